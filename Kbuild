@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+subdir-ccflags-y += -I$(src)/include
+
+obj-m += drivers/infiniband/cm/

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Outgoing requests: the two calls that give an idle id a path. */
+#include "cm.h"
+#include "failure.h"
+
+/* The longest wait that a timeout field can stand for. */
+#define CM_INTERVAL_MAX_MS	cm_field_to_ms(31)
+
+/* All that an id needs for a new request. */
+struct cm_start {
+	struct cm_av av;
+	struct cm_av alt_av;
+	struct cm_terms terms;
+	u32 interval_ms;
+	u8 retries;
+	union cm_mad mad;
+};
+
+static int cm_start_path(struct cm_id *id, struct cm_av *av, struct sa_path_rec *path,
+			 const struct ib_gid_attr *sgid, const union cm_mad *mad,
+			 enum cm_reason reason)
+{
+	int err = cm_av_from_path(av, id->dev, path, sgid);
+
+	if (err) {
+		spin_lock_irq(&id->lock);
+		cm_fail_id(id, mad, cm_reason_of(err, reason));
+		spin_unlock_irq(&id->lock);
+	}
+	return err;
+}
+
+/* On return @start has the id's previous paths, or still its own. */
+static int cm_start(struct cm_id *id, enum cm_input input, struct cm_start *start)
+{
+	struct cm_step step = { .mad = &start->mad, .spare = cm_msg_alloc(GFP_KERNEL) };
+	int err = -EINVAL;
+
+	spin_lock_irq(&id->lock);
+	if (cm_edge_of(id, input)) {
+		swap(id->av, start->av);
+		swap(id->alt_av, start->alt_av);
+		id->terms = start->terms;
+		id->interval_ms = start->interval_ms;
+		id->retries = start->retries;
+		id->pub.service_id = cm_wire_service_id(&start->mad);
+		id->pub.remote_id = 0;
+		id->pub.lap_state = IB_CM_LAP_UNINIT;
+		err = cm_apply(id, input, &step);
+	}
+	spin_unlock_irq(&id->lock);
+
+	if (step.spare)
+		cm_msg_free(step.spare);
+	return err;
+}
+
+static bool cm_req_is_sound(const struct ib_cm_req_param *param)
+{
+	const struct sa_path_rec *path = param->primary_path, *alt = param->alternate_path;
+
+	if (!path || (alt && (alt->pkey != path->pkey || alt->mtu != path->mtu)))
+		return false;
+	return param->qp_type == IB_QPT_RC || param->qp_type == IB_QPT_UC ||
+	       param->qp_type == IB_QPT_XRC_INI;
+}
+
+static void cm_req_fill(struct cm_start *start, struct ib_device *ib,
+			const struct ib_cm_req_param *param)
+{
+	struct sa_path_rec *path = param->primary_path;
+	u8 ack_delay = ib->attrs.local_ca_ack_delay;
+	struct cm_wire_req req = {
+		.ca_guid = ib->node_guid,
+		.pkey = be16_to_cpu(path->pkey),
+		.mtu = path->mtu,
+	};
+
+	cm_path_to_wire(&req.primary, path, ack_delay);
+	if (param->alternate_path)
+		cm_path_to_wire(&req.alternate, param->alternate_path, ack_delay);
+	/* The subnet administrator may give the data a LID of its own in each direction. */
+	if (param->primary_path_inbound && req.primary.subnet_local && req.primary.local_lid)
+		req.primary.local_lid = be16_to_cpu(param->primary_path_inbound->ib.dlid);
+	cm_wire_put_req(&start->mad, param, &req);
+
+	start->terms = (struct cm_terms) {
+		.qp_type = param->qp_type,
+		.mtu = path->mtu,
+		.pkey = req.pkey,
+		.local_qpn = IBA_GET(CM_REQ_LOCAL_QPN, &start->mad.req),
+		.rq_psn = IBA_GET(CM_REQ_STARTING_PSN, &start->mad.req),
+		.initiator_depth = param->initiator_depth,
+		.responder_resources = param->responder_resources,
+		.retry_count = param->retry_count,
+	};
+	if (param->primary_path_outbound)
+		start->terms.data_dlid = be16_to_cpu(param->primary_path_outbound->ib.dlid);
+	start->interval_ms = 2 * cm_field_to_ms(path->packet_life_time) +
+			     cm_field_to_ms(param->remote_cm_response_timeout);
+	start->retries = param->max_cm_retries;
+}
+
+/**
+ * ib_send_cm_req() - ask for a connection
+ * @cm_id: an idle id, which may have been used before
+ * @param: the paths, the QP and the timeouts
+ *
+ * Context: sleeps.
+ * Return: 0 if an event will follow; -ENOBUFS if the port has no room for another
+ * peer; or another error.
+ */
+int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+	struct cm_start start = {};
+	int err;
+
+	if (!cm_req_is_sound(param))
+		return -EINVAL;
+	err = cm_wire_start(&start.mad, CM_REQ, param->private_data, param->private_data_len);
+	if (err)
+		return err;
+	cm_req_fill(&start, cm_id->device, param);
+
+	err = cm_start_path(id, &start.av, param->primary_path, param->ppath_sgid_attr,
+			    &start.mad, CM_WHY_BAD_PATH);
+	if (!err && param->alternate_path)
+		err = cm_start_path(id, &start.alt_av, param->alternate_path, NULL, &start.mad,
+				    CM_WHY_BAD_ALT_PATH);
+	if (!err)
+		err = cm_start(id, CM_IN_SEND_REQ, &start);
+
+	cm_av_clear(&start.av);
+	cm_av_clear(&start.alt_av);
+	return err;
+}
+
+/**
+ * ib_send_cm_sidr_req() - ask which datagram QP provides a service
+ * @cm_id: an idle id, which may have been used before
+ * @param: the path, the service and the timeouts
+ *
+ * Context: sleeps.
+ * Return: as ib_send_cm_req().
+ */
+int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *param)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+	struct cm_start start = {
+		.terms.qp_type = IB_QPT_UD,
+		.interval_ms = clamp_t(unsigned long, param->timeout_ms, 1, CM_INTERVAL_MAX_MS),
+		.retries = param->max_cm_retries,
+	};
+	int err;
+
+	if (!param->path)
+		return -EINVAL;
+	err = cm_wire_start(&start.mad, CM_SIDR_REQ, param->private_data, param->private_data_len);
+	if (err)
+		return err;
+	cm_wire_put_sidr_req(&start.mad, param->service_id, be16_to_cpu(param->path->pkey));
+
+	err = cm_start_path(id, &start.av, param->path, param->sgid_attr, &start.mad,
+			    CM_WHY_BAD_PATH);
+	if (!err)
+		err = cm_start(id, CM_IN_SEND_SIDR_REQ, &start);
+
+	cm_av_clear(&start.av);
+	cm_av_clear(&start.alt_av);
+	return err;
+}

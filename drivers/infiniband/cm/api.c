@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * What a consumer says on an id that has a path. None of these calls sleeps.
+ * Each returns 0; -EINVAL for the wrong state, too much data or a device that is
+ * gone; or -ENOMEM.
+ */
+#include "cm.h"
+
+/* Send a message that has no fields but its private data. */
+static int cm_send_plain(struct ib_cm_id *cm_id, enum cm_input input, enum cm_type type,
+			 const void *data, u8 len)
+{
+	union cm_mad mad;
+	struct cm_step step = { .mad = &mad };
+
+	return cm_wire_start(&mad, type, data, len) ?:
+	       cm_lock_and_apply(to_cm_id(cm_id), input, &step);
+}
+
+/**
+ * ib_send_cm_rep() - accept a request
+ * @cm_id: the request's id
+ * @param: our QP and its terms
+ *
+ * Return: 0 or an error, which changes nothing.
+ */
+int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
+{
+	struct ib_device *ib = cm_id->device;
+	struct cm_id *id = to_cm_id(cm_id);
+	union cm_mad mad;
+	struct cm_step step = { .mad = &mad };
+	unsigned long flags;
+	int err;
+
+	err = cm_wire_start(&mad, CM_REP, param->private_data, param->private_data_len);
+	if (err)
+		return err;
+
+	spin_lock_irqsave(&id->lock, flags);
+	cm_wire_put_rep(&mad, param, id->terms.qp_type, ib->node_guid,
+			ib->attrs.local_ca_ack_delay);
+	err = cm_apply(id, CM_IN_SEND_REP, &step);
+	if (!err) {
+		id->terms.local_qpn = param->qp_num & IB_QPN_MASK;
+		id->terms.rq_psn = IBA_GET(CM_REP_STARTING_PSN, &mad.rep);
+		id->terms.initiator_depth = param->initiator_depth;
+		id->terms.responder_resources = param->responder_resources;
+	}
+	spin_unlock_irqrestore(&id->lock, flags);
+	return err;
+}
+
+/**
+ * ib_send_cm_rtu() - confirm a reply, which establishes the connection
+ * @cm_id: an id that has had a REP
+ * @private_data: also sent with every repeat
+ * @private_data_len: its length
+ *
+ * Return: 0 or an error, which changes nothing.
+ */
+int ib_send_cm_rtu(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
+{
+	return cm_send_plain(cm_id, CM_IN_SEND_RTU, CM_RTU, private_data, private_data_len);
+}
+
+/**
+ * ib_send_cm_dreq() - ask to disconnect
+ * @cm_id: an established id
+ * @private_data: for the peer
+ * @private_data_len: its length
+ *
+ * Return: 0 or an error. If the DREQ cannot be sent, the id enters timewait.
+ */
+int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+	union cm_mad mad;
+	struct cm_step step = { .mad = &mad }, give_up = {};
+	unsigned long flags;
+	int err;
+
+	err = cm_wire_start(&mad, CM_DREQ, private_data, private_data_len);
+	if (err)
+		return err;
+
+	spin_lock_irqsave(&id->lock, flags);
+	cm_wire_put_dreq(&mad, id->terms.remote_qpn);
+	err = cm_apply(id, CM_IN_SEND_DREQ, &step);
+	if (err && cm_id->state == IB_CM_ESTABLISHED)
+		cm_apply(id, CM_IN_DISCARD, &give_up);
+	spin_unlock_irqrestore(&id->lock, flags);
+	return err;
+}
+
+/**
+ * ib_send_cm_drep() - agree to disconnect
+ * @cm_id: an id that has had a DREQ
+ * @private_data: also sent with every repeat
+ * @private_data_len: its length
+ *
+ * Return: 0 or an error. The id enters timewait even if the DREP cannot be sent.
+ */
+int ib_send_cm_drep(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
+{
+	return cm_send_plain(cm_id, CM_IN_SEND_DREP, CM_DREP, private_data, private_data_len);
+}
+
+/**
+ * ib_send_cm_rej() - break off a handshake
+ * @cm_id: an id in any state of the handshake
+ * @reason: for the peer
+ * @ari: what @reason calls for, or NULL
+ * @ari_length: its length
+ * @private_data: for the peer
+ * @private_data_len: its length
+ *
+ * Return: 0 or an error. The handshake ends even if the REJ cannot be sent.
+ */
+int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason, void *ari, u8 ari_length,
+		   const void *private_data, u8 private_data_len)
+{
+	union cm_mad mad;
+	struct cm_step step = { .mad = &mad };
+
+	return cm_wire_start(&mad, CM_REJ, private_data, private_data_len) ?:
+	       cm_wire_put_rej(&mad, reason, ari, ari_length) ?:
+	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_REJ, &step);
+}
+
+/**
+ * ib_send_cm_mra() - ask the peer to wait for our answer
+ * @cm_id: an id that owes an answer to a REQ, REP or LAP
+ * @service_timeout: how long, as a timeout field; with IB_CM_MRA_FLAG_DELAY the
+ *	MRA is sent only if the peer asks again
+ * @private_data: also sent with every repeat
+ * @private_data_len: its length
+ *
+ * Return: 0 or an error, which changes nothing.
+ */
+int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, const void *private_data,
+		   u8 private_data_len)
+{
+	bool delay = service_timeout & IB_CM_MRA_FLAG_DELAY;
+	struct cm_id *id = to_cm_id(cm_id);
+	union cm_mad mad;
+	struct cm_step step = { .mad = &mad };
+	unsigned long flags;
+	bool for_lap;
+	int err;
+
+	err = cm_wire_start(&mad, CM_MRA, private_data, private_data_len);
+	if (err)
+		return err;
+
+	spin_lock_irqsave(&id->lock, flags);
+	for_lap = cm_id->state == IB_CM_ESTABLISHED;
+	cm_wire_put_mra(&mad, cm_fsm_subject(cm_id->state), service_timeout);
+	if (for_lap && cm_id->lap_state != IB_CM_LAP_RCVD)
+		err = -EINVAL;
+	else
+		err = cm_apply(id, delay ? CM_IN_ARM_MRA : CM_IN_SEND_MRA, &step);
+	if (for_lap && !err)
+		cm_id->lap_state = IB_CM_MRA_LAP_SENT;
+	spin_unlock_irqrestore(&id->lock, flags);
+	return err;
+}
+
+/**
+ * ib_send_cm_sidr_rep() - answer a SIDR REQ
+ * @cm_id: the request's id
+ * @param: the status, and the QP if that is success
+ *
+ * Return: 0 or an error. The id becomes idle even if the answer cannot be sent.
+ */
+int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *param)
+{
+	union cm_mad mad;
+	struct cm_step step = {
+		.mad = &mad,
+		.reason = param->status == IB_SIDR_SUCCESS ? CM_WHY_NONE : CM_WHY_CONSUMER_REJECT,
+	};
+
+	return cm_wire_start(&mad, CM_SIDR_REP, param->private_data, param->private_data_len) ?:
+	       cm_wire_put_sidr_rep(&mad, param, cm_id->service_id) ?:
+	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_SIDR_REP, &step);
+}
+
+static int cm_migrate(struct cm_id *id)
+{
+	enum ib_cm_lap_state lap = id->pub.lap_state;
+
+	if (id->pub.state != IB_CM_ESTABLISHED || !id->alt_av.peer ||
+	    (lap != IB_CM_LAP_UNINIT && lap != IB_CM_LAP_IDLE))
+		return -EINVAL;
+
+	id->pub.lap_state = IB_CM_LAP_IDLE;
+	cm_av_clear(&id->av);
+	cm_av_copy(&id->av, &id->alt_av);
+	return 0;
+}
+
+/**
+ * ib_cm_notify() - pass on an event of the id's QP
+ * @cm_id: the id
+ * @event: IB_EVENT_COMM_EST, which stands in for the RTU, or IB_EVENT_PATH_MIG,
+ *	which moves the id's messages to the alternate path
+ *
+ * Return: 0, -EISCONN if the connection was already established, or -EINVAL.
+ */
+int ib_cm_notify(struct ib_cm_id *cm_id, enum ib_event_type event)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+	struct cm_step step = {};
+	unsigned long flags;
+	int err = -EINVAL;
+
+	spin_lock_irqsave(&id->lock, flags);
+	if (event == IB_EVENT_PATH_MIG)
+		err = cm_migrate(id);
+	else if (event == IB_EVENT_COMM_EST && cm_id->state == IB_CM_ESTABLISHED)
+		err = -EISCONN;
+	else if (event == IB_EVENT_COMM_EST)
+		err = cm_apply(id, CM_IN_COMM_EST, &step);
+	spin_unlock_irqrestore(&id->lock, flags);
+	return err;
+}

@@ -1,0 +1,531 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The connection manager's objects, and what its files offer each other.
+ *
+ * Locks nest only from left to right:
+ *
+ *	id table -> cm_id.lock -> cm_dev.lock
+ *	            cm_id.lock -> cm_peer.lock -> cm_port.lock
+ *	          peer table ---> cm_peer.lock -> the MAD layer's locks
+ *
+ * All but the tables' disable interrupts, because consumers call from QP event
+ * handlers. No two locks of one kind are held together, and none is held
+ * during a consumer's callback. The failure list's lock is innermost.
+ */
+#ifndef CM_H
+#define CM_H
+
+#include <linux/kref.h>
+#include <linux/rbtree.h>
+#include <linux/refcount.h>
+#include <linux/spinlock.h>
+#include <linux/timer.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "fsm.h"
+#include "pace.h"
+
+#define CM_GSI_QPN	1
+
+/* The module's parameters, which may change at any time. */
+struct cm_params {
+	bool early_resend;
+	bool resend_destroy_dreq;
+	unsigned int resend_margin_ms;
+	unsigned int connect_timeout_ms;
+	unsigned int max_pending;
+	unsigned int max_peers;
+	unsigned int max_remembered;
+};
+
+extern struct cm_params cm_params;
+
+#define cm_param(name)	READ_ONCE(cm_params.name)
+
+/* The sysfs groups, each with one counter for each message type. */
+enum cm_counter {
+	CM_TX_MSGS,
+	CM_TX_RETRIES,
+	CM_RX_MSGS,
+	CM_RX_DUPLICATES,
+	CM_NR_COUNTERS
+};
+
+/* Every send says which it is; nothing infers it. */
+enum cm_send_kind {
+	CM_FIRST,
+	CM_RETRY,
+};
+
+/**
+ * struct cm_port - the CM's end of one port's QP1
+ * @dev: its device
+ * @agent: NULL if the port has no CM; usable until cm_peer_close() has returned
+ * @num: its number
+ * @counters: for sysfs
+ * @posted: sends that the adapter has not completed
+ * @unsent: answers and goodbyes that wait in the peers' pacers
+ * @deferred: arrivals that wait in the peers' inboxes
+ * @progress: when a send last completed, or was posted to an idle port
+ * @stalled: the current lack of progress has been reported
+ * @watchdog: looks for a stall while sends are posted
+ * @drained: woken when @unsent reaches 0
+ * @lock: guards the rest
+ * @peers: by address
+ * @idle: the peers that nothing holds, longest idle first
+ * @nr_peers: how many @peers has
+ * @closed: the device is going, and @peers no longer changes
+ */
+struct cm_port {
+	struct cm_dev *dev;
+	struct ib_mad_agent *agent;
+	u32 num;
+	atomic_long_t counters[CM_NR_COUNTERS][CM_NR_TYPES];
+	atomic_t posted;
+	atomic_t unsent;
+	atomic_t deferred;
+	unsigned long progress;
+	bool stalled;
+	struct timer_list watchdog;
+	wait_queue_head_t drained;
+
+	spinlock_t lock;
+	struct rb_root peers;
+	struct list_head idle;
+	unsigned int nr_peers;
+	bool closed;
+};
+
+/**
+ * struct cm_dev - an adapter, kept past its removal until its last id is gone
+ * @ref: one for being registered, one for each id
+ * @node: on the list of devices
+ * @ib: the adapter, held
+ * @pending: received requests whose handshake is not over
+ * @backlog: received requests that no listener has seen yet
+ * @reaper: drops old @memos
+ * @lock: guards the rest
+ * @listens: listening ids, by service ID
+ * @claims: ids, by the remote QP that they are connected to
+ * @requests: struct cm_request, live and remembered
+ * @memos: the remembered ones, oldest first
+ * @nr_memos: how many @memos has
+ * @nr_ports: how many @ports has
+ * @ports: port n is at n - 1
+ */
+struct cm_dev {
+	struct kref ref;
+	struct list_head node;
+	struct ib_device *ib;
+	atomic_t pending;
+	atomic_t backlog;
+	struct delayed_work reaper;
+
+	spinlock_t lock;
+	struct rb_root listens;
+	struct rb_root claims;
+	struct rb_root requests;
+	struct list_head memos;
+	unsigned int nr_memos;
+
+	u32 nr_ports;
+	struct cm_port ports[] __counted_by(nr_ports);
+};
+
+/* Who a peer is: its LID on InfiniBand, its GID and ours on RoCE. The rest is 0. */
+struct cm_addr {
+	union ib_gid remote;
+	union ib_gid local;
+	u64 lid;
+};
+
+#define CM_ADDR_NAME_SIZE	48
+
+/**
+ * struct cm_route - the way back to a RoCE peer, as last looked up
+ * @ah: names its GID by index only, so as not to pin it
+ * @gid_type: that GID's type
+ * @packet_kind: the VLAN and network header of the MAD that it was made for
+ * @epoch: the count of neighbour updates before the lookup
+ * @at: when the lookup ended, or 0 if there was none
+ * @err: its result
+ */
+struct cm_route {
+	struct rdma_ah_attr ah;
+	enum ib_gid_type gid_type;
+	u32 packet_kind;
+	int epoch;
+	ktime_t at;
+	int err;
+};
+
+/**
+ * struct cm_peer - one remote port; outlives its users so that its round trip stays known
+ * @port: the local port
+ * @addr: its key
+ * @index: its place in the table that debugfs lists
+ * @users: paths, messages and arrivals; at 0 it is on the port's idle list
+ * @node: in the port's tree, under the port's lock
+ * @idle: likewise
+ * @timer: the pacer's next deadline
+ * @inbox_work: handles @inbox, holding the peer
+ * @lock: guards the rest
+ * @pace: every message on its way there
+ * @services: the lanes of @pace, by service ID
+ * @goodbyes: DREQs whose id is gone, by local ID
+ * @route: see there
+ * @inbox: arrivals that wait, in order, behind a lookup of @route
+ * @inbox_len: those and the one being handled
+ * @closed: the device is going, and nothing more is sent
+ */
+struct cm_peer {
+	struct cm_port *port;
+	struct cm_addr addr;
+	u32 index;
+	refcount_t users;
+	struct rb_node node;
+	struct list_head idle;
+	struct timer_list timer;
+	struct work_struct inbox_work;
+
+	spinlock_t lock;
+	struct cm_pace pace;
+	struct rb_root services;
+	struct rb_root goodbyes;
+	struct cm_route route;
+	struct list_head inbox;
+	unsigned int inbox_len;
+	bool closed;
+};
+
+/**
+ * struct cm_av - a way to a peer
+ * @peer: held; NULL if there is no way
+ * @ah: holds its source GID
+ * @pkey_index: of the path's P_Key
+ * @ack_timeout: for a QP that uses the path
+ */
+struct cm_av {
+	struct cm_peer *peer;
+	struct rdma_ah_attr ah;
+	u16 pkey_index;
+	u8 ack_timeout;
+};
+
+/**
+ * struct cm_msg - a message in a pacer, under its peer's lock
+ * @flight: its timing
+ * @to: its destination
+ * @qpn: the CM's QP there
+ * @kind: how its first posting counts; the pacer's resends are all retries
+ * @id: held, and set only if the message awaits an answer for this id
+ * @service: owns the flight's lane
+ * @goodbye: in the peer's goodbyes
+ * @status: what the consumer is told if it expires
+ * @unsent: it counts in the port's unsent
+ * @expired: the pacer has let go of it, and @id is about to hear so
+ * @mad: its bytes, which never change
+ */
+struct cm_msg {
+	struct cm_flight flight;
+	struct cm_av to;
+	u32 qpn;
+	enum cm_send_kind kind;
+	struct cm_id *id;
+	struct cm_service *service;
+	struct rb_node goodbye;
+	enum ib_wc_status status;
+	bool unsent;
+	bool expired;
+	union cm_mad mad;
+};
+
+/**
+ * struct cm_event - a place in an id's queue
+ * @node: in the queue
+ * @type: what the consumer is told
+ * @status: of a send that failed
+ * @rx: the arrival that this is part of, held; NULL for a local event
+ */
+struct cm_event {
+	struct list_head node;
+	enum ib_cm_event_type type;
+	enum ib_wc_status status;
+	struct cm_rx *rx;
+};
+
+/**
+ * struct cm_rx - an arrival, copied out of the MAD layer's buffer
+ * @ref: one for the handler, one for each queue
+ * @event: its place in an id's queue
+ * @inbox: its place in its peer's inbox
+ * @child: the id that a request has made, while it is in the listener's queue
+ * @port: where it arrived
+ * @back: the sender; the rest is valid once cm_rx_route() has agreed
+ * @at: when it arrived
+ * @deferred: it has been through the inbox, so its handler may sleep
+ * @wc: its completion, whose pointers are stale
+ * @grh: its network header
+ * @mad: its bytes
+ */
+struct cm_rx {
+	refcount_t ref;
+	struct cm_event event;
+	struct list_head inbox;
+	struct cm_id *child;
+	struct cm_port *port;
+	struct cm_av back;
+	ktime_t at;
+	bool deferred;
+	struct ib_wc wc;
+	struct ib_grh grh;
+	union cm_mad mad;
+};
+
+/* What the two ends have agreed, from our side, for ib_cm_init_qp_attr(). */
+struct cm_terms {
+	__be64 remote_guid;
+	enum ib_qp_type qp_type;
+	enum ib_mtu mtu;
+	u32 local_qpn;
+	u32 remote_qpn;
+	u32 sq_psn;
+	u32 rq_psn;
+	u16 data_dlid;		/* replaces the path's DLID for the QP, unless 0 */
+	u16 pkey;
+	u8 initiator_depth;
+	u8 responder_resources;
+	u8 retry_count;
+	u8 rnr_retry_count;
+};
+
+/**
+ * struct cm_id - one end of a connection, or a listener
+ * @pub: what the consumer sees; cm_apply() alone writes its state
+ * @dev: held until the id is destroyed
+ * @ref: keeps only the memory: whoever finds @closed set must leave the rest alone
+ * @rcu: for lookups in the id table
+ * @work: delivers @events, holding the id
+ * @quiet: woken when @busy is cleared
+ * @timewait: ends that state
+ * @listen: in the device's listens, under the device's lock
+ * @shares: destroys that a listener has yet to see, likewise
+ * @claim: in the device's claims, likewise
+ * @request: the request that made this id, until it is over; changed under both locks
+ * @lock: guards the rest
+ * @closed: it has been destroyed
+ * @busy: its callback is running or, for a new request, has yet to
+ * @pending: it counts in the device's pending
+ * @claimed: @claim is in use
+ * @events: for the consumer
+ * @established: the events that come with no message, ...
+ * @failed: ...
+ * @timewait_exit: ... so that raising one cannot fail
+ * @av: the path that messages take
+ * @alt_av: the alternate path
+ * @terms: see there
+ * @interval_ms: between scheduled resends
+ * @retries: how many there are
+ * @transactions: how many it has opened
+ * @tid: the current transaction
+ * @old_tid: the previous attempt's, if the consumer uses the id again
+ * @awaited: the message that it wants an answer to
+ * @answer: what it last answered, for duplicates to draw; else of no type
+ */
+struct cm_id {
+	struct ib_cm_id pub;
+	struct cm_dev *dev;
+	refcount_t ref;
+	struct rcu_head rcu;
+	struct work_struct work;
+	wait_queue_head_t quiet;
+	struct timer_list timewait;
+	struct rb_node listen;
+	unsigned int shares;
+	struct rb_node claim;
+	struct cm_request *request;
+
+	spinlock_t lock;
+	bool closed;
+	bool busy;
+	bool pending;
+	bool claimed;
+	struct list_head events;
+	struct cm_event established;
+	struct cm_event failed;
+	struct cm_event timewait_exit;
+	struct cm_av av;
+	struct cm_av alt_av;
+	struct cm_terms terms;
+	u32 interval_ms;
+	u8 retries;
+	u16 transactions;
+	__be64 tid;
+	__be64 old_tid;
+	struct cm_msg *awaited;
+	union cm_mad answer;
+};
+
+/**
+ * struct cm_step - what an input brings with it; most bring little
+ * @mad: the message to send, complete but for its IDs and TID
+ * @spare: memory for that message; set to NULL if it is used
+ * @rx: the arrival that is the input
+ * @reason: replaces the table's
+ * @recorded: the failure is already on record, with a better reason
+ * @status: of the send that failed
+ */
+struct cm_step {
+	union cm_mad *mad;
+	struct cm_msg *spare;
+	struct cm_rx *rx;
+	enum cm_reason reason;
+	bool recorded;
+	enum ib_wc_status status;
+};
+
+static inline struct cm_id *to_cm_id(struct ib_cm_id *pub)
+{
+	return container_of(pub, struct cm_id, pub);
+}
+
+static inline void cm_count(struct cm_port *port, enum cm_counter counter, enum cm_type type)
+{
+	atomic_long_inc(&port->counters[counter][type]);
+}
+
+static inline bool cm_port_is_roce(const struct cm_port *port)
+{
+	return rdma_protocol_roce(port->dev->ib, port->num);
+}
+
+/* main.c */
+extern struct workqueue_struct *cm_event_wq;
+extern struct workqueue_struct *cm_inbox_wq;
+
+/* apply.c */
+const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input);
+int cm_apply(struct cm_id *id, enum cm_input input, struct cm_step *step);
+int cm_lock_and_apply(struct cm_id *id, enum cm_input input, struct cm_step *step);
+
+/* claim.c */
+struct cm_id *cm_claim(struct cm_id *id, __be64 guid, u32 qpn);
+void cm_claim_release(struct cm_id *id);
+void cm_claim_close_stale(struct cm_id *old);
+
+/* debugfs.c */
+void cm_debugfs_init(void);
+void cm_debugfs_exit(void);
+
+/* device.c */
+extern struct ib_client cm_client;
+struct cm_dev *cm_dev_get(struct ib_device *ib);
+void cm_dev_put(struct cm_dev *dev);
+struct cm_port *cm_dev_port(struct cm_dev *dev, u32 num);
+void cm_dev_for_each(void (*fn)(struct cm_dev *dev, void *arg), void *arg);
+
+/* event.c */
+void cm_event_init(struct cm_id *id);
+void cm_event_raise(struct cm_id *id, enum ib_cm_event_type type, const struct cm_step *step);
+void cm_event_done(struct cm_id *id, int verdict);
+void cm_event_drain(struct cm_id *id);
+
+/* id.c */
+extern struct xarray cm_ids;
+void cm_ids_init(void);
+struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context);
+struct cm_id *cm_id_find(struct cm_dev *dev, __be32 local_id);
+struct cm_id *cm_id_get(struct cm_id *id);
+void cm_id_put(struct cm_id *id);
+void cm_id_close(struct cm_id *id, int verdict, struct cm_msg *spare);
+void cm_id_dismantle(struct cm_id *id);
+void cm_id_expired(struct cm_id *id);
+void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status);
+
+/* listen.c */
+struct cm_id *cm_listen_find(struct cm_dev *dev, __be64 service_id);
+bool cm_listen_leave(struct cm_id *id);
+
+/* passive.c */
+void cm_passive_receive(struct cm_rx *rx);
+void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx);
+void cm_passive_turn_away(struct cm_rx *rx);
+
+/* path.c */
+int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
+		    const struct ib_gid_attr *sgid);
+void cm_av_copy(struct cm_av *to, const struct cm_av *from);
+void cm_av_clear(struct cm_av *av);
+void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack_delay);
+bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, struct cm_terms *terms);
+void cm_path_from_lap(struct sa_path_rec *path, const struct cm_rx *rx,
+		      const struct cm_terms *terms);
+
+/* peer.c */
+extern struct xarray cm_peers;
+struct cm_peer *cm_peer_find(struct cm_port *port, const struct cm_addr *addr);
+struct cm_peer *cm_peer_get(struct cm_peer *peer);
+void cm_peer_put(struct cm_peer *peer);
+void cm_peers_for_each(struct cm_port *port, void (*fn)(struct cm_peer *peer));
+void cm_peers_free(struct cm_port *port);
+const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE]);
+
+/* port.c */
+void cm_port_init(struct cm_port *port, struct cm_dev *dev, u32 num);
+int cm_port_open(struct cm_port *port);
+void cm_port_close(struct cm_port *port);
+int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_send_kind kind);
+
+/* recv.c */
+void cm_receive(struct cm_rx *rx);
+
+/* request.c */
+void cm_requests_init(struct cm_dev *dev);
+void cm_requests_free(struct cm_dev *dev);
+bool cm_request_recall(struct cm_rx *rx, struct cm_id **live, union cm_mad *answer);
+int cm_request_add(struct cm_id *id, struct cm_rx *rx);
+struct cm_id *cm_request_find(struct cm_dev *dev, __be64 guid, __be32 remote_id);
+void cm_request_retire(struct cm_id *id);
+void cm_request_forget(struct cm_id *id);
+
+/* route.c */
+int cm_routes_init(void);
+void cm_routes_exit(void);
+int cm_route_sender(const struct cm_rx *rx, struct cm_addr *addr);
+int cm_route_back(struct cm_rx *rx);
+
+/* rx.c */
+void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
+		   struct ib_mad_recv_wc *recv);
+void cm_rx_inbox_work(struct work_struct *work);
+bool cm_rx_route(struct cm_rx *rx);
+struct cm_rx *cm_rx_get(struct cm_rx *rx);
+void cm_rx_put(struct cm_rx *rx);
+
+/* send.c */
+int cm_msgs_init(void);
+void cm_msgs_exit(void);
+struct cm_msg *cm_msg_alloc(gfp_t gfp);
+void cm_msg_free(struct cm_msg *msg);
+int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const union cm_mad *mad);
+void cm_send_answer(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
+		    enum cm_send_kind kind);
+void cm_msg_answered(struct cm_msg *msg);
+bool cm_msg_cancel(struct cm_msg *msg);
+void cm_msg_detach(struct cm_msg *msg);
+void cm_msg_hold(struct cm_msg *msg, u32 wait_ms);
+void cm_msg_repeat(struct cm_msg *msg);
+bool cm_goodbye_answered(struct cm_peer *peer, const union cm_mad *drep);
+bool cm_goodbye_waiting(struct cm_peer *peer, const union cm_mad *rep);
+void cm_peer_asked(struct cm_peer *peer);
+bool cm_peer_pong(struct cm_peer *peer, u32 cookie);
+void cm_peer_timer(struct timer_list *timer);
+void cm_peer_close(struct cm_peer *peer);
+
+/* stats.c */
+void cm_stats_init(void);
+int cm_stats_register(struct cm_port *port);
+void cm_stats_unregister(struct cm_port *port);
+
+#endif

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The read-only files under ib_cm/ in debugfs: one record on each line, as key=value. */
+#include <linux/debugfs.h>
+#include <linux/seq_file.h>
+
+#include "cm.h"
+#include "failure.h"
+
+static struct dentry *cm_debugfs_dir;
+
+/* A table is walked a page at a time under its lock, with the index for a position. */
+static void *cm_table_seek(struct xarray *table, loff_t *pos)
+{
+	unsigned long index = *pos;
+	void *entry = *pos <= U32_MAX ? xa_find(table, &index, U32_MAX, XA_PRESENT) : NULL;
+
+	if (entry)
+		*pos = index;
+	return entry;
+}
+
+static void *cm_table_start(struct seq_file *seq, loff_t *pos)
+	__acquires(&table->xa_lock)
+{
+	struct xarray *table = seq->private;
+
+	xa_lock(table);
+	return cm_table_seek(table, pos);
+}
+
+static void *cm_table_next(struct seq_file *seq, void *entry, loff_t *pos)
+{
+	++*pos;
+	return cm_table_seek(seq->private, pos);
+}
+
+static void cm_table_stop(struct seq_file *seq, void *entry)
+	__releases(&table->xa_lock)
+{
+	struct xarray *table = seq->private;
+
+	xa_unlock(table);
+}
+
+static int cm_id_show(struct seq_file *seq, void *entry)
+{
+	static const struct cm_addr nobody;
+	char name[CM_ADDR_NAME_SIZE];
+	struct cm_id *id = entry;
+	struct cm_peer *peer;
+
+	spin_lock_irq(&id->lock);
+	peer = id->av.peer;
+	seq_printf(seq, "dev=%s port=%u peer=%s service=0x%016llx ", id->pub.device->name,
+		   peer ? peer->port->num : 0, cm_addr_name(peer ? &peer->addr : &nobody, name),
+		   be64_to_cpu(id->pub.service_id));
+	seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s local_qpn=%u remote_qpn=%u ",
+		   be32_to_cpu(id->pub.local_id), be32_to_cpu(id->pub.remote_id),
+		   cm_state_name(id->pub.state), id->terms.local_qpn, id->terms.remote_qpn);
+	seq_printf(seq, "awaits=%s refs=%u\n",
+		   cm_type_name(id->awaited ? cm_wire_type(&id->awaited->mad) : CM_NO_TYPE),
+		   refcount_read(&id->ref));
+	spin_unlock_irq(&id->lock);
+	return 0;
+}
+
+static int cm_peer_show(struct seq_file *seq, void *entry)
+{
+	struct cm_peer *peer = entry;
+	struct cm_pace *pace = &peer->pace;
+	char name[CM_ADDR_NAME_SIZE];
+
+	spin_lock_irq(&peer->lock);
+	seq_printf(seq, "dev=%s port=%u peer=%s rtt_us=%lld rto_us=%lld ",
+		   peer->port->dev->ib->name, peer->port->num, cm_addr_name(&peer->addr, name),
+		   ktime_to_us(pace->rtt.mean),
+		   ktime_to_us(cm_rtt_timeout(&pace->rtt, ms_to_ktime(cm_param(resend_margin_ms)))));
+	seq_printf(seq, "window=%u unconfirmed=%llu resends=%llu losses=%llu\n",
+		   pace->window, pace->sent - pace->drained, pace->resends, pace->losses);
+	spin_unlock_irq(&peer->lock);
+	return 0;
+}
+
+#define CM_TABLE_FILE(name, show_one)				\
+	static const struct seq_operations name##_sops = {	\
+		.start = cm_table_start,			\
+		.next = cm_table_next,				\
+		.stop = cm_table_stop,				\
+		.show = show_one,				\
+	};							\
+	DEFINE_SEQ_ATTRIBUTE(name)
+
+CM_TABLE_FILE(cm_ids, cm_id_show);
+CM_TABLE_FILE(cm_peers, cm_peer_show);
+
+static void cm_usage_show_dev(struct cm_dev *dev, void *seq)
+{
+	u32 num;
+
+	for (num = 1; num <= dev->nr_ports; num++) {
+		struct cm_port *port = cm_dev_port(dev, num);
+
+		if (!port)
+			continue;
+		seq_printf(seq, "dev=%s port=%u pending=%d backlog=%d remembered=%u ",
+			   dev->ib->name, num, atomic_read(&dev->pending),
+			   atomic_read(&dev->backlog), READ_ONCE(dev->nr_memos));
+		seq_printf(seq, "peers=%u deferred=%d unsent=%d posted=%d\n",
+			   READ_ONCE(port->nr_peers), atomic_read(&port->deferred),
+			   atomic_read(&port->unsent), atomic_read(&port->posted));
+	}
+}
+
+static int cm_usage_show(struct seq_file *seq, void *unused)
+{
+	cm_dev_for_each(cm_usage_show_dev, seq);
+	return 0;
+}
+
+DEFINE_SHOW_ATTRIBUTE(cm_usage);
+DEFINE_SHOW_ATTRIBUTE(cm_failures);
+DEFINE_SHOW_ATTRIBUTE(cm_reasons);
+
+void __init cm_debugfs_init(void)
+{
+	cm_debugfs_dir = debugfs_create_dir("ib_cm", NULL);
+	debugfs_create_file("ids", 0400, cm_debugfs_dir, &cm_ids, &cm_ids_fops);
+	debugfs_create_file("peers", 0400, cm_debugfs_dir, &cm_peers, &cm_peers_fops);
+	debugfs_create_file("failures", 0400, cm_debugfs_dir, NULL, &cm_failures_fops);
+	debugfs_create_file("reasons", 0400, cm_debugfs_dir, NULL, &cm_reasons_fops);
+	debugfs_create_file("usage", 0400, cm_debugfs_dir, NULL, &cm_usage_fops);
+}
+
+void cm_debugfs_exit(void)
+{
+	debugfs_remove_recursive(cm_debugfs_dir);
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Adapters coming and going. */
+#include <linux/mutex.h>
+#include <linux/slab.h>
+
+#include "cm.h"
+
+/* Guards the list, which is for debugfs. */
+static DEFINE_MUTEX(cm_devs_lock);
+static LIST_HEAD(cm_devs);
+
+static void cm_dev_release(struct kref *ref)
+{
+	struct cm_dev *dev = container_of(ref, struct cm_dev, ref);
+	u32 i;
+
+	cm_requests_free(dev);
+	for (i = 0; i < dev->nr_ports; i++)
+		cm_peers_free(&dev->ports[i]);
+	put_device(&dev->ib->dev);
+	kfree(dev);
+}
+
+/* Returns NULL if @ib has no CM, or no longer. */
+struct cm_dev *cm_dev_get(struct ib_device *ib)
+{
+	struct cm_dev *dev;
+
+	rcu_read_lock();
+	dev = ib_get_client_data(ib, &cm_client);
+	if (dev)
+		kref_get(&dev->ref);
+	rcu_read_unlock();
+	return dev;
+}
+
+void cm_dev_put(struct cm_dev *dev)
+{
+	might_sleep();
+	kref_put(&dev->ref, cm_dev_release);
+}
+
+/* Returns NULL if there is no such port, or it never had a CM. */
+struct cm_port *cm_dev_port(struct cm_dev *dev, u32 num)
+{
+	if (!num || num > dev->nr_ports || !rdma_cap_ib_cm(dev->ib, num))
+		return NULL;
+	return &dev->ports[num - 1];
+}
+
+void cm_dev_for_each(void (*fn)(struct cm_dev *dev, void *arg), void *arg)
+{
+	struct cm_dev *dev;
+
+	mutex_lock(&cm_devs_lock);
+	list_for_each_entry(dev, &cm_devs, node)
+		fn(dev, arg);
+	mutex_unlock(&cm_devs_lock);
+}
+
+static void cm_dev_close(struct cm_dev *dev)
+{
+	u32 i;
+
+	for (i = 0; i < dev->nr_ports; i++)
+		if (dev->ports[i].agent)
+			cm_port_close(&dev->ports[i]);
+
+	ib_set_client_data(dev->ib, &cm_client, NULL);
+	/* Wait for cm_dev_get(). */
+	synchronize_rcu();
+	cm_dev_put(dev);
+}
+
+static bool cm_is_wanted(struct ib_device *ib)
+{
+	u32 num;
+
+	rdma_for_each_port(ib, num)
+		if (rdma_cap_ib_cm(ib, num))
+			return !rdma_cap_ib_switch(ib);
+	return false;
+}
+
+static int cm_dev_add(struct ib_device *ib)
+{
+	struct cm_dev *dev;
+	int err = 0;
+	u32 i;
+
+	if (!cm_is_wanted(ib))
+		return -EOPNOTSUPP;
+
+	dev = kzalloc(struct_size(dev, ports, ib->phys_port_cnt), GFP_KERNEL);
+	if (!dev)
+		return -ENOMEM;
+	dev->nr_ports = ib->phys_port_cnt;
+	kref_init(&dev->ref);
+	spin_lock_init(&dev->lock);
+	/* An id may hold one of the adapter's GIDs past its removal. */
+	get_device(&ib->dev);
+	dev->ib = ib;
+	cm_requests_init(dev);
+	for (i = 0; i < dev->nr_ports; i++)
+		cm_port_init(&dev->ports[i], dev, i + 1);
+
+	ib_set_client_data(ib, &cm_client, dev);
+	for (i = 0; i < dev->nr_ports && !err; i++)
+		if (cm_dev_port(dev, i + 1))
+			err = cm_port_open(&dev->ports[i]);
+	if (err) {
+		cm_dev_close(dev);
+		return err;
+	}
+
+	mutex_lock(&cm_devs_lock);
+	list_add_tail(&dev->node, &cm_devs);
+	mutex_unlock(&cm_devs_lock);
+	return 0;
+}
+
+static void cm_dev_remove(struct ib_device *ib, void *client_data)
+{
+	struct cm_dev *dev = client_data;
+
+	mutex_lock(&cm_devs_lock);
+	list_del(&dev->node);
+	mutex_unlock(&cm_devs_lock);
+	cm_dev_close(dev);
+}
+
+struct ib_client cm_client = {
+	.name = "cm",
+	.add = cm_dev_add,
+	.remove = cm_dev_remove,
+};

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The reasons' counters, and the list of the latest failures. */
+#include <linux/seq_file.h>
+
+#include "failure.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+#define CM_FAILURES_KEPT	256
+
+static atomic_long_t cm_reason_counts[CM_NR_REASONS];
+
+/* Guards the ring and its count. */
+static DEFINE_SPINLOCK(cm_failures_lock);
+static struct cm_failure cm_failures[CM_FAILURES_KEPT];
+static unsigned long cm_nr_failures;
+
+#define CM_REASON_NAME(id, name, text) [CM_WHY_##id] = name,
+
+const char *cm_reason_name(enum cm_reason reason)
+{
+	static const char *const names[CM_NR_REASONS] = { CM_REASONS(CM_REASON_NAME) };
+
+	return names[reason];
+}
+
+/* The reason behind an error of cm_peer_find(). */
+enum cm_reason cm_reason_of(int err, enum cm_reason otherwise)
+{
+	switch (err) {
+	case -ENOMEM:
+		return CM_WHY_NO_MEMORY;
+	case -ENOBUFS:
+		return CM_WHY_PEER_LIMIT;
+	case -ESHUTDOWN:
+		return CM_WHY_DEVICE_GONE;
+	default:
+		return otherwise;
+	}
+}
+
+static void cm_failure_start(struct cm_failure *f, const struct cm_dev *dev,
+			     const union cm_mad *mad, enum cm_reason reason)
+{
+	*f = (struct cm_failure) { .reason = reason, .type = CM_NO_TYPE, .state = "-" };
+	strscpy(f->device, dev->ib->name, sizeof(f->device));
+	if (mad) {
+		f->type = cm_wire_type(mad);
+		f->code = cm_wire_refusal_code(mad);
+		f->service_id = be64_to_cpu(cm_wire_service_id(mad));
+	}
+}
+
+static void cm_failure_add_peer(struct cm_failure *f, const struct cm_peer *peer)
+{
+	if (peer) {
+		f->port = peer->port->num;
+		f->peer = peer->addr;
+	}
+}
+
+/* @ours says whether we sent @mad. */
+static void cm_failure_add_ids(struct cm_failure *f, const union cm_mad *mad, bool ours)
+{
+	u32 sender = be32_to_cpu(mad->ids.sender), receiver = be32_to_cpu(mad->ids.receiver);
+
+	if (f->type == CM_SIDR_REP)
+		ours = !ours;
+	if (f->type == CM_REQ || f->type == CM_SIDR_REQ || f->type == CM_SIDR_REP)
+		receiver = 0;
+	f->local_id = ours ? sender : receiver;
+	f->remote_id = ours ? receiver : sender;
+}
+
+static void cm_failure_add_id(struct cm_failure *f, const struct cm_id *id)
+{
+	lockdep_assert_held(&id->lock);
+	f->state = cm_state_name(id->pub.state);
+	f->service_id = f->service_id ?: be64_to_cpu(id->pub.service_id);
+	f->local_id = be32_to_cpu(id->pub.local_id);
+	f->remote_id = f->remote_id ?: be32_to_cpu(id->pub.remote_id);
+}
+
+static void cm_failure_record(struct cm_failure *f)
+{
+	unsigned long flags;
+
+	trace_ib_cm_failure(f);
+	if (f->reason != CM_WHY_DUPLICATE) {
+		f->at = ktime_get_real();
+		spin_lock_irqsave(&cm_failures_lock, flags);
+		cm_failures[cm_nr_failures++ % CM_FAILURES_KEPT] = *f;
+		spin_unlock_irqrestore(&cm_failures_lock, flags);
+	}
+	atomic_long_inc(&cm_reason_counts[f->reason]);
+}
+
+/* The connection of @id, which is locked, has failed. @mad, sent or received, may be NULL. */
+void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason reason)
+{
+	struct cm_failure f;
+
+	cm_failure_start(&f, id->dev, mad, reason);
+	cm_failure_add_peer(&f, id->av.peer);
+	cm_failure_add_id(&f, id);
+	cm_failure_record(&f);
+}
+
+/* Something of ours has failed that no id is at hand for. @peer and @mad may be NULL. */
+void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const union cm_mad *mad,
+		  enum cm_reason reason)
+{
+	struct cm_failure f;
+
+	cm_failure_start(&f, port->dev, mad, reason);
+	f.port = port->num;
+	cm_failure_add_peer(&f, peer);
+	if (peer && mad)
+		cm_failure_add_ids(&f, mad, true);
+	cm_failure_record(&f);
+}
+
+/* @rx has no effect on any id. @id, if not NULL, is the one that it named, locked. */
+void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reason)
+{
+	struct cm_failure f;
+
+	cm_failure_start(&f, rx->port->dev, &rx->mad, reason);
+	f.port = rx->port->num;
+	cm_route_sender(rx, &f.peer);
+	cm_failure_add_ids(&f, &rx->mad, false);
+	if (id)
+		cm_failure_add_id(&f, id);
+	cm_failure_record(&f);
+}
+
+void cm_duplicate(const struct cm_rx *rx)
+{
+	enum cm_type type = cm_wire_type(&rx->mad);
+
+	/* Stock keeps this one counter at 0. */
+	if (type != CM_DREP)
+		cm_count(rx->port, CM_RX_DUPLICATES, type);
+	cm_drop(rx, NULL, CM_WHY_DUPLICATE);
+}
+
+/* Oldest first. */
+int cm_failures_show(struct seq_file *seq, void *unused)
+{
+	unsigned long end = READ_ONCE(cm_nr_failures);
+	unsigned long i = end - min_t(unsigned long, end, CM_FAILURES_KEPT);
+	char peer[CM_ADDR_NAME_SIZE];
+	struct cm_failure f;
+	struct timespec64 at;
+
+	for (; i != end; i++) {
+		spin_lock_irq(&cm_failures_lock);
+		f = cm_failures[i % CM_FAILURES_KEPT];
+		spin_unlock_irq(&cm_failures_lock);
+
+		at = ktime_to_timespec64(f.at);
+		seq_printf(seq, "time=%lld.%06ld dev=%s port=%u peer=%s service=0x%016llx ",
+			   at.tv_sec, at.tv_nsec / NSEC_PER_USEC, f.device, f.port,
+			   cm_addr_name(&f.peer, peer), f.service_id);
+		seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s msg=%s ",
+			   f.local_id, f.remote_id, f.state, cm_type_name(f.type));
+		seq_printf(seq, "reason=%s code=%u\n", cm_reason_name(f.reason), f.code);
+	}
+	return 0;
+}
+
+int cm_reasons_show(struct seq_file *seq, void *unused)
+{
+	enum cm_reason reason;
+
+	for (reason = CM_WHY_NONE + 1; reason < CM_NR_REASONS; reason++)
+		seq_printf(seq, "%s=%ld\n", cm_reason_name(reason),
+			   atomic_long_read(&cm_reason_counts[reason]));
+	return 0;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Saying why. Each call counts its reason, traces it and adds it to the list in debugfs. */
+#ifndef CM_FAILURE_H
+#define CM_FAILURE_H
+
+#include "cm.h"
+
+struct seq_file;
+
+/* What is known about a failure; the rest is 0. */
+struct cm_failure {
+	ktime_t at;
+	char device[IB_DEVICE_NAME_MAX];
+	struct cm_addr peer;
+	u64 service_id;
+	u32 local_id;
+	u32 remote_id;
+	u32 port;
+	u16 code;
+	enum cm_reason reason;
+	enum cm_type type;
+	const char *state;
+};
+
+const char *cm_reason_name(enum cm_reason reason);
+enum cm_reason cm_reason_of(int err, enum cm_reason otherwise);
+
+void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason reason);
+void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const union cm_mad *mad,
+		  enum cm_reason reason);
+void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reason);
+void cm_duplicate(const struct cm_rx *rx);
+
+int cm_failures_show(struct seq_file *seq, void *unused);
+int cm_reasons_show(struct seq_file *seq, void *unused);
+
+#endif

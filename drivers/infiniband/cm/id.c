@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The life of an id.
+ *
+ * It ends in two steps. cm_id_close() says the protocol's goodbye, after which
+ * no input or event reaches it. cm_id_dismantle() then frees all but its
+ * memory, which lookups and queued work may hold for a moment longer.
+ *
+ * A destroyed id needs no timewait record: its local ID does not come round
+ * for 2^32 ids, and a late message gets the same answer without one.
+ */
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "cm.h"
+
+/* By local ID, which is never 0. Holding its lock keeps every id in it whole. */
+DEFINE_XARRAY_ALLOC1(cm_ids);
+static u32 cm_next_id;
+
+/* A random start keeps a rebooted host from repeating the IDs that its peers remember. */
+void __init cm_ids_init(void)
+{
+	cm_next_id = get_random_u32();
+}
+
+static void cm_id_timewait_over(struct timer_list *timer)
+{
+	struct cm_id *id = from_timer(id, timer, timewait);
+	struct cm_step step = {};
+
+	cm_lock_and_apply(id, CM_IN_TIMEWAIT_OVER, &step);
+}
+
+/* The caller holds @dev. Returns NULL for lack of memory. */
+struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context)
+{
+	struct cm_id *id = kzalloc(sizeof(*id), GFP_KERNEL);
+	u32 index;
+
+	if (!id)
+		return NULL;
+	id->pub.device = dev->ib;
+	id->pub.cm_handler = handler;
+	id->pub.context = context;
+	id->pub.remote_cm_qpn = CM_GSI_QPN;
+	id->dev = dev;
+	refcount_set(&id->ref, 1);
+	spin_lock_init(&id->lock);
+	timer_setup(&id->timewait, cm_id_timewait_over, 0);
+	cm_event_init(id);
+
+	if (xa_alloc_cyclic(&cm_ids, &index, id, xa_limit_32b, &cm_next_id, GFP_KERNEL) < 0) {
+		kfree(id);
+		return NULL;
+	}
+	id->pub.local_id = cpu_to_be32(index);
+	kref_get(&dev->ref);
+	return id;
+}
+
+/* Returns the id, held but perhaps closed, or NULL. */
+struct cm_id *cm_id_find(struct cm_dev *dev, __be32 local_id)
+{
+	struct cm_id *id;
+
+	rcu_read_lock();
+	id = xa_load(&cm_ids, be32_to_cpu(local_id));
+	if (id && (id->dev != dev || !refcount_inc_not_zero(&id->ref)))
+		id = NULL;
+	rcu_read_unlock();
+	return id;
+}
+
+struct cm_id *cm_id_get(struct cm_id *id)
+{
+	refcount_inc(&id->ref);
+	return id;
+}
+
+void cm_id_put(struct cm_id *id)
+{
+	if (refcount_dec_and_test(&id->ref))
+		kfree_rcu(id, rcu);
+}
+
+static void cm_id_last_word(struct cm_id *id, enum cm_type type, union cm_mad *mad)
+{
+	struct ib_cm_sidr_rep_param refusal = { .status = IB_SIDR_REJECT };
+	__be64 guid = id->pub.device->node_guid;
+
+	cm_wire_start(mad, type, NULL, 0);
+	if (type == CM_DREQ)
+		cm_wire_put_dreq(mad, id->terms.remote_qpn);
+	else if (type == CM_SIDR_REP)
+		cm_wire_put_sidr_rep(mad, &refusal, id->pub.service_id);
+	else if (type == CM_REJ && cm_fsm_knows_peer(id->pub.state))
+		cm_wire_put_rej(mad, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0);
+	else if (type == CM_REJ)
+		/* We do not know the peer's ID, so it finds the request by our GUID and ID. */
+		cm_wire_put_rej(mad, IB_CM_REJ_TIMEOUT, &guid, sizeof(guid));
+}
+
+/**
+ * cm_id_close() - take an id out of the protocol
+ * @id: the id, locked and not yet closed
+ * @verdict: what its callback returned, if that is the cause
+ * @spare: memory for its last message, or NULL; freed if there is none
+ */
+void cm_id_close(struct cm_id *id, int verdict, struct cm_msg *spare)
+{
+	struct cm_step step = { .spare = spare };
+	enum cm_input input = CM_IN_DESTROY;
+	const struct cm_edge *edge;
+	union cm_mad mad;
+
+	/* A full backlog is no refusal; an XRC target's QP outlives the id that connected it. */
+	if ((id->pub.state == IB_CM_REQ_RCVD && verdict == -ENOMEM) ||
+	    (id->pub.state == IB_CM_ESTABLISHED && id->terms.qp_type == IB_QPT_XRC_TGT))
+		input = CM_IN_DISCARD;
+
+	edge = cm_edge_of(id, input);
+	if (edge->actions & (CM_DO_SEND | CM_DO_GOODBYE)) {
+		cm_id_last_word(id, edge->type, &mad);
+		step.mad = &mad;
+	}
+	cm_apply(id, input, &step);
+	id->closed = true;
+	if (step.spare)
+		cm_msg_free(step.spare);
+}
+
+/* @id is closed, and its callback is not running. Drops the consumer's reference. */
+void cm_id_dismantle(struct cm_id *id)
+{
+	xa_erase(&cm_ids, be32_to_cpu(id->pub.local_id));
+	timer_shutdown_sync(&id->timewait);
+	cm_event_drain(id);
+	cm_av_clear(&id->av);
+	cm_av_clear(&id->alt_av);
+	cm_dev_put(id->dev);
+	cm_id_put(id);
+}
+
+/* The id's awaited message has expired, unless it has been replaced since. */
+void cm_id_expired(struct cm_id *id)
+{
+	struct cm_step step = {};
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	/* Pairs with cm_msg_expire(). */
+	if (id->awaited && smp_load_acquire(&id->awaited->expired)) {
+		step.status = id->awaited->status;
+		step.recorded = step.status == IB_WC_GENERAL_ERR;
+		if (step.status == IB_WC_WR_FLUSH_ERR)
+			step.reason = CM_WHY_DEVICE_GONE;
+		cm_apply(id, CM_IN_TIMEOUT, &step);
+	}
+	spin_unlock_irqrestore(&id->lock, flags);
+}
+
+/* The adapter failed a copy of @mad. If an id awaits an answer to that, it waits no more. */
+void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status)
+{
+	struct cm_step step = { .status = status, .recorded = true };
+	struct cm_id *id = cm_id_find(dev, mad->ids.sender);
+	unsigned long flags;
+
+	if (!id)
+		return;
+	spin_lock_irqsave(&id->lock, flags);
+	if (id->awaited && !memcmp(&id->awaited->mad, mad, sizeof(*mad)))
+		cm_apply(id, CM_IN_TIMEOUT, &step);
+	spin_unlock_irqrestore(&id->lock, flags);
+	cm_id_put(id);
+}
+
+/**
+ * ib_create_cm_id() - make an idle id
+ * @device: the adapter that it is for
+ * @cm_handler: gets its events, one at a time, in process context
+ * @context: for the consumer
+ *
+ * Context: sleeps.
+ * Return: the id; -ENOMEM; or -ENODEV if @device has no CM.
+ */
+struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_handler, void *context)
+{
+	struct cm_dev *dev = cm_dev_get(device);
+	struct cm_id *id;
+
+	if (!dev)
+		return ERR_PTR(-ENODEV);
+	id = cm_id_new(dev, cm_handler, context);
+	cm_dev_put(dev);
+	return id ? &id->pub : ERR_PTR(-ENOMEM);
+}
+
+/**
+ * ib_destroy_cm_id() - end an id in any state, telling the peer as the state requires
+ * @cm_id: the id
+ *
+ * Context: sleeps until a running callback of the id has returned, so never from
+ * that callback. It waits for nothing else.
+ */
+void ib_destroy_cm_id(struct ib_cm_id *cm_id)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+	struct cm_msg *spare;
+
+	if (cm_listen_leave(id))
+		return;
+
+	spare = cm_msg_alloc(GFP_KERNEL);
+	spin_lock_irq(&id->lock);
+	cm_id_close(id, 0, spare);
+	wait_event_lock_irq(id->quiet, !id->busy, id->lock);
+	spin_unlock_irq(&id->lock);
+	cm_id_dismantle(id);
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Listeners: one for each service ID of a device, on all of its ports. */
+#include "cm.h"
+
+static atomic64_t cm_services_assigned;
+
+#define cm_listener_of(rb)	rb_entry(rb, struct cm_id, listen)
+
+static int cm_listen_compare(const void *service_id, const struct rb_node *node)
+{
+	return memcmp(service_id, &cm_listener_of(node)->pub.service_id, sizeof(__be64));
+}
+
+static int cm_listen_order(struct rb_node *a, const struct rb_node *b)
+{
+	return cm_listen_compare(&cm_listener_of(a)->pub.service_id, b);
+}
+
+/* Returns the listener, held, or NULL. */
+struct cm_id *cm_listen_find(struct cm_dev *dev, __be64 service_id)
+{
+	struct rb_node *node;
+	struct cm_id *id;
+
+	spin_lock_irq(&dev->lock);
+	node = rb_find(&service_id, &dev->listens, cm_listen_compare);
+	id = node ? cm_id_get(cm_listener_of(node)) : NULL;
+	spin_unlock_irq(&dev->lock);
+	return id;
+}
+
+/* Count one destroy of @id. Returns true if it is a listener that others still share. */
+bool cm_listen_leave(struct cm_id *id)
+{
+	bool shared = false;
+
+	spin_lock_irq(&id->dev->lock);
+	if (id->shares) {
+		shared = --id->shares;
+		if (!shared)
+			rb_erase(&id->listen, &id->dev->listens);
+	}
+	spin_unlock_irq(&id->dev->lock);
+	return shared;
+}
+
+/* Returns who now listens for the caller: @id, a listener that it may @share, or an error. */
+static struct cm_id *cm_listen_insert(struct cm_id *id, __be64 service_id, bool share)
+{
+	struct cm_step step = {};
+	struct cm_id *owner = id;
+	struct rb_node *rival;
+
+	if (!cm_edge_of(id, CM_IN_LISTEN))
+		return ERR_PTR(-EINVAL);
+	if (service_id == IB_CM_ASSIGN_SERVICE_ID)
+		service_id |= cpu_to_be64(atomic64_fetch_inc(&cm_services_assigned));
+	else if ((service_id & IB_SERVICE_ID_AGN_MASK) == IB_CM_ASSIGN_SERVICE_ID)
+		return ERR_PTR(-EINVAL);
+	id->pub.service_id = service_id;
+
+	spin_lock(&id->dev->lock);
+	rival = rb_find_add(&id->listen, &id->dev->listens, cm_listen_order);
+	if (rival)
+		owner = cm_listener_of(rival);
+	if (rival && !(share && owner->pub.cm_handler == id->pub.cm_handler && !owner->pub.context))
+		owner = ERR_PTR(share ? -EINVAL : -EBUSY);
+	else
+		owner->shares++;
+	spin_unlock(&id->dev->lock);
+
+	if (owner == id)
+		cm_apply(id, CM_IN_LISTEN, &step);
+	return owner;
+}
+
+static struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share)
+{
+	struct cm_id *owner;
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	owner = cm_listen_insert(id, service_id, share);
+	spin_unlock_irqrestore(&id->lock, flags);
+	return owner;
+}
+
+/**
+ * ib_cm_listen() - take the requests for a service
+ * @cm_id: an idle id
+ * @service_id: the service; IB_CM_ASSIGN_SERVICE_ID has one chosen
+ *
+ * Context: any.
+ * Return: 0, -EBUSY if the service is taken, or -EINVAL.
+ */
+int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
+{
+	return PTR_ERR_OR_ZERO(cm_listen(to_cm_id(cm_id), service_id, false));
+}
+
+/**
+ * ib_cm_insert_listen() - make a listener, or share the one that exists
+ * @device: the adapter
+ * @cm_handler: its handler; only a listener with the same and no context is shared
+ * @service_id: the service
+ *
+ * Context: sleeps.
+ * Return: the listener, to be destroyed once for each call; or an error.
+ */
+struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
+				     __be64 service_id)
+{
+	struct ib_cm_id *fresh = ib_create_cm_id(device, cm_handler, NULL);
+	struct cm_id *owner;
+
+	if (IS_ERR(fresh))
+		return fresh;
+	owner = cm_listen(to_cm_id(fresh), service_id, true);
+	if (owner != to_cm_id(fresh))
+		ib_destroy_cm_id(fresh);
+	return IS_ERR(owner) ? ERR_CAST(owner) : &owner->pub;
+}

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loading, unloading and the parameters. */
+#include <linux/module.h>
+
+#include "cm.h"
+
+#define CM_HOUR_MS	(3600 * MSEC_PER_SEC)
+#define CM_LIMIT_MAX	(1 << 24)
+
+/*
+ * Callbacks that may run at once on one CPU. Consumers take mutexes in them,
+ * and a thread for every waiter would only slow a storm down.
+ */
+#define CM_CALLBACKS_MAX	16
+
+struct workqueue_struct *cm_event_wq;
+struct workqueue_struct *cm_inbox_wq;
+
+struct cm_params cm_params = {
+	.early_resend = true,
+	.resend_margin_ms = 10,
+	.max_pending = 65536,
+	.max_peers = 16384,
+	.max_remembered = 65536,
+};
+
+#define CM_RANGED_PARAM(name, least, most, text)					\
+	static int cm_set_##name(const char *value, const struct kernel_param *kp)	\
+	{										\
+		return param_set_uint_minmax(value, kp, least, most);			\
+	}										\
+	module_param_call(name, cm_set_##name, param_get_uint, &cm_params.name, 0644);	\
+	MODULE_PARM_DESC(name, text)
+
+module_param_named(early_resend, cm_params.early_resend, bool, 0644);
+MODULE_PARM_DESC(early_resend, "Resend by the round trip, ahead of the schedule (default Y)");
+module_param_named(resend_destroy_dreq, cm_params.resend_destroy_dreq, bool, 0644);
+MODULE_PARM_DESC(resend_destroy_dreq, "Resend the DREQ of a destroyed id (default N)");
+
+CM_RANGED_PARAM(resend_margin_ms, 1, CM_HOUR_MS,
+		"Least wait past the round trip before an early resend (1 to 3600000, default 10)");
+CM_RANGED_PARAM(connect_timeout_ms, 0, CM_HOUR_MS,
+		"When a REQ fails (up to 3600000; default 0: as its consumer asks)");
+CM_RANGED_PARAM(max_pending, 1, CM_LIMIT_MAX,
+		"Unfinished incoming requests for each device (1 to 16777216, default 65536)");
+CM_RANGED_PARAM(max_peers, 1, CM_LIMIT_MAX,
+		"Peer records for each port (1 to 16777216, default 16384)");
+CM_RANGED_PARAM(max_remembered, 0, CM_LIMIT_MAX,
+		"Finished requests remembered for each device (0 to 16777216, default 65536)");
+
+static int __init cm_init(void)
+{
+	int err;
+
+	cm_ids_init();
+	cm_stats_init();
+	err = cm_msgs_init();
+	if (err)
+		return err;
+
+	err = -ENOMEM;
+	cm_event_wq = alloc_workqueue("ib_cm", 0, CM_CALLBACKS_MAX);
+	if (!cm_event_wq)
+		goto exit_msgs;
+	cm_inbox_wq = alloc_workqueue("ib_cm_inbox", WQ_UNBOUND, 0);
+	if (!cm_inbox_wq)
+		goto destroy_event_wq;
+
+	err = cm_routes_init();
+	if (err)
+		goto destroy_inbox_wq;
+	err = ib_register_client(&cm_client);
+	if (err)
+		goto exit_routes;
+
+	cm_debugfs_init();
+	return 0;
+
+exit_routes:
+	cm_routes_exit();
+destroy_inbox_wq:
+	destroy_workqueue(cm_inbox_wq);
+destroy_event_wq:
+	destroy_workqueue(cm_event_wq);
+exit_msgs:
+	cm_msgs_exit();
+	return err;
+}
+
+static void __exit cm_exit(void)
+{
+	cm_debugfs_exit();
+	ib_unregister_client(&cm_client);
+	cm_routes_exit();
+	destroy_workqueue(cm_inbox_wq);
+	destroy_workqueue(cm_event_wq);
+	cm_msgs_exit();
+	WARN_ON(!xa_empty(&cm_ids) || !xa_empty(&cm_peers));
+}
+
+module_init(cm_init);
+module_exit(cm_exit);
+
+MODULE_DESCRIPTION("Hawser InfiniBand connection manager");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Incoming requests, from their arrival to the listener's callback.
+ *
+ * Each gets an id at once, so that a copy, a REJ or our own refusal takes the
+ * usual way through the table. Until the consumer has seen it the id is busy,
+ * which holds back its events, and belongs to its request.
+ */
+#include <rdma/ib_cache.h>
+
+#include "cm.h"
+#include "failure.h"
+
+/* Any verdict but 0 and -ENOMEM would do. */
+#define CM_REFUSED	(-ECONNREFUSED)
+
+/* Refuse the request of @id, which no consumer has seen, and destroy it. */
+static void cm_passive_refuse(struct cm_id *id, struct cm_rx *rx, enum ib_cm_rej_reason code,
+			      enum cm_reason reason)
+{
+	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
+	union cm_mad mad;
+	struct cm_step step = { .mad = &mad, .reason = reason };
+	union ib_gid gid;
+
+	cm_wire_refuse_request(&mad, &rx->mad, code);
+	/* Section 12.6.7.2 wants a GID that would have been accepted. */
+	if ((code == IB_CM_REJ_INVALID_GID || code == IB_CM_REJ_INVALID_ALT_GID) &&
+	    !rdma_query_gid(id->pub.device, rx->port->num, 0, &gid))
+		cm_wire_put_rej(&mad, code, &gid, sizeof(gid));
+
+	cm_lock_and_apply(id, sidr ? CM_IN_SEND_SIDR_REP : CM_IN_SEND_REJ, &step);
+	cm_event_done(id, CM_REFUSED);
+}
+
+/* The listener went away with @rx in its queue. */
+void cm_passive_turn_away(struct cm_rx *rx)
+{
+	atomic_dec(&rx->port->dev->backlog);
+	cm_passive_refuse(rx->child, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
+}
+
+/* Returns the connection that the REQ shows to be stale, if any. */
+static struct cm_id *cm_passive_take_req(struct cm_id *id, struct cm_rx *rx)
+{
+	const struct cm_req_msg *msg = &rx->mad.req;
+	struct ib_cm_req_event_param req;
+
+	cm_wire_get_req(&rx->mad, &req);
+	id->terms = (struct cm_terms) {
+		.qp_type = req.qp_type,
+		.mtu = IBA_GET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, msg),
+		.pkey = IBA_GET(CM_REQ_PARTITION_KEY, msg),
+		.sq_psn = req.starting_psn,
+		.initiator_depth = req.initiator_depth,
+		.responder_resources = req.responder_resources,
+		.retry_count = req.retry_count,
+		.rnr_retry_count = req.rnr_retry_count,
+	};
+	id->interval_ms = cm_field_to_ms(req.remote_cm_response_timeout);
+	id->retries = IBA_GET(CM_REQ_MAX_CM_RETRIES, msg);
+	return cm_claim(id, req.remote_ca_guid, req.remote_qpn);
+}
+
+/* Returns false if there is no listener, or no longer. */
+static bool cm_passive_queue(struct cm_id *id, struct cm_rx *rx, enum ib_cm_event_type type)
+{
+	struct cm_id *listener = cm_listen_find(id->dev, id->pub.service_id);
+	struct cm_step step = { .rx = rx };
+	bool queued;
+
+	if (!listener)
+		return false;
+
+	spin_lock_irq(&listener->lock);
+	queued = !listener->closed;
+	if (queued) {
+		rx->child = id;
+		atomic_inc(&id->dev->backlog);
+		cm_event_raise(listener, type, &step);
+	}
+	spin_unlock_irq(&listener->lock);
+	cm_id_put(listener);
+	return queued;
+}
+
+static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
+{
+	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
+	struct cm_step step = { .rx = rx };
+	struct cm_id *stale = NULL;
+
+	spin_lock_irq(&id->lock);
+	id->busy = true;
+	id->pending = true;
+	atomic_inc(&id->dev->pending);
+	id->pub.remote_id = rx->mad.ids.sender;
+	id->pub.service_id = cm_wire_service_id(&rx->mad);
+	id->tid = rx->mad.hdr.tid;
+	cm_av_copy(&id->av, &rx->back);
+	if (!sidr)
+		stale = cm_passive_take_req(id, rx);
+	cm_apply(id, sidr ? CM_IN_RX_SIDR_REQ : CM_IN_RX_REQ, &step);
+	spin_unlock_irq(&id->lock);
+
+	if (stale) {
+		cm_passive_refuse(id, rx, IB_CM_REJ_STALE_CONN, CM_WHY_STALE);
+		cm_claim_close_stale(stale);
+	} else if (!sidr && id->terms.qp_type == IB_QPT_MAX) {
+		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_TRANSPORT_TYPE, CM_WHY_BAD_TRANSPORT);
+	} else if (!sidr && ib_mtu_enum_to_int(id->terms.mtu) < 0) {
+		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_MTU, CM_WHY_BAD_MTU);
+	} else if (!cm_passive_queue(id, rx, sidr ? IB_CM_SIDR_REQ_RECEIVED : IB_CM_REQ_RECEIVED)) {
+		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
+	}
+}
+
+/* Returns true if @rx has come before, and has now been dealt with. */
+static bool cm_passive_copy(struct cm_rx *rx)
+{
+	struct cm_step step = { .rx = rx };
+	union cm_mad answer;
+	struct cm_id *id;
+
+	if (!cm_request_recall(rx, &id, &answer))
+		return false;
+
+	if (id) {
+		spin_lock_irq(&id->lock);
+		if (cm_edge_of(id, CM_IN_RX_COPY))
+			cm_apply(id, CM_IN_RX_COPY, &step);
+		else
+			cm_duplicate(rx);
+		spin_unlock_irq(&id->lock);
+		cm_id_put(id);
+	} else if (cm_wire_type(&answer) == CM_NO_TYPE) {
+		cm_duplicate(rx);
+	} else if (cm_rx_route(rx)) {
+		cm_duplicate(rx);
+		cm_send_answer(&rx->back, CM_GSI_QPN, &answer, CM_RETRY);
+	}
+	return true;
+}
+
+/* Refuse @rx and keep nothing of it. */
+static void cm_passive_bounce(struct cm_rx *rx, enum ib_cm_rej_reason code)
+{
+	union cm_mad answer;
+
+	cm_wire_refuse_request(&answer, &rx->mad, code);
+	cm_send_answer(&rx->back, CM_GSI_QPN, &answer, CM_FIRST);
+}
+
+/* Handle a REQ or SIDR REQ. */
+void cm_passive_receive(struct cm_rx *rx)
+{
+	unsigned int limit = cm_param(max_pending);
+	struct cm_dev *dev = rx->port->dev;
+	struct cm_id *id;
+	int err;
+
+	if (cm_wire_is_ping(&rx->mad)) {
+		if (cm_rx_route(rx))
+			cm_passive_bounce(rx, IB_CM_REJ_INVALID_SERVICE_ID);
+		return;
+	}
+	if (cm_passive_copy(rx) || !cm_rx_route(rx))
+		return;
+
+	if (atomic_read(&dev->pending) >= limit || atomic_read(&dev->backlog) >= limit) {
+		cm_drop(rx, NULL, CM_WHY_PENDING_LIMIT);
+		cm_passive_bounce(rx, IB_CM_REJ_NO_RESOURCES);
+		return;
+	}
+
+	id = cm_id_new(dev, NULL, NULL);
+	err = id ? cm_request_add(id, rx) : -ENOMEM;
+	if (!err) {
+		cm_passive_start(id, rx);
+		return;
+	}
+	if (id)
+		ib_destroy_cm_id(&id->pub);
+	if (err == -EEXIST)
+		cm_duplicate(rx);
+	else
+		cm_drop(rx, NULL, CM_WHY_NO_MEMORY);
+}
+
+/* Move @id onto the paths that its REQ names. Returns false if it is refused and gone. */
+static bool cm_passive_take_paths(struct cm_id *id, struct cm_rx *rx, struct sa_path_rec paths[2],
+				  struct ib_cm_req_event_param *req)
+{
+	struct cm_av av = {}, alt_av = {};
+	bool alternate;
+	int err;
+
+	spin_lock_irq(&id->lock);
+	alternate = cm_paths_from_req(paths, rx, &id->terms);
+	spin_unlock_irq(&id->lock);
+
+	err = cm_av_from_path(&av, id->dev, &paths[0], rx->back.ah.grh.sgid_attr);
+	if (!err && alternate)
+		err = cm_av_from_path(&alt_av, id->dev, &paths[1], NULL);
+
+	if (!err) {
+		spin_lock_irq(&id->lock);
+		swap(id->av, av);
+		swap(id->alt_av, alt_av);
+		req->ppath_sgid_attr = id->av.ah.grh.sgid_attr;
+		spin_unlock_irq(&id->lock);
+		req->primary_path = &paths[0];
+		req->alternate_path = alternate ? &paths[1] : NULL;
+	} else if (cm_reason_of(err, CM_WHY_NONE)) {
+		cm_passive_refuse(id, rx, IB_CM_REJ_NO_RESOURCES, cm_reason_of(err, CM_WHY_NONE));
+	} else if (av.peer) {
+		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_ALT_GID, CM_WHY_BAD_ALT_PATH);
+	} else {
+		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_GID, CM_WHY_BAD_PATH);
+	}
+	cm_av_clear(&av);
+	return !err;
+}
+
+/* Show the request in @rx to the consumer of @listener, which is busy with just that. */
+void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
+{
+	struct ib_cm_event event = {
+		.event = rx->event.type,
+		.private_data = cm_wire_private(&rx->mad),
+	};
+	struct ib_cm_req_event_param *req = &event.param.req_rcvd;
+	enum ib_cm_state state = READ_ONCE(rx->child->pub.state);
+	struct cm_id *id = rx->child;
+	struct sa_path_rec paths[2];
+	u16 bth_pkey = 0;
+
+	atomic_dec(&id->dev->backlog);
+	/* The peer has withdrawn it while it waited. */
+	if (state != IB_CM_REQ_RCVD && state != IB_CM_SIDR_REQ_RCVD) {
+		cm_event_done(id, CM_REFUSED);
+		return;
+	}
+
+	ib_get_cached_pkey(id->pub.device, rx->port->num, rx->wc.pkey_index, &bth_pkey);
+	if (event.event == IB_CM_SIDR_REQ_RECEIVED) {
+		event.param.sidr_req_rcvd = (struct ib_cm_sidr_req_event_param) {
+			.listen_id = &listener->pub,
+			.service_id = id->pub.service_id,
+			.sgid_attr = rx->back.ah.grh.sgid_attr,
+			.port = rx->port->num,
+			.bth_pkey = bth_pkey,
+			.pkey = IBA_GET(CM_SIDR_REQ_PARTITION_KEY, &rx->mad.sidr_req),
+		};
+	} else {
+		cm_wire_get_req(&rx->mad, req);
+		req->listen_id = &listener->pub;
+		req->port = rx->port->num;
+		req->bth_pkey = bth_pkey;
+		if (!cm_passive_take_paths(id, rx, paths, req))
+			return;
+	}
+
+	id->pub.cm_handler = READ_ONCE(listener->pub.cm_handler);
+	id->pub.context = READ_ONCE(listener->pub.context);
+	cm_event_done(id, id->pub.cm_handler(&id->pub, &event));
+}

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Paths: between their record, their form on the wire and the struct cm_av that uses them. */
+#include <rdma/ib_cache.h>
+#include <rdma/opa_addr.h>
+
+#include "cm.h"
+
+#define CM_PERMISSIVE_LID	be16_to_cpu(IB_LID_PERMISSIVE)
+
+/* The port that owns the path's source GID. */
+static struct cm_port *cm_path_port(struct cm_dev *dev, struct sa_path_rec *path,
+				    const struct ib_gid_attr *sgid)
+{
+	struct cm_port *port;
+
+	if (sgid)
+		return sgid->device == dev->ib ? cm_dev_port(dev, sgid->port_num) : NULL;
+
+	sgid = rdma_find_gid(dev->ib, &path->sgid, sa_conv_pathrec_to_gid_type(path), NULL);
+	if (IS_ERR(sgid))
+		return NULL;
+	port = cm_dev_port(dev, sgid->port_num);
+	rdma_put_gid_attr(sgid);
+	return port;
+}
+
+/**
+ * cm_av_from_path() - make the way that a path record describes
+ * @av: empty; left so on failure
+ * @dev: the device that the path must start at
+ * @path: the record
+ * @sgid: its source GID's entry; needed on RoCE, else looked up if NULL
+ *
+ * Context: sleeps, but never for the network.
+ * Return: 0 or an error, which is cm_peer_find()'s if the path itself is good.
+ */
+int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
+		    const struct ib_gid_attr *sgid)
+{
+	struct cm_port *port = cm_path_port(dev, path, sgid);
+	struct cm_addr addr = {};
+	struct cm_peer *peer;
+	int err;
+
+	if (!port || sa_path_is_roce(path) != cm_port_is_roce(port))
+		return -EINVAL;
+	if (sa_path_is_roce(path) && !sgid)
+		return -EINVAL;
+	err = ib_find_cached_pkey(dev->ib, port->num, be16_to_cpu(path->pkey), &av->pkey_index);
+	if (err)
+		return err;
+	err = ib_init_ah_attr_from_path(dev->ib, port->num, path, &av->ah, sgid);
+	if (err)
+		return err;
+
+	if (sa_path_is_roce(path)) {
+		addr.remote = path->dgid;
+		addr.local = sgid->gid;
+	} else {
+		addr.lid = rdma_ah_get_dlid(&av->ah);
+	}
+	peer = cm_peer_find(port, &addr);
+	if (IS_ERR(peer)) {
+		rdma_destroy_ah_attr(&av->ah);
+		return PTR_ERR(peer);
+	}
+	av->peer = peer;
+	av->ack_timeout = min(path->packet_life_time + 1, 31);
+	return 0;
+}
+
+/* @to is empty, and @from is not. */
+void cm_av_copy(struct cm_av *to, const struct cm_av *from)
+{
+	to->peer = cm_peer_get(from->peer);
+	rdma_copy_ah_attr(&to->ah, &from->ah);
+	to->pkey_index = from->pkey_index;
+	to->ack_timeout = from->ack_timeout;
+}
+
+void cm_av_clear(struct cm_av *av)
+{
+	rdma_destroy_ah_attr(&av->ah);
+	if (av->peer)
+		cm_peer_put(av->peer);
+	memset(av, 0, sizeof(*av));
+}
+
+/* @ack_delay is our adapter's. */
+void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack_delay)
+{
+	u32 slid = be32_to_cpu(sa_path_get_slid(path));
+	u32 dlid = be32_to_cpu(sa_path_get_dlid(path));
+
+	*wire = (struct cm_wire_path) {
+		.local_gid = path->sgid,
+		.remote_gid = path->dgid,
+		.local_lid = slid,
+		.remote_lid = dlid,
+		.flow_label = be32_to_cpu(path->flow_label),
+		.rate = path->rate,
+		.traffic_class = path->traffic_class,
+		.hop_limit = path->hop_limit,
+		.sl = path->sl,
+		.ack_timeout = cm_ack_timeout_field(ack_delay, path->packet_life_time),
+		.subnet_local = path->hop_limit <= 1,
+	};
+
+	/* Omni-Path LIDs that do not fit 16 bits travel inside the GIDs. */
+	if (sa_path_is_opa(path) && opa_is_extended_lid(path->opa.dlid, path->opa.slid)) {
+		wire->local_gid.global.interface_id = OPA_MAKE_ID(slid);
+		wire->remote_gid.global.interface_id = OPA_MAKE_ID(dlid);
+		wire->local_lid = 0;
+		wire->remote_lid = 0;
+	}
+	/* Our LIDs mean nothing on another subnet. */
+	if (!wire->subnet_local) {
+		wire->local_lid = CM_PERMISSIVE_LID;
+		wire->remote_lid = CM_PERMISSIVE_LID;
+	}
+}
+
+/* Whether a REQ's alternate path is there at all. */
+static bool cm_path_present(const struct cm_wire_path *wire)
+{
+	return wire->local_lid || ib_is_opa_gid(&wire->local_gid);
+}
+
+/* Read @wire, which came in @rx, from our side. */
+static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_path *wire,
+			      const struct cm_rx *rx, const struct cm_terms *terms)
+{
+	struct cm_port *port = rx->port;
+
+	*path = (struct sa_path_rec) {
+		.rec_type = SA_PATH_REC_TYPE_IB,
+		.sgid = wire->remote_gid,
+		.dgid = wire->local_gid,
+		.service_id = cm_wire_service_id(&rx->mad),
+		.pkey = cpu_to_be16(terms->pkey),
+		.flow_label = cpu_to_be32(wire->flow_label),
+		.traffic_class = wire->traffic_class,
+		.hop_limit = wire->hop_limit,
+		.sl = wire->sl,
+		.reversible = 1,
+		.mtu = terms->mtu,
+		.rate = wire->rate,
+		.packet_life_time = wire->ack_timeout ? wire->ack_timeout - 1 : 0,
+		.mtu_selector = IB_SA_EQ,
+		.rate_selector = IB_SA_EQ,
+		.packet_life_time_selector = IB_SA_EQ,
+	};
+
+	if (cm_port_is_roce(port)) {
+		path->rec_type = sa_conv_gid_to_pathrec_type(rx->back.ah.grh.sgid_attr->gid_type);
+		memcpy(path->roce.dmac, rx->back.ah.roce.dmac, ETH_ALEN);
+	} else if (rdma_cap_opa_ah(port->dev->ib, port->num) && ib_is_opa_gid(&wire->local_gid)) {
+		path->rec_type = SA_PATH_REC_TYPE_OPA;
+		sa_path_set_slid(path, opa_get_lid_from_gid(&wire->remote_gid));
+		sa_path_set_dlid(path, opa_get_lid_from_gid(&wire->local_gid));
+		/* The GID that carried our LID is in no table; the port's first stands for it. */
+		rdma_query_gid(port->dev->ib, port->num, 0, &path->sgid);
+	} else {
+		sa_path_set_slid(path, wire->remote_lid);
+		sa_path_set_dlid(path, wire->local_lid);
+	}
+}
+
+/**
+ * cm_paths_from_req() - read the paths of a REQ from our side
+ * @paths: the primary and the alternate
+ * @rx: the REQ, routed
+ * @terms: has its P_Key and MTU, and gets the LID for the data path
+ *
+ * Return: whether there is an alternate path.
+ */
+bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, struct cm_terms *terms)
+{
+	struct cm_wire_path *wires[2];
+	struct cm_wire_req req;
+	unsigned int i, count;
+
+	cm_wire_get_req_paths(&rx->mad, &req);
+	wires[0] = &req.primary;
+	wires[1] = &req.alternate;
+	count = cm_path_present(&req.alternate) ? 2 : 1;
+
+	for (i = 0; i < count; i++) {
+		/* From another subnet, the last hop is all that we can know of the LIDs. */
+		if (!wires[i]->subnet_local && wires[i]->local_lid == CM_PERMISSIVE_LID) {
+			wires[i]->local_lid = ib_lid_cpu16(rx->wc.slid);
+			wires[i]->sl = rx->wc.sl;
+		}
+		if (!wires[i]->subnet_local && wires[i]->remote_lid == CM_PERMISSIVE_LID)
+			wires[i]->remote_lid = rx->wc.dlid_path_bits;
+		cm_path_from_wire(&paths[i], wires[i], rx, terms);
+	}
+
+	/* Our messages go back the way this one came; the QP may be given another LID. */
+	paths[0].hop_limit = rx->back.ah.grh.hop_limit;
+	if (paths[0].rec_type == SA_PATH_REC_TYPE_IB) {
+		terms->data_dlid = req.primary.local_lid;
+		sa_path_set_dlid(&paths[0], rx->wc.slid);
+	}
+	return count == 2;
+}
+
+void cm_path_from_lap(struct sa_path_rec *path, const struct cm_rx *rx,
+		      const struct cm_terms *terms)
+{
+	struct cm_wire_path wire;
+
+	cm_wire_get_lap_path(&rx->mad, &wire);
+	cm_path_from_wire(path, &wire, rx, terms);
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The peers of a port. A peer that nothing holds stays, so that the next
+ * connection starts with its round trip known, until its place is needed.
+ */
+#include <linux/slab.h>
+#include <net/ipv6.h>
+
+#include "cm.h"
+
+/* Every peer, for debugfs. Holding its lock keeps them all alive. */
+DEFINE_XARRAY_ALLOC(cm_peers);
+
+#define cm_peer_of(rb)	rb_entry(rb, struct cm_peer, node)
+
+static int cm_peer_compare(const void *addr, const struct rb_node *node)
+{
+	return memcmp(addr, &cm_peer_of(node)->addr, sizeof(struct cm_addr));
+}
+
+static bool cm_peer_less(struct rb_node *a, const struct rb_node *b)
+{
+	return cm_peer_compare(&cm_peer_of(a)->addr, b) < 0;
+}
+
+static struct cm_peer *cm_peer_new(struct cm_port *port, const struct cm_addr *addr)
+{
+	struct cm_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+
+	if (!peer)
+		return NULL;
+	peer->port = port;
+	peer->addr = *addr;
+	refcount_set(&peer->users, 1);
+	INIT_LIST_HEAD(&peer->idle);
+	timer_setup(&peer->timer, cm_peer_timer, 0);
+	INIT_WORK(&peer->inbox_work, cm_rx_inbox_work);
+	spin_lock_init(&peer->lock);
+	cm_pace_init(&peer->pace);
+	INIT_LIST_HEAD(&peer->inbox);
+
+	if (xa_alloc(&cm_peers, &peer->index, peer, xa_limit_31b, GFP_KERNEL)) {
+		kfree(peer);
+		return NULL;
+	}
+	return peer;
+}
+
+static void cm_peer_free(struct cm_peer *peer)
+{
+	xa_erase(&cm_peers, peer->index);
+	timer_shutdown_sync(&peer->timer);
+	kfree(peer);
+}
+
+/* Returns the peer, held; NULL if there is none; or an error. */
+static struct cm_peer *cm_peer_lookup(struct cm_port *port, const struct cm_addr *addr)
+{
+	struct cm_peer *peer;
+	struct rb_node *node;
+
+	lockdep_assert_held(&port->lock);
+	if (port->closed)
+		return ERR_PTR(-ESHUTDOWN);
+	node = rb_find(addr, &port->peers, cm_peer_compare);
+	if (!node)
+		return NULL;
+
+	peer = cm_peer_of(node);
+	if (!refcount_inc_not_zero(&peer->users)) {
+		refcount_set(&peer->users, 1);
+		list_del_init(&peer->idle);
+	}
+	return peer;
+}
+
+/* Add @peer to a port that may be full. Returns the peer that is left out, if any. */
+static struct cm_peer *cm_peer_insert(struct cm_port *port, struct cm_peer *peer)
+{
+	struct cm_peer *victim = NULL;
+
+	if (port->nr_peers < cm_param(max_peers)) {
+		port->nr_peers++;
+	} else {
+		victim = list_first_entry_or_null(&port->idle, struct cm_peer, idle);
+		if (!victim)
+			return peer;
+		list_del(&victim->idle);
+		rb_erase(&victim->node, &port->peers);
+	}
+	rb_add(&peer->node, &port->peers, cm_peer_less);
+	return victim;
+}
+
+/**
+ * cm_peer_find() - find or make the record of a peer
+ * @port: the local port
+ * @addr: the peer's address
+ *
+ * Context: sleeps.
+ * Return: the peer, held; or -ESHUTDOWN, -ENOMEM, or -ENOBUFS at the limit.
+ */
+struct cm_peer *cm_peer_find(struct cm_port *port, const struct cm_addr *addr)
+{
+	struct cm_peer *peer, *fresh, *surplus;
+
+	spin_lock_irq(&port->lock);
+	peer = cm_peer_lookup(port, addr);
+	spin_unlock_irq(&port->lock);
+	if (peer)
+		return peer;
+
+	fresh = cm_peer_new(port, addr);
+	if (!fresh)
+		return ERR_PTR(-ENOMEM);
+
+	spin_lock_irq(&port->lock);
+	peer = cm_peer_lookup(port, addr);
+	surplus = peer ? fresh : cm_peer_insert(port, fresh);
+	spin_unlock_irq(&port->lock);
+
+	if (!peer)
+		peer = surplus == fresh ? ERR_PTR(-ENOBUFS) : fresh;
+	if (surplus)
+		cm_peer_free(surplus);
+	return peer;
+}
+
+struct cm_peer *cm_peer_get(struct cm_peer *peer)
+{
+	refcount_inc(&peer->users);
+	return peer;
+}
+
+void cm_peer_put(struct cm_peer *peer)
+{
+	struct cm_port *port = peer->port;
+	unsigned long flags;
+
+	if (refcount_dec_and_lock_irqsave(&peer->users, &port->lock, &flags)) {
+		list_add_tail(&peer->idle, &port->idle);
+		spin_unlock_irqrestore(&port->lock, flags);
+	}
+}
+
+/* Only for a closed port, whose tree needs no lock. */
+void cm_peers_for_each(struct cm_port *port, void (*fn)(struct cm_peer *peer))
+{
+	struct rb_node *node;
+
+	for (node = rb_first(&port->peers); node; node = rb_next(node)) {
+		fn(cm_peer_of(node));
+		cond_resched();
+	}
+}
+
+void cm_peers_free(struct cm_port *port)
+{
+	struct cm_peer *peer, *next;
+
+	rbtree_postorder_for_each_entry_safe(peer, next, &port->peers, node) {
+		WARN_ON_ONCE(refcount_read(&peer->users));
+		cm_peer_free(peer);
+	}
+}
+
+/* An IP address on RoCE, "lid:N" on InfiniBand, and "-" for nobody. */
+const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE])
+{
+	const struct in6_addr *ip = (const struct in6_addr *)&addr->remote;
+
+	if (addr->lid)
+		snprintf(name, CM_ADDR_NAME_SIZE, "lid:%llu", addr->lid);
+	else if (ipv6_addr_any(ip))
+		strscpy(name, "-", CM_ADDR_NAME_SIZE);
+	else if (ipv6_addr_v4mapped(ip))
+		snprintf(name, CM_ADDR_NAME_SIZE, "%pI4", &ip->s6_addr32[3]);
+	else
+		snprintf(name, CM_ADDR_NAME_SIZE, "%pI6c", ip);
+	return name;
+}

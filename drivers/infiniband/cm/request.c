@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Recognising a request that comes again.
+ *
+ * Every REQ and SIDR REQ has a record. While its id is at work the record leads
+ * a copy to that id. Afterwards it stays as a memo, with the refusal or SIDR REP
+ * if there was one, so that a late copy troubles no consumer.
+ */
+#include <linux/jhash.h>
+#include <linux/slab.h>
+
+#include "cm.h"
+
+/* Longer than the 74 s for which rdma_cm resends. */
+#define CM_MEMO_LIFE	(120 * HZ)
+
+/* Memos that the reaper drops with interrupts off. */
+#define CM_REAP_BATCH	256
+
+/* A SIDR REQ carries no GUID, so its sender's address stands in. */
+struct cm_request_key {
+	__be32 remote_id;
+	u32 sidr_port;
+	__be64 guid;
+	struct cm_addr sidr_sender;
+};
+
+/**
+ * struct cm_request - a received request, under its device's lock
+ * @node: in the device's requests
+ * @key: whose request it is
+ * @digest: of all its bytes, since a consumer may use one ID for a second request
+ * @id: the id at work on it; NULL in a memo
+ * @age: in the device's memos
+ * @expires: when the memo is dropped
+ * @answer: what a copy draws from the memo, or NULL for nothing
+ */
+struct cm_request {
+	struct rb_node node;
+	struct cm_request_key key;
+	u32 digest;
+	struct cm_id *id;
+	struct list_head age;
+	unsigned long expires;
+	union cm_mad *answer;
+};
+
+#define cm_request_of(rb)	rb_entry(rb, struct cm_request, node)
+
+static int cm_request_compare(const void *key, const struct rb_node *node)
+{
+	return memcmp(key, &cm_request_of(node)->key, sizeof(struct cm_request_key));
+}
+
+static int cm_request_order(struct rb_node *a, const struct rb_node *b)
+{
+	return cm_request_compare(&cm_request_of(a)->key, b);
+}
+
+static struct cm_request *cm_request_lookup(struct cm_dev *dev, const struct cm_request_key *key)
+{
+	struct rb_node *node = rb_find(key, &dev->requests, cm_request_compare);
+
+	return node ? cm_request_of(node) : NULL;
+}
+
+/* Returns the digest. */
+static u32 cm_request_identify(const struct cm_rx *rx, struct cm_request_key *key)
+{
+	*key = (struct cm_request_key) { .remote_id = rx->mad.ids.sender };
+	if (cm_wire_type(&rx->mad) == CM_REQ) {
+		key->guid = cpu_to_be64(IBA_GET(CM_REQ_LOCAL_CA_GUID, &rx->mad.req));
+	} else {
+		key->sidr_port = rx->port->num;
+		key->sidr_sender = rx->back.peer->addr;
+	}
+	return jhash(&rx->mad, sizeof(rx->mad), 0);
+}
+
+static void cm_request_free(struct cm_dev *dev, struct cm_request *request)
+{
+	lockdep_assert_held(&dev->lock);
+	if (!request->id) {
+		list_del(&request->age);
+		dev->nr_memos--;
+	}
+	rb_erase(&request->node, &dev->requests);
+	kfree(request->answer);
+	kfree(request);
+}
+
+/**
+ * cm_request_recall() - find out whether a request has come before
+ * @rx: the request
+ * @live: set to the id at work on it, held, or to NULL
+ * @answer: set to what to answer from memory; of no type for nothing
+ *
+ * Return: false if it is a new request.
+ */
+bool cm_request_recall(struct cm_rx *rx, struct cm_id **live, union cm_mad *answer)
+{
+	struct cm_dev *dev = rx->port->dev;
+	struct cm_request *request;
+	struct cm_request_key key;
+	u32 digest = cm_request_identify(rx, &key);
+
+	*live = NULL;
+	answer->hdr.attr_id = 0;
+
+	spin_lock_irq(&dev->lock);
+	request = cm_request_lookup(dev, &key);
+	if (request && request->digest == digest) {
+		if (request->id)
+			*live = cm_id_get(request->id);
+		else if (request->answer)
+			*answer = *request->answer;
+	} else if (request && !request->id) {
+		cm_request_free(dev, request);
+		request = NULL;
+	}
+	spin_unlock_irq(&dev->lock);
+	return request;
+}
+
+/* Record that @id, which nobody else knows yet, is at work on @rx. Sleeps. */
+int cm_request_add(struct cm_id *id, struct cm_rx *rx)
+{
+	struct cm_request *request = kzalloc(sizeof(*request), GFP_KERNEL);
+	struct cm_dev *dev = id->dev;
+	int err = 0;
+
+	if (!request)
+		return -ENOMEM;
+	request->digest = cm_request_identify(rx, &request->key);
+	request->id = id;
+
+	spin_lock_irq(&id->lock);
+	spin_lock(&dev->lock);
+	/* Only a copy that came in on another port can have got here first. */
+	if (rb_find_add(&request->node, &dev->requests, cm_request_order))
+		err = -EEXIST;
+	else
+		id->request = request;
+	spin_unlock(&dev->lock);
+	spin_unlock_irq(&id->lock);
+
+	if (err)
+		kfree(request);
+	return err;
+}
+
+/* The id at work on the REQ that @guid sent as @remote_id, held, or NULL. */
+struct cm_id *cm_request_find(struct cm_dev *dev, __be64 guid, __be32 remote_id)
+{
+	struct cm_request_key key = { .remote_id = remote_id, .guid = guid };
+	struct cm_request *request;
+	struct cm_id *id;
+
+	spin_lock_irq(&dev->lock);
+	request = cm_request_lookup(dev, &key);
+	id = request && request->id ? cm_id_get(request->id) : NULL;
+	spin_unlock_irq(&dev->lock);
+	return id;
+}
+
+/* Make the next copy of the id's request a new one. */
+void cm_request_forget(struct cm_id *id)
+{
+	lockdep_assert_held(&id->lock);
+	if (!id->request)
+		return;
+
+	spin_lock(&id->dev->lock);
+	cm_request_free(id->dev, id->request);
+	id->request = NULL;
+	spin_unlock(&id->dev->lock);
+}
+
+static struct cm_request *cm_oldest_memo(struct cm_dev *dev)
+{
+	return list_first_entry_or_null(&dev->memos, struct cm_request, age);
+}
+
+/* Turn the id's request into a memo. */
+void cm_request_retire(struct cm_id *id)
+{
+	enum cm_type type = cm_wire_type(&id->answer);
+	struct cm_request *request = id->request;
+	struct cm_dev *dev = id->dev;
+	union cm_mad *answer = NULL;
+
+	lockdep_assert_held(&id->lock);
+	if (!request)
+		return;
+
+	if (type == CM_REJ || type == CM_SIDR_REP) {
+		answer = kmemdup(&id->answer, sizeof(*answer), GFP_ATOMIC);
+		/* To ask the consumer twice is better than never to answer. */
+		if (!answer) {
+			cm_request_forget(id);
+			return;
+		}
+		/* Whoever repeats the REQ has not seen our REP, and knows only its own ID. */
+		if (type == CM_REJ)
+			cm_wire_put_rej_subject(answer, CM_ABOUT_REQ);
+	}
+
+	spin_lock(&dev->lock);
+	id->request = NULL;
+	request->id = NULL;
+	request->answer = answer;
+	request->expires = jiffies + CM_MEMO_LIFE;
+	list_add_tail(&request->age, &dev->memos);
+	if (++dev->nr_memos > cm_param(max_remembered))
+		cm_request_free(dev, cm_oldest_memo(dev));
+	queue_delayed_work(system_unbound_wq, &dev->reaper, CM_MEMO_LIFE);
+	spin_unlock(&dev->lock);
+}
+
+/* Drop some memos that have expired, or any if @all. Returns true if more may be due. */
+static bool cm_requests_reap(struct cm_dev *dev, bool all)
+{
+	unsigned int budget = CM_REAP_BATCH;
+	struct cm_request *memo;
+
+	spin_lock_irq(&dev->lock);
+	for (; budget && (memo = cm_oldest_memo(dev)); budget--) {
+		if (!all && time_before(jiffies, memo->expires)) {
+			queue_delayed_work(system_unbound_wq, &dev->reaper,
+					   memo->expires - jiffies + HZ);
+			break;
+		}
+		cm_request_free(dev, memo);
+	}
+	spin_unlock_irq(&dev->lock);
+	return !budget;
+}
+
+static void cm_requests_reaper(struct work_struct *work)
+{
+	struct cm_dev *dev = container_of(work, struct cm_dev, reaper.work);
+
+	while (cm_requests_reap(dev, false))
+		cond_resched();
+}
+
+void cm_requests_init(struct cm_dev *dev)
+{
+	INIT_LIST_HEAD(&dev->memos);
+	INIT_DELAYED_WORK(&dev->reaper, cm_requests_reaper);
+}
+
+void cm_requests_free(struct cm_dev *dev)
+{
+	cancel_delayed_work_sync(&dev->reaper);
+	while (cm_requests_reap(dev, true))
+		cond_resched();
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The way back to the sender of a MAD.
+ *
+ * On RoCE ib_core finds it by a route and neighbour lookup that sleeps, for up
+ * to a second, on a queue that the whole host shares. A peer therefore keeps the
+ * result until it is a second old or some neighbour changes.
+ */
+#include <net/neighbour.h>
+#include <net/netevent.h>
+#include <rdma/ib_cache.h>
+
+#include "cm.h"
+
+#define CM_ROUTE_LIFE	NSEC_PER_SEC
+
+static atomic_t cm_route_epoch;
+
+static enum rdma_network_type cm_network_type(const struct cm_rx *rx)
+{
+	if (rx->wc.wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE)
+		return rx->wc.network_hdr_type;
+	if (ib_get_rdma_header_version((const union rdma_network_hdr *)&rx->grh) == 4)
+		return RDMA_NETWORK_IPV4;
+	return rx->grh.next_hdr == IPPROTO_UDP ? RDMA_NETWORK_IPV6 : RDMA_NETWORK_ROCE_V1;
+}
+
+/* What, beside the two addresses, decides which local GID a packet was for. */
+static u32 cm_packet_kind(const struct cm_rx *rx)
+{
+	u16 vlan = rx->wc.wc_flags & IB_WC_WITH_VLAN ? rx->wc.vlan_id : U16_MAX;
+
+	return cm_network_type(rx) << 16 | vlan;
+}
+
+int cm_route_sender(const struct cm_rx *rx, struct cm_addr *addr)
+{
+	*addr = (struct cm_addr) {};
+	if (!cm_port_is_roce(rx->port)) {
+		addr->lid = rx->wc.slid;
+		return 0;
+	}
+	if (!(rx->wc.wc_flags & IB_WC_GRH))
+		return -EINVAL;
+	return ib_get_gids_from_rdma_hdr((const union rdma_network_hdr *)&rx->grh,
+					 cm_network_type(rx), &addr->remote, &addr->local);
+}
+
+/* Returns -EAGAIN if the peer's route says nothing about @rx. */
+static int cm_route_recall(struct cm_rx *rx)
+{
+	u32 flow = be32_to_cpu(rx->grh.version_tclass_flow);
+	struct cm_peer *peer = rx->back.peer;
+	struct rdma_ah_attr *ah = &rx->back.ah;
+	const struct ib_gid_attr *sgid;
+	struct cm_route route;
+
+	spin_lock_irq(&peer->lock);
+	route = peer->route;
+	spin_unlock_irq(&peer->lock);
+
+	if (!route.at || route.packet_kind != cm_packet_kind(rx))
+		return -EAGAIN;
+	/* A failure stands only for what was already waiting. */
+	if (route.err)
+		return rx->at < route.at ? route.err : -EAGAIN;
+	if (rx->at >= route.at &&
+	    (rx->at - route.at > CM_ROUTE_LIFE || route.epoch != atomic_read(&cm_route_epoch)))
+		return -EAGAIN;
+
+	sgid = rdma_get_gid_attr(rx->port->dev->ib, rx->port->num, route.ah.grh.sgid_index);
+	if (IS_ERR(sgid))
+		return -EAGAIN;
+	if (sgid->gid_type != route.gid_type ||
+	    memcmp(&sgid->gid, &peer->addr.local, sizeof(sgid->gid))) {
+		rdma_put_gid_attr(sgid);
+		return -EAGAIN;
+	}
+
+	*ah = route.ah;
+	rdma_ah_set_sl(ah, rx->wc.sl);
+	rdma_move_grh_sgid_attr(ah, &peer->addr.remote, flow & IB_GRH_FLOWLABEL_MASK,
+				route.ah.grh.hop_limit, (u8)(flow >> 20), sgid);
+	return 0;
+}
+
+static int cm_route_look_up(struct cm_rx *rx)
+{
+	struct cm_route route = {
+		.epoch = atomic_read(&cm_route_epoch),
+		.packet_kind = cm_packet_kind(rx),
+	};
+	struct cm_peer *peer = rx->back.peer;
+
+	if (ib_init_ah_attr_from_wc(rx->port->dev->ib, rx->port->num, &rx->wc, &rx->grh,
+				    &rx->back.ah)) {
+		route.err = -EHOSTUNREACH;
+	} else {
+		route.ah = rx->back.ah;
+		route.ah.grh.sgid_attr = NULL;
+		route.gid_type = rx->back.ah.grh.sgid_attr->gid_type;
+	}
+	route.at = ktime_get();
+
+	spin_lock_irq(&peer->lock);
+	peer->route = route;
+	spin_unlock_irq(&peer->lock);
+	return route.err;
+}
+
+/**
+ * cm_route_back() - fill in the way back to the sender
+ * @rx: the arrival
+ *
+ * Return: 0; -EAGAIN if it takes a wait and @rx is not deferred; or -EHOSTUNREACH.
+ */
+int cm_route_back(struct cm_rx *rx)
+{
+	int err;
+
+	rx->back.pkey_index = rx->wc.pkey_index;
+	if (!cm_port_is_roce(rx->port))
+		return ib_init_ah_attr_from_wc(rx->port->dev->ib, rx->port->num, &rx->wc,
+					       &rx->grh, &rx->back.ah) ? -EHOSTUNREACH : 0;
+
+	err = cm_route_recall(rx);
+	return err == -EAGAIN && rx->deferred ? cm_route_look_up(rx) : err;
+}
+
+static int cm_route_netevent(struct notifier_block *block, unsigned long event, void *data)
+{
+	const struct neighbour *neigh = data;
+
+	if (event == NETEVENT_NEIGH_UPDATE && READ_ONCE(neigh->nud_state) & NUD_VALID)
+		atomic_inc(&cm_route_epoch);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block cm_route_notifier = {
+	.notifier_call = cm_route_netevent,
+};
+
+int __init cm_routes_init(void)
+{
+	return register_netevent_notifier(&cm_route_notifier);
+}
+
+void cm_routes_exit(void)
+{
+	unregister_netevent_notifier(&cm_route_notifier);
+}

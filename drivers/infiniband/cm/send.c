@@ -1,0 +1,479 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Messages on their way to a peer: the locks, memory and timer around pace.c.
+ *
+ * A message that awaits an answer for an id belongs to that id, which ends it
+ * by cm_msg_answered(), cm_msg_cancel() or cm_msg_detach() under its own lock.
+ * Every other message belongs to its peer, and is freed here.
+ */
+#include <linux/slab.h>
+
+#include "cm.h"
+#include "failure.h"
+
+/* Answers and goodbyes that may wait on one port; more leave without pacing. */
+#define CM_UNSENT_MAX		131072
+
+/* When to post again after a lack of memory, and while the adapter is stalled. */
+#define CM_POST_AGAIN		(10 * NSEC_PER_MSEC)
+#define CM_POST_AGAIN_STALLED	(250 * NSEC_PER_MSEC)
+
+/* Messages that one run of a peer's timer may fail. */
+#define CM_EXPIRY_BUDGET	256
+
+struct cm_service {
+	struct rb_node node;
+	__be64 id;
+	unsigned int users;
+	struct cm_lane lane;
+};
+
+static struct kmem_cache *cm_msg_cache;
+
+#define cm_msg_of(f)		container_of(f, struct cm_msg, flight)
+#define cm_service_of(rb)	rb_entry(rb, struct cm_service, node)
+#define cm_goodbye_of(rb)	rb_entry(rb, struct cm_msg, goodbye)
+
+static int cm_service_compare(const void *id, const struct rb_node *node)
+{
+	return memcmp(id, &cm_service_of(node)->id, sizeof(__be64));
+}
+
+static bool cm_service_less(struct rb_node *a, const struct rb_node *b)
+{
+	return cm_service_compare(&cm_service_of(a)->id, b) < 0;
+}
+
+static int cm_service_join(struct cm_peer *peer, struct cm_msg *msg)
+{
+	__be64 id = cm_wire_service_id(&msg->mad);
+	struct rb_node *node = rb_find(&id, &peer->services, cm_service_compare);
+	struct cm_service *service;
+
+	if (node) {
+		service = cm_service_of(node);
+	} else {
+		service = kzalloc(sizeof(*service), GFP_ATOMIC);
+		if (!service)
+			return -ENOMEM;
+		service->id = id;
+		cm_lane_init(&service->lane);
+		rb_add(&service->node, &peer->services, cm_service_less);
+	}
+	service->users++;
+	msg->service = service;
+	msg->flight.lane = &service->lane;
+	return 0;
+}
+
+static int cm_goodbye_compare(const void *local_id, const struct rb_node *node)
+{
+	return memcmp(local_id, &cm_goodbye_of(node)->mad.ids.sender, sizeof(__be32));
+}
+
+static bool cm_goodbye_less(struct rb_node *a, const struct rb_node *b)
+{
+	return cm_goodbye_compare(&cm_goodbye_of(a)->mad.ids.sender, b) < 0;
+}
+
+/* The goodbye of the connection that @mad, an arrival, is about. */
+static struct cm_msg *cm_goodbye_find(struct cm_peer *peer, const union cm_mad *mad)
+{
+	struct rb_node *node = rb_find(&mad->ids.receiver, &peer->goodbyes, cm_goodbye_compare);
+
+	if (!node || cm_goodbye_of(node)->mad.ids.receiver != mad->ids.sender)
+		return NULL;
+	return cm_goodbye_of(node);
+}
+
+/* Make the peer the owner of @msg. */
+static void cm_msg_adopt(struct cm_peer *peer, struct cm_msg *msg)
+{
+	if (msg->flight.kind == CM_FLIGHT_GOODBYE)
+		rb_add(&msg->goodbye, &peer->goodbyes, cm_goodbye_less);
+	msg->unsent = !cm_flight_sent(&msg->flight);
+	if (msg->unsent)
+		atomic_inc(&peer->port->unsent);
+}
+
+static void cm_msg_left(struct cm_port *port, struct cm_msg *msg)
+{
+	if (!msg->unsent)
+		return;
+	msg->unsent = false;
+	if (atomic_dec_and_test(&port->unsent) && wq_has_sleeper(&port->drained))
+		wake_up(&port->drained);
+}
+
+struct cm_msg *cm_msg_alloc(gfp_t gfp)
+{
+	struct cm_msg *msg = kmem_cache_zalloc(cm_msg_cache, gfp);
+
+	if (msg) {
+		RB_CLEAR_NODE(&msg->goodbye);
+		msg->status = IB_WC_RESP_TIMEOUT_ERR;
+	}
+	return msg;
+}
+
+/* Free a message that no pacer has. */
+void cm_msg_free(struct cm_msg *msg)
+{
+	if (msg->id)
+		cm_id_put(msg->id);
+	cm_av_clear(&msg->to);
+	kmem_cache_free(cm_msg_cache, msg);
+}
+
+static void cm_msg_finish(struct cm_peer *peer, struct cm_msg *msg)
+{
+	lockdep_assert_held(&peer->lock);
+	cm_pace_remove(&peer->pace, &msg->flight);
+	cm_msg_left(peer->port, msg);
+	if (!RB_EMPTY_NODE(&msg->goodbye))
+		rb_erase(&msg->goodbye, &peer->goodbyes);
+	if (msg->service && !--msg->service->users) {
+		rb_erase(&msg->service->node, &peer->services);
+		kfree(msg->service);
+	}
+	cm_msg_free(msg);
+}
+
+/* Post @msg outside the pacer's rules, as its last act. */
+static void cm_msg_force(struct cm_peer *peer, struct cm_msg *msg)
+{
+	if (cm_port_post(&msg->to, msg->qpn, &msg->mad, msg->kind))
+		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
+}
+
+static void cm_peer_wake_at(struct cm_peer *peer, ktime_t at, ktime_t now)
+{
+	if (at != KTIME_MAX)
+		timer_reduce(&peer->timer, jiffies + 1 + nsecs_to_jiffies(max(at, now) - now));
+}
+
+static void cm_peer_ping(struct cm_peer *peer, ktime_t now)
+{
+	struct cm_flight *blocked = cm_pace_blocked(&peer->pace);
+	union cm_mad ping;
+	u32 cookie;
+
+	if (!blocked || !cm_pace_ping(&peer->pace, now, &cookie))
+		return;
+	/* A ping that cannot be posted is like a lost one: another follows. */
+	cm_wire_make_ping(&ping, cookie);
+	cm_port_post(&cm_msg_of(blocked)->to, cm_msg_of(blocked)->qpn, &ping, CM_FIRST);
+}
+
+/* Post all that the pacer allows, and set the timer for the rest. */
+static void cm_peer_pump(struct cm_peer *peer, ktime_t now)
+{
+	struct cm_pace *pace = &peer->pace;
+	struct cm_flight *flight;
+	enum cm_turn turn;
+
+	lockdep_assert_held(&peer->lock);
+	if (peer->closed)
+		return;
+
+	pace->margin = ms_to_ktime(cm_param(resend_margin_ms));
+	while ((flight = cm_pace_next(pace, now, &turn))) {
+		struct cm_msg *msg = cm_msg_of(flight);
+		int err = cm_port_post(&msg->to, msg->qpn, &msg->mad,
+				       turn == CM_TURN_FIRST ? msg->kind : CM_RETRY);
+
+		if (err == -ENOMEM) {
+			cm_peer_wake_at(peer, now + (READ_ONCE(peer->port->stalled) ?
+					CM_POST_AGAIN_STALLED : CM_POST_AGAIN), now);
+			return;
+		}
+		if (err) {
+			cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
+			msg->status = IB_WC_GENERAL_ERR;
+			cm_pace_abort(pace, flight);
+			continue;
+		}
+
+		cm_pace_sent(pace, flight, turn, now);
+		cm_msg_left(peer->port, msg);
+		if (flight->kind == CM_FLIGHT_ANSWER)
+			cm_msg_finish(peer, msg);
+	}
+	cm_peer_ping(peer, now);
+	cm_peer_wake_at(peer, cm_pace_wake(pace), now);
+}
+
+static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
+{
+	enum cm_type type = cm_wire_type(&msg->mad);
+	ktime_t now = ktime_get();
+
+	/* What stock returns for a device that is gone. */
+	if (peer->closed)
+		return -EINVAL;
+	if ((type == CM_REQ || type == CM_SIDR_REQ) && cm_service_join(peer, msg))
+		return -ENOMEM;
+
+	if (!msg->id && atomic_read(&peer->port->unsent) >= CM_UNSENT_MAX) {
+		cm_msg_force(peer, msg);
+		cm_msg_free(msg);
+		return 0;
+	}
+	cm_pace_add(&peer->pace, &msg->flight, now);
+	if (!msg->id)
+		cm_msg_adopt(peer, msg);
+	cm_peer_pump(peer, now);
+	return 0;
+}
+
+/**
+ * cm_msg_submit() - send a message as soon as its peer can take it
+ * @msg: with its kind, its id and the owner's part of its flight set; NULL stands
+ *	for a failed allocation
+ * @to: its destination, which the caller holds
+ * @qpn: the CM's QP there
+ * @mad: its bytes
+ *
+ * Return: 0; or an error, which has been recorded, and @msg is freed.
+ */
+int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const union cm_mad *mad)
+{
+	struct cm_peer *peer = to->peer;
+	unsigned long flags;
+	int err = -ENOMEM;
+
+	if (msg) {
+		cm_av_copy(&msg->to, to);
+		msg->qpn = qpn;
+		msg->mad = *mad;
+
+		spin_lock_irqsave(&peer->lock, flags);
+		err = cm_msg_queue(peer, msg);
+		spin_unlock_irqrestore(&peer->lock, flags);
+		if (err)
+			cm_msg_free(msg);
+	}
+	if (err)
+		cm_fail_port(peer->port, peer, mad,
+			     err == -ENOMEM ? CM_WHY_NO_MEMORY : CM_WHY_DEVICE_GONE);
+	return err;
+}
+
+/* Send an answer that the peer will ask for again if it does not come. */
+void cm_send_answer(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
+		    enum cm_send_kind kind)
+{
+	struct cm_msg *msg = cm_msg_alloc(GFP_ATOMIC);
+
+	if (msg) {
+		msg->flight.kind = CM_FLIGHT_ANSWER;
+		msg->kind = kind;
+	}
+	cm_msg_submit(msg, to, qpn, mad);
+}
+
+/* In the five calls below, the id's lock and its path keep the peer alive. */
+
+void cm_msg_answered(struct cm_msg *msg)
+{
+	struct cm_peer *peer = msg->to.peer;
+	ktime_t now = ktime_get();
+
+	spin_lock(&peer->lock);
+	cm_pace_answered(&peer->pace, &msg->flight, now);
+	cm_msg_finish(peer, msg);
+	cm_peer_pump(peer, now);
+	spin_unlock(&peer->lock);
+}
+
+/* Returns whether the peer may have seen @msg. */
+bool cm_msg_cancel(struct cm_msg *msg)
+{
+	struct cm_peer *peer = msg->to.peer;
+	bool sent;
+
+	spin_lock(&peer->lock);
+	sent = cm_flight_sent(&msg->flight);
+	cm_msg_finish(peer, msg);
+	cm_peer_pump(peer, ktime_get());
+	spin_unlock(&peer->lock);
+	return sent;
+}
+
+/* Let a DREQ go on without its id, so that it is sent even if it is still queued. */
+void cm_msg_detach(struct cm_msg *msg)
+{
+	struct cm_peer *peer = msg->to.peer;
+
+	spin_lock(&peer->lock);
+	if (msg->expired || msg->flight.aborted) {
+		cm_msg_finish(peer, msg);
+	} else {
+		cm_id_put(msg->id);
+		msg->id = NULL;
+		cm_pace_detach(&peer->pace, &msg->flight, cm_param(resend_destroy_dreq));
+		cm_msg_adopt(peer, msg);
+		cm_peer_pump(peer, ktime_get());
+	}
+	spin_unlock(&peer->lock);
+}
+
+void cm_msg_hold(struct cm_msg *msg, u32 wait_ms)
+{
+	struct cm_peer *peer = msg->to.peer;
+	ktime_t now = ktime_get();
+
+	spin_lock(&peer->lock);
+	if (!msg->expired)
+		cm_pace_held(&peer->pace, &msg->flight, ms_to_ktime(wait_ms), now);
+	cm_peer_pump(peer, now);
+	spin_unlock(&peer->lock);
+}
+
+/* The peer has asked again for @msg. One that is still queued is answer enough. */
+void cm_msg_repeat(struct cm_msg *msg)
+{
+	struct cm_peer *peer = msg->to.peer;
+	bool sent;
+
+	spin_lock(&peer->lock);
+	sent = cm_flight_sent(&msg->flight);
+	if (sent)
+		cm_pace_repeated(&peer->pace, &msg->flight);
+	spin_unlock(&peer->lock);
+
+	if (sent)
+		cm_send_answer(&msg->to, msg->qpn, &msg->mad, CM_RETRY);
+}
+
+/* Returns whether @drep answers the DREQ of a destroyed id. */
+bool cm_goodbye_answered(struct cm_peer *peer, const union cm_mad *drep)
+{
+	ktime_t now = ktime_get();
+	struct cm_msg *msg;
+
+	spin_lock_irq(&peer->lock);
+	msg = cm_goodbye_find(peer, drep);
+	if (msg && !msg->unsent) {
+		cm_pace_answered(&peer->pace, &msg->flight, now);
+		cm_msg_finish(peer, msg);
+		cm_peer_pump(peer, now);
+	}
+	spin_unlock_irq(&peer->lock);
+	return msg;
+}
+
+/* Returns whether a DREQ has yet to leave for the connection that @rep is about. */
+bool cm_goodbye_waiting(struct cm_peer *peer, const union cm_mad *rep)
+{
+	struct cm_msg *msg;
+	bool waiting;
+
+	spin_lock_irq(&peer->lock);
+	msg = cm_goodbye_find(peer, rep);
+	waiting = msg && msg->unsent;
+	spin_unlock_irq(&peer->lock);
+	return waiting;
+}
+
+void cm_peer_asked(struct cm_peer *peer)
+{
+	spin_lock_irq(&peer->lock);
+	cm_pace_asked(&peer->pace);
+	if (!list_empty(&peer->pace.answers))
+		cm_peer_pump(peer, ktime_get());
+	spin_unlock_irq(&peer->lock);
+}
+
+bool cm_peer_pong(struct cm_peer *peer, u32 cookie)
+{
+	ktime_t now = ktime_get();
+	bool expected;
+
+	spin_lock_irq(&peer->lock);
+	expected = cm_pace_pong(&peer->pace, cookie, now);
+	cm_peer_pump(peer, now);
+	spin_unlock_irq(&peer->lock);
+	return expected;
+}
+
+/* Returns the id that must now hear of it, held, if there is one. */
+static struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
+{
+	bool timed_out = msg->status == IB_WC_RESP_TIMEOUT_ERR;
+
+	if (msg->id) {
+		if (peer->closed && timed_out)
+			msg->status = IB_WC_WR_FLUSH_ERR;
+		/* Pairs with cm_id_expired(), which reads the status without our lock. */
+		smp_store_release(&msg->expired, true);
+		return cm_id_get(msg->id);
+	}
+
+	if (timed_out && msg->unsent)
+		cm_msg_force(peer, msg);
+	else if (timed_out && msg->flight.resends && !peer->closed)
+		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_DREQ_TIMEOUT);
+	cm_msg_finish(peer, msg);
+	return NULL;
+}
+
+/* Fail one message whose time is up. Returns false if there is none. */
+static bool cm_peer_expire_one(struct cm_peer *peer)
+{
+	struct cm_flight *flight;
+	struct cm_id *id = NULL;
+	unsigned long flags;
+	ktime_t now;
+
+	spin_lock_irqsave(&peer->lock, flags);
+	now = ktime_get();
+	flight = cm_pace_expired(&peer->pace, now);
+	if (flight)
+		id = cm_msg_expire(peer, cm_msg_of(flight));
+	else
+		cm_peer_pump(peer, now);
+	spin_unlock_irqrestore(&peer->lock, flags);
+
+	if (id) {
+		cm_id_expired(id);
+		cm_id_put(id);
+	}
+	return flight;
+}
+
+void cm_peer_timer(struct timer_list *timer)
+{
+	struct cm_peer *peer = from_timer(peer, timer, timer);
+	unsigned int budget = CM_EXPIRY_BUDGET;
+
+	while (budget--)
+		if (!cm_peer_expire_one(peer))
+			return;
+	mod_timer(timer, jiffies + 1);
+}
+
+/* Post the answers and goodbyes that still wait, and fail the rest. Sleeps. */
+void cm_peer_close(struct cm_peer *peer)
+{
+	timer_shutdown_sync(&peer->timer);
+
+	spin_lock_irq(&peer->lock);
+	peer->closed = true;
+	cm_pace_abort_all(&peer->pace);
+	spin_unlock_irq(&peer->lock);
+
+	while (cm_peer_expire_one(peer))
+		cond_resched();
+}
+
+int __init cm_msgs_init(void)
+{
+	cm_msg_cache = KMEM_CACHE(cm_msg, 0);
+	return cm_msg_cache ? 0 : -ENOMEM;
+}
+
+void cm_msgs_exit(void)
+{
+	kmem_cache_destroy(cm_msg_cache);
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Timeout arithmetic. Pure: no locks, allocation, clock or I/O. */
+#include <linux/minmax.h>
+
+#include "timing.h"
+
+#define CM_FIELD_MAX	31
+
+/*
+ * A 5-bit field t stands for 4.096 us * 2^t. Like stock, take 2^8 of those
+ * units for a millisecond, so that both ends of a connection agree.
+ */
+u32 cm_field_to_ms(u8 field)
+{
+	return 1U << (clamp_t(u8, field, 8, CM_FIELD_MAX) - 8);
+}
+
+/*
+ * The field for a packet's way there and back plus the adapter's delay
+ * (section 12.7.34). The sum of two powers of two is rounded up if the smaller
+ * is at least half of the larger, and otherwise down.
+ */
+u8 cm_ack_timeout_field(u8 ack_delay, u8 packet_life)
+{
+	int larger = max_t(int, ack_delay, packet_life + 1);
+	int smaller = min_t(int, ack_delay, packet_life + 1);
+
+	return min(larger - smaller <= 1 ? larger + 1 : larger, CM_FIELD_MAX);
+}
+
+/* The gains are those of RFC 6298. */
+void cm_rtt_sample(struct cm_rtt *rtt, ktime_t sample)
+{
+	ktime_t error;
+
+	sample = max_t(ktime_t, sample, 1);
+	if (!rtt->mean) {
+		rtt->mean = sample;
+		rtt->deviation = sample / 2;
+		return;
+	}
+	error = sample - rtt->mean;
+	rtt->mean += error / 8;
+	rtt->deviation += (max(error, -error) - rtt->deviation) / 4;
+}
+
+/* After how long an answer is overdue: at least @margin past the mean. */
+ktime_t cm_rtt_timeout(const struct cm_rtt *rtt, ktime_t margin)
+{
+	if (!rtt->mean)
+		return max_t(ktime_t, CM_UNKNOWN_RTO, margin);
+	return rtt->mean + max(4 * rtt->deviation, margin);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The protocol's timeout fields, and the round-trip estimate. */
+#ifndef CM_TIMING_H
+#define CM_TIMING_H
+
+#include <linux/ktime.h>
+#include <linux/types.h>
+
+/* How long to wait for a peer that has never answered. */
+#define CM_UNKNOWN_RTO		(500 * NSEC_PER_MSEC)
+
+struct cm_rtt {
+	ktime_t mean;		/* 0 until the first sample */
+	ktime_t deviation;
+};
+
+u32 cm_field_to_ms(u8 field);
+u8 cm_ack_timeout_field(u8 ack_delay, u8 packet_life);
+void cm_rtt_sample(struct cm_rtt *rtt, ktime_t sample);
+ktime_t cm_rtt_timeout(const struct cm_rtt *rtt, ktime_t margin);
+
+#endif

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* CM messages as bytes: InfiniBand Architecture, volume 1, sections 12.6 to 12.11. */
+#ifndef CM_WIRE_H
+#define CM_WIRE_H
+
+#include <rdma/ib_cm.h>
+#include <rdma/ibta_vol1_c12.h>
+
+#include "reason.h"
+
+#define CM_CLASS_VERSION	2
+
+/* In order of attribute ID. The names are those of the sysfs counters. */
+#define CM_TYPES(T) \
+	T(REQ, "req") T(MRA, "mra") T(REJ, "rej") T(REP, "rep") T(RTU, "rtu") \
+	T(DREQ, "dreq") T(DREP, "drep") T(SIDR_REQ, "sidr_req") \
+	T(SIDR_REP, "sidr_rep") T(LAP, "lap") T(APR, "apr")
+
+#define CM_TYPE_ENUM(id, name) CM_##id,
+
+enum cm_type {
+	CM_TYPES(CM_TYPE_ENUM)
+	CM_NR_TYPES,
+	CM_NO_TYPE = CM_NR_TYPES
+};
+
+/* Which message an MRA or REJ is about. */
+enum cm_subject {
+	CM_ABOUT_REQ,
+	CM_ABOUT_REP,
+	CM_ABOUT_OTHER,
+};
+
+union cm_mad {
+	struct ib_mad_hdr hdr;
+	/* Every message opens with its sender's ID; most go on with the receiver's. */
+	struct {
+		struct ib_mad_hdr hdr;
+		__be32 sender;
+		__be32 receiver;
+	} ids;
+	struct cm_req_msg req;
+	struct cm_mra_msg mra;
+	struct cm_rej_msg rej;
+	struct cm_rep_msg rep;
+	struct cm_rtu_msg rtu;
+	struct cm_dreq_msg dreq;
+	struct cm_drep_msg drep;
+	struct cm_sidr_req_msg sidr_req;
+	struct cm_sidr_rep_msg sidr_rep;
+	struct cm_lap_msg lap;
+	struct cm_apr_msg apr;
+};
+
+/* What a message says about where it belongs, from its sender's side. */
+struct cm_envelope {
+	__be64 tid;
+	__be32 local_id;
+	__be32 remote_id;
+};
+
+/* A path as a REQ or LAP carries it, from its sender's side. */
+struct cm_wire_path {
+	union ib_gid local_gid;
+	union ib_gid remote_gid;
+	u32 flow_label;
+	u16 local_lid;
+	u16 remote_lid;
+	u8 rate;
+	u8 traffic_class;
+	u8 hop_limit;
+	u8 sl;
+	u8 ack_timeout;
+	bool subnet_local;
+};
+
+/* What a REQ carries beside its consumer's parameters. */
+struct cm_wire_req {
+	struct cm_wire_path primary;
+	struct cm_wire_path alternate;
+	__be64 ca_guid;
+	u16 pkey;
+	u8 mtu;
+};
+
+const char *cm_type_name(enum cm_type type);
+enum cm_type cm_wire_type(const union cm_mad *mad);
+enum cm_reason cm_wire_check(const union cm_mad *mad, size_t len);
+void *cm_wire_private(union cm_mad *mad);
+
+int cm_wire_start(union cm_mad *mad, enum cm_type type, const void *data, u8 len);
+void cm_wire_address(union cm_mad *mad, const struct cm_envelope *env);
+void cm_wire_answer(union cm_mad *mad, const union cm_mad *question);
+void cm_wire_refuse_rep(union cm_mad *mad, const union cm_mad *rep, enum ib_cm_rej_reason code);
+void cm_wire_refuse_request(union cm_mad *mad, const union cm_mad *request,
+			    enum ib_cm_rej_reason code);
+
+void cm_wire_put_req(union cm_mad *mad, const struct ib_cm_req_param *param,
+		     const struct cm_wire_req *req);
+void cm_wire_put_rep(union cm_mad *mad, const struct ib_cm_rep_param *param,
+		     enum ib_qp_type qp_type, __be64 ca_guid, u8 ack_delay);
+void cm_wire_put_mra(union cm_mad *mad, enum cm_subject about, u8 service_timeout);
+int cm_wire_put_rej(union cm_mad *mad, enum ib_cm_rej_reason code, const void *ari, u8 ari_len);
+void cm_wire_put_rej_subject(union cm_mad *mad, enum cm_subject about);
+void cm_wire_put_dreq(union cm_mad *mad, u32 remote_qpn);
+void cm_wire_put_sidr_req(union cm_mad *mad, __be64 service_id, u16 pkey);
+int cm_wire_put_sidr_rep(union cm_mad *mad, const struct ib_cm_sidr_rep_param *param,
+			 __be64 service_id);
+
+void cm_wire_get_req(const union cm_mad *mad, struct ib_cm_req_event_param *param);
+void cm_wire_get_req_paths(const union cm_mad *mad, struct cm_wire_req *req);
+void cm_wire_get_rep(const union cm_mad *mad, enum ib_qp_type qp_type,
+		     struct ib_cm_rep_event_param *param);
+void cm_wire_get_rej(union cm_mad *mad, struct ib_cm_rej_event_param *param);
+void cm_wire_get_sidr_rep(union cm_mad *mad, struct ib_cm_sidr_rep_event_param *param);
+void cm_wire_get_lap_path(const union cm_mad *mad, struct cm_wire_path *path);
+__be64 cm_wire_service_id(const union cm_mad *mad);
+u16 cm_wire_refusal_code(const union cm_mad *mad);
+enum cm_reason cm_wire_refusal_reason(const union cm_mad *mad);
+
+void cm_wire_make_ping(union cm_mad *mad, u32 cookie);
+bool cm_wire_is_ping(const union cm_mad *mad);
+bool cm_wire_is_pong(const union cm_mad *mad, u32 *cookie);
+
+#endif
