@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Many connections through librdmacm, with no QPs, so that what is timed is
+ * the connection manager. Addresses and routes are resolved before the clock
+ * starts. The result is one line of key=value.
+ */
+#include <arpa/inet.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <poll.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <rdma/rdma_cma.h>
+
+#define MAX_COUNT	1000000
+#define RESOLVE_MS	10000
+
+static const char usage[] =
+	"usage: cm_storm MODE [-n COUNT] [-w WINDOW] [-p PORT] [-t SECONDS] ADDRESS\n"
+	"  listen   accept on ADDRESS until COUNT connections have ended\n"
+	"  cycle    connect and disconnect COUNT times, WINDOW at a time\n"
+	"  burst    connect COUNT, WINDOW at a time, then disconnect them likewise\n"
+	"  destroy  connect COUNT, WINDOW at a time, then destroy them with no disconnect\n"
+	"COUNT is 1 and WINDOW is COUNT unless given. It gives up after SECONDS (30)\n"
+	"without an event. A listener prints \"listening\" first.\n";
+
+struct storm {
+	struct rdma_event_channel *channel;
+	struct addrinfo *address;
+	struct rdma_cm_id **ids;
+	long count;
+	long window;
+	long patience;
+	bool disconnect_at_once;
+	long requests;
+	long established;
+	long disconnected;
+	long failed;
+};
+
+static void check(int result, const char *what)
+{
+	if (result)
+		err(1, "%s", what);
+}
+
+static double now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+/* Returns false if none came in time. */
+static bool next_event(struct storm *s, struct rdma_cm_event *copy)
+{
+	struct pollfd readable = { .fd = s->channel->fd, .events = POLLIN };
+	struct rdma_cm_event *event;
+
+	while (rdma_get_cm_event(s->channel, &event)) {
+		check(errno != EAGAIN, "rdma_get_cm_event");
+		if (poll(&readable, 1, s->patience * 1000) <= 0)
+			return false;
+	}
+	*copy = *event;
+	rdma_ack_cm_event(event);
+	return true;
+}
+
+/* A peer takes a QP number that it already knows for a stale connection. */
+static struct rdma_conn_param fresh_param(void)
+{
+	static uint32_t qpn;
+
+	if (!qpn)
+		qpn = arc4random() | 1;
+	return (struct rdma_conn_param) { .qp_num = qpn++ % 0xff0000 + 0x10000 };
+}
+
+static void finish(struct rdma_cm_id *id)
+{
+	struct rdma_cm_id **slot = id->context;
+
+	if (slot)
+		*slot = NULL;
+	rdma_destroy_id(id);
+}
+
+static void handle(struct storm *s, const struct rdma_cm_event *event)
+{
+	struct rdma_conn_param param;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_CONNECT_REQUEST:
+		s->requests++;
+		param = fresh_param();
+		/* If the peer has given up already, an event says so. */
+		rdma_accept(event->id, &param);
+		break;
+	case RDMA_CM_EVENT_CONNECT_RESPONSE:
+		check(rdma_establish(event->id), "rdma_establish");
+		if (s->disconnect_at_once)
+			check(rdma_disconnect(event->id), "rdma_disconnect");
+		s->established++;
+		break;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		s->established++;
+		break;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		if (event->status)
+			s->failed++;
+		else
+			s->disconnected++;
+		/* This answers a DREQ, if there was one. */
+		finish(event->id);
+		break;
+	default:
+		if (!s->failed++)
+			warnx("%s, status %d", rdma_event_str(event->event), event->status);
+		finish(event->id);
+	}
+}
+
+static void report(const struct storm *s)
+{
+	printf("requests=%ld established=%ld disconnected=%ld failed=%ld\n",
+	       s->requests, s->established, s->disconnected, s->failed);
+}
+
+/* Handle one event; with none in time, report and exit. */
+static void step(struct storm *s)
+{
+	struct rdma_cm_event event;
+
+	if (!next_event(s, &event)) {
+		report(s);
+		errx(1, "no event for %ld s", s->patience);
+	}
+	handle(s, &event);
+}
+
+static void listen_for_all(struct storm *s)
+{
+	struct rdma_cm_id *listener;
+
+	check(rdma_create_id(s->channel, &listener, NULL, RDMA_PS_TCP), "rdma_create_id");
+	check(rdma_bind_addr(listener, s->address->ai_addr), "rdma_bind_addr");
+	check(rdma_listen(listener, 0), "rdma_listen");
+	puts("listening");
+	fflush(stdout);
+
+	while (s->disconnected < s->count)
+		step(s);
+}
+
+static void await(struct storm *s, enum rdma_cm_event_type type)
+{
+	struct rdma_cm_event event;
+
+	if (!next_event(s, &event))
+		errx(1, "no %s", rdma_event_str(type));
+	if (event.event != type)
+		errx(1, "%s, status %d", rdma_event_str(event.event), event.status);
+}
+
+static void resolve_all(struct storm *s)
+{
+	long i;
+
+	s->ids = calloc(s->count, sizeof(*s->ids));
+	check(!s->ids, "calloc");
+	for (i = 0; i < s->count; i++) {
+		check(rdma_create_id(s->channel, &s->ids[i], &s->ids[i], RDMA_PS_TCP),
+		      "rdma_create_id");
+		check(rdma_resolve_addr(s->ids[i], NULL, s->address->ai_addr, RESOLVE_MS),
+		      "rdma_resolve_addr");
+		await(s, RDMA_CM_EVENT_ADDR_RESOLVED);
+		check(rdma_resolve_route(s->ids[i], RESOLVE_MS), "rdma_resolve_route");
+		await(s, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	}
+}
+
+static int start_connect(struct rdma_cm_id *id)
+{
+	struct rdma_conn_param param = fresh_param();
+
+	return rdma_connect(id, &param);
+}
+
+/* Apply @start to every id, a window at a time, until each has added to @done or failed. */
+static void sweep(struct storm *s, const char *name, int (*start)(struct rdma_cm_id *id),
+		  const long *done)
+{
+	double began = now_ms();
+	long i;
+
+	for (i = 0; i < s->count; i++) {
+		while (i - *done - s->failed >= s->window)
+			step(s);
+		if (s->ids[i])
+			check(start(s->ids[i]), name);
+	}
+	while (*done + s->failed < s->count)
+		step(s);
+	printf("%s_ms=%.1f ", name, now_ms() - began);
+}
+
+static void destroy_all(struct storm *s)
+{
+	double began = now_ms();
+	long i;
+
+	for (i = 0; i < s->count; i++)
+		if (s->ids[i])
+			finish(s->ids[i]);
+	printf("destroy_ms=%.1f ", now_ms() - began);
+}
+
+static long number(int option, long most)
+{
+	char *end;
+	long value = strtol(optarg, &end, 10);
+
+	if (*end || value < 1 || value > most)
+		errx(2, "-%c wants a number from 1 to %ld, not \"%s\"", option, most, optarg);
+	return value;
+}
+
+static void run(struct storm *s, const char *mode)
+{
+	bool burst = !strcasecmp(mode, "burst");
+
+	if (!strcasecmp(mode, "listen")) {
+		listen_for_all(s);
+	} else if (!strcasecmp(mode, "cycle")) {
+		resolve_all(s);
+		s->disconnect_at_once = true;
+		sweep(s, "cycle", start_connect, &s->disconnected);
+	} else if (burst || !strcasecmp(mode, "destroy")) {
+		resolve_all(s);
+		sweep(s, "connect", start_connect, &s->established);
+		if (burst)
+			sweep(s, "disconnect", rdma_disconnect, &s->disconnected);
+		else
+			destroy_all(s);
+	} else {
+		errx(2, "no mode \"%s\"\n%s", mode, usage);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct storm s = { .count = 1, .window = MAX_COUNT, .patience = 30 };
+	const char *port = "7471";
+	int option, error;
+
+	while ((option = getopt(argc, argv, "n:w:p:t:h")) != -1) {
+		if (option == 'n') {
+			s.count = number(option, MAX_COUNT);
+		} else if (option == 'w') {
+			s.window = number(option, MAX_COUNT);
+		} else if (option == 't') {
+			s.patience = number(option, 3600);
+		} else if (option == 'p') {
+			number(option, UINT16_MAX);
+			port = optarg;
+		} else {
+			fputs(usage, option == 'h' ? stdout : stderr);
+			return option == 'h' ? 0 : 2;
+		}
+	}
+	if (argc - optind != 2)
+		errx(2, "it takes a mode and an address\n%s", usage);
+	error = getaddrinfo(argv[optind + 1], port, NULL, &s.address);
+	if (error)
+		errx(2, "%s: %s", argv[optind + 1], gai_strerror(error));
+
+	s.channel = rdma_create_event_channel();
+	check(!s.channel, "rdma_create_event_channel");
+	check(fcntl(s.channel->fd, F_SETFL, O_NONBLOCK), "fcntl");
+	run(&s, argv[optind]);
+	report(&s);
+	return s.failed ? 1 : 0;
+}

@@ -1,0 +1,49 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# A guest's first process. Guest 1 runs the job, with its output on the virtio
+# console; guest 2 serves rsh. eth0 carries RDMA, and eth1 only rsh, so that a
+# test may do what it likes to eth0.
+set -e
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root
+me=${HAWSER_GUEST:?}
+other=$((3 - me))
+
+mount -t proc proc /proc
+mount -t sysfs sys /sys
+mount -t tmpfs run /run
+mount -t debugfs debug /sys/kernel/debug
+mount -t tracefs trace /sys/kernel/tracing
+ln -s /proc/self/fd /dev/fd
+mkdir -p /lib/modules
+mount --bind "${HAWSER_BUILD:?}/guest/lib/modules" /lib/modules
+echo "guest$me" >/proc/sys/kernel/hostname
+
+ip -batch - <<EOF
+link set lo up
+address add 192.0.2.$me/24 dev eth0
+address add 198.51.100.$me/24 dev eth1
+link set eth0 up
+link set eth1 up
+EOF
+modprobe -a rdma_rxe rdma_ucm
+rdma link add rxe0 type rxe netdev eth0
+mount -t configfs config /sys/kernel/config
+
+if ((me == 2)); then
+	socat "TCP-LISTEN:514,bind=198.51.100.2,fork,reuseaddr,nodelay" EXEC:/bin/sh,nofork &
+	# Stay, to reap what is orphaned.
+	wait
+fi
+
+export HAWSER_NETDEV=eth0 HAWSER_ADDR=192.0.2.$me
+export HAWSER_REMOTE=${HAWSER_RIG:?}/rsh HAWSER_REMOTE_ADDR=192.0.2.$other
+until "$HAWSER_REMOTE" true 2>/dev/null; do
+	sleep 0.1
+done
+
+cd "$HAWSER_BUILD/kselftest"
+status=0
+setsid --wait --ctty bash "${HAWSER_RUN:?}/job" <>/dev/hvc0 >&0 2>&0 || status=$?
+echo "hawser-rig: exit $status" >/dev/hvc0
+sleep infinity

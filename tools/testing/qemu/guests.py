@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Two QEMU guests, joined by Unix sockets and to nothing else."""
+
+import os
+import re
+import select
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from image import HERE, Image
+
+KERNEL_REPORT = re.compile(
+    r"WARNING:|BUG:|Oops|Kernel panic|INFO: task |INFO: rcu|rcu: INFO|ODEBUG:|UBSAN:"
+    r"|suspected memory leaks|GID entry ref leak")
+
+EXIT_MARK = re.compile(r"hawser-rig: exit (\d+)$")
+
+
+class GuestFailure(Exception):
+    """A guest died or hung, or its kernel reported something."""
+
+
+class Guests:
+    """Runs one shell script in guest 1, with guest 2 as its remote host."""
+
+    def __init__(self, image: Image, cpus: int) -> None:
+        self.image = image
+        self.cpus = cpus
+        self.logs = [image.build / f"console{number}.log" for number in (1, 2)]
+
+    def _command(self, number: int, run: Path) -> list[str]:
+        variables = {"GUEST": number, "RIG": HERE, "BUILD": self.image.build, "RUN": run}
+        cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
+                   "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check "
+                   + " ".join(f"HAWSER_{name}={value}" for name, value in variables.items()))
+        command = [
+            "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
+            "-accel", os.environ.get("ACCEL") or "tcg", "-smp", str(self.cpus), "-m", "2G",
+            "-kernel", str(self.image.kernel / "vmlinuz"), "-initrd", str(self.image.initramfs),
+            "-append", cmdline, "-serial", f"file:{self.logs[number - 1]}",
+            "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,"
+                       "multidevs=remap"]
+        for link in (0, 1):
+            command += [
+                "-netdev", f"dgram,id=link{link},local.type=unix,remote.type=unix,"
+                           f"local.path={run}/{link}.{number},"
+                           f"remote.path={run}/{link}.{3 - number}",
+                "-device", f"virtio-net-pci,netdev=link{link},romfile=,"
+                           f"mac=52:54:00:00:0{link}:0{number}"]
+        if number == 1:
+            command += ["-chardev", "stdio,id=job,signal=off", "-device", "virtio-serial-pci",
+                        "-device", "virtconsole,chardev=job"]
+        return command
+
+    @contextmanager
+    def _boot(self, job: str, interactive: bool) -> Iterator[list["subprocess.Popen[bytes]"]]:
+        with ExitStack() as stack:
+            run = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hawser-")))
+            (run / "job").write_text(job)
+            guests = []
+            for number in (1, 2):
+                guest = subprocess.Popen(
+                    self._command(number, run),
+                    stdin=None if interactive and number == 1 else subprocess.PIPE,
+                    stdout=subprocess.PIPE if number == 1 else subprocess.DEVNULL)
+                stack.enter_context(guest)
+                stack.callback(guest.kill)
+                guests.append(guest)
+            yield guests
+
+    def _check_logs(self) -> None:
+        for log in self.logs:
+            lines = log.read_text(errors="replace").splitlines()
+            for index, line in enumerate(lines):
+                if KERNEL_REPORT.search(line):
+                    raise GuestFailure("\n".join([f"{log} has a kernel report:",
+                                                  *lines[max(index - 10, 0):index + 100]]))
+
+    def _output(self, guests: list["subprocess.Popen[bytes]"], silence: float) -> Iterator[bytes]:
+        """What guest 1 prints, for as long as both guests live."""
+        assert guests[0].stdout
+        heard = time.monotonic()
+        while all(guest.poll() is None for guest in guests):
+            if select.select([guests[0].stdout], [], [], 1)[0]:
+                heard = time.monotonic()
+                yield os.read(guests[0].stdout.fileno(), 65536)
+            elif time.monotonic() - heard > silence:
+                break
+        self._check_logs()
+        raise GuestFailure(f"a guest died or fell silent: see {self.logs[0]} and {self.logs[1]}")
+
+    def run(self, job: str, silence: float = 900) -> Iterator[str]:
+        """Yield the lines that `job` prints. Raises GuestFailure unless it succeeds."""
+        with self._boot(job, interactive=False) as guests:
+            pending = b""
+            for chunk in self._output(guests, silence):
+                *lines, pending = (pending + chunk).split(b"\n")
+                for line in (raw.decode(errors="replace").rstrip("\r") for raw in lines):
+                    if not (mark := EXIT_MARK.search(line)):
+                        yield line
+                        continue
+                    self._check_logs()
+                    if mark[1] != "0":
+                        raise GuestFailure(f"the job ended with status {mark[1]}")
+                    return
+
+    def interact(self, job: str) -> None:
+        """Connect `job` to the terminal until it ends."""
+        with self._boot(job, interactive=True) as guests:
+            recent = b""
+            for chunk in self._output(guests, silence=float("inf")):
+                os.write(1, chunk)
+                recent = recent[-32:] + chunk
+                if EXIT_MARK.search(recent.decode(errors="replace").rstrip()):
+                    # Only a guest that is asked to stop gives the terminal back as it was.
+                    guests[0].terminate()
+                    guests[0].wait()
+                    return

@@ -1,0 +1,108 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Run the tests, a program or a shell in two guests. The Makefile calls this."""
+
+import argparse
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from guests import GuestFailure, Guests
+from image import HERE, Image
+from tally import Tally
+
+# Both guests unload our modules and look for leaks, side by side.
+LEAK_CHECK = f"""
+"$HAWSER_REMOTE" {HERE}/leaks.sh & remote=$!
+{HERE}/leaks.sh && wait $remote
+"""
+
+GREETING = """
+echo "This is guest 1, $HAWSER_ADDR, with rxe0 on eth0. 'rsh COMMAND' runs in guest 2,"
+echo "$HAWSER_REMOTE_ADDR. 'stack.sh stock|hawser' swaps modules; 'exit' ends both guests."
+"""
+
+
+def run_on_host(programs: list[Path], tally: Tally) -> None:
+    for number, program in enumerate(programs, 1):
+        result = subprocess.run([program], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                                text=True, check=False)
+        verdict = "not ok" if result.returncode else "ok"
+        for line in [*(f"# {line}" for line in result.stdout.splitlines()),
+                     f"{verdict} {number} unit: {program.name}"]:
+            print(line, flush=True)
+            tally.feed(line)
+
+
+def run_in_guests(guests: Guests, programs: list[str], tally: Tally) -> None:
+    job = f"CASE={shlex.quote(os.environ.get('CASE', ''))} ./run_kselftest.sh"
+    job += "".join(f" -t {program}" for program in programs) + LEAK_CHECK
+    expected = tally.programs + len(programs)
+    try:
+        for line in guests.run(job):
+            print(line, flush=True)
+            tally.feed(line)
+    except GuestFailure as failure:
+        print(failure)
+        tally.failures.append("guests: " + str(failure).splitlines()[0])
+    if tally.programs != expected:
+        tally.failures.append(f"{expected - tally.programs} test programs did not finish")
+
+
+def test(guests: Guests, unit: Path, names: list[str]) -> bool:
+    """Run the test programs whose names contain one of `names`, or all."""
+    def wanted(name: str) -> bool:
+        return not names or any(part.lower() in name for part in names)
+
+    on_host = [path for path in sorted(unit.glob("test_*"))
+               if os.access(path, os.X_OK) and wanted(f"unit:{path.name}")]
+    known = (guests.image.build / "kselftest/kselftest-list.txt").read_text().split()
+    in_guests = [name for name in known if wanted(name)]
+    if not on_host and not in_guests:
+        sys.exit(f"no test matches {' '.join(names)}; there are: unit {' '.join(known)}")
+
+    tally = Tally()
+    run_on_host(on_host, tally)
+    if in_guests:
+        run_in_guests(guests, in_guests, tally)
+    print(tally.summary())
+    return not tally.failures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernel", type=Path, required=True, help="as setup.sh prints it")
+    parser.add_argument("--build", type=Path, required=True, help="our build for that kernel")
+    commands = parser.add_subparsers(dest="command", required=True)
+    test_parser = commands.add_parser("test")
+    test_parser.add_argument("--unit", type=Path, required=True)
+    test_parser.add_argument("names", nargs="*")
+    commands.add_parser("run").add_argument("program", nargs=argparse.REMAINDER)
+    commands.add_parser("shell")
+    args = parser.parse_args()
+
+    # Unwind, so that no guest outlives the rig.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    image = Image(args.kernel, args.build)
+    image.update()
+    # Tests want races; measurements want no more guest CPUs than the host has.
+    guests = Guests(image, int(os.environ.get("CPUS") or (1 if args.command == "run" else 2)))
+
+    if args.command == "test":
+        sys.exit(0 if test(guests, args.unit, args.names) else 1)
+    print("booting two guests", file=sys.stderr)
+    try:
+        if args.command == "shell":
+            guests.interact(f"{GREETING}PATH=$PATH:$PWD/lib:{HERE} exec bash --norc -i")
+        else:
+            for line in guests.run(shlex.join(args.program)):
+                print(line, flush=True)
+    except GuestFailure as failure:
+        sys.exit(str(failure))
+
+
+if __name__ == "__main__":
+    main()

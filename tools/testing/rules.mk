@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# The targets for developers. The first group sets the host up, and then runs
+# one of the second group for a kernel from the cache.
+
+setup := tools/testing/qemu/setup.sh
+programs := $(abspath $(O))/tools
+kselftest := $(out)/kselftest
+rig = python3 -B tools/testing/qemu/rig.py --kernel $(KERNEL) --build $(out)
+
+.PHONY: demo test test-debug bench shell shell-debug lint docs
+demo test bench shell lint docs: flavour := stock
+test-debug shell-debug: flavour := debug
+demo test test-debug bench shell shell-debug lint docs:
+	@$(setup) packages
+	@kernel=$$($(setup) $(flavour)) && \
+		$(MAKE) -s KERNEL=$$kernel KDIR=$$kernel/build run-$(@:-debug=)
+
+.PHONY: run-demo run-test run-bench run-shell run-lint run-docs kselftest test-modules unit-tests
+run-test: kselftest unit-tests
+	$(rig) test --unit $(out)/unit $(TEST)
+
+run-demo run-bench: run-%: kselftest
+	$(rig) run $(kselftest)/bench/$*.py $(ARGS)
+
+run-shell: kselftest
+	$(rig) shell
+
+run-lint: unit-tests $(links)
+	tools/testing/lint.sh $(kdir) $(out)
+
+run-docs: unit-tests
+	$(out)/unit/print_tables states >Documentation/cm-states.md
+	$(out)/unit/print_tables reasons >Documentation/cm-reasons.md
+
+unit-tests: kernel-found
+	+$(MAKE) -C tools/testing/unit KDIR=$(kdir) OUT=$(out)/unit
+
+test-modules: modules
+	+$(kbuild) M=$(out)/tools/testing/modules modules
+
+$(programs)/cm_storm: tools/bench/cm_storm.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Wextra -Werror -o $@ $< -lrdmacm
+
+# The selftests as kselftest installs them, ready for run_kselftest.sh on any host.
+kselftest: test-modules $(programs)/cm_storm
+	rm -rf $(kselftest)
+	mkdir -p $(kselftest)/bench
+	scripts=$$($(setup) scripts) && \
+		cp -r $$scripts/run_kselftest.sh $$scripts/kselftest $(kselftest)
+	cp -r tools/testing/selftests/* $(kselftest)
+	cp tools/testing/peer/*.py $(programs)/cm_storm $(out)/tools/testing/modules/*.ko \
+		$(kselftest)/lib
+	cp tools/bench/*.py $(kselftest)/bench
+	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt
+	/usr/bin/python3 -m compileall -q $(kselftest)/lib
+	@echo "selftests: $(kselftest)"

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""This host and a second one, for tests and benchmarks that need a link between them.
+
+The environment describes them: HAWSER_NETDEV is the RoCE interface on both,
+HAWSER_ADDR and HAWSER_REMOTE_ADDR are their IPv4 addresses on it, and
+HAWSER_REMOTE runs a shell command on the second, like "ssh root@host".
+"""
+
+import os
+import shlex
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+LIB = Path(__file__).resolve().parent
+DEBUGFS = "/sys/kernel/debug/ib_cm"
+PARAMETERS = "/sys/module/ib_cm/parameters"
+
+MESSAGES = "req mra rej rep rtu dreq drep sidr_req sidr_rep lap apr".split()
+
+
+def fields(line: str) -> dict[str, str]:
+    """The key=value pairs in a line."""
+    return dict(word.split("=", 1) for word in line.split() if "=" in word)
+
+
+def setting(name: str) -> str:
+    if name not in os.environ:
+        raise SystemExit(f"{name} is not set: see Documentation/testing.md")
+    return os.environ[name]
+
+
+class Host:
+    def __init__(self, shell: list[str], address: str) -> None:
+        self.shell = shell
+        self.address = address
+        self.netdev = setting("HAWSER_NETDEV")
+
+    def start(self, command: str, limit: int = 300) -> "subprocess.Popen[str]":
+        """Start a shell command, which is killed after `limit` seconds."""
+        return subprocess.Popen([*self.shell, f"timeout {limit} sh -c {shlex.quote(command)}"],
+                                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                                stderr=subprocess.STDOUT, text=True)
+
+    def run(self, command: str, limit: int = 300) -> str:
+        return finish(self.start(command, limit))
+
+    def use(self, stack: str) -> None:
+        """Load the "hawser" or the "stock" ib_cm."""
+        self.run(f"{LIB}/stack.sh {stack}")
+
+    def device(self) -> str:
+        """The RDMA device on the interface."""
+        links = [line.split() for line in self.run("rdma link").splitlines()]
+        return next(words[1].split("/")[0] for words in links if words[-1] == self.netdev)
+
+    def counters(self) -> Counter[str]:
+        """The sysfs counters, summed over all ports, as in {"tx_retries.req": 1}."""
+        totals: Counter[str] = Counter()
+        for line in self.run("grep -r . /sys/class/infiniband/*/ports/*/cm_*").splitlines():
+            path, value = line.rsplit(":", 1)
+            group, message = path.split("/")[-2:]
+            totals[f"{group.removeprefix('cm_')}.{message}"] += int(value)
+        return totals
+
+    def table(self, name: str) -> list[dict[str, str]]:
+        """One of our debugfs files."""
+        return [fields(line) for line in self.run(f"cat {DEBUGFS}/{name}").splitlines()]
+
+    @contextmanager
+    def dropping_first(self, message: str, count: int = 1) -> Iterator[None]:
+        """Lose the first `count` CM messages of one type that arrive here."""
+        # After UDP's 8 bytes come BTH and DETH; a MAD has its attribute at 16.
+        attribute = f"@th,{(8 + 12 + 8 + 16) * 8},16 {0x10 + MESSAGES.index(message)}"
+        packet_size = 20 + 8 + 12 + 8 + 256 + 4
+        self.run("nft 'add table inet hawser;"
+                 " add chain inet hawser in { type filter hook input priority 0; };"
+                 f" add rule inet hawser in udp dport 4791 @th,{(8 + 5) * 8},24 1 {attribute}"
+                 f" quota until {count * packet_size + 1} bytes drop'")
+        try:
+            yield
+        finally:
+            self.run("nft delete table inet hawser")
+
+    @contextmanager
+    def impaired(self, netem: str) -> Iterator[None]:
+        """Pass all that leaves here through netem."""
+        self.run(f"tc qdisc add dev {self.netdev} root netem limit 100000 {netem}")
+        try:
+            yield
+        finally:
+            self.run(f"tc qdisc del dev {self.netdev} root")
+
+
+def finish(process: "subprocess.Popen[str]") -> str:
+    """Wait for a command, and return its output if it succeeds."""
+    output = process.communicate()[0]
+    if process.returncode:
+        raise RuntimeError(f"{process.args!r} ended with {process.returncode}:\n{output}")
+    return output
+
+
+def both() -> tuple[Host, Host]:
+    """This host and the remote one."""
+    return (Host(["sh", "-c"], setting("HAWSER_ADDR")),
+            Host(shlex.split(setting("HAWSER_REMOTE")), setting("HAWSER_REMOTE_ADDR")))

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Running RDMA programs between two hosts."""
+
+import itertools
+import os
+from collections import Counter
+from dataclasses import dataclass
+
+from hosts import LIB, Host, fields, finish
+from tap import eventually
+
+# A listener that an earlier failure left behind must not be in the way.
+_ports = itertools.count(10000 + os.getpid() % 200 * 100)
+
+# Stock programs, as commands for the server and the client.
+STOCK_PROGRAMS = {
+    "rping": ("rping -s -V -C 10 -a {address} -p {port}",
+              "rping -c -V -v -C 10 -a {address} -p {port}"),
+    "ucmatose": ("ucmatose -c 8 -b {address} -p {port}",
+                 "ucmatose -c 8 -s {address} -p {port}"),
+    "udaddy": ("udaddy -c 4 -b {address} -p {port}",
+               "udaddy -c 4 -s {address} -p {port}"),
+    "ib_send_bw": ("ib_send_bw -R -F -n 200 -s 4096 -d {device} -p {port}",
+                   "ib_send_bw -R -F -n 200 -s 4096 -d {device} -p {port} {address}"),
+}
+
+
+def run_stock_program(name: str, client: Host, server: Host) -> str:
+    """Returns the client's output. Both ends must succeed."""
+    serve, connect = STOCK_PROGRAMS[name]
+    port = next(_ports)
+    serving = server.start(
+        serve.format(address=server.address, port=port, device=server.device()), limit=90)
+    eventually(lambda: any("LISTEN" in line and f":{port}" in line
+                           for line in server.run("rdma resource show cm_id").splitlines()),
+               True, f"{name}'s listening", patience=60)
+    output = client.run(
+        connect.format(address=server.address, port=port, device=client.device()), limit=90)
+    finish(serving)
+    return output
+
+
+@dataclass
+class Storm:
+    """What cm_storm printed at each end, and how the counters there moved."""
+
+    client: dict[str, float]
+    server: dict[str, float]
+    client_counters: Counter[str]
+    server_counters: Counter[str]
+
+
+def storm(client: Host, server: Host, mode: str, count: int, window: int = 0,
+          patience: int = 60) -> Storm:
+    """Run cm_storm at both ends. The caller judges the figures."""
+    common = f"-n {count} -p {next(_ports)} {server.address}"
+    before = client.counters(), server.counters()
+
+    # The listener hears nothing while the client resolves its routes.
+    listener = server.start(f"{LIB}/cm_storm listen -t {patience + count // 100} {common}", 900)
+    assert listener.stdout
+    if (greeting := listener.stdout.readline()) != "listening\n":
+        raise RuntimeError(greeting + listener.communicate()[0])
+    connector = client.start(f"{LIB}/cm_storm {mode} -t {patience} -w {window or count} {common}",
+                             900)
+
+    results = []
+    for process in connector, listener:
+        output = process.communicate()[0]
+        if "failed=" not in output:
+            raise RuntimeError(f"cm_storm failed: {output}")
+        results.append({key: float(value) for key, value in fields(output).items()})
+    return Storm(results[0], results[1],
+                 client.counters() - before[0], server.counters() - before[1])

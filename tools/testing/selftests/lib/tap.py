@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Test cases and their TAP output. CASE in the environment picks cases by a pattern."""
+
+import os
+import re
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+Case = tuple[str, Callable[[], object]]
+
+# Bad page, oops and warning.
+BAD_TAINTS = 1 << 5 | 1 << 7 | 1 << 9
+
+
+def equal(actual: object, expected: object, what: str = "value") -> None:
+    if actual != expected:
+        raise AssertionError(f"{what} is {actual!r}, expected {expected!r}")
+
+
+def eventually(read: Callable[[], T], expected: T, what: str, patience: float = 20) -> None:
+    """Wait until `read` gives `expected`."""
+    deadline = time.monotonic() + patience
+    while (actual := read()) != expected and time.monotonic() < deadline:
+        time.sleep(0.02)
+    equal(actual, expected, what)
+
+
+def _taints() -> int:
+    return int(Path("/proc/sys/kernel/tainted").read_text()) & BAD_TAINTS
+
+
+def run(cases: Iterable[Case]) -> None:
+    """Run the cases, and exit."""
+    pattern = os.environ.get("CASE", "")
+    chosen = [case for case in cases if re.search(pattern, case[0], re.IGNORECASE)]
+    failed = False
+    print(f"TAP version 13\n1..{len(chosen)}", flush=True)
+    for number, (name, case) in enumerate(chosen, 1):
+        taints = _taints()
+        try:
+            case()
+            equal(_taints(), taints, "the kernel's taint")
+            print(f"ok {number} {name}", flush=True)
+        except Exception:
+            failed = True
+            for line in traceback.format_exc().splitlines():
+                print(f"# {line}")
+            print(f"not ok {number} {name}", flush=True)
+    sys.exit(failed)
