@@ -7,14 +7,14 @@
 # Documentation/building.md and testing.md have the details.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-O ?= build
+BUILD ?= build
 
 MAKEFLAGS += --no-print-directory
 
 # Each kernel gets a tree of links to the sources, and builds in that.
 kdir := $(realpath $(KDIR))
 release := $(if $(kdir),$(shell cut -sd'"' -f2 $(kdir)/include/generated/utsrelease.h))
-out := $(abspath $(O))/$(release)-$(firstword $(shell echo '$(kdir)' | cksum))
+out := $(abspath $(BUILD))/$(release)-$(firstword $(shell echo '$(kdir)' | cksum))
 kbuild = $(MAKE) -C $(kdir) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 sources := Kbuild $(shell find drivers include tools/testing/modules \
@@ -32,7 +32,7 @@ install: modules
 	$(if $(DESTDIR),,depmod $(release))
 
 clean:
-	rm -rf $(O)
+	rm -rf $(BUILD)
 
 kernel-found:
 	$(if $(release),,$(error No kernel headers in $(KDIR): install them or set KDIR))

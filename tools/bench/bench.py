@@ -6,12 +6,10 @@ import statistics
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
-
-import hosts  # noqa: E402
-from programs import Storm, storm  # noqa: E402
+import lib_path  # noqa: F401
+import hosts
+from programs import Storm, storm
 
 STACKS = ("stock", "hawser")
 CLIENT, SERVER = hosts.both()

@@ -224,7 +224,7 @@ static void destroy_all(struct storm *s)
 	printf("destroy_ms=%.1f ", now_ms() - began);
 }
 
-static long number(int option, long most)
+static long parse_option(int option, long most)
 {
 	char *end;
 	long value = strtol(optarg, &end, 10);
@@ -264,13 +264,13 @@ int main(int argc, char **argv)
 
 	while ((option = getopt(argc, argv, "n:w:p:t:h")) != -1) {
 		if (option == 'n') {
-			s.count = number(option, MAX_COUNT);
+			s.count = parse_option(option, MAX_COUNT);
 		} else if (option == 'w') {
-			s.window = number(option, MAX_COUNT);
+			s.window = parse_option(option, MAX_COUNT);
 		} else if (option == 't') {
-			s.patience = number(option, 3600);
+			s.patience = parse_option(option, 3600);
 		} else if (option == 'p') {
-			number(option, UINT16_MAX);
+			parse_option(option, UINT16_MAX);
 			port = optarg;
 		} else {
 			fputs(usage, option == 'h' ? stdout : stderr);

@@ -3,12 +3,10 @@
 """Real programs through our ib_cm, then one lost REQ on stock and on ours."""
 
 import sys
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lib"))
-
-import hosts  # noqa: E402
-from programs import run_stock_program, storm  # noqa: E402
+import lib_path  # noqa: F401
+import hosts
+from programs import run_stock_program, storm
 
 CLIENT, SERVER = hosts.both()
 

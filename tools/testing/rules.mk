@@ -4,7 +4,7 @@
 # one of the second group for a kernel from the cache.
 
 setup := tools/testing/qemu/setup.sh
-programs := $(abspath $(O))/tools
+programs := $(abspath $(BUILD))/tools
 kselftest := $(out)/kselftest
 rig = python3 -B tools/testing/qemu/rig.py --kernel $(KERNEL) --build $(out)
 

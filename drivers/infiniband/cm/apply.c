@@ -29,8 +29,9 @@ static void cm_address(struct cm_id *id, union cm_mad *mad, enum cm_subject abou
 		id->old_tid = id->tid;
 		fallthrough;
 	case CM_DREQ:
+		id->transactions++;
 		/* The top byte stays 0: mlx4 puts a virtual function's number there. */
-		id->tid = cpu_to_be64((u64)++id->transactions << 32 | be32_to_cpu(env.local_id));
+		id->tid = cpu_to_be64((u64)id->transactions << 32 | be32_to_cpu(env.local_id));
 		break;
 	case CM_REJ:
 		cm_wire_put_rej_subject(mad, about);

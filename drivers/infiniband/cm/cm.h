@@ -90,7 +90,7 @@ struct cm_port {
 	struct timer_list watchdog;
 	wait_queue_head_t drained;
 
-	spinlock_t lock;
+	spinlock_t lock;	/* and below, what it guards */
 	struct rb_root peers;
 	struct list_head idle;
 	unsigned int nr_peers;
@@ -122,7 +122,7 @@ struct cm_dev {
 	atomic_t backlog;
 	struct delayed_work reaper;
 
-	spinlock_t lock;
+	spinlock_t lock;	/* and below, what it guards */
 	struct rb_root listens;
 	struct rb_root claims;
 	struct rb_root requests;
@@ -189,7 +189,7 @@ struct cm_peer {
 	struct timer_list timer;
 	struct work_struct inbox_work;
 
-	spinlock_t lock;
+	spinlock_t lock;	/* and below, what it guards */
 	struct cm_pace pace;
 	struct rb_root services;
 	struct rb_root goodbyes;
@@ -346,7 +346,7 @@ struct cm_id {
 	struct rb_node claim;
 	struct cm_request *request;
 
-	spinlock_t lock;
+	spinlock_t lock;	/* and below, what it guards */
 	bool closed;
 	bool busy;
 	bool pending;

@@ -66,6 +66,7 @@ static int cm_id_show(struct seq_file *seq, void *entry)
 
 static int cm_peer_show(struct seq_file *seq, void *entry)
 {
+	ktime_t margin = ms_to_ktime(cm_param(resend_margin_ms));
 	struct cm_peer *peer = entry;
 	struct cm_pace *pace = &peer->pace;
 	char name[CM_ADDR_NAME_SIZE];
@@ -73,8 +74,7 @@ static int cm_peer_show(struct seq_file *seq, void *entry)
 	spin_lock_irq(&peer->lock);
 	seq_printf(seq, "dev=%s port=%u peer=%s rtt_us=%lld rto_us=%lld ",
 		   peer->port->dev->ib->name, peer->port->num, cm_addr_name(&peer->addr, name),
-		   ktime_to_us(pace->rtt.mean),
-		   ktime_to_us(cm_rtt_timeout(&pace->rtt, ms_to_ktime(cm_param(resend_margin_ms)))));
+		   ktime_to_us(pace->rtt.mean), ktime_to_us(cm_rtt_timeout(&pace->rtt, margin)));
 	seq_printf(seq, "window=%u unconfirmed=%llu resends=%llu losses=%llu\n",
 		   pace->window, pace->sent - pace->drained, pace->resends, pace->losses);
 	spin_unlock_irq(&peer->lock);

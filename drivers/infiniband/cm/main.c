@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Loading, unloading and the parameters. */
 #include <linux/module.h>
+#include <linux/sizes.h>
 
 #include "cm.h"
 
 #define CM_HOUR_MS	(3600 * MSEC_PER_SEC)
-#define CM_LIMIT_MAX	(1 << 24)
+#define CM_LIMIT_MAX	SZ_16M
 
 /*
  * Callbacks that may run at once on one CPU. Consumers take mutexes in them,

@@ -137,10 +137,13 @@ void cm_peer_put(struct cm_peer *peer)
 	struct cm_port *port = peer->port;
 	unsigned long flags;
 
-	if (refcount_dec_and_lock_irqsave(&peer->users, &port->lock, &flags)) {
+	if (refcount_dec_not_one(&peer->users))
+		return;
+
+	spin_lock_irqsave(&port->lock, flags);
+	if (refcount_dec_and_test(&peer->users))
 		list_add_tail(&peer->idle, &port->idle);
-		spin_unlock_irqrestore(&port->lock, flags);
-	}
+	spin_unlock_irqrestore(&port->lock, flags);
 }
 
 /* Only for a closed port, whose tree needs no lock. */

@@ -48,7 +48,7 @@ static void probe_emit(struct seq_buf *line)
 	wake_up(&probe_readable);
 }
 
-#define PUT(line, from, field)	seq_buf_printf(line, " " #field "=%llu", (u64)(from)->field)
+#define PUT(line, from, field)	seq_buf_printf(line, " " #field "=%llu", (u64)(*(from)).field)
 
 static void put_bytes(struct seq_buf *line, const char *key, const u8 *bytes, size_t len)
 {
@@ -507,15 +507,18 @@ static __poll_t probe_poll(struct file *file, poll_table *wait)
 
 static int probe_open(struct inode *inode, struct file *file)
 {
+	struct probe_call *call;
+
 	if (test_and_set_bit(0, &probe_in_use))
 		return -EBUSY;
 
-	file->private_data = kzalloc(sizeof(struct probe_call), GFP_KERNEL);
-	if (!file->private_data || kfifo_alloc(&probe_output, PROBE_OUTPUT, GFP_KERNEL)) {
-		kfree(file->private_data);
+	call = kzalloc(sizeof(*call), GFP_KERNEL);
+	if (!call || kfifo_alloc(&probe_output, PROBE_OUTPUT, GFP_KERNEL)) {
+		kfree(call);
 		clear_bit(0, &probe_in_use);
 		return -ENOMEM;
 	}
+	file->private_data = call;
 	return 0;
 }
 

@@ -15,6 +15,7 @@ mount -t tmpfs run /run
 mount -t debugfs debug /sys/kernel/debug
 mount -t tracefs trace /sys/kernel/tracing
 ln -s /proc/self/fd /dev/fd
+ln -s fd/1 /dev/stdout
 mkdir -p /lib/modules
 mount --bind "${HAWSER_BUILD:?}/guest/lib/modules" /lib/modules
 echo "guest$me" >/proc/sys/kernel/hostname

@@ -35,7 +35,7 @@ class Guests:
     def _command(self, number: int, run: Path) -> list[str]:
         variables = {"GUEST": number, "RIG": HERE, "BUILD": self.image.build, "RUN": run}
         cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
-                   "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check "
+                   "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check tsc=reliable "
                    + " ".join(f"HAWSER_{name}={value}" for name, value in variables.items()))
         command = [
             "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
@@ -78,7 +78,7 @@ class Guests:
             for index, line in enumerate(lines):
                 if KERNEL_REPORT.search(line):
                     raise GuestFailure("\n".join([f"{log} has a kernel report:",
-                                                  *lines[max(index - 10, 0):index + 100]]))
+                                                  *lines[max(index - 10, 0):index + 70]]))
 
     def _output(self, guests: list["subprocess.Popen[bytes]"], silence: float) -> Iterator[bytes]:
         """What guest 1 prints, for as long as both guests live."""

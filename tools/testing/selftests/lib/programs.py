@@ -18,8 +18,7 @@ STOCK_PROGRAMS = {
               "rping -c -V -v -C 10 -a {address} -p {port}"),
     "ucmatose": ("ucmatose -c 8 -b {address} -p {port}",
                  "ucmatose -c 8 -s {address} -p {port}"),
-    "udaddy": ("udaddy -c 4 -b {address} -p {port}",
-               "udaddy -c 4 -s {address} -p {port}"),
+    "udaddy": ("udaddy -c 4 -b {address}", "udaddy -c 4 -s {address}"),
     "ib_send_bw": ("ib_send_bw -R -F -n 200 -s 4096 -d {device} -p {port}",
                    "ib_send_bw -R -F -n 200 -s 4096 -d {device} -p {port} {address}"),
 }
@@ -31,7 +30,7 @@ def run_stock_program(name: str, client: Host, server: Host) -> str:
     port = next(_ports)
     serving = server.start(
         serve.format(address=server.address, port=port, device=server.device()), limit=90)
-    eventually(lambda: any("LISTEN" in line and f":{port}" in line
+    eventually(lambda: any("LISTEN" in line and name in line
                            for line in server.run("rdma resource show cm_id").splitlines()),
                True, f"{name}'s listening", patience=60)
     output = client.run(

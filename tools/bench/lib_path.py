@@ -1,0 +1,1 @@
+../testing/selftests/cm/lib_path.py

@@ -1,0 +1,54 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# lint.sh KDIR BUILD: every static check. Anything that a tool prints is a failure.
+set -u
+kdir=$1
+build=$2
+scripts=$(tools/testing/qemu/setup.sh scripts) || exit
+status=0
+
+files() {
+	find .ci drivers include tools -type f "$@" | sort
+}
+
+check() {
+	local name=$1 output
+
+	shift
+	echo "lint: $name"
+	if ! output=$("$@" 2>&1) || [[ -n $output ]]; then
+		echo "$output"
+		status=1
+	fi
+}
+
+# A tree of its own, so that every file is compiled afresh and the build stays as it is.
+# shellcheck disable=SC2317 # It is called through check.
+kbuild() {
+	local tree=$build/lint directory
+
+	rm -rf "$tree"
+	mkdir -p "$tree"
+	cp -rs "$PWD"/{Kbuild,drivers,include,tools} "$tree"
+	for directory in "$tree" "$tree/tools/testing/modules"; do
+		env -u MAKEFLAGS make -s -j "$(nproc)" -C "$kdir" M="$directory" "$@" modules || return
+	done
+}
+
+mapfile -t c_files < <(files -name '*.[ch]' ! -name trace.h)
+mapfile -t trace_files < <(files -name trace.h)
+mapfile -t kernel_files < <(files -name '*.[ch]' \( -path 'drivers/*' -o -path 'include/*' \))
+mapfile -t shell_files < <(files -exec grep -qE '^#!/bin/(ba|busybox )?sh' {} \; -print)
+mapfile -t python_files < <(files -name '*.py')
+mapfile -t python_source < <(files -name '*.py' ! -name 'test_*')
+
+check checkpatch perl "$scripts/checkpatch.pl" --file "${c_files[@]}"
+check "checkpatch, with the layout that tracepoints have" perl "$scripts/checkpatch.pl" \
+	--ignore OPEN_ENDED_LINE,PARENTHESIS_ALIGNMENT --file "${trace_files[@]}"
+check "W=1 and sparse" kbuild W=1 C=1
+check kernel-doc "$kdir/scripts/kernel-doc" -none -Wall "${kernel_files[@]}"
+check shellcheck shellcheck "${shell_files[@]}"
+check flake8 /usr/bin/flake8 --max-line-length 100 "${python_files[@]}"
+check mypy /usr/bin/mypy --strict --no-error-summary --cache-dir "$build/mypy" "${python_source[@]}"
+exit $status
