@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The two wires that a script can play peers on. A peer is a small number, from 2."""
+
+import os
+import select
+import socket
+import struct
+import subprocess
+import time
+import zlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from mad import SIZE, Mad
+
+
+@dataclass
+class Sent:
+    """What the CM sent, and where to."""
+
+    mad: Mad
+    peer: int
+    qpn: int
+
+
+class Wire(ABC):
+    """Makes an adapter with one port, and stands at its other end."""
+
+    device: str
+    fd: int
+
+    @abstractmethod
+    def gid(self, peer: int) -> int:
+        """A peer's GID; 1 is the adapter's own."""
+
+    @abstractmethod
+    def consumer_path(self, peer: int) -> dict[str, int | bytes]:
+        """A path to the peer, as cm_probe takes it."""
+
+    @abstractmethod
+    def peer_path(self, peer: int) -> dict[str, int]:
+        """The peer's path to the adapter, as its REQ gives it."""
+
+    @abstractmethod
+    def send(self, raw: bytes, peer: int) -> None:
+        """Make a MAD arrive."""
+
+    @abstractmethod
+    def _read(self) -> Sent:
+        ...
+
+    @abstractmethod
+    def unplug(self) -> None:
+        """Remove the adapter, if it is still there."""
+
+    def receive(self, patience: float) -> Sent | None:
+        return self._read() if select.select([self.fd], [], [], patience)[0] else None
+
+    def _gids(self, peer: int) -> dict[str, int | bytes]:
+        return {"sgid": self.gid(1).to_bytes(16, "big"), "dgid": self.gid(peer).to_bytes(16, "big")}
+
+
+class InfiniBand(Wire):
+    """The mock_ib module. A peer's number is its LID."""
+
+    PACKET = struct.Struct(f"=IIIHBB{SIZE}s")
+    FAULTS = {"hold_completions": 1, "refuse_posts": 2, "fail_completions": 3}
+    LID = 0x10
+    device = "mock0"
+
+    def __init__(self) -> None:
+        self.fd = os.open("/dev/mock_ib", os.O_RDWR)
+
+    def gid(self, peer: int) -> int:
+        return 0xfe80 << 112 | 0x0002c90300000000 + peer
+
+    def consumer_path(self, peer: int) -> dict[str, int | bytes]:
+        return {**self._gids(peer), "slid": self.LID, "dlid": peer}
+
+    def peer_path(self, peer: int) -> dict[str, int]:
+        return {"sgid": self.gid(peer), "dgid": self.gid(1), "slid": peer, "dlid": self.LID,
+                "subnet_local": 1}
+
+    def send(self, raw: bytes, peer: int) -> None:
+        deadline = time.monotonic() + 20
+        while True:
+            try:
+                os.write(self.fd, self.PACKET.pack(0, len(raw), 1, peer, 0, 0, raw))
+                return
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def fault(self, name: str, value: int) -> None:
+        os.write(self.fd, self.PACKET.pack(self.FAULTS[name], value, 0, 0, 0, 0, b""))
+
+    def _read(self) -> Sent:
+        _, _, qpn, lid, _, _, raw = self.PACKET.unpack(os.read(self.fd, self.PACKET.size))
+        return Sent(Mad(raw), lid, qpn)
+
+    def unplug(self) -> None:
+        if self.fd >= 0:
+            os.close(self.fd)
+        self.fd = -1
+
+
+class Roce(Wire):
+    """rxe on a veth, with a packet socket on the other end. Peers 2 to 5 are neighbours."""
+
+    NETWORK = bytes([203, 0, 113])
+    OUR_MAC, PEER_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
+    ETH_P_IP = 0x0800
+    SO_RCVBUFFORCE = 33
+    MAD_AT = 20 + 8 + 12 + 8
+    device = "hawser_rxe"
+
+    def __init__(self) -> None:
+        self._shell(
+            "ip -batch - <<EOF\n"
+            f"link add hawser0 address {self.OUR_MAC} type veth"
+            f" peer hawser1 address {self.PEER_MAC}\n"
+            "address add 203.0.113.1/24 dev hawser0\nlink set hawser0 up\nlink set hawser1 up\n"
+            + "".join(f"neighbour add 203.0.113.{peer} lladdr {self.PEER_MAC} dev hawser0\n"
+                      for peer in range(2, 6))
+            + f"EOF\nrdma link add {self.device} type rxe netdev hawser0")
+        self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
+        self.socket.setsockopt(socket.SOL_SOCKET, self.SO_RCVBUFFORCE, 1 << 24)
+        self.socket.bind(("hawser1", self.ETH_P_IP))
+        self.fd = self.socket.fileno()
+
+    @staticmethod
+    def _shell(script: str) -> None:
+        subprocess.run(["sh", "-ec", script], check=True)
+
+    def gid(self, peer: int) -> int:
+        return 0xffff << 32 | int.from_bytes(self.NETWORK + bytes([peer]), "big")
+
+    def consumer_path(self, peer: int) -> dict[str, int | bytes]:
+        return {**self._gids(peer), "dmac": bytes.fromhex(self.PEER_MAC.replace(":", "")),
+                "hop_limit": 64}
+
+    def peer_path(self, peer: int) -> dict[str, int]:
+        return {"sgid": self.gid(peer), "dgid": self.gid(1), "slid": 0xffff, "dlid": 0xffff,
+                "hop_limit": 64}
+
+    def send(self, raw: bytes, peer: int) -> None:
+        size = self.MAD_AT + len(raw) + 4
+
+        def headers(tos: int, ttl: int, ip_sum: int, udp_sum: int, reserved: int) -> bytes:
+            return (struct.pack("!BBHIBBH3sB3sB", 0x45, tos, size, 0x4000, ttl, 17, ip_sum,
+                                self.NETWORK, peer, self.NETWORK, 1)
+                    + struct.pack("!HHHH", 0xc000, 4791, size - 20, udp_sum)
+                    # UD Send Only to QP1, from QP1 with its well-known Q_Key.
+                    + struct.pack("!BBHII", 0x64, 0, 0xffff, reserved << 24 | 1, 0)
+                    + struct.pack("!II", 0x80010000, 1))
+
+        ip_sum = -int.from_bytes(headers(0, 64, 0, 0, 0)[:20], "big") % 0xffff
+        # The ICRC takes every field that a router may change as all ones.
+        icrc = zlib.crc32(b"\xff" * 8 + headers(0xff, 0xff, 0xffff, 0xffff, 0xff) + raw)
+        self.socket.sendto(headers(0, 64, ip_sum, 0, 0) + raw + icrc.to_bytes(4, "little"),
+                           ("hawser1", self.ETH_P_IP, 0, 0,
+                            bytes.fromhex(self.OUR_MAC.replace(":", ""))))
+
+    def _read(self) -> Sent:
+        packet = self.socket.recv(2048)
+        return Sent(Mad(packet[self.MAD_AT:self.MAD_AT + SIZE]), packet[19],
+                    int.from_bytes(packet[33:36], "big"))
+
+    def unplug(self) -> None:
+        if Path("/sys/class/net/hawser0").exists():
+            self._shell(f"rdma link delete {self.device}; ip link delete hawser0")
+            self.socket.close()

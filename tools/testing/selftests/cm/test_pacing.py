@@ -1,0 +1,126 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Bursts towards a peer that is quick, slow or dead."""
+
+import time
+from collections import Counter
+
+import lib_path  # noqa: F401
+import mad
+from scene import PEER, PING_SERVICE, main, script
+from tap import equal, eventually
+from wires import InfiniBand
+
+RING = 512
+
+
+def is_ping(message):
+    return message.type == "sidr_req" and message.service == PING_SERVICE
+
+
+def take(s):
+    """Empty the peer's receive ring, which must not have overflowed, and answer pings."""
+    ring = [s.wire.receive(20)]
+    while sent := s.wire.receive(0):
+        ring.append(sent)
+    equal(len(ring) <= RING, True, f"{len(ring)} messages fitting the ring")
+    for sent in ring:
+        if is_ping(sent.mad):
+            s.send(mad.make("sidr_rep", tid=sent.mad.tid, status=1), sent.peer)
+    return [sent.mad for sent in ring if not is_ping(sent.mad)]
+
+
+def only_pings_remain(s):
+    equal([sent for sent in s.rest() if not is_ping(sent.mad)], [], "what was sent")
+
+
+def connect_many(s, count):
+    for _ in range(count):
+        s.ask()
+    connections = []
+    while len(connections) < count:
+        for req in take(s):
+            if req.type == "req":
+                connections.append(s.connection_for(req))
+                s.send(connections[-1].message("rep"))
+                s.cm.hears("rep", req.sender)
+                s.cm.call("rtu", req.sender)
+    equal({sent.mad.type for sent in s.rest()} <= {"rtu", "sidr_req"}, True, "only RTUs remaining")
+    return connections
+
+
+@script(InfiniBand)
+def destroy_of_many_sends_each_dreq_once(s):
+    connections = connect_many(s, 600)
+    # Some have a consumer's DREQ still queued when they are destroyed.
+    for c in connections[::2]:
+        s.cm.call("dreq", c.id)
+    s.cm.close()
+
+    # The peer sends no DREP, as when its consumer is busy.
+    dreqs = Counter()
+    while len(dreqs) < len(connections):
+        dreqs.update(message.sender for message in take(s) if message.type == "dreq")
+    only_pings_remain(s)
+    equal(dreqs, Counter(c.id for c in connections))
+    equal((s.sysfs / "ports/1/cm_tx_retries/dreq").read_text(), "0\n")
+
+
+@script(InfiniBand)
+def dead_peer_delays_no_other(s):
+    ids = [s.ask(peer=3) for _ in range(300)]
+    id = s.ask()
+    sent = s.rest()
+    equal([item.mad.sender for item in sent if item.peer == PEER], [id])
+
+    # A REQ that never left needs no REJ.
+    equal(ids[-1] in {item.mad.sender for item in sent}, False, "the last REQ having left")
+    s.cm.call("destroy", ids[-1])
+    equal([item for item in s.rest() if item.mad.type == "rej"], [])
+    s.wire.unplug()
+
+
+@script(InfiniBand)
+def all_fail_on_time_behind_a_silent_peer(s):
+    # At the pace for a silent peer, the last would leave after half a minute.
+    ids = {s.ask(life=8, timeout=18, retries=1) for _ in range(RING)}
+    eventually(lambda: s.cm.poll(0.1) or len(s.cm.events), len(ids), "the failures", patience=15)
+    equal({s.cm.hears("req_error")["id"] for _ in ids}, ids)
+    reqs = {sent.mad.sender for sent in s.rest() if sent.mad.type == "req"}
+    equal(len(reqs) < RING, True, "some having failed unsent")
+    s.reasons(f"req_timeout={RING}")
+
+
+@script(InfiniBand)
+def queueing_behind_a_live_peer_is_free(s):
+    # The patient ones fill the window; the last would time out after 2 s if waiting counted.
+    patient = [s.ask() for _ in range(400)]
+    last = s.ask(life=8, timeout=19, retries=0)
+    began = time.monotonic()
+    waiting = []
+    answered = 0
+    while last not in [req.sender for req in waiting]:
+        while sent := s.wire.receive(0):
+            waiting += [sent.mad] if sent.mad.type == "req" else []
+        if waiting[0].sender != last:
+            s.send(s.connection_for(waiting.pop(0)).message("rej", sender=0, reason=28))
+            s.cm.hears("rej")
+            answered += 1
+        if time.monotonic() - began < 3:
+            time.sleep(0.1)
+    equal((time.monotonic() - began >= 3, s.cm.state(last)), (True, "req_sent"))
+    equal(answered + len(waiting), len(patient) + 1)
+    s.wire.unplug()
+
+
+@script(InfiniBand, early_resend="Y")
+def slow_peer_gets_probes_and_no_storm(s):
+    ids = [s.ask() for _ in range(30)]
+    time.sleep(3)
+    copies = Counter(sent.mad.sender for sent in s.rest() if sent.mad.type == "req")
+    equal(set(copies), set(ids))
+    equal(1 <= copies.total() - len(ids) <= 6, True, f"{copies.total()} being few more than 30")
+    s.wire.unplug()
+
+
+main()

@@ -1,0 +1,67 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Many connections between two hosts, over a link that loses, copies and reorders."""
+
+from functools import partial
+
+import lib_path  # noqa: F401
+import hosts
+import tap
+from programs import storm
+from tap import equal, eventually
+
+CLIENT, SERVER = hosts.both()
+
+
+def load(server_stack):
+    CLIENT.use("hawser")
+    SERVER.use(server_stack)
+    storm(CLIENT, SERVER, "cycle", 5, window=1)
+
+
+def all_went_through(result, count):
+    equal((result.client["established"], result.client["disconnected"], result.client["failed"],
+           result.server["requests"], result.server["disconnected"]),
+          (count, count, 0, count, count), f"the outcome of {result}")
+    eventually(lambda: CLIENT.table("ids"), [], "what is left")
+
+
+def first_three_lost(message, loser, resent):
+    load("hawser")
+    with loser.dropping_first(message, count=3):
+        result = storm(CLIENT, SERVER, "burst", 1)
+    all_went_through(result, 1)
+    retries = result.client_counters + result.server_counters
+    equal(retries[f"tx_retries.{resent}"] >= 3, True, f"three resends in {retries}")
+
+
+def bad_link():
+    load("hawser")
+    netem = "loss 5% duplicate 5% delay 2ms 2ms"
+    with CLIENT.impaired(netem), SERVER.impaired(netem):
+        all_went_through(storm(CLIENT, SERVER, "cycle", 300, window=32), 300)
+
+
+def burst(server_stack):
+    load(server_stack)
+    result = storm(CLIENT, SERVER, "burst", 1200)
+    all_went_through(result, 1200)
+    for message in "req", "dreq":
+        equal(result.server_counters[f"rx_msgs.{message}"],
+              result.client_counters[f"tx_msgs.{message}"], f"how many of {message} arrived")
+
+
+def destroy():
+    load("stock")
+    result = storm(CLIENT, SERVER, "destroy", 1000, window=64)
+    equal((result.client_counters["tx_msgs.dreq"], result.server["disconnected"]), (1000, 1000))
+
+
+tap.run([("three REQs lost", partial(first_three_lost, "req", SERVER, "req")),
+         ("three REPs lost", partial(first_three_lost, "rep", CLIENT, "rep")),
+         ("three DREQs lost", partial(first_three_lost, "dreq", SERVER, "dreq")),
+         ("three DREPs lost", partial(first_three_lost, "drep", CLIENT, "dreq")),
+         ("loss, copies and reordering", bad_link),
+         ("a burst overruns no ring of ours", partial(burst, "hawser")),
+         ("a burst overruns no stock ring", partial(burst, "stock")),
+         ("a stock peer hears of every destroy", destroy)])

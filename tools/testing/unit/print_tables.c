@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* print_tables states|reasons: the manual's pages that come from the module's tables. */
+#include <stdio.h>
+
+#include "fsm.h"
+
+#define ACTION_ROW(id, text)		{ #id, text },
+#define REASON_ROW(id, name, text)	{ name, text },
+
+struct row {
+	const char *name;
+	const char *text;
+};
+
+static const struct row actions[] = { CM_ACTIONS(ACTION_ROW) };
+static const struct row reasons[] = { CM_REASONS(REASON_ROW) };
+
+static void print_rows(const char *heading, const struct row *rows, size_t count)
+{
+	printf("| %s | Meaning |\n|---|---|\n", heading);
+	for (size_t i = 0; i < count; i++)
+		printf("| `%s` | %s |\n", rows[i].name, rows[i].text);
+}
+
+static void print_arrow(int from, int to)
+{
+	bool first = true;
+
+	for (int input = 0; input < CM_NR_INPUTS; input++) {
+		const struct cm_edge *edge = cm_fsm_edge(from, input);
+
+		if (!edge || edge->next != to || input == CM_IN_DESTROY || input == CM_IN_DISCARD)
+			continue;
+		if (first)
+			printf("    %s --> %s", cm_state_name(from), cm_state_name(to));
+		printf("%s %s", first ? ":" : ",", cm_input_name(input));
+		first = false;
+	}
+	if (!first)
+		putchar('\n');
+}
+
+static void print_cell(int state, int input, const struct cm_edge *edge)
+{
+	unsigned int with_message = CM_DO_AWAIT | CM_DO_GOODBYE | CM_DO_SEND | CM_DO_KEEP |
+				    CM_DO_REPEAT | CM_DO_REFUSE;
+
+	printf("| %s | %s | %s |", cm_state_name(state), cm_input_name(input),
+	       edge->next == state ? "" : cm_state_name(edge->next));
+	for (int bit = 0; bit < CM_NR_ACTIONS; bit++)
+		if (edge->actions & 1 << bit)
+			printf(" %s", actions[bit].name);
+	printf(" | %s | %s |\n", edge->actions & with_message ? cm_type_name(edge->type) : "",
+	       edge->reason ? reasons[edge->reason - 1].name : "");
+}
+
+static void print_states(void)
+{
+	puts("# The CM's state machine\n");
+	puts("`make docs` prints this page from `drivers/infiniband/cm/fsm.c`. The diagram leaves");
+	puts("out destroy and what keeps the state; the table has everything.\n");
+	puts("```mermaid\nstateDiagram-v2");
+	for (int from = 0; from < CM_NR_STATES; from++)
+		for (int to = 0; to < CM_NR_STATES; to++)
+			if (from != to)
+				print_arrow(from, to);
+	puts("```\n\n## Transitions\n");
+	puts("Any other call fails with `EINVAL`, and any other message counts as `bad_state`.\n");
+	puts("| State | Input | Next | Actions | Message | Reason |\n|---|---|---|---|---|---|");
+	for (int state = 0; state < CM_NR_STATES; state++)
+		for (int input = 0; input < CM_NR_INPUTS; input++)
+			if (cm_fsm_edge(state, input))
+				print_cell(state, input, cm_fsm_edge(state, input));
+	puts("\n## Actions\n");
+	print_rows("Action", actions, ARRAY_SIZE(actions));
+}
+
+static void print_reasons(void)
+{
+	puts("# Why a CM message was dropped or a connection failed\n");
+	puts("`make docs` prints this page from `drivers/infiniband/cm/reason.h`.");
+	puts("[cm-operating.md](cm-operating.md) says where these names show.\n");
+	print_rows("Reason", reasons, ARRAY_SIZE(reasons));
+}
+
+int main(int argc, char **argv)
+{
+	if (argc == 2 && !strcmp(argv[1], "states"))
+		print_states();
+	else if (argc == 2 && !strcmp(argv[1], "reasons"))
+		print_reasons();
+	else
+		return fputs("usage: print_tables states|reasons\n", stderr), 2;
+	return 0;
+}

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The little of the kernel that the pure files need, as simply as it can be had. */
+#ifndef SHIM_H
+#define SHIM_H
+
+#include <assert.h>
+#include <endian.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef __u8 u8;
+typedef __u16 u16;
+typedef __u32 u32;
+typedef __u64 u64;
+typedef __s64 ktime_t;
+
+#define ARRAY_SIZE(array)		(sizeof(array) / sizeof(*(array)))
+#define BUILD_BUG_ON_ZERO(condition)	(0 * sizeof(char[(condition) ? -1 : 1]))
+#define container_of(part, type, name)	((type *)((char *)(part) - offsetof(type, name)))
+
+#define U16_MAX		UINT16_MAX
+#define KTIME_MAX	INT64_MAX
+#define NSEC_PER_MSEC	1000000L
+#define NSEC_PER_SEC	1000000000L
+
+#define min(a, b)	({ __auto_type l1 = (a); __auto_type l2 = (b); l1 < l2 ? l1 : l2; })
+#define max(a, b)	({ __auto_type g1 = (a); __auto_type g2 = (b); g1 > g2 ? g1 : g2; })
+#define min_t(type, a, b)		min((type)(a), (type)(b))
+#define max_t(type, a, b)		max((type)(a), (type)(b))
+#define clamp_t(type, x, least, most)	min_t(type, max_t(type, x, least), most)
+#define div64_u64(a, b)			((u64)(a) / (u64)(b))
+
+#define cpu_to_be16	htobe16
+#define cpu_to_be32	htobe32
+#define cpu_to_be64	htobe64
+#define be16_to_cpu	be16toh
+#define be32_to_cpu	be32toh
+#define be64_to_cpu	be64toh
+
+#define get_unaligned(at)		(*(at))
+#define put_unaligned(value, at)	(*(at) = (value))
+#define GENMASK_ULL(high, low)		((2ULL << (high)) - (1ULL << (low)))
+#define GENMASK				GENMASK_ULL
+#define FIELD_GET(mask, word)		(((word) & (mask)) >> __builtin_ctzll(mask))
+#define FIELD_PREP(mask, value)		((u64)(value) << __builtin_ctzll(mask) & (mask))
+
+struct list_head {
+	struct list_head *next, *prev;
+};
+
+#define list_empty(list)			((list)->next == (list))
+#define list_last_entry(list, type, name)	container_of((list)->prev, type, name)
+#define list_first_entry_or_null(list, type, name) \
+	(list_empty(list) ? NULL : container_of((list)->next, type, name))
+
+static inline void INIT_LIST_HEAD(struct list_head *list)
+{
+	*list = (struct list_head) { list, list };
+}
+
+static inline void list_add_tail(struct list_head *item, struct list_head *list)
+{
+	*item = (struct list_head) { .next = list, .prev = list->prev };
+	item->prev->next = item;
+	item->next->prev = item;
+}
+
+static inline void list_del_init(struct list_head *item)
+{
+	item->prev->next = item->next;
+	item->next->prev = item->prev;
+	INIT_LIST_HEAD(item);
+}
+
+static inline void list_move_tail(struct list_head *item, struct list_head *list)
+{
+	list_del_init(item);
+	list_add_tail(item, list);
+}
+
+/* A timer queue is a sorted chain here. */
+struct timerqueue_node {
+	struct timerqueue_node *later;
+	ktime_t expires;
+	bool queued;
+};
+
+struct timerqueue_head {
+	struct timerqueue_node *first;
+};
+
+#define timerqueue_init(node)		((node)->queued = false)
+#define timerqueue_init_head(head)	((head)->first = NULL)
+#define timerqueue_node_queued(node)	((node)->queued)
+#define timerqueue_getnext(head)	((head)->first)
+#define timerqueue_iterate_next(node)	((node)->later)
+
+static inline void timerqueue_add(struct timerqueue_head *head, struct timerqueue_node *node)
+{
+	struct timerqueue_node **link = &head->first;
+
+	assert(!node->queued);
+	while (*link && (*link)->expires <= node->expires)
+		link = &(*link)->later;
+	node->later = *link;
+	node->queued = true;
+	*link = node;
+}
+
+static inline void timerqueue_del(struct timerqueue_head *head, struct timerqueue_node *node)
+{
+	struct timerqueue_node **link = &head->first;
+
+	while (*link != node)
+		link = &(*link)->later;
+	*link = node->later;
+	node->queued = false;
+}
+
+/* What <rdma/ib_cm.h> expects to have been defined. */
+
+#define IB_MGMT_BASE_VERSION	1
+#define IB_MGMT_CLASS_CM	0x07
+#define IB_MGMT_METHOD_SEND	0x03
+#define IB_MGMT_MAD_SIZE	256
+#define IB_DEFAULT_PKEY_FULL	0xffff
+
+enum ib_qp_type { IB_QPT_RC = 2, IB_QPT_UC, IB_QPT_XRC_INI = 9, IB_QPT_XRC_TGT, IB_QPT_MAX };
+enum ib_wc_status { IB_WC_SUCCESS };
+enum ib_event_type { IB_EVENT_CQ_ERR };
+
+struct ib_device;
+struct ib_qp_attr;
+
+union ib_gid {
+	u8 raw[16];
+};
+
+struct rdma_ucm_ece {
+	u32 vendor_id;
+	u32 attr_mod;
+};
+
+struct ib_mad_hdr {
+	u8 base_version, mgmt_class, class_version, method;
+	__be32 status;
+	__be64 tid;
+	__be16 attr_id, reserved;
+	__be32 attr_mod;
+};
+
+#endif

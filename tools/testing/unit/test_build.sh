@@ -1,0 +1,58 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# The Makefile as a packager uses it, and the pages that are printed from tables.
+# shellcheck disable=SC2317 # The cases are called by name.
+set -u
+unset MAKEFLAGS
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+build=$(dirname "${OUT:?}")
+
+install_stays_in_destdir() {
+	local release
+
+	release=$(cut -sd'"' -f2 "${KDIR:?}/include/generated/utsrelease.h")
+	make -s -C "${TOP:?}" BUILD="$(dirname "$build")" KDIR="$KDIR" DESTDIR="$scratch/my root" install &&
+		diff <(cd "$scratch/my root" && find . -type f) - <<<"./lib/modules/$release/updates/ib_cm.ko"
+}
+
+missing_headers_are_named() {
+	! make -s -C "$TOP" KDIR="$scratch/none" 2>"$scratch/error" &&
+		grep "No kernel headers in $scratch/none" "$scratch/error"
+}
+
+# refuses SED_SCRIPT SYMBOL: with the kernel's list so edited, the check names just that symbol.
+refuses() {
+	sed "$1" "$KDIR/Module.symvers" >"$scratch/symvers"
+	! "$TOP/tools/build/check-crcs.sh" "$build/Module.symvers" "$scratch/symvers" 2>"$scratch/error" &&
+		[[ $(grep ^error: "$scratch/error" | cut -d' ' -f2) == "$2:" ]]
+}
+
+another_crc_is_named() {
+	refuses 's/^0x[0-9a-f]*\(\tib_send_cm_rep\t\)/0x12345678\1/' ib_send_cm_rep
+}
+
+another_set_of_exports_is_named() {
+	refuses '/\tib_send_cm_mra\t/d' ib_send_cm_mra &&
+		refuses '/\tib_send_cm_mra\t/{p;s/ib_send/ib_prepare/}' ib_prepare_cm_mra
+}
+
+printed_pages_are_current() {
+	"$OUT/print_tables" states | diff - "$TOP/Documentation/cm-states.md" &&
+		"$OUT/print_tables" reasons | diff - "$TOP/Documentation/cm-reasons.md"
+}
+
+cases=(install_stays_in_destdir missing_headers_are_named another_crc_is_named
+	another_set_of_exports_is_named printed_pages_are_current)
+status=0
+printf 'TAP version 13\n1..%d\n' ${#cases[@]}
+for index in "${!cases[@]}"; do
+	if ! "${cases[index]}" >"$scratch/log" 2>&1; then
+		sed 's/^/# /' "$scratch/log"
+		printf 'not '
+		status=1
+	fi
+	echo "ok $((index + 1)) ${cases[index]}"
+done
+exit $status

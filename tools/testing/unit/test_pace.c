@@ -1,0 +1,316 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The pacer on a clock of our own, driven as send.c drives it. */
+#include "check.h"
+#include "pace.h"
+
+#define MS		NSEC_PER_MSEC
+#define INTERVAL	(4608 * MS)
+#define PATIENCE	(16 * INTERVAL)
+
+struct message {
+	struct cm_flight flight;
+	unsigned int sends;
+	ktime_t sent_at;
+	ktime_t expired_at;
+};
+
+static struct message messages[3000];
+static struct cm_pace pace;
+static unsigned int added, sends, pings;
+static ktime_t now;
+static u32 cookie;
+
+#define message_of(f)	container_of(f, struct message, flight)
+
+static void pump(void)
+{
+	struct cm_flight *f;
+	enum cm_turn turn;
+
+	while ((f = cm_pace_next(&pace, now, &turn))) {
+		cm_pace_sent(&pace, f, turn, now);
+		message_of(f)->sends++;
+		message_of(f)->sent_at = now;
+		sends++;
+	}
+	if (cm_pace_blocked(&pace) && cm_pace_ping(&pace, now, &cookie))
+		pings++;
+}
+
+static void pass(ktime_t time)
+{
+	ktime_t end = now + time;
+	struct cm_flight *f;
+
+	while (cm_pace_wake(&pace) <= end) {
+		now = max(now, cm_pace_wake(&pace));
+		while ((f = cm_pace_expired(&pace, now)))
+			message_of(f)->expired_at = now;
+		pump();
+		/* Otherwise the timer would spin. */
+		assert(cm_pace_wake(&pace) > now);
+	}
+	now = end;
+}
+
+static struct message *add_to(struct cm_lane *lane, enum cm_flight_kind kind)
+{
+	struct message *m = &messages[added++];
+	bool request = kind == CM_FLIGHT_REQUEST;
+
+	*m = (struct message) {
+		.flight = {
+			.kind = kind, .lane = lane, .eager = request, .interval = INTERVAL,
+			.retries = request ? 15 : 0, .patience = request ? PATIENCE : INTERVAL,
+		},
+	};
+	cm_pace_add(&pace, &m->flight, now);
+	pump();
+	return m;
+}
+
+/* Returns the first. */
+static struct message *add(unsigned int count, enum cm_flight_kind kind)
+{
+	struct message *first = &messages[added];
+
+	while (count--)
+		add_to(NULL, kind);
+	return first;
+}
+
+static void answer(struct message *m)
+{
+	cm_pace_answered(&pace, &m->flight, now);
+	pump();
+}
+
+/* Start with a peer that is known to answer in 1 ms, so that it is overdue after 11. */
+static void start(void)
+{
+	cm_pace_init(&pace);
+	pace.margin = 10 * MS;
+	now = NSEC_PER_SEC;
+	added = 0;
+	add(1, CM_FLIGHT_REQUEST);
+	pass(MS);
+	answer(messages);
+	sends = 0;
+	pings = 0;
+}
+
+static void a_loss_costs_milliseconds_and_backs_off(void)
+{
+	struct message *m;
+
+	start();
+	m = add(1, CM_FLIGHT_REQUEST);
+	for (unsigned int copies = 1; copies < 6; copies++) {
+		pass((11 * MS << (copies - 1)) - 1);
+		EQUAL(m->sends, copies);
+		pass(1);
+		EQUAL(m->sends, copies + 1);
+	}
+	answer(m);
+	EQUAL(pace.rtt.mean, MS);
+	EQUAL(pace.losses, 1);
+	EQUAL(cm_pace_wake(&pace), KTIME_MAX);
+}
+
+static void the_schedule_is_kept_beside_it(void)
+{
+	for (int eager = 0; eager < 2; eager++) {
+		struct message *m;
+		ktime_t began;
+
+		start();
+		began = now;
+		m = &messages[added++];
+		*m = (struct message) { .flight = { .kind = CM_FLIGHT_REQUEST, .eager = eager,
+			.interval = INTERVAL, .retries = 15, .patience = PATIENCE } };
+		cm_pace_add(&pace, &m->flight, now);
+		pump();
+		pass(2 * PATIENCE);
+		EQUAL(m->expired_at - began, PATIENCE);
+		EQUAL(m->sent_at - began, 15 * INTERVAL);
+		CHECK(eager ? m->sends > 16 && m->sends <= 16 + 9 : m->sends == 16);
+	}
+}
+
+static void only_the_overtaken_are_resent(void)
+{
+	struct message *m;
+
+	start();
+	m = add(20, CM_FLIGHT_REQUEST);
+	pass(MS);
+	for (int i = 0; i < 20; i++)
+		if (i != 3 && i != 7)
+			answer(&m[i]);
+	pass(10 * MS);
+	EQUAL(sends, 22);
+	EQUAL(m[3].sends + m[7].sends, 4);
+}
+
+static void a_slow_peer_gets_one_probe_at_a_time(void)
+{
+	struct message *m;
+
+	start();
+	m = add(30, CM_FLIGHT_REQUEST);
+	pass(2000 * MS);
+	EQUAL(sends, 30 + 7);
+	for (int i = 0; i < 30; i++)
+		answer(&m[i]);
+	EQUAL(sends, 30 + 7);
+}
+
+static void the_window_grows_to_its_limit(void)
+{
+	struct message *m;
+
+	start();
+	m = add(2000, CM_FLIGHT_REQUEST);
+	EQUAL(sends, CM_WINDOW_START + 1);
+	for (unsigned int i = 0; i < 2000; i++) {
+		CHECK(sends - i <= CM_WINDOW_MAX);
+		pass(MS / 10);
+		answer(&m[i]);
+	}
+	EQUAL(pace.window, CM_WINDOW_MAX);
+	EQUAL(sends, 2000);
+}
+
+static void waiting_counts_only_behind_a_silent_peer(void)
+{
+	struct message *m;
+	ktime_t began;
+
+	start();
+	m = add(2000, CM_FLIGHT_REQUEST);
+	for (int i = 0; i < 2000; i++) {
+		pass(100 * MS);
+		EQUAL(m[i].expired_at, 0);
+		answer(&m[i]);
+	}
+
+	start();
+	began = now;
+	m = add(2000, CM_FLIGHT_REQUEST);
+	pass(2 * PATIENCE);
+	for (int i = 0; i < 2000; i++)
+		EQUAL(m[i].expired_at - began, PATIENCE);
+}
+
+static void goodbyes_leave_once_whatever_the_peer_does(void)
+{
+	struct message *m;
+
+	start();
+	m = add(1000, CM_FLIGHT_GOODBYE);
+	for (int i = 0; i < 50 && sends < 1000; i++) {
+		pass(20 * MS);
+		CHECK(cm_pace_pong(&pace, cookie, now));
+		pump();
+	}
+	EQUAL(sends, 1000);
+
+	/* A consumer's DREQ, queued behind a dead peer, and then its id's destroy. */
+	start();
+	m = add(1000, CM_FLIGHT_REQUEST);
+	for (int i = 0; i < 1000; i++)
+		cm_pace_detach(&pace, &m[i].flight, false);
+	pass(3 * PATIENCE);
+	for (int i = 0; i < 1000; i++) {
+		EQUAL(m[i].sends, 1);
+		CHECK(m[i].expired_at);
+	}
+	EQUAL(cm_pace_wake(&pace), KTIME_MAX);
+}
+
+static void answers_pass_the_window_only_when_asked_for(void)
+{
+	start();
+	add(1000, CM_FLIGHT_ANSWER);
+	EQUAL(sends, CM_WINDOW_MAX);
+	EQUAL(pings, 1);
+	cm_pace_asked(&pace);
+	pump();
+	EQUAL(sends, CM_WINDOW_MAX + 1);
+	CHECK(!cm_pace_pong(&pace, cookie + 1, now));
+}
+
+static void a_lane_stays_below_the_backlog(void)
+{
+	struct message *first, *other;
+	struct cm_lane lane;
+
+	start();
+	cm_lane_init(&lane);
+	first = &messages[added];
+	for (int i = 0; i < CM_LANE_MAX + 10; i++)
+		add_to(&lane, CM_FLIGHT_REQUEST);
+	other = add(1, CM_FLIGHT_REQUEST);
+	for (int i = 0; i < 100 && !other->sends; i++) {
+		pass(20 * MS);
+		cm_pace_pong(&pace, cookie, now);
+		pump();
+	}
+	CHECK(other->sends);
+	EQUAL(first[CM_LANE_MAX].sends, 0);
+	answer(other);
+	answer(first);
+	EQUAL(first[CM_LANE_MAX].sends, 1);
+	EQUAL(first[CM_LANE_MAX + 1].sends, 0);
+}
+
+static void an_mra_drawn_early_keeps_the_deadline(void)
+{
+	ktime_t wait = 66000 * MS;
+	struct message *m;
+
+	for (int early = 0; early < 2; early++) {
+		ktime_t began;
+
+		start();
+		began = now;
+		m = add(1, CM_FLIGHT_REQUEST);
+		pass(early ? 12 * MS : 0);
+		cm_pace_held(&pace, &m->flight, wait, now);
+		pass(20 * wait);
+		EQUAL(m->expired_at - began, early ? PATIENCE : 16 * wait);
+	}
+}
+
+static void abort_takes_everything(void)
+{
+	start();
+	add(200, CM_FLIGHT_REQUEST);
+	add(200, CM_FLIGHT_GOODBYE);
+	add(200, CM_FLIGHT_ANSWER);
+	cm_pace_abort_all(&pace);
+	pass(0);
+	for (unsigned int i = 1; i < added; i++)
+		CHECK(messages[i].expired_at || messages[i].flight.kind == CM_FLIGHT_ANSWER);
+	CHECK(messages[added - 1].expired_at);
+	EQUAL(cm_pace_wake(&pace), KTIME_MAX);
+}
+
+int main(void)
+{
+	static const struct test_case cases[] = {
+		CASE(a_loss_costs_milliseconds_and_backs_off),
+		CASE(the_schedule_is_kept_beside_it),
+		CASE(only_the_overtaken_are_resent),
+		CASE(a_slow_peer_gets_one_probe_at_a_time),
+		CASE(the_window_grows_to_its_limit),
+		CASE(waiting_counts_only_behind_a_silent_peer),
+		CASE(goodbyes_leave_once_whatever_the_peer_does),
+		CASE(answers_pass_the_window_only_when_asked_for),
+		CASE(a_lane_stays_below_the_backlog),
+		CASE(an_mra_drawn_early_keeps_the_deadline),
+		CASE(abort_takes_everything),
+	};
+
+	return run_cases(cases, ARRAY_SIZE(cases));
+}

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Timeout fields and the round-trip estimate. */
+#include "check.h"
+#include "timing.h"
+
+#define MS	NSEC_PER_MSEC
+
+static void fields(void)
+{
+	EQUAL(cm_field_to_ms(0), 1);
+	EQUAL(cm_field_to_ms(8), 1);
+	EQUAL(cm_field_to_ms(20), 4096);
+	EQUAL(cm_field_to_ms(31), 1 << 23);
+	EQUAL(cm_field_to_ms(255), 1 << 23);
+}
+
+static void ack_timeouts(void)
+{
+	EQUAL(cm_ack_timeout_field(15, 16), 17);
+	EQUAL(cm_ack_timeout_field(15, 15), 17);
+	EQUAL(cm_ack_timeout_field(15, 14), 16);
+	EQUAL(cm_ack_timeout_field(15, 13), 16);
+	EQUAL(cm_ack_timeout_field(15, 12), 15);
+	EQUAL(cm_ack_timeout_field(31, 30), 31);
+	EQUAL(cm_ack_timeout_field(0, 255), 31);
+}
+
+static void estimate_follows_the_peer(void)
+{
+	struct cm_rtt rtt = {};
+	int i;
+
+	EQUAL(cm_rtt_timeout(&rtt, 10 * MS), CM_UNKNOWN_RTO);
+	cm_rtt_sample(&rtt, 100 * MS);
+	EQUAL(cm_rtt_timeout(&rtt, 10 * MS), 300 * MS);
+
+	for (i = 0; i < 200; i++)
+		cm_rtt_sample(&rtt, MS);
+	EQUAL(cm_rtt_timeout(&rtt, 10 * MS) / MS, 11);
+
+	cm_rtt_sample(&rtt, 1000 * MS);
+	CHECK(cm_rtt_timeout(&rtt, 10 * MS) > 1000 * MS);
+}
+
+int main(void)
+{
+	static const struct test_case cases[] = {
+		CASE(fields), CASE(ack_timeouts), CASE(estimate_follows_the_peer),
+	};
+
+	return run_cases(cases, ARRAY_SIZE(cases));
+}
