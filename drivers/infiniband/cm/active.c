@@ -20,7 +20,7 @@ static int cm_start_path(struct cm_id *id, struct cm_av *av, struct sa_path_rec 
 			 const struct ib_gid_attr *sgid, const union cm_mad *mad,
 			 enum cm_reason reason)
 {
-	int err = cm_av_from_path(av, id->dev, path, sgid);
+	int err = cm_av_from_path(av, id->dev, path, sgid, NULL);
 
 	if (err) {
 		spin_lock_irq(&id->lock);

@@ -46,13 +46,19 @@ static void cm_address(struct cm_id *id, union cm_mad *mad, enum cm_subject abou
 	cm_wire_address(mad, &env);
 }
 
-/* Give @flight the schedule that stock would: whole jiffies, and one interval for each try. */
+/* Stock waits for whole jiffies, and we must never give up sooner. */
+static ktime_t cm_stock_time(u32 ms)
+{
+	return jiffies_to_nsecs(1) * msecs_to_jiffies(ms);
+}
+
+/* Give @flight the schedule that stock would: one interval for each try. */
 static void cm_schedule(const struct cm_id *id, struct cm_flight *flight, enum cm_type type)
 {
 	unsigned int limit_ms = type == CM_REQ ? cm_param(connect_timeout_ms) : 0;
 	bool once = flight->kind == CM_FLIGHT_GOODBYE && !cm_param(resend_destroy_dreq);
 
-	flight->interval = jiffies_to_nsecs(1) * msecs_to_jiffies(id->interval_ms);
+	flight->interval = cm_stock_time(id->interval_ms);
 	flight->retries = once ? 0 : id->retries;
 	flight->eager = !once && cm_param(early_resend);
 	flight->patience = flight->interval * (flight->retries + 1);
@@ -127,8 +133,8 @@ static void cm_hold(struct cm_id *id, const struct cm_rx *rx)
 {
 	u8 service_timeout = IBA_GET(CM_MRA_SERVICE_TIMEOUT, &rx->mad.mra);
 
-	cm_msg_hold(id->awaited,
-		    cm_field_to_ms(service_timeout) + cm_field_to_ms(id->av.ack_timeout));
+	cm_msg_hold(id->awaited, cm_stock_time(cm_field_to_ms(service_timeout) +
+					       cm_field_to_ms(id->av.ack_timeout)));
 }
 
 /* Do to the wire what @edge says. */
@@ -181,8 +187,8 @@ static void cm_enter(struct cm_id *id, enum ib_cm_state state)
 		cm_request_retire(id);
 	}
 	if (state == IB_CM_TIMEWAIT)
-		mod_timer(&id->timewait,
-			  jiffies + msecs_to_jiffies(cm_field_to_ms(id->av.ack_timeout)));
+		queue_delayed_work(cm_timer_wq, &id->timewait,
+				   msecs_to_jiffies(cm_field_to_ms(id->av.ack_timeout)));
 }
 
 /**

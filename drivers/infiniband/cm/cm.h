@@ -11,6 +11,9 @@
  * All but the tables' disable interrupts, because consumers call from QP event
  * handlers. No two locks of one kind are held together, and none is held
  * during a consumer's callback. The failure list's lock is innermost.
+ *
+ * Posting takes drivers' locks that, on rxe, are not safe against interrupts.
+ * So our own timers take none of these locks, and leave that to work items.
  */
 #ifndef CM_H
 #define CM_H
@@ -105,6 +108,7 @@ struct cm_port {
  * @pending: received requests whose handshake is not over
  * @backlog: received requests that no listener has seen yet
  * @reaper: drops old @memos
+ * @release: frees it
  * @lock: guards the rest
  * @listens: listening ids, by service ID
  * @claims: ids, by the remote QP that they are connected to
@@ -121,6 +125,7 @@ struct cm_dev {
 	atomic_t pending;
 	atomic_t backlog;
 	struct delayed_work reaper;
+	struct work_struct release;
 
 	spinlock_t lock;	/* and below, what it guards */
 	struct rb_root listens;
@@ -133,7 +138,10 @@ struct cm_dev {
 	struct cm_port ports[] __counted_by(nr_ports);
 };
 
-/* Who a peer is: its LID on InfiniBand, its GID and ours on RoCE. The rest is 0. */
+/*
+ * Who a peer is: on RoCE its GID and ours; on InfiniBand its LID or, on another
+ * subnet, its router's LID and its own GID. The rest is 0.
+ */
 struct cm_addr {
 	union ib_gid remote;
 	union ib_gid local;
@@ -168,10 +176,12 @@ struct cm_route {
  * @users: paths, messages and arrivals; at 0 it is on the port's idle list
  * @node: in the port's tree, under the port's lock
  * @idle: likewise
- * @timer: the pacer's next deadline
+ * @timer: the pacer's next deadline; only queues @work
+ * @work: does what is due
  * @inbox_work: handles @inbox, holding the peer
  * @lock: guards the rest
  * @pace: every message on its way there
+ * @refused_since: when the adapter began to refuse its messages, or 0
  * @services: the lanes of @pace, by service ID
  * @goodbyes: DREQs whose id is gone, by local ID
  * @route: see there
@@ -187,10 +197,12 @@ struct cm_peer {
 	struct rb_node node;
 	struct list_head idle;
 	struct timer_list timer;
+	struct work_struct work;
 	struct work_struct inbox_work;
 
 	spinlock_t lock;	/* and below, what it guards */
 	struct cm_pace pace;
+	ktime_t refused_since;
 	struct rb_root services;
 	struct rb_root goodbyes;
 	struct cm_route route;
@@ -340,7 +352,7 @@ struct cm_id {
 	struct rcu_head rcu;
 	struct work_struct work;
 	wait_queue_head_t quiet;
-	struct timer_list timewait;
+	struct delayed_work timewait;
 	struct rb_node listen;
 	unsigned int shares;
 	struct rb_node claim;
@@ -395,6 +407,11 @@ static inline void cm_count(struct cm_port *port, enum cm_counter counter, enum 
 	atomic_long_inc(&port->counters[counter][type]);
 }
 
+static inline bool cm_same_subnet(const union ib_gid *a, const union ib_gid *b)
+{
+	return a->global.subnet_prefix == b->global.subnet_prefix;
+}
+
 static inline bool cm_port_is_roce(const struct cm_port *port)
 {
 	return rdma_protocol_roce(port->dev->ib, port->num);
@@ -402,7 +419,8 @@ static inline bool cm_port_is_roce(const struct cm_port *port)
 
 /* main.c */
 extern struct workqueue_struct *cm_event_wq;
-extern struct workqueue_struct *cm_inbox_wq;
+extern struct workqueue_struct *cm_slow_wq;
+extern struct workqueue_struct *cm_timer_wq;
 
 /* apply.c */
 const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input);
@@ -438,6 +456,7 @@ struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context
 struct cm_id *cm_id_find(struct cm_dev *dev, __be32 local_id);
 struct cm_id *cm_id_get(struct cm_id *id);
 void cm_id_put(struct cm_id *id);
+struct cm_msg *cm_id_spare(struct cm_id *id);
 void cm_id_close(struct cm_id *id, int verdict, struct cm_msg *spare);
 void cm_id_dismantle(struct cm_id *id);
 void cm_id_expired(struct cm_id *id);
@@ -454,7 +473,7 @@ void cm_passive_turn_away(struct cm_rx *rx);
 
 /* path.c */
 int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
-		    const struct ib_gid_attr *sgid);
+		    const struct ib_gid_attr *sgid, struct cm_peer *peer);
 void cm_av_copy(struct cm_av *to, const struct cm_av *from);
 void cm_av_clear(struct cm_av *av);
 void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack_delay);
@@ -514,13 +533,14 @@ void cm_send_answer(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
 void cm_msg_answered(struct cm_msg *msg);
 bool cm_msg_cancel(struct cm_msg *msg);
 void cm_msg_detach(struct cm_msg *msg);
-void cm_msg_hold(struct cm_msg *msg, u32 wait_ms);
+void cm_msg_hold(struct cm_msg *msg, ktime_t wait);
 void cm_msg_repeat(struct cm_msg *msg);
 bool cm_goodbye_answered(struct cm_peer *peer, const union cm_mad *drep);
 bool cm_goodbye_waiting(struct cm_peer *peer, const union cm_mad *rep);
 void cm_peer_asked(struct cm_peer *peer);
 bool cm_peer_pong(struct cm_peer *peer, u32 cookie);
 void cm_peer_timer(struct timer_list *timer);
+void cm_peer_work(struct work_struct *work);
 void cm_peer_close(struct cm_peer *peer);
 
 /* stats.c */

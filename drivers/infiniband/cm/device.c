@@ -9,16 +9,24 @@
 static DEFINE_MUTEX(cm_devs_lock);
 static LIST_HEAD(cm_devs);
 
-static void cm_dev_release(struct kref *ref)
+static void cm_dev_free(struct work_struct *work)
 {
-	struct cm_dev *dev = container_of(ref, struct cm_dev, ref);
+	struct cm_dev *dev = container_of(work, struct cm_dev, release);
 	u32 i;
 
 	cm_requests_free(dev);
 	for (i = 0; i < dev->nr_ports; i++)
 		cm_peers_free(&dev->ports[i]);
+	/* ib_core frees the GIDs that our last id held on this queue, from the adapter's table. */
+	flush_workqueue(ib_wq);
 	put_device(&dev->ib->dev);
 	kfree(dev);
+}
+
+/* The last id may be destroyed from ib_wq, or on behalf of memory reclaim. */
+static void cm_dev_release(struct kref *ref)
+{
+	queue_work(cm_slow_wq, &container_of(ref, struct cm_dev, ref)->release);
 }
 
 /* Returns NULL if @ib has no CM, or no longer. */
@@ -36,7 +44,6 @@ struct cm_dev *cm_dev_get(struct ib_device *ib)
 
 void cm_dev_put(struct cm_dev *dev)
 {
-	might_sleep();
 	kref_put(&dev->ref, cm_dev_release);
 }
 
@@ -96,6 +103,7 @@ static int cm_dev_add(struct ib_device *ib)
 		return -ENOMEM;
 	dev->nr_ports = ib->phys_port_cnt;
 	kref_init(&dev->ref);
+	INIT_WORK(&dev->release, cm_dev_free);
 	spin_lock_init(&dev->lock);
 	/* An id may hold one of the adapter's GIDs past its removal. */
 	get_device(&ib->dev);

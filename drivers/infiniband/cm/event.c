@@ -72,7 +72,7 @@ static void cm_event_describe(struct cm_id *id, struct cm_rx *rx, struct ib_cm_e
 /* End the callback of @id. Any @verdict but 0 destroys the id. */
 void cm_event_done(struct cm_id *id, int verdict)
 {
-	struct cm_msg *spare = verdict ? cm_msg_alloc(GFP_KERNEL) : NULL;
+	struct cm_msg *spare = verdict ? cm_id_spare(id) : NULL;
 	bool destroy;
 
 	spin_lock_irq(&id->lock);

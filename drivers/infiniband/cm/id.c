@@ -24,9 +24,9 @@ void __init cm_ids_init(void)
 	cm_next_id = get_random_u32();
 }
 
-static void cm_id_timewait_over(struct timer_list *timer)
+static void cm_id_timewait_over(struct work_struct *work)
 {
-	struct cm_id *id = from_timer(id, timer, timewait);
+	struct cm_id *id = container_of(work, struct cm_id, timewait.work);
 	struct cm_step step = {};
 
 	cm_lock_and_apply(id, CM_IN_TIMEWAIT_OVER, &step);
@@ -47,7 +47,7 @@ struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context
 	id->dev = dev;
 	refcount_set(&id->ref, 1);
 	spin_lock_init(&id->lock);
-	timer_setup(&id->timewait, cm_id_timewait_over, 0);
+	INIT_DELAYED_WORK(&id->timewait, cm_id_timewait_over);
 	cm_event_init(id);
 
 	if (xa_alloc_cyclic(&cm_ids, &index, id, xa_limit_32b, &cm_next_id, GFP_KERNEL) < 0) {
@@ -101,6 +101,14 @@ static void cm_id_last_word(struct cm_id *id, enum cm_type type, union cm_mad *m
 		cm_wire_put_rej(mad, IB_CM_REJ_TIMEOUT, &guid, sizeof(guid));
 }
 
+/* Memory for the last message of @id, if it looks like having one. Storage may wait for us. */
+struct cm_msg *cm_id_spare(struct cm_id *id)
+{
+	const struct cm_edge *edge = cm_fsm_edge(READ_ONCE(id->pub.state), CM_IN_DESTROY);
+
+	return edge->actions & (CM_DO_SEND | CM_DO_GOODBYE) ? cm_msg_alloc(GFP_NOIO) : NULL;
+}
+
 /**
  * cm_id_close() - take an id out of the protocol
  * @id: the id, locked and not yet closed
@@ -134,7 +142,7 @@ void cm_id_close(struct cm_id *id, int verdict, struct cm_msg *spare)
 void cm_id_dismantle(struct cm_id *id)
 {
 	xa_erase(&cm_ids, be32_to_cpu(id->pub.local_id));
-	timer_shutdown_sync(&id->timewait);
+	cancel_delayed_work_sync(&id->timewait);
 	cm_event_drain(id);
 	cm_av_clear(&id->av);
 	cm_av_clear(&id->alt_av);
@@ -212,7 +220,7 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 	if (cm_listen_leave(id))
 		return;
 
-	spare = cm_msg_alloc(GFP_KERNEL);
+	spare = cm_id_spare(id);
 	spin_lock_irq(&id->lock);
 	cm_id_close(id, 0, spare);
 	wait_event_lock_irq(id->quiet, !id->busy, id->lock);

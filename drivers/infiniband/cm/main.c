@@ -14,8 +14,10 @@
  */
 #define CM_CALLBACKS_MAX	16
 
+/* For consumers' callbacks; for what waits on ib_core; for what is due and never waits. */
 struct workqueue_struct *cm_event_wq;
-struct workqueue_struct *cm_inbox_wq;
+struct workqueue_struct *cm_slow_wq;
+struct workqueue_struct *cm_timer_wq;
 
 struct cm_params cm_params = {
 	.early_resend = true,
@@ -63,13 +65,16 @@ static int __init cm_init(void)
 	cm_event_wq = alloc_workqueue("ib_cm", 0, CM_CALLBACKS_MAX);
 	if (!cm_event_wq)
 		goto exit_msgs;
-	cm_inbox_wq = alloc_workqueue("ib_cm_inbox", WQ_UNBOUND, 0);
-	if (!cm_inbox_wq)
+	cm_slow_wq = alloc_workqueue("ib_cm_slow", WQ_UNBOUND, 0);
+	if (!cm_slow_wq)
 		goto destroy_event_wq;
+	cm_timer_wq = alloc_workqueue("ib_cm_timer", WQ_MEM_RECLAIM, 0);
+	if (!cm_timer_wq)
+		goto destroy_slow_wq;
 
 	err = cm_routes_init();
 	if (err)
-		goto destroy_inbox_wq;
+		goto destroy_timer_wq;
 	err = ib_register_client(&cm_client);
 	if (err)
 		goto exit_routes;
@@ -79,8 +84,10 @@ static int __init cm_init(void)
 
 exit_routes:
 	cm_routes_exit();
-destroy_inbox_wq:
-	destroy_workqueue(cm_inbox_wq);
+destroy_timer_wq:
+	destroy_workqueue(cm_timer_wq);
+destroy_slow_wq:
+	destroy_workqueue(cm_slow_wq);
 destroy_event_wq:
 	destroy_workqueue(cm_event_wq);
 exit_msgs:
@@ -93,8 +100,10 @@ static void __exit cm_exit(void)
 	cm_debugfs_exit();
 	ib_unregister_client(&cm_client);
 	cm_routes_exit();
-	destroy_workqueue(cm_inbox_wq);
+	/* A callback may drop the last hold on a device, whose release stops its timers. */
 	destroy_workqueue(cm_event_wq);
+	destroy_workqueue(cm_slow_wq);
+	destroy_workqueue(cm_timer_wq);
 	cm_msgs_exit();
 	WARN_ON(!xa_empty(&cm_ids) || !xa_empty(&cm_peers));
 }

@@ -22,7 +22,7 @@ static ktime_t cm_backoff(const struct cm_pace *p, unsigned int doublings)
 {
 	ktime_t rto = min_t(ktime_t, cm_rtt_timeout(&p->rtt, p->margin), 3600LL * NSEC_PER_SEC);
 
-	return rto << min_t(unsigned int, doublings, CM_BACKOFF_MAX);
+	return rto << min_t(unsigned int, p->doubt + doublings, CM_BACKOFF_MAX);
 }
 
 static struct cm_flight *cm_first_queued(struct list_head *list)
@@ -287,8 +287,13 @@ static void cm_pace_first_send(struct cm_pace *p, struct cm_flight *f, ktime_t n
 	else
 		cm_flight_excuse(p, f);
 
-	if (list_empty(&p->watched) && list_empty(&p->lost))
-		p->probes = 0;
+	if (!list_empty(&p->watched) || !list_empty(&p->lost))
+		return;
+	p->probes = 0;
+	if (now - p->heard_at > CM_SLOW_RTT_LIFE && cm_backoff(p, 0) > CM_UNKNOWN_RTO) {
+		p->rtt = (struct cm_rtt) {};
+		p->doubt = 0;
+	}
 }
 
 /* Halve the window, once for all that was out when the loss was seen. */
@@ -346,7 +351,7 @@ void cm_pace_sent(struct cm_pace *p, struct cm_flight *f, enum cm_turn turn, kti
 }
 
 /* The first flight that only the window holds back, once cm_pace_next() has none. */
-struct cm_flight *cm_pace_blocked(struct cm_pace *p)
+static struct cm_flight *cm_pace_blocked(struct cm_pace *p)
 {
 	return cm_first_queued(&p->answers) ?: cm_first_queued(&p->fresh) ?:
 	       cm_first_queued(&p->scheduled) ?: cm_pace_affordable_loss(p);
@@ -362,22 +367,28 @@ static ktime_t cm_pace_ping_due(const struct cm_pace *p)
 
 /**
  * cm_pace_ping() - decide whether to ask a blocking peer how far it has got
- * @p: the pacer, for which cm_pace_blocked() has a flight
+ * @p: the pacer, for which cm_pace_next() has nothing
  * @now: the time
  * @cookie: what the pong must echo
  *
- * Return: true if the caller should send a ping, which now counts as sent.
+ * Return: the flight along whose path to send a ping, which now counts as sent; or NULL.
  */
-bool cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie)
+struct cm_flight *cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie)
 {
-	if (now < cm_pace_ping_due(p))
-		return false;
+	struct cm_flight *f = cm_pace_blocked(p);
+
+	if (!f || now < cm_pace_ping_due(p))
+		return NULL;
+
+	/* Paths to one peer can differ, as after a failover: try the newest every other time. */
+	if (p->pings % 2 == 0 && !list_empty(&p->fresh))
+		f = list_last_entry(&p->fresh, struct cm_flight, queue);
 
 	p->pings++;
 	p->ping_since = now;
 	p->ping_seq = ++p->sent;
 	*cookie = p->ping_seq;
-	return true;
+	return f;
 }
 
 /* Run the flights' timers, and return the next flight to have expired, removed. */
@@ -457,6 +468,29 @@ static void cm_pace_grow(struct cm_pace *p)
 	}
 }
 
+/*
+ * An answer to a resent message gives no sample. The peer may have become slower
+ * than the timeout, though, which therefore doubles until there is one.
+ */
+static void cm_pace_learn(struct cm_pace *p, const struct cm_flight *f, ktime_t now)
+{
+	ktime_t sample = now - f->sent_at;
+
+	if (f->resends) {
+		p->losses++;
+		if (f->first_seq > p->doubted && p->doubt < CM_BACKOFF_MAX) {
+			p->doubted = p->sent;
+			p->doubt++;
+		}
+		return;
+	}
+	/* One consumer's delay must not become every other's timeout. */
+	if (p->rtt.mean)
+		sample = min(sample, cm_backoff(p, 1));
+	cm_rtt_sample(&p->rtt, sample);
+	p->doubt = 0;
+}
+
 /* @f has had its final answer; remove it. */
 void cm_pace_answered(struct cm_pace *p, struct cm_flight *f, ktime_t now)
 {
@@ -468,11 +502,9 @@ void cm_pace_answered(struct cm_pace *p, struct cm_flight *f, ktime_t now)
 	if (!cm_flight_sent(f))
 		return;
 
-	/* What follows an MRA says nothing about the network. */
-	if (!f->slow && f->resends)
-		p->losses++;
-	else if (!f->slow)
-		cm_rtt_sample(&p->rtt, now - f->sent_at);
+	/* What follows an MRA, or waits on a consumer that was not asked, is no round trip. */
+	if (!f->slow && f->kind != CM_FLIGHT_GOODBYE)
+		cm_pace_learn(p, f, now);
 
 	cm_pace_heard(p, f->first_seq, now);
 	cm_pace_grow(p);
@@ -515,6 +547,8 @@ void cm_pace_held(struct cm_pace *p, struct cm_flight *f, ktime_t wait, ktime_t 
 	if (!f->firm && !f->held) {
 		f->held = !f->resends || f->matured;
 		if (f->held) {
+			/* The resend that an earlier MRA could not hold back was not a try. */
+			f->retries += f->slow;
 			f->interval = wait;
 			f->scheduled_at = now + wait;
 			f->deadline = now + wait * (f->retries + 1);

@@ -32,6 +32,9 @@
 
 #define CM_PING_WAIT_MAX	NSEC_PER_SEC
 
+/* After this long without an answer, a slow round trip is no longer believed. */
+#define CM_SLOW_RTT_LIFE	(10LL * NSEC_PER_SEC)
+
 enum cm_flight_kind {
 	CM_FLIGHT_ANSWER,	/* sent once, ahead of the others, and done */
 	CM_FLIGHT_REQUEST,	/* resent until it is answered or expires */
@@ -127,6 +130,7 @@ struct cm_flight {
  * @drained: sends up to this one have left the peer's ring
  * @awaited: the latest send that should draw an answer
  * @recovery: losses of sends up to this one have already shrunk the window
+ * @doubted: sends up to this one have already added to @doubt
  * @ping_seq: the latest ping
  * @heard_at: when the peer last answered anything
  * @quiet_since: when it last gave a final answer, or was probed
@@ -137,6 +141,7 @@ struct cm_flight {
  * @growth: answers towards the next slow step
  * @credit: answers that the peer has asked for
  * @tokens: budget for resending @lost
+ * @doubt: doublings of the timeout, for as long as only resent messages are answered
  * @probes: probes since the last final answer
  * @pings: pings since the last answer
  * @resends: all resends, for the operator
@@ -155,6 +160,7 @@ struct cm_pace {
 	u64 drained;
 	u64 awaited;
 	u64 recovery;
+	u64 doubted;
 	u64 ping_seq;
 	ktime_t heard_at;
 	ktime_t quiet_since;
@@ -165,6 +171,7 @@ struct cm_pace {
 	unsigned int growth;
 	unsigned int credit;
 	unsigned int tokens;
+	unsigned int doubt;
 	unsigned int probes;
 	unsigned int pings;
 	u64 resends;
@@ -188,8 +195,7 @@ void cm_pace_detach(struct cm_pace *p, struct cm_flight *f, bool resend);
 struct cm_flight *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_turn *turn);
 void cm_pace_sent(struct cm_pace *p, struct cm_flight *f, enum cm_turn turn, ktime_t now);
 void cm_pace_repeated(struct cm_pace *p, struct cm_flight *f);
-struct cm_flight *cm_pace_blocked(struct cm_pace *p);
-bool cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie);
+struct cm_flight *cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie);
 struct cm_flight *cm_pace_expired(struct cm_pace *p, ktime_t now);
 ktime_t cm_pace_wake(struct cm_pace *p);
 

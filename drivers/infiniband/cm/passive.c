@@ -86,6 +86,8 @@ static bool cm_passive_queue(struct cm_id *id, struct cm_rx *rx, enum ib_cm_even
 
 static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 {
+	bool full = max(atomic_read(&id->dev->pending), atomic_read(&id->dev->backlog)) >=
+		    (int)cm_param(max_pending);
 	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
 	struct cm_step step = { .rx = rx };
 	struct cm_id *stale = NULL;
@@ -106,6 +108,8 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 	if (stale) {
 		cm_passive_refuse(id, rx, IB_CM_REJ_STALE_CONN, CM_WHY_STALE);
 		cm_claim_close_stale(stale);
+	} else if (full) {
+		cm_passive_refuse(id, rx, IB_CM_REJ_NO_RESOURCES, CM_WHY_PENDING_LIMIT);
 	} else if (!sidr && id->terms.qp_type == IB_QPT_MAX) {
 		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_TRANSPORT_TYPE, CM_WHY_BAD_TRANSPORT);
 	} else if (!sidr && ib_mtu_enum_to_int(id->terms.mtu) < 0) {
@@ -142,38 +146,31 @@ static bool cm_passive_copy(struct cm_rx *rx)
 	return true;
 }
 
-/* Refuse @rx and keep nothing of it. */
-static void cm_passive_bounce(struct cm_rx *rx, enum ib_cm_rej_reason code)
+/* A ping gets what it would from stock, but is no failure and is not remembered. */
+static void cm_passive_pong(struct cm_rx *rx)
 {
 	union cm_mad answer;
 
-	cm_wire_refuse_request(&answer, &rx->mad, code);
+	if (!cm_rx_route(rx))
+		return;
+	cm_wire_refuse_request(&answer, &rx->mad, IB_CM_REJ_INVALID_SERVICE_ID);
 	cm_send_answer(&rx->back, CM_GSI_QPN, &answer, CM_FIRST);
 }
 
 /* Handle a REQ or SIDR REQ. */
 void cm_passive_receive(struct cm_rx *rx)
 {
-	unsigned int limit = cm_param(max_pending);
-	struct cm_dev *dev = rx->port->dev;
 	struct cm_id *id;
 	int err;
 
 	if (cm_wire_is_ping(&rx->mad)) {
-		if (cm_rx_route(rx))
-			cm_passive_bounce(rx, IB_CM_REJ_INVALID_SERVICE_ID);
+		cm_passive_pong(rx);
 		return;
 	}
 	if (cm_passive_copy(rx) || !cm_rx_route(rx))
 		return;
 
-	if (atomic_read(&dev->pending) >= limit || atomic_read(&dev->backlog) >= limit) {
-		cm_drop(rx, NULL, CM_WHY_PENDING_LIMIT);
-		cm_passive_bounce(rx, IB_CM_REJ_NO_RESOURCES);
-		return;
-	}
-
-	id = cm_id_new(dev, NULL, NULL);
+	id = cm_id_new(rx->port->dev, NULL, NULL);
 	err = id ? cm_request_add(id, rx) : -ENOMEM;
 	if (!err) {
 		cm_passive_start(id, rx);
@@ -199,9 +196,10 @@ static bool cm_passive_take_paths(struct cm_id *id, struct cm_rx *rx, struct sa_
 	alternate = cm_paths_from_req(paths, rx, &id->terms);
 	spin_unlock_irq(&id->lock);
 
-	err = cm_av_from_path(&av, id->dev, &paths[0], rx->back.ah.grh.sgid_attr);
+	/* A REQ can name any GID, but takes up room only in its real sender's window. */
+	err = cm_av_from_path(&av, id->dev, &paths[0], rx->back.ah.grh.sgid_attr, rx->back.peer);
 	if (!err && alternate)
-		err = cm_av_from_path(&alt_av, id->dev, &paths[1], NULL);
+		err = cm_av_from_path(&alt_av, id->dev, &paths[1], NULL, NULL);
 
 	if (!err) {
 		spin_lock_irq(&id->lock);

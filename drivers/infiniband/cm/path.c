@@ -24,22 +24,36 @@ static struct cm_port *cm_path_port(struct cm_dev *dev, struct sa_path_rec *path
 	return port;
 }
 
+/* Keyed as cm_route_sender() keys the sender of what comes back. */
+static struct cm_peer *cm_path_peer(struct cm_port *port, const struct rdma_ah_attr *ah)
+{
+	const struct ib_global_route *grh = &ah->grh;
+	struct cm_addr addr = { .lid = rdma_ah_get_dlid(ah) };
+
+	if (cm_port_is_roce(port)) {
+		addr.remote = grh->dgid;
+		addr.local = grh->sgid_attr->gid;
+	} else if (ah->ah_flags & IB_AH_GRH && !cm_same_subnet(&grh->dgid, &grh->sgid_attr->gid)) {
+		addr.remote = grh->dgid;
+	}
+	return cm_peer_find(port, &addr);
+}
+
 /**
  * cm_av_from_path() - make the way that a path record describes
  * @av: empty; left so on failure
  * @dev: the device that the path must start at
  * @path: the record
  * @sgid: its source GID's entry; needed on RoCE, else looked up if NULL
+ * @peer: whose pace to keep, if that is not for the path to say; else NULL
  *
  * Context: sleeps, but never for the network.
  * Return: 0 or an error, which is cm_peer_find()'s if the path itself is good.
  */
 int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
-		    const struct ib_gid_attr *sgid)
+		    const struct ib_gid_attr *sgid, struct cm_peer *peer)
 {
 	struct cm_port *port = cm_path_port(dev, path, sgid);
-	struct cm_addr addr = {};
-	struct cm_peer *peer;
 	int err;
 
 	if (!port || sa_path_is_roce(path) != cm_port_is_roce(port))
@@ -53,13 +67,7 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 	if (err)
 		return err;
 
-	if (sa_path_is_roce(path)) {
-		addr.remote = path->dgid;
-		addr.local = sgid->gid;
-	} else {
-		addr.lid = rdma_ah_get_dlid(&av->ah);
-	}
-	peer = cm_peer_find(port, &addr);
+	peer = peer && peer->port == port ? cm_peer_get(peer) : cm_path_peer(port, &av->ah);
 	if (IS_ERR(peer)) {
 		rdma_destroy_ah_attr(&av->ah);
 		return PTR_ERR(peer);

@@ -34,6 +34,7 @@ static struct cm_peer *cm_peer_new(struct cm_port *port, const struct cm_addr *a
 	refcount_set(&peer->users, 1);
 	INIT_LIST_HEAD(&peer->idle);
 	timer_setup(&peer->timer, cm_peer_timer, 0);
+	INIT_WORK(&peer->work, cm_peer_work);
 	INIT_WORK(&peer->inbox_work, cm_rx_inbox_work);
 	spin_lock_init(&peer->lock);
 	cm_pace_init(&peer->pace);
@@ -50,6 +51,7 @@ static void cm_peer_free(struct cm_peer *peer)
 {
 	xa_erase(&cm_peers, peer->index);
 	timer_shutdown_sync(&peer->timer);
+	cancel_work_sync(&peer->work);
 	kfree(peer);
 }
 
@@ -167,12 +169,12 @@ void cm_peers_free(struct cm_port *port)
 	}
 }
 
-/* An IP address on RoCE, "lid:N" on InfiniBand, and "-" for nobody. */
+/* The GID as an IP address where it is part of the key, else "lid:N"; "-" for nobody. */
 const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE])
 {
 	const struct in6_addr *ip = (const struct in6_addr *)&addr->remote;
 
-	if (addr->lid)
+	if (ipv6_addr_any(ip) && addr->lid)
 		snprintf(name, CM_ADDR_NAME_SIZE, "lid:%llu", addr->lid);
 	else if (ipv6_addr_any(ip))
 		strscpy(name, "-", CM_ADDR_NAME_SIZE);

@@ -150,7 +150,7 @@ static void cm_prepare_lap(struct cm_rx *rx, struct cm_av *alt)
 	cm_path_from_lap(&path, rx, &id->terms);
 	spin_unlock_irq(&id->lock);
 	cm_id_put(id);
-	cm_av_from_path(alt, rx->port->dev, &path, NULL);
+	cm_av_from_path(alt, rx->port->dev, &path, NULL, NULL);
 }
 
 static void cm_receive_for_nobody(struct cm_rx *rx)

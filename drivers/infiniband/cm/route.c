@@ -38,6 +38,8 @@ int cm_route_sender(const struct cm_rx *rx, struct cm_addr *addr)
 	*addr = (struct cm_addr) {};
 	if (!cm_port_is_roce(rx->port)) {
 		addr->lid = rx->wc.slid;
+		if (rx->wc.wc_flags & IB_WC_GRH && !cm_same_subnet(&rx->grh.sgid, &rx->grh.dgid))
+			addr->remote = rx->grh.sgid;
 		return 0;
 	}
 	if (!(rx->wc.wc_flags & IB_WC_GRH))

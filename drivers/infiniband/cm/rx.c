@@ -46,7 +46,7 @@ static bool cm_rx_defer(struct cm_rx *rx, bool to_keep_order)
 		list_add_tail(&cm_rx_get(rx)->inbox, &peer->inbox);
 		atomic_inc(&rx->port->deferred);
 		if (!peer->inbox_len++)
-			queue_work(cm_inbox_wq, &cm_peer_get(peer)->inbox_work);
+			queue_work(cm_slow_wq, &cm_peer_get(peer)->inbox_work);
 	}
 	spin_unlock_irq(&peer->lock);
 	return defer;

@@ -14,12 +14,15 @@
 /* Answers and goodbyes that may wait on one port; more leave without pacing. */
 #define CM_UNSENT_MAX		131072
 
-/* When to post again after a lack of memory, and while the adapter is stalled. */
+/* How long a refusal to post is taken for a passing one, such as a lack of address handles. */
+#define CM_REFUSAL_GRACE	NSEC_PER_SEC
+
+/* When to post again after that or a lack of memory, and while the adapter is stalled. */
 #define CM_POST_AGAIN		(10 * NSEC_PER_MSEC)
 #define CM_POST_AGAIN_STALLED	(250 * NSEC_PER_MSEC)
 
-/* Messages that one run of a peer's timer may fail. */
-#define CM_EXPIRY_BUDGET	256
+/* Messages to post in one go with interrupts off. */
+#define CM_POST_BUDGET		32
 
 struct cm_service {
 	struct rb_node node;
@@ -154,20 +157,50 @@ static void cm_peer_wake_at(struct cm_peer *peer, ktime_t at, ktime_t now)
 
 static void cm_peer_ping(struct cm_peer *peer, ktime_t now)
 {
-	struct cm_flight *blocked = cm_pace_blocked(&peer->pace);
+	struct cm_flight *blocked;
 	union cm_mad ping;
 	u32 cookie;
 
-	if (!blocked || !cm_pace_ping(&peer->pace, now, &cookie))
+	blocked = cm_pace_ping(&peer->pace, now, &cookie);
+	if (!blocked)
 		return;
 	/* A ping that cannot be posted is like a lost one: another follows. */
 	cm_wire_make_ping(&ping, cookie);
 	cm_port_post(&cm_msg_of(blocked)->to, cm_msg_of(blocked)->qpn, &ping, CM_FIRST);
 }
 
+/* Post @msg, whose turn it is. Returns false if that is to be tried again later. */
+static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_turn turn, ktime_t now)
+{
+	bool first = turn == CM_TURN_FIRST;
+	int err = cm_port_post(&msg->to, msg->qpn, &msg->mad, first ? msg->kind : CM_RETRY);
+
+	if (err == -ENOMEM)
+		return false;
+	peer->refused_since = err ? peer->refused_since ?: now : 0;
+	if (err && first && now - peer->refused_since < CM_REFUSAL_GRACE)
+		return false;
+	if (err)
+		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
+
+	/* An earlier copy may have arrived, so a refused resend is only one more loss. */
+	if (err && first) {
+		msg->status = IB_WC_GENERAL_ERR;
+		cm_pace_abort(&peer->pace, &msg->flight);
+		return true;
+	}
+	cm_pace_sent(&peer->pace, &msg->flight, turn, now);
+	cm_msg_left(peer->port, msg);
+	if (msg->flight.kind == CM_FLIGHT_ANSWER)
+		cm_msg_finish(peer, msg);
+	return true;
+}
+
 /* Post all that the pacer allows, and set the timer for the rest. */
 static void cm_peer_pump(struct cm_peer *peer, ktime_t now)
 {
+	/* A consumer may call from an interrupt, where not every driver can post. */
+	unsigned int budget = in_task() ? CM_POST_BUDGET : 0;
 	struct cm_pace *pace = &peer->pace;
 	struct cm_flight *flight;
 	enum cm_turn turn;
@@ -177,27 +210,16 @@ static void cm_peer_pump(struct cm_peer *peer, ktime_t now)
 		return;
 
 	pace->margin = ms_to_ktime(cm_param(resend_margin_ms));
-	while ((flight = cm_pace_next(pace, now, &turn))) {
-		struct cm_msg *msg = cm_msg_of(flight);
-		int err = cm_port_post(&msg->to, msg->qpn, &msg->mad,
-				       turn == CM_TURN_FIRST ? msg->kind : CM_RETRY);
-
-		if (err == -ENOMEM) {
-			cm_peer_wake_at(peer, now + (READ_ONCE(peer->port->stalled) ?
-					CM_POST_AGAIN_STALLED : CM_POST_AGAIN), now);
-			return;
-		}
-		if (err) {
-			cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
-			msg->status = IB_WC_GENERAL_ERR;
-			cm_pace_abort(pace, flight);
+	for (; budget && (flight = cm_pace_next(pace, now, &turn)); budget--) {
+		if (cm_peer_post(peer, cm_msg_of(flight), turn, now))
 			continue;
-		}
-
-		cm_pace_sent(pace, flight, turn, now);
-		cm_msg_left(peer->port, msg);
-		if (flight->kind == CM_FLIGHT_ANSWER)
-			cm_msg_finish(peer, msg);
+		cm_peer_wake_at(peer, now + (READ_ONCE(peer->port->stalled) ?
+					     CM_POST_AGAIN_STALLED : CM_POST_AGAIN), now);
+		return;
+	}
+	if (!budget) {
+		queue_work(cm_timer_wq, &peer->work);
+		return;
 	}
 	cm_peer_ping(peer, now);
 	cm_peer_wake_at(peer, cm_pace_wake(pace), now);
@@ -318,14 +340,14 @@ void cm_msg_detach(struct cm_msg *msg)
 	spin_unlock(&peer->lock);
 }
 
-void cm_msg_hold(struct cm_msg *msg, u32 wait_ms)
+void cm_msg_hold(struct cm_msg *msg, ktime_t wait)
 {
 	struct cm_peer *peer = msg->to.peer;
 	ktime_t now = ktime_get();
 
 	spin_lock(&peer->lock);
 	if (!msg->expired)
-		cm_pace_held(&peer->pace, &msg->flight, ms_to_ktime(wait_ms), now);
+		cm_pace_held(&peer->pace, &msg->flight, wait, now);
 	cm_peer_pump(peer, now);
 	spin_unlock(&peer->lock);
 }
@@ -442,29 +464,32 @@ static bool cm_peer_expire_one(struct cm_peer *peer)
 	return flight;
 }
 
+void cm_peer_work(struct work_struct *work)
+{
+	struct cm_peer *peer = container_of(work, struct cm_peer, work);
+
+	while (cm_peer_expire_one(peer))
+		cond_resched();
+}
+
 void cm_peer_timer(struct timer_list *timer)
 {
 	struct cm_peer *peer = from_timer(peer, timer, timer);
-	unsigned int budget = CM_EXPIRY_BUDGET;
 
-	while (budget--)
-		if (!cm_peer_expire_one(peer))
-			return;
-	mod_timer(timer, jiffies + 1);
+	queue_work(cm_timer_wq, &peer->work);
 }
 
 /* Post the answers and goodbyes that still wait, and fail the rest. Sleeps. */
 void cm_peer_close(struct cm_peer *peer)
 {
-	timer_shutdown_sync(&peer->timer);
-
 	spin_lock_irq(&peer->lock);
 	peer->closed = true;
 	cm_pace_abort_all(&peer->pace);
 	spin_unlock_irq(&peer->lock);
 
-	while (cm_peer_expire_one(peer))
-		cond_resched();
+	timer_shutdown_sync(&peer->timer);
+	cancel_work_sync(&peer->work);
+	cm_peer_work(&peer->work);
 }
 
 int __init cm_msgs_init(void)

@@ -435,14 +435,16 @@ static int do_reject_msg(struct probe_call *call)
 	return 0;
 }
 
-/* Hold only the device's memory, so that it can be removed under our ids. */
+/* Hold only the device's memory, so that it can be removed under our ids. No name lets go. */
 static int do_use(struct probe_call *call)
 {
 	char name[IB_DEVICE_NAME_MAX] = {};
 
 	if (probe_device)
-		return -EBUSY;
-	arg_bytes(call, "name", name, sizeof(name) - 1);
+		put_device(&probe_device->dev);
+	probe_device = NULL;
+	if (!arg_bytes(call, "name", name, sizeof(name) - 1))
+		return 0;
 	probe_device = ib_device_get_by_name(name, RDMA_DRIVER_UNKNOWN);
 	if (!probe_device)
 		return -ENODEV;

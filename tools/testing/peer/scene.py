@@ -263,8 +263,8 @@ def _play(function: Script, make_wire: type[Wire], stack: str, params: dict[str,
             scene.quiet()
 
     if stack == "hawser":
-        equal([line for name in ("ids", "peers") for line in table(name)
-               if line["dev"] == wire.device], [], "what is left")
+        eventually(lambda: [line for name in ("ids", "peers") for line in table(name)
+                            if line["dev"] == wire.device], [], "what is left")
 
 
 def script(only: type[Wire] | None = None, stock: bool = False,

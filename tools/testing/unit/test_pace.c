@@ -17,6 +17,7 @@ struct message {
 static struct message messages[3000];
 static struct cm_pace pace;
 static unsigned int added, sends, pings;
+static struct message *pinged;
 static ktime_t now;
 static u32 cookie;
 
@@ -33,8 +34,11 @@ static void pump(void)
 		message_of(f)->sent_at = now;
 		sends++;
 	}
-	if (cm_pace_blocked(&pace) && cm_pace_ping(&pace, now, &cookie))
+	f = cm_pace_ping(&pace, now, &cookie);
+	if (f) {
+		pinged = message_of(f);
 		pings++;
+	}
 }
 
 static void pass(ktime_t time)
@@ -282,6 +286,96 @@ static void an_mra_drawn_early_keeps_the_deadline(void)
 	}
 }
 
+/* Old connections keep a MAC address that has failed over; a new one has the new address. */
+static void a_dead_path_starves_no_other(void)
+{
+	struct message *good;
+
+	start();
+	add(2000, CM_FLIGHT_REQUEST);
+	pass(1000 * MS);
+	good = add(1, CM_FLIGHT_REQUEST);
+	for (int ms = 0; ms < 3000 && !good->sends; ms++) {
+		pass(MS);
+		if (pinged == good) {
+			pinged = NULL;
+			cm_pace_pong(&pace, cookie, now);
+			pump();
+		}
+	}
+	CHECK(good->sends);
+}
+
+static void a_peer_that_has_become_slow_is_learnt(void)
+{
+	start();
+	for (int i = 0; i < 1000; i++) {
+		struct message *m = add(1, CM_FLIGHT_REQUEST);
+
+		pass(200 * MS);
+		answer(m);
+	}
+	CHECK(sends < 1030);
+	EQUAL(pace.rtt.mean / (10 * MS), 19);
+}
+
+static void lose_one_and_expect_a_resend_within(ktime_t time)
+{
+	struct message *m = add(1, CM_FLIGHT_REQUEST);
+
+	pass(time);
+	CHECK(m->sends > 1);
+}
+
+static void slow_answers_do_not_spoil_the_next_connect(void)
+{
+	struct message *m;
+
+	/* Those of an application that takes its time to disconnect. */
+	start();
+	m = add(30, CM_FLIGHT_GOODBYE);
+	pass(2000 * MS);
+	for (int i = 0; i < 30; i++)
+		answer(&m[i]);
+	lose_one_and_expect_a_resend_within(11 * MS);
+
+	/* A stray one, which the probes have passed over. */
+	start();
+	m = add(3, CM_FLIGHT_REQUEST);
+	pass(2000 * MS);
+	answer(&m[1]);
+	cm_pace_remove(&pace, &m[0].flight);
+	cm_pace_remove(&pace, &m[2].flight);
+	lose_one_and_expect_a_resend_within(50 * MS);
+
+	/* Many, but long ago. */
+	start();
+	for (int i = 0; i < 50; i++) {
+		m = add(1, CM_FLIGHT_REQUEST);
+		pass(2000 * MS);
+		answer(m);
+	}
+	pass(60000 * MS);
+	lose_one_and_expect_a_resend_within(CM_UNKNOWN_RTO);
+}
+
+/* Stock would have taken the first MRA in full, with all 16 tries left. */
+static void an_mra_that_counts_late_loses_no_try(void)
+{
+	ktime_t wait = 66000 * MS, first_mra;
+	struct message *m;
+
+	start();
+	m = add(1, CM_FLIGHT_REQUEST);
+	pass(12 * MS);
+	first_mra = now;
+	cm_pace_held(&pace, &m->flight, wait, now);
+	pass(INTERVAL);
+	cm_pace_held(&pace, &m->flight, wait, now);
+	pass(20 * wait);
+	CHECK(m->expired_at - first_mra >= 16 * wait);
+}
+
 static void abort_takes_everything(void)
 {
 	start();
@@ -309,6 +403,10 @@ int main(void)
 		CASE(answers_pass_the_window_only_when_asked_for),
 		CASE(a_lane_stays_below_the_backlog),
 		CASE(an_mra_drawn_early_keeps_the_deadline),
+		CASE(an_mra_that_counts_late_loses_no_try),
+		CASE(a_dead_path_starves_no_other),
+		CASE(a_peer_that_has_become_slow_is_learnt),
+		CASE(slow_answers_do_not_spoil_the_next_connect),
 		CASE(abort_takes_everything),
 	};
 

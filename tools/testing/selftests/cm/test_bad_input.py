@@ -105,6 +105,16 @@ def unreachable_sender_delays_no_other(s):
     equal(s.row("failures")["peer"], "203.0.113.9")
 
 
+@script(Roce)
+def forged_gid_fills_only_the_forgers_window(s):
+    s.listen()
+    s.send(s.request(peer=2), peer=3)
+    id = s.cm.hears("req")["id"]
+    s.cm.call("rep", id)
+    s.expect("rep")
+    equal(s.row("ids", local_id=f"{id:#010x}")["peer"], "203.0.113.3")
+
+
 @script(max_pending=3)
 def pending_limit(s):
     first = s.rep_sent()
@@ -119,7 +129,9 @@ def pending_limit(s):
 
     s.send(first.message("rtu"))
     s.cm.hears("rtu", first.id)
-    s.req_rcvd(req)
+    s.send(req)
+    s.expect("rej", receiver=req.sender, reason=3)
+    s.req_rcvd()
 
 
 @script(InfiniBand, max_remembered=5)

@@ -40,6 +40,14 @@ def loads(module):
     equal("O" in Path("/sys/module/ib_cm/taint").read_text(), True, "ib_cm being ours")
 
 
+def opens(path):
+    try:
+        path.open("rb").close()
+    except OSError:
+        return False
+    return True
+
+
 def with_nvme_disk(action):
     with open("/dev/nvme-fabrics", "r+b", buffering=0) as fabrics:
         fabrics.write(f"transport=rdma,traddr={SERVER.address},trsvcid=4420,nqn=hawser,"
@@ -47,10 +55,9 @@ def with_nvme_disk(action):
         instance = hosts.fields(fabrics.read(256).decode().replace(",", " "))["instance"]
     controller = Path(f"/sys/class/nvme/nvme{instance}")
     try:
-        def disks():
-            return list(Path("/dev").glob(f"nvme{instance}n1"))
-        eventually(lambda: len(disks()), 1, "the number of disks")
-        with disks()[0].open("r+b") as disk:
+        path = Path(f"/dev/nvme{instance}n1")
+        eventually(lambda: opens(path), True, "the disk's being ready")
+        with path.open("r+b") as disk:
             return action(disk)
     finally:
         (controller / "delete_controller").write_text("1")

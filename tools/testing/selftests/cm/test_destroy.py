@@ -215,9 +215,39 @@ def adapter_refuses_a_post(s):
     # A lack of memory passes, and costs no message.
     s.wire.fault("refuse_posts", ENOMEM)
     id = s.ask()
+    time.sleep(1.5)
     s.wire.fault("refuse_posts", 0)
     s.expect("req", sender=id)
     s.counters(tx="req")
+
+
+@script(InfiniBand)
+def passing_refusal_costs_no_message(s):
+    c = s.connected()
+    s.wire.fault("refuse_posts", EINVAL)
+    s.cm.call("destroy", c.id)
+    s.wire.fault("refuse_posts", 0)
+    s.expect("dreq")
+
+
+@script(InfiniBand)
+def refused_resend_is_only_a_loss(s):
+    c = s.req_sent(life=8, timeout=18, retries=15)
+    s.wire.fault("refuse_posts", EINVAL)
+    eventually(lambda: s.row("peers")["resends"] != "0", True, "a resend")
+    s.wire.fault("refuse_posts", 0)
+    s.send(c.message("rep"))
+    s.cm.hears("rep", c.id)
+    s.rest()
+
+
+@script(InfiniBand)
+def last_hold_on_a_removed_device_is_a_gid(s):
+    c = s.connected(hop_limit=1)
+    s.wire.unplug()
+    s.cm.call("use", name=b"")
+    s.cm.call("destroy", c.id)
+    eventually(lambda: [row for row in table("peers") if row["dev"] == "mock0"], [], "its peers")
 
 
 @script(InfiniBand, stock=True)

@@ -81,6 +81,19 @@ def dead_peer_delays_no_other(s):
 
 
 @script(InfiniBand)
+def peers_behind_one_router_are_apart(s):
+    def ask_through_router(host):
+        return s.ask(hop_limit=2, dgid=(0xfec0 << 112 | host).to_bytes(16, "big"))
+
+    for _ in range(300):
+        ask_through_router(1)
+    id = ask_through_router(2)
+    equal(id in [sent.mad.sender for sent in s.rest()], True, "the REQ having left")
+    equal(s.row("ids", local_id=f"{id:#010x}")["peer"], "fec0::2")
+    s.wire.unplug()
+
+
+@script(InfiniBand)
 def all_fail_on_time_behind_a_silent_peer(s):
     # At the pace for a silent peer, the last would leave after half a minute.
     ids = {s.ask(life=8, timeout=18, retries=1) for _ in range(RING)}
