@@ -36,10 +36,12 @@ class Guests:
         variables = {"GUEST": number, "RIG": HERE, "BUILD": self.image.build, "RUN": run}
         cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
                    "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check tsc=reliable "
+                   "rcupdate.rcu_expedited=1 "
                    + " ".join(f"HAWSER_{name}={value}" for name, value in variables.items()))
         command = [
-            "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
-            "-accel", os.environ.get("ACCEL") or "tcg", "-smp", str(self.cpus), "-m", "2G",
+            "qemu-system-x86_64", "-machine", "q35", "-nodefaults", "-display", "none",
+            "-no-reboot", "-m", "2G",
+            "-accel", os.environ.get("ACCEL") or "tcg", "-smp", str(self.cpus),
             "-kernel", str(self.image.kernel / "vmlinuz"), "-initrd", str(self.image.initramfs),
             "-append", cmdline, "-serial", f"file:{self.logs[number - 1]}",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,"
@@ -61,6 +63,8 @@ class Guests:
         with ExitStack() as stack:
             run = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hawser-")))
             (run / "job").write_text(job)
+            for log in self.logs:
+                log.write_text("")
             guests = []
             for number in (1, 2):
                 guest = subprocess.Popen(
@@ -85,6 +89,9 @@ class Guests:
         assert guests[0].stdout
         heard = time.monotonic()
         while all(guest.poll() is None for guest in guests):
+            if any(KERNEL_REPORT.search(log.read_text(errors="replace")) for log in self.logs):
+                time.sleep(3)  # Let the kernel finish its report.
+                break
             if select.select([guests[0].stdout], [], [], 1)[0]:
                 heard = time.monotonic()
                 yield os.read(guests[0].stdout.fileno(), 65536)

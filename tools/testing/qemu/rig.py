@@ -64,10 +64,12 @@ def test(guests: Guests, unit: Path, names: list[str]) -> bool:
     if not on_host and not in_guests:
         sys.exit(f"no test matches {' '.join(names)}; there are: unit {' '.join(known)}")
 
-    tally = Tally()
+    tally = Tally(filtered=bool(os.environ.get("CASE")))
     run_on_host(on_host, tally)
     if in_guests:
         run_in_guests(guests, in_guests, tally)
+    if not tally.passed and not tally.failures:
+        tally.failures.append("no case matches CASE")
     print(tally.summary())
     return not tally.failures
 

@@ -10,8 +10,12 @@ PLAN = re.compile(r"# 1\.\.(\d+)$")
 
 @dataclass
 class Tally:
-    """A skip is a failure, and so is a program that stops short of its plan."""
+    """A skip is a failure, and so is a program that stops short of its plan.
 
+    A program may have no cases only if they are `filtered`.
+    """
+
+    filtered: bool = False
     passed: int = 0
     failures: list[str] = field(default_factory=list)
     programs: int = 0
@@ -39,7 +43,7 @@ class Tally:
 
     def _program(self, name: str, good: bool) -> None:
         self.programs += 1
-        if self._planned != self._seen or not self._seen:
+        if self._planned != self._seen or not (self._seen or self.filtered):
             self.failures.append(f"{name}: ran {self._seen} cases, planned {self._planned}")
         elif not good and not self._explained:
             self.failures.append(name)

@@ -41,11 +41,11 @@ def run(cases: Iterable[Case]) -> None:
     failed = False
     print(f"TAP version 13\n1..{len(chosen)}", flush=True)
     for number, (name, case) in enumerate(chosen, 1):
-        taints = _taints()
+        taints, began = _taints(), time.monotonic()
         try:
             case()
             equal(_taints(), taints, "the kernel's taint")
-            print(f"ok {number} {name}", flush=True)
+            print(f"ok {number} {name} # {time.monotonic() - began:.1f} s", flush=True)
         except Exception:
             failed = True
             for line in traceback.format_exc().splitlines():
