@@ -78,15 +78,16 @@ def loss() -> Iterator[Row]:
 def burst() -> Iterator[Row]:
     count = 20000
     results = []
-    for stack in STACKS:
+    # Stock may never finish, and leaves the guests busy: so it goes last, with a limit.
+    for stack in reversed(STACKS):
         load(stack)
-        results.append(storm(CLIENT, SERVER, "burst", count, patience=100))
+        results.insert(0, storm(CLIENT, SERVER, "burst", count, patience=60, limit=90))
     up = [int(result.client["established"]) for result in results]
     asked = [resends(result.client_counters, ["req", "dreq"]) for result in results]
     others = [resends(result.client_counters + result.server_counters, hosts.MESSAGES) - again
               for result, again in zip(results, asked)]
-    took = [f"{result.client.get('connect_ms', float('nan')) / 1000:.1f} s + "
-            f"{result.client.get('disconnect_ms', float('nan')) / 1000:.1f} s"
+    took = [" + ".join(f"{result.client[phase] / 1000:.1f} s" if phase in result.client
+                       else "stopped" for phase in ("connect_ms", "disconnect_ms"))
             for result in results]
     yield "20,000 at once: established", str(up[0]), str(up[1]), "all", up[1] == count
     yield "  REQs and DREQs resent", str(asked[0]), str(asked[1]), "under 400", asked[1] < 400
@@ -117,7 +118,7 @@ def clean() -> Iterator[Row]:
 
 
 def main() -> None:
-    known = {bench.__name__: bench for bench in (lost_req, loss, burst, destroy, clean)}
+    known = {bench.__name__: bench for bench in (lost_req, loss, destroy, clean, burst)}
     names = [name.lower() for name in sys.argv[1:]] or list(known)
     if unknown := set(names) - set(known):
         sys.exit(f"no benchmark {' '.join(unknown)}; there are: {' '.join(known)}")

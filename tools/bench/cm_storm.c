@@ -23,13 +23,14 @@
 #define RESOLVE_MS	10000
 
 static const char usage[] =
-	"usage: cm_storm MODE [-n COUNT] [-w WINDOW] [-p PORT] [-t SECONDS] ADDRESS\n"
+	"usage: cm_storm MODE [-n COUNT] [-w WINDOW] [-p PORT] [-t SECONDS] [-l LIMIT] ADDRESS\n"
 	"  listen   accept on ADDRESS until COUNT connections have ended\n"
 	"  cycle    connect and disconnect COUNT times, WINDOW at a time\n"
 	"  burst    connect COUNT, WINDOW at a time, then disconnect them likewise\n"
 	"  destroy  connect COUNT, WINDOW at a time, then destroy them with no disconnect\n"
 	"COUNT is 1 and WINDOW is COUNT unless given. It gives up after SECONDS (30)\n"
-	"without an event. A listener prints \"listening\" first.\n";
+	"without an event, or LIMIT seconds (3600) after its first. A listener prints\n"
+	"\"listening\" first.\n";
 
 struct storm {
 	struct rdma_event_channel *channel;
@@ -38,6 +39,8 @@ struct storm {
 	long count;
 	long window;
 	long patience;
+	long limit;
+	double began;
 	bool disconnect_at_once;
 	long requests;
 	long established;
@@ -143,6 +146,12 @@ static void step(struct storm *s)
 	if (!next_event(s, &event)) {
 		report(s);
 		errx(1, "no event for %ld s", s->patience);
+	}
+	if (!s->began)
+		s->began = now_ms();
+	if (now_ms() - s->began > s->limit * 1e3) {
+		report(s);
+		errx(1, "not done in %ld s", s->limit);
 	}
 	handle(s, &event);
 }
@@ -258,17 +267,19 @@ static void run(struct storm *s, const char *mode)
 
 int main(int argc, char **argv)
 {
-	struct storm s = { .count = 1, .window = MAX_COUNT, .patience = 30 };
+	struct storm s = { .count = 1, .window = MAX_COUNT, .patience = 30, .limit = 3600 };
 	const char *port = "7471";
 	int option, error;
 
-	while ((option = getopt(argc, argv, "n:w:p:t:h")) != -1) {
+	while ((option = getopt(argc, argv, "n:w:p:t:l:h")) != -1) {
 		if (option == 'n') {
 			s.count = parse_option(option, MAX_COUNT);
 		} else if (option == 'w') {
 			s.window = parse_option(option, MAX_COUNT);
 		} else if (option == 't') {
 			s.patience = parse_option(option, 3600);
+		} else if (option == 'l') {
+			s.limit = parse_option(option, 3600);
 		} else if (option == 'p') {
 			parse_option(option, UINT16_MAX);
 			port = optarg;

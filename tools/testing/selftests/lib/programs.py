@@ -50,9 +50,9 @@ class Storm:
 
 
 def storm(client: Host, server: Host, mode: str, count: int, window: int = 0,
-          patience: int = 60) -> Storm:
+          patience: int = 60, limit: int = 600) -> Storm:
     """Run cm_storm at both ends. The caller judges the figures."""
-    common = f"-n {count} -p {next(_ports)} {server.address}"
+    common = f"-n {count} -l {limit} -p {next(_ports)} {server.address}"
     before = client.counters(), server.counters()
 
     # The listener hears nothing while the client resolves its routes.
