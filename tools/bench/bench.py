@@ -77,7 +77,7 @@ def loss() -> Iterator[Row]:
 
 def burst() -> Iterator[Row]:
     count = 20000
-    results = []
+    results: list[Storm] = []
     # Stock may never finish, and leaves the guests busy: so it goes last, with a limit.
     for stack in reversed(STACKS):
         load(stack)

@@ -263,8 +263,9 @@ def _play(function: Script, make_wire: type[Wire], stack: str, params: dict[str,
             scene.quiet()
 
     if stack == "hawser":
+        nothing: list[dict[str, str]] = []
         eventually(lambda: [line for name in ("ids", "peers") for line in table(name)
-                            if line["dev"] == wire.device], [], "what is left")
+                            if line["dev"] == wire.device], nothing, "what is left")
 
 
 def script(only: type[Wire] | None = None, stock: bool = False,
