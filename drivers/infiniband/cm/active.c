@@ -9,22 +9,25 @@
 /* All that an id needs for a new request. */
 struct cm_start {
 	struct cm_av av;
-	struct cm_av alt_av;
+	struct cm_av *alt_av;
 	struct cm_terms terms;
 	u32 interval_ms;
 	u8 retries;
 	union cm_mad mad;
 };
 
-static int cm_start_path(struct cm_id *id, struct cm_av *av, struct sa_path_rec *path,
-			 const struct ib_gid_attr *sgid, const union cm_mad *mad,
-			 enum cm_reason reason)
+/* @alt may be NULL. */
+static int cm_start_paths(struct cm_id *id, struct cm_start *start, struct sa_path_rec *path,
+			  const struct ib_gid_attr *sgid, struct sa_path_rec *alt)
 {
-	int err = cm_av_from_path(av, id->dev, path, sgid, NULL);
+	int err = cm_av_from_path(&start->av, id->dev, path, sgid, NULL);
+	enum cm_reason reason = err ? CM_WHY_BAD_PATH : CM_WHY_BAD_ALT_PATH;
 
+	if (!err && alt)
+		err = cm_alt_from_path(&start->alt_av, id->dev, alt);
 	if (err) {
 		spin_lock_irq(&id->lock);
-		cm_fail_id(id, mad, cm_reason_of(err, reason));
+		cm_fail_id(id, &start->mad, cm_reason_of(err, reason));
 		spin_unlock_irq(&id->lock);
 	}
 	return err;
@@ -123,16 +126,12 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 		return err;
 	cm_req_fill(&start, cm_id->device, param);
 
-	err = cm_start_path(id, &start.av, param->primary_path, param->ppath_sgid_attr,
-			    &start.mad, CM_WHY_BAD_PATH);
-	if (!err && param->alternate_path)
-		err = cm_start_path(id, &start.alt_av, param->alternate_path, NULL, &start.mad,
-				    CM_WHY_BAD_ALT_PATH);
-	if (!err)
-		err = cm_start(id, CM_IN_SEND_REQ, &start);
+	err = cm_start_paths(id, &start, param->primary_path, param->ppath_sgid_attr,
+			     param->alternate_path) ?:
+	      cm_start(id, CM_IN_SEND_REQ, &start);
 
 	cm_av_clear(&start.av);
-	cm_av_clear(&start.alt_av);
+	cm_alt_free(start.alt_av);
 	return err;
 }
 
@@ -161,12 +160,10 @@ int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *par
 		return err;
 	cm_wire_put_sidr_req(&start.mad, param->service_id, be16_to_cpu(param->path->pkey));
 
-	err = cm_start_path(id, &start.av, param->path, param->sgid_attr, &start.mad,
-			    CM_WHY_BAD_PATH);
-	if (!err)
-		err = cm_start(id, CM_IN_SEND_SIDR_REQ, &start);
+	err = cm_start_paths(id, &start, param->path, param->sgid_attr, NULL) ?:
+	      cm_start(id, CM_IN_SEND_SIDR_REQ, &start);
 
 	cm_av_clear(&start.av);
-	cm_av_clear(&start.alt_av);
+	cm_alt_free(start.alt_av);
 	return err;
 }

@@ -190,13 +190,13 @@ static int cm_migrate(struct cm_id *id)
 {
 	enum ib_cm_lap_state lap = id->pub.lap_state;
 
-	if (id->pub.state != IB_CM_ESTABLISHED || !id->alt_av.peer ||
+	if (id->pub.state != IB_CM_ESTABLISHED || !id->alt_av ||
 	    (lap != IB_CM_LAP_UNINIT && lap != IB_CM_LAP_IDLE))
 		return -EINVAL;
 
 	id->pub.lap_state = IB_CM_LAP_IDLE;
 	cm_av_clear(&id->av);
-	cm_av_copy(&id->av, &id->alt_av);
+	cm_av_copy(&id->av, id->alt_av);
 	return 0;
 }
 

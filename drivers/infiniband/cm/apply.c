@@ -90,19 +90,20 @@ static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_step 
 	err = cm_msg_submit(msg, &id->av, READ_ONCE(id->pub.remote_cm_qpn), step->mad);
 	if (!err && await) {
 		id->awaited = msg;
-		id->answer.hdr.attr_id = 0;
+		cm_kept_clear(&id->answer);
 	}
 	return err;
 }
 
 static void cm_repeat(struct cm_id *id, enum cm_type type, const struct cm_rx *rx)
 {
-	union cm_mad mad = id->answer;
+	union cm_mad mad;
 
 	if (type == CM_REP) {
 		cm_msg_repeat(id->awaited);
 		return;
 	}
+	cm_kept_read(&id->answer, &mad);
 	if (cm_wire_type(&mad) != type) {
 		/* A DREQ is owed an answer however the connection ended. */
 		if (type != CM_DREP)
@@ -119,7 +120,7 @@ static void cm_refuse(struct cm_id *id, const struct cm_rx *rx)
 {
 	union cm_mad mad;
 
-	if (id->pub.remote_id && cm_wire_type(&id->answer) == CM_REJ) {
+	if (id->pub.remote_id && cm_kept_is(&id->answer, CM_REJ_ATTR_ID)) {
 		cm_duplicate(rx);
 		cm_repeat(id, CM_REJ, rx);
 		return;
@@ -135,6 +136,27 @@ static void cm_hold(struct cm_id *id, const struct cm_rx *rx)
 
 	cm_msg_hold(id->awaited, cm_stock_time(cm_field_to_ms(service_timeout) +
 					       cm_field_to_ms(id->av.ack_timeout)));
+}
+
+/* Send the step's message if @actions say so, and keep it likewise. */
+static int cm_say(struct cm_id *id, const struct cm_edge *edge, unsigned int actions,
+		  struct cm_step *step)
+{
+	struct cm_kept kept = {};
+	int err = 0;
+
+	if (actions & CM_DO_KEEP && cm_kept_make(&kept, step->mad)) {
+		if (!(actions & CM_DO_ANYWAY))
+			return -ENOMEM;
+		/* To ask the consumer twice is better than never to answer. */
+		cm_request_forget(id);
+	}
+	if (actions & (CM_DO_AWAIT | CM_DO_GOODBYE | CM_DO_SEND))
+		err = cm_send(id, edge, step);
+	if (actions & CM_DO_KEEP && (!err || actions & CM_DO_ANYWAY))
+		swap(id->answer, kept);
+	cm_kept_clear(&kept);
+	return err;
 }
 
 /* Do to the wire what @edge says. */
@@ -157,12 +179,10 @@ static int cm_act(struct cm_id *id, const struct cm_edge *edge, struct cm_step *
 	if (actions & CM_DO_HOLD)
 		cm_hold(id, step->rx);
 
-	if (step->mad)
+	if (step->mad) {
 		cm_address(id, step->mad, about);
-	if (actions & (CM_DO_AWAIT | CM_DO_GOODBYE | CM_DO_SEND))
-		err = cm_send(id, edge, step);
-	if (actions & CM_DO_KEEP && (!err || actions & CM_DO_ANYWAY))
-		id->answer = *step->mad;
+		err = cm_say(id, edge, actions, step);
+	}
 
 	if (actions & CM_DO_DUPLICATE)
 		cm_duplicate(step->rx);
@@ -174,7 +194,7 @@ static int cm_act(struct cm_id *id, const struct cm_edge *edge, struct cm_step *
 }
 
 /* Give up what an id has only in some states. */
-static void cm_enter(struct cm_id *id, enum ib_cm_state state)
+static void cm_enter(struct cm_id *id, enum ib_cm_state state, enum cm_input input)
 {
 	WRITE_ONCE(id->pub.state, state);
 
@@ -186,9 +206,8 @@ static void cm_enter(struct cm_id *id, enum ib_cm_state state)
 		cm_claim_release(id);
 		cm_request_retire(id);
 	}
-	if (state == IB_CM_TIMEWAIT)
-		queue_delayed_work(cm_timer_wq, &id->timewait,
-				   msecs_to_jiffies(cm_field_to_ms(id->av.ack_timeout)));
+	if (state == IB_CM_TIMEWAIT && input != CM_IN_DESTROY)
+		cm_timewait_enter(id);
 }
 
 /**
@@ -224,7 +243,7 @@ int cm_apply(struct cm_id *id, enum cm_input input, struct cm_step *step)
 	if (edge->actions & CM_DO_FORGET)
 		cm_request_forget(id);
 	if (edge->next != id->pub.state)
-		cm_enter(id, edge->next);
+		cm_enter(id, edge->next, input);
 	if (edge->actions & CM_DO_NOTIFY)
 		cm_event_raise(id, edge->event, step);
 	return err;

@@ -108,10 +108,13 @@ struct cm_port {
  * @pending: received requests whose handshake is not over
  * @backlog: received requests that no listener has seen yet
  * @reaper: drops old @memos
+ * @timewait_work: ends @timewaits
  * @release: frees it
  * @lock: guards the rest
  * @listens: listening ids, by service ID
  * @claims: ids, by the remote QP that they are connected to
+ * @timewaits: ids in that state
+ * @timewait_at: when @timewait_work is due, or KTIME_MAX
  * @requests: struct cm_request, live and remembered
  * @memos: the remembered ones, oldest first
  * @nr_memos: how many @memos has
@@ -125,11 +128,14 @@ struct cm_dev {
 	atomic_t pending;
 	atomic_t backlog;
 	struct delayed_work reaper;
+	struct delayed_work timewait_work;
 	struct work_struct release;
 
 	spinlock_t lock;	/* and below, what it guards */
 	struct rb_root listens;
 	struct rb_root claims;
+	struct timerqueue_head timewaits;
+	ktime_t timewait_at;
 	struct rb_root requests;
 	struct list_head memos;
 	unsigned int nr_memos;
@@ -258,13 +264,13 @@ struct cm_msg {
  * @node: in the queue
  * @type: what the consumer is told
  * @status: of a send that failed
- * @rx: the arrival that this is part of, held; NULL for a local event
+ * @arrived: it is part of a struct cm_rx, which it holds
  */
 struct cm_event {
 	struct list_head node;
-	enum ib_cm_event_type type;
-	enum ib_wc_status status;
-	struct cm_rx *rx;
+	enum ib_cm_event_type type:8;
+	enum ib_wc_status status:8;
+	bool arrived;
 };
 
 /**
@@ -312,18 +318,27 @@ struct cm_terms {
 	u8 rnr_retry_count;
 };
 
+/* A message in little room: @whole is NULL if all after @head is 0. */
+struct cm_kept {
+	struct {
+		struct ib_mad_hdr hdr;
+		u8 payload[16];
+	} head;
+	union cm_mad *whole;
+};
+
 /**
  * struct cm_id - one end of a connection, or a listener
  * @pub: what the consumer sees; cm_apply() alone writes its state
  * @dev: held until the id is destroyed
  * @ref: keeps only the memory: whoever finds @closed set must leave the rest alone
- * @rcu: for lookups in the id table
+ * @shares: destroys that a listener has yet to see, under the device's lock
  * @work: delivers @events, holding the id
- * @quiet: woken when @busy is cleared
- * @timewait: ends that state
+ * @rcu: for lookups in the id table
  * @listen: in the device's listens, under the device's lock
- * @shares: destroys that a listener has yet to see, likewise
- * @claim: in the device's claims, likewise
+ * @claim: in its claims, likewise
+ * @timewait: in its timewaits, likewise
+ * @timed: @timewait is in use, likewise
  * @request: the request that made this id, until it is over; changed under both locks
  * @lock: guards the rest
  * @closed: it has been destroyed
@@ -335,7 +350,7 @@ struct cm_terms {
  * @failed: ...
  * @timewait_exit: ... so that raising one cannot fail
  * @av: the path that messages take
- * @alt_av: the alternate path
+ * @alt_av: the alternate path, or NULL
  * @terms: see there
  * @interval_ms: between scheduled resends
  * @retries: how many there are
@@ -349,14 +364,18 @@ struct cm_id {
 	struct ib_cm_id pub;
 	struct cm_dev *dev;
 	refcount_t ref;
-	struct rcu_head rcu;
-	struct work_struct work;
-	wait_queue_head_t quiet;
-	struct delayed_work timewait;
-	struct rb_node listen;
 	unsigned int shares;
-	struct rb_node claim;
+	union {
+		struct work_struct work;
+		struct rcu_head rcu;
+	};
+	union {
+		struct rb_node listen;
+		struct rb_node claim;
+		struct timerqueue_node timewait;
+	};
 	struct cm_request *request;
+	bool timed;
 
 	spinlock_t lock;	/* and below, what it guards */
 	bool closed;
@@ -368,7 +387,7 @@ struct cm_id {
 	struct cm_event failed;
 	struct cm_event timewait_exit;
 	struct cm_av av;
-	struct cm_av alt_av;
+	struct cm_av *alt_av;
 	struct cm_terms terms;
 	u32 interval_ms;
 	u8 retries;
@@ -376,7 +395,7 @@ struct cm_id {
 	__be64 tid;
 	__be64 old_tid;
 	struct cm_msg *awaited;
-	union cm_mad answer;
+	struct cm_kept answer;
 };
 
 /**
@@ -400,6 +419,11 @@ struct cm_step {
 static inline struct cm_id *to_cm_id(struct ib_cm_id *pub)
 {
 	return container_of(pub, struct cm_id, pub);
+}
+
+static inline bool cm_kept_is(const struct cm_kept *kept, __be16 attr_id)
+{
+	return kept->head.hdr.attr_id == attr_id;
 }
 
 static inline void cm_count(struct cm_port *port, enum cm_counter counter, enum cm_type type)
@@ -462,6 +486,11 @@ void cm_id_dismantle(struct cm_id *id);
 void cm_id_expired(struct cm_id *id);
 void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status);
 
+/* kept.c */
+int cm_kept_make(struct cm_kept *kept, const union cm_mad *mad);
+void cm_kept_read(const struct cm_kept *kept, union cm_mad *mad);
+void cm_kept_clear(struct cm_kept *kept);
+
 /* listen.c */
 struct cm_id *cm_listen_find(struct cm_dev *dev, __be64 service_id);
 bool cm_listen_leave(struct cm_id *id);
@@ -476,6 +505,8 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 		    const struct ib_gid_attr *sgid, struct cm_peer *peer);
 void cm_av_copy(struct cm_av *to, const struct cm_av *from);
 void cm_av_clear(struct cm_av *av);
+int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec *path);
+void cm_alt_free(struct cm_av *alt);
 void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack_delay);
 bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, struct cm_terms *terms);
 void cm_path_from_lap(struct sa_path_rec *path, const struct cm_rx *rx,
@@ -547,5 +578,10 @@ void cm_peer_close(struct cm_peer *peer);
 void cm_stats_init(void);
 int cm_stats_register(struct cm_port *port);
 void cm_stats_unregister(struct cm_port *port);
+
+/* timewait.c */
+void cm_timewait_init(struct cm_dev *dev);
+void cm_timewait_enter(struct cm_id *id);
+void cm_timewait_cancel(struct cm_id *id);
 
 #endif

@@ -14,6 +14,7 @@ static void cm_dev_free(struct work_struct *work)
 	struct cm_dev *dev = container_of(work, struct cm_dev, release);
 	u32 i;
 
+	cancel_delayed_work_sync(&dev->timewait_work);
 	cm_requests_free(dev);
 	for (i = 0; i < dev->nr_ports; i++)
 		cm_peers_free(&dev->ports[i]);
@@ -109,6 +110,7 @@ static int cm_dev_add(struct ib_device *ib)
 	get_device(&ib->dev);
 	dev->ib = ib;
 	cm_requests_init(dev);
+	cm_timewait_init(dev);
 	for (i = 0; i < dev->nr_ports; i++)
 		cm_port_init(&dev->ports[i], dev, i + 1);
 

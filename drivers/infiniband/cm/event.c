@@ -4,6 +4,8 @@
  * events come in order and one at a time, and a slow consumer delays no other.
  * A request is an event in its listener's queue.
  */
+#include <linux/wait_bit.h>
+
 #include "cm.h"
 
 static void cm_event_kick(struct cm_id *id)
@@ -28,13 +30,18 @@ static struct cm_event *cm_event_local(struct cm_id *id, enum ib_cm_event_type t
 	}
 }
 
+static struct cm_rx *cm_event_arrival(struct cm_event *event)
+{
+	return event->arrived ? container_of(event, struct cm_rx, event) : NULL;
+}
+
 void cm_event_raise(struct cm_id *id, enum ib_cm_event_type type, const struct cm_step *step)
 {
 	struct cm_event *event = step->rx ? &cm_rx_get(step->rx)->event : cm_event_local(id, type);
 
 	event->type = type;
 	event->status = step->status;
-	event->rx = step->rx;
+	event->arrived = step->rx;
 	list_move_tail(&event->node, &id->events);
 	cm_event_kick(id);
 }
@@ -83,7 +90,7 @@ void cm_event_done(struct cm_id *id, int verdict)
 		cm_msg_free(spare);
 	id->busy = false;
 	if (id->closed)
-		wake_up(&id->quiet);
+		wake_up_var(id);
 	cm_event_kick(id);
 	spin_unlock_irq(&id->lock);
 
@@ -108,7 +115,7 @@ static void cm_event_deliver(struct cm_id *id)
 	id->busy = true;
 	list_del_init(&next->node);
 	event.event = next->type;
-	rx = next->rx;
+	rx = cm_event_arrival(next);
 	if (rx)
 		cm_event_describe(id, rx, &event, &path);
 	else
@@ -137,7 +144,6 @@ static void cm_event_work(struct work_struct *work)
 void cm_event_init(struct cm_id *id)
 {
 	INIT_WORK(&id->work, cm_event_work);
-	init_waitqueue_head(&id->quiet);
 	INIT_LIST_HEAD(&id->events);
 	INIT_LIST_HEAD(&id->established.node);
 	INIT_LIST_HEAD(&id->failed.node);
@@ -155,7 +161,7 @@ void cm_event_drain(struct cm_id *id)
 	spin_unlock_irq(&id->lock);
 
 	list_for_each_entry_safe(event, next, &untold, node) {
-		struct cm_rx *rx = event->rx;
+		struct cm_rx *rx = cm_event_arrival(event);
 
 		list_del_init(&event->node);
 		if (!rx)

@@ -11,6 +11,7 @@
  */
 #include <linux/random.h>
 #include <linux/slab.h>
+#include <linux/wait_bit.h>
 
 #include "cm.h"
 
@@ -22,14 +23,6 @@ static u32 cm_next_id;
 void __init cm_ids_init(void)
 {
 	cm_next_id = get_random_u32();
-}
-
-static void cm_id_timewait_over(struct work_struct *work)
-{
-	struct cm_id *id = container_of(work, struct cm_id, timewait.work);
-	struct cm_step step = {};
-
-	cm_lock_and_apply(id, CM_IN_TIMEWAIT_OVER, &step);
 }
 
 /* The caller holds @dev. Returns NULL for lack of memory. */
@@ -47,7 +40,6 @@ struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context
 	id->dev = dev;
 	refcount_set(&id->ref, 1);
 	spin_lock_init(&id->lock);
-	INIT_DELAYED_WORK(&id->timewait, cm_id_timewait_over);
 	cm_event_init(id);
 
 	if (xa_alloc_cyclic(&cm_ids, &index, id, xa_limit_32b, &cm_next_id, GFP_KERNEL) < 0) {
@@ -142,10 +134,11 @@ void cm_id_close(struct cm_id *id, int verdict, struct cm_msg *spare)
 void cm_id_dismantle(struct cm_id *id)
 {
 	xa_erase(&cm_ids, be32_to_cpu(id->pub.local_id));
-	cancel_delayed_work_sync(&id->timewait);
+	cm_timewait_cancel(id);
 	cm_event_drain(id);
 	cm_av_clear(&id->av);
-	cm_av_clear(&id->alt_av);
+	cm_alt_free(id->alt_av);
+	cm_kept_clear(&id->answer);
 	cm_dev_put(id->dev);
 	cm_id_put(id);
 }
@@ -205,6 +198,17 @@ struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_hand
 	return id ? &id->pub : ERR_PTR(-ENOMEM);
 }
 
+/* The lock also orders this against the wake-up in cm_event_done(). */
+static bool cm_id_is_busy(struct cm_id *id)
+{
+	bool busy;
+
+	spin_lock_irq(&id->lock);
+	busy = id->busy;
+	spin_unlock_irq(&id->lock);
+	return busy;
+}
+
 /**
  * ib_destroy_cm_id() - end an id in any state, telling the peer as the state requires
  * @cm_id: the id
@@ -216,6 +220,7 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 {
 	struct cm_id *id = to_cm_id(cm_id);
 	struct cm_msg *spare;
+	bool busy;
 
 	if (cm_listen_leave(id))
 		return;
@@ -223,7 +228,9 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 	spare = cm_id_spare(id);
 	spin_lock_irq(&id->lock);
 	cm_id_close(id, 0, spare);
-	wait_event_lock_irq(id->quiet, !id->busy, id->lock);
+	busy = id->busy;
 	spin_unlock_irq(&id->lock);
+	if (busy)
+		wait_var_event(id, !cm_id_is_busy(id));
 	cm_id_dismantle(id);
 }

@@ -32,14 +32,16 @@ struct cm_id *cm_listen_find(struct cm_dev *dev, __be64 service_id)
 /* Count one destroy of @id. Returns true if it is a listener that others still share. */
 bool cm_listen_leave(struct cm_id *id)
 {
-	bool shared = false;
+	bool shared;
+
+	/* The caller's own share keeps a listener's count above 0. */
+	if (!READ_ONCE(id->shares))
+		return false;
 
 	spin_lock_irq(&id->dev->lock);
-	if (id->shares) {
-		shared = --id->shares;
-		if (!shared)
-			rb_erase(&id->listen, &id->dev->listens);
-	}
+	shared = --id->shares;
+	if (!shared)
+		rb_erase(&id->listen, &id->dev->listens);
 	spin_unlock_irq(&id->dev->lock);
 	return shared;
 }

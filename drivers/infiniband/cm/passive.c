@@ -188,7 +188,7 @@ void cm_passive_receive(struct cm_rx *rx)
 static bool cm_passive_take_paths(struct cm_id *id, struct cm_rx *rx, struct sa_path_rec paths[2],
 				  struct ib_cm_req_event_param *req)
 {
-	struct cm_av av = {}, alt_av = {};
+	struct cm_av av = {}, *alt_av = NULL;
 	bool alternate;
 	int err;
 
@@ -199,12 +199,12 @@ static bool cm_passive_take_paths(struct cm_id *id, struct cm_rx *rx, struct sa_
 	/* A REQ can name any GID, but takes up room only in its real sender's window. */
 	err = cm_av_from_path(&av, id->dev, &paths[0], rx->back.ah.grh.sgid_attr, rx->back.peer);
 	if (!err && alternate)
-		err = cm_av_from_path(&alt_av, id->dev, &paths[1], NULL, NULL);
+		err = cm_alt_from_path(&alt_av, id->dev, &paths[1]);
 
 	if (!err) {
 		spin_lock_irq(&id->lock);
 		swap(id->av, av);
-		swap(id->alt_av, alt_av);
+		id->alt_av = alt_av;
 		req->ppath_sgid_attr = id->av.ah.grh.sgid_attr;
 		spin_unlock_irq(&id->lock);
 		req->primary_path = &paths[0];

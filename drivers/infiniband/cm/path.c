@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Paths: between their record, their form on the wire and the struct cm_av that uses them. */
+#include <linux/slab.h>
 #include <rdma/ib_cache.h>
 #include <rdma/opa_addr.h>
 
@@ -92,6 +93,27 @@ void cm_av_clear(struct cm_av *av)
 	if (av->peer)
 		cm_peer_put(av->peer);
 	memset(av, 0, sizeof(*av));
+}
+
+/* As cm_av_from_path(), for an alternate path. Few ids have one, so it gets its own memory. */
+int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec *path)
+{
+	struct cm_av *av = kzalloc(sizeof(*av), GFP_KERNEL);
+	int err = av ? cm_av_from_path(av, dev, path, NULL, NULL) : -ENOMEM;
+
+	if (err)
+		kfree(av);
+	else
+		*alt = av;
+	return err;
+}
+
+void cm_alt_free(struct cm_av *alt)
+{
+	if (!alt)
+		return;
+	cm_av_clear(alt);
+	kfree(alt);
 }
 
 /* @ack_delay is our adapter's. */

@@ -20,10 +20,10 @@ static int cm_attr_init(const struct cm_id *id, struct ib_qp_attr *attr)
 
 static int cm_attr_alternate(const struct cm_id *id, struct ib_qp_attr *attr)
 {
-	attr->alt_ah_attr = id->alt_av.ah;
-	attr->alt_port_num = id->alt_av.peer->port->num;
-	attr->alt_pkey_index = id->alt_av.pkey_index;
-	attr->alt_timeout = id->alt_av.ack_timeout;
+	attr->alt_ah_attr = id->alt_av->ah;
+	attr->alt_port_num = id->alt_av->peer->port->num;
+	attr->alt_pkey_index = id->alt_av->pkey_index;
+	attr->alt_timeout = id->alt_av->ack_timeout;
 	return IB_QP_ALT_PATH;
 }
 
@@ -45,7 +45,7 @@ static int cm_attr_rtr(const struct cm_id *id, struct ib_qp_attr *attr)
 		attr->min_rnr_timer = 0;
 		mask |= IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER;
 	}
-	return id->alt_av.peer ? mask | cm_attr_alternate(id, attr) : mask;
+	return id->alt_av ? mask | cm_attr_alternate(id, attr) : mask;
 }
 
 static int cm_attr_rts(const struct cm_id *id, struct ib_qp_attr *attr)
@@ -53,7 +53,7 @@ static int cm_attr_rts(const struct cm_id *id, struct ib_qp_attr *attr)
 	const struct cm_terms *terms = &id->terms;
 	int mask = 0;
 
-	if (id->alt_av.peer) {
+	if (id->alt_av) {
 		attr->path_mig_state = IB_MIG_REARM;
 		mask |= IB_QP_PATH_MIG_STATE;
 	}

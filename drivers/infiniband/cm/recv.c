@@ -46,7 +46,7 @@ static struct cm_id *cm_find_addressee(struct cm_rx *rx)
 
 static void cm_take_terms(struct cm_id *id, const struct ib_cm_rep_event_param *rep)
 {
-	struct cm_av *avs[] = { &id->av, &id->alt_av };
+	struct cm_av *avs[] = { &id->av, id->alt_av };
 	unsigned int i;
 
 	id->terms.sq_psn = rep->starting_psn;
@@ -54,7 +54,7 @@ static void cm_take_terms(struct cm_id *id, const struct ib_cm_rep_event_param *
 	id->terms.responder_resources = rep->responder_resources;
 	id->terms.rnr_retry_count = rep->rnr_retry_count;
 	for (i = 0; i < ARRAY_SIZE(avs); i++)
-		if (avs[i]->peer)
+		if (avs[i])
 			avs[i]->ack_timeout = cm_ack_timeout_field(rep->target_ack_delay,
 								   avs[i]->ack_timeout - 1);
 }
@@ -120,7 +120,7 @@ static void cm_receive_dreq(struct cm_id *id, struct cm_step *step)
 }
 
 /* @alt is the path that the LAP proposes; it is swapped with the id's if that is accepted. */
-static void cm_receive_lap(struct cm_id *id, struct cm_step *step, struct cm_av *alt)
+static void cm_receive_lap(struct cm_id *id, struct cm_step *step, struct cm_av **alt)
 {
 	const union cm_mad *mad = &step->rx->mad;
 
@@ -128,18 +128,18 @@ static void cm_receive_lap(struct cm_id *id, struct cm_step *step, struct cm_av 
 		cm_drop(step->rx, id, CM_WHY_WRONG_QPN);
 	} else if (id->pub.lap_state != IB_CM_LAP_UNINIT && id->pub.lap_state != IB_CM_LAP_IDLE) {
 		cm_apply(id, CM_IN_RX_LAP_COPY, step);
-	} else if (!alt->peer) {
+	} else if (!*alt) {
 		cm_drop(step->rx, id, CM_WHY_BAD_ALT_PATH);
 	} else if (!cm_apply(id, CM_IN_RX_LAP, step)) {
 		swap(id->alt_av, *alt);
 		id->pub.lap_state = IB_CM_LAP_RCVD;
 		id->tid = mad->hdr.tid;
-		id->answer.hdr.attr_id = 0;
+		cm_kept_clear(&id->answer);
 	}
 }
 
 /* Make the path that a LAP proposes, which sleeps, before its id is locked for good. */
-static void cm_prepare_lap(struct cm_rx *rx, struct cm_av *alt)
+static void cm_prepare_lap(struct cm_rx *rx, struct cm_av **alt)
 {
 	struct cm_id *id = cm_id_find(rx->port->dev, rx->mad.ids.receiver);
 	struct sa_path_rec path;
@@ -150,7 +150,7 @@ static void cm_prepare_lap(struct cm_rx *rx, struct cm_av *alt)
 	cm_path_from_lap(&path, rx, &id->terms);
 	spin_unlock_irq(&id->lock);
 	cm_id_put(id);
-	cm_av_from_path(alt, rx->port->dev, &path, NULL, NULL);
+	cm_alt_from_path(alt, rx->port->dev, &path);
 }
 
 static void cm_receive_for_nobody(struct cm_rx *rx)
@@ -191,7 +191,7 @@ static void cm_receive_for_nobody(struct cm_rx *rx)
 }
 
 /* Returns a connection that has turned out to be stale, if any. */
-static struct cm_id *cm_receive_for(struct cm_id *id, struct cm_rx *rx, struct cm_av *alt)
+static struct cm_id *cm_receive_for(struct cm_id *id, struct cm_rx *rx, struct cm_av **alt)
 {
 	struct cm_step step = { .rx = rx };
 
@@ -232,7 +232,7 @@ void cm_receive(struct cm_rx *rx)
 {
 	enum cm_type type = cm_wire_type(&rx->mad);
 	struct cm_id *id, *stale = NULL;
-	struct cm_av alt = {};
+	struct cm_av *alt = NULL;
 	bool found = false;
 
 	if (type == CM_REQ || type == CM_SIDR_REQ) {
@@ -259,5 +259,5 @@ void cm_receive(struct cm_rx *rx)
 		cm_receive_for_nobody(rx);
 	if (stale)
 		cm_claim_close_stale(stale);
-	cm_av_clear(&alt);
+	cm_alt_free(alt);
 }

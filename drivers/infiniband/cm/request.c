@@ -184,7 +184,7 @@ static struct cm_request *cm_oldest_memo(struct cm_dev *dev)
 /* Turn the id's request into a memo. */
 void cm_request_retire(struct cm_id *id)
 {
-	enum cm_type type = cm_wire_type(&id->answer);
+	bool rejected = cm_kept_is(&id->answer, CM_REJ_ATTR_ID);
 	struct cm_request *request = id->request;
 	struct cm_dev *dev = id->dev;
 	union cm_mad *answer = NULL;
@@ -193,15 +193,16 @@ void cm_request_retire(struct cm_id *id)
 	if (!request)
 		return;
 
-	if (type == CM_REJ || type == CM_SIDR_REP) {
-		answer = kmemdup(&id->answer, sizeof(*answer), GFP_ATOMIC);
+	if (rejected || cm_kept_is(&id->answer, CM_SIDR_REP_ATTR_ID)) {
+		answer = kmalloc(sizeof(*answer), GFP_ATOMIC);
 		/* To ask the consumer twice is better than never to answer. */
 		if (!answer) {
 			cm_request_forget(id);
 			return;
 		}
+		cm_kept_read(&id->answer, answer);
 		/* Whoever repeats the REQ has not seen our REP, and knows only its own ID. */
-		if (type == CM_REJ)
+		if (rejected)
 			cm_wire_put_rej_subject(answer, CM_ABOUT_REQ);
 	}
 

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Ending timewait. Most ids are destroyed first, so a device has one timer for all of them. */
+#include "cm.h"
+
+static void cm_timewait_arm(struct cm_dev *dev, ktime_t at, ktime_t now)
+{
+	lockdep_assert_held(&dev->lock);
+	if (at >= dev->timewait_at)
+		return;
+	dev->timewait_at = at;
+	mod_delayed_work(cm_timer_wq, &dev->timewait_work, nsecs_to_jiffies(at - now) + 1);
+}
+
+/* @id has given up its claim, whose place this takes. */
+void cm_timewait_enter(struct cm_id *id)
+{
+	struct cm_dev *dev = id->dev;
+	ktime_t now = ktime_get();
+
+	lockdep_assert_held(&id->lock);
+	timerqueue_init(&id->timewait);
+	id->timewait.expires = ktime_add_ms(now, cm_field_to_ms(id->av.ack_timeout));
+
+	spin_lock(&dev->lock);
+	timerqueue_add(&dev->timewaits, &id->timewait);
+	WRITE_ONCE(id->timed, true);
+	cm_timewait_arm(dev, id->timewait.expires, now);
+	spin_unlock(&dev->lock);
+}
+
+static void cm_timewait_unqueue(struct cm_id *id)
+{
+	lockdep_assert_held(&id->dev->lock);
+	if (id->timed)
+		timerqueue_del(&id->dev->timewaits, &id->timewait);
+	WRITE_ONCE(id->timed, false);
+}
+
+/* @id is closed, so it cannot enter any more. */
+void cm_timewait_cancel(struct cm_id *id)
+{
+	if (!READ_ONCE(id->timed))
+		return;
+	spin_lock_irq(&id->dev->lock);
+	cm_timewait_unqueue(id);
+	spin_unlock_irq(&id->dev->lock);
+}
+
+/* Returns an id whose time is up, held; or NULL, with the timer set for the next. */
+static struct cm_id *cm_timewait_next(struct cm_dev *dev)
+{
+	struct timerqueue_node *node;
+	ktime_t now = ktime_get();
+	struct cm_id *id = NULL;
+
+	spin_lock_irq(&dev->lock);
+	node = timerqueue_getnext(&dev->timewaits);
+	if (node && node->expires <= now) {
+		id = cm_id_get(container_of(node, struct cm_id, timewait));
+		cm_timewait_unqueue(id);
+	} else {
+		dev->timewait_at = KTIME_MAX;
+		if (node)
+			cm_timewait_arm(dev, node->expires, now);
+	}
+	spin_unlock_irq(&dev->lock);
+	return id;
+}
+
+static void cm_timewait_work(struct work_struct *work)
+{
+	struct cm_dev *dev = container_of(work, struct cm_dev, timewait_work.work);
+	struct cm_id *id;
+
+	while ((id = cm_timewait_next(dev))) {
+		struct cm_step step = {};
+
+		cm_lock_and_apply(id, CM_IN_TIMEWAIT_OVER, &step);
+		cm_id_put(id);
+		cond_resched();
+	}
+}
+
+void cm_timewait_init(struct cm_dev *dev)
+{
+	timerqueue_init_head(&dev->timewaits);
+	dev->timewait_at = KTIME_MAX;
+	INIT_DELAYED_WORK(&dev->timewait_work, cm_timewait_work);
+}
