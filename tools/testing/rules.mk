@@ -50,6 +50,7 @@ kselftest: test-modules $(programs)/cm_storm
 	scripts=$$($(setup) scripts) && \
 		cp -r $$scripts/run_kselftest.sh $$scripts/kselftest $(kselftest)
 	cp -r tools/testing/selftests/* $(kselftest)
+	pyverbs=$$($(setup) pyverbs) && cp -a $$pyverbs/python $(kselftest)/cma/rdma-core
 	cp tools/testing/peer/*.py $(programs)/cm_storm $(out)/tools/testing/modules/*.ko \
 		$(kselftest)/lib
 	cp tools/bench/*.py $(kselftest)/bench

@@ -8,6 +8,7 @@
 #   setup.sh debug       build the debug kernel from Debian's source
 #   setup.sh scripts     unpack the kernel's kselftest runner and checkpatch
 #   setup.sh busybox     unpack a static busybox for the initramfs
+#   setup.sh pyverbs     unpack pyverbs and rdma-core's tests of the RDMA CM
 #
 # All but the packages goes to the cache. A kernel's directory holds vmlinuz,
 # build/ (its KDIR) and lib/modules/.
@@ -41,7 +42,7 @@ require_debian() {
 	[[ $(. /etc/os-release && echo "$ID ${VERSION_ID:-}") == "debian 12" ]] && return
 	die "the rig needs Debian 12 (a container will do), for the packages" \
 		"linux-image-$series-amd64, linux-headers-$series-amd64, linux-source-$series," \
-		"busybox-static and: $(wanted_packages | xargs)"
+		"busybox-static, python3-pyverbs and: $(wanted_packages | xargs)"
 }
 
 wanted_packages() {
@@ -180,6 +181,24 @@ make_busybox() {
 	unpack "$1" busybox-static
 }
 
+# Installing this package would bring in rdma-core, with its services and udev rules.
+# Leave in DIR/python what test_rdmacm imports. The tests' own __init__.py stays
+# behind, because it would import every other test.
+make_pyverbs() {
+	local dir=$1
+	local tests=$dir/package/usr/share/doc/rdma-core/tests
+
+	unpack "$dir/package" python3-pyverbs
+	gunzip "$tests"/*.gz
+	mkdir -p "$dir/python/tests"
+	mv "$dir/package/usr/lib/python3/dist-packages/pyverbs" "$tests/args_parser.py" "$dir/python"
+	mv "$tests"/{test_rdmacm,base,base_rdmacm,rdmacm_utils,utils,efa_base,mlx5_base}.py \
+		"$dir/python/tests"
+	touch "$dir/python/tests/__init__.py"
+	rm -r "$dir/package"
+	/usr/bin/python3 -m compileall -q "$dir/python" >&2
+}
+
 require_debian
 case ${1:-} in
 packages)
@@ -194,10 +213,10 @@ debug)
 	config=$(grep ^CONFIG "$here/debug.config" | cksum)
 	cached "debug-$version-${config%% *}" make_debug
 	;;
-scripts | busybox)
+scripts | busybox | pyverbs)
 	cached "$1" "make_$1"
 	;;
 *)
-	die "usage: setup.sh packages|stock|debug|scripts|busybox"
+	die "usage: setup.sh packages|stock|debug|scripts|busybox|pyverbs"
 	;;
 esac

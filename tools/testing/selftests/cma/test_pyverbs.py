@@ -1,0 +1,86 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""rdma-core's own tests of the RDMA CM, unchanged. Each forks two players on this host."""
+
+import importlib
+import multiprocessing
+import signal
+import sys
+import unittest
+from functools import partial
+from pathlib import Path
+
+import lib_path  # noqa: F401
+import hosts
+import tap
+from tap import equal
+
+HOST, _ = hosts.both()
+
+# The players' semaphores live here, and the guests' /dev starts without it.
+Path("/dev/shm").mkdir(exist_ok=True)
+FORK = multiprocessing.get_context("fork")
+
+# "make kselftest" puts pyverbs and the tests here. They take their device from the command
+# line. They only need some GID to be named, which saves a scan of the table for each test.
+sys.path.insert(0, str(Path(__file__).with_name("rdma-core")))
+sys.argv[1:] = ["--dev", HOST.device(), "--gid", "0"]
+importlib.import_module("args_parser").parser.parse_args()
+rdmacm = importlib.import_module("tests.test_rdmacm")
+
+# This one passes if its players hang after leaving their group, and then kills them.
+LEAVE = "test_rdmacm_async_ex_leave_multicast_traffic"
+departures = FORK.Value("i", 0)
+players = []
+
+
+class Test(rdmacm.CMTestCase):
+    def _get_ip_mac(self, device, port, gid_index):
+        """The original looks under the device's sysfs parent, and rxe has none."""
+        self.args.append([device, port, gid_index, HOST.address, None])
+
+
+class Connection(rdmacm.CMAsyncConnection):
+    def leave_multicast(self, **arguments):
+        super().leave_multicast(**arguments)
+        with departures.get_lock():
+            departures.value += 1
+
+
+class Player(FORK.Process):
+    """Kept for its exit code: the tests take death by a signal for success."""
+
+    must_leave = False
+
+    def start(self):
+        super().start()
+        players.append(self)
+        # LEAVE allows 0.6 s from here, which can pass before a slow host has even joined.
+        if self.must_leave and len(players) == 2:
+            tap.eventually(lambda: departures.value, 2, "the number that left the group")
+
+
+rdmacm.CMAsyncConnection = Connection
+FORK.Process = Player
+
+
+def passes(name):
+    HOST.use("hawser")
+    players.clear()
+    departures.value = 0
+    Player.must_leave = name == LEAVE
+    try:
+        # Unlike run(), this lets every exception through, SkipTest included.
+        Test(name).debug()
+    finally:
+        for player in players:
+            player.terminate()
+            player.join()
+    equal([player.exitcode for player in players], [-signal.SIGTERM if name == LEAVE else 0] * 2,
+          "the players' exit codes")
+
+
+NAMES = unittest.defaultTestLoader.getTestCaseNames(Test)
+equal(len(NAMES), 10, "the number of tests")
+equal(LEAVE in NAMES, True, f"{LEAVE} being among them")
+tap.run((name, partial(passes, name)) for name in NAMES)
