@@ -12,6 +12,8 @@ from tap import eventually
 # A listener that an earlier failure left behind must not be in the way.
 _ports = itertools.count(10000 + os.getpid() % 200 * 100)
 
+GROUP = "239.1.2.3"
+
 # Stock programs, as commands for the server and the client.
 STOCK_PROGRAMS = {
     "rping": ("rping -s -V -C 10 -a {address} -p {port}",
@@ -21,22 +23,49 @@ STOCK_PROGRAMS = {
     "udaddy": ("udaddy -c 4 -b {address}", "udaddy -c 4 -s {address}"),
     "ib_send_bw": ("ib_send_bw -R -F -n 200 -s 4096 -d {device} -p {port}",
                    "ib_send_bw -R -F -n 200 -s 4096 -d {device} -p {port} {address}"),
+    # The sender destroys its QP without waiting for its sends, so it posts some to spare.
+    "mckey": ("mckey -C 10 -m {group} -b {own}", "mckey -s -C 200 -m {group} -b {own}"),
+    "cmtime": ("cmtime -c 16 -b {address} -p {port}", "cmtime -c 16 -s {address} -p {port}"),
+    "rstream": ("rstream -T verify -T blocking -S 4096 -C 10 -I 5 -b {address} -p {port}",
+                "rstream -T verify -T blocking -S 4096 -C 10 -I 5 -s {address} -p {port}"),
 }
+
+
+def _is_ready(name: str, server: Host) -> bool:
+    if name == "mckey":
+        return GROUP in server.run(f"ip -4 maddress show dev {server.netdev}").split()
+    return any("LISTEN" in line and name in line
+               for line in server.run("rdma resource show cm_id").splitlines())
+
+
+def run_both_ends(name: str, client: Host, server: Host) -> tuple[str, str]:
+    """Returns the client's output and the server's. Both ends must succeed."""
+    port = next(_ports)
+    serve, connect = (
+        command.format(address=server.address, own=host.address, port=port, group=GROUP,
+                       device=host.device() if "{device}" in command else None)
+        for command, host in zip(STOCK_PROGRAMS[name], (server, client)))
+    pid_file = f"/run/hawser-{port}.pid"
+    stop = f"kill $(cat {pid_file})"
+    serving = server.start(f"trap 'rm {pid_file}' EXIT; {serve} & echo $! >{pid_file}; wait $!",
+                           limit=90)
+    try:
+        eventually(lambda: _is_ready(name, server), True, f"{name}'s readiness", patience=60)
+        output = client.run(connect, limit=90)
+        if name != "cmtime":
+            return output, finish(serving)
+    except Exception:
+        server.start(stop).communicate()
+        serving.communicate()
+        raise
+    # This server never ends by itself, so it has failed if it is not there to kill.
+    server.run(stop)
+    return output, serving.communicate()[0]
 
 
 def run_stock_program(name: str, client: Host, server: Host) -> str:
     """Returns the client's output. Both ends must succeed."""
-    serve, connect = STOCK_PROGRAMS[name]
-    port = next(_ports)
-    serving = server.start(
-        serve.format(address=server.address, port=port, device=server.device()), limit=90)
-    eventually(lambda: any("LISTEN" in line and name in line
-                           for line in server.run("rdma resource show cm_id").splitlines()),
-               True, f"{name}'s listening", patience=60)
-    output = client.run(
-        connect.format(address=server.address, port=port, device=client.device()), limit=90)
-    finish(serving)
-    return output
+    return run_both_ends(name, client, server)[0]
 
 
 @dataclass
