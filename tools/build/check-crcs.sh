@@ -3,7 +3,8 @@
 #
 # check-crcs.sh OURS THEIRS: compare two Module.symvers files. Each of our
 # modules must export what its namesake in the kernel does, with the same CRCs,
-# or the kernel's own consumers will not load on it.
+# or the kernel's own consumers will not load on it. Exports in the namespace
+# HAWSER are ours alone.
 exec awk -F '\t' '
 function base(path) {
 	sub(/.*\//, "", path)
@@ -14,6 +15,8 @@ function fail(symbol, why) {
 	failed = 1
 }
 FILENAME == ARGV[1] {
+	if ($5 == "HAWSER")
+		next
 	ours[$2] = $1
 	replaced[base($3)] = 1
 	next

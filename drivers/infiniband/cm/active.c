@@ -47,6 +47,7 @@ static int cm_start(struct cm_id *id, enum cm_input input, struct cm_start *star
 		id->interval_ms = start->interval_ms;
 		id->retries = start->retries;
 		id->pub.service_id = cm_wire_service_id(&start->mad);
+		cm_wire_get_ends(&start->mad, &id->ends);
 		id->pub.remote_id = 0;
 		id->pub.lap_state = IB_CM_LAP_UNINIT;
 		err = cm_apply(id, input, &step);

@@ -195,8 +195,10 @@ static int cm_migrate(struct cm_id *id)
 		return -EINVAL;
 
 	id->pub.lap_state = IB_CM_LAP_IDLE;
+	cm_watch_remove(id);
 	cm_av_clear(&id->av);
 	cm_av_copy(&id->av, id->alt_av);
+	cm_watch_add(id);
 	return 0;
 }
 

@@ -202,6 +202,10 @@ static void cm_enter(struct cm_id *id, enum ib_cm_state state, enum cm_input inp
 		id->pending = false;
 		atomic_dec(&id->dev->pending);
 	}
+	if (state == IB_CM_ESTABLISHED)
+		cm_watch_add(id);
+	else if (state != IB_CM_DREQ_SENT)
+		cm_watch_remove(id);
 	if (state == IB_CM_IDLE || state == IB_CM_TIMEWAIT) {
 		cm_claim_release(id);
 		cm_request_retire(id);
@@ -238,6 +242,9 @@ int cm_apply(struct cm_id *id, enum cm_input input, struct cm_step *step)
 		return err;
 
 	reason = step->reason ?: edge->reason;
+	if (id->blame && (reason == CM_WHY_CONSUMER_REJECT || reason == CM_WHY_CONSUMER_BUSY ||
+			  reason == CM_WHY_ABANDONED))
+		reason = id->blame;
 	if (reason && !step->recorded)
 		cm_fail_id(id, step->rx ? &step->rx->mad : step->mad, reason);
 	if (edge->actions & CM_DO_FORGET)

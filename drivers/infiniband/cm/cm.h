@@ -37,6 +37,7 @@ struct cm_params {
 	bool resend_destroy_dreq;
 	unsigned int resend_margin_ms;
 	unsigned int connect_timeout_ms;
+	unsigned int dead_peer_ms;
 	unsigned int max_pending;
 	unsigned int max_peers;
 	unsigned int max_remembered;
@@ -175,6 +176,28 @@ struct cm_route {
 };
 
 /**
+ * struct cm_watch - looking out for a peer's death; times are in jiffies
+ * @work: takes the next look
+ * @heard: when anything last came from it; written without a lock
+ * @ids: its connections, oldest first
+ * @xrc: those of XRC initiators, apart
+ * @first_ping: the first that is unanswered
+ * @last_ping: the latest
+ * @missed: how many are
+ * @checks: checks still to be sent
+ */
+struct cm_watch {
+	struct delayed_work work;
+	unsigned long heard;
+	struct list_head ids;
+	struct list_head xrc;
+	unsigned long first_ping;
+	unsigned long last_ping;
+	unsigned int missed;
+	unsigned int checks;
+};
+
+/**
  * struct cm_peer - one remote port; outlives its users so that its round trip stays known
  * @port: the local port
  * @addr: its key
@@ -191,6 +214,7 @@ struct cm_route {
  * @services: the lanes of @pace, by service ID
  * @goodbyes: DREQs whose id is gone, by local ID
  * @route: see there
+ * @watch: see there
  * @inbox: arrivals that wait, in order, behind a lookup of @route
  * @inbox_len: those and the one being handled
  * @closed: the device is going, and nothing more is sent
@@ -212,6 +236,7 @@ struct cm_peer {
 	struct rb_root services;
 	struct rb_root goodbyes;
 	struct cm_route route;
+	struct cm_watch watch;
 	struct list_head inbox;
 	unsigned int inbox_len;
 	bool closed;
@@ -276,8 +301,7 @@ struct cm_event {
 /**
  * struct cm_rx - an arrival, copied out of the MAD layer's buffer
  * @ref: one for the handler, one for each queue
- * @event: its place in an id's queue
- * @inbox: its place in its peer's inbox
+ * @event: its place in an id's queue or, before that, in its peer's inbox
  * @child: the id that a request has made, while it is in the listener's queue
  * @port: where it arrived
  * @back: the sender; the rest is valid once cm_rx_route() has agreed
@@ -290,7 +314,6 @@ struct cm_event {
 struct cm_rx {
 	refcount_t ref;
 	struct cm_event event;
-	struct list_head inbox;
 	struct cm_id *child;
 	struct cm_port *port;
 	struct cm_av back;
@@ -345,6 +368,9 @@ struct cm_kept {
  * @busy: its callback is running or, for a new request, has yet to
  * @pending: it counts in the device's pending
  * @claimed: @claim is in use
+ * @blame: the enum cm_reason to record if its consumer ends the handshake, or 0
+ * @ends: the IP addresses that its request carried
+ * @watch: among its peer's connections; changed under both locks
  * @events: for the consumer
  * @established: the events that come with no message, ...
  * @failed: ...
@@ -382,6 +408,9 @@ struct cm_id {
 	bool busy;
 	bool pending;
 	bool claimed;
+	u8 blame;
+	struct ip_header ends;
+	struct list_head watch;
 	struct list_head events;
 	struct cm_event established;
 	struct cm_event failed;
@@ -583,5 +612,12 @@ void cm_stats_unregister(struct cm_port *port);
 void cm_timewait_init(struct cm_dev *dev);
 void cm_timewait_enter(struct cm_id *id);
 void cm_timewait_cancel(struct cm_id *id);
+
+/* watch.c */
+void cm_watch_init(struct cm_peer *peer);
+void cm_watch_add(struct cm_id *id);
+void cm_watch_remove(struct cm_id *id);
+void cm_watch_forgotten(struct cm_id *id);
+void cm_watch_restart(void);
 
 #endif

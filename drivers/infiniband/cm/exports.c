@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The module's exports, and nothing else.
+ * The exports that stock has too, and nothing else.
  *
  * A symbol's CRC covers every structure that its prototype can reach and that
  * the exporting file has seen defined. These includes show genksyms exactly

@@ -25,6 +25,21 @@ const char *cm_reason_name(enum cm_reason reason)
 	return names[reason];
 }
 
+/* The initiator's (@src) or the listener's IP address and port, or "-". */
+const char *cm_end_name(const struct cm_failure *f, bool src, char name[CM_END_NAME_SIZE])
+{
+	u16 port = src ? be16_to_cpu(f->ends.src_port) : f->service_id;
+	const __be32 *ip = src ? f->ends.src : f->ends.dst;
+
+	if (ip_header_kind(&f->ends) == 4)
+		snprintf(name, CM_END_NAME_SIZE, "%pI4:%u", &ip[3], port);
+	else if (ip_header_kind(&f->ends) == 6)
+		snprintf(name, CM_END_NAME_SIZE, "[%pI6c]:%u", ip, port);
+	else
+		strscpy(name, "-", CM_END_NAME_SIZE);
+	return name;
+}
+
 /* The reason behind an error of cm_peer_find(). */
 enum cm_reason cm_reason_of(int err, enum cm_reason otherwise)
 {
@@ -40,15 +55,16 @@ enum cm_reason cm_reason_of(int err, enum cm_reason otherwise)
 	}
 }
 
-static void cm_failure_start(struct cm_failure *f, const struct cm_dev *dev,
+static void cm_failure_start(struct cm_failure *f, const struct ib_device *ib,
 			     const union cm_mad *mad, enum cm_reason reason)
 {
 	*f = (struct cm_failure) { .reason = reason, .type = CM_NO_TYPE, .state = "-" };
-	strscpy(f->device, dev->ib->name, sizeof(f->device));
+	strscpy(f->device, ib ? ib->name : "-", sizeof(f->device));
 	if (mad) {
 		f->type = cm_wire_type(mad);
 		f->code = cm_wire_refusal_code(mad);
 		f->service_id = be64_to_cpu(cm_wire_service_id(mad));
+		cm_wire_get_ends(mad, &f->ends);
 	}
 }
 
@@ -76,7 +92,9 @@ static void cm_failure_add_ids(struct cm_failure *f, const union cm_mad *mad, bo
 static void cm_failure_add_id(struct cm_failure *f, const struct cm_id *id)
 {
 	lockdep_assert_held(&id->lock);
-	f->state = cm_state_name(id->pub.state);
+	strscpy(f->state, cm_state_name(id->pub.state), sizeof(f->state));
+	if (!ip_header_kind(&f->ends))
+		f->ends = id->ends;
 	f->service_id = f->service_id ?: be64_to_cpu(id->pub.service_id);
 	f->local_id = be32_to_cpu(id->pub.local_id);
 	f->remote_id = f->remote_id ?: be32_to_cpu(id->pub.remote_id);
@@ -101,7 +119,7 @@ void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason 
 {
 	struct cm_failure f;
 
-	cm_failure_start(&f, id->dev, mad, reason);
+	cm_failure_start(&f, id->pub.device, mad, reason);
 	cm_failure_add_peer(&f, id->av.peer);
 	cm_failure_add_id(&f, id);
 	cm_failure_record(&f);
@@ -113,7 +131,7 @@ void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const 
 {
 	struct cm_failure f;
 
-	cm_failure_start(&f, port->dev, mad, reason);
+	cm_failure_start(&f, port->dev->ib, mad, reason);
 	f.port = port->num;
 	cm_failure_add_peer(&f, peer);
 	if (peer && mad)
@@ -126,7 +144,7 @@ void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reas
 {
 	struct cm_failure f;
 
-	cm_failure_start(&f, rx->port->dev, &rx->mad, reason);
+	cm_failure_start(&f, rx->port->dev->ib, &rx->mad, reason);
 	f.port = rx->port->num;
 	cm_route_sender(rx, &f.peer);
 	cm_failure_add_ids(&f, &rx->mad, false);
@@ -145,12 +163,50 @@ void cm_duplicate(const struct cm_rx *rx)
 	cm_drop(rx, NULL, CM_WHY_DUPLICATE);
 }
 
+/**
+ * hawser_cm_report() - count, trace and list a failure of a module above
+ * @failure: what is known of it; copied
+ *
+ * Context: any.
+ */
+void hawser_cm_report(const struct hawser_failure *failure)
+{
+	struct cm_failure f;
+
+	cm_failure_start(&f, failure->device, NULL, failure->reason);
+	strscpy(f.state, failure->state, sizeof(f.state));
+	f.port = failure->port;
+	f.ends = failure->ends;
+	f.service_id = failure->service_id;
+	f.code = failure->code;
+	cm_failure_record(&f);
+}
+EXPORT_SYMBOL_NS(hawser_cm_report, HAWSER);
+
+/**
+ * hawser_cm_blame() - say why the caller is about to end a handshake
+ * @cm_id: its id
+ * @reason: recorded instead of one that points at the consumer
+ *
+ * Context: any.
+ */
+void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	id->blame = reason;
+	spin_unlock_irqrestore(&id->lock, flags);
+}
+EXPORT_SYMBOL_NS(hawser_cm_blame, HAWSER);
+
 /* Oldest first. */
 int cm_failures_show(struct seq_file *seq, void *unused)
 {
 	unsigned long end = READ_ONCE(cm_nr_failures);
 	unsigned long i = end - min_t(unsigned long, end, CM_FAILURES_KEPT);
-	char peer[CM_ADDR_NAME_SIZE];
+	char peer[CM_ADDR_NAME_SIZE], src[CM_END_NAME_SIZE], dst[CM_END_NAME_SIZE];
 	struct cm_failure f;
 	struct timespec64 at;
 
@@ -165,7 +221,8 @@ int cm_failures_show(struct seq_file *seq, void *unused)
 			   cm_addr_name(&f.peer, peer), f.service_id);
 		seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s msg=%s ",
 			   f.local_id, f.remote_id, f.state, cm_type_name(f.type));
-		seq_printf(seq, "reason=%s code=%u\n", cm_reason_name(f.reason), f.code);
+		seq_printf(seq, "reason=%s code=%u src=%s dst=%s\n", cm_reason_name(f.reason), f.code,
+			   cm_end_name(&f, true, src), cm_end_name(&f, false, dst));
 	}
 	return 0;
 }

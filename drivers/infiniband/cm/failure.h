@@ -3,15 +3,21 @@
 #ifndef CM_FAILURE_H
 #define CM_FAILURE_H
 
+#include <common/cm_ext.h>
+
 #include "cm.h"
 
 struct seq_file;
+
+#define CM_STATE_NAME_SIZE	16
+#define CM_END_NAME_SIZE	56
 
 /* What is known about a failure; the rest is 0. */
 struct cm_failure {
 	ktime_t at;
 	char device[IB_DEVICE_NAME_MAX];
 	struct cm_addr peer;
+	struct ip_header ends;
 	u64 service_id;
 	u32 local_id;
 	u32 remote_id;
@@ -19,10 +25,11 @@ struct cm_failure {
 	u16 code;
 	enum cm_reason reason;
 	enum cm_type type;
-	const char *state;
+	char state[CM_STATE_NAME_SIZE];
 };
 
 const char *cm_reason_name(enum cm_reason reason);
+const char *cm_end_name(const struct cm_failure *f, bool src, char name[CM_END_NAME_SIZE]);
 enum cm_reason cm_reason_of(int err, enum cm_reason otherwise);
 
 void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason reason);

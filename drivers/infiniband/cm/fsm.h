@@ -23,7 +23,9 @@
 	I(RX_MRA_REQ) I(RX_MRA_REP) I(RX_DREQ) I(RX_DREP) I(RX_SIDR_REP) \
 	I(RX_LAP) I(RX_LAP_COPY) \
 	/* The awaited message expired or could not be sent; timewait ran out. */ \
-	I(TIMEOUT) I(TIMEWAIT_OVER)
+	I(TIMEOUT) I(TIMEWAIT_OVER) \
+	/* The peer is dead, or has lost the connection. */ \
+	I(PEER_GONE)
 
 #define CM_INPUT_ENUM(id) CM_IN_##id,
 

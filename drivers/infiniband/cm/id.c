@@ -40,6 +40,7 @@ struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context
 	id->dev = dev;
 	refcount_set(&id->ref, 1);
 	spin_lock_init(&id->lock);
+	INIT_LIST_HEAD(&id->watch);
 	cm_event_init(id);
 
 	if (xa_alloc_cyclic(&cm_ids, &index, id, xa_limit_32b, &cm_next_id, GFP_KERNEL) < 0) {

@@ -3,9 +3,10 @@
 #include <linux/module.h>
 #include <linux/sizes.h>
 
+#include <common/param.h>
+
 #include "cm.h"
 
-#define CM_HOUR_MS	(3600 * MSEC_PER_SEC)
 #define CM_LIMIT_MAX	SZ_16M
 
 /*
@@ -27,29 +28,34 @@ struct cm_params cm_params = {
 	.max_remembered = 65536,
 };
 
-#define CM_RANGED_PARAM(name, least, most, text)					\
-	static int cm_set_##name(const char *value, const struct kernel_param *kp)	\
-	{										\
-		return param_set_uint_minmax(value, kp, least, most);			\
-	}										\
-	module_param_call(name, cm_set_##name, param_get_uint, &cm_params.name, 0644);	\
-	MODULE_PARM_DESC(name, text)
-
 module_param_named(early_resend, cm_params.early_resend, bool, 0644);
 MODULE_PARM_DESC(early_resend, "Resend by the round trip, ahead of the schedule (default Y)");
 module_param_named(resend_destroy_dreq, cm_params.resend_destroy_dreq, bool, 0644);
 MODULE_PARM_DESC(resend_destroy_dreq, "Resend the DREQ of a destroyed id (default N)");
 
-CM_RANGED_PARAM(resend_margin_ms, 1, CM_HOUR_MS,
-		"Least wait past the round trip before an early resend (1 to 3600000, default 10)");
-CM_RANGED_PARAM(connect_timeout_ms, 0, CM_HOUR_MS,
-		"When a REQ fails (up to 3600000; default 0: as its consumer asks)");
-CM_RANGED_PARAM(max_pending, 1, CM_LIMIT_MAX,
-		"Unfinished incoming requests for each device (1 to 16777216, default 65536)");
-CM_RANGED_PARAM(max_peers, 1, CM_LIMIT_MAX,
-		"Peer records for each port (1 to 16777216, default 16384)");
-CM_RANGED_PARAM(max_remembered, 0, CM_LIMIT_MAX,
-		"Finished requests remembered for each device (0 to 16777216, default 65536)");
+RANGED_PARAM(cm_params, resend_margin_ms, 1, HOUR_MS,
+	     "Least wait past the round trip before an early resend (1 to 3600000, default 10)");
+RANGED_PARAM(cm_params, connect_timeout_ms, 0, HOUR_MS,
+	     "When a REQ fails (up to 3600000; default 0: as its consumer asks)");
+RANGED_PARAM(cm_params, max_pending, 1, CM_LIMIT_MAX,
+	     "Unfinished incoming requests for each device (1 to 16777216, default 65536)");
+RANGED_PARAM(cm_params, max_peers, 1, CM_LIMIT_MAX,
+	     "Peer records for each port (1 to 16777216, default 16384)");
+RANGED_PARAM(cm_params, max_remembered, 0, CM_LIMIT_MAX,
+	     "Finished requests remembered for each device (0 to 16777216, default 65536)");
+
+static int set_dead_peer_ms(const char *value, const struct kernel_param *kp)
+{
+	int err = param_set_uint_minmax(value, kp, 0, HOUR_MS);
+
+	if (!err)
+		cm_watch_restart();
+	return err;
+}
+
+module_param_call(dead_peer_ms, set_dead_peer_ms, param_get_uint, &cm_params.dead_peer_ms, 0644);
+MODULE_PARM_DESC(dead_peer_ms,
+		 "Disconnect from a peer that is silent so long (up to 3600000; default 0: never)");
 
 static int __init cm_init(void)
 {

@@ -98,6 +98,7 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 	atomic_inc(&id->dev->pending);
 	id->pub.remote_id = rx->mad.ids.sender;
 	id->pub.service_id = cm_wire_service_id(&rx->mad);
+	cm_wire_get_ends(&rx->mad, &id->ends);
 	id->tid = rx->mad.hdr.tid;
 	cm_av_copy(&id->av, &rx->back);
 	if (!sidr)

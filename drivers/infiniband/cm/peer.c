@@ -39,6 +39,7 @@ static struct cm_peer *cm_peer_new(struct cm_port *port, const struct cm_addr *a
 	spin_lock_init(&peer->lock);
 	cm_pace_init(&peer->pace);
 	INIT_LIST_HEAD(&peer->inbox);
+	cm_watch_init(peer);
 
 	if (xa_alloc(&cm_peers, &peer->index, peer, xa_limit_31b, GFP_KERNEL)) {
 		kfree(peer);
@@ -52,6 +53,7 @@ static void cm_peer_free(struct cm_peer *peer)
 	xa_erase(&cm_peers, peer->index);
 	timer_shutdown_sync(&peer->timer);
 	cancel_work_sync(&peer->work);
+	cancel_delayed_work_sync(&peer->watch.work);
 	kfree(peer);
 }
 

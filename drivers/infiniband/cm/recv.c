@@ -113,10 +113,15 @@ static void cm_receive_dreq(struct cm_id *id, struct cm_step *step)
 {
 	const union cm_mad *mad = &step->rx->mad;
 
-	if (IBA_GET(CM_DREQ_REMOTE_QPN_EECN, &mad->dreq) != id->terms.local_qpn)
+	if (cm_wire_is_probe(mad)) {
+		/* A check is answered only if the connection is over. */
+		if (id->pub.state == IB_CM_TIMEWAIT || id->pub.state == IB_CM_IDLE)
+			cm_apply(id, CM_IN_RX_DREQ, step);
+	} else if (IBA_GET(CM_DREQ_REMOTE_QPN_EECN, &mad->dreq) != id->terms.local_qpn) {
 		cm_drop(step->rx, id, CM_WHY_WRONG_QPN);
-	else if (!cm_apply(id, CM_IN_RX_DREQ, step))
+	} else if (!cm_apply(id, CM_IN_RX_DREQ, step)) {
 		id->tid = mad->hdr.tid;
+	}
 }
 
 /* @alt is the path that the LAP proposes; it is swapped with the id's if that is accepted. */
@@ -180,11 +185,12 @@ static void cm_receive_for_nobody(struct cm_rx *rx)
 		}
 		return;
 	case CM_DREP:
-		if (cm_goodbye_answered(peer, mad))
+		if (cm_wire_is_probe(mad) || cm_goodbye_answered(peer, mad))
 			return;
 		break;
 	default:
-		if (cm_wire_is_pong(mad, &cookie) && cm_peer_pong(peer, cookie))
+		if (cm_wire_is_pong(mad, &cookie) &&
+		    (cm_wire_is_probe(mad) || cm_peer_pong(peer, cookie)))
 			return;
 	}
 	cm_drop(rx, NULL, CM_WHY_UNKNOWN_ID);
@@ -211,7 +217,10 @@ static struct cm_id *cm_receive_for(struct cm_id *id, struct cm_rx *rx, struct c
 		cm_receive_dreq(id, &step);
 		break;
 	case CM_DREP:
-		cm_apply(id, CM_IN_RX_DREP, &step);
+		if (cm_wire_is_probe(&rx->mad))
+			cm_watch_forgotten(id);
+		else
+			cm_apply(id, CM_IN_RX_DREP, &step);
 		break;
 	case CM_SIDR_REP:
 		step.reason = cm_wire_refusal_reason(&rx->mad);

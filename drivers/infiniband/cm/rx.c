@@ -43,7 +43,7 @@ static bool cm_rx_defer(struct cm_rx *rx, bool to_keep_order)
 		cm_drop(rx, NULL, CM_WHY_INBOX_LIMIT);
 	} else if (defer) {
 		rx->deferred = true;
-		list_add_tail(&cm_rx_get(rx)->inbox, &peer->inbox);
+		list_add_tail(&cm_rx_get(rx)->event.node, &peer->inbox);
 		atomic_inc(&rx->port->deferred);
 		if (!peer->inbox_len++)
 			queue_work(cm_slow_wq, &cm_peer_get(peer)->inbox_work);
@@ -59,8 +59,8 @@ void cm_rx_inbox_work(struct work_struct *work)
 
 	spin_lock_irq(&peer->lock);
 	do {
-		rx = list_first_entry(&peer->inbox, struct cm_rx, inbox);
-		list_del(&rx->inbox);
+		rx = list_first_entry(&peer->inbox, struct cm_rx, event.node);
+		list_del_init(&rx->event.node);
 		spin_unlock_irq(&peer->lock);
 
 		if (READ_ONCE(peer->port->closed))
@@ -115,6 +115,7 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 	if (IS_ERR(peer))
 		return cm_reason_of(PTR_ERR(peer), CM_WHY_NO_MEMORY);
 	rx->back.peer = peer;
+	WRITE_ONCE(peer->watch.heard, jiffies);
 
 	trace_ib_cm_receive(peer, &rx->mad);
 	return cm_wire_check(&rx->mad, len);

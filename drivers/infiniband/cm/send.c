@@ -489,6 +489,7 @@ void cm_peer_close(struct cm_peer *peer)
 
 	timer_shutdown_sync(&peer->timer);
 	cancel_work_sync(&peer->work);
+	cancel_delayed_work_sync(&peer->watch.work);
 	cm_peer_work(&peer->work);
 }
 

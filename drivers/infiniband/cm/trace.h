@@ -19,6 +19,8 @@ TRACE_EVENT(ib_cm_failure,
 		__string(msg, cm_type_name(f->type))
 		__string(reason, cm_reason_name(f->reason))
 		__array(char, peer, CM_ADDR_NAME_SIZE)
+		__array(char, src, CM_END_NAME_SIZE)
+		__array(char, dst, CM_END_NAME_SIZE)
 		__field(u64, service)
 		__field(u32, port)
 		__field(u32, local_id)
@@ -31,16 +33,18 @@ TRACE_EVENT(ib_cm_failure,
 		__assign_str(msg);
 		__assign_str(reason);
 		cm_addr_name(&f->peer, __entry->peer);
+		cm_end_name(f, true, __entry->src);
+		cm_end_name(f, false, __entry->dst);
 		__entry->service = f->service_id;
 		__entry->port = f->port;
 		__entry->local_id = f->local_id;
 		__entry->remote_id = f->remote_id;
 		__entry->code = f->code;
 	),
-	TP_printk("dev=%s port=%u peer=%s service=0x%016llx local_id=0x%08x remote_id=0x%08x state=%s msg=%s reason=%s code=%u",
+	TP_printk("dev=%s port=%u peer=%s service=0x%016llx local_id=0x%08x remote_id=0x%08x state=%s msg=%s reason=%s code=%u src=%s dst=%s",
 		  __get_str(dev), __entry->port, __entry->peer, __entry->service,
 		  __entry->local_id, __entry->remote_id, __get_str(state), __get_str(msg),
-		  __get_str(reason), __entry->code)
+		  __get_str(reason), __entry->code, __entry->src, __entry->dst)
 );
 
 TRACE_EVENT(ib_cm_transition,

@@ -498,12 +498,42 @@ enum cm_reason cm_wire_refusal_reason(const union cm_mad *mad)
 	}
 }
 
-/* The answer echoes the TID, and with it @cookie. */
-void cm_wire_make_ping(union cm_mad *mad, u32 cookie)
+/* The IP addresses in a request; all 0 if it has none, or @mad is no request. */
+void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends)
+{
+	enum cm_type type = cm_wire_type(mad);
+
+	if ((type == CM_REQ || type == CM_SIDR_REQ) &&
+	    ip_header_expected(be64_to_cpu(cm_wire_service_id(mad))))
+		memcpy(ends, cm_wire_private((union cm_mad *)mad), sizeof(*ends));
+	else
+		memset(ends, 0, sizeof(*ends));
+}
+
+/* The answer echoes @tid. */
+void cm_wire_make_ping(union cm_mad *mad, u64 tid)
 {
 	cm_wire_start(mad, CM_SIDR_REQ, NULL, 0);
 	cm_wire_put_sidr_req(mad, CM_PING_SERVICE, IB_DEFAULT_PKEY_FULL);
-	mad->hdr.tid = cpu_to_be64(cookie);
+	mad->hdr.tid = cpu_to_be64(tid);
+}
+
+/*
+ * A check is a DREQ that names the wrong QP. A CM that has the connection drops
+ * it for that, and one that has not answers with a DREP.
+ */
+void cm_wire_make_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn)
+{
+	struct cm_envelope env = { cpu_to_be64(CM_PROBE_TID), local_id, remote_id };
+
+	cm_wire_start(mad, CM_DREQ, NULL, 0);
+	cm_wire_put_dreq(mad, remote_qpn ^ 1);
+	cm_wire_address(mad, &env);
+}
+
+bool cm_wire_is_probe(const union cm_mad *mad)
+{
+	return mad->hdr.tid == cpu_to_be64(CM_PROBE_TID);
 }
 
 bool cm_wire_is_ping(const union cm_mad *mad)

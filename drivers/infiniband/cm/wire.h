@@ -6,9 +6,13 @@
 #include <rdma/ib_cm.h>
 #include <rdma/ibta_vol1_c12.h>
 
-#include "reason.h"
+#include <common/ip_header.h>
+#include <common/reason.h>
 
 #define CM_CLASS_VERSION	2
+
+/* Marks a probe for a dead peer, and its answer. No id's and no pacer's TID is like it. */
+#define CM_PROBE_TID		(0xffULL << 48)
 
 /* In order of attribute ID. The names are those of the sysfs counters. */
 #define CM_TYPES(T) \
@@ -115,10 +119,13 @@ void cm_wire_get_rej(union cm_mad *mad, struct ib_cm_rej_event_param *param);
 void cm_wire_get_sidr_rep(union cm_mad *mad, struct ib_cm_sidr_rep_event_param *param);
 void cm_wire_get_lap_path(const union cm_mad *mad, struct cm_wire_path *path);
 __be64 cm_wire_service_id(const union cm_mad *mad);
+void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends);
 u16 cm_wire_refusal_code(const union cm_mad *mad);
 enum cm_reason cm_wire_refusal_reason(const union cm_mad *mad);
 
-void cm_wire_make_ping(union cm_mad *mad, u32 cookie);
+void cm_wire_make_ping(union cm_mad *mad, u64 tid);
+void cm_wire_make_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn);
+bool cm_wire_is_probe(const union cm_mad *mad);
 bool cm_wire_is_ping(const union cm_mad *mad);
 bool cm_wire_is_pong(const union cm_mad *mad, u32 *cookie);
 

@@ -17,7 +17,8 @@ empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
 	$(addprefix rdma/,ib_mad ib_sa rdma_cm)))
 
 CFLAGS := -std=gnu2x -g -O1 -Wall -Werror -fno-strict-aliasing -fsanitize=address,undefined \
-	  -fno-sanitize=alignment -fno-sanitize-recover=all -include shim.h -I$(OUT)/include -I$(cm)
+	  -fno-sanitize=alignment -fno-sanitize-recover=all -include shim.h \
+	  -I$(OUT)/include -I$(top)/include -I$(cm)
 
 programs := $(addprefix $(OUT)/,$(basename $(wildcard test_*.c)) print_tables)
 scripts := $(addprefix $(OUT)/,$(wildcard test_*.sh test_*.py))
@@ -30,7 +31,8 @@ all: $(programs) $(scripts)
 $(programs): %: %.o $(addprefix $(OUT)/,$(pure))
 	$(CC) $(CFLAGS) -o $@ $^
 
-$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h) | $(real_headers) $(empty_headers)
+$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(top)/include/common/*.h) \
+		 | $(real_headers) $(empty_headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 # A script finds the checkout and the build from its environment.

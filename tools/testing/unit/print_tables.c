@@ -78,7 +78,7 @@ static void print_states(void)
 static void print_reasons(void)
 {
 	puts("# Why a CM message was dropped or a connection failed\n");
-	puts("`make docs` prints this page from `drivers/infiniband/cm/reason.h`.");
+	puts("`make docs` prints this page from `include/common/reason.h`.");
 	puts("[cm-operating.md](cm-operating.md) says where these names show.\n");
 	print_rows("Reason", reasons, ARRAY_SIZE(reasons));
 }

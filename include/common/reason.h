@@ -2,10 +2,10 @@
 /*
  * Why a message was dropped or a connection failed. This one list yields the
  * enum, the counters, the trace strings and the table in the manual. Names are
- * an interface: add to them, but never rename one.
+ * an interface: add to them, but never rename or renumber one.
  */
-#ifndef CM_REASON_H
-#define CM_REASON_H
+#ifndef HAWSER_REASON_H
+#define HAWSER_REASON_H
 
 #define CM_REASONS(R) \
 	/* A received MAD was dropped. */ \
@@ -47,7 +47,26 @@
 	/* A send went wrong. */ \
 	R(SEND_FAILED, "send_failed", "The adapter refused or failed a send.") \
 	R(SEND_STALLED, "send_stalled", "The adapter completed no send for two seconds.") \
-	R(DEVICE_GONE, "device_gone", "The device was removed with the message unanswered.")
+	R(DEVICE_GONE, "device_gone", "The device was removed with the message unanswered.") \
+	/* A connection was found dead. */ \
+	R(PEER_SILENT, "peer_silent", "The peer answered nothing for `dead_peer_ms`.") \
+	R(LINK_DOWN, "link_down", "The same, and the local port is down.") \
+	R(PEER_FORGOT, "peer_forgot", "The peer is back without the connection, as after a reboot.") \
+	/* rdma_cm found no way to the peer. */ \
+	R(NO_ROUTE, "no_route", "No IP route leads to the destination.") \
+	R(NO_DEVICE, "no_device", "No RDMA device is behind the interface, in this namespace.") \
+	R(NO_GID, "no_gid", "The RDMA device has no GID for the source address.") \
+	R(NO_NEIGHBOUR, "no_neighbour", "The next hop did not answer ARP or neighbour discovery.") \
+	R(NO_PATH, "no_path", "The subnet administrator gave no path, or the MTU is too small.") \
+	R(NO_PORT, "no_port", "The local port is taken, or all of the range is.") \
+	R(MAC_CHANGED, "mac_changed", "The peer's MAC address changed during the connect.") \
+	R(JOIN_FAILED, "join_failed", "A multicast group could not be joined, or was lost.") \
+	/* rdma_cm refused. */ \
+	R(BAD_IP_HEADER, "bad_ip_header", "The request's IP header is of an unknown version.") \
+	R(BAD_ADDRESS, "bad_address", "The request is not for a local address, or from no valid one.") \
+	R(WRONG_NETDEV, "wrong_netdev", "The request's interface is down, or not the way back.") \
+	R(WRONG_QP_TYPE, "wrong_qp_type", "The listener is for another type of QP.") \
+	R(QP_FAILED, "qp_failed", "The local QP refused the connection's attributes or Q_Key.")
 
 #define CM_REASON_ENUM(id, name, text) CM_WHY_##id,
 

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The IP addresses at the start of a request's private data: InfiniBand
+ * Architecture, volume 1, annex A11. Pure.
+ */
+#ifndef HAWSER_IP_HEADER_H
+#define HAWSER_IP_HEADER_H
+
+#include <linux/types.h>
+
+#define IP_HEADER_VERSION	0
+
+/* An IPv4 address takes the last word. */
+struct ip_header {
+	u8 version;
+	u8 ip_version;		/* in the high nibble */
+	__be16 src_port;
+	__be32 src[4];
+	__be32 dst[4];
+};
+
+/* Returns 4 or 6; or 0 if these bytes are no such header, as in a request over AF_IB. */
+static inline int ip_header_kind(const struct ip_header *header)
+{
+	int kind = header->ip_version >> 4;
+
+	return header->version == IP_HEADER_VERSION && (kind == 4 || kind == 6) ? kind : 0;
+}
+
+/* Such a service ID is a port space and, in its low 16 bits, a port. */
+static inline bool ip_header_expected(u64 service_id)
+{
+	return service_id >> 24 == 1 || service_id >> 16 == 2;
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Module parameters. */
+#ifndef HAWSER_PARAM_H
+#define HAWSER_PARAM_H
+
+#include <linux/moduleparam.h>
+
+/* The unsigned int @name of the structure @params, which refuses a value out of range. */
+#define RANGED_PARAM(params, name, least, most, text)				\
+	static int set_##name(const char *value, const struct kernel_param *kp)	\
+	{									\
+		return param_set_uint_minmax(value, kp, least, most);		\
+	}									\
+	module_param_call(name, set_##name, param_get_uint, &(params).name, 0644); \
+	MODULE_PARM_DESC(name, text)
+
+#define HOUR_MS	(3600 * MSEC_PER_SEC)
+
+#endif
