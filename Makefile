@@ -17,7 +17,7 @@ release := $(if $(kdir),$(shell cut -sd'"' -f2 $(kdir)/include/generated/utsrele
 out := $(abspath $(BUILD))/$(release)-$(firstword $(shell echo '$(kdir)' | cksum))
 kbuild = $(MAKE) -C $(kdir) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-sources := Kbuild $(shell find drivers include tools/testing/modules \
+sources := Kbuild tools/build/stock-layout.sh $(shell find drivers include tools/testing/modules \
 			  -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c')
 links := $(addprefix $(out)/,$(sources))
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Many connections through librdmacm, with no QPs, so that what is timed is
- * the connection manager. Addresses and routes are resolved before the clock
- * starts. The result is one line of key=value.
+ * the connection manager. Addresses and routes are resolved first, as a phase
+ * of their own. The result is one line of key=value.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -28,6 +28,7 @@ static const char usage[] =
 	"  cycle    connect and disconnect COUNT times, WINDOW at a time\n"
 	"  burst    connect COUNT, WINDOW at a time, then disconnect them likewise\n"
 	"  destroy  connect COUNT, WINDOW at a time, then destroy them with no disconnect\n"
+	"  hold     the same, but print \"holding\" and wait for the end of input in between\n"
 	"COUNT is 1 and WINDOW is COUNT unless given. It gives up after SECONDS (30)\n"
 	"without an event, or LIMIT seconds (3600) after its first. A listener prints\n"
 	"\"listening\" first.\n";
@@ -42,6 +43,7 @@ struct storm {
 	long limit;
 	double began;
 	bool disconnect_at_once;
+	long resolved;
 	long requests;
 	long established;
 	long disconnected;
@@ -102,6 +104,12 @@ static void handle(struct storm *s, const struct rdma_cm_event *event)
 	struct rdma_conn_param param;
 
 	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		check(rdma_resolve_route(event->id, RESOLVE_MS), "rdma_resolve_route");
+		break;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		s->resolved++;
+		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		s->requests++;
 		param = fresh_param();
@@ -170,43 +178,27 @@ static void listen_for_all(struct storm *s)
 		step(s);
 }
 
-static void await(struct storm *s, enum rdma_cm_event_type type)
+static void start_resolve(struct storm *s, struct rdma_cm_id **id)
 {
-	struct rdma_cm_event event;
-
-	if (!next_event(s, &event))
-		errx(1, "no %s", rdma_event_str(type));
-	if (event.event != type)
-		errx(1, "%s, status %d", rdma_event_str(event.event), event.status);
+	check(rdma_create_id(s->channel, id, id, RDMA_PS_TCP), "rdma_create_id");
+	check(rdma_resolve_addr(*id, NULL, s->address->ai_addr, RESOLVE_MS), "rdma_resolve_addr");
 }
 
-static void resolve_all(struct storm *s)
-{
-	long i;
-
-	s->ids = calloc(s->count, sizeof(*s->ids));
-	check(!s->ids, "calloc");
-	for (i = 0; i < s->count; i++) {
-		check(rdma_create_id(s->channel, &s->ids[i], &s->ids[i], RDMA_PS_TCP),
-		      "rdma_create_id");
-		check(rdma_resolve_addr(s->ids[i], NULL, s->address->ai_addr, RESOLVE_MS),
-		      "rdma_resolve_addr");
-		await(s, RDMA_CM_EVENT_ADDR_RESOLVED);
-		check(rdma_resolve_route(s->ids[i], RESOLVE_MS), "rdma_resolve_route");
-		await(s, RDMA_CM_EVENT_ROUTE_RESOLVED);
-	}
-}
-
-static int start_connect(struct rdma_cm_id *id)
+static void start_connect(struct storm *s, struct rdma_cm_id **id)
 {
 	struct rdma_conn_param param = fresh_param();
 
-	return rdma_connect(id, &param);
+	check(*id && rdma_connect(*id, &param), "rdma_connect");
+}
+
+static void start_disconnect(struct storm *s, struct rdma_cm_id **id)
+{
+	check(*id && rdma_disconnect(*id), "rdma_disconnect");
 }
 
 /* Apply @start to every id, a window at a time, until each has added to @done or failed. */
-static void sweep(struct storm *s, const char *name, int (*start)(struct rdma_cm_id *id),
-		  const long *done)
+static void sweep(struct storm *s, const char *name,
+		  void (*start)(struct storm *s, struct rdma_cm_id **id), const long *done)
 {
 	double began = now_ms();
 	long i;
@@ -214,12 +206,26 @@ static void sweep(struct storm *s, const char *name, int (*start)(struct rdma_cm
 	for (i = 0; i < s->count; i++) {
 		while (i - *done - s->failed >= s->window)
 			step(s);
-		if (s->ids[i])
-			check(start(s->ids[i]), name);
+		start(s, &s->ids[i]);
 	}
 	while (*done + s->failed < s->count)
 		step(s);
 	printf("%s_ms=%.1f ", name, now_ms() - began);
+}
+
+static void resolve_all(struct storm *s)
+{
+	s->ids = calloc(s->count, sizeof(*s->ids));
+	check(!s->ids, "calloc");
+	sweep(s, "resolve", start_resolve, &s->resolved);
+}
+
+static void hold(void)
+{
+	puts("holding");
+	fflush(stdout);
+	while (getchar() != EOF)
+		;
 }
 
 static void destroy_all(struct storm *s)
@@ -245,7 +251,7 @@ static long parse_option(int option, long most)
 
 static void run(struct storm *s, const char *mode)
 {
-	bool burst = !strcasecmp(mode, "burst");
+	bool burst = !strcasecmp(mode, "burst"), holds = !strcasecmp(mode, "hold");
 
 	if (!strcasecmp(mode, "listen")) {
 		listen_for_all(s);
@@ -253,11 +259,13 @@ static void run(struct storm *s, const char *mode)
 		resolve_all(s);
 		s->disconnect_at_once = true;
 		sweep(s, "cycle", start_connect, &s->disconnected);
-	} else if (burst || !strcasecmp(mode, "destroy")) {
+	} else if (burst || holds || !strcasecmp(mode, "destroy")) {
 		resolve_all(s);
 		sweep(s, "connect", start_connect, &s->established);
+		if (holds)
+			hold();
 		if (burst)
-			sweep(s, "disconnect", rdma_disconnect, &s->disconnected);
+			sweep(s, "disconnect", start_disconnect, &s->disconnected);
 		else
 			destroy_all(s);
 	} else {

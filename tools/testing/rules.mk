@@ -41,7 +41,7 @@ test-modules: modules
 
 $(programs)/cm_storm: tools/bench/cm_storm.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -Wall -Wextra -Werror -o $@ $< -lrdmacm
+	$(CC) -O2 -Wall -Wextra -Wno-unused-parameter -Werror -o $@ $< -lrdmacm
 
 # The selftests as kselftest installs them, ready for run_kselftest.sh on any host.
 kselftest: test-modules $(programs)/cm_storm

@@ -16,7 +16,7 @@ mount -t debugfs debug /sys/kernel/debug
 mount -t tracefs trace /sys/kernel/tracing
 ln -s /proc/self/fd /dev/fd
 ln -s fd/1 /dev/stdout
-mkdir -p /lib/modules
+mkdir -p /lib/modules /dev/shm
 mount --bind "${HAWSER_BUILD:?}/guest/lib/modules" /lib/modules
 echo "guest$me" >/proc/sys/kernel/hostname
 

@@ -90,8 +90,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     image = Image(args.kernel, args.build)
     image.update()
-    # Tests want races; measurements want no more guest CPUs than the host has.
-    guests = Guests(image, int(os.environ.get("CPUS") or (1 if args.command == "run" else 2)))
+    guests = Guests(image, int(os.environ.get("CPUS") or 2))
 
     if args.command == "test":
         sys.exit(0 if test(guests, args.unit, args.names) else 1)

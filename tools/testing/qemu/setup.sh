@@ -156,8 +156,7 @@ make_debug() {
 	fi
 
 	say "building the debug kernel, once; this takes about 15 minutes on two cores"
-	# The build reads the layout of a private structure from one object of ib_core.
-	"${kmake[@]}" CFLAGS_nldev.o=-g bzImage modules | {
+	"${kmake[@]}" bzImage modules | {
 		steps=0
 		while read -r _; do
 			((++steps % 200)) || say "$steps of about 2000 files"

@@ -14,7 +14,8 @@ install_stays_in_destdir() {
 
 	release=$(cut -sd'"' -f2 "${KDIR:?}/include/generated/utsrelease.h")
 	make -s -C "${TOP:?}" BUILD="$(dirname "$build")" KDIR="$KDIR" DESTDIR="$scratch/my root" install &&
-		diff <(cd "$scratch/my root" && find . -type f) - <<<"./lib/modules/$release/updates/ib_cm.ko"
+		diff <(cd "$scratch/my root" && find . -type f | sort) \
+			<(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm rdma_cm)
 }
 
 missing_headers_are_named() {

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The distribution's own modules on our ib_cm."""
+"""The distribution's own modules on ours."""
 
 import os
 from functools import partial
@@ -14,6 +14,7 @@ from tap import equal, eventually
 CLIENT, SERVER = hosts.both()
 CONSUMERS = """rdma_cm rdma_ucm ib_ipoib rds_rdma nvme-rdma nvmet-rdma rpcrdma ib_srp ib_srpt
     ib_iser ib_isert 9pnet_rdma""".split()
+PAIRINGS = [("hawser", "hawser"), ("hawser", "stock"), ("mixed", "hawser")]
 
 TARGET = f"""
 modprobe nvmet-rdma && modprobe brd rd_nr=1 rd_size=8192 && cd /sys/kernel/config/nvmet &&
@@ -32,12 +33,14 @@ rmdir ports/77 subsystems/hawser/namespaces/1 subsystems/hawser && rmmod nvmet-r
 
 
 def loads(module):
-    CLIENT.use("hawser")
+    ours = ["ib_cm"] if module == "rdma_cm" else ["ib_cm", "rdma_cm"]
+    CLIENT.use("mixed" if module == "rdma_cm" else "hawser")
     CLIENT.run(f"modprobe {module}")
     sysfs = Path("/sys/module", module.replace("-", "_"))
     equal((sysfs / "initstate").read_text(), "live\n")
     equal((sysfs / "taint").read_text(), "\n", "its taint, were it ours or forced,")
-    equal("O" in Path("/sys/module/ib_cm/taint").read_text(), True, "ib_cm being ours")
+    for name in ours:
+        equal("O" in Path("/sys/module", name, "taint").read_text(), True, f"{name} being ours")
 
 
 def opens(path):
@@ -63,9 +66,9 @@ def with_nvme_disk(action):
         (controller / "delete_controller").write_text("1")
 
 
-def nvme():
-    CLIENT.use("hawser")
-    SERVER.use("hawser")
+def nvme(client_stack, server_stack):
+    CLIENT.use(client_stack)
+    SERVER.use(server_stack)
     CLIENT.run("modprobe nvme-rdma")
     SERVER.run(TARGET)
     try:
@@ -83,4 +86,6 @@ def all_unload():
 
 
 tap.run([*((f"{module} loads", partial(loads, module)) for module in CONSUMERS),
-         ("an NVMe target returns what was written", nvme), ("all unload", all_unload)])
+         *((f"an NVMe target returns what was written, {client} to {server}",
+            partial(nvme, client, server)) for client, server in PAIRINGS),
+         ("all unload", all_unload)])

@@ -17,8 +17,6 @@ from tap import equal
 
 HOST, _ = hosts.both()
 
-# The players' semaphores live here, and the guests' /dev starts without it.
-Path("/dev/shm").mkdir(exist_ok=True)
 FORK = multiprocessing.get_context("fork")
 
 # "make kselftest" puts pyverbs and the tests here. They take their device from the command

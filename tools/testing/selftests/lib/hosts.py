@@ -48,7 +48,7 @@ class Host:
         return finish(self.start(command, limit))
 
     def use(self, stack: str) -> None:
-        """Load the "hawser" or the "stock" ib_cm."""
+        """Load "hawser", "stock", "mixed" or "none", as stack.sh has them."""
         self.run(f"{LIB}/stack.sh {stack}")
 
     def device(self) -> str:

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Socket addresses, and their form in a request. What is neither IPv4 nor IPv6 is AF_IB. */
+#include <rdma/ib_addr.h>
+
+#include "addr.h"
+
+bool cma_addr_is_zero(const union cma_addr *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		return ipv4_is_zeronet(addr->in.sin_addr.s_addr);
+	if (addr->sa.sa_family == AF_INET6)
+		return ipv6_addr_any(&addr->in6.sin6_addr);
+	return ib_addr_any(&addr->ib.sib_addr);
+}
+
+/* A loopback address names no device either, and so counts as a wildcard. */
+bool cma_addr_is_any(const union cma_addr *addr)
+{
+	if (cma_addr_is_zero(addr))
+		return true;
+	if (addr->sa.sa_family == AF_INET)
+		return ipv4_is_loopback(addr->in.sin_addr.s_addr);
+	if (addr->sa.sa_family == AF_INET6)
+		return ipv6_addr_loopback(&addr->in6.sin6_addr);
+	return ib_addr_loopback(&addr->ib.sib_addr);
+}
+
+bool cma_addr_is_link_local(const union cma_addr *addr)
+{
+	return addr->sa.sa_family == AF_INET6 &&
+	       ipv6_addr_type(&addr->in6.sin6_addr) & IPV6_ADDR_LINKLOCAL;
+}
+
+/* Whatever their ports. */
+bool cma_addr_same(const union cma_addr *a, const union cma_addr *b)
+{
+	if (a->sa.sa_family != b->sa.sa_family)
+		return false;
+	if (a->sa.sa_family == AF_INET)
+		return a->in.sin_addr.s_addr == b->in.sin_addr.s_addr;
+	if (a->sa.sa_family != AF_INET6)
+		return !ib_addr_cmp(&a->ib.sib_addr, &b->ib.sib_addr);
+	return ipv6_addr_equal(&a->in6.sin6_addr, &b->in6.sin6_addr) &&
+	       (!cma_addr_is_link_local(a) || a->in6.sin6_scope_id == b->in6.sin6_scope_id);
+}
+
+/* The bare IP address, as the neighbour tables take it. */
+const void *cma_addr_ip(const union cma_addr *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		return &addr->in.sin_addr;
+	return &addr->in6.sin6_addr;
+}
+
+/* 0 for an address of no family. */
+u16 cma_addr_port(const union cma_addr *addr)
+{
+	switch (addr->sa.sa_family) {
+	case AF_INET:
+	case AF_INET6:
+		return ntohs(addr->in.sin_port);
+	case AF_IB:
+		return be64_to_cpu(addr->ib.sib_sid & addr->ib.sib_sid_mask);
+	default:
+		return 0;
+	}
+}
+
+static_assert(offsetof(struct sockaddr_in, sin_port) == offsetof(struct sockaddr_in6, sin6_port));
+
+void cma_addr_set_port(union cma_addr *addr, u16 port)
+{
+	if (addr->sa.sa_family == AF_IB) {
+		addr->ib.sib_sid = (addr->ib.sib_sid & addr->ib.sib_sid_mask) | cpu_to_be64(port);
+		addr->ib.sib_sid_mask = cpu_to_be64(U64_MAX);
+	} else {
+		addr->in.sin_port = htons(port);
+	}
+}
+
+void cma_addr_set_loopback(union cma_addr *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		addr->in.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	else if (addr->sa.sa_family == AF_INET6)
+		ipv6_addr_set(&addr->in6.sin6_addr, 0, 0, 0, htonl(1));
+	else
+		ib_addr_set(&addr->ib.sib_addr, 0, 0, 0, htonl(1));
+}
+
+/* A consumer may pass one of the id's own addresses. */
+void cma_addr_copy(union cma_addr *to, const void *from)
+{
+	memmove(to, from, rdma_addr_size(from));
+}
+
+/* Leaves @header all 0 unless @src is an IP address. */
+void cma_header_put(struct ip_header *header, const union cma_addr *src, const union cma_addr *dst)
+{
+	*header = (struct ip_header) { .version = IP_HEADER_VERSION };
+	if (src->sa.sa_family == AF_INET) {
+		header->ip_version = 4 << 4;
+		header->src_port = src->in.sin_port;
+		header->src[3] = src->in.sin_addr.s_addr;
+		header->dst[3] = dst->in.sin_addr.s_addr;
+	} else if (src->sa.sa_family == AF_INET6) {
+		header->ip_version = 6 << 4;
+		header->src_port = src->in6.sin6_port;
+		memcpy(header->src, &src->in6.sin6_addr, sizeof(header->src));
+		memcpy(header->dst, &dst->in6.sin6_addr, sizeof(header->dst));
+	}
+}
+
+static void cma_header_end(union cma_addr *addr, int kind, const __be32 ip[4], __be16 port)
+{
+	memset(addr, 0, sizeof(*addr));
+	addr->in.sin_port = port;
+	if (kind == 4) {
+		addr->sa.sa_family = AF_INET;
+		addr->in.sin_addr.s_addr = ip[3];
+	} else {
+		addr->sa.sa_family = AF_INET6;
+		memcpy(&addr->in6.sin6_addr, ip, sizeof(addr->in6.sin6_addr));
+	}
+}
+
+/* @header is of kind 4 or 6. */
+void cma_header_get(const struct ip_header *header, u16 dst_port, union cma_addr *src,
+		    union cma_addr *dst)
+{
+	cma_header_end(src, ip_header_kind(header), header->src, header->src_port);
+	cma_header_end(dst, ip_header_kind(header), header->dst, htons(dst_port));
+}

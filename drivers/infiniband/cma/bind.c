@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Giving an id its local address, and with that its port and perhaps its device. */
+#include <rdma/ib_cache.h>
+
+#include "cma.h"
+
+/* For AF_IB, which has no interface to take these from. */
+void cma_link_from_ib(struct rdma_dev_addr *link, const union ib_gid *gid, u16 pkey)
+{
+	link->dev_type = ARPHRD_INFINIBAND;
+	rdma_addr_set_sgid(link, (union ib_gid *)gid);
+	ib_addr_set_pkey(link, pkey);
+}
+
+/* The port that has the id's address, with its device held; or an error. */
+static struct cma_port *cma_bind_find_port(struct cma_id *id)
+{
+	enum cm_reason reason = CM_WHY_BAD_ADDRESS;
+	union cma_addr *src = cma_src(id);
+	struct cma_port *port;
+	int err = 0;
+
+	if (src->sa.sa_family == AF_IB)
+		cma_link_from_ib(cma_link(id), (union ib_gid *)&src->ib.sib_addr,
+				 ntohs(src->ib.sib_pkey));
+	else
+		err = rdma_translate_ip(&src->sa, cma_link(id));
+
+	port = err ? NULL : cma_port_find(id, src, NULL, &reason);
+	return port ?: ERR_PTR(cma_fail(id, reason, err ?: -ENODEV));
+}
+
+/* The device comes last: from then on its removal may call the consumer. */
+static int cma_bind_take(struct cma_id *id)
+{
+	struct cma_port *port = NULL;
+	int err;
+
+	if (!cma_addr_is_any(cma_src(id)))
+		port = cma_bind_find_port(id);
+	if (IS_ERR(port))
+		return PTR_ERR(port);
+
+	err = cma_space_claim(id);
+	if (!err && port)
+		err = cma_attach(id, port);
+	else if (port)
+		cma_port_unfind(id, port);
+	if (err)
+		cma_space_release(id);
+	return err;
+}
+
+/**
+ * cma_bind() - bind an idle id
+ * @id: the id, which is as good as new if this fails
+ * @src: its address
+ * @dst: where it will connect to, which lets it share a port; NULL if unknown
+ *
+ * Return: as rdma_bind_addr().
+ */
+int cma_bind(struct cma_id *id, const union cma_addr *src, const union cma_addr *dst)
+{
+	struct rdma_addr *addr = &id->pub.route.addr;
+	struct net *net = cma_link(id)->net;
+	sa_family_t family = src->sa.sa_family;
+	s8 afonly = id->afonly;
+	int err;
+
+	if (!rdma_addr_size(&src->sa))
+		return -EAFNOSUPPORT;
+	if (!cma_may(id, CMA_IN_BIND))
+		return -EINVAL;
+	if (cma_addr_is_link_local(src) && !src->in6.sin6_scope_id)
+		return -EINVAL;
+
+	cma_addr_copy(cma_src(id), src);
+	if (dst)
+		cma_addr_copy(cma_dst(id), dst);
+	cma_dst(id)->sa.sa_family = family;
+	if (cma_addr_is_link_local(src))
+		cma_link(id)->bound_dev_if = src->in6.sin6_scope_id;
+	if (afonly == CMA_UNSET)
+		id->afonly = family == AF_INET ||
+			     (family == AF_INET6 && READ_ONCE(net->ipv6.sysctl.bindv6only));
+
+	err = cma_bind_take(id);
+	if (err) {
+		*addr = (struct rdma_addr) { .dev_addr.net = net };
+		id->afonly = afonly;
+		return err;
+	}
+	cma_apply(id, CMA_IN_BIND);
+	return 0;
+}
+
+/**
+ * rdma_bind_addr() - give an idle id its local address
+ * @id: the id
+ * @addr: a zero or loopback address chooses no device, and port 0 has one chosen
+ *
+ * Context: sleeps.
+ * Return: 0; -EADDRINUSE; -EADDRNOTAVAIL if the address is not local, clashes with
+ * a wildcard or finds no port; -ENODEV if no RDMA device has it; or another error.
+ */
+int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
+{
+	return cma_bind(to_cma_id(id), (union cma_addr *)addr, NULL);
+}
+
+/**
+ * rdma_set_reuseaddr() - let ids that do not listen share an address
+ * @pub: an id that does not listen; to clear it, an idle one
+ * @reuse: whether to
+ *
+ * Return: 0 or -EINVAL.
+ */
+int rdma_set_reuseaddr(struct rdma_cm_id *pub, int reuse)
+{
+	struct cma_id *id = to_cma_id(pub);
+
+	if (reuse ? cma_state(id) == CMA_LISTEN : cma_state(id) != CMA_IDLE)
+		return -EINVAL;
+	cma_space_set_reuse(id, reuse);
+	return 0;
+}
+
+/**
+ * rdma_set_afonly() - keep a wildcard address to its own family
+ * @pub: an id that is idle, or no more than bound
+ * @afonly: whether to
+ *
+ * Return: 0 or -EINVAL.
+ */
+int rdma_set_afonly(struct rdma_cm_id *pub, int afonly)
+{
+	struct cma_id *id = to_cma_id(pub);
+
+	if (cma_state(id) != CMA_IDLE && cma_state(id) != CMA_BOUND)
+		return -EINVAL;
+	WRITE_ONCE(id->afonly, !!afonly);
+	return 0;
+}
+
+/**
+ * rdma_get_service_id() - the service that an address stands for
+ * @id: gives the port space
+ * @addr: gives the port or, for AF_IB, all
+ *
+ * Return: the service ID.
+ */
+__be64 rdma_get_service_id(struct rdma_cm_id *id, struct sockaddr *addr)
+{
+	union cma_addr *end = (union cma_addr *)addr;
+
+	if (addr->sa_family == AF_IB)
+		return end->ib.sib_sid;
+	return cpu_to_be64((u64)id->ps << 16 | cma_addr_port(end));
+}
+
+/**
+ * rdma_read_gids() - the GIDs of an id's two ends; 0 while it has no device
+ * @pub: the id
+ * @sgid: gets the local one, unless NULL
+ * @dgid: gets the remote one, unless NULL
+ */
+void rdma_read_gids(struct rdma_cm_id *pub, union ib_gid *sgid, union ib_gid *dgid)
+{
+	struct cma_id *id = to_cma_id(pub);
+	union ib_gid local = {}, remote = {};
+
+	if (pub->device && rdma_protocol_roce(pub->device, pub->port_num)) {
+		rdma_ip2gid(&cma_src(id)->sa, &local);
+		rdma_ip2gid(&cma_dst(id)->sa, &remote);
+	} else if (pub->device) {
+		rdma_addr_get_sgid(cma_link(id), &local);
+		rdma_addr_get_dgid(cma_link(id), &remote);
+	}
+	if (sgid)
+		*sgid = local;
+	if (dgid)
+		*dgid = remote;
+}

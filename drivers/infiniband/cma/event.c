@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Running the state machine, and telling the consumer and the operator. */
+#include "cma.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+#define CMA_STOCK_STATE(name, stock) [CMA_##name] = STOCK_##stock,
+#define CMA_SAME_NUMBER(name) && (int)CMA_IN_##name == (int)RDMA_CM_EVENT_##name
+
+static_assert(true CMA_EVENTS(CMA_SAME_NUMBER));
+
+/* The only place where an id changes state. Returns 0, or -EINVAL if the table refuses. */
+int cma_apply(struct cma_id *id, enum cma_input input)
+{
+	static const u8 stock_states[] = { CMA_STATES(CMA_STOCK_STATE) };
+	enum cma_state next;
+
+	spin_lock(&id->lock);
+	next = cma_fsm_next(id->state, input);
+	if (next != CMA_REFUSED) {
+		trace_rdma_cm_transition(id, input, next);
+		WRITE_ONCE(id->state, next);
+		WRITE_ONCE(id->stock_state, stock_states[next]);
+	}
+	spin_unlock(&id->lock);
+	return next == CMA_REFUSED ? -EINVAL : 0;
+}
+
+/**
+ * cma_tell() - give the consumer an event, if the id's state allows it
+ * @id: with its handler lock; the caller keeps its memory until it has unlocked that
+ * @event: the event
+ *
+ * Return: the consumer's verdict. Any but 0 has destroyed the id, which the work
+ * item then dismantles: the caller may be the callback that this waits for.
+ */
+int cma_tell(struct cma_id *id, struct rdma_cm_event *event)
+{
+	int verdict;
+
+	lockdep_assert_held(&id->handler);
+	if (cma_apply(id, (enum cma_input)event->event))
+		return 0;
+
+	verdict = READ_ONCE(id->pub.event_handler)(&id->pub, event);
+	if (verdict) {
+		cma_apply(id, CMA_IN_DESTROY);
+		/* The entry points at the name of a module that is now free to go. */
+		rdma_restrack_del(&id->res);
+		cma_post(id, CMA_JOB_DISMANTLE);
+	}
+	return verdict;
+}
+
+void cma_tell_status(struct cma_id *id, enum rdma_cm_event_type type, int status)
+{
+	struct rdma_cm_event event = { .event = type, .status = status };
+
+	cma_tell(id, &event);
+}
+
+/* Any context, provided that @id cannot be dismantled meanwhile. */
+void cma_post(struct cma_id *id, enum cma_job job)
+{
+	set_bit(job, &id->jobs);
+	cma_id_get(id);
+	if (!queue_work(cma_wq, &id->pub.net_work))
+		cma_id_put(id);
+}
+
+/* Each job looks at the state first, so one that comes late does nothing. */
+void cma_work(struct work_struct *work)
+{
+	struct cma_id *id = container_of(work, struct cma_id, pub.net_work);
+	unsigned long jobs = xchg(&id->jobs, 0);
+
+	mutex_lock(&id->handler);
+	if (jobs & BIT(CMA_JOB_ADDR))
+		cma_addr_job(id);
+	if (jobs & BIT(CMA_JOB_ROUTE))
+		cma_route_job(id);
+	if (jobs & BIT(CMA_JOB_MAC_CHANGED))
+		cma_roce_mac_changed(id);
+	if (jobs & BIT(CMA_JOB_FAILOVER))
+		cma_tell_status(id, RDMA_CM_EVENT_ADDR_CHANGE, 0);
+	mutex_unlock(&id->handler);
+
+	if (jobs & BIT(CMA_JOB_DISMANTLE))
+		cma_id_dismantle(id);
+	cma_id_put(id);
+}
+
+/* Record a failure that ib_cm does not see. Returns @err. */
+int cma_fail(struct cma_id *id, enum cm_reason reason, int err)
+{
+	struct hawser_failure failure = {
+		.device = id->pub.device,
+		.port = id->pub.port_num,
+		.state = cma_state_name(cma_state(id)),
+		.reason = err == -ENOMEM ? CM_WHY_NO_MEMORY : reason,
+		.code = -err,
+	};
+	union cma_addr *dst = cma_dst(id);
+
+	cma_header_put(&failure.ends, cma_src(id), dst);
+	failure.service_id = be64_to_cpu(rdma_get_service_id(&id->pub, &dst->sa));
+	hawser_cm_report(&failure);
+	return err;
+}
+
+/**
+ * rdma_lock_handler() - keep the id's callback from running
+ * @id: the id
+ *
+ * Context: sleeps; not from that callback.
+ */
+void rdma_lock_handler(struct rdma_cm_id *id)
+{
+	mutex_lock(&to_cma_id(id)->handler);
+}
+
+/**
+ * rdma_unlock_handler() - undo rdma_lock_handler()
+ * @id: the id
+ */
+void rdma_unlock_handler(struct rdma_cm_id *id)
+{
+	mutex_unlock(&to_cma_id(id)->handler);
+}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The transition table. Pure. */
+#include "fsm.h"
+
+#define ON(input, next)	[CMA_IN_##input] = CMA_##next
+
+#define MORTAL		ON(DEVICE_REMOVAL, REMOVED), ON(DESTROY, DESTROYING)
+
+/* Until its final event, an id also hears what changes nothing. */
+#define LIVE(state) \
+	MORTAL, ON(ADDR_CHANGE, state), ON(MULTICAST_JOIN, state), ON(MULTICAST_ERROR, state)
+
+#define HANDSHAKE(state) \
+	LIVE(state), ON(REJECT, FAILED), ON(REJECTED, FAILED), ON(UNREACHABLE, FAILED)
+
+static const unsigned char cma_edges[CMA_NR_STATES][CMA_NR_INPUTS] = {
+	[CMA_IDLE] = {
+		MORTAL,
+		ON(BIND,		BOUND),
+		ON(CONNECT_REQUEST,	REQUESTED),
+	},
+	[CMA_BOUND] = {
+		LIVE(BOUND),
+		ON(LISTEN,		LISTEN),
+		ON(RESOLVE_ADDR,	ADDR_QUERY),
+		ON(JOIN,		BOUND),
+	},
+	[CMA_LISTEN] = {
+		LIVE(LISTEN),
+		ON(UNDO,		BOUND),
+	},
+	[CMA_ADDR_QUERY] = {
+		LIVE(ADDR_QUERY),
+		ON(ADDR_RESOLVED,	ADDR_RESOLVED),
+		ON(ADDR_ERROR,		BOUND),
+	},
+	[CMA_ADDR_RESOLVED] = {
+		LIVE(ADDR_RESOLVED),
+		ON(RESOLVE_ROUTE,	ROUTE_QUERY),
+		ON(SET_PATH,		ROUTE_RESOLVED),
+		ON(JOIN,		ADDR_RESOLVED),
+	},
+	[CMA_ROUTE_QUERY] = {
+		LIVE(ROUTE_QUERY),
+		ON(ROUTE_RESOLVED,	ROUTE_RESOLVED),
+		ON(ROUTE_ERROR,		ADDR_RESOLVED),
+		ON(UNDO,		ADDR_RESOLVED),
+	},
+	[CMA_ROUTE_RESOLVED] = {
+		LIVE(ROUTE_RESOLVED),
+		ON(CONNECT,		CONNECTING),
+	},
+	[CMA_CONNECTING] = {
+		HANDSHAKE(CONNECTING),
+		ON(CONNECT_RESPONSE,	RESPONDED),
+		ON(ESTABLISHED,		ESTABLISHED),
+		ON(CONNECT_ERROR,	FAILED),
+		ON(ADDR_ERROR,		FAILED),	/* a SIDR REP with another Q_Key */
+		ON(UNDO,		ROUTE_RESOLVED),
+	},
+	[CMA_RESPONDED] = {
+		HANDSHAKE(RESPONDED),
+		ON(CONFIRM,		ESTABLISHED),
+	},
+	[CMA_REQUESTED] = {
+		HANDSHAKE(REQUESTED),
+		ON(ACCEPT,		ACCEPTED),
+	},
+	[CMA_ACCEPTED] = {
+		HANDSHAKE(ACCEPTED),
+		ON(ESTABLISHED,		ESTABLISHED),
+		ON(DISCONNECTED,	DISCONNECTED),
+	},
+	[CMA_ESTABLISHED] = {
+		LIVE(ESTABLISHED),
+		ON(DISCONNECTED,	DISCONNECTED),
+		ON(REJECTED,		FAILED),
+	},
+	[CMA_FAILED] = {
+		MORTAL,
+	},
+	[CMA_DISCONNECTED] = {
+		MORTAL,
+		ON(TIMEWAIT_EXIT,	DISCONNECTED),
+	},
+	[CMA_REMOVED] = {
+		ON(DESTROY,		DESTROYING),
+	},
+};
+
+enum cma_state cma_fsm_next(enum cma_state state, enum cma_input input)
+{
+	return cma_edges[state][input];
+}
+
+#define CMA_STATE_NAME(name, stock) [CMA_##name] = #name,
+#define CMA_INPUT_NAME(name) [CMA_IN_##name] = #name,
+
+const char *cma_state_name(enum cma_state state)
+{
+	static const char *const names[CMA_NR_STATES] = { CMA_STATES(CMA_STATE_NAME) };
+
+	return names[state];
+}
+
+const char *cma_input_name(enum cma_input input)
+{
+	static const char *const names[CMA_NR_INPUTS] = {
+		CMA_EVENTS(CMA_INPUT_NAME) CMA_CALLS(CMA_INPUT_NAME)
+	};
+
+	return names[input];
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* An id's state machine, as data. cma_apply() is what runs it. */
+#ifndef CMA_FSM_H
+#define CMA_FSM_H
+
+/* Each with the state of stock's that it shows as. */
+#define CMA_STATES(S) \
+	S(IDLE, IDLE) S(BOUND, ADDR_BOUND) S(LISTEN, LISTEN) \
+	S(ADDR_QUERY, ADDR_QUERY) S(ADDR_RESOLVED, ADDR_RESOLVED) \
+	S(ROUTE_QUERY, ROUTE_QUERY) S(ROUTE_RESOLVED, ROUTE_RESOLVED) \
+	S(CONNECTING, CONNECT) S(RESPONDED, CONNECT) S(REQUESTED, CONNECT) S(ACCEPTED, CONNECT) \
+	S(ESTABLISHED, CONNECT) S(FAILED, CONNECT) S(DISCONNECTED, DISCONNECT) \
+	S(REMOVED, DEVICE_REMOVAL) S(DESTROYING, DESTROYING)
+
+/* An event is an input too: the consumer hears only those that the table accepts. */
+#define CMA_EVENTS(I) \
+	I(ADDR_RESOLVED) I(ADDR_ERROR) I(ROUTE_RESOLVED) I(ROUTE_ERROR) I(CONNECT_REQUEST) \
+	I(CONNECT_RESPONSE) I(CONNECT_ERROR) I(UNREACHABLE) I(REJECTED) I(ESTABLISHED) \
+	I(DISCONNECTED) I(DEVICE_REMOVAL) I(MULTICAST_JOIN) I(MULTICAST_ERROR) I(ADDR_CHANGE) \
+	I(TIMEWAIT_EXIT)
+
+/* CONFIRM is an initiator's accept, and UNDO follows a call that could not be carried out. */
+#define CMA_CALLS(I) \
+	I(BIND) I(LISTEN) I(RESOLVE_ADDR) I(RESOLVE_ROUTE) I(SET_PATH) I(CONNECT) I(ACCEPT) \
+	I(CONFIRM) I(REJECT) I(JOIN) I(UNDO) I(DESTROY)
+
+#define CMA_STATE_ENUM(name, stock) CMA_##name,
+#define CMA_INPUT_ENUM(name) CMA_IN_##name,
+
+enum cma_state {
+	CMA_REFUSED,	/* no state: an empty cell */
+	CMA_STATES(CMA_STATE_ENUM)
+	CMA_NR_STATES
+};
+
+/* An event has its number in enum rdma_cm_event_type. */
+enum cma_input {
+	CMA_EVENTS(CMA_INPUT_ENUM)
+	CMA_CALLS(CMA_INPUT_ENUM)
+	CMA_NR_INPUTS
+};
+
+enum cma_state cma_fsm_next(enum cma_state state, enum cma_input input);
+const char *cma_state_name(enum cma_state state);
+const char *cma_input_name(enum cma_input input);
+
+#endif

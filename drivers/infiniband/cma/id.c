@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The life of an id, and its options.
+ *
+ * It ends in two steps. It becomes DESTROYING under its handler lock, after
+ * which no event or job touches it. cma_id_dismantle() then frees all but its
+ * memory, which a queued job or a request may hold for a moment longer.
+ */
+#include <linux/nsproxy.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "cma.h"
+
+#define CMA_PSN_MASK		GENMASK(23, 0)
+#define CMA_RNR_TIMER_MAX	31
+
+static struct kmem_cache *cma_id_cache;
+
+static struct cma_id *cma_id_new(struct net *net, rdma_cm_event_handler handler, void *context,
+				 enum rdma_ucm_port_space ps, enum ib_qp_type qp_type)
+{
+	struct cma_id *id = kmem_cache_zalloc(cma_id_cache, GFP_KERNEL);
+
+	if (!id)
+		return NULL;
+	id->pub.event_handler = handler;
+	id->pub.context = context;
+	id->pub.ps = ps;
+	id->pub.qp_type = qp_type;
+	INIT_WORK(&id->pub.net_work, cma_work);
+	cma_link(id)->net = get_net(net);
+
+	id->state = CMA_IDLE;
+	id->psn = get_random_u32() & CMA_PSN_MASK;
+	id->tos = CMA_UNSET;
+	id->ack_timeout = CMA_UNSET;
+	id->min_rnr_timer = CMA_UNSET;
+	id->afonly = CMA_UNSET;
+	mutex_init(&id->handler);
+	mutex_init(&id->qp_lock);
+	spin_lock_init(&id->lock);
+	refcount_set(&id->ref, 1);
+	INIT_LIST_HEAD(&id->on_dev);
+	INIT_LIST_HEAD(&id->member.link);
+	rdma_restrack_new(&id->res, RDMA_RESTRACK_CM_ID);
+	return id;
+}
+
+/* An idle id that takes after @parent, a listener that cannot be dismantled meanwhile; or NULL. */
+struct cma_id *cma_id_child(struct cma_id *parent, enum ib_qp_type qp_type)
+{
+	struct cma_id *id = cma_id_new(cma_link(parent)->net, READ_ONCE(parent->pub.event_handler),
+				       READ_ONCE(parent->pub.context), parent->pub.ps, qp_type);
+
+	if (id)
+		rdma_restrack_parent_name(&id->res, &parent->res);
+	return id;
+}
+
+struct cma_id *cma_id_get(struct cma_id *id)
+{
+	refcount_inc(&id->ref);
+	return id;
+}
+
+void cma_id_put(struct cma_id *id)
+{
+	if (refcount_dec_and_test(&id->ref))
+		kmem_cache_free(cma_id_cache, id);
+}
+
+/* @id is DESTROYING, or nobody else knows it. Drops the consumer's reference. */
+void cma_id_dismantle(struct cma_id *id)
+{
+	cma_lookup_stop(id);
+	cma_listen_stop(id);
+	if (id->cm)
+		cma_cm(id)->close(id);
+	cma_groups_leave(id);
+	cma_route_clear(id);
+	cma_space_release(id);
+	rdma_restrack_del(&id->res);
+	cma_detach(id);
+	put_net(cma_link(id)->net);
+	cma_id_put(id);
+}
+
+/**
+ * __rdma_create_kernel_id() - make an idle id
+ * @net: its namespace, which it holds
+ * @event_handler: gets its events, one at a time, in process context
+ * @context: for the consumer
+ * @ps: its port space
+ * @qp_type: the type of QP that it is for
+ * @caller: its owner in "rdma resource"; not copied
+ *
+ * Context: sleeps.
+ * Return: the id, or -ENOMEM.
+ */
+struct rdma_cm_id *__rdma_create_kernel_id(struct net *net, rdma_cm_event_handler event_handler,
+					   void *context, enum rdma_ucm_port_space ps,
+					   enum ib_qp_type qp_type, const char *caller)
+{
+	struct cma_id *id = cma_id_new(net, event_handler, context, ps, qp_type);
+
+	if (!id)
+		return ERR_PTR(-ENOMEM);
+	rdma_restrack_set_name(&id->res, caller);
+	return &id->pub;
+}
+
+/**
+ * rdma_create_user_id() - make an idle id for the current task, in its namespace
+ * @event_handler: gets its events; that of a resolution perhaps inside the call for it
+ * @context: for the consumer
+ * @ps: its port space
+ * @qp_type: the type of QP that it is for
+ *
+ * Context: sleeps.
+ * Return: the id, or -ENOMEM.
+ */
+struct rdma_cm_id *rdma_create_user_id(rdma_cm_event_handler event_handler, void *context,
+				       enum rdma_ucm_port_space ps, enum ib_qp_type qp_type)
+{
+	return __rdma_create_kernel_id(current->nsproxy->net_ns, event_handler, context, ps,
+				       qp_type, NULL);
+}
+
+/**
+ * rdma_destroy_id() - end an id in any state, leaving its QP alone
+ * @pub: the id
+ *
+ * Context: sleeps until a running callback of the id has returned, so never from
+ * that callback.
+ */
+void rdma_destroy_id(struct rdma_cm_id *pub)
+{
+	struct cma_id *id = to_cma_id(pub);
+
+	mutex_lock(&id->handler);
+	cma_apply(id, CMA_IN_DESTROY);
+	mutex_unlock(&id->handler);
+	cma_id_dismantle(id);
+}
+
+/**
+ * rdma_set_service_type() - choose the ToS of the route that will be resolved
+ * @id: the id
+ * @tos: its low 8 bits count
+ */
+void rdma_set_service_type(struct rdma_cm_id *id, int tos)
+{
+	WRITE_ONCE(to_cma_id(id)->tos, (u8)tos);
+}
+
+/**
+ * rdma_set_ack_timeout() - choose the QP's timeout and, on RoCE, the path's packet lifetime
+ * @id: an id for RC or an XRC initiator
+ * @timeout: as a timeout field
+ *
+ * Return: 0 or -EINVAL.
+ */
+int rdma_set_ack_timeout(struct rdma_cm_id *id, u8 timeout)
+{
+	if (id->qp_type != IB_QPT_RC && id->qp_type != IB_QPT_XRC_INI)
+		return -EINVAL;
+	WRITE_ONCE(to_cma_id(id)->ack_timeout, timeout);
+	return 0;
+}
+
+/**
+ * rdma_set_min_rnr_timer() - choose how long the QP's RNR NAKs ask the peer to wait
+ * @id: an id for RC or an XRC target
+ * @min_rnr_timer: as an RNR timer field
+ *
+ * Return: 0 or -EINVAL.
+ */
+int rdma_set_min_rnr_timer(struct rdma_cm_id *id, u8 min_rnr_timer)
+{
+	if (min_rnr_timer > CMA_RNR_TIMER_MAX ||
+	    (id->qp_type != IB_QPT_RC && id->qp_type != IB_QPT_XRC_TGT))
+		return -EINVAL;
+	WRITE_ONCE(to_cma_id(id)->min_rnr_timer, min_rnr_timer);
+	return 0;
+}
+
+/**
+ * rdma_res_to_id() - find the id that owns a restrack entry
+ * @res: an entry of type CM_ID
+ *
+ * Return: the id.
+ */
+struct rdma_cm_id *rdma_res_to_id(struct rdma_restrack_entry *res)
+{
+	return &container_of(res, struct cma_id, res)->pub;
+}
+
+int __init cma_ids_init(void)
+{
+	cma_id_cache = KMEM_CACHE(cma_id, 0);
+	return cma_id_cache ? 0 : -ENOMEM;
+}
+
+void cma_ids_exit(void)
+{
+	kmem_cache_destroy(cma_id_cache);
+}

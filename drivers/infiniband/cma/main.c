@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loading, unloading and the parameters. */
+#include <linux/module.h>
+
+#include <common/param.h>
+
+#include "cma.h"
+
+struct workqueue_struct *cma_wq;
+struct ib_sa_client cma_sa_client;
+
+struct cma_params cma_params = {
+	.response_timeout_ms = 4096,
+	.retries = 15,
+};
+
+RANGED_PARAM(cma_params, response_timeout_ms, 1, HOUR_MS,
+	     "Wait for an answer on each try, rounded up to a power of 2 (default 4096)");
+RANGED_PARAM(cma_params, retries, 0, 15, "Tries after the first (0 to 15, default 15)");
+
+static int __init cma_init(void)
+{
+	int err = cma_ids_init();
+
+	if (err)
+		return err;
+	err = -ENOMEM;
+	cma_wq = alloc_workqueue("rdma_cm", WQ_UNBOUND, 0);
+	if (!cma_wq)
+		goto exit_ids;
+	err = cma_spaces_init();
+	if (err)
+		goto destroy_wq;
+	err = cma_netevents_init();
+	if (err)
+		goto exit_spaces;
+	ib_sa_register_client(&cma_sa_client);
+	err = ib_register_client(&cma_client);
+	if (err)
+		goto exit_netevents;
+	err = cma_configfs_init();
+	if (err)
+		goto exit_client;
+
+	cma_debugfs_init();
+	return 0;
+
+exit_client:
+	ib_unregister_client(&cma_client);
+exit_netevents:
+	ib_sa_unregister_client(&cma_sa_client);
+	cma_netevents_exit();
+exit_spaces:
+	cma_spaces_exit();
+destroy_wq:
+	destroy_workqueue(cma_wq);
+exit_ids:
+	cma_ids_exit();
+	return err;
+}
+
+static void __exit cma_exit(void)
+{
+	cma_debugfs_exit();
+	cma_configfs_exit();
+	ib_unregister_client(&cma_client);
+	ib_sa_unregister_client(&cma_sa_client);
+	cma_netevents_exit();
+	/* An id that its callback has destroyed may still be in its port space. */
+	destroy_workqueue(cma_wq);
+	cma_spaces_exit();
+	cma_ids_exit();
+}
+
+module_init(cma_init);
+module_exit(cma_exit);
+
+MODULE_DESCRIPTION("Hawser RDMA connection manager");
+MODULE_IMPORT_NS(HAWSER);
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What the network stack reports: neighbours, and bonds that fail over. */
+#include <net/neighbour.h>
+#include <net/netevent.h>
+
+#include "cma.h"
+
+void cma_key_init(struct cma_key *key, const struct net_device *ndev, u16 family, const void *ip)
+{
+	*key = (struct cma_key) {
+		.ifindex = ndev->ifindex,
+		.family = family,
+		.net = dev_net(ndev)->net_cookie,
+	};
+	if (family == AF_INET)
+		memcpy(&key->ip, ip, sizeof(struct in_addr));
+	else
+		memcpy(&key->ip, ip, sizeof(struct in6_addr));
+}
+
+/* An entry that is flushed or has failed says nothing about where its peer is. */
+static int cma_neigh_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	struct neighbour *neigh = data;
+	u8 mac[MAX_ADDR_LEN];
+	struct cma_key key;
+
+	if (event != NETEVENT_NEIGH_UPDATE || !(READ_ONCE(neigh->nud_state) & NUD_VALID) ||
+	    (neigh->tbl->family != AF_INET && neigh->tbl->family != AF_INET6))
+		return NOTIFY_DONE;
+
+	cma_key_init(&key, neigh->dev, neigh->tbl->family, neigh->primary_key);
+	cma_lookup_neighbour(&key);
+	if (neigh->dev->addr_len == ETH_ALEN) {
+		neigh_ha_snapshot((char *)mac, neigh, neigh->dev);
+		cma_roce_neighbour(&key, mac);
+	}
+	return NOTIFY_DONE;
+}
+
+static bool cma_bond_moved(struct cma_id *id, const struct net_device *bond)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+
+	return link->bound_dev_if == bond->ifindex && net_eq(link->net, dev_net(bond)) &&
+	       memcmp(link->src_dev_addr, bond->dev_addr, bond->addr_len);
+}
+
+static int cma_netdev_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	struct net_device *ndev = netdev_notifier_info_to_dev(data);
+	struct cma_dev *dev;
+	struct cma_id *id;
+
+	if (event != NETDEV_BONDING_FAILOVER || !netif_is_bond_master(ndev))
+		return NOTIFY_DONE;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(dev, &cma_devs, node) {
+		spin_lock(&dev->lock);
+		list_for_each_entry(id, &dev->ids, on_dev)
+			if (cma_bond_moved(id, ndev))
+				cma_post(id, CMA_JOB_FAILOVER);
+		spin_unlock(&dev->lock);
+	}
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block cma_neigh_notifier = {
+	.notifier_call = cma_neigh_event,
+};
+
+static struct notifier_block cma_netdev_notifier = {
+	.notifier_call = cma_netdev_event,
+};
+
+int __init cma_netevents_init(void)
+{
+	int err = register_netdevice_notifier(&cma_netdev_notifier);
+
+	if (err)
+		return err;
+	err = register_netevent_notifier(&cma_neigh_notifier);
+	if (err)
+		unregister_netdevice_notifier(&cma_netdev_notifier);
+	return err;
+}
+
+void cma_netevents_exit(void)
+{
+	unregister_netevent_notifier(&cma_neigh_notifier);
+	unregister_netdevice_notifier(&cma_netdev_notifier);
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The QP that a consumer may leave to its id, and the attributes for one that it does not. */
+#include "cma.h"
+
+/* Give a UD id its port space's Q_Key, unless it has one. */
+int cma_default_qkey(struct cma_id *id)
+{
+	struct ib_sa_mcmember_rec rec;
+	int err = 0;
+
+	if (id->qkey)
+		return 0;
+	if (id->pub.ps == RDMA_PS_UDP || id->pub.ps == RDMA_PS_IB) {
+		id->qkey = RDMA_UDP_QKEY;
+	} else if (id->pub.ps == RDMA_PS_IPOIB) {
+		err = cma_broadcast_group(id, &rec);
+		if (!err)
+			id->qkey = ntohl(rec.qkey);
+	}
+	return err;
+}
+
+/**
+ * rdma_init_qp_attr() - say how to take the id's QP to its next state
+ * @pub: an id that has a device; for RTR and RTS of a connected QP, one that knows its peer's
+ * @qp_attr: its qp_state names that state
+ * @qp_attr_mask: set to the attributes that were filled in
+ *
+ * Return: 0 or an error.
+ */
+int rdma_init_qp_attr(struct rdma_cm_id *pub, struct ib_qp_attr *qp_attr, int *qp_attr_mask)
+{
+	struct cma_id *id = to_cma_id(pub);
+	s16 timeout = READ_ONCE(id->ack_timeout), rnr_timer = READ_ONCE(id->min_rnr_timer);
+	int err = id->port ? cma_cm(id)->qp_attr(id, qp_attr, qp_attr_mask) : -EINVAL;
+
+	if (err)
+		return err;
+	if (timeout != CMA_UNSET && *qp_attr_mask & IB_QP_TIMEOUT)
+		qp_attr->timeout = timeout;
+	if (rnr_timer != CMA_UNSET && *qp_attr_mask & IB_QP_MIN_RNR_TIMER)
+		qp_attr->min_rnr_timer = rnr_timer;
+	return 0;
+}
+
+/* Take @qp through INIT and on to @goal. @param, if not NULL, has the consumer's depths. */
+static int cma_qp_walk(struct cma_id *id, struct ib_qp *qp, enum ib_qp_state goal,
+		       const struct rdma_conn_param *param)
+{
+	enum ib_qp_state state;
+	int err = 0;
+
+	for (state = IB_QPS_INIT; state <= goal && !err; state++) {
+		struct ib_qp_attr attr = { .qp_state = state };
+		int mask = IB_QP_STATE | (state == IB_QPS_RTS ? IB_QP_SQ_PSN : 0);
+
+		if (state == IB_QPS_INIT || !cma_is_ud(id))
+			err = rdma_init_qp_attr(&id->pub, &attr, &mask);
+		if (param && state == IB_QPS_RTR)
+			attr.max_dest_rd_atomic = param->responder_resources;
+		if (param && state == IB_QPS_RTS)
+			attr.max_rd_atomic = param->initiator_depth;
+		err = err ?: ib_modify_qp(qp, &attr, mask);
+	}
+	return err;
+}
+
+/* The same for the id's own QP, if it has one. */
+int cma_qp_ready(struct cma_id *id, enum ib_qp_state goal, const struct rdma_conn_param *param)
+{
+	if (!READ_ONCE(id->pub.qp))
+		return 0;
+	guard(mutex)(&id->qp_lock);
+	return id->pub.qp ? cma_qp_walk(id, id->pub.qp, goal, param) : 0;
+}
+
+/* Flush the id's QP, if it has one. */
+int cma_qp_break(struct cma_id *id)
+{
+	struct ib_qp_attr attr;
+
+	if (!READ_ONCE(id->pub.qp))
+		return 0;
+	attr = (struct ib_qp_attr) { .qp_state = IB_QPS_ERR };
+	guard(mutex)(&id->qp_lock);
+	return id->pub.qp ? ib_modify_qp(id->pub.qp, &attr, IB_QP_STATE) : 0;
+}
+
+/**
+ * rdma_create_qp() - make a QP whose state the id looks after
+ * @pub: an id that has a device
+ * @pd: on that device
+ * @qp_init_attr: as for ib_create_qp(); gets the port
+ *
+ * Context: sleeps.
+ * Return: 0, with a connected QP in INIT or a UD one in RTS; or an error.
+ */
+int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_attr *qp_init_attr)
+{
+	struct cma_id *id = to_cma_id(pub);
+	struct ib_qp *qp;
+	int err;
+
+	if (pd->device != pub->device)
+		return -EINVAL;
+	qp_init_attr->port_num = pub->port_num;
+	qp = ib_create_qp(pd, qp_init_attr);
+	if (IS_ERR(qp))
+		return PTR_ERR(qp);
+
+	err = cma_qp_walk(id, qp, cma_is_ud(id) ? IB_QPS_RTS : IB_QPS_INIT, NULL);
+	if (err) {
+		ib_destroy_qp(qp);
+		return err;
+	}
+	id->qp_num = qp->qp_num;
+	id->srq = qp->srq;
+	guard(mutex)(&id->qp_lock);
+	WRITE_ONCE(pub->qp, qp);
+	return 0;
+}
+
+/**
+ * rdma_destroy_qp() - free what rdma_create_qp() made
+ * @pub: the id
+ *
+ * Context: sleeps; also from the id's callback.
+ */
+void rdma_destroy_qp(struct rdma_cm_id *pub)
+{
+	guard(mutex)(&to_cma_id(pub)->qp_lock);
+	ib_destroy_qp(pub->qp);
+	WRITE_ONCE(pub->qp, NULL);
+}

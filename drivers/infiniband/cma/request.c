@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Requests from ib_cm: checking what they claim, finding their listener and
+ * making their id. Listeners that differ only in address or namespace share one
+ * lower id, so the request itself must say whose it is.
+ */
+#include <net/addrconf.h>
+#include <net/ip6_route.h>
+#include <net/ip_fib.h>
+#include <rdma/ib_cache.h>
+#include <rdma/ib_cm.h>
+
+#include "cma.h"
+
+/**
+ * struct cma_request - a REQ or SIDR REQ
+ * @in: as ib_cm has it
+ * @port: where it came in
+ * @service_id: what for
+ * @path: a REQ's, else NULL
+ * @sgid: the GID that it came to; on InfiniBand perhaps NULL
+ * @pkey: its partition
+ * @qp_type: what it asks for
+ * @ndev: its interface, held; NULL if it has no IP header, and then the rest is unset
+ * @local: our address
+ * @remote: the initiator's
+ */
+struct cma_request {
+	const struct ib_cm_event *in;
+	struct cma_port *port;
+	u64 service_id;
+	const struct sa_path_rec *path;
+	const struct ib_gid_attr *sgid;
+	u16 pkey;
+	enum ib_qp_type qp_type;
+	struct net_device *ndev;
+	union cma_addr local;
+	union cma_addr remote;
+};
+
+static void cma_request_read(struct cma_request *r, struct ib_cm_id *cm,
+			     const struct ib_cm_event *in)
+{
+	const struct ib_cm_sidr_req_event_param *sidr = &in->param.sidr_req_rcvd;
+	const struct ib_cm_req_event_param *req = &in->param.req_rcvd;
+	struct cma_dev *dev = ib_get_client_data(cm->device, &cma_client);
+	bool ud = in->event == IB_CM_SIDR_REQ_RECEIVED;
+
+	r->in = in;
+	r->port = cma_dev_port(dev, ud ? sidr->port : req->port);
+	r->service_id = be64_to_cpu(cm->service_id);
+	r->path = ud ? NULL : req->primary_path;
+	r->sgid = ud ? sidr->sgid_attr : req->ppath_sgid_attr;
+	r->pkey = ud ? sidr->pkey : ntohs(r->path->pkey);
+	r->qp_type = ud ? IB_QPT_UD : req->qp_type;
+	r->ndev = NULL;
+}
+
+static struct net_device *cma_request_netdev(struct cma_request *r)
+{
+	struct net_device *ndev;
+
+	if (r->port->transport != &cma_roce)
+		return ib_get_net_dev_by_params(r->port->dev->ib, r->port->num, r->pkey,
+						r->path ? &r->path->sgid : NULL, &r->local.sa);
+	guard(rcu)();
+	ndev = rdma_read_gid_attr_ndev_rcu(r->sgid);
+	if (IS_ERR(ndev))
+		return NULL;
+	dev_hold(ndev);
+	return ndev;
+}
+
+static enum cm_reason cma_request_check4(struct cma_request *r, struct net *net)
+{
+	struct flowi4 back = {
+		.flowi4_oif = r->ndev->ifindex,
+		.saddr = r->local.in.sin_addr.s_addr,
+		.daddr = r->remote.in.sin_addr.s_addr,
+	};
+	struct fib_result route;
+
+	if (ipv4_is_multicast(back.daddr) || ipv4_is_lbcast(back.daddr) ||
+	    !__ip_dev_find(net, back.saddr, false))
+		return CM_WHY_BAD_ADDRESS;
+	if (fib_lookup(net, &back, &route, 0) || FIB_RES_DEV(route) != r->ndev)
+		return CM_WHY_WRONG_NETDEV;
+	return CM_WHY_NONE;
+}
+
+static enum cm_reason cma_request_check6(struct cma_request *r, struct net *net)
+{
+	const struct in6_addr *local = &r->local.in6.sin6_addr, *remote = &r->remote.in6.sin6_addr;
+	struct rt6_info *route;
+	bool leads_back;
+
+	if (ipv6_addr_is_multicast(remote) || !ipv6_chk_addr(net, local, NULL, 0))
+		return CM_WHY_BAD_ADDRESS;
+	route = rt6_lookup(net, remote, local, r->ndev->ifindex, NULL,
+			   cma_addr_is_link_local(&r->remote));
+	leads_back = route && route->rt6i_idev && route->rt6i_idev->dev == r->ndev;
+	if (route)
+		ip6_rt_put(route);
+	return leads_back ? CM_WHY_NONE : CM_WHY_WRONG_NETDEV;
+}
+
+/* Whether the addresses could be those of a packet that came in on the interface. */
+static enum cm_reason cma_request_check(struct cma_request *r, struct net *net)
+{
+	if (cma_addr_is_any(&r->local) || cma_addr_is_any(&r->remote))
+		return CM_WHY_BAD_ADDRESS;
+	if (!(READ_ONCE(r->ndev->flags) & IFF_UP))
+		return CM_WHY_WRONG_NETDEV;
+	return r->local.sa.sa_family == AF_INET ? cma_request_check4(r, net) :
+						  cma_request_check6(r, net);
+}
+
+static bool cma_request_suits(struct cma_id *listener, const void *arg)
+{
+	const struct cma_request *r = arg;
+	union cma_addr *addr = cma_src(listener), local;
+
+	if (listener->port && listener->port->dev != r->port->dev)
+		return false;
+	if (addr->sa.sa_family == AF_IB)
+		return r->ndev || !listener->port || listener->port == r->port;
+	if (!r->ndev)
+		return false;
+	if (cma_addr_is_any(addr))
+		return !listener->afonly || addr->sa.sa_family == r->local.sa.sa_family;
+
+	local = r->local;
+	if (cma_addr_is_link_local(&local))
+		local.in6.sin6_scope_id = r->ndev->ifindex;
+	return cma_addr_same(addr, &local);
+}
+
+/* Find the listener, held; or say why there is none. */
+static enum cm_reason cma_request_route(struct cma_request *r, struct cma_id **listener)
+{
+	const struct ip_header *header = r->in->private_data;
+	enum cm_reason reason;
+	struct net *net;
+
+	if (header->version != IP_HEADER_VERSION)
+		return CM_WHY_BAD_IP_HEADER;
+	if (!ip_header_kind(header)) {
+		*listener = cma_space_listener(&init_net, r->service_id, cma_request_suits, r);
+		return *listener ? CM_WHY_NONE : CM_WHY_BAD_IP_HEADER;
+	}
+
+	cma_header_get(header, r->service_id, &r->remote, &r->local);
+	r->ndev = cma_request_netdev(r);
+	if (!r->ndev)
+		return CM_WHY_WRONG_NETDEV;
+
+	guard(rcu)();
+	net = dev_net(r->ndev);
+	reason = cma_request_check(r, net);
+	if (reason)
+		return reason;
+	*listener = cma_space_listener(net, r->service_id, cma_request_suits, r);
+	return *listener ? CM_WHY_NONE : CM_WHY_NO_LISTENER;
+}
+
+/* An AF_IB listener gets AF_IB addresses, whatever the request has in its private data. */
+static void cma_request_ib_ends(struct cma_request *r, struct cma_id *listener, struct cma_id *id)
+{
+	struct sockaddr_ib *local = &cma_src(id)->ib, *remote = &cma_dst(id)->ib;
+
+	*local = cma_src(listener)->ib;
+	remote->sib_family = AF_IB;
+	if (!r->path)
+		return;
+
+	remote->sib_pkey = r->path->pkey;
+	remote->sib_flowinfo = r->path->flow_label;
+	*local = *remote;
+	local->sib_sid = cpu_to_be64(r->service_id);
+	local->sib_sid_mask = cpu_to_be64(U64_MAX);
+	memcpy(&local->sib_addr, &r->path->sgid, sizeof(local->sib_addr));
+	memcpy(&remote->sib_addr, &r->path->dgid, sizeof(remote->sib_addr));
+}
+
+static int cma_request_paths(struct cma_request *r, struct cma_id *id)
+{
+	const struct sa_path_rec *alternate = r->in->param.req_rcvd.alternate_path;
+	struct rdma_route *route = &id->pub.route;
+
+	id->path = *r->path;
+	rdma_addr_set_dgid(cma_link(id), &id->path.dgid);
+	if (!alternate) {
+		cma_route_publish(id);
+		return 0;
+	}
+	route->path_rec = kmalloc_array(2, sizeof(*route->path_rec), GFP_KERNEL);
+	if (!route->path_rec)
+		return -ENOMEM;
+	route->path_rec[0] = *r->path;
+	route->path_rec[1] = *alternate;
+	route->num_pri_alt_paths = 2;
+	return 0;
+}
+
+/* Returns NULL for lack of memory. */
+static struct cma_id *cma_request_id(struct cma_request *r, struct cma_id *listener)
+{
+	struct cma_id *id = cma_id_child(listener, r->qp_type);
+	union cma_addr *src;
+
+	if (!id)
+		return NULL;
+	src = cma_src(id);
+	if (cma_src(listener)->sa.sa_family == AF_IB) {
+		cma_request_ib_ends(r, listener, id);
+	} else {
+		cma_addr_copy(src, &r->local);
+		cma_addr_copy(cma_dst(id), &r->remote);
+	}
+
+	if (r->ndev)
+		rdma_copy_src_l2_addr(cma_link(id), r->ndev);
+	else
+		cma_link_from_ib(cma_link(id), (union ib_gid *)&src->ib.sib_addr, r->pkey);
+	if (r->path && cma_request_paths(r, id)) {
+		cma_id_dismantle(id);
+		return NULL;
+	}
+	return id;
+}
+
+static void cma_request_describe(struct cma_request *r, struct cma_id *id,
+				 struct rdma_cm_event *event)
+{
+	size_t skip = cma_src(id)->sa.sa_family == AF_IB ? 0 : sizeof(struct ip_header);
+	const struct ib_cm_req_event_param *req = &r->in->param.req_rcvd;
+
+	if (!r->path) {
+		event->param.ud.private_data = r->in->private_data + skip;
+		event->param.ud.private_data_len = IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE - skip;
+		return;
+	}
+	event->param.conn = (struct rdma_conn_param) {
+		.private_data = r->in->private_data + skip,
+		.private_data_len = IB_CM_REQ_PRIVATE_DATA_SIZE - skip,
+		.qp_num = req->remote_qpn,
+		.srq = req->srq,
+		.initiator_depth = req->initiator_depth,
+		.responder_resources = req->responder_resources,
+		.flow_control = req->flow_control,
+		.retry_count = req->retry_count,
+		.rnr_retry_count = req->rnr_retry_count,
+	};
+	event->ece = req->ece;
+}
+
+/* As a verdict, -ENOMEM leaves the peer to try again; anything else has it rejected. */
+static int cma_request_refuse(struct ib_cm_id *cm, enum cm_reason reason)
+{
+	hawser_cm_blame(cm, reason);
+	return reason == CM_WHY_NO_MEMORY ? -ENOMEM : -ECONNREFUSED;
+}
+
+static int cma_request_offer(struct cma_request *r, struct cma_id *listener, struct ib_cm_id *cm)
+{
+	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_CONNECT_REQUEST };
+	struct cma_id *id;
+
+	lockdep_assert_held(&listener->handler);
+	if (cma_state(listener) != CMA_LISTEN)
+		return cma_request_refuse(cm, CM_WHY_NO_LISTENER);
+	if (listener->pub.qp_type && listener->pub.qp_type != r->qp_type)
+		return cma_request_refuse(cm, CM_WHY_WRONG_QP_TYPE);
+	id = cma_request_id(r, listener);
+	if (!id)
+		return cma_request_refuse(cm, CM_WHY_NO_MEMORY);
+
+	id->cm = cm;
+	cm->context = id;
+	cm->cm_handler = cma_handshake_event;
+	if (r->sgid)
+		rdma_hold_gid_attr(r->sgid);
+	cma_link(id)->sgid_attr = r->sgid;
+	/* The lower listener's owner holds the device, and waits for this callback. */
+	refcount_inc(&r->port->dev->users);
+	cma_request_describe(r, id, &event);
+	return cma_listen_offer(id, r->port, &event);
+}
+
+/* ib_cm's callback for listeners. @cm is the request's own id, which any verdict destroys. */
+int cma_request_event(struct ib_cm_id *cm, const struct ib_cm_event *event)
+{
+	struct cma_id *listener;
+	enum cm_reason reason;
+	struct cma_request r;
+	int verdict;
+
+	cma_request_read(&r, cm, event);
+	reason = cma_request_route(&r, &listener);
+	if (reason) {
+		verdict = cma_request_refuse(cm, reason);
+	} else {
+		mutex_lock(&listener->handler);
+		verdict = cma_request_offer(&r, listener, cm);
+		mutex_unlock(&listener->handler);
+		cma_id_put(listener);
+	}
+	dev_put(r.ndev);
+	return verdict;
+}

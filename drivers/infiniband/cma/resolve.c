@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Resolving an id's address, and then its route.
+ *
+ * A kernel consumer may hold anything when it calls, so its event comes from
+ * the id's work item. rdma_ucm only queues events, and gets one that is ready
+ * inside the call: that saves two context switches for each.
+ */
+#include <net/dst.h>
+#include <rdma/ib_cache.h>
+
+#include "cma.h"
+
+static bool cma_tells_at_once(struct cma_id *id)
+{
+	return !rdma_is_kernel_res(&id->res);
+}
+
+static void cma_set_deadline(struct cma_id *id, unsigned long timeout_ms)
+{
+	id->timeout_ms = min_t(unsigned long, timeout_ms, INT_MAX);
+	id->deadline = jiffies + msecs_to_jiffies(id->timeout_ms);
+}
+
+/* Whether the destination takes IP routing, or is all settled by the call. */
+static bool cma_needs_hop(struct cma_id *id)
+{
+	return cma_dst(id)->sa.sa_family != AF_IB && !cma_addr_is_any(cma_dst(id));
+}
+
+/* The port is looked for first, so that an interface without one fails with no wait. */
+static int cma_addr_follow(struct cma_id *id, const struct cma_hop *hop)
+{
+	struct rdma_dev_addr *link = cma_link(id), before = *link;
+	enum cm_reason reason = CM_WHY_NO_DEVICE;
+	int err = cma_hop_interface(id, hop, link);
+	struct cma_port *port = NULL;
+
+	if (!id->port && err != -ENODEV) {
+		port = cma_port_find(id, &hop->src, NULL, &reason);
+		err = port ? err : -ENODEV;
+	}
+	if (err == -EAGAIN) {
+		reason = CM_WHY_NO_NEIGHBOUR;
+		err = cma_hop_peer(id, hop, link);
+	}
+
+	if (!err && port)
+		err = cma_attach(id, port);
+	else if (port)
+		cma_port_unfind(id, port);
+	if (!err) {
+		cma_space_set_addr(id, cma_src(id), &hop->src);
+		return 0;
+	}
+	*link = before;
+	return err == -EINPROGRESS ? err : cma_fail(id, reason, err);
+}
+
+static void cma_addr_end(struct cma_id *id, int err)
+{
+	if (err == -EINPROGRESS)
+		return;
+	cma_lookup_stop(id);
+	cma_tell_status(id, err ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, err);
+}
+
+void cma_addr_job(struct cma_id *id)
+{
+	struct cma_hop hop;
+	int err = 0;
+
+	if (cma_state(id) != CMA_ADDR_QUERY)
+		return;
+	if (cma_needs_hop(id)) {
+		err = cma_hop_find(id, &hop);
+		if (!err) {
+			err = cma_addr_follow(id, &hop);
+			dst_release(hop.dst);
+		}
+	}
+	cma_addr_end(id, err);
+}
+
+static bool cma_port_is_active(struct cma_port *port)
+{
+	enum ib_port_state state;
+
+	return !ib_get_cached_port_state(port->dev->ib, port->num, &state) &&
+	       state == IB_PORT_ACTIVE;
+}
+
+/* Whether @port owns the id's AF_IB destination or is active on its subnet, and by which GID. */
+static bool cma_port_reaches(struct cma_port *port, struct cma_id *id, union ib_gid *gid)
+{
+	const struct ib_port_immutable *fixed = ib_port_immutable_read(port->dev->ib, port->num);
+	struct sockaddr_ib *dst = &cma_dst(id)->ib;
+	struct ib_device *ib = port->dev->ib;
+	bool active = cma_port_is_active(port);
+	u16 pkey_index;
+	int i;
+
+	if (!rdma_cap_af_ib(ib, port->num) ||
+	    ib_find_cached_pkey(ib, port->num, ntohs(dst->sib_pkey), &pkey_index))
+		return false;
+	for (i = 0; i < fixed->gid_tbl_len; i++)
+		if (!rdma_query_gid(ib, port->num, i, gid) &&
+		    gid->global.subnet_prefix == dst->sib_addr.sib_subnet_prefix &&
+		    (active || gid->global.interface_id == dst->sib_addr.sib_interface_id))
+			return true;
+	return false;
+}
+
+/*
+ * Choose a port, and its GID, for a destination that no IP route leads to. For
+ * this host itself it is the first that is active, or else the first.
+ */
+static struct cma_port *cma_choose_port(struct cma_id *id, union ib_gid *gid)
+{
+	bool af_ib = cma_dst(id)->sa.sa_family == AF_IB, loopback = cma_addr_is_any(cma_dst(id));
+	struct cma_port *port, *best = NULL;
+	struct cma_dev *dev;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(dev, &cma_devs, node) {
+		if (!rdma_dev_access_netns(dev->ib, cma_link(id)->net))
+			continue;
+		cma_for_each_port(dev, port) {
+			if (af_ib && port->transport == &cma_iwarp)
+				continue;
+			if (!loopback && cma_port_reaches(port, id, gid) && cma_dev_get(dev))
+				return port;
+			if (loopback && (!best || (!cma_port_is_active(best) &&
+						   cma_port_is_active(port))))
+				best = port;
+		}
+	}
+	if (!best || rdma_query_gid(best->dev->ib, best->num, 0, gid) || !cma_dev_get(best->dev))
+		return NULL;
+	return best;
+}
+
+static int cma_take_chosen_port(struct cma_id *id)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+	union cma_addr src = *cma_src(id);
+	u16 pkey = IB_DEFAULT_PKEY_FULL;
+	struct cma_port *port;
+	union ib_gid gid;
+
+	port = cma_choose_port(id, &gid);
+	if (!port)
+		return cma_fail(id, CM_WHY_NO_DEVICE, -ENODEV);
+
+	if (cma_addr_is_any(cma_dst(id))) {
+		ib_get_cached_pkey(port->dev->ib, port->num, 0, &pkey);
+		link->dev_type = port->transport == &cma_infiniband ? ARPHRD_INFINIBAND :
+								      ARPHRD_ETHER;
+		rdma_addr_set_sgid(link, &gid);
+		ib_addr_set_pkey(link, pkey);
+		cma_addr_set_loopback(&src);
+	} else {
+		cma_link_from_ib(link, &gid, ntohs(src.ib.sib_pkey));
+		memcpy(&src.ib.sib_addr, &gid, sizeof(gid));
+	}
+	cma_space_set_addr(id, cma_src(id), &src);
+	return cma_attach(id, port);
+}
+
+/* Settle a destination that is this host, or a GID. */
+static int cma_addr_direct(struct cma_id *id)
+{
+	int err = id->port ? 0 : cma_take_chosen_port(id);
+	union ib_gid gid;
+
+	if (err)
+		return err;
+	if (cma_addr_is_any(cma_dst(id)))
+		rdma_addr_get_sgid(cma_link(id), &gid);
+	else
+		memcpy(&gid, &cma_dst(id)->ib.sib_addr, sizeof(gid));
+	rdma_addr_set_dgid(cma_link(id), &gid);
+	return 0;
+}
+
+/* Leave @id bound, and with its destination. */
+static int cma_addr_prepare(struct cma_id *id, const union cma_addr *src, const union cma_addr *dst)
+{
+	union cma_addr any = { .sa.sa_family = dst->sa.sa_family };
+
+	if (cma_may(id, CMA_IN_RESOLVE_ADDR)) {
+		if (cma_src(id)->sa.sa_family != dst->sa.sa_family)
+			return -EINVAL;
+		cma_space_set_addr(id, cma_dst(id), dst);
+		return 0;
+	}
+
+	if (src && src->sa.sa_family) {
+		if (rdma_addr_size(&src->sa) && src->sa.sa_family != dst->sa.sa_family)
+			return -EINVAL;
+		return cma_bind(id, src, dst);
+	}
+	if (dst->sa.sa_family == AF_INET6)
+		any.in6.sin6_scope_id = dst->in6.sin6_scope_id;
+	else if (dst->sa.sa_family == AF_IB)
+		any.ib.sib_pkey = dst->ib.sib_pkey;
+	return cma_bind(id, &any, dst);
+}
+
+/**
+ * rdma_resolve_addr() - find the device and the link address for a destination
+ * @pub: an id that is idle or bound
+ * @src_addr: what to bind an idle id to; NULL or of family 0 for any
+ * @dst_addr: the destination
+ * @timeout_ms: how long its next hop may take to answer
+ *
+ * Context: sleeps.
+ * Return: 0 if an event will follow; or an error, such as that of having no
+ * route. After either kind of failure it may be called again.
+ */
+int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
+		      const struct sockaddr *dst_addr, unsigned long timeout_ms)
+{
+	struct cma_id *id = to_cma_id(pub);
+	struct cma_hop hop = {};
+	int err;
+
+	err = cma_addr_prepare(id, (union cma_addr *)src_addr, (const union cma_addr *)dst_addr);
+	if (!err)
+		err = cma_needs_hop(id) ? cma_hop_find(id, &hop) : cma_addr_direct(id);
+	if (err)
+		return err;
+
+	cma_set_deadline(id, timeout_ms);
+	if (cma_tells_at_once(id)) {
+		mutex_lock(&id->handler);
+		err = cma_apply(id, CMA_IN_RESOLVE_ADDR);
+		if (!err)
+			cma_addr_end(id, hop.dst ? cma_addr_follow(id, &hop) : 0);
+		mutex_unlock(&id->handler);
+	} else {
+		/* A job left over from an earlier try could end the id before we post. */
+		cma_id_get(id);
+		err = cma_apply(id, CMA_IN_RESOLVE_ADDR);
+		if (!err)
+			cma_post(id, CMA_JOB_ADDR);
+		cma_id_put(id);
+	}
+	dst_release(hop.dst);
+	return err;
+}
+
+/* Let the consumer see the id's path, which rdma_ucm reads with no lock of ours. */
+void cma_route_publish(struct cma_id *id)
+{
+	id->pub.route.path_rec = &id->path;
+	/* The count comes last, since it says that the record may be read. */
+	smp_store_release(&id->pub.route.num_pri_alt_paths, 1);
+}
+
+void cma_route_clear(struct cma_id *id)
+{
+	struct rdma_route *route = &id->pub.route;
+
+	if (id->port && cma_transport(id)->drop_route)
+		cma_transport(id)->drop_route(id);
+	if (route->path_rec != &id->path)
+		kfree(route->path_rec);
+	kfree(route->path_rec_inbound);
+	kfree(route->path_rec_outbound);
+}
+
+/* A path query has ended. */
+void cma_route_done(struct cma_id *id, int status)
+{
+	id->status = status;
+	cma_post(id, CMA_JOB_ROUTE);
+}
+
+void cma_route_job(struct cma_id *id)
+{
+	if (cma_state(id) != CMA_ROUTE_QUERY)
+		return;
+	if (id->status)
+		cma_tell_status(id, RDMA_CM_EVENT_ROUTE_ERROR,
+				cma_fail(id, CM_WHY_NO_PATH, id->status));
+	else
+		cma_tell_status(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+}
+
+/**
+ * rdma_resolve_route() - find the path to a resolved address
+ * @pub: the id
+ * @timeout_ms: how long the subnet administrator may take; not 0
+ *
+ * Context: sleeps.
+ * Return: 0 if an event will follow, or an error, which changes nothing.
+ */
+int rdma_resolve_route(struct rdma_cm_id *pub, unsigned long timeout_ms)
+{
+	struct cma_id *id = to_cma_id(pub);
+	int err = timeout_ms ? cma_apply(id, CMA_IN_RESOLVE_ROUTE) : -EINVAL;
+
+	if (err)
+		return err;
+	cma_set_deadline(id, timeout_ms);
+	id->status = 0;
+	if (cma_transport(id)->resolve_route)
+		err = cma_transport(id)->resolve_route(id);
+
+	if (err == -EINPROGRESS)
+		return 0;
+	if (err) {
+		cma_apply(id, CMA_IN_UNDO);
+	} else if (cma_tells_at_once(id)) {
+		mutex_lock(&id->handler);
+		cma_route_job(id);
+		mutex_unlock(&id->handler);
+	} else {
+		cma_post(id, CMA_JOB_ROUTE);
+	}
+	return err;
+}
+
+/**
+ * rdma_set_ib_path() - give an id its path instead of resolving one; no event follows
+ * @pub: an id whose address is resolved
+ * @path_rec: the path, which is copied
+ *
+ * Context: sleeps.
+ * Return: 0 or an error, which changes nothing.
+ */
+int rdma_set_ib_path(struct rdma_cm_id *pub, struct sa_path_rec *path_rec)
+{
+	struct cma_id *id = to_cma_id(pub);
+	int err = 0;
+
+	if (!cma_may(id, CMA_IN_SET_PATH))
+		return -EINVAL;
+	id->path = *path_rec;
+	if (cma_transport(id)->adopt_path)
+		err = cma_transport(id)->adopt_path(id);
+	if (err)
+		return err;
+	cma_route_publish(id);
+	return cma_apply(id, CMA_IN_SET_PATH);
+}

@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * RoCE: paths are made locally, and hold the peer's MAC address.
+ *
+ * So every id that has a route is in a tree, by interface and destination. Its
+ * node has the latest address known there: a connect starts with that, and one
+ * that is under way when it changes fails at once.
+ */
+#include <linux/igmp.h>
+#include <net/arp.h>
+#include <net/ndisc.h>
+#include <net/route.h>
+#include <rdma/ib_cache.h>
+
+#include "cma.h"
+
+/* 268 ms, as stock has it. */
+#define CMA_ROCE_PACKET_LIFE	16
+
+struct cma_tree cma_routes = CMA_TREE_INIT(cma_routes);
+
+static const struct ib_gid_attr *cma_roce_gid(struct cma_port *port, const union cma_addr *src,
+					      struct net_device *ndev, enum ib_gid_type type)
+{
+	union ib_gid gid;
+
+	if (!ndev || rdma_ip2gid((struct sockaddr *)src, &gid))
+		return ERR_PTR(-ENODEV);
+	return rdma_find_gid_by_port(port->dev->ib, &gid, type, port->num, ndev);
+}
+
+static const struct ib_gid_attr *cma_roce_find_gid(struct cma_port *port,
+						   struct rdma_dev_addr *link,
+						   const union cma_addr *src,
+						   struct net_device *ndev)
+{
+	return cma_roce_gid(port, src, ndev, READ_ONCE(port->gid_type));
+}
+
+/* Only RoCE v2 passes a router, whatever the port's default. */
+static int cma_roce_settle_gid(struct cma_id *id, struct net_device *ndev)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+	const struct ib_gid_attr *gid;
+
+	if (link->network == RDMA_NETWORK_IB ||
+	    link->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP)
+		return 0;
+	gid = cma_roce_gid(id->port, cma_src(id), ndev, IB_GID_TYPE_ROCE_UDP_ENCAP);
+	if (IS_ERR(gid))
+		return cma_fail(id, CM_WHY_NO_GID, -ENODEV);
+	swap(link->sgid_attr, gid);
+	rdma_put_gid_attr(gid);
+	return 0;
+}
+
+/* The first id of a node tells it the address, unless the neighbour has a later one by now. */
+static void cma_roce_seed(struct cma_id *id, struct net_device *ndev)
+{
+	struct cma_node *node = id->member.node;
+	u8 mac[MAX_ADDR_LEN];
+	struct neighbour *neigh;
+
+	memcpy(mac, cma_link(id)->dst_dev_addr, ETH_ALEN);
+	neigh = neigh_lookup(node->key.family == AF_INET ? &arp_tbl : ipv6_stub->nd_tbl,
+			     &node->key.ip, ndev);
+	if (neigh) {
+		if (READ_ONCE(neigh->nud_state) & NUD_VALID)
+			neigh_ha_snapshot((char *)mac, neigh, ndev);
+		neigh_release(neigh);
+	}
+
+	spin_lock_bh(&cma_routes.lock);
+	if (is_zero_ether_addr(node->mac))
+		memcpy(node->mac, mac, ETH_ALEN);
+	spin_unlock_bh(&cma_routes.lock);
+}
+
+/* Behind a router the address is the router's, of which the destination's node knows nothing. */
+static bool cma_roce_is_direct(struct cma_id *id)
+{
+	return cma_link(id)->network == RDMA_NETWORK_IB;
+}
+
+/* Give the id's path its link layer, and enter the tree. */
+static int cma_roce_enter(struct cma_id *id, struct net_device *ndev)
+{
+	union cma_addr *dst = cma_dst(id);
+	struct cma_key key;
+	int err;
+
+	err = cma_roce_settle_gid(id, ndev);
+	if (err)
+		return err;
+	id->path.rec_type = sa_conv_gid_to_pathrec_type(cma_link(id)->sgid_attr->gid_type);
+	id->path.roce.route_resolved = true;
+	memcpy(id->path.roce.dmac, cma_link(id)->dst_dev_addr, ETH_ALEN);
+
+	cma_key_init(&key, ndev, dst->sa.sa_family, cma_addr_ip(dst));
+	if (cma_tree_add(&cma_routes, &key, &id->member))
+		return cma_fail(id, CM_WHY_NO_MEMORY, -ENOMEM);
+	if (cma_roce_is_direct(id) && is_zero_ether_addr(id->member.node->mac))
+		cma_roce_seed(id, ndev);
+	return 0;
+}
+
+/* The id's interface, held; or NULL, as for a loopback or AF_IB destination. */
+static struct net_device *cma_roce_netdev(struct cma_id *id)
+{
+	struct rdma_dev_addr *link = cma_link(id);
+	struct net_device *ndev = NULL;
+
+	if (link->sgid_attr)
+		ndev = dev_get_by_index(link->net, link->bound_dev_if);
+	if (!ndev)
+		cma_fail(id, CM_WHY_NO_DEVICE, -ENODEV);
+	return ndev;
+}
+
+/* The priority that a socket with this ToS would get on the wire. */
+static u8 cma_roce_sl(struct net_device *ndev, u8 tos)
+{
+	struct list_head *lowers = &ndev->adj_list.lower;
+	u32 priority = rt_tos2priority(tos);
+	struct net_device *real;
+
+	guard(rcu)();
+	if (!is_vlan_dev(ndev))
+		ndev = netdev_next_lower_dev_rcu(ndev, &lowers) ?: ndev;
+	real = rdma_vlan_dev_real_dev(ndev) ?: ndev;
+	if (real->num_tc)
+		return netdev_get_prio_tc_map(real, priority);
+	if (real == ndev)
+		return 0;
+	return FIELD_GET(VLAN_PRIO_MASK, vlan_dev_get_egress_qos_mask(ndev, priority));
+}
+
+/* It becomes the UDP source port, and so spreads connections over a network's paths. */
+static __be32 cma_roce_flow_label(struct cma_id *id)
+{
+	union cma_addr *src = cma_src(id);
+	u32 label = 0;
+
+	if (!rdma_protocol_roce_udp_encap(id->pub.device, id->pub.port_num))
+		return 0;
+	if (src->sa.sa_family == AF_INET6)
+		label = ntohl(src->in6.sin6_flowinfo) & IB_GRH_FLOWLABEL_MASK;
+	label = label ?: 31 * cma_addr_port(src) + cma_addr_port(cma_dst(id));
+	return htonl(label & IB_GRH_FLOWLABEL_MASK);
+}
+
+static int cma_roce_resolve_route(struct cma_id *id)
+{
+	s16 tos = READ_ONCE(id->tos), timeout = READ_ONCE(id->ack_timeout);
+	struct net_device *ndev = cma_roce_netdev(id);
+	int err;
+
+	if (!ndev)
+		return -ENODEV;
+	if (tos == CMA_UNSET)
+		tos = READ_ONCE(id->port->tos);
+
+	id->path = (struct sa_path_rec) {
+		.pkey = htons(IB_DEFAULT_PKEY_FULL),
+		.reversible = 1,
+		.hop_limit = cma_link(id)->hoplimit,
+		.flow_label = cma_roce_flow_label(id),
+		.traffic_class = tos,
+		.sl = cma_roce_sl(ndev, tos),
+		.mtu = iboe_get_mtu(READ_ONCE(ndev->mtu)),
+		.rate = IB_RATE_PORT_CURRENT,
+		.packet_life_time = timeout > 0 ? timeout - 1 : CMA_ROCE_PACKET_LIFE,
+		.mtu_selector = IB_SA_EQ,
+		.rate_selector = IB_SA_EQ,
+		.packet_life_time_selector = IB_SA_EQ,
+	};
+	rdma_read_gids(&id->pub, &id->path.sgid, &id->path.dgid);
+
+	err = id->path.mtu ? cma_roce_enter(id, ndev) : cma_fail(id, CM_WHY_NO_PATH, -EINVAL);
+	dev_put(ndev);
+	if (!err)
+		cma_route_publish(id);
+	return err;
+}
+
+static int cma_roce_adopt_path(struct cma_id *id)
+{
+	struct net_device *ndev = cma_roce_netdev(id);
+	int err = ndev ? cma_roce_enter(id, ndev) : -ENODEV;
+
+	dev_put(ndev);
+	return err;
+}
+
+/* Bring the path up to date. Returns whether it was not. */
+static bool cma_roce_refresh(struct cma_id *id)
+{
+	const u8 *mac = id->member.node->mac;
+	bool stale;
+
+	spin_lock_bh(&cma_routes.lock);
+	stale = cma_roce_is_direct(id) && memcmp(id->path.roce.dmac, mac, ETH_ALEN);
+	if (stale) {
+		memcpy(id->path.roce.dmac, mac, ETH_ALEN);
+		memcpy(cma_link(id)->dst_dev_addr, mac, ETH_ALEN);
+	}
+	spin_unlock_bh(&cma_routes.lock);
+	return stale;
+}
+
+/* The id is CONNECTING by now, so the tree's lock puts a change either before or after this. */
+static void cma_roce_use_route(struct cma_id *id)
+{
+	cma_roce_refresh(id);
+}
+
+static void cma_roce_drop_route(struct cma_id *id)
+{
+	cma_tree_remove(&cma_routes, &id->member);
+}
+
+static bool cma_is_pending(const struct cma_id *id)
+{
+	return cma_state(id) == CMA_CONNECTING || cma_state(id) == CMA_RESPONDED;
+}
+
+/* This neighbour has @mac, perhaps as before. Any context but an interrupt. */
+void cma_roce_neighbour(const struct cma_key *key, const u8 *mac)
+{
+	struct cma_node *node;
+	struct cma_id *id;
+
+	spin_lock_bh(&cma_routes.lock);
+	node = cma_tree_find(&cma_routes, key);
+	if (node && memcmp(node->mac, mac, ETH_ALEN)) {
+		memcpy(node->mac, mac, ETH_ALEN);
+		list_for_each_entry(id, &node->members, member.link)
+			if (cma_is_pending(id))
+				cma_post(id, CMA_JOB_MAC_CHANGED);
+	}
+	spin_unlock_bh(&cma_routes.lock);
+}
+
+void cma_roce_mac_changed(struct cma_id *id)
+{
+	if (!cma_is_pending(id) || !cma_roce_refresh(id))
+		return;
+	cma_handshake_abort(id, CM_WHY_MAC_CHANGED);
+	cma_tell_status(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+}
+
+static int cma_roce_igmp(struct cma_group *group, int ifindex, bool join)
+{
+	struct in_device *in_dev = NULL;
+	struct net_device *ndev;
+
+	rtnl_lock();
+	ndev = __dev_get_by_index(cma_link(group->id)->net, ifindex);
+	if (ndev)
+		in_dev = __in_dev_get_rtnl(ndev);
+	if (in_dev && join)
+		ip_mc_inc_group(in_dev, group->addr.in.sin_addr.s_addr);
+	else if (in_dev)
+		ip_mc_dec_group(in_dev, group->addr.in.sin_addr.s_addr);
+	rtnl_unlock();
+
+	group->igmp_ifindex = in_dev ? ifindex : 0;
+	return in_dev ? 0 : -ENODEV;
+}
+
+/* No administrator is asked: a group is its address, and for v2 an IGMP membership. */
+static int cma_roce_join(struct cma_group *group)
+{
+	struct cma_id *id = group->id;
+	bool v2 = READ_ONCE(id->port->gid_type) == IB_GID_TYPE_ROCE_UDP_ENCAP;
+	struct ib_sa_mcmember_rec rec = {
+		.pkey = htons(IB_DEFAULT_PKEY_FULL),
+		.rate = IB_RATE_PORT_CURRENT,
+		.hop_limit = v2 ? IPV6_DEFAULT_HOPLIMIT : 1,
+	};
+	bool ipv4 = group->addr.sa.sa_family == AF_INET;
+	struct net_device *ndev;
+	int err = 0;
+
+	if (cma_addr_is_zero(&group->addr))
+		return -EINVAL;
+	ndev = cma_roce_netdev(id);
+	if (!ndev)
+		return -ENODEV;
+	rec.mtu = iboe_get_mtu(READ_ONCE(ndev->mtu));
+	dev_put(ndev);
+
+	if (v2 && !ipv4)
+		return -ENOTSUPP;
+	if (!rec.mtu || rdma_ip2gid(&group->addr.sa, &rec.mgid))
+		return -EINVAL;
+	/* RoCE v1 has no IPv4, so the mapped address gets a multicast prefix of global scope. */
+	if (!v2 && ipv4)
+		rec.mgid.global.subnet_prefix = cpu_to_be64(0xff0eULL << 48);
+	if (v2 && group->join_state != BIT(SENDONLY_FULLMEMBER_JOIN))
+		err = cma_roce_igmp(group, cma_link(id)->bound_dev_if, true);
+	if (err)
+		return err;
+
+	cma_default_qkey(id);
+	rec.qkey = htonl(id->qkey);
+	rdma_read_gids(&id->pub, &rec.port_gid, NULL);
+	cma_group_news(group, 0, &rec);
+	return 0;
+}
+
+static void cma_roce_leave(struct cma_group *group)
+{
+	if (group->igmp_ifindex)
+		cma_roce_igmp(group, group->igmp_ifindex, false);
+}
+
+const struct cma_transport cma_roce = {
+	.cm = &cma_ib_cm,
+	.find_gid = cma_roce_find_gid,
+	.resolve_route = cma_roce_resolve_route,
+	.adopt_path = cma_roce_adopt_path,
+	.use_route = cma_roce_use_route,
+	.drop_route = cma_roce_drop_route,
+	.join = cma_roce_join,
+	.leave = cma_roce_leave,
+};

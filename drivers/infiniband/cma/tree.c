@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The tree knows nothing of ids, so that a test module can build this file alone. */
+#include <linux/slab.h>
+
+#include "tree.h"
+
+#define cma_node_of(node)	rb_entry(node, struct cma_node, rb)
+
+/* A difference would overflow, and the order would not be total. */
+static int cma_order(u64 a, u64 b)
+{
+	return a < b ? -1 : a > b;
+}
+
+static int cma_key_compare(const void *key, const struct rb_node *node)
+{
+	const struct cma_key *a = key, *b = &cma_node_of(node)->key;
+
+	return cma_order((u32)a->ifindex, (u32)b->ifindex) ?: cma_order(a->family, b->family) ?:
+	       memcmp(&a->ip, &b->ip, sizeof(a->ip)) ?: cma_order(a->net, b->net);
+}
+
+static bool cma_node_less(struct rb_node *a, const struct rb_node *b)
+{
+	return cma_key_compare(&cma_node_of(a)->key, b) < 0;
+}
+
+struct cma_node *cma_tree_find(struct cma_tree *tree, const struct cma_key *key)
+{
+	struct rb_node *node = rb_find(key, &tree->root, cma_key_compare);
+
+	lockdep_assert_held(&tree->lock);
+	return node ? cma_node_of(node) : NULL;
+}
+
+/* Returns the node that @member has joined: the one there is, else @fresh, which may be NULL. */
+static struct cma_node *cma_tree_join(struct cma_tree *tree, const struct cma_key *key,
+				      struct cma_member *member, struct cma_node *fresh)
+{
+	struct cma_node *node;
+
+	spin_lock_bh(&tree->lock);
+	node = cma_tree_find(tree, key);
+	if (!node && fresh) {
+		node = fresh;
+		rb_add(&node->rb, &tree->root, cma_node_less);
+	}
+	if (node)
+		list_add_tail(&member->link, &node->members);
+	member->node = node;
+	spin_unlock_bh(&tree->lock);
+	return node;
+}
+
+/* Sleeps. Returns 0, or -ENOMEM with nothing changed. */
+int cma_tree_add(struct cma_tree *tree, const struct cma_key *key, struct cma_member *member)
+{
+	struct cma_node *fresh;
+
+	if (cma_tree_join(tree, key, member, NULL))
+		return 0;
+
+	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
+	if (!fresh)
+		return -ENOMEM;
+	fresh->key = *key;
+	INIT_LIST_HEAD(&fresh->members);
+	if (cma_tree_join(tree, key, member, fresh) != fresh)
+		kfree(fresh);
+	return 0;
+}
+
+/* Harmless if @member is in no tree. */
+void cma_tree_remove(struct cma_tree *tree, struct cma_member *member)
+{
+	struct cma_node *node = member->node;
+
+	if (!node)
+		return;
+
+	spin_lock_bh(&tree->lock);
+	list_del_init(&member->link);
+	member->node = NULL;
+	if (list_empty(&node->members)) {
+		rb_erase(&node->rb, &tree->root);
+		kfree(node);
+	}
+	spin_unlock_bh(&tree->lock);
+}

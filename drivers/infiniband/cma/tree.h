@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Ids by the neighbour that they depend on. */
+#ifndef CMA_TREE_H
+#define CMA_TREE_H
+
+#include <linux/if_ether.h>
+#include <linux/in6.h>
+#include <linux/list.h>
+#include <linux/rbtree.h>
+#include <linux/spinlock.h>
+
+/**
+ * struct cma_key - a neighbour, with its members in their order of precedence
+ * @ifindex: its interface
+ * @family: AF_INET or AF_INET6
+ * @ip: its address; IPv4 takes the first word, and the rest is 0
+ * @net: the cookie of the interface's namespace
+ */
+struct cma_key {
+	int ifindex;
+	u16 family;
+	struct in6_addr ip;
+	u64 net;
+};
+
+/**
+ * struct cma_node - all that has one key; never empty
+ * @rb: in the tree
+ * @key: its own copy, which no member's change or end affects
+ * @members: oldest first
+ * @mac: for the tree's user; a new node's is 0
+ */
+struct cma_node {
+	struct rb_node rb;
+	struct cma_key key;
+	struct list_head members;
+	u8 mac[ETH_ALEN];
+};
+
+/* @node is NULL outside a tree. Only the member's owner changes it. */
+struct cma_member {
+	struct list_head link;
+	struct cma_node *node;
+};
+
+struct cma_tree {
+	spinlock_t lock;	/* guards all; neighbour events take it in softirqs */
+	struct rb_root root;
+};
+
+#define CMA_TREE_INIT(name)	{ .lock = __SPIN_LOCK_UNLOCKED(name.lock) }
+
+int cma_tree_add(struct cma_tree *tree, const struct cma_key *key, struct cma_member *member);
+void cma_tree_remove(struct cma_tree *tree, struct cma_member *member);
+struct cma_node *cma_tree_find(struct cma_tree *tree, const struct cma_key *key);
+
+#endif

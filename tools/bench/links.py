@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Benchmarks between two hosts with one CPU each."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import hosts
+from compare import STACKS, Row, complete, medians
+from programs import Storm, storm
+
+CLIENT, SERVER = hosts.both()
+
+
+def load(stack: str, server_stack: str = "") -> None:
+    """Load a stack at both ends, and let them get to know each other."""
+    CLIENT.use(stack)
+    SERVER.use(server_stack or stack)
+    storm(CLIENT, SERVER, "cycle", 100, window=1)
+
+
+def cycle_ms(count: int, window: int) -> float:
+    return complete(storm(CLIENT, SERVER, "cycle", count, window), count).client["cycle_ms"]
+
+
+def resends(counters: Counter[str], messages: list[str]) -> int:
+    return sum(counters[f"tx_retries.{message}"] for message in messages)
+
+
+def lost_req() -> Iterator[Row]:
+    took = {}
+    for stack in STACKS:
+        load(stack, server_stack="stock")
+        with SERVER.dropping_first("req"):
+            result = complete(storm(CLIENT, SERVER, "burst", 1), 1)
+        if not resends(result.client_counters, ["req"]):
+            raise RuntimeError("no REQ was lost")
+        took[stack] = result.client["connect_ms"]
+    yield ("One connect, first REQ lost, stock listener", f"{took['stock']:.0f} ms",
+           f"{took['hawser']:.0f} ms", "under 250 ms", took["hawser"] < 250)
+
+
+def loss() -> Iterator[Row]:
+    def measure() -> list[float]:
+        clean = cycle_ms(2000, 64)
+        with CLIENT.impaired("loss 2%"), SERVER.impaired("loss 2%"):
+            return [clean, cycle_ms(2000, 64)]
+
+    took = medians(3, load, measure)
+    stock, ours = (f"{lossy:.0f} ms, {lossy / clean:.2f}x" for clean, lossy in took.values())
+    clean, lossy = took["hawser"]
+    yield "2,000 cycles, 64 at a time, 2% loss", stock, ours, "at most 2x clean", lossy <= 2 * clean
+
+
+def burst() -> Iterator[Row]:
+    count = 20000
+    results: list[Storm] = []
+    # Stock may never finish, and leaves the guests busy: so it goes last, with a limit.
+    for stack in reversed(STACKS):
+        load(stack)
+        results.insert(0, storm(CLIENT, SERVER, "burst", count, patience=60, limit=90))
+    up = [int(result.client["established"]) for result in results]
+    asked = [resends(result.client_counters, ["req", "dreq"]) for result in results]
+    others = [resends(result.client_counters + result.server_counters, hosts.MESSAGES) - again
+              for result, again in zip(results, asked)]
+    took = [" + ".join(f"{result.client[phase] / 1000:.1f} s" if phase in result.client
+                       else "stopped" for phase in ("connect_ms", "disconnect_ms"))
+            for result in results]
+    yield "20,000 at once: established", str(up[0]), str(up[1]), "all", up[1] == count
+    yield "  REQs and DREQs resent", str(asked[0]), str(asked[1]), "under 400", asked[1] < 400
+    yield "  other retries, both ends", str(others[0]), str(others[1]), "", True
+    yield "  connect + disconnect", took[0], took[1], "", True
+
+
+def destroy() -> Iterator[Row]:
+    count = 3000
+    seen = []
+    for stack in STACKS:
+        load(stack, server_stack="stock")
+        result = storm(CLIENT, SERVER, "destroy", count, window=64, patience=10)
+        seen.append((result.client_counters["tx_msgs.dreq"], int(result.server["disconnected"])))
+    stock, ours = (f"{sent} sent, {heard} heard" for sent, heard in seen)
+    yield "Destroy 3,000 ids, stock peer", stock, ours, "3000 of each", seen[1] == (count, count)
+
+
+def clean() -> Iterator[Row]:
+    def connect_ms(count: int, window: int) -> float:
+        result = complete(storm(CLIENT, SERVER, "burst", count, window), count)
+        return result.client["connect_ms"] / count
+
+    took = medians(5, load, lambda: [connect_ms(1000, 1), connect_ms(2000, 64)])
+    for name, stock, ours in zip(("one", "64"), took["stock"], took["hawser"]):
+        yield (f"Clean connect, {name} at a time", f"{stock:.2f} ms",
+               f"{ours:.2f} ms, {ours / stock:.2f}x", "no slower", ours <= stock)

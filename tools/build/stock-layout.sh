@@ -1,0 +1,55 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# stock-layout.sh KDIR SOURCE RELEASE: print, as C, where that kernel's ib_core looks
+# inside rdma_cm's private id. IB_CORE names its ib_core.ko if that is not found.
+set -eu
+kdir=$1
+source=$2
+release=$3
+members='id state qp_num res'
+
+die() {
+	echo "error: $*: see Documentation/building.md" >&2
+	exit 1
+}
+
+# A full tree has the very header that its ib_core was compiled with.
+private=$source/drivers/infiniband/core/cma_priv.h
+if [ -z "${IB_CORE:-}" ] && [ -e "$private" ]; then
+	echo "#include \"$private\""
+	for member in $members; do
+		echo "#define TARGET_OFFSET_$member offsetof(struct rdma_id_private, $member)"
+	done
+	exit
+fi
+
+# Packaged headers are in ROOT/usr/src, and the modules in ROOT/lib or ROOT/usr/lib.
+module=${IB_CORE:-}
+for root in "$kdir/../../.." "$kdir/../.." ""; do
+	for found in "$root/lib/modules/$release/kernel/drivers/infiniband/core"/ib_core.ko*; do
+		[ -n "$module" ] || [ ! -e "$found" ] || module=$found
+	done
+done
+if [ -z "$module" ]; then
+	echo "warning: no ib_core.ko of $release is here, so rdma_cm's layout is UNCHECKED;" \
+		"install that kernel or set IB_CORE" >&2
+	exit
+fi
+
+plain=$(mktemp)
+trap 'rm -f "$plain"' EXIT
+xz --decompress --force --stdout "$module" >"$plain" || die "cannot read $module"
+
+describe() {
+	pahole --format_path btf --btf_base "$kdir/vmlinux" --class_name "$1" "$plain" | grep . ||
+		die "pahole finds no $1 in $module"
+}
+
+describe rdma_cm_state
+layout=$(describe rdma_id_private)
+for member in $members; do
+	echo "$layout" |
+		sed -n "s|^\t[^\t].* $member\( __attr.*\)\?; */\* *\([0-9]*\) .*|#define TARGET_OFFSET_$member \2|p" |
+		grep . || die "the id in $module has no member $member"
+done
