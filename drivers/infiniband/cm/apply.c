@@ -58,6 +58,7 @@ static void cm_schedule(const struct cm_id *id, struct cm_flight *flight, enum c
 	unsigned int limit_ms = type == CM_REQ ? cm_param(connect_timeout_ms) : 0;
 	bool once = flight->kind == CM_FLIGHT_GOODBYE && !cm_param(resend_destroy_dreq);
 
+	flight->reply = type == CM_REP;
 	flight->interval = cm_stock_time(id->interval_ms);
 	flight->retries = once ? 0 : id->retries;
 	flight->eager = !once && cm_param(early_resend);

@@ -103,6 +103,7 @@ void cm_pace_init(struct cm_pace *p)
 		.tokens = CM_TOKENS_MAX,
 	};
 	INIT_LIST_HEAD(&p->answers);
+	INIT_LIST_HEAD(&p->replies);
 	INIT_LIST_HEAD(&p->fresh);
 	INIT_LIST_HEAD(&p->scheduled);
 	INIT_LIST_HEAD(&p->watched);
@@ -117,6 +118,8 @@ void cm_pace_add(struct cm_pace *p, struct cm_flight *f, ktime_t now)
 	INIT_LIST_HEAD(&f->watch);
 	timerqueue_init(&f->timer);
 
+	if (f->reply)
+		list = &p->replies;
 	if (f->lane) {
 		f->barred = f->lane->open == CM_LANE_MAX;
 		if (f->barred)
@@ -257,6 +260,10 @@ struct cm_flight *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_turn *tur
 	if (f && (p->credit || p->sent - p->drained < CM_WINDOW_MAX))
 		return f;
 
+	f = cm_first_queued(&p->replies);
+	if (f && p->sent - p->drained < p->window + CM_REPLY_ROOM)
+		return f;
+
 	if (p->sent - p->drained < p->window) {
 		f = cm_pace_affordable_loss(p);
 		if (f) {
@@ -323,8 +330,8 @@ void cm_pace_sent(struct cm_pace *p, struct cm_flight *f, enum cm_turn turn, kti
 		return;
 	}
 
-	p->sent++;
-	if (!p->pings && turn != CM_TURN_PROBE)
+	/* What a leak lets out must not put off the ping that could open the window. */
+	if (p->sent++ == p->drained && !p->pings)
 		p->ping_since = now;
 	if (f->kind == CM_FLIGHT_ANSWER)
 		return;
@@ -353,8 +360,9 @@ void cm_pace_sent(struct cm_pace *p, struct cm_flight *f, enum cm_turn turn, kti
 /* The first flight that only the window holds back, once cm_pace_next() has none. */
 static struct cm_flight *cm_pace_blocked(struct cm_pace *p)
 {
-	return cm_first_queued(&p->answers) ?: cm_first_queued(&p->fresh) ?:
-	       cm_first_queued(&p->scheduled) ?: cm_pace_affordable_loss(p);
+	return cm_first_queued(&p->answers) ?: cm_first_queued(&p->replies) ?:
+	       cm_first_queued(&p->fresh) ?: cm_first_queued(&p->scheduled) ?:
+	       cm_pace_affordable_loss(p);
 }
 
 static ktime_t cm_pace_ping_due(const struct cm_pace *p)

@@ -13,6 +13,9 @@
 #define CM_WINDOW_START		32
 #define CM_WINDOW_MAX		128
 
+/* How far REPs may pass the window: two hosts that storm each other both have it full of REQs. */
+#define CM_REPLY_ROOM		64
+
 /* Answers that may pass the window because the peer has just asked for them. */
 #define CM_CREDIT_MAX		256
 
@@ -66,6 +69,7 @@ struct cm_lane {
  *
  * @kind: what becomes of it once sent
  * @eager: whether it may be resent early
+ * @reply: whether it is a request that the peer waits for in turn
  * @firm: whether an MRA leaves its deadline alone
  * @retries: scheduled resends left
  * @interval: time between scheduled resends
@@ -93,6 +97,7 @@ struct cm_lane {
 struct cm_flight {
 	enum cm_flight_kind kind;
 	bool eager;
+	bool reply;
 	bool firm;
 	u32 retries;
 	ktime_t interval;
@@ -119,7 +124,8 @@ struct cm_flight {
 /**
  * struct cm_pace - everything on its way to one peer
  * @answers: unsent answers
- * @fresh: unsent requests and goodbyes, in their owners' order
+ * @replies: unsent replies
+ * @fresh: other unsent requests and goodbyes, in their owners' order
  * @scheduled: requests whose scheduled resend is due
  * @watched: requests that may be resent early, oldest send first
  * @lost: those of them that are overdue and have been overtaken
@@ -149,6 +155,7 @@ struct cm_flight {
  */
 struct cm_pace {
 	struct list_head answers;
+	struct list_head replies;
 	struct list_head fresh;
 	struct list_head scheduled;
 	struct list_head watched;

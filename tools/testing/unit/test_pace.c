@@ -390,6 +390,35 @@ static void abort_takes_everything(void)
 	EQUAL(cm_pace_wake(&pace), KTIME_MAX);
 }
 
+static void a_reply_passes_requests_that_wait_for_the_peers(void)
+{
+	struct message *m;
+
+	start();
+	add(1000, CM_FLIGHT_REQUEST);
+	sends = 0;
+	m = &messages[added];
+	for (int i = 0; i < 2 * CM_REPLY_ROOM; i++) {
+		messages[added] = (struct message) { .flight = { .kind = CM_FLIGHT_REQUEST,
+			.reply = true, .interval = INTERVAL, .patience = PATIENCE } };
+		cm_pace_add(&pace, &messages[added++].flight, now);
+		pump();
+	}
+	EQUAL(m->sends, 1);
+	EQUAL(sends, CM_REPLY_ROOM);
+	answer(m);
+	CHECK(m[CM_REPLY_ROOM].sends);
+}
+
+static void an_unknown_peer_that_blocks_is_pinged(void)
+{
+	start();
+	cm_pace_init(&pace);
+	add(1000, CM_FLIGHT_REQUEST);
+	pass(CM_UNKNOWN_RTO);
+	EQUAL(pings, 1);
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -408,6 +437,8 @@ int main(void)
 		CASE(a_peer_that_has_become_slow_is_learnt),
 		CASE(slow_answers_do_not_spoil_the_next_connect),
 		CASE(abort_takes_everything),
+		CASE(a_reply_passes_requests_that_wait_for_the_peers),
+		CASE(an_unknown_peer_that_blocks_is_pinged),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));

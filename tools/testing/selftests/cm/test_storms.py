@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Many connections between two hosts, over a link that loses, copies and reorders."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import lib_path  # noqa: F401
@@ -51,6 +52,15 @@ def burst(server_stack):
               result.client_counters[f"tx_msgs.{message}"], f"how many of {message} arrived")
 
 
+def crossed_bursts():
+    load("hawser")
+    with ThreadPoolExecutor() as pool:
+        results = pool.map(lambda ends: storm(*ends, "burst", 1200, patience=20),
+                           [(CLIENT, SERVER), (SERVER, CLIENT)])
+    for result in results:
+        all_went_through(result, 1200)
+
+
 def destroy():
     load("stock")
     result = storm(CLIENT, SERVER, "destroy", 1000, window=64)
@@ -64,4 +74,5 @@ tap.run([("three REQs lost", partial(first_three_lost, "req", SERVER, "req")),
          ("loss, copies and reordering", bad_link),
          ("a burst overruns no ring of ours", partial(burst, "hawser")),
          ("a burst overruns no stock ring", partial(burst, "stock")),
+         ("two hosts storm each other", crossed_bursts),
          ("a stock peer hears of every destroy", destroy)])
