@@ -51,7 +51,7 @@
 	/* A connection was found dead. */ \
 	R(PEER_SILENT, "peer_silent", "The peer answered nothing for `dead_peer_ms`.") \
 	R(LINK_DOWN, "link_down", "The same, and the local port is down.") \
-	R(PEER_FORGOT, "peer_forgot", "The peer is back without the connection, as after a reboot.") \
+	R(PEER_FORGOT, "peer_forgot", "The peer lost the connection, as in a reboot.") \
 	/* rdma_cm found no way to the peer. */ \
 	R(NO_ROUTE, "no_route", "No IP route leads to the destination.") \
 	R(NO_DEVICE, "no_device", "No RDMA device is behind the interface, in this namespace.") \
@@ -63,7 +63,7 @@
 	R(JOIN_FAILED, "join_failed", "A multicast group could not be joined, or was lost.") \
 	/* rdma_cm refused. */ \
 	R(BAD_IP_HEADER, "bad_ip_header", "The request's IP header is of an unknown version.") \
-	R(BAD_ADDRESS, "bad_address", "The request is not for a local address, or from no valid one.") \
+	R(BAD_ADDRESS, "bad_address", "The request's addresses are not valid, or not ours.") \
 	R(WRONG_NETDEV, "wrong_netdev", "The request's interface is down, or not the way back.") \
 	R(WRONG_QP_TYPE, "wrong_qp_type", "The listener is for another type of QP.") \
 	R(QP_FAILED, "qp_failed", "The local QP refused the connection's attributes or Q_Key.")

@@ -20,10 +20,13 @@
 #include <rdma/rdma_cma.h>
 
 #define MAX_COUNT	1000000
+#define FIRST_QPN	0x10000
+#define LAST_QPN	0xfffffe
 #define RESOLVE_MS	10000
 
 static const char usage[] =
-	"usage: cm_storm MODE [-n COUNT] [-w WINDOW] [-p PORT] [-t SECONDS] [-l LIMIT] ADDRESS\n"
+	"usage: cm_storm MODE [-n COUNT] [-w WINDOW] [-p PORT] [-t SECONDS] [-l LIMIT]\n"
+	"                [-q QPN] ADDRESS\n"
 	"  listen   accept on ADDRESS until COUNT connections have ended\n"
 	"  cycle    connect and disconnect COUNT times, WINDOW at a time\n"
 	"  burst    connect COUNT, WINDOW at a time, then disconnect them likewise\n"
@@ -31,7 +34,7 @@ static const char usage[] =
 	"  hold     the same, but print \"holding\" and wait for the end of input in between\n"
 	"COUNT is 1 and WINDOW is COUNT unless given. It gives up after SECONDS (30)\n"
 	"without an event, or LIMIT seconds (3600) after its first. A listener prints\n"
-	"\"listening\" first.\n";
+	"\"listening\" first. It pretends to QP numbers from QPN on, or from a random one.\n";
 
 struct storm {
 	struct rdma_event_channel *channel;
@@ -41,6 +44,7 @@ struct storm {
 	long window;
 	long patience;
 	long limit;
+	long qpn;
 	double began;
 	bool disconnect_at_once;
 	long resolved;
@@ -81,13 +85,11 @@ static bool next_event(struct storm *s, struct rdma_cm_event *copy)
 }
 
 /* A peer takes a QP number that it already knows for a stale connection. */
-static struct rdma_conn_param fresh_param(void)
+static struct rdma_conn_param fresh_param(struct storm *s)
 {
-	static uint32_t qpn;
-
-	if (!qpn)
-		qpn = arc4random() | 1;
-	return (struct rdma_conn_param) { .qp_num = qpn++ % 0xff0000 + 0x10000 };
+	if (s->qpn < FIRST_QPN || s->qpn > LAST_QPN)
+		s->qpn = FIRST_QPN;
+	return (struct rdma_conn_param) { .qp_num = s->qpn++ };
 }
 
 static void finish(struct rdma_cm_id *id)
@@ -112,7 +114,7 @@ static void handle(struct storm *s, const struct rdma_cm_event *event)
 		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		s->requests++;
-		param = fresh_param();
+		param = fresh_param(s);
 		/* If the peer has given up already, an event says so. */
 		rdma_accept(event->id, &param);
 		break;
@@ -186,7 +188,7 @@ static void start_resolve(struct storm *s, struct rdma_cm_id **id)
 
 static void start_connect(struct storm *s, struct rdma_cm_id **id)
 {
-	struct rdma_conn_param param = fresh_param();
+	struct rdma_conn_param param = fresh_param(s);
 
 	check(*id && rdma_connect(*id, &param), "rdma_connect");
 }
@@ -279,7 +281,7 @@ int main(int argc, char **argv)
 	const char *port = "7471";
 	int option, error;
 
-	while ((option = getopt(argc, argv, "n:w:p:t:l:h")) != -1) {
+	while ((option = getopt(argc, argv, "n:w:p:t:l:q:h")) != -1) {
 		if (option == 'n') {
 			s.count = parse_option(option, MAX_COUNT);
 		} else if (option == 'w') {
@@ -288,6 +290,8 @@ int main(int argc, char **argv)
 			s.patience = parse_option(option, 3600);
 		} else if (option == 'l') {
 			s.limit = parse_option(option, 3600);
+		} else if (option == 'q') {
+			s.qpn = parse_option(option, LAST_QPN);
 		} else if (option == 'p') {
 			parse_option(option, UINT16_MAX);
 			port = optarg;
@@ -298,10 +302,12 @@ int main(int argc, char **argv)
 	}
 	if (argc - optind != 2)
 		errx(2, "it takes a mode and an address\n%s", usage);
-	error = getaddrinfo(argv[optind + 1], port, NULL, &s.address);
+	error = getaddrinfo(argv[optind + 1], port, &(struct addrinfo) {}, &s.address);
 	if (error)
 		errx(2, "%s: %s", argv[optind + 1], gai_strerror(error));
 
+	if (!s.qpn)
+		s.qpn = FIRST_QPN + arc4random_uniform(LAST_QPN - FIRST_QPN);
 	s.channel = rdma_create_event_channel();
 	check(!s.channel, "rdma_create_event_channel");
 	check(fcntl(s.channel->fd, F_SETFL, O_NONBLOCK), "fcntl");

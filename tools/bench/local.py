@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hosts
 from compare import STACKS, Row, complete, medians
-from programs import storm
+from programs import cm_storm, storm
 
 HOST, _ = hosts.both()
 PHASES = ("resolve", "connect", "disconnect")
@@ -20,6 +20,8 @@ _ports = itertools.count(9000)
 
 
 def load(stack: str) -> None:
+    """Afresh, so that nothing of an earlier run is left in caches or queues."""
+    HOST.use("none")
     HOST.use(stack)
     storm(HOST, HOST, "burst", 200, window=64)
 
@@ -33,9 +35,8 @@ def phases_ms(count: int, window: int) -> list[float]:
 
 def _start(cleanup: ExitStack, arguments: str, ready: str) -> None:
     process = cleanup.enter_context(subprocess.Popen(
-        [hosts.LIB / "cm_storm", *arguments.split()], text=True,
-        stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-    cleanup.callback(process.communicate)
+        cm_storm(arguments).split(), text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+    cleanup.callback(process.terminate)
     assert process.stdout
     if not (line := process.stdout.readline()).endswith(f"{ready}\n"):
         raise RuntimeError(f"cm_storm {arguments}: {line}")
@@ -47,8 +48,7 @@ def holding(count: int) -> Iterator[None]:
     with ExitStack() as cleanup:
         for done in range(0, count, PER_LISTENER):
             common = f"-n {min(count - done, PER_LISTENER)} -p {next(_ports)} {HOST.address}"
-            # A stock peer may miss some DREQs, and then its listener must give up.
-            _start(cleanup, f"listen -t 120 {common}", "listening")
+            _start(cleanup, f"listen -t 3600 {common}", "listening")
             _start(cleanup, f"hold -w 64 {common}", "holding")
         yield
 
@@ -93,8 +93,6 @@ def slab() -> Iterator[Row]:
     count = 10000
     used = []
     for stack in STACKS:
-        # Loading afresh drops what earlier runs have left in the caches.
-        HOST.use("none")
         load(stack)
         before = _slab_bytes()
         with holding(count):

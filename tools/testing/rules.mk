@@ -31,6 +31,7 @@ run-lint: unit-tests $(links)
 
 run-docs: unit-tests
 	$(out)/unit/print_tables states >Documentation/cm-states.md
+	$(out)/unit/print_tables cma-states >Documentation/cma-states.md
 	$(out)/unit/print_tables reasons >Documentation/cm-reasons.md
 
 unit-tests: kernel-found
@@ -43,17 +44,21 @@ $(programs)/cm_storm: tools/bench/cm_storm.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -Wall -Wextra -Wno-unused-parameter -Werror -o $@ $< -lrdmacm
 
+$(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Wextra -Werror -pthread -o $@ $< -lrdmacm
+
 # The selftests as kselftest installs them, ready for run_kselftest.sh on any host.
-kselftest: test-modules $(programs)/cm_storm
+kselftest: test-modules $(programs)/cm_storm $(programs)/ucm_stress
 	rm -rf $(kselftest)
 	mkdir -p $(kselftest)/bench
 	scripts=$$($(setup) scripts) && \
 		cp -r $$scripts/run_kselftest.sh $$scripts/kselftest $(kselftest)
 	cp -r tools/testing/selftests/* $(kselftest)
 	pyverbs=$$($(setup) pyverbs) && cp -a $$pyverbs/python $(kselftest)/cma/rdma-core
-	cp tools/testing/peer/*.py $(programs)/cm_storm $(out)/tools/testing/modules/*.ko \
-		$(kselftest)/lib
+	cp tools/testing/peer/*.py $(programs)/* $(out)/tools/testing/modules/*.ko $(kselftest)/lib
 	cp tools/bench/*.py $(kselftest)/bench
+	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || rm $(kselftest)/cma/test_iwarp.py
 	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt
 	/usr/bin/python3 -m compileall -q $(kselftest)/lib
 	@echo "selftests: $(kselftest)"

@@ -221,8 +221,8 @@ int cm_failures_show(struct seq_file *seq, void *unused)
 			   cm_addr_name(&f.peer, peer), f.service_id);
 		seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s msg=%s ",
 			   f.local_id, f.remote_id, f.state, cm_type_name(f.type));
-		seq_printf(seq, "reason=%s code=%u src=%s dst=%s\n", cm_reason_name(f.reason), f.code,
-			   cm_end_name(&f, true, src), cm_end_name(&f, false, dst));
+		seq_printf(seq, "reason=%s code=%u src=%s dst=%s\n", cm_reason_name(f.reason),
+			   f.code, cm_end_name(&f, true, src), cm_end_name(&f, false, dst));
 	}
 	return 0;
 }

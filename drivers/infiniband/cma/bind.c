@@ -23,6 +23,8 @@ static struct cma_port *cma_bind_find_port(struct cma_id *id)
 	if (src->sa.sa_family == AF_IB)
 		cma_link_from_ib(cma_link(id), (union ib_gid *)&src->ib.sib_addr,
 				 ntohs(src->ib.sib_pkey));
+	else if (src->sa.sa_family == AF_INET6 && !ipv6_mod_enabled())
+		err = -EADDRNOTAVAIL;	/* Its tables do not even exist then. */
 	else
 		err = rdma_translate_ip(&src->sa, cma_link(id));
 

@@ -260,6 +260,7 @@ struct cma_id {
  * @node: in the id's groups
  * @id: the id, which outlives it
  * @addr: the group, as the consumer named it
+ * @named_by: where it had that; only ever compared
  * @context: the consumer's
  * @join_state: a mask of enum ib_sa_mc_join_states
  * @sa: the membership, on InfiniBand
@@ -272,6 +273,7 @@ struct cma_group {
 	struct hlist_node node;
 	struct cma_id *id;
 	union cma_addr addr;
+	const void *named_by;
 	void *context;
 	u8 join_state;
 	struct ib_sa_multicast *sa;
@@ -373,9 +375,10 @@ void cma_place(struct cma_id *id, struct cma_port *port);
 int cma_attach(struct cma_id *id, struct cma_port *port);
 void cma_detach(struct cma_id *id);
 
+/* The ports that have a CM. The body must not be followed by an else. */
 #define cma_for_each_port(dev, port) \
 	for (port = (dev)->ports; port < (dev)->ports + (dev)->nr_ports; port++) \
-		if (!port->transport) {} else
+		if (port->transport)
 
 /* event.c */
 int cma_apply(struct cma_id *id, enum cma_input input);

@@ -20,7 +20,13 @@ struct cma_dev_dir {
 	struct cma_port_dir port[];
 };
 
-DEFINE_FREE(cma_port, struct cma_port *, if (_T) cma_dev_put(_T->dev))
+static void cma_port_put(struct cma_port *port)
+{
+	if (port)
+		cma_dev_put(port->dev);
+}
+
+DEFINE_FREE(cma_port, struct cma_port *, cma_port_put(_T))
 
 /* Returns the port, with its device held, or NULL. */
 static struct cma_port *cma_port_of(struct config_item *item)

@@ -6,9 +6,9 @@
 #include "trace.h"
 
 #define CMA_STOCK_STATE(name, stock) [CMA_##name] = STOCK_##stock,
-#define CMA_SAME_NUMBER(name) && (int)CMA_IN_##name == (int)RDMA_CM_EVENT_##name
+#define CMA_SAME_NUMBER(name) (int)CMA_IN_##name == (int)RDMA_CM_EVENT_##name &&
 
-static_assert(true CMA_EVENTS(CMA_SAME_NUMBER));
+static_assert(CMA_EVENTS(CMA_SAME_NUMBER) true);
 
 /* The only place where an id changes state. Returns 0, or -EINVAL if the table refuses. */
 int cma_apply(struct cma_id *id, enum cma_input input)
@@ -43,7 +43,7 @@ int cma_tell(struct cma_id *id, struct rdma_cm_event *event)
 	if (cma_apply(id, (enum cma_input)event->event))
 		return 0;
 
-	verdict = READ_ONCE(id->pub.event_handler)(&id->pub, event);
+	verdict = id->pub.event_handler(&id->pub, event);
 	if (verdict) {
 		cma_apply(id, CMA_IN_DESTROY);
 		/* The entry points at the name of a module that is now free to go. */

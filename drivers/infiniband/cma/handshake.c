@@ -116,7 +116,7 @@ static int cma_handshake_connect(struct cma_id *id, const struct rdma_conn_param
 		err = cma_send_sidr_req(id, cm, &data, len);
 	else
 		err = cma_send_req(id, cm, &data, len, param, ece);
-	/* Its events wait for our handler lock; and if nothing was sent, it has none to wait for. */
+	/* Its events wait for our handler lock; but if nothing was sent, it has none. */
 	if (err)
 		ib_destroy_cm_id(cm);
 	else

@@ -75,12 +75,13 @@ void cma_id_dismantle(struct cma_id *id)
 {
 	cma_lookup_stop(id);
 	cma_listen_stop(id);
+	/* A driver's part of "rdma resource" may look inside the lower id. */
+	rdma_restrack_del(&id->res);
 	if (id->cm)
 		cma_cm(id)->close(id);
 	cma_groups_leave(id);
 	cma_route_clear(id);
 	cma_space_release(id);
-	rdma_restrack_del(&id->res);
 	cma_detach(id);
 	put_net(cma_link(id)->net);
 	cma_id_put(id);

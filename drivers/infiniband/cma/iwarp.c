@@ -41,6 +41,8 @@ static enum rdma_cm_event_type cma_iw_reply(struct cma_id *id, const struct iw_c
 		cma_space_set_addr(id, cma_dst(id), &in->remote_addr);
 		return RDMA_CM_EVENT_ESTABLISHED;
 	case -ECONNREFUSED:
+		cma_fail(id, CM_WHY_PEER_CONSUMER, in->status);
+		return RDMA_CM_EVENT_REJECTED;
 	case -ECONNRESET:
 		cma_fail(id, CM_WHY_PEER_REJECT, in->status);
 		return RDMA_CM_EVENT_REJECTED;
@@ -190,14 +192,10 @@ static int cma_iw_accept(struct cma_id *id, const struct rdma_conn_param *param,
 	return cma_qp_ready(id, IB_QPS_RTR, param) ?: iw_cm_accept(id->cm, &terms);
 }
 
-/* In any other state iw_cm would refuse too, but stop waiting for a connect's outcome. */
+/* In any other state iw_cm would stop waiting for the outcome, and then crash on destroy. */
 static int cma_iw_reject(struct cma_id *id, const void *data, u8 len, u8 reason)
 {
-	enum cma_state state = cma_state(id);
-
-	if (state == CMA_CONNECTING || state == CMA_ACCEPTED)
-		return -EINVAL;
-	return iw_cm_reject(id->cm, data, len);
+	return cma_state(id) == CMA_REQUESTED ? iw_cm_reject(id->cm, data, len) : -EINVAL;
 }
 
 static int cma_iw_disconnect(struct cma_id *id)

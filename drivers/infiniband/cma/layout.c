@@ -22,8 +22,8 @@ TARGET_AGREES(state);
 TARGET_AGREES(qp_num);
 TARGET_AGREES(res);
 
-#define TARGET_NUMBERS(name) && (int)STOCK_##name == (int)RDMA_CM_##name
+#define TARGET_NUMBERS(name) (int)STOCK_##name == (int)RDMA_CM_##name &&
 
-static_assert(true STOCK_STATES(TARGET_NUMBERS), "this kernel's ib_core has other state numbers");
+static_assert(STOCK_STATES(TARGET_NUMBERS) true, "this kernel's ib_core has other state numbers");
 
 #endif

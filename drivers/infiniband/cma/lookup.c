@@ -105,7 +105,8 @@ static int cma_lookup_wait(struct cma_id *id)
 		id->lookup->id = id;
 		timer_setup(&id->lookup->timer, cma_lookup_timer, 0);
 	}
-	mod_timer(&id->lookup->timer, now + min_t(unsigned long, id->deadline - now, CMA_ASK_AGAIN));
+	mod_timer(&id->lookup->timer,
+		  now + min_t(unsigned long, id->deadline - now, CMA_ASK_AGAIN));
 	return -EINPROGRESS;
 }
 

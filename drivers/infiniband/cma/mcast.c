@@ -62,19 +62,27 @@ static void cma_group_work(struct work_struct *work)
 	rdma_destroy_ah_attr(&event.param.ud.ah_attr);
 }
 
-/* Take a group off the id's list: the one at @addr or, if that is NULL, any. */
+/*
+ * Take a group off the id's list: the one at @addr or, if that is NULL, any.
+ * rdma_ucm may join one twice, and frees the context that goes with the very
+ * pointer that it passes.
+ */
 static struct cma_group *cma_group_take(struct cma_id *id, const struct sockaddr *addr)
 {
-	struct cma_group *group;
+	struct cma_group *group, *found = NULL;
 
 	spin_lock(&id->lock);
-	hlist_for_each_entry(group, &id->groups, node)
-		if (!addr || !memcmp(&group->addr, addr, rdma_addr_size(addr)))
+	hlist_for_each_entry(group, &id->groups, node) {
+		if (addr && memcmp(&group->addr, addr, rdma_addr_size(addr)))
+			continue;
+		found = group;
+		if (!addr || group->named_by == addr)
 			break;
-	if (group)
-		hlist_del(&group->node);
+	}
+	if (found)
+		hlist_del(&found->node);
 	spin_unlock(&id->lock);
-	return group;
+	return found;
 }
 
 static void cma_group_free(struct cma_group *group)
@@ -117,6 +125,7 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 		return -ENOMEM;
 	group->id = id;
 	cma_addr_copy(&group->addr, addr);
+	group->named_by = addr;
 	group->context = context;
 	group->join_state = join_state;
 	INIT_WORK(&group->work, cma_group_work);

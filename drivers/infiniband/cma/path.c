@@ -11,6 +11,9 @@
 #define CMA_QUERIES_OUT_MAX	32
 #define CMA_ANSWERS_MAX		16384
 
+/* A query keeps its place no longer than this, and is asked again if its waiters have time. */
+#define CMA_QUERY_MS_MAX	10000U
+
 /* A path for the CM, and one each way for the data. */
 #define CMA_ANSWER_RECS		3
 
@@ -267,8 +270,8 @@ static int cma_query_send(struct cma_query *query)
 	};
 	query->epoch = atomic_read(&query->paths->epoch);
 	query->sa_id = ib_sa_path_rec_get(&cma_sa_client, port->dev->ib, port->num, &query->asked,
-					  given, query->timeout_ms, GFP_KERNEL, cma_query_land,
-					  query, &query->sa);
+					  given, min(query->timeout_ms, CMA_QUERY_MS_MAX),
+					  GFP_KERNEL, cma_query_land, query, &query->sa);
 	return min(query->sa_id, 0);
 }
 
@@ -376,11 +379,18 @@ void cma_path_doubt(struct cma_id *id)
 		cma_query_free(query);
 }
 
-/* The query goes on: others may want its answer. */
+/* A query that is out goes on, since others may want its answer. */
 void cma_path_cancel(struct cma_id *id)
 {
+	struct list_head *link = &id->member.link;
+	struct cma_query *alone_in = NULL;
+
 	guard(mutex)(&id->port->paths->lock);
-	list_del_init(&id->member.link);
+	if (list_is_singular(link))
+		alone_in = container_of(link->next, struct cma_query, waiters);
+	list_del_init(link);
+	if (alone_in && alone_in->state == CMA_QUERY_QUEUED)
+		cma_query_free(alone_in);
 }
 
 static void cma_paths_event(struct ib_event_handler *handler, struct ib_event *event)

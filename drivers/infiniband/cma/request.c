@@ -94,7 +94,8 @@ static enum cm_reason cma_request_check6(struct cma_request *r, struct net *net)
 	struct rt6_info *route;
 	bool leads_back;
 
-	if (ipv6_addr_is_multicast(remote) || !ipv6_chk_addr(net, local, NULL, 0))
+	if (!ipv6_mod_enabled() || ipv6_addr_is_multicast(remote) ||
+	    !ipv6_chk_addr(net, local, NULL, 0))
 		return CM_WHY_BAD_ADDRESS;
 	route = rt6_lookup(net, remote, local, r->ndev->ifindex, NULL,
 			   cma_addr_is_link_local(&r->remote));
@@ -123,7 +124,8 @@ static bool cma_request_suits(struct cma_id *listener, const void *arg)
 	if (listener->port && listener->port->dev != r->port->dev)
 		return false;
 	if (addr->sa.sa_family == AF_IB)
-		return r->ndev || !listener->port || listener->port == r->port;
+		return r->port->transport == &cma_infiniband &&
+		       (r->ndev || !listener->port || listener->port == r->port);
 	if (!r->ndev)
 		return false;
 	if (cma_addr_is_any(addr))

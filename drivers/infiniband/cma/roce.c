@@ -76,10 +76,13 @@ static void cma_roce_seed(struct cma_id *id, struct net_device *ndev)
 	spin_unlock_bh(&cma_routes.lock);
 }
 
-/* Behind a router the address is the router's, of which the destination's node knows nothing. */
+/* Whether the destination is a neighbour: neither behind a router, nor this host. */
 static bool cma_roce_is_direct(struct cma_id *id)
 {
-	return cma_link(id)->network == RDMA_NETWORK_IB;
+	struct rdma_dev_addr *link = cma_link(id);
+
+	return link->network == RDMA_NETWORK_IB &&
+	       memcmp(link->src_dev_addr, link->dst_dev_addr, ETH_ALEN);
 }
 
 /* Give the id's path its link layer, and enter the tree. */

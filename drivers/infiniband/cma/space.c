@@ -16,17 +16,15 @@ struct cma_net {
 
 /**
  * struct cma_bucket - a port that is in use
- * @owners: its ids
+ * @owners: its ids, by their reuseaddr
  * @listeners: those of them that listen
  * @space: its space
- * @strict: how many owners have not set reuseaddr
  * @port: its number
  */
 struct cma_bucket {
-	struct hlist_head owners;
+	struct hlist_head owners[2];
 	struct hlist_head listeners;
 	struct xarray *space;
-	unsigned int strict;
 	u16 port;
 };
 
@@ -66,19 +64,15 @@ static struct xarray *cma_space_of(struct cma_id *id)
 	return NULL;
 }
 
-/* Why @id may not have a port that it asks for by number, or 0. */
-static int cma_bucket_clash(struct cma_bucket *bucket, struct cma_id *id, bool reuse)
+static int cma_clash(struct hlist_head *owners, struct cma_id *id)
 {
 	union cma_addr *ours = cma_src(id);
 	struct cma_id *owner;
 
-	if (reuse && !bucket->strict)
-		return 0;
-
-	hlist_for_each_entry(owner, &bucket->owners, in_bucket) {
+	hlist_for_each_entry(owner, owners, in_bucket) {
 		union cma_addr *theirs = cma_src(owner);
 
-		if (owner == id || (reuse && owner->reuseaddr))
+		if (owner == id)
 			continue;
 		if (id->afonly && owner->afonly && ours->sa.sa_family != theirs->sa.sa_family)
 			continue;
@@ -90,18 +84,25 @@ static int cma_bucket_clash(struct cma_bucket *bucket, struct cma_id *id, bool r
 	return 0;
 }
 
+/* Why @id may not have a port that it asks for by number, or 0. */
+static int cma_bucket_clash(struct cma_bucket *bucket, struct cma_id *id, bool reuse)
+{
+	return cma_clash(&bucket->owners[false], id) ?:
+	       reuse ? 0 : cma_clash(&bucket->owners[true], id);
+}
+
 static bool cma_known_to_differ(const union cma_addr *a, const union cma_addr *b)
 {
 	return !cma_addr_is_any(a) && !cma_addr_is_any(b) && !cma_addr_same(a, b);
 }
 
-/* Whether @id, which takes any port, can be told from every owner of this one. */
-static bool cma_bucket_has_room(struct cma_bucket *bucket, struct cma_id *id)
+/* Whether @id, which takes any port, can be told from all of these. */
+static bool cma_stands_out(struct hlist_head *owners, struct cma_id *id)
 {
 	u16 dst_port = cma_addr_port(cma_dst(id));
 	struct cma_id *owner;
 
-	hlist_for_each_entry(owner, &bucket->owners, in_bucket) {
+	hlist_for_each_entry(owner, owners, in_bucket) {
 		u16 theirs = cma_addr_port(cma_dst(owner));
 
 		if ((!dst_port || !theirs || dst_port == theirs) &&
@@ -115,8 +116,7 @@ static bool cma_bucket_has_room(struct cma_bucket *bucket, struct cma_id *id)
 static void cma_bucket_join(struct cma_bucket *bucket, struct cma_id *id)
 {
 	lockdep_assert_held(&bucket->space->xa_lock);
-	hlist_add_head(&id->in_bucket, &bucket->owners);
-	bucket->strict += !id->reuseaddr;
+	hlist_add_head(&id->in_bucket, &bucket->owners[id->reuseaddr]);
 	id->bucket = bucket;
 	cma_addr_set_port(cma_src(id), bucket->port);
 }
@@ -147,7 +147,8 @@ static int cma_claim_port(struct cma_id *id, struct cma_bucket *fresh, u16 port,
 		xa_lock(fresh->space);
 		bucket = xa_load(fresh->space, port);
 		if (bucket && any)
-			err = cma_bucket_has_room(bucket, id) ? 0 : -EADDRNOTAVAIL;
+			err = cma_stands_out(&bucket->owners[false], id) &&
+			      cma_stands_out(&bucket->owners[true], id) ? 0 : -EADDRNOTAVAIL;
 		else if (bucket)
 			err = cma_bucket_clash(bucket, id, id->reuseaddr);
 		if (bucket && !err)
@@ -219,8 +220,7 @@ void cma_space_release(struct cma_id *id)
 	space = bucket->space;
 	xa_lock(space);
 	hlist_del(&id->in_bucket);
-	bucket->strict -= !id->reuseaddr;
-	if (hlist_empty(&bucket->owners))
+	if (hlist_empty(&bucket->owners[false]) && hlist_empty(&bucket->owners[true]))
 		kfree(__xa_erase(space, bucket->port));
 	xa_unlock(space);
 	id->bucket = NULL;
@@ -234,6 +234,13 @@ void cma_space_set_addr(struct cma_id *id, union cma_addr *field, const void *ad
 	xa_unlock(id->bucket->space);
 }
 
+static void cma_bucket_refile(struct cma_id *id, bool reuse)
+{
+	id->reuseaddr = reuse;
+	hlist_del(&id->in_bucket);
+	hlist_add_head(&id->in_bucket, &id->bucket->owners[reuse]);
+}
+
 void cma_space_set_reuse(struct cma_id *id, bool reuse)
 {
 	struct cma_bucket *bucket = id->bucket;
@@ -243,8 +250,7 @@ void cma_space_set_reuse(struct cma_id *id, bool reuse)
 		return;
 	}
 	xa_lock(bucket->space);
-	bucket->strict += id->reuseaddr - reuse;
-	id->reuseaddr = reuse;
+	cma_bucket_refile(id, reuse);
 	xa_unlock(bucket->space);
 }
 
@@ -257,8 +263,7 @@ int cma_space_listen(struct cma_id *id)
 	xa_lock(bucket->space);
 	err = id->reuseaddr ? cma_bucket_clash(bucket, id, false) : 0;
 	if (!err) {
-		bucket->strict += id->reuseaddr;
-		id->reuseaddr = false;
+		cma_bucket_refile(id, false);
 		id->listener = true;
 		hlist_add_head(&id->listening.in_bucket, &bucket->listeners);
 	}

@@ -14,6 +14,7 @@
 
 #define MOCK_GUID	0x0002c90300000001ULL
 #define MOCK_LID	0x10
+#define MOCK_SM_LID	0x40
 #define MOCK_RING	8192
 
 enum mock_op {
@@ -21,6 +22,7 @@ enum mock_op {
 	MOCK_HOLD_COMPLETIONS,	/* while value is not 0 */
 	MOCK_REFUSE_POSTS,	/* with value as errno */
 	MOCK_FAIL_COMPLETIONS,	/* with value as status */
+	MOCK_PORT_EVENT,	/* raise value, once */
 };
 
 struct mock_packet {
@@ -81,6 +83,7 @@ static int mock_query_port(struct ib_device *ib, u32 port, struct ib_port_attr *
 {
 	attr->state = IB_PORT_ACTIVE;
 	attr->lid = MOCK_LID;
+	attr->sm_lid = MOCK_SM_LID;
 	attr->gid_tbl_len = 1;
 	attr->pkey_tbl_len = 2;
 	attr->max_mtu = IB_MTU_4096;
@@ -101,7 +104,8 @@ static int mock_port_immutable(struct ib_device *ib, u32 port, struct ib_port_im
 	fixed->gid_tbl_len = 1;
 	fixed->pkey_tbl_len = 2;
 	fixed->max_mad_size = IB_MGMT_MAD_SIZE;
-	fixed->core_cap_flags = RDMA_CORE_CAP_PROT_IB | RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_CM;
+	fixed->core_cap_flags = RDMA_CORE_CAP_PROT_IB | RDMA_CORE_CAP_IB_MAD |
+				RDMA_CORE_CAP_IB_CM | RDMA_CORE_CAP_IB_SA | RDMA_CORE_CAP_AF_IB;
 	return 0;
 }
 
@@ -130,6 +134,14 @@ static int mock_create_ah(struct ib_ah *ib_ah, struct rdma_ah_init_attr *init,
 
 	ah->lid = rdma_ah_get_dlid(init->ah_attr);
 	ah->sl = rdma_ah_get_sl(init->ah_attr);
+	return 0;
+}
+
+/* The MAD layer asks, to match a response with its request. */
+static int mock_query_ah(struct ib_ah *ah, struct rdma_ah_attr *attr)
+{
+	*attr = (struct rdma_ah_attr) { .type = ah->type };
+	rdma_ah_set_dlid(attr, container_of(ah, struct mock_ah, ib)->lid);
 	return 0;
 }
 
@@ -270,6 +282,7 @@ static const struct ib_device_ops mock_ops = {
 	.poll_cq = mock_poll_cq,
 	.post_recv = mock_post_recv,
 	.post_send = mock_post_send,
+	.query_ah = mock_query_ah,
 	.query_device = mock_query_device,
 	.query_gid = mock_query_gid,
 	.query_pkey = mock_query_pkey,
@@ -291,6 +304,13 @@ static void mock_set_fault(struct mock *mock, enum mock_op op, u32 value)
 	while (!mock->faults[MOCK_HOLD_COMPLETIONS] && kfifo_get(&mock->held, &wc))
 		mock_complete(mock, &wc);
 	spin_unlock_irq(&mock->lock);
+}
+
+static void mock_raise(struct mock *mock, enum ib_event_type type)
+{
+	struct ib_event event = { .device = &mock->ib, .element.port_num = 1, .event = type };
+
+	ib_dispatch_event(&event);
 }
 
 /* Returns false if the receive ring is full. */
@@ -324,9 +344,11 @@ static ssize_t mock_write(struct file *file, const char __user *from, size_t len
 	struct mock_packet packet;
 
 	if (len != sizeof(packet) || copy_from_user(&packet, from, len) ||
-	    packet.op > MOCK_FAIL_COMPLETIONS || packet.value > sizeof(packet.mad))
+	    packet.op > MOCK_PORT_EVENT || packet.value > sizeof(packet.mad))
 		return -EINVAL;
-	if (packet.op != MOCK_PACKET)
+	if (packet.op == MOCK_PORT_EVENT)
+		mock_raise(mock, packet.value);
+	else if (packet.op != MOCK_PACKET)
 		mock_set_fault(mock, packet.op, packet.value);
 	else if (!mock_receive(mock, &packet))
 		return -EAGAIN;

@@ -86,7 +86,8 @@ def parameter(name: str, value: object) -> Iterator[None]:
 
 
 class Scene:
-    def __init__(self, wire: Any, consumer: Consumer, stock: bool) -> None:
+    def __init__(self, wire: Any, consumer: Consumer, stock: bool, cleanup: ExitStack) -> None:
+        self.cleanup = cleanup
         self.wire = wire
         self.cm = consumer
         self.stock = stock
@@ -257,7 +258,7 @@ def _play(function: Script, make_wire: type[Wire], stack: str, params: dict[str,
         consumer = Consumer(wire.device)
         cleanup.callback(consumer.close)
 
-        scene = Scene(wire, consumer, stack == "stock")
+        scene = Scene(wire, consumer, stack == "stock", cleanup)
         function(scene)
         if scene.sysfs.exists():
             scene.quiet()

@@ -65,8 +65,9 @@ class InfiniBand(Wire):
     """The mock_ib module. A peer's number is its LID."""
 
     PACKET = struct.Struct(f"=IIIHBB{SIZE}s")
-    FAULTS = {"hold_completions": 1, "refuse_posts": 2, "fail_completions": 3}
+    FAULTS = {"hold_completions": 1, "refuse_posts": 2, "fail_completions": 3, "port_event": 4}
     LID = 0x10
+    SM_LID = 0x40
     device = "mock0"
 
     def __init__(self) -> None:

@@ -27,16 +27,21 @@ class GuestFailure(Exception):
 class Guests:
     """Runs one shell script in guest 1, with guest 2 as its remote host."""
 
-    def __init__(self, image: Image, cpus: int) -> None:
+    def __init__(self, image: Image, cpus: int, pair: str = "") -> None:
         self.image = image
         self.cpus = cpus
-        self.logs = [image.build / f"console{number}.log" for number in (1, 2)]
+        self._stopped = False
+        self.logs = [image.build / f"console{pair}{number}.log" for number in (1, 2)]
+
+    def stop(self) -> None:
+        """Make a run in another thread fail soon."""
+        self._stopped = True
 
     def _command(self, number: int, run: Path) -> list[str]:
         variables = {"GUEST": number, "RIG": HERE, "BUILD": self.image.build, "RUN": run}
         cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
                    "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check tsc=reliable "
-                   "rcupdate.rcu_expedited=1 "
+                   f"rcupdate.rcu_expedited=1 ipv6.disable={number - 1} "
                    + " ".join(f"HAWSER_{name}={value}" for name, value in variables.items()))
         command = [
             "qemu-system-x86_64", "-machine", "q35", "-nodefaults", "-display", "none",
@@ -88,7 +93,7 @@ class Guests:
         """What guest 1 prints, for as long as both guests live."""
         assert guests[0].stdout
         heard = time.monotonic()
-        while all(guest.poll() is None for guest in guests):
+        while not self._stopped and all(guest.poll() is None for guest in guests):
             if any(KERNEL_REPORT.search(log.read_text(errors="replace")) for log in self.logs):
                 time.sleep(3)  # Let the kernel finish its report.
                 break

@@ -8,6 +8,9 @@ import shlex
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from guests import GuestFailure, Guests
@@ -37,19 +40,47 @@ def run_on_host(programs: list[Path], tally: Tally) -> None:
             tally.feed(line)
 
 
-def run_in_guests(guests: Guests, programs: list[str], tally: Tally) -> None:
+def run_in_guests(guests: Guests, programs: list[str], tally: Tally,
+                  show: Callable[[str], None]) -> None:
     job = f"CASE={shlex.quote(os.environ.get('CASE', ''))} ./run_kselftest.sh"
     job += "".join(f" -t {program}" for program in programs) + LEAK_CHECK
     expected = tally.programs + len(programs)
     try:
         for line in guests.run(job):
-            print(line, flush=True)
+            show(line)
             tally.feed(line)
     except GuestFailure as failure:
-        print(failure)
+        show(str(failure))
         tally.failures.append("guests: " + str(failure).splitlines()[0])
     if tally.programs != expected:
         tally.failures.append(f"{expected - tally.programs} test programs did not finish")
+
+
+def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
+    """Scripts keep only one guest busy, so they get a pair of their own. Its output comes last."""
+    def is_script(program: str) -> bool:
+        path = guests.image.build / "kselftest" / program.replace(":", "/")
+        return "@script(" in path.read_text()
+
+    show = partial(print, flush=True)
+    scripts = [program for program in programs if is_script(program)]
+    others = [program for program in programs if program not in scripts]
+    if not scripts or not others:
+        run_in_guests(guests, programs, tally, show)
+        return
+
+    lines: list[str] = []
+    aside, second = Tally(filtered=tally.filtered), Guests(guests.image, guests.cpus, "-scripts")
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run_in_guests, second, scripts, aside, lines.append)
+        try:
+            run_in_guests(guests, others, tally, show)
+            running.result()
+        finally:
+            second.stop()
+    show("\n".join(lines))
+    tally.passed += aside.passed
+    tally.failures += aside.failures
 
 
 def test(guests: Guests, unit: Path, names: list[str]) -> bool:
@@ -67,7 +98,7 @@ def test(guests: Guests, unit: Path, names: list[str]) -> bool:
     tally = Tally(filtered=bool(os.environ.get("CASE")))
     run_on_host(on_host, tally)
     if in_guests:
-        run_in_guests(guests, in_guests, tally)
+        run_side_by_side(guests, in_guests, tally)
     if not tally.passed and not tally.failures:
         tally.failures.append("no case matches CASE")
     print(tally.summary())

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# The CM's pure files in user space, under ASan and UBSan. Called with KDIR, for
+# The modules' pure files in user space, under ASan and UBSan. Called with KDIR, for
 # the kernel's own definitions of the wire format, and OUT.
 
 top := $(abspath ../../..)
 cm := $(top)/drivers/infiniband/cm
-pure := fsm.o pace.o timing.o wire.o
+cma := $(top)/drivers/infiniband/cma
+pure := fsm.o pace.o timing.o wire.o cma_fsm.o
 
 # Debian keeps the headers that all flavours share in a tree that KDIR's Makefile includes.
 kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \
@@ -18,7 +19,7 @@ empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
 
 CFLAGS := -std=gnu2x -g -O1 -Wall -Werror -fno-strict-aliasing -fsanitize=address,undefined \
 	  -fno-sanitize=alignment -fno-sanitize-recover=all -include shim.h \
-	  -I$(OUT)/include -I$(top)/include -I$(cm)
+	  -I$(OUT)/include -I$(top)/include -I$(cm) -I$(cm)/..
 
 programs := $(addprefix $(OUT)/,$(basename $(wildcard test_*.c)) print_tables)
 scripts := $(addprefix $(OUT)/,$(wildcard test_*.sh test_*.py))
@@ -31,8 +32,11 @@ all: $(programs) $(scripts)
 $(programs): %: %.o $(addprefix $(OUT)/,$(pure))
 	$(CC) $(CFLAGS) -o $@ $^
 
-$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(top)/include/common/*.h) \
+$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(cma)/fsm.h $(top)/include/common/*.h) \
 		 | $(real_headers) $(empty_headers)
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+$(OUT)/cma_%.o: $(cma)/%.c $(cma)/%.h | $(real_headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 # A script finds the checkout and the build from its environment.

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* print_tables states|reasons: the manual's pages that come from the module's tables. */
+/* print_tables states|cma-states|reasons: the manual's pages that come from the module's tables. */
 #include <stdio.h>
 
+#include "cma/fsm.h"
 #include "fsm.h"
 
 #define ACTION_ROW(id, text)		{ #id, text },
@@ -75,6 +76,42 @@ static void print_states(void)
 	print_rows("Action", actions, ARRAY_SIZE(actions));
 }
 
+/* Every state but the last two takes these. */
+static bool goes_without_saying(int input)
+{
+	return input == CMA_IN_DESTROY || input == CMA_IN_DEVICE_REMOVAL;
+}
+
+static void print_cma_states(void)
+{
+	puts("# `rdma_cm`'s state machine\n");
+	puts("`make docs` prints this page from `drivers/infiniband/cma/fsm.c`. An input is a");
+	puts("call or an event. Any other call fails with `EINVAL`, and any other event is not");
+	puts("delivered. In every state DEVICE_REMOVAL leads to REMOVED, where only DESTROY is");
+	puts("left, and DESTROY to DESTROYING.\n");
+	puts("| State | Changes it | Keeps it |\n|---|---|---|");
+	for (int state = CMA_IDLE; state < CMA_REMOVED; state++) {
+		printf("| %s |", cma_state_name(state));
+		for (int keeps = 0; keeps < 2; keeps++) {
+			const char *comma = "";
+
+			for (int input = 0; input < CMA_NR_INPUTS; input++) {
+				int next = cma_fsm_next(state, input);
+				bool same = next == state;
+
+				if (!next || goes_without_saying(input) || same != keeps)
+					continue;
+				printf("%s %s", comma, cma_input_name(input));
+				if (!keeps)
+					printf(" to %s", cma_state_name(next));
+				comma = ",";
+			}
+			printf(" |");
+		}
+		putchar('\n');
+	}
+}
+
 static void print_reasons(void)
 {
 	puts("# Why a CM message was dropped or a connection failed\n");
@@ -87,9 +124,11 @@ int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "states"))
 		print_states();
+	else if (argc == 2 && !strcmp(argv[1], "cma-states"))
+		print_cma_states();
 	else if (argc == 2 && !strcmp(argv[1], "reasons"))
 		print_reasons();
 	else
-		return fputs("usage: print_tables states|reasons\n", stderr), 2;
+		return fputs("usage: print_tables states|cma-states|reasons\n", stderr), 2;
 	return 0;
 }

@@ -39,13 +39,26 @@ another_set_of_exports_is_named() {
 		refuses '/\tib_send_cm_mra\t/{p;s/ib_send/ib_prepare/}' ib_prepare_cm_mra
 }
 
+# The real build has compared the real layout; this one gets an ib_core whose id has grown.
+another_layout_is_named() {
+	local layout=drivers/infiniband/cma/target_layout.h tree=$scratch/tree
+
+	grep -q 'TARGET_OFFSET_res' "$build/$layout" || return
+	mkdir "$tree" && cp -r "$TOP"/{Kbuild,drivers,include,tools} "$tree" || return
+	sed '/TARGET_OFFSET_res/s/$/ + 8/' "$build/$layout" >"$scratch/grown"
+	printf '#!/bin/sh\ncat "%s"\n' "$scratch/grown" >"$tree/tools/build/stock-layout.sh"
+	! make -s -C "$KDIR" M="$tree" drivers/infiniband/cma/layout.o 2>"$scratch/error" &&
+		grep "ib_core has the id.*s res elsewhere" "$scratch/error"
+}
+
 printed_pages_are_current() {
 	"$OUT/print_tables" states | diff - "$TOP/Documentation/cm-states.md" &&
+		"$OUT/print_tables" cma-states | diff - "$TOP/Documentation/cma-states.md" &&
 		"$OUT/print_tables" reasons | diff - "$TOP/Documentation/cm-reasons.md"
 }
 
 cases=(install_stays_in_destdir missing_headers_are_named another_crc_is_named
-	another_set_of_exports_is_named printed_pages_are_current)
+	another_set_of_exports_is_named another_layout_is_named printed_pages_are_current)
 status=0
 printf 'TAP version 13\n1..%d\n' ${#cases[@]}
 for index in "${!cases[@]}"; do

@@ -3,6 +3,7 @@
 
 import itertools
 import os
+import threading
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,6 +12,10 @@ from tap import eventually
 
 # A listener that an earlier failure left behind must not be in the way.
 _ports = itertools.count(10000 + os.getpid() % 200 * 100)
+
+# A block of 32,768 for each cm_storm, so that none's connections look stale to another's.
+_qpns = (block % 500 * 0x8000 + 0x10000 for block in itertools.count(os.getpid() * 37))
+_qpns_lock = threading.Lock()
 
 GROUP = "239.1.2.3"
 
@@ -78,6 +83,12 @@ class Storm:
     server_counters: Counter[str]
 
 
+def cm_storm(arguments: str) -> str:
+    """The command."""
+    with _qpns_lock:
+        return f"{LIB}/cm_storm -q {next(_qpns)} {arguments}"
+
+
 def storm(client: Host, server: Host, mode: str, count: int, window: int = 0,
           patience: int = 60, limit: int = 600) -> Storm:
     """Run cm_storm at both ends. The caller judges the figures."""
@@ -85,12 +96,11 @@ def storm(client: Host, server: Host, mode: str, count: int, window: int = 0,
     before = client.counters(), server.counters()
 
     # The listener hears nothing while the client resolves its routes.
-    listener = server.start(f"{LIB}/cm_storm listen -t {patience + count // 100} {common}", 900)
+    listener = server.start(cm_storm(f"listen -t {patience + count // 100} {common}"), 900)
     assert listener.stdout
     if (greeting := listener.stdout.readline()) != "listening\n":
         raise RuntimeError(greeting + listener.communicate()[0])
-    connector = client.start(f"{LIB}/cm_storm {mode} -t {patience} -w {window or count} {common}",
-                             900)
+    connector = client.start(cm_storm(f"{mode} -t {patience} -w {window or count} {common}"), 900)
 
     results = []
     for process in connector, listener:

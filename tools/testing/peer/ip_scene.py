@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What scripts about rdma_cm add to a Scene on the RoCE wire."""
+
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from consumer import has
+from hosts import fields
+from mad import Mad
+from scene import PEER, Connection, Scene, table
+from ucm import TCP, Channel, Id, ip_header
+
+US = "203.0.113.1"
+PORT = 4000
+SERVICE = TCP << 16 | PORT
+
+
+def ip(peer: int = PEER) -> str:
+    return f"203.0.113.{peer}"
+
+
+def sh(script: str) -> str:
+    return subprocess.check_output(["sh", "-ec", script], text=True)
+
+
+@contextmanager
+def setting(path: str, value: object) -> Iterator[None]:
+    old = Path(path).read_text()
+    Path(path).write_text(str(value))
+    try:
+        yield
+    finally:
+        Path(path).write_text(old)
+
+
+def routes() -> list[dict[str, str]]:
+    return [fields(line)
+            for line in Path("/sys/kernel/debug/rdma_cm/routes").read_text().splitlines()]
+
+
+def channel(s: Scene) -> Channel:
+    """One that lasts as long as the scene."""
+    return s.cleanup.enter_context(Channel())
+
+
+def failed(s: Scene, **expected: str) -> None:
+    """The latest failure is this one."""
+    if not s.stock:
+        has(table("failures")[-1], **expected)
+
+
+def request(s: Scene, header: bytes = b"", data: bytes = b"", **changes: int) -> Mad:
+    """A REQ from the peer for our port."""
+    return s.request(PEER, (header or ip_header((ip(), 50000), US)) + data,
+                     **{"service": SERVICE, **changes})
+
+
+def connecting(s: Scene, ours: Channel, peer: int = PEER) -> tuple[Id, Connection]:
+    id = ours.routed((ip(peer), PORT))
+    id.connect()
+    return id, s.connection_for(s.expect("req", peer), peer)
+
+
+def connected(s: Scene, ours: Channel, peer: int = PEER) -> tuple[Id, Connection]:
+    id, c = connecting(s, ours, peer)
+    s.send(c.message("rep"), peer)
+    id.hears("connect_response")
+    id.establish()
+    s.expect("rtu", peer)
+    return id, c

@@ -1,0 +1,166 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Peers that fall silent, reboot or move, with a stock one at the other end."""
+
+import time
+from contextlib import ExitStack, contextmanager
+from errno import ETIMEDOUT
+from functools import partial
+
+import lib_path  # noqa: F401
+import hosts
+import tap
+from consumer import has
+from ip_scene import routes, setting, sh
+from tap import equal, eventually
+from ucm import Channel
+
+CLIENT, SERVER = hosts.both()
+PORT = 4000
+COUNT = 20
+PID = "/run/hawser-listener.pid"
+
+
+def dead_peer_ms(value):
+    return setting(f"{hosts.PARAMETERS}/dead_peer_ms", value)
+
+
+def pings():
+    return CLIENT.counters()["tx_msgs.sidr_req"]
+
+
+@contextmanager
+def listening():
+    listener = SERVER.start(f"echo $$ >{PID}; exec {hosts.LIB}/cm_storm listen -n 1000 -t 300 "
+                            f"-p {PORT} {SERVER.address}")
+    try:
+        equal(listener.stdout.readline(), "listening\n")
+        yield
+    finally:
+        SERVER.run(f"kill $(cat {PID}); rm {PID}")
+        listener.communicate()
+
+
+def connect(ours, count=COUNT):
+    ids = [ours.routed((SERVER.address, PORT)) for _ in range(count)]
+    for id in ids:
+        id.connect()
+    for id in ids:
+        id.hears("connect_response")
+        id.establish()
+    return ids
+
+
+def all_end(ids, reason):
+    for id in ids:
+        id.hears("disconnected", status=-ETIMEDOUT)
+    equal([(line["reason"], line["dst"]) for line in CLIENT.table("failures")
+           if line["reason"] != "send_failed"][-len(ids):],
+          [(reason, f"{SERVER.address}:{PORT}")] * len(ids), "the latest failures")
+
+
+def a_live_peer_costs_one_probe_and_a_dead_one_ends_all(ours):
+    with listening():
+        ids = connect(ours)
+        before = pings()
+        ours.quiet(1)
+        equal(pings(), before, "the probes while they are off")
+
+        began = time.monotonic()
+        with dead_peer_ms(2000):
+            ours.quiet(3)
+            equal(0 < pings() - before <= (time.monotonic() - began) * 8, True,
+                  f"{pings() - before} probes being at most those for one peer")
+            began = time.monotonic()
+            with SERVER.impaired("loss 100%"):
+                all_end(ids, "peer_silent")
+            equal(time.monotonic() - began >= 2, True, "the time having been kept")
+    for id in ids:
+        id.hears("timewait_exit")
+    ours.quiet()
+
+
+def wait_for_missed_probes():
+    before = pings()
+    eventually(lambda: pings() - before >= 3, True, "three probes having left")
+
+
+def an_outage_does_no_harm(ours):
+    with listening(), dead_peer_ms(30000):
+        ids = connect(ours)
+        before = SERVER.counters()
+        with SERVER.impaired("loss 100%"):
+            wait_for_missed_probes()
+        eventually(lambda: (SERVER.counters() - before)["rx_msgs.dreq"] > 0, True,
+                   "a check having arrived")
+        ours.quiet(1)
+        ids[0].disconnect()
+        ids[0].hears("disconnected", status=0)
+
+
+def a_reboot_ends_only_the_old_connections(ours):
+    with dead_peer_ms(30000), ExitStack() as first_life:
+        first_life.enter_context(listening())
+        old = connect(ours)
+        with SERVER.impaired("loss 100%"):
+            first_life.close()
+            wait_for_missed_probes()
+        with listening():
+            new, = connect(ours, 1)
+            all_end(old, "peer_forgot")
+            new.disconnect()
+            new.hears("disconnected", status=0)
+
+
+def a_peer_takes_another_mac(ours):
+    def set_mac(mac):
+        SERVER.run(f"ip link set {SERVER.netdev} address {mac}")
+
+    old = SERVER.run(f"cat /sys/class/net/{SERVER.netdev}/address").strip()
+    new = "02:00:00:00:00:99"
+    with listening(), ExitStack() as undo:
+        established = connect(ours, 1)[0]
+        with SERVER.dropping_first("req", count=10000):
+            pending = [ours.routed((SERVER.address, PORT)) for _ in range(COUNT)]
+            for id in pending:
+                id.connect()
+            sh(f"ip neighbour flush dev {CLIENT.netdev}")
+            ours.resolved((SERVER.address, PORT))
+            ours.quiet()
+
+            # With this the peer's kernel announces its new address.
+            SERVER.run(f"echo 1 >/proc/sys/net/ipv4/conf/{SERVER.netdev}/arp_notify")
+            undo.callback(set_mac, old)
+            set_mac(new)
+            for id in pending:
+                id.hears("unreachable", status=-ETIMEDOUT)
+        has(routes()[0], mac=new)
+        equal(CLIENT.table("failures")[-1]["reason"], "mac_changed")
+        connect(ours, 1)
+        established.disconnect()
+        established.hears("disconnected", status=0)
+
+
+def the_local_link_goes_down(ours):
+    device = CLIENT.device()
+    with listening(), dead_peer_ms(1000), ExitStack() as undo:
+        ids = connect(ours)
+        # rxe's QP1 does not survive this.
+        undo.callback(sh, f"ip link set {CLIENT.netdev} up; rdma link delete {device};"
+                          f"rdma link add {device} type rxe netdev {CLIENT.netdev}")
+        sh(f"ip link set {CLIENT.netdev} down")
+        all_end(ids, "link_down")
+
+
+def play(case, server_stack):
+    CLIENT.use("hawser")
+    SERVER.use(server_stack)
+    with Channel() as ours:
+        case(ours)
+
+
+tap.run((f"{case.__name__} [{stack} peer]", partial(play, case, stack)) for case, stack in [
+    (a_reboot_ends_only_the_old_connections, "hawser"), (an_outage_does_no_harm, "hawser"),
+    (a_reboot_ends_only_the_old_connections, "stock"), (an_outage_does_no_harm, "stock"),
+    (a_live_peer_costs_one_probe_and_a_dead_one_ends_all, "stock"),
+    (a_peer_takes_another_mac, "stock"), (the_local_link_goes_down, "stock")])

@@ -1,0 +1,68 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""iWARP, on siw. Only the debug kernel has that."""
+
+from contextlib import ExitStack, contextmanager
+from errno import EINVAL, ENOSYS
+from functools import partial
+
+import lib_path  # noqa: F401
+import hosts
+import tap
+from programs import run_stock_program
+from tap import equal
+from ucm import UDP, Channel, refused
+
+CLIENT, SERVER = hosts.both()
+
+
+@contextmanager
+def on_siw():
+    def swap(host, old, new):
+        host.run(f"rdma link delete {old}0 && rdma link add {new}0 type {new} netdev {host.netdev}")
+
+    with ExitStack() as undo:
+        for host in CLIENT, SERVER:
+            host.run("modprobe siw")
+            swap(host, "rxe", "siw")
+            undo.callback(swap, host, "siw", "rxe")
+        yield
+
+
+def rping(client_stack, server_stack):
+    CLIENT.use(client_stack)
+    SERVER.use(server_stack)
+    equal(run_stock_program("rping", CLIENT, SERVER).count("ping data:"), 10, "the pings")
+
+
+def nobody_listens():
+    CLIENT.start(f"rping -c -C 1 -p 9 -a {SERVER.address}").communicate()
+    failure = CLIENT.table("failures")[-1]
+    equal((failure["reason"], failure["dst"]), ("peer_no_listener", f"{SERVER.address}:9"))
+
+
+def a_wildcard_listener_rejects_and_outlives_its_device():
+    with Channel() as ours:
+        ours.listener(("0.0.0.0", 4000))
+        id = ours.routed((SERVER.address, 4000))
+        refused(EINVAL, id.connect)
+        ud = ours.resolved((SERVER.address, 4000), space=UDP)
+        refused(ENOSYS, ud.join, ("239.1.1.1", 0))
+        CLIENT.run(f"rdma link delete siw0 && rdma link add siw0 type siw netdev {CLIENT.netdev}")
+        id.hears("device_removal")
+        ud.hears("device_removal")
+
+        caller = SERVER.start(f"rping -c -C 1 -p 4000 -a {CLIENT.address}")
+        request = ours.request()
+        equal((request.ends()[0], request.ends()[1][0]), ((CLIENT.address, 4000), SERVER.address))
+        request.reject(b"no")
+        equal("RDMA_CM_EVENT_REJECTED" in caller.communicate()[0], True, "the peer's having heard")
+        equal(SERVER.table("failures")[-1]["reason"], "peer_reject")
+
+
+with on_siw():
+    tap.run([*((f"rping, {client} to {server}", partial(rping, client, server)) for client, server
+               in [("stock", "hawser"), ("hawser", "stock"), ("hawser", "hawser")]),
+             ("nobody listens", nobody_listens),
+             ("a wildcard listener rejects, and outlives its device",
+              a_wildcard_listener_rejects_and_outlives_its_device)])

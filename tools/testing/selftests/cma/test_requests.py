@@ -1,0 +1,104 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Which listener gets a request, and why none does."""
+
+import lib_path  # noqa: F401
+from ip_scene import PORT, SERVICE, US, channel, failed, ip, request, sh
+from scene import main, script
+from tap import equal, eventually
+from ucm import IB, TCP, Gid, ip_header
+from wires import Roce
+
+FROM = (ip(), 50000)
+
+
+def is_refused(s, reason, req, code=28):
+    s.send(req)
+    s.expect("rej", reason=code, receiver=req.sender)
+    if not s.stock:
+        eventually(lambda: s.row("failures")["reason"], reason, "the reason")
+
+
+@script(Roce, stock=True)
+def bad_headers(s):
+    ours = channel(s)
+    is_refused(s, "no_listener", request(s), code=8)
+    failed(s, src=f"{ip()}:50000", dst=f"{US}:{PORT}")
+
+    ours.listener(("0.0.0.0", PORT))
+    is_refused(s, "bad_ip_header", request(s, ip_header(FROM, US, version=0x10)))
+    is_refused(s, "bad_ip_header", request(s, ip_header(FROM, US, kind=5)))
+    is_refused(s, "bad_ip_header", request(s, bytes(36)))
+    for dst in "0.0.0.0", "127.0.0.1", "255.255.255.255", "224.0.0.1":
+        is_refused(s, "bad_address", request(s, ip_header(FROM, dst)))
+        is_refused(s, "bad_address", request(s, ip_header((dst, 1), US)))
+    is_refused(s, "bad_address", request(s, ip_header(("2001:db8::2", 1), "2001:db8::1")))
+    failed(s, src="[2001:db8::2]:1", dst=f"[2001:db8::1]:{PORT}")
+    is_refused(s, "wrong_netdev", request(s, ip_header(("198.18.0.9", 1), US)))
+    is_refused(s, "wrong_qp_type", request(s, transport=1))
+    s.reasons("no_listener bad_ip_header=3 bad_address=9 wrong_netdev wrong_qp_type")
+    ours.quiet()
+
+    s.send(request(s))
+    ours.request()
+
+
+@script(Roce)
+def an_address_that_is_not_ours(s):
+    channel(s).listener(("0.0.0.0", PORT))
+    is_refused(s, "bad_address", request(s, ip_header(FROM, ip(7))))
+
+
+@script(Roce, stock=True)
+def the_address_picks_the_listener(s):
+    def reaches(listeners, header, ends):
+        s.send(request(s, header))
+        id = listeners.request()
+        equal(id.ends(), ends)
+        id.reject()
+        s.expect("rej")
+
+    sh(f"ip address add {ip(10)}/24 dev hawser0; ip address add {ip(11)}/24 dev hawser0;"
+       "ip address add 2001:db8::1/64 dev hawser0 nodad")
+    eventually(lambda: "2001:0db8" in sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), True,
+               "the GIDs' being there")
+    first, second, six = channel(s), channel(s), channel(s)
+    ids = [first.listener((US, PORT)), second.listener((ip(10), PORT)),
+           six.create()]
+    ids[2].set("afonly", 1)
+    ids[2].bind(("::", PORT))
+    ids[2].listen()
+    reaches(first, ip_header(FROM, US), ((US, PORT), FROM))
+    reaches(second, ip_header(FROM, ip(10)), ((ip(10), PORT), FROM))
+    reaches(six, ip_header(("2001:db8::2", 7), "2001:db8::1"),
+            (("2001:db8::1", PORT), ("2001:db8::2", 7)))
+    is_refused(s, "no_listener", request(s, ip_header(FROM, ip(11))))
+
+    for id in ids:
+        id.destroy()
+    id = six.listener(("::", PORT))
+    reaches(six, ip_header(FROM, ip(11)), ((ip(11), PORT), FROM))
+    id.destroy()
+
+    # AF_IB is for InfiniBand alone.
+    six.listener(Gid(0, service=SERVICE), IB)
+    is_refused(s, "bad_ip_header", request(s, b"\0\0raw"))
+    is_refused(s, "no_listener", request(s))
+
+
+@script(Roce)
+def a_full_backlog_is_no_rejection(s):
+    ours = channel(s)
+    ours.listener((US, PORT), TCP, backlog=1)
+    s.send(request(s))
+    second = request(s, ip_header((ip(), 50001), US))
+    s.send(second)
+    s.reasons("consumer_busy")
+    failed(s, reason="consumer_busy", src=f"{ip()}:50001", dst=f"{US}:{PORT}")
+    equal(s.rest(), [], "what was sent")
+    ours.request()
+    s.send(second)
+    equal(ours.request().ends()[1], (ip(), 50001))
+
+
+main()
