@@ -6,6 +6,7 @@
  * node has the latest address known there: a connect starts with that, and one
  * that is under way when it changes fails at once.
  */
+#include <linux/bitfield.h>
 #include <linux/igmp.h>
 #include <net/arp.h>
 #include <net/ndisc.h>
