@@ -15,6 +15,14 @@
 #define CMA_PSN_MASK		GENMASK(23, 0)
 #define CMA_RNR_TIMER_MAX	31
 
+#define CMA_KEEPS(ours, theirs) \
+	static_assert(offsetof(struct cma_id, ours) == offsetof(struct stock_rdma_id, theirs))
+
+CMA_KEEPS(pub, id);
+CMA_KEEPS(stock_state, state);
+CMA_KEEPS(qp_num, qp_num);
+CMA_KEEPS(res, res);
+
 static struct kmem_cache *cma_id_cache;
 
 static struct cma_id *cma_id_new(struct net *net, rdma_cm_event_handler handler, void *context,

@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* No code: our id must have what stock ib_core reads, where the target kernel's reads it. */
-#include "cma.h"
+/* No code: the target kernel's ib_core must read an id where we think it does. */
+#include <stock/rdma_id.h>
+
 #include "target_layout.h"
-
-#define CMA_KEEPS(ours, theirs) \
-	static_assert(offsetof(struct cma_id, ours) == offsetof(struct stock_rdma_id, theirs))
-
-CMA_KEEPS(pub, id);
-CMA_KEEPS(stock_state, state);
-CMA_KEEPS(qp_num, qp_num);
-CMA_KEEPS(res, res);
 
 #ifdef TARGET_OFFSET_id
 
