@@ -19,6 +19,8 @@ ln -s fd/1 /dev/stdout
 mkdir -p /lib/modules /dev/shm
 mount --bind "${HAWSER_BUILD:?}/guest/lib/modules" /lib/modules
 echo "guest$me" >/proc/sys/kernel/hostname
+# Every verbs program would load each of these, which takes an emulated guest a while.
+find /etc/libibverbs.d -type f ! -name 'rxe.*' ! -name 'siw.*' -delete
 
 ip -batch - <<EOF
 link set lo up

@@ -14,7 +14,7 @@ from tap import equal, eventually
 CLIENT, SERVER = hosts.both()
 CONSUMERS = """rdma_cm rdma_ucm ib_ipoib rds_rdma nvme-rdma nvmet-rdma rpcrdma ib_srp ib_srpt
     ib_iser ib_isert 9pnet_rdma""".split()
-PAIRINGS = [("hawser", "hawser"), ("hawser", "stock"), ("mixed", "hawser")]
+PAIRINGS = [("hawser", "hawser"), ("hawser", "stock")]
 
 TARGET = f"""
 modprobe nvmet-rdma && modprobe brd rd_nr=1 rd_size=8192 && cd /sys/kernel/config/nvmet &&

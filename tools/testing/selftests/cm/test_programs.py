@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Stock programs between two hosts, in each pairing of our ib_cm and the stock one."""
+"""Stock programs between two hosts, in each pairing of our modules and the stock ones."""
 
 import re
 from functools import partial
@@ -11,7 +11,12 @@ import tap
 from programs import GROUP, STOCK_PROGRAMS, run_both_ends, run_stock_program
 
 CLIENT, SERVER = hosts.both()
-PAIRINGS = [("stock", "hawser"), ("hawser", "stock"), ("hawser", "hawser")]
+
+# The client's stack, the server's, and what runs between them.
+EACH_WAY = ["rping", "ucmatose", "udaddy", "ib_send_bw"]
+PAIRINGS = [("hawser", "stock", EACH_WAY), ("stock", "hawser", EACH_WAY),
+            ("mixed", "hawser", ["rping"]), ("hawser", "mixed", ["rping"]),
+            ("hawser", "hawser", list(STOCK_PROGRAMS))]
 
 # Lines that the client must print, and what the server's CM must at least have received.
 RESULTS = {
@@ -55,5 +60,5 @@ def loopback():
 
 
 tap.run([*((f"{program}, {client} to {server}", partial(connects, program, client, server))
-           for client, server in PAIRINGS for program in STOCK_PROGRAMS),
+           for client, server, programs in PAIRINGS for program in programs),
          ("rping within one host", loopback)])

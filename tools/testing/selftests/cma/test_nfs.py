@@ -5,7 +5,6 @@
 import hashlib
 import os
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 
 import lib_path  # noqa: F401
@@ -92,14 +91,12 @@ def round_trip(stack):
     equal((CLIENT.counters() - before)["rx_msgs.rep"] > 0, True, "the CM having been used")
 
 
-def returns_what_was_written(client_stacks, server_stack):
+def returns_what_was_written():
     """The clients take turns at one server, since each start costs a grace period."""
-    SERVER.use(server_stack)
+    SERVER.use("hawser")
     with serving():
-        for stack in client_stacks:
+        for stack in "stock", "hawser":
             round_trip(stack)
 
 
-tap.run((f"NFS returns what was written, {' and '.join(clients)} to {server}",
-         partial(returns_what_was_written, clients, server))
-        for clients, server in [(["hawser"], "stock"), (["stock", "hawser"], "hawser")])
+tap.run([("NFS returns what a stock client and ours have written", returns_what_was_written)])

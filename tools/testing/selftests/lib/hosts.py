@@ -12,6 +12,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 LIB = Path(__file__).resolve().parent
@@ -33,14 +34,18 @@ def setting(name: str) -> str:
 
 
 class Host:
+    """`shell` runs a command there; it is empty for this host."""
+
     def __init__(self, shell: list[str], address: str) -> None:
+        self._stack = ""
         self.shell = shell
         self.address = address
         self.netdev = setting("HAWSER_NETDEV")
 
     def start(self, command: str, limit: int = 300) -> "subprocess.Popen[str]":
         """Start a shell command, which is killed after `limit` seconds."""
-        return subprocess.Popen([*self.shell, f"timeout {limit} sh -c {shlex.quote(command)}"],
+        words = ["timeout", str(limit), "sh", "-c", command]
+        return subprocess.Popen([*self.shell, shlex.join(words)] if self.shell else words,
                                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                                 stderr=subprocess.STDOUT, text=True)
 
@@ -49,7 +54,9 @@ class Host:
 
     def use(self, stack: str) -> None:
         """Load "hawser", "stock", "mixed" or "none", as stack.sh has them."""
-        self.run(f"{LIB}/stack.sh {stack}")
+        if stack != self._stack:
+            self.run(f"{LIB}/stack.sh {stack}")
+        self._stack = stack
 
     def device(self) -> str:
         """The RDMA device on the interface."""
@@ -102,7 +109,8 @@ def finish(process: "subprocess.Popen[str]") -> str:
     return output
 
 
+@cache
 def both() -> tuple[Host, Host]:
     """This host and the remote one."""
-    return (Host(["sh", "-c"], setting("HAWSER_ADDR")),
+    return (Host([], setting("HAWSER_ADDR")),
             Host(shlex.split(setting("HAWSER_REMOTE")), setting("HAWSER_REMOTE_ADDR")))
