@@ -3,13 +3,13 @@
 """Our modules beside the stock ones, in one run. Arguments pick benchmarks by name."""
 
 import sys
+from pathlib import Path
 
 import lib_path  # noqa: F401
-import hosts
 import links
 import local
 
-# Each with the CPUs of a guest, so that busy guests have no more than the host's two.
+# Each with the CPUs of guest 1, so that busy guests have no more than the host's two.
 BENCHMARKS = [(local.slab, 2), (local.storms, 2), (local.scale, 2), (links.lost_req, 1),
               (links.loss, 1), (links.destroy, 1), (links.clean, 1), (links.burst, 1)]
 
@@ -23,8 +23,7 @@ def main() -> None:
     layout = "{:<45}{:>22}{:>22}  {}"
     print(layout.format("", "stock", "Hawser", "target"), flush=True)
     for bench, cpus in (known[name] for name in names):
-        for host in hosts.both():
-            host.run(f"echo {cpus - 1} >/sys/devices/system/cpu/cpu1/online")
+        Path("/sys/devices/system/cpu/cpu1/online").write_text(str(cpus - 1))
         for work, stock, ours, target, met in bench():
             verdict = target and f"{target}: {'met' if met else 'MISSED'}"
             print(layout.format(work, stock, ours, verdict), flush=True)

@@ -7,6 +7,7 @@
 set -e
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root
 me=${HAWSER_GUEST:?}
+: "${HAWSER_GUESTS:?}"
 other=$((3 - me))
 
 mount -t proc proc /proc
@@ -14,6 +15,8 @@ mount -t sysfs sys /sys
 mount -t tmpfs run /run
 mount -t debugfs debug /sys/kernel/debug
 mount -t tracefs trace /sys/kernel/tracing
+# leaks.sh asks for the only scans that count.
+[[ ! -e /sys/kernel/debug/kmemleak ]] || echo scan=off >/sys/kernel/debug/kmemleak
 ln -s /proc/self/fd /dev/fd
 ln -s fd/1 /dev/stdout
 mkdir -p /lib/modules /dev/shm
@@ -41,7 +44,7 @@ fi
 
 export HAWSER_NETDEV=eth0 HAWSER_ADDR=192.0.2.$me
 export HAWSER_REMOTE=${HAWSER_RIG:?}/rsh HAWSER_REMOTE_ADDR=192.0.2.$other
-until "$HAWSER_REMOTE" true 2>/dev/null; do
+until ((HAWSER_GUESTS == 1)) || "$HAWSER_REMOTE" true 2>/dev/null; do
 	sleep 0.1
 done
 

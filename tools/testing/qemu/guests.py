@@ -25,20 +25,21 @@ class GuestFailure(Exception):
 
 
 class Guests:
-    """Runs one shell script in guest 1, with guest 2 as its remote host."""
+    """Runs one shell script in guest 1, with guest 2 as its remote host unless it is `alone`."""
 
-    def __init__(self, image: Image, cpus: int, pair: str = "") -> None:
+    def __init__(self, image: Image, cpus: int, alone: bool = False) -> None:
         self.image = image
         self.cpus = cpus
         self._stopped = False
-        self.logs = [image.build / f"console{pair}{number}.log" for number in (1, 2)]
+        self.logs = [image.build / f"console{name}.log" for name in (["0"] if alone else "12")]
 
     def stop(self) -> None:
         """Make a run in another thread fail soon."""
         self._stopped = True
 
     def _command(self, number: int, run: Path) -> list[str]:
-        variables = {"GUEST": number, "RIG": HERE, "BUILD": self.image.build, "RUN": run}
+        variables = {"GUEST": number, "RIG": HERE, "BUILD": self.image.build, "RUN": run,
+                     "GUESTS": len(self.logs)}
         cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
                    "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check tsc=reliable "
                    f"rcupdate.rcu_expedited=1 ipv6.disable={number - 1} "
@@ -46,7 +47,8 @@ class Guests:
         command = [
             "qemu-system-x86_64", "-machine", "q35", "-nodefaults", "-display", "none",
             "-no-reboot", "-m", "2G",
-            "-accel", os.environ.get("ACCEL") or "tcg", "-smp", str(self.cpus),
+            "-accel", os.environ.get("ACCEL") or "tcg",
+            "-smp", str(self.cpus if number == 1 else 1),
             "-kernel", str(self.image.kernel / "vmlinuz"), "-initrd", str(self.image.initramfs),
             "-append", cmdline, "-serial", f"file:{self.logs[number - 1]}",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,"
@@ -71,7 +73,7 @@ class Guests:
             for log in self.logs:
                 log.write_text("")
             guests = []
-            for number in (1, 2):
+            for number in range(1, len(self.logs) + 1):
                 guest = subprocess.Popen(
                     self._command(number, run),
                     stdin=None if interactive and number == 1 else subprocess.PIPE,
@@ -103,7 +105,7 @@ class Guests:
             elif time.monotonic() - heard > silence:
                 break
         self._check_logs()
-        raise GuestFailure(f"a guest died or fell silent: see {self.logs[0]} and {self.logs[1]}")
+        raise GuestFailure(f"a guest died or fell silent: see {' '.join(map(str, self.logs))}")
 
     def run(self, job: str, silence: float = 900) -> Iterator[str]:
         """Yield the lines that `job` prints. Raises GuestFailure unless it succeeds."""

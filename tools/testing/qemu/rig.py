@@ -19,7 +19,7 @@ from tally import Tally
 
 # Both guests unload our modules and look for leaks, side by side.
 LEAK_CHECK = f"""
-"$HAWSER_REMOTE" {HERE}/leaks.sh & remote=$!
+((HAWSER_GUESTS == 1)) || "$HAWSER_REMOTE" {HERE}/leaks.sh & remote=$!
 {HERE}/leaks.sh && wait $remote
 """
 
@@ -57,7 +57,7 @@ def run_in_guests(guests: Guests, programs: list[str], tally: Tally,
 
 
 def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
-    """Scripts keep only one guest busy, so they get a pair of their own. Its output comes last."""
+    """Scripts need only one guest, and get one of their own. Its output comes last."""
     def is_script(program: str) -> bool:
         path = guests.image.build / "kselftest" / program.replace(":", "/")
         return "@script(" in path.read_text()
@@ -65,12 +65,13 @@ def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
     show = partial(print, flush=True)
     scripts = [program for program in programs if is_script(program)]
     others = [program for program in programs if program not in scripts]
+    second = Guests(guests.image, guests.cpus, alone=True)
     if not scripts or not others:
-        run_in_guests(guests, programs, tally, show)
+        run_in_guests(second if scripts else guests, programs, tally, show)
         return
 
     lines: list[str] = []
-    aside, second = Tally(filtered=tally.filtered), Guests(guests.image, guests.cpus, "-scripts")
+    aside = Tally(filtered=tally.filtered)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run_in_guests, second, scripts, aside, lines.append)
         try:

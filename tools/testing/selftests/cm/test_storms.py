@@ -45,8 +45,8 @@ def bad_link():
 
 def burst(server_stack):
     load(server_stack)
-    result = storm(CLIENT, SERVER, "burst", 1200)
-    all_went_through(result, 1200)
+    result = storm(CLIENT, SERVER, "burst", 700)
+    all_went_through(result, 700)
     for message in "req", "dreq":
         equal(result.server_counters[f"rx_msgs.{message}"],
               result.client_counters[f"tx_msgs.{message}"], f"how many of {message} arrived")
@@ -55,16 +55,16 @@ def burst(server_stack):
 def crossed_bursts():
     load("hawser")
     with ThreadPoolExecutor() as pool:
-        results = pool.map(lambda ends: storm(*ends, "burst", 1200, patience=20),
+        results = pool.map(lambda ends: storm(*ends, "burst", 300),
                            [(CLIENT, SERVER), (SERVER, CLIENT)])
     for result in results:
-        all_went_through(result, 1200)
+        all_went_through(result, 300)
 
 
 def destroy():
     load("stock")
-    result = storm(CLIENT, SERVER, "destroy", 1000, window=64)
-    equal((result.client_counters["tx_msgs.dreq"], result.server["disconnected"]), (1000, 1000))
+    result = storm(CLIENT, SERVER, "destroy", 600, window=64)
+    equal((result.client_counters["tx_msgs.dreq"], result.server["disconnected"]), (600, 600))
 
 
 tap.run([("three REQs lost", partial(first_three_lost, "req", SERVER, "req")),

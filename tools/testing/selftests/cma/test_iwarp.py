@@ -10,7 +10,7 @@ import lib_path  # noqa: F401
 import hosts
 import tap
 from programs import run_stock_program
-from tap import equal
+from tap import equal, eventually
 from ucm import UDP, Channel, refused
 
 CLIENT, SERVER = hosts.both()
@@ -36,9 +36,13 @@ def rping(client_stack, server_stack):
 
 
 def nobody_listens():
-    CLIENT.start(f"rping -c -C 1 -p 9 -a {SERVER.address}").communicate()
-    failure = CLIENT.table("failures")[-1]
-    equal((failure["reason"], failure["dst"]), ("peer_no_listener", f"{SERVER.address}:9"))
+    # After a connect that fails inside the call, rping waits for its CQ thread without end.
+    with CLIENT.start(f"exec rping -c -C 1 -p 9 -a {SERVER.address}") as rping:
+        try:
+            eventually(lambda: [(line["reason"], line["dst"]) for line in CLIENT.table("failures")],
+                       [("peer_no_listener", f"{SERVER.address}:9")], "the failures", patience=60)
+        finally:
+            rping.terminate()
 
 
 def a_wildcard_listener_rejects_and_outlives_its_device():
