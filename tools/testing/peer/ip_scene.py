@@ -9,7 +9,7 @@ from pathlib import Path
 from consumer import has
 from hosts import fields
 from mad import Mad
-from scene import PEER, Connection, Scene, table
+from scene import LONG, PEER, Connection, Scene, table
 from ucm import TCP, Channel, Id, ip_header
 
 US = "203.0.113.1"
@@ -57,8 +57,13 @@ def request(s: Scene, header: bytes = b"", data: bytes = b"", **changes: int) ->
                      **{"service": SERVICE, **changes})
 
 
-def connecting(s: Scene, ours: Channel, peer: int = PEER) -> tuple[Id, Connection]:
-    id = ours.routed((ip(peer), PORT))
+def connecting(s: Scene, ours: Channel, peer: int = PEER,
+               ack_timeout: int = LONG) -> tuple[Id, Connection]:
+    """The long packet lifetime keeps the REQ from being resent during a script."""
+    id = ours.resolved((ip(peer), PORT))
+    id.set("ack_timeout", ack_timeout)
+    id.route()
+    id.hears("route_resolved")
     id.connect()
     return id, s.connection_for(s.expect("req", peer), peer)
 

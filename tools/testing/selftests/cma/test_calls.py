@@ -307,7 +307,7 @@ def timeout_and_retries_are_parameters(s):
     for name, value in ("retries", 16), ("response_timeout_ms", 0):
         refused(EINVAL, Path(parameters, name).write_text, str(value))
     with setting(f"{parameters}/response_timeout_ms", 100), setting(f"{parameters}/retries", 1):
-        id, c = connecting(s, channel(s))
+        id, c = connecting(s, channel(s), ack_timeout=17)
     equal((c.req.timeout, c.req.local_timeout, c.req.retries), (15, 15, 1))
     equal(s.expect("req"), c.req)
     id.hears("unreachable", status=-ETIMEDOUT)
