@@ -22,6 +22,8 @@
 #define MAX_COUNT	1000000
 #define FIRST_QPN	0x10000
 #define LAST_QPN	0xfffffe
+/* With a window of 1, the fastest run of this many shows the cost without the host's noise. */
+#define LAP		50
 #define RESOLVE_MS	10000
 
 static const char usage[] =
@@ -202,17 +204,23 @@ static void start_disconnect(struct storm *s, struct rdma_cm_id **id)
 static void sweep(struct storm *s, const char *name,
 		  void (*start)(struct storm *s, struct rdma_cm_id **id), const long *done)
 {
-	double began = now_ms();
+	double began = now_ms(), lap_began = began, best_lap = 0;
 	long i;
 
 	for (i = 0; i < s->count; i++) {
 		while (i - *done - s->failed >= s->window)
 			step(s);
+		if (i && i % LAP == 0) {
+			double lap = now_ms() - lap_began;
+
+			best_lap = best_lap && best_lap < lap ? best_lap : lap;
+			lap_began += lap;
+		}
 		start(s, &s->ids[i]);
 	}
 	while (*done + s->failed < s->count)
 		step(s);
-	printf("%s_ms=%.1f ", name, now_ms() - began);
+	printf("%s_ms=%.1f %s_best_ms=%.4f ", name, now_ms() - began, name, best_lap / LAP);
 }
 
 static void resolve_all(struct storm *s)

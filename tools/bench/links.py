@@ -83,11 +83,14 @@ def destroy() -> Iterator[Row]:
 
 
 def clean() -> Iterator[Row]:
-    def connect_ms(count: int, window: int) -> float:
-        result = complete(storm(CLIENT, SERVER, "burst", count, window), count)
-        return result.client["connect_ms"] / count
+    def measure() -> list[float]:
+        one, many = (complete(storm(CLIENT, SERVER, "burst", count, window), count).client
+                     for count, window in ((1000, 1), (2000, 64)))
+        return [one["connect_ms"] / 1000, one["connect_best_ms"], many["connect_ms"] / 2000]
 
-    took = medians(5, load, lambda: [connect_ms(1000, 1), connect_ms(2000, 64)])
-    for name, stock, ours in zip(("one", "64"), took["stock"], took["hawser"]):
-        yield (f"Clean connect, {name} at a time", f"{stock:.2f} ms",
-               f"{ours:.2f} ms, {ours / stock:.2f}x", "no slower", ours <= stock)
+    took = medians(5, load, measure)
+    names = ("Clean connect, one at a time", "  its fastest 50 in a row",
+             "Clean connect, 64 at a time")
+    for name, stock, ours in zip(names, took["stock"], took["hawser"]):
+        yield (name, f"{stock:.2f} ms", f"{ours:.2f} ms, {ours / stock:.2f}x", "no slower",
+               ours <= stock)
