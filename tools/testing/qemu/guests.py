@@ -47,6 +47,9 @@ class Guests:
         command = [
             "qemu-system-x86_64", "-machine", "q35", "-nodefaults", "-display", "none",
             "-no-reboot", "-m", "2G",
+            # QEMU 7.2 can garble EFLAGS where SLUB retries a cmpxchg16b, and the guest then
+            # dies of a double fault.
+            "-cpu", "qemu64,cx16=off",
             "-accel", os.environ.get("ACCEL") or "tcg",
             "-smp", str(self.cpus if number == 1 else 1),
             "-kernel", str(self.image.kernel / "vmlinuz"), "-initrd", str(self.image.initramfs),
