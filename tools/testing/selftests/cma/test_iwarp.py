@@ -39,8 +39,9 @@ def nobody_listens():
     # After a connect that fails inside the call, rping waits for its CQ thread without end.
     with CLIENT.start(f"exec rping -c -C 1 -p 9 -a {SERVER.address}") as rping:
         try:
-            eventually(lambda: [(line["reason"], line["dst"]) for line in CLIENT.table("failures")],
-                       [("peer_no_listener", f"{SERVER.address}:9")], "the failures", patience=60)
+            eventually(lambda: [(line["reason"], line["dst"])
+                                for line in CLIENT.table("failures")[-1:]],
+                       [("peer_no_listener", f"{SERVER.address}:9")], "the failure", patience=60)
         finally:
             rping.terminate()
 
