@@ -7,9 +7,8 @@
  * whether it still has that connection. If it has, it has all younger ones too;
  * if not, the next oldest is asked about at once.
  */
-#include <rdma/ib_cache.h>
-
 #include "cm.h"
+#include "common/port.h"
 
 /* In parts of the timeout: the silence before the first ping, and the time between pings. */
 #define CM_WATCH_IDLE_PARTS	8
@@ -120,10 +119,7 @@ static enum cm_watch_duty cm_watch_decide(struct cm_watch *watch, unsigned long 
 
 static bool cm_link_is_up(struct cm_port *port)
 {
-	enum ib_port_state state;
-
-	return !ib_get_cached_port_state(port->dev->ib, port->num, &state) &&
-	       state == IB_PORT_ACTIVE;
+	return port_is_active(port->dev->ib, port->num);
 }
 
 /* Probes pass the pacer: there are few, and the queue to a silent peer hardly moves. */

@@ -10,6 +10,7 @@
 #include <rdma/ib_cache.h>
 
 #include "cma.h"
+#include "common/port.h"
 
 static bool cma_tells_at_once(struct cma_id *id)
 {
@@ -84,10 +85,7 @@ void cma_addr_job(struct cma_id *id)
 
 static bool cma_port_is_active(struct cma_port *port)
 {
-	enum ib_port_state state;
-
-	return !ib_get_cached_port_state(port->dev->ib, port->num, &state) &&
-	       state == IB_PORT_ACTIVE;
+	return port_is_active(port->dev->ib, port->num);
 }
 
 /* Whether @port owns the id's AF_IB destination or is active on its subnet, and by which GID. */
