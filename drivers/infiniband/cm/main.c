@@ -68,7 +68,8 @@ static int __init cm_init(void)
 		return err;
 
 	err = -ENOMEM;
-	cm_event_wq = alloc_workqueue("ib_cm", 0, CM_CALLBACKS_MAX);
+	/* As urgent as the MAD layer's workers: a handshake waits for each callback. */
+	cm_event_wq = alloc_workqueue("ib_cm", WQ_HIGHPRI, CM_CALLBACKS_MAX);
 	if (!cm_event_wq)
 		goto exit_msgs;
 	cm_slow_wq = alloc_workqueue("ib_cm_slow", WQ_UNBOUND, 0);
