@@ -18,13 +18,30 @@ def complete(result: Storm, count: int) -> Storm:
     return result
 
 
-def medians(rounds: int, load: Callable[[str], None],
-            measure: Callable[[], list[float]]) -> dict[str, list[float]]:
+def turns(rounds: int, load: Callable[[str], None],
+          measure: Callable[[], list[float]]) -> dict[str, list[list[float]]]:
     """Take turns, so that a change in the host's load hits both stacks."""
     samples: dict[str, list[list[float]]] = {stack: [] for stack in STACKS}
     for number in range(rounds):
         for stack in reversed(STACKS) if number % 2 else STACKS:
             load(stack)
             samples[stack].append(measure())
-    return {stack: [statistics.median(column) for column in zip(*samples[stack])]
-            for stack in STACKS}
+    return samples
+
+
+def medians(rounds: int, load: Callable[[str], None],
+            measure: Callable[[], list[float]]) -> dict[str, list[float]]:
+    return {stack: [statistics.median(column) for column in zip(*samples)]
+            for stack, samples in turns(rounds, load, measure).items()}
+
+
+def paired(rounds: int, load: Callable[[str], None],
+           measure: Callable[[], list[float]]) -> list[tuple[float, float, float]]:
+    """For each figure: stock's median, ours, and the median of ours over stock's in a round.
+
+    The host's speed drifts over seconds, which only the last of these is proof against.
+    """
+    stock, ours = (zip(*samples) for samples in turns(rounds, load, measure).values())
+    return [(statistics.median(theirs), statistics.median(mine),
+             statistics.median(a / b for a, b in zip(mine, theirs)))
+            for theirs, mine in zip(stock, ours)]

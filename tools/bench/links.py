@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import hosts
-from compare import STACKS, Row, complete, medians
+from compare import STACKS, Row, complete, medians, paired
 from programs import Storm, storm
 
 CLIENT, SERVER = hosts.both()
@@ -85,12 +85,10 @@ def destroy() -> Iterator[Row]:
 def clean() -> Iterator[Row]:
     def measure() -> list[float]:
         one, many = (complete(storm(CLIENT, SERVER, "burst", count, window), count).client
-                     for count, window in ((1000, 1), (2000, 64)))
-        return [one["connect_ms"] / 1000, one["connect_best_ms"], many["connect_ms"] / 2000]
+                     for count, window in ((300, 1), (1000, 64)))
+        return [one["connect_ms"] / 300, one["connect_best_ms"], many["connect_ms"] / 1000]
 
-    took = medians(5, load, measure)
     names = ("Clean connect, one at a time", "  its fastest 50 in a row",
              "Clean connect, 64 at a time")
-    for name, stock, ours in zip(names, took["stock"], took["hawser"]):
-        yield (name, f"{stock:.2f} ms", f"{ours:.2f} ms, {ours / stock:.2f}x", "no slower",
-               ours <= stock)
+    for name, (stock, ours, ratio) in zip(names, paired(21, load, measure)):
+        yield name, f"{stock:.2f} ms", f"{ours:.2f} ms, {ratio:.2f}x", "no slower", ratio <= 1
