@@ -4,3 +4,4 @@ subdir-ccflags-y += -I$(src)/include
 
 obj-m += drivers/infiniband/cm/
 obj-m += drivers/infiniband/cma/
+obj-m += drivers/infiniband/shca/

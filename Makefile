@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-#   make [KDIR=headers]                  build the modules
+#   make [KDIR=headers]                  build the modules and the programs
 #   make [KDIR=] [DESTDIR=dir] install   and install them
 #   make demo | test | test-debug | bench | shell | lint | docs | clean
 #
@@ -21,12 +21,36 @@ sources := Kbuild tools/build/stock-layout.sh $(shell find drivers include tools
 			  -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c')
 links := $(addprefix $(out)/,$(sources))
 
-.PHONY: modules install clean kernel-found
+programs := $(abspath $(BUILD))/tools
+provider := $(programs)/libshca-rdmav34.so
+switch := $(programs)/shca-switch
+verbs_dir := /usr/lib/$(shell $(CC) -print-multiarch)/libibverbs
+
+CFLAGS ?= -O2 -g
+compile = $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -Wall -Wextra -Wno-unused-parameter -Iinclude \
+	  -o $@ $(filter %.c,$^)
+
+.PHONY: all modules install install-programs clean kernel-found
+all: modules $(provider) $(switch)
+
 modules: kernel-found $(links)
 	+$(kbuild) M=$(out) modules
 	@tools/build/check-crcs.sh $(out)/Module.symvers $(kdir)/Module.symvers
 
-install: modules
+$(provider): $(wildcard tools/provider/*.[ch] include/uapi/*.h)
+	@mkdir -p $(@D)
+	$(compile) -shared -fPIC -fvisibility=hidden -Wl,-z,defs -libverbs
+
+$(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
+	@mkdir -p $(@D)
+	$(compile)
+
+install-programs: $(provider) $(switch)
+	install -D -m 644 -t '$(DESTDIR)$(verbs_dir)' $(provider)
+	install -D -m 644 -t '$(DESTDIR)/etc/libibverbs.d' tools/provider/shca.driver
+	install -D -m 755 -t '$(DESTDIR)/usr/sbin' $(switch)
+
+install: modules install-programs
 	install -D -m 644 -t '$(DESTDIR)/lib/modules/$(release)/updates' \
 		$$(sed 's/\.k\?o$$/.ko/' $(out)/modules.order)
 	$(if $(DESTDIR),,depmod $(release))

@@ -14,8 +14,12 @@ install_stays_in_destdir() {
 
 	release=$(cut -sd'"' -f2 "${KDIR:?}/include/generated/utsrelease.h")
 	make -s -C "${TOP:?}" BUILD="$(dirname "$build")" KDIR="$KDIR" DESTDIR="$scratch/my root" install &&
-		diff <(cd "$scratch/my root" && find . -type f | sort) \
-			<(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm rdma_cm)
+		diff <(cd "$scratch/my root" && find . -type f | sort) - <<-EOF
+			./etc/libibverbs.d/shca.driver
+			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm rdma_cm rdma_shca)
+			./usr/lib/$(cc -print-multiarch)/libibverbs/libshca-rdmav34.so
+			./usr/sbin/shca-switch
+		EOF
 }
 
 missing_headers_are_named() {

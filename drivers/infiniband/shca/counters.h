@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What an adapter counts. This one list yields the enum, the files in hw_counters,
+ * the trace strings and the table in the manual. Names are an interface: add to
+ * them, but never rename one.
+ */
+#ifndef SHCA_COUNTERS_H
+#define SHCA_COUNTERS_H
+
+#define SHCA_COUNTERS(C) \
+	C(TX_PACKETS, "tx_packets", "Packets given to the interface.") \
+	C(TX_BYTES, "tx_bytes", "Their bytes, from the transport header on.") \
+	C(TX_MULTICAST, "tx_multicast", "Those of them for a group.") \
+	C(RX_PACKETS, "rx_packets", "Well-formed packets from the interface.") \
+	C(RX_BYTES, "rx_bytes", "Their bytes, from the transport header on.") \
+	C(RX_MULTICAST, "rx_multicast", "Those of them for a group.") \
+	C(LOCAL_PACKETS, "local_packets", "Packets that stayed inside the adapter.") \
+	C(RESENT_PACKETS, "resent_packets", "Requests sent more than once.") \
+	/* A packet was dropped before it reached a QP's transport. */ \
+	C(BAD_LENGTH, "bad_length", "A packet's length does not fit its headers or the MTU.") \
+	C(BAD_HEADER, "bad_header", "A header has an unknown version or type.") \
+	C(BAD_OPCODE, "bad_opcode", "The opcode is not one that we know.") \
+	C(BAD_ICRC, "bad_icrc", "The ICRC is wrong.") \
+	C(BAD_CONTROL, "bad_control", "A switch's frame is short, or from another switch.") \
+	C(PORT_INACTIVE, "port_inactive", "The port's state does not let the packet in or out.") \
+	C(WRONG_DESTINATION, "wrong_destination", "The LID, GID or VL is not the receiver's.") \
+	C(NO_GROUP, "no_group", "No QP is attached to the multicast group.") \
+	C(UNKNOWN_QP, "unknown_qp", "No QP has the number.") \
+	C(WRONG_TRANSPORT, "wrong_transport", "The QP is of another type than the opcode.") \
+	C(WRONG_STATE, "wrong_state", "The QP's state does not let it receive.") \
+	C(WRONG_SOURCE, "wrong_source", "The sender is not the connected QP's peer.") \
+	C(BAD_PKEY, "bad_pkey", "The P_Key does not match.") \
+	C(BAD_QKEY, "bad_qkey", "The Q_Key does not match.") \
+	C(BAD_MKEY, "bad_mkey", "An SMP's M_Key does not match.") \
+	/* The responder did not take a request. */ \
+	C(DUPLICATE_REQUEST, "duplicate_request", "The request was carried out before.") \
+	C(OUT_OF_SEQUENCE, "out_of_sequence", "An earlier packet is missing.") \
+	C(NO_RECEIVE, "no_receive", "No receive is posted: RC answers RNR, the others drop.") \
+	C(SHORT_RECEIVE, "short_receive", "The message is longer than the receive.") \
+	C(BAD_RECEIVE, "bad_receive", "A receive has a bad key, range or SGE count.") \
+	C(BAD_REQUEST, "bad_request", "Wrong order, length or alignment, or not allowed.") \
+	C(BAD_RKEY, "bad_rkey", "The rkey does not allow the access.") \
+	/* The requester was held up, or gave up. */ \
+	C(STALE_RESPONSE, "stale_response", "A response is for nothing that awaits one.") \
+	C(BAD_RESPONSE, "bad_response", "A response does not fit its request.") \
+	C(MISSING_RESPONSE, "missing_response", "The response to a read or an atomic was lost.") \
+	C(SEQUENCE_NAK, "sequence_nak", "The peer missed a packet.") \
+	C(RNR_NAK, "rnr_nak", "The peer had no receive posted.") \
+	C(FATAL_NAK, "fatal_nak", "The peer refused a request for good.") \
+	C(ACK_TIMEOUT, "ack_timeout", "No acknowledgement came in time.") \
+	C(RETRIES_EXCEEDED, "retries_exceeded", "A QP used up its retries or RNR retries.") \
+	C(BAD_SEND, "bad_send", "A send has a bad opcode, length, key, range or address.") \
+	/* This host is at fault. */ \
+	C(BAD_RING, "bad_ring", "A process wrote an impossible index into a queue.") \
+	C(CQ_OVERRUN, "cq_overrun", "A completion was lost to a full CQ.") \
+	C(NO_ROUTE, "no_route", "No IP route leads to the destination.") \
+	C(TOO_BIG, "too_big", "A packet is longer than the port or the route allows.") \
+	C(TX_DROPPED, "tx_dropped", "The interface, its queue or the firewall refused a packet.") \
+	C(NO_BUFFER, "no_buffer", "Sending paused for want of memory or of room in the loopback.") \
+	C(LINK_DOWNED, "link_downed", "The link went down.")
+
+#define SHCA_COUNTER_ENUM(id, name, text) SHCA_##id,
+
+/* A check returns the counter of what it found wrong, or SHCA_OK. */
+enum shca_counter {
+	SHCA_OK,
+	SHCA_COUNTERS(SHCA_COUNTER_ENUM)
+	SHCA_NR_COUNTERS
+};
+
+#endif

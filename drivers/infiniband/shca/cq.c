@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Completion queues. A process's holds struct ib_uverbs_wc, and the kernel's struct ib_wc. */
+#include <rdma/uverbs_ioctl.h>
+
+#include "shca.h"
+
+enum { SHCA_CQ_COMPLETED, SHCA_CQ_FAILED };
+
+/* Handlers may post and poll, so they run here: one at a time, and under no lock. */
+static void shca_cq_signal(struct tasklet_struct *tasklet)
+{
+	struct shca_cq *cq = from_tasklet(cq, tasklet, tasklet);
+	unsigned long signals = xchg(&cq->signals, 0);
+	struct ib_event event = { .device = cq->ib.device, .element.cq = &cq->ib,
+				  .event = IB_EVENT_CQ_ERR };
+
+	if (signals & BIT(SHCA_CQ_COMPLETED) && cq->ib.comp_handler)
+		cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
+	if (signals & BIT(SHCA_CQ_FAILED) && cq->ib.event_handler)
+		cq->ib.event_handler(&event, cq->ib.cq_context);
+}
+
+static void shca_cq_raise(struct shca_cq *cq, int signal)
+{
+	set_bit(signal, &cq->signals);
+	tasklet_schedule(&cq->tasklet);
+}
+
+static void shca_wc_to_user(struct ib_uverbs_wc *to, const struct ib_wc *wc, u32 qpn)
+{
+	*to = (struct ib_uverbs_wc) {
+		.wr_id = wc->wr_id,
+		.status = wc->status,
+		.opcode = wc->opcode,
+		.byte_len = wc->byte_len,
+		.ex.imm_data = wc->ex.imm_data,
+		.qp_num = qpn,
+		.src_qp = wc->src_qp,
+		.wc_flags = (wc->wc_flags & IB_WC_GRH ? SHCA_WC_GRH : 0) |
+			    (wc->wc_flags & IB_WC_WITH_IMM ? SHCA_WC_WITH_IMM : 0) |
+			    (wc->wc_flags & IB_WC_WITH_INVALIDATE ? SHCA_WC_WITH_INV : 0),
+		.pkey_index = wc->pkey_index,
+		.slid = wc->slid,
+		.sl = wc->sl,
+		.dlid_path_bits = wc->dlid_path_bits,
+		.port_num = SHCA_PORT,
+	};
+}
+
+static u32 shca_cq_used(struct shca_cq *cq)
+{
+	/* Pairs with the release of the tail by a process that has read the entries. */
+	return cq->head - smp_load_acquire(&cq->ring.header->tail);
+}
+
+static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bool solicited)
+{
+	u32 wakes = SHCA_RING_ARM_ANY | (solicited || wc->status ? SHCA_RING_ARM_SOLICITED : 0);
+	struct shca_ring_header *header;
+	void *slot;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	if (cq->overrun || shca_cq_used(cq) >= cq->ring.slots) {
+		if (!cq->overrun)
+			shca_cq_raise(cq, SHCA_CQ_FAILED);
+		cq->overrun = true;
+		return false;
+	}
+
+	header = cq->ring.header;
+	slot = shca_ring_slot(&cq->ring, cq->head++);
+	if (cq->queues->shared)
+		shca_wc_to_user(slot, wc, qpn);
+	else
+		*(struct ib_wc *)slot = *wc;
+	/* Pairs with the provider's acquire of the head. */
+	smp_store_release(&header->head, cq->head);
+	/* Pairs with the barrier that follows the provider's arming. */
+	smp_mb();
+	if (READ_ONCE(header->flags) & wakes) {
+		/* Ordered, so that the event cannot overtake it and lose the next arming. */
+		smp_store_mb(header->flags, 0);
+		shca_cq_raise(cq, SHCA_CQ_COMPLETED);
+	}
+	return true;
+}
+
+/* A CQ that overruns stays broken, and breaks each QP that then uses it: IBA 11.6.3.2. */
+void shca_complete(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited)
+{
+	wc->qp = qp->ib;
+	wc->port_num = SHCA_PORT;
+	if (shca_cq_push(cq, wc, qp->entry.number, solicited))
+		return;
+	shca_qp_fault(qp, SHCA_CQ_OVERRUN);
+	if (qp->state != IB_QPS_ERR) {
+		shca_qp_raise(qp, IB_EVENT_QP_FATAL);
+		shca_qp_fail(qp);
+	}
+}
+
+/* Take out the completions of @qp, whose address the kernel's consumers would follow. */
+void shca_cq_forget(struct shca_cq *cq, const struct ib_qp *qp)
+{
+	u32 from, to;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	if (cq->queues->shared)
+		return;
+	for (from = cq->head, to = from; from != cq->ring.header->tail;) {
+		struct ib_wc *wc = shca_ring_slot(&cq->ring, --from);
+
+		if (wc->qp != qp)
+			*(struct ib_wc *)shca_ring_slot(&cq->ring, --to) = *wc;
+	}
+	cq->ring.header->tail = to;
+}
+
+static int shca_poll_cq(struct ib_cq *ib, int wanted, struct ib_wc *wc)
+{
+	struct shca_cq *cq = to_shca_cq(ib);
+	int polled;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	for (polled = 0; polled < wanted && shca_cq_used(cq); polled++)
+		wc[polled] = *(struct ib_wc *)shca_ring_slot(&cq->ring, cq->ring.header->tail++);
+	return polled;
+}
+
+static int shca_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
+{
+	struct shca_cq *cq = to_shca_cq(ib);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	cq->ring.header->flags |= flags & IB_CQ_SOLICITED ? SHCA_RING_ARM_SOLICITED :
+							    SHCA_RING_ARM_ANY;
+	return flags & IB_CQ_REPORT_MISSED_EVENTS && shca_cq_used(cq);
+}
+
+static struct shca_queues *shca_cq_ring(struct shca_ring *ring, u32 entries, struct ib_udata *udata)
+{
+	if (!entries || entries > SHCA_MAX_CQE)
+		return ERR_PTR(-EINVAL);
+	shca_ring_plan(ring, entries, udata ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc));
+	return shca_queues_create(ring, NULL, udata);
+}
+
+static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
+			  struct uverbs_attr_bundle *call)
+{
+	struct shca_dev *dev = to_shca_dev(ib->device);
+	struct shca_cq *cq = to_shca_cq(ib);
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	err = shca_take(dev, SHCA_RES_CQ);
+	if (err)
+		return err;
+	cq->queues = shca_cq_ring(&cq->ring, attr->cqe, call ? &call->driver_udata : NULL);
+	if (IS_ERR(cq->queues)) {
+		shca_give(dev, SHCA_RES_CQ);
+		return PTR_ERR(cq->queues);
+	}
+	ib->cqe = cq->ring.slots;
+	spin_lock_init(&cq->lock);
+	tasklet_setup(&cq->tasklet, shca_cq_signal);
+	return 0;
+}
+
+/* Move to @ring, and leave the old memory in @queues. The provider does not poll meanwhile. */
+static int shca_cq_move(struct shca_cq *cq, struct shca_ring *ring, struct shca_queues **queues)
+{
+	u32 used, index;
+
+	guard(spinlock_irqsave)(&cq->lock);
+	used = shca_cq_used(cq);
+	if (used > min(ring->slots, cq->ring.slots))
+		return -EINVAL;
+	for (index = cq->head - used; index != cq->head; index++)
+		memcpy(shca_ring_slot(ring, index), shca_ring_slot(&cq->ring, index), ring->stride);
+	ring->header->head = cq->head;
+	ring->header->tail = cq->head - used;
+	ring->header->flags = READ_ONCE(cq->ring.header->flags);
+	cq->ring = *ring;
+	cq->ib.cqe = ring->slots;
+	swap(cq->queues, *queues);
+	return 0;
+}
+
+static int shca_resize_cq(struct ib_cq *ib, int entries, struct ib_udata *udata)
+{
+	struct shca_queues *queues;
+	struct shca_ring ring;
+	int err;
+
+	queues = shca_cq_ring(&ring, entries, udata);
+	if (IS_ERR(queues))
+		return PTR_ERR(queues);
+	err = shca_cq_move(to_shca_cq(ib), &ring, &queues);
+	shca_queues_destroy(queues);
+	return err;
+}
+
+static int shca_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
+{
+	struct shca_cq *cq = to_shca_cq(ib);
+
+	tasklet_kill(&cq->tasklet);
+	shca_queues_destroy(cq->queues);
+	shca_give(to_shca_dev(ib->device), SHCA_RES_CQ);
+	return 0;
+}
+
+const struct ib_device_ops shca_cq_ops = {
+	.create_cq = shca_create_cq,
+	.destroy_cq = shca_destroy_cq,
+	.poll_cq = shca_poll_cq,
+	.req_notify_cq = shca_req_notify_cq,
+	.resize_cq = shca_resize_cq,
+	INIT_RDMA_OBJ_SIZE(ib_cq, shca_cq, ib),
+};

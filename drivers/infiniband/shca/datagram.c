@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Receiving on a UD QP. Anyone may send to one, so no packet may harm it. */
+#include <rdma/ib_mad.h>
+
+#include "shca.h"
+
+static void shca_datagram_describe(struct shca_dev *dev, const struct shca_packet *packet,
+				   struct ib_wc *wc)
+{
+	const struct shca_path *path = &packet->path;
+
+	wc->byte_len = SHCA_GRH_SIZE + packet->hdr.length;
+	wc->src_qp = packet->hdr.src_qpn;
+	wc->sl = path->sl;
+	wc->wc_flags = path->global ? IB_WC_GRH : 0;
+	if (dev->is_ib) {
+		wc->slid = path->slid;
+		wc->dlid_path_bits = path->dlid & (BIT(READ_ONCE(dev->port.lmc)) - 1);
+		return;
+	}
+	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->network_hdr_type = shca_path_is_ipv4(path) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
+	if (path->vlan != SHCA_NO_VLAN) {
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+		wc->vlan_id = path->vlan;
+	}
+}
+
+static bool shca_datagram_store(struct shca_qp *qp, struct shca_packet *packet)
+{
+	struct shca_mem to = shca_recv_mem(qp, 0);
+	u8 grh[SHCA_GRH_SIZE] __aligned(8);
+	struct shca_mem from = { .bytes = grh };
+
+	if (packet->path.global) {
+		qp->dev->link->grh(packet, grh);
+		if (shca_mem_copy(&to, &from, sizeof(grh)))
+			return false;
+	}
+	to.offset = SHCA_GRH_SIZE;
+	return shca_packet_read(packet, &to);
+}
+
+static enum shca_counter shca_datagram_admit(struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	if (qp->ib->qp_type == IB_QPT_SMI) {
+		if (hdr->length != IB_MGMT_MAD_SIZE)
+			return SHCA_BAD_LENGTH;
+	} else if (hdr->qkey != qp->attr.qkey) {
+		return SHCA_BAD_QKEY;
+	}
+	return shca_recv_take(qp) ? SHCA_OK : SHCA_NO_RECEIVE;
+}
+
+void shca_datagram_receive(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
+{
+	enum shca_counter reason = shca_datagram_admit(qp, &packet->hdr);
+	struct ib_wc wc = { .pkey_index = pkey_index };
+	enum ib_wc_status status;
+
+	if (reason) {
+		shca_qp_fault(qp, reason);
+		return;
+	}
+	status = shca_recv_check(qp, SHCA_GRH_SIZE + packet->hdr.length);
+	if (status == IB_WC_LOC_LEN_ERR) {
+		/* The receive stays at hand, for the next datagram. */
+		shca_qp_fault(qp, SHCA_SHORT_RECEIVE);
+	} else if (status || !shca_datagram_store(qp, packet)) {
+		shca_qp_fault(qp, SHCA_BAD_RECEIVE);
+		shca_qp_fail(qp);
+		shca_recv_fail(qp, status ?: IB_WC_LOC_PROT_ERR);
+	} else {
+		shca_datagram_describe(qp->dev, packet, &wc);
+		shca_recv_complete(qp, &wc, &packet->hdr);
+	}
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* An adapter's life, which ends no later than its interface's. */
+#include <linux/if_arp.h>
+#include <linux/platform_device.h>
+#include <net/addrconf.h>
+#include <rdma/ib_mad.h>
+
+#include "shca.h"
+
+static LIST_HEAD(shca_devices);
+static DEFINE_MUTEX(shca_devices_mutex);
+
+/* The core has nowhere to put an event before registration or after it. */
+void shca_dev_raise(struct shca_dev *dev, enum ib_event_type type)
+{
+	struct ib_event event = { .device = &dev->ib, .element.port_num = SHCA_PORT,
+				  .event = type };
+
+	if (!ib_device_try_get(&dev->ib))
+		return;
+	ib_dispatch_event(&event);
+	ib_device_put(&dev->ib);
+}
+
+void shca_port_move(struct shca_dev *dev, enum ib_port_state state, u8 phys_state)
+{
+	enum ib_port_state old = dev->port.state;
+
+	lockdep_assert_held(&dev->port.lock);
+	WRITE_ONCE(dev->port.state, state);
+	dev->port.phys_state = phys_state;
+	if (state == old)
+		return;
+	if (state == IB_PORT_DOWN)
+		shca_fault(dev, 0, SHCA_LINK_DOWNED);
+	if (state == IB_PORT_ACTIVE)
+		shca_dev_raise(dev, IB_EVENT_PORT_ACTIVE);
+	else if (old == IB_PORT_ACTIVE)
+		shca_dev_raise(dev, IB_EVENT_PORT_ERR);
+}
+
+/* An UNREGISTER that finds the adapter still registering is repeated, since we hold the netdev. */
+int shca_dev_notify(struct notifier_block *block, unsigned long event, void *info)
+{
+	struct net_device *netdev = netdev_notifier_info_to_dev(info);
+	struct shca_dev *dev;
+
+	guard(mutex)(&shca_devices_mutex);
+	list_for_each_entry(dev, &shca_devices, node) {
+		if (dev->netdev != netdev || !ib_device_try_get(&dev->ib))
+			continue;
+		if (event == NETDEV_UNREGISTER)
+			ib_unregister_device_queued(&dev->ib);
+		else
+			dev->link->changed(dev);
+		ib_device_put(&dev->ib);
+	}
+	return NOTIFY_DONE;
+}
+
+/* An interface carries at most one adapter of each link layer. */
+static int shca_dev_list(struct shca_dev *dev)
+{
+	struct shca_dev *other;
+
+	guard(mutex)(&shca_devices_mutex);
+	list_for_each_entry(other, &shca_devices, node) {
+		if (other->netdev == dev->netdev && other->link == dev->link)
+			return -EEXIST;
+	}
+	list_add(&dev->node, &shca_devices);
+	return 0;
+}
+
+static void shca_dev_unlist(struct shca_dev *dev)
+{
+	guard(mutex)(&shca_devices_mutex);
+	list_del(&dev->node);
+}
+
+static int shca_dev_open(struct shca_dev *dev)
+{
+	int err;
+
+	dev->counts = alloc_percpu(struct shca_counts);
+	if (!dev->counts)
+		return -ENOMEM;
+	err = shca_table_init(&dev->qps);
+	if (err)
+		goto free_counts;
+	err = shca_table_init(&dev->regions);
+	if (err)
+		goto destroy_qps;
+	err = shca_mcast_init(dev);
+	if (err)
+		goto destroy_regions;
+	/* IPoIB hangs its interfaces from the parent, and takes for granted that there is one. */
+	dev->parent = platform_device_register_simple("shca", PLATFORM_DEVID_AUTO, NULL, 0);
+	err = PTR_ERR_OR_ZERO(dev->parent);
+	if (err)
+		goto destroy_attachments;
+	err = shca_dev_list(dev);
+	if (err)
+		goto remove_parent;
+	err = dev->link->open(dev);
+	if (err)
+		goto unlist;
+	dev_hold(dev->netdev);
+	return 0;
+
+unlist:
+	shca_dev_unlist(dev);
+remove_parent:
+	platform_device_unregister(dev->parent);
+destroy_attachments:
+	rhltable_destroy(&dev->attachments);
+destroy_regions:
+	rhashtable_destroy(&dev->regions);
+destroy_qps:
+	rhashtable_destroy(&dev->qps);
+free_counts:
+	free_percpu(dev->counts);
+	return err;
+}
+
+static void shca_dealloc_driver(struct ib_device *device)
+{
+	struct shca_dev *dev = to_shca_dev(device);
+
+	dev->link->close(dev);
+	shca_loopback_stop(dev);
+	/* Outlast the packets that have found the adapter, and the tails of its polls. */
+	synchronize_net();
+	shca_dev_unlist(dev);
+	dev_put(dev->netdev);
+	platform_device_unregister(dev->parent);
+	xa_destroy(&dev->ahs);
+	rhltable_destroy(&dev->attachments);
+	rhashtable_destroy(&dev->regions);
+	rhashtable_destroy(&dev->qps);
+	free_percpu(dev->counts);
+}
+
+/* From here on the notifier tells us of changes. */
+static int shca_enable_driver(struct ib_device *device)
+{
+	struct shca_dev *dev = to_shca_dev(device);
+
+	dev->link->changed(dev);
+	return 0;
+}
+
+/* The core has destroyed the process's objects, and its mappings keep their own pages. */
+static void shca_disassociate_ucontext(struct ib_ucontext *context)
+{
+}
+
+static int shca_process_mad(struct ib_device *device, int flags, u32 port, const struct ib_wc *wc,
+			    const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
+			    size_t *out_size, u16 *out_pkey_index)
+{
+	struct shca_dev *dev = to_shca_dev(device);
+	u8 method = in->mad_hdr.method;
+
+	if (method != IB_MGMT_METHOD_GET && method != IB_MGMT_METHOD_SET)
+		return IB_MAD_RESULT_SUCCESS;
+
+	switch (in->mad_hdr.mgmt_class) {
+	case IB_MGMT_CLASS_SUBN_LID_ROUTED:
+	case IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE:
+		/* An SMP is ours to answer only if it came by QP0. */
+		if (!dev->is_ib || (wc && wc->qp->qp_type != IB_QPT_SMI))
+			return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
+		return shca_sma(dev, flags, in, out);
+	case IB_MGMT_CLASS_PERF_MGMT:
+		return shca_pma(dev, in, out);
+	default:
+		return IB_MAD_RESULT_SUCCESS;
+	}
+}
+
+static const struct ib_device_ops shca_device_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = SHCA_DRIVER_ID,
+	.uverbs_abi_ver = SHCA_ABI_VERSION,
+	.dealloc_driver = shca_dealloc_driver,
+	.disassociate_ucontext = shca_disassociate_ucontext,
+	.enable_driver = shca_enable_driver,
+	.process_mad = shca_process_mad,
+};
+
+static const struct ib_device_ops *const shca_common_ops[] = {
+	&shca_device_ops, &shca_ah_ops, &shca_cq_ops, &shca_mcast_ops, &shca_mr_ops, &shca_mw_ops,
+	&shca_qp_ops, &shca_qp_attr_ops, &shca_query_ops, &shca_ring_ops, &shca_rq_ops,
+	&shca_sq_ops, &shca_stats_ops,
+};
+
+static void shca_dev_init(struct shca_dev *dev, const char *name)
+{
+	struct ib_device *ib = &dev->ib;
+
+	spin_lock_init(&dev->port.lock);
+	dev->port.state = IB_PORT_DOWN;
+	dev->port.phys_state = IB_PORT_PHYS_STATE_POLLING;
+	dev->port.max_mtu = IB_MTU_256;
+	dev->port.neighbour_mtu = IB_MTU_4096;
+	dev->port.pkeys[0] = IB_DEFAULT_PKEY_FULL;
+	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_BH);
+	shca_loopback_init(dev);
+
+	ib->node_type = RDMA_NODE_IB_CA;
+	ib->phys_port_cnt = 1;
+	ib->num_comp_vectors = num_possible_cpus();
+	ib->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND);
+	snprintf(ib->node_desc, sizeof(ib->node_desc), "shca %s", name);
+	addrconf_addr_eui48((u8 *)&ib->node_guid, dev->netdev->dev_addr);
+}
+
+int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_link_ops *link,
+		 bool with_srq)
+{
+	struct shca_dev *dev;
+	int err, i;
+
+	if (netdev->type != ARPHRD_ETHER) {
+		netdev_err(netdev, "shca needs an Ethernet interface\n");
+		return -EPROTONOSUPPORT;
+	}
+	dev = ib_alloc_device(shca_dev, ib);
+	if (!dev)
+		return -ENOMEM;
+	dev->netdev = netdev;
+	dev->link = link;
+	dev->is_ib = link == &shca_ib_link;
+	shca_dev_init(dev, name);
+	err = shca_dev_open(dev);
+	if (err)
+		goto dealloc;
+
+	/* With the ops in place, deallocating also undoes the opening. */
+	for (i = 0; i < ARRAY_SIZE(shca_common_ops); i++)
+		ib_set_device_ops(&dev->ib, shca_common_ops[i]);
+	ib_set_device_ops(&dev->ib, link->verbs);
+	if (with_srq)
+		ib_set_device_ops(&dev->ib, &shca_srq_ops);
+	dev->ib.dev.parent = &dev->parent->dev;
+	link->changed(dev);
+
+	err = ib_device_set_netdev(&dev->ib, netdev, SHCA_PORT);
+	if (!err)
+		err = ib_register_device(&dev->ib, name, NULL);
+	if (!err)
+		return 0;
+dealloc:
+	ib_dealloc_device(&dev->ib);
+	return err;
+}

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * An InfiniBand port's cable: Ethernet frames, finding the switch, and the MAC behind
+ * each LID. An interface does not hear what it sends, so a switch on our own is
+ * reached by way of the receive queue, and reaches us by way of the loopback device.
+ */
+#include <linux/etherdevice.h>
+
+#include "shca.h"
+
+/* An xarray's value holds a MAC. */
+static_assert(BITS_PER_XA_VALUE >= ETH_ALEN * BITS_PER_BYTE);
+
+#define SHCA_BROADCAST	GENMASK_ULL(47, 0)
+
+static int shca_frame_send(struct shca_dev *dev, struct sk_buff *skb, u64 mac, u16 type)
+{
+	struct net_device *netdev = dev->netdev;
+	struct ethhdr *eth;
+
+	skb_reset_network_header(skb);
+	eth = __skb_push(skb, sizeof(*eth));
+	u64_to_ether_addr(mac, eth->h_dest);
+	ether_addr_copy(eth->h_source, netdev->dev_addr);
+	eth->h_proto = htons(type);
+	if (ether_addr_equal(eth->h_dest, eth->h_source)) {
+		skb->protocol = eth_type_trans(skb, netdev);
+		return netif_rx(skb);
+	}
+	skb->dev = netdev;
+	skb->protocol = eth->h_proto;
+	return dev_queue_xmit(skb);
+}
+
+/* Send a packet straight to @direct_lid if we know its MAC, and else to the switch. */
+int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid)
+{
+	void *mac = direct_lid ? xa_load(&dev->fabric.macs, direct_lid) : NULL;
+	struct shca_frame *frame = __skb_push(skb, sizeof(*frame));
+
+	*frame = (struct shca_frame) { SHCA_FABRIC_VERSION, SHCA_FRAME_PACKET };
+	if (mac)
+		return shca_frame_send(dev, skb, xa_to_value(mac), SHCA_ETH_P_ADAPTER);
+	return shca_frame_send(dev, skb, READ_ONCE(dev->fabric.switch_mac), SHCA_ETH_P_SWITCH);
+}
+
+static void shca_hello_send_to(struct shca_dev *dev, const struct shca_hello *hello, u64 mac)
+{
+	struct net_device *netdev = dev->netdev;
+	struct sk_buff *skb;
+
+	skb = alloc_skb(LL_RESERVED_SPACE(netdev) + sizeof(*hello) + netdev->needed_tailroom,
+			GFP_ATOMIC | __GFP_NOWARN);
+	if (!skb)
+		return;
+	skb_reserve(skb, LL_RESERVED_SPACE(netdev));
+	skb_put_data(skb, hello, sizeof(*hello));
+	shca_frame_send(dev, skb, mac, SHCA_ETH_P_SWITCH);
+}
+
+static void shca_hello_send(struct shca_dev *dev, enum shca_frame_kind kind)
+{
+	struct shca_fabric *fabric = &dev->fabric;
+	struct shca_hello hello;
+
+	scoped_guard(spinlock_irqsave, &dev->port.lock) {
+		hello = (struct shca_hello) {
+			.frame = { SHCA_FABRIC_VERSION, fabric->disabled ? SHCA_FRAME_BYE : kind },
+			.port = fabric->link.port,
+			.mtu = dev->port.max_mtu,
+			.epoch = cpu_to_be32(fabric->epoch),
+			.guid = dev->ib.node_guid,
+			.switch_guid = fabric->link.switch_guid,
+			.lid = cpu_to_be16(dev->port.lid),
+			.sm_lid = cpu_to_be16(dev->port.sm_lid),
+		};
+	}
+	if (!netif_running(dev->netdev))
+		return;
+	shca_hello_send_to(dev, &hello, SHCA_BROADCAST);
+	shca_hello_send_to(dev, &hello, ether_addr_to_u64(dev->netdev->dev_addr));
+}
+
+static void shca_hello_soon(struct shca_dev *dev)
+{
+	mod_timer(&dev->fabric.timer, jiffies);
+}
+
+static void shca_link_down(struct shca_dev *dev)
+{
+	xa_destroy(&dev->fabric.macs);
+	shca_port_move(dev, IB_PORT_DOWN, dev->fabric.disabled ? IB_PORT_PHYS_STATE_DISABLED :
+								 IB_PORT_PHYS_STATE_POLLING);
+}
+
+static void shca_link_train(struct shca_dev *dev)
+{
+	const struct shca_fabric *fabric = &dev->fabric;
+
+	if (!fabric->link.switch_guid || fabric->link.disabled || fabric->disabled)
+		shca_link_down(dev);
+	else if (dev->port.state == IB_PORT_DOWN)
+		shca_port_move(dev, IB_PORT_INIT, IB_PORT_PHYS_STATE_LINK_UP);
+}
+
+/* Take the link down and let it come up again, at both ends. The port is locked. */
+void shca_fabric_restart(struct shca_dev *dev)
+{
+	dev->fabric.epoch++;
+	shca_link_down(dev);
+	shca_link_train(dev);
+	shca_hello_soon(dev);
+}
+
+static void shca_link_lose(struct shca_dev *dev)
+{
+	if (!dev->fabric.link.switch_guid)
+		return;
+	dev->fabric.link.switch_guid = 0;
+	shca_fabric_restart(dev);
+}
+
+static void shca_fabric_tick(struct timer_list *timer)
+{
+	struct shca_dev *dev = from_timer(dev, timer, fabric.timer);
+
+	scoped_guard(spinlock_irqsave, &dev->port.lock) {
+		if (time_after(jiffies, dev->fabric.heard + msecs_to_jiffies(SHCA_LINK_DEAD_MS)))
+			shca_link_lose(dev);
+		mod_timer(timer, jiffies + msecs_to_jiffies(SHCA_HELLO_MS));
+	}
+	shca_hello_send(dev, SHCA_FRAME_HELLO);
+}
+
+static void shca_routes_check(struct shca_fabric *fabric, __be32 routes)
+{
+	if (!routes || routes == fabric->routes)
+		return;
+	xa_destroy(&fabric->macs);
+	fabric->routes = routes;
+}
+
+/* A restarted switch finds us as we were, and traffic that goes directly never notices. */
+static bool shca_link_heard(struct shca_dev *dev, const struct shca_link *link, u64 from)
+{
+	struct shca_fabric *fabric = &dev->fabric;
+	const struct shca_link *old = &fabric->link;
+
+	guard(spinlock_irqsave)(&dev->port.lock);
+	if (!link->switch_guid || (old->switch_guid && old->switch_guid != link->switch_guid))
+		return false;
+	if (link->run == old->run && (link->epoch != old->epoch || link->port != old->port))
+		shca_link_down(dev);
+	fabric->link = *link;
+	fabric->heard = jiffies;
+	WRITE_ONCE(fabric->switch_mac, from);
+	shca_routes_check(fabric, link->routes);
+	shca_link_train(dev);
+	return true;
+}
+
+/* If there is no memory for it, the switch goes on relaying. */
+static bool shca_route_heard(struct shca_dev *dev, const struct shca_route *route, u64 from)
+{
+	struct shca_fabric *fabric = &dev->fabric;
+	u16 lid = be16_to_cpu(route->lid);
+
+	guard(spinlock_irqsave)(&dev->port.lock);
+	if (dev->port.state == IB_PORT_DOWN || from != fabric->switch_mac ||
+	    lid >= SHCA_LID_MULTICAST || !is_valid_ether_addr(route->mac))
+		return false;
+	shca_routes_check(fabric, route->routes);
+	xa_store(&fabric->macs, lid, xa_mk_value(ether_addr_to_u64(route->mac)),
+		 GFP_ATOMIC | __GFP_NOWARN);
+	return true;
+}
+
+static bool shca_control_receive(struct shca_dev *dev, const struct sk_buff *skb, u8 kind)
+{
+	u64 from = ether_addr_to_u64(eth_hdr(skb)->h_source);
+	struct shca_route route __aligned(2);
+	struct shca_link link;
+
+	switch (kind) {
+	case SHCA_FRAME_PROBE:
+		shca_hello_soon(dev);
+		return true;
+	case SHCA_FRAME_LINK:
+		return !skb_copy_bits(skb, 0, &link, sizeof(link)) &&
+		       shca_link_heard(dev, &link, from);
+	case SHCA_FRAME_ROUTE:
+		return !skb_copy_bits(skb, 0, &route, sizeof(route)) &&
+		       shca_route_heard(dev, &route, from);
+	default:
+		return false;
+	}
+}
+
+static bool shca_frame_is_ours(const struct shca_dev *dev, const struct sk_buff *skb)
+{
+	if (skb->dev == dev->netdev)
+		return skb->pkt_type != PACKET_OTHERHOST;
+	return skb->dev == dev->fabric.from_host.dev &&
+	       ether_addr_equal(eth_hdr(skb)->h_dest, dev->netdev->dev_addr);
+}
+
+static int shca_frame_receive(struct sk_buff *skb, struct net_device *netdev,
+			      struct packet_type *type, struct net_device *first)
+{
+	struct shca_dev *dev = type->af_packet_priv;
+	struct shca_frame frame;
+
+	if (!shca_frame_is_ours(dev, skb))
+		goto out;
+	if (skb_copy_bits(skb, 0, &frame, sizeof(frame)) || frame.version != SHCA_FABRIC_VERSION)
+		shca_fault(dev, 0, SHCA_BAD_HEADER);
+	else if (frame.kind == SHCA_FRAME_PACKET)
+		shca_ib_receive(dev, skb);
+	else if (!shca_control_receive(dev, skb, frame.kind))
+		shca_fault(dev, 0, SHCA_BAD_CONTROL);
+out:
+	consume_skb(skb);
+	return NET_RX_SUCCESS;
+}
+
+/* A new MTU restarts the link, which makes the subnet manager look again. */
+void shca_fabric_changed(struct shca_dev *dev)
+{
+	struct net_device *netdev = dev->netdev;
+	enum ib_mtu mtu = ib_mtu_int_to_enum((int)READ_ONCE(netdev->mtu) - SHCA_FRAME_OVERHEAD);
+
+	guard(spinlock_irqsave)(&dev->port.lock);
+	if (!netif_running(netdev) || !netif_carrier_ok(netdev))
+		shca_link_lose(dev);
+	if (mtu != dev->port.max_mtu) {
+		WRITE_ONCE(dev->port.max_mtu, mtu);
+		shca_fabric_restart(dev);
+	}
+	shca_hello_soon(dev);
+}
+
+static void shca_hear(struct shca_dev *dev, struct packet_type *type, struct net_device *netdev)
+{
+	*type = (struct packet_type) {
+		.type = htons(SHCA_ETH_P_ADAPTER),
+		.dev = netdev,
+		.func = shca_frame_receive,
+		.af_packet_priv = dev,
+	};
+	netdev_hold(netdev, &type->dev_tracker, GFP_KERNEL);
+	dev_add_pack(type);
+}
+
+static void shca_unhear(struct packet_type *type)
+{
+	dev_remove_pack(type);
+	netdev_put(type->dev, &type->dev_tracker);
+}
+
+void shca_fabric_open(struct shca_dev *dev)
+{
+	struct shca_fabric *fabric = &dev->fabric;
+
+	xa_init(&fabric->macs);
+	fabric->epoch = get_random_u32();
+	timer_setup(&fabric->timer, shca_fabric_tick, 0);
+	shca_hear(dev, &fabric->from_host, dev_net(dev->netdev)->loopback_dev);
+	shca_hear(dev, &fabric->from_wire, dev->netdev);
+}
+
+void shca_fabric_close(struct shca_dev *dev)
+{
+	struct shca_fabric *fabric = &dev->fabric;
+
+	timer_shutdown_sync(&fabric->timer);
+	shca_hello_send(dev, SHCA_FRAME_BYE);
+	shca_unhear(&fabric->from_wire);
+	shca_unhear(&fabric->from_host);
+	xa_destroy(&fabric->macs);
+}

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* RoCEv2's invariant CRC: IBA annex A17.3.3. */
+#include <crypto/hash.h>
+#include <linux/crc32.h>
+#include <linux/ip.h>
+#include <linux/udp.h>
+
+#include "shca.h"
+
+/* The CRC's state after the eight bytes of ones that stand in for an LRH. */
+#define SHCA_ICRC_SEED		0xdebb20e3
+/* Below this, borrowing the vector registers costs more than they save. */
+#define SHCA_CRYPTO_MIN		256
+#define SHCA_CRC_TRIALS		32
+
+/* Set if the crypto API's routine beats the library's, which depends on the CPU or emulator. */
+static struct crypto_shash *shca_crypto;
+
+static u32 shca_crc(u32 crc, const u8 *bytes, u32 length)
+{
+	SHASH_DESC_ON_STACK(desc, shca_crypto);
+
+	if (!shca_crypto || length < SHCA_CRYPTO_MIN)
+		return crc32_le(crc, bytes, length);
+	desc->tfm = shca_crypto;
+	crypto_shash_import(desc, &crc);
+	crypto_shash_update(desc, bytes, length);
+	crypto_shash_export(desc, &crc);
+	return crc;
+}
+
+/* The best of some trials, since any of them may be interrupted. */
+static s64 shca_crc_time(void)
+{
+	const u8 *page = page_address(ZERO_PAGE(0));
+	s64 best = S64_MAX;
+	u32 crc = 1;
+	int i;
+
+	for (i = 0; i < SHCA_CRC_TRIALS; i++) {
+		ktime_t start = ktime_get();
+
+		crc = shca_crc(crc, page, SHCA_MAX_MTU);
+		OPTIMIZER_HIDE_VAR(crc);
+		barrier_data(&crc);
+		best = min(best, ktime_get() - start);
+	}
+	return best;
+}
+
+void shca_icrc_exit(void)
+{
+	crypto_free_shash(shca_crypto);
+	shca_crypto = NULL;
+}
+
+void shca_icrc_init(void)
+{
+	struct crypto_shash *crypto = crypto_alloc_shash("crc32", 0, 0);
+	s64 library = shca_crc_time();
+
+	if (IS_ERR(crypto))
+		return;
+	shca_crypto = crypto;
+	if (crypto_shash_statesize(crypto) != sizeof(u32) || shca_crc_time() >= library * 9 / 10)
+		shca_icrc_exit();
+}
+
+/* Set to ones what routers may change. @headers runs from the IP header through the BTH. */
+static void shca_icrc_mask(u8 *headers, u32 ip_size)
+{
+	struct udphdr *udp = (struct udphdr *)(headers + ip_size);
+	struct ipv6hdr *ip6 = (struct ipv6hdr *)headers;
+	struct iphdr *ip4 = (struct iphdr *)headers;
+	u8 *bth = (u8 *)(udp + 1);
+
+	if (ip_size == sizeof(*ip4)) {
+		ip4->tos = U8_MAX;
+		ip4->ttl = U8_MAX;
+		ip4->check = CSUM_MANGLED_0;
+	} else {
+		*(__be32 *)ip6 |= IPV6_FLOWINFO_MASK;
+		ip6->hop_limit = U8_MAX;
+	}
+	udp->check = CSUM_MANGLED_0;
+	bth[4] = U8_MAX;
+}
+
+static u32 shca_crc_skb(u32 crc, struct sk_buff *skb, u32 from, u32 to)
+{
+	struct skb_seq_state walk;
+	const u8 *bytes;
+	u32 done, piece;
+
+	if (to <= skb_headlen(skb))
+		return shca_crc(crc, skb->data + from, to - from);
+	skb_prepare_seq_read(skb, from, to, &walk);
+	for (done = 0; (piece = skb_seq_read(done, &bytes, &walk)); done += piece)
+		crc = shca_crc(crc, bytes, min(piece, to - from - done));
+	return crc;
+}
+
+/*
+ * The ICRC of a packet that has @length bytes, no fewer than a BTH, from its BTH at
+ * offset @bth to its ICRC. The IP and UDP headers are at @ip, in one piece.
+ */
+__le32 shca_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u32 length)
+{
+	u8 headers[sizeof(struct ipv6hdr) + sizeof(struct udphdr) + SHCA_BTH_SIZE] __aligned(8);
+	u32 outer = ip_size + sizeof(struct udphdr), crc;
+
+	memcpy(headers, ip, outer);
+	skb_copy_bits(skb, bth, headers + outer, SHCA_BTH_SIZE);
+	shca_icrc_mask(headers, ip_size);
+	crc = crc32_le(SHCA_ICRC_SEED, headers, outer + SHCA_BTH_SIZE);
+	return cpu_to_le32(~shca_crc_skb(crc, skb, bth + SHCA_BTH_SIZE, bth + length));
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* InfiniBand's link layer. Ethernet has a CRC of its own, so these packets carry none. */
+#include <rdma/ib_mad.h>
+
+#include "shca.h"
+
+static void shca_ib_grh(const struct shca_packet *packet, u8 *bytes)
+{
+	shca_grh_put(&packet->path, SHCA_GRH_NEXT_BTH,
+		     shca_wire_total(&packet->hdr) + SHCA_ICRC_SIZE, bytes);
+}
+
+static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
+{
+	const struct shca_path *path = &packet->path;
+	bool multicast = shca_lid_is_multicast(path->dlid), management = packet->hdr.qpn == 0;
+	u32 length = shca_wire_total(&packet->hdr), link_size = shca_link_size(path);
+	struct shca_dev *dev = tx->qp->dev;
+	struct net_device *netdev = dev->netdev;
+	struct sk_buff *skb;
+
+	if (sizeof(struct shca_frame) + link_size + length > READ_ONCE(netdev->mtu)) {
+		shca_qp_fault(tx->qp, SHCA_TOO_BIG);
+		return 0;
+	}
+	skb = shca_tx_build(packet, LL_RESERVED_SPACE(netdev) + sizeof(struct shca_frame) + link_size,
+			    netdev->needed_tailroom);
+	if (IS_ERR(skb))
+		return PTR_ERR(skb);
+	shca_link_put(path, management, length, __skb_push(skb, link_size));
+	shca_tx_sent(tx, packet, shca_fabric_send(dev, skb, multicast || management ? 0 : path->dlid));
+
+	/* The switch sends nothing back to where it came from. */
+	if (multicast && shca_mcast_is_wanted(dev, path) && shca_loopback_send(dev, packet))
+		shca_qp_fault(tx->qp, SHCA_TX_DROPPED);
+	return 0;
+}
+
+static enum shca_counter shca_ib_admit(struct shca_dev *dev, const struct shca_packet *packet,
+				       bool management)
+{
+	const struct shca_path *path = &packet->path;
+	bool ours;
+
+	if (READ_ONCE(dev->port.state) < (management ? IB_PORT_INIT : IB_PORT_ARMED))
+		return SHCA_PORT_INACTIVE;
+	if (management != (packet->hdr.qpn == 0))
+		return SHCA_WRONG_DESTINATION;
+	if (path->dlid >= SHCA_LID_MULTICAST)
+		ours = management == (path->dlid == SHCA_LID_PERMISSIVE);
+	else
+		ours = shca_port_has_lid(&dev->port, path->dlid) &&
+		       (!path->global ||
+			((const union ib_gid *)path->dgid)->global.interface_id == dev->ib.node_guid);
+	return ours ? SHCA_OK : SHCA_WRONG_DESTINATION;
+}
+
+/* @skb starts with a struct shca_frame, and may be shared. */
+void shca_ib_receive(struct shca_dev *dev, const struct sk_buff *skb)
+{
+	u32 at = sizeof(struct shca_frame), available = skb->len - at, length;
+	u8 headers[SHCA_MAX_LINK_HEADERS];
+	struct shca_packet packet;
+	enum shca_counter reason;
+	bool management;
+
+	skb_copy_bits(skb, at, headers, min(available, sizeof(headers)));
+	reason = shca_link_get(&packet.path, &management, &length, headers, available);
+	if (!reason) {
+		if (!shca_packet_parse(dev, &packet, skb, at + shca_link_size(&packet.path), length))
+			return;
+		reason = shca_ib_admit(dev, &packet, management);
+	}
+	if (reason)
+		shca_fault(dev, 0, reason);
+	else
+		shca_deliver(dev, &packet);
+}
+
+static int shca_query_gid(struct ib_device *device, u32 port, int index, union ib_gid *gid)
+{
+	if (index)
+		return -EINVAL;
+	gid->global.subnet_prefix = READ_ONCE(to_shca_dev(device)->port.prefix);
+	gid->global.interface_id = device->node_guid;
+	return 0;
+}
+
+static int shca_ib_open(struct shca_dev *dev)
+{
+	dev->port.prefix = cpu_to_be64(SHCA_DEFAULT_PREFIX);
+	dev->port.caps = IB_PORT_CLIENT_REG_SUP | IB_PORT_SYS_IMAGE_GUID_SUP;
+	shca_fabric_open(dev);
+	return 0;
+}
+
+static const struct ib_device_ops shca_ib_verbs = {
+	.query_gid = shca_query_gid,
+};
+
+const struct shca_link_ops shca_ib_link = {
+	.open = shca_ib_open,
+	.close = shca_fabric_close,
+	.changed = shca_fabric_changed,
+	.send = shca_ib_send,
+	.grh = shca_ib_grh,
+	.verbs = &shca_ib_verbs,
+};

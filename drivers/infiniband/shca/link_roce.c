@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* RoCEv2: packets in UDP. We write the IP header ourselves, since the ICRC covers it. */
+#include <linux/if_vlan.h>
+#include <linux/igmp.h>
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
+#include <net/inet_dscp.h>
+#include <net/ip.h>
+#include <net/ipv6_stubs.h>
+#include <net/route.h>
+#include <rdma/ib_addr.h>
+
+#include "shca.h"
+
+static __be32 shca_gid_ipv4(const u8 *gid)
+{
+	return ((const struct in6_addr *)gid)->s6_addr32[3];
+}
+
+static u32 shca_ip_size(const struct shca_path *path)
+{
+	return shca_path_is_ipv4(path) ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+}
+
+/* The bytes of the UDP datagram. */
+static u32 shca_udp_size(const struct shca_hdr *hdr)
+{
+	return sizeof(struct udphdr) + shca_wire_total(hdr) + SHCA_ICRC_SIZE;
+}
+
+static void shca_ip_put(const struct shca_path *path, u32 udp_size, u8 *bytes)
+{
+	if (!shca_path_is_ipv4(path)) {
+		shca_grh_put(path, IPPROTO_UDP, udp_size, bytes);
+		return;
+	}
+	*(struct iphdr *)bytes = (struct iphdr) {
+		.version = IPVERSION,
+		.ihl = sizeof(struct iphdr) / 4,
+		.tos = path->tclass,
+		.tot_len = htons(sizeof(struct iphdr) + udp_size),
+		.frag_off = htons(IP_DF),
+		.ttl = path->hop_limit,
+		.protocol = IPPROTO_UDP,
+		.saddr = shca_gid_ipv4(path->sgid),
+		.daddr = shca_gid_ipv4(path->dgid),
+	};
+}
+
+/* An IPv4 header takes the last 20 bytes: IBA annex A17.4.5.2. */
+static void shca_roce_grh(const struct shca_packet *packet, u8 *bytes)
+{
+	u32 unused = SHCA_GRH_SIZE - shca_ip_size(&packet->path);
+
+	memset(bytes, 0, unused);
+	shca_ip_put(&packet->path, shca_udp_size(&packet->hdr), bytes + unused);
+	if (unused)
+		ip_send_check((struct iphdr *)(bytes + unused));
+}
+
+static struct dst_entry *shca_route_ipv4(struct net_device *netdev, const struct shca_path *path)
+{
+	struct flowi4 flow = {
+		.flowi4_oif = netdev->ifindex,
+		.flowi4_proto = IPPROTO_UDP,
+		.flowi4_tos = path->tclass & INET_DSCP_MASK,
+		.saddr = shca_gid_ipv4(path->sgid),
+		.daddr = shca_gid_ipv4(path->dgid),
+	};
+	struct rtable *route = ip_route_output_key(dev_net_rcu(netdev), &flow);
+
+	return IS_ERR(route) ? NULL : &route->dst;
+}
+
+static struct dst_entry *shca_route_ipv6(struct net_device *netdev, const struct shca_path *path)
+{
+	struct flowi6 flow = {
+		.flowi6_oif = netdev->ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.saddr = *(const struct in6_addr *)path->sgid,
+		.daddr = *(const struct in6_addr *)path->dgid,
+	};
+	struct dst_entry *route;
+
+	route = ipv6_stub->ipv6_dst_lookup_flow(dev_net_rcu(netdev), NULL, &flow, NULL);
+	return IS_ERR(route) ? NULL : route;
+}
+
+/* A connected QP's route serves for the whole turn. */
+static struct dst_entry *shca_roce_route(struct shca_tx *tx, const struct shca_path *path)
+{
+	struct shca_door *door;
+
+	if (tx->route && tx->qp->transport != SHCA_UD)
+		return tx->route;
+	dst_release(tx->route);
+	door = rcu_dereference(tx->qp->dev->doors[path->sgid_index]);
+	if (!door)
+		tx->route = NULL;
+	else if (shca_path_is_ipv4(path))
+		tx->route = shca_route_ipv4(shca_door_netdev(door), path);
+	else
+		tx->route = shca_route_ipv6(shca_door_netdev(door), path);
+	return tx->route;
+}
+
+/* Put UDP and IP before what @skb holds, and the ICRC after it. */
+static void shca_roce_wrap(struct sk_buff *skb, const struct shca_packet *packet, u32 qpn)
+{
+	const struct shca_path *path = &packet->path;
+	u32 length = skb->len, ip_size = shca_ip_size(path), udp_size = shca_udp_size(&packet->hdr);
+	struct udphdr *udp = __skb_push(skb, sizeof(*udp));
+	__le32 icrc;
+
+	*udp = (struct udphdr) {
+		.source = htons(rdma_get_udp_sport(path->flow_label, qpn, packet->hdr.qpn)),
+		.dest = htons(ROCE_V2_UDP_DPORT),
+		.len = htons(udp_size),
+	};
+	skb_reset_transport_header(skb);
+	shca_ip_put(path, udp_size, __skb_push(skb, ip_size));
+	skb_reset_network_header(skb);
+	icrc = shca_icrc(skb, skb->data, ip_size, ip_size + sizeof(*udp), length);
+	__skb_put_data(skb, &icrc, sizeof(icrc));
+}
+
+static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
+{
+	struct dst_entry *route = shca_roce_route(tx, &packet->path);
+	u32 ip_size = shca_ip_size(&packet->path);
+	struct net_device *netdev;
+	struct sk_buff *skb;
+	int result;
+
+	if (!route || ip_size + shca_udp_size(&packet->hdr) > dst_mtu(route)) {
+		shca_qp_fault(tx->qp, route ? SHCA_TOO_BIG : SHCA_NO_ROUTE);
+		return 0;
+	}
+	netdev = READ_ONCE(route->dev);
+	skb = shca_tx_build(packet, LL_RESERVED_SPACE(netdev) + ip_size + sizeof(struct udphdr),
+			    SHCA_ICRC_SIZE + netdev->needed_tailroom);
+	if (IS_ERR(skb))
+		return PTR_ERR(skb);
+	shca_roce_wrap(skb, packet, tx->qp->entry.number);
+	skb_dst_set_noref(skb, route);
+	skb->priority = rt_tos2priority(packet->path.tclass);
+	result = shca_path_is_ipv4(&packet->path) ? ip_local_out(dev_net_rcu(netdev), NULL, skb) :
+						    ip6_local_out(dev_net_rcu(netdev), NULL, skb);
+	shca_tx_sent(tx, packet, result);
+	return 0;
+}
+
+/* The network stack has checked the IP header and UDP's length, and data is at UDP's header. */
+static enum shca_counter shca_roce_unwrap(struct sk_buff *skb, struct shca_path *path, u32 *length)
+{
+	bool ipv4 = skb->protocol == htons(ETH_P_IP);
+	u32 ip_size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	__le32 icrc;
+
+	if (skb_network_header_len(skb) != ip_size)
+		return SHCA_BAD_HEADER;
+	if (skb->len < sizeof(struct udphdr) + SHCA_BTH_SIZE + SHCA_ICRC_SIZE)
+		return SHCA_BAD_LENGTH;
+	*length = skb->len - sizeof(struct udphdr) - SHCA_ICRC_SIZE;
+	skb_copy_bits(skb, skb->len - sizeof(icrc), &icrc, sizeof(icrc));
+	if (icrc != shca_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr), *length))
+		return SHCA_BAD_ICRC;
+
+	*path = (struct shca_path) {
+		.global = true,
+		.vlan = is_vlan_dev(skb->dev) ? vlan_dev_vlan_id(skb->dev) : SHCA_NO_VLAN,
+	};
+	if (!ipv4) {
+		shca_grh_get(path, skb_network_header(skb));
+		return shca_path_is_ipv4(path) ? SHCA_BAD_HEADER : SHCA_OK;
+	}
+	ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, (struct in6_addr *)path->sgid);
+	ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, (struct in6_addr *)path->dgid);
+	path->tclass = ip_hdr(skb)->tos;
+	path->hop_limit = ip_hdr(skb)->ttl;
+	return SHCA_OK;
+}
+
+void shca_roce_receive(struct shca_dev *dev, struct sk_buff *skb)
+{
+	struct shca_packet packet;
+	enum shca_counter reason;
+	u32 length;
+
+	reason = shca_roce_unwrap(skb, &packet.path, &length);
+	if (reason)
+		shca_fault(dev, 0, reason);
+	else if (shca_packet_parse(dev, &packet, skb, sizeof(struct udphdr), length))
+		shca_deliver(dev, &packet);
+}
+
+/* Leaving a group of an interface that has lost its addresses' state does nothing. */
+static int shca_roce_listen(struct shca_dev *dev, const union ib_gid *group, bool on)
+{
+	const struct in6_addr *addr = (const struct in6_addr *)group;
+	struct in_device *ipv4;
+	int err = 0;
+
+	rtnl_lock();
+	ipv4 = __in_dev_get_rtnl(dev->netdev);
+	if (!ipv6_addr_v4mapped(addr))
+		err = on ? ipv6_dev_mc_inc(dev->netdev, addr) : ipv6_dev_mc_dec(dev->netdev, addr);
+	else if (!ipv4)
+		err = -ENODEV;
+	else if (on)
+		ip_mc_inc_group(ipv4, shca_gid_ipv4(group->raw));
+	else
+		ip_mc_dec_group(ipv4, shca_gid_ipv4(group->raw));
+	rtnl_unlock();
+	return err;
+}
+
+static void shca_roce_changed(struct shca_dev *dev)
+{
+	struct net_device *netdev = dev->netdev;
+
+	guard(spinlock_irqsave)(&dev->port.lock);
+	WRITE_ONCE(dev->port.max_mtu, iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256);
+	if (!netif_running(netdev))
+		shca_port_move(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_DISABLED);
+	else if (!netif_carrier_ok(netdev))
+		shca_port_move(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING);
+	else
+		shca_port_move(dev, IB_PORT_ACTIVE, IB_PORT_PHYS_STATE_LINK_UP);
+}
+
+/* The core holds a GID's interface until an RCU grace period after the GID is deleted. */
+static int shca_add_gid(const struct ib_gid_attr *attr, void **context)
+{
+	struct shca_dev *dev = to_shca_dev(attr->device);
+	struct shca_door *door = shca_door_get(dev, rcu_dereference_protected(attr->ndev, true));
+
+	if (IS_ERR(door))
+		return PTR_ERR(door);
+	rcu_assign_pointer(dev->doors[attr->index], door);
+	return 0;
+}
+
+static int shca_del_gid(const struct ib_gid_attr *attr, void **context)
+{
+	shca_door_put(rcu_replace_pointer(to_shca_dev(attr->device)->doors[attr->index], NULL, true));
+	return 0;
+}
+
+static int shca_roce_open(struct shca_dev *dev)
+{
+	dev->own_door = shca_door_get(dev, dev->netdev);
+	if (dev->own_door == ERR_PTR(-EADDRINUSE))
+		netdev_err(dev->netdev, "UDP port %d is taken; if by rdma_rxe, unload it\n",
+			   ROCE_V2_UDP_DPORT);
+	return PTR_ERR_OR_ZERO(dev->own_door);
+}
+
+static void shca_roce_close(struct shca_dev *dev)
+{
+	shca_door_put(dev->own_door);
+}
+
+static const struct ib_device_ops shca_roce_verbs = {
+	.add_gid = shca_add_gid,
+	.del_gid = shca_del_gid,
+};
+
+const struct shca_link_ops shca_roce_link = {
+	.open = shca_roce_open,
+	.close = shca_roce_close,
+	.changed = shca_roce_changed,
+	.send = shca_roce_send,
+	.grh = shca_roce_grh,
+	.listen = shca_roce_listen,
+	.verbs = &shca_roce_verbs,
+};

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loading and unloading, and the types that "rdma link add" knows. */
+#include <linux/module.h>
+#include <rdma/rdma_netlink.h>
+
+#include "shca.h"
+
+static int shca_new_roce(const char *name, struct net_device *netdev)
+{
+	return shca_dev_add(name, netdev, &shca_roce_link, true);
+}
+
+static int shca_new_ib(const char *name, struct net_device *netdev)
+{
+	return shca_dev_add(name, netdev, &shca_ib_link, true);
+}
+
+static int shca_new_ib_nosrq(const char *name, struct net_device *netdev)
+{
+	return shca_dev_add(name, netdev, &shca_ib_link, false);
+}
+
+static struct rdma_link_ops shca_types[] = {
+	{ .type = "shca_roce", .newlink = shca_new_roce },
+	{ .type = "shca_ib", .newlink = shca_new_ib },
+	{ .type = "shca_ib_nosrq", .newlink = shca_new_ib_nosrq },
+};
+
+static struct notifier_block shca_notifier = { .notifier_call = shca_dev_notify };
+
+static int __init shca_init(void)
+{
+	int err, i;
+
+	err = shca_udp_init();
+	if (err)
+		return err;
+	err = register_netdevice_notifier(&shca_notifier);
+	if (err) {
+		shca_udp_exit();
+		return err;
+	}
+	shca_icrc_init();
+	for (i = 0; i < ARRAY_SIZE(shca_types); i++)
+		rdma_link_register(&shca_types[i]);
+	return 0;
+}
+
+static void __exit shca_exit(void)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(shca_types); i++)
+		rdma_link_unregister(&shca_types[i]);
+	ib_unregister_driver(SHCA_DRIVER_ID);
+	unregister_netdevice_notifier(&shca_notifier);
+	shca_udp_exit();
+	shca_icrc_exit();
+}
+
+module_init(shca_init);
+module_exit(shca_exit);
+
+MODULE_ALIAS_RDMA_LINK("shca_roce");
+MODULE_ALIAS_RDMA_LINK("shca_ib");
+MODULE_ALIAS_RDMA_LINK("shca_ib_nosrq");
+MODULE_DESCRIPTION("Hawser software adapter for RoCE and InfiniBand");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Which QPs are attached to which multicast groups. */
+#include "shca.h"
+
+struct shca_attachment {
+	struct rhlist_head node;
+	union ib_gid group;
+	struct shca_qp *qp;
+	struct list_head of_qp;
+	struct rcu_head rcu;
+};
+
+static const struct rhashtable_params shca_mcast_params = {
+	.head_offset = offsetof(struct shca_attachment, node),
+	.key_offset = offsetof(struct shca_attachment, group),
+	.key_len = sizeof(union ib_gid),
+	.automatic_shrinking = true,
+};
+
+int shca_mcast_init(struct shca_dev *dev)
+{
+	mutex_init(&dev->attach_mutex);
+	return rhltable_init(&dev->attachments, &shca_mcast_params);
+}
+
+static struct rhlist_head *shca_group_find(struct shca_dev *dev, const void *gid)
+{
+	return rhltable_lookup(&dev->attachments, gid, shca_mcast_params);
+}
+
+/* The caller is under RCU. */
+bool shca_mcast_is_wanted(struct shca_dev *dev, const struct shca_path *path)
+{
+	return path->global && shca_group_find(dev, path->dgid);
+}
+
+void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet)
+{
+	struct rhlist_head *group, *at;
+	struct shca_attachment *member;
+
+	group = packet->path.global ? shca_group_find(dev, packet->path.dgid) : NULL;
+	if (!group)
+		shca_fault(dev, SHCA_QPN_MULTICAST, SHCA_NO_GROUP);
+	rhl_for_each_entry_rcu(member, at, group, node)
+		shca_deliver_to(member->qp, packet);
+}
+
+/* Also counts the group's members, if @qp is not one. */
+static struct shca_attachment *shca_attachment_find(struct shca_qp *qp, const union ib_gid *gid,
+						    int *members)
+{
+	struct shca_attachment *member;
+	struct rhlist_head *at;
+
+	lockdep_assert_held(&qp->dev->attach_mutex);
+	guard(rcu)();
+	*members = 0;
+	rhl_for_each_entry_rcu(member, at, shca_group_find(qp->dev, gid), node) {
+		if (member->qp == qp)
+			return member;
+		++*members;
+	}
+	return NULL;
+}
+
+/* Returns -EEXIST if the QP is attached already. */
+static int shca_attachment_add(struct shca_qp *qp, const union ib_gid *gid)
+{
+	struct shca_attachment *member __free(kfree) = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	struct shca_dev *dev = qp->dev;
+	int members, err;
+
+	guard(mutex)(&dev->attach_mutex);
+	if (shca_attachment_find(qp, gid, &members))
+		return -EEXIST;
+	if (!member || members >= SHCA_MAX_GROUP_QPS || shca_take(dev, SHCA_RES_ATTACHMENT))
+		return -ENOMEM;
+	member->group = *gid;
+	member->qp = qp;
+	err = rhltable_insert(&dev->attachments, &member->node, shca_mcast_params);
+	if (err)
+		shca_give(dev, SHCA_RES_ATTACHMENT);
+	else
+		list_add(&no_free_ptr(member)->of_qp, &qp->attachments);
+	return err;
+}
+
+/* The link layer counts its listeners, and takes locks that our callers may hold on another. */
+static int shca_listen(struct shca_dev *dev, const union ib_gid *gid, bool on)
+{
+	return dev->link->listen ? dev->link->listen(dev, gid, on) : 0;
+}
+
+static int shca_attach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
+{
+	struct shca_qp *qp = to_shca_qp(ib);
+	int err;
+
+	err = shca_listen(qp->dev, gid, true);
+	if (err)
+		return err;
+	err = shca_attachment_add(qp, gid);
+	if (err)
+		shca_listen(qp->dev, gid, false);
+	return err == -EEXIST ? 0 : err;
+}
+
+static int shca_detach_mcast(struct ib_qp *ib, union ib_gid *gid, u16 lid)
+{
+	struct shca_qp *qp = to_shca_qp(ib);
+	struct shca_dev *dev = qp->dev;
+	struct shca_attachment *member;
+	int members;
+
+	scoped_guard(mutex, &dev->attach_mutex) {
+		member = shca_attachment_find(qp, gid, &members);
+		if (!member)
+			return -EINVAL;
+		rhltable_remove(&dev->attachments, &member->node, shca_mcast_params);
+		list_del(&member->of_qp);
+	}
+	shca_listen(dev, gid, false);
+	shca_give(dev, SHCA_RES_ATTACHMENT);
+	kfree_rcu(member, rcu);
+	return 0;
+}
+
+/* For a QP that is being destroyed, and that nobody else attaches or detaches. */
+void shca_mcast_detach_all(struct shca_qp *qp)
+{
+	struct shca_attachment *member, *next;
+
+	list_for_each_entry_safe(member, next, &qp->attachments, of_qp)
+		shca_detach_mcast(qp->ib, &member->group, 0);
+}
+
+const struct ib_device_ops shca_mcast_ops = {
+	.attach_mcast = shca_attach_mcast,
+	.detach_mcast = shca_detach_mcast,
+};

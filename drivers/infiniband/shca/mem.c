@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Moving bytes, after their keys have been checked. All of it runs under RCU. */
+#include "shca.h"
+
+/* Bytes that lie behind one key, whose region is locked, or behind none. */
+struct shca_span {
+	struct shca_region *region;
+	u64 addr;
+	u32 length;
+};
+
+bool shca_region_spans(const struct shca_region *region, u64 addr, u64 length)
+{
+	return addr >= region->iova && length <= region->length &&
+	       addr - region->iova <= region->length - length;
+}
+
+static bool shca_region_allows(const struct shca_region *region, const struct shca_mem *mem,
+			       const struct shca_sge *sge)
+{
+	if (!region->valid || region->key != sge->key || region->pd != mem->pd ||
+	    mem->access & ~region->access)
+		return false;
+	/* A window's key is no lkey. */
+	if (region->mr && !(mem->access & SHCA_ACCESS_REMOTE))
+		return false;
+	if (region->type == SHCA_REGION_WINDOW2 && region->qpn != mem->qp->entry.number)
+		return false;
+	return shca_region_spans(region, sge->addr, sge->length);
+}
+
+/* The caller knows that the SGEs hold @length bytes from @offset on, and that is not none. */
+static bool shca_span_open(struct shca_span *span, const struct shca_mem *mem, u32 offset,
+			   u32 length) __cond_acquires(&span->region->lock)
+{
+	const struct shca_sge *sge = mem->sge;
+	struct shca_region *region;
+
+	offset += mem->offset;
+	if (!sge) {
+		*span = (struct shca_span) { NULL, (uintptr_t)mem->bytes + offset, length };
+		return true;
+	}
+	while (offset >= sge->length)
+		offset -= sge++->length;
+	region = shca_region_find(mem->qp->dev, sge->key);
+	if (!region)
+		return false;
+	read_lock(&region->lock);
+	if (!shca_region_allows(region, mem, sge)) {
+		read_unlock(&region->lock);
+		return false;
+	}
+	*span = (struct shca_span) { region, sge->addr + offset, min(length, sge->length - offset) };
+	return true;
+}
+
+static void shca_span_close(const struct shca_span *span) __releases(&span->region->lock)
+{
+	if (span->region)
+		read_unlock(&span->region->lock);
+}
+
+/* Where the byte at @offset is. Cuts @length down to what follows it in one piece. */
+static void *shca_span_at(const struct shca_span *span, u32 offset, u32 *length)
+{
+	const struct shca_region *region = span->region;
+	u64 at = span->addr + offset;
+	u32 page_size, in_page;
+
+	if (!region || !region->pages)
+		return (void *)(uintptr_t)at;
+	at += region->skew - region->iova;
+	page_size = 1U << region->page_shift;
+	in_page = at & (page_size - 1);
+	*length = min(*length, page_size - in_page);
+	return region->pages[at >> region->page_shift] + in_page;
+}
+
+bool shca_mem_allows(const struct shca_mem *mem, u32 length)
+{
+	struct shca_span span;
+	u32 done;
+
+	for (done = 0; done < length; done += span.length) {
+		if (!shca_span_open(&span, mem, done, length - done))
+			return false;
+		shca_span_close(&span);
+	}
+	return true;
+}
+
+static void shca_span_copy(const struct shca_span *to, const struct shca_span *from,
+			   const struct sk_buff *skb)
+{
+	u32 done, piece;
+
+	for (done = 0; done < from->length; done += piece) {
+		void *target, *source;
+
+		piece = from->length - done;
+		target = shca_span_at(to, done, &piece);
+		if (skb) {
+			skb_copy_bits(skb, from->addr + done, target, piece);
+		} else {
+			source = shca_span_at(from, done, &piece);
+			memmove(target, source, piece);
+		}
+	}
+}
+
+enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
+				    u32 length)
+{
+	struct shca_span target, source;
+	u32 done;
+
+	for (done = 0; done < length; done += source.length) {
+		if (!shca_span_open(&target, to, done, length - done))
+			return SHCA_BAD_TARGET;
+		if (!shca_span_open(&source, from, done, target.length)) {
+			shca_span_close(&target);
+			return SHCA_BAD_SOURCE;
+		}
+		shca_span_copy(&target, &source, from->skb);
+		shca_span_close(&source);
+		shca_span_close(&target);
+	}
+	return SHCA_COPIED;
+}
+
+/* An aligned address may stand for an unaligned one of ours, which is refused too. */
+bool shca_mem_atomic(const struct shca_mem *mem, const struct shca_hdr *request, u64 *found)
+{
+	u32 length = sizeof(*found);
+	struct shca_span span;
+	atomic64_t *word;
+	bool aligned;
+
+	if (!shca_span_open(&span, mem, 0, length))
+		return false;
+	word = shca_span_at(&span, 0, &length);
+	aligned = IS_ALIGNED((uintptr_t)word, sizeof(*word));
+	if (aligned && request->op & SHCA_OP_CMP_SWAP)
+		*found = atomic64_cmpxchg(word, request->compare, request->operand);
+	else if (aligned)
+		*found = atomic64_fetch_add(request->operand, word);
+	shca_span_close(&span);
+	return aligned;
+}
+
+struct shca_mem shca_remote_mem(const struct shca_qp *qp, const struct shca_sge *range, u32 access)
+{
+	return (struct shca_mem) { .sge = range, .qp = qp, .pd = qp->pd, .access = access };
+}

@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Memory regions. With no DMA device, a DMA address is a kernel address. */
+#include <linux/random.h>
+#include <rdma/ib_umem.h>
+
+#include "shca.h"
+
+struct shca_mr {
+	struct ib_mr ib;
+	struct shca_region *region;
+	struct ib_umem *umem;
+};
+
+#define to_shca_mr(mr)	container_of(mr, struct shca_mr, ib)
+
+/* A consumer may map a fast MR anew while its old registration still serves. */
+struct shca_staging {
+	u32 capacity;
+	u32 count;
+	u32 skew;
+	u8 page_shift;
+	void *pages[] __counted_by(capacity);
+};
+
+static enum shca_resource shca_region_resource(enum shca_region_type type)
+{
+	return type >= SHCA_REGION_WINDOW1 ? SHCA_RES_MW : SHCA_RES_MR;
+}
+
+/* It is in the table at once, but not valid. */
+struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type type)
+{
+	struct shca_dev *dev = to_shca_dev(pd->device);
+	struct shca_region *region;
+	int err;
+
+	err = shca_take(dev, shca_region_resource(type));
+	if (err)
+		return ERR_PTR(err);
+	err = -ENOMEM;
+	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
+	if (region) {
+		rwlock_init(&region->lock);
+		region->type = type;
+		err = shca_table_add(&dev->regions, &region->entry);
+	}
+	if (err) {
+		kfree(region);
+		shca_give(dev, shca_region_resource(type));
+		return ERR_PTR(err);
+	}
+
+	guard(write_lock_irqsave)(&region->lock);
+	region->key = region->entry.number << 8 | get_random_u8();
+	region->pd = pd;
+	return region;
+}
+
+/* The caller has taken its PD away, and with that every use of it fails. */
+void shca_region_destroy(struct shca_dev *dev, struct shca_region *region)
+{
+	shca_table_remove(&dev->regions, &region->entry);
+	shca_give(dev, shca_region_resource(region->type));
+	kfree_rcu(region, rcu);
+}
+
+static struct shca_mr *shca_mr_create(struct ib_pd *pd, enum shca_region_type type)
+{
+	struct shca_region *region;
+	struct shca_mr *mr;
+
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	region = shca_region_create(pd, type);
+	if (IS_ERR(region)) {
+		kfree(mr);
+		return ERR_CAST(region);
+	}
+	mr->region = region;
+	mr->ib.device = pd->device;
+	mr->ib.lkey = region->key;
+	mr->ib.rkey = region->key;
+	return mr;
+}
+
+/* Windows borrow an MR's pages and rely on its rights, so it cannot change under them. */
+static int shca_region_hand_over(struct shca_region *region, const struct ib_pd *pd, u32 access)
+{
+	guard(write_lock_irqsave)(&region->lock);
+	if (atomic_read(&region->windows))
+		return -EBUSY;
+	region->pd = pd;
+	region->access = access;
+	return 0;
+}
+
+static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
+{
+	struct shca_mr *mr = to_shca_mr(ib);
+	int err;
+
+	err = shca_region_hand_over(mr->region, NULL, 0);
+	if (err)
+		return err;
+	kvfree(mr->region->pages);
+	kfree(mr->region->staging);
+	shca_region_destroy(to_shca_dev(ib->device), mr->region);
+	ib_umem_release(mr->umem);
+	kfree(mr);
+	return 0;
+}
+
+static struct ib_mr *shca_mr_enable(struct shca_mr *mr, u64 iova, u64 length, u32 access)
+{
+	struct shca_region *region = mr->region;
+
+	guard(write_lock_irqsave)(&region->lock);
+	region->iova = iova;
+	region->length = length;
+	region->access = access;
+	region->valid = true;
+	return &mr->ib;
+}
+
+/* Only the kernel's PDs have these, so no process can name one. */
+static struct ib_mr *shca_get_dma_mr(struct ib_pd *pd, int access)
+{
+	struct shca_mr *mr = shca_mr_create(pd, SHCA_REGION_DMA);
+
+	return IS_ERR(mr) ? ERR_CAST(mr) : shca_mr_enable(mr, 0, U64_MAX, access);
+}
+
+static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
+{
+	struct ib_umem *umem = ib_umem_get(mr->ib.device, start, length, access);
+	struct shca_region *region = mr->region;
+	struct sg_page_iter iter;
+	size_t count = 0;
+
+	if (IS_ERR(umem))
+		return PTR_ERR(umem);
+	mr->umem = umem;
+	region->pages = kvmalloc_array(ib_umem_num_pages(umem), sizeof(*region->pages),
+				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!region->pages)
+		return -ENOMEM;
+	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
+		region->pages[count++] = page_address(sg_page_iter_page(&iter));
+	region->page_shift = PAGE_SHIFT;
+	region->skew = ib_umem_offset(umem);
+	return 0;
+}
+
+#define SHCA_ACCESS_KNOWN (IB_ACCESS_LOCAL_WRITE | SHCA_ACCESS_REMOTE | IB_ACCESS_MW_BIND | \
+			   IB_ZERO_BASED | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
+
+static struct ib_mr *shca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+				      int access, struct ib_udata *udata)
+{
+	struct shca_mr *mr;
+	int err;
+
+	if (access & ~SHCA_ACCESS_KNOWN)
+		return ERR_PTR(-EOPNOTSUPP);
+	mr = shca_mr_create(pd, SHCA_REGION_USER);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+	err = shca_mr_pin(mr, start, length, access);
+	if (err) {
+		shca_dereg_mr(&mr->ib, NULL);
+		return ERR_PTR(err);
+	}
+	return shca_mr_enable(mr, access & IB_ZERO_BASED ? 0 : iova, length, access);
+}
+
+/* Other pages, or the same ones pinned for writing, make a new MR, which the core swaps in. */
+static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
+					u64 iova, int access, struct ib_pd *pd,
+					struct ib_udata *udata)
+{
+	struct shca_mr *mr = to_shca_mr(ib);
+
+	if (!(flags & IB_MR_REREG_PD))
+		pd = ib->pd;
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = mr->region->access;
+	if (flags & ~IB_MR_REREG_SUPPORTED || access & ~SHCA_ACCESS_KNOWN)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (atomic_read(&mr->region->windows))
+		return ERR_PTR(-EBUSY);
+
+	if (flags & IB_MR_REREG_TRANS)
+		return shca_reg_user_mr(pd, start, length, iova, access, udata);
+	if (ib_access_writable(access) && !mr->umem->writable)
+		return shca_reg_user_mr(pd, mr->umem->address, mr->umem->length, mr->region->iova,
+					access, udata);
+	return ERR_PTR(shca_region_hand_over(mr->region, pd, access));
+}
+
+static struct ib_mr *shca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+{
+	struct shca_region *region;
+	struct shca_mr *mr;
+
+	if (type != IB_MR_TYPE_MEM_REG)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (!max_pages || max_pages > SHCA_MAX_FAST_PAGES)
+		return ERR_PTR(-EINVAL);
+	mr = shca_mr_create(pd, SHCA_REGION_FAST);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+
+	region = mr->region;
+	region->pages = kcalloc(max_pages, sizeof(*region->pages), GFP_KERNEL);
+	region->staging = kzalloc(struct_size(region->staging, pages, max_pages), GFP_KERNEL);
+	if (!region->pages || !region->staging) {
+		shca_dereg_mr(&mr->ib, NULL);
+		return ERR_PTR(-ENOMEM);
+	}
+	region->staging->capacity = max_pages;
+	return &mr->ib;
+}
+
+static int shca_stage_page(struct ib_mr *ib, u64 addr)
+{
+	struct shca_staging *staging = to_shca_mr(ib)->region->staging;
+
+	if (staging->count == staging->capacity)
+		return -ENOMEM;
+	staging->pages[staging->count++] = (void *)(uintptr_t)addr;
+	return 0;
+}
+
+static int shca_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
+			  unsigned int *offset)
+{
+	struct shca_staging *staging = to_shca_mr(ib)->region->staging;
+	int mapped;
+
+	if (!staging || !is_power_of_2(ib->page_size))
+		return -EINVAL;
+	staging->count = 0;
+	mapped = ib_sg_to_pages(ib, sg, entries, offset, shca_stage_page);
+	staging->page_shift = ilog2(ib->page_size);
+	/* The consumer may yet change the iova. */
+	staging->skew = ib->iova & (ib->page_size - 1);
+	return mapped;
+}
+
+bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
+{
+	struct shca_region *region = shca_region_find(qp->dev, entry->bind.key);
+	const struct shca_staging *staging;
+
+	if (!region || region->type != SHCA_REGION_FAST)
+		return false;
+	guard(write_lock)(&region->lock);
+	if (region->pd != qp->pd || region->valid || entry->bind.new_key >> 8 != region->key >> 8)
+		return false;
+	staging = region->staging;
+	if (size_add(staging->skew, entry->bind.length) > (u64)staging->count << staging->page_shift)
+		return false;
+
+	memcpy(region->pages, staging->pages, flex_array_size(staging, pages, staging->count));
+	region->page_shift = staging->page_shift;
+	region->skew = staging->skew;
+	region->iova = entry->bind.addr;
+	region->length = entry->bind.length;
+	region->access = entry->bind.access;
+	region->key = entry->bind.new_key;
+	region->valid = true;
+	return true;
+}
+
+/* Its owner may invalidate what is free already, whatever the key's low byte. */
+bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
+{
+	struct shca_region *region = shca_region_find(qp->dev, key);
+
+	if (!region || (region->type != SHCA_REGION_FAST && region->type != SHCA_REGION_WINDOW2))
+		return false;
+	guard(write_lock)(&region->lock);
+	if (region->pd != qp->pd || (region->key != key && (remote || region->valid)))
+		return false;
+	if (region->mr && remote && region->qpn != qp->entry.number)
+		return false;
+	shca_mw_unbind(region);
+	return true;
+}
+
+const struct ib_device_ops shca_mr_ops = {
+	.alloc_mr = shca_alloc_mr,
+	.dereg_mr = shca_dereg_mr,
+	.get_dma_mr = shca_get_dma_mr,
+	.map_mr_sg = shca_map_mr_sg,
+	.reg_user_mr = shca_reg_user_mr,
+	.rereg_user_mr = shca_rereg_user_mr,
+};

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A QP's states and attributes. An alternate path is accepted, and never used. */
+#include "shca.h"
+
+#define SHCA_TIMER_MAX	31
+#define SHCA_RETRY_MAX	7
+
+static bool shca_attr_in_range(const struct shca_dev *dev, const struct ib_qp_attr *attr, int mask)
+{
+	return !(mask & IB_QP_PORT && attr->port_num != SHCA_PORT) &&
+	       !(mask & IB_QP_PKEY_INDEX && attr->pkey_index >= shca_pkeys(dev)) &&
+	       !(mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) &&
+	       !(mask & IB_QP_TIMEOUT && attr->timeout > SHCA_TIMER_MAX) &&
+	       !(mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > SHCA_TIMER_MAX) &&
+	       !(mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > SHCA_MAX_RD_ATOMIC) &&
+	       !(mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic > SHCA_MAX_RD_ATOMIC);
+}
+
+/* Programs ask for more retries than three bits hold, and mean the most there are. */
+static void shca_attr_apply(struct shca_qp_attr *ours, const struct ib_qp_attr *attr, int mask)
+{
+	if (mask & IB_QP_ACCESS_FLAGS)
+		ours->access = attr->qp_access_flags;
+	if (mask & IB_QP_PKEY_INDEX)
+		ours->pkey_index = attr->pkey_index;
+	if (mask & IB_QP_QKEY)
+		ours->qkey = attr->qkey;
+	if (mask & IB_QP_PATH_MTU)
+		ours->mtu_shift = shca_mtu_shift(attr->path_mtu);
+	if (mask & IB_QP_DEST_QPN)
+		WRITE_ONCE(ours->dest_qpn, attr->dest_qp_num & SHCA_24_BITS);
+	if (mask & IB_QP_TIMEOUT)
+		ours->timeout = attr->timeout;
+	if (mask & IB_QP_RETRY_CNT)
+		ours->retry_cnt = min(attr->retry_cnt, SHCA_RETRY_MAX);
+	if (mask & IB_QP_RNR_RETRY)
+		ours->rnr_retry = min(attr->rnr_retry, SHCA_RETRY_MAX);
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		ours->min_rnr_timer = attr->min_rnr_timer;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		ours->max_rd_atomic = attr->max_rd_atomic;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		ours->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+}
+
+static void shca_qp_enter(struct shca_qp *qp, enum ib_qp_state state, bool tell_drained)
+{
+	if (state == IB_QPS_RESET) {
+		shca_qp_reset(qp);
+	} else if (state == IB_QPS_ERR) {
+		shca_qp_fail(qp);
+	} else if (state != qp->state) {
+		WRITE_ONCE(qp->state, state);
+		qp->draining = state == IB_QPS_SQD;
+		qp->tell_drained = tell_drained;
+	}
+}
+
+/* What takes memory or may fail is made ready before the QP is locked. */
+struct shca_change {
+	struct shca_path path;
+	struct shca_reply *replies;
+	u32 reply_slots;
+};
+
+static int shca_qp_change(struct shca_qp *qp, const struct ib_qp_attr *attr, int mask,
+			  struct shca_change *change)
+{
+	enum ib_qp_state state;
+
+	guard(spinlock_bh)(&qp->lock);
+	state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
+	if ((u32)state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask))
+		return -EINVAL;
+	if (change->replies && !qp->resp.replies) {
+		swap(qp->resp.replies, change->replies);
+		qp->resp.reply_slots = change->reply_slots;
+	} else if (change->reply_slots > qp->resp.reply_slots) {
+		return -EINVAL;
+	}
+
+	shca_attr_apply(&qp->attr, attr, mask);
+	if (mask & IB_QP_AV)
+		qp->attr.path = change->path;
+	if (mask & IB_QP_RQ_PSN)
+		qp->resp.psn = attr->rq_psn;
+	if (mask & IB_QP_SQ_PSN)
+		shca_req_start(qp, attr->sq_psn);
+	shca_qp_enter(qp, state, mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
+	return 0;
+}
+
+static int shca_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
+			  struct ib_udata *udata)
+{
+	struct shca_qp *qp = to_shca_qp(ib);
+	struct shca_change change = {};
+	int err;
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return -EOPNOTSUPP;
+	if (!shca_attr_in_range(qp->dev, attr, mask))
+		return -EINVAL;
+	if (mask & IB_QP_AV) {
+		err = shca_path_from_attr(qp->dev, &change.path, &attr->ah_attr);
+		if (err)
+			return err;
+	}
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC) {
+		change.reply_slots = roundup_pow_of_two(attr->max_dest_rd_atomic ?: 1);
+		change.replies = kcalloc(change.reply_slots, sizeof(*change.replies),
+					 GFP_KERNEL_ACCOUNT);
+		if (!change.replies)
+			return -ENOMEM;
+	}
+
+	err = shca_qp_change(qp, attr, mask, &change);
+	kfree(change.replies);
+	/* Whoever has moved a QP to the error state expects to find it flushed. */
+	if (!err && READ_ONCE(qp->state) >= IB_QPS_RTS)
+		shca_qp_run(qp);
+	return err;
+}
+
+static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
+			 struct ib_qp_init_attr *init)
+{
+	struct shca_qp *qp = to_shca_qp(ib);
+	const struct shca_qp_attr *ours = &qp->attr;
+
+	guard(spinlock_bh)(&qp->lock);
+	*attr = (struct ib_qp_attr) {
+		.qp_state = qp->state,
+		.cur_qp_state = qp->state,
+		.path_mtu = ours->mtu_shift ? ours->mtu_shift - shca_mtu_shift(0) :
+					      shca_port_mtu(&qp->dev->port),
+		.path_mig_state = IB_MIG_MIGRATED,
+		.qkey = ours->qkey,
+		.rq_psn = qp->resp.psn & SHCA_24_BITS,
+		.sq_psn = qp->req.fresh & SHCA_24_BITS,
+		.dest_qp_num = ours->dest_qpn,
+		.qp_access_flags = ours->access,
+		.pkey_index = ours->pkey_index,
+		.sq_draining = qp->draining,
+		.max_rd_atomic = ours->max_rd_atomic,
+		.max_dest_rd_atomic = ours->max_dest_rd_atomic,
+		.min_rnr_timer = ours->min_rnr_timer,
+		.port_num = SHCA_PORT,
+		.timeout = ours->timeout,
+		.retry_cnt = ours->retry_cnt,
+		.rnr_retry = ours->rnr_retry,
+	};
+	shca_qp_get_cap(qp, &attr->cap);
+	shca_path_to_attr(qp->dev, &ours->path, &attr->ah_attr);
+	*init = (struct ib_qp_init_attr) {
+		.qp_context = ib->qp_context,
+		.send_cq = ib->send_cq,
+		.recv_cq = ib->recv_cq,
+		.srq = ib->srq,
+		.cap = attr->cap,
+		.sq_sig_type = qp->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.qp_type = ib->qp_type,
+		.port_num = SHCA_PORT,
+	};
+	return 0;
+}
+
+const struct ib_device_ops shca_qp_attr_ops = {
+	.modify_qp = shca_modify_qp,
+	.query_qp = shca_query_qp,
+};

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What an adapter says of itself, and the limits that it keeps to. */
+#include <rdma/ib_mad.h>
+
+#include "shca.h"
+
+static const int shca_limits[SHCA_NR_RESOURCES] = {
+	[SHCA_RES_PD] = SZ_256K,
+	[SHCA_RES_AH] = SZ_1M,
+	[SHCA_RES_CQ] = SZ_256K,
+	[SHCA_RES_SRQ] = SZ_64K,
+	[SHCA_RES_QP] = SZ_256K,
+	[SHCA_RES_MR] = SZ_1M,
+	[SHCA_RES_MW] = SZ_256K,
+	[SHCA_RES_ATTACHMENT] = SZ_16K,
+};
+
+int shca_take(struct shca_dev *dev, enum shca_resource resource)
+{
+	return atomic_add_unless(&dev->used[resource], 1, shca_limits[resource]) ? 0 : -ENOMEM;
+}
+
+void shca_give(struct shca_dev *dev, enum shca_resource resource)
+{
+	atomic_dec(&dev->used[resource]);
+}
+
+static int shca_query_device(struct ib_device *device, struct ib_device_attr *attr,
+			     struct ib_udata *udata)
+{
+	*attr = (struct ib_device_attr) {
+		.sys_image_guid = device->node_guid,
+		.vendor_id = SHCA_VENDOR_ID,
+		.vendor_part_id = SHCA_PART_ID,
+		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
+				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
+				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_MEM_MGT_EXTENSIONS |
+				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B,
+		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
+		.max_mr_size = U64_MAX,
+		.page_size_cap = GENMASK(30, 12),
+		.max_pd = shca_limits[SHCA_RES_PD],
+		.max_ah = shca_limits[SHCA_RES_AH],
+		.max_cq = shca_limits[SHCA_RES_CQ],
+		.max_qp = shca_limits[SHCA_RES_QP],
+		.max_mr = shca_limits[SHCA_RES_MR],
+		.max_mw = shca_limits[SHCA_RES_MW],
+		.max_mcast_grp = shca_limits[SHCA_RES_ATTACHMENT],
+		.max_total_mcast_qp_attach = shca_limits[SHCA_RES_ATTACHMENT],
+		.max_mcast_qp_attach = SHCA_MAX_GROUP_QPS,
+		.max_qp_wr = SHCA_MAX_WR,
+		.max_send_sge = SHCA_MAX_SGE,
+		.max_recv_sge = SHCA_MAX_SGE,
+		.max_sge_rd = SHCA_MAX_SGE,
+		.max_cqe = SHCA_MAX_CQE,
+		.max_qp_rd_atom = SHCA_MAX_RD_ATOMIC,
+		.max_qp_init_rd_atom = SHCA_MAX_RD_ATOMIC,
+		.max_res_rd_atom = SHCA_MAX_RD_ATOMIC * shca_limits[SHCA_RES_QP],
+		.atomic_cap = IB_ATOMIC_GLOB,
+		.max_fast_reg_page_list_len = SHCA_MAX_FAST_PAGES,
+		.max_pkeys = shca_pkeys(to_shca_dev(device)),
+		.local_ca_ack_delay = 15,
+	};
+	if (device->ops.create_srq) {
+		attr->max_srq = shca_limits[SHCA_RES_SRQ];
+		attr->max_srq_wr = SHCA_MAX_WR;
+		attr->max_srq_sge = SHCA_MAX_SGE;
+	}
+	return 0;
+}
+
+static int shca_modify_device(struct ib_device *device, int mask, struct ib_device_modify *change)
+{
+	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
+		return -EOPNOTSUPP;
+	if (mask)
+		memcpy(device->node_desc, change->node_desc, sizeof(device->node_desc));
+	return 0;
+}
+
+static int shca_port_immutable(struct ib_device *device, u32 port, struct ib_port_immutable *fixed)
+{
+	struct shca_dev *dev = to_shca_dev(device);
+
+	fixed->core_cap_flags = dev->is_ib ? RDMA_CORE_PORT_IBA_IB :
+					     RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	fixed->gid_tbl_len = dev->is_ib ? 1 : SHCA_ROCE_GIDS;
+	fixed->pkey_tbl_len = shca_pkeys(dev);
+	fixed->max_mad_size = IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_attr *attr)
+{
+	struct shca_dev *dev = to_shca_dev(device);
+	struct shca_port *port = &dev->port;
+
+	guard(spinlock_irqsave)(&port->lock);
+	*attr = (struct ib_port_attr) {
+		.state = port->state,
+		.phys_state = port->phys_state,
+		.max_mtu = dev->is_ib ? port->max_mtu : IB_MTU_4096,
+		.active_mtu = shca_port_mtu(port),
+		.gid_tbl_len = dev->is_ib ? 1 : SHCA_ROCE_GIDS,
+		.ip_gids = !dev->is_ib,
+		.port_cap_flags = port->caps,
+		.max_msg_sz = SHCA_MAX_MESSAGE,
+		.bad_pkey_cntr = shca_total(dev, SHCA_BAD_PKEY),
+		.qkey_viol_cntr = shca_total(dev, SHCA_BAD_QKEY),
+		.pkey_tbl_len = shca_pkeys(dev),
+		.lid = port->lid,
+		.lmc = port->lmc,
+		.sm_lid = port->sm_lid,
+		.sm_sl = port->sm_sl,
+		.subnet_timeout = port->subnet_timeout,
+		.max_vl_num = 1,
+		/* The least that IPoIB's default broadcast group admits. */
+		.active_width = IB_WIDTH_4X,
+		.active_speed = IB_SPEED_SDR,
+	};
+	return 0;
+}
+
+static int shca_modify_port(struct ib_device *device, u32 number, int mask,
+			    struct ib_port_modify *change)
+{
+	struct shca_port *port = &to_shca_dev(device)->port;
+
+	if (mask)
+		return -EOPNOTSUPP;
+	guard(spinlock_irqsave)(&port->lock);
+	port->caps = (port->caps | change->set_port_cap_mask) & ~change->clr_port_cap_mask;
+	return 0;
+}
+
+static int shca_query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey)
+{
+	struct shca_dev *dev = to_shca_dev(device);
+
+	if (index >= shca_pkeys(dev))
+		return -EINVAL;
+	*pkey = READ_ONCE(dev->port.pkeys[index]);
+	return 0;
+}
+
+static enum rdma_link_layer shca_link_layer(struct ib_device *device, u32 port)
+{
+	return to_shca_dev(device)->is_ib ? IB_LINK_LAYER_INFINIBAND : IB_LINK_LAYER_ETHERNET;
+}
+
+static int shca_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return shca_take(to_shca_dev(pd->device), SHCA_RES_PD);
+}
+
+static int shca_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	shca_give(to_shca_dev(pd->device), SHCA_RES_PD);
+	return 0;
+}
+
+struct shca_pd {
+	struct ib_pd ib;
+};
+
+const struct ib_device_ops shca_query_ops = {
+	.alloc_pd = shca_alloc_pd,
+	.dealloc_pd = shca_dealloc_pd,
+	.get_link_layer = shca_link_layer,
+	.get_port_immutable = shca_port_immutable,
+	.modify_device = shca_modify_device,
+	.modify_port = shca_modify_port,
+	.query_device = shca_query_device,
+	.query_pkey = shca_query_pkey,
+	.query_port = shca_query_port,
+	INIT_RDMA_OBJ_SIZE(ib_pd, shca_pd, ib),
+};

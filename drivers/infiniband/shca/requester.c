@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The requester's sending: from sends to packets. acks.c has what comes back. */
+#include "shca.h"
+
+/* Ask for an ACK this often within a long message, so that the window keeps moving. */
+#define SHCA_ACK_EVERY		16
+/* A longer read is asked for in pieces, which keeps its response within the window. */
+#define SHCA_READ_PSNS		64
+/* A Q_Key with this bit stands for the QP's own. */
+#define SHCA_QKEY_OWN		BIT(31)
+
+/* How many PSNs there are from @psn to the end of the request that it is part of. */
+u32 shca_read_chunk(const struct shca_wqe *wqe, u32 psn)
+{
+	u32 index = psn - wqe->psn;
+
+	return min(wqe->psns - index, SHCA_READ_PSNS - index % SHCA_READ_PSNS);
+}
+
+/* Complete the sends whose PSNs are all acknowledged. */
+void shca_req_retire(struct shca_qp *qp)
+{
+	struct shca_sq *sq = &qp->sq;
+
+	while (sq->done != sq->started && shca_qp_may_send(qp)) {
+		const struct shca_wqe *wqe = shca_sq_at(sq, sq->done);
+
+		if (wqe->status || shca_before(qp->req.unacked, wqe->psn + wqe->psns))
+			return;
+		shca_sq_complete(qp, IB_WC_SUCCESS);
+	}
+}
+
+/* The oldest send fails. An unreliable QP goes on receiving: IBA 10.3.1.6. */
+void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason)
+{
+	shca_qp_fault(qp, reason);
+	if (qp->transport == SHCA_RC) {
+		shca_qp_fail(qp);
+	} else {
+		WRITE_ONCE(qp->state, IB_QPS_SQE);
+		qp->draining = false;
+	}
+	shca_sq_complete(qp, status);
+}
+
+/* Do what needs no packet, and check the keys of the rest. */
+static enum ib_wc_status shca_wqe_prepare(struct shca_qp *qp, struct shca_wqe *wqe)
+{
+	const struct shca_send_entry *entry = &wqe->entry;
+	struct shca_mem mem;
+
+	switch (entry->opcode) {
+	case IB_WR_REG_MR:
+		return shca_mr_register(qp, entry) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
+	case IB_WR_BIND_MW:
+		return shca_mw_bind(qp, entry) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
+	case IB_WR_LOCAL_INV:
+		return shca_key_invalidate(qp, entry->invalidate_key, false) ? IB_WC_SUCCESS :
+									       IB_WC_MW_BIND_ERR;
+	}
+	mem = shca_wqe_mem(qp, wqe, 0);
+	return shca_mem_allows(&mem, wqe->length) ? IB_WC_SUCCESS : IB_WC_LOC_PROT_ERR;
+}
+
+static struct shca_wqe *shca_req_begin(struct shca_qp *qp)
+{
+	struct shca_sq *sq = &qp->sq;
+	struct shca_wqe *wqe;
+
+	if (qp->state == IB_QPS_SQD)
+		return NULL;
+	wqe = shca_sq_peek(qp);
+	if (!wqe || (wqe->entry.flags & IB_SEND_FENCE && qp->req.fetches))
+		return NULL;
+	/* An earlier send may yet need the key, to be sent again. */
+	if (wqe->entry.opcode == IB_WR_LOCAL_INV && sq->done != sq->started)
+		return NULL;
+
+	if (!wqe->status)
+		wqe->status = shca_wqe_prepare(qp, wqe);
+	wqe->psn = qp->req.fresh;
+	if (wqe->op)
+		wqe->psns = qp->transport == SHCA_UD ? 1 : shca_psns(wqe->length, qp->attr.mtu_shift);
+	sq->started++;
+	return wqe;
+}
+
+static bool shca_req_address(struct shca_qp *qp, const struct shca_send_entry *entry,
+			     struct shca_packet *packet)
+{
+	struct shca_hdr *hdr = &packet->hdr;
+
+	if (qp->ib->qp_type == IB_QPT_GSI) {
+		if (entry->ud.pkey_index >= shca_pkeys(qp->dev))
+			return false;
+		hdr->pkey = READ_ONCE(qp->dev->port.pkeys[entry->ud.pkey_index]);
+	}
+	hdr->qpn = entry->ud.qpn & SHCA_24_BITS;
+	hdr->qkey = entry->ud.qkey & SHCA_QKEY_OWN ? qp->attr.qkey : entry->ud.qkey;
+	hdr->src_qpn = qp->entry.number;
+	return shca_ah_read(qp, entry->ud.ah, &packet->path);
+}
+
+/* These two fill in the packet for the next PSN, and return how many PSNs it takes. */
+static u32 shca_req_push(struct shca_tx *tx, struct shca_wqe *wqe, struct shca_packet *packet)
+{
+	struct shca_qp *qp = tx->qp;
+	struct shca_requester *req = &qp->req;
+	u32 offset = (req->next - wqe->psn) << qp->attr.mtu_shift, psns;
+	struct shca_hdr *hdr = &packet->hdr;
+
+	hdr->length = min(wqe->length - offset, shca_tx_max(tx));
+	hdr->op = (wqe->op & SHCA_OP_PUSH) | (offset ? 0 : SHCA_OP_FIRST);
+	hdr->addr = wqe->entry.remote.addr;
+	hdr->rkey = wqe->entry.remote.key;
+	hdr->dma_length = wqe->length;
+	if (offset + hdr->length == wqe->length) {
+		hdr->op |= wqe->op | SHCA_OP_LAST;
+		hdr->imm = wqe->entry.imm;
+		hdr->inv_key = wqe->entry.invalidate_key;
+		hdr->solicited = wqe->entry.flags & IB_SEND_SOLICITED &&
+				 wqe->op & (SHCA_OP_SEND | SHCA_OP_IMM);
+	}
+	packet->payload = shca_wqe_mem(qp, wqe, offset);
+	if (qp->transport == SHCA_UD)
+		return 1;
+
+	psns = shca_psns(hdr->length, qp->attr.mtu_shift);
+	hdr->ack_req = qp->transport == SHCA_RC &&
+		       (hdr->op & SHCA_OP_LAST || req->next % SHCA_ACK_EVERY + psns >= SHCA_ACK_EVERY ||
+			req->next + psns - req->unacked >= req->window);
+	return psns;
+}
+
+static u32 shca_req_fetch(struct shca_qp *qp, const struct shca_wqe *wqe, struct shca_hdr *hdr)
+{
+	const struct shca_send_entry *entry = &wqe->entry;
+	u32 offset = (qp->req.next - wqe->psn) << qp->attr.mtu_shift;
+	u32 psns = shca_read_chunk(wqe, qp->req.next);
+
+	hdr->op = wqe->op | SHCA_OP_ONLY;
+	hdr->ack_req = true;
+	hdr->addr = entry->remote.addr + offset;
+	hdr->rkey = entry->remote.key;
+	hdr->dma_length = min(wqe->length - offset, psns << qp->attr.mtu_shift);
+	if (wqe->op & SHCA_OP_CMP_SWAP) {
+		hdr->operand = entry->remote.swap;
+		hdr->compare = entry->remote.compare_add;
+	} else {
+		hdr->operand = entry->remote.compare_add;
+	}
+	return psns;
+}
+
+static void shca_req_sent(struct shca_qp *qp, const struct shca_wqe *wqe, u32 psns)
+{
+	struct shca_requester *req = &qp->req;
+
+	if (req->next != req->fresh)
+		shca_count(qp->dev, SHCA_RESENT_PACKETS, 1);
+	req->next += psns;
+	if (shca_before(req->fresh, req->next))
+		req->fresh = req->next;
+	if (wqe->op & SHCA_OP_FETCH)
+		req->fetches++;
+	if (req->next == wqe->psn + wqe->psns)
+		qp->sq.next++;
+	if (qp->transport != SHCA_RC) {
+		req->unacked = req->next;
+		shca_req_retire(qp);
+	}
+}
+
+/* Send a packet of @wqe, or note why it fails. Returns false if the QP must wait. */
+static bool shca_req_transmit(struct shca_tx *tx, struct shca_wqe *wqe)
+{
+	struct shca_qp *qp = tx->qp;
+	struct shca_requester *req = &qp->req;
+	struct shca_packet packet;
+	u32 psns;
+	int err;
+
+	if (req->next - req->unacked >= req->window)
+		return false;
+	if (wqe->op & SHCA_OP_FETCH && req->fetches >= (qp->attr.max_rd_atomic ?: 1))
+		return false;
+
+	shca_tx_prepare(tx, &packet, req->next);
+	if (qp->transport == SHCA_UD && !shca_req_address(qp, &wqe->entry, &packet)) {
+		wqe->status = IB_WC_LOC_QP_OP_ERR;
+		return true;
+	}
+	psns = wqe->op & SHCA_OP_FETCH ? shca_req_fetch(qp, wqe, &packet.hdr) :
+					 shca_req_push(tx, wqe, &packet);
+	err = shca_tx_send(tx, &packet);
+	if (err == -EFAULT)
+		wqe->status = IB_WC_LOC_PROT_ERR;
+	else if (!err)
+		shca_req_sent(qp, wqe, psns);
+	return true;
+}
+
+static bool shca_req_step(struct shca_tx *tx)
+{
+	struct shca_qp *qp = tx->qp;
+	struct shca_sq *sq = &qp->sq;
+	struct shca_wqe *wqe;
+
+	wqe = sq->next == sq->started ? shca_req_begin(qp) : shca_sq_at(sq, sq->next);
+	if (!wqe)
+		return false;
+	if (wqe->status) {
+		/* It fails in its place, after those before it have completed. */
+		if (sq->done == sq->next)
+			shca_req_fail(qp, wqe->status, SHCA_BAD_SEND);
+		return false;
+	}
+	if (wqe->op)
+		return shca_req_transmit(tx, wqe);
+	tx->budget--;
+	sq->next++;
+	shca_req_retire(qp);
+	return true;
+}
+
+void shca_req_send(struct shca_tx *tx)
+{
+	struct shca_qp *qp = tx->qp;
+
+	while (shca_qp_may_send(qp) && shca_tx_ready(tx) && !qp->req.resume && shca_req_step(tx))
+		;
+	if (qp->draining && qp->sq.done == qp->sq.started) {
+		qp->draining = false;
+		if (qp->tell_drained)
+			shca_qp_raise(qp, IB_EVENT_SQ_DRAINED);
+	}
+}

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The responder of a connected QP: taking requests. replies.c sends what they call for. */
+#include "shca.h"
+
+/* A reliable QP says so and then fails. An unreliable one drops the message. */
+void shca_resp_refuse(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
+{
+	shca_qp_fault(qp, reason);
+	qp->resp.op = 0;
+	if (qp->transport != SHCA_RC)
+		return;
+	qp->resp.answer = syndrome;
+	/* Where a receive is in use, its completion tells. */
+	if (!qp->resp.has_recv)
+		shca_qp_raise(qp, syndrome == SHCA_AETH_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
+								 IB_EVENT_QP_REQ_ERR);
+}
+
+/* Have the expected packet sent again, and say nothing of those in flight behind it. */
+static void shca_resp_defer(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
+{
+	shca_qp_fault(qp, reason);
+	if (qp->transport != SHCA_RC) {
+		qp->resp.op = 0;
+		return;
+	}
+	qp->resp.answer = syndrome;
+	qp->resp.nak_sent = true;
+}
+
+static bool shca_resp_has_recv(struct shca_qp *qp)
+{
+	if (shca_recv_take(qp))
+		return true;
+	shca_resp_defer(qp, SHCA_AETH_RNR + qp->attr.min_rnr_timer, SHCA_NO_RECEIVE);
+	return false;
+}
+
+static void shca_resp_bad_recv(struct shca_qp *qp, enum ib_wc_status status)
+{
+	if (status == IB_WC_LOC_LEN_ERR)
+		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_SHORT_RECEIVE);
+	else
+		shca_resp_refuse(qp, SHCA_AETH_OPERATION, SHCA_BAD_RECEIVE);
+	if (qp->transport != SHCA_RC)
+		shca_qp_fail(qp);
+	shca_recv_fail(qp, status);
+}
+
+static bool shca_resp_take_send(struct shca_qp *qp, struct shca_packet *packet, u32 offset)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	enum ib_wc_status status;
+	struct shca_mem to;
+
+	/* An earlier read may yet need the key. The NAK follows its response. */
+	if (hdr->op & SHCA_OP_INV && qp->resp.reply_next != qp->resp.reply_head) {
+		shca_resp_defer(qp, SHCA_AETH_SEQUENCE, SHCA_OUT_OF_SEQUENCE);
+		return false;
+	}
+	if (!shca_resp_has_recv(qp))
+		return false;
+	status = shca_recv_check(qp, offset + hdr->length);
+	to = shca_recv_mem(qp, offset);
+	if (status || !shca_packet_read(packet, &to)) {
+		if (!packet->unreadable)
+			shca_resp_bad_recv(qp, status ?: IB_WC_LOC_PROT_ERR);
+		return false;
+	}
+	if (hdr->op & SHCA_OP_INV && !shca_key_invalidate(qp, hdr->inv_key, true)) {
+		shca_resp_refuse(qp, SHCA_AETH_ACCESS, SHCA_BAD_RKEY);
+		shca_recv_fail(qp, IB_WC_LOC_ACCESS_ERR);
+		return false;
+	}
+	return true;
+}
+
+/* Every packet checks the key against the whole of the write. */
+static bool shca_resp_take_write(struct shca_qp *qp, struct shca_packet *packet, u32 offset)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_sge *target = &qp->resp.target;
+	u32 end = offset + hdr->length;
+	struct shca_mem to;
+
+	if (hdr->op & SHCA_OP_FIRST)
+		*target = (struct shca_sge) { hdr->addr, hdr->dma_length, hdr->rkey };
+	if (!(qp->attr.access & IB_ACCESS_REMOTE_WRITE) || target->length > SHCA_MAX_MESSAGE ||
+	    (hdr->op & SHCA_OP_LAST ? end != target->length : end >= target->length)) {
+		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_BAD_REQUEST);
+		return false;
+	}
+	if (hdr->op & SHCA_OP_IMM && !shca_resp_has_recv(qp))
+		return false;
+
+	to = shca_remote_mem(qp, target, IB_ACCESS_REMOTE_WRITE);
+	to.offset = offset;
+	if (shca_packet_read(packet, &to))
+		return true;
+	if (!packet->unreadable)
+		shca_resp_refuse(qp, SHCA_AETH_ACCESS, SHCA_BAD_RKEY);
+	return false;
+}
+
+static void shca_resp_push(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_responder *resp = &qp->resp;
+	u32 offset = hdr->op & SHCA_OP_FIRST ? 0 : resp->offset;
+
+	if (!(hdr->op & SHCA_OP_SEND ? shca_resp_take_send(qp, packet, offset) :
+				       shca_resp_take_write(qp, packet, offset)))
+		return;
+
+	resp->psn += shca_psns(hdr->length, qp->attr.mtu_shift);
+	resp->offset = offset + hdr->length;
+	resp->op = hdr->op & SHCA_OP_LAST ? 0 : hdr->op & SHCA_OP_PUSH;
+	resp->nak_sent = false;
+	if (qp->transport == SHCA_RC && (hdr->ack_req || resp->answer))
+		resp->answer = SHCA_AETH_ACK;
+	if (resp->op)
+		return;
+
+	resp->msn++;
+	if (hdr->op & (SHCA_OP_SEND | SHCA_OP_IMM)) {
+		struct ib_wc wc = { .byte_len = resp->offset, .src_qp = qp->attr.dest_qpn,
+				    .slid = packet->path.slid, .sl = packet->path.sl };
+
+		shca_recv_complete(qp, &wc, hdr);
+	}
+}
+
+/* Whether the packet has its place in a message, and the length for that place. */
+static bool shca_resp_fits(const struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	const struct shca_responder *resp = &qp->resp;
+
+	if (hdr->op & SHCA_OP_FIRST ? resp->op :
+	    !(hdr->op & resp->op) || hdr->length > SHCA_MAX_MESSAGE - resp->offset)
+		return false;
+	if (!(hdr->op & SHCA_OP_LAST))
+		return hdr->length && IS_ALIGNED(hdr->length, 1U << qp->attr.mtu_shift);
+	return hdr->length || hdr->op & SHCA_OP_FIRST;
+}
+
+static bool shca_rc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	struct shca_responder *resp = &qp->resp;
+	u32 psn = shca_psn_near(hdr->psn, resp->psn);
+
+	if (psn == resp->psn)
+		return true;
+	if (shca_before(psn, resp->psn)) {
+		shca_qp_fault(qp, SHCA_DUPLICATE_REQUEST);
+		if (hdr->op & SHCA_OP_FETCH)
+			shca_reply_repeat(qp, hdr, psn);
+		else if (!resp->answer)
+			resp->answer = SHCA_AETH_ACK;
+	} else if (resp->nak_sent) {
+		shca_qp_fault(qp, SHCA_OUT_OF_SEQUENCE);
+	} else {
+		shca_resp_defer(qp, SHCA_AETH_SEQUENCE, SHCA_OUT_OF_SEQUENCE);
+	}
+	return false;
+}
+
+/* After a gap, wait for the start of any message. */
+static bool shca_uc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	struct shca_responder *resp = &qp->resp;
+
+	if (hdr->op & SHCA_OP_FIRST) {
+		resp->op = 0;
+		resp->psn = hdr->psn;
+	} else if (!resp->op || shca_psn_near(hdr->psn, resp->psn) != resp->psn) {
+		shca_resp_defer(qp, SHCA_AETH_SEQUENCE, SHCA_OUT_OF_SEQUENCE);
+		return false;
+	}
+	return true;
+}
+
+void shca_resp_receive(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_responder *resp = &qp->resp;
+
+	if (shca_resp_is_dying(resp)) {
+		shca_qp_fault(qp, SHCA_WRONG_STATE);
+		return;
+	}
+	if (!(qp->transport == SHCA_UC ? shca_uc_in_sequence(qp, hdr) :
+					 shca_rc_in_sequence(qp, hdr)))
+		return;
+	if (!resp->heard && qp->state == IB_QPS_RTR)
+		shca_qp_raise(qp, IB_EVENT_COMM_EST);
+	resp->heard = true;
+	resp->unanswered++;
+
+	if (!shca_resp_fits(qp, hdr))
+		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_BAD_REQUEST);
+	else if (hdr->op & SHCA_OP_FETCH)
+		shca_reply_take(qp, hdr);
+	else
+		shca_resp_push(qp, packet);
+}

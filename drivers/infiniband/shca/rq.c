@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Receive queues, a QP's own or shared, and the receive that a QP has taken from one. */
+#include "shca.h"
+
+void shca_rq_plan(struct shca_rq *rq, u32 entries, u32 max_sge)
+{
+	spin_lock_init(&rq->lock);
+	rq->max_sge = max_sge;
+	shca_ring_plan(&rq->ring, entries, struct_size_t(struct shca_recv_entry, sge, max_sge));
+}
+
+/* Returns how many receives there were. */
+static u32 shca_rq_pop(struct shca_qp *qp, struct shca_rq *rq)
+{
+	u32 waiting = shca_ring_waiting(qp->dev, &rq->ring, rq->tail);
+
+	if (!waiting)
+		return 0;
+	unsafe_memcpy(&qp->recv, shca_ring_slot(&rq->ring, rq->tail), rq->ring.stride,
+		      /* The QP was allocated with room for the SGEs. */);
+	/* Pairs with the producer's acquire, before it fills the slot again. */
+	smp_store_release(&rq->ring.header->tail, ++rq->tail);
+	return waiting;
+}
+
+static bool shca_srq_pop(struct shca_qp *qp, struct shca_srq *srq)
+{
+	u32 waiting;
+
+	guard(spinlock_irqsave)(&srq->rq.lock);
+	waiting = shca_rq_pop(qp, &srq->rq);
+	if (waiting && waiting <= srq->limit) {
+		srq->limit = 0;
+		schedule_work(&srq->limit_work);
+	}
+	return waiting;
+}
+
+/* Have a receive at hand, which may be one that a dropped message left behind. */
+bool shca_recv_take(struct shca_qp *qp)
+{
+	if (!qp->resp.has_recv)
+		qp->resp.has_recv = qp->srq ? shca_srq_pop(qp, qp->srq) : shca_rq_pop(qp, &qp->rq);
+	return qp->resp.has_recv;
+}
+
+/* Whether the receive holds @length bytes. Must come before any use of its SGEs. */
+enum ib_wc_status shca_recv_check(struct shca_qp *qp, u32 length)
+{
+	u64 room = 0;
+	u32 i;
+
+	if (qp->recv.count > (qp->srq ? qp->srq->rq.max_sge : qp->rq.max_sge))
+		return IB_WC_LOC_QP_OP_ERR;
+	for (i = 0; i < qp->recv.count; i++)
+		room += qp->recv.sge[i].length;
+	return length <= room ? IB_WC_SUCCESS : IB_WC_LOC_LEN_ERR;
+}
+
+struct shca_mem shca_recv_mem(struct shca_qp *qp, u32 offset)
+{
+	return (struct shca_mem) {
+		.sge = qp->recv.sge,
+		.qp = qp,
+		.pd = qp->srq ? qp->srq->ib.pd : qp->pd,
+		.access = IB_ACCESS_LOCAL_WRITE,
+		.offset = offset,
+	};
+}
+
+/* @last is the header of the message's last packet. */
+void shca_recv_complete(struct shca_qp *qp, struct ib_wc *wc, const struct shca_hdr *last)
+{
+	wc->wr_id = qp->recv.wr_id;
+	wc->opcode = last->op & SHCA_OP_WRITE ? IB_WC_RECV_RDMA_WITH_IMM : IB_WC_RECV;
+	if (last->op & SHCA_OP_IMM) {
+		wc->wc_flags |= IB_WC_WITH_IMM;
+		wc->ex.imm_data = last->imm;
+	} else if (last->op & SHCA_OP_INV) {
+		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
+		wc->ex.invalidate_rkey = last->inv_key;
+	}
+	qp->resp.has_recv = false;
+	shca_complete(qp, qp->recv_cq, wc, last->solicited);
+}
+
+void shca_recv_fail(struct shca_qp *qp, enum ib_wc_status status)
+{
+	struct ib_wc wc = { .wr_id = qp->recv.wr_id, .opcode = IB_WC_RECV, .status = status };
+
+	qp->resp.has_recv = false;
+	shca_complete(qp, qp->recv_cq, &wc, false);
+}
+
+void shca_rq_flush(struct shca_qp *qp, int *budget)
+{
+	if (qp->srq) {
+		if (qp->resp.has_recv)
+			shca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
+		if (qp->tell_last_wqe)
+			shca_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+		qp->tell_last_wqe = false;
+		return;
+	}
+	/* Pairs with the barrier in shca_ring_publish(), and with the provider's. */
+	smp_store_mb(qp->rq.ring.header->flags, SHCA_RING_DOORBELL);
+	for (; *budget > 0 && shca_recv_take(qp); --*budget)
+		shca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
+}
+
+static int shca_rq_push(struct shca_rq *rq, u32 head, const struct ib_recv_wr *wr)
+{
+	struct shca_recv_entry *entry = shca_ring_slot(&rq->ring, head);
+
+	if ((u32)wr->num_sge > rq->max_sge)
+		return -EINVAL;
+	if (shca_ring_is_full(&rq->ring, head))
+		return -ENOMEM;
+	entry->wr_id = wr->wr_id;
+	entry->count = wr->num_sge;
+	shca_sge_copy(entry->sge, wr->sg_list, wr->num_sge);
+	return 0;
+}
+
+/* For the kernel's consumers. Sets @doorbell if the receives are to be flushed. */
+static int shca_rq_post(struct shca_rq *rq, const struct ib_recv_wr *wr,
+			const struct ib_recv_wr **bad, bool *doorbell)
+{
+	int err = 0;
+	u32 head;
+
+	guard(spinlock_irqsave)(&rq->lock);
+	for (head = rq->ring.header->head; wr; wr = wr->next, head++) {
+		err = shca_rq_push(rq, head, wr);
+		if (err) {
+			*bad = wr;
+			break;
+		}
+	}
+	*doorbell = shca_ring_publish(&rq->ring, head);
+	return err;
+}
+
+static int shca_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad)
+{
+	struct shca_qp *qp = to_shca_qp(ib);
+	bool doorbell;
+	int err;
+
+	if (qp->queues->shared || qp->srq || READ_ONCE(qp->state) == IB_QPS_RESET) {
+		*bad = wr;
+		return -EINVAL;
+	}
+	err = shca_rq_post(&qp->rq, wr, bad, &doorbell);
+	if (doorbell)
+		shca_qp_kick(qp);
+	return err;
+}
+
+const struct ib_device_ops shca_rq_ops = {
+	.post_recv = shca_post_recv,
+};
+
+static int shca_post_srq_recv(struct ib_srq *ib, const struct ib_recv_wr *wr,
+			      const struct ib_recv_wr **bad)
+{
+	struct shca_srq *srq = to_shca_srq(ib);
+	bool doorbell;
+
+	if (srq->queues->shared) {
+		*bad = wr;
+		return -EINVAL;
+	}
+	return shca_rq_post(&srq->rq, wr, bad, &doorbell);
+}
+
+static void shca_srq_tell_limit(struct work_struct *work)
+{
+	struct ib_srq *ib = &container_of(work, struct shca_srq, limit_work)->ib;
+	struct ib_event event = { .device = ib->device, .element.srq = ib,
+				  .event = IB_EVENT_SRQ_LIMIT_REACHED };
+
+	if (ib->event_handler)
+		ib->event_handler(&event, ib->srq_context);
+}
+
+static int shca_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init, struct ib_udata *udata)
+{
+	struct shca_dev *dev = to_shca_dev(ib->device);
+	struct shca_srq *srq = to_shca_srq(ib);
+	struct ib_srq_attr *attr = &init->attr;
+	int err;
+
+	if (init->srq_type != IB_SRQT_BASIC)
+		return -EOPNOTSUPP;
+	if (!attr->max_wr || attr->max_wr > SHCA_MAX_WR || attr->max_sge > SHCA_MAX_SGE)
+		return -EINVAL;
+	err = shca_take(dev, SHCA_RES_SRQ);
+	if (err)
+		return err;
+	shca_rq_plan(&srq->rq, attr->max_wr, attr->max_sge);
+	srq->queues = shca_queues_create(&srq->rq.ring, NULL, udata);
+	if (IS_ERR(srq->queues)) {
+		shca_give(dev, SHCA_RES_SRQ);
+		return PTR_ERR(srq->queues);
+	}
+	INIT_WORK(&srq->limit_work, shca_srq_tell_limit);
+	attr->max_wr = srq->rq.ring.slots;
+	return 0;
+}
+
+static int shca_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
+			   struct ib_udata *udata)
+{
+	struct shca_srq *srq = to_shca_srq(ib);
+
+	if (mask & ~IB_SRQ_LIMIT)
+		return -EOPNOTSUPP;
+	if (!mask)
+		return 0;
+	if (attr->srq_limit > srq->rq.ring.slots)
+		return -EINVAL;
+	guard(spinlock_irqsave)(&srq->rq.lock);
+	srq->limit = attr->srq_limit;
+	return 0;
+}
+
+static int shca_query_srq(struct ib_srq *ib, struct ib_srq_attr *attr)
+{
+	struct shca_srq *srq = to_shca_srq(ib);
+
+	guard(spinlock_irqsave)(&srq->rq.lock);
+	attr->max_wr = srq->rq.ring.slots;
+	attr->max_sge = srq->rq.max_sge;
+	attr->srq_limit = srq->limit;
+	return 0;
+}
+
+static int shca_destroy_srq(struct ib_srq *ib, struct ib_udata *udata)
+{
+	struct shca_srq *srq = to_shca_srq(ib);
+
+	cancel_work_sync(&srq->limit_work);
+	shca_queues_destroy(srq->queues);
+	shca_give(to_shca_dev(ib->device), SHCA_RES_SRQ);
+	return 0;
+}
+
+const struct ib_device_ops shca_srq_ops = {
+	.create_srq = shca_create_srq,
+	.destroy_srq = shca_destroy_srq,
+	.modify_srq = shca_modify_srq,
+	.post_srq_recv = shca_post_srq_recv,
+	.query_srq = shca_query_srq,
+	INIT_RDMA_OBJ_SIZE(ib_srq, shca_srq, ib),
+};

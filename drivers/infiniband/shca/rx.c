@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* From a link layer's packet to the half of a QP that it is for. */
+#include "shca.h"
+
+/* An ACK waits for the end of a burst of packets, but no longer than for this many. */
+#define SHCA_ACK_PATIENCE	32
+
+/* Parse the @length bytes that start with a BTH at @offset. */
+bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
+		       const struct sk_buff *skb, u32 offset, u32 length)
+{
+	enum shca_counter reason = SHCA_BAD_LENGTH;
+	u8 copy[SHCA_MAX_HEADERS];
+	const u8 *bytes;
+
+	bytes = skb_header_pointer(skb, offset, min(length, SHCA_MAX_HEADERS), copy);
+	if (bytes)
+		reason = shca_wire_get(&packet->hdr, bytes, length);
+	if (!reason && packet->hdr.length > SHCA_MAX_MTU)
+		reason = SHCA_BAD_LENGTH;
+	if (reason) {
+		shca_fault(dev, 0, reason);
+		return false;
+	}
+	packet->payload = (struct shca_mem) {
+		.skb = skb,
+		.offset = offset + shca_wire_size(&packet->hdr),
+	};
+	packet->direct = false;
+	packet->unreadable = false;
+	shca_count(dev, SHCA_RX_PACKETS, 1);
+	shca_count(dev, SHCA_RX_BYTES, length);
+	if (packet->hdr.qpn == SHCA_QPN_MULTICAST)
+		shca_count(dev, SHCA_RX_MULTICAST, 1);
+	return true;
+}
+
+bool shca_packet_read(struct shca_packet *packet, const struct shca_mem *to)
+{
+	enum shca_copy_result result = shca_mem_copy(to, &packet->payload, packet->hdr.length);
+
+	packet->unreadable = result == SHCA_BAD_SOURCE;
+	return result == SHCA_COPIED;
+}
+
+/* QP0 takes any P_Key, and QP1 any of the port's. Returns its index, or a negative number. */
+static int shca_pkey_find(const struct shca_qp *qp, u16 pkey)
+{
+	const u16 *pkeys = qp->dev->port.pkeys;
+	int index = qp->attr.pkey_index, found = -1;
+
+	if (qp->entry.number == 0)
+		return 0;
+	if (qp->entry.number != 1)
+		return shca_pkey_match(pkey, READ_ONCE(pkeys[index])) ? index : -1;
+	for (index = 0; index < shca_pkeys(qp->dev); index++) {
+		u16 ours = READ_ONCE(pkeys[index]);
+
+		if (!shca_pkey_match(pkey, ours))
+			continue;
+		/* The answer goes out with this key, so full membership is the better match. */
+		if (ours & SHCA_PKEY_FULL)
+			return index;
+		found = index;
+	}
+	return found;
+}
+
+static bool shca_is_from_peer(const struct shca_qp *qp, const struct shca_path *path)
+{
+	const struct shca_path *ours = &qp->attr.path;
+
+	if (qp->dev->is_ib)
+		return path->slid == ours->dlid;
+	return !memcmp(path->sgid, ours->dgid, sizeof(path->sgid)) &&
+	       !memcmp(path->dgid, ours->sgid, sizeof(path->dgid));
+}
+
+static enum shca_counter shca_qp_admit(const struct shca_qp *qp, const struct shca_packet *packet)
+{
+	if (!shca_qp_may_receive(qp))
+		return SHCA_WRONG_STATE;
+	if (packet->hdr.transport != qp->transport)
+		return SHCA_WRONG_TRANSPORT;
+	if (qp->transport == SHCA_UD)
+		return SHCA_OK;
+	if (!shca_is_from_peer(qp, &packet->path))
+		return SHCA_WRONG_SOURCE;
+	if (!packet->direct && packet->hdr.length > 1U << qp->attr.mtu_shift)
+		return SHCA_BAD_LENGTH;
+	return SHCA_OK;
+}
+
+/* The QP is locked. This sends nothing: that is left to a turn. */
+void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet)
+{
+	enum shca_counter reason = shca_qp_admit(qp, packet);
+	int pkey_index = shca_pkey_find(qp, packet->hdr.pkey);
+
+	if (reason || pkey_index < 0)
+		shca_qp_fault(qp, reason ?: SHCA_BAD_PKEY);
+	else if (qp->transport == SHCA_UD)
+		shca_datagram_receive(qp, packet, pkey_index);
+	else if (packet->hdr.op & SHCA_OP_RESPONSE)
+		shca_req_receive(qp, packet);
+	else
+		shca_resp_receive(qp, packet);
+}
+
+/* A kicked turn comes after the network's softirq, so one ACK serves a whole burst. */
+void shca_deliver_to(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_responder *resp = &qp->resp;
+	bool now, soon;
+
+	spin_lock(&qp->lock);
+	shca_qp_receive(qp, packet);
+	now = resp->answer > SHCA_AETH_ACK ||
+	      (resp->answer && resp->unanswered >= SHCA_ACK_PATIENCE);
+	soon = packet->hdr.op & SHCA_OP_RESPONSE ? shca_req_is_waiting(qp) :
+						   resp->answer || resp->reply_next != resp->reply_head;
+	spin_unlock(&qp->lock);
+	if (now)
+		shca_qp_run(qp);
+	else if (soon)
+		shca_qp_kick(qp);
+}
+
+/* Called under RCU, with bottom halves off. */
+void shca_deliver(struct shca_dev *dev, struct shca_packet *packet)
+{
+	u32 qpn = packet->hdr.qpn;
+	struct shca_qp *qp;
+
+	if (shca_path_is_multicast(dev, &packet->path) != (qpn == SHCA_QPN_MULTICAST)) {
+		shca_fault(dev, qpn, SHCA_WRONG_DESTINATION);
+		return;
+	}
+	if (qpn == SHCA_QPN_MULTICAST) {
+		shca_mcast_deliver(dev, packet);
+		return;
+	}
+	qp = shca_qp_find(dev, qpn);
+	if (qp)
+		shca_deliver_to(qp, packet);
+	else
+		shca_fault(dev, qpn, SHCA_UNKNOWN_QP);
+}

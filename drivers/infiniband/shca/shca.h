@@ -1,0 +1,670 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The software adapter. Documentation/shca-design.md has the whole picture.
+ *
+ * All of a QP's transport runs with bottom halves off, under the QP's lock. Locks
+ * nest in this order:
+ *
+ *	qp->lock, two of them only by rising address
+ *	  region->lock, several only for reading
+ *	  sq->post_lock, rq->lock, cq->lock, port->lock, the lock of dev->ahs
+ *	  the network stack's
+ *
+ * A consumer's handler is called with none of them held, and never from a verb.
+ */
+#ifndef SHCA_H
+#define SHCA_H
+
+#include <linux/hrtimer.h>
+#include <linux/interrupt.h>
+#include <linux/irq_poll.h>
+#include <linux/netdevice.h>
+#include <linux/rhashtable.h>
+#include <net/ipv6.h>
+#include <rdma/ib_verbs.h>
+
+#include "uapi/shca_abi.h"
+#include "wire.h"
+
+#define SHCA_PORT		1
+
+#define SHCA_MAX_WR		32768
+#define SHCA_MAX_SGE		32
+#define SHCA_MAX_INLINE		1024
+#define SHCA_MAX_CQE		(1 << 21)
+#define SHCA_MAX_RD_ATOMIC	128
+#define SHCA_MAX_FAST_PAGES	512
+#define SHCA_MAX_GROUP_QPS	256
+#define SHCA_ROCE_GIDS		256
+#define SHCA_IB_PKEYS		64
+#define SHCA_NR_VIOLATIONS	3
+#define SHCA_PMA_FIELDS		15
+
+/* The packets that one turn may send. */
+#define SHCA_BUDGET		64
+/* The most bytes that pass between two QPs of one adapter in a step. */
+#define SHCA_DIRECT_MAX		SZ_64K
+
+/* What an adapter has a limited number of. */
+enum shca_resource {
+	SHCA_RES_PD,
+	SHCA_RES_AH,
+	SHCA_RES_CQ,
+	SHCA_RES_SRQ,
+	SHCA_RES_QP,
+	SHCA_RES_MR,
+	SHCA_RES_MW,
+	SHCA_RES_ATTACHMENT,
+	SHCA_NR_RESOURCES
+};
+
+struct shca_dev;
+struct shca_door;
+struct shca_packet;
+struct shca_qp;
+struct shca_tx;
+
+/* One link layer. */
+struct shca_link_ops {
+	/* Called before the device is registered, and after it is unregistered. */
+	int (*open)(struct shca_dev *dev);
+	void (*close)(struct shca_dev *dev);
+	/* The interface's state or MTU may have changed. */
+	void (*changed)(struct shca_dev *dev);
+	/* Returns as shca_tx_send() does. */
+	int (*send)(struct shca_tx *tx, struct shca_packet *packet);
+	/* The 40 bytes that come before a received datagram. */
+	void (*grh)(const struct shca_packet *packet, u8 *bytes);
+	/* Optional: start or stop hearing a multicast group. May sleep. */
+	int (*listen)(struct shca_dev *dev, const union ib_gid *group, bool on);
+	const struct ib_device_ops *verbs;
+};
+
+/* Written under the lock. The data path reads single fields without it. */
+struct shca_port {
+	spinlock_t lock;	/* Also guards struct shca_fabric */
+	enum ib_port_state state;
+	u8 phys_state;
+	enum ib_mtu max_mtu;
+	enum ib_mtu neighbour_mtu;
+	u32 caps;
+	__be64 prefix;
+	u16 lid;
+	u16 sm_lid;
+	u8 lmc;
+	u8 sm_sl;
+	u8 subnet_timeout;
+	u8 mkey_protection;
+	u16 mkey_lease;
+	__be64 mkey;
+	time64_t mkey_expiry;
+	u16 pkeys[SHCA_IB_PKEYS];
+	/* What each of these stood at when a manager last cleared it. */
+	u64 violations_cleared[SHCA_NR_VIOLATIONS];
+	u64 pma_cleared[SHCA_PMA_FIELDS];
+};
+
+/* An InfiniBand port's link to the switch. */
+struct shca_fabric {
+	struct packet_type from_wire;
+	struct packet_type from_host;
+	struct timer_list timer;
+	struct xarray macs;	/* By LID */
+	unsigned long heard;
+	struct shca_link link;	/* As last heard; its GUID is 0 while there is no switch */
+	u64 switch_mac;
+	__be32 routes;		/* What the MACs are valid for */
+	u32 epoch;
+	bool disabled;
+};
+
+struct shca_counts {
+	u64 of[SHCA_NR_COUNTERS];
+};
+
+struct shca_dev {
+	struct ib_device ib;
+	const struct shca_link_ops *link;
+	bool is_ib;
+	struct net_device *netdev;
+	struct platform_device *parent;
+	struct list_head node;
+	struct shca_port port;
+	struct shca_counts __percpu *counts;
+	atomic_t used[SHCA_NR_RESOURCES];
+
+	struct rhashtable qps;
+	struct rhashtable regions;
+	struct xarray ahs;
+	struct rhltable attachments;
+	struct mutex attach_mutex;	/* Guards changes to attachments */
+
+	/* Packets from this adapter to itself that could not be handed over directly. */
+	struct sk_buff_head loopback;
+	struct irq_poll loopback_poll;
+
+	union {
+		struct shca_fabric fabric;
+		struct {
+			struct shca_door *own_door;
+			struct shca_door __rcu *doors[SHCA_ROCE_GIDS];	/* By GID index */
+		};
+	};
+};
+
+/* A member of a table, which is searched under RCU. */
+struct shca_entry {
+	struct rhash_head node;
+	u32 number;
+};
+
+/* Our view of a ring. Nothing that a process can write is trusted. */
+struct shca_ring {
+	struct shca_ring_header *header;
+	u32 slots;
+	u32 stride;
+};
+
+/* The memory of an object's rings. */
+struct shca_queues {
+	struct rdma_user_mmap_entry entry;
+	void *memory;
+	size_t size;
+	bool shared;
+};
+
+struct shca_ah {
+	struct ib_ah ib;
+	struct shca_path path;
+	u32 number;		/* Only a process's has one */
+};
+
+struct shca_cq {
+	struct ib_cq ib;
+	struct tasklet_struct tasklet;
+	unsigned long signals;
+	spinlock_t lock;	/* Guards the rest */
+	struct shca_queues *queues;
+	struct shca_ring ring;
+	u32 head;
+	bool overrun;
+};
+
+/* A QP's own receive queue, or an SRQ's. */
+struct shca_rq {
+	spinlock_t lock;	/* Guards the ring's indices, and an SRQ's limit */
+	struct shca_ring ring;
+	u32 tail;
+	u32 max_sge;
+};
+
+struct shca_srq {
+	struct ib_srq ib;
+	struct shca_queues *queues;
+	struct shca_rq rq;
+	u32 limit;
+	struct work_struct limit_work;
+};
+
+enum shca_region_type {
+	SHCA_REGION_DMA,
+	SHCA_REGION_USER,
+	SHCA_REGION_FAST,
+	SHCA_REGION_WINDOW1,
+	SHCA_REGION_WINDOW2,
+};
+
+/* What a key stands for. Its table entry is the key without its low byte. */
+struct shca_region {
+	struct shca_entry entry;
+	enum shca_region_type type;
+	rwlock_t lock;		/* Guards the rest; held for reading while bytes move */
+	bool valid;
+	u8 page_shift;
+	u32 key;
+	u32 access;
+	const struct ib_pd *pd;
+	u64 iova;
+	u64 length;
+	u64 skew;		/* From the start of the first page to iova */
+	void **pages;		/* A window borrows its MR's */
+	struct shca_staging *staging;	/* A fast MR's next pages */
+	atomic_t windows;	/* Those bound to this MR */
+	struct shca_region *mr;	/* That which this window is bound to */
+	u32 qpn;		/* The QP that bound this type 2 window */
+	struct rcu_head rcu;
+};
+
+/* Bytes in a packet, at an address of ours, or behind keys that @qp may use for @access. */
+struct shca_mem {
+	const struct sk_buff *skb;
+	void *bytes;
+	const struct shca_sge *sge;
+	const struct shca_qp *qp;
+	const struct ib_pd *pd;
+	u32 access;
+	u32 offset;
+};
+
+struct shca_packet {
+	struct shca_hdr hdr;
+	struct shca_path path;
+	struct shca_mem payload;
+	/* Handed from QP to QP. It may then stand for many packets, and their PSNs. */
+	bool direct;
+	/* The sender's keys failed the receiver, which acts as if nothing had come. */
+	bool unreadable;
+};
+
+/* Our checked copy of a send. */
+struct shca_wqe {
+	u32 psn;
+	u32 psns;		/* 0 if it sends nothing */
+	u32 length;
+	u16 op;			/* 0 if it is carried out here */
+	u16 status;
+	struct shca_send_entry entry;
+};
+
+/* The indices keep this order: done <= next <= started <= fetched <= the ring's head. */
+struct shca_sq {
+	spinlock_t post_lock;	/* Guards the head, for the kernel's consumers */
+	struct shca_ring ring;
+	void *wqes;
+	struct_group(progress,
+		u32 done;
+		u32 next;
+		u32 started;
+		u32 fetched;
+		bool deaf;	/* We have not asked for the doorbell */
+	);
+	u32 max_sge;
+	u32 max_inline;
+	bool signal_all;
+};
+
+/* The PSNs keep this order: unacked <= next <= fresh. */
+struct shca_requester {
+	u32 unacked;
+	u32 next;
+	u32 fresh;
+	u32 window;		/* In PSNs */
+	u32 growth;
+	u8 fetches;		/* Reads and atomics that are unanswered */
+	u8 timeouts;		/* Since the last progress, as are the next two */
+	u8 rnr_naks;
+	bool gone_back;
+	ktime_t deadline;	/* For an acknowledgement; 0 until the turn's end sets it */
+	ktime_t resume;		/* The end of an RNR wait, or 0 */
+};
+
+/* A read or an atomic that the responder has taken. */
+struct shca_reply {
+	u32 psn;
+	u32 psns;
+	u32 next_psn;
+	u32 msn;
+	union {
+		struct shca_sge rest;	/* What a read has yet to send */
+		u64 found;
+	};
+	bool atomic;
+	bool due;
+	bool first;		/* Nothing has been sent since it was asked for */
+	bool repeat;		/* It has been sent whole before */
+};
+
+struct shca_responder {
+	u32 psn;		/* The one expected */
+	u32 msn;
+	u32 offset;		/* In the message under way */
+	u16 op;			/* Its operation, or 0 */
+	u8 answer;		/* The syndrome that is due, or 0 */
+	u16 unanswered;		/* Packets since the last ACK */
+	bool nak_sent;
+	bool heard;
+	bool has_recv;
+	struct shca_sge target;	/* Of the write under way */
+	struct shca_reply *replies;
+	u32 reply_slots;
+	u32 reply_head;
+	u32 reply_next;		/* None before it is due */
+};
+
+/* Attributes that modify_qp sets. */
+struct shca_qp_attr {
+	struct shca_path path;
+	u32 dest_qpn;
+	u32 qkey;
+	u32 access;
+	u16 pkey_index;
+	u8 mtu_shift;
+	u8 timeout;
+	u8 retry_cnt;
+	u8 rnr_retry;
+	u8 min_rnr_timer;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+};
+
+/*
+ * The core frees its QP as soon as it is destroyed; ours lasts an RCU grace period
+ * longer, in the RESET state, in which nothing follows its pointers.
+ */
+struct shca_qp {
+	struct shca_entry entry;
+	struct shca_dev *dev;
+	struct ib_qp *ib;
+	const struct ib_pd *pd;
+	struct shca_cq *send_cq;
+	struct shca_cq *recv_cq;
+	struct shca_srq *srq;
+	struct shca_queues *queues;
+	u8 transport;
+	struct list_head attachments;	/* Under the device's attach_mutex */
+	struct irq_poll poll;
+	bool kicked;
+	bool rang;
+	struct hrtimer timer;
+	unsigned long events;	/* A bit for each that the consumer has yet to hear */
+	struct rcu_head rcu;
+
+	spinlock_t lock;	/* Guards the rest */
+	enum ib_qp_state state;
+	bool draining;		/* In SQD, with sends under way */
+	bool tell_drained;
+	bool tell_last_wqe;
+	ktime_t alarm;		/* What the timer is set for, or 0 */
+	ktime_t pause;		/* The end of a wait for the link, or 0 */
+	struct shca_qp_attr attr;
+	struct shca_sq sq;
+	struct shca_rq rq;
+	struct shca_requester req;
+	struct shca_responder resp;
+	struct shca_recv_entry recv;	/* Our copy of the receive in use. Must be last. */
+};
+
+struct shca_qp_handle {
+	struct ib_qp ib;
+	struct shca_qp *qp;
+};
+
+struct shca_mw {
+	struct ib_mw ib;
+	struct shca_region *region;
+};
+
+/* One QP's sending, for the length of a turn. */
+struct shca_tx {
+	struct shca_qp *qp;
+	struct shca_qp *peer;	/* Locked too, if packets go to it directly */
+	struct dst_entry *route;
+	int budget;
+};
+
+#define to_shca_dev(device)	container_of(device, struct shca_dev, ib)
+#define to_shca_ah(ah)		container_of(ah, struct shca_ah, ib)
+#define to_shca_cq(cq)		container_of(cq, struct shca_cq, ib)
+#define to_shca_srq(srq)	container_of(srq, struct shca_srq, ib)
+#define to_shca_qp(handle)	(container_of(handle, struct shca_qp_handle, ib)->qp)
+
+/* stats.c */
+static inline void shca_count(struct shca_dev *dev, enum shca_counter counter, u32 amount)
+{
+	this_cpu_add(dev->counts->of[counter], amount);
+}
+
+void shca_fault(struct shca_dev *dev, u32 qpn, enum shca_counter reason);
+u64 shca_total(struct shca_dev *dev, enum shca_counter counter);
+extern const struct ib_device_ops shca_stats_ops;
+
+static inline void shca_qp_fault(struct shca_qp *qp, enum shca_counter reason)
+{
+	shca_fault(qp->dev, qp->entry.number, reason);
+}
+
+/* device.c */
+int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_link_ops *link,
+		 bool with_srq);
+int shca_dev_notify(struct notifier_block *block, unsigned long event, void *info);
+void shca_dev_raise(struct shca_dev *dev, enum ib_event_type type);
+void shca_port_move(struct shca_dev *dev, enum ib_port_state state, u8 phys_state);
+
+static inline enum ib_mtu shca_port_mtu(const struct shca_port *port)
+{
+	enum ib_mtu ours = READ_ONCE(port->max_mtu), theirs = READ_ONCE(port->neighbour_mtu);
+
+	return min(ours, theirs);
+}
+
+static inline u8 shca_mtu_shift(enum ib_mtu mtu)
+{
+	return mtu + 7;
+}
+
+static inline u16 shca_pkeys(const struct shca_dev *dev)
+{
+	return dev->is_ib ? SHCA_IB_PKEYS : 1;
+}
+
+static inline bool shca_port_has_lid(const struct shca_port *port, u16 lid)
+{
+	return lid && !((lid ^ READ_ONCE(port->lid)) >> READ_ONCE(port->lmc));
+}
+
+/* Whether a packet may leave. RoCE leaves that to the network stack. */
+static inline bool shca_port_passes(const struct shca_dev *dev, bool management)
+{
+	return !dev->is_ib ||
+	       READ_ONCE(dev->port.state) >= (management ? IB_PORT_INIT : IB_PORT_ACTIVE);
+}
+
+/* query.c */
+int shca_take(struct shca_dev *dev, enum shca_resource resource);
+void shca_give(struct shca_dev *dev, enum shca_resource resource);
+extern const struct ib_device_ops shca_query_ops;
+
+/* table.c */
+int shca_table_init(struct rhashtable *table);
+int shca_table_add_as(struct rhashtable *table, struct shca_entry *entry, u32 number);
+int shca_table_add(struct rhashtable *table, struct shca_entry *entry);
+void shca_table_remove(struct rhashtable *table, struct shca_entry *entry);
+struct shca_qp *shca_qp_find(struct shca_dev *dev, u32 qpn);
+struct shca_region *shca_region_find(struct shca_dev *dev, u32 key);
+
+/* ring.c */
+void shca_ring_plan(struct shca_ring *ring, u32 entries, u32 stride);
+struct shca_queues *shca_queues_create(struct shca_ring *first, struct shca_ring *second,
+				       struct ib_udata *udata);
+void shca_queues_destroy(struct shca_queues *queues);
+bool shca_ring_publish(struct shca_ring *ring, u32 head);
+void shca_ring_reset(struct shca_ring *ring);
+u32 shca_ring_waiting(struct shca_dev *dev, const struct shca_ring *ring, u32 tail);
+extern const struct ib_device_ops shca_ring_ops;
+
+static inline void *shca_ring_slot(const struct shca_ring *ring, u32 index)
+{
+	return (void *)(ring->header + 1) + (size_t)(index & (ring->slots - 1)) * ring->stride;
+}
+
+static inline bool shca_ring_is_full(const struct shca_ring *ring, u32 head)
+{
+	/* Pairs with the consumer's release of the tail. */
+	return head - smp_load_acquire(&ring->header->tail) >= ring->slots;
+}
+
+static inline void shca_sge_copy(struct shca_sge *to, const struct ib_sge *from, int count)
+{
+	for (; count; count--, from++)
+		*to++ = (struct shca_sge) { from->addr, from->length, from->lkey };
+}
+
+/* ah.c */
+int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdma_ah_attr *attr);
+void shca_path_to_attr(struct shca_dev *dev, const struct shca_path *path,
+		       struct rdma_ah_attr *attr);
+bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *path);
+bool shca_ah_read(struct shca_qp *qp, u64 ah, struct shca_path *path);
+extern const struct ib_device_ops shca_ah_ops;
+
+static inline bool shca_path_is_ipv4(const struct shca_path *path)
+{
+	return ipv6_addr_v4mapped((const struct in6_addr *)path->dgid);
+}
+
+/* cq.c */
+void shca_complete(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited);
+void shca_cq_forget(struct shca_cq *cq, const struct ib_qp *qp);
+extern const struct ib_device_ops shca_cq_ops;
+
+/* rq.c */
+void shca_rq_plan(struct shca_rq *rq, u32 entries, u32 max_sge);
+bool shca_recv_take(struct shca_qp *qp);
+enum ib_wc_status shca_recv_check(struct shca_qp *qp, u32 length);
+struct shca_mem shca_recv_mem(struct shca_qp *qp, u32 offset);
+void shca_recv_complete(struct shca_qp *qp, struct ib_wc *wc, const struct shca_hdr *last);
+void shca_recv_fail(struct shca_qp *qp, enum ib_wc_status status);
+void shca_rq_flush(struct shca_qp *qp, int *budget);
+extern const struct ib_device_ops shca_rq_ops, shca_srq_ops;
+
+/* sq.c */
+void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap);
+size_t shca_wqe_size(const struct shca_sq *sq);
+struct shca_wqe *shca_sq_at(const struct shca_sq *sq, u32 index);
+struct shca_wqe *shca_sq_peek(struct shca_qp *qp);
+struct shca_mem shca_wqe_mem(struct shca_qp *qp, struct shca_wqe *wqe, u32 offset);
+void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status);
+void shca_sq_flush(struct shca_qp *qp, int *budget);
+extern const struct ib_device_ops shca_sq_ops;
+
+/* mem.c */
+enum shca_copy_result { SHCA_COPIED, SHCA_BAD_SOURCE, SHCA_BAD_TARGET };
+bool shca_region_spans(const struct shca_region *region, u64 addr, u64 length);
+bool shca_mem_allows(const struct shca_mem *mem, u32 length);
+enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
+				    u32 length);
+bool shca_mem_atomic(const struct shca_mem *mem, const struct shca_hdr *request, u64 *found);
+struct shca_mem shca_remote_mem(const struct shca_qp *qp, const struct shca_sge *range, u32 access);
+
+/* mr.c */
+struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type type);
+void shca_region_destroy(struct shca_dev *dev, struct shca_region *region);
+bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry);
+bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote);
+extern const struct ib_device_ops shca_mr_ops;
+
+#define SHCA_ACCESS_REMOTE \
+	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+/* mw.c */
+bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry);
+void shca_mw_unbind(struct shca_region *window);
+extern const struct ib_device_ops shca_mw_ops;
+
+/* qp.c, qp_attr.c */
+void shca_qp_get_cap(const struct shca_qp *qp, struct ib_qp_cap *cap);
+void shca_qp_reset(struct shca_qp *qp);
+extern const struct ib_device_ops shca_qp_ops, shca_qp_attr_ops;
+
+static inline bool shca_qp_may_receive(const struct shca_qp *qp)
+{
+	return qp->state >= IB_QPS_RTR && qp->state != IB_QPS_ERR;
+}
+
+static inline bool shca_qp_may_send(const struct shca_qp *qp)
+{
+	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;
+}
+
+/* engine.c */
+void shca_engine_init(struct shca_qp *qp);
+void shca_engine_stop(struct shca_qp *qp);
+void shca_qp_kick(struct shca_qp *qp);
+void shca_qp_ring(struct shca_qp *qp);
+void shca_qp_run(struct shca_qp *qp);
+void shca_qp_raise(struct shca_qp *qp, enum ib_event_type type);
+void shca_qp_fail(struct shca_qp *qp);
+
+/* requester.c, acks.c */
+void shca_req_start(struct shca_qp *qp, u32 psn);
+void shca_req_send(struct shca_tx *tx);
+void shca_req_retire(struct shca_qp *qp);
+void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason);
+u32 shca_read_chunk(const struct shca_wqe *wqe, u32 psn);
+void shca_req_receive(struct shca_qp *qp, struct shca_packet *packet);
+bool shca_req_is_waiting(const struct shca_qp *qp);
+ktime_t shca_req_alarm(struct shca_qp *qp);
+void shca_req_expire(struct shca_qp *qp, ktime_t now);
+
+/* responder.c, replies.c, datagram.c */
+void shca_resp_receive(struct shca_qp *qp, struct shca_packet *packet);
+void shca_resp_refuse(struct shca_qp *qp, u8 syndrome, enum shca_counter reason);
+void shca_reply_take(struct shca_qp *qp, const struct shca_hdr *request);
+void shca_reply_repeat(struct shca_qp *qp, const struct shca_hdr *request, u32 psn);
+void shca_resp_send(struct shca_tx *tx);
+void shca_datagram_receive(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index);
+
+static inline bool shca_resp_is_dying(const struct shca_responder *resp)
+{
+	return resp->answer > SHCA_AETH_SEQUENCE;
+}
+
+/* rx.c */
+bool shca_packet_read(struct shca_packet *packet, const struct shca_mem *to);
+void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet);
+void shca_deliver_to(struct shca_qp *qp, struct shca_packet *packet);
+void shca_deliver(struct shca_dev *dev, struct shca_packet *packet);
+bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
+		       const struct sk_buff *skb, u32 offset, u32 length);
+
+/* tx.c */
+bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path);
+bool shca_tx_ready(const struct shca_tx *tx);
+u32 shca_tx_max(const struct shca_tx *tx);
+void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 psn);
+int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet);
+bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet);
+struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after);
+void shca_tx_sent(struct shca_tx *tx, const struct shca_packet *packet, int result);
+
+/* loopback.c */
+void shca_loopback_init(struct shca_dev *dev);
+void shca_loopback_stop(struct shca_dev *dev);
+int shca_loopback_send(struct shca_dev *dev, struct shca_packet *packet);
+
+/* mcast.c */
+int shca_mcast_init(struct shca_dev *dev);
+bool shca_mcast_is_wanted(struct shca_dev *dev, const struct shca_path *path);
+void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet);
+void shca_mcast_detach_all(struct shca_qp *qp);
+extern const struct ib_device_ops shca_mcast_ops;
+
+/* icrc.c */
+void shca_icrc_init(void);
+void shca_icrc_exit(void);
+__le32 shca_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u32 length);
+
+/* udp.c */
+int shca_udp_init(void);
+void shca_udp_exit(void);
+struct shca_door *shca_door_get(struct shca_dev *dev, struct net_device *netdev);
+void shca_door_put(struct shca_door *door);
+struct net_device *shca_door_netdev(const struct shca_door *door);
+
+/* link_roce.c, link_ib.c */
+void shca_roce_receive(struct shca_dev *dev, struct sk_buff *skb);
+void shca_ib_receive(struct shca_dev *dev, const struct sk_buff *skb);
+extern const struct shca_link_ops shca_roce_link, shca_ib_link;
+
+/* fabric.c */
+void shca_fabric_open(struct shca_dev *dev);
+void shca_fabric_close(struct shca_dev *dev);
+void shca_fabric_changed(struct shca_dev *dev);
+void shca_fabric_restart(struct shca_dev *dev);
+int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid);
+
+/* sma.c, pma.c */
+int shca_sma(struct shca_dev *dev, int flags, const struct ib_mad *in, struct ib_mad *out);
+int shca_pma(struct shca_dev *dev, const struct ib_mad *in, struct ib_mad *out);
+
+#endif

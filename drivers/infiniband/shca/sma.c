@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The subnet management agent: IBA chapter 14. All of it runs under the port's lock. */
+#include <linux/bitfield.h>
+#include <linux/unaligned.h>
+#include <rdma/ib_smi.h>
+
+#include "shca.h"
+
+#define SHCA_HIGH_NIBBLE	0xf0
+#define SHCA_LOW_NIBBLE		0x0f
+#define SHCA_MKEY_PROTECTION	0xc0
+#define SHCA_LMC		0x07
+#define SHCA_CLIENT_REREGISTER	0x80
+#define SHCA_SUBNET_TIMEOUT	0x1f
+#define SHCA_PKEYS_PER_BLOCK	32
+
+/* What an M_Key that does not match may still do: IBA 14.2.4.1. */
+enum { SHCA_MKEY_READS_ALL, SHCA_MKEY_READS_BUT_KEY, SHCA_MKEY_READS_NOTHING };
+
+static const enum shca_counter shca_violations[SHCA_NR_VIOLATIONS] = {
+	SHCA_BAD_MKEY, SHCA_BAD_PKEY, SHCA_BAD_QKEY
+};
+
+static bool shca_mkey_matches(const struct shca_port *port, const struct ib_smp *smp)
+{
+	return !port->mkey || port->mkey == smp->mkey;
+}
+
+/* A violation starts the lease, and unless the key's owner is heard in time, opens reading. */
+static bool shca_mkey_admits(struct shca_dev *dev, const struct ib_smp *smp)
+{
+	struct shca_port *port = &dev->port;
+	time64_t now = ktime_get_seconds();
+
+	if (port->mkey_expiry && now >= port->mkey_expiry)
+		port->mkey_protection = SHCA_MKEY_READS_ALL;
+	if (shca_mkey_matches(port, smp)) {
+		port->mkey_expiry = 0;
+		return true;
+	}
+	if (smp->method == IB_MGMT_METHOD_GET && port->mkey_protection < SHCA_MKEY_READS_NOTHING)
+		return true;
+	shca_fault(dev, 0, SHCA_BAD_MKEY);
+	if (!port->mkey_expiry && port->mkey_lease)
+		port->mkey_expiry = now + port->mkey_lease;
+	return false;
+}
+
+static void shca_node_info_get(struct shca_dev *dev, struct ib_node_info *info)
+{
+	*info = (struct ib_node_info) {
+		.base_version = IB_MGMT_BASE_VERSION,
+		.class_version = 1,
+		.node_type = RDMA_NODE_IB_CA,
+		.num_ports = 1,
+		.sys_guid = dev->ib.node_guid,
+		.node_guid = dev->ib.node_guid,
+		.port_guid = dev->ib.node_guid,
+		.partition_cap = cpu_to_be16(SHCA_IB_PKEYS),
+		.device_id = cpu_to_be16(SHCA_PART_ID),
+		.local_port_num = SHCA_PORT,
+	};
+	put_unaligned_be24(SHCA_VENDOR_ID, info->vendor_id);
+}
+
+static __be16 shca_violations_get(struct shca_dev *dev, int kind)
+{
+	return cpu_to_be16(min_t(u64, U16_MAX, shca_total(dev, shca_violations[kind]) -
+					       dev->port.violations_cleared[kind]));
+}
+
+static void shca_violations_set(struct shca_dev *dev, int kind, __be16 count)
+{
+	if (!count)
+		dev->port.violations_cleared[kind] = shca_total(dev, shca_violations[kind]);
+}
+
+/* One data VL, at 4X SDR, and no choice in either. */
+static void shca_port_info_get(struct shca_dev *dev, struct ib_port_info *info, bool with_key)
+{
+	const struct shca_port *port = &dev->port;
+
+	*info = (struct ib_port_info) {
+		.mkey = with_key ? port->mkey : 0,
+		.gid_prefix = port->prefix,
+		.lid = cpu_to_be16(port->lid),
+		.sm_lid = cpu_to_be16(port->sm_lid),
+		.cap_mask = cpu_to_be32(port->caps),
+		.mkey_lease_period = cpu_to_be16(port->mkey_lease),
+		.local_port_num = SHCA_PORT,
+		.link_width_enabled = IB_WIDTH_1X | IB_WIDTH_4X,
+		.link_width_supported = IB_WIDTH_1X | IB_WIDTH_4X,
+		.link_width_active = IB_WIDTH_4X,
+		.linkspeed_portstate = IB_SPEED_SDR << 4 | port->state,
+		.portphysstate_linkdown = port->phys_state << 4 | IB_PORT_PHYS_STATE_POLLING,
+		.mkeyprot_resv_lmc = FIELD_PREP(SHCA_MKEY_PROTECTION, port->mkey_protection) |
+				     port->lmc,
+		.linkspeedactive_enabled = IB_SPEED_SDR << 4 | IB_SPEED_SDR,
+		.neighbormtu_mastersmsl = shca_port_mtu(port) << 4 | port->sm_sl,
+		.vlcap_inittype = 1 << 4,
+		.inittypereply_mtucap = port->max_mtu,
+		.operationalvl_pei_peo_fpi_fpo = 1 << 4,
+		.mkey_violations = shca_violations_get(dev, 0),
+		.pkey_violations = shca_violations_get(dev, 1),
+		.qkey_violations = shca_violations_get(dev, 2),
+		.guid_cap = 1,
+		.clientrereg_resv_subnetto = port->subnet_timeout,
+		.resv_resptimevalue = SHCA_RESPONSE_TIME,
+	};
+}
+
+static bool shca_state_may_follow(enum ib_port_state old, u8 state)
+{
+	if (state == IB_PORT_ARMED || state == IB_PORT_ACTIVE)
+		return old == state || old == state - 1;
+	return state == IB_PORT_NOP || state == IB_PORT_DOWN;
+}
+
+static void shca_port_set_addresses(struct shca_dev *dev, const struct ib_port_info *info)
+{
+	u16 lid = be16_to_cpu(info->lid), sm_lid = be16_to_cpu(info->sm_lid);
+	u8 sm_sl = info->neighbormtu_mastersmsl & SHCA_LOW_NIBBLE;
+	u8 lmc = info->mkeyprot_resv_lmc & SHCA_LMC;
+	struct shca_port *port = &dev->port;
+
+	if (info->gid_prefix != port->prefix) {
+		WRITE_ONCE(port->prefix, info->gid_prefix);
+		shca_dev_raise(dev, IB_EVENT_GID_CHANGE);
+	}
+	if (lid != port->lid || lmc != port->lmc) {
+		WRITE_ONCE(port->lid, lid);
+		WRITE_ONCE(port->lmc, lmc);
+		shca_dev_raise(dev, IB_EVENT_LID_CHANGE);
+	}
+	if (sm_lid != port->sm_lid || sm_sl != port->sm_sl) {
+		port->sm_lid = sm_lid;
+		port->sm_sl = sm_sl;
+		shca_dev_raise(dev, IB_EVENT_SM_CHANGE);
+	}
+}
+
+/* Nothing changes unless all is valid. */
+static bool shca_port_info_set(struct shca_dev *dev, const struct ib_port_info *info)
+{
+	u8 phys_state = FIELD_GET(SHCA_HIGH_NIBBLE, info->portphysstate_linkdown);
+	u8 mtu = FIELD_GET(SHCA_HIGH_NIBBLE, info->neighbormtu_mastersmsl);
+	u8 state = info->linkspeed_portstate & SHCA_LOW_NIBBLE;
+	struct shca_port *port = &dev->port;
+
+	if (be16_to_cpu(info->lid) >= SHCA_LID_MULTICAST ||
+	    be16_to_cpu(info->sm_lid) >= SHCA_LID_MULTICAST || mtu > IB_MTU_4096 ||
+	    phys_state > IB_PORT_PHYS_STATE_DISABLED || !shca_state_may_follow(port->state, state))
+		return false;
+
+	port->mkey = info->mkey;
+	port->mkey_lease = be16_to_cpu(info->mkey_lease_period);
+	port->mkey_protection = FIELD_GET(SHCA_MKEY_PROTECTION, info->mkeyprot_resv_lmc);
+	port->subnet_timeout = info->clientrereg_resv_subnetto & SHCA_SUBNET_TIMEOUT;
+	if (mtu)
+		WRITE_ONCE(port->neighbour_mtu, mtu);
+	shca_violations_set(dev, 0, info->mkey_violations);
+	shca_violations_set(dev, 1, info->pkey_violations);
+	shca_violations_set(dev, 2, info->qkey_violations);
+	shca_port_set_addresses(dev, info);
+
+	if (phys_state)
+		dev->fabric.disabled = phys_state == IB_PORT_PHYS_STATE_DISABLED;
+	if (phys_state || state == IB_PORT_DOWN)
+		shca_fabric_restart(dev);
+	else if (state)
+		shca_port_move(dev, state, port->phys_state);
+	if (info->clientrereg_resv_subnetto & SHCA_CLIENT_REREGISTER)
+		shca_dev_raise(dev, IB_EVENT_CLIENT_REREGISTER);
+	return true;
+}
+
+static bool shca_sma_port_info(struct shca_dev *dev, const struct ib_smp *in, struct ib_smp *out,
+			       bool trusted)
+{
+	const struct ib_port_info *wanted = (const struct ib_port_info *)in->data;
+	struct ib_port_info *info = (struct ib_port_info *)out->data;
+	bool set = in->method == IB_MGMT_METHOD_SET, valid;
+
+	/* The top bit says that the manager knows of speeds that we do not have. */
+	if ((be32_to_cpu(in->attr_mod) & ~BIT(31)) > SHCA_PORT)
+		return false;
+	valid = !set || shca_port_info_set(dev, wanted);
+	shca_port_info_get(dev, info, trusted || dev->port.mkey_protection == SHCA_MKEY_READS_ALL);
+	if (set)
+		info->clientrereg_resv_subnetto |= wanted->clientrereg_resv_subnetto &
+						   SHCA_CLIENT_REREGISTER;
+	return valid;
+}
+
+static bool shca_sma_pkeys(struct shca_dev *dev, const struct ib_smp *in, struct ib_smp *out)
+{
+	u16 block = be32_to_cpu(in->attr_mod), *pkeys;
+	bool changed = false;
+	int i;
+
+	if (block >= SHCA_IB_PKEYS / SHCA_PKEYS_PER_BLOCK)
+		return false;
+	pkeys = dev->port.pkeys + block * SHCA_PKEYS_PER_BLOCK;
+	for (i = 0; i < SHCA_PKEYS_PER_BLOCK; i++) {
+		u16 pkey = get_unaligned_be16(in->data + 2 * i);
+
+		if (in->method == IB_MGMT_METHOD_SET && pkey != pkeys[i]) {
+			WRITE_ONCE(pkeys[i], pkey);
+			changed = true;
+		}
+		put_unaligned_be16(pkeys[i], out->data + 2 * i);
+	}
+	if (changed)
+		shca_dev_raise(dev, IB_EVENT_PKEY_CHANGE);
+	return true;
+}
+
+static u16 shca_sma_answer(struct shca_dev *dev, const struct ib_smp *in, struct ib_smp *out,
+			   bool trusted)
+{
+	if (in->class_version != 1)
+		return IB_MGMT_MAD_STATUS_BAD_VERSION;
+	if (in->attr_id == IB_SMP_ATTR_PORT_INFO)
+		return shca_sma_port_info(dev, in, out, trusted) ? 0 :
+		       IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
+	if (in->attr_id == IB_SMP_ATTR_PKEY_TABLE)
+		return shca_sma_pkeys(dev, in, out) ? 0 : IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
+	if (in->method != IB_MGMT_METHOD_GET)
+		return IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB;
+
+	if (in->attr_id == IB_SMP_ATTR_NODE_DESC)
+		memcpy(out->data, dev->ib.node_desc, sizeof(out->data));
+	else if (in->attr_id == IB_SMP_ATTR_NODE_INFO)
+		shca_node_info_get(dev, (struct ib_node_info *)out->data);
+	else if (in->attr_id != IB_SMP_ATTR_GUID_INFO)
+		return IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB;
+	else if (in->attr_mod)
+		return IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
+	else
+		memcpy(out->data, &dev->ib.node_guid, sizeof(dev->ib.node_guid));
+	return 0;
+}
+
+int shca_sma(struct shca_dev *dev, int flags, const struct ib_mad *request, struct ib_mad *reply)
+{
+	const struct ib_smp *in = (const struct ib_smp *)request;
+	struct ib_smp *out = (struct ib_smp *)reply;
+	bool trusted = flags & IB_MAD_IGNORE_MKEY;
+
+	guard(spinlock_irqsave)(&dev->port.lock);
+	if (!trusted && !shca_mkey_admits(dev, in))
+		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
+	if (in->attr_id == IB_SMP_ATTR_SM_INFO && dev->port.caps & IB_PORT_SM)
+		return IB_MAD_RESULT_SUCCESS;
+
+	*out = *in;
+	memset(out->data, 0, sizeof(out->data));
+	out->method = IB_MGMT_METHOD_GET_RESP;
+	out->status = cpu_to_be16(shca_sma_answer(dev, in, out,
+						  trusted || shca_mkey_matches(&dev->port, in)));
+	if (in->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE)
+		out->status |= IB_SMP_DIRECTION;
+	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+}

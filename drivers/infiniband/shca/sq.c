@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Send queues: posting to them, checking what was posted, and completing it. */
+#include <linux/nospec.h>
+
+#include "shca.h"
+
+/* With so many PSNs unanswered an ACK is near, and its turn will find what is posted. */
+#define SHCA_BUSY_PSNS	16
+
+static const struct shca_send_kind {
+	u16 op;
+	u8 completion;
+} shca_send_kinds[] = {
+	[IB_WR_RDMA_WRITE] = { SHCA_OP_WRITE, IB_WC_RDMA_WRITE },
+	[IB_WR_RDMA_WRITE_WITH_IMM] = { SHCA_OP_WRITE | SHCA_OP_IMM, IB_WC_RDMA_WRITE },
+	[IB_WR_SEND] = { SHCA_OP_SEND, IB_WC_SEND },
+	[IB_WR_SEND_WITH_IMM] = { SHCA_OP_SEND | SHCA_OP_IMM, IB_WC_SEND },
+	[IB_WR_SEND_WITH_INV] = { SHCA_OP_SEND | SHCA_OP_INV, IB_WC_SEND },
+	[IB_WR_RDMA_READ] = { SHCA_OP_READ, IB_WC_RDMA_READ },
+	[IB_WR_ATOMIC_CMP_AND_SWP] = { SHCA_OP_CMP_SWAP, IB_WC_COMP_SWAP },
+	[IB_WR_ATOMIC_FETCH_AND_ADD] = { SHCA_OP_FETCH_ADD, IB_WC_FETCH_ADD },
+	[IB_WR_LOCAL_INV] = { 0, IB_WC_LOCAL_INV },
+	[IB_WR_BIND_MW] = { 0, IB_WC_BIND_MW },
+	[IB_WR_REG_MR] = { 0, IB_WC_REG_MR },
+};
+
+/* NULL if @qp has no such work request. */
+static const struct shca_send_kind *shca_send_kind(const struct shca_qp *qp, u32 opcode)
+{
+	const struct shca_send_kind *kind;
+
+	if (opcode >= ARRAY_SIZE(shca_send_kinds))
+		return NULL;
+	/* Windows are for processes, and fast registration is for the kernel. */
+	if (opcode == (qp->queues->shared ? IB_WR_REG_MR : IB_WR_BIND_MW))
+		return NULL;
+	kind = &shca_send_kinds[array_index_nospec(opcode, ARRAY_SIZE(shca_send_kinds))];
+	if (kind->op)
+		return shca_wire_has(qp->transport, kind->op | SHCA_OP_ONLY) ? kind : NULL;
+	return kind->completion && qp->transport != SHCA_UD ? kind : NULL;
+}
+
+/* SGEs and inline data share an entry's room. */
+void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap)
+{
+	spin_lock_init(&sq->post_lock);
+	sq->max_sge = cap->max_send_sge;
+	sq->max_inline = max_t(u32, sq->max_sge * sizeof(struct shca_sge),
+			       ALIGN(cap->max_inline_data, sizeof(struct shca_sge)));
+	shca_ring_plan(&sq->ring, cap->max_send_wr, sizeof(struct shca_send_entry) + sq->max_inline);
+}
+
+size_t shca_wqe_size(const struct shca_sq *sq)
+{
+	return offsetof(struct shca_wqe, entry) + sq->ring.stride;
+}
+
+struct shca_wqe *shca_sq_at(const struct shca_sq *sq, u32 index)
+{
+	return sq->wqes + (index & (sq->ring.slots - 1)) * shca_wqe_size(sq);
+}
+
+static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe)
+{
+	const struct shca_send_entry *entry = &wqe->entry;
+	const struct shca_send_kind *kind = shca_send_kind(qp, entry->opcode);
+	u64 length = 0;
+	u32 i;
+
+	if (!kind)
+		return IB_WC_LOC_QP_OP_ERR;
+	wqe->op = kind->op;
+	if (!wqe->op)
+		return IB_WC_SUCCESS;
+
+	if (entry->flags & IB_SEND_INLINE) {
+		if (wqe->op & SHCA_OP_FETCH || entry->count > qp->sq.max_inline)
+			return IB_WC_LOC_QP_OP_ERR;
+		length = entry->count;
+	} else {
+		if (entry->count > qp->sq.max_sge)
+			return IB_WC_LOC_QP_OP_ERR;
+		for (i = 0; i < entry->count; i++)
+			length += entry->sge[i].length;
+	}
+	if (length > SHCA_MAX_MESSAGE || (wqe->op & SHCA_OP_ATOMIC && length < sizeof(u64)))
+		return IB_WC_LOC_LEN_ERR;
+	wqe->length = wqe->op & SHCA_OP_ATOMIC ? sizeof(u64) : length;
+	return IB_WC_SUCCESS;
+}
+
+/* Whether the ring holds more, having first asked for the doorbell if we would miss it. */
+static bool shca_sq_listen(struct shca_qp *qp)
+{
+	struct shca_sq *sq = &qp->sq;
+
+	sq->deaf = qp->state == IB_QPS_RTS && qp->req.fresh - qp->req.unacked >= SHCA_BUSY_PSNS;
+	/* Pairs with the barrier in shca_ring_publish(), and with the provider's. */
+	smp_store_mb(sq->ring.header->flags, sq->deaf ? 0 : SHCA_RING_DOORBELL);
+	return shca_ring_waiting(qp->dev, &sq->ring, sq->done) > sq->fetched - sq->done;
+}
+
+/* The first send that has not started, or NULL. */
+struct shca_wqe *shca_sq_peek(struct shca_qp *qp)
+{
+	struct shca_sq *sq = &qp->sq;
+	struct shca_wqe *wqe = shca_sq_at(sq, sq->started);
+
+	if (sq->started != sq->fetched)
+		return wqe;
+	if (!shca_sq_listen(qp))
+		return NULL;
+	*wqe = (struct shca_wqe) {};
+	unsafe_memcpy(&wqe->entry, shca_ring_slot(&sq->ring, sq->fetched), sq->ring.stride,
+		      /* shca_wqe_size() has room for the SGEs. */);
+	sq->fetched++;
+	wqe->status = shca_wqe_check(qp, wqe);
+	return wqe;
+}
+
+struct shca_mem shca_wqe_mem(struct shca_qp *qp, struct shca_wqe *wqe, u32 offset)
+{
+	if (wqe->entry.flags & IB_SEND_INLINE)
+		return (struct shca_mem) { .bytes = wqe->entry.sge, .offset = offset };
+	return (struct shca_mem) {
+		.sge = wqe->entry.sge,
+		.qp = qp,
+		.pd = qp->pd,
+		.access = wqe->op & SHCA_OP_FETCH ? IB_ACCESS_LOCAL_WRITE : 0,
+		.offset = offset,
+	};
+}
+
+/* Complete the oldest send. */
+void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
+{
+	struct shca_sq *sq = &qp->sq;
+	const struct shca_wqe *wqe = shca_sq_at(sq, sq->done);
+	const struct shca_send_kind *kind;
+	struct ib_wc wc;
+
+	if (sq->started == sq->done)
+		sq->started++;
+	if (sq->next == sq->done)
+		sq->next++;
+	/* Pairs with the producer's acquire, before it fills the slot again. */
+	smp_store_release(&sq->ring.header->tail, ++sq->done);
+	if (!status && !sq->signal_all && !(wqe->entry.flags & IB_SEND_SIGNALED))
+		return;
+
+	kind = shca_send_kind(qp, wqe->entry.opcode);
+	wc = (struct ib_wc) {
+		.wr_id = wqe->entry.wr_id,
+		.status = status,
+		.opcode = kind ? kind->completion : IB_WC_SEND,
+		.byte_len = wqe->length,
+	};
+	shca_complete(qp, qp->send_cq, &wc, false);
+}
+
+void shca_sq_flush(struct shca_qp *qp, int *budget)
+{
+	for (; *budget > 0 && (qp->sq.done != qp->sq.started || shca_sq_peek(qp)); --*budget)
+		shca_sq_complete(qp, IB_WC_WR_FLUSH_ERR);
+}
+
+static int shca_entry_put_data(const struct shca_sq *sq, struct shca_send_entry *entry,
+			       const struct ib_send_wr *wr)
+{
+	const struct ib_sge *sge;
+
+	if ((u32)wr->num_sge > sq->max_sge)
+		return -EINVAL;
+	if (!(wr->send_flags & IB_SEND_INLINE)) {
+		entry->count = wr->num_sge;
+		shca_sge_copy(entry->sge, wr->sg_list, wr->num_sge);
+		return 0;
+	}
+	for (sge = wr->sg_list; sge < wr->sg_list + wr->num_sge; sge++) {
+		if (sge->length > sq->max_inline - entry->count)
+			return -EINVAL;
+		memcpy((u8 *)entry->sge + entry->count, (void *)(uintptr_t)sge->addr, sge->length);
+		entry->count += sge->length;
+	}
+	return 0;
+}
+
+static void shca_entry_put_target(const struct shca_qp *qp, struct shca_send_entry *entry,
+				  const struct ib_send_wr *wr, u16 op)
+{
+	if (qp->transport == SHCA_UD) {
+		entry->ud.ah = (uintptr_t)ud_wr(wr)->ah;
+		entry->ud.qpn = ud_wr(wr)->remote_qpn;
+		entry->ud.qkey = ud_wr(wr)->remote_qkey;
+		entry->ud.pkey_index = ud_wr(wr)->pkey_index;
+	} else if (op & SHCA_OP_ATOMIC) {
+		entry->remote.addr = atomic_wr(wr)->remote_addr;
+		entry->remote.key = atomic_wr(wr)->rkey;
+		entry->remote.compare_add = atomic_wr(wr)->compare_add;
+		entry->remote.swap = atomic_wr(wr)->swap;
+	} else if (op & (SHCA_OP_WRITE | SHCA_OP_READ)) {
+		entry->remote.addr = rdma_wr(wr)->remote_addr;
+		entry->remote.key = rdma_wr(wr)->rkey;
+	} else if (wr->opcode == IB_WR_REG_MR) {
+		entry->bind.addr = reg_wr(wr)->mr->iova;
+		entry->bind.length = reg_wr(wr)->mr->length;
+		entry->bind.key = reg_wr(wr)->mr->lkey;
+		entry->bind.new_key = reg_wr(wr)->key;
+		entry->bind.access = reg_wr(wr)->access;
+	}
+}
+
+static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *wr)
+{
+	const struct shca_send_kind *kind = shca_send_kind(qp, wr->opcode);
+	struct shca_send_entry *entry = shca_ring_slot(&qp->sq.ring, head);
+	enum ib_qp_state state = READ_ONCE(qp->state);
+
+	if (state < IB_QPS_RTS || (!kind && state != IB_QPS_ERR))
+		return -EINVAL;
+	if (shca_ring_is_full(&qp->sq.ring, head))
+		return -ENOMEM;
+	*entry = (struct shca_send_entry) {
+		.wr_id = wr->wr_id,
+		.opcode = wr->opcode,
+		.flags = wr->send_flags,
+		.imm = wr->ex.imm_data,
+	};
+	/* ib_drain_sq() posts an RDMA write to a QP of any type. */
+	if (!kind)
+		return 0;
+	shca_entry_put_target(qp, entry, wr, kind->op);
+	return kind->op ? shca_entry_put_data(&qp->sq, entry, wr) : 0;
+}
+
+static int shca_sq_post(struct shca_qp *qp, const struct ib_send_wr *wr,
+			const struct ib_send_wr **bad, bool *doorbell)
+{
+	int err = 0;
+	u32 head;
+
+	guard(spinlock_irqsave)(&qp->sq.post_lock);
+	for (head = qp->sq.ring.header->head; wr; wr = wr->next, head++) {
+		err = shca_sq_push(qp, head, wr);
+		if (err) {
+			*bad = wr;
+			break;
+		}
+	}
+	*doorbell = shca_ring_publish(&qp->sq.ring, head);
+	return err;
+}
+
+static int shca_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad)
+{
+	struct shca_qp *qp = to_shca_qp(ib);
+	bool doorbell;
+	int err;
+
+	/* A process only rings the doorbell here: its requests would pass for the kernel's. */
+	if (qp->queues->shared) {
+		if (wr) {
+			*bad = wr;
+			return -EINVAL;
+		}
+		shca_qp_run(qp);
+		return 0;
+	}
+
+	err = shca_sq_post(qp, wr, bad, &doorbell);
+	if (doorbell)
+		shca_qp_ring(qp);
+	return err;
+}
+
+const struct ib_device_ops shca_sq_ops = {
+	.post_send = shca_post_send,
+};

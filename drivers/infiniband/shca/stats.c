@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Counting and tracing. */
+#include "shca.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
+/* The core's list has no place for SHCA_OK. */
+#define SHCA_COUNTER_DESC(id, text, help) [SHCA_##id - 1] = { .name = text },
+
+static const struct rdma_stat_desc shca_descs[] = { SHCA_COUNTERS(SHCA_COUNTER_DESC) };
+
+void shca_fault(struct shca_dev *dev, u32 qpn, enum shca_counter reason)
+{
+	shca_count(dev, reason, 1);
+	trace_shca_fault(dev->ib.name, qpn, shca_descs[reason - 1].name);
+}
+
+u64 shca_total(struct shca_dev *dev, enum shca_counter counter)
+{
+	u64 total = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		total += READ_ONCE(per_cpu_ptr(dev->counts, cpu)->of[counter]);
+	return total;
+}
+
+static struct rdma_hw_stats *shca_alloc_stats(struct ib_device *device, u32 port)
+{
+	return rdma_alloc_hw_stats_struct(shca_descs, ARRAY_SIZE(shca_descs), 0);
+}
+
+static int shca_get_stats(struct ib_device *device, struct rdma_hw_stats *stats, u32 port,
+			  int index)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(shca_descs); i++)
+		stats->value[i] = shca_total(to_shca_dev(device), i + 1);
+	return ARRAY_SIZE(shca_descs);
+}
+
+const struct ib_device_ops shca_stats_ops = {
+	.alloc_hw_port_stats = shca_alloc_stats,
+	.get_hw_stats = shca_get_stats,
+};

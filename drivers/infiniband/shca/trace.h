@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The tracepoint, in the system "shca". */
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM shca
+
+#if !defined(SHCA_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define SHCA_TRACE_H
+
+#include <linux/tracepoint.h>
+
+TRACE_EVENT(shca_fault,
+	TP_PROTO(const char *device, u32 qpn, const char *reason),
+	TP_ARGS(device, qpn, reason),
+	TP_STRUCT__entry(
+		__string(device, device)
+		__field(u32, qpn)
+		__string(reason, reason)
+	),
+	TP_fast_assign(
+		__assign_str(device);
+		__entry->qpn = qpn;
+		__assign_str(reason);
+	),
+	TP_printk("device=%s qpn=%u reason=%s", __get_str(device), __entry->qpn,
+		  __get_str(reason))
+);
+
+#endif
+
+#undef TRACE_INCLUDE_PATH
+#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_FILE trace
+#include <trace/define_trace.h>

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* From a QP's packet to its peer, the adapter's loopback or a link layer. */
+#include "shca.h"
+
+/* How long a QP waits when there is no memory or no room for its packet. */
+#define SHCA_PAUSE_US		500
+
+bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path)
+{
+	return dev->is_ib ? shca_port_has_lid(&dev->port, path->dlid) : path->local;
+}
+
+bool shca_tx_ready(const struct shca_tx *tx)
+{
+	return tx->budget > 0 && !tx->qp->pause;
+}
+
+/* The most payload in a packet. A datagram is never cut. */
+u32 shca_tx_max(const struct shca_tx *tx)
+{
+	if (tx->qp->transport == SHCA_UD)
+		return SHCA_MAX_MESSAGE;
+	return tx->peer ? SHCA_DIRECT_MAX : 1U << tx->qp->attr.mtu_shift;
+}
+
+void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 psn)
+{
+	const struct shca_qp *qp = tx->qp;
+
+	packet->hdr = (struct shca_hdr) {
+		.transport = qp->transport,
+		.pkey = READ_ONCE(qp->dev->port.pkeys[qp->attr.pkey_index]),
+		.qpn = qp->attr.dest_qpn,
+		.psn = psn & SHCA_24_BITS,
+	};
+	packet->path = qp->attr.path;
+	packet->direct = tx->peer;
+	packet->unreadable = false;
+}
+
+static void shca_tx_pause(struct shca_tx *tx)
+{
+	tx->qp->pause = ktime_add_us(ktime_get(), SHCA_PAUSE_US);
+}
+
+/* Put the transport's headers, the payload and its padding at the tail of @skb. */
+bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_mem to = {};
+
+	shca_wire_put(hdr, __skb_put(skb, shca_wire_size(hdr)));
+	to.bytes = __skb_put(skb, hdr->length);
+	__skb_put_zero(skb, shca_pad(hdr->length));
+	return shca_packet_read(packet, &to);
+}
+
+/* A packet's bytes from its BTH on, with room before and after them. */
+struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after)
+{
+	struct sk_buff *skb;
+
+	skb = alloc_skb(before + shca_wire_total(&packet->hdr) + after, GFP_ATOMIC | __GFP_NOWARN);
+	if (!skb)
+		return ERR_PTR(-ENOBUFS);
+	skb_reserve(skb, before);
+	if (shca_tx_fill(skb, packet))
+		return skb;
+	kfree_skb(skb);
+	return ERR_PTR(-EFAULT);
+}
+
+/* Count what the network stack made of a packet. Its @result for a full queue slows us down. */
+void shca_tx_sent(struct shca_tx *tx, const struct shca_packet *packet, int result)
+{
+	struct shca_dev *dev = tx->qp->dev;
+
+	if (net_xmit_eval(result)) {
+		shca_qp_fault(tx->qp, SHCA_TX_DROPPED);
+		if (result == NET_XMIT_DROP)
+			shca_tx_pause(tx);
+		return;
+	}
+	shca_count(dev, SHCA_TX_PACKETS, 1);
+	shca_count(dev, SHCA_TX_BYTES, shca_wire_total(&packet->hdr));
+	if (packet->hdr.qpn == SHCA_QPN_MULTICAST)
+		shca_count(dev, SHCA_TX_MULTICAST, 1);
+}
+
+static enum shca_counter shca_tx_admit(const struct shca_qp *qp, const struct shca_packet *packet)
+{
+	bool management = qp->entry.number == 0;
+
+	if (!shca_port_passes(qp->dev, management))
+		return SHCA_PORT_INACTIVE;
+	/* Only QP0 talks to QP0, and to nothing else. */
+	if (management != (packet->hdr.qpn == 0))
+		return SHCA_WRONG_DESTINATION;
+	if (qp->transport == SHCA_UD &&
+	    packet->hdr.length > 1U << shca_mtu_shift(shca_port_mtu(&qp->dev->port)))
+		return SHCA_TOO_BIG;
+	return SHCA_OK;
+}
+
+static void shca_tx_set_slid(const struct shca_port *port, struct shca_path *path)
+{
+	if (path->dlid == SHCA_LID_PERMISSIVE)
+		path->slid = SHCA_LID_PERMISSIVE;
+	else
+		path->slid = READ_ONCE(port->lid) | (path->slid & (BIT(READ_ONCE(port->lmc)) - 1));
+}
+
+/*
+ * Returns 0 if the packet is on its way or lost, -EFAULT if its payload's keys fail,
+ * and -ENOBUFS if the QP has paused and is to send the packet afterwards.
+ */
+int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
+{
+	struct shca_dev *dev = tx->qp->dev;
+	enum shca_counter reason;
+	int err;
+
+	tx->budget--;
+	if (dev->is_ib)
+		shca_tx_set_slid(&dev->port, &packet->path);
+	if (tx->peer) {
+		tx->budget -= packet->hdr.length / SHCA_MAX_MTU;
+		shca_count(dev, SHCA_LOCAL_PACKETS, 1);
+		shca_qp_receive(tx->peer, packet);
+		return packet->unreadable ? -EFAULT : 0;
+	}
+
+	reason = shca_tx_admit(tx->qp, packet);
+	if (reason) {
+		shca_qp_fault(tx->qp, reason);
+		return 0;
+	}
+	err = shca_path_is_local(dev, &packet->path) ? shca_loopback_send(dev, packet) :
+						       dev->link->send(tx, packet);
+	if (err == -ENOBUFS) {
+		shca_qp_fault(tx->qp, SHCA_NO_BUFFER);
+		shca_tx_pause(tx);
+	}
+	return err;
+}

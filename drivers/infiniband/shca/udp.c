@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * UDP port 4791. A door says that what arrives on an interface is for an adapter: its
+ * own interface, or one above it that has lent it a GID. A namespace's port is ours
+ * only while a door is there, so that rxe can have it otherwise.
+ */
+#include <linux/hashtable.h>
+#include <net/udp_tunnel.h>
+
+#include "shca.h"
+
+struct shca_sockets {
+	struct list_head node;
+	const struct net *net;
+	struct socket *ipv4;
+	struct socket *ipv6;
+	unsigned int doors;
+};
+
+struct shca_door {
+	struct hlist_node node;
+	struct shca_dev *dev;
+	struct net_device *netdev;
+	struct shca_sockets *sockets;
+	unsigned int users;
+	struct rcu_head rcu;
+};
+
+static DEFINE_MUTEX(shca_udp_mutex);
+static LIST_HEAD(shca_sockets_list);
+static DEFINE_HASHTABLE(shca_doors, 8);
+
+/* An interface's own adapter comes before that of an interface below it. */
+static struct shca_dev *shca_dev_behind(const struct net_device *netdev)
+{
+	struct shca_dev *found = NULL;
+	struct shca_door *door;
+
+	hash_for_each_possible_rcu(shca_doors, door, node, (uintptr_t)netdev) {
+		if (door->netdev == netdev && (!found || door->dev->netdev == netdev))
+			found = door->dev;
+	}
+	return found;
+}
+
+static int shca_udp_receive(struct sock *sk, struct sk_buff *skb)
+{
+	struct shca_dev *dev = shca_dev_behind(skb->dev);
+
+	if (!dev) {
+		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
+		return 0;
+	}
+	shca_roce_receive(dev, skb);
+	consume_skb(skb);
+	return 0;
+}
+
+/* RoCE has its own CRC, and leaves UDP's checksum 0 even on IPv6. */
+static int shca_socket_open(struct net *net, u8 family, struct socket **socket)
+{
+	struct udp_tunnel_sock_cfg tunnel = { .encap_type = 1, .encap_rcv = shca_udp_receive };
+	struct udp_port_cfg port = { .family = family, .ipv6_v6only = true,
+				     .local_udp_port = htons(ROCE_V2_UDP_DPORT) };
+	int err = udp_sock_create(net, &port, socket);
+
+	if (!err)
+		setup_udp_tunnel_sock(net, *socket, &tunnel);
+	return err == -EAFNOSUPPORT ? 0 : err;
+}
+
+static void shca_sockets_close(struct shca_sockets *sockets)
+{
+	if (sockets->ipv4)
+		udp_tunnel_sock_release(sockets->ipv4);
+	if (sockets->ipv6)
+		udp_tunnel_sock_release(sockets->ipv6);
+	sockets->ipv4 = NULL;
+	sockets->ipv6 = NULL;
+	list_del_init(&sockets->node);
+}
+
+static struct shca_sockets *shca_sockets_find(const struct net *net)
+{
+	struct shca_sockets *sockets;
+
+	list_for_each_entry(sockets, &shca_sockets_list, node) {
+		if (net_eq(sockets->net, net))
+			return sockets;
+	}
+	return NULL;
+}
+
+static void shca_sockets_put(struct shca_sockets *sockets)
+{
+	if (--sockets->doors)
+		return;
+	shca_sockets_close(sockets);
+	kfree(sockets);
+}
+
+static struct shca_sockets *shca_sockets_get(struct net *net)
+{
+	struct shca_sockets *sockets = shca_sockets_find(net);
+	int err;
+
+	if (sockets) {
+		sockets->doors++;
+		return sockets;
+	}
+	sockets = kzalloc(sizeof(*sockets), GFP_KERNEL);
+	if (!sockets)
+		return ERR_PTR(-ENOMEM);
+	sockets->net = net;
+	sockets->doors = 1;
+	list_add(&sockets->node, &shca_sockets_list);
+	err = shca_socket_open(net, AF_INET, &sockets->ipv4) ?:
+	      shca_socket_open(net, AF_INET6, &sockets->ipv6);
+	if (!err)
+		return sockets;
+	shca_sockets_put(sockets);
+	return ERR_PTR(err);
+}
+
+static struct shca_door *shca_door_open(struct shca_dev *dev, struct net_device *netdev,
+					struct net *net)
+{
+	struct shca_sockets *sockets;
+	struct shca_door *door;
+
+	guard(mutex)(&shca_udp_mutex);
+	hash_for_each_possible(shca_doors, door, node, (uintptr_t)netdev) {
+		if (door->netdev == netdev && door->dev == dev && net_eq(door->sockets->net, net)) {
+			door->users++;
+			return door;
+		}
+	}
+	sockets = shca_sockets_get(net);
+	if (IS_ERR(sockets))
+		return ERR_CAST(sockets);
+	door = kmalloc(sizeof(*door), GFP_KERNEL);
+	if (!door) {
+		shca_sockets_put(sockets);
+		return ERR_PTR(-ENOMEM);
+	}
+	*door = (struct shca_door) { .dev = dev, .netdev = netdev, .sockets = sockets, .users = 1 };
+	hash_add_rcu(shca_doors, &door->node, (uintptr_t)netdev);
+	return door;
+}
+
+/* The caller holds @netdev until an RCU grace period after it has put the door. */
+struct shca_door *shca_door_get(struct shca_dev *dev, struct net_device *netdev)
+{
+	struct shca_door *door;
+	struct net *net;
+
+	scoped_guard(rcu)
+		net = maybe_get_net(dev_net_rcu(netdev));
+	if (!net)
+		return ERR_PTR(-ENODEV);
+	door = shca_door_open(dev, netdev, net);
+	put_net(net);
+	return door;
+}
+
+void shca_door_put(struct shca_door *door)
+{
+	guard(mutex)(&shca_udp_mutex);
+	if (--door->users)
+		return;
+	hash_del_rcu(&door->node);
+	shca_sockets_put(door->sockets);
+	kfree_rcu(door, rcu);
+}
+
+struct net_device *shca_door_netdev(const struct shca_door *door)
+{
+	return door->netdev;
+}
+
+/* The doors of an interface that has left the namespace close a little later. */
+static void __net_exit shca_udp_net_exit(struct net *net)
+{
+	struct shca_sockets *sockets;
+
+	guard(mutex)(&shca_udp_mutex);
+	sockets = shca_sockets_find(net);
+	if (sockets)
+		shca_sockets_close(sockets);
+}
+
+static struct pernet_operations shca_udp_net = { .exit = shca_udp_net_exit };
+
+int shca_udp_init(void)
+{
+	return register_pernet_subsys(&shca_udp_net);
+}
+
+void shca_udp_exit(void)
+{
+	unregister_pernet_subsys(&shca_udp_net);
+}

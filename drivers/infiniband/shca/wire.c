@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The opcode table, and the headers of the transport and of InfiniBand's link. Pure logic. */
+#include <linux/kernel.h>
+#include <linux/string.h>
+#include <linux/unaligned.h>
+
+#include "wire.h"
+
+#define SHCA_OPERATION_BITS	5
+
+static const u16 shca_operations[1 << SHCA_OPERATION_BITS] = {
+	[0x00] = SHCA_OP_SEND | SHCA_OP_FIRST,
+	[0x01] = SHCA_OP_SEND,
+	[0x02] = SHCA_OP_SEND | SHCA_OP_LAST,
+	[0x03] = SHCA_OP_SEND | SHCA_OP_LAST | SHCA_OP_IMM,
+	[0x04] = SHCA_OP_SEND | SHCA_OP_ONLY,
+	[0x05] = SHCA_OP_SEND | SHCA_OP_ONLY | SHCA_OP_IMM,
+	[0x06] = SHCA_OP_WRITE | SHCA_OP_FIRST,
+	[0x07] = SHCA_OP_WRITE,
+	[0x08] = SHCA_OP_WRITE | SHCA_OP_LAST,
+	[0x09] = SHCA_OP_WRITE | SHCA_OP_LAST | SHCA_OP_IMM,
+	[0x0a] = SHCA_OP_WRITE | SHCA_OP_ONLY,
+	[0x0b] = SHCA_OP_WRITE | SHCA_OP_ONLY | SHCA_OP_IMM,
+	[0x0c] = SHCA_OP_READ | SHCA_OP_ONLY,
+	[0x0d] = SHCA_OP_READ_REPLY | SHCA_OP_FIRST,
+	[0x0e] = SHCA_OP_READ_REPLY,
+	[0x0f] = SHCA_OP_READ_REPLY | SHCA_OP_LAST,
+	[0x10] = SHCA_OP_READ_REPLY | SHCA_OP_ONLY,
+	[0x11] = SHCA_OP_ACK | SHCA_OP_ONLY,
+	[0x12] = SHCA_OP_ATOMIC_REPLY | SHCA_OP_ONLY,
+	[0x13] = SHCA_OP_CMP_SWAP | SHCA_OP_ONLY,
+	[0x14] = SHCA_OP_FETCH_ADD | SHCA_OP_ONLY,
+	[0x16] = SHCA_OP_SEND | SHCA_OP_LAST | SHCA_OP_INV,
+	[0x17] = SHCA_OP_SEND | SHCA_OP_ONLY | SHCA_OP_INV,
+};
+
+/* A transport has the operations that lie within @may and include @must. */
+static const struct {
+	u16 may, must;
+} shca_transports[SHCA_NR_TRANSPORTS] = {
+	[SHCA_RC] = { U16_MAX },
+	[SHCA_UC] = { SHCA_OP_PUSH | SHCA_OP_ONLY | SHCA_OP_IMM },
+	[SHCA_UD] = { SHCA_OP_SEND | SHCA_OP_ONLY | SHCA_OP_IMM, SHCA_OP_ONLY },
+};
+
+bool shca_wire_has(u8 transport, u16 op)
+{
+	return op && !(op & ~shca_transports[transport].may) &&
+	       !(~op & shca_transports[transport].must);
+}
+
+static u8 shca_opcode(const struct shca_hdr *hdr)
+{
+	u8 code = 0;
+
+	while (code < ARRAY_SIZE(shca_operations) - 1 && shca_operations[code] != hdr->op)
+		code++;
+	return hdr->transport << SHCA_OPERATION_BITS | code;
+}
+
+static bool shca_has_reth(u16 op)
+{
+	return op & (SHCA_OP_READ | SHCA_OP_WRITE) && op & SHCA_OP_FIRST;
+}
+
+static bool shca_has_aeth(u16 op)
+{
+	return op & SHCA_OP_RESPONSE && op & SHCA_OP_ONLY;
+}
+
+/* The bytes from the BTH to the payload. */
+u32 shca_wire_size(const struct shca_hdr *hdr)
+{
+	return SHCA_BTH_SIZE +
+	       (hdr->transport == SHCA_UD ? 8 : 0) +
+	       (shca_has_reth(hdr->op) ? 16 : 0) +
+	       (hdr->op & SHCA_OP_ATOMIC ? 28 : 0) +
+	       (shca_has_aeth(hdr->op) ? 4 : 0) +
+	       (hdr->op & SHCA_OP_ATOMIC_REPLY ? 8 : 0) +
+	       (hdr->op & (SHCA_OP_IMM | SHCA_OP_INV) ? 4 : 0);
+}
+
+/* The bytes from the BTH to the ICRC. */
+u32 shca_wire_total(const struct shca_hdr *hdr)
+{
+	return shca_wire_size(hdr) + hdr->length + shca_pad(hdr->length);
+}
+
+static __always_inline void shca_put32(u8 **at, u32 value)
+{
+	put_unaligned_be32(value, *at);
+	*at += sizeof(value);
+}
+
+static __always_inline void shca_put64(u8 **at, u64 value)
+{
+	put_unaligned_be64(value, *at);
+	*at += sizeof(value);
+}
+
+static __always_inline u32 shca_get32(const u8 **at)
+{
+	*at += sizeof(u32);
+	return get_unaligned_be32(*at - sizeof(u32));
+}
+
+static __always_inline u64 shca_get64(const u8 **at)
+{
+	*at += sizeof(u64);
+	return get_unaligned_be64(*at - sizeof(u64));
+}
+
+#define SHCA_BTH_SOLICITED	0x80
+/* Set while a QP is in the Migrated state, which with no alternate path is always. */
+#define SHCA_BTH_MIGRATED	0x40
+#define SHCA_BTH_PAD_SHIFT	4
+#define SHCA_BTH_VERSION	0x0f
+#define SHCA_BTH_ACK_REQ	0x80000000
+
+void shca_wire_put(const struct shca_hdr *hdr, u8 *at)
+{
+	u8 bits = (hdr->solicited ? SHCA_BTH_SOLICITED : 0) | SHCA_BTH_MIGRATED |
+		  shca_pad(hdr->length) << SHCA_BTH_PAD_SHIFT;
+
+	shca_put32(&at, (u32)shca_opcode(hdr) << 24 | bits << 16 | hdr->pkey);
+	shca_put32(&at, hdr->qpn & SHCA_24_BITS);
+	shca_put32(&at, (hdr->ack_req ? SHCA_BTH_ACK_REQ : 0) | (hdr->psn & SHCA_24_BITS));
+	if (hdr->transport == SHCA_UD) {
+		shca_put32(&at, hdr->qkey);
+		shca_put32(&at, hdr->src_qpn);
+	}
+	if (shca_has_reth(hdr->op) || hdr->op & SHCA_OP_ATOMIC) {
+		shca_put64(&at, hdr->addr);
+		shca_put32(&at, hdr->rkey);
+	}
+	if (shca_has_reth(hdr->op))
+		shca_put32(&at, hdr->dma_length);
+	if (shca_has_aeth(hdr->op))
+		shca_put32(&at, (u32)hdr->syndrome << 24 | (hdr->msn & SHCA_24_BITS));
+	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY))
+		shca_put64(&at, hdr->operand);
+	if (hdr->op & SHCA_OP_ATOMIC)
+		shca_put64(&at, hdr->compare);
+	if (hdr->op & SHCA_OP_IMM)
+		shca_put32(&at, be32_to_cpu(hdr->imm));
+	if (hdr->op & SHCA_OP_INV)
+		shca_put32(&at, hdr->inv_key);
+}
+
+static void shca_wire_get_extensions(struct shca_hdr *hdr, const u8 *at)
+{
+	if (hdr->transport == SHCA_UD) {
+		hdr->qkey = shca_get32(&at);
+		hdr->src_qpn = shca_get32(&at) & SHCA_24_BITS;
+	}
+	if (shca_has_reth(hdr->op) || hdr->op & SHCA_OP_ATOMIC) {
+		hdr->addr = shca_get64(&at);
+		hdr->rkey = shca_get32(&at);
+	}
+	if (shca_has_reth(hdr->op))
+		hdr->dma_length = shca_get32(&at);
+	if (shca_has_aeth(hdr->op)) {
+		hdr->syndrome = *at;
+		hdr->msn = shca_get32(&at) & SHCA_24_BITS;
+	}
+	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY))
+		hdr->operand = shca_get64(&at);
+	if (hdr->op & SHCA_OP_ATOMIC)
+		hdr->compare = shca_get64(&at);
+	if (hdr->op & SHCA_OP_IMM)
+		hdr->imm = cpu_to_be32(shca_get32(&at));
+	if (hdr->op & SHCA_OP_INV)
+		hdr->inv_key = shca_get32(&at);
+}
+
+/*
+ * Parse a packet that has @total bytes from its BTH to its ICRC. Of those, @at
+ * needs to hold no more than SHCA_MAX_HEADERS.
+ */
+enum shca_counter shca_wire_get(struct shca_hdr *hdr, const u8 *at, u32 total)
+{
+	u32 overhead;
+
+	if (total < SHCA_BTH_SIZE || shca_pad(total))
+		return SHCA_BAD_LENGTH;
+	if (at[1] & SHCA_BTH_VERSION)
+		return SHCA_BAD_HEADER;
+
+	*hdr = (struct shca_hdr) {
+		.op = shca_operations[at[0] % ARRAY_SIZE(shca_operations)],
+		.transport = at[0] >> SHCA_OPERATION_BITS,
+		.solicited = at[1] & SHCA_BTH_SOLICITED,
+		.pkey = get_unaligned_be16(at + 2),
+		.qpn = get_unaligned_be32(at + 4) & SHCA_24_BITS,
+		.ack_req = get_unaligned_be32(at + 8) & SHCA_BTH_ACK_REQ,
+		.psn = get_unaligned_be32(at + 8) & SHCA_24_BITS,
+	};
+	if (!shca_wire_has(hdr->transport, hdr->op))
+		return SHCA_BAD_OPCODE;
+
+	overhead = shca_wire_size(hdr) + (at[1] >> SHCA_BTH_PAD_SHIFT & 3);
+	if (total < overhead)
+		return SHCA_BAD_LENGTH;
+	hdr->length = total - overhead;
+	if (hdr->length && !(hdr->op & (SHCA_OP_PUSH | SHCA_OP_READ_REPLY)))
+		return SHCA_BAD_LENGTH;
+
+	shca_wire_get_extensions(hdr, at + SHCA_BTH_SIZE);
+	return SHCA_OK;
+}
+
+/* IBA 9.7.5.2.8: 10, 20, 30, 40, 60, 80, 120 us and so on. Code 0 follows 31. */
+u32 shca_rnr_delay_us(u8 timer)
+{
+	u32 step = timer ?: 32;
+
+	return step == 1 ? 10 : (step % 2 ? 15 : 10) << step / 2;
+}
+
+/* The bytes from the LRH to the BTH. */
+u32 shca_link_size(const struct shca_path *path)
+{
+	return sizeof(struct shca_lrh) + (path->global ? SHCA_GRH_SIZE : 0);
+}
+
+#define SHCA_GRH_VERSION	6U
+#define SHCA_FLOW_LABEL_MASK	0xfffff
+
+/* A GRH, or an IPv6 header, which has the same layout. @length bytes follow it. */
+void shca_grh_put(const struct shca_path *path, u8 next_header, u32 length, u8 *at)
+{
+	shca_put32(&at, SHCA_GRH_VERSION << 28 | path->tclass << 20 |
+			(path->flow_label & SHCA_FLOW_LABEL_MASK));
+	shca_put32(&at, length << 16 | next_header << 8 | path->hop_limit);
+	memcpy(at, path->sgid, sizeof(path->sgid));
+	memcpy(at + sizeof(path->sgid), path->dgid, sizeof(path->dgid));
+}
+
+void shca_grh_get(struct shca_path *path, const u8 *at)
+{
+	u32 word = shca_get32(&at);
+
+	path->global = true;
+	path->tclass = word >> 20;
+	path->flow_label = word & SHCA_FLOW_LABEL_MASK;
+	path->hop_limit = shca_get32(&at);
+	memcpy(path->sgid, at, sizeof(path->sgid));
+	memcpy(path->dgid, at + sizeof(path->sgid), sizeof(path->dgid));
+}
+
+/* The LRH and any GRH, before @length bytes of transport. */
+void shca_link_put(const struct shca_path *path, bool management, u32 length, u8 *at)
+{
+	struct shca_lrh *lrh = (struct shca_lrh *)at;
+
+	lrh->vl_version = management ? SHCA_VL_MANAGEMENT << 4 : 0;
+	lrh->sl_next = path->sl << 4 | (path->global ? SHCA_LRH_NEXT_GRH : SHCA_LRH_NEXT_BTH);
+	lrh->dlid = cpu_to_be16(path->dlid);
+	lrh->words = cpu_to_be16((shca_link_size(path) + length) / 4);
+	lrh->slid = cpu_to_be16(path->slid);
+	if (path->global)
+		shca_grh_put(path, SHCA_GRH_NEXT_BTH, length + SHCA_ICRC_SIZE, at + sizeof(*lrh));
+}
+
+/*
+ * Parse what starts at an LRH, and give the @length of the transport's part.
+ * Ethernet may have padded it to @available bytes, of which @at needs to hold no
+ * more than SHCA_MAX_LINK_HEADERS.
+ */
+enum shca_counter shca_link_get(struct shca_path *path, bool *management, u32 *length,
+				const u8 *at, u32 available)
+{
+	const struct shca_lrh *lrh = (const struct shca_lrh *)at;
+	const u8 *grh = at + sizeof(*lrh);
+	u32 total;
+	u8 next;
+
+	if (available < sizeof(*lrh))
+		return SHCA_BAD_LENGTH;
+	next = lrh->sl_next & SHCA_LRH_NEXT_MASK;
+	if (lrh->vl_version & 0xf || next < SHCA_LRH_NEXT_BTH)
+		return SHCA_BAD_HEADER;
+
+	*management = lrh->vl_version >> 4 == SHCA_VL_MANAGEMENT;
+	*path = (struct shca_path) {
+		.slid = be16_to_cpu(lrh->slid),
+		.dlid = be16_to_cpu(lrh->dlid),
+		.sl = lrh->sl_next >> 4,
+		.vlan = SHCA_NO_VLAN,
+		.global = next == SHCA_LRH_NEXT_GRH,
+	};
+	total = (be16_to_cpu(lrh->words) & SHCA_LRH_WORDS_MASK) * 4;
+	if (total > available || total < shca_link_size(path))
+		return SHCA_BAD_LENGTH;
+	*length = total - shca_link_size(path);
+	if (!path->global)
+		return SHCA_OK;
+
+	if (grh[0] >> 4 != SHCA_GRH_VERSION || grh[6] != SHCA_GRH_NEXT_BTH)
+		return SHCA_BAD_HEADER;
+	if (get_unaligned_be16(grh + 4) != *length + SHCA_ICRC_SIZE)
+		return SHCA_BAD_LENGTH;
+	shca_grh_get(path, grh);
+	return SHCA_OK;
+}

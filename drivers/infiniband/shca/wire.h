@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Packets as bytes: IBA volume 1, chapters 7 to 9. Pure logic. */
+#ifndef SHCA_WIRE_H
+#define SHCA_WIRE_H
+
+#include <linux/types.h>
+
+#include "counters.h"
+#include "uapi/shca_fabric.h"
+
+/* The top three bits of an opcode. */
+enum shca_transport {
+	SHCA_RC = 0,
+	SHCA_UC = 1,
+	SHCA_UD = 3,
+	SHCA_NR_TRANSPORTS = 8
+};
+
+/* What the other five bits mean: one operation, a place in the message, and extras. */
+enum shca_op {
+	SHCA_OP_SEND		= 1 << 0,
+	SHCA_OP_WRITE		= 1 << 1,
+	SHCA_OP_READ		= 1 << 2,
+	SHCA_OP_CMP_SWAP	= 1 << 3,
+	SHCA_OP_FETCH_ADD	= 1 << 4,
+	SHCA_OP_READ_REPLY	= 1 << 5,
+	SHCA_OP_ATOMIC_REPLY	= 1 << 6,
+	SHCA_OP_ACK		= 1 << 7,
+	SHCA_OP_FIRST		= 1 << 8,
+	SHCA_OP_LAST		= 1 << 9,
+	SHCA_OP_IMM		= 1 << 10,
+	SHCA_OP_INV		= 1 << 11,
+
+	SHCA_OP_ONLY		= SHCA_OP_FIRST | SHCA_OP_LAST,
+	SHCA_OP_ATOMIC		= SHCA_OP_CMP_SWAP | SHCA_OP_FETCH_ADD,
+	/* Requests that carry data, and those that ask for it. */
+	SHCA_OP_PUSH		= SHCA_OP_SEND | SHCA_OP_WRITE,
+	SHCA_OP_FETCH		= SHCA_OP_READ | SHCA_OP_ATOMIC,
+	SHCA_OP_RESPONSE	= SHCA_OP_READ_REPLY | SHCA_OP_ATOMIC_REPLY | SHCA_OP_ACK,
+};
+
+enum shca_syndrome {
+	SHCA_AETH_ACK		= 0x1f,	/* With no credits; all below it are ACKs too */
+	SHCA_AETH_RNR		= 0x20,	/* Plus a timer */
+	SHCA_AETH_SEQUENCE	= 0x60,
+	SHCA_AETH_INVALID	= 0x61,
+	SHCA_AETH_ACCESS	= 0x62,
+	SHCA_AETH_OPERATION	= 0x63,
+};
+
+#define SHCA_RNR_TIMER_MASK	0x1f
+#define SHCA_24_BITS		0xffffff
+#define SHCA_QPN_MULTICAST	SHCA_24_BITS
+#define SHCA_MAX_MESSAGE	0x80000000U
+#define SHCA_MAX_MTU		4096
+#define SHCA_PKEY_FULL		0x8000
+
+#define SHCA_BTH_SIZE		12
+#define SHCA_GRH_SIZE		40
+#define SHCA_ICRC_SIZE		4
+/* The transport headers of an atomic, which has the longest. */
+#define SHCA_MAX_HEADERS	40
+#define SHCA_MAX_LINK_HEADERS	(sizeof(struct shca_lrh) + SHCA_GRH_SIZE)
+
+/* The transport headers. A field means nothing unless the opcode has its header. */
+struct shca_hdr {
+	u16 op;
+	u8 transport;
+	u8 syndrome;
+	bool solicited;
+	bool ack_req;
+	u16 pkey;
+	u32 qpn;
+	u32 psn;
+	u32 length;		/* Of the payload, without padding */
+	u32 qkey;
+	u32 src_qpn;
+	u32 msn;
+	u32 rkey;
+	u32 dma_length;
+	u64 addr;
+	u64 operand;		/* What an atomic swaps in or adds; in its reply, what it found */
+	u64 compare;
+	__be32 imm;
+	u32 inv_key;
+};
+
+/* The way that a packet takes, as its sender sees it. */
+struct shca_path {
+	u8 sgid[16] __aligned(8);
+	u8 dgid[16];
+	u32 flow_label;
+	u16 slid;		/* In an address handle, only the path bits */
+	u16 dlid;
+	u16 vlan;
+	u8 sl;
+	u8 tclass;
+	u8 hop_limit;
+	u8 sgid_index;
+	bool global;
+	bool local;		/* RoCE: the destination is the sending adapter */
+};
+
+#define SHCA_NO_VLAN	0xffff
+
+/* The 32-bit sequence number nearest to @near that ends in the 24 bits of @psn. */
+static inline u32 shca_psn_near(u32 psn, u32 near)
+{
+	return near + ((s32)((psn - near) << 8) >> 8);
+}
+
+static inline bool shca_before(u32 a, u32 b)
+{
+	return (s32)(a - b) < 0;
+}
+
+/* How many PSNs @length bytes take. */
+static inline u32 shca_psns(u32 length, u8 mtu_shift)
+{
+	return length ? ((length - 1) >> mtu_shift) + 1 : 1;
+}
+
+static inline u32 shca_pad(u32 length)
+{
+	return -length & 3;
+}
+
+/* The partition is the same, and at least one side is a full member: IBA 10.9.3. */
+static inline bool shca_pkey_match(u16 a, u16 b)
+{
+	return (a & ~SHCA_PKEY_FULL) && !((a ^ b) & ~SHCA_PKEY_FULL) && (a | b) & SHCA_PKEY_FULL;
+}
+
+static inline bool shca_lid_is_multicast(u16 lid)
+{
+	return lid >= SHCA_LID_MULTICAST && lid != SHCA_LID_PERMISSIVE;
+}
+
+bool shca_wire_has(u8 transport, u16 op);
+u32 shca_wire_size(const struct shca_hdr *hdr);
+u32 shca_wire_total(const struct shca_hdr *hdr);
+void shca_wire_put(const struct shca_hdr *hdr, u8 *bytes);
+enum shca_counter shca_wire_get(struct shca_hdr *hdr, const u8 *bytes, u32 total);
+u32 shca_rnr_delay_us(u8 timer);
+
+u32 shca_link_size(const struct shca_path *path);
+void shca_grh_put(const struct shca_path *path, u8 next_header, u32 length, u8 *bytes);
+void shca_grh_get(struct shca_path *path, const u8 *bytes);
+void shca_link_put(const struct shca_path *path, bool management, u32 length, u8 *bytes);
+enum shca_counter shca_link_get(struct shca_path *path, bool *management, u32 *length,
+				const u8 *bytes, u32 available);
+
+#define SHCA_GRH_NEXT_BTH	0x1b
+
+#endif

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What rdma_shca shares with its libibverbs provider.
+ *
+ * Every queue is a ring in memory that both map. Indices count up for ever, and
+ * an index's slot is its value modulo the number of slots, a power of two.
+ * Opcodes, statuses and the flags of sends and access are those of uverbs.
+ */
+#ifndef SHCA_ABI_H
+#define SHCA_ABI_H
+
+#include <linux/types.h>
+
+/* Far beyond enum rdma_driver_id, so that no driver in the kernel will take it. */
+#define SHCA_DRIVER_ID		0x53484341
+#define SHCA_ABI_VERSION	1
+
+/*
+ * The consumer's wishes, in a ring's flags. It sets one, issues a full barrier and
+ * looks at the head again; the producer moves the head, does likewise and looks here.
+ */
+#define SHCA_RING_DOORBELL	0x1	/* After posting, issue POST_SEND with no requests. */
+#define SHCA_RING_ARM_ANY	0x2	/* Raise an event for the next completion, */
+#define SHCA_RING_ARM_SOLICITED	0x4	/* or for the next that is solicited or failed. */
+
+/* The slots follow this. */
+struct shca_ring_header {
+	__u32 head;		/* The next slot that the producer fills */
+	__u32 reserved1[15];
+	__u32 tail;		/* The oldest slot that is still the consumer's */
+	__u32 flags;
+	__u32 reserved2[14];
+};
+
+struct shca_ring_layout {
+	__u32 offset;		/* Of the header, in the mapping */
+	__u32 slots;		/* 0 if there is no such ring */
+	__u32 stride;
+	__u32 reserved;
+};
+
+/* A QP has its send ring and then its receive ring. A CQ or an SRQ has one ring. */
+#define SHCA_MAX_RINGS	2
+
+/* The response to creating a CQ, an SRQ or a QP, and to resizing a CQ. */
+struct shca_queues_resp {
+	__aligned_u64 mmap_offset;
+	__aligned_u64 mmap_size;
+	struct shca_ring_layout ring[SHCA_MAX_RINGS];
+};
+
+struct shca_ah_resp {
+	__u32 number;
+	__u32 reserved;
+};
+
+struct shca_sge {
+	__aligned_u64 addr;
+	__u32 length;
+	__u32 key;
+};
+
+struct shca_send_entry {
+	__aligned_u64 wr_id;
+	__u8 opcode;
+	__u8 flags;
+	__u16 count;		/* SGEs, or bytes if the data is inline */
+	union {
+		__be32 imm;
+		__u32 invalidate_key;
+	};
+	union {
+		struct {
+			__aligned_u64 addr;
+			__u32 key;
+			__u32 reserved;
+			__aligned_u64 compare_add;
+			__aligned_u64 swap;
+		} remote;
+		struct {
+			__aligned_u64 ah;
+			__u32 qpn;
+			__u32 qkey;
+			__u16 pkey_index;
+		} ud;
+		struct {
+			__aligned_u64 addr;
+			__aligned_u64 length;
+			__u32 key;	/* The window's key so far */
+			__u32 new_key;
+			__u32 mr_key;
+			__u32 access;
+		} bind;
+	};
+	struct shca_sge sge[];	/* Or the inline data */
+};
+
+struct shca_recv_entry {
+	__aligned_u64 wr_id;
+	__u32 count;
+	__u32 reserved;
+	struct shca_sge sge[];
+};
+
+/* A CQ's entries are struct ib_uverbs_wc, with these flags, as libibverbs numbers them. */
+#define SHCA_WC_GRH		0x1
+#define SHCA_WC_WITH_IMM	0x2
+#define SHCA_WC_WITH_INV	0x8
+
+#endif

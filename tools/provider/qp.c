@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Making, changing and destroying QPs. */
+#include "provider.h"
+
+static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
+{
+	QUEUES_RESPONSE(create_qp) response = {};
+	struct ibv_qp_init_attr_ex plain = *init;
+	struct qp *qp;
+	int error = 0;
+
+	/* Asking for no flags is asking for nothing. */
+	if (plain.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && !plain.create_flags)
+		plain.comp_mask &= ~IBV_QP_INIT_ATTR_CREATE_FLAGS;
+	if (plain.comp_mask & ~(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+		return fail(NULL, EOPNOTSUPP);
+	qp = calloc(1, sizeof(*qp));
+	if (!qp)
+		return NULL;
+	if (plain.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		error = send_builders(&qp->verbs.ex, plain.qp_type, plain.send_ops_flags);
+	if (!error)
+		error = ibv_cmd_create_qp_ex(context, &qp->verbs, &plain, VERBS_COMMAND(create_qp),
+					     &response, sizeof(response));
+	if (error)
+		return fail(qp, error);
+	error = rings_map(context, &qp->mapping, &response.queues, &qp->sq, &qp->rq);
+	if (error) {
+		ibv_cmd_destroy_qp(&qp->verbs.ibv);
+		return fail(qp, error);
+	}
+
+	if (plain.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		qp->verbs.has |= VERBS_QP_EX;
+	ring_init(&qp->sq);
+	ring_init(&qp->rq);
+	qp->cap = plain.cap;
+	init->cap = plain.cap;
+	return &qp->verbs.ibv;
+}
+
+static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init)
+{
+	struct ibv_qp_init_attr_ex ex = {
+		.qp_context = init->qp_context,
+		.send_cq = init->send_cq,
+		.recv_cq = init->recv_cq,
+		.srq = init->srq,
+		.cap = init->cap,
+		.qp_type = init->qp_type,
+		.sq_sig_all = init->sq_sig_all,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = pd,
+	};
+	struct ibv_qp *qp = create_qp_ex(pd->context, &ex);
+
+	init->cap = ex.cap;
+	return qp;
+}
+
+static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
+{
+	return ibv_cmd_modify_qp(qp, attr, mask, VERBS_COMMAND(modify_qp));
+}
+
+static int query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
+		    struct ibv_qp_init_attr *init)
+{
+	return ibv_cmd_query_qp(qp, attr, mask, init, VERBS_COMMAND(query_qp));
+}
+
+static int destroy_qp(struct ibv_qp *ibv)
+{
+	struct qp *qp = (struct qp *)ibv;
+	int error = ibv_cmd_destroy_qp(ibv);
+
+	if (error)
+		return error;
+	rings_unmap(&qp->mapping);
+	free(qp);
+	return 0;
+}
+
+void qp_ops(void **ops)
+{
+	ops[VERBS_CREATE_QP] = create_qp;
+	ops[VERBS_CREATE_QP_EX] = create_qp_ex;
+	ops[VERBS_MODIFY_QP] = modify_qp;
+	ops[VERBS_QUERY_QP] = query_qp;
+	ops[VERBS_DESTROY_QP] = destroy_qp;
+	ops[VERBS_ATTACH_MCAST] = ibv_cmd_attach_mcast;
+	ops[VERBS_DETACH_MCAST] = ibv_cmd_detach_mcast;
+}

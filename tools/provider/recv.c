@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Posting receives, and shared receive queues. */
+#include "provider.h"
+
+struct srq {
+	struct verbs_srq verbs;
+	struct mapping mapping;
+	struct ring ring;
+	uint32_t max_sge;
+};
+
+/* Sets @flush if the kernel is to flush the receives, and must be told of them. */
+static int post(struct ring *ring, uint32_t max_sge, struct ibv_recv_wr *wr,
+		struct ibv_recv_wr **bad, bool *flush)
+{
+	uint32_t head;
+	int error = 0;
+
+	pthread_spin_lock(&ring->lock);
+	for (head = ring->header->head; wr; wr = wr->next, head++) {
+		struct shca_recv_entry *entry = ring_slot(ring, head);
+
+		if ((uint32_t)wr->num_sge > max_sge || ring_is_full(ring, head)) {
+			error = (uint32_t)wr->num_sge > max_sge ? EINVAL : ENOMEM;
+			*bad = wr;
+			break;
+		}
+		entry->wr_id = wr->wr_id;
+		entry->count = wr->num_sge;
+		sges_copy(entry->sge, wr->sg_list, wr->num_sge);
+	}
+	*flush = ring_publish(ring, head);
+	pthread_spin_unlock(&ring->lock);
+	return error;
+}
+
+static int post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	struct qp *qp = (struct qp *)ibv;
+	bool flush;
+	int error;
+
+	if (ibv->srq || ibv->state == IBV_QPS_RESET) {
+		*bad = wr;
+		return EINVAL;
+	}
+	error = post(&qp->rq, qp->cap.max_recv_sge, wr, bad, &flush);
+	if (flush)
+		doorbell(ibv);
+	return error;
+}
+
+static int post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+{
+	struct srq *srq = (struct srq *)ibv;
+	bool flush;
+
+	return post(&srq->ring, srq->max_sge, wr, bad, &flush);
+}
+
+static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
+{
+	QUEUES_RESPONSE(create_srq) response = {};
+	struct srq *srq = calloc(1, sizeof(*srq));
+	int error;
+
+	if (!srq)
+		return NULL;
+	error = ibv_cmd_create_srq(pd, &srq->verbs.ibv, init, VERBS_COMMAND(create_srq), &response,
+				   sizeof(response));
+	if (error)
+		return fail(srq, error);
+	error = rings_map(pd->context, &srq->mapping, &response.queues, &srq->ring, NULL);
+	if (error) {
+		ibv_cmd_destroy_srq(&srq->verbs.ibv);
+		return fail(srq, error);
+	}
+	ring_init(&srq->ring);
+	srq->max_sge = init->attr.max_sge;
+	return &srq->verbs.ibv;
+}
+
+static int modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
+{
+	return ibv_cmd_modify_srq(srq, attr, mask, VERBS_COMMAND(modify_srq));
+}
+
+static int query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
+{
+	return ibv_cmd_query_srq(srq, attr, VERBS_COMMAND(query_srq));
+}
+
+static int destroy_srq(struct ibv_srq *ibv)
+{
+	struct srq *srq = (struct srq *)ibv;
+	int error = ibv_cmd_destroy_srq(ibv);
+
+	if (error)
+		return error;
+	rings_unmap(&srq->mapping);
+	free(srq);
+	return 0;
+}
+
+void recv_ops(void **ops)
+{
+	ops[VERBS_POST_RECV] = post_recv;
+	ops[VERBS_POST_SRQ_RECV] = post_srq_recv;
+	ops[VERBS_CREATE_SRQ] = create_srq;
+	ops[VERBS_MODIFY_SRQ] = modify_srq;
+	ops[VERBS_QUERY_SRQ] = query_srq;
+	ops[VERBS_DESTROY_SRQ] = destroy_srq;
+}

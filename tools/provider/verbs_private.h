@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The part of libibverbs' interface to providers that we use, in its version 34.
+ * Distributions export it but ship no header for it. A wrong layout would fail
+ * silently, so the sizes are pinned to those of rdma-core 39 to 56.
+ */
+#ifndef VERBS_PRIVATE_H
+#define VERBS_PRIVATE_H
+
+#include <assert.h>
+#include <infiniband/verbs.h>
+#include <rdma/ib_user_verbs.h>
+#include <stdbool.h>
+
+#define VERBS_MATCH_DRIVER_ID	3
+#define VERBS_QP_EX		0x2
+
+struct verbs_match {
+	void *unused;
+	uint64_t driver_id;
+	uint32_t pci_id;
+	uint8_t kind;
+};
+
+struct verbs_device {
+	struct ibv_device ibv;
+	void *library[6];
+};
+
+struct verbs_driver {
+	const char *name;
+	uint32_t oldest_abi;
+	uint32_t newest_abi;
+	const struct verbs_match *matches;	/* Ends with one of zeroes */
+	void *unused1[2];
+	struct verbs_context *(*open)(struct ibv_device *device, int fd, void *unused);
+	void *unused2;
+	struct verbs_device *(*alloc_device)(void *found);
+	void (*free_device)(struct verbs_device *device);
+};
+
+struct verbs_mr {
+	struct ibv_mr ibv;
+	int library[2];
+};
+
+struct verbs_srq {
+	struct ibv_srq ibv;
+	void *library[4];
+};
+
+struct verbs_qp {
+	union {
+		struct ibv_qp ibv;
+		struct ibv_qp_ex ex;
+	};
+	uint32_t has;
+	void *library;
+};
+
+/* verbs_set_ops() takes an array of functions, and these are their places in it. */
+enum verbs_op {
+	VERBS_ALLOC_MW = 2,
+	VERBS_ALLOC_PD = 5,
+	VERBS_ATTACH_MCAST = 9,
+	VERBS_BIND_MW = 10,
+	VERBS_CREATE_AH = 13,
+	VERBS_CREATE_CQ = 15,
+	VERBS_CREATE_CQ_EX = 16,
+	VERBS_CREATE_QP = 19,
+	VERBS_CREATE_QP_EX = 20,
+	VERBS_CREATE_SRQ = 22,
+	VERBS_DEALLOC_MW = 25,
+	VERBS_DEALLOC_PD = 26,
+	VERBS_DEREG_MR = 28,
+	VERBS_DESTROY_AH = 29,
+	VERBS_DESTROY_CQ = 31,
+	VERBS_DESTROY_QP = 34,
+	VERBS_DESTROY_SRQ = 36,
+	VERBS_DETACH_MCAST = 38,
+	VERBS_FREE_CONTEXT = 39,
+	VERBS_MODIFY_QP = 47,
+	VERBS_MODIFY_SRQ = 49,
+	VERBS_POLL_CQ = 53,
+	VERBS_POST_RECV = 54,
+	VERBS_POST_SEND = 55,
+	VERBS_POST_SRQ_RECV = 57,
+	VERBS_QUERY_DEVICE_EX = 58,
+	VERBS_QUERY_PORT = 60,
+	VERBS_QUERY_QP = 61,
+	VERBS_QUERY_SRQ = 64,
+	VERBS_REG_MR = 68,
+	VERBS_REQ_NOTIFY_CQ = 69,
+	VERBS_REREG_MR = 70,
+	VERBS_RESIZE_CQ = 71,
+	VERBS_NR_OPS = 76
+};
+
+static_assert(sizeof(struct verbs_match) == 24, "verbs_match_ent");
+static_assert(sizeof(struct verbs_device) == 712, "verbs_device");
+static_assert(sizeof(struct verbs_driver) == 72, "verbs_device_ops");
+static_assert(sizeof(struct verbs_mr) == 56, "verbs_mr");
+static_assert(sizeof(struct verbs_srq) == 160, "verbs_srq");
+static_assert(sizeof(struct verbs_qp) == 368, "verbs_qp");
+static_assert(sizeof(struct ibv_cq_ex) == 288, "verbs_cq");
+
+void verbs_register_driver_34(const struct verbs_driver *driver);
+void *_verbs_init_and_alloc_context(struct ibv_device *device, int fd, size_t size,
+				    struct verbs_context *offset, uint32_t driver_id);
+void verbs_uninit_context(struct verbs_context *context);
+void verbs_set_ops(struct verbs_context *context, void *const ops[VERBS_NR_OPS]);
+
+/*
+ * The library fills a command in and sends it. It wants room for that, and for the
+ * response, which may go on with a driver's own part. These two macros give it.
+ */
+#define VERBS_COMMAND_SIZE(name) (sizeof(struct ib_uverbs_cmd_hdr) + sizeof(struct ib_uverbs_##name))
+#define VERBS_COMMAND(name) \
+	(uint64_t[(VERBS_COMMAND_SIZE(name) + 7) / 8]) {}, VERBS_COMMAND_SIZE(name)
+#define VERBS_RESPONSE(name) \
+	&(struct ib_uverbs_##name##_resp) {}, sizeof(struct ib_uverbs_##name##_resp)
+
+#define COMMAND		void *command, size_t command_size
+#define RESPONSE	void *response, size_t response_size
+
+int ibv_cmd_get_context(struct verbs_context *context, COMMAND, RESPONSE);
+int ibv_cmd_query_device_any(struct ibv_context *context,
+			     const struct ibv_query_device_ex_input *input,
+			     struct ibv_device_attr_ex *attr, size_t attr_size, void *response,
+			     size_t *response_size);
+int ibv_cmd_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
+		       COMMAND);
+
+int ibv_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd, COMMAND, RESPONSE);
+int ibv_cmd_dealloc_pd(struct ibv_pd *pd);
+int ibv_cmd_create_ah(struct ibv_pd *pd, struct ibv_ah *ah, struct ibv_ah_attr *attr, RESPONSE);
+int ibv_cmd_destroy_ah(struct ibv_ah *ah);
+
+int ibv_cmd_reg_mr(struct ibv_pd *pd, void *start, size_t length, uint64_t iova, int access,
+		   struct verbs_mr *mr, COMMAND, RESPONSE);
+int ibv_cmd_rereg_mr(struct verbs_mr *mr, uint32_t flags, void *start, size_t length, uint64_t iova,
+		     int access, struct ibv_pd *pd, COMMAND, RESPONSE);
+int ibv_cmd_dereg_mr(struct verbs_mr *mr);
+int ibv_cmd_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw *mw, COMMAND, RESPONSE);
+int ibv_cmd_dealloc_mw(struct ibv_mw *mw);
+
+int ibv_cmd_create_cq(struct ibv_context *context, int entries, struct ibv_comp_channel *channel,
+		      int vector, struct ibv_cq *cq, COMMAND, RESPONSE);
+int ibv_cmd_resize_cq(struct ibv_cq *cq, int entries, COMMAND, RESPONSE);
+int ibv_cmd_destroy_cq(struct ibv_cq *cq);
+
+int ibv_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq *srq, struct ibv_srq_init_attr *init,
+		       COMMAND, RESPONSE);
+int ibv_cmd_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask, COMMAND);
+int ibv_cmd_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, COMMAND);
+int ibv_cmd_destroy_srq(struct ibv_srq *srq);
+
+int ibv_cmd_create_qp_ex(struct ibv_context *context, struct verbs_qp *qp,
+			 struct ibv_qp_init_attr_ex *init, COMMAND, RESPONSE);
+int ibv_cmd_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, COMMAND);
+int ibv_cmd_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
+		     struct ibv_qp_init_attr *init, COMMAND);
+int ibv_cmd_destroy_qp(struct ibv_qp *qp);
+int ibv_cmd_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int ibv_cmd_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+int ibv_cmd_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
+
+#undef COMMAND
+#undef RESPONSE
+
+#endif

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Where a packet goes: by its LID, by its directed route (IBA 14.2.2), or to our own agents. */
+#include "switch.h"
+
+static bool is_management(const struct packet *packet)
+{
+	return packet->lrh->vl_version >> 4 == SHCA_VL_MANAGEMENT;
+}
+
+static bool port_passes(const struct port *port, const struct packet *packet)
+{
+	return port->state >= (is_management(packet) ? PORT_INIT : PORT_ARMED);
+}
+
+static uint64_t words(const struct packet *packet)
+{
+	return (packet->size - sizeof(struct shca_frame)) / 4;
+}
+
+static void misroute(struct fabric *fabric, const struct packet *packet)
+{
+	fabric->ports[packet->in].counters[RELAY_ERRORS]++;
+}
+
+static bool send_out(struct fabric *fabric, const struct packet *packet, unsigned int out)
+{
+	struct port *port;
+
+	if (!out || out > fabric->nr_ports) {
+		misroute(fabric, packet);
+		return false;
+	}
+	port = &fabric->ports[out];
+	if (!port_passes(port, packet)) {
+		port->counters[XMIT_DISCARDS]++;
+		return false;
+	}
+	port->counters[XMIT_PACKETS]++;
+	port->counters[XMIT_WORDS] += words(packet);
+	fabric->send(fabric, port->mac, packet->frame, packet->size);
+	return true;
+}
+
+static uint8_t port_towards(const struct fabric *fabric, uint16_t lid)
+{
+	return lid < UNICAST_LIDS && lid <= be16toh(fabric->set.unicast_top) ? fabric->unicast[lid] :
+									       NO_PORT;
+}
+
+static void set_lids(struct packet *packet, uint16_t slid, uint16_t dlid)
+{
+	packet->lrh->slid = htobe16(slid);
+	packet->lrh->dlid = htobe16(dlid);
+}
+
+/* Turn the packet into the response, and send that back the way it came. */
+static void respond(struct fabric *fabric, struct packet *packet, int status)
+{
+	struct datagram *datagram = packet->datagram;
+	__be32 qpn = datagram->qpn;
+	uint8_t gid[GID_SIZE];
+
+	if (status == NO_RESPONSE)
+		return;
+	datagram->mad.method = METHOD_RESPONSE;
+	datagram->mad.status = htobe16(status | (datagram->mad.class == CLASS_DIRECTED_SMP ?
+						 STATUS_RETURNING : 0));
+	datagram->qpn = datagram->source_qpn;
+	datagram->source_qpn = qpn;
+	datagram->pkey |= htobe16(0x8000);
+	set_lids(packet, be16toh(packet->lrh->dlid), be16toh(packet->lrh->slid));
+	if (packet->grh) {
+		memcpy(gid, packet->grh + GRH_SGID, GID_SIZE);
+		memcpy(packet->grh + GRH_SGID, packet->grh + GRH_SGID + GID_SIZE, GID_SIZE);
+		memcpy(packet->grh + GRH_SGID + GID_SIZE, gid, GID_SIZE);
+	}
+	send_out(fabric, packet, packet->in);
+}
+
+static void serve(struct fabric *fabric, struct packet *packet)
+{
+	struct mad *mad = &packet->datagram->mad;
+	bool smp = mad->class == CLASS_SMP || mad->class == CLASS_DIRECTED_SMP;
+
+	if (smp != is_management(packet) || be32toh(packet->datagram->qpn) != !smp ||
+	    mad->base_version != 1)
+		fabric->ports[packet->in].counters[RCV_ERRORS]++;
+	else if (smp && mad->method == METHOD_REPRESS)
+		fabric->trap_due = 0;
+	else if (mad->method != METHOD_GET && mad->method != METHOD_SET)
+		misroute(fabric, packet);
+	else if (!smp && mad->class != CLASS_PERFORMANCE)
+		respond(fabric, packet, STATUS_UNSUPPORTED);
+	else if (mad->class_version != 1)
+		respond(fabric, packet, STATUS_BAD_VERSION);
+	else
+		respond(fabric, packet, smp ? sma_answer(fabric, mad, packet->in) : pma_answer(fabric, mad));
+}
+
+/* At hop 0, a route that came this far by LID starts or ends its directed part. */
+static void follow_route(struct fabric *fabric, struct packet *packet)
+{
+	struct mad *smp = &packet->datagram->mad;
+	bool returning = be16toh(smp->status) & STATUS_RETURNING;
+	uint8_t out;
+
+	if (smp->hops >= MAX_HOPS || smp->hop > smp->hops || (returning && !smp->hop) ||
+	    be16toh(smp->dr_dlid) != SHCA_LID_PERMISSIVE) {
+		misroute(fabric, packet);
+		return;
+	}
+	if (returning && smp->hop == 1) {
+		smp->hop = 0;
+		set_lids(packet, fabric_lid(fabric), be16toh(smp->dr_slid));
+		send_out(fabric, packet, port_towards(fabric, be16toh(smp->dr_slid)));
+		return;
+	}
+	if (returning) {
+		out = smp->path_back[--smp->hop];
+	} else {
+		smp->path_back[smp->hop] = packet->in;
+		if (smp->hop == smp->hops) {
+			serve(fabric, packet);
+			return;
+		}
+		out = smp->path_out[++smp->hop];
+	}
+	set_lids(packet, SHCA_LID_PERMISSIVE, SHCA_LID_PERMISSIVE);
+	send_out(fabric, packet, out);
+}
+
+static void forward_multicast(struct fabric *fabric, const struct packet *packet, unsigned int group)
+{
+	if (group >= MULTICAST_LIDS || is_management(packet)) {
+		misroute(fabric, packet);
+		return;
+	}
+	for (unsigned int out = 1; out <= fabric->nr_ports; out++) {
+		if (out != packet->in &&
+		    fabric->multicast[group][out / PORTS_PER_MASK] >> out % PORTS_PER_MASK & 1)
+			send_out(fabric, packet, out);
+	}
+}
+
+/* Having relayed data, tell the sender how to do without us. */
+static void forward_unicast(struct fabric *fabric, const struct packet *packet, uint16_t lid)
+{
+	struct shca_route route = {
+		.frame = { SHCA_FABRIC_VERSION, SHCA_FRAME_ROUTE },
+		.lid = htobe16(lid),
+		.routes = htobe32(fabric->routes),
+	};
+	uint8_t out = port_towards(fabric, lid);
+
+	if (!send_out(fabric, packet, out) || is_management(packet) || !fabric->routing)
+		return;
+	memcpy(route.mac, fabric->ports[out].mac, ETH_ALEN);
+	fabric->send(fabric, fabric->ports[packet->in].mac, &route, sizeof(route));
+}
+
+/* Ethernet may have padded the frame. */
+static bool parse(struct packet *packet, uint8_t *frame, size_t size)
+{
+	size_t headers = sizeof(struct shca_frame) + sizeof(struct shca_lrh);
+	struct shca_lrh *lrh = (struct shca_lrh *)(frame + sizeof(struct shca_frame));
+
+	if (size < headers || lrh->vl_version & 0xf ||
+	    (lrh->sl_next & SHCA_LRH_NEXT_MASK) < SHCA_LRH_NEXT_BTH)
+		return false;
+	packet->frame = frame;
+	packet->lrh = lrh;
+	packet->size = sizeof(struct shca_frame) + 4 * (be16toh(lrh->words) & SHCA_LRH_WORDS_MASK);
+	if ((lrh->sl_next & SHCA_LRH_NEXT_MASK) == SHCA_LRH_NEXT_GRH) {
+		packet->grh = frame + headers;
+		headers += GRH_SIZE;
+	}
+	if (packet->size > size || packet->size <= headers)
+		return false;
+	if (packet->size == headers + sizeof(struct datagram) && frame[headers] == OPCODE_UD_SEND)
+		packet->datagram = (struct datagram *)(frame + headers);
+	return true;
+}
+
+void packet_receive(struct fabric *fabric, uint8_t in, uint8_t *frame, size_t size)
+{
+	struct port *port = &fabric->ports[in];
+	struct packet packet = { .in = in };
+	uint16_t dlid;
+
+	if (!parse(&packet, frame, size)) {
+		port->counters[RCV_ERRORS]++;
+		return;
+	}
+	port->counters[RCV_PACKETS]++;
+	port->counters[RCV_WORDS] += words(&packet);
+	dlid = be16toh(packet.lrh->dlid);
+
+	if (!dlid || !port_passes(port, &packet))
+		misroute(fabric, &packet);
+	else if (dlid >= UNICAST_LIDS && dlid != SHCA_LID_PERMISSIVE)
+		forward_multicast(fabric, &packet, dlid - UNICAST_LIDS);
+	else if (dlid < UNICAST_LIDS && dlid != fabric_lid(fabric))
+		forward_unicast(fabric, &packet, dlid);
+	else if (!packet.datagram)
+		misroute(fabric, &packet);
+	else if (is_management(&packet) && packet.datagram->mad.class == CLASS_DIRECTED_SMP)
+		follow_route(fabric, &packet);
+	else
+		serve(fabric, &packet);
+}
+
+/* A manager that does not know this run of the switch would otherwise wait for its next sweep. */
+void trap_send(struct fabric *fabric)
+{
+	uint16_t lid = fabric_lid(fabric), sm_lid = fabric_sm_lid(fabric) ?: fabric->sm_port_lid;
+	struct {
+		struct shca_frame frame;
+		struct shca_lrh lrh;
+		struct datagram datagram;
+	} __packed trap = {
+		.frame = { SHCA_FABRIC_VERSION, SHCA_FRAME_PACKET },
+		.lrh = {
+			.vl_version = SHCA_VL_MANAGEMENT << 4,
+			.sl_next = SHCA_LRH_NEXT_BTH,
+			.words = htobe16((sizeof(trap.lrh) + sizeof(trap.datagram)) / 4),
+		},
+		.datagram = { .opcode = OPCODE_UD_SEND, .pkey = htobe16(0xffff) },
+		.datagram.mad = {
+			.base_version = 1,
+			.class = CLASS_SMP,
+			.class_version = 1,
+			.method = METHOD_TRAP,
+			.id = htobe64(fabric->now),
+			.attribute = htobe16(ATTR_NOTICE),
+			.notice = { htobe32(NOTICE_URGENT_FROM_SWITCH), htobe16(TRAP_PORTS_CHANGED),
+				    htobe16(lid), 0, htobe16(lid) },
+		},
+	};
+	struct packet packet = { .frame = (uint8_t *)&trap, .size = sizeof(trap), .lrh = &trap.lrh };
+
+	if (!sm_lid)
+		return;
+	set_lids(&packet, lid, sm_lid);
+	send_out(fabric, &packet, fabric_sm_lid(fabric) ? port_towards(fabric, sm_lid) : fabric->sm_port);
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Which adapter is on which port, and whether it still is. */
+#include "switch.h"
+
+/* Changes come in bunches, and one trap will do for a bunch. */
+#define TRAP_DELAY_MS	50
+
+static const uint8_t everyone[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
+
+#define for_each_port(fabric, port) \
+	for (struct port *port = &(fabric)->ports[1]; port <= &(fabric)->ports[(fabric)->nr_ports]; port++)
+
+void fabric_start(struct fabric *fabric)
+{
+	const struct shca_frame probe = { SHCA_FABRIC_VERSION, SHCA_FRAME_PROBE };
+
+	memset(fabric->unicast, NO_PORT, sizeof(fabric->unicast));
+	fabric->routes = fabric->run | 1;
+	fabric->pkeys[0] = htobe16(0xffff);
+	fabric->ports[0].state = PORT_ACTIVE;
+	fabric->ports[0].set.prefix = htobe64(SHCA_DEFAULT_PREFIX);
+	for_each_port(fabric, port)
+		port->state = PORT_DOWN;
+	fabric->send(fabric, everyone, &probe, sizeof(probe));
+}
+
+static void link_send(struct fabric *fabric, const struct port *port)
+{
+	const struct shca_link link = {
+		.frame = { SHCA_FABRIC_VERSION, SHCA_FRAME_LINK },
+		.port = port - fabric->ports,
+		.disabled = port->disabled,
+		.epoch = htobe32(port->epoch),
+		.switch_guid = fabric->guid,
+		.run = htobe32(fabric->run),
+		.routes = fabric->routing ? htobe32(fabric->routes) : 0,
+	};
+
+	fabric->send(fabric, port->mac, &link, sizeof(link));
+}
+
+void port_move(struct fabric *fabric, struct port *port, uint8_t state)
+{
+	uint8_t old = port->state;
+
+	if (state == old)
+		return;
+	port->state = state;
+	fabric->routing |= state == PORT_ACTIVE;
+	fabric->routes_changed |= old == PORT_ACTIVE;
+	port->counters[LINK_DOWNED] += state == PORT_DOWN;
+	if (state != PORT_DOWN && old != PORT_DOWN)
+		return;
+	fabric->ports_changed = true;
+	if (!fabric->trap_due || fabric->trap_due > fabric->now + TRAP_DELAY_MS)
+		fabric->trap_due = fabric->now + TRAP_DELAY_MS;
+}
+
+static void port_train(struct fabric *fabric, struct port *port)
+{
+	port_move(fabric, port, PORT_DOWN);
+	if (port->plugged && !port->disabled)
+		port_move(fabric, port, PORT_INIT);
+}
+
+/* Take the link down and let it come up again, at both ends. The next tick tells the adapter. */
+void port_restart(struct fabric *fabric, struct port *port)
+{
+	port->epoch++;
+	port_train(fabric, port);
+	fabric->routes_changed = true;
+}
+
+static void port_unplug(struct fabric *fabric, struct port *port, const char *why)
+{
+	port->plugged = false;
+	port_restart(fabric, port);
+	fabric->report(fabric, port, why);
+}
+
+static struct port *port_of(struct fabric *fabric, const uint8_t *mac)
+{
+	for_each_port(fabric, port) {
+		if (port->plugged && !memcmp(port->mac, mac, ETH_ALEN))
+			return port;
+	}
+	return NULL;
+}
+
+/* The port that it had with us, or with our last run; or one never used; or any that is free. */
+static struct port *port_for(struct fabric *fabric, const struct shca_hello *hello)
+{
+	struct port *best = NULL;
+	int best_rank = 0;
+
+	for_each_port(fabric, port) {
+		int rank = port->guid ? 1 : port - fabric->ports == hello->port ? 3 : 2;
+
+		if (port->guid == hello->guid)
+			return port;
+		if (!port->plugged && rank > best_rank) {
+			best = port;
+			best_rank = rank;
+		}
+	}
+	return best;
+}
+
+static void hello_receive(struct fabric *fabric, const uint8_t *from, const struct shca_hello *hello)
+{
+	struct port *port = port_of(fabric, from);
+
+	if (!hello->guid || (hello->switch_guid && hello->switch_guid != fabric->guid))
+		return;
+	if (port && port->guid != hello->guid)
+		port_unplug(fabric, port, "replaced");
+	port = port_for(fabric, hello);
+	if (!port) {
+		fabric->report(fabric, NULL, "no port is free for an adapter: see --ports");
+		return;
+	}
+
+	memcpy(port->mac, from, ETH_ALEN);
+	port->heard = fabric->now;
+	if (!port->plugged || port->their_epoch != hello->epoch) {
+		port->guid = hello->guid;
+		port->their_epoch = hello->epoch;
+		if (!port->plugged)
+			fabric->report(fabric, port, "joined");
+		port->plugged = true;
+		port_train(fabric, port);
+	}
+	if (hello->lid && hello->lid == hello->sm_lid) {
+		fabric->sm_port = port - fabric->ports;
+		fabric->sm_port_lid = be16toh(hello->lid);
+	}
+	link_send(fabric, port);
+}
+
+/* May change the frame. */
+void fabric_receive(struct fabric *fabric, const uint8_t *from, uint8_t *frame, size_t size)
+{
+	const struct shca_frame *header = (const struct shca_frame *)frame;
+	struct port *port = port_of(fabric, from);
+
+	if (size >= sizeof(*header) && header->version == SHCA_FABRIC_VERSION) {
+		if (header->kind == SHCA_FRAME_HELLO && size >= sizeof(struct shca_hello)) {
+			hello_receive(fabric, from, (const struct shca_hello *)frame);
+			return;
+		}
+		if (header->kind == SHCA_FRAME_BYE && port) {
+			port_unplug(fabric, port, "left");
+			return;
+		}
+		if (header->kind == SHCA_FRAME_PACKET && port) {
+			packet_receive(fabric, port - fabric->ports, frame, size);
+			return;
+		}
+	}
+	(port ?: &fabric->ports[0])->counters[RCV_ERRORS]++;
+}
+
+void fabric_tick(struct fabric *fabric)
+{
+	for_each_port(fabric, port) {
+		if (port->plugged && fabric->now - port->heard > SHCA_LINK_DEAD_MS)
+			port_unplug(fabric, port, "fell silent");
+	}
+	if (fabric->routes_changed) {
+		fabric->routes_changed = false;
+		/* It stays odd, and so is never 0. */
+		fabric->routes += 2;
+		for_each_port(fabric, port) {
+			if (port->plugged)
+				link_send(fabric, port);
+		}
+	}
+	if (fabric->trap_due && fabric->now >= fabric->trap_due) {
+		fabric->trap_due = fabric->now + SHCA_HELLO_MS;
+		trap_send(fabric);
+	}
+}

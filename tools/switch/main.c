@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* shca-switch: the command line, the packet socket and the clock. */
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <linux/if_packet.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "switch.h"
+
+#define DEFAULT_PORTS	36
+#define TICK_MS		50
+#define FRAME_MAX	(4096 + SHCA_FRAME_OVERHEAD)
+#define BUFFER_BYTES	(4 << 20)
+#define LOOPBACK_INDEX	1
+/* A broken or hostile segment must not fill the log. */
+#define REPORTS_PER_SECOND	MAX_PORTS
+
+static const char *netdev;
+static int sock, netdev_index;
+static uint8_t own_mac[ETH_ALEN];
+
+static void send_on(int index, const uint8_t *mac, const void *frame, size_t size)
+{
+	struct sockaddr_ll to = { .sll_family = AF_PACKET, .sll_ifindex = index,
+				  .sll_protocol = htobe16(SHCA_ETH_P_ADAPTER) };
+	struct ethhdr header = { .h_proto = to.sll_protocol };
+	struct iovec parts[] = { { &header, sizeof(header) }, { (void *)frame, size } };
+	const struct msghdr message = { .msg_name = &to, .msg_namelen = sizeof(to),
+					.msg_iov = parts, .msg_iovlen = 2 };
+
+	memcpy(header.h_dest, mac, ETH_ALEN);
+	memcpy(header.h_source, own_mac, ETH_ALEN);
+	/* What does not fit is lost, as on any link. */
+	sendmsg(sock, &message, MSG_DONTWAIT);
+}
+
+/* An adapter on our own interface listens on the loopback device too. */
+static void send_frame(struct fabric *fabric, const uint8_t *mac, const void *frame, size_t size)
+{
+	bool own = !memcmp(mac, own_mac, ETH_ALEN), broadcast = mac[0] & 1;
+
+	if (!own)
+		send_on(netdev_index, mac, frame, size);
+	if (own || broadcast)
+		send_on(LOOPBACK_INDEX, own_mac, frame, size);
+}
+
+static void report(struct fabric *fabric, const struct port *port, const char *what)
+{
+	static uint64_t second, reports;
+
+	if (second != fabric->now / 1000)
+		reports = 0;
+	second = fabric->now / 1000;
+	if (reports++ >= REPORTS_PER_SECOND)
+		return;
+	if (port)
+		printf("port %td: adapter 0x%016" PRIx64 " %s\n", port - fabric->ports,
+		       be64toh(port->guid), what);
+	else
+		warnx("%s", what);
+}
+
+static struct ifreq ask(int index, unsigned long request)
+{
+	struct ifreq answer = { .ifr_ifindex = index };
+
+	if (ioctl(sock, SIOCGIFNAME, &answer) || ioctl(sock, request, &answer))
+		err(EXIT_FAILURE, "%s", netdev);
+	return answer;
+}
+
+/* A bridge's address and MTU change as its ports come and go. */
+static void follow_netdev(struct fabric *fabric)
+{
+	struct ifreq address = ask(netdev_index, SIOCGIFHWADDR);
+	int room = ask(netdev_index, SIOCGIFMTU).ifr_mtu - SHCA_FRAME_OVERHEAD;
+	uint8_t mtu = 1;
+
+	if (address.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+		errx(EXIT_FAILURE, "%s is not an Ethernet interface", netdev);
+	memcpy(own_mac, address.ifr_hwaddr.sa_data, ETH_ALEN);
+	while (256 << mtu <= room && 256 << mtu <= 4096)
+		mtu++;
+	if (fabric->mtu && fabric->mtu != mtu) {
+		for (int i = 1; i <= fabric->nr_ports; i++)
+			port_restart(fabric, &fabric->ports[i]);
+	}
+	fabric->mtu = mtu;
+}
+
+static void open_socket(void)
+{
+	struct sockaddr_ll address = { .sll_family = AF_PACKET,
+				       .sll_protocol = htobe16(SHCA_ETH_P_SWITCH) };
+
+	netdev_index = if_nametoindex(netdev);
+	if (!netdev_index)
+		err(EXIT_FAILURE, "%s", netdev);
+	address.sll_ifindex = netdev_index;
+	sock = socket(AF_PACKET, SOCK_RAW, 0);
+	if (sock < 0)
+		err(EXIT_FAILURE, "a packet socket needs CAP_NET_RAW");
+	if (bind(sock, (struct sockaddr *)&address, sizeof(address)))
+		err(EXIT_FAILURE, "%s", netdev);
+	/* Without CAP_NET_ADMIN, the default size will have to do. */
+	setsockopt(sock, SOL_SOCKET, SO_RCVBUFFORCE, &(int){ BUFFER_BYTES }, sizeof(int));
+	if (!(ask(LOOPBACK_INDEX, SIOCGIFFLAGS).ifr_flags & IFF_UP))
+		warnx("lo is down, so an adapter on %s itself will not hear the switch", netdev);
+}
+
+/* An adapter's GUID has ff:fe in the middle of its MAC, and ours has ff:fd. */
+static __be64 guid_from_mac(const uint8_t *mac)
+{
+	const uint8_t bytes[] = { mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfd, mac[3], mac[4], mac[5] };
+	__be64 guid;
+
+	memcpy(&guid, bytes, sizeof(guid));
+	return guid;
+}
+
+static uint64_t milliseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+}
+
+/* Returns whether there was a frame. */
+static bool receive_frame(struct fabric *fabric)
+{
+	static struct {
+		struct ethhdr header;
+		uint8_t frame[FRAME_MAX];
+	} __packed buffer;
+	struct sockaddr_ll from;
+	socklen_t from_size = sizeof(from);
+	ssize_t size = recvfrom(sock, &buffer, sizeof(buffer), MSG_DONTWAIT, (struct sockaddr *)&from,
+				&from_size);
+
+	if (size < 0 && errno != EAGAIN && errno != ENETDOWN && errno != EINTR)
+		err(EXIT_FAILURE, "%s", netdev);
+	if (size >= ETH_HLEN && from.sll_pkttype <= PACKET_BROADCAST &&
+	    from.sll_ifindex == netdev_index && !(buffer.header.h_source[0] & 1))
+		fabric_receive(fabric, buffer.header.h_source, buffer.frame, size - ETH_HLEN);
+	return size >= 0;
+}
+
+static void serve(struct fabric *fabric)
+{
+	uint64_t ticked = 0, looked = 0;
+
+	for (;;) {
+		fabric->now = milliseconds();
+		if (fabric->now - looked >= SHCA_HELLO_MS) {
+			follow_netdev(fabric);
+			looked = fabric->now;
+		}
+		if (fabric->now - ticked >= TICK_MS) {
+			fabric_tick(fabric);
+			ticked = fabric->now;
+		}
+		if (!receive_frame(fabric))
+			poll(&(struct pollfd){ .fd = sock, .events = POLLIN }, 1,
+			     fabric->routes_changed || fabric->trap_due ? TICK_MS : SHCA_HELLO_MS);
+	}
+}
+
+static void usage(int status)
+{
+	fprintf(status ? stderr : stdout,
+		"usage: shca-switch [--ports N] NETDEV\n"
+		"Be the InfiniBand switch for the shca_ib adapters on NETDEV's Ethernet segment.\n"
+		"  -p, --ports N   how many adapters it takes: 1 to %d, by default %d\n",
+		MAX_PORTS, DEFAULT_PORTS);
+	exit(status);
+}
+
+static uint8_t parse_options(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "ports", required_argument, NULL, 'p' },
+		{ "help", no_argument, NULL, 'h' },
+		{}
+	};
+	long ports = DEFAULT_PORTS;
+	char *end;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "p:h", options, NULL)) != -1) {
+		if (option != 'p')
+			usage(option == 'h' ? EXIT_SUCCESS : 2);
+		ports = strtol(optarg, &end, 10);
+		if (end[strspn(end, " \n")] || ports < 1 || ports > MAX_PORTS)
+			errx(2, "--ports takes a number from 1 to %d, not '%s'", MAX_PORTS, optarg);
+	}
+	if (optind != argc - 1)
+		usage(2);
+	netdev = argv[optind];
+	return ports;
+}
+
+int main(int argc, char **argv)
+{
+	static struct fabric fabric;
+
+	fabric.send = send_frame;
+	fabric.report = report;
+	fabric.nr_ports = parse_options(argc, argv);
+	setlinebuf(stdout);
+	open_socket();
+	follow_netdev(&fabric);
+	fabric.guid = guid_from_mac(own_mac);
+	if (getrandom(&fabric.run, sizeof(fabric.run), 0) < 0)
+		err(EXIT_FAILURE, "getrandom");
+	snprintf(fabric.description, sizeof(fabric.description), "shca-switch %s", netdev);
+	printf("switch 0x%016" PRIx64 " on %s: %d ports, MTU %d\n", be64toh(fabric.guid), netdev,
+	       fabric.nr_ports, 128 << fabric.mtu);
+	fabric_start(&fabric);
+	serve(&fabric);
+}
