@@ -4,7 +4,6 @@
 # one of the second group for a kernel from the cache.
 
 setup := tools/testing/qemu/setup.sh
-programs := $(abspath $(BUILD))/tools
 kselftest := $(out)/kselftest
 rig = python3 -B tools/testing/qemu/rig.py --kernel $(KERNEL) --build $(out)
 
@@ -40,23 +39,26 @@ unit-tests: kernel-found
 test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
 
+helpers := $(addprefix $(programs)/,cm_storm ucm_stress verbs_cases packet_cases)
 $(programs)/cm_storm: tools/bench/cm_storm.c
-	@mkdir -p $(@D)
-	$(CC) -O2 -Wall -Wextra -Wno-unused-parameter -Werror -o $@ $< -lrdmacm
-
 $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
+shca_cases := tools/testing/selftests/shca
+$(programs)/verbs_cases: $(addprefix $(shca_cases)/,ends.c ends.h data_cases.c key_cases.c queue_cases.c)
+$(programs)/packet_cases: $(addprefix $(shca_cases)/,ends.c ends.h packet_cases.c)
+$(helpers):
 	@mkdir -p $(@D)
-	$(CC) -O2 -Wall -Wextra -Werror -pthread -o $@ $< -lrdmacm
+	$(compile) -Werror -Wno-missing-field-initializers -pthread -lrdmacm -libverbs
 
 # The selftests as kselftest installs them, ready for run_kselftest.sh on any host.
-kselftest: test-modules $(programs)/cm_storm $(programs)/ucm_stress
+kselftest: test-modules $(helpers) $(provider) $(switch)
 	rm -rf $(kselftest)
+	$(MAKE) DESTDIR=$(out)/installed install-programs
 	mkdir -p $(kselftest)/bench
 	scripts=$$($(setup) scripts) && \
 		cp -r $$scripts/run_kselftest.sh $$scripts/kselftest $(kselftest)
 	cp -r tools/testing/selftests/* $(kselftest)
-	pyverbs=$$($(setup) pyverbs) && cp -a $$pyverbs/python $(kselftest)/cma/rdma-core
-	cp tools/testing/peer/*.py $(programs)/* $(out)/tools/testing/modules/*.ko $(kselftest)/lib
+	pyverbs=$$($(setup) pyverbs) && cp -a $$pyverbs/python $(kselftest)/rdma-core
+	cp tools/testing/peer/*.py $(helpers) $(out)/tools/testing/modules/*.ko $(kselftest)/lib
 	cp tools/bench/*.py $(kselftest)/bench
 	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || rm $(kselftest)/cma/test_iwarp.py
 	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt

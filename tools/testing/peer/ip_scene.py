@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """What scripts about rdma_cm add to a Scene on the RoCE wire."""
 
-import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from consumer import has
@@ -19,20 +16,6 @@ SERVICE = TCP << 16 | PORT
 
 def ip(peer: int = PEER) -> str:
     return f"203.0.113.{peer}"
-
-
-def sh(script: str) -> str:
-    return subprocess.check_output(["sh", "-ec", script], text=True)
-
-
-@contextmanager
-def setting(path: str, value: object) -> Iterator[None]:
-    old = Path(path).read_text()
-    Path(path).write_text(str(value))
-    try:
-        yield
-    finally:
-        Path(path).write_text(old)
 
 
 def routes() -> list[dict[str, str]]:

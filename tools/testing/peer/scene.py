@@ -10,8 +10,8 @@ unless the script says otherwise, so that counts are exact on a slow machine.
 import itertools
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from typing import Any
 import mad
 import tap
 from consumer import Consumer
-from hosts import DEBUGFS, LIB, PARAMETERS, fields
+from hosts import DEBUGFS, LIB, PARAMETERS, changed, fields
 from mad import Mad
 from tap import equal, eventually
 from wires import InfiniBand, Roce, Sent, Wire
@@ -74,15 +74,8 @@ def _reasons() -> Counter[str]:
     return Counter({key: int(value) for line in table("reasons") for key, value in line.items()})
 
 
-@contextmanager
-def parameter(name: str, value: object) -> Iterator[None]:
-    path = Path(PARAMETERS, name)
-    old = path.read_text()
-    path.write_text(str(value))
-    try:
-        yield
-    finally:
-        path.write_text(old)
+def parameter(name: str, value: object) -> AbstractContextManager[None]:
+    return changed(f"{PARAMETERS}/{name}", value)
 
 
 class Scene:

@@ -5,13 +5,13 @@ import os
 import select
 import socket
 import struct
-import subprocess
 import time
 import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
+from hosts import sh
 from mad import SIZE, Mad
 
 
@@ -118,7 +118,7 @@ class Roce(Wire):
     device = "hawser_rxe"
 
     def __init__(self) -> None:
-        self._shell(
+        sh(
             "ip -batch - <<EOF\n"
             f"link add hawser0 address {self.OUR_MAC} type veth"
             f" peer hawser1 address {self.PEER_MAC}\n"
@@ -130,10 +130,6 @@ class Roce(Wire):
         self.socket.setsockopt(socket.SOL_SOCKET, self.SO_RCVBUFFORCE, 1 << 24)
         self.socket.bind(("hawser1", self.ETH_P_IP))
         self.fd = self.socket.fileno()
-
-    @staticmethod
-    def _shell(script: str) -> None:
-        subprocess.run(["sh", "-ec", script], check=True)
 
     def gid(self, peer: int) -> int:
         return 0xffff << 32 | int.from_bytes(self.NETWORK + bytes([peer]), "big")
@@ -171,5 +167,5 @@ class Roce(Wire):
 
     def unplug(self) -> None:
         if Path("/sys/class/net/hawser0").exists():
-            self._shell(f"rdma link delete {self.device}; ip link delete hawser0")
+            sh(f"rdma link delete {self.device}; ip link delete hawser0")
             self.socket.close()

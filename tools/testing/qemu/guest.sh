@@ -17,6 +17,9 @@ mount -t debugfs debug /sys/kernel/debug
 mount -t tracefs trace /sys/kernel/tracing
 # leaks.sh asks for the only scans that count.
 [[ ! -e /sys/kernel/debug/kmemleak ]] || echo scan=off >/sys/kernel/debug/kmemleak
+for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
+	[[ ! -e $online ]] || echo 1 >"$online"
+done
 ln -s /proc/self/fd /dev/fd
 ln -s fd/1 /dev/stdout
 mkdir -p /lib/modules /dev/shm
@@ -24,6 +27,7 @@ mount --bind "${HAWSER_BUILD:?}/guest/lib/modules" /lib/modules
 echo "guest$me" >/proc/sys/kernel/hostname
 # Every verbs program would load each of these, which takes an emulated guest a while.
 find /etc/libibverbs.d -type f ! -name 'rxe.*' ! -name 'siw.*' -delete
+cp -r "$HAWSER_BUILD"/installed/* /
 
 ip -batch - <<EOF
 link set lo up

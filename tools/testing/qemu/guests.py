@@ -4,6 +4,7 @@
 import os
 import re
 import select
+import socket
 import subprocess
 import tempfile
 import time
@@ -37,12 +38,14 @@ class Guests:
         """Make a run in another thread fail soon."""
         self._stopped = True
 
-    def _command(self, number: int, run: Path) -> list[str]:
+    def _command(self, number: int, run: Path, cables: list[int]) -> list[str]:
         variables = {"GUEST": number, "RIG": HERE, "BUILD": self.image.build, "RUN": run,
                      "GUESTS": len(self.logs)}
+        # QEMU 7.2 can miss a change to code that another CPU is running, and a booting kernel
+        # patches its scheduler. So guest.sh starts the other CPUs.
         cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
                    "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check tsc=reliable "
-                   f"rcupdate.rcu_expedited=1 ipv6.disable={number - 1} "
+                   f"rcupdate.rcu_expedited=1 maxcpus=1 ipv6.disable={number - 1} "
                    + " ".join(f"HAWSER_{name}={value}" for name, value in variables.items()))
         command = [
             "qemu-system-x86_64", "-machine", "q35", "-nodefaults", "-display", "none",
@@ -56,11 +59,9 @@ class Guests:
             "-append", cmdline, "-serial", f"file:{self.logs[number - 1]}",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,"
                        "multidevs=remap"]
-        for link in (0, 1):
+        for link, cable in enumerate(cables):
             command += [
-                "-netdev", f"dgram,id=link{link},local.type=unix,remote.type=unix,"
-                           f"local.path={run}/{link}.{number},"
-                           f"remote.path={run}/{link}.{3 - number}",
+                "-netdev", f"stream,id=link{link},addr.type=fd,addr.str={cable}",
                 "-device", f"virtio-net-pci,netdev=link{link},romfile=,"
                            f"mac=52:54:00:00:0{link}:0{number}"]
         if number == 1:
@@ -75,10 +76,15 @@ class Guests:
             (run / "job").write_text(job)
             for log in self.logs:
                 log.write_text("")
+            # Streams, since QEMU spins on a full datagram socket and reads one frame at a time.
+            pairs = [[stack.enter_context(end).fileno() for end in socket.socketpair()]
+                     for _ in range(2)]
             guests = []
             for number in range(1, len(self.logs) + 1):
+                # A lone guest's two links are joined to each other, so that both are drained.
+                cables = [pair[number - 1] for pair in pairs] if self.logs[1:] else pairs[0]
                 guest = subprocess.Popen(
-                    self._command(number, run),
+                    self._command(number, run, cables), pass_fds=cables,
                     stdin=None if interactive and number == 1 else subprocess.PIPE,
                     stdout=subprocess.PIPE if number == 1 else subprocess.DEVNULL)
                 stack.enter_context(guest)

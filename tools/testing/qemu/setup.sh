@@ -8,7 +8,7 @@
 #   setup.sh debug       build the debug kernel from Debian's source
 #   setup.sh scripts     unpack the kernel's kselftest runner and checkpatch
 #   setup.sh busybox     unpack a static busybox for the initramfs
-#   setup.sh pyverbs     unpack pyverbs and rdma-core's tests of the RDMA CM
+#   setup.sh pyverbs     unpack pyverbs and rdma-core's tests
 #
 # All but the packages goes to the cache. A kernel's directory holds vmlinuz,
 # build/ (its KDIR) and lib/modules/.
@@ -181,8 +181,8 @@ make_busybox() {
 }
 
 # Installing this package would bring in rdma-core, with its services and udev rules.
-# Leave in DIR/python what test_rdmacm imports. The tests' own __init__.py stays
-# behind, because it would import every other test.
+# Leave pyverbs and the tests in DIR/python. The tests' own __init__.py is emptied,
+# because it would import every test, and those for other makers' adapters go.
 make_pyverbs() {
 	local dir=$1
 	local tests=$dir/package/usr/share/doc/rdma-core/tests
@@ -191,9 +191,9 @@ make_pyverbs() {
 	gunzip "$tests"/*.gz
 	mkdir -p "$dir/python/tests"
 	mv "$dir/package/usr/lib/python3/dist-packages/pyverbs" "$tests/args_parser.py" "$dir/python"
-	mv "$tests"/{test_rdmacm,base,base_rdmacm,rdmacm_utils,utils,efa_base,mlx5_base}.py \
-		"$dir/python/tests"
-	touch "$dir/python/tests/__init__.py"
+	rm "$tests"/test_{efa,mlx5}*.py
+	mv "$tests"/*.py "$dir/python/tests"
+	: >"$dir/python/tests/__init__.py"
 	rm -r "$dir/package"
 	/usr/bin/python3 -m compileall -q "$dir/python" >&2
 }
@@ -212,8 +212,12 @@ debug)
 	config=$(grep ^CONFIG "$here/debug.config" | cksum)
 	cached "debug-$version-${config%% *}" make_debug
 	;;
-scripts | busybox | pyverbs)
+scripts | busybox)
 	cached "$1" "make_$1"
+	;;
+pyverbs)
+	version=$(version_of python3-pyverbs)
+	cached "pyverbs-$version" make_pyverbs
 	;;
 *)
 	die "usage: setup.sh packages|stock|debug|scripts|busybox|pyverbs"

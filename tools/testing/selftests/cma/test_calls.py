@@ -9,8 +9,8 @@ from pathlib import Path
 import lib_path  # noqa: F401
 import mad
 from consumer import has
-from ip_scene import (PORT, SERVICE, US, channel, connected, connecting, failed, ip, request,
-                      setting, sh)
+from hosts import changed, sh
+from ip_scene import PORT, SERVICE, US, channel, connected, connecting, failed, ip, request
 from scene import COMM_EST, INIT, PEER, RTR, RTS, main, script
 from tap import equal, eventually
 from ucm import IB, TCP, UDP, Gid, ip_header, refused
@@ -75,7 +75,7 @@ def binding(s):
 @script(Roce)
 def ports_are_shared_between_destinations(s):
     ours = channel(s)
-    with setting("/proc/sys/net/ipv4/ip_local_port_range", "40000 40003"):
+    with changed("/proc/sys/net/ipv4/ip_local_port_range", "40000 40003"):
         for dst in (ip(2), PORT), (ip(3), PORT), (ip(2), PORT + 1):
             ids = [ours.resolved(dst) for _ in range(4)]
             equal({id.ends()[0] for id in ids}, {(US, port) for port in range(40000, 40004)})
@@ -306,7 +306,7 @@ def timeout_and_retries_are_parameters(s):
     parameters = "/sys/module/rdma_cm/parameters"
     for name, value in ("retries", 16), ("response_timeout_ms", 0):
         refused(EINVAL, Path(parameters, name).write_text, str(value))
-    with setting(f"{parameters}/response_timeout_ms", 100), setting(f"{parameters}/retries", 1):
+    with changed(f"{parameters}/response_timeout_ms", 100), changed(f"{parameters}/retries", 1):
         id, c = connecting(s, channel(s), ack_timeout=17)
     equal((c.req.timeout, c.req.local_timeout, c.req.retries), (15, 15, 1))
     equal(s.expect("req"), c.req)

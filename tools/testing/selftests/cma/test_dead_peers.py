@@ -11,7 +11,8 @@ import lib_path  # noqa: F401
 import hosts
 import tap
 from consumer import has
-from ip_scene import routes, setting, sh
+from hosts import changed, sh
+from ip_scene import routes
 from tap import equal, eventually
 from ucm import Channel
 
@@ -22,7 +23,7 @@ PID = "/run/hawser-listener.pid"
 
 
 def dead_peer_ms(value):
-    return setting(f"{hosts.PARAMETERS}/dead_peer_ms", value)
+    return changed(f"{hosts.PARAMETERS}/dead_peer_ms", value)
 
 
 def pings():

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import lib_path  # noqa: F401
 from consumer import has
-from hosts import LIB
-from ip_scene import PORT, US, channel, connected, connecting, failed, ip, routes, sh
+from hosts import LIB, sh
+from ip_scene import PORT, US, channel, connected, connecting, failed, ip, routes
 from scene import main, script
 from tap import equal, eventually
 from ucm import refused

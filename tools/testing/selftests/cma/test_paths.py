@@ -8,7 +8,8 @@ from errno import EINVAL, ETIMEDOUT
 
 import lib_path  # noqa: F401
 from consumer import has
-from ip_scene import channel, failed, setting
+from hosts import changed
+from ip_scene import channel, failed
 from scene import PEER, RC, main, script
 from tap import equal, eventually
 from ucm import IB, Gid, path_record
@@ -102,7 +103,7 @@ def equal_queries_share_one_answer_until_something_changes(s):
     has(ids[-1].path(), dlid=7)
 
     parameters = "/sys/module/rdma_cm/parameters"
-    with setting(f"{parameters}/response_timeout_ms", 1), setting(f"{parameters}/retries", 0):
+    with changed(f"{parameters}/response_timeout_ms", 1), changed(f"{parameters}/retries", 0):
         ids[-1].connect()
     s.expect("req", 7)
     ids[-1].hears("unreachable")

@@ -4,11 +4,11 @@
 
 import importlib
 import multiprocessing
+import os
 import signal
 import sys
 import unittest
 from functools import partial
-from pathlib import Path
 
 import lib_path  # noqa: F401
 import hosts
@@ -21,8 +21,8 @@ FORK = multiprocessing.get_context("fork")
 
 # "make kselftest" puts pyverbs and the tests here. They take their device from the command
 # line. They only need some GID to be named, which saves a scan of the table for each test.
-sys.path.insert(0, str(Path(__file__).with_name("rdma-core")))
-sys.argv[1:] = ["--dev", HOST.device(), "--gid", "0"]
+sys.path.insert(0, str(hosts.LIB.with_name("rdma-core")))
+sys.argv[1:] = ["--dev", os.environ.get("HAWSER_DEVICE") or HOST.device(), "--gid", "0"]
 importlib.import_module("args_parser").parser.parse_args()
 rdmacm = importlib.import_module("tests.test_rdmacm")
 

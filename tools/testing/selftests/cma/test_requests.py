@@ -3,7 +3,8 @@
 """Which listener gets a request, and why none does."""
 
 import lib_path  # noqa: F401
-from ip_scene import PORT, SERVICE, US, channel, failed, ip, request, sh
+from hosts import sh
+from ip_scene import PORT, SERVICE, US, channel, failed, ip, request
 from scene import main, script
 from tap import equal, eventually
 from ucm import IB, TCP, Gid, ip_header

@@ -33,6 +33,22 @@ def setting(name: str) -> str:
     return os.environ[name]
 
 
+def sh(script: str) -> str:
+    """Run a script on this host."""
+    return subprocess.check_output(["sh", "-ec", script], text=True)
+
+
+@contextmanager
+def changed(path: str, value: object) -> Iterator[None]:
+    """Give a file in sysfs or procfs another value for a while."""
+    old = Path(path).read_text()
+    Path(path).write_text(str(value))
+    try:
+        yield
+    finally:
+        Path(path).write_text(old)
+
+
 class Host:
     """`shell` runs a command there; it is empty for this host."""
 
@@ -94,11 +110,18 @@ class Host:
     @contextmanager
     def impaired(self, netem: str) -> Iterator[None]:
         """Pass all that leaves here through netem."""
-        self.run(f"tc qdisc add dev {self.netdev} root netem limit 100000 {netem}")
-        try:
+        with arranged(self, f"tc qdisc add dev {self.netdev} root netem limit 100000 {netem}",
+                      f"tc qdisc del dev {self.netdev} root"):
             yield
-        finally:
-            self.run(f"tc qdisc del dev {self.netdev} root")
+
+
+@contextmanager
+def arranged(host: Host, script: str, undo: str) -> Iterator[None]:
+    host.run(f"set -e\n{script}")
+    try:
+        yield
+    finally:
+        host.run(undo)
 
 
 def finish(process: "subprocess.Popen[str]") -> str:

@@ -3,12 +3,15 @@
 
 import itertools
 import os
+import re
+import subprocess
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hosts import LIB, Host, fields, finish
-from tap import eventually
+from tap import equal, eventually
 
 # A listener that an earlier failure left behind must not be in the way.
 _ports = itertools.count(10000 + os.getpid() % 200 * 100)
@@ -35,6 +38,21 @@ STOCK_PROGRAMS = {
                 "rstream -T verify -T blocking -S 4096 -C 10 -I 5 -s {address} -p {port}"),
 }
 
+# Lines that the client must print, and what the server's CM must at least have received.
+RESULTS: dict[str, tuple[list[str], dict[str, int]]] = {
+    "rping": ([r"ping data: rdma-ping-9: .*"], {"req": 1}),
+    "ucmatose": (["data transfers complete", "return status 0"], {"req": 8}),
+    "udaddy": (["data transfers complete", "return status 0"], {"sidr_req": 4}),
+    "ib_send_bw": ([r" *4096 +200 .*"], {"req": 1}),
+    "mckey": ([f"mckey: joined dgid: (::ffff:{GROUP}|ff12:401b:ffff::f01:203) .*", "data transfers complete"], {}),
+    "cmtime": ([rf"{step} *:( *\d+\.\d\d){{4}}" for step in
+                ("resolve addr", "resolve route", "connect", "disconnect")],
+               {"req": 16, "rtu": 16, "dreq": 16}),
+    "rstream": ([r"custom +4k +10 +5 +400k .*"], {"req": 1}),
+}
+# Their servers print the same lines.
+SYMMETRIC = {"ucmatose", "udaddy", "mckey", "rstream"}
+
 
 def _is_ready(name: str, server: Host) -> bool:
     if name == "mckey":
@@ -43,12 +61,12 @@ def _is_ready(name: str, server: Host) -> bool:
                for line in server.run("rdma resource show cm_id").splitlines())
 
 
-def run_both_ends(name: str, client: Host, server: Host) -> tuple[str, str]:
+def run_both_ends(name: str, client: Host, server: Host, options: str = "") -> tuple[str, str]:
     """Returns the client's output and the server's. Both ends must succeed."""
     port = next(_ports)
     serve, connect = (
         command.format(address=server.address, own=host.address, port=port, group=GROUP,
-                       device=host.device() if "{device}" in command else None)
+                       device=host.device() if "{device}" in command else None) + f" {options}"
         for command, host in zip(STOCK_PROGRAMS[name], (server, client)))
     pid_file = f"/run/hawser-{port}.pid"
     stop = f"kill $(cat {pid_file})"
@@ -61,16 +79,55 @@ def run_both_ends(name: str, client: Host, server: Host) -> tuple[str, str]:
             return output, finish(serving)
     except Exception:
         server.start(stop).communicate()
-        serving.communicate()
+        serving.wait()
         raise
     # This server never ends by itself, so it has failed if it is not there to kill.
     server.run(stop)
     return output, serving.communicate()[0]
 
 
-def run_stock_program(name: str, client: Host, server: Host) -> str:
+def run_stock_program(name: str, client: Host, server: Host, options: str = "") -> str:
     """Returns the client's output. Both ends must succeed."""
-    return run_both_ends(name, client, server)[0]
+    return run_both_ends(name, client, server, options)[0]
+
+
+def _prints(output: str, lines: list[str]) -> None:
+    """Some of the programs report an error and still exit with 0."""
+    equal([line for line in lines if not re.search(f"^{line}$", output, re.MULTILINE)], [],
+          f"what is missing from {output!r}")
+    equal(re.findall(r".*(?:error|fail).*", output, re.IGNORECASE), [], "what it reported")
+
+
+def check_stock_program(name: str, client: Host, server: Host) -> None:
+    lines, messages = RESULTS[name]
+    before = server.counters()
+    client_output, server_output = run_both_ends(name, client, server)
+    _prints(client_output, lines)
+    _prints(server_output, lines if name in SYMMETRIC else [])
+    moved = server.counters() - before
+    equal({kind: min(moved[f"rx_msgs.{kind}"], count) for kind, count in messages.items()},
+          messages, "what the server's CM received")
+
+
+def start_perftest(command: str, client: Host, server: Host,
+                   devices: Sequence[str] = ()) -> list["subprocess.Popen[str]"]:
+    """The client and the server, which meet over TCP and then use their IPv4 GIDs, or LIDs."""
+    port = next(_ports)
+    connect, serve = (f"exec {command} -F -p {port} -d {device}"
+                      for device in devices or (client.device(), server.device()))
+    serving = server.start(serve, limit=120)
+    eventually(lambda: bool(server.run(f"ss -Hltn sport {port}")), True, "perftest's readiness", 60)
+    return [client.start(f"{connect} {server.address}", limit=120), serving]
+
+
+def perftest(command: str, client: Host, server: Host, devices: Sequence[str] = ()) -> list[float]:
+    """The figures in the client's report."""
+    connecting, serving = start_perftest(command, client, server, devices)
+    try:
+        report = finish(connecting)
+    finally:
+        finish(serving)
+    return [float(word) for word in report.splitlines()[-2].split()]
 
 
 @dataclass

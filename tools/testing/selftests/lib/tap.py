@@ -7,6 +7,8 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,6 +32,27 @@ def eventually(read: Callable[[], T], expected: T, what: str, patience: float = 
     equal(actual, expected, what)
 
 
+class Scenery(ExitStack):
+    """What cases share. It is set up for the first that runs, and stays until another needs more."""
+
+    _current: object = None
+
+    def around(self, make: Callable[[], AbstractContextManager[object]],
+               cases: Iterable[Case]) -> list[Case]:
+        def within(case: Callable[[], object]) -> None:
+            if self._current is not make:
+                self._current = None
+                self.close()
+                self.enter_context(make())
+                self._current = make
+            case()
+
+        return [(name, partial(within, case)) for name, case in cases]
+
+
+scenery = Scenery()
+
+
 def _taints() -> int:
     return int(Path("/proc/sys/kernel/tainted").read_text()) & BAD_TAINTS
 
@@ -51,4 +74,5 @@ def run(cases: Iterable[Case]) -> None:
             for line in traceback.format_exc().splitlines():
                 print(f"# {line}")
             print(f"not ok {number} {name}", flush=True)
+    scenery.close()
     sys.exit(failed)

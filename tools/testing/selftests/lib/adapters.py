@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Software adapters and InfiniBand subnets, each for the length of a "with"."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from hosts import Host, arranged
+from tap import eventually
+
+# The least with which a port has the 4,096 bytes that are InfiniBand's most.
+JUMBO = 4200
+# For netem: one packet in a hundred is lost, one is copied, and one comes late.
+LOSSY = "loss 1% duplicate 1% delay 1ms reorder 99%"
+
+
+class Daemon:
+    """A program that runs until it is stopped, and may then be started again."""
+
+    def __init__(self, host: Host, name: str, command: str) -> None:
+        self._host, self._command, self._files = host, command, f"/run/hawser-{name}"
+
+    def start(self) -> None:
+        self._host.run(f"setsid timeout 900 {self._command} >{self._files}.log 2>&1 </dev/null &"
+                       f" echo $! >{self._files}.pid")
+
+    def stop(self) -> None:
+        self._host.run(f"pid=$(cat {self._files}.pid); rm {self._files}.pid; kill $pid;"
+                       " while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 0.1; done")
+
+    def output(self) -> str:
+        return self._host.run(f"cat {self._files}.log")
+
+    def __enter__(self) -> "Daemon":
+        self.start()
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.stop()
+
+
+def switch(host: Host, netdev: str) -> Daemon:
+    return Daemon(host, "switch", f"shca-switch {netdev}")
+
+
+def opensm(host: Host, device: str, partitions: str = "") -> Daemon:
+    """It keeps its files in /run, and notices changes only by the switch's traps."""
+    guid = host.run(f"mkdir -p /run/hawser-sm; printf %s {shlex.quote(partitions)}"
+                    f" >/run/hawser-sm/partitions; cat /sys/class/infiniband/{device}/node_guid")
+    return Daemon(host, "opensm",
+                  "env OSM_CACHE_DIR=/run/hawser-sm OSM_TMP_DIR=/run/hawser-sm opensm -s 0 -t 1000"
+                  f" -g 0x{guid.strip().replace(':', '')} -f stdout"
+                  + (" -P /run/hawser-sm/partitions" if partitions else ""))
+
+
+def port(host: Host, device: str, name: str) -> str:
+    """A file of the port's in sysfs."""
+    return host.run(f"cat /sys/class/infiniband/{device}/ports/1/{name}").strip()
+
+
+def states(host: Host, *devices: str) -> list[str]:
+    paths = (f"/sys/class/infiniband/{device}/ports/1/state" for device in devices)
+    return host.run(f"cat {' '.join(paths)}").split()[1::2]
+
+
+def await_state(host: Host, state: str, *devices: str) -> None:
+    eventually(lambda: states(host, *devices), [state] * len(devices), "the ports' state", 60)
+
+
+def counters(host: Host, device: str) -> Counter[str]:
+    lines = host.run(f"cd /sys/class/infiniband/{device}/ports/1/hw_counters; grep . *").split()
+    return Counter({name: int(value) for name, value in (line.split(":") for line in lines)})
+
+
+@contextmanager
+def without_rxe(host: Host) -> Iterator[None]:
+    """rxe holds UDP port 4791 for as long as it is loaded."""
+    with arranged(host, "rmmod rdma_rxe", f"rdma link add {host.device()} type rxe netdev"
+                                          f" {host.netdev}"):
+        yield
+
+
+@contextmanager
+def adapter(host: Host, name: str, kind: str, netdev: str) -> Iterator[None]:
+    with arranged(host, f"rdma link add {name} type {kind} netdev {netdev}",
+                  f"rdma link delete {name}"):
+        yield
+
+
+@contextmanager
+def roce(*hosts: Host) -> Iterator[None]:
+    """shca0 in the place of rxe."""
+    with ExitStack() as stack:
+        for host in hosts:
+            stack.enter_context(without_rxe(host))
+            stack.enter_context(adapter(host, "shca0", "shca_roce", host.netdev))
+        yield
+
+
+def _if_there(path: str, command: str) -> str:
+    """For undoing what a test may have removed."""
+    return f"! test -e {path} || {command}\n"
+
+
+def _delete_adapter(number: int) -> str:
+    return _if_there(f"/sys/class/infiniband/shca{number}", f"rdma link delete shca{number}")
+
+
+@contextmanager
+def namespaces(host: Host, prefix: str) -> Iterator[None]:
+    """RoCE adapters shca0 and shca1 in namespaces hawser0 and hawser1, on a veth called v."""
+    script = ("ip netns add hawser0; ip netns add hawser1;"
+              "ip link add v netns hawser0 type veth peer v netns hawser1")
+    for n in 0, 1:
+        script += f"""
+        ip netns exec hawser{n} sh -ec 'echo 0 >/proc/sys/net/ipv6/conf/v/accept_dad
+            ip link set v up; rdma link add shca{n} type shca_roce netdev v
+            ip address add {prefix}{n + 1}/24 dev v'"""
+    undo = "".join(_delete_adapter(n) + _if_there(f"/run/netns/hawser{n}", f"ip netns del hawser{n}")
+                   for n in (0, 1))
+    with arranged(host, script, undo):
+        eventually(lambda: "0000:" * 7 in host.run("cat /sys/class/infiniband/shca?/ports/1/gids/1"),
+                   False, "a GID's being empty")
+        yield
+
+
+@contextmanager
+def bridged(host: Host, kinds: list[str]) -> Iterator[list[str]]:
+    """Adapters on veths hawser_v0 and so on, to the bridge hawser_br. Yields their names."""
+    numbers = range(len(kinds))
+    links = "".join(f"link add hawser_v{n} mtu {JUMBO} up type veth peer hawser_p{n} mtu {JUMBO}\n"
+                    f"link set hawser_p{n} master hawser_br up\n" for n in numbers)
+    adapters = "".join(f"\nrdma link add shca{n} type {kinds[n]} netdev hawser_v{n}"
+                       for n in numbers)
+    with arranged(host, "modprobe ib_umad; ip link add hawser_br address 02:00:00:00:00:99 up"
+                        f" type bridge; printf '{links}' | ip -batch -{adapters}",
+                  "".join(_delete_adapter(n)
+                          + _if_there(f"/sys/class/net/hawser_v{n}", f"ip link del hawser_v{n}")
+                          for n in numbers) + "ip link delete hawser_br"):
+        yield [f"shca{n}" for n in numbers]
+
+
+class Subnet(ExitStack):
+    """shca0 on both hosts' interfaces. The first runs the switch and opensm."""
+
+    def __init__(self, first: Host, second: Host) -> None:
+        super().__init__()
+        self._hosts = first, second
+        self.switch = switch(first, first.netdev)
+
+    def __enter__(self) -> "Subnet":
+        with ExitStack() as stack:
+            for host in self._hosts:
+                mtu = host.run(f"cat /sys/class/net/{host.netdev}/mtu").strip()
+                stack.enter_context(arranged(
+                    host, f"modprobe ib_umad; ip link set {host.netdev} mtu {JUMBO}",
+                    f"ip link set {host.netdev} mtu {mtu}"))
+                stack.enter_context(adapter(host, "shca0", "shca_ib", host.netdev))
+            stack.enter_context(self.switch)
+            self.opensm = stack.enter_context(opensm(self._hosts[0], "shca0"))
+            for host in self._hosts:
+                await_state(host, "ACTIVE", "shca0")
+            self.push(stack.pop_all())
+        return self
+
+
+class IpoibHost(Host):
+    """A host as seen through IPoIB on shca0, which comes back whenever a stack is loaded."""
+
+    def __init__(self, host: Host, number: int) -> None:
+        super().__init__(host.shell, f"203.0.113.{number}")
+        self.netdev = "ib0"
+
+    def use(self, stack: str) -> None:
+        if stack == self._stack:
+            return
+        super().use(stack)
+        self.run(f"modprobe ib_ipoib && ip address replace {self.address}/24 dev ib0 &&"
+                 " ip link set ib0 up")
+        eventually(lambda: self.run("cat /sys/class/net/ib0/carrier"), "1\n", "IPoIB's carrier", 60)
+
+    def device(self) -> str:
+        return "shca0"

@@ -1,0 +1,121 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Adapters come and go, while in use."""
+
+import os
+import threading
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import nvme
+import tap
+from hosts import arranged
+from programs import start_perftest
+from tap import equal, eventually
+
+HOST, OTHER = hosts.both()
+LOAD = "ib_write_bw -b -q 4 -s 20000 -D 60 -u 10"
+
+
+def ours():
+    return sorted(path.name for path in Path("/sys/class/infiniband").glob("shca*"))
+
+
+def refusal(command):
+    process = HOST.start(command)
+    output = process.communicate()[0]
+    equal(process.returncode != 0, True, f"the failure of {command}")
+    return output.strip().removeprefix("error: ")
+
+
+def what_cannot_be_is_refused():
+    add = "rdma link add shca9 type"
+    equal(refusal(f"{add} shca_roce netdev {HOST.netdev}"), "Address already in use")
+    equal("if by rdma_rxe, unload it" in HOST.run("dmesg | tail"), True, "the hint's being logged")
+    equal(refusal(f"{add} shca_ib netdev lo"), "Protocol not supported")
+    with adapters.adapter(HOST, "shca0", "shca_ib", HOST.netdev):
+        equal(refusal(f"{add} shca_ib_nosrq netdev {HOST.netdev}"), "File exists")
+    equal(ours(), [])
+
+
+def ends_under_load(removal, left, devices, server=HOST):
+    """The programs poll for ever on what is gone, so we end them."""
+    processes = start_perftest(LOAD, HOST, server, devices)
+    try:
+        before = adapters.counters(HOST, devices[0])
+        eventually(lambda: (adapters.counters(HOST, devices[0]) - before)["rx_packets"] > 300, True,
+                   "traffic")
+        HOST.run(removal, limit=60)
+        eventually(ours, left, "what is left")
+    finally:
+        for process in processes:
+            process.terminate()
+            process.communicate()
+
+
+def roce_removal(removal, left):
+    with adapters.namespaces(HOST, "10.9.0."):
+        ends_under_load(removal, left, ("shca0", "shca1"))
+
+
+def infiniband_removal(removal, left):
+    with ExitStack() as stack:
+        devices = stack.enter_context(adapters.bridged(HOST, ["shca_ib"] * 2))
+        stack.enter_context(adapters.switch(HOST, "hawser_br"))
+        stack.enter_context(adapters.opensm(HOST, "shca0"))
+        adapters.await_state(HOST, "ACTIVE", *devices)
+        ends_under_load(removal, left, devices)
+
+
+def a_namespace_reaches_the_other_host():
+    """Its macvlan hangs from the interface that rxe is on."""
+    with arranged(HOST, f"""
+            ip netns add hawser0
+            ip link add link {HOST.netdev} name m netns hawser0 type macvlan
+            ip netns exec hawser0 sh -ec 'ip link set m up; rdma link add shca0 type shca_roce netdev m
+                ip address add {HOST.address}01/24 dev m'""",
+                  "! test -e /run/netns/hawser0 || ip netns delete hawser0"):
+        with adapters.Daemon(OTHER, "rping", f"rping -s -V -a {OTHER.address}"):
+            eventually(lambda: "LISTEN" in OTHER.run("rdma resource show cm_id"), True, "readiness")
+            output = HOST.run(f"ip netns exec hawser0 rping -c -V -v -C 5 -a {OTHER.address}")
+        equal(output.count("ping data"), 5)
+        equal(adapters.counters(HOST, "shca0")["rx_packets"] >= 20, True, "its having carried them")
+    eventually(ours, [], "what is left")
+
+
+def the_module_goes_under_nvme():
+    writes = []
+
+    def write(file):
+        with suppress(OSError):
+            while len(writes) < 10000:
+                writes.append(os.pwrite(file.fileno(), bytes(1 << 17), 0))
+                os.fsync(file)
+
+    HOST.use("hawser")
+    with adapters.without_rxe(HOST):
+        HOST.run(f"rdma link add shca0 type shca_roce netdev {HOST.netdev}")
+        with nvme.target(HOST, OTHER), nvme.disk(OTHER) as file:
+            writer = threading.Thread(target=write, args=[file])
+            writer.start()
+            eventually(lambda: len(writes) > 3, True, "traffic")
+            HOST.run("rmmod rdma_shca", limit=60)
+            writer.join()
+    equal(ours(), [])
+
+
+tap.run([
+    ("what cannot be is refused", what_cannot_be_is_refused),
+    ("a RoCE adapter is deleted under load",
+     partial(roce_removal, "rdma link delete shca0", ["shca1"])),
+    ("its namespace is deleted under load", partial(roce_removal, "ip netns delete hawser1", [])),
+    ("an InfiniBand adapter is deleted under load, and under opensm",
+     partial(infiniband_removal, "rdma link delete shca0", ["shca1"])),
+    ("its interface is deleted under load",
+     partial(infiniband_removal, "ip link delete hawser_v1", ["shca0"])),
+    ("an adapter in a namespace reaches the other host", a_namespace_reaches_the_other_host),
+    ("the module is unloaded under NVMe", the_module_goes_under_nvme)])

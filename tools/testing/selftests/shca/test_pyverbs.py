@@ -1,0 +1,69 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""rdma-core's own tests, unchanged. One that does not pass on shca_roce must not pass on rxe."""
+
+import importlib
+import subprocess
+import sys
+import unittest
+from functools import partial
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import tap
+from tap import equal
+
+HOST, _ = hosts.both()
+RDMA_CORE = hosts.LIB.with_name("rdma-core")
+MODULES = sorted(path.stem for path in RDMA_CORE.glob("tests/test_*.py"))
+
+
+def flatten(suite):
+    for item in suite:
+        yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
+
+
+def child(device, names):
+    """Print each test's name, and whether it passed or why not."""
+    sys.path.insert(0, str(RDMA_CORE))
+    sys.argv[1:] = ["--dev", device, "--gid", "1"]
+    importlib.import_module("args_parser").parser.parse_args()
+    # The original looks under the device's sysfs parent, where neither adapter has its netdev.
+    importlib.import_module("tests.base").RDMATestCase._get_ip_mac = (
+        lambda self, *where: self.args.append([*where, HOST.address, "02:00:00:00:00:01"]))
+    for test in flatten(unittest.defaultTestLoader.loadTestsFromNames(names)):
+        result = unittest.TestResult()
+        test.run(result)
+        troubles = [text for _, text in result.errors + result.failures + result.skipped]
+        print("RESULT", test.id(), troubles[0].splitlines()[-1] if troubles else "passed", flush=True)
+
+
+def results(names):
+    output = subprocess.check_output([__file__, HOST.device(), *names], text=True, timeout=800)
+    return dict(line.split(" ", 2)[1:] for line in output.splitlines() if line.startswith("RESULT"))
+
+
+OURS, RXE = {}, {}
+
+
+def run_all():
+    HOST.use("hawser")
+    with adapters.roce(HOST):
+        OURS.update(results([f"tests.{module}" for module in MODULES]))
+    RXE.update(results([name for name, result in OURS.items() if result != "passed"]))
+    print(f"# {len(OURS) - len(RXE)} of {len(OURS)} pass")
+    equal(len(OURS) - len(RXE) > 100, True, "more than 100's passing")
+
+
+def keeps_up(module):
+    if not OURS:
+        run_all()
+    equal({name: OURS[name] for name, result in RXE.items()
+           if result == "passed" and name.split(".")[1] == module}, {}, "what only rxe passes")
+
+
+if len(sys.argv) > 1:
+    child(sys.argv[1], sys.argv[2:])
+else:
+    tap.run((module, partial(keeps_up, module)) for module in MODULES)
