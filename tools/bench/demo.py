@@ -1,10 +1,11 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Real programs through our ib_cm, then one lost REQ on stock and on ours."""
+"""Real programs through our ib_cm, then one lost REQ on stock and on ours, then a subnet."""
 
 import sys
 
 import lib_path  # noqa: F401
+import adapters
 import hosts
 from programs import run_stock_program, storm
 
@@ -33,6 +34,20 @@ def lose_one_req(stack: str) -> None:
         f"{sent['tx_msgs.req']:>17}{sent['tx_retries.req']:>20}")
 
 
+def infiniband() -> None:
+    say("\nAn InfiniBand subnet on the same link: rdma_shca, shca-switch and stock opensm.")
+    with adapters.Subnet(CLIENT, SERVER):
+        show("\n".join(line for line in CLIENT.run("iblinkinfo -C shca0").splitlines()
+                       if "Polling" not in line))
+        client, server = adapters.IpoibHost(CLIENT, 1), adapters.IpoibHost(SERVER, 2)
+        client.use("hawser")
+        server.use("hawser")
+        say("\nStock IPoIB across it, and rping over its addresses:")
+        show(client.run(f"ping -q -c 3 -i 0.2 -w 30 {server.address} | tail -n 2"))
+        pings = run_stock_program("rping", client, server).count("ping data:")
+        show(f"{pings} pings came back intact")
+
+
 def main() -> None:
     CLIENT.use("hawser")
     SERVER.use("hawser")
@@ -55,6 +70,7 @@ def main() -> None:
     say("\nAnd when a connect fails, here to a port where nothing listens, it says why:")
     CLIENT.start(f"rping -c -C 1 -p 9 -a {SERVER.address}").communicate()
     show(CLIENT.run(f"tail -n 1 {hosts.DEBUGFS}/failures"))
+    infiniband()
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ run-docs: unit-tests
 	$(out)/unit/print_tables states >Documentation/cm-states.md
 	$(out)/unit/print_tables cma-states >Documentation/cma-states.md
 	$(out)/unit/print_tables reasons >Documentation/cm-reasons.md
+	$(out)/unit/print_tables counters >Documentation/shca-counters.md
 
 unit-tests: kernel-found
 	+$(MAKE) -C tools/testing/unit KDIR=$(kdir) OUT=$(out)/unit
@@ -39,8 +40,9 @@ unit-tests: kernel-found
 test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
 
-helpers := $(addprefix $(programs)/,cm_storm ucm_stress verbs_cases packet_cases)
+helpers := $(addprefix $(programs)/,cm_storm qp_hoard ucm_stress verbs_cases packet_cases)
 $(programs)/cm_storm: tools/bench/cm_storm.c
+$(programs)/qp_hoard: tools/bench/qp_hoard.c
 $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
 shca_cases := tools/testing/selftests/shca
 $(programs)/verbs_cases: $(addprefix $(shca_cases)/,ends.c ends.h data_cases.c key_cases.c queue_cases.c)

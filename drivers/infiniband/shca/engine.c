@@ -5,8 +5,6 @@
  * takes the turn at once. All else kicks the QP, whose turn then comes in a
  * softirq, after those of the QPs that were kicked before it.
  */
-#include <net/dst.h>
-
 #include "shca.h"
 
 void shca_qp_kick(struct shca_qp *qp)
@@ -106,7 +104,8 @@ static int shca_turn_alone(struct shca_qp *qp)
 	struct shca_tx tx = { .qp = qp };
 	int spent = shca_step(&tx);
 
-	dst_release(tx.route);
+	if (qp->dev->link->finish)
+		qp->dev->link->finish(&tx);
 	shca_alarm_set(qp);
 	return spent;
 }

@@ -28,7 +28,8 @@ static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
 	shca_link_put(path, management, length, __skb_push(skb, link_size));
-	shca_tx_sent(tx, packet, shca_fabric_send(dev, skb, multicast || management ? 0 : path->dlid));
+	shca_tx_sent(tx, 1, length,
+		     shca_fabric_send(dev, skb, multicast || management ? 0 : path->dlid));
 
 	/* The switch sends nothing back to where it came from. */
 	if (multicast && shca_mcast_is_wanted(dev, path) && shca_loopback_send(dev, packet))

@@ -105,7 +105,8 @@ static struct dst_entry *shca_roce_route(struct shca_tx *tx, const struct shca_p
 }
 
 /* Put UDP and IP before what @skb holds, and the ICRC after it. */
-static void shca_roce_wrap(struct sk_buff *skb, const struct shca_packet *packet, u32 qpn)
+static void shca_roce_wrap(const struct shca_tx *tx, struct sk_buff *skb,
+			   const struct shca_packet *packet)
 {
 	const struct shca_path *path = &packet->path;
 	u32 length = skb->len, ip_size = shca_ip_size(path), udp_size = shca_udp_size(&packet->hdr);
@@ -113,40 +114,67 @@ static void shca_roce_wrap(struct sk_buff *skb, const struct shca_packet *packet
 	__le32 icrc;
 
 	*udp = (struct udphdr) {
-		.source = htons(rdma_get_udp_sport(path->flow_label, qpn, packet->hdr.qpn)),
+		.source = htons(rdma_get_udp_sport(path->flow_label, tx->qp->entry.number,
+						   packet->hdr.qpn)),
 		.dest = htons(ROCE_V2_UDP_DPORT),
 		.len = htons(udp_size),
 	};
 	skb_reset_transport_header(skb);
 	shca_ip_put(path, udp_size, __skb_push(skb, ip_size));
 	skb_reset_network_header(skb);
+	if (tx->batch.packets)
+		ip_hdr(skb)->id = htons(tx->batch.packets);
 	icrc = shca_icrc(skb, skb->data, ip_size, ip_size + sizeof(*udp), length);
 	__skb_put_data(skb, &icrc, sizeof(icrc));
+}
+
+static void shca_roce_flush(struct shca_tx *tx)
+{
+	struct shca_batch batch = tx->batch;
+	struct sk_buff *skb = batch.first;
+	struct net *net = dev_net_rcu(READ_ONCE(tx->route->dev));
+
+	tx->batch = (struct shca_batch) {};
+	skb_dst_set_noref(skb, tx->route);
+	shca_tx_sent(tx, batch.packets, batch.bytes,
+		     skb->protocol == htons(ETH_P_IP) ? ip_local_out(net, NULL, skb) :
+							ip6_local_out(net, NULL, skb));
+}
+
+static void shca_roce_finish(struct shca_tx *tx)
+{
+	if (tx->batch.first)
+		shca_roce_flush(tx);
+	dst_release(tx->route);
 }
 
 static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct dst_entry *route = shca_roce_route(tx, &packet->path);
-	u32 ip_size = shca_ip_size(&packet->path);
+	u32 size = shca_wire_total(&packet->hdr) + SHCA_ICRC_SIZE;
+	u32 outer = shca_ip_size(&packet->path) + sizeof(struct udphdr);
+	bool ipv4 = shca_path_is_ipv4(&packet->path);
 	struct net_device *netdev;
 	struct sk_buff *skb;
-	int result;
 
-	if (!route || ip_size + shca_udp_size(&packet->hdr) > dst_mtu(route)) {
+	if (!route || outer + size > dst_mtu(route)) {
 		shca_qp_fault(tx->qp, route ? SHCA_TOO_BIG : SHCA_NO_ROUTE);
 		return 0;
 	}
+	if (tx->batch.first && !shca_batch_takes(&tx->batch, size))
+		shca_roce_flush(tx);
+
 	netdev = READ_ONCE(route->dev);
-	skb = shca_tx_build(packet, LL_RESERVED_SPACE(netdev) + ip_size + sizeof(struct udphdr),
+	skb = shca_tx_build(packet, LL_RESERVED_SPACE(netdev) + outer,
 			    SHCA_ICRC_SIZE + netdev->needed_tailroom);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
-	shca_roce_wrap(skb, packet, tx->qp->entry.number);
-	skb_dst_set_noref(skb, route);
+	shca_roce_wrap(tx, skb, packet);
+	skb->protocol = ipv4 ? htons(ETH_P_IP) : htons(ETH_P_IPV6);
 	skb->priority = rt_tos2priority(packet->path.tclass);
-	result = shca_path_is_ipv4(&packet->path) ? ip_local_out(dev_net_rcu(netdev), NULL, skb) :
-						    ip6_local_out(dev_net_rcu(netdev), NULL, skb);
-	shca_tx_sent(tx, packet, result);
+	shca_batch_add(&tx->batch, skb, size);
+	if (!ipv4 || tx->qp->transport == SHCA_UD || !shca_batch_suits(route))
+		shca_roce_flush(tx);
 	return 0;
 }
 
@@ -271,6 +299,7 @@ const struct shca_link_ops shca_roce_link = {
 	.close = shca_roce_close,
 	.changed = shca_roce_changed,
 	.send = shca_roce_send,
+	.finish = shca_roce_finish,
 	.grh = shca_roce_grh,
 	.listen = shca_roce_listen,
 	.verbs = &shca_roce_verbs,

@@ -73,6 +73,8 @@ struct shca_link_ops {
 	void (*changed)(struct shca_dev *dev);
 	/* Returns as shca_tx_send() does. */
 	int (*send)(struct shca_tx *tx, struct shca_packet *packet);
+	/* Optional: the turn is over. */
+	void (*finish)(struct shca_tx *tx);
 	/* The 40 bytes that come before a received datagram. */
 	void (*grh)(const struct shca_packet *packet, u8 *bytes);
 	/* Optional: start or stop hearing a multicast group. May sleep. */
@@ -394,11 +396,23 @@ struct shca_mw {
 	struct shca_region *region;
 };
 
+/* Packets that wait for the end of a turn. Sizes are those of the payloads of UDP. */
+struct shca_batch {
+	struct sk_buff *first;
+	struct sk_buff *last;
+	u32 first_size;
+	u32 last_size;
+	u32 packets;
+	u32 bytes;
+};
+
 /* One QP's sending, for the length of a turn. */
 struct shca_tx {
 	struct shca_qp *qp;
 	struct shca_qp *peer;	/* Locked too, if packets go to it directly */
 	struct dst_entry *route;
+	struct shca_batch batch;
+	bool multicast;		/* The latest packet is */
 	int budget;
 };
 
@@ -625,7 +639,7 @@ void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 p
 int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet);
 bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet);
 struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after);
-void shca_tx_sent(struct shca_tx *tx, const struct shca_packet *packet, int result);
+void shca_tx_sent(struct shca_tx *tx, u32 packets, u32 bytes, int result);
 
 /* loopback.c */
 void shca_loopback_init(struct shca_dev *dev);
@@ -643,6 +657,11 @@ extern const struct ib_device_ops shca_mcast_ops;
 void shca_icrc_init(void);
 void shca_icrc_exit(void);
 __le32 shca_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u32 length);
+
+/* batch.c */
+bool shca_batch_suits(const struct dst_entry *route);
+bool shca_batch_takes(const struct shca_batch *batch, u32 size);
+void shca_batch_add(struct shca_batch *batch, struct sk_buff *skb, u32 size);
 
 /* udp.c */
 int shca_udp_init(void);

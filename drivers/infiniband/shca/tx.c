@@ -60,7 +60,9 @@ struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after)
 {
 	struct sk_buff *skb;
 
-	skb = alloc_skb(before + shca_wire_total(&packet->hdr) + after, GFP_ATOMIC | __GFP_NOWARN);
+	/* Pieces of a page come cheaper than the slab's next power of two. */
+	skb = __dev_alloc_skb(before + shca_wire_total(&packet->hdr) + after,
+			      GFP_ATOMIC | __GFP_NOWARN);
 	if (!skb)
 		return ERR_PTR(-ENOBUFS);
 	skb_reserve(skb, before);
@@ -70,8 +72,8 @@ struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after)
 	return ERR_PTR(-EFAULT);
 }
 
-/* Count what the network stack made of a packet. Its @result for a full queue slows us down. */
-void shca_tx_sent(struct shca_tx *tx, const struct shca_packet *packet, int result)
+/* Count what the network stack made of packets. Its @result for a full queue slows us down. */
+void shca_tx_sent(struct shca_tx *tx, u32 packets, u32 bytes, int result)
 {
 	struct shca_dev *dev = tx->qp->dev;
 
@@ -81,10 +83,10 @@ void shca_tx_sent(struct shca_tx *tx, const struct shca_packet *packet, int resu
 			shca_tx_pause(tx);
 		return;
 	}
-	shca_count(dev, SHCA_TX_PACKETS, 1);
-	shca_count(dev, SHCA_TX_BYTES, shca_wire_total(&packet->hdr));
-	if (packet->hdr.qpn == SHCA_QPN_MULTICAST)
-		shca_count(dev, SHCA_TX_MULTICAST, 1);
+	shca_count(dev, SHCA_TX_PACKETS, packets);
+	shca_count(dev, SHCA_TX_BYTES, bytes);
+	if (tx->multicast)
+		shca_count(dev, SHCA_TX_MULTICAST, packets);
 }
 
 static enum shca_counter shca_tx_admit(const struct shca_qp *qp, const struct shca_packet *packet)
@@ -130,6 +132,7 @@ int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
 		return packet->unreadable ? -EFAULT : 0;
 	}
 
+	tx->multicast = packet->hdr.qpn == SHCA_QPN_MULTICAST;
 	reason = shca_tx_admit(tx->qp, packet);
 	if (reason) {
 		shca_qp_fault(tx->qp, reason);

@@ -57,10 +57,10 @@ def run_in_guests(guests: Guests, programs: list[str], tally: Tally,
 
 
 def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
-    """Scripts need only one guest, and get one of their own. Its output comes last."""
+    """Programs that need only one guest get one of their own. Its output comes last."""
     def is_script(program: str) -> bool:
         path = guests.image.build / "kselftest" / program.replace(":", "/")
-        return "@script(" in path.read_text()
+        return any(mark in path.read_text() for mark in ("@script(", "hosts.alone()"))
 
     show = partial(print, flush=True)
     scripts = [program for program in programs if is_script(program)]

@@ -6,7 +6,9 @@
 top := $(abspath ../../..)
 cm := $(top)/drivers/infiniband/cm
 cma := $(top)/drivers/infiniband/cma
-pure := fsm.o pace.o timing.o wire.o cma_fsm.o
+shca := $(top)/drivers/infiniband/shca
+pure := fsm.o pace.o timing.o wire.o cma_fsm.o shca_wire.o
+switch := $(addprefix $(top)/tools/switch/,forward.c links.c pma.c sma.c)
 
 # Debian keeps the headers that all flavours share in a tree that KDIR's Makefile includes.
 kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \
@@ -27,16 +29,24 @@ scripts := $(addprefix $(OUT)/,$(wildcard test_*.sh test_*.py))
 vpath %.c $(cm)
 .SECONDARY:
 
-all: $(programs) $(scripts)
+all: $(programs) $(scripts) $(OUT)/test_fuzz_packet $(OUT)/test_fuzz_switch
+
+$(OUT)/test_fuzz_packet: $(OUT)/shca_wire.o
+$(OUT)/test_fuzz_switch: $(switch) $(wildcard $(top)/tools/switch/*.h)
+$(OUT)/test_fuzz_%: ../fuzz/%.c ../fuzz/mutate.c ../fuzz/fuzz.h | $(real_headers) $(empty_headers)
+	$(CC) $(CFLAGS) -o $@ $(filter-out %.h,$^)
 
 $(programs): %: %.o $(addprefix $(OUT)/,$(pure))
 	$(CC) $(CFLAGS) -o $@ $^
 
-$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(cma)/fsm.h $(top)/include/common/*.h) \
+$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(cma)/fsm.h $(shca)/*.h $(top)/include/common/*.h) \
 		 | $(real_headers) $(empty_headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 $(OUT)/cma_%.o: $(cma)/%.c $(cma)/%.h | $(real_headers)
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+$(OUT)/shca_%.o: $(shca)/%.c $(wildcard $(shca)/*.h) | $(empty_headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 # A script finds the checkout and the build from its environment.

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* print_tables states|cma-states|reasons: the manual's pages that come from the module's tables. */
+/* print_tables PAGE: the manual's pages that come from the modules' tables. */
 #include <stdio.h>
 
 #include "cma/fsm.h"
+#include "shca/counters.h"
 #include "fsm.h"
 
 #define ACTION_ROW(id, text)		{ #id, text },
@@ -15,6 +16,7 @@ struct row {
 
 static const struct row actions[] = { CM_ACTIONS(ACTION_ROW) };
 static const struct row reasons[] = { CM_REASONS(REASON_ROW) };
+static const struct row counters[] = { SHCA_COUNTERS(REASON_ROW) };
 
 static void print_rows(const char *heading, const struct row *rows, size_t count)
 {
@@ -120,6 +122,14 @@ static void print_reasons(void)
 	print_rows("Reason", reasons, ARRAY_SIZE(reasons));
 }
 
+static void print_counters(void)
+{
+	puts("# The software adapter's counters\n");
+	puts("`make docs` prints this page from `drivers/infiniband/shca/counters.h`.");
+	puts("[shca-operating.md](shca-operating.md) says where these names show.\n");
+	print_rows("Counter", counters, ARRAY_SIZE(counters));
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], "states"))
@@ -128,7 +138,9 @@ int main(int argc, char **argv)
 		print_cma_states();
 	else if (argc == 2 && !strcmp(argv[1], "reasons"))
 		print_reasons();
+	else if (argc == 2 && !strcmp(argv[1], "counters"))
+		print_counters();
 	else
-		return fputs("usage: print_tables states|cma-states|reasons\n", stderr), 2;
+		return fputs("usage: print_tables states|cma-states|reasons|counters\n", stderr), 2;
 	return 0;
 }

@@ -15,6 +15,7 @@ typedef __u8 u8;
 typedef __u16 u16;
 typedef __u32 u32;
 typedef __u64 u64;
+typedef __s32 s32;
 typedef __s64 ktime_t;
 
 #define ARRAY_SIZE(array)		(sizeof(array) / sizeof(*(array)))
@@ -42,6 +43,12 @@ typedef __s64 ktime_t;
 
 #define get_unaligned(at)		(*(at))
 #define put_unaligned(value, at)	(*(at) = (value))
+#define get_unaligned_be16(at)		be16toh(*(const u16 *)(at))
+#define get_unaligned_be32(at)		be32toh(*(const u32 *)(at))
+#define get_unaligned_be64(at)		be64toh(*(const u64 *)(at))
+#define put_unaligned_be32(value, at)	(*(u32 *)(at) = htobe32(value))
+#define put_unaligned_be64(value, at)	(*(u64 *)(at) = htobe64(value))
+#define __aligned(bytes)		__attribute__((__aligned__(bytes)))
 #define GENMASK_ULL(high, low)		((2ULL << (high)) - (1ULL << (low)))
 #define GENMASK				GENMASK_ULL
 #define FIELD_GET(mask, word)		(((word) & (mask)) >> __builtin_ctzll(mask))

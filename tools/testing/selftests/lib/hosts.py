@@ -132,8 +132,12 @@ def finish(process: "subprocess.Popen[str]") -> str:
     return output
 
 
+def alone() -> Host:
+    """This host, for a test that needs no other."""
+    return Host([], setting("HAWSER_ADDR"))
+
+
 @cache
 def both() -> tuple[Host, Host]:
     """This host and the remote one."""
-    return (Host([], setting("HAWSER_ADDR")),
-            Host(shlex.split(setting("HAWSER_REMOTE")), setting("HAWSER_REMOTE_ADDR")))
+    return (alone(), Host(shlex.split(setting("HAWSER_REMOTE")), setting("HAWSER_REMOTE_ADDR")))

@@ -14,7 +14,7 @@ import hosts
 import tap
 from tap import equal
 
-HOST, _ = hosts.both()
+HOST = hosts.alone()
 RDMA_CORE = hosts.LIB.with_name("rdma-core")
 MODULES = sorted(path.stem for path in RDMA_CORE.glob("tests/test_*.py"))
 

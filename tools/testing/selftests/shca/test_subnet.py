@@ -17,7 +17,7 @@ from hosts import arranged
 from programs import perftest, start_perftest
 from tap import equal, eventually
 
-HOST, _ = hosts.both()
+HOST = hosts.alone()
 DEVICES = [f"shca{n}" for n in range(5)]
 ETH_P_ADAPTER = 0x88b5
 

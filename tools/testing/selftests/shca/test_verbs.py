@@ -12,7 +12,7 @@ import tap
 from c_cases import Program
 from hosts import arranged
 
-HOST, _ = hosts.both()
+HOST = hosts.alone()
 
 WITHIN = Program("verbs_cases", "shca0", "shca0")
 BETWEEN = Program("verbs_cases", "shca0", "shca1")

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A turn's IPv4 packets go through the network stack as one, in the form that GRO
+ * gives to UDP that is to be forwarded: a list, which is taken apart just above the
+ * driver. The driver then tells its hardware of them all at once.
+ *
+ * Taking the list apart counts the IP ID up, and the ICRC covers that. A NIC that
+ * segments UDP may count as it likes, but none takes lists.
+ */
+#include <linux/udp.h>
+#include <net/dst.h>
+
+#include "shca.h"
+
+#define SHCA_BATCH_BYTES	(U16_MAX - SZ_1K)
+
+/* A virtual device has no doorbell, and a tunnel would only copy the list. */
+bool shca_batch_suits(const struct dst_entry *route)
+{
+	return !READ_ONCE(route->dev)->rtnl_link_ops && !dst_xfrm(route) && !route->lwtstate;
+}
+
+/* Whether a packet with @size bytes in UDP may follow. Only the last may be shorter. */
+bool shca_batch_takes(const struct shca_batch *batch, u32 size)
+{
+	const struct sk_buff *first = batch->first;
+
+	return batch->last_size == batch->first_size && size <= batch->first_size &&
+	       batch->packets < UDP_MAX_SEGMENTS && first->len + size <= SHCA_BATCH_BYTES;
+}
+
+/* @skb starts with its IP header, which has batch->packets for its ID. */
+void shca_batch_add(struct shca_batch *batch, struct sk_buff *skb, u32 size)
+{
+	struct sk_buff *first = batch->first;
+
+	if (!first) {
+		batch->first = skb;
+		batch->first_size = size;
+	} else {
+		struct skb_shared_info *list = skb_shinfo(first);
+
+		*(list->frag_list ? &batch->last->next : &list->frag_list) = skb;
+		__skb_pull(skb, skb->len - size);
+		first->len += size;
+		first->data_len += size;
+		first->truesize += skb->truesize;
+		first->ip_summed = CHECKSUM_UNNECESSARY;
+		udp_hdr(first)->len = htons(first->len - skb_transport_offset(first));
+		list->gso_type = SKB_GSO_UDP_L4 | SKB_GSO_FRAGLIST;
+		list->gso_size = batch->first_size;
+		list->gso_segs = batch->packets + 1;
+	}
+	batch->last = skb;
+	batch->last_size = size;
+	batch->packets++;
+	batch->bytes += size - SHCA_ICRC_SIZE;
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The adapter's parsers. What they accept must lie within the input, and be built again the same. */
+#include <stdlib.h>
+
+#include "fuzz.h"
+#include "shca/wire.h"
+
+/* Each parser gets no more than it may read, so that ASan sees any step beyond. */
+static u8 *front(const u8 *bytes, size_t size, size_t most)
+{
+	return memcpy(malloc(min(size, most)), bytes, min(size, most));
+}
+
+static bool transport(const u8 *bytes, u32 size)
+{
+	u8 *headers = front(bytes, size, SHCA_MAX_HEADERS), built[SHCA_MAX_HEADERS];
+	struct shca_hdr hdr, again;
+	bool good = !shca_wire_get(&hdr, headers, size);
+
+	free(headers);
+	if (!good)
+		return false;
+	assert(shca_wire_size(&hdr) <= SHCA_MAX_HEADERS && shca_wire_total(&hdr) == size);
+	shca_wire_put(&hdr, built);
+	assert(built[0] == bytes[0] && !shca_wire_get(&again, built, size));
+	assert(again.qpn == hdr.qpn && again.psn == hdr.psn && again.length == hdr.length &&
+	       again.addr == hdr.addr && again.operand == hdr.operand && again.imm == hdr.imm);
+	return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	u8 *headers = front(bytes, size, SHCA_MAX_LINK_HEADERS);
+	struct shca_path path;
+	bool management, good;
+	u32 length;
+
+	good = !shca_link_get(&path, &management, &length, headers, size);
+	free(headers);
+	if (good) {
+		assert(shca_link_size(&path) + length <= size);
+		fuzz_accepted += transport(bytes + shca_link_size(&path), length);
+	}
+	fuzz_accepted += transport(bytes, size);
+	return 0;
+}
+
+size_t fuzz_seed(uint8_t *bytes, unsigned int number)
+{
+	struct shca_path path = { .global = number & 1 };
+	u32 length = 4 * (number / 2 % 20), at = number % 3 ? shca_link_size(&path) : 0;
+
+	if (at)
+		shca_link_put(&path, false, length, bytes);
+	bytes[at] = number / 40 % 128;
+	return at + length;
+}
