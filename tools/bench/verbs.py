@@ -27,7 +27,8 @@ def beside_rxe(rounds: int, ends: list[Host],
             if stack == "hawser":
                 ours.enter_context(adapters.roce(*ends))
 
-        return paired(rounds, load, measure)
+        figures = paired(rounds, load, measure)
+    return figures
 
 
 def row(work: str, unit: str, figures: tuple[float, float, float], target: str,

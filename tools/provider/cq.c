@@ -64,7 +64,8 @@ static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 
 	pthread_spin_lock(&cq->arm_lock);
 	__atomic_fetch_or(&cq->ring.header->flags,
-			  solicited_only ? SHCA_RING_ARM_SOLICITED : SHCA_RING_ARM_ANY, __ATOMIC_RELAXED);
+			  solicited_only ? SHCA_RING_ARM_SOLICITED : SHCA_RING_ARM_ANY,
+			  __ATOMIC_RELAXED);
 	/* The kernel sees this flag, or our next poll sees its completion. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	pthread_spin_unlock(&cq->arm_lock);
@@ -153,7 +154,8 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 {
 	struct ibv_cq_ex *ex;
 
-	if (init->wc_flags & ~IBV_WC_STANDARD_FLAGS || init->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS ||
+	if (init->wc_flags & ~IBV_WC_STANDARD_FLAGS ||
+	    init->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS ||
 	    (init->comp_mask && init->flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
 		return fail(NULL, EOPNOTSUPP);
 	ex = (struct ibv_cq_ex *)create_cq(context, init->cqe, init->channel, init->comp_vector);
@@ -183,7 +185,8 @@ static int resize_cq(struct ibv_cq *ibv, int entries)
 
 	pthread_spin_lock(&cq->ring.lock);
 	pthread_spin_lock(&cq->arm_lock);
-	error = ibv_cmd_resize_cq(ibv, entries, VERBS_COMMAND(resize_cq), &response, sizeof(response));
+	error = ibv_cmd_resize_cq(ibv, entries, VERBS_COMMAND(resize_cq), &response,
+				  sizeof(response));
 	if (!error)
 		error = rings_map(ibv->context, &cq->mapping, &response.queues, &cq->ring, NULL);
 	pthread_spin_unlock(&cq->arm_lock);

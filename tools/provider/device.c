@@ -41,7 +41,8 @@ static struct verbs_context *open_device(struct ibv_device *device, int fd, void
 	context = _verbs_init_and_alloc_context(device, fd, sizeof(*context), NULL, SHCA_DRIVER_ID);
 	if (!context)
 		return NULL;
-	error = ibv_cmd_get_context(context, VERBS_COMMAND(get_context), VERBS_RESPONSE(get_context));
+	error = ibv_cmd_get_context(context, VERBS_COMMAND(get_context),
+				    VERBS_RESPONSE(get_context));
 	if (error) {
 		verbs_uninit_context(context);
 		return fail(context, error);

@@ -26,7 +26,8 @@ static int dealloc_pd(struct ibv_pd *pd)
 	return release(pd, ibv_cmd_dealloc_pd(pd));
 }
 
-static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *start, size_t length, uint64_t iova, int access)
+static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
+			     int access)
 {
 	struct verbs_mr *mr = calloc(1, sizeof(*mr));
 	int error;

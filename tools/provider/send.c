@@ -86,7 +86,8 @@ static void put_address(struct qp *qp, const struct ibv_ah *ah, uint32_t qpn, ui
 	qp->entry->ud.qkey = qkey;
 }
 
-static struct shca_send_entry *put_remote(struct shca_send_entry *entry, uint32_t key, uint64_t addr)
+static struct shca_send_entry *put_remote(struct shca_send_entry *entry, uint32_t key,
+					  uint64_t addr)
 {
 	entry->remote.key = key;
 	entry->remote.addr = addr;
@@ -244,7 +245,8 @@ static void wr_read(struct ibv_qp_ex *ex, uint32_t key, uint64_t addr)
 static void wr_cmp_swap(struct ibv_qp_ex *ex, uint32_t key, uint64_t addr, uint64_t compare,
 			uint64_t swap)
 {
-	struct shca_send_entry *entry = put_remote(wr_begin(ex, IBV_WR_ATOMIC_CMP_AND_SWP), key, addr);
+	struct shca_send_entry *entry = put_remote(wr_begin(ex, IBV_WR_ATOMIC_CMP_AND_SWP), key,
+						   addr);
 
 	entry->remote.compare_add = compare;
 	entry->remote.swap = swap;
@@ -281,7 +283,8 @@ static void wr_set_inline(struct ibv_qp_ex *ex, void *bytes, size_t length)
 	add_inline((struct qp *)ex, bytes, length);
 }
 
-static void wr_set_inline_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_data_buf *pieces)
+static void wr_set_inline_list(struct ibv_qp_ex *ex, size_t count,
+			       const struct ibv_data_buf *pieces)
 {
 	for (size_t i = 0; i < count; i++)
 		add_inline((struct qp *)ex, pieces[i].addr, pieces[i].length);
@@ -289,7 +292,9 @@ static void wr_set_inline_list(struct ibv_qp_ex *ex, size_t count, const struct 
 
 int send_builders(struct ibv_qp_ex *ex, enum ibv_qp_type type, uint64_t wanted)
 {
-	if (wanted & ~(uint64_t)(type == IBV_QPT_RC ? OPS_RC : type == IBV_QPT_UC ? OPS_UC : OPS_UD))
+	uint64_t offered = type == IBV_QPT_RC ? OPS_RC : type == IBV_QPT_UC ? OPS_UC : OPS_UD;
+
+	if (wanted & ~offered)
 		return EOPNOTSUPP;
 	ex->wr_start = wr_start;
 	ex->wr_complete = wr_complete;

@@ -114,58 +114,63 @@ void verbs_set_ops(struct verbs_context *context, void *const ops[VERBS_NR_OPS])
  * The library fills a command in and sends it. It wants room for that, and for the
  * response, which may go on with a driver's own part. These two macros give it.
  */
-#define VERBS_COMMAND_SIZE(name) (sizeof(struct ib_uverbs_cmd_hdr) + sizeof(struct ib_uverbs_##name))
+#define VERBS_COMMAND_SIZE(name) \
+	(sizeof(struct ib_uverbs_cmd_hdr) + sizeof(struct ib_uverbs_##name))
 #define VERBS_COMMAND(name) \
 	(uint64_t[(VERBS_COMMAND_SIZE(name) + 7) / 8]) {}, VERBS_COMMAND_SIZE(name)
 #define VERBS_RESPONSE(name) \
 	&(struct ib_uverbs_##name##_resp) {}, sizeof(struct ib_uverbs_##name##_resp)
 
-#define COMMAND		void *command, size_t command_size
-#define RESPONSE	void *response, size_t response_size
-
-int ibv_cmd_get_context(struct verbs_context *context, COMMAND, RESPONSE);
+int ibv_cmd_get_context(struct verbs_context *context, void *cmd, size_t cmd_size, void *resp,
+			size_t resp_size);
 int ibv_cmd_query_device_any(struct ibv_context *context,
 			     const struct ibv_query_device_ex_input *input,
 			     struct ibv_device_attr_ex *attr, size_t attr_size, void *response,
 			     size_t *response_size);
 int ibv_cmd_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr,
-		       COMMAND);
+		       void *cmd, size_t cmd_size);
 
-int ibv_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd, COMMAND, RESPONSE);
+int ibv_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd, void *cmd, size_t cmd_size,
+		     void *resp, size_t resp_size);
 int ibv_cmd_dealloc_pd(struct ibv_pd *pd);
-int ibv_cmd_create_ah(struct ibv_pd *pd, struct ibv_ah *ah, struct ibv_ah_attr *attr, RESPONSE);
+int ibv_cmd_create_ah(struct ibv_pd *pd, struct ibv_ah *ah, struct ibv_ah_attr *attr, void *resp,
+		      size_t resp_size);
 int ibv_cmd_destroy_ah(struct ibv_ah *ah);
 
 int ibv_cmd_reg_mr(struct ibv_pd *pd, void *start, size_t length, uint64_t iova, int access,
-		   struct verbs_mr *mr, COMMAND, RESPONSE);
+		   struct verbs_mr *mr, void *cmd, size_t cmd_size, void *resp, size_t resp_size);
 int ibv_cmd_rereg_mr(struct verbs_mr *mr, uint32_t flags, void *start, size_t length, uint64_t iova,
-		     int access, struct ibv_pd *pd, COMMAND, RESPONSE);
+		     int access, struct ibv_pd *pd, void *cmd, size_t cmd_size, void *resp,
+		     size_t resp_size);
 int ibv_cmd_dereg_mr(struct verbs_mr *mr);
-int ibv_cmd_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw *mw, COMMAND, RESPONSE);
+int ibv_cmd_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw *mw, void *cmd,
+		     size_t cmd_size, void *resp, size_t resp_size);
 int ibv_cmd_dealloc_mw(struct ibv_mw *mw);
 
 int ibv_cmd_create_cq(struct ibv_context *context, int entries, struct ibv_comp_channel *channel,
-		      int vector, struct ibv_cq *cq, COMMAND, RESPONSE);
-int ibv_cmd_resize_cq(struct ibv_cq *cq, int entries, COMMAND, RESPONSE);
+		      int vector, struct ibv_cq *cq, void *cmd, size_t cmd_size, void *resp,
+		      size_t resp_size);
+int ibv_cmd_resize_cq(struct ibv_cq *cq, int entries, void *cmd, size_t cmd_size, void *resp,
+		      size_t resp_size);
 int ibv_cmd_destroy_cq(struct ibv_cq *cq);
 
 int ibv_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq *srq, struct ibv_srq_init_attr *init,
-		       COMMAND, RESPONSE);
-int ibv_cmd_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask, COMMAND);
-int ibv_cmd_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, COMMAND);
+		       void *cmd, size_t cmd_size, void *resp, size_t resp_size);
+int ibv_cmd_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask, void *cmd,
+		       size_t cmd_size);
+int ibv_cmd_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, void *cmd, size_t cmd_size);
 int ibv_cmd_destroy_srq(struct ibv_srq *srq);
 
 int ibv_cmd_create_qp_ex(struct ibv_context *context, struct verbs_qp *qp,
-			 struct ibv_qp_init_attr_ex *init, COMMAND, RESPONSE);
-int ibv_cmd_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, COMMAND);
+			 struct ibv_qp_init_attr_ex *init, void *cmd, size_t cmd_size, void *resp,
+			 size_t resp_size);
+int ibv_cmd_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, void *cmd,
+		      size_t cmd_size);
 int ibv_cmd_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
-		     struct ibv_qp_init_attr *init, COMMAND);
+		     struct ibv_qp_init_attr *init, void *cmd, size_t cmd_size);
 int ibv_cmd_destroy_qp(struct ibv_qp *qp);
 int ibv_cmd_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 int ibv_cmd_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
 int ibv_cmd_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid);
-
-#undef COMMAND
-#undef RESPONSE
 
 #endif

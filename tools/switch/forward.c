@@ -43,8 +43,8 @@ static bool send_out(struct fabric *fabric, const struct packet *packet, unsigne
 
 static uint8_t port_towards(const struct fabric *fabric, uint16_t lid)
 {
-	return lid < UNICAST_LIDS && lid <= be16toh(fabric->set.unicast_top) ? fabric->unicast[lid] :
-									       NO_PORT;
+	return lid < UNICAST_LIDS && lid <= be16toh(fabric->set.unicast_top) ?
+	       fabric->unicast[lid] : NO_PORT;
 }
 
 static void set_lids(struct packet *packet, uint16_t slid, uint16_t dlid)
@@ -94,7 +94,8 @@ static void serve(struct fabric *fabric, struct packet *packet)
 	else if (mad->class_version != 1)
 		respond(fabric, packet, STATUS_BAD_VERSION);
 	else
-		respond(fabric, packet, smp ? sma_answer(fabric, mad, packet->in) : pma_answer(fabric, mad));
+		respond(fabric, packet,
+			smp ? sma_answer(fabric, mad, packet->in) : pma_answer(fabric, mad));
 }
 
 /* At hop 0, a route that came this far by LID starts or ends its directed part. */
@@ -129,7 +130,8 @@ static void follow_route(struct fabric *fabric, struct packet *packet)
 	send_out(fabric, packet, out);
 }
 
-static void forward_multicast(struct fabric *fabric, const struct packet *packet, unsigned int group)
+static void forward_multicast(struct fabric *fabric, const struct packet *packet,
+			      unsigned int group)
 {
 	if (group >= MULTICAST_LIDS || is_management(packet)) {
 		misroute(fabric, packet);
@@ -236,10 +238,12 @@ void trap_send(struct fabric *fabric)
 				    htobe16(lid), 0, htobe16(lid) },
 		},
 	};
-	struct packet packet = { .frame = (uint8_t *)&trap, .size = sizeof(trap), .lrh = &trap.lrh };
+	struct packet packet = { .frame = (uint8_t *)&trap, .size = sizeof(trap),
+				 .lrh = &trap.lrh };
 
 	if (!sm_lid)
 		return;
 	set_lids(&packet, lid, sm_lid);
-	send_out(fabric, &packet, fabric_sm_lid(fabric) ? port_towards(fabric, sm_lid) : fabric->sm_port);
+	send_out(fabric, &packet,
+		 fabric_sm_lid(fabric) ? port_towards(fabric, sm_lid) : fabric->sm_port);
 }

@@ -8,7 +8,8 @@
 static const uint8_t everyone[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 
 #define for_each_port(fabric, port) \
-	for (struct port *port = &(fabric)->ports[1]; port <= &(fabric)->ports[(fabric)->nr_ports]; port++)
+	for (struct port *port = &(fabric)->ports[1]; \
+	     (port) <= &(fabric)->ports[(fabric)->nr_ports]; (port)++)
 
 void fabric_start(struct fabric *fabric)
 {
@@ -106,7 +107,8 @@ static struct port *port_for(struct fabric *fabric, const struct shca_hello *hel
 	return best;
 }
 
-static void hello_receive(struct fabric *fabric, const uint8_t *from, const struct shca_hello *hello)
+static void hello_receive(struct fabric *fabric, const uint8_t *from,
+			  const struct shca_hello *hello)
 {
 	struct port *port = port_of(fabric, from);
 

@@ -146,8 +146,8 @@ static bool receive_frame(struct fabric *fabric)
 	} __packed buffer;
 	struct sockaddr_ll from;
 	socklen_t from_size = sizeof(from);
-	ssize_t size = recvfrom(sock, &buffer, sizeof(buffer), MSG_DONTWAIT, (struct sockaddr *)&from,
-				&from_size);
+	ssize_t size = recvfrom(sock, &buffer, sizeof(buffer), MSG_DONTWAIT,
+				(struct sockaddr *)&from, &from_size);
 
 	if (size < 0 && errno != EAGAIN && errno != ENETDOWN && errno != EINTR)
 		err(EXIT_FAILURE, "%s", netdev);
@@ -177,7 +177,7 @@ static void serve(struct fabric *fabric)
 	}
 }
 
-static void usage(int status)
+static void help(int status)
 {
 	fprintf(status ? stderr : stdout,
 		"usage: shca-switch [--ports N] NETDEV\n"
@@ -200,13 +200,13 @@ static uint8_t parse_options(int argc, char **argv)
 
 	while ((option = getopt_long(argc, argv, "p:h", options, NULL)) != -1) {
 		if (option != 'p')
-			usage(option == 'h' ? EXIT_SUCCESS : 2);
+			help(option == 'h' ? EXIT_SUCCESS : 2);
 		ports = strtol(optarg, &end, 10);
-		if (end[strspn(end, " \n")] || ports < 1 || ports > MAX_PORTS)
+		if (end[strspn(end, "\n ")] || ports < 1 || ports > MAX_PORTS)
 			errx(2, "--ports takes a number from 1 to %d, not '%s'", MAX_PORTS, optarg);
 	}
 	if (optind != argc - 1)
-		usage(2);
+		help(2);
 	netdev = argv[optind];
 	return ports;
 }

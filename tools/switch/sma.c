@@ -89,7 +89,8 @@ static uint8_t mkey_protection(const struct fabric *fabric)
 	return fabric->ports[0].set.protection_and_lmc >> MKEY_PROTECTION_SHIFT;
 }
 
-static void port_info_get(const struct fabric *fabric, const struct port *port, struct port_info *info)
+static void port_info_get(const struct fabric *fabric, const struct port *port,
+			  struct port_info *info)
 {
 	uint8_t phys = port->disabled ? PHYS_DISABLED :
 		       port->state == PORT_DOWN ? PHYS_POLLING : PHYS_LINK_UP;
@@ -171,7 +172,8 @@ static int multicast_table(struct fabric *fabric, struct mad *mad, const struct 
 {
 	uint32_t block = be32toh(mad->modifier) & 0x1ff, position = be32toh(mad->modifier) >> 28;
 
-	if (block >= MULTICAST_LIDS / MASKS_PER_BLOCK || position > fabric->nr_ports / PORTS_PER_MASK)
+	if (block >= MULTICAST_LIDS / MASKS_PER_BLOCK ||
+	    position > fabric->nr_ports / PORTS_PER_MASK)
 		return STATUS_BAD_VALUE;
 	for (int i = 0; i < MASKS_PER_BLOCK; i++) {
 		uint16_t *mask = &fabric->multicast[block * MASKS_PER_BLOCK + i][position];

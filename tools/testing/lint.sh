@@ -36,7 +36,8 @@ kbuild() {
 	done
 }
 
-mapfile -t c_files < <(files -name '*.[ch]' ! -name trace.h)
+mapfile -t c_files < <(files -name '*.[ch]' ! -name trace.h \( ! -path 'tools/*' -o -path '*/modules/*' \))
+mapfile -t user_files < <(files -name '*.[ch]' -path 'tools/*' ! -path '*/modules/*')
 mapfile -t trace_files < <(files -name trace.h)
 mapfile -t kernel_files < <(files -name '*.[ch]' \( -path 'drivers/*' -o -path 'include/*' \))
 mapfile -t shell_files < <(files -exec grep -qE '^#!/bin/(ba|busybox )?sh' {} \; -print)
@@ -46,6 +47,9 @@ mapfile -t python_source < <(files -name '*.py' ! -name 'test_*')
 check checkpatch perl "$scripts/checkpatch.pl" --file "${c_files[@]}"
 check "checkpatch, with the layout that tracepoints have" perl "$scripts/checkpatch.pl" \
 	--ignore OPEN_ENDED_LINE,PARENTHESIS_ALIGNMENT --file "${trace_files[@]}"
+check "checkpatch, less the advice that needs the kernel's library" perl "$scripts/checkpatch.pl" \
+	--ignore BIT_MACRO,CAMELCASE,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH \
+	--ignore STRCPY,USE_NEGATIVE_ERRNO --file "${user_files[@]}"
 check "W=1 and sparse" kbuild W=1 C=1
 check kernel-doc "$kdir/scripts/kernel-doc" -none -Wall "${kernel_files[@]}"
 check shellcheck shellcheck "${shell_files[@]}"

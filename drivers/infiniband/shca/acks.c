@@ -189,7 +189,8 @@ bool shca_req_is_waiting(const struct shca_qp *qp)
 ktime_t shca_req_alarm(struct shca_qp *qp)
 {
 	struct shca_requester *req = &qp->req;
-	u8 exponent = max(qp->attr.timeout, SHCA_TIMEOUT_MIN) + min(req->timeouts, SHCA_BACKOFF_MAX);
+	u8 exponent = max(qp->attr.timeout, SHCA_TIMEOUT_MIN) +
+		      min(req->timeouts, SHCA_BACKOFF_MAX);
 
 	if (req->resume || req->unacked == req->fresh || !qp->attr.timeout)
 		return req->resume;

@@ -47,7 +47,7 @@
 	C(SEQUENCE_NAK, "sequence_nak", "The peer missed a packet.") \
 	C(RNR_NAK, "rnr_nak", "The peer had no receive posted.") \
 	C(FATAL_NAK, "fatal_nak", "The peer refused a request for good.") \
-	C(ACK_TIMEOUT, "ack_timeout", "No acknowledgement came in time.") \
+	C(ACK_TIMEOUT, "ack_timeout", "No ACK came in time.") \
 	C(RETRIES_EXCEEDED, "retries_exceeded", "A QP used up its retries or RNR retries.") \
 	C(BAD_SEND, "bad_send", "A send has a bad opcode, length, key, range or address.") \
 	/* This host is at fault. */ \

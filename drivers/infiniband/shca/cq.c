@@ -53,13 +53,13 @@ static u32 shca_cq_used(struct shca_cq *cq)
 	return cq->head - smp_load_acquire(&cq->ring.header->tail);
 }
 
+/* The CQ is locked. */
 static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bool solicited)
 {
 	u32 wakes = SHCA_RING_ARM_ANY | (solicited || wc->status ? SHCA_RING_ARM_SOLICITED : 0);
 	struct shca_ring_header *header;
 	void *slot;
 
-	guard(spinlock_irqsave)(&cq->lock);
 	if (cq->overrun || shca_cq_used(cq) >= cq->ring.slots) {
 		if (!cq->overrun)
 			shca_cq_raise(cq, SHCA_CQ_FAILED);
@@ -88,9 +88,15 @@ static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bo
 /* A CQ that overruns stays broken, and breaks each QP that then uses it: IBA 11.6.3.2. */
 void shca_complete(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited)
 {
+	unsigned long flags;
+	bool pushed;
+
 	wc->qp = qp->ib;
 	wc->port_num = SHCA_PORT;
-	if (shca_cq_push(cq, wc, qp->entry.number, solicited))
+	spin_lock_irqsave(&cq->lock, flags);
+	pushed = shca_cq_push(cq, wc, qp->entry.number, solicited);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	if (pushed)
 		return;
 	shca_qp_fault(qp, SHCA_CQ_OVERRUN);
 	if (qp->state != IB_QPS_ERR) {
@@ -102,11 +108,12 @@ void shca_complete(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, boo
 /* Take out the completions of @qp, whose address the kernel's consumers would follow. */
 void shca_cq_forget(struct shca_cq *cq, const struct ib_qp *qp)
 {
+	unsigned long flags;
 	u32 from, to;
 
-	guard(spinlock_irqsave)(&cq->lock);
-	if (cq->queues->shared)
+	if (cq->ib.uobject)
 		return;
+	spin_lock_irqsave(&cq->lock, flags);
 	for (from = cq->head, to = from; from != cq->ring.header->tail;) {
 		struct ib_wc *wc = shca_ring_slot(&cq->ring, --from);
 
@@ -114,27 +121,34 @@ void shca_cq_forget(struct shca_cq *cq, const struct ib_qp *qp)
 			*(struct ib_wc *)shca_ring_slot(&cq->ring, --to) = *wc;
 	}
 	cq->ring.header->tail = to;
+	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
 static int shca_poll_cq(struct ib_cq *ib, int wanted, struct ib_wc *wc)
 {
 	struct shca_cq *cq = to_shca_cq(ib);
+	unsigned long flags;
 	int polled;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	for (polled = 0; polled < wanted && shca_cq_used(cq); polled++)
 		wc[polled] = *(struct ib_wc *)shca_ring_slot(&cq->ring, cq->ring.header->tail++);
+	spin_unlock_irqrestore(&cq->lock, flags);
 	return polled;
 }
 
-static int shca_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags flags)
+static int shca_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags how)
 {
 	struct shca_cq *cq = to_shca_cq(ib);
+	unsigned long flags;
+	bool missed;
 
-	guard(spinlock_irqsave)(&cq->lock);
-	cq->ring.header->flags |= flags & IB_CQ_SOLICITED ? SHCA_RING_ARM_SOLICITED :
-							    SHCA_RING_ARM_ANY;
-	return flags & IB_CQ_REPORT_MISSED_EVENTS && shca_cq_used(cq);
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->ring.header->flags |= how & IB_CQ_SOLICITED ? SHCA_RING_ARM_SOLICITED :
+							  SHCA_RING_ARM_ANY;
+	missed = how & IB_CQ_REPORT_MISSED_EVENTS && shca_cq_used(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return missed;
 }
 
 static struct shca_queues *shca_cq_ring(struct shca_ring *ring, u32 entries, struct ib_udata *udata)
@@ -171,10 +185,8 @@ static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 /* Move to @ring, and leave the old memory in @queues. The provider does not poll meanwhile. */
 static int shca_cq_move(struct shca_cq *cq, struct shca_ring *ring, struct shca_queues **queues)
 {
-	u32 used, index;
+	u32 used = shca_cq_used(cq), index;
 
-	guard(spinlock_irqsave)(&cq->lock);
-	used = shca_cq_used(cq);
 	if (used > min(ring->slots, cq->ring.slots))
 		return -EINVAL;
 	for (index = cq->head - used; index != cq->head; index++)
@@ -190,6 +202,7 @@ static int shca_cq_move(struct shca_cq *cq, struct shca_ring *ring, struct shca_
 
 static int shca_resize_cq(struct ib_cq *ib, int entries, struct ib_udata *udata)
 {
+	struct shca_cq *cq = to_shca_cq(ib);
 	struct shca_queues *queues;
 	struct shca_ring ring;
 	int err;
@@ -197,7 +210,9 @@ static int shca_resize_cq(struct ib_cq *ib, int entries, struct ib_udata *udata)
 	queues = shca_cq_ring(&ring, entries, udata);
 	if (IS_ERR(queues))
 		return PTR_ERR(queues);
-	err = shca_cq_move(to_shca_cq(ib), &ring, &queues);
+	spin_lock_irq(&cq->lock);
+	err = shca_cq_move(cq, &ring, &queues);
+	spin_unlock_irq(&cq->lock);
 	shca_queues_destroy(queues);
 	return err;
 }

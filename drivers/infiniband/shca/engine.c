@@ -138,11 +138,11 @@ static bool shca_are_paired(const struct shca_qp *a, const struct shca_qp *b)
 	       a->attr.mtu_shift == b->attr.mtu_shift && shca_port_passes(a->dev, false);
 }
 
-/* Only a guess, since it is made without the lock. */
 static struct shca_qp *shca_likely_peer(struct shca_qp *qp)
 {
 	struct shca_qp *peer;
 
+	/* Only a guess, since it is made without the lock. */
 	if (qp->transport == SHCA_UD || !data_race(shca_path_is_local(qp->dev, &qp->attr.path)))
 		return NULL;
 	peer = shca_qp_find(qp->dev, READ_ONCE(qp->attr.dest_qpn));
@@ -158,8 +158,10 @@ static bool shca_turn(struct shca_qp *qp)
 	guard(rcu)();
 	peer = shca_likely_peer(qp);
 	if (!peer) {
-		guard(spinlock)(&qp->lock);
-		return shca_turn_alone(qp) >= SHCA_BUDGET;
+		spin_lock(&qp->lock);
+		spent = shca_turn_alone(qp);
+		spin_unlock(&qp->lock);
+		return spent >= SHCA_BUDGET;
 	}
 	spin_lock(&min(qp, peer)->lock);
 	spin_lock_nested(&max(qp, peer)->lock, SINGLE_DEPTH_NESTING);

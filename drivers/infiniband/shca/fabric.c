@@ -9,7 +9,7 @@
 #include "shca.h"
 
 /* An xarray's value holds a MAC. */
-static_assert(BITS_PER_XA_VALUE >= ETH_ALEN * BITS_PER_BYTE);
+static_assert(BITS_PER_XA_VALUE >= 48);
 
 #define SHCA_BROADCAST	GENMASK_ULL(47, 0)
 
@@ -146,7 +146,6 @@ static bool shca_link_heard(struct shca_dev *dev, const struct shca_link *link, 
 	struct shca_fabric *fabric = &dev->fabric;
 	const struct shca_link *old = &fabric->link;
 
-	guard(spinlock_irqsave)(&dev->port.lock);
 	if (!link->switch_guid || (old->switch_guid && old->switch_guid != link->switch_guid))
 		return false;
 	if (link->run == old->run && (link->epoch != old->epoch || link->port != old->port))
@@ -165,7 +164,6 @@ static bool shca_route_heard(struct shca_dev *dev, const struct shca_route *rout
 	struct shca_fabric *fabric = &dev->fabric;
 	u16 lid = be16_to_cpu(route->lid);
 
-	guard(spinlock_irqsave)(&dev->port.lock);
 	if (dev->port.state == IB_PORT_DOWN || from != fabric->switch_mac ||
 	    lid >= SHCA_LID_MULTICAST || !is_valid_ether_addr(route->mac))
 		return false;
@@ -175,7 +173,8 @@ static bool shca_route_heard(struct shca_dev *dev, const struct shca_route *rout
 	return true;
 }
 
-static bool shca_control_receive(struct shca_dev *dev, const struct sk_buff *skb, u8 kind)
+/* The port is locked. */
+static bool shca_control_heard(struct shca_dev *dev, const struct sk_buff *skb, u8 kind)
 {
 	u64 from = ether_addr_to_u64(eth_hdr(skb)->h_source);
 	struct shca_route route __aligned(2);
@@ -194,6 +193,16 @@ static bool shca_control_receive(struct shca_dev *dev, const struct sk_buff *skb
 	default:
 		return false;
 	}
+}
+
+static void shca_control_receive(struct shca_dev *dev, const struct sk_buff *skb, u8 kind)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&dev->port.lock, flags);
+	if (!shca_control_heard(dev, skb, kind))
+		shca_fault(dev, 0, SHCA_BAD_CONTROL);
+	spin_unlock_irqrestore(&dev->port.lock, flags);
 }
 
 static bool shca_frame_is_ours(const struct shca_dev *dev, const struct sk_buff *skb)
@@ -216,8 +225,8 @@ static int shca_frame_receive(struct sk_buff *skb, struct net_device *netdev,
 		shca_fault(dev, 0, SHCA_BAD_HEADER);
 	else if (frame.kind == SHCA_FRAME_PACKET)
 		shca_ib_receive(dev, skb);
-	else if (!shca_control_receive(dev, skb, frame.kind))
-		shca_fault(dev, 0, SHCA_BAD_CONTROL);
+	else
+		shca_control_receive(dev, skb, frame.kind);
 out:
 	consume_skb(skb);
 	return NET_RX_SUCCESS;
@@ -228,8 +237,9 @@ void shca_fabric_changed(struct shca_dev *dev)
 {
 	struct net_device *netdev = dev->netdev;
 	enum ib_mtu mtu = ib_mtu_int_to_enum((int)READ_ONCE(netdev->mtu) - SHCA_FRAME_OVERHEAD);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&dev->port.lock);
+	spin_lock_irqsave(&dev->port.lock, flags);
 	if (!netif_running(netdev) || !netif_carrier_ok(netdev))
 		shca_link_lose(dev);
 	if (mtu != dev->port.max_mtu) {
@@ -237,6 +247,7 @@ void shca_fabric_changed(struct shca_dev *dev)
 		shca_fabric_restart(dev);
 	}
 	shca_hello_soon(dev);
+	spin_unlock_irqrestore(&dev->port.lock, flags);
 }
 
 static void shca_hear(struct shca_dev *dev, struct packet_type *type, struct net_device *netdev)

@@ -15,16 +15,16 @@ static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 	const struct shca_path *path = &packet->path;
 	bool multicast = shca_lid_is_multicast(path->dlid), management = packet->hdr.qpn == 0;
 	u32 length = shca_wire_total(&packet->hdr), link_size = shca_link_size(path);
+	u32 outer = sizeof(struct shca_frame) + link_size;
 	struct shca_dev *dev = tx->qp->dev;
 	struct net_device *netdev = dev->netdev;
 	struct sk_buff *skb;
 
-	if (sizeof(struct shca_frame) + link_size + length > READ_ONCE(netdev->mtu)) {
+	if (outer + length > READ_ONCE(netdev->mtu)) {
 		shca_qp_fault(tx->qp, SHCA_TOO_BIG);
 		return 0;
 	}
-	skb = shca_tx_build(packet, LL_RESERVED_SPACE(netdev) + sizeof(struct shca_frame) + link_size,
-			    netdev->needed_tailroom);
+	skb = shca_tx_build(packet, LL_RESERVED_SPACE(netdev) + outer, netdev->needed_tailroom);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
 	shca_link_put(path, management, length, __skb_push(skb, link_size));
@@ -41,18 +41,18 @@ static enum shca_counter shca_ib_admit(struct shca_dev *dev, const struct shca_p
 				       bool management)
 {
 	const struct shca_path *path = &packet->path;
+	const union ib_gid *dgid = (const union ib_gid *)path->dgid;
 	bool ours;
 
 	if (READ_ONCE(dev->port.state) < (management ? IB_PORT_INIT : IB_PORT_ARMED))
 		return SHCA_PORT_INACTIVE;
-	if (management != (packet->hdr.qpn == 0))
+	if (management != !packet->hdr.qpn)
 		return SHCA_WRONG_DESTINATION;
 	if (path->dlid >= SHCA_LID_MULTICAST)
 		ours = management == (path->dlid == SHCA_LID_PERMISSIVE);
 	else
 		ours = shca_port_has_lid(&dev->port, path->dlid) &&
-		       (!path->global ||
-			((const union ib_gid *)path->dgid)->global.interface_id == dev->ib.node_guid);
+		       (!path->global || dgid->global.interface_id == dev->ib.node_guid);
 	return ours ? SHCA_OK : SHCA_WRONG_DESTINATION;
 }
 
@@ -68,7 +68,8 @@ void shca_ib_receive(struct shca_dev *dev, const struct sk_buff *skb)
 	skb_copy_bits(skb, at, headers, min(available, sizeof(headers)));
 	reason = shca_link_get(&packet.path, &management, &length, headers, available);
 	if (!reason) {
-		if (!shca_packet_parse(dev, &packet, skb, at + shca_link_size(&packet.path), length))
+		at += shca_link_size(&packet.path);
+		if (!shca_packet_parse(dev, &packet, skb, at, length))
 			return;
 		reason = shca_ib_admit(dev, &packet, management);
 	}

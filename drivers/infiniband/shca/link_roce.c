@@ -191,7 +191,8 @@ static enum shca_counter shca_roce_unwrap(struct sk_buff *skb, struct shca_path 
 		return SHCA_BAD_LENGTH;
 	*length = skb->len - sizeof(struct udphdr) - SHCA_ICRC_SIZE;
 	skb_copy_bits(skb, skb->len - sizeof(icrc), &icrc, sizeof(icrc));
-	if (icrc != shca_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr), *length))
+	if (icrc != shca_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr),
+			      *length))
 		return SHCA_BAD_ICRC;
 
 	*path = (struct shca_path) {
@@ -246,8 +247,9 @@ static int shca_roce_listen(struct shca_dev *dev, const union ib_gid *group, boo
 static void shca_roce_changed(struct shca_dev *dev)
 {
 	struct net_device *netdev = dev->netdev;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&dev->port.lock);
+	spin_lock_irqsave(&dev->port.lock, flags);
 	WRITE_ONCE(dev->port.max_mtu, iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256);
 	if (!netif_running(netdev))
 		shca_port_move(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_DISABLED);
@@ -255,6 +257,7 @@ static void shca_roce_changed(struct shca_dev *dev)
 		shca_port_move(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING);
 	else
 		shca_port_move(dev, IB_PORT_ACTIVE, IB_PORT_PHYS_STATE_LINK_UP);
+	spin_unlock_irqrestore(&dev->port.lock, flags);
 }
 
 /* The core holds a GID's interface until an RCU grace period after the GID is deleted. */
@@ -271,7 +274,9 @@ static int shca_add_gid(const struct ib_gid_attr *attr, void **context)
 
 static int shca_del_gid(const struct ib_gid_attr *attr, void **context)
 {
-	shca_door_put(rcu_replace_pointer(to_shca_dev(attr->device)->doors[attr->index], NULL, true));
+	struct shca_dev *dev = to_shca_dev(attr->device);
+
+	shca_door_put(rcu_replace_pointer(dev->doors[attr->index], NULL, true));
 	return 0;
 }
 

@@ -31,7 +31,7 @@ static bool shca_region_allows(const struct shca_region *region, const struct sh
 
 /* The caller knows that the SGEs hold @length bytes from @offset on, and that is not none. */
 static bool shca_span_open(struct shca_span *span, const struct shca_mem *mem, u32 offset,
-			   u32 length) __cond_acquires(&span->region->lock)
+			   u32 length)
 {
 	const struct shca_sge *sge = mem->sge;
 	struct shca_region *region;
@@ -51,14 +51,19 @@ static bool shca_span_open(struct shca_span *span, const struct shca_mem *mem, u
 		read_unlock(&region->lock);
 		return false;
 	}
-	*span = (struct shca_span) { region, sge->addr + offset, min(length, sge->length - offset) };
+	/* Sparse cannot follow a lock that only some spans hold. */
+	__release(&region->lock);
+	length = min(length, sge->length - offset);
+	*span = (struct shca_span) { region, sge->addr + offset, length };
 	return true;
 }
 
-static void shca_span_close(const struct shca_span *span) __releases(&span->region->lock)
+static void shca_span_close(const struct shca_span *span)
 {
-	if (span->region)
-		read_unlock(&span->region->lock);
+	if (!span->region)
+		return;
+	__acquire(&span->region->lock);
+	read_unlock(&span->region->lock);
 }
 
 /* Where the byte at @offset is. Cuts @length down to what follows it in one piece. */

@@ -32,6 +32,7 @@ struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type t
 {
 	struct shca_dev *dev = to_shca_dev(pd->device);
 	struct shca_region *region;
+	unsigned long flags;
 	int err;
 
 	err = shca_take(dev, shca_region_resource(type));
@@ -50,9 +51,10 @@ struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type t
 		return ERR_PTR(err);
 	}
 
-	guard(write_lock_irqsave)(&region->lock);
+	write_lock_irqsave(&region->lock, flags);
 	region->key = region->entry.number << 8 | get_random_u8();
 	region->pd = pd;
+	write_unlock_irqrestore(&region->lock, flags);
 	return region;
 }
 
@@ -87,12 +89,17 @@ static struct shca_mr *shca_mr_create(struct ib_pd *pd, enum shca_region_type ty
 /* Windows borrow an MR's pages and rely on its rights, so it cannot change under them. */
 static int shca_region_hand_over(struct shca_region *region, const struct ib_pd *pd, u32 access)
 {
-	guard(write_lock_irqsave)(&region->lock);
-	if (atomic_read(&region->windows))
-		return -EBUSY;
-	region->pd = pd;
-	region->access = access;
-	return 0;
+	unsigned long flags;
+	bool lent;
+
+	write_lock_irqsave(&region->lock, flags);
+	lent = atomic_read(&region->windows);
+	if (!lent) {
+		region->pd = pd;
+		region->access = access;
+	}
+	write_unlock_irqrestore(&region->lock, flags);
+	return lent ? -EBUSY : 0;
 }
 
 static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
@@ -114,12 +121,14 @@ static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 static struct ib_mr *shca_mr_enable(struct shca_mr *mr, u64 iova, u64 length, u32 access)
 {
 	struct shca_region *region = mr->region;
+	unsigned long flags;
 
-	guard(write_lock_irqsave)(&region->lock);
+	write_lock_irqsave(&region->lock, flags);
 	region->iova = iova;
 	region->length = length;
 	region->access = access;
 	region->valid = true;
+	write_unlock_irqrestore(&region->lock, flags);
 	return &mr->ib;
 }
 
@@ -248,18 +257,15 @@ static int shca_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
 	return mapped;
 }
 
-bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
+static bool shca_region_register(struct shca_qp *qp, struct shca_region *region,
+				 const struct shca_send_entry *entry)
 {
-	struct shca_region *region = shca_region_find(qp->dev, entry->bind.key);
-	const struct shca_staging *staging;
+	const struct shca_staging *staging = region->staging;
 
-	if (!region || region->type != SHCA_REGION_FAST)
-		return false;
-	guard(write_lock)(&region->lock);
 	if (region->pd != qp->pd || region->valid || entry->bind.new_key >> 8 != region->key >> 8)
 		return false;
-	staging = region->staging;
-	if (size_add(staging->skew, entry->bind.length) > (u64)staging->count << staging->page_shift)
+	if (size_add(staging->skew, entry->bind.length) >
+	    (u64)staging->count << staging->page_shift)
 		return false;
 
 	memcpy(region->pages, staging->pages, flex_array_size(staging, pages, staging->count));
@@ -273,20 +279,41 @@ bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
 	return true;
 }
 
+bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
+{
+	struct shca_region *region = shca_region_find(qp->dev, entry->bind.key);
+	bool done;
+
+	if (!region || region->type != SHCA_REGION_FAST)
+		return false;
+	write_lock(&region->lock);
+	done = shca_region_register(qp, region, entry);
+	write_unlock(&region->lock);
+	return done;
+}
+
 /* Its owner may invalidate what is free already, whatever the key's low byte. */
+static bool shca_may_invalidate(const struct shca_qp *qp, const struct shca_region *region, u32 key,
+				bool remote)
+{
+	if (region->pd != qp->pd || (region->key != key && (remote || region->valid)))
+		return false;
+	return !region->mr || !remote || region->qpn == qp->entry.number;
+}
+
 bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
 {
 	struct shca_region *region = shca_region_find(qp->dev, key);
+	bool allowed;
 
 	if (!region || (region->type != SHCA_REGION_FAST && region->type != SHCA_REGION_WINDOW2))
 		return false;
-	guard(write_lock)(&region->lock);
-	if (region->pd != qp->pd || (region->key != key && (remote || region->valid)))
-		return false;
-	if (region->mr && remote && region->qpn != qp->entry.number)
-		return false;
-	shca_mw_unbind(region);
-	return true;
+	write_lock(&region->lock);
+	allowed = shca_may_invalidate(qp, region, key, remote);
+	if (allowed)
+		shca_mw_unbind(region);
+	write_unlock(&region->lock);
+	return allowed;
 }
 
 const struct ib_device_ops shca_mr_ops = {

@@ -16,18 +16,21 @@ static struct shca_region *shca_mr_lend(struct shca_qp *qp, const struct shca_se
 {
 	struct shca_region *mr = shca_region_find(qp->dev, entry->bind.mr_key);
 	u32 needed = IB_ACCESS_MW_BIND;
+	bool allowed;
 
 	if (!mr || mr->type != SHCA_REGION_USER)
 		return NULL;
 	if (entry->bind.access & (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC))
 		needed |= IB_ACCESS_LOCAL_WRITE;
 
-	guard(read_lock)(&mr->lock);
-	if (!mr->valid || mr->key != entry->bind.mr_key || mr->pd != qp->pd ||
-	    needed & ~mr->access || !shca_region_spans(mr, entry->bind.addr, entry->bind.length))
-		return NULL;
-	atomic_inc(&mr->windows);
-	return mr;
+	read_lock(&mr->lock);
+	allowed = mr->valid && mr->key == entry->bind.mr_key && mr->pd == qp->pd &&
+		  !(needed & ~mr->access) &&
+		  shca_region_spans(mr, entry->bind.addr, entry->bind.length);
+	if (allowed)
+		atomic_inc(&mr->windows);
+	read_unlock(&mr->lock);
+	return allowed ? mr : NULL;
 }
 
 /* With no @mr, a type 1 window is left unbound. */
@@ -36,7 +39,6 @@ static bool shca_mw_set(struct shca_qp *qp, struct shca_region *window, struct s
 {
 	bool zero_based = entry->bind.access & IB_ZERO_BASED;
 
-	guard(write_lock)(&window->lock);
 	if (window->pd != qp->pd)
 		return false;
 	if (window->type == SHCA_REGION_WINDOW1 ? zero_based : window->valid || !mr)
@@ -62,6 +64,7 @@ bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry)
 {
 	struct shca_region *window = shca_region_find(qp->dev, entry->bind.key);
 	struct shca_region *mr = NULL;
+	bool bound;
 
 	if (!window || window->type < SHCA_REGION_WINDOW1)
 		return false;
@@ -70,11 +73,12 @@ bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry)
 		if (!mr)
 			return false;
 	}
-	if (shca_mw_set(qp, window, mr, entry))
-		return true;
-	if (mr)
+	write_lock(&window->lock);
+	bound = shca_mw_set(qp, window, mr, entry);
+	write_unlock(&window->lock);
+	if (mr && !bound)
 		atomic_dec(&mr->windows);
-	return false;
+	return bound;
 }
 
 static int shca_alloc_mw(struct ib_mw *ib, struct ib_udata *udata)

@@ -17,7 +17,8 @@ struct shca_pma_field {
 #define SHCA_FIELD(attribute, type, select, field, ...) \
 	{ attribute, select, offsetof(type, field), sizeof_field(type, field), __VA_ARGS__ }
 #define SHCA_BASIC(select, ...) \
-	SHCA_FIELD(IB_PMA_PORT_COUNTERS, struct ib_pma_portcounters, IB_PMA_SEL_##select, __VA_ARGS__)
+	SHCA_FIELD(IB_PMA_PORT_COUNTERS, struct ib_pma_portcounters, IB_PMA_SEL_##select, \
+		   __VA_ARGS__)
 #define SHCA_EXTENDED(select, ...) \
 	SHCA_FIELD(IB_PMA_PORT_COUNTERS_EXT, struct ib_pma_portcounters_ext, \
 		   IB_PMA_SELX_PORT_##select, __VA_ARGS__)
@@ -60,13 +61,14 @@ static u16 shca_pma_counters(struct shca_dev *dev, const struct ib_pma_mad *in, 
 {
 	const struct ib_pma_portcounters *request = (const struct ib_pma_portcounters *)in->data;
 	u64 *cleared = dev->port.pma_cleared;
+	unsigned long flags;
 	int i;
 
 	if (request->port_select != SHCA_PORT)
 		return IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
 	memcpy(data, request, offsetofend(struct ib_pma_portcounters, counter_select));
 
-	guard(spinlock_irqsave)(&dev->port.lock);
+	spin_lock_irqsave(&dev->port.lock, flags);
 	for (i = 0; i < SHCA_PMA_FIELDS; i++) {
 		const struct shca_pma_field *field = &shca_pma_fields[i];
 		__be64 value;
@@ -75,11 +77,14 @@ static u16 shca_pma_counters(struct shca_dev *dev, const struct ib_pma_mad *in, 
 		if (field->attribute != in->mad_hdr.attr_id)
 			continue;
 		total = shca_pma_total(dev, field);
-		if (in->mad_hdr.method == IB_MGMT_METHOD_SET && request->counter_select & field->select)
+		if (in->mad_hdr.method == IB_MGMT_METHOD_SET &&
+		    request->counter_select & field->select)
 			cleared[i] = total;
 		value = cpu_to_be64(min(total - cleared[i], U64_MAX >> (64 - 8 * field->size)));
-		memcpy(data + field->offset, (u8 *)&value + sizeof(value) - field->size, field->size);
+		memcpy(data + field->offset, (u8 *)&value + sizeof(value) - field->size,
+		       field->size);
 	}
+	spin_unlock_irqrestore(&dev->port.lock, flags);
 	return 0;
 }
 

@@ -59,7 +59,7 @@ void shca_qp_reset(struct shca_qp *qp)
 
 	scoped_guard(spinlock_irqsave, &sq->post_lock)
 		shca_ring_reset(&sq->ring);
-	memset(&sq->progress, 0, sizeof(sq->progress));
+	memset_startat(sq, 0, deaf);
 	if (qp->srq)
 		return;
 	scoped_guard(spinlock_irqsave, &qp->rq.lock)

@@ -66,10 +66,8 @@ struct shca_change {
 static int shca_qp_change(struct shca_qp *qp, const struct ib_qp_attr *attr, int mask,
 			  struct shca_change *change)
 {
-	enum ib_qp_state state;
+	enum ib_qp_state state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
 
-	guard(spinlock_bh)(&qp->lock);
-	state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
 	if ((u32)state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask))
 		return -EINVAL;
 	if (change->replies && !qp->resp.replies) {
@@ -114,7 +112,9 @@ static int shca_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 			return -ENOMEM;
 	}
 
+	spin_lock_bh(&qp->lock);
 	err = shca_qp_change(qp, attr, mask, &change);
+	spin_unlock_bh(&qp->lock);
 	kfree(change.replies);
 	/* Whoever has moved a QP to the error state expects to find it flushed. */
 	if (!err && READ_ONCE(qp->state) >= IB_QPS_RTS)
@@ -128,7 +128,7 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	struct shca_qp *qp = to_shca_qp(ib);
 	const struct shca_qp_attr *ours = &qp->attr;
 
-	guard(spinlock_bh)(&qp->lock);
+	spin_lock_bh(&qp->lock);
 	*attr = (struct ib_qp_attr) {
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,
@@ -162,6 +162,7 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		.qp_type = ib->qp_type,
 		.port_num = SHCA_PORT,
 	};
+	spin_unlock_bh(&qp->lock);
 	return 0;
 }
 

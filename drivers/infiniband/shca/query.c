@@ -94,8 +94,9 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 {
 	struct shca_dev *dev = to_shca_dev(device);
 	struct shca_port *port = &dev->port;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&port->lock);
+	spin_lock_irqsave(&port->lock, flags);
 	*attr = (struct ib_port_attr) {
 		.state = port->state,
 		.phys_state = port->phys_state,
@@ -118,6 +119,7 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 		.active_width = IB_WIDTH_4X,
 		.active_speed = IB_SPEED_SDR,
 	};
+	spin_unlock_irqrestore(&port->lock, flags);
 	return 0;
 }
 
@@ -125,11 +127,13 @@ static int shca_modify_port(struct ib_device *device, u32 number, int mask,
 			    struct ib_port_modify *change)
 {
 	struct shca_port *port = &to_shca_dev(device)->port;
+	unsigned long flags;
 
 	if (mask)
 		return -EOPNOTSUPP;
-	guard(spinlock_irqsave)(&port->lock);
+	spin_lock_irqsave(&port->lock, flags);
 	port->caps = (port->caps | change->set_port_cap_mask) & ~change->clr_port_cap_mask;
+	spin_unlock_irqrestore(&port->lock, flags);
 	return 0;
 }
 

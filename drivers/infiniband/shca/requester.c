@@ -81,7 +81,8 @@ static struct shca_wqe *shca_req_begin(struct shca_qp *qp)
 		wqe->status = shca_wqe_prepare(qp, wqe);
 	wqe->psn = qp->req.fresh;
 	if (wqe->op)
-		wqe->psns = qp->transport == SHCA_UD ? 1 : shca_psns(wqe->length, qp->attr.mtu_shift);
+		wqe->psns = qp->transport == SHCA_UD ? 1 :
+			    shca_psns(wqe->length, qp->attr.mtu_shift);
 	sq->started++;
 	return wqe;
 }
@@ -128,7 +129,8 @@ static u32 shca_req_push(struct shca_tx *tx, struct shca_wqe *wqe, struct shca_p
 
 	psns = shca_psns(hdr->length, qp->attr.mtu_shift);
 	hdr->ack_req = qp->transport == SHCA_RC &&
-		       (hdr->op & SHCA_OP_LAST || req->next % SHCA_ACK_EVERY + psns >= SHCA_ACK_EVERY ||
+		       (hdr->op & SHCA_OP_LAST ||
+			req->next % SHCA_ACK_EVERY + psns >= SHCA_ACK_EVERY ||
 			req->next + psns - req->unacked >= req->window);
 	return psns;
 }

@@ -25,14 +25,16 @@ static u32 shca_rq_pop(struct shca_qp *qp, struct shca_rq *rq)
 
 static bool shca_srq_pop(struct shca_qp *qp, struct shca_srq *srq)
 {
+	unsigned long flags;
 	u32 waiting;
 
-	guard(spinlock_irqsave)(&srq->rq.lock);
+	spin_lock_irqsave(&srq->rq.lock, flags);
 	waiting = shca_rq_pop(qp, &srq->rq);
 	if (waiting && waiting <= srq->limit) {
 		srq->limit = 0;
 		schedule_work(&srq->limit_work);
 	}
+	spin_unlock_irqrestore(&srq->rq.lock, flags);
 	return waiting;
 }
 
@@ -127,9 +129,10 @@ static int shca_rq_post(struct shca_rq *rq, const struct ib_recv_wr *wr,
 			const struct ib_recv_wr **bad, bool *doorbell)
 {
 	int err = 0;
+	unsigned long flags;
 	u32 head;
 
-	guard(spinlock_irqsave)(&rq->lock);
+	spin_lock_irqsave(&rq->lock, flags);
 	for (head = rq->ring.header->head; wr; wr = wr->next, head++) {
 		err = shca_rq_push(rq, head, wr);
 		if (err) {
@@ -138,6 +141,7 @@ static int shca_rq_post(struct shca_rq *rq, const struct ib_recv_wr *wr,
 		}
 	}
 	*doorbell = shca_ring_publish(&rq->ring, head);
+	spin_unlock_irqrestore(&rq->lock, flags);
 	return err;
 }
 
@@ -214,6 +218,7 @@ static int shca_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr, enum ib_
 			   struct ib_udata *udata)
 {
 	struct shca_srq *srq = to_shca_srq(ib);
+	unsigned long flags;
 
 	if (mask & ~IB_SRQ_LIMIT)
 		return -EOPNOTSUPP;
@@ -221,19 +226,22 @@ static int shca_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr, enum ib_
 		return 0;
 	if (attr->srq_limit > srq->rq.ring.slots)
 		return -EINVAL;
-	guard(spinlock_irqsave)(&srq->rq.lock);
+	spin_lock_irqsave(&srq->rq.lock, flags);
 	srq->limit = attr->srq_limit;
+	spin_unlock_irqrestore(&srq->rq.lock, flags);
 	return 0;
 }
 
 static int shca_query_srq(struct ib_srq *ib, struct ib_srq_attr *attr)
 {
 	struct shca_srq *srq = to_shca_srq(ib);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&srq->rq.lock);
+	spin_lock_irqsave(&srq->rq.lock, flags);
 	attr->max_wr = srq->rq.ring.slots;
 	attr->max_sge = srq->rq.max_sge;
 	attr->srq_limit = srq->limit;
+	spin_unlock_irqrestore(&srq->rq.lock, flags);
 	return 0;
 }
 

@@ -117,8 +117,10 @@ void shca_deliver_to(struct shca_qp *qp, struct shca_packet *packet)
 	shca_qp_receive(qp, packet);
 	now = resp->answer > SHCA_AETH_ACK ||
 	      (resp->answer && resp->unanswered >= SHCA_ACK_PATIENCE);
-	soon = packet->hdr.op & SHCA_OP_RESPONSE ? shca_req_is_waiting(qp) :
-						   resp->answer || resp->reply_next != resp->reply_head;
+	if (packet->hdr.op & SHCA_OP_RESPONSE)
+		soon = shca_req_is_waiting(qp);
+	else
+		soon = resp->answer || resp->reply_next != resp->reply_head;
 	spin_unlock(&qp->lock);
 	if (now)
 		shca_qp_run(qp);
@@ -130,13 +132,14 @@ void shca_deliver_to(struct shca_qp *qp, struct shca_packet *packet)
 void shca_deliver(struct shca_dev *dev, struct shca_packet *packet)
 {
 	u32 qpn = packet->hdr.qpn;
+	bool to_group = qpn == SHCA_QPN_MULTICAST;
 	struct shca_qp *qp;
 
-	if (shca_path_is_multicast(dev, &packet->path) != (qpn == SHCA_QPN_MULTICAST)) {
+	if (shca_path_is_multicast(dev, &packet->path) != to_group) {
 		shca_fault(dev, qpn, SHCA_WRONG_DESTINATION);
 		return;
 	}
-	if (qpn == SHCA_QPN_MULTICAST) {
+	if (to_group) {
 		shca_mcast_deliver(dev, packet);
 		return;
 	}

@@ -31,7 +31,7 @@
 #define SHCA_MAX_WR		32768
 #define SHCA_MAX_SGE		32
 #define SHCA_MAX_INLINE		1024
-#define SHCA_MAX_CQE		(1 << 21)
+#define SHCA_MAX_CQE		SZ_2M
 #define SHCA_MAX_RD_ATOMIC	128
 #define SHCA_MAX_FAST_PAGES	512
 #define SHCA_MAX_GROUP_QPS	256
@@ -273,16 +273,15 @@ struct shca_sq {
 	spinlock_t post_lock;	/* Guards the head, for the kernel's consumers */
 	struct shca_ring ring;
 	void *wqes;
-	struct_group(progress,
-		u32 done;
-		u32 next;
-		u32 started;
-		u32 fetched;
-		bool deaf;	/* We have not asked for the doorbell */
-	);
 	u32 max_sge;
 	u32 max_inline;
 	bool signal_all;
+	/* A reset clears the rest. */
+	bool deaf;		/* We have not asked for the doorbell */
+	u32 done;
+	u32 next;
+	u32 started;
+	u32 fetched;
 };
 
 /* The PSNs keep this order: unacked <= next <= fresh. */
@@ -296,7 +295,7 @@ struct shca_requester {
 	u8 timeouts;		/* Since the last progress, as are the next two */
 	u8 rnr_naks;
 	bool gone_back;
-	ktime_t deadline;	/* For an acknowledgement; 0 until the turn's end sets it */
+	ktime_t deadline;	/* For an ACK; 0 until the turn's end sets it */
 	ktime_t resume;		/* The end of an RNR wait, or 0 */
 };
 
@@ -683,7 +682,7 @@ void shca_fabric_restart(struct shca_dev *dev);
 int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid);
 
 /* sma.c, pma.c */
-int shca_sma(struct shca_dev *dev, int flags, const struct ib_mad *in, struct ib_mad *out);
+int shca_sma(struct shca_dev *dev, int mad_flags, const struct ib_mad *in, struct ib_mad *out);
 int shca_pma(struct shca_dev *dev, const struct ib_mad *in, struct ib_mad *out);
 
 #endif

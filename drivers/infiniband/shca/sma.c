@@ -232,22 +232,18 @@ static u16 shca_sma_answer(struct shca_dev *dev, const struct ib_smp *in, struct
 		memcpy(out->data, dev->ib.node_desc, sizeof(out->data));
 	else if (in->attr_id == IB_SMP_ATTR_NODE_INFO)
 		shca_node_info_get(dev, (struct ib_node_info *)out->data);
-	else if (in->attr_id != IB_SMP_ATTR_GUID_INFO)
-		return IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB;
-	else if (in->attr_mod)
+	else if (in->attr_id == IB_SMP_ATTR_GUID_INFO && !in->attr_mod)
+		memcpy(out->data, &dev->ib.node_guid, sizeof(dev->ib.node_guid));
+	else if (in->attr_id == IB_SMP_ATTR_GUID_INFO)
 		return IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
 	else
-		memcpy(out->data, &dev->ib.node_guid, sizeof(dev->ib.node_guid));
+		return IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB;
 	return 0;
 }
 
-int shca_sma(struct shca_dev *dev, int flags, const struct ib_mad *request, struct ib_mad *reply)
+static int shca_sma_process(struct shca_dev *dev, const struct ib_smp *in, struct ib_smp *out,
+			    bool trusted)
 {
-	const struct ib_smp *in = (const struct ib_smp *)request;
-	struct ib_smp *out = (struct ib_smp *)reply;
-	bool trusted = flags & IB_MAD_IGNORE_MKEY;
-
-	guard(spinlock_irqsave)(&dev->port.lock);
 	if (!trusted && !shca_mkey_admits(dev, in))
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	if (in->attr_id == IB_SMP_ATTR_SM_INFO && dev->port.caps & IB_PORT_SM)
@@ -261,4 +257,16 @@ int shca_sma(struct shca_dev *dev, int flags, const struct ib_mad *request, stru
 	if (in->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE)
 		out->status |= IB_SMP_DIRECTION;
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+}
+
+int shca_sma(struct shca_dev *dev, int mad_flags, const struct ib_mad *in, struct ib_mad *out)
+{
+	unsigned long flags;
+	int result;
+
+	spin_lock_irqsave(&dev->port.lock, flags);
+	result = shca_sma_process(dev, (const struct ib_smp *)in, (struct ib_smp *)out,
+				  mad_flags & IB_MAD_IGNORE_MKEY);
+	spin_unlock_irqrestore(&dev->port.lock, flags);
+	return result;
 }

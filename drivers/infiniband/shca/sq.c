@@ -47,7 +47,8 @@ void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap)
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = max_t(u32, sq->max_sge * sizeof(struct shca_sge),
 			       ALIGN(cap->max_inline_data, sizeof(struct shca_sge)));
-	shca_ring_plan(&sq->ring, cap->max_send_wr, sizeof(struct shca_send_entry) + sq->max_inline);
+	shca_ring_plan(&sq->ring, cap->max_send_wr,
+		       sizeof(struct shca_send_entry) + sq->max_inline);
 }
 
 size_t shca_wqe_size(const struct shca_sq *sq)
@@ -237,9 +238,10 @@ static int shca_sq_post(struct shca_qp *qp, const struct ib_send_wr *wr,
 			const struct ib_send_wr **bad, bool *doorbell)
 {
 	int err = 0;
+	unsigned long flags;
 	u32 head;
 
-	guard(spinlock_irqsave)(&qp->sq.post_lock);
+	spin_lock_irqsave(&qp->sq.post_lock, flags);
 	for (head = qp->sq.ring.header->head; wr; wr = wr->next, head++) {
 		err = shca_sq_push(qp, head, wr);
 		if (err) {
@@ -248,6 +250,7 @@ static int shca_sq_post(struct shca_qp *qp, const struct ib_send_wr *wr,
 		}
 	}
 	*doorbell = shca_ring_publish(&qp->sq.ring, head);
+	spin_unlock_irqrestore(&qp->sq.post_lock, flags);
 	return err;
 }
 

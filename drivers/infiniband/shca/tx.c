@@ -96,7 +96,7 @@ static enum shca_counter shca_tx_admit(const struct shca_qp *qp, const struct sh
 	if (!shca_port_passes(qp->dev, management))
 		return SHCA_PORT_INACTIVE;
 	/* Only QP0 talks to QP0, and to nothing else. */
-	if (management != (packet->hdr.qpn == 0))
+	if (management != !packet->hdr.qpn)
 		return SHCA_WRONG_DESTINATION;
 	if (qp->transport == SHCA_UD &&
 	    packet->hdr.length > 1U << shca_mtu_shift(shca_port_mtu(&qp->dev->port)))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The adapter's parsers. What they accept must lie within the input, and be built again the same. */
+/* The adapter's parsers. What they accept must lie within the input, and build back the same. */
 #include <stdlib.h>
 
 #include "fuzz.h"

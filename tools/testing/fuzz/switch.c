@@ -28,7 +28,8 @@ static void start(void)
 				   .mtu = 5 };
 	fabric_start(&fabric);
 	for (int i = 0; i < 2; i++) {
-		struct shca_hello hello = { { SHCA_FABRIC_VERSION, SHCA_FRAME_HELLO }, .guid = 2 + i };
+		struct shca_hello hello = { { SHCA_FABRIC_VERSION, SHCA_FRAME_HELLO },
+					    .guid = 2 + i };
 
 		fabric_receive(&fabric, macs[i], (uint8_t *)&hello, sizeof(hello));
 		port_move(&fabric, &fabric.ports[1 + i], PORT_ACTIVE);
@@ -58,7 +59,8 @@ size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 
 	bytes[0] = SHCA_FABRIC_VERSION;
 	*lrh = (struct shca_lrh) { smp ? SHCA_VL_MANAGEMENT << 4 : 0, SHCA_LRH_NEXT_BTH,
-				   SHCA_LID_PERMISSIVE, htobe16((sizeof(*lrh) + sizeof(*datagram)) / 4) };
+				   SHCA_LID_PERMISSIVE,
+				   htobe16((sizeof(*lrh) + sizeof(*datagram)) / 4) };
 	*datagram = (struct datagram) {
 		.opcode = OPCODE_UD_SEND,
 		.qpn = htobe32(!smp),

@@ -117,11 +117,11 @@ def namespaces(host: Host, prefix: str) -> Iterator[None]:
         ip netns exec hawser{n} sh -ec 'echo 0 >/proc/sys/net/ipv6/conf/v/accept_dad
             ip link set v up; rdma link add shca{n} type shca_roce netdev v
             ip address add {prefix}{n + 1}/24 dev v'"""
-    undo = "".join(_delete_adapter(n) + _if_there(f"/run/netns/hawser{n}", f"ip netns del hawser{n}")
-                   for n in (0, 1))
+    undo = "".join(_delete_adapter(n) +
+                   _if_there(f"/run/netns/hawser{n}", f"ip netns del hawser{n}") for n in (0, 1))
     with arranged(host, script, undo):
-        eventually(lambda: "0000:" * 7 in host.run("cat /sys/class/infiniband/shca?/ports/1/gids/1"),
-                   False, "a GID's being empty")
+        gids = "cat /sys/class/infiniband/shca?/ports/1/gids/1"
+        eventually(lambda: "0000:" * 7 in host.run(gids), False, "a GID's being empty")
         yield
 
 

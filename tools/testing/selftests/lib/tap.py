@@ -33,7 +33,7 @@ def eventually(read: Callable[[], T], expected: T, what: str, patience: float = 
 
 
 class Scenery(ExitStack):
-    """What cases share. It is set up for the first that runs, and stays until another needs more."""
+    """What cases share. It is set up for the first to run, and stays until another needs more."""
 
     _current: object = None
 

@@ -226,7 +226,8 @@ CASE(a_mixed_stream_arrives_whole)
 		randomize(lengths, sizeof(lengths));
 		randomize(a.bytes, BUFFER);
 		for (int i = 1; i < DEPTH; i++) {
-			static const int opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_SEND, IBV_WR_RDMA_READ,
+			static const int opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_SEND,
+						       IBV_WR_RDMA_READ,
 						       IBV_WR_ATOMIC_FETCH_AND_ADD };
 			struct ibv_send_wr *wr;
 

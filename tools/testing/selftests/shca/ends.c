@@ -268,7 +268,7 @@ int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	for (i = 0; i < nr_cases; i++)
-		printf("%s%c", cases[i].name, i + 1 < nr_cases ? ' ' : '\n');
+		printf("%s%c", cases[i].name, "\n "[i + 1 < nr_cases]);
 	while (argc == 3 && scanf("%127s", name) == 1) {
 		for (i = 0; i < nr_cases && strcmp(cases[i].name, name); i++)
 			;

@@ -23,10 +23,11 @@
 #define QKEY		0x1234
 /* Soon to wrap. */
 #define FIRST_PSN	0xfffff0
-#define REMOTE		(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+#define REMOTE	(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 #define ALL_ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE)
 
-void check_equal(long long actual, long long expected, const char *text, const char *file, int line);
+void check_equal(long long actual, long long expected, const char *text, const char *file,
+		 int line);
 #define EQUAL(actual, expected)	check_equal(actual, expected, #actual, __FILE__, __LINE__)
 #define CHECK(condition)	check_equal(!!(condition), true, #condition, __FILE__, __LINE__)
 #define OK(call)		EQUAL(call, 0)

@@ -38,7 +38,8 @@ static void denied(struct ibv_send_wr *wr)
 
 CASE(a_remote_key_is_checked)
 {
-	static const int opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD };
+	static const int opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ,
+				       IBV_WR_ATOMIC_FETCH_AND_ADD };
 	static const int rights[] = { IBV_ACCESS_REMOTE_WRITE, IBV_ACCESS_REMOTE_READ,
 				      IBV_ACCESS_REMOTE_ATOMIC };
 	uint64_t start = (uintptr_t)b.bytes;
@@ -52,7 +53,8 @@ CASE(a_remote_key_is_checked)
 			{ start, key ^ 0x100 }, { start, key ^ 1 }, { start - 8, key },
 			{ start + BUFFER - length + 8, key }, { -8ULL, key },
 			{ start, ibv_reg_mr(b.pd, b.bytes, 4096, ALL_ACCESS & ~rights[op])->rkey },
-			{ start, ibv_reg_mr(ibv_alloc_pd(b.context), b.bytes, 4096, ALL_ACCESS)->rkey },
+			{ start,
+			  ibv_reg_mr(ibv_alloc_pd(b.context), b.bytes, 4096, ALL_ACCESS)->rkey },
 		};
 
 		for (size_t i = 0; i < ARRAY_SIZE(tries); i++) {
@@ -159,9 +161,11 @@ CASE(a_type_1_window_shows_its_part)
 
 static enum ibv_wc_status bind_type_2(struct ibv_mw *mw, struct ibv_mw_bind_info info)
 {
-	mw->rkey = ibv_inc_rkey(mw->rkey);
-	post(&b, &(struct ibv_send_wr) { .opcode = IBV_WR_BIND_MW, .send_flags = IBV_SEND_SIGNALED,
-					 .bind_mw = { mw, mw->rkey, info } });
+	struct ibv_send_wr wr = { .opcode = IBV_WR_BIND_MW, .send_flags = IBV_SEND_SIGNALED,
+				  .bind_mw = { mw, ibv_inc_rkey(mw->rkey), info } };
+
+	mw->rkey = wr.bind_mw.rkey;
+	post(&b, &wr);
 	return next_wc(&b).status;
 }
 

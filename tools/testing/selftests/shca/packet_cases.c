@@ -16,9 +16,12 @@
 #define BTH		(IP + 28)
 #define BODY		(BTH + 12)
 
-enum { SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY = 4, WRITE_FIRST = 6, WRITE_LAST = 8,
-       WRITE_ONLY = 10, READ = 12, REPLY_FIRST, REPLY_MIDDLE, REPLY_LAST, REPLY_ONLY, ACK,
-       ATOMIC_ACK, FETCH_ADD = 20, UC = 0x20 };
+enum {
+	SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY = 4, WRITE_FIRST = 6, WRITE_LAST = 8,
+	WRITE_ONLY = 10, READ = 12, REPLY_FIRST, REPLY_MIDDLE, REPLY_LAST, REPLY_ONLY, ACK,
+	ATOMIC_ACK, FETCH_ADD = 20, UC = 0x20
+};
+
 enum { ACKED = 0x1f, SEQUENCE = 0x60, INVALID, ACCESS, OPERATION };
 
 static int wire;
@@ -303,11 +306,14 @@ CASE(a_message_of_the_wrong_shape_is_invalid)
 	is_invalid(0);
 
 	for (int i = 0; i < 4; i++) {
+		static const int opcodes[] = { WRITE_LAST, WRITE_LAST, SEND_LAST, SEND_ONLY };
+		static const int lengths[] = { 5, 3, 4, 4 };
+
 		write_first(MTU + 4);
 		SEND();
 		ANSWERS(ACKED, 0);
-		begin((int[]){ WRITE_LAST, WRITE_LAST, SEND_LAST, SEND_ONLY }[i], 1);
-		payload(1, (int[]){ 5, 3, 4, 4 }[i]);
+		begin(opcodes[i], 1);
+		payload(1, lengths[i]);
 		is_invalid(1);
 	}
 	EQUAL(a.bytes[MTU + 4], beyond);
@@ -429,12 +435,13 @@ CASE(noise_touches_only_what_its_key_allows)
 		post_recv(&a, 0, 4096, 2000);
 		post(&a, request(IBV_WR_RDMA_READ, 5000, 2000));
 		for (int psn = 0; psn < 6; psn++) {
+			static const int lengths[] = { 0, 12, MTU, MTU - 16 };
 			uint16_t dice[6];
 
 			randomize(dice, sizeof(dice));
 			begin(dice[0] % 24, psn - dice[1] % 3 / 2);
 			reth(3500 + dice[2] % 5000, dice[3] % 2 ? MTU : dice[3] % 5000);
-			payload(dice[4], (int[]){ 0, 12, MTU, MTU - 16, dice[4] % MTU }[dice[5] % 5]);
+			payload(dice[4], dice[5] % 5 < 4 ? lengths[dice[5] % 5] : dice[4] % MTU);
 			SEND();
 		}
 		qp_move(&a, IBV_QPS_RESET);

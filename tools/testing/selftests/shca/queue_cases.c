@@ -222,13 +222,16 @@ CASE(the_reported_limits_hold)
 	CHECK(!qp_can_have((struct ibv_qp_cap) { 1, 1, most.max_sge + 1 }));
 	CHECK(!qp_can_have((struct ibv_qp_cap) { 1, 1, 1, most.max_sge + 1 }));
 	CHECK(!qp_can_have((struct ibv_qp_cap) { 1, 1, 1, 1, 1025 }));
-	CHECK(most.max_cqe >= 1048961 && !ibv_create_cq(a.context, most.max_cqe + 1, NULL, NULL, 0));
-	CHECK(!ibv_create_srq(a.pd, &(struct ibv_srq_init_attr) { .attr = { most.max_srq_wr + 1 } }));
+	CHECK(most.max_cqe >= 1048961 &&
+	      !ibv_create_cq(a.context, most.max_cqe + 1, NULL, NULL, 0));
+	CHECK(!ibv_create_srq(a.pd,
+			      &(struct ibv_srq_init_attr) { .attr = { most.max_srq_wr + 1 } }));
 
 	for (i = 0; i <= most.max_mcast_qp_attach; i++, a.qp = NULL) {
 		qp_create(&a, IBV_QPT_UD);
 		qps[i] = a.qp;
-		EQUAL(ibv_attach_mcast(a.qp, &gid, 0xc001), i < most.max_mcast_qp_attach ? 0 : ENOMEM);
+		EQUAL(ibv_attach_mcast(a.qp, &gid, 0xc001),
+		      i < most.max_mcast_qp_attach ? 0 : ENOMEM);
 	}
 	while (i--) {
 		ibv_detach_mcast(qps[i], &gid, 0xc001);
@@ -255,7 +258,8 @@ CASE(a_forged_entry_fails_its_qp_alone)
 	struct qp *qp;
 
 	forge((struct shca_send_entry) { .opcode = 0xff }, IBV_QPT_RC, IBV_WC_LOC_QP_OP_ERR);
-	forge((struct shca_send_entry) { .opcode = kernels_reg_mr }, IBV_QPT_RC, IBV_WC_LOC_QP_OP_ERR);
+	forge((struct shca_send_entry) { .opcode = kernels_reg_mr }, IBV_QPT_RC,
+	      IBV_WC_LOC_QP_OP_ERR);
 	forge((struct shca_send_entry) { .count = 4 }, IBV_QPT_RC, IBV_WC_LOC_QP_OP_ERR);
 	forge((struct shca_send_entry) { .flags = IBV_SEND_INLINE, .count = 0xffff }, IBV_QPT_RC,
 	      IBV_WC_LOC_QP_OP_ERR);

@@ -36,7 +36,8 @@ def child(device, names):
         result = unittest.TestResult()
         test.run(result)
         troubles = [text for _, text in result.errors + result.failures + result.skipped]
-        print("RESULT", test.id(), troubles[0].splitlines()[-1] if troubles else "passed", flush=True)
+        verdict = troubles[0].splitlines()[-1] if troubles else "passed"
+        print("RESULT", test.id(), verdict, flush=True)
 
 
 def results(names):
