@@ -2,18 +2,6 @@
 /* Completion queues. Neither polling nor arming one enters the kernel. */
 #include "provider.h"
 
-struct cq {
-	union {
-		struct ibv_cq ibv;
-		struct ibv_cq_ex ex;
-	};
-	struct mapping mapping;
-	struct ring ring;
-	/* Keeps the ring in its place. A program may arm a CQ in the midst of polling it. */
-	pthread_spinlock_t arm_lock;
-	struct ibv_wc current;
-};
-
 static bool cq_is_empty(const struct cq *cq)
 {
 	const struct shca_ring_header *header = cq->ring.header;
@@ -49,10 +37,11 @@ static bool cq_pop(struct cq *cq, struct ibv_wc *wc)
 static int poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
 {
 	struct cq *cq = (struct cq *)ibv;
-	int polled = 0;
+	int polled;
 
 	pthread_spin_lock(&cq->ring.lock);
-	while (polled < wanted && cq_pop(cq, &wc[polled]))
+	polled = -cq->error;
+	while (!cq->error && polled < wanted && cq_pop(cq, &wc[polled]))
 		polled++;
 	pthread_spin_unlock(&cq->ring.lock);
 	return polled;
@@ -61,15 +50,17 @@ static int poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
 static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
 	struct cq *cq = (struct cq *)ibv;
+	int error;
 
 	pthread_spin_lock(&cq->arm_lock);
+	error = cq->error;
 	__atomic_fetch_or(&cq->ring.header->flags,
 			  solicited_only ? SHCA_RING_ARM_SOLICITED : SHCA_RING_ARM_ANY,
 			  __ATOMIC_RELAXED);
 	/* The kernel sees this flag, or our next poll sees its completion. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	pthread_spin_unlock(&cq->arm_lock);
-	return 0;
+	return error;
 }
 
 static int next_poll(struct ibv_cq_ex *ex)
@@ -95,7 +86,7 @@ static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 	if (attr && attr->comp_mask)
 		return EINVAL;
 	pthread_spin_lock(&((struct cq *)ex)->ring.lock);
-	error = next_poll(ex);
+	error = ((struct cq *)ex)->error ?: next_poll(ex);
 	if (error)
 		end_poll(ex);
 	return error;
@@ -187,8 +178,10 @@ static int resize_cq(struct ibv_cq *ibv, int entries)
 	pthread_spin_lock(&cq->arm_lock);
 	error = ibv_cmd_resize_cq(ibv, entries, VERBS_COMMAND(resize_cq), &response,
 				  sizeof(response));
-	if (!error)
+	if (!error) {
 		error = rings_map(ibv->context, &cq->mapping, &response.queues, &cq->ring, NULL);
+		cq->error = error;
+	}
 	pthread_spin_unlock(&cq->arm_lock);
 	pthread_spin_unlock(&cq->ring.lock);
 	return error;

@@ -28,6 +28,19 @@ struct mapping {
 	struct { struct ib_uverbs_##name##_resp core; struct shca_queues_resp queues; }
 
 /* Each of these starts with what libibverbs hands back to us. */
+struct cq {
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex ex;
+	};
+	struct mapping mapping;
+	struct ring ring;
+	/* Keeps the ring in its place. A program may arm a CQ in the midst of polling it. */
+	pthread_spinlock_t arm_lock;
+	struct ibv_wc current;
+	int error;	/* Why the ring that a resize made is not mapped */
+};
+
 struct ah {
 	struct ibv_ah ibv;
 	uint32_t number;

@@ -7,9 +7,9 @@
 
 static const uint8_t everyone[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 
-#define for_each_port(fabric, port) \
-	for (struct port *port = &(fabric)->ports[1]; \
-	     (port) <= &(fabric)->ports[(fabric)->nr_ports]; (port)++)
+#define for_each_port(fabric, each) \
+	for (struct port *(each) = &(fabric)->ports[1]; \
+	     (each) <= &(fabric)->ports[(fabric)->nr_ports]; (each)++)
 
 void fabric_start(struct fabric *fabric)
 {
@@ -122,6 +122,7 @@ static void hello_receive(struct fabric *fabric, const uint8_t *from,
 		return;
 	}
 
+	fabric->routes_changed |= port->plugged && memcmp(port->mac, from, ETH_ALEN);
 	memcpy(port->mac, from, ETH_ALEN);
 	port->heard = fabric->now;
 	if (!port->plugged || port->their_epoch != hello->epoch) {

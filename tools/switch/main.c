@@ -119,7 +119,7 @@ static void open_socket(void)
 		warnx("lo is down, so an adapter on %s itself will not hear the switch", netdev);
 }
 
-/* An adapter's GUID has ff:fe in the middle of its MAC, and ours has ff:fd. */
+/* An adapter's GUID has ff:fc in the middle of its MAC, and ours has ff:fd. */
 static __be64 guid_from_mac(const uint8_t *mac)
 {
 	const uint8_t bytes[] = { mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfd, mac[3], mac[4], mac[5] };

@@ -70,19 +70,15 @@ bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *
 			    rdma_is_multicast_addr((struct in6_addr *)path->dgid);
 }
 
-/* A process names a handle by its number; the kernel, which keeps it alive, by its address. */
-bool shca_ah_read(struct shca_qp *qp, u64 name, struct shca_path *path)
+/* A process names a handle by its number. */
+bool shca_ah_read(struct shca_qp *qp, u64 number, struct shca_path *path)
 {
 	struct xarray *ahs = &qp->dev->ahs;
 	struct shca_ah *ah;
 	bool found;
 
-	if (!qp->queues->shared) {
-		*path = to_shca_ah((struct ib_ah *)(uintptr_t)name)->path;
-		return true;
-	}
 	xa_lock(ahs);
-	ah = xa_load(ahs, name);
+	ah = xa_load(ahs, number);
 	found = ah && ah->ib.pd == qp->pd;
 	if (found)
 		*path = ah->path;

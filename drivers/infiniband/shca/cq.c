@@ -122,6 +122,11 @@ void shca_cq_forget(struct shca_cq *cq, const struct ib_qp *qp)
 	}
 	cq->ring.header->tail = to;
 	spin_unlock_irqrestore(&cq->lock, flags);
+
+	/* ib_free_cq() cancels the handler's work first, so no handler may run after that. */
+	tasklet_kill(&cq->tasklet);
+	if (READ_ONCE(cq->signals))
+		tasklet_schedule(&cq->tasklet);
 }
 
 static int shca_poll_cq(struct ib_cq *ib, int wanted, struct ib_wc *wc)
@@ -189,6 +194,8 @@ static int shca_cq_move(struct shca_cq *cq, struct shca_ring *ring, struct shca_
 
 	if (used > min(ring->slots, cq->ring.slots))
 		return -EINVAL;
+	if (used > SHCA_MAX_CQE_MOVED)
+		return -EBUSY;
 	for (index = cq->head - used; index != cq->head; index++)
 		memcpy(shca_ring_slot(ring, index), shca_ring_slot(&cq->ring, index), ring->stride);
 	ring->header->head = cq->head;

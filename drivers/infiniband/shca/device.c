@@ -39,7 +39,6 @@ void shca_port_move(struct shca_dev *dev, enum ib_port_state state, u8 phys_stat
 		shca_dev_raise(dev, IB_EVENT_PORT_ERR);
 }
 
-/* An UNREGISTER that finds the adapter still registering is repeated, since we hold the netdev. */
 int shca_dev_notify(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
@@ -47,7 +46,10 @@ int shca_dev_notify(struct notifier_block *block, unsigned long event, void *inf
 
 	guard(mutex)(&shca_devices_mutex);
 	list_for_each_entry(dev, &shca_devices, node) {
-		if (dev->netdev != netdev || !ib_device_try_get(&dev->ib))
+		if (dev->netdev != netdev)
+			continue;
+		dev->orphaned |= event == NETDEV_UNREGISTER;
+		if (!ib_device_try_get(&dev->ib))
 			continue;
 		if (event == NETDEV_UNREGISTER)
 			ib_unregister_device_queued(&dev->ib);
@@ -146,6 +148,9 @@ static int shca_enable_driver(struct ib_device *device)
 {
 	struct shca_dev *dev = to_shca_dev(device);
 
+	guard(mutex)(&shca_devices_mutex);
+	if (dev->orphaned)
+		return -ENODEV;
 	dev->link->changed(dev);
 	return 0;
 }
@@ -214,6 +219,9 @@ static void shca_dev_init(struct shca_dev *dev, const char *name)
 	ib->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND);
 	snprintf(ib->node_desc, sizeof(ib->node_desc), "shca %s", name);
 	addrconf_addr_eui48((u8 *)&ib->node_guid, dev->netdev->dev_addr);
+	/* opensm picks its port by GUID, and a RoCE adapter on the same MAC has ff:fe there. */
+	if (dev->is_ib)
+		((u8 *)&ib->node_guid)[4] = 0xfc;
 }
 
 int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_link_ops *link,

@@ -2,9 +2,10 @@
 /* Moving bytes, after their keys have been checked. All of it runs under RCU. */
 #include "shca.h"
 
-/* Bytes that lie behind one key, whose region is locked, or behind none. */
+/* Bytes that lie behind one key, or behind none. An open span's region is locked. */
 struct shca_span {
 	struct shca_region *region;
+	const struct shca_sge *sge;
 	u64 addr;
 	u32 length;
 };
@@ -29,32 +30,47 @@ static bool shca_region_allows(const struct shca_region *region, const struct sh
 	return shca_region_spans(region, sge->addr, sge->length);
 }
 
-/* The caller knows that the SGEs hold @length bytes from @offset on, and that is not none. */
-static bool shca_span_open(struct shca_span *span, const struct shca_mem *mem, u32 offset,
+/*
+ * No region may be locked. The caller knows that the SGEs hold @length bytes from
+ * @offset on, and that is not none.
+ */
+static bool shca_span_find(struct shca_span *span, const struct shca_mem *mem, u32 offset,
 			   u32 length)
 {
 	const struct shca_sge *sge = mem->sge;
-	struct shca_region *region;
 
 	offset += mem->offset;
 	if (!sge) {
-		*span = (struct shca_span) { NULL, (uintptr_t)mem->bytes + offset, length };
+		*span = (struct shca_span) { .addr = (uintptr_t)mem->bytes + offset,
+					     .length = length };
 		return true;
 	}
 	while (offset >= sge->length)
 		offset -= sge++->length;
-	region = shca_region_find(mem->qp->dev, sge->key);
+	*span = (struct shca_span) {
+		.region = shca_region_find(mem->qp->dev, sge->key),
+		.sge = sge,
+		.addr = sge->addr + offset,
+		.length = min(length, sge->length - offset),
+	};
+	if (span->region)
+		shca_region_yield(span->region);
+	return span->region;
+}
+
+static bool shca_span_open(const struct shca_span *span, const struct shca_mem *mem)
+{
+	struct shca_region *region = span->region;
+
 	if (!region)
-		return false;
+		return true;
 	read_lock(&region->lock);
-	if (!shca_region_allows(region, mem, sge)) {
+	if (!shca_region_allows(region, mem, span->sge)) {
 		read_unlock(&region->lock);
 		return false;
 	}
 	/* Sparse cannot follow a lock that only some spans hold. */
 	__release(&region->lock);
-	length = min(length, sge->length - offset);
-	*span = (struct shca_span) { region, sge->addr + offset, length };
 	return true;
 }
 
@@ -88,7 +104,7 @@ bool shca_mem_allows(const struct shca_mem *mem, u32 length)
 	u32 done;
 
 	for (done = 0; done < length; done += span.length) {
-		if (!shca_span_open(&span, mem, done, length - done))
+		if (!shca_span_find(&span, mem, done, length - done) || !shca_span_open(&span, mem))
 			return false;
 		shca_span_close(&span);
 	}
@@ -121,9 +137,13 @@ enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca
 	u32 done;
 
 	for (done = 0; done < length; done += source.length) {
-		if (!shca_span_open(&target, to, done, length - done))
+		if (!shca_span_find(&target, to, done, length - done))
 			return SHCA_BAD_TARGET;
-		if (!shca_span_open(&source, from, done, target.length)) {
+		if (!shca_span_find(&source, from, done, target.length))
+			return SHCA_BAD_SOURCE;
+		if (!shca_span_open(&target, to))
+			return SHCA_BAD_TARGET;
+		if (!shca_span_open(&source, from)) {
 			shca_span_close(&target);
 			return SHCA_BAD_SOURCE;
 		}
@@ -142,7 +162,7 @@ bool shca_mem_atomic(const struct shca_mem *mem, const struct shca_hdr *request,
 	atomic64_t *word;
 	bool aligned;
 
-	if (!shca_span_open(&span, mem, 0, length))
+	if (!shca_span_find(&span, mem, 0, length) || !shca_span_open(&span, mem))
 		return false;
 	word = shca_span_at(&span, 0, &length);
 	aligned = IS_ALIGNED((uintptr_t)word, sizeof(*word));

@@ -32,7 +32,6 @@ struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type t
 {
 	struct shca_dev *dev = to_shca_dev(pd->device);
 	struct shca_region *region;
-	unsigned long flags;
 	int err;
 
 	err = shca_take(dev, shca_region_resource(type));
@@ -41,6 +40,7 @@ struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type t
 	err = -ENOMEM;
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	if (region) {
+		spin_lock_init(&region->gate);
 		rwlock_init(&region->lock);
 		region->type = type;
 		err = shca_table_add(&dev->regions, &region->entry);
@@ -51,10 +51,10 @@ struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type t
 		return ERR_PTR(err);
 	}
 
-	write_lock_irqsave(&region->lock, flags);
+	shca_region_lock(region);
 	region->key = region->entry.number << 8 | get_random_u8();
 	region->pd = pd;
-	write_unlock_irqrestore(&region->lock, flags);
+	shca_region_unlock(region);
 	return region;
 }
 
@@ -89,16 +89,15 @@ static struct shca_mr *shca_mr_create(struct ib_pd *pd, enum shca_region_type ty
 /* Windows borrow an MR's pages and rely on its rights, so it cannot change under them. */
 static int shca_region_hand_over(struct shca_region *region, const struct ib_pd *pd, u32 access)
 {
-	unsigned long flags;
 	bool lent;
 
-	write_lock_irqsave(&region->lock, flags);
+	shca_region_lock(region);
 	lent = atomic_read(&region->windows);
 	if (!lent) {
 		region->pd = pd;
 		region->access = access;
 	}
-	write_unlock_irqrestore(&region->lock, flags);
+	shca_region_unlock(region);
 	return lent ? -EBUSY : 0;
 }
 
@@ -121,14 +120,13 @@ static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 static struct ib_mr *shca_mr_enable(struct shca_mr *mr, u64 iova, u64 length, u32 access)
 {
 	struct shca_region *region = mr->region;
-	unsigned long flags;
 
-	write_lock_irqsave(&region->lock, flags);
+	shca_region_lock(region);
 	region->iova = iova;
 	region->length = length;
 	region->access = access;
 	region->valid = true;
-	write_unlock_irqrestore(&region->lock, flags);
+	shca_region_unlock(region);
 	return &mr->ib;
 }
 
@@ -286,9 +284,9 @@ bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
 
 	if (!region || region->type != SHCA_REGION_FAST)
 		return false;
-	write_lock(&region->lock);
+	shca_region_lock(region);
 	done = shca_region_register(qp, region, entry);
-	write_unlock(&region->lock);
+	shca_region_unlock(region);
 	return done;
 }
 
@@ -308,11 +306,11 @@ bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
 
 	if (!region || (region->type != SHCA_REGION_FAST && region->type != SHCA_REGION_WINDOW2))
 		return false;
-	write_lock(&region->lock);
+	shca_region_lock(region);
 	allowed = shca_may_invalidate(qp, region, key, remote);
 	if (allowed)
 		shca_mw_unbind(region);
-	write_unlock(&region->lock);
+	shca_region_unlock(region);
 	return allowed;
 }
 

@@ -23,6 +23,7 @@ static struct shca_region *shca_mr_lend(struct shca_qp *qp, const struct shca_se
 	if (entry->bind.access & (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC))
 		needed |= IB_ACCESS_LOCAL_WRITE;
 
+	shca_region_yield(mr);
 	read_lock(&mr->lock);
 	allowed = mr->valid && mr->key == entry->bind.mr_key && mr->pd == qp->pd &&
 		  !(needed & ~mr->access) &&
@@ -73,9 +74,9 @@ bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry)
 		if (!mr)
 			return false;
 	}
-	write_lock(&window->lock);
+	shca_region_lock(window);
 	bound = shca_mw_set(qp, window, mr, entry);
-	write_unlock(&window->lock);
+	shca_region_unlock(window);
 	if (mr && !bound)
 		atomic_dec(&mr->windows);
 	return bound;
@@ -97,10 +98,10 @@ static int shca_dealloc_mw(struct ib_mw *ib)
 {
 	struct shca_region *window = container_of(ib, struct shca_mw, ib)->region;
 
-	write_lock_bh(&window->lock);
+	shca_region_lock(window);
 	shca_mw_unbind(window);
 	window->pd = NULL;
-	write_unlock_bh(&window->lock);
+	shca_region_unlock(window);
 	shca_region_destroy(to_shca_dev(ib->device), window);
 	return 0;
 }

@@ -67,7 +67,8 @@ void shca_qp_reset(struct shca_qp *qp)
 	qp->rq.tail = 0;
 }
 
-static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, const struct ib_qp_init_attr *init)
+static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, const struct ib_qp_init_attr *init,
+				     u8 transport, bool for_process)
 {
 	struct shca_srq *srq = init->srq ? to_shca_srq(init->srq) : NULL;
 	u32 recv_sges = srq ? srq->rq.max_sge : init->cap.max_recv_sge;
@@ -82,10 +83,11 @@ static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, const struct ib_qp_init_a
 	qp->send_cq = to_shca_cq(init->send_cq);
 	qp->recv_cq = to_shca_cq(init->recv_cq);
 	qp->srq = srq;
+	qp->transport = transport;
 	qp->sq.signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	INIT_LIST_HEAD(&qp->attachments);
 	shca_engine_init(qp);
-	shca_sq_plan(&qp->sq, &init->cap);
+	shca_sq_plan(&qp->sq, &init->cap, transport == SHCA_UD && !for_process);
 	if (!srq)
 		shca_rq_plan(&qp->rq, init->cap.max_recv_wr, recv_sges);
 	return qp;
@@ -110,10 +112,9 @@ static int shca_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct
 	if (err)
 		return err;
 	err = -ENOMEM;
-	qp = shca_qp_alloc(ib, init);
+	qp = shca_qp_alloc(ib, init, transport, udata);
 	if (!qp)
 		goto give;
-	qp->transport = transport;
 	qp->sq.wqes = kvmalloc_array(qp->sq.ring.slots, shca_wqe_size(&qp->sq),
 				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!qp->sq.wqes)

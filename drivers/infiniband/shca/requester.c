@@ -100,7 +100,7 @@ static bool shca_req_address(struct shca_qp *qp, const struct shca_send_entry *e
 	hdr->qpn = entry->ud.qpn & SHCA_24_BITS;
 	hdr->qkey = entry->ud.qkey & SHCA_QKEY_OWN ? qp->attr.qkey : entry->ud.qkey;
 	hdr->src_qpn = qp->entry.number;
-	return shca_ah_read(qp, entry->ud.ah, &packet->path);
+	return shca_entry_path(qp, entry, &packet->path);
 }
 
 /* These two fill in the packet for the next PSN, and return how many PSNs it takes. */

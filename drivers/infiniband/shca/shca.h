@@ -6,7 +6,8 @@
  * nest in this order:
  *
  *	qp->lock, two of them only by rising address
- *	  region->lock, several only for reading
+ *	  region->gate
+ *	    region->lock, several only for reading
  *	  sq->post_lock, rq->lock, cq->lock, port->lock, the lock of dev->ahs
  *	  the network stack's
  *
@@ -32,6 +33,8 @@
 #define SHCA_MAX_SGE		32
 #define SHCA_MAX_INLINE		1024
 #define SHCA_MAX_CQE		SZ_2M
+/* A resize moves what waits with interrupts off. */
+#define SHCA_MAX_CQE_MOVED	SZ_64K
 #define SHCA_MAX_RD_ATOMIC	128
 #define SHCA_MAX_FAST_PAGES	512
 #define SHCA_MAX_GROUP_QPS	256
@@ -131,6 +134,7 @@ struct shca_dev {
 	struct net_device *netdev;
 	struct platform_device *parent;
 	struct list_head node;
+	bool orphaned;		/* Its interface has left. Guarded with the list. */
 	struct shca_port port;
 	struct shca_counts __percpu *counts;
 	atomic_t used[SHCA_NR_RESOURCES];
@@ -220,6 +224,7 @@ enum shca_region_type {
 struct shca_region {
 	struct shca_entry entry;
 	enum shca_region_type type;
+	spinlock_t gate;	/* Held by a writer that waits, to keep new readers out */
 	rwlock_t lock;		/* Guards the rest; held for reading while bytes move */
 	bool valid;
 	u8 page_shift;
@@ -517,7 +522,7 @@ int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdm
 void shca_path_to_attr(struct shca_dev *dev, const struct shca_path *path,
 		       struct rdma_ah_attr *attr);
 bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *path);
-bool shca_ah_read(struct shca_qp *qp, u64 ah, struct shca_path *path);
+bool shca_ah_read(struct shca_qp *qp, u64 number, struct shca_path *path);
 extern const struct ib_device_ops shca_ah_ops;
 
 static inline bool shca_path_is_ipv4(const struct shca_path *path)
@@ -541,7 +546,9 @@ void shca_rq_flush(struct shca_qp *qp, int *budget);
 extern const struct ib_device_ops shca_rq_ops, shca_srq_ops;
 
 /* sq.c */
-void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap);
+void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path);
+bool shca_entry_path(struct shca_qp *qp, const struct shca_send_entry *entry,
+		     struct shca_path *path);
 size_t shca_wqe_size(const struct shca_sq *sq);
 struct shca_wqe *shca_sq_at(const struct shca_sq *sq, u32 index);
 struct shca_wqe *shca_sq_peek(struct shca_qp *qp);
@@ -565,6 +572,27 @@ void shca_region_destroy(struct shca_dev *dev, struct shca_region *region);
 bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry);
 bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote);
 extern const struct ib_device_ops shca_mr_ops;
+
+static inline void shca_region_lock(struct shca_region *region) __acquires(&region->lock)
+{
+	spin_lock_bh(&region->gate);
+	write_lock(&region->lock);
+	spin_unlock(&region->gate);
+}
+
+static inline void shca_region_unlock(struct shca_region *region) __releases(&region->lock)
+{
+	write_unlock_bh(&region->lock);
+}
+
+/* Comes before a read lock, while no region is locked. */
+static inline void shca_region_yield(struct shca_region *region)
+{
+	if (!spin_is_locked(&region->gate))
+		return;
+	spin_lock(&region->gate);
+	spin_unlock(&region->gate);
+}
 
 #define SHCA_ACCESS_REMOTE \
 	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)

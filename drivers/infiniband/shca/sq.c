@@ -40,15 +40,28 @@ static const struct shca_send_kind *shca_send_kind(const struct shca_qp *qp, u32
 	return kind->completion && qp->transport != SHCA_UD ? kind : NULL;
 }
 
-/* SGEs and inline data share an entry's room. */
-void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap)
+/*
+ * SGEs and inline data share an entry's room. A datagram of the kernel's has its path
+ * after that, because IPoIB may destroy a handle while a send through it is queued.
+ */
+void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path)
 {
 	spin_lock_init(&sq->post_lock);
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = max_t(u32, sq->max_sge * sizeof(struct shca_sge),
 			       ALIGN(cap->max_inline_data, sizeof(struct shca_sge)));
 	shca_ring_plan(&sq->ring, cap->max_send_wr,
-		       sizeof(struct shca_send_entry) + sq->max_inline);
+		       sizeof(struct shca_send_entry) + sq->max_inline +
+		       (with_path ? ALIGN(sizeof(struct shca_path), sizeof(u64)) : 0));
+}
+
+bool shca_entry_path(struct shca_qp *qp, const struct shca_send_entry *entry,
+		     struct shca_path *path)
+{
+	if (qp->queues->shared)
+		return shca_ah_read(qp, entry->ud.ah, path);
+	*path = *(const struct shca_path *)((const void *)(entry + 1) + qp->sq.max_inline);
+	return true;
 }
 
 size_t shca_wqe_size(const struct shca_sq *sq)
@@ -190,7 +203,9 @@ static void shca_entry_put_target(const struct shca_qp *qp, struct shca_send_ent
 				  const struct ib_send_wr *wr, u16 op)
 {
 	if (qp->transport == SHCA_UD) {
-		entry->ud.ah = (uintptr_t)ud_wr(wr)->ah;
+		struct shca_path *path = (void *)(entry + 1) + qp->sq.max_inline;
+
+		*path = to_shca_ah(ud_wr(wr)->ah)->path;
 		entry->ud.qpn = ud_wr(wr)->remote_qpn;
 		entry->ud.qkey = ud_wr(wr)->remote_qkey;
 		entry->ud.pkey_index = ud_wr(wr)->pkey_index;

@@ -159,7 +159,7 @@ make_debug() {
 	"${kmake[@]}" bzImage modules | {
 		steps=0
 		while read -r _; do
-			((++steps % 200)) || say "$steps of about 2000 files"
+			((++steps % 200)) || say "$steps of about 2300 files"
 		done
 	}
 	"${kmake[@]}" -s INSTALL_MOD_PATH="$dir" modules_install >&2

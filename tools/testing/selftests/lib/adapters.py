@@ -22,8 +22,9 @@ class Daemon:
         self._host, self._command, self._files = host, command, f"/run/hawser-{name}"
 
     def start(self) -> None:
-        self._host.run(f"setsid timeout 900 {self._command} >{self._files}.log 2>&1 </dev/null &"
-                       f" echo $! >{self._files}.pid")
+        # opensm never ends by itself once its adapter is gone.
+        self._host.run(f"setsid timeout -k 5 900 {self._command} >{self._files}.log 2>&1"
+                       f" </dev/null & echo $! >{self._files}.pid")
 
     def stop(self) -> None:
         self._host.run(f"pid=$(cat {self._files}.pid); rm {self._files}.pid; kill $pid;"

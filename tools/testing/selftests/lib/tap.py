@@ -36,15 +36,17 @@ class Scenery(ExitStack):
     """What cases share. It is set up for the first to run, and stays until another needs more."""
 
     _current: object = None
+    _broken: object = None
 
     def around(self, make: Callable[[], AbstractContextManager[object]],
                cases: Iterable[Case]) -> list[Case]:
         def within(case: Callable[[], object]) -> None:
             if self._current is not make:
-                self._current = None
+                equal(self._broken is make, False, "an earlier failure to set this up")
+                self._current, self._broken = None, make
                 self.close()
                 self.enter_context(make())
-                self._current = make
+                self._current, self._broken = make, None
             case()
 
         return [(name, partial(within, case)) for name, case in cases]

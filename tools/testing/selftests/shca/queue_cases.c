@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include "../../../provider/provider.h"
+#include <sys/resource.h>
+
 #include "ends.h"
 
 CASE(a_send_waits_for_a_receive)
@@ -278,6 +280,37 @@ CASE(a_forged_entry_fails_its_qp_alone)
 	post(&a, request(IBV_WR_SEND, 0, 1));
 	COMPLETES(&b, LOC_QP_OP_ERR);
 	COMPLETES(&a, REM_OP_ERR);
+}
+
+CASE(a_resize_moves_only_so_many_completions)
+{
+	struct ibv_cq *ibv = ibv_create_cq(a.context, 1 << 17, NULL, NULL, 0);
+	struct cq *cq = (struct cq *)ibv;
+
+	cq->ring.header->tail = -(1 << 16) - 1;
+	EQUAL(ibv_resize_cq(ibv, 1 << 17), EBUSY);
+	cq->ring.header->tail++;
+	OK(ibv_resize_cq(ibv, 1 << 17));
+	OK(ibv_destroy_cq(ibv));
+}
+
+CASE(a_cq_that_could_not_be_mapped_says_so)
+{
+	struct rlimit old, none;
+	struct ibv_wc wc;
+	int error;
+
+	pair(IBV_QPT_RC);
+	OK(getrlimit(RLIMIT_AS, &old));
+	none = (struct rlimit) { 0, old.rlim_max };
+	OK(setrlimit(RLIMIT_AS, &none));
+	error = ibv_resize_cq(a.cq, 1000);
+	OK(setrlimit(RLIMIT_AS, &old));
+	EQUAL(error, ENOMEM);
+	post(&a, request(IBV_WR_RDMA_WRITE, 0, 1));
+	EQUAL(ibv_poll_cq(a.cq, 1, &wc), -ENOMEM);
+	OK(ibv_resize_cq(a.cq, 1000));
+	COMPLETES(&a, SUCCESS);
 }
 
 CASE(rings_of_noise_harm_nothing)

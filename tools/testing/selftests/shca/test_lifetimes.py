@@ -76,7 +76,7 @@ def a_namespace_reaches_the_other_host():
     with arranged(HOST, f"""
             ip netns add hawser0
             ip link add link {HOST.netdev} name m netns hawser0 type macvlan
-            ip netns exec hawser0 sh -ec 'ip link set m up
+            ip netns exec hawser0 sh -ec 'ip link set dev m up
                 rdma link add shca0 type shca_roce netdev m
                 ip address add {HOST.address}01/24 dev m'""",
                   "! test -e /run/netns/hawser0 || ip netns delete hawser0"):

@@ -139,6 +139,18 @@ def an_adapter_comes_back_as_it_was():
     equal(lid("shca4"), old, "its LID")
 
 
+def a_new_mac_is_followed():
+    command = "ib_write_bw -s 8 -n 50 -t 1"
+    perftest(command, HOST, HOST, ("shca1", "shca2"))
+    HOST.run("ip link set hawser_v2 address 02:00:00:00:00:77")
+    equal(perftest(f"{command} -u 17", HOST, HOST, ("shca1", "shca2"))[1], 50, "the writes")
+
+
+def kernel_verbs():
+    HOST.run(f"insmod {hosts.LIB}/verbs_test.ko device=shca1 && rmmod verbs_test ||"
+             " { dmesg | grep verbs_test:; false; }")
+
+
 def ipoib_connects_with_no_srq():
     equal(re.findall(r"max_srq:\s+(\d+)", HOST.run("ibv_devinfo -v -d shca4")), ["0"])
     HOST.use("hawser")
@@ -190,4 +202,4 @@ tap.run(tap.scenery.around(subnet, [(case.__name__.replace("_", " "), case) for 
     ibstat, topology, sa_queries, ibping, data_goes_directly_and_is_counted,
     partitions_are_enforced, a_disabled_port_is_down, the_mtu_follows_the_interface,
     an_adapter_comes_back_as_it_was, ipoib_connects_with_no_srq, noise_is_counted,
-    an_m_key_guards_a_port)]))
+    an_m_key_guards_a_port, a_new_mac_is_followed, kernel_verbs)]))
