@@ -47,6 +47,24 @@ static int poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
 	return polled;
 }
 
+/* Take out a QP's completions when it is reset or destroyed, as hardware's providers do. */
+void cq_forget(struct ibv_cq *ibv, uint32_t qpn)
+{
+	struct ring *ring = &((struct cq *)ibv)->ring;
+	uint32_t from, to;
+
+	pthread_spin_lock(&ring->lock);
+	from = __atomic_load_n(&ring->header->head, __ATOMIC_ACQUIRE);
+	for (to = from; from != ring->header->tail;) {
+		const struct ib_uverbs_wc *entry = ring_slot(ring, --from);
+
+		if (entry->qp_num != qpn)
+			*(struct ib_uverbs_wc *)ring_slot(ring, --to) = *entry;
+	}
+	__atomic_store_n(&ring->header->tail, to, __ATOMIC_RELEASE);
+	pthread_spin_unlock(&ring->lock);
+}
+
 static int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
 	struct cq *cq = (struct cq *)ibv;

@@ -58,9 +58,20 @@ static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init
 	return qp;
 }
 
+static void forget_completions(struct ibv_qp *qp)
+{
+	cq_forget(qp->send_cq, qp->qp_num);
+	if (qp->recv_cq != qp->send_cq)
+		cq_forget(qp->recv_cq, qp->qp_num);
+}
+
 static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 {
-	return ibv_cmd_modify_qp(qp, attr, mask, VERBS_COMMAND(modify_qp));
+	int error = ibv_cmd_modify_qp(qp, attr, mask, VERBS_COMMAND(modify_qp));
+
+	if (!error && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
+		forget_completions(qp);
+	return error;
 }
 
 static int query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
@@ -76,6 +87,7 @@ static int destroy_qp(struct ibv_qp *ibv)
 
 	if (error)
 		return error;
+	forget_completions(ibv);
 	rings_unmap(&qp->mapping);
 	free(qp);
 	return 0;

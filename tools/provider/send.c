@@ -9,7 +9,8 @@
 #define OPS_UC	(OPS_UD | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | \
 		 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
 #define OPS_RC	(OPS_UC | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_SEND_WITH_INV | \
-		 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
+		 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | \
+		 IBV_QP_EX_WITH_ATOMIC_WRITE)
 
 static __thread struct shca_send_entry dummy;
 
@@ -43,7 +44,7 @@ static int batch_end(struct qp *qp, uint32_t head)
 static struct shca_send_entry *begin(struct qp *qp, uint64_t wr_id, unsigned int opcode,
 				     unsigned int flags)
 {
-	if (opcode > IBV_WR_SEND_WITH_INV)
+	if (opcode > IBV_WR_ATOMIC_WRITE)
 		refuse(qp, EINVAL);
 	if (ring_is_full(&qp->sq, qp->head))
 		refuse(qp, ENOMEM);
@@ -116,6 +117,10 @@ static void put_request(struct qp *qp, const struct ibv_send_wr *wr)
 		put_bind(entry, wr->bind_mw.mw, wr->bind_mw.rkey, &wr->bind_mw.bind_info);
 		return;
 	case IBV_WR_LOCAL_INV:
+		return;
+	case IBV_WR_ATOMIC_WRITE:
+		/* Only ibv_wr_atomic_write() has a place for the bytes. */
+		refuse(qp, EINVAL);
 		return;
 	case IBV_WR_ATOMIC_CMP_AND_SWP:
 	case IBV_WR_ATOMIC_FETCH_AND_ADD:
@@ -257,6 +262,13 @@ static void wr_fetch_add(struct ibv_qp_ex *ex, uint32_t key, uint64_t addr, uint
 	put_remote(wr_begin(ex, IBV_WR_ATOMIC_FETCH_AND_ADD), key, addr)->remote.compare_add = add;
 }
 
+static void wr_atomic_write(struct ibv_qp_ex *ex, uint32_t key, uint64_t addr, const void *bytes)
+{
+	struct shca_send_entry *entry = put_remote(wr_begin(ex, IBV_WR_ATOMIC_WRITE), key, addr);
+
+	memcpy(&entry->remote.swap, bytes, sizeof(entry->remote.swap));
+}
+
 static void wr_bind_mw(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t key,
 		       const struct ibv_mw_bind_info *info)
 {
@@ -308,6 +320,7 @@ int send_builders(struct ibv_qp_ex *ex, enum ibv_qp_type type, uint64_t wanted)
 	ex->wr_rdma_read = wr_read;
 	ex->wr_atomic_cmp_swp = wr_cmp_swap;
 	ex->wr_atomic_fetch_add = wr_fetch_add;
+	ex->wr_atomic_write = wr_atomic_write;
 	ex->wr_bind_mw = wr_bind_mw;
 	ex->wr_set_ud_addr = wr_set_ud_addr;
 	ex->wr_set_sge = wr_set_sge;

@@ -135,14 +135,15 @@ static void shca_req_answered(struct shca_qp *qp, struct shca_packet *packet)
 	u32 offset = (req->unacked - wqe->psn) << shift;
 	u32 left = shca_read_chunk(wqe, req->unacked);
 	u32 psns = shca_psns(hdr->length, shift);
+	u16 asked = hdr->op & SHCA_OP_READ_REPLY ? SHCA_OP_READ | SHCA_OP_ATOMIC_WRITE :
+						   SHCA_OP_ATOMIC;
 	struct shca_mem to;
 
 	if (hdr->op & SHCA_OP_ATOMIC_REPLY) {
 		hdr->length = sizeof(hdr->operand);
 		packet->payload = (struct shca_mem) { .bytes = &hdr->operand };
 	}
-	if (!(wqe->op & (hdr->op & SHCA_OP_READ_REPLY ? SHCA_OP_READ : SHCA_OP_ATOMIC)) ||
-	    wqe->status || hdr->syndrome > SHCA_AETH_ACK || psns > left ||
+	if (!(wqe->op & asked) || wqe->status || hdr->syndrome > SHCA_AETH_ACK || psns > left ||
 	    hdr->length != min(wqe->length - offset, psns << shift)) {
 		shca_req_fail(qp, IB_WC_BAD_RESP_ERR, SHCA_BAD_RESPONSE);
 		return;

@@ -168,6 +168,8 @@ bool shca_mem_atomic(const struct shca_mem *mem, const struct shca_hdr *request,
 	aligned = IS_ALIGNED((uintptr_t)word, sizeof(*word));
 	if (aligned && request->op & SHCA_OP_CMP_SWAP)
 		*found = atomic64_cmpxchg(word, request->compare, request->operand);
+	else if (aligned && request->op & SHCA_OP_ATOMIC_WRITE)
+		atomic64_set_release(word, (__force u64)cpu_to_be64(request->operand));
 	else if (aligned)
 		*found = atomic64_fetch_add(request->operand, word);
 	shca_span_close(&span);

@@ -16,6 +16,9 @@ static bool shca_reply_is_valid(const struct shca_qp *qp, const struct shca_hdr 
 	if (request->op & SHCA_OP_READ)
 		return qp->attr.access & IB_ACCESS_REMOTE_READ &&
 		       request->dma_length <= SHCA_MAX_MESSAGE;
+	if (request->op & SHCA_OP_ATOMIC_WRITE)
+		return qp->attr.access & IB_ACCESS_REMOTE_WRITE &&
+		       request->dma_length == sizeof(u64) && IS_ALIGNED(request->addr, sizeof(u64));
 	return qp->attr.access & IB_ACCESS_REMOTE_ATOMIC && IS_ALIGNED(request->addr, sizeof(u64));
 }
 
@@ -28,6 +31,10 @@ static bool shca_reply_prepare(struct shca_qp *qp, const struct shca_hdr *reques
 
 	if (reply->atomic)
 		return shca_mem_atomic(&mem, request, &reply->found);
+	if (request->op & SHCA_OP_ATOMIC_WRITE) {
+		mem.access = IB_ACCESS_REMOTE_WRITE;
+		return shca_mem_atomic(&mem, request, &reply->found);
+	}
 	range.length = request->dma_length;
 	mem.access = IB_ACCESS_REMOTE_READ;
 	reply->rest = range;
@@ -92,7 +99,7 @@ void shca_reply_repeat(struct shca_qp *qp, const struct shca_hdr *request, u32 p
 
 		if (!shca_reply_covers(qp, reply, request, psn))
 			continue;
-		if (!reply->atomic)
+		if (request->op & SHCA_OP_READ)
 			reply->rest = (struct shca_sge) { request->addr, request->dma_length,
 							  request->rkey };
 		reply->next_psn = psn;

@@ -149,6 +149,9 @@ static u32 shca_req_fetch(struct shca_qp *qp, const struct shca_wqe *wqe, struct
 	if (wqe->op & SHCA_OP_CMP_SWAP) {
 		hdr->operand = entry->remote.swap;
 		hdr->compare = entry->remote.compare_add;
+	} else if (wqe->op & SHCA_OP_ATOMIC_WRITE) {
+		hdr->operand = be64_to_cpu((__force __be64)entry->remote.swap);
+		hdr->dma_length = sizeof(hdr->operand);
 	} else {
 		hdr->operand = entry->remote.compare_add;
 	}

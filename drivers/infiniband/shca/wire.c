@@ -32,6 +32,7 @@ static const u16 shca_operations[1 << SHCA_OPERATION_BITS] = {
 	[0x14] = SHCA_OP_FETCH_ADD | SHCA_OP_ONLY,
 	[0x16] = SHCA_OP_SEND | SHCA_OP_LAST | SHCA_OP_INV,
 	[0x17] = SHCA_OP_SEND | SHCA_OP_ONLY | SHCA_OP_INV,
+	[0x1d] = SHCA_OP_ATOMIC_WRITE | SHCA_OP_ONLY,
 };
 
 /* A transport has the operations that lie within @may and include @must. */
@@ -60,7 +61,7 @@ static u8 shca_opcode(const struct shca_hdr *hdr)
 
 static bool shca_has_reth(u16 op)
 {
-	return op & (SHCA_OP_READ | SHCA_OP_WRITE) && op & SHCA_OP_FIRST;
+	return op & (SHCA_OP_READ | SHCA_OP_WRITE | SHCA_OP_ATOMIC_WRITE) && op & SHCA_OP_FIRST;
 }
 
 static bool shca_has_aeth(u16 op)
@@ -76,7 +77,7 @@ u32 shca_wire_size(const struct shca_hdr *hdr)
 	       (shca_has_reth(hdr->op) ? 16 : 0) +
 	       (hdr->op & SHCA_OP_ATOMIC ? 28 : 0) +
 	       (shca_has_aeth(hdr->op) ? 4 : 0) +
-	       (hdr->op & SHCA_OP_ATOMIC_REPLY ? 8 : 0) +
+	       (hdr->op & (SHCA_OP_ATOMIC_REPLY | SHCA_OP_ATOMIC_WRITE) ? 8 : 0) +
 	       (hdr->op & (SHCA_OP_IMM | SHCA_OP_INV) ? 4 : 0);
 }
 
@@ -137,7 +138,7 @@ void shca_wire_put(const struct shca_hdr *hdr, u8 *at)
 		shca_put32(&at, hdr->dma_length);
 	if (shca_has_aeth(hdr->op))
 		shca_put32(&at, (u32)hdr->syndrome << 24 | (hdr->msn & SHCA_24_BITS));
-	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY))
+	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY | SHCA_OP_ATOMIC_WRITE))
 		shca_put64(&at, hdr->operand);
 	if (hdr->op & SHCA_OP_ATOMIC)
 		shca_put64(&at, hdr->compare);
@@ -163,7 +164,7 @@ static void shca_wire_get_extensions(struct shca_hdr *hdr, const u8 *at)
 		hdr->syndrome = *at;
 		hdr->msn = shca_get32(&at) & SHCA_24_BITS;
 	}
-	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY))
+	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY | SHCA_OP_ATOMIC_WRITE))
 		hdr->operand = shca_get64(&at);
 	if (hdr->op & SHCA_OP_ATOMIC)
 		hdr->compare = shca_get64(&at);

@@ -30,12 +30,14 @@ enum shca_op {
 	SHCA_OP_LAST		= 1 << 9,
 	SHCA_OP_IMM		= 1 << 10,
 	SHCA_OP_INV		= 1 << 11,
+	/* Its eight bytes count as a header, and an empty read response answers it. */
+	SHCA_OP_ATOMIC_WRITE	= 1 << 12,
 
 	SHCA_OP_ONLY		= SHCA_OP_FIRST | SHCA_OP_LAST,
 	SHCA_OP_ATOMIC		= SHCA_OP_CMP_SWAP | SHCA_OP_FETCH_ADD,
 	/* Requests that carry data, and those that ask for it. */
 	SHCA_OP_PUSH		= SHCA_OP_SEND | SHCA_OP_WRITE,
-	SHCA_OP_FETCH		= SHCA_OP_READ | SHCA_OP_ATOMIC,
+	SHCA_OP_FETCH		= SHCA_OP_READ | SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_WRITE,
 	SHCA_OP_RESPONSE	= SHCA_OP_READ_REPLY | SHCA_OP_ATOMIC_REPLY | SHCA_OP_ACK,
 };
 

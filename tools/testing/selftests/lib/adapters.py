@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from ipaddress import IPv4Address
 
 from hosts import Host, arranged
 from tap import eventually
@@ -183,3 +184,8 @@ class IpoibHost(Host):
 
     def device(self) -> str:
         return "shca0"
+
+    def has_joined(self, group: str) -> bool:
+        """Whether anyone has. An MGID ends in the low 28 bits of the address."""
+        low = int(IPv4Address(group)) & 0xfffffff
+        return f"::{low >> 16:x}:{low & 0xffff:x}" in self.run("saquery -C shca0 -g")

@@ -56,7 +56,7 @@ class Host:
         self._stack = ""
         self.shell = shell
         self.address = address
-        self.netdev = setting("HAWSER_NETDEV")
+        self.netdev = self.wire = setting("HAWSER_NETDEV")
 
     def start(self, command: str, limit: int = 300) -> "subprocess.Popen[str]":
         """Start a shell command, which is killed after `limit` seconds."""
@@ -78,6 +78,9 @@ class Host:
         """The RDMA device on the interface."""
         links = [line.split() for line in self.run("rdma link").splitlines()]
         return next(words[1].split("/")[0] for words in links if words[-1] == self.netdev)
+
+    def has_joined(self, group: str) -> bool:
+        return group in self.run(f"ip -4 maddress show dev {self.netdev}").split()
 
     def counters(self) -> Counter[str]:
         """The sysfs counters, summed over all ports, as in {"tx_retries.req": 1}."""
@@ -110,8 +113,8 @@ class Host:
     @contextmanager
     def impaired(self, netem: str) -> Iterator[None]:
         """Pass all that leaves here through netem."""
-        with arranged(self, f"tc qdisc add dev {self.netdev} root netem limit 100000 {netem}",
-                      f"tc qdisc del dev {self.netdev} root"):
+        with arranged(self, f"tc qdisc add dev {self.wire} root netem limit 100000 {netem}",
+                      f"tc qdisc del dev {self.wire} root"):
             yield
 
 

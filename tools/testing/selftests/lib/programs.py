@@ -8,6 +8,7 @@ import subprocess
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from hosts import LIB, Host, fields, finish
@@ -57,7 +58,7 @@ SYMMETRIC = {"ucmatose", "udaddy", "mckey", "rstream"}
 
 def _is_ready(name: str, server: Host) -> bool:
     if name == "mckey":
-        return GROUP in server.run(f"ip -4 maddress show dev {server.netdev}").split()
+        return server.has_joined(GROUP)
     return any("LISTEN" in line and name in line
                for line in server.run("rdma resource show cm_id").splitlines())
 
@@ -102,7 +103,9 @@ def _prints(output: str, lines: list[str]) -> None:
 def check_stock_program(name: str, client: Host, server: Host) -> None:
     lines, messages = RESULTS[name]
     before = server.counters()
-    client_output, server_output = run_both_ends(name, client, server)
+    # perftest's client connects a second time without waiting for the server to listen again.
+    with client.impaired("delay 100ms") if name == "ib_send_bw" else nullcontext():
+        client_output, server_output = run_both_ends(name, client, server)
     _prints(client_output, lines)
     _prints(server_output, lines if name in SYMMETRIC else [])
     moved = server.counters() - before

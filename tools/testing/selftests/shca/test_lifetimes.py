@@ -72,8 +72,8 @@ def infiniband_removal(removal, left):
 
 
 def a_namespace_reaches_the_other_host():
-    """Its macvlan hangs from the interface that rxe is on."""
-    with arranged(HOST, f"""
+    """rxe would claim the macvlan's address too."""
+    with adapters.without_rxe(HOST), arranged(HOST, f"""
             ip netns add hawser0
             ip link add link {HOST.netdev} name m netns hawser0 type macvlan
             ip netns exec hawser0 sh -ec 'ip link set dev m up
