@@ -4,4 +4,5 @@ subdir-ccflags-y += -I$(src)/include
 
 obj-m += drivers/infiniband/cm/
 obj-m += drivers/infiniband/cma/
+obj-m += drivers/infiniband/ipoib/
 obj-m += drivers/infiniband/shca/

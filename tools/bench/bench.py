@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import lib_path  # noqa: F401
+import ip
 import links
 import local
 import verbs
@@ -13,7 +14,8 @@ import verbs
 # Each with the CPUs of guest 1, so that busy guests have no more than the host's two.
 BENCHMARKS = [(local.slab, 2), (local.storms, 2), (local.scale, 2), (links.lost_req, 1),
               (links.loss, 1), (links.destroy, 1), (links.clean, 1), (links.burst, 1),
-              (verbs.between, 1), (verbs.within, 2), (verbs.idle_qps, 2)]
+              (verbs.between, 1), (verbs.within, 2), (verbs.idle_qps, 2),
+              (ip.ipoib, 1), (ip.idle_peers, 2)]
 
 
 def main() -> None:

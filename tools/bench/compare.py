@@ -3,6 +3,7 @@
 
 import statistics
 from collections.abc import Callable
+from pathlib import Path
 
 from programs import Storm
 
@@ -45,3 +46,17 @@ def paired(rounds: int, load: Callable[[str], None],
     return [(statistics.median(theirs), statistics.median(mine),
              statistics.median(a / b for a, b in zip(mine, theirs)))
             for theirs, mine in zip(stock, ours)]
+
+
+def row(work: str, unit: str, figures: tuple[float, float, float], target: str,
+        meets: Callable[[float], bool]) -> Row:
+    theirs, ours, ratio = figures
+    return work, f"{theirs:.1f} {unit}", f"{ours:.1f} {unit}, {ratio:.2f}x", target, meets(ratio)
+
+
+def free_kib() -> int:
+    """With the pages that wait on each CPU's own lists."""
+    lines = [line.split() for name in ("meminfo", "zoneinfo")
+             for line in Path("/proc", name).read_text().splitlines()]
+    return sum(int(words[1]) * {"MemFree:": 1, "count:": 4}[words[0]]
+               for words in lines if words[:1] in (["MemFree:"], ["count:"]))

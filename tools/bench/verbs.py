@@ -4,11 +4,10 @@
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
 import adapters
 import hosts
-from compare import Row, paired
+from compare import Row, free_kib, paired, row
 from hosts import Host
 from programs import perftest
 
@@ -31,18 +30,12 @@ def beside_rxe(rounds: int, ends: list[Host],
     return figures
 
 
-def row(work: str, unit: str, figures: tuple[float, float, float], target: str,
-        meets: Callable[[float], bool]) -> Row:
-    theirs, ours, ratio = figures
-    return work, f"{theirs:.1f} {unit}", f"{ours:.1f} {unit}, {ratio:.2f}x", target, meets(ratio)
-
-
 def between() -> Iterator[Row]:
     def measure() -> list[float]:
-        return [perftest("ib_write_bw -s 65536 -n 1000", CLIENT, SERVER)[MEGABYTES],
+        return [perftest("ib_write_bw -s 65536 -n 500", CLIENT, SERVER)[MEGABYTES],
                 perftest("ib_send_bw -s 64 -n 20000", CLIENT, SERVER)[MESSAGES] * 1000]
 
-    writes, sends = beside_rxe(5, [CLIENT, SERVER], measure)
+    writes, sends = beside_rxe(9, [CLIENT, SERVER], measure)
     yield row("ib_write_bw, 64 KiB, two guests", "MB/s", writes, "2x", lambda ratio: ratio >= 2)
     yield row("ib_send_bw, 64 bytes, two guests", "k/s", sends, "2x", lambda ratio: ratio >= 2)
 
@@ -55,14 +48,6 @@ def within() -> Iterator[Row]:
     writes, sends = beside_rxe(3, [CLIENT], measure)
     yield row("ib_write_bw, 64 KiB, one guest", "MB/s", writes, "4x", lambda ratio: ratio >= 4)
     yield row("ib_send_lat, 2 bytes, one guest", "us", sends, "no slower", lambda ratio: ratio <= 1)
-
-
-def free_kib() -> int:
-    """With the pages that wait on each CPU's own lists."""
-    lines = [line.split() for name in ("meminfo", "zoneinfo")
-             for line in Path("/proc", name).read_text().splitlines()]
-    return sum(int(words[1]) * {"MemFree:": 1, "count:": 4}[words[0]]
-               for words in lines if words[:1] in (["MemFree:"], ["count:"]))
 
 
 def idle_qps() -> Iterator[Row]:

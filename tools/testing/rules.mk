@@ -17,7 +17,7 @@ demo test test-debug bench shell shell-debug lint docs:
 
 .PHONY: run-demo run-test run-bench run-shell run-lint run-docs kselftest test-modules unit-tests
 run-test: kselftest unit-tests
-	$(rig) test --unit $(out)/unit $(TEST)
+	$(rig) test --unit $(out)/unit --but '$(BUT)' $(TEST)
 
 run-demo run-bench: run-%: kselftest
 	$(rig) run $(kselftest)/bench/$*.py $(ARGS)
@@ -29,10 +29,7 @@ run-lint: unit-tests $(links)
 	tools/testing/lint.sh $(kdir) $(out)
 
 run-docs: unit-tests
-	$(out)/unit/print_tables states >Documentation/cm-states.md
-	$(out)/unit/print_tables cma-states >Documentation/cma-states.md
-	$(out)/unit/print_tables reasons >Documentation/cm-reasons.md
-	$(out)/unit/print_tables counters >Documentation/shca-counters.md
+	$(out)/unit/print_tables Documentation
 
 unit-tests: kernel-found
 	+$(MAKE) -C tools/testing/unit KDIR=$(kdir) OUT=$(out)/unit
@@ -63,6 +60,7 @@ kselftest: test-modules $(helpers) $(provider) $(switch)
 	cp tools/testing/peer/*.py $(helpers) $(out)/tools/testing/modules/*.ko $(kselftest)/lib
 	cp tools/bench/*.py $(kselftest)/bench
 	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || rm $(kselftest)/cma/test_iwarp.py
+	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || rm $(kselftest)/ipoib/test_faults.py
 	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt
 	/usr/bin/python3 -m compileall -q $(kselftest)/lib
 	@echo "selftests: $(kselftest)"

@@ -225,6 +225,7 @@ struct shca_region {
 	struct shca_entry entry;
 	enum shca_region_type type;
 	spinlock_t gate;	/* Held by a writer that waits, to keep new readers out */
+	bool gated;
 	rwlock_t lock;		/* Guards the rest; held for reading while bytes move */
 	bool valid;
 	u8 page_shift;
@@ -576,7 +577,9 @@ extern const struct ib_device_ops shca_mr_ops;
 static inline void shca_region_lock(struct shca_region *region) __acquires(&region->lock)
 {
 	spin_lock_bh(&region->gate);
+	WRITE_ONCE(region->gated, true);
 	write_lock(&region->lock);
+	WRITE_ONCE(region->gated, false);
 	spin_unlock(&region->gate);
 }
 
@@ -588,7 +591,7 @@ static inline void shca_region_unlock(struct shca_region *region) __releases(&re
 /* Comes before a read lock, while no region is locked. */
 static inline void shca_region_yield(struct shca_region *region)
 {
-	if (!spin_is_locked(&region->gate))
+	if (!READ_ONCE(region->gated))
 		return;
 	spin_lock(&region->gate);
 	spin_unlock(&region->gate);

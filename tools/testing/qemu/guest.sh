@@ -17,9 +17,6 @@ mount -t debugfs debug /sys/kernel/debug
 mount -t tracefs trace /sys/kernel/tracing
 # leaks.sh asks for the only scans that count.
 [[ ! -e /sys/kernel/debug/kmemleak ]] || echo scan=off >/sys/kernel/debug/kmemleak
-for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
-	[[ ! -e $online ]] || echo 1 >"$online"
-done
 ln -s /proc/self/fd /dev/fd
 ln -s fd/1 /dev/stdout
 mkdir -p /lib/modules /dev/shm
@@ -39,6 +36,16 @@ EOF
 modprobe -a rdma_rxe rdma_ucm
 rdma link add rxe0 type rxe netdev eth0
 mount -t configfs config /sys/kernel/config
+
+# Each ping would patch the receive path to turn timestamps on, and QEMU 7.2 can miss a change
+# to code that another CPU is running. So they stay on, from before the other CPUs start.
+socat -u UDP-RECV:9,bind=127.0.0.1,so-timestamp /dev/null &
+until grep -q :0009 /proc/net/udp; do
+	sleep 0.05
+done
+for online in /sys/devices/system/cpu/cpu[1-9]*/online; do
+	[[ ! -e $online ]] || echo 1 >"$online"
+done
 
 if ((me == 2)); then
 	socat "TCP-LISTEN:514,bind=198.51.100.2,fork,reuseaddr,nodelay" EXEC:/bin/sh,nofork &

@@ -28,11 +28,13 @@ class GuestFailure(Exception):
 class Guests:
     """Runs one shell script in guest 1, with guest 2 as its remote host unless it is `alone`."""
 
-    def __init__(self, image: Image, cpus: int, alone: bool = False) -> None:
+    def __init__(self, image: Image, cpus: int, alone: bool = False, ipv6: bool = True) -> None:
         self.image = image
         self.cpus = cpus
+        self.ipv6 = ipv6
         self._stopped = False
-        self.logs = [image.build / f"console{name}.log" for name in (["0"] if alone else "12")]
+        self.logs = [image.build / f"console{name}.log"
+                     for name in ("12" if not alone else "0" if ipv6 else "3")]
 
     def stop(self) -> None:
         """Make a run in another thread fail soon."""
@@ -43,9 +45,10 @@ class Guests:
                      "GUESTS": len(self.logs)}
         # QEMU 7.2 can miss a change to code that another CPU is running, and a booting kernel
         # patches its scheduler. So guest.sh starts the other CPUs.
-        cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
+        # With fixed addresses QEMU reuses its translations, and programs start twice as fast.
+        cmdline = ("console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr norandmaps "
                    "slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check tsc=reliable "
-                   f"rcupdate.rcu_expedited=1 maxcpus=1 ipv6.disable={number - 1} "
+                   f"rcupdate.rcu_expedited=1 maxcpus=1 ipv6.disable={int(not self.ipv6)} "
                    + " ".join(f"HAWSER_{name}={value}" for name, value in variables.items()))
         command = [
             "qemu-system-x86_64", "-machine", "q35", "-nodefaults", "-display", "none",

@@ -42,6 +42,8 @@ def run_on_host(programs: list[Path], tally: Tally) -> None:
 
 def run_in_guests(guests: Guests, programs: list[str], tally: Tally,
                   show: Callable[[str], None]) -> None:
+    if not programs:
+        return
     job = f"CASE={shlex.quote(os.environ.get('CASE', ''))} ./run_kselftest.sh"
     job += "".join(f" -t {program}" for program in programs) + LEAK_CHECK
     expected = tally.programs + len(programs)
@@ -58,24 +60,25 @@ def run_in_guests(guests: Guests, programs: list[str], tally: Tally,
 
 def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
     """Programs that need only one guest get one of their own. Its output comes last."""
-    def is_script(program: str) -> bool:
-        path = guests.image.build / "kselftest" / program.replace(":", "/")
-        return any(mark in path.read_text() for mark in ("@script(", "hosts.alone()"))
+    def marked(*marks: str) -> list[str]:
+        texts = ((guests.image.build / "kselftest" / name.replace(":", "/")).read_text()
+                 for name in programs)
+        return [name for name, text in zip(programs, texts) if any(mark in text for mark in marks)]
 
-    show = partial(print, flush=True)
-    scripts = [program for program in programs if is_script(program)]
-    others = [program for program in programs if program not in scripts]
+    show: Callable[[str], None] = partial(print, flush=True)
+    scripts, no_ipv6 = marked("@script(", "hosts.alone()"), marked("hosts.without_ipv6()")
+    others = [program for program in programs if program not in scripts + no_ipv6]
     second = Guests(guests.image, guests.cpus, alone=True)
-    if not scripts or not others:
-        run_in_guests(second if scripts else guests, programs, tally, show)
-        return
+    third = Guests(guests.image, guests.cpus, alone=True, ipv6=False)
 
     lines: list[str] = []
     aside = Tally(filtered=tally.filtered)
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run_in_guests, second, scripts, aside, lines.append)
+        running = pool.submit(run_in_guests, second, scripts, aside,
+                              lines.append if others + no_ipv6 else show)
         try:
             run_in_guests(guests, others, tally, show)
+            run_in_guests(third, no_ipv6, tally, show)
             running.result()
         finally:
             second.stop()
@@ -84,10 +87,11 @@ def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
     tally.failures += aside.failures
 
 
-def test(guests: Guests, unit: Path, names: list[str]) -> bool:
-    """Run the test programs whose names contain one of `names`, or all."""
+def test(guests: Guests, unit: Path, names: list[str], but: list[str]) -> bool:
+    """Run the test programs whose names contain one of `names`, or all, and none of `but`."""
     def wanted(name: str) -> bool:
-        return not names or any(part.lower() in name for part in names)
+        return ((not names or any(part.lower() in name for part in names)) and
+                not any(part.lower() in name for part in but))
 
     on_host = [path for path in sorted(unit.glob("test_*"))
                if os.access(path, os.X_OK) and wanted(f"unit:{path.name}")]
@@ -98,8 +102,7 @@ def test(guests: Guests, unit: Path, names: list[str]) -> bool:
 
     tally = Tally(filtered=bool(os.environ.get("CASE")))
     run_on_host(on_host, tally)
-    if in_guests:
-        run_side_by_side(guests, in_guests, tally)
+    run_side_by_side(guests, in_guests, tally)
     if not tally.passed and not tally.failures:
         tally.failures.append("no case matches CASE")
     print(tally.summary())
@@ -113,6 +116,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     test_parser = commands.add_parser("test")
     test_parser.add_argument("--unit", type=Path, required=True)
+    test_parser.add_argument("--but", default="")
     test_parser.add_argument("names", nargs="*")
     commands.add_parser("run").add_argument("program", nargs=argparse.REMAINDER)
     commands.add_parser("shell")
@@ -125,7 +129,7 @@ def main() -> None:
     guests = Guests(image, int(os.environ.get("CPUS") or 2))
 
     if args.command == "test":
-        sys.exit(0 if test(guests, args.unit, args.names) else 1)
+        sys.exit(0 if test(guests, args.unit, args.names, args.but.split()) else 1)
     print("booting two guests", file=sys.stderr)
     try:
         if args.command == "shell":

@@ -39,8 +39,8 @@ $(OUT)/test_fuzz_%: ../fuzz/%.c ../fuzz/mutate.c ../fuzz/fuzz.h | $(real_headers
 $(programs): %: %.o $(addprefix $(OUT)/,$(pure))
 	$(CC) $(CFLAGS) -o $@ $^
 
-$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(cma)/fsm.h $(shca)/*.h $(top)/include/common/*.h) \
-		 | $(real_headers) $(empty_headers)
+$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(cma)/fsm.h $(shca)/*.h $(cm)/../ipoib/reasons.h \
+		 $(top)/include/common/*.h) | $(real_headers) $(empty_headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 $(OUT)/cma_%.o: $(cma)/%.c $(cma)/%.h | $(real_headers)

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* print_tables PAGE: the manual's pages that come from the modules' tables. */
+/* print_tables DIRECTORY: write the manual's pages that come from the modules' tables. */
+#include <err.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cma/fsm.h"
+#include "ipoib/reasons.h"
 #include "shca/counters.h"
 #include "fsm.h"
 
@@ -17,6 +20,7 @@ struct row {
 static const struct row actions[] = { CM_ACTIONS(ACTION_ROW) };
 static const struct row reasons[] = { CM_REASONS(REASON_ROW) };
 static const struct row counters[] = { SHCA_COUNTERS(REASON_ROW) };
+static const struct row ipoib_reasons[] = { IPOIB_REASONS(REASON_ROW) };
 
 static void print_rows(const char *heading, const struct row *rows, size_t count)
 {
@@ -130,17 +134,33 @@ static void print_counters(void)
 	print_rows("Counter", counters, ARRAY_SIZE(counters));
 }
 
+static void print_ipoib_reasons(void)
+{
+	puts("# Why IPoIB dropped a packet or ended a connection\n");
+	puts("`make docs` prints this page from `drivers/infiniband/ipoib/reasons.h`.");
+	puts("[ipoib-operating.md](ipoib-operating.md) says where these names show.\n");
+	print_rows("Reason", ipoib_reasons, ARRAY_SIZE(ipoib_reasons));
+}
+
+static const struct {
+	const char *name;
+	void (*print)(void);
+} pages[] = {
+	{ "cm-states.md", print_states },
+	{ "cma-states.md", print_cma_states },
+	{ "cm-reasons.md", print_reasons },
+	{ "shca-counters.md", print_counters },
+	{ "ipoib-reasons.md", print_ipoib_reasons },
+};
+
 int main(int argc, char **argv)
 {
-	if (argc == 2 && !strcmp(argv[1], "states"))
-		print_states();
-	else if (argc == 2 && !strcmp(argv[1], "cma-states"))
-		print_cma_states();
-	else if (argc == 2 && !strcmp(argv[1], "reasons"))
-		print_reasons();
-	else if (argc == 2 && !strcmp(argv[1], "counters"))
-		print_counters();
-	else
-		return fputs("usage: print_tables states|cma-states|reasons|counters\n", stderr), 2;
-	return 0;
+	if (argc != 2 || chdir(argv[1]))
+		errx(2, "give the directory to write to");
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
+		if (!freopen(pages[i].name, "w", stdout))
+			err(1, "%s", pages[i].name);
+		pages[i].print();
+	}
+	return fclose(stdout) ? 1 : 0;
 }

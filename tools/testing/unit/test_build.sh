@@ -56,10 +56,12 @@ another_layout_is_named() {
 }
 
 printed_pages_are_current() {
-	"$OUT/print_tables" states | diff - "$TOP/Documentation/cm-states.md" &&
-		"$OUT/print_tables" cma-states | diff - "$TOP/Documentation/cma-states.md" &&
-		"$OUT/print_tables" reasons | diff - "$TOP/Documentation/cm-reasons.md" &&
-		"$OUT/print_tables" counters | diff - "$TOP/Documentation/shca-counters.md"
+	local page
+
+	mkdir "$scratch/pages" && "$OUT/print_tables" "$scratch/pages" || return
+	for page in "$scratch"/pages/*; do
+		diff "$page" "$TOP/Documentation/${page##*/}" || return
+	done
 }
 
 cases=(install_stays_in_destdir missing_headers_are_named another_crc_is_named

@@ -20,7 +20,10 @@ PAIRINGS = [("hawser", "hawser"), ("hawser", "stock")]
 def loads(module):
     ours = ["ib_cm"] if module == "rdma_cm" else ["ib_cm", "rdma_cm"]
     CLIENT.use("mixed" if module == "rdma_cm" else "hawser")
-    CLIENT.run(f"modprobe {module}")
+    if module == "ib_ipoib":
+        CLIENT.load_ipoib("stock")
+    else:
+        CLIENT.run(f"modprobe {module}")
     sysfs = Path("/sys/module", module.replace("-", "_"))
     equal((sysfs / "initstate").read_text(), "live\n")
     equal((sysfs / "taint").read_text(), "\n", "its taint, were it ours or forced,")

@@ -1,13 +1,13 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""IPv6 addresses on a host that has none: the rig boots its second guest with ipv6.disable=1."""
+"""IPv6 addresses on a host that has none."""
 
 import lib_path  # noqa: F401
 import hosts
 import tap
 from tap import equal
 
-_, HOST = hosts.both()
+HOST = hosts.without_ipv6()
 
 
 def a_request_is_refused():

@@ -4,7 +4,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from ipaddress import IPv4Address
 
 from hosts import Host, arranged
@@ -143,6 +143,13 @@ def bridged(host: Host, kinds: list[str]) -> Iterator[list[str]]:
         yield [f"shca{n}" for n in numbers]
 
 
+def jumbo(host: Host) -> AbstractContextManager[None]:
+    """Make the host's interface ready for a subnet."""
+    mtu = host.run(f"cat /sys/class/net/{host.netdev}/mtu").strip()
+    return arranged(host, f"modprobe ib_umad; ip link set {host.netdev} mtu {JUMBO}",
+                    f"ip link set {host.netdev} mtu {mtu}")
+
+
 class Subnet(ExitStack):
     """shca0 on both hosts' interfaces. The first runs the switch and opensm."""
 
@@ -154,10 +161,7 @@ class Subnet(ExitStack):
     def __enter__(self) -> "Subnet":
         with ExitStack() as stack:
             for host in self._hosts:
-                mtu = host.run(f"cat /sys/class/net/{host.netdev}/mtu").strip()
-                stack.enter_context(arranged(
-                    host, f"modprobe ib_umad; ip link set {host.netdev} mtu {JUMBO}",
-                    f"ip link set {host.netdev} mtu {mtu}"))
+                stack.enter_context(jumbo(host))
                 stack.enter_context(adapter(host, "shca0", "shca_ib", host.netdev))
             stack.enter_context(self.switch)
             self.opensm = stack.enter_context(opensm(self._hosts[0], "shca0"))
@@ -168,7 +172,7 @@ class Subnet(ExitStack):
 
 
 class IpoibHost(Host):
-    """A host as seen through IPoIB on shca0, which comes back whenever a stack is loaded."""
+    """A host as seen through stock IPoIB on shca0, which comes back whenever a stack is loaded."""
 
     def __init__(self, host: Host, number: int) -> None:
         super().__init__(host.shell, f"203.0.113.{number}")
@@ -178,8 +182,8 @@ class IpoibHost(Host):
         if stack == self._stack:
             return
         super().use(stack)
-        self.run(f"modprobe ib_ipoib && ip address replace {self.address}/24 dev ib0 &&"
-                 " ip link set ib0 up")
+        self.load_ipoib("stock")
+        self.run(f"ip address replace {self.address}/24 dev ib0 && ip link set ib0 up")
         eventually(lambda: self.run("cat /sys/class/net/ib0/carrier"), "1\n", "IPoIB's carrier", 60)
 
     def device(self) -> str:

@@ -74,6 +74,15 @@ class Host:
             self.run(f"{LIB}/stack.sh {stack}")
         self._stack = stack
 
+    def load_ipoib(self, stack: str, parameters: str = "") -> None:
+        """Afresh, "hawser" or "stock", on whichever ib_cm is loaded."""
+        stock = "insmod /lib/modules/$(uname -r)/kernel/drivers/infiniband/ulp/ipoib/ib_ipoib.ko*"
+        taint = self.run("set -e; ! test -e /sys/module/ib_ipoib || rmmod ib_ipoib;"
+                         f"{stock if stack == 'stock' else 'modprobe ib_ipoib'} {parameters};"
+                         "cat /sys/module/ib_ipoib/taint")
+        if ("O" in taint) == (stack == "stock"):
+            raise RuntimeError(f"the {stack} ib_ipoib is not the one that was loaded")
+
     def device(self) -> str:
         """The RDMA device on the interface."""
         links = [line.split() for line in self.run("rdma link").splitlines()]
@@ -138,6 +147,11 @@ def finish(process: "subprocess.Popen[str]") -> str:
 def alone() -> Host:
     """This host, for a test that needs no other."""
     return Host([], setting("HAWSER_ADDR"))
+
+
+def without_ipv6() -> Host:
+    """This host, for a test that needs it to have booted with ipv6.disable=1."""
+    return alone()
 
 
 @cache

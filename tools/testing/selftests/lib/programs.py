@@ -45,7 +45,7 @@ RESULTS: dict[str, tuple[list[str], dict[str, int]]] = {
     "ucmatose": (["data transfers complete", "return status 0"], {"req": 8}),
     "udaddy": (["data transfers complete", "return status 0"], {"sidr_req": 4}),
     "ib_send_bw": ([r" *4096 +200 .*"], {"req": 1}),
-    "mckey": ([f"mckey: joined dgid: (::ffff:{GROUP}|ff12:401b:ffff::f01:203) .*",
+    "mckey": ([f"mckey: joined dgid: (::ffff:{GROUP}|ff12:4001:ffff::f01:203) .*",
                "data transfers complete"], {}),
     "cmtime": ([rf"{step} *:( *\d+\.\d\d){{4}}" for step in
                 ("resolve addr", "resolve route", "connect", "disconnect")],

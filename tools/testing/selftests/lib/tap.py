@@ -55,6 +55,10 @@ class Scenery(ExitStack):
 scenery = Scenery()
 
 
+def named(*cases: Callable[[], object]) -> list[Case]:
+    return [(case.__name__.replace("_", " "), case) for case in cases]
+
+
 def _taints() -> int:
     return int(Path("/proc/sys/kernel/tainted").read_text()) & BAD_TAINTS
 

@@ -73,13 +73,14 @@ def infiniband_removal(removal, left):
 
 def a_namespace_reaches_the_other_host():
     """rxe would claim the macvlan's address too."""
-    with adapters.without_rxe(HOST), arranged(HOST, f"""
+    with adapters.without_rxe(HOST), arranged(
+            HOST, f"""
             ip netns add hawser0
             ip link add link {HOST.netdev} name m netns hawser0 type macvlan
             ip netns exec hawser0 sh -ec 'ip link set dev m up
                 rdma link add shca0 type shca_roce netdev m
                 ip address add {HOST.address}01/24 dev m'""",
-                  "! test -e /run/netns/hawser0 || ip netns delete hawser0"):
+            "! test -e /run/netns/hawser0 || ip netns delete hawser0"):
         with adapters.Daemon(OTHER, "rping", f"rping -s -V -a {OTHER.address}"):
             eventually(lambda: "LISTEN" in OTHER.run("rdma resource show cm_id"), True, "readiness")
             output = HOST.run(f"ip netns exec hawser0 rping -c -V -v -C 5 -a {OTHER.address}")

@@ -154,7 +154,8 @@ def kernel_verbs():
 def ipoib_connects_with_no_srq():
     equal(re.findall(r"max_srq:\s+(\d+)", HOST.run("ibv_devinfo -v -d shca4")), ["0"])
     HOST.use("hawser")
-    script = "modprobe ib_ipoib; ip netns add hawser0"
+    HOST.load_ipoib("stock")
+    script = "ip netns add hawser0"
     for n, place in (3, ""), (4, "-n hawser0"):
         script += f"""
             name=$(ls /sys/class/infiniband/shca{n}/device/net)
@@ -198,8 +199,8 @@ def an_m_key_guards_a_port():
         HOST.run(f"ibportstate -y 0x77 {target} mkey 0 mkeyprot 0")
 
 
-tap.run(tap.scenery.around(subnet, [(case.__name__.replace("_", " "), case) for case in (
+tap.run(tap.scenery.around(subnet, tap.named(
     ibstat, topology, sa_queries, ibping, data_goes_directly_and_is_counted,
     partitions_are_enforced, a_disabled_port_is_down, the_mtu_follows_the_interface,
     an_adapter_comes_back_as_it_was, ipoib_connects_with_no_srq, noise_is_counted,
-    an_m_key_guards_a_port, a_new_mac_is_followed, kernel_verbs)]))
+    an_m_key_guards_a_port, a_new_mac_is_followed, kernel_verbs)))

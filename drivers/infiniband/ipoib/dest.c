@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Destinations, and the choice of a way for each packet. All under the link's lock. */
+#include <net/ndisc.h>
+
+#include "ipoib.h"
+
+#define IPOIB_HELD_EACH		64
+#define IPOIB_DEST_IDLE		(60 * HZ)
+/* So many completed sends are worth a look at their CQ. */
+#define IPOIB_REAP_BATCH	16
+
+static const struct rhashtable_params ipoib_dest_params = {
+	.head_offset = offsetof(struct ipoib_dest, hash),
+	.key_offset = offsetof(struct ipoib_dest, addr),
+	.key_len = sizeof(struct ipoib_addr),
+	.automatic_shrinking = true,
+};
+
+int ipoib_dests_init(struct ipoib_link *link)
+{
+	INIT_LIST_HEAD(&link->dests);
+	return rhashtable_init(&link->dests_by_addr, &ipoib_dest_params);
+}
+
+/* Find it or make it. Returns NULL past the limit, or for want of memory. */
+struct ipoib_dest *ipoib_dest_get(struct ipoib_link *link, const struct ipoib_addr *addr)
+{
+	struct ipoib_addr key __aligned(4) = *addr;
+	bool group = ipoib_addr_is_group(addr);
+	struct ipoib_dest *dest;
+
+	lockdep_assert_held(&link->lock);
+	if (group)
+		ipoib_addr_stamp(&key, link->place.pkey);
+	dest = rhashtable_lookup_fast(&link->dests_by_addr, &key, ipoib_dest_params);
+	if (dest || link->nr_dests == IPOIB_MAX_DESTS)
+		return dest;
+
+	dest = kzalloc(sizeof(*dest), GFP_ATOMIC | __GFP_NOWARN);
+	if (!dest)
+		return NULL;
+	ipoib_task_init(&dest->task, group ? ipoib_group_run : ipoib_peer_run);
+	__skb_queue_head_init(&dest->held);
+	dest->link = link;
+	dest->addr = key;
+	dest->born = jiffies;
+	dest->used = jiffies - IPOIB_DEST_IDLE;
+	if (rhashtable_insert_fast(&link->dests_by_addr, &dest->hash, ipoib_dest_params)) {
+		kfree(dest);
+		return NULL;
+	}
+	list_add_tail_rcu(&dest->node, &link->dests);
+	link->nr_dests++;
+	return dest;
+}
+
+void ipoib_dest_drop_held(struct ipoib_dest *dest, enum ipoib_reason reason)
+{
+	dest->link->nr_held -= skb_queue_len(&dest->held);
+	ipoib_drop_all(dest->link, &dest->held, reason);
+}
+
+/* For the owner, once no query, join or connection refers to it. */
+void ipoib_dest_free(struct ipoib_dest *dest)
+{
+	struct ipoib_link *link = dest->link;
+
+	lockdep_assert_held(&link->mutex);
+	ipoib_dest_drop_held(dest, IPOIB_TX_NO_LINK);
+	ipoib_ah_put(dest->ah);
+	rhashtable_remove_fast(&link->dests_by_addr, &dest->hash, ipoib_dest_params);
+	list_del(&dest->task.due);
+	list_del_rcu(&dest->node);
+	link->nr_dests--;
+	kfree_rcu(dest, rcu);
+}
+
+bool ipoib_dest_is_idle(const struct ipoib_dest *dest)
+{
+	return time_after_eq(jiffies, dest->used + IPOIB_DEST_IDLE);
+}
+
+static void ipoib_dest_hold(struct ipoib_dest *dest, struct sk_buff *skb)
+{
+	struct ipoib_link *link = dest->link;
+
+	/* It is the first that has a path asked for. */
+	if (skb_queue_len(&dest->held) == IPOIB_HELD_EACH ||
+	    (link->nr_held >= IPOIB_MAX_HELD && !skb_queue_empty(&dest->held))) {
+		ipoib_drop(link, skb, IPOIB_TX_QUEUE_FULL);
+		return;
+	}
+	skb_dst_force(skb);
+	__skb_queue_tail(&dest->held, skb);
+	link->nr_held++;
+}
+
+static __be16 ipoib_type(const struct sk_buff *skb)
+{
+	return get_unaligned((const __be16 *)skb->data);
+}
+
+static bool ipoib_may_connect(const struct ipoib_dest *dest, const struct sk_buff *skb)
+{
+	return READ_ONCE(dest->link->connected) && dest->addr.flags & IPOIB_ACCEPTS_RC &&
+	       ipoib_type(skb) != htons(ETH_P_ARP) && ipoib_type(skb) != htons(ETH_P_RARP);
+}
+
+/* Returns whether it took the packet. While a connection is being made, what fits goes on. */
+static bool ipoib_route_connected(struct ipoib_dest *dest, struct sk_buff *skb)
+{
+	struct ipoib_peer *peer = &dest->peer;
+	struct ipoib_link *link = dest->link;
+	struct ipoib_out *out = peer->out;
+
+	if (out && out->frame_max) {
+		if (skb->len > out->frame_max)
+			ipoib_bounce(link, skb, out->frame_max);
+		else
+			ipoib_sq_send(&out->sq, skb, NULL, 0);
+		return true;
+	}
+	if (!out && !peer->connect && ipoib_may_try(&peer->refusals)) {
+		peer->connect = true;
+		ipoib_due(link, &dest->task);
+	}
+	if (skb->len <= link->group_mtu || !(out || peer->connect))
+		return false;
+	ipoib_dest_hold(dest, skb);
+	return true;
+}
+
+static void ipoib_route(struct ipoib_dest *dest, struct sk_buff *skb)
+{
+	struct ipoib_link *link = dest->link;
+
+	if (!link->group_mtu) {
+		ipoib_drop(link, skb, IPOIB_TX_NO_LINK);
+	} else if (!dest->ah && dest->failures.delay && !skb_queue_empty(&dest->held)) {
+		/* For one that was not found, a single packet waits for the next try. */
+		ipoib_drop(link, skb, IPOIB_TX_NO_PATH);
+	} else if (!dest->ah) {
+		if (skb_queue_empty(&dest->held) && ipoib_may_try(&dest->failures))
+			ipoib_due(link, &dest->task);
+		ipoib_dest_hold(dest, skb);
+	} else if (!ipoib_may_connect(dest, skb) || !ipoib_route_connected(dest, skb)) {
+		if (skb->len > link->group_mtu)
+			ipoib_bounce(link, skb, link->group_mtu);
+		else
+			ipoib_sq_send(&link->datagrams, skb, dest->ah, ipoib_addr_qpn(&dest->addr));
+	}
+}
+
+/* Something has changed for the packets that are held. */
+void ipoib_dest_release(struct ipoib_dest *dest)
+{
+	struct sk_buff_head held;
+	struct sk_buff *skb;
+
+	__skb_queue_head_init(&held);
+	dest->link->nr_held -= skb_queue_len(&dest->held);
+	skb_queue_splice_init(&dest->held, &held);
+	while ((skb = __skb_dequeue(&held)))
+		ipoib_route(dest, skb);
+}
+
+/* Takes over the reference to @ah. */
+void ipoib_dest_reach(struct ipoib_dest *dest, struct ipoib_ah *ah)
+{
+	ipoib_ah_put(dest->ah);
+	dest->ah = ah;
+	dest->failures.delay = 0;
+	ipoib_dest_release(dest);
+}
+
+static bool ipoib_is_carried(__be16 type)
+{
+	return type == htons(ETH_P_IP) || type == htons(ETH_P_IPV6) || type == htons(ETH_P_ARP) ||
+	       type == htons(ETH_P_RARP) || type == htons(ETH_P_TIPC);
+}
+
+/* Whether the neighbour table is asking after a peer, or answering one that asks after us. */
+static bool ipoib_is_probe(const struct sk_buff *skb)
+{
+	const struct ipv6hdr *ipv6 = (const void *)(skb->data + IPOIB_HEADER_SIZE);
+	u32 length = skb_headlen(skb) - IPOIB_HEADER_SIZE;
+
+	if (ipoib_type(skb) == htons(ETH_P_ARP))
+		return true;
+	return ipoib_type(skb) == htons(ETH_P_IPV6) && length > sizeof(*ipv6) &&
+	       ipv6->nexthdr == IPPROTO_ICMPV6 &&
+	       *(const u8 *)(ipv6 + 1) == NDISC_NEIGHBOUR_SOLICITATION;
+}
+
+static void ipoib_send(struct ipoib_link *link, struct sk_buff *skb, const struct ipoib_addr *addr)
+{
+	struct ipoib_dest *dest;
+
+	if (!link->group_mtu) {
+		ipoib_drop(link, skb, IPOIB_TX_NO_LINK);
+		return;
+	}
+	if (link->sends >= IPOIB_REAP_BATCH)
+		ipoib_sends_reap(link);
+	dest = ipoib_dest_get(link, addr);
+	if (!dest) {
+		ipoib_drop(link, skb, link->nr_dests == IPOIB_MAX_DESTS ? IPOIB_TX_PEER_LIMIT :
+									  IPOIB_TX_NO_MEMORY);
+		return;
+	}
+	dest->used = jiffies;
+	if (ipoib_is_probe(skb) && !ipoib_addr_is_group(addr))
+		ipoib_peer_probed(dest);
+	ipoib_route(dest, skb);
+}
+
+netdev_tx_t ipoib_xmit(struct sk_buff *skb, struct net_device *dev)
+{
+	struct ipoib_link *link = netdev_priv(dev);
+	const struct ipoib_addr *addr;
+
+	if (!pskb_may_pull(skb, IPOIB_HARD_HEADER)) {
+		ipoib_note(link, NULL, IPOIB_TX_MALFORMED);
+		dev_kfree_skb_any(skb);
+		return NETDEV_TX_OK;
+	}
+	addr = skb_pull_data(skb, sizeof(*addr));
+	if (!ipoib_is_carried(ipoib_type(skb))) {
+		ipoib_drop(link, skb, IPOIB_TX_MALFORMED);
+		return NETDEV_TX_OK;
+	}
+	spin_lock(&link->lock);
+	ipoib_send(link, skb, addr);
+	spin_unlock(&link->lock);
+	return NETDEV_TX_OK;
+}

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* ethtool. */
+#include <linux/ethtool.h>
+
+#include "ipoib.h"
+
+#define IPOIB_STAT(name) { #name, offsetof(struct rtnl_link_stats64, name) }
+
+/* The reasons' counters follow these, and then the gauges. */
+static const struct {
+	const char *name;
+	size_t offset;
+} ipoib_stats[] = {
+	IPOIB_STAT(rx_packets), IPOIB_STAT(tx_packets), IPOIB_STAT(rx_bytes), IPOIB_STAT(tx_bytes),
+	IPOIB_STAT(tx_errors), IPOIB_STAT(rx_dropped), IPOIB_STAT(tx_dropped),
+		IPOIB_STAT(multicast),
+};
+
+static const char *const ipoib_gauges[] = { "connections_in", "connections_out", "rx_buffers" };
+
+static int ipoib_sset_count(struct net_device *dev, int set)
+{
+	if (set != ETH_SS_STATS)
+		return -EOPNOTSUPP;
+	return ARRAY_SIZE(ipoib_stats) + IPOIB_NR_REASONS - 1 + ARRAY_SIZE(ipoib_gauges);
+}
+
+static void ipoib_strings(struct net_device *dev, u32 set, u8 *names)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(ipoib_stats); i++)
+		ethtool_puts(&names, ipoib_stats[i].name);
+	for (i = 1; i < IPOIB_NR_REASONS; i++)
+		ethtool_puts(&names, ipoib_reason_name(i));
+	for (i = 0; i < ARRAY_SIZE(ipoib_gauges); i++)
+		ethtool_puts(&names, ipoib_gauges[i]);
+}
+
+static void ipoib_values(struct net_device *dev, struct ethtool_stats *request, u64 *values)
+{
+	struct ipoib_link *link = netdev_priv(dev);
+	struct rtnl_link_stats64 stats;
+	int i;
+
+	dev_get_stats(dev, &stats);
+	for (i = 0; i < ARRAY_SIZE(ipoib_stats); i++)
+		*values++ = *(u64 *)((u8 *)&stats + ipoib_stats[i].offset);
+	for (i = 1; i < IPOIB_NR_REASONS; i++)
+		*values++ = atomic_long_read(&link->counts[i]);
+	*values++ = READ_ONCE(link->nr_ins);
+	*values++ = READ_ONCE(link->nr_outs);
+	*values++ = READ_ONCE(link->nr_buffers);
+}
+
+static void ipoib_drvinfo(struct net_device *dev, struct ethtool_drvinfo *info)
+{
+	struct ipoib_link *link = netdev_priv(dev);
+	char firmware[IB_FW_VERSION_NAME_MAX];
+
+	ib_get_device_fw_str(link->ib, firmware);
+	strscpy(info->fw_version, firmware);
+	strscpy(info->driver, KBUILD_MODNAME);
+	if (link->ib->dev.parent)
+		strscpy(info->bus_info, dev_name(link->ib->dev.parent));
+}
+
+static int ipoib_link_settings(struct net_device *dev, struct ethtool_link_ksettings *settings)
+{
+	/* In Mb/s, by the bit that stands for the speed. */
+	static const int lane_rates[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000,
+					  200000 };
+	struct ipoib_link *link = netdev_priv(dev);
+	struct ib_port_attr port;
+	int err, lanes;
+
+	settings->base.speed = SPEED_UNKNOWN;
+	settings->base.duplex = DUPLEX_UNKNOWN;
+	settings->base.port = PORT_OTHER;
+	if (!netif_carrier_ok(dev))
+		return 0;
+	err = ib_query_port(link->ib, link->port, &port);
+	if (err)
+		return err;
+	lanes = ib_width_enum_to_int(port.active_width);
+	if (lanes > 0 && port.active_speed && __ffs(port.active_speed) < ARRAY_SIZE(lane_rates))
+		settings->base.speed = lanes * lane_rates[__ffs(port.active_speed)];
+	settings->base.duplex = DUPLEX_FULL;
+	settings->base.autoneg = AUTONEG_ENABLE;
+	return 0;
+}
+
+static int ipoib_get_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
+			      struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *ack)
+{
+	struct ipoib_link *link = netdev_priv(dev);
+
+	coalesce->rx_coalesce_usecs = link->coalesce_usecs;
+	coalesce->rx_max_coalesced_frames = link->coalesce_frames;
+	return 0;
+}
+
+/* Scripts set these on every adapter, so one that has no such thing is no error. */
+static int ipoib_set_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
+			      struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *ack)
+{
+	u32 usecs = coalesce->rx_coalesce_usecs, frames = coalesce->rx_max_coalesced_frames;
+	struct ipoib_link *link = netdev_priv(dev);
+	int err;
+
+	if (usecs > U16_MAX || frames > U16_MAX)
+		return -EINVAL;
+	err = rdma_set_cq_moderation(link->recv_cq, frames, usecs);
+	if (err && err != -EOPNOTSUPP)
+		return err;
+	link->coalesce_usecs = usecs;
+	link->coalesce_frames = frames;
+	return 0;
+}
+
+const struct ethtool_ops ipoib_ethtool_ops = {
+	.supported_coalesce_params = ETHTOOL_COALESCE_RX_USECS | ETHTOOL_COALESCE_RX_MAX_FRAMES,
+	.get_drvinfo = ipoib_drvinfo,
+	.get_link = ethtool_op_get_link,
+	.get_link_ksettings = ipoib_link_settings,
+	.get_coalesce = ipoib_get_coalesce,
+	.set_coalesce = ipoib_set_coalesce,
+	.get_sset_count = ipoib_sset_count,
+	.get_strings = ipoib_strings,
+	.get_ethtool_stats = ipoib_values,
+};

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loading and unloading, and an interface for each InfiniBand port. */
+#include <linux/module.h>
+
+#include "common/param.h"
+#include "ipoib.h"
+
+struct ipoib_params ipoib_params = {
+	.send_queue_size = 128,
+	.recv_queue_size = 256,
+	.max_nonsrq_conn_qp = 128,
+};
+
+/* The first carries I/O for the file systems above us, so only the second may take RTNL. */
+struct workqueue_struct *ipoib_wq, *ipoib_rtnl_wq;
+
+FIXED_PARAM(ipoib_params, send_queue_size, 128, 8192, "Sends that each QP has under way");
+FIXED_PARAM(ipoib_params, recv_queue_size, 2, 8192, "The most buffers in each receive ring");
+FIXED_PARAM(ipoib_params, max_nonsrq_conn_qp, 0, 4096,
+	    "Connections that an interface accepts if its adapter has no SRQ");
+module_param_named(debug_level, ipoib_params.debug_level, int, 0644);
+MODULE_PARM_DESC(debug_level, "Above 0, log what goes wrong with peers");
+module_param_named(mcast_debug_level, ipoib_params.mcast_debug_level, int, 0644);
+MODULE_PARM_DESC(mcast_debug_level, "Above 0, log what goes wrong with groups");
+
+static struct ib_client ipoib_client;
+
+static int ipoib_port_add(struct ipoib_adapter *adapter, struct ib_device *ib, u32 port)
+{
+	struct net_device *dev;
+	int err;
+
+	dev = alloc_netdev(sizeof(struct ipoib_link), "ib%d", NET_NAME_UNKNOWN, ipoib_setup);
+	if (!dev)
+		return -ENOMEM;
+	ipoib_bind(dev, adapter, ib, port);
+	SET_NETDEV_DEV(dev, ib->dev.parent);
+	dev->rtnl_link_ops = &ipoib_link_ops;
+	dev->sysfs_groups[0] = &ipoib_sysfs_group;
+	err = register_netdev(dev);
+	if (err)
+		free_netdev(dev);
+	return err;
+}
+
+static int ipoib_add(struct ib_device *ib)
+{
+	struct ipoib_adapter *adapter = kzalloc(sizeof(*adapter), GFP_KERNEL);
+	u32 port;
+	int err;
+
+	if (!adapter)
+		return -ENOMEM;
+	INIT_LIST_HEAD(&adapter->links);
+	ib_set_client_data(ib, &ipoib_client, adapter);
+	rdma_for_each_port(ib, port) {
+		err = rdma_protocol_ib(ib, port) ? ipoib_port_add(adapter, ib, port) : 0;
+		if (err)
+			ibdev_err(ib, "port %u gets no IPoIB interface: %pe\n", port, ERR_PTR(err));
+	}
+	return 0;
+}
+
+/* A child comes after its parent in the list, and goes before it. */
+static void ipoib_remove(struct ib_device *ib, void *data)
+{
+	struct ipoib_adapter *adapter = data;
+	struct ipoib_link *link;
+	LIST_HEAD(gone);
+
+	rtnl_lock();
+	list_for_each_entry_reverse(link, &adapter->links, node)
+		unregister_netdevice_queue(link->dev, &gone);
+	unregister_netdevice_many(&gone);
+	rtnl_unlock();
+	kfree(adapter);
+}
+
+static struct ib_client ipoib_client = {
+	.name = "ipoib",
+	.add = ipoib_add,
+	.remove = ipoib_remove,
+	.get_net_dev_by_params = ipoib_find_netdev,
+};
+
+static int __init ipoib_init(void)
+{
+	int err = -ENOMEM;
+
+	ipoib_params.send_queue_size = roundup_pow_of_two(ipoib_params.send_queue_size);
+	ipoib_params.recv_queue_size = roundup_pow_of_two(ipoib_params.recv_queue_size);
+	ipoib_wq = alloc_workqueue("ipoib", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	if (!ipoib_wq)
+		return err;
+	ipoib_rtnl_wq = alloc_ordered_workqueue("ipoib_rtnl", 0);
+	if (!ipoib_rtnl_wq)
+		goto destroy_wq;
+	err = ipoib_debugfs_init();
+	if (err)
+		goto destroy_rtnl_wq;
+	err = rtnl_link_register(&ipoib_link_ops);
+	if (err)
+		goto remove_files;
+	err = ib_register_client(&ipoib_client);
+	if (!err)
+		return 0;
+
+	rtnl_link_unregister(&ipoib_link_ops);
+remove_files:
+	ipoib_debugfs_exit();
+destroy_rtnl_wq:
+	destroy_workqueue(ipoib_rtnl_wq);
+destroy_wq:
+	destroy_workqueue(ipoib_wq);
+	return err;
+}
+module_init(ipoib_init);
+
+static void __exit ipoib_exit(void)
+{
+	ib_unregister_client(&ipoib_client);
+	rtnl_link_unregister(&ipoib_link_ops);
+	ipoib_debugfs_exit();
+	destroy_workqueue(ipoib_rtnl_wq);
+	destroy_workqueue(ipoib_wq);
+}
+module_exit(ipoib_exit);
+
+MODULE_DESCRIPTION("Hawser's IP over InfiniBand");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_ALIAS_RTNL_LINK("ipoib");

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Addresses, frames and private data: RFC 4391 and RFC 4755. Pure logic. */
+#ifndef IPOIB_WIRE_H
+#define IPOIB_WIRE_H
+
+#include <linux/string.h>
+#include <linux/types.h>
+#include <linux/unaligned.h>
+
+#define IPOIB_GRH_SIZE		40
+/* An EtherType and two bytes of zero. */
+#define IPOIB_HEADER_SIZE	4
+#define IPOIB_MTU_MIN		72
+#define IPOIB_DATAGRAM_MAX	4096
+#define IPOIB_CONNECTED_MAX	65524
+
+#define IPOIB_ACCEPTS_RC	0x80
+#define IPOIB_QPN_MULTICAST	0xffffff
+#define IPOIB_PKEY_FULL		0x8000
+/* Plus the listener's UD QPN. This is Linux's value, which is what peers use. */
+#define IPOIB_SERVICE		0x1000000000000000ULL
+
+struct ipoib_addr {
+	u8 flags;
+	u8 qpn[3];
+	u8 gid[16];
+};
+
+static inline u32 ipoib_addr_qpn(const struct ipoib_addr *addr)
+{
+	return get_unaligned_be32(&addr->flags) & IPOIB_QPN_MULTICAST;
+}
+
+static inline bool ipoib_addr_is_group(const struct ipoib_addr *addr)
+{
+	return addr->gid[0] == 0xff;
+}
+
+/* An address of a group that IPv4 or IPv6 maps to, in the scope of @broadcast. */
+static inline bool ipoib_addr_is_ip_group(const struct ipoib_addr *addr,
+					  const struct ipoib_addr *broadcast)
+{
+	return !memcmp(addr, broadcast, offsetof(struct ipoib_addr, gid[2])) &&
+	       (addr->gid[2] == 0x40 || addr->gid[2] == 0x60) && addr->gid[3] == 0x1b;
+}
+
+/* A group's address belongs to whichever partition it is used in. */
+static inline void ipoib_addr_stamp(struct ipoib_addr *addr, u16 pkey)
+{
+	put_unaligned_be32(IPOIB_QPN_MULTICAST, &addr->flags);
+	put_unaligned_be16(pkey, &addr->gid[4]);
+}
+
+static inline struct ipoib_addr ipoib_broadcast(u16 pkey)
+{
+	struct ipoib_addr addr = { .gid = { 0xff, 0x12, 0x40, 0x1b, [12] = 0xff, 0xff, 0xff,
+					    0xff } };
+
+	ipoib_addr_stamp(&addr, pkey);
+	return addr;
+}
+
+/* The private data of a REQ and of a REP. */
+struct ipoib_terms {
+	__be32 qpn;		/* Of the sender's UD QP */
+	__be32 frame_max;	/* What the sender can receive, with the header */
+};
+
+/* The CM's private data is always longer than the terms. */
+static inline bool ipoib_terms_get(const u8 *bytes, u32 *qpn, u32 *frame_max)
+{
+	*qpn = get_unaligned_be32(bytes) & IPOIB_QPN_MULTICAST;
+	*frame_max = get_unaligned_be32(bytes + offsetof(struct ipoib_terms, frame_max));
+	return *qpn > 1 && *qpn != IPOIB_QPN_MULTICAST &&
+	       *frame_max >= IPOIB_MTU_MIN + IPOIB_HEADER_SIZE;
+}
+
+#endif

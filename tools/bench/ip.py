@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Our ib_ipoib beside the stock one, between adapters on a bridge in one guest."""
+
+import json
+import statistics
+import time
+from collections.abc import Iterator
+
+import hosts
+from adapters import Daemon
+from compare import Row, free_kib, paired, row
+from ipoib import Cluster, settle
+from tap import eventually
+
+HOST = hosts.alone()
+PEERS = 32
+
+
+def ipoib() -> Iterator[Row]:
+    def megabits() -> float:
+        client.ping(server.address)
+        report = json.loads(client.run(f"iperf3 -J -t 2 -c {server.address}"))
+        return float(report["end"]["sum_received"]["bits_per_second"]) / 1e6
+
+    def ping_us() -> float:
+        output = client.run(f"ping -n -c 200 -i 0.002 {server.address}")
+        times = (float(word.removeprefix("time=")) for word in output.split() if "time=" in word)
+        # The host's other work only ever adds to a ping, so take the lowest decile.
+        return 1000 * statistics.quantiles(times, n=10)[0]
+
+    def measure() -> list[float]:
+        figures = []
+        for mode in "datagram", "connected":
+            for node in client, server:
+                node.run(f"ip link set {node.name} type ipoib mode {mode}")
+            figures += [megabits(), ping_us()]
+        return figures
+
+    with Cluster(HOST, ["shca_ib"] * 2) as cluster:
+        client, server = cluster.nodes
+        settle(cluster.nodes)
+        with Daemon(HOST, "iperf3", f"{server.enter} iperf3 -s"):
+            eventually(lambda: bool(server.run("ss -Hltn sport 5201")), True, "iperf3's readiness")
+            datagram, datagram_ping, connected, connected_ping = paired(
+                9, lambda stack: settle(cluster.nodes, stack), measure)
+    yield row("iperf3, connected mode", "Mb/s", connected, "1.2x", lambda ratio: ratio >= 1.2)
+    yield row("iperf3, datagram mode", "Mb/s", datagram, "no less", lambda ratio: ratio >= 1)
+    for mode, figures in ("connected", connected_ping), ("datagram", datagram_ping):
+        yield row(f"ping, {mode} mode", "us", figures, "no slower", lambda ratio: ratio <= 1)
+
+
+def idle_peers() -> Iterator[Row]:
+    """The peers are children of one interface. Their ends of the connections are counted too."""
+    def measure() -> list[float]:
+        names = [f"peer{number}" for number in range(PEERS)]
+        commands = "".join(
+            f"link add link {peer.name} name {name} up type ipoib\n"
+            f"address add 203.0.113.{100 + number}/24 dev {name}\n"
+            for number, name in enumerate(names))
+        HOST.run(f"printf '{commands}' | {peer.enter} ip -batch -")
+        eventually(lambda: peer.run("ip link show type ipoib").count("LOWER_UP"), PEERS + 1,
+                   "the carriers", 120)
+        # Stock refuses a mode while anyone else wants RTNL.
+        for name in names:
+            eventually(lambda: peer.succeeds(f"ip link set {name} type ipoib mode connected"), True,
+                       "the mode's being set")
+        time.sleep(2)
+        free = free_kib()
+        for name in names:
+            peer.run(f"ping -nq -c 1 -w 1 -I {name} {hub.address} || :")
+        eventually(lambda: HOST.run(f"rdma resource show qp link {hub.device}/1 type RC")
+                   .count("RTS") >= PEERS, True, "the connections", 60)
+        return [(free - free_kib()) / 1024]
+
+    with Cluster(HOST, ["shca_ib_nosrq"] * 2) as cluster:
+        peer, hub = cluster.nodes
+        hub.mode = "datagram"
+        memory, = paired(1, lambda stack: settle(cluster.nodes, stack), measure)
+    yield row(f"Memory for {PEERS} idle peers with no SRQ", "MiB", memory, "1/8",
+              lambda ratio: ratio <= 1 / 8)

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A script's own InfiniBand packets, to and from a software adapter on a bridge."""
+
+import itertools
+import socket
+import struct
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import mad
+from mad import Mad
+
+ETH_P_ALL = 3
+ETH_P_ADAPTER = 0x88b5
+SOL_PACKET, PACKET_QDISC_BYPASS = 263, 20
+UD_SEND = 0x64
+GSI_QKEY = 0x80010000
+# Ethernet, the fabric's two bytes, and the LRH; then the BTH and the DETH.
+BTH = 14 + 2 + 8
+PAYLOAD = BTH + 12 + 8
+
+_numbers = itertools.count(0x100)
+
+
+def port(device: str, name: str) -> int:
+    text = Path(f"/sys/class/infiniband/{device}/ports/1/{name}").read_text()
+    return int(text.replace(":", ""), 16)
+
+
+class Cable(ExitStack):
+    """The bridge's end of an adapter's veth. What we send there comes from the LID `lid`."""
+
+    def __init__(self, device: str, lid: int = 900) -> None:
+        super().__init__()
+        self.device, self.lid = device, lid
+        self._wire = self.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW))
+        self._wire.bind((f"hawser_p{device[-1]}", ETH_P_ALL))
+        # Or the interface's queueing would hold up what we send.
+        self._wire.setsockopt(SOL_PACKET, PACKET_QDISC_BYPASS, 1)
+
+    def datagram(self, qpn: int, qkey: int, payload: bytes) -> None:
+        mac = Path(f"/sys/class/net/hawser_v{self.device[-1]}/address").read_text()
+        pad = -len(payload) % 4
+        self._wire.send(
+            bytes.fromhex(mac.replace(":", "") + "020000000007") +
+            struct.pack(">H4B3H2BH4I", ETH_P_ADAPTER, 1, 0, 0, 2, port(self.device, "lid"),
+                        (28 + len(payload) + pad) // 4, self.lid, UD_SEND, pad << 4, 0xffff, qpn, 0,
+                        qkey, 1) + payload + bytes(pad))
+
+    def send(self, message: Mad) -> None:
+        self.datagram(1, GSI_QKEY, message.raw)
+
+    def expect(self, wanted: Callable[[Mad], bool]) -> Mad:
+        """The next such CM message that the adapter sends."""
+        deadline = time.monotonic() + 30
+        while True:
+            self._wire.settimeout(max(deadline - time.monotonic(), 0.001))
+            frame, address = self._wire.recvfrom(5000)
+            message = Mad(frame[PAYLOAD:PAYLOAD + mad.SIZE])
+            if (address[2] != socket.PACKET_OUTGOING and frame[BTH:BTH + 1] == bytes([UD_SEND]) and
+                    message.raw[:2] == b"\1\7" and wanted(message)):
+                return message
+
+    def request(self, service: int, data: bytes, **fields: int) -> Mad:
+        """Send a REQ, and return its answer."""
+        number = next(_numbers)
+        self.send(mad.make(
+            "req", data, tid=number, sender=number, service=service, qpn=number, guid=self.lid,
+            pkey=0xffff, mtu=4, timeout=20, local_timeout=20, retries=1, subnet_local=1, rate=3,
+            slid=self.lid, dlid=port(self.device, "lid"), ack_timeout=14,
+            sgid=0xfe80 << 112 | self.lid, dgid=port(self.device, "gids/0"), **fields))
+        return self.expect(lambda answer: answer.type != "req" and answer.receiver == number)

@@ -1,0 +1,145 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Connected mode with no SRQ: the cap, falling back to datagrams, and the rings."""
+
+import socket
+import struct
+import time
+
+import lib_path  # noqa: F401
+import hosts
+import mad
+import tap
+from fabric import Cable, port
+from hosts import arranged
+from ipoib import Cluster, echoes, settle
+from tap import equal, eventually
+
+HOST = hosts.alone()
+CLUSTER = Cluster(HOST, ["shca_ib"] * 4 + ["shca_ib_nosrq"])
+*PEERS, HUB = CLUSTER.nodes
+NO_QP, CONSUMER = 1, 28
+
+
+def guests():
+    """The peers whose connections the hub has."""
+    gids = {row["peer"] for row in HUB.connections(way="in", state="up")}
+    return [peer.index for peer in PEERS if peer.gid() in gids]
+
+
+def chatting(peer):
+    return peer.pinging(HUB.address)
+
+
+def two_of_four_connect_and_all_get_through():
+    settle(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=2")
+    with chatting(PEERS[0]), chatting(PEERS[1]), HUB.echo_server():
+        eventually(guests, [0, 1], "the guests", 60)
+        began = time.monotonic()
+        for peer in PEERS:
+            peer.reaches(HUB.address, 60000)
+            with peer.connect(HUB) as stream:
+                echoes(stream, 1 << 19)
+        equal(guests(), [0, 1])
+        most = int(time.monotonic() - began).bit_length() + 2
+        for peer in PEERS[2:]:
+            equal(1 <= peer.counters()["conn_refused"] <= most, True, "a handful of refusals")
+            equal(" mtu 2044" in peer.run(f"ip route get {HUB.address}"), True, "a lower MTU")
+            equal(len(peer.connections(way="out", state="up")), 0)
+    equal({row["code"] for row in HOST.table("failures") if row["reason"] == "peer_reject"},
+          {str(NO_QP)}, "the reasons in the REJs")
+
+
+def a_place_is_used_again_and_an_idle_peer_yields():
+    settle([*PEERS[:3], HUB], parameters="max_nonsrq_conn_qp=1")
+    with chatting(PEERS[0]):
+        eventually(guests, [0], "the guests", 60)
+    PEERS[0].run(f"ip link set {PEERS[0].name} type ipoib mode datagram")
+    eventually(lambda: HUB.counters()["connections_in"], 0, "the places taken")
+    PEERS[1].ping(HUB.address, 60000, "-M do")
+    equal((guests(), PEERS[1].counters()["conn_refused"]), ([1], 0))
+    with chatting(PEERS[2]):
+        eventually(guests, [2], "the guests", 90)
+    equal(HUB.counters()["conn_evicted"], 1)
+
+
+def a_cap_of_none():
+    settle([PEERS[0], HUB], parameters="max_nonsrq_conn_qp=0")
+    PEERS[0].reaches(HUB.address, 60000)
+    equal(PEERS[0].counters()["conn_refused"], 0, "the refusals, of what was never offered,")
+    equal([(row["way"], row["state"]) for row in HUB.connections()], [("out", "up")])
+
+
+def a_ring_starts_small_and_grows():
+    def ring():
+        return int(HUB.connections(way="in")[0]["ring"])
+
+    settle([PEERS[0], HUB], parameters="recv_queue_size=20")
+    PEERS[0].ping(HUB.address, 60000)
+    equal(ring() <= 6, True, f"{ring()} being small")
+    eventually(lambda: PEERS[0].run(f"ping -nq -c 600 -l 100 -i 0 -w 30 {HUB.address} || :") and
+               ring(), 32, "the ring", 60)
+    PEERS[0].run(f"ip link set {PEERS[0].name} down")
+    eventually(lambda: HUB.counters()["rx_buffers"], 32, "the buffers, all for datagrams,")
+
+
+def ask(cable, node, qpn, size=65524, **fields):
+    return cable.request(1 << 60 | node.qpn(), struct.pack(">II", qpn, size), **fields)
+
+
+def a_rep_tells_the_truth():
+    settle([PEERS[1], HUB], parameters="max_nonsrq_conn_qp=1")
+    for node, srq in (PEERS[1], 1), (HUB, 0):
+        with Cable(node.device) as cable:
+            rep = ask(cable, node, 77)
+            equal((rep.type, rep.srq, rep.rnr_retry_count, rep.data),
+                  ("rep", srq, 7, struct.pack(">II", node.qpn(), 65524)))
+            # The same peer, as after its restart.
+            equal(ask(cable, node, 77).type, "rep")
+        eventually(lambda: node.counters()["connections_in"], 1, "the connections")
+        equal(node.counters()["conn_replaced"], 1)
+    with Cable(HUB.device, 901) as cable:
+        ask(cable, HUB, 78)
+        cable.lid += 1
+        rej = ask(cable, HUB, 79)
+    equal((rej.type, rej.reason, rej.ari_length, rej.data), ("rej", NO_QP, 0, b""))
+
+
+def a_req_tells_the_truth_and_a_bad_rep_is_refused():
+    """The path is to a real port, whose own answer comes too late."""
+    settle([PEERS[1], HUB])
+    address = (1 << 159 | 55 << 128 | port("shca3", "gids/0")).to_bytes(20, "big").hex(":")
+    for node, srq in (PEERS[1], 1), (HUB, 0):
+        with (Cable(node.device, port("shca3", "lid")) as cable,
+              arranged(HOST, "tc qdisc add dev hawser_p3 root netem delay 2s",
+                       "tc qdisc del dev hawser_p3 root"),
+              node.open(socket.SOCK_DGRAM) as sender):
+            node.run(f"ip neighbour add 203.0.113.99 dev {node.name} lladdr {address}")
+            sender.sendto(b"", ("203.0.113.99", 9))
+            req = cable.expect(lambda message: message.type == "req")
+            cable.send(mad.make("rep", struct.pack(">II", 55, 4), tid=req.tid, sender=9 + srq,
+                                receiver=req.sender, qpn=90 + srq))
+            equal(cable.expect(lambda message: message.type == "rej").reason, CONSUMER)
+        equal((req.service, req.srq, req.data),
+              (1 << 60 | 55, srq, struct.pack(">II", node.qpn(), 65524)))
+        eventually(lambda: node.counters()["conn_bad_terms"], 1, "the bad terms")
+
+
+def bad_input_is_counted():
+    settle([PEERS[0], HUB])
+    with Cable(HUB.device) as cable:
+        for rej in (ask(cable, HUB, 0), ask(cable, HUB, 0xffffff), ask(cable, HUB, 77, 4),
+                    ask(cable, HUB, 77, transport=1)):
+            equal((rej.type, rej.reason), ("rej", CONSUMER))
+        for size in 0, 3, 2049, 4096:
+            cable.datagram(HUB.qpn(), 0xb1b, bytes(size))
+    expected = {"conn_bad_terms": 4, "rx_short": 2, "rx_oversize": 2, "connections_in": 0}
+    eventually(lambda: {name: count for name, count in HUB.counters().items() if name in expected},
+               expected, "the counters")
+    PEERS[0].ping(HUB.address, 60000, "-M do")
+
+
+tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
+    two_of_four_connect_and_all_get_through, a_place_is_used_again_and_an_idle_peer_yields,
+    a_cap_of_none, a_ring_starts_small_and_grows, a_rep_tells_the_truth,
+    a_req_tells_the_truth_and_a_bad_rep_is_refused, bad_input_is_counted)))

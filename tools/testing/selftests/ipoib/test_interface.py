@@ -1,0 +1,200 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What administrators and their tools see of an interface."""
+
+import errno
+import re
+from pathlib import Path
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import tap
+from hosts import arranged
+from ipoib import Cluster, settle
+from tap import equal, eventually
+
+HOST = hosts.alone()
+CLUSTER = Cluster(HOST, ["shca_ib"] * 3,
+                  "Default=0x7fff, ipoib: ALL=full;\nTwo=0x0002, ipoib, mtu=5: ALL=full;\n")
+PEER = CLUSTER.nodes[2]
+NET = Path("/sys/class/net")
+
+
+def read(name):
+    return (NET / name).read_text().strip()
+
+
+def write(name, text):
+    """The name of the error, if any."""
+    try:
+        (NET / name).write_text(text)
+    except OSError as error:
+        return errno.errorcode[error.errno]
+
+
+def refusal(command):
+    return HOST.run(f"! {command} 2>&1").strip()
+
+
+def up(name):
+    HOST.run(f"ip link set {name} up")
+    eventually(lambda: read(f"{name}/carrier"), "1", f"{name}'s carrier", 60)
+
+
+def ping(address, options=""):
+    HOST.run(f"ping -nq -c 2 -i 0.1 -w 60 {options} {address}")
+
+
+def survey():
+    up("ib0")
+    equal(write("ib0/create_child", "0x8002\n"), None)
+    files = """type addr_len broadcast dev_id dev_port flags mode mtu pkey umcast tx_queue_len
+        """.split()
+    found = {f"{name}/{file}": read(f"{name}/{file}") for name in ("ib0", "ib0.8002")
+             for file in files if file != "mtu" or name == "ib0"}
+    found["files"] = [sorted((path.name, path.stat().st_mode) for path in (NET / name).iterdir())
+                      for name in ("ib0", "ib0.8002")]
+    found["address"] = read("ib0/address")[:2], read("ib0/address")[12:], read("ib0.8002/parent")
+    found["parameters"] = {path.name: (path.read_text(), path.stat().st_mode)
+                           for path in Path("/sys/module/ib_ipoib/parameters").iterdir()}
+    found["ip"] = re.findall(r"ipoib.*umcast \S+|maxmtu \d+", HOST.run("ip -d link show ib0"))
+    found["ethtool"] = re.findall(r"(?:driver|bus-info|Speed|Duplex|detected):.*",
+                                  HOST.run("ethtool -i ib0; ethtool ib0"))
+    found["statistics"] = re.findall(r"(\w+):", HOST.run("ethtool -S ib0"))[:9]
+    found["debugfs"] = set(re.findall(r"(\w+):\s", HOST.run("cat /sys/kernel/debug/ipoib/ib0_mcg")))
+    return found
+
+
+def it_looks_like_stock():
+    HOST.load_ipoib("stock")
+    stock = survey()
+    HOST.load_ipoib("hawser")
+    equal({name: (ours, stock[name]) for name, ours in survey().items() if ours != stock[name]}, {},
+          "what differs")
+
+
+def bad_values_change_nothing():
+    for parameter in "send_queue_size=127", "recv_queue_size=8193", "max_nonsrq_conn_qp=-1":
+        HOST.run("! test -e /sys/module/ib_ipoib || rmmod ib_ipoib")
+        equal("Invalid argument" in refusal(f"modprobe ib_ipoib {parameter}"), True, parameter)
+    HOST.load_ipoib("hawser", "send_queue_size=200")
+    up("ib0")
+    equal([write("ib0/mode", text) for text in ("conn", "connected" * 9)], ["EINVAL"] * 2)
+    equal([write("ib0/create_child", text) for text in ("0", "0x8000", "0x10000", "x", "0x7fff")],
+          ["EINVAL"] * 4 + ["ENOTUNIQ"])
+    equal(write("ib0/delete_child", "5"), "ENODEV")
+    for command in ("set ib0 mtu 71", "set ib0 mtu 4093", "add link ib0 name c type ipoib pkey 0",
+                    "add link lo name c type ipoib", "add name c type ipoib",
+                    "add link ib0 name c mtu 9000 type ipoib", "set ib0 type ipoib pkey 5"):
+        refusal(f"ip link {command}")
+    equal((read("ib0/mode"), read("ib0/mtu"), read("ib0/tx_queue_len"), (NET / "c").exists()),
+          ("datagram", "2044", "512", False))
+
+
+def the_mode_sets_the_mtu():
+    HOST.load_ipoib("hawser")
+    equal((write("ib0/mode", "Connected"), read("ib0/mode"), read("ib0/mtu")),
+          (None, "connected", "65520"))
+    up("ib0")
+    equal(read("ib0/mtu"), "65520")
+    equal((write("ib0/mode", "datagram\n"), read("ib0/mtu")), (None, "2044"))
+    for asked, got in ("1500", "1500"), ("4000", "2044"):
+        equal((write("ib0/mtu", asked), read("ib0/mtu")), (None, got))
+    HOST.run("ethtool -C ib0 rx-usecs 7")
+    equal("rx-usecs: 7" in HOST.run("ethtool -c ib0"), True, "the setting's being kept")
+
+
+def children_are_in_their_partitions():
+    settle([PEER])
+    PEER.run(f"ip link add link {PEER.name} name two up type ipoib pkey 2;"
+             f"{PEER.enter} ip address add 198.18.0.3/24 dev two")
+    equal([write("ib0/create_child", key) for key in ("2", "0x8002", "0x8009")],
+          [None, "ENOTUNIQ", None])
+    HOST.run("ip address add 198.18.0.1/24 dev ib0.0002")
+    up("ib0")
+    eventually(lambda: read("ib0.0002/carrier"), "1", "the child's following its parent", 60)
+    ping("198.18.0.3", "-s 4000 -M do")
+    equal((read("ib0.0002/mtu"), read("ib0.0002/iflink"), read("ib0.8009/carrier")),
+          ("4092", read("ib0/ifindex"), "0"))
+    equal("child cannot" in refusal("ip link add link ib0.0002 name c type ipoib"), True)
+    HOST.run("ip link delete ib0; ip link set ib0 down")
+    equal(read("ib0.0002/operstate"), "down")
+    equal((write("ib0/delete_child", "2"), (NET / "ib0.0002").exists()), (None, False))
+
+
+def rping(address):
+    with adapters.Daemon(HOST, "rping", f"rping -s -V -a {address}"):
+        eventually(lambda: "LISTEN" in HOST.run("rdma resource show cm_id"), True, "readiness")
+        PEER.rping(address)
+
+
+def rdma_cm_finds_the_child_with_the_address():
+    settle([PEER])
+    HOST.run("ip link add link ib0 name twin type ipoib mode connected;"
+             "ip address add 203.0.113.50/24 dev twin")
+    up("ib0")
+    up("twin")
+    equal(read("twin/mtu"), "65520")
+    rping("203.0.113.50")
+
+
+def a_bond_fails_over():
+    settle([PEER])
+    with arranged(HOST, """
+            ip link add hawser_bond type bond mode active-backup miimon 100
+            ip link set ib0 master hawser_bond; ip link set ib1 master hawser_bond
+            ip address add 203.0.113.60/24 dev hawser_bond""", "ip link delete hawser_bond"):
+        up("hawser_bond")
+        ping(PEER.address)
+        active = read("hawser_bond/bonding/active_slave")
+        HOST.run(f"ip link set {active} down")
+        PEER.reaches("203.0.113.60")
+        equal(read("hawser_bond/bonding/active_slave") in (active, ""), False, "the same member")
+        rping("203.0.113.60")
+
+
+def umcast_leaves_a_group_to_its_process():
+    def send_only():
+        text = HOST.run("cat /sys/kernel/debug/ipoib/ib0_mcg")
+        return re.findall(f"(?s)GID: {mgid}\n.*?complete: +(\\w+)\n +send_only: +(\\w+)", text)
+
+    mgid = "ff12:401b:ffff::f02:202"
+    settle([PEER])
+    equal(write("ib0/umcast", "1"), None)
+    HOST.run("ip address add 203.0.113.70/24 dev ib0")
+    up("ib0")
+    with adapters.Daemon(HOST, "mckey", "mckey -m 239.2.2.2 -p 0x0002 -b 203.0.113.70"):
+        eventually(lambda: mgid in HOST.run("saquery -C shca0 -g"), True, "its join")
+        HOST.run("ip address add 239.2.2.2/32 dev ib0 autojoin; ping -c 3 -i 0.2 -W 0.2 -I ib0"
+                 " 239.2.2.2 || :")
+        eventually(send_only, [("yes", "yes")], "the group")
+
+
+def it_comes_home_from_a_namespace_and_its_files_follow():
+    settle([PEER])
+    HOST.run(f"ip netns delete {PEER.space}")
+    eventually((NET / PEER.name).exists, True, "its return")
+    HOST.run(f"ip link set {PEER.name} name other")
+    equal(sorted(path.name for path in Path("/sys/kernel/debug/ipoib").glob("[no]*")),
+          ["other_conn", "other_mcg", "other_path"])
+
+
+def only_the_guid_of_the_address_can_be_set():
+    HOST.load_ipoib("hawser")
+    own = read("ib0/address")
+    refusal(f"ip link set ib0 address 00{own[2:]}")
+    refusal(f"ip link set ib0 address {own[:36]}{':'.join(['00'] * 8)}")
+    HOST.run(f"ip link set ib0 address {own[:36]}{':'.join(['02'] * 8)}; ip link set ib0 up")
+    equal("busy" in refusal(f"ip link set ib0 address {own}"), True, "its being busy")
+    up("ib1")
+    equal((read("ib0/carrier"), read("ib0/address")[-2:]), ("0", "02"))
+    HOST.run(f"ip link set ib0 down; ip link set ib0 address {own}")
+    up("ib0")
+
+
+tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
+    it_looks_like_stock, bad_values_change_nothing, the_mode_sets_the_mtu,
+    children_are_in_their_partitions, rdma_cm_finds_the_child_with_the_address, a_bond_fails_over,
+    umcast_leaves_a_group_to_its_process, it_comes_home_from_a_namespace_and_its_files_follow,
+    only_the_guid_of_the_address_can_be_set)))

@@ -1,0 +1,224 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Changes and faults under traffic."""
+
+import re
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import tap
+from hosts import arranged
+from ipoib import Cluster, echoes, settle
+from tap import equal, eventually
+
+HOST = hosts.alone()
+CLUSTER = Cluster(HOST, ["shca_ib", "shca_ib", "shca_ib_nosrq"],
+                  "Default=0x7fff, ipoib: ALL=full;\nTwo=0x0002, ipoib: ALL=full;\n")
+SO_SNDBUFFORCE = 32
+A, B, C = CLUSTER.nodes
+
+
+@contextmanager
+def traffic(*others):
+    """TCP streams from A, which must survive whole; and large and multicast pings meanwhile."""
+    with ExitStack() as stack:
+        streams = []
+        for other in others:
+            stack.enter_context(other.echo_server())
+            streams.append(stack.enter_context(A.connect(other)))
+            stack.enter_context(other.pinging(A.address, "-i 0.1 -s 30000"))
+            stack.enter_context(A.pinging(other.group, f"-i 0.2 -I {A.name}"))
+        yield lambda: [echoes(stream, 1 << 18) for stream in streams]
+
+
+def modes_and_mtus_change():
+    settle(CLUSTER.nodes)
+    with traffic(B, C) as works:
+        for node in A, B, C:
+            for change in "type ipoib mode datagram", "mtu 1400", "type ipoib mode connected":
+                with ThreadPoolExecutor() as thread:
+                    working = thread.submit(works)
+                    node.run(f"ip link set {node.name} {change}")
+                working.result()
+
+
+def children_come_and_go_while_the_port_bounces():
+    settle([A, B])
+    with traffic(B) as works:
+        loops = [B.host.start(f"for n in 1 2 3 4 5; do {body} || exit; done") for body in (
+            f"{B.enter} ip link add link {B.name} name two up type ipoib pkey 2 && sleep 0.3 &&"
+            f" {B.enter} ip link delete two",
+            f"{B.enter} ip link set {B.name} down && {B.enter} ip link set {B.name} up",
+            "ip link set hawser_v1 down && sleep 0.2 && ip link set hawser_v1 up")]
+        for loop in loops:
+            hosts.finish(loop)
+        B.await_carrier()
+        works()
+
+
+def a_new_manager_costs_nothing():
+    settle(CLUSTER.nodes)
+    with traffic(B, C) as works:
+        works()
+        before = [node.counters() for node in CLUSTER.nodes]
+        changes = A.run(f"ip -s -s link show {A.name} | tail -n 1").split()[-1]
+        CLUSTER.opensm.stop()
+        works()
+        CLUSTER.opensm.start()
+        eventually(lambda: "::f01:103" in HOST.run("saquery -C shca1 -t 500 -g || :"), True,
+                   "C's group's being joined again", 90)
+        works()
+        A.ping(C.group, options=f"-I {A.name}")
+        moved = [node.counters() - old for node, old in zip(CLUSTER.nodes, before)]
+    equal([name for counters in moved for name in counters if name.startswith("conn")], [],
+          "what happened to connections")
+    equal(A.run(f"ip -s -s link show {A.name} | tail -n 1").split()[-1], changes, "carrier changes")
+
+
+def assign_lid(node, lid):
+    """While opensm is stopped."""
+    cache = Path("/run/hawser-sm/guid2lid")
+    guid = adapters.port(HOST, node.device, "gids/0")[20:].replace(":", "")
+    cache.write_text(re.sub(f"{guid} .*", f"{guid} {lid:#06x} {lid:#06x}", cache.read_text()))
+
+
+def a_new_lid_is_followed():
+    settle(CLUSTER.nodes)
+    with traffic(B, C) as works:
+        works()
+        CLUSTER.opensm.stop()
+        assign_lid(B, 0x77)
+        CLUSTER.opensm.start()
+        eventually(lambda: adapters.port(HOST, B.device, "lid"), "0x77", "the LID", 60)
+        works()
+    equal(A.counters()["path_changed"], 1)
+
+
+def a_peer_comes_back_with_a_new_lid():
+    """It is away when the manager changes, and the other host only ever answers."""
+    settle([A, B])
+    for node in A, B:
+        node.run(f"ip link set {node.name} type ipoib mode datagram;"
+                 f"{node.enter} ip -6 address flush dev {node.name}")
+    A.run(f"ip ntable change name arp_cache dev {A.name} delay_probe 600000")
+    B.ping(A.address)
+    with arranged(HOST, "ip link set hawser_v1 down", "ip link set hawser_v1 up"):
+        B.await_carrier(False)
+        CLUSTER.opensm.stop()
+        assign_lid(B, 0x66)
+        CLUSTER.opensm.start()
+        eventually(lambda: HOST.run("saquery -C shca0 -t 500 -g || :").count(
+            "::f01:101"), 1, "A's group's being joined again", 90)
+    B.await_carrier()
+    equal(adapters.port(HOST, B.device, "lid"), "0x66")
+    B.reaches(A.address)
+
+
+def absent_peers_take_no_room_from_others():
+    settle([A, B])
+    lines = "".join(f"neighbour add 203.0.113.{n} dev {A.name} lladdr"
+                    f" {(5 << 128 | 0xfe80 << 112 | n).to_bytes(20, 'big').hex(':')}\n"
+                    for n in range(100, 170))
+    HOST.run(f"printf '{lines}' | {A.enter} ip -batch -")
+    with A.open(socket.SOCK_DGRAM) as sender:
+        sender.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 1 << 26)
+        for _ in range(160):
+            for number in range(100, 170):
+                sender.sendto(b"", (f"203.0.113.{number}", 9))
+    equal(A.counters()["tx_queue_full"] < 70 * 16, True, "few packets' finding no room")
+    A.ping(B.address)
+
+
+def a_child_waits_for_its_key():
+    def grant(line):
+        CLUSTER.opensm.stop()
+        Path("/run/hawser-sm/partitions").write_text(f"Default=0x7fff, ipoib: ALL=full;\n{line}")
+        CLUSTER.opensm.start()
+
+    def carrier():
+        return "LOWER_UP" in A.run("ip link show nine")
+
+    settle([A, B])
+    for node in A, B:
+        node.run(f"ip link add link {node.name} name nine up type ipoib pkey 9 mode connected;"
+                 f"{node.enter} ip address add 198.18.0.{node.number}/24 dev nine")
+    equal(carrier(), False)
+    grant("Nine=0x0009, ipoib: ALL=full;\n")
+    A.reaches("198.18.0.2", 30000)
+    grant("Two=0x0002, ipoib: ALL=full;\n")
+    eventually(carrier, False, "the carrier", 60)
+    A.reaches(B.address)
+
+
+def a_stalled_peer_blocks_no_other():
+    settle(CLUSTER.nodes)
+    for other in B, C:
+        A.ping(other.address, 60000)
+    with (arranged(HOST, "tc qdisc add dev hawser_p1 root netem loss 100%",
+                   "tc qdisc del dev hawser_p1 root"), A.open(socket.SOCK_DGRAM) as flood):
+        flood.setblocking(False)
+        for _ in range(600):
+            with suppress(BlockingIOError):
+                flood.sendto(bytes(100), (B.address, 9))
+        equal(int(A.connections(way="out", peer=B.gid())[0]["sends"]) >= 32, True, "the stall")
+        A.ping(C.address, 60000)
+        equal(A.counters()["conn_timeout"], 0, "the timeouts, before the other peer answered,")
+        eventually(lambda: A.counters()["conn_timeout"] > 0, True, "the timeout", 60)
+    A.reaches(B.address, 60000)
+
+
+def a_peer_reboots():
+    """Its old self says no goodbye, and its new one has another QPN."""
+    settle(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=1")
+    C.run(f"ip ntable change name arp_cache dev {C.name} base_reachable 2000 delay_probe 1000")
+    B.ping(C.address, 60000)
+    with arranged(HOST, "ip link set hawser_p1 nomaster", "ip link set hawser_p1 master hawser_br"):
+        HOST.run("rdma link delete shca1")
+    HOST.run(f"set -e; rdma link add shca1 type shca_ib netdev hawser_v1{B.script()}")
+    B.await_carrier()
+    B.reaches(C.address, 60000, "-M do")
+    C.reaches(B.address, 60000)
+    equal((C.counters()["conn_replaced"], C.counters()["conn_full"]), (1, 0))
+
+
+def under_load(removal):
+    def pour(stream):
+        with suppress(OSError):
+            while True:
+                stream.sendall(bytes(1 << 18))
+
+    settle(CLUSTER.nodes)
+    with ExitStack() as stack:
+        for node in A, B, C:
+            stack.enter_context(node.echo_server())
+        for node, other in (A, C), (C, B), (B, A):
+            stream = stack.enter_context(node.connect(other))
+            pouring = threading.Thread(target=pour, args=[stream])
+            pouring.start()
+            stack.callback(pouring.join)
+            stack.callback(stream.shutdown, socket.SHUT_RDWR)
+            stack.enter_context(node.pinging(other.address, "-f -l 4 -s 60000"))
+        eventually(lambda: C.counters()["rx_bytes"] > 1 << 21, True, "traffic", 60)
+        HOST.run(removal, limit=60)
+        equal(C.succeeds(f"ip link show {C.name}"), False, "its being there")
+
+
+def the_module_goes():
+    under_load("rmmod ib_ipoib")
+
+
+def adapters_go():
+    under_load("rdma link delete shca2; rdma link delete shca1")
+
+
+tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
+    modes_and_mtus_change, children_come_and_go_while_the_port_bounces, a_new_manager_costs_nothing,
+    a_new_lid_is_followed, a_peer_comes_back_with_a_new_lid,
+    absent_peers_take_no_room_from_others, a_child_waits_for_its_key,
+    a_stalled_peer_blocks_no_other, a_peer_reboots, the_module_goes, adapters_go)))
