@@ -16,7 +16,7 @@ install_stays_in_destdir() {
 	make -s -C "${TOP:?}" BUILD="$(dirname "$build")" KDIR="$KDIR" DESTDIR="$scratch/my root" install &&
 		diff <(cd "$scratch/my root" && find . -type f | sort) - <<-EOF
 			./etc/libibverbs.d/shca.driver
-			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm rdma_cm rdma_shca)
+			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm ib_ipoib rdma_cm rdma_shca)
 			./usr/lib/$(cc -print-multiarch)/libibverbs/libshca-rdmav34.so
 			./usr/sbin/shca-switch
 		EOF

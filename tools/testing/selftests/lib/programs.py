@@ -8,7 +8,7 @@ import subprocess
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from hosts import LIB, Host, fields, finish
@@ -77,6 +77,12 @@ def run_both_ends(name: str, client: Host, server: Host, options: str = "") -> t
     try:
         eventually(lambda: _is_ready(name, server), True, f"{name}'s readiness", patience=60)
         output = client.run(connect, limit=90)
+        # Nothing tells mckey's sender that it was heard, so it may have to send again.
+        for _ in range(5 if name == "mckey" else 0):
+            with suppress(subprocess.TimeoutExpired):
+                serving.wait(3)
+                break
+            client.run(connect, limit=90)
         if name != "cmtime":
             return output, finish(serving)
     except Exception:
