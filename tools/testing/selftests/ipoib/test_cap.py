@@ -77,8 +77,11 @@ def a_ring_starts_small_and_grows():
     settle([PEERS[0], HUB], parameters="recv_queue_size=20")
     PEERS[0].ping(HUB.address, 60000)
     equal(ring() <= 6, True, f"{ring()} being small")
-    eventually(lambda: PEERS[0].run(f"ping -nq -c 600 -l 100 -i 0 -w 30 {HUB.address} || :") and
-               ring(), 32, "the ring", 60)
+    # This lets packets out in bursts.
+    with (arranged(HOST, "tc qdisc add dev hawser_v0 root netem slot 30ms",
+                   "tc qdisc del dev hawser_v0 root"),
+          PEERS[0].pinging(HUB.address, "-f -l 100")):
+        eventually(ring, 32, "the ring", 90)
     PEERS[0].run(f"ip link set {PEERS[0].name} down")
     eventually(lambda: HUB.counters()["rx_buffers"], 32, "the buffers, all for datagrams,")
 

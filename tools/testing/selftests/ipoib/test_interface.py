@@ -4,6 +4,7 @@
 
 import errno
 import re
+import socket
 from pathlib import Path
 
 import lib_path  # noqa: F401
@@ -166,9 +167,14 @@ def umcast_leaves_a_group_to_its_process():
     up("ib0")
     with adapters.Daemon(HOST, "mckey", "mckey -m 239.2.2.2 -p 0x0002 -b 203.0.113.70"):
         eventually(lambda: mgid in HOST.run("saquery -C shca0 -g"), True, "its join")
-        HOST.run("ip address add 239.2.2.2/32 dev ib0 autojoin; ping -c 3 -i 0.2 -W 0.2 -I ib0"
-                 " 239.2.2.2 || :")
-        eventually(send_only, [("yes", "yes")], "the group")
+        with socket.socket(type=socket.SOCK_DGRAM) as member:
+            group, own = map(socket.inet_aton, ("239.2.2.2", "203.0.113.70"))
+            member.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, group + own)
+            member.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, own)
+            member.sendto(b"", ("239.2.2.2", 9))
+            eventually(send_only, [("yes", "yes")], "the group")
+            equal(write("ib0/umcast", "0"), None)
+            eventually(send_only, [("yes", "no")], "the group")
 
 
 def it_comes_home_from_a_namespace_and_its_files_follow():
