@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Our ib_ipoib beside the stock one, between adapters on a bridge in one guest."""
+"""Our ib_ipoib beside the stock one, in one guest."""
 
 import json
 import statistics
@@ -9,14 +9,14 @@ from collections.abc import Iterator
 import hosts
 from adapters import Daemon
 from compare import Row, free_kib, paired, row
-from ipoib import Cluster, settle
+from ipoib import Child, Cluster, Node, settle
 from tap import eventually
 
 HOST = hosts.alone()
 PEERS = 32
 
 
-def ipoib() -> Iterator[Row]:
+def _traffic(client: Node, server: Node, where: str) -> Iterator[Row]:
     def megabits() -> float:
         client.ping(server.address)
         report = json.loads(client.run(f"iperf3 -J -t 2 -c {server.address}"))
@@ -36,17 +36,26 @@ def ipoib() -> Iterator[Row]:
             figures += [megabits(), ping_us()]
         return figures
 
-    with Cluster(HOST, ["shca_ib"] * 2) as cluster:
-        client, server = cluster.nodes
-        settle(cluster.nodes)
-        with Daemon(HOST, "iperf3", f"{server.enter} iperf3 -s"):
-            eventually(lambda: bool(server.run("ss -Hltn sport 5201")), True, "iperf3's readiness")
-            datagram, datagram_ping, connected, connected_ping = paired(
-                9, lambda stack: settle(cluster.nodes, stack), measure)
-    yield row("iperf3, connected mode", "Mb/s", connected, "1.2x", lambda ratio: ratio >= 1.2)
-    yield row("iperf3, datagram mode", "Mb/s", datagram, "no less", lambda ratio: ratio >= 1)
+    settle([client, server])
+    with Daemon(HOST, "iperf3", f"{server.enter} iperf3 -s"):
+        eventually(lambda: bool(server.run("ss -Hltn sport 5201")), True, "iperf3's readiness")
+        datagram, datagram_ping, connected, connected_ping = paired(
+            9, lambda stack: settle([client, server], stack), measure)
+    yield row(f"iperf3, connected, {where}", "Mb/s", connected, "1.2x", lambda ratio: ratio >= 1.2)
+    yield row(f"iperf3, datagram, {where}", "Mb/s", datagram, "no less", lambda ratio: ratio >= 1)
     for mode, figures in ("connected", connected_ping), ("datagram", datagram_ping):
-        yield row(f"ping, {mode} mode", "us", figures, "no slower", lambda ratio: ratio <= 1)
+        yield row(f"ping, {mode}, {where}", "us", figures, "no slower", lambda ratio: ratio <= 1)
+
+
+def ipoib() -> Iterator[Row]:
+    with Cluster(HOST, ["shca_ib"] * 2) as cluster:
+        yield from _traffic(cluster.nodes[0], cluster.nodes[1], "two adapters")
+
+
+def ipoib_within() -> Iterator[Row]:
+    """No packet crosses a link, so that the adapter takes less of the CPU, as a real one does."""
+    with Cluster(HOST, ["shca_ib"]) as cluster:
+        yield from _traffic(cluster.nodes[0], Child(cluster.nodes[0], 1), "one adapter")
 
 
 def idle_peers() -> Iterator[Row]:

@@ -207,12 +207,15 @@ static int ipoib_in_equip(struct ipoib_in *in, struct ib_cm_id *id)
 /* A stock sender sends before its RTU, and has only the retries that we grant. */
 static int ipoib_in_reply(struct ipoib_in *in, struct ib_cm_id *id)
 {
-	struct ipoib_terms terms = ipoib_our_terms(in->link);
+	struct ipoib_reply data = {
+		ipoib_our_terms(in->link),
+		cpu_to_be32(in->link->dev->features & NETIF_F_RXCSUM ? IPOIB_TAKES_PARTIAL : 0),
+	};
 	struct ib_cm_rep_param reply = {
 		.qp_num = in->qp->qp_num,
 		.starting_psn = get_random_u32_below(1 << 24),
-		.private_data = &terms,
-		.private_data_len = sizeof(terms),
+		.private_data = &data,
+		.private_data_len = sizeof(data),
 		.rnr_retry_count = IPOIB_RNR_FOR_EVER,
 		.srq = in->link->has_srq,
 	};

@@ -72,6 +72,7 @@ void ipoib_dest_free(struct ipoib_dest *dest)
 	list_del(&dest->task.due);
 	list_del_rcu(&dest->node);
 	link->nr_dests--;
+	link->last_dest = NULL;
 	kfree_rcu(dest, rcu);
 }
 
@@ -194,7 +195,7 @@ static bool ipoib_is_probe(const struct sk_buff *skb)
 
 static void ipoib_send(struct ipoib_link *link, struct sk_buff *skb, const struct ipoib_addr *addr)
 {
-	struct ipoib_dest *dest;
+	struct ipoib_dest *dest = link->last_dest;
 
 	if (!link->group_mtu) {
 		ipoib_drop(link, skb, IPOIB_TX_NO_LINK);
@@ -202,7 +203,9 @@ static void ipoib_send(struct ipoib_link *link, struct sk_buff *skb, const struc
 	}
 	if (link->sends >= IPOIB_REAP_BATCH)
 		ipoib_sends_reap(link);
-	dest = ipoib_dest_get(link, addr);
+	if (!dest || !ipoib_addr_equal(&dest->addr, addr))
+		dest = ipoib_dest_get(link, addr);
+	link->last_dest = dest;
 	if (!dest) {
 		ipoib_drop(link, skb, link->nr_dests == IPOIB_MAX_DESTS ? IPOIB_TX_PEER_LIMIT :
 									  IPOIB_TX_NO_MEMORY);

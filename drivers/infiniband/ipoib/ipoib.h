@@ -78,6 +78,7 @@ struct ipoib_sq {
 	unsigned long progress;	/* When a send last completed, or the first was posted */
 	struct sk_buff_head backlog;
 	bool closed;
+	bool takes_partial;	/* Its peer needs no TCP or UDP checksum */
 };
 
 /* Receive buffers: those of the UD QP, of the SRQ, or of one connection. Under ring_lock. */
@@ -251,6 +252,7 @@ struct ipoib_link {
 	bool moved;		/* The neighbours should hear of us */
 	struct list_head due;
 	struct rhashtable dests_by_addr;
+	struct ipoib_dest *last_dest;	/* That a packet was for, or NULL */
 	struct rhashtable ins_by_addr;
 	struct list_head dests;
 	struct list_head outs;
@@ -277,6 +279,7 @@ struct ipoib_link {
 
 	/* The poll's own. */
 	struct llist_head spent;
+	bool sends_due;		/* Anyone may set it */
 	struct list_head draining;
 	u32 round;
 	u32 polled;
@@ -359,6 +362,11 @@ void ipoib_verbs_stop(struct ipoib_link *link);
 int ipoib_qp_move(struct ib_qp *qp, enum ib_qp_state state);
 int ipoib_qp_advance(struct ib_qp *qp, struct ib_cm_id *id, enum ib_qp_state state, u32 psn);
 
+static inline bool ipoib_adapter_sums(const struct ipoib_link *link)
+{
+	return link->ib->attrs.device_cap_flags & IB_DEVICE_UD_IP_CSUM;
+}
+
 static inline struct ipoib_terms ipoib_our_terms(const struct ipoib_link *link)
 {
 	return (struct ipoib_terms) { cpu_to_be32(link->datagrams.qp->qp_num),
@@ -423,7 +431,8 @@ void ipoib_ring_free(struct ipoib_ring *ring);
 
 /* poll.c */
 int ipoib_poll(struct napi_struct *napi, int budget);
-void ipoib_deliver(struct ipoib_link *link, struct sk_buff *skb, const struct ib_wc *wc);
+void ipoib_deliver(struct ipoib_link *link, struct sk_buff *skb, const struct ib_wc *wc, bool ud);
 void ipoib_poll_soon(struct ib_cq *cq, void *link);
+void ipoib_reap_soon(struct ib_cq *cq, void *link);
 
 #endif

@@ -10,6 +10,15 @@ void ipoib_poll_soon(struct ib_cq *cq, void *context)
 	napi_schedule(&link->napi);
 }
 
+/* The same, and have it look at the sends. */
+void ipoib_reap_soon(struct ib_cq *cq, void *context)
+{
+	struct ipoib_link *link = context;
+
+	WRITE_ONCE(link->sends_due, true);
+	napi_schedule(&link->napi);
+}
+
 static bool ipoib_is_echo(const struct ipoib_link *link, const struct ib_wc *wc,
 			  const struct ib_grh *grh)
 {
@@ -25,13 +34,13 @@ static u8 ipoib_packet_type(const struct ipoib_link *link, const struct ib_grh *
 								      PACKET_BROADCAST;
 }
 
-/* A datagram has its @wc, and starts with the room for a GRH. */
-void ipoib_deliver(struct ipoib_link *link, struct sk_buff *skb, const struct ib_wc *wc)
+/* A datagram starts with the room for a GRH. */
+void ipoib_deliver(struct ipoib_link *link, struct sk_buff *skb, const struct ib_wc *wc, bool ud)
 {
-	const struct ib_grh *grh = wc ? skb_pull_data(skb, IPOIB_GRH_SIZE) : NULL;
+	const struct ib_grh *grh = ud ? skb_pull_data(skb, IPOIB_GRH_SIZE) : NULL;
 	struct net_device *dev = link->dev;
 
-	if (wc && wc->wc_flags & IB_WC_GRH && grh->dgid.raw[0] == 0xff) {
+	if (ud && wc->wc_flags & IB_WC_GRH && grh->dgid.raw[0] == 0xff) {
 		if (ipoib_is_echo(link, wc, grh)) {
 			consume_skb(skb);
 			return;
@@ -39,13 +48,20 @@ void ipoib_deliver(struct ipoib_link *link, struct sk_buff *skb, const struct ib
 		skb->pkt_type = ipoib_packet_type(link, grh);
 		dev->stats.multicast += skb->pkt_type == PACKET_MULTICAST;
 	}
-	if (wc && wc->wc_flags & IB_WC_IP_CSUM_OK && dev->features & NETIF_F_RXCSUM)
+	if (ud && wc->wc_flags & IB_WC_IP_CSUM_OK && dev->features & NETIF_F_RXCSUM)
 		skb->ip_summed = CHECKSUM_UNNECESSARY;
 
 	skb->protocol = *(__be16 *)skb->data;
 	memset(__skb_push(skb, sizeof(struct ipoib_addr)), 0, sizeof(struct ipoib_addr));
 	skb_reset_mac_header(skb);
 	__skb_pull(skb, IPOIB_HARD_HEADER);
+	skb_reset_network_header(skb);
+	/* It stays partial, so that it is summed if it is forwarded. */
+	if (!ud && wc->wc_flags & IB_WC_WITH_IMM && skb_checksum_setup(skb, false)) {
+		ipoib_note(link, NULL, IPOIB_RX_BAD_PARTIAL);
+		kfree_skb_reason(skb, SKB_DROP_REASON_SKB_CSUM);
+		return;
+	}
 	dev->stats.rx_packets++;
 	dev->stats.rx_bytes += skb->len;
 	napi_gro_receive(&link->napi, skb);
@@ -99,10 +115,25 @@ static bool ipoib_cq_arm(struct ib_cq *cq, enum ib_cq_notify_flags how)
 	return ib_req_notify_cq(cq, how | IB_CQ_REPORT_MISSED_EVENTS) > 0;
 }
 
+/* A send that fails counts as solicited. */
+static void ipoib_sends_poll(struct ipoib_link *link)
+{
+	bool urgent;
+
+	/* Whoever sets it after this has us run again; the CQ's lock orders it with the reaping. */
+	WRITE_ONCE(link->sends_due, false);
+	spin_lock(&link->lock);
+	ipoib_sends_reap(link);
+	urgent = link->urgent;
+	spin_unlock(&link->lock);
+	if (ipoib_cq_arm(link->send_cq, urgent ? IB_CQ_NEXT_COMP : IB_CQ_SOLICITED))
+		ipoib_reap_soon(NULL, link);
+}
+
 int ipoib_poll(struct napi_struct *napi, int budget)
 {
 	struct ipoib_link *link = container_of(napi, struct ipoib_link, napi);
-	bool complete, urgent;
+	bool complete;
 	int done;
 
 	link->round++;
@@ -113,15 +144,9 @@ int ipoib_poll(struct napi_struct *napi, int budget)
 	/* This hands the packets on, so the sends come after it. */
 	complete = done < budget && napi_complete_done(napi, done);
 
-	spin_lock(&link->lock);
-	ipoib_sends_reap(link);
-	urgent = link->urgent;
-	spin_unlock(&link->lock);
-
-	/* A send that fails counts as solicited. */
-	if (complete &&
-	    (ipoib_cq_arm(link->recv_cq, IB_CQ_NEXT_COMP) ||
-	     ipoib_cq_arm(link->send_cq, urgent ? IB_CQ_NEXT_COMP : IB_CQ_SOLICITED)))
+	if (READ_ONCE(link->sends_due))
+		ipoib_sends_poll(link);
+	if (complete && ipoib_cq_arm(link->recv_cq, IB_CQ_NEXT_COMP))
 		napi_schedule(napi);
 	return done;
 }

@@ -218,7 +218,7 @@ void ipoib_received(const struct ib_wc *wc)
 	spin_unlock(&link->ring_lock);
 
 	if (skb)
-		ipoib_deliver(link, skb, ud ? wc : NULL);
+		ipoib_deliver(link, skb, wc, ud);
 	else if (wc->status != IB_WC_WR_FLUSH_ERR)
 		ipoib_note(link, in ? &in->addr : NULL, reason ?: IPOIB_RX_NO_MEMORY);
 

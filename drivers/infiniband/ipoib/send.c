@@ -7,6 +7,7 @@
 #include <linux/icmpv6.h>
 #include <net/dst.h>
 #include <net/icmp.h>
+#include <net/ip.h>
 
 #include "ipoib.h"
 
@@ -124,7 +125,7 @@ static void ipoib_sq_sent(struct ipoib_sq *sq, struct sk_buff *skb)
 	if (!ipoib_cb(skb)->urgent)
 		skb_orphan(skb);
 	else if (!link->urgent++)
-		napi_schedule(&link->napi);
+		ipoib_reap_soon(NULL, link);
 }
 
 static void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
@@ -140,8 +141,10 @@ static void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
 		.remote_qkey = link->qkey,
 	};
 
-	if (skb->ip_summed == CHECKSUM_PARTIAL)
+	if (skb->ip_summed == CHECKSUM_PARTIAL && ipoib_sq_is_ud(sq))
 		wr.wr.send_flags = IB_SEND_IP_CSUM;
+	else if (skb->ip_summed == CHECKSUM_PARTIAL)
+		wr.wr.opcode = IB_WR_SEND_WITH_IMM;
 	slot->skb = skb;
 	wr.wr.num_sge = ipoib_map(link, slot, sges);
 	if (!wr.wr.num_sge) {
@@ -154,10 +157,21 @@ static void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
 	}
 }
 
+/* Whoever finishes a checksum must find it right behind the first IP header. */
+static bool ipoib_sq_takes_partial(const struct ipoib_sq *sq, const struct sk_buff *skb)
+{
+	bool ipv4 = skb->protocol == htons(ETH_P_IP);
+	u32 length = ipv4 ? ip_hdrlen(skb) : sizeof(struct ipv6hdr);
+
+	if (skb_checksum_start(skb) != skb_network_header(skb) + length)
+		return false;
+	return ipoib_sq_is_ud(sq) ? ipv4 && ipoib_adapter_sums(sq->link) : sq->takes_partial;
+}
+
 static bool ipoib_skb_prepare(const struct ipoib_sq *sq, struct sk_buff *skb)
 {
-	/* It may have been queued before the mode changed. */
-	if (skb->ip_summed == CHECKSUM_PARTIAL && !ipoib_sq_is_ud(sq) && skb_checksum_help(skb))
+	if (skb->ip_summed == CHECKSUM_PARTIAL && !ipoib_sq_takes_partial(sq, skb) &&
+	    skb_checksum_help(skb))
 		return false;
 	skb_dst_drop(skb);
 	nf_reset_ct(skb);

@@ -68,7 +68,7 @@ static u32 ipoib_receives_plan(struct ipoib_link *link)
 	return ring + link->in_ring_limit * (link->has_srq ? 1 : link->in_limit);
 }
 
-static struct ib_cq *ipoib_cq_create(struct ipoib_link *link, u32 entries)
+static struct ib_cq *ipoib_cq_create(struct ipoib_link *link, u32 entries, ib_comp_handler handler)
 {
 	static atomic_t next_vector;
 	struct ib_cq_init_attr init = {
@@ -76,7 +76,7 @@ static struct ib_cq *ipoib_cq_create(struct ipoib_link *link, u32 entries)
 		.comp_vector = (u32)atomic_inc_return(&next_vector) % link->ib->num_comp_vectors,
 	};
 
-	return ib_create_cq(link->ib, ipoib_poll_soon, NULL, link, &init);
+	return ib_create_cq(link->ib, handler, NULL, link, &init);
 }
 
 static struct ib_qp *ipoib_ud_create(struct ipoib_link *link)
@@ -114,11 +114,11 @@ int ipoib_verbs_init(struct ipoib_link *link)
 	err = PTR_ERR_OR_ZERO(link->pd);
 	if (err)
 		goto free_slots;
-	link->send_cq = ipoib_cq_create(link, sends);
+	link->send_cq = ipoib_cq_create(link, sends, ipoib_reap_soon);
 	err = PTR_ERR_OR_ZERO(link->send_cq);
 	if (err)
 		goto dealloc_pd;
-	link->recv_cq = ipoib_cq_create(link, ipoib_receives_plan(link));
+	link->recv_cq = ipoib_cq_create(link, ipoib_receives_plan(link), ipoib_poll_soon);
 	err = PTR_ERR_OR_ZERO(link->recv_cq);
 	if (err)
 		goto destroy_send_cq;
@@ -189,7 +189,7 @@ int ipoib_verbs_start(struct ipoib_link *link)
 	spin_lock_bh(&link->lock);
 	link->datagrams.closed = false;
 	/* The poll arms the CQs. */
-	napi_schedule(&link->napi);
+	ipoib_reap_soon(NULL, link);
 	spin_unlock_bh(&link->lock);
 	return 0;
 }

@@ -96,7 +96,7 @@ def a_rep_tells_the_truth():
         with Cable(node.device) as cable:
             rep = ask(cable, node, 77)
             equal((rep.type, rep.srq, rep.rnr_retry_count, rep.data),
-                  ("rep", srq, 7, struct.pack(">II", node.qpn(), 65524)))
+                  ("rep", srq, 7, struct.pack(">II", node.qpn(), 65524) + b"HWpc"))
             # The same peer, as after its restart.
             equal(ask(cable, node, 77).type, "rep")
         eventually(lambda: node.counters()["connections_in"], 1, "the connections")

@@ -37,6 +37,30 @@ def traffic(*others):
         yield lambda: [echoes(stream, 1 << 18) for stream in streams]
 
 
+def arrives_unsummed(sender, receiver):
+    """Whether a UDP datagram, which must arrive, does so with its checksum left to do."""
+    sol_packet, auxdata, not_ready = 263, 8, 8
+    sender.reaches(receiver.address, 30000, "-M do")
+    with (receiver.open(socket.SOCK_DGRAM, socket.AF_PACKET) as tap_,
+          receiver.open(socket.SOCK_DGRAM) as sink, sender.open(socket.SOCK_DGRAM) as source):
+        tap_.bind((receiver.name, 0x800))
+        tap_.setsockopt(sol_packet, auxdata, 1)
+        sink.bind((receiver.address, 0))
+        source.sendto(b"x" * 999, sink.getsockname())
+        equal(sink.recv(2000), b"x" * 999)
+        while (frame := tap_.recvmsg(2000, 100))[0][9] != socket.IPPROTO_UDP:
+            pass
+        return bool(frame[1][0][2][0] & not_ready)
+
+
+def checksums_are_left_out_where_both_ends_agree():
+    settle(CLUSTER.nodes)
+    C.run(f"ethtool -K {C.name} rx off")
+    equal([arrives_unsummed(A, B), arrives_unsummed(A, C)], [True, False])
+    A.run(f"ethtool -K {A.name} tx off")
+    equal(arrives_unsummed(A, B), False)
+
+
 def modes_and_mtus_change():
     settle(CLUSTER.nodes)
     with traffic(B, C) as works:
@@ -218,6 +242,7 @@ def adapters_go():
 
 
 tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
+    checksums_are_left_out_where_both_ends_agree,
     modes_and_mtus_change, children_come_and_go_while_the_port_bounces, a_new_manager_costs_nothing,
     a_new_lid_is_followed, a_peer_comes_back_with_a_new_lid,
     absent_peers_take_no_room_from_others, a_child_waits_for_its_key,

@@ -29,12 +29,15 @@ class Node:
         self.group = f"239.1.1.{self.number}"
         self.enter = f"nsenter --net=/run/netns/{self.space}"
 
+    def _arrival(self) -> str:
+        return f"""set -- /sys/class/infiniband/{self.device}/device/net/*
+            ip link set "${{1##*/}}" netns {self.space} name {self.name}"""
+
     def script(self) -> str:
         """Take the adapter's interface into the namespace, and bring it up."""
         return f"""
             test -e /run/netns/{self.space} || ip netns add {self.space}
-            set -- /sys/class/infiniband/{self.device}/device/net/*
-            ip link set "${{1##*/}}" netns {self.space} name {self.name}
+            {self._arrival()}
             {self.enter} sh -ec 'cd /proc/sys/net; echo 0 >ipv4/icmp_echo_ignore_broadcasts
                 echo 0 >ipv6/conf/{self.name}/accept_dad; ip -batch -' <<END
 link set {self.name} type ipoib mode {self.mode}
@@ -96,12 +99,12 @@ END
         raw = bytes.fromhex(adapters.port(self.host, self.device, "gids/0").replace(":", ""))
         return socket.inet_ntop(socket.AF_INET6, raw)
 
-    def open(self, kind: int = socket.SOCK_STREAM) -> socket.socket:
+    def open(self, kind: int = socket.SOCK_STREAM, family: int = socket.AF_INET) -> socket.socket:
         """Only for a node of this host."""
         def inside() -> socket.socket:
             with open(f"/run/netns/{self.space}") as space:
                 equal(ctypes.CDLL(None).setns(space.fileno(), 0), 0, "setns's result")
-            return socket.socket(socket.AF_INET, kind)
+            return socket.socket(family, kind)
 
         with ThreadPoolExecutor() as thread:
             made = thread.submit(inside).result()
@@ -120,6 +123,18 @@ END
         made: list[socket.socket] = []
         eventually(attempt, True, "the echo server's readiness", 60)
         return made[0]
+
+
+class Child(Node):
+    """A second interface on the adapter of a node that is settled before it."""
+
+    def __init__(self, parent: Node, index: int) -> None:
+        super().__init__(parent.host, index, parent.mode)
+        self.parent, self.device = parent, parent.device
+
+    def _arrival(self) -> str:
+        return (f"{self.parent.enter} ip link add link {self.parent.name} name {self.name}"
+                f" type ipoib; {self.parent.enter} ip link set {self.name} netns {self.space}")
 
 
 def echoes(stream: socket.socket, size: int) -> None:
