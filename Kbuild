@@ -6,3 +6,4 @@ obj-m += drivers/infiniband/cm/
 obj-m += drivers/infiniband/cma/
 obj-m += drivers/infiniband/ipoib/
 obj-m += drivers/infiniband/shca/
+obj-m += net/rds/

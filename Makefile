@@ -17,13 +17,14 @@ release := $(if $(kdir),$(shell cut -sd'"' -f2 $(kdir)/include/generated/utsrele
 out := $(abspath $(BUILD))/$(release)-$(firstword $(shell echo '$(kdir)' | cksum))
 kbuild = $(MAKE) -C $(kdir) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-sources := Kbuild tools/build/stock-layout.sh $(shell find drivers include tools/testing/modules \
+sources := Kbuild tools/build/stock-layout.sh $(shell find drivers include net tools/testing/modules \
 			  -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c')
 links := $(addprefix $(out)/,$(sources))
 
 programs := $(abspath $(BUILD))/tools
 provider := $(programs)/libshca-rdmav34.so
 switch := $(programs)/shca-switch
+admin := $(programs)/hawser
 verbs_dir := /usr/lib/$(shell $(CC) -print-multiarch)/libibverbs
 
 CFLAGS ?= -O2 -g
@@ -31,7 +32,7 @@ compile = $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -Wall -Wextra -Wno-unused-param
 	  -o $@ $(filter %.c,$^)
 
 .PHONY: all modules install install-programs clean kernel-found
-all: modules $(provider) $(switch)
+all: modules $(provider) $(switch) $(admin)
 
 modules: kernel-found $(links)
 	+$(kbuild) M=$(out) modules
@@ -45,10 +46,15 @@ $(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
 	@mkdir -p $(@D)
 	$(compile)
 
-install-programs: $(provider) $(switch)
+$(admin): $(wildcard tools/admin/*.[ch])
+	@mkdir -p $(@D)
+	$(compile)
+
+install-programs: $(provider) $(switch) $(admin)
 	install -D -m 644 -t '$(DESTDIR)$(verbs_dir)' $(provider)
 	install -D -m 644 -t '$(DESTDIR)/etc/libibverbs.d' tools/provider/shca.driver
 	install -D -m 755 -t '$(DESTDIR)/usr/sbin' $(switch)
+	install -D -m 755 -t '$(DESTDIR)/usr/bin' $(admin)
 
 install: modules install-programs
 	install -D -m 644 -t '$(DESTDIR)/lib/modules/$(release)/updates' \

@@ -31,5 +31,6 @@ struct hawser_failure {
 
 void hawser_cm_report(const struct hawser_failure *failure);
 void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason);
+void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms);
 
 #endif

@@ -3,7 +3,6 @@
 
 import statistics
 from collections.abc import Callable
-from pathlib import Path
 
 from programs import Storm
 
@@ -52,11 +51,3 @@ def row(work: str, unit: str, figures: tuple[float, float, float], target: str,
         meets: Callable[[float], bool]) -> Row:
     theirs, ours, ratio = figures
     return work, f"{theirs:.1f} {unit}", f"{ours:.1f} {unit}, {ratio:.2f}x", target, meets(ratio)
-
-
-def free_kib() -> int:
-    """With the pages that wait on each CPU's own lists."""
-    lines = [line.split() for name in ("meminfo", "zoneinfo")
-             for line in Path("/proc", name).read_text().splitlines()]
-    return sum(int(words[1]) * {"MemFree:": 1, "count:": 4}[words[0]]
-               for words in lines if words[:1] in (["MemFree:"], ["count:"]))

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import hosts
 from adapters import Daemon
-from compare import Row, free_kib, paired, row
+from compare import Row, paired, row
+from hosts import free_kib
 from ipoib import Child, Cluster, Node, settle
 from tap import eventually
 

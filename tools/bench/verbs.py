@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import adapters
 import hosts
-from compare import Row, free_kib, paired, row
-from hosts import Host
+from compare import Row, paired, row
+from hosts import Host, free_kib
 from programs import perftest
 
 CLIENT, SERVER = hosts.both()

@@ -9,7 +9,7 @@ scripts=$(tools/testing/qemu/setup.sh scripts) || exit
 status=0
 
 files() {
-	find .ci drivers include tools -type f "$@" | sort
+	find .ci drivers include net tools -type f "$@" | sort
 }
 
 check() {
@@ -30,7 +30,7 @@ kbuild() {
 
 	rm -rf "$tree"
 	mkdir -p "$tree"
-	cp -rs "$PWD"/{Kbuild,drivers,include,tools} "$tree"
+	cp -rs "$PWD"/{Kbuild,drivers,include,net,tools} "$tree"
 	for directory in "$tree" "$tree/tools/testing/modules"; do
 		env -u MAKEFLAGS make -s -j "$(nproc)" -C "$kdir" M="$directory" "$@" modules || return
 	done
@@ -39,7 +39,7 @@ kbuild() {
 mapfile -t c_files < <(files -name '*.[ch]' ! -name trace.h \( ! -path 'tools/*' -o -path '*/modules/*' \))
 mapfile -t user_files < <(files -name '*.[ch]' -path 'tools/*' ! -path '*/modules/*')
 mapfile -t trace_files < <(files -name trace.h)
-mapfile -t kernel_files < <(files -name '*.[ch]' \( -path 'drivers/*' -o -path 'include/*' \))
+mapfile -t kernel_files < <(files -name '*.[ch]' \( -path 'drivers/*' -o -path 'include/*' -o -path 'net/*' \))
 mapfile -t shell_files < <(files -exec grep -qE '^#!/bin/(ba|busybox )?sh' {} \; -print)
 mapfile -t python_files < <(files -name '*.py')
 mapfile -t python_source < <(files -name '*.py' ! -name 'test_*')

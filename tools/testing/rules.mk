@@ -49,7 +49,7 @@ $(helpers):
 	$(compile) -Werror -Wno-missing-field-initializers -pthread -lrdmacm -libverbs
 
 # The selftests as kselftest installs them, ready for run_kselftest.sh on any host.
-kselftest: test-modules $(helpers) $(provider) $(switch)
+kselftest: test-modules $(helpers) $(provider) $(switch) $(admin)
 	rm -rf $(kselftest)
 	$(MAKE) DESTDIR=$(out)/installed install-programs
 	mkdir -p $(kselftest)/bench
@@ -60,7 +60,7 @@ kselftest: test-modules $(helpers) $(provider) $(switch)
 	cp tools/testing/peer/*.py $(helpers) $(out)/tools/testing/modules/*.ko $(kselftest)/lib
 	cp tools/bench/*.py $(kselftest)/bench
 	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || rm $(kselftest)/cma/test_iwarp.py
-	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || rm $(kselftest)/ipoib/test_faults.py
+	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || rm $(kselftest)/*/test_faults.py
 	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt
 	/usr/bin/python3 -m compileall -q $(kselftest)/lib
 	@echo "selftests: $(kselftest)"

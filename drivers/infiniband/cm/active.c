@@ -106,6 +106,22 @@ static void cm_req_fill(struct cm_start *start, struct ib_device *ib,
 }
 
 /**
+ * hawser_cm_set_interval() - repeat the id's REQs sooner than their timeouts say
+ * @cm_id: an idle id
+ * @ms: the longest between two copies; there are no more copies than before
+ *
+ * Context: sleeps.
+ */
+void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+
+	scoped_guard(spinlock_irq, &id->lock)
+		id->req_interval_ms = ms;
+}
+EXPORT_SYMBOL_NS(hawser_cm_set_interval, HAWSER);
+
+/**
  * ib_send_cm_req() - ask for a connection
  * @cm_id: an idle id, which may have been used before
  * @param: the paths, the QP and the timeouts

@@ -57,15 +57,16 @@ static void cm_schedule(const struct cm_id *id, struct cm_flight *flight, enum c
 {
 	unsigned int limit_ms = type == CM_REQ ? cm_param(connect_timeout_ms) : 0;
 	bool once = flight->kind == CM_FLIGHT_GOODBYE && !cm_param(resend_destroy_dreq);
+	u32 interval_ms = min_not_zero(id->interval_ms, type == CM_REQ ? id->req_interval_ms : 0U);
 
 	flight->reply = type == CM_REP;
-	flight->interval = cm_stock_time(id->interval_ms);
+	flight->interval = cm_stock_time(interval_ms);
 	flight->retries = once ? 0 : id->retries;
 	flight->eager = !once && cm_param(early_resend);
 	flight->patience = flight->interval * (flight->retries + 1);
 	if (limit_ms) {
 		flight->firm = true;
-		flight->retries = (limit_ms - 1) / id->interval_ms;
+		flight->retries = (limit_ms - 1) / interval_ms;
 		flight->patience = ms_to_ktime(limit_ms);
 	}
 }

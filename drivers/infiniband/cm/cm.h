@@ -369,6 +369,7 @@ struct cm_kept {
  * @pending: it counts in the device's pending
  * @claimed: @claim is in use
  * @blame: the enum cm_reason to record if its consumer ends the handshake, or 0
+ * @req_interval_ms: the longest that its consumer would have between copies of a REQ, or 0
  * @ends: the IP addresses that its request carried
  * @watch: among its peer's connections; changed under both locks
  * @events: for the consumer
@@ -409,6 +410,7 @@ struct cm_id {
 	bool pending;
 	bool claimed;
 	u8 blame;
+	u16 req_interval_ms;
 	struct ip_header ends;
 	struct list_head watch;
 	struct list_head events;

@@ -23,6 +23,7 @@
 #include <rdma/rdma_cm_ib.h>
 
 #include <common/cm_ext.h>
+#include <common/cma_ext.h>
 #include <stock/ib_core.h>
 #include <stock/rdma_id.h>
 
@@ -212,6 +213,7 @@ enum cma_job {
  * @reuseaddr: under the space's lock while it is bound
  * @listener: it is among its bucket's listeners
  * @srq: its QP has one
+ * @interval_ms: see hawser_cma_set_interval()
  */
 struct cma_id {
 	struct rdma_cm_id pub;
@@ -253,6 +255,7 @@ struct cma_id {
 	bool reuseaddr;
 	bool listener;
 	bool srq;
+	u16 interval_ms;
 };
 
 /**

@@ -96,6 +96,8 @@ static int cma_send_req(struct cma_id *id, struct ib_cm_id *cm, const void *data
 		.ece = ece,
 	};
 
+	if (id->interval_ms)
+		hawser_cm_set_interval(cm, id->interval_ms);
 	return ib_send_cm_req(cm, &req);
 }
 

@@ -195,6 +195,17 @@ int rdma_set_min_rnr_timer(struct rdma_cm_id *id, u8 min_rnr_timer)
 }
 
 /**
+ * hawser_cma_set_interval() - repeat the id's REQ sooner, and so give up sooner too
+ * @id: an id that has not begun to connect
+ * @ms: the longest between two copies
+ */
+void hawser_cma_set_interval(struct rdma_cm_id *id, u16 ms)
+{
+	to_cma_id(id)->interval_ms = ms;
+}
+EXPORT_SYMBOL_NS(hawser_cma_set_interval, HAWSER);
+
+/**
  * rdma_res_to_id() - find the id that owns a restrack entry
  * @res: an entry of type CM_ID
  *

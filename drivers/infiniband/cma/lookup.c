@@ -14,7 +14,7 @@
 #include "cma.h"
 
 /* The kernel gives up on a neighbour after a few seconds, and must be asked again. */
-#define CMA_ASK_AGAIN	HZ
+#define CMA_ASK_AGAIN	(HZ / 4)
 
 /**
  * struct cma_lookup - an id's wait for its next hop

@@ -87,9 +87,9 @@ def refused(code: int, call: Any, *arguments: object, **keywords: object) -> Non
         call(*arguments, **keywords)
     except OSError as error:
         equal(errno.errorcode.get(error.errno, error.errno), errno.errorcode.get(code, code),
-              f"the error of {call.__name__}{arguments}")
+              f"the error of {call}{arguments}")
     else:
-        raise AssertionError(f"{call.__name__}{arguments} did not fail")
+        raise AssertionError(f"{call}{arguments} did not fail")
 
 
 class Channel:

@@ -112,7 +112,9 @@ class Roce(Wire):
 
     NETWORK = bytes([203, 0, 113])
     OUR_MAC, PEER_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
-    ETH_P_IP = 0x0800
+    ETH_P_IP, ETH_P_IPV6 = 0x0800, 0x86dd
+    # UD Send Only to QP1, from QP1 with its well-known Q_Key.
+    TO_QP1 = struct.pack("!BBHIIII", 0x64, 0, 0xffff, 1, 0, 0x80010000, 1)
     SO_RCVBUFFORCE = 33
     MAD_AT = 20 + 8 + 12 + 8
     device = "hawser_rxe"
@@ -143,21 +145,25 @@ class Roce(Wire):
                 "hop_limit": 64}
 
     def send(self, raw: bytes, peer: int) -> None:
-        size = self.MAD_AT + len(raw) + 4
+        self.transmit(self.NETWORK + bytes([peer]), self.NETWORK + b"\1", self.TO_QP1 + raw)
 
-        def headers(tos: int, ttl: int, ip_sum: int, udp_sum: int, reserved: int) -> bytes:
-            return (struct.pack("!BBHIBBH3sB3sB", 0x45, tos, size, 0x4000, ttl, 17, ip_sum,
-                                self.NETWORK, peer, self.NETWORK, 1)
-                    + struct.pack("!HHHH", 0xc000, 4791, size - 20, udp_sum)
-                    # UD Send Only to QP1, from QP1 with its well-known Q_Key.
-                    + struct.pack("!BBHII", 0x64, 0, 0xffff, reserved << 24 | 1, 0)
-                    + struct.pack("!II", 0x80010000, 1))
+    def transmit(self, source: bytes, destination: bytes, transport: bytes) -> None:
+        """Make a packet arrive, of either IP family. `transport` starts with its BTH."""
+        ipv4, size = len(source) == 4, 8 + len(transport) + 4
 
-        ip_sum = -int.from_bytes(headers(0, 64, 0, 0, 0)[:20], "big") % 0xffff
+        def ip(tos: int, ttl: int, ip_sum: int, flow: int) -> bytes:
+            return (struct.pack("!BBHIBBH", 0x45, tos, 20 + size, 0x4000, ttl, 17, ip_sum) if ipv4
+                    else struct.pack("!IHBB", 6 << 28 | tos << 20 | flow, size, 17, ttl)
+                    ) + source + destination
+
+        udp = struct.pack("!HHH", 0xc000, 4791, size)
+        ip_sum = -int.from_bytes(ip(0, 64, 0, 0), "big") % 0xffff
         # The ICRC takes every field that a router may change as all ones.
-        icrc = zlib.crc32(b"\xff" * 8 + headers(0xff, 0xff, 0xffff, 0xffff, 0xff) + raw)
-        self.socket.sendto(headers(0, 64, ip_sum, 0, 0) + raw + icrc.to_bytes(4, "little"),
-                           ("hawser1", self.ETH_P_IP, 0, 0,
+        icrc = zlib.crc32(b"\xff" * 8 + ip(0xff, 0xff, 0xffff, 0xfffff) + udp + b"\xff\xff"
+                          + transport[:4] + b"\xff" + transport[5:])
+        self.socket.sendto(ip(0, 64, ip_sum, 0) + udp + b"\0\0" + transport
+                           + icrc.to_bytes(4, "little"),
+                           ("hawser1", self.ETH_P_IP if ipv4 else self.ETH_P_IPV6, 0, 0,
                             bytes.fromhex(self.OUR_MAC.replace(":", ""))))
 
     def _read(self) -> Sent:

@@ -6,6 +6,7 @@
 
 #include "cma/fsm.h"
 #include "ipoib/reasons.h"
+#include "rds/fsm.h"
 #include "shca/counters.h"
 #include "fsm.h"
 
@@ -21,6 +22,10 @@ static const struct row actions[] = { CM_ACTIONS(ACTION_ROW) };
 static const struct row reasons[] = { CM_REASONS(REASON_ROW) };
 static const struct row counters[] = { SHCA_COUNTERS(REASON_ROW) };
 static const struct row ipoib_reasons[] = { IPOIB_REASONS(REASON_ROW) };
+static const struct row rds_states[] = { RDS_STATES(REASON_ROW) };
+static const struct row rds_events[] = { RDS_EVENTS(REASON_ROW) };
+static const struct row rds_actions[] = { RDS_ACTIONS(REASON_ROW) };
+static const struct row rds_reasons[] = { RDS_REASONS(REASON_ROW) };
 
 static void print_rows(const char *heading, const struct row *rows, size_t count)
 {
@@ -142,6 +147,42 @@ static void print_ipoib_reasons(void)
 	print_rows("Reason", ipoib_reasons, ARRAY_SIZE(ipoib_reasons));
 }
 
+static void print_rds_cell(int state, int event, const struct rds_edge *edge)
+{
+	printf("| %s | %s | %s |", rds_state_name(state), rds_event_name(event),
+	       edge->next == state ? "" : rds_state_name(edge->next));
+	for (int bit = 0; bit < RDS_NR_ACTIONS; bit++)
+		if (edge->actions & 1 << bit)
+			printf(" %s", rds_actions[bit].name);
+	printf(" | %s |\n", edge->reason ? rds_reason_name(edge->reason) : "");
+}
+
+static void print_rds_states(void)
+{
+	puts("# An RDS connection's state machine\n");
+	puts("`make docs` prints this page from `net/rds/fsm.c`. Any other event does nothing. A");
+	puts("link that has failed by itself keeps its own reason.\n");
+	puts("| State | Event | Next | Actions | Reason |\n|---|---|---|---|---|");
+	for (int state = RDS_IDLE; state < RDS_NR_STATES; state++)
+		for (int event = 0; event < RDS_NR_EVENTS; event++)
+			if (rds_fsm_edge(state, event)->next)
+				print_rds_cell(state, event, rds_fsm_edge(state, event));
+	putchar('\n');
+	print_rows("State", rds_states, ARRAY_SIZE(rds_states));
+	putchar('\n');
+	print_rows("Event", rds_events, ARRAY_SIZE(rds_events));
+	putchar('\n');
+	print_rows("Action", rds_actions, ARRAY_SIZE(rds_actions));
+}
+
+static void print_rds_reasons(void)
+{
+	puts("# Why RDS dropped a connection or refused a request\n");
+	puts("`make docs` prints this page from `net/rds/reasons.h`.");
+	puts("[rds-operating.md](rds-operating.md) says where these names show.\n");
+	print_rows("Reason", rds_reasons, ARRAY_SIZE(rds_reasons));
+}
+
 static const struct {
 	const char *name;
 	void (*print)(void);
@@ -151,6 +192,8 @@ static const struct {
 	{ "cm-reasons.md", print_reasons },
 	{ "shca-counters.md", print_counters },
 	{ "ipoib-reasons.md", print_ipoib_reasons },
+	{ "rds-states.md", print_rds_states },
+	{ "rds-reasons.md", print_rds_reasons },
 };
 
 int main(int argc, char **argv)

@@ -46,6 +46,7 @@ typedef __s64 ktime_t;
 #define get_unaligned_be16(at)		be16toh(*(const u16 *)(at))
 #define get_unaligned_be32(at)		be32toh(*(const u32 *)(at))
 #define get_unaligned_be64(at)		be64toh(*(const u64 *)(at))
+#define put_unaligned_be16(value, at)	(*(u16 *)(at) = htobe16(value))
 #define put_unaligned_be32(value, at)	(*(u32 *)(at) = htobe32(value))
 #define put_unaligned_be64(value, at)	(*(u64 *)(at) = htobe64(value))
 #define __aligned(bytes)		__attribute__((__aligned__(bytes)))
@@ -53,6 +54,17 @@ typedef __s64 ktime_t;
 #define GENMASK				GENMASK_ULL
 #define FIELD_GET(mask, word)		(((word) & (mask)) >> __builtin_ctzll(mask))
 #define FIELD_PREP(mask, value)		((u64)(value) << __builtin_ctzll(mask) & (mask))
+
+static inline __sum16 ip_fast_csum(const void *bytes, unsigned int words)
+{
+	u32 sum = 0;
+
+	for (unsigned int i = 0; i < 2 * words; i++) {
+		sum += ((const u16 *)bytes)[i];
+		sum = (sum & 0xffff) + (sum >> 16);
+	}
+	return ~sum;
+}
 
 struct list_head {
 	struct list_head *next, *prev;

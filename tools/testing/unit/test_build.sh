@@ -16,7 +16,8 @@ install_stays_in_destdir() {
 	make -s -C "${TOP:?}" BUILD="$(dirname "$build")" KDIR="$KDIR" DESTDIR="$scratch/my root" install &&
 		diff <(cd "$scratch/my root" && find . -type f | sort) - <<-EOF
 			./etc/libibverbs.d/shca.driver
-			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm ib_ipoib rdma_cm rdma_shca)
+			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm ib_ipoib rdma_cm rdma_shca rds rds_rdma rds_tcp)
+			./usr/bin/hawser
 			./usr/lib/$(cc -print-multiarch)/libibverbs/libshca-rdmav34.so
 			./usr/sbin/shca-switch
 		EOF
@@ -48,7 +49,7 @@ another_layout_is_named() {
 	local layout=drivers/infiniband/cma/target_layout.h tree=$scratch/tree
 
 	grep -q 'TARGET_OFFSET_res' "$build/$layout" || return
-	mkdir "$tree" && cp -r "$TOP"/{Kbuild,drivers,include,tools} "$tree" || return
+	mkdir "$tree" && cp -r "$TOP"/{Kbuild,drivers,include,net,tools} "$tree" || return
 	sed '/TARGET_OFFSET_res/s/$/ + 8/' "$build/$layout" >"$scratch/grown"
 	printf '#!/bin/sh\ncat "%s"\n' "$scratch/grown" >"$tree/tools/build/stock-layout.sh"
 	! make -s -C "$KDIR" M="$tree" drivers/infiniband/cma/layout.o 2>"$scratch/error" &&

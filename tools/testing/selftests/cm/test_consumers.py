@@ -22,6 +22,8 @@ def loads(module):
     CLIENT.use("mixed" if module == "rdma_cm" else "hawser")
     if module == "ib_ipoib":
         CLIENT.load_ipoib("stock")
+    elif module == "rds_rdma":
+        CLIENT.load_rds("stock", "rdma")
     else:
         CLIENT.run(f"modprobe {module}")
     sysfs = Path("/sys/module", module.replace("-", "_"))

@@ -19,12 +19,13 @@ LOSSY = "loss 1% duplicate 1% delay 1ms reorder 99%"
 class Daemon:
     """A program that runs until it is stopped, and may then be started again."""
 
-    def __init__(self, host: Host, name: str, command: str) -> None:
-        self._host, self._command, self._files = host, command, f"/run/hawser-{name}"
+    def __init__(self, host: Host, name: str, command: str, grace: int = 5) -> None:
+        self._host, self._files = host, f"/run/hawser-{name}"
+        self._command = f"timeout --foreground -k {grace} 900 {command}"
 
     def start(self) -> None:
         # opensm never ends by itself once its adapter is gone.
-        self._host.run(f"setsid timeout -k 5 900 {self._command} >{self._files}.log 2>&1"
+        self._host.run(f"setsid {self._command} >{self._files}.log 2>&1"
                        f" </dev/null & echo $! >{self._files}.pid")
 
     def stop(self) -> None:

@@ -6,14 +6,19 @@ HAWSER_ADDR and HAWSER_REMOTE_ADDR are their IPv4 addresses on it, and
 HAWSER_REMOTE runs a shell command on the second, like "ssh root@host".
 """
 
+import ctypes
 import os
 import shlex
 import subprocess
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 LIB = Path(__file__).resolve().parent
 DEBUGFS = "/sys/kernel/debug/ib_cm"
@@ -49,11 +54,32 @@ def changed(path: str, value: object) -> Iterator[None]:
         Path(path).write_text(old)
 
 
+def free_kib() -> int:
+    """With the pages that wait on each CPU's own lists."""
+    lines = [line.split() for name in ("meminfo", "zoneinfo")
+             for line in Path("/proc", name).read_text().splitlines()]
+    return sum(int(words[1]) * {"MemFree:": 1, "count:": 4}[words[0]]
+               for words in lines if words[:1] in (["MemFree:"], ["count:"]))
+
+
+def inside(space: str, make: Callable[[], T]) -> T:
+    """Make something, such as a socket, in a network namespace of this host."""
+    def enter_and_make() -> T:
+        with open(f"/run/netns/{space}") as handle:
+            if ctypes.CDLL(None).setns(handle.fileno(), 0):
+                raise RuntimeError(f"cannot enter {space}")
+        return make()
+
+    with ThreadPoolExecutor() as thread:
+        return thread.submit(enter_and_make).result()
+
+
 class Host:
     """`shell` runs a command there; it is empty for this host."""
 
     def __init__(self, shell: list[str], address: str) -> None:
         self._stack = ""
+        self._netem: str | None = None
         self.shell = shell
         self.address = address
         self.netdev = self.wire = setting("HAWSER_NETDEV")
@@ -82,6 +108,10 @@ class Host:
                          "cat /sys/module/ib_ipoib/taint")
         if ("O" in taint) == (stack == "stock"):
             raise RuntimeError(f"the {stack} ib_ipoib is not the one that was loaded")
+
+    def load_rds(self, stack: str, *transports: str) -> None:
+        """Afresh, "hawser", "stock" or "none", with "rdma" or "tcp" or both."""
+        self.run(f"{LIB}/rds.sh {stack} {' '.join(transports)}")
 
     def device(self) -> str:
         """The RDMA device on the interface."""
@@ -121,10 +151,19 @@ class Host:
 
     @contextmanager
     def impaired(self, netem: str) -> Iterator[None]:
-        """Pass all that leaves here through netem."""
-        with arranged(self, f"tc qdisc add dev {self.wire} root netem limit 100000 {netem}",
-                      f"tc qdisc del dev {self.wire} root"):
-            yield
+        """Pass all that leaves here through netem.
+
+        While a queue is being replaced it refuses packets, and rxe then fails their QP for good,
+        even QP1. So what is to happen under traffic goes inside another call, as a mere change.
+        """
+        queue, outer = f"dev {self.wire} root netem limit 100000", self._netem
+        undo = f"del dev {self.wire} root" if outer is None else f"change {queue} {outer}"
+        with arranged(self, f"tc qdisc replace {queue} {netem}", f"tc qdisc {undo}"):
+            self._netem = netem
+            try:
+                yield
+            finally:
+                self._netem = outer
 
 
 @contextmanager

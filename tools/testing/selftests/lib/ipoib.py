@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """IPoIB interfaces on software adapters, each in a network namespace of its own."""
 
-import ctypes
 import json
 import os
 import socket
@@ -13,7 +12,7 @@ from typing import Any
 
 import adapters
 from adapters import Daemon
-from hosts import Host, arranged, fields
+from hosts import Host, arranged, fields, inside
 from tap import equal, eventually
 
 ECHO_PORT = 7
@@ -101,13 +100,7 @@ END
 
     def open(self, kind: int = socket.SOCK_STREAM, family: int = socket.AF_INET) -> socket.socket:
         """Only for a node of this host."""
-        def inside() -> socket.socket:
-            with open(f"/run/netns/{self.space}") as space:
-                equal(ctypes.CDLL(None).setns(space.fileno(), 0), 0, "setns's result")
-            return socket.socket(family, kind)
-
-        with ThreadPoolExecutor() as thread:
-            made = thread.submit(inside).result()
+        made = inside(self.space, lambda: socket.socket(family, kind))
         made.settimeout(90)
         return made
 

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What our rdma_cm exports beyond stock's symbols, in the namespace HAWSER. */
+#ifndef HAWSER_CMA_EXT_H
+#define HAWSER_CMA_EXT_H
+
+#include <linux/types.h>
+
+struct rdma_cm_id;
+
+void hawser_cma_set_interval(struct rdma_cm_id *id, u16 ms);
+
+#endif

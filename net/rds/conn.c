@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The table of connections, and the news that reaches them through it.
+ *
+ * One that has been up stays until its module or namespace goes: its sequence numbers are
+ * what keeps a resent message from arriving twice. Any other goes with its last user.
+ */
+#include <net/netevent.h>
+
+#include "rds.h"
+
+/* Guards changes to both tables. */
+DEFINE_MUTEX(rds_conns_lock);
+DEFINE_XARRAY_ALLOC1(rds_conns);
+static struct rhltable rds_peers;
+static DECLARE_WAIT_QUEUE_HEAD(rds_conn_gone);
+
+static const struct rhashtable_params rds_peer_params = {
+	.head_offset = offsetof(struct rds_conn, node),
+	.key_offset = offsetof(struct rds_conn, key),
+	.key_len = offsetofend(struct rds_key, peer),
+	.automatic_shrinking = true,
+};
+
+#define rds_for_each_to_peer(conn, position, key) \
+	rhl_for_each_entry_rcu(conn, position, \
+			       rhltable_lookup(&rds_peers, key, rds_peer_params), node)
+
+/* Under RCU. */
+struct rds_conn *rds_conn_find(const struct rds_key *key)
+{
+	struct rhlist_head *position;
+	struct rds_conn *conn;
+
+	rds_for_each_to_peer(conn, position, key)
+		if (!memcmp(&conn->key, key, sizeof(*key)))
+			return conn;
+	return NULL;
+}
+
+static struct rds_conn *rds_conn_alloc(const struct rds_key *key,
+				       const struct rds_transport *transport)
+{
+	struct rds_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	struct rds_addr peer = { key->peer, key->scope };
+
+	if (!conn)
+		return NULL;
+	conn->host = rds_host_get(key->net, &key->local, key->scope);
+	if (!conn->host) {
+		kfree(conn);
+		return NULL;
+	}
+	if (transport->type == RDS_TRANS_TCP && rds_addr_is_local(key->net, &peer))
+		transport = &rds_loop;
+	conn->key = *key;
+	conn->transport = transport;
+	conn->users = 1;
+	conn->tx_next = 1;
+	spin_lock_init(&conn->lock);
+	INIT_LIST_HEAD(&conn->on_host);
+	INIT_LIST_HEAD(&conn->offers);
+	INIT_LIST_HEAD(&conn->queued);
+	INIT_LIST_HEAD(&conn->sent);
+	rds_owner_init(conn);
+	return conn;
+}
+
+static int rds_conn_enter(struct rds_conn *conn)
+{
+	int err = xa_alloc(&rds_conns, &conn->id, NULL, XA_LIMIT(1, rds_setting(max_connections)),
+			   GFP_KERNEL);
+
+	if (err)
+		return err == -EBUSY ? -ENFILE : err;
+	if (rhltable_insert(&rds_peers, &conn->node, rds_peer_params)) {
+		xa_erase(&rds_conns, conn->id);
+		return -ENOMEM;
+	}
+	xa_store(&rds_conns, conn->id, conn, GFP_KERNEL);
+	if (conn->transport == &rds_loop)
+		return 0;
+	xa_lock_bh(&conn->host->ports);
+	list_add(&conn->on_host, &conn->host->conns);
+	xa_unlock_bh(&conn->host->ports);
+	return 0;
+}
+
+/* Find or make one, and become its user. Returns -ENFILE at the limit. */
+struct rds_conn *rds_conn_get(const struct rds_key *key, const struct rds_transport *transport)
+{
+	struct rds_conn *conn;
+	int err;
+
+	guard(mutex)(&rds_conns_lock);
+	rcu_read_lock();
+	conn = rds_conn_find(key);
+	rcu_read_unlock();
+	if (conn) {
+		scoped_guard(spinlock_bh, &conn->lock)
+			conn->users++;
+		return conn;
+	}
+
+	conn = rds_conn_alloc(key, transport);
+	err = conn ? rds_conn_enter(conn) : -ENOMEM;
+	if (!err)
+		return conn;
+	rds_note(key, err == -ENFILE ? RDS_WHY_CONN_LIMIT : RDS_WHY_NO_RESOURCE);
+	if (conn)
+		rds_host_put(conn->host);
+	kfree(conn);
+	return ERR_PTR(err);
+}
+
+void rds_conn_put(struct rds_conn *conn)
+{
+	spin_lock_bh(&conn->lock);
+	if (!--conn->users)
+		queue_work(rds_workers, &conn->owner);
+	spin_unlock_bh(&conn->lock);
+}
+
+static bool rds_conn_is_spent(struct rds_conn *conn)
+{
+	lockdep_assert_held(&conn->lock);
+	if (conn->users || conn->nr_offers)
+		return false;
+	return conn->state == RDS_DEAD || conn->transport == &rds_loop ||
+	       (conn->state == RDS_IDLE && !conn->known && !conn->rx_next &&
+		!test_bit(RDS_NEWS_SUMMON, &conn->news) && ktime_get() >= conn->theirs.expires);
+}
+
+/* For its owner: free the connection if nothing is left of it. */
+void rds_conn_retire(struct rds_conn *conn)
+{
+	scoped_guard(spinlock_bh, &conn->lock)
+		if (!rds_conn_is_spent(conn))
+			return;
+
+	guard(mutex)(&rds_conns_lock);
+	scoped_guard(spinlock_bh, &conn->lock) {
+		if (!rds_conn_is_spent(conn))
+			return;
+		rds_queue_purge(conn);
+	}
+	xa_lock_bh(&conn->host->ports);
+	list_del(&conn->on_host);
+	xa_unlock_bh(&conn->host->ports);
+	rds_host_put(conn->host);
+	rhltable_remove(&rds_peers, &conn->node, rds_peer_params);
+	xa_erase(&rds_conns, conn->id);
+
+	timer_shutdown_sync(&conn->timer);
+	cancel_work(&conn->owner);
+	rds_msg_put(conn->peer_map);
+	kfree_rcu(conn, rcu);
+	wake_up_all(&rds_conn_gone);
+}
+
+/* The caller keeps it from being retired: as its user, or by a lock on a list that it is in. */
+void rds_conn_tell(struct rds_conn *conn, enum rds_news news)
+{
+	set_bit(news, &conn->news);
+	queue_work(rds_workers, &conn->owner);
+}
+
+/* The peer would like us to connect. */
+void rds_conn_summon(const struct rds_key *key, const struct rds_transport *transport)
+{
+	struct rds_conn *conn = rds_conn_get(key, transport);
+
+	if (IS_ERR(conn))
+		return;
+	rds_conn_tell(conn, RDS_NEWS_SUMMON);
+	rds_conn_put(conn);
+}
+EXPORT_SYMBOL_NS_GPL(rds_conn_summon, HAWSER);
+
+static bool rds_conn_is_of(const struct rds_conn *conn, const struct net *net,
+			   const struct rds_transport *transport)
+{
+	return conn && conn->key.net == net && (!transport || conn->transport == transport);
+}
+
+static void rds_conns_tell(struct net *net, const struct rds_transport *transport,
+			   enum rds_news news)
+{
+	struct rds_conn *conn;
+	unsigned long id;
+
+	guard(mutex)(&rds_conns_lock);
+	xa_for_each(&rds_conns, id, conn)
+		if (rds_conn_is_of(conn, net, transport))
+			rds_conn_tell(conn, news);
+}
+
+void rds_conns_reset(struct net *net, const struct rds_transport *transport)
+{
+	rds_conns_tell(net, transport, RDS_NEWS_RESET);
+}
+EXPORT_SYMBOL_NS_GPL(rds_conns_reset, HAWSER);
+
+static bool rds_conn_remains(unsigned long id, struct net *net,
+			     const struct rds_transport *transport)
+{
+	guard(rcu)();
+	return rds_conn_is_of(xa_load(&rds_conns, id), net, transport);
+}
+
+/* They have no sockets, and no listener makes new ones. A NULL @transport stands for all. */
+void rds_conns_destroy(struct net *net, const struct rds_transport *transport)
+{
+	unsigned long id;
+	void *any;
+
+	rds_conns_tell(net, transport, RDS_NEWS_DESTROY);
+	xa_for_each(&rds_conns, id, any)
+		wait_event(rds_conn_gone, !rds_conn_remains(id, net, transport));
+}
+EXPORT_SYMBOL_NS_GPL(rds_conns_destroy, HAWSER);
+
+static int rds_neighbour_event(struct notifier_block *block, unsigned long event, void *subject)
+{
+	struct neighbour *neigh = subject;
+	struct rhlist_head *position;
+	struct rds_key key = {};
+	struct rds_conn *conn;
+
+	if (event != NETEVENT_NEIGH_UPDATE || !(READ_ONCE(neigh->nud_state) & NUD_VALID))
+		return NOTIFY_DONE;
+	if (neigh->tbl->family == AF_INET)
+		ipv6_addr_set_v4mapped(*(__be32 *)neigh->primary_key, &key.peer);
+	else if (neigh->tbl->family == AF_INET6)
+		memcpy(&key.peer, neigh->primary_key, sizeof(key.peer));
+
+	guard(rcu)();
+	key.net = dev_net(neigh->dev);
+	rds_for_each_to_peer(conn, position, &key) {
+		/* One that is waiting is not being retired. */
+		spin_lock_bh(&conn->lock);
+		if (conn->state == RDS_WAITING)
+			rds_conn_tell(conn, RDS_NEWS_NUDGE);
+		spin_unlock_bh(&conn->lock);
+	}
+	return NOTIFY_DONE;
+}
+
+static int rds_netdev_event(struct notifier_block *block, unsigned long event, void *subject)
+{
+	struct net_device *dev = netdev_notifier_info_to_dev(subject);
+
+	if ((event == NETDEV_UP || event == NETDEV_CHANGE) && netif_carrier_ok(dev))
+		rds_conns_tell(dev_net(dev), NULL, RDS_NEWS_NUDGE);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block rds_neighbour_block = { .notifier_call = rds_neighbour_event };
+static struct notifier_block rds_netdev_block = { .notifier_call = rds_netdev_event };
+
+int __init rds_conns_init(void)
+{
+	int err = rhltable_init(&rds_peers, &rds_peer_params);
+
+	if (err)
+		return err;
+	err = register_netdevice_notifier(&rds_netdev_block);
+	if (err)
+		rhltable_destroy(&rds_peers);
+	else
+		register_netevent_notifier(&rds_neighbour_block);
+	return err;
+}
+
+void rds_conns_exit(void)
+{
+	unregister_netevent_notifier(&rds_neighbour_block);
+	unregister_netdevice_notifier(&rds_netdev_block);
+	rhltable_destroy(&rds_peers);
+	xa_destroy(&rds_conns);
+}

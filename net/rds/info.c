@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The lists that rds-info reads. Those for IPv6 have IPv4's entries too. */
+#include "rds.h"
+
+/**
+ * struct rds_info - a list that is being made
+ * @net: whose
+ * @ipv6: in which form
+ * @size: of a record
+ * @buffer: for the records that fit
+ * @room: its size
+ * @used: what all records so far would take
+ */
+struct rds_info {
+	struct net *net;
+	bool ipv6;
+	size_t size;
+	char *buffer;
+	size_t room;
+	size_t used;
+};
+
+/* @record has no byte that was not set, padding included. */
+void rds_info_add(struct rds_info *info, const void *record)
+{
+	if (info->used + info->size <= info->room)
+		memcpy(info->buffer + info->used, record, info->size);
+	info->used += info->size;
+}
+EXPORT_SYMBOL_NS_GPL(rds_info_add, HAWSER);
+
+static bool rds_info_shows(const struct rds_info *info, const struct net *net,
+			   const struct in6_addr *local)
+{
+	return net == info->net && (info->ipv6 || rds_ip_is_v4(local) || ipv6_addr_any(local));
+}
+
+static void rds_info_counter(struct rds_info *info, const char *prefix, const char *name,
+			     size_t index)
+{
+	struct rds_info_counter record = {};
+	int cpu;
+
+	snprintf(record.name, sizeof(record.name), "%s%s", prefix, name);
+	for_each_possible_cpu(cpu)
+		record.value += READ_ONCE(per_cpu_ptr(rds_counters, cpu)->of[index]);
+	rds_info_add(info, &record);
+}
+
+#define RDS_COUNTER_NAME(name) #name,
+
+static void rds_info_counters(struct rds_info *info)
+{
+	static const char *const names[] = { RDS_COUNTERS(RDS_COUNTER_NAME) };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(names); i++)
+		if ((!strstarts(names[i], "ib_") || rds_transport_is_loaded(RDS_TRANS_IB)) &&
+		    (!strstarts(names[i], "tcp_") || rds_transport_is_loaded(RDS_TRANS_TCP)))
+			rds_info_counter(info, "", names[i], i);
+	for (i = RDS_OK + 1; i < RDS_NR_REASONS; i++)
+		rds_info_counter(info, "drop_", rds_reason_name(i), RDS_NR_NAMED + i);
+}
+
+static u8 rds_info_flags(const struct rds_conn *conn)
+{
+	if (conn->state == RDS_CONNECTING || conn->state == RDS_ACCEPTING)
+		return RDS_INFO_CONNECTION_FLAG_CONNECTING;
+	if (conn->state != RDS_UP && conn->state != RDS_REPLACING)
+		return 0;
+	return RDS_INFO_CONNECTION_FLAG_CONNECTED |
+	       (list_empty(&conn->queued) ? 0 : RDS_INFO_CONNECTION_FLAG_SENDING);
+}
+
+static void rds_info_conn(struct rds_info *info, struct rds_conn *conn)
+{
+	struct rds6_info_connection six = {
+		conn->tx_next, READ_ONCE(conn->rx_next), conn->key.local, conn->key.peer,
+		.flags = rds_info_flags(conn),
+	};
+	struct rds_info_connection four = {
+		six.next_tx_seq, six.next_rx_seq, six.laddr.s6_addr32[3], six.faddr.s6_addr32[3],
+		.flags = six.flags, .tos = conn->key.tos,
+	};
+
+	strscpy(six.transport, conn->transport->name, sizeof(six.transport));
+	memcpy(four.transport, six.transport, sizeof(four.transport));
+	rds_info_add(info, info->ipv6 ? (void *)&six : &four);
+}
+
+static void rds_info_message(struct rds_info *info, const struct rds6_info_message *six)
+{
+	struct rds_info_message four = {
+		six->seq, six->len, six->laddr.s6_addr32[3], six->faddr.s6_addr32[3], six->lport,
+		six->fport, .tos = six->tos,
+	};
+
+	rds_info_add(info, info->ipv6 ? (const void *)six : &four);
+}
+
+/* A message that has no number yet shows the one that it stands to get. */
+static void rds_info_queue(struct rds_info *info, struct rds_conn *conn, struct list_head *queue)
+{
+	u64 next = conn->tx_next;
+	struct rds_msg *msg;
+
+	list_for_each_entry(msg, queue, node)
+		rds_info_message(info, &(struct rds6_info_message) {
+			msg->head.sequence ?: next++, msg->head.length, conn->key.local,
+			conn->key.peer, htons(msg->head.src_port), htons(msg->head.dst_port),
+			.tos = conn->key.tos });
+}
+
+static void rds_info_queued(struct rds_info *info, struct rds_conn *conn)
+{
+	rds_info_queue(info, conn, &conn->queued);
+}
+
+static void rds_info_sent(struct rds_info *info, struct rds_conn *conn)
+{
+	rds_info_queue(info, conn, &conn->sent);
+}
+
+static void rds_info_link(struct rds_info *info, struct rds_conn *conn)
+{
+	if (conn->link)
+		conn->transport->describe(conn->link, info, info->ipv6);
+}
+
+static void rds_info_received(struct rds_info *info, struct rds_sock *rs)
+{
+	struct rds_msg *msg;
+
+	list_for_each_entry(msg, &rs->received, node)
+		rds_info_message(info, &(struct rds6_info_message) {
+			msg->head.sequence, msg->head.length, rs->bound.ip, msg->from.ip,
+			htons(rs->bound.port), htons(msg->from.port) });
+}
+
+static void rds_info_sock(struct rds_info *info, struct rds_sock *rs)
+{
+	struct rds6_info_socket six = {
+		rds_send_limit(rs), rs->bound.ip, rs->peer.ip, htons(rs->bound.port),
+		htons(rs->peer.port), rds_recv_limit(rs), SOCK_INODE(rs->sk.sk_socket)->i_ino,
+	};
+	struct rds_info_socket four = {
+		six.sndbuf, six.bound_addr.s6_addr32[3], six.connected_addr.s6_addr32[3],
+		six.bound_port, six.connected_port, six.rcvbuf, six.inum,
+	};
+
+	rds_info_add(info, info->ipv6 ? (void *)&six : &four);
+}
+
+#define RDS_TRANS_ANY	U8_MAX
+
+/* Each has one of the two functions, or none if it is the counters. */
+static const struct rds_list {
+	int option[2];
+	size_t size[2];
+	u8 transport;
+	void (*of_conn)(struct rds_info *info, struct rds_conn *conn);
+	void (*of_sock)(struct rds_info *info, struct rds_sock *rs);
+} rds_lists[] = {
+#define RDS_LIST(name, record) { RDS_INFO_##name, RDS6_INFO_##name }, \
+	{ sizeof(struct rds_info_##record), sizeof(struct rds6_info_##record) }
+	{ { RDS_INFO_COUNTERS }, { sizeof(struct rds_info_counter) }, RDS_TRANS_ANY },
+	{ RDS_LIST(CONNECTIONS, connection), RDS_TRANS_ANY, rds_info_conn },
+	{ RDS_LIST(SEND_MESSAGES, message), RDS_TRANS_ANY, rds_info_queued },
+	{ RDS_LIST(RETRANS_MESSAGES, message), RDS_TRANS_ANY, rds_info_sent },
+	{ RDS_LIST(RECV_MESSAGES, message), RDS_TRANS_ANY, NULL, rds_info_received },
+	{ RDS_LIST(SOCKETS, socket), RDS_TRANS_ANY, NULL, rds_info_sock },
+	{ RDS_LIST(TCP_SOCKETS, tcp_socket), RDS_TRANS_TCP, rds_info_link },
+	{ RDS_LIST(IB_CONNECTIONS, rdma_connection), RDS_TRANS_IB, rds_info_link },
+};
+
+static void rds_info_conns(struct rds_info *info, const struct rds_list *list)
+{
+	struct rds_conn *conn;
+	unsigned long id;
+
+	guard(mutex)(&rds_conns_lock);
+	xa_for_each(&rds_conns, id, conn) {
+		if (!rds_info_shows(info, conn->key.net, &conn->key.local) ||
+		    (list->transport != RDS_TRANS_ANY && list->transport != conn->key.transport))
+			continue;
+		scoped_guard(spinlock_bh, &conn->lock)
+			list->of_conn(info, conn);
+		cond_resched();
+	}
+}
+
+static void rds_info_socks(struct rds_info *info, const struct rds_list *list)
+{
+	struct rds_sock *rs;
+
+	guard(mutex)(&rds_socks_lock);
+	list_for_each_entry(rs, &rds_socks, on_list) {
+		if (!rds_info_shows(info, sock_net(&rs->sk), &rs->bound.ip))
+			continue;
+		scoped_guard(spinlock_bh, &rs->lock)
+			list->of_sock(info, rs);
+		cond_resched();
+	}
+}
+
+static void rds_info_fill(struct rds_info *info, const struct rds_list *list)
+{
+	info->used = 0;
+	if (list->of_conn)
+		rds_info_conns(info, list);
+	else if (list->of_sock)
+		rds_info_socks(info, list);
+	else
+		rds_info_counters(info);
+}
+
+static const struct rds_list *rds_info_find(struct rds_info *info, int option)
+{
+	const struct rds_list *list;
+
+	for (list = rds_lists; list < rds_lists + ARRAY_SIZE(rds_lists); list++) {
+		info->ipv6 = option == list->option[1];
+		info->size = list->size[info->ipv6];
+		if (option == list->option[info->ipv6] &&
+		    (list->transport == RDS_TRANS_ANY || rds_transport_is_loaded(list->transport)))
+			return list;
+	}
+	return NULL;
+}
+
+/* Returns the size of a record. With -ENOSPC too, @length is set to that of the whole list. */
+int rds_info_get(struct net *net, int option, char __user *value, int __user *length)
+{
+	struct rds_info info = { .net = net };
+	const struct rds_list *list = rds_info_find(&info, option);
+	int offered, result;
+
+	if (get_user(offered, length))
+		return -EFAULT;
+	if (offered < 0)
+		return -EINVAL;
+	if (!list)
+		return -ENOPROTOOPT;
+
+	/* The list may grow between the pass that measures it and the next. */
+	for (rds_info_fill(&info, list); info.used > info.room && info.used <= offered;
+	     rds_info_fill(&info, list)) {
+		kvfree(info.buffer);
+		info.room = min_t(size_t, 2 * info.used, offered);
+		info.buffer = kvmalloc(info.room, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		if (!info.buffer)
+			return -ENOMEM;
+	}
+	if (info.used > offered)
+		result = -ENOSPC;
+	else
+		result = copy_to_user(value, info.buffer, info.used) ? -EFAULT : info.size;
+	kvfree(info.buffer);
+	return put_user(min_t(size_t, info.used, INT_MAX), length) ?: result;
+}

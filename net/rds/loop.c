@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The transport within a host. It has no link and no queue: a send is its own delivery. */
+#include <linux/sched/clock.h>
+
+#include "rds.h"
+
+const struct rds_transport rds_loop = { .name = "loopback", .type = RDS_TRANS_LOOP };
+
+/* The sender has waited for the port's congestion to end, so no other limit is needed. */
+static void rds_loop_deliver(const struct rds_key *key, const struct in6_addr *from,
+			     const struct in6_addr *to, struct rds_msg *msg)
+{
+	msg->from = (struct rds_addr) { *from, key->scope, msg->head.src_port };
+	msg->times[0] = atomic_read(&rds_tracers) ? local_clock() : 0;
+	guard(rcu)();
+	rds_sock_deliver(rds_host_find(key->net, to, key->scope), msg, RDS_REGARDLESS);
+}
+
+static void rds_loop_pong(const struct rds_key *key, u16 port)
+{
+	struct rds_msg *pong = NULL;
+
+	rds_count(recv_ping);
+	if (!rds_port_is_congested(key->net, &key->local, key->scope, port))
+		pong = rds_msg_alloc(0, GFP_KERNEL_ACCOUNT);
+	if (!pong) {
+		rds_count(send_drop_pong);
+		return;
+	}
+	rds_count(send_pong);
+	pong->head.dst_port = port;
+	rds_loop_deliver(key, &key->peer, &key->local, pong);
+}
+
+/* Takes over @msg. */
+void rds_loop_send(struct rds_conn *conn, struct rds_msg *msg)
+{
+	scoped_guard(spinlock_bh, &conn->lock) {
+		msg->head.sequence = conn->tx_next++;
+		WRITE_ONCE(conn->rx_next, conn->tx_next);
+	}
+	if (msg->head.dst_port == RDS_PORT_PING && rds_setting(ping_enable)) {
+		rds_loop_pong(&conn->key, msg->head.src_port);
+		rds_msg_put(msg);
+	} else {
+		rds_loop_deliver(&conn->key, &conn->key.local, &conn->key.peer, msg);
+	}
+}

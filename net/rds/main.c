@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Loading and unloading. There is no alias for the address family, so that no user's
+ * socket() loads the module.
+ */
+#include <linux/module.h>
+
+#include "rds.h"
+
+struct workqueue_struct *rds_workers;
+EXPORT_SYMBOL_NS_GPL(rds_workers, HAWSER);
+
+/* The transports have seen to theirs, but some of loopback's may be on their way out. */
+static void __net_exit rds_net_exit(struct net *net)
+{
+	rds_proc_remove(net);
+	rds_conns_destroy(net, NULL);
+}
+
+static struct pernet_operations rds_net_ops = { .init = rds_proc_add, .exit = rds_net_exit };
+
+static int __init rds_init(void)
+{
+	int err = -ENOMEM;
+
+	rds_counters = alloc_percpu(struct rds_counters);
+	if (!rds_counters)
+		return err;
+	rds_workers = alloc_workqueue("rds", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!rds_workers)
+		goto counters;
+	err = rds_hosts_init();
+	if (err)
+		goto workers;
+	err = rds_conns_init();
+	if (err)
+		goto hosts;
+	err = rds_sysctl_init();
+	if (err)
+		goto conns;
+	err = register_pernet_subsys(&rds_net_ops);
+	if (err)
+		goto sysctl;
+	err = rds_sockets_init();
+	if (!err)
+		return 0;
+
+	unregister_pernet_subsys(&rds_net_ops);
+sysctl:
+	rds_sysctl_exit();
+conns:
+	rds_conns_exit();
+hosts:
+	rds_hosts_exit();
+workers:
+	destroy_workqueue(rds_workers);
+counters:
+	free_percpu(rds_counters);
+	return err;
+}
+
+static void __exit rds_exit(void)
+{
+	rds_sockets_exit();
+	unregister_pernet_subsys(&rds_net_ops);
+	rds_sysctl_exit();
+	destroy_workqueue(rds_workers);
+	rds_conns_exit();
+	rds_hosts_exit();
+	free_percpu(rds_counters);
+}
+
+module_init(rds_init);
+module_exit(rds_exit);
+
+MODULE_DESCRIPTION("Reliable Datagram Sockets (Hawser)");
+MODULE_VERSION("4.0");
+MODULE_LICENSE("Dual BSD/GPL");

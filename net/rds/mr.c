@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Memory that a socket lets peers use. Whoever takes an MR out of its socket's table frees
+ * it, and its key is always revoked before its pages are let go.
+ */
+#include <linux/mm.h>
+
+#include "rds.h"
+
+#define RDS_MR_MAX_PAGES	(RDS_MAX_MESSAGE / PAGE_SIZE + 1)
+
+struct rds_mr {
+	const struct rds_transport *transport;
+	void *handle;
+	u32 key;
+	bool once;
+	struct rds_pins pins;
+	struct work_struct work;
+};
+
+/* A key's lowest byte changes with each use of the adapter's entry that the rest names. */
+static unsigned long rds_mr_index(u32 key)
+{
+	return key >> 8;
+}
+
+static void rds_mr_free(struct rds_mr *mr)
+{
+	if (!IS_ERR(mr->handle))
+		mr->transport->unmap(mr->handle);
+	rds_pins_release(&mr->pins);
+	kfree(mr);
+}
+
+static void rds_mr_work(struct work_struct *work)
+{
+	rds_mr_free(container_of(work, struct rds_mr, work));
+}
+
+static struct rds_mr *rds_mr_find(struct rds_sock *rs, u32 key)
+{
+	struct rds_mr *mr = xa_load(&rs->mrs, rds_mr_index(key));
+
+	return mr && mr->key == key ? mr : NULL;
+}
+
+static struct rds_mr *rds_mr_take(struct rds_sock *rs, u32 key, bool only_once)
+{
+	struct rds_mr *mr;
+
+	xa_lock_bh(&rs->mrs);
+	mr = rds_mr_find(rs, key);
+	mr = mr && (mr->once || !only_once) ? __xa_erase(&rs->mrs, rds_mr_index(key)) : NULL;
+	xa_unlock_bh(&rs->mrs);
+	return mr;
+}
+
+bool rds_mr_exists(struct rds_sock *rs, u32 key)
+{
+	bool exists;
+
+	xa_lock_bh(&rs->mrs);
+	exists = rds_mr_find(rs, key);
+	xa_unlock_bh(&rs->mrs);
+	return exists;
+}
+
+int rds_mr_remove(struct rds_sock *rs, u32 key)
+{
+	struct rds_mr *mr = rds_mr_take(rs, key, false);
+
+	if (!mr)
+		return -EINVAL;
+	rds_mr_free(mr);
+	return 0;
+}
+
+/* A message says that its sender has used @key. Under RCU. */
+void rds_mr_used(struct rds_sock *rs, u32 key)
+{
+	struct rds_mr *mr = rds_mr_take(rs, key, true);
+
+	if (mr)
+		queue_work(rds_workers, &mr->work);
+}
+
+static int rds_mr_check(struct rds_sock *rs, const struct rds_iovec *range)
+{
+	long pages = rds_pages_spanned(range);
+
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	if (!rs->transport->map)
+		return -EOPNOTSUPP;
+	if (pages < 0)
+		return pages;
+	if (!can_do_mlock())
+		return -EPERM;
+	return pages > RDS_MR_MAX_PAGES ? -EMSGSIZE : 0;
+}
+
+/* Peers may read and write it whatever the flags say, as on stock; but only the bytes asked for. */
+int rds_mr_add(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
+{
+	int err = rds_mr_check(rs, &args->vec);
+	struct rds_mr *mr, *old;
+	u32 key = 0;
+
+	if (err)
+		return err;
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	err = mr ? rds_pins_take(&mr->pins, &args->vec, 1, true) : -ENOMEM;
+	if (err) {
+		kfree(mr);
+		return err;
+	}
+	mr->transport = rs->transport;
+	mr->once = args->flags & RDS_RDMA_USE_ONCE;
+	INIT_WORK(&mr->work, rds_mr_work);
+	mr->handle = mr->transport->map(&rs->bound, &mr->pins, &key);
+	mr->key = key;
+	*cookie = key | (u64)offset_in_page(args->vec.addr) << 32;
+
+	err = PTR_ERR_OR_ZERO(mr->handle);
+	if (!err && args->cookie_addr)
+		err = put_user(*cookie, (u64 __user *)u64_to_user_ptr(args->cookie_addr));
+	/* One that is in the way is of an adapter that has gone. */
+	old = err ? NULL : xa_store_bh(&rs->mrs, rds_mr_index(key), mr, GFP_KERNEL);
+	err = err ?: xa_err(old);
+	if (err || old)
+		rds_mr_free(err ? mr : old);
+	return err;
+}
+
+void rds_mrs_clear(struct rds_sock *rs)
+{
+	unsigned long index;
+	struct rds_mr *mr;
+
+	xa_for_each(&rs->mrs, index, mr)
+		if (xa_erase_bh(&rs->mrs, index))
+			rds_mr_free(mr);
+}

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The memory of messages. */
+#include <linux/sched/clock.h>
+
+#include "rds.h"
+
+/* The sockets that want times for their messages. */
+atomic_t rds_tracers;
+
+static struct rds_msg *rds_msg_new(u32 length, enum rds_storage storage, u32 vecs, gfp_t gfp)
+{
+	struct rds_msg *msg;
+
+	msg = kmalloc(struct_size(msg, vecs, vecs) + (storage == RDS_INLINE ? length : 0), gfp);
+	if (!msg)
+		return NULL;
+	memset(msg, 0, sizeof(*msg));
+	msg->head.length = length;
+	msg->storage = storage;
+	refcount_set(&msg->ref, 1);
+	return msg;
+}
+
+/* A short one is ready to be filled. A longer one has only the places for its pages. */
+struct rds_msg *rds_msg_alloc(u32 length, gfp_t gfp)
+{
+	struct rds_msg *msg;
+
+	if (length > RDS_INLINE_MAX)
+		return rds_msg_new(length, RDS_PAGES, DIV_ROUND_UP(length, PAGE_SIZE), gfp);
+	msg = rds_msg_new(length, RDS_INLINE, 1, gfp);
+	if (msg && length)
+		bvec_set_virt(&msg->vecs[msg->nr_vecs++], &msg->vecs[1], length);
+	return msg;
+}
+
+/* As rds_msg_alloc(), for a header that has been checked. */
+struct rds_msg *rds_msg_arriving(const struct rds_head *head, gfp_t gfp)
+{
+	struct rds_msg *msg = rds_msg_alloc(head->length, gfp);
+
+	if (!msg)
+		return NULL;
+	msg->head = *head;
+	msg->times[0] = atomic_read(&rds_tracers) ? local_clock() : 0;
+	return msg;
+}
+EXPORT_SYMBOL_NS_GPL(rds_msg_arriving, HAWSER);
+
+/* Give it the pages that its first @bytes lack. After a failure it may be called again. */
+int rds_msg_add_pages(struct rds_msg *msg, u32 bytes, gfp_t gfp)
+{
+	u32 at;
+
+	for (at = msg->nr_vecs * PAGE_SIZE; at < min(bytes, msg->head.length); at += PAGE_SIZE) {
+		struct page *page = alloc_page(gfp);
+
+		if (!page)
+			return -ENOMEM;
+		bvec_set_page(&msg->vecs[msg->nr_vecs++], page,
+			      min_t(u32, msg->head.length - at, PAGE_SIZE), 0);
+	}
+	return 0;
+}
+EXPORT_SYMBOL_NS_GPL(rds_msg_add_pages, HAWSER);
+
+/* Any context but an interrupt. @msg may be NULL. */
+void rds_msg_put(struct rds_msg *msg)
+{
+	u32 i;
+
+	if (!msg || !refcount_dec_and_test(&msg->ref))
+		return;
+	for (i = 0; msg->storage != RDS_INLINE && i < msg->nr_vecs; i++)
+		put_page(msg->vecs[i].bv_page);
+	if (msg->storage == RDS_BORROWED) {
+		rds_pins_uncharge(msg->nr_vecs);
+		mm_unaccount_pinned_pages(&msg->locked);
+	}
+	if (msg->op)
+		rds_op_end(msg->op, RDS_RDMA_CANCELED);
+	if (msg->cookie)
+		rds_notice_post(msg->cookie, &msg->cookie->rs->cookies);
+	kfree(msg);
+}
+EXPORT_SYMBOL_NS_GPL(rds_msg_put, HAWSER);
+
+/* The memory that it holds. */
+u32 rds_msg_size(const struct rds_msg *msg)
+{
+	if (msg->storage == RDS_INLINE)
+		return kmalloc_size_roundup(struct_size(msg, vecs, 1) + msg->head.length);
+	return struct_size(msg, vecs, msg->nr_vecs) + msg->nr_vecs * PAGE_SIZE;
+}
+
+struct rds_msg *rds_msg_copy(struct iov_iter *from)
+{
+	struct rds_msg *msg = rds_msg_alloc(iov_iter_count(from), GFP_KERNEL_ACCOUNT);
+	int err = msg ? rds_msg_add_pages(msg, U32_MAX, GFP_KERNEL_ACCOUNT) : -ENOMEM;
+	u32 i;
+
+	for (i = 0; !err && i < msg->nr_vecs; i++)
+		if (!copy_from_iter_full(bvec_virt(&msg->vecs[i]), msg->vecs[i].bv_len, from))
+			err = -EFAULT;
+	if (err) {
+		rds_msg_put(msg);
+		return ERR_PTR(err);
+	}
+	rds_count_by(copy_from_user, msg->head.length);
+	return msg;
+}
+
+/* For a zero-copy send. */
+struct rds_msg *rds_msg_borrow(struct iov_iter *from)
+{
+	u32 pages = iov_iter_npages(from, INT_MAX), size = iov_iter_count(from);
+	struct rds_msg *msg = rds_msg_new(size, RDS_BORROWED, pages, GFP_KERNEL_ACCOUNT);
+
+	/* A piece holds its whole page, however short it is. */
+	if (pages)
+		size = max_t(u32, size, (pages - 1) * PAGE_SIZE);
+	if (!msg || mm_account_pinned_pages(&msg->locked, size) || rds_pins_charge(pages)) {
+		rds_msg_put(msg);
+		return ERR_PTR(-ENOMEM);
+	}
+	while (iov_iter_count(from) && msg->nr_vecs < pages) {
+		struct page *page;
+		size_t offset;
+		ssize_t length = iov_iter_get_pages2(from, &page, PAGE_SIZE, 1, &offset);
+
+		if (length <= 0)
+			break;
+		bvec_set_page(&msg->vecs[msg->nr_vecs++], page, length, offset);
+	}
+	rds_pins_uncharge(pages - msg->nr_vecs);
+	if (!iov_iter_count(from))
+		return msg;
+	rds_msg_put(msg);
+	return ERR_PTR(-EFAULT);
+}

@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Links' dealings with rdma_cm. A callback only prepares its link, or tells the link's owner. */
+#include <rdma/ib_cm.h>
+
+#include "common/cma_ext.h"
+#include "rdma.h"
+
+/* The CM's sixteen copies of a REQ are spread over an attempt, to follow a link's return. */
+#define RDS_REQ_COPIES		16
+#define RDS_RNR_FOR_EVER	7
+
+static struct rdma_cm_id *rds_listeners[2];
+
+static bool rds_rdma_is_ipv6(const struct rds_rdma_link *rl)
+{
+	return !rds_ip_is_v4(&rl->link.key.local);
+}
+
+static int rds_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event);
+
+static struct rdma_cm_id *rds_id_create(struct rds_rdma_link *rl)
+{
+	return rdma_create_id(&init_net, rds_rdma_event, rl, RDMA_PS_TCP, IB_QPT_RC);
+}
+
+static unsigned int rds_attempt_ms(void)
+{
+	return jiffies_to_msecs(rds_setting(connect_timeout));
+}
+
+/* A little less, so that a failure to resolve gets its own reason. */
+static unsigned int rds_resolve_ms(void)
+{
+	return rds_attempt_ms() - rds_attempt_ms() / 8;
+}
+
+void rds_rdma_connect(struct rds_link *link)
+{
+	unsigned int interval = DIV_ROUND_UP(rds_attempt_ms(), RDS_REQ_COPIES);
+	struct rds_rdma_link *rl = to_rdma_link(link);
+	struct rdma_cm_id *id = rds_id_create(rl);
+	const struct rds_key *key = &link->key;
+	union rds_sockaddr local, peer;
+
+	if (IS_ERR(id)) {
+		rds_link_fail(link, RDS_WHY_NO_RESOURCE);
+		return;
+	}
+	rl->id = id;
+	rds_sockaddr_put(&local, &key->local, key->scope, 0);
+	rds_sockaddr_put(&peer, &key->peer, key->scope,
+			 rds_rdma_is_ipv6(rl) ? RDS_RDMA_PORT_IPV6 : RDS_RDMA_PORT_IPV4);
+	rdma_set_service_type(id, key->tos);
+	hawser_cma_set_interval(id, min_t(u32, interval, U16_MAX));
+	if (rdma_resolve_addr(id, &local.sa, &peer.sa, rds_resolve_ms()))
+		rds_link_fail(link, RDS_WHY_NO_ROUTE);
+}
+
+/* Without the SGEs for long fragments we do not say that we are Hawser. */
+static void rds_rdma_param(struct rds_rdma_link *rl, struct rdma_conn_param *param, u8 *bytes,
+			   struct rds_terms terms)
+{
+	const struct ib_device_attr *attrs = &rl->dev->ib->attrs;
+
+	memcpy(terms.from, &rl->link.key.local, sizeof(terms.from));
+	memcpy(terms.to, &rl->link.key.peer, sizeof(terms.to));
+	terms.tos = rl->link.key.tos;
+	if (rds_dev_sges(rl->dev) < RDS_MAX_SGE)
+		terms.attempt.epoch = 0;
+	rl->frag_pages = terms.attempt.epoch ? RDS_LONG_PAGES : 1;
+	*param = (struct rdma_conn_param) {
+		.private_data = bytes,
+		.private_data_len = rds_terms_put(bytes, &terms, rds_rdma_is_ipv6(rl)),
+		.responder_resources = min(attrs->max_qp_rd_atom, (int)U8_MAX),
+		.initiator_depth = min(attrs->max_qp_init_rd_atom, (int)U8_MAX),
+		.retry_count = min(rds_rdma_settings.retry_count, 7U),
+		.rnr_retry_count = RDS_RNR_FOR_EVER,
+	};
+	rdma_set_min_rnr_timer(rl->id, IB_RNR_TIMER_000_32);
+}
+
+static enum rds_reason rds_rdma_ask(struct rds_rdma_link *rl)
+{
+	struct rds_terms terms = { .version = RDS_VERSION_3_1, .attempt = rl->link.attempt };
+	struct rdma_conn_param param;
+	u8 bytes[RDS_TERMS_MAX];
+
+	if (rl->link.key.tos)
+		rl->id->route.path_rec->sl = rl->link.key.tos & 0xf;
+	if (rds_rdma_equip(rl))
+		return RDS_WHY_NO_RESOURCE;
+	rds_rdma_param(rl, &param, bytes, terms);
+	WRITE_ONCE(rl->link.asked, true);
+	return rdma_connect_locked(rl->id, &param) ? RDS_WHY_NO_RESOURCE : RDS_OK;
+}
+
+/* The addresses in the private data must be those that the CM has checked. */
+static enum rds_reason rds_rdma_read(struct rds_rdma_link *rl, struct rds_terms *terms,
+				     const struct rdma_conn_param *param)
+{
+	enum rds_reason reason = rds_terms_get(terms, param->private_data, param->private_data_len,
+					       rds_rdma_is_ipv6(rl));
+
+	if (!reason && (memcmp(terms->from, &rl->link.key.peer, sizeof(terms->from)) ||
+			memcmp(terms->to, &rl->link.key.local, sizeof(terms->to))))
+		return RDS_WHY_BAD_TERMS;
+	return reason;
+}
+
+/* Only the REP says how long fragments are, so an initiator posts its receives now. */
+static enum rds_reason rds_rdma_replied(struct rds_rdma_link *rl, const struct rdma_conn_param *rep)
+{
+	struct rds_terms terms;
+	enum rds_reason reason = rds_rdma_read(rl, &terms, rep);
+
+	if (reason || terms.version < RDS_VERSION_3_1)
+		return reason ?: RDS_WHY_BAD_VERSION;
+	if (!terms.attempt.epoch)
+		rl->frag_pages = 1;
+	return rds_rx_fill(rl) ? RDS_WHY_NO_RESOURCE : RDS_OK;
+}
+
+static enum rds_reason rds_rdma_hear(struct rds_rdma_link *rl, const struct rdma_cm_event *event)
+{
+	enum rds_reason reason = RDS_OK;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		return rdma_resolve_route(rl->id, rds_resolve_ms()) ? RDS_WHY_NO_ROUTE : RDS_OK;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		return rds_rdma_ask(rl);
+	case RDMA_CM_EVENT_ESTABLISHED:
+		if (rl->link.asked)
+			reason = rds_rdma_replied(rl, &event->param.conn);
+		if (!reason)
+			rds_link_established(&rl->link);
+		return reason;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		return RDS_WHY_NO_ROUTE;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		return RDS_WHY_CONNECT_TIMEOUT;
+	case RDMA_CM_EVENT_REJECTED:
+		return RDS_WHY_REJECTED;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		return event->status ? RDS_WHY_SEND_TIMEOUT : RDS_WHY_PEER_CLOSED;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		return RDS_WHY_DEVICE_GONE;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		return RDS_WHY_ADDR_CHANGED;
+	default:
+		return RDS_WHY_BROKEN;
+	}
+}
+
+/* Stock tries again after a 1 in its own byte order, and never after anything higher. */
+static void rds_rdma_reject(struct rdma_cm_id *id)
+{
+	u32 try_again = 1;
+
+	rdma_reject(id, &try_again, sizeof(try_again), IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+static enum rds_reason rds_rdma_consider(struct rds_rdma_link *rl,
+					 const struct rdma_conn_param *req)
+{
+	struct rdma_addr *ends = &rl->id->route.addr;
+	struct rds_key *key = &rl->link.key;
+	enum rds_reason reason;
+
+	key->net = &init_net;
+	key->transport = RDS_TRANS_IB;
+	key->local = rds_sockaddr_get((union rds_sockaddr *)&ends->src_addr).ip;
+	key->peer = rds_sockaddr_get((union rds_sockaddr *)&ends->dst_addr).ip;
+	if (rds_ip_is_scoped(&key->local) || rds_ip_is_scoped(&key->peer))
+		key->scope = ends->dev_addr.bound_dev_if;
+	key->passive = ipv6_addr_equal(&key->local, &key->peer);
+	if (rds_ip_is_v4(&key->local) != rds_ip_is_v4(&key->peer))
+		return RDS_WHY_BAD_TERMS;
+
+	reason = rds_rdma_read(rl, &rl->request, req);
+	if (reason)
+		return reason;
+	key->tos = rl->request.tos;
+	rl->link.attempt = rl->request.attempt;
+	rl->peer = *req;
+	rl->request.version = rds_terms_grant(&rl->request);
+	rl->request.attempt.number = rds_attempt_is_numbered(rl->link.attempt) ?
+				     rl->link.attempt.number & RDS_ATTEMPT_MASK : 0;
+	return rl->request.version ? RDS_OK : RDS_WHY_BAD_VERSION;
+}
+
+static int rds_rdma_requested(struct rdma_cm_id *id, const struct rdma_conn_param *req)
+{
+	struct rds_link *link = rds_rdma_alloc();
+	struct rds_rdma_link *rl;
+	enum rds_reason reason;
+
+	if (!link)
+		return -ENOMEM;
+	rl = to_rdma_link(link);
+	rl->id = id;
+	rl->unanswered = true;
+	id->context = rl;
+	reason = rds_rdma_consider(rl, req);
+	if (reason)
+		rds_note(&link->key, reason);
+	else if (rds_link_offer(link, &rds_rdma_transport))
+		return 0;
+	rds_rdma_reject(id);
+	kfree(rl);
+	return -ECONNREFUSED;
+}
+
+static int rds_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct rds_rdma_link *rl = id->context;
+	enum rds_reason reason;
+
+	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+		return rds_rdma_requested(id, &event->param.conn);
+	if (!rl || rl->closing)
+		return 0;
+	reason = rds_rdma_hear(rl, event);
+	if (reason)
+		rds_link_fail(&rl->link, reason);
+	return 0;
+}
+
+static int rds_rdma_reply(struct rds_rdma_link *rl)
+{
+	struct rdma_conn_param param;
+	u8 bytes[RDS_TERMS_MAX];
+	int err = rds_rdma_equip(rl);
+
+	if (err)
+		return err;
+	rds_rdma_param(rl, &param, bytes, rl->request);
+	param.responder_resources = min(param.responder_resources, rl->peer.responder_resources);
+	param.initiator_depth = min(param.initiator_depth, rl->peer.initiator_depth);
+	err = rds_rx_fill(rl);
+	if (err)
+		return err;
+	rl->unanswered = false;
+	return rdma_accept(rl->id, &param);
+}
+
+void rds_rdma_accept(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = to_rdma_link(link);
+
+	rdma_lock_handler(rl->id);
+	if (!READ_ONCE(link->failure) && rds_rdma_reply(rl))
+		rds_link_fail(link, RDS_WHY_NO_RESOURCE);
+	rdma_unlock_handler(rl->id);
+}
+
+/* Nothing here waits for the peer. */
+void rds_rdma_close(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = to_rdma_link(link);
+
+	if (rl->id) {
+		rdma_lock_handler(rl->id);
+		rl->closing = true;
+		rdma_unlock_handler(rl->id);
+		if (rl->unanswered)
+			rds_rdma_reject(rl->id);
+		rds_rdma_strip(rl);
+		rdma_destroy_id(rl->id);
+	}
+	kfree(rl);
+}
+
+static int rds_listen_on(struct rdma_cm_id **listener, union rds_sockaddr *anywhere)
+{
+	struct rdma_cm_id *id = rds_id_create(NULL);
+
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	*listener = id;
+	return rdma_set_afonly(id, true) ?: rdma_bind_addr(id, &anywhere->sa) ?: rdma_listen(id, 0);
+}
+
+/* Whatever it returns, rds_rdma_unlisten() undoes it. */
+int __init rds_rdma_listen(void)
+{
+	union rds_sockaddr ipv4 = { .in = { AF_INET, htons(RDS_RDMA_PORT_IPV4) } };
+	union rds_sockaddr ipv6 = { .in6 = { AF_INET6, htons(RDS_RDMA_PORT_IPV6) } };
+	int err = rds_listen_on(&rds_listeners[0], &ipv4);
+
+	return err || !ipv6_mod_enabled() ? err : rds_listen_on(&rds_listeners[1], &ipv6);
+}
+
+void rds_rdma_unlisten(void)
+{
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(rds_listeners); i++)
+		if (rds_listeners[i])
+			rdma_destroy_id(rds_listeners[i]);
+}

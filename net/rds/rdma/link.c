@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A link's QP and CQ, and the poll that reads them. */
+#include <rdma/ib_cache.h>
+
+#include "rdma.h"
+
+#define RDS_POLL_WEIGHT		64
+#define RDS_RING_LEAST		4UL
+#define RDS_RING_MOST		8192UL
+
+struct rds_link *rds_rdma_alloc(void)
+{
+	struct rds_rdma_link *rl = kzalloc(sizeof(*rl), GFP_KERNEL);
+
+	if (!rl)
+		return NULL;
+	INIT_LIST_HEAD(&rl->rx.buffers);
+	return &rl->link;
+}
+
+enum rds_reason rds_wc_reason(const struct ib_wc *wc)
+{
+	switch (wc->status) {
+	case IB_WC_RETRY_EXC_ERR:
+	case IB_WC_RNR_RETRY_EXC_ERR:
+		return RDS_WHY_SEND_TIMEOUT;
+	case IB_WC_REM_ACCESS_ERR:
+		return RDS_WHY_REMOTE_ACCESS;
+	case IB_WC_LOC_LEN_ERR:
+		return RDS_WHY_BAD_FRAGMENT;
+	default:
+		return RDS_WHY_BROKEN;
+	}
+}
+
+/* Returns how many completions there were. */
+static int rds_rdma_reap(struct rds_rdma_link *rl, int budget, struct rds_heard *heard)
+{
+	int done = 0, wanted, count, i;
+
+	do {
+		wanted = min_t(int, budget - done, ARRAY_SIZE(rl->wcs));
+		count = max(ib_poll_cq(rl->cq, wanted, rl->wcs), 0);
+		for (i = 0; i < count; i++) {
+			if (!rl->wcs[i].status)
+				WRITE_ONCE(rl->link.heard, jiffies);
+			if (rds_wc_is_send(&rl->wcs[i]))
+				rds_tx_complete(rl, &rl->wcs[i]);
+			else
+				rds_rx_complete(rl, &rl->wcs[i], heard);
+		}
+		done += count;
+	} while (count == wanted && done < budget);
+	return done;
+}
+
+/* It ends under the lock, so that whoever disables it and then takes that is rid of it. */
+static int rds_rdma_poll(struct irq_poll *poll, int budget)
+{
+	struct rds_rdma_link *rl = container_of(poll, struct rds_rdma_link, poll);
+	struct rds_heard heard = {};
+	int done = rds_rdma_reap(rl, budget, &heard);
+
+	rds_count(ib_tasklet_call);
+	rds_rx_adapt(rl, done < budget);
+	spin_lock(rl->link.lock);
+	rds_tx_hear(rl, &heard);
+	if (done < budget) {
+		irq_poll_complete(poll);
+		if (ib_req_notify_cq(rl->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
+			irq_poll_sched(poll);
+	}
+	spin_unlock(rl->link.lock);
+	return done;
+}
+
+static void rds_rdma_completed(struct ib_cq *cq, void *context)
+{
+	struct rds_rdma_link *rl = context;
+
+	rds_count(ib_evt_handler_call);
+	irq_poll_sched(&rl->poll);
+}
+
+static void rds_rdma_qp_event(struct ib_event *event, void *context)
+{
+	struct rds_rdma_link *rl = context;
+
+	if (event->event == IB_EVENT_COMM_EST)
+		rdma_notify(rl->id, event->event);
+	else if (event->event == IB_EVENT_QP_ACCESS_ERR)
+		rds_link_fail(&rl->link, RDS_WHY_REMOTE_ACCESS);
+	else if (event->event != IB_EVENT_PATH_MIG)
+		rds_link_fail(&rl->link, RDS_WHY_BROKEN);
+}
+
+/* The two rings share the CQ. */
+static u32 rds_ring_size(const struct ib_device *ib, unsigned long wanted)
+{
+	u32 most = min(ib->attrs.max_qp_wr, ib->attrs.max_cqe / 2);
+
+	return min_t(u32, clamp(wanted, RDS_RING_LEAST, RDS_RING_MOST), most);
+}
+
+/* Give a link whose id has a device all but its receives. rds_rdma_strip() undoes any part. */
+int rds_rdma_equip(struct rds_rdma_link *rl)
+{
+	static atomic_t next_vector;
+	struct ib_device *ib = rl->id->device;
+	u32 sends = rds_ring_size(ib, rds_rdma_setting(max_send_wr));
+	struct ib_qp_init_attr init = {
+		.event_handler = rds_rdma_qp_event,
+		.qp_context = rl,
+		.cap.max_send_wr = rounddown_pow_of_two(sends),
+		.cap.max_recv_wr = rds_ring_size(ib, rds_rdma_setting(max_recv_wr)),
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+	};
+	struct ib_cq_init_attr cq_init = {
+		.cqe = init.cap.max_send_wr + init.cap.max_recv_wr,
+		.comp_vector = (u32)atomic_inc_return(&next_vector) % ib->num_comp_vectors,
+	};
+	int err = rds_dev_attach(rl) ?: rds_tx_init(rl, init.cap.max_send_wr);
+
+	if (err)
+		return err;
+	init.send_cq = ib_create_cq(ib, rds_rdma_completed, rds_rdma_qp_event, rl, &cq_init);
+	if (IS_ERR(init.send_cq))
+		return PTR_ERR(init.send_cq);
+	rl->cq = init.send_cq;
+	rl->rx.limit = init.cap.max_recv_wr;
+	init.recv_cq = rl->cq;
+	init.cap.max_send_sge = rds_dev_sges(rl->dev);
+	init.cap.max_recv_sge = rds_dev_sges(rl->dev);
+	return rdma_create_qp(rl->id, rl->dev->pd, &init);
+}
+
+/* The CQ was never armed before this. */
+void rds_rdma_start(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = to_rdma_link(link);
+
+	rl->started = true;
+	irq_poll_init(&rl->poll, RDS_POLL_WEIGHT, rds_rdma_poll);
+	local_bh_disable();
+	irq_poll_sched(&rl->poll);
+	local_bh_enable();
+}
+
+/* What has completed is still heard, so that an operation gets its true status. */
+static void rds_rdma_stop(struct rds_rdma_link *rl)
+{
+	struct rds_heard heard = {};
+
+	irq_poll_disable(&rl->poll);
+	local_bh_disable();
+	rds_rdma_reap(rl, rl->cq->cqe, &heard);
+	scoped_guard(spinlock, rl->link.lock) {
+		rl->tx.stopped = true;
+		rds_tx_hear(rl, &heard);
+	}
+	local_bh_enable();
+}
+
+/* The link's callbacks do nothing any more. */
+void rds_rdma_strip(struct rds_rdma_link *rl)
+{
+	if (!rl->dev)
+		return;
+	if (rl->started) {
+		rds_rdma_stop(rl);
+		rdma_disconnect(rl->id);
+	}
+	if (rl->id->qp)
+		rdma_destroy_qp(rl->id);
+	if (rl->cq)
+		ib_destroy_cq(rl->cq);
+	rds_tx_free(rl);
+	rds_rx_free(rl);
+	rds_dev_detach(rl);
+}
+
+#define RDS_DESCRIBE(record, rl) do {							\
+	memset(&(record), 0, sizeof(record));						\
+	rdma_read_gids((rl)->id, (union ib_gid *)(record).src_gid,			\
+		       (union ib_gid *)(record).dst_gid);				\
+	(record).max_send_wr = (rl)->tx.size;						\
+	(record).max_recv_wr = (rl)->rx.limit;						\
+	(record).max_send_sge = rds_dev_sges((rl)->dev);				\
+	(record).rdma_mr_max = rds_rdma_settings.pool_size[RDS_POOL_1M];		\
+	(record).rdma_mr_size = RDS_MAX_MESSAGE / PAGE_SIZE;				\
+	(record).tos = (rl)->link.key.tos;						\
+	(record).sl = (rl)->id->route.path_rec->sl;					\
+	(record).cache_allocs = READ_ONCE((rl)->rx.size);				\
+} while (0)
+
+void rds_rdma_describe(struct rds_link *link, struct rds_info *info, bool ipv6)
+{
+	struct rds6_info_rdma_connection six;
+	struct rds_info_rdma_connection four;
+
+	RDS_DESCRIBE(six, to_rdma_link(link));
+	six.src_addr = link->key.local;
+	six.dst_addr = link->key.peer;
+	RDS_DESCRIBE(four, to_rdma_link(link));
+	four.src_addr = six.src_addr.s6_addr32[3];
+	four.dst_addr = six.dst_addr.s6_addr32[3];
+	rds_info_add(info, ipv6 ? (void *)&six : &four);
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loading and unloading, the parameters and net.rds.ib. */
+#include <linux/module.h>
+
+#include "../sysctl.h"
+#include "rdma.h"
+
+struct rds_rdma_settings rds_rdma_settings = {
+	.max_send_wr = 256,
+	.max_recv_wr = 1024,
+	.max_unsignaled_wr = 16,
+	.retry_count = 1,
+	.pool_size = { [RDS_POOL_8K] = 348160, [RDS_POOL_1M] = 4096 },
+};
+
+module_param_named(rds_ib_retry_count, rds_rdma_settings.retry_count, uint, 0444);
+MODULE_PARM_DESC(rds_ib_retry_count, "Resends by the adapter before a link fails, 7 at most");
+module_param_named(rds_ib_mr_8k_pool_size, rds_rdma_settings.pool_size[RDS_POOL_8K], uint, 0444);
+MODULE_PARM_DESC(rds_ib_mr_8k_pool_size, "The most MRs of up to three pages on an adapter");
+module_param_named(rds_ib_mr_1m_pool_size, rds_rdma_settings.pool_size[RDS_POOL_1M], uint, 0444);
+MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "The most larger MRs on an adapter");
+
+static const unsigned long rds_one = 1, rds_most_unsignalled = 64, rds_most_wr = U32_MAX;
+
+#define RDS_AMOUNT(name, least, most) \
+	RDS_SYSCTL(#name, rds_rdma_settings.name, proc_doulongvec_minmax, least, most)
+
+static struct ctl_table rds_rdma_sysctls[] = {
+	RDS_AMOUNT(max_send_wr, &rds_one, &rds_most_wr),
+	RDS_AMOUNT(max_recv_wr, &rds_one, &rds_most_wr),
+	RDS_AMOUNT(max_unsignaled_wr, &rds_one, &rds_most_unsignalled),
+	RDS_AMOUNT(max_recv_allocation, NULL, NULL),
+	RDS_SYSCTL("flow_control", rds_rdma_settings.flow_control, proc_dointvec, NULL, NULL),
+};
+
+static struct ctl_table_header *rds_rdma_sysctl_header;
+
+static bool rds_rdma_has(const struct rds_addr *addr, bool masked_atomics)
+{
+	struct rdma_cm_id *id;
+	struct rds_dev *dev = rds_dev_for(addr, &id);
+	bool has;
+
+	if (IS_ERR(dev))
+		return false;
+	has = !masked_atomics || id->device->attrs.masked_atomic_cap != IB_ATOMIC_NONE;
+	rdma_destroy_id(id);
+	rds_dev_put(dev);
+	return has;
+}
+
+static bool rds_rdma_serves(struct net *net, const struct rds_addr *addr)
+{
+	return net_eq(net, &init_net) && rds_addr_is_local(net, addr) && rds_rdma_has(addr, false);
+}
+
+static bool rds_rdma_can_mask(const struct rds_addr *addr)
+{
+	return rds_rdma_has(addr, true);
+}
+
+const struct rds_transport rds_rdma_transport = {
+	.name = "infiniband",
+	.owner = THIS_MODULE,
+	.type = RDS_TRANS_IB,
+	.serves = rds_rdma_serves,
+	.alloc = rds_rdma_alloc,
+	.connect = rds_rdma_connect,
+	.accept = rds_rdma_accept,
+	.start = rds_rdma_start,
+	.push = rds_tx_push,
+	.close = rds_rdma_close,
+	.describe = rds_rdma_describe,
+	.can_mask = rds_rdma_can_mask,
+	.map = rds_region_map,
+	.unmap = rds_region_unmap,
+	.flush = rds_devs_flush,
+};
+
+static void rds_rdma_stop(void)
+{
+	rds_rdma_unlisten();
+	rds_conns_destroy(&init_net, &rds_rdma_transport);
+	rds_devs_exit();
+}
+
+static int __init rds_rdma_init(void)
+{
+	int err;
+
+	rds_rdma_settings.max_recv_allocation = totalram_pages() / 3;
+	rds_rdma_sysctl_header = register_net_sysctl(&init_net, "net/rds/ib", rds_rdma_sysctls);
+	if (!rds_rdma_sysctl_header)
+		return -ENOMEM;
+	err = rds_devs_init();
+	if (!err) {
+		err = rds_rdma_listen();
+		if (err)
+			rds_rdma_stop();
+	}
+	if (err)
+		unregister_net_sysctl_table(rds_rdma_sysctl_header);
+	else
+		rds_transport_add(&rds_rdma_transport);
+	return err;
+}
+
+static void __exit rds_rdma_exit(void)
+{
+	rds_transport_remove(&rds_rdma_transport);
+	rds_rdma_stop();
+	unregister_net_sysctl_table(rds_rdma_sysctl_header);
+}
+
+module_init(rds_rdma_init);
+module_exit(rds_rdma_exit);
+
+MODULE_DESCRIPTION("RDS over InfiniBand and RoCE (Hawser)");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_IMPORT_NS(HAWSER);

@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The objects of the module rds_rdma.
+ *
+ * Lock order:
+ *   an id's handler lock -> rds_devs_lock
+ *   rds_dev.registry -> rds_dev.lock
+ */
+#ifndef RDS_RDMA_H
+#define RDS_RDMA_H
+
+#include <linux/semaphore.h>
+#include <rdma/rdma_cm.h>
+
+#include "../transport.h"
+#include "terms.h"
+
+#define RDS_RDMA_PORT_IPV4	18634
+#define RDS_RDMA_PORT_IPV6	16385
+
+/* Stock's fragment is a page. Two of ours use several. */
+#define RDS_LONG_PAGES		4
+#define RDS_MAX_SGE		(1 + RDS_LONG_PAGES)
+static_assert(PAGE_SIZE == SZ_4K);
+
+enum rds_pool { RDS_POOL_8K, RDS_POOL_1M, RDS_NR_POOLS };
+
+/* The sysctls of net.rds.ib, and the module's parameters. */
+struct rds_rdma_settings {
+	unsigned long max_send_wr;
+	unsigned long max_recv_wr;
+	unsigned long max_unsignaled_wr;
+	unsigned long max_recv_allocation;
+	int flow_control;
+	unsigned int retry_count;
+	unsigned int pool_size[RDS_NR_POOLS];
+};
+
+extern struct rds_rdma_settings rds_rdma_settings;
+#define rds_rdma_setting(name)	READ_ONCE(rds_rdma_settings.name)
+
+/**
+ * struct rds_dev - an adapter
+ * @ib: the adapter, until its removal ends
+ * @pd: all its links' and regions'
+ * @ref: its memory, which a region may hold beyond the removal
+ * @node: in rds_devs, until its removal begins
+ * @links: those that have a QP on it; under rds_devs_lock
+ * @registry: read for each use of a region; written to change @registrar or @removed
+ * @removed: its regions are void
+ * @registrar: the QP that registers memory, and never sends; NULL until it is needed
+ * @registrar_failed: it is to be made anew
+ * @places: in its send queue
+ * @lock: guards the rest
+ * @live: regions that peers may use
+ * @idle: those that are kept for reuse
+ * @nr_regions: of both kinds
+ */
+struct rds_dev {
+	struct ib_device *ib;
+	struct ib_pd *pd;
+	struct kref ref;
+	struct list_head node;
+	struct list_head links;
+
+	struct rw_semaphore registry;
+	bool removed;
+	struct ib_qp *registrar;
+	bool registrar_failed;
+	struct semaphore places;
+
+	spinlock_t lock;	/* see above */
+	struct list_head live;
+	struct list_head idle[RDS_NR_POOLS];
+	u32 nr_regions[RDS_NR_POOLS];
+};
+
+/**
+ * struct rds_slot - a work request that is under way
+ * @msg: whose it is, held; NULL for an ACK frame
+ * @is_op: it is part of the message's operation, and so has no header
+ * @ends_op: the last part
+ * @nr_sges: how many of @sges there are
+ * @sges: all mapped for this request alone, but for a header
+ */
+struct rds_slot {
+	struct rds_msg *msg;
+	bool is_op;
+	bool ends_op;
+	u8 nr_sges;
+	struct ib_sge sges[RDS_MAX_SGE];
+};
+
+/**
+ * struct rds_tx - a link's sending side, under its lock
+ * @slots: a ring
+ * @headers: one for each slot
+ * @headers_dma: where the adapter sees them
+ * @size: of the ring, a power of two
+ * @head: counts posts
+ * @tail: counts slots that are free again
+ * @unsignalled: posts since the last that asked for a completion
+ * @msg: the message that is partly posted, held; or NULL
+ * @op_pending: its operation is not wholly posted
+ * @fence: its first fragment is to wait for that
+ * @op_vec: how much of its operation is posted, in pieces
+ * @op_offset: and in bytes
+ * @vec: how much of its payload is
+ * @ack: the last sequence number received on this link
+ * @ack_due: the peer has asked for it
+ * @acked: the highest that the peer has acknowledged on it
+ * @stopped: nothing more is posted
+ * @failed: a send has, so no more completions are believed; the poll's own
+ */
+struct rds_tx {
+	struct rds_slot *slots;
+	struct rds_header *headers;
+	u64 headers_dma;
+	u32 size;
+	u32 head;
+	u32 tail;
+	u32 unsignalled;
+	struct rds_msg *msg;
+	bool op_pending;
+	bool fence;
+	u32 op_vec;
+	u32 op_offset;
+	u32 vec;
+	u64 ack;
+	bool ack_due;
+	u64 acked;
+	bool stopped;
+	bool failed;
+};
+
+/**
+ * struct rds_rx - a link's receiving side, which its poll owns once it is started
+ * @buffers: all of them
+ * @size: how many
+ * @limit: how many there may be
+ * @burst: how many were filled since the CQ was last found empty
+ * @busy: jiffies when a burst last took half of them
+ * @msg: the message that is partly here, or NULL
+ * @offset: how much of it is
+ * @stopped: nothing more is taken
+ */
+struct rds_rx {
+	struct list_head buffers;
+	u32 size;
+	u32 limit;
+	u32 burst;
+	unsigned long busy;
+	struct rds_msg *msg;
+	u32 offset;
+	bool stopped;
+};
+
+/**
+ * struct rds_heard - what one poll has received, for the sending side to take in
+ * @last: the sequence number of the last message, or 0
+ * @asked: one of the messages asked for an acknowledgment
+ * @acked: the highest of the peer's ack fields
+ */
+struct rds_heard {
+	u64 last;
+	bool asked;
+	u64 acked;
+};
+
+/**
+ * struct rds_rdma_link - an RC QP
+ * @link: the core's part
+ * @id: its id, whose handler lock guards all down to @frag_pages until it is established
+ * @closing: its events are ignored
+ * @unanswered: it is a request that has been neither accepted nor rejected
+ * @request: the REP that it is to get
+ * @peer: the peer's terms for reads
+ * @dev: its adapter, once it needs one
+ * @on_dev: in that
+ * @cq: for both queues
+ * @frag_pages: in a fragment
+ * @started: @poll is in use
+ * @poll: reads @cq
+ * @wcs: for that
+ * @tx: see there
+ * @rx: see there
+ */
+struct rds_rdma_link {
+	struct rds_link link;
+	struct rdma_cm_id *id;
+	bool closing;
+	bool unanswered;
+	struct rds_terms request;
+	struct rdma_conn_param peer;
+	struct rds_dev *dev;
+	struct list_head on_dev;
+	struct ib_cq *cq;
+	u32 frag_pages;
+	bool started;
+	struct irq_poll poll;
+	struct ib_wc wcs[16];
+	struct rds_tx tx;
+	struct rds_rx rx;
+};
+
+static inline struct rds_rdma_link *to_rdma_link(struct rds_link *link)
+{
+	return container_of(link, struct rds_rdma_link, link);
+}
+
+static inline u32 rds_dev_sges(const struct rds_dev *dev)
+{
+	return min3(dev->ib->attrs.max_send_sge, dev->ib->attrs.max_recv_sge, RDS_MAX_SGE);
+}
+
+/* A receive's ID is a pointer, so a send's is odd. */
+static inline bool rds_wc_is_send(const struct ib_wc *wc)
+{
+	return wc->wr_id & 1;
+}
+
+/* main.c */
+extern const struct rds_transport rds_rdma_transport;
+
+/* cm.c */
+void rds_rdma_connect(struct rds_link *link);
+void rds_rdma_accept(struct rds_link *link);
+void rds_rdma_close(struct rds_link *link);
+int rds_rdma_listen(void);
+void rds_rdma_unlisten(void);
+
+/* device.c */
+int rds_dev_attach(struct rds_rdma_link *rl);
+void rds_dev_detach(struct rds_rdma_link *rl);
+struct rds_dev *rds_dev_for(const struct rds_addr *addr, struct rdma_cm_id **id);
+void rds_dev_put(struct rds_dev *dev);
+void rds_devs_flush(void);
+int rds_devs_init(void);
+void rds_devs_exit(void);
+
+/* link.c */
+struct rds_link *rds_rdma_alloc(void);
+int rds_rdma_equip(struct rds_rdma_link *rl);
+void rds_rdma_start(struct rds_link *link);
+void rds_rdma_strip(struct rds_rdma_link *rl);
+void rds_rdma_describe(struct rds_link *link, struct rds_info *info, bool ipv6);
+enum rds_reason rds_wc_reason(const struct ib_wc *wc);
+
+/* recv.c */
+int rds_rx_fill(struct rds_rdma_link *rl);
+void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rds_heard *heard);
+void rds_rx_adapt(struct rds_rdma_link *rl, bool drained);
+void rds_rx_free(struct rds_rdma_link *rl);
+
+/* region.c */
+void *rds_region_map(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
+void rds_region_unmap(void *handle);
+void rds_regions_init(struct rds_dev *dev);
+void rds_regions_flush(struct rds_dev *dev);
+void rds_regions_void(struct rds_dev *dev);
+
+/* send.c */
+int rds_tx_init(struct rds_rdma_link *rl, u32 size);
+void rds_tx_push(struct rds_link *link);
+void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc);
+void rds_tx_hear(struct rds_rdma_link *rl, const struct rds_heard *heard);
+void rds_tx_free(struct rds_rdma_link *rl);
+
+#endif

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Receive buffers, and fragments into messages. A ring starts small, doubles when a burst
+ * takes half of it and shrinks after a calm; the peer's endless RNR retries cover the gaps.
+ * A short message is copied, and a long one takes its buffers' pages.
+ *
+ * Whatever goes wrong fails the link with the message unacknowledged, so it comes again.
+ */
+#include "rdma.h"
+
+#define RDS_RX_FLOOR	32
+#define RDS_RX_CALM	(10 * HZ)
+#define RDS_RX_GFP	(GFP_ATOMIC | __GFP_NOWARN)
+
+/* In all rings. */
+static atomic_long_t rds_rx_pages;
+
+/* The first SGE is the header's, and each other a page's. */
+struct rds_buffer {
+	struct list_head node;
+	struct page *pages[RDS_LONG_PAGES];
+	struct ib_sge sges[RDS_MAX_SGE];
+	struct rds_header header __aligned(ARCH_DMA_MINALIGN);
+};
+
+static bool rds_sge_map(struct rds_dev *dev, struct ib_sge *sge, void *bytes, u32 length)
+{
+	u64 addr = ib_dma_map_single(dev->ib, bytes, length, DMA_FROM_DEVICE);
+
+	if (ib_dma_mapping_error(dev->ib, addr))
+		return false;
+	*sge = (struct ib_sge) { addr, length, dev->pd->local_dma_lkey };
+	return true;
+}
+
+static void rds_sge_unmap(struct rds_dev *dev, const struct ib_sge *sge)
+{
+	if (sge->length)
+		ib_dma_unmap_single(dev->ib, sge->addr, sge->length, DMA_FROM_DEVICE);
+}
+
+/* Returns false, and changes nothing, if there is no page. */
+static bool rds_buffer_renew(struct rds_dev *dev, struct rds_buffer *buffer, u32 index, gfp_t gfp)
+{
+	struct ib_sge *sge = &buffer->sges[1 + index], old = *sge;
+	struct page *page = alloc_page(gfp);
+
+	if (!page)
+		return false;
+	if (!rds_sge_map(dev, sge, page_address(page), PAGE_SIZE)) {
+		put_page(page);
+		return false;
+	}
+	rds_sge_unmap(dev, &old);
+	buffer->pages[index] = page;
+	return true;
+}
+
+static void rds_buffer_free(struct rds_rdma_link *rl, struct rds_buffer *buffer)
+{
+	u32 i;
+
+	for (i = 0; i <= rl->frag_pages; i++)
+		rds_sge_unmap(rl->dev, &buffer->sges[i]);
+	for (i = 0; i < rl->frag_pages && buffer->pages[i]; i++)
+		put_page(buffer->pages[i]);
+	list_del(&buffer->node);
+	kfree(buffer);
+	WRITE_ONCE(rl->rx.size, rl->rx.size - 1);
+	atomic_long_sub(rl->frag_pages, &rds_rx_pages);
+}
+
+static int rds_buffer_post(struct rds_rdma_link *rl, struct rds_buffer *buffer)
+{
+	struct ib_recv_wr wr = { .wr_id = (uintptr_t)buffer, .sg_list = buffer->sges,
+				 .num_sge = 1 + rl->frag_pages };
+
+	return ib_post_recv(rl->id->qp, &wr, NULL);
+}
+
+static bool rds_rx_add(struct rds_rdma_link *rl, gfp_t gfp)
+{
+	struct rds_buffer *buffer = kzalloc(sizeof(*buffer), gfp);
+	bool good;
+	u32 i;
+
+	if (!buffer)
+		return false;
+	list_add(&buffer->node, &rl->rx.buffers);
+	WRITE_ONCE(rl->rx.size, rl->rx.size + 1);
+	good = atomic_long_add_return(rl->frag_pages, &rds_rx_pages) <=
+	       rds_rdma_setting(max_recv_allocation);
+	if (!good)
+		rds_count(ib_rx_alloc_limit);
+
+	good = good && rds_sge_map(rl->dev, buffer->sges, &buffer->header, sizeof(buffer->header));
+	for (i = 0; good && i < rl->frag_pages; i++)
+		good = rds_buffer_renew(rl->dev, buffer, i, gfp);
+	if (good && !rds_buffer_post(rl, buffer)) {
+		rds_count(ib_rx_total_frags);
+		return true;
+	}
+	rds_buffer_free(rl, buffer);
+	return false;
+}
+
+static void rds_rx_grow(struct rds_rdma_link *rl, u32 size, gfp_t gfp)
+{
+	while (rl->rx.size < min(size, rl->rx.limit) && rds_rx_add(rl, gfp))
+		;
+}
+
+/* The link knows how long its fragments are. One buffer is enough to go on with. */
+int rds_rx_fill(struct rds_rdma_link *rl)
+{
+	rds_count(ib_rx_refill_from_thread);
+	rds_rx_grow(rl, RDS_RX_FLOOR, GFP_KERNEL);
+	return rl->rx.size ? 0 : -ENOMEM;
+}
+
+/* After each poll. */
+void rds_rx_adapt(struct rds_rdma_link *rl, bool drained)
+{
+	struct rds_rx *rx = &rl->rx;
+
+	if (2 * rx->burst > rx->size && !rx->stopped) {
+		rx->busy = jiffies;
+		rds_count(ib_rx_refill_from_cq);
+		rds_rx_grow(rl, rx->size + min(rx->size, 2U * RDS_RX_FLOOR), RDS_RX_GFP);
+	}
+	if (drained)
+		rx->burst = 0;
+}
+
+static void rds_buffer_read(struct rds_dev *dev, const struct ib_sge *sge, void *to,
+			    const void *from, u32 length)
+{
+	ib_dma_sync_single_for_cpu(dev->ib, sge->addr, length, DMA_FROM_DEVICE);
+	memcpy(to, from, length);
+	ib_dma_sync_single_for_device(dev->ib, sge->addr, length, DMA_FROM_DEVICE);
+}
+
+static bool rds_rx_take(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32 length)
+{
+	struct rds_msg *msg = rl->rx.msg;
+	u32 i;
+
+	rl->rx.offset += length;
+	if (msg->storage == RDS_INLINE) {
+		if (length)
+			rds_buffer_read(rl->dev, &buffer->sges[1], bvec_virt(msg->vecs),
+					page_address(buffer->pages[0]), length);
+		return true;
+	}
+	for (i = 0; i * PAGE_SIZE < length; i++) {
+		struct page *full = buffer->pages[i];
+
+		if (!rds_buffer_renew(rl->dev, buffer, i, RDS_RX_GFP))
+			return false;
+		bvec_set_page(&msg->vecs[msg->nr_vecs++], full,
+			      min_t(u32, length - i * PAGE_SIZE, PAGE_SIZE), 0);
+	}
+	return true;
+}
+
+static enum rds_reason rds_rx_finish(struct rds_rdma_link *rl, struct rds_heard *heard)
+{
+	struct rds_head head = rl->rx.msg->head;
+	enum rds_reason reason = rds_link_deliver(&rl->link, rl->rx.msg, false);
+
+	if (reason)
+		return reason;
+	rl->rx.msg = NULL;
+	rl->rx.offset = 0;
+	if (head.flags & RDS_FLAG_MAP)
+		return RDS_OK;
+	heard->last = head.sequence;
+	if (head.flags & RDS_FLAG_ACK_REQUIRED) {
+		rds_count(recv_ack_required);
+		heard->asked = true;
+	}
+	return RDS_OK;
+}
+
+static enum rds_reason rds_rx_fragment(struct rds_rdma_link *rl, const struct rds_head *head,
+				       struct rds_buffer *buffer, u32 length)
+{
+	struct rds_rx *rx = &rl->rx;
+	enum rds_reason reason = rds_fragment_check(rx->msg ? &rx->msg->head : head, head,
+						    rx->offset, length, rl->frag_pages * PAGE_SIZE);
+
+	if (reason)
+		return reason;
+	if (!rx->msg) {
+		rds_count(ib_rx_total_incs);
+		rx->msg = rds_msg_arriving(head, RDS_RX_GFP);
+	}
+	return rx->msg && rds_rx_take(rl, buffer, length) ? RDS_OK : RDS_WHY_NO_RESOURCE;
+}
+
+static enum rds_reason rds_rx_frame(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32 length,
+				    struct rds_heard *heard)
+{
+	struct rds_header header;
+	enum rds_reason reason;
+	struct rds_head head;
+
+	if (length < sizeof(header))
+		return RDS_WHY_BAD_HEADER;
+	rds_buffer_read(rl->dev, buffer->sges, &header, &buffer->header, sizeof(header));
+	if (!rds_header_is_intact(&header)) {
+		rds_count(recv_drop_bad_checksum);
+		return RDS_WHY_BAD_CHECKSUM;
+	}
+	reason = rds_header_get(&head, &header);
+	if (reason)
+		return reason;
+	if (rds_head_is_ack(&head))
+		rds_count(ib_ack_received);
+	else
+		reason = rds_rx_fragment(rl, &head, buffer, length - sizeof(header));
+	if (reason)
+		return reason;
+	heard->acked = max(heard->acked, be64_to_cpu(header.ack));
+	return rl->rx.msg && rl->rx.offset == rl->rx.msg->head.length ? rds_rx_finish(rl, heard) :
+									RDS_OK;
+}
+
+void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rds_heard *heard)
+{
+	struct rds_buffer *buffer = (struct rds_buffer *)(uintptr_t)wc->wr_id;
+	struct rds_rx *rx = &rl->rx;
+	enum rds_reason reason;
+
+	if (rx->stopped)
+		return;
+	rds_count(ib_rx_cq_event);
+	rx->burst++;
+	if (wc->status)
+		reason = rds_wc_reason(wc);
+	else if (wc->opcode != IB_WC_RECV)
+		reason = RDS_WHY_BAD_HEADER;
+	else
+		reason = rds_rx_frame(rl, buffer, wc->byte_len, heard);
+
+	if (!reason && rx->size > RDS_RX_FLOOR && time_after(jiffies, rx->busy + RDS_RX_CALM))
+		rds_buffer_free(rl, buffer);
+	else if (!reason && rds_buffer_post(rl, buffer))
+		reason = RDS_WHY_BROKEN;
+	if (reason) {
+		rx->stopped = true;
+		rds_link_fail(&rl->link, reason);
+	}
+}
+
+/* The QP is gone. */
+void rds_rx_free(struct rds_rdma_link *rl)
+{
+	rds_msg_put(rl->rx.msg);
+	while (!list_empty(&rl->rx.buffers))
+		rds_buffer_free(rl, list_first_entry(&rl->rx.buffers, struct rds_buffer, node));
+}

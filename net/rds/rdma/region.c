@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Regions: the adapter's side of users' MRs. They are registered and revoked on a QP of the
+ * adapter's own, so they need no connection and outlive every link.
+ */
+#include <rdma/ib_cache.h>
+
+#include "rdma.h"
+
+#define RDS_REGISTRAR_DEPTH	256
+
+static const u32 rds_pool_pages[RDS_NR_POOLS] = { SZ_8K / PAGE_SIZE + 1, SZ_1M / PAGE_SIZE + 1 };
+
+#define rds_pool_count(pool, what) do {		\
+	if ((pool) == RDS_POOL_8K)		\
+		rds_count(ib_rdma_mr_8k_##what);	\
+	else					\
+		rds_count(ib_rdma_mr_1m_##what);	\
+} while (0)
+
+/**
+ * struct rds_region - an ib_mr
+ * @dev: its adapter, held while the region is live
+ * @node: in one of that one's lists
+ * @pool: by its size
+ * @mr: NULL once the adapter is gone
+ * @table: the pages of a live one
+ */
+struct rds_region {
+	struct rds_dev *dev;
+	struct list_head node;
+	enum rds_pool pool;
+	struct ib_mr *mr;
+	struct sg_table table;
+};
+
+struct rds_errand {
+	struct ib_cqe cqe;
+	struct completion done;
+	enum ib_wc_status status;
+};
+
+static void rds_errand_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rds_errand *errand = container_of(wc->wr_cqe, struct rds_errand, cqe);
+
+	errand->status = wc->status;
+	complete(&errand->done);
+}
+
+/* Post @wr and wait for it. */
+static int rds_registrar_do(struct rds_dev *dev, struct ib_send_wr *wr)
+{
+	struct rds_errand errand = { { rds_errand_done },
+				     COMPLETION_INITIALIZER_ONSTACK(errand.done) };
+	int err;
+
+	lockdep_assert_held(&dev->registry);
+	if (!dev->registrar)
+		return -EIO;
+	wr->wr_cqe = &errand.cqe;
+	down(&dev->places);
+	err = ib_post_send(dev->registrar, wr, NULL);
+	if (!err)
+		wait_for_completion(&errand.done);
+	up(&dev->places);
+	if (!err && !errand.status)
+		return 0;
+	WRITE_ONCE(dev->registrar_failed, true);
+	return -EIO;
+}
+
+static void rds_registrar_destroy(struct rds_dev *dev)
+{
+	struct ib_cq *cq;
+
+	if (!dev->registrar)
+		return;
+	cq = dev->registrar->send_cq;
+	ib_destroy_qp(dev->registrar);
+	ib_free_cq(cq);
+	dev->registrar = NULL;
+}
+
+/* A QP must have a peer before it takes any work, so it gets itself, at @id's address. */
+static int rds_registrar_connect(struct ib_qp *qp, struct rdma_cm_id *id)
+{
+	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
+	struct ib_qp_attr attr = {
+		.qp_state = IB_QPS_INIT,
+		.port_num = id->port_num,
+		.path_mtu = IB_MTU_256,
+		.dest_qp_num = qp->qp_num,
+		.ah_attr.type = rdma_ah_find_type(id->device, id->port_num),
+	};
+	struct ib_port_attr port;
+	int err = gid ? ib_query_port(id->device, id->port_num, &port) : -ENODEV;
+
+	if (err)
+		return err;
+	rdma_ah_set_port_num(&attr.ah_attr, id->port_num);
+	rdma_ah_set_dlid(&attr.ah_attr, port.lid);
+	rdma_ah_set_grh(&attr.ah_attr, (union ib_gid *)&gid->gid, 0, gid->index, 1, 0);
+
+	err = ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT |
+				      IB_QP_ACCESS_FLAGS);
+	attr.qp_state = IB_QPS_RTR;
+	err = err ?: ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU |
+					     IB_QP_DEST_QPN | IB_QP_RQ_PSN |
+					     IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER);
+	attr.qp_state = IB_QPS_RTS;
+	return err ?: ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_TIMEOUT | IB_QP_RETRY_CNT |
+					      IB_QP_RNR_RETRY | IB_QP_SQ_PSN |
+					      IB_QP_MAX_QP_RD_ATOMIC);
+}
+
+static int rds_registrar_prepare(struct rds_dev *dev, struct rdma_cm_id *id)
+{
+	struct ib_qp_init_attr init = {
+		.cap = { .max_send_wr = RDS_REGISTRAR_DEPTH, .max_recv_wr = 1, .max_send_sge = 1,
+			 .max_recv_sge = 1 },
+		.sq_sig_type = IB_SIGNAL_ALL_WR,
+		.qp_type = IB_QPT_RC,
+	};
+	struct ib_qp *qp;
+	int err;
+
+	if (READ_ONCE(dev->registrar) && !READ_ONCE(dev->registrar_failed))
+		return 0;
+	guard(rwsem_write)(&dev->registry);
+	if (dev->removed || (dev->registrar && !dev->registrar_failed))
+		return 0;
+	rds_registrar_destroy(dev);
+	init.send_cq = ib_alloc_cq_any(dev->ib, NULL, RDS_REGISTRAR_DEPTH, IB_POLL_SOFTIRQ);
+	if (IS_ERR(init.send_cq))
+		return PTR_ERR(init.send_cq);
+	init.recv_cq = init.send_cq;
+	qp = ib_create_qp(dev->pd, &init);
+	if (IS_ERR(qp)) {
+		ib_free_cq(init.send_cq);
+		return PTR_ERR(qp);
+	}
+	dev->registrar = qp;
+	dev->registrar_failed = false;
+	err = rds_registrar_connect(qp, id);
+	if (err)
+		rds_registrar_destroy(dev);
+	return err;
+}
+
+/* It is in no list. */
+static void rds_region_free(struct rds_region *region)
+{
+	struct rds_dev *dev = region->dev;
+
+	if (region->mr)
+		ib_dereg_mr(region->mr);
+	rds_pool_count(region->pool, free);
+	scoped_guard(spinlock, &dev->lock)
+		dev->nr_regions[region->pool]--;
+	kfree(region);
+}
+
+static struct rds_region *rds_region_pop(struct rds_dev *dev, struct list_head *list)
+{
+	struct rds_region *region;
+
+	spin_lock(&dev->lock);
+	region = list_first_entry_or_null(list, struct rds_region, node);
+	if (region)
+		list_del(&region->node);
+	spin_unlock(&dev->lock);
+	return region;
+}
+
+/* Returns -EAGAIN when the pool is used up, as stock does. */
+static struct rds_region *rds_region_get(struct rds_dev *dev, enum rds_pool pool)
+{
+	struct rds_region *region = rds_region_pop(dev, &dev->idle[pool]);
+	struct ib_mr *mr = ERR_PTR(-EAGAIN);
+	bool allowed;
+
+	if (region) {
+		rds_pool_count(pool, reused);
+		return region;
+	}
+	region = kzalloc(sizeof(*region), GFP_KERNEL);
+	if (!region)
+		return ERR_PTR(-ENOMEM);
+	region->dev = dev;
+	region->pool = pool;
+	rds_pool_count(pool, alloc);
+	scoped_guard(spinlock, &dev->lock)
+		allowed = ++dev->nr_regions[pool] <= rds_rdma_settings.pool_size[pool];
+
+	if (allowed)
+		mr = ib_alloc_mr(dev->pd, IB_MR_TYPE_MEM_REG, rds_pool_pages[pool]);
+	else
+		rds_pool_count(pool, pool_depleted);
+	if (IS_ERR(mr)) {
+		rds_region_free(region);
+		return ERR_CAST(mr);
+	}
+	region->mr = mr;
+	return region;
+}
+
+static int rds_region_take_pages(struct rds_region *region, const struct rds_pins *pins)
+{
+	int err = sg_alloc_table(&region->table, pins->count, GFP_KERNEL), i;
+	struct scatterlist *sg;
+
+	if (err)
+		return err;
+	for_each_sgtable_sg(&region->table, sg, i)
+		sg_set_page(sg, pins->vecs[i].bv_page, pins->vecs[i].bv_len,
+			    pins->vecs[i].bv_offset);
+	err = ib_dma_map_sgtable_attrs(region->dev->ib, &region->table, DMA_BIDIRECTIONAL, 0);
+	if (err)
+		sg_free_table(&region->table);
+	return err;
+}
+
+/* Unless the key is @revoked, the MR goes first. */
+static void rds_region_drop_pages(struct rds_region *region, bool revoked)
+{
+	if (!revoked) {
+		ib_dereg_mr(region->mr);
+		region->mr = NULL;
+	}
+	ib_dma_unmap_sgtable_attrs(region->dev->ib, &region->table, DMA_BIDIRECTIONAL, 0);
+	sg_free_table(&region->table);
+}
+
+static int rds_region_register(struct rds_region *region, const struct rds_pins *pins)
+{
+	struct ib_mr *mr = region->mr;
+	struct ib_reg_wr wr = {
+		.wr.opcode = IB_WR_REG_MR,
+		.mr = mr,
+		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE,
+	};
+	int err = rds_region_take_pages(region, pins);
+
+	if (err)
+		return err;
+	if (mr->device->attrs.atomic_cap != IB_ATOMIC_NONE)
+		wr.access |= IB_ACCESS_REMOTE_ATOMIC;
+	err = -EIO;
+	if (ib_map_mr_sg(mr, region->table.sgl, region->table.nents, NULL, PAGE_SIZE) ==
+	    region->table.nents) {
+		mr->iova = pins->vecs[0].bv_offset;
+		ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
+		wr.key = mr->rkey;
+		err = rds_registrar_do(region->dev, &wr.wr);
+	}
+	if (err)
+		rds_region_drop_pages(region, false);
+	return err;
+}
+
+static struct rds_region *rds_region_make(struct rds_dev *dev, const struct rds_pins *pins,
+					  u32 *key)
+{
+	enum rds_pool pool = pins->count > rds_pool_pages[RDS_POOL_8K] ? RDS_POOL_1M : RDS_POOL_8K;
+	struct rds_region *region;
+	int err;
+
+	guard(rwsem_read)(&dev->registry);
+	region = dev->removed ? ERR_PTR(-ENODEV) : rds_region_get(dev, pool);
+	if (IS_ERR(region))
+		return region;
+	err = rds_region_register(region, pins);
+	if (err) {
+		rds_region_free(region);
+		return ERR_PTR(err);
+	}
+	rds_pool_count(pool, used);
+	*key = region->mr->rkey;
+	scoped_guard(spinlock, &dev->lock)
+		list_add(&region->node, &dev->live);
+	return region;
+}
+
+void *rds_region_map(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key)
+{
+	struct rdma_cm_id *id;
+	struct rds_dev *dev = rds_dev_for(addr, &id);
+	struct rds_region *region;
+	int err;
+
+	if (IS_ERR(dev))
+		return dev;
+	err = rds_registrar_prepare(dev, id);
+	rdma_destroy_id(id);
+	region = err ? ERR_PTR(err) : rds_region_make(dev, pins, key);
+	if (IS_ERR(region))
+		rds_dev_put(dev);
+	return region;
+}
+
+static void rds_region_revoke(struct rds_region *region)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
+	struct rds_dev *dev = region->dev;
+
+	guard(rwsem_read)(&dev->registry);
+	scoped_guard(spinlock, &dev->lock)
+		list_del(&region->node);
+	if (region->mr) {
+		wr.ex.invalidate_rkey = region->mr->rkey;
+		rds_region_drop_pages(region, !rds_registrar_do(dev, &wr));
+	}
+	if (!region->mr) {
+		rds_region_free(region);
+		return;
+	}
+	scoped_guard(spinlock, &dev->lock)
+		list_add_tail(&region->node, &dev->idle[region->pool]);
+}
+
+void rds_region_unmap(void *handle)
+{
+	struct rds_region *region = handle;
+	struct rds_dev *dev = region->dev;
+
+	rds_region_revoke(region);
+	rds_dev_put(dev);
+}
+
+void rds_regions_init(struct rds_dev *dev)
+{
+	enum rds_pool pool;
+
+	init_rwsem(&dev->registry);
+	sema_init(&dev->places, RDS_REGISTRAR_DEPTH);
+	spin_lock_init(&dev->lock);
+	INIT_LIST_HEAD(&dev->live);
+	for (pool = 0; pool < RDS_NR_POOLS; pool++)
+		INIT_LIST_HEAD(&dev->idle[pool]);
+}
+
+void rds_regions_flush(struct rds_dev *dev)
+{
+	struct rds_region *region;
+	enum rds_pool pool;
+
+	for (pool = 0; pool < RDS_NR_POOLS; pool++) {
+		rds_pool_count(pool, pool_flush);
+		while ((region = rds_region_pop(dev, &dev->idle[pool])))
+			rds_region_free(region);
+	}
+}
+
+/* The adapter is going. Live regions stay with their sockets, as empty shells. */
+void rds_regions_void(struct rds_dev *dev)
+{
+	struct rds_region *region;
+
+	guard(rwsem_write)(&dev->registry);
+	dev->removed = true;
+	rds_registrar_destroy(dev);
+	list_for_each_entry(region, &dev->live, node)
+		rds_region_drop_pages(region, false);
+	rds_regions_flush(dev);
+}

@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Operations, fragments and ACK frames onto the send queue. All under the link's lock. */
+#include "rdma.h"
+
+/* Within a long message, so that a stock peer with a small ring goes on. */
+#define RDS_SOLICIT_PAGES	16
+
+union rds_wr {
+	struct ib_send_wr send;
+	struct ib_rdma_wr rdma;
+	struct ib_atomic_wr atomic;
+};
+
+static u32 rds_tx_index(const struct rds_tx *tx, u32 count)
+{
+	return count & (tx->size - 1);
+}
+
+static enum dma_data_direction rds_slot_direction(const struct rds_slot *slot)
+{
+	return slot->is_op && slot->msg->op->pins.writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+}
+
+static bool rds_slot_add(struct rds_dev *dev, struct rds_slot *slot, const struct bio_vec *vec)
+{
+	u64 addr = ib_dma_map_page(dev->ib, vec->bv_page, vec->bv_offset, vec->bv_len,
+				   rds_slot_direction(slot));
+
+	if (ib_dma_mapping_error(dev->ib, addr)) {
+		rds_count(ib_tx_sg_mapping_failure);
+		return false;
+	}
+	slot->sges[slot->nr_sges++] = (struct ib_sge) { addr, vec->bv_len,
+							dev->pd->local_dma_lkey };
+	return true;
+}
+
+static void rds_tx_retire(struct rds_rdma_link *rl, bool succeeded)
+{
+	struct rds_slot *slot = &rl->tx.slots[rds_tx_index(&rl->tx, rl->tx.tail++)];
+	u32 i;
+
+	for (i = !slot->is_op; i < slot->nr_sges; i++)
+		ib_dma_unmap_page(rl->dev->ib, slot->sges[i].addr, slot->sges[i].length,
+				  rds_slot_direction(slot));
+	if (slot->ends_op)
+		rds_link_op_done(&rl->link, slot->msg,
+				 succeeded ? RDS_RDMA_SUCCESS : slot->msg->op->status);
+	rds_msg_put(slot->msg);
+}
+
+static void rds_tx_fail(struct rds_rdma_link *rl, enum rds_reason reason)
+{
+	rl->tx.stopped = true;
+	rds_link_fail(&rl->link, reason);
+}
+
+/* The slot counts as under way whatever becomes of it, so that the link's end clears it up. */
+static struct rds_slot *rds_tx_claim(struct rds_tx *tx, bool is_op)
+{
+	struct rds_slot *slot = &tx->slots[rds_tx_index(tx, tx->head++)];
+
+	slot->msg = tx->msg ? rds_msg_get(tx->msg) : NULL;
+	slot->is_op = is_op;
+	slot->ends_op = false;
+	slot->nr_sges = 0;
+	return slot;
+}
+
+/* Post the slot that was claimed last. */
+static int rds_tx_post(struct rds_rdma_link *rl, struct rds_slot *slot, struct ib_send_wr *wr)
+{
+	struct rds_tx *tx = &rl->tx;
+
+	if (++tx->unsignalled >= min_t(u32, rds_rdma_setting(max_unsignaled_wr), tx->size / 2))
+		wr->send_flags |= IB_SEND_SIGNALED;
+	if (wr->send_flags & IB_SEND_SIGNALED)
+		tx->unsignalled = 0;
+	wr->wr_id = (u64)tx->head << 1 | 1;
+	wr->sg_list = slot->sges;
+	wr->num_sge = slot->nr_sges;
+	return ib_post_send(rl->id->qp, wr, NULL);
+}
+
+static void rds_wr_atomic(struct ib_atomic_wr *wr, const struct rds_op *op)
+{
+	if (op->kind == RDS_OP_FETCH_ADD) {
+		rds_count(ib_atomic_fadd);
+		wr->wr.opcode = op->masked ? IB_WR_MASKED_ATOMIC_FETCH_AND_ADD :
+					     IB_WR_ATOMIC_FETCH_AND_ADD;
+	} else {
+		rds_count(ib_atomic_cswp);
+		wr->wr.opcode = op->masked ? IB_WR_MASKED_ATOMIC_CMP_AND_SWP :
+					     IB_WR_ATOMIC_CMP_AND_SWP;
+	}
+	wr->remote_addr = op->addr;
+	wr->rkey = op->key;
+	wr->compare_add = op->operand;
+	wr->compare_add_mask = op->operand_mask;
+	wr->swap = op->swap;
+	wr->swap_mask = op->swap_mask;
+}
+
+static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
+{
+	struct rds_tx *tx = &rl->tx;
+	struct rds_slot *slot = rds_tx_claim(tx, true);
+	struct rds_op *op = tx->msg->op;
+	u32 most = rds_dev_sges(rl->dev);
+	union rds_wr wr = { .atomic = {} };
+
+	if (op->kind == RDS_OP_READ)
+		most = clamp_t(u32, rl->dev->ib->attrs.max_sge_rd, 1, most);
+	if (op->kind == RDS_OP_READ || op->kind == RDS_OP_WRITE) {
+		wr.send.opcode = op->kind == RDS_OP_READ ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
+		wr.rdma.remote_addr = op->addr + tx->op_offset;
+		wr.rdma.rkey = op->key;
+	} else {
+		rds_wr_atomic(&wr.atomic, op);
+	}
+	while (slot->nr_sges < most && tx->op_vec < op->pins.count) {
+		if (!rds_slot_add(rl->dev, slot, &op->pins.vecs[tx->op_vec]))
+			return RDS_WHY_NO_RESOURCE;
+		tx->op_offset += op->pins.vecs[tx->op_vec++].bv_len;
+	}
+	slot->ends_op = tx->op_vec == op->pins.count;
+	if (slot->ends_op) {
+		wr.send.send_flags = IB_SEND_SIGNALED;
+		tx->op_pending = false;
+	}
+	if (!rds_tx_post(rl, slot, &wr.send))
+		return RDS_OK;
+	op->status = RDS_RDMA_OTHER_ERROR;
+	return RDS_WHY_BROKEN;
+}
+
+/* Claim a slot for the next fragment or, with no message in hand, for an ACK frame. */
+static struct rds_slot *rds_tx_frame(struct rds_rdma_link *rl)
+{
+	static const struct rds_head ack_frame;
+	struct rds_tx *tx = &rl->tx;
+	u32 index = rds_tx_index(tx, tx->head), size = sizeof(*tx->headers);
+	struct rds_slot *slot = rds_tx_claim(tx, false);
+	u64 dma = tx->headers_dma + index * size;
+
+	ib_dma_sync_single_for_cpu(rl->dev->ib, dma, size, DMA_TO_DEVICE);
+	rds_header_put(&tx->headers[index], tx->msg ? &tx->msg->head : &ack_frame);
+	rds_header_seal(&tx->headers[index], tx->ack);
+	ib_dma_sync_single_for_device(rl->dev->ib, dma, size, DMA_TO_DEVICE);
+	slot->sges[slot->nr_sges++] = (struct ib_sge) { dma, size, rl->dev->pd->local_dma_lkey };
+	tx->ack_due = false;
+	return slot;
+}
+
+static void rds_tx_done_with(struct rds_tx *tx)
+{
+	rds_msg_put(tx->msg);
+	tx->msg = NULL;
+}
+
+/* Stock looks at its CQ only for what is solicited. */
+static enum rds_reason rds_tx_fragment(struct rds_rdma_link *rl)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_SEND };
+	struct rds_tx *tx = &rl->tx;
+	struct rds_msg *msg = tx->msg;
+	struct rds_slot *slot;
+
+	if (tx->ack_due)
+		rds_count(ib_ack_send_piggybacked);
+	if (tx->fence)
+		wr.send_flags |= IB_SEND_FENCE;
+	tx->fence = false;
+	slot = rds_tx_frame(rl);
+	while (slot->nr_sges <= rl->frag_pages && tx->vec < msg->nr_vecs)
+		if (!rds_slot_add(rl->dev, slot, &msg->vecs[tx->vec++]))
+			return RDS_WHY_NO_RESOURCE;
+
+	/* A heartbeat's completion frees the slots before it, which might otherwise stay. */
+	if (!msg->flow)
+		wr.send_flags |= IB_SEND_SIGNALED;
+	if (tx->vec == msg->nr_vecs || !(tx->vec % RDS_SOLICIT_PAGES))
+		wr.send_flags |= IB_SEND_SOLICITED;
+	if (tx->vec == msg->nr_vecs)
+		rds_tx_done_with(tx);
+	return rds_tx_post(rl, slot, &wr) ? RDS_WHY_BROKEN : RDS_OK;
+}
+
+static enum rds_reason rds_tx_ack(struct rds_rdma_link *rl)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .send_flags = IB_SEND_SOLICITED };
+
+	rds_count(ib_ack_sent);
+	return rds_tx_post(rl, rds_tx_frame(rl), &wr) ? RDS_WHY_BROKEN : RDS_OK;
+}
+
+/* A silent message has no header to carry an acknowledgment, and many may follow it. */
+static enum rds_reason rds_tx_skip(struct rds_rdma_link *rl)
+{
+	rds_tx_done_with(&rl->tx);
+	return rl->tx.ack_due ? rds_tx_ack(rl) : RDS_OK;
+}
+
+static bool rds_tx_take(struct rds_rdma_link *rl)
+{
+	struct rds_tx *tx = &rl->tx;
+
+	tx->msg = rds_link_next(&rl->link);
+	if (!tx->msg)
+		return false;
+	tx->op_pending = tx->msg->op;
+	tx->fence = tx->op_pending && tx->msg->op->fence;
+	tx->op_vec = 0;
+	tx->op_offset = 0;
+	tx->vec = 0;
+	return true;
+}
+
+void rds_tx_push(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = to_rdma_link(link);
+	enum rds_reason reason = RDS_OK;
+	struct rds_tx *tx = &rl->tx;
+
+	lockdep_assert_held(link->lock);
+	while (!tx->stopped && !reason) {
+		if (tx->head - tx->tail == tx->size) {
+			rds_count(ib_tx_ring_full);
+			break;
+		}
+		if (!tx->msg && !rds_tx_take(rl)) {
+			reason = tx->ack_due ? rds_tx_ack(rl) : RDS_OK;
+			break;
+		}
+		if (tx->op_pending)
+			reason = rds_tx_op(rl);
+		else if (tx->msg->silent)
+			reason = rds_tx_skip(rl);
+		else
+			reason = rds_tx_fragment(rl);
+	}
+	if (reason)
+		rds_tx_fail(rl, reason);
+}
+
+static u8 rds_op_status(const struct ib_wc *wc)
+{
+	if (wc->status == IB_WC_REM_ACCESS_ERR)
+		return RDS_RDMA_REMOTE_ERROR;
+	if (wc->status == IB_WC_WR_FLUSH_ERR || rds_wc_reason(wc) == RDS_WHY_SEND_TIMEOUT)
+		return RDS_RDMA_DROPPED;
+	return RDS_RDMA_OTHER_ERROR;
+}
+
+/* Without the lock. After an error, slots wait until the QP is gone. */
+void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc)
+{
+	struct rds_tx *tx = &rl->tx;
+	u32 end = wc->wr_id >> 1;
+	struct rds_slot *slot = &tx->slots[rds_tx_index(tx, end - 1)];
+
+	rds_count(ib_tx_cq_event);
+	if (tx->failed)
+		return;
+	spin_lock(rl->link.lock);
+	if (wc->status) {
+		if (slot->is_op)
+			slot->msg->op->status = rds_op_status(wc);
+		tx->failed = true;
+		rds_tx_fail(rl, rds_wc_reason(wc));
+	}
+	while (!wc->status && tx->tail != end)
+		rds_tx_retire(rl, true);
+	spin_unlock(rl->link.lock);
+}
+
+void rds_tx_hear(struct rds_rdma_link *rl, const struct rds_heard *heard)
+{
+	rl->tx.ack = heard->last ?: rl->tx.ack;
+	rl->tx.ack_due |= heard->asked;
+	if (heard->acked > rl->tx.acked && rds_link_has_sent(&rl->link, heard->acked)) {
+		rl->tx.acked = heard->acked;
+		rds_link_acked(&rl->link, heard->acked);
+	}
+	rds_tx_push(&rl->link);
+}
+
+/* Without the lock, as is the next. */
+int rds_tx_init(struct rds_rdma_link *rl, u32 size)
+{
+	struct rds_tx *tx = &rl->tx;
+
+	tx->slots = kvmalloc_array(size, sizeof(*tx->slots), GFP_KERNEL);
+	tx->headers = kmalloc_array(size, sizeof(*tx->headers), GFP_KERNEL | __GFP_NOWARN);
+	if (!tx->slots || !tx->headers)
+		return -ENOMEM;
+	tx->headers_dma = ib_dma_map_single(rl->dev->ib, tx->headers, size * sizeof(*tx->headers),
+					    DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(rl->dev->ib, tx->headers_dma))
+		return -ENOMEM;
+	tx->size = size;
+	return 0;
+}
+
+/* The QP is gone. */
+void rds_tx_free(struct rds_rdma_link *rl)
+{
+	struct rds_tx *tx = &rl->tx;
+
+	scoped_guard(spinlock_bh, rl->link.lock) {
+		while (tx->tail != tx->head)
+			rds_tx_retire(rl, false);
+		if (tx->op_pending)
+			rds_link_op_done(&rl->link, tx->msg, tx->msg->op->status);
+		rds_tx_done_with(tx);
+	}
+	if (tx->size)
+		ib_dma_unmap_single(rl->dev->ib, tx->headers_dma, tx->size * sizeof(*tx->headers),
+				    DMA_TO_DEVICE);
+	kfree(tx->headers);
+	kvfree(tx->slots);
+}

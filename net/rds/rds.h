@@ -1,0 +1,416 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The objects of the module rds.
+ *
+ * Lock order:
+ *   rds_conns_lock -> rds_hosts_lock			(mutexes)
+ *   rds_conn.lock -> rds_sock.lock -> rds_host.ports' lock
+ *   rds_sock.lock -> the watchers' lock in cong.c
+ * All spinlocks disable bottom halves.
+ */
+#ifndef RDS_H
+#define RDS_H
+
+#include <linux/rhashtable.h>
+#include <linux/xarray.h>
+#include <net/sock.h>
+
+#include "fsm.h"
+#include "transport.h"
+
+/* For each socket. Few enough that a receiver has room for what a hundred have under way. */
+#define RDS_MAX_QUEUED		8192
+#define RDS_MAX_NOTICES		65536
+
+/* The mark of a port in rds_host.ports. */
+#define RDS_CONGESTED		XA_MARK_1
+
+struct rds_host_key {
+	struct net *net;
+	struct in6_addr ip;
+	u64 scope;
+};
+
+/**
+ * struct rds_host - a local address, with its ports
+ * @node: in the table of them, which RCU lets us read
+ * @key: which
+ * @users: its sockets and connections; under rds_hosts_lock
+ * @ports: the sockets, which RCU lets us read
+ * @conns: those that tell their peers of its congestion; under the lock of @ports
+ * @rcu: frees it
+ */
+struct rds_host {
+	struct rhash_head node;
+	struct rds_host_key key;
+	unsigned int users;
+	struct xarray ports;
+	struct list_head conns;
+	struct rcu_head rcu;
+};
+
+/* What anyone may tell a connection's owner. */
+enum rds_news { RDS_NEWS_NUDGE, RDS_NEWS_SUMMON, RDS_NEWS_MAP, RDS_NEWS_RESET, RDS_NEWS_DESTROY };
+
+/**
+ * struct rds_conn - the sequence of messages between two addresses, across any number of links
+ * @key: whose
+ * @node: in the table of them, by namespace and peer
+ * @id: in rds_conns
+ * @transport: rds_loop for one that stays inside this host, whatever its key says
+ * @host: its local address
+ * @on_host: in that
+ * @owner: the one context that changes its state, and opens and closes its links
+ * @timer: wakes that
+ * @news: a mask of enum rds_news
+ * @rcu: frees it
+ * @next: the link that is being set up. This and all down to @lock are the owner's
+ * @next_is_ours: it is our attempt
+ * @known: it has been up, so it has numbers to remember and stays
+ * @ours: our latest attempt
+ * @theirs: the peer's
+ * @began: jiffies when the latest link was begun
+ * @retry_at: when the back-off ends
+ * @ceiling: of the next back-off
+ * @down_since: the last sign of life before it went down
+ * @probed_at: when @probe was queued
+ * @dropped: why its latest carrying link ended
+ * @failed: why its latest link that never carried did
+ * @reconnects: how often it came up again
+ * @brownout: jiffies for which it was last down
+ * @rx_next: the sequence number that is expected; its delivering link's own
+ * @lock: guards the rest
+ * @state: an enum rds_state
+ * @users: sockets' flows, and lookups in progress
+ * @link: the one that carries
+ * @offers: requests that the owner has not seen
+ * @nr_offers: how many
+ * @queued: messages to send, first those that are to be sent again
+ * @sent: messages that @link has had
+ * @tx_next: the next sequence number to give out
+ * @acked: the highest that was acknowledged; 0 until the peer knows where ours start
+ * @unasked_packets: sent since an acknowledgment was last asked for, or had for all
+ * @unasked_bytes: the same
+ * @nr_own: the kernel's messages in the queues
+ * @probe: the heartbeat that is among those, or NULL
+ * @map_due: the peer is to be told of our congestion
+ * @told_clear: the last that it was told on @link is that there is none
+ * @peer_map: the peer's congestion, or NULL for none
+ */
+struct rds_conn {
+	struct rds_key key;
+	struct rhlist_head node;
+	u32 id;
+	const struct rds_transport *transport;
+	struct rds_host *host;
+	struct list_head on_host;
+	struct work_struct owner;
+	struct timer_list timer;
+	unsigned long news;
+	struct rcu_head rcu;
+
+	struct rds_link *next;
+	bool next_is_ours;
+	bool known;
+	struct rds_attempt ours;
+	struct rds_attempts theirs;
+	unsigned long began;
+	unsigned long retry_at;
+	unsigned long ceiling;
+	unsigned long down_since;
+	unsigned long probed_at;
+	u8 dropped;
+	u8 failed;
+	u32 reconnects;
+	unsigned long brownout;
+
+	u64 rx_next;
+
+	spinlock_t lock;	/* see above */
+	u8 state;
+	unsigned int users;
+	struct rds_link *link;
+	struct list_head offers;
+	u32 nr_offers;
+	struct list_head queued;
+	struct list_head sent;
+	u64 tx_next;
+	u64 acked;
+	u32 unasked_packets;
+	u64 unasked_bytes;
+	u32 nr_own;
+	struct rds_msg *probe;
+	bool map_due;
+	bool told_clear;
+	struct rds_msg *peer_map;
+};
+
+/**
+ * struct rds_flow - a socket's use of a connection, until the socket closes
+ * @rs: the socket
+ * @conn: the connection, held, whose lock guards the rest
+ * @msgs: the socket's messages in its queues
+ * @asked: the sequence number of the last of them that asked for an acknowledgment
+ */
+struct rds_flow {
+	struct rds_sock *rs;
+	struct rds_conn *conn;
+	struct list_head msgs;
+	u64 asked;
+};
+
+/**
+ * struct rds_notice - the end of an operation, or of a zero-copy send
+ * @node: in the socket's queue
+ * @rs: the socket, held until then
+ * @token: the user's
+ * @status: RDS_RDMA_*
+ * @always: the user wants it for a success too
+ */
+struct rds_notice {
+	struct list_head node;
+	struct rds_sock *rs;
+	u64 token;
+	u8 status;
+	bool always;
+};
+
+/**
+ * struct rds_sock - a socket, which RCU frees
+ * @sk: the kernel's part, whose lock guards changes down to @traces
+ * @on_list: in rds_socks
+ * @transport: held; set once
+ * @host: set once, and after @transport and @bound
+ * @bound: its address
+ * @peer: the default destination, if its address is not 0
+ * @tos: fixed once it has sent
+ * @has_sent: it has
+ * @recverr: RDS_RECVERR
+ * @monitors: RDS_CONG_MONITOR
+ * @traces: SO_RDS_MSG_RXPATH_LATENCY
+ * @flows: by their connections' ids
+ * @mrs: by the upper 24 bits of their keys
+ * @reading: lets one reader at a time at the first of each queue
+ * @watching: among those that wait for congestion to end. The watchers' lock guards this,
+ * @refused: the groups of ports that it waits for,
+ * @cleared: and those that it has not been told of
+ * @lock: guards the rest
+ * @dead: it is closed
+ * @congested: its port is marked
+ * @sending_bytes: its unacknowledged payload
+ * @sending: its unacknowledged messages
+ * @received: messages to read
+ * @received_bytes: their payload
+ * @received_size: their memory
+ * @notices: of operations
+ * @cookies: of zero-copy sends
+ * @nr_notices: of both kinds, with those to come
+ */
+struct rds_sock {
+	struct sock sk;
+	struct list_head on_list;
+	const struct rds_transport *transport;
+	struct rds_host *host;
+	struct rds_addr bound;
+	struct rds_addr peer;
+	u8 tos;
+	bool has_sent;
+	bool recverr;
+	bool monitors;
+	struct rds_rx_trace_so traces;
+	struct xarray flows;
+	struct xarray mrs;
+	struct mutex reading;	/* see above */
+
+	struct list_head watching;
+	u64 refused;
+	u64 cleared;
+
+	spinlock_t lock;	/* see above */
+	bool dead;
+	bool congested;
+	unsigned long sending_bytes;
+	u32 sending;
+	struct list_head received;
+	unsigned long received_bytes;
+	unsigned long received_size;
+	struct list_head notices;
+	struct list_head cookies;
+	atomic_t nr_notices;
+};
+
+/* How full a socket must be to turn a message away. */
+enum rds_insist { RDS_UP_TO_CAPACITY = 1, RDS_UP_TO_DOUBLE, RDS_REGARDLESS };
+
+/* A send's control messages, each NULL if it has none of that kind. */
+struct rds_controls {
+	const struct cmsghdr *op;
+	const struct cmsghdr *key;
+	const struct cmsghdr *cookie;
+};
+
+static inline struct rds_sock *to_rds_sock(struct sock *sk)
+{
+	return container_of(sk, struct rds_sock, sk);
+}
+
+static inline bool rds_sock_is_bound(struct rds_sock *rs)
+{
+	/* Pairs with rds_port_bind(). */
+	return smp_load_acquire(&rs->host);
+}
+
+/* The kernel doubles what the user sets, for an overhead that RDS does not count. */
+static inline u32 rds_send_limit(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->sk.sk_sndbuf) / 2;
+}
+
+static inline u32 rds_recv_limit(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->sk.sk_rcvbuf) / 2;
+}
+
+/* The most memory that its unread messages may take. */
+static inline unsigned long rds_sock_capacity(const struct rds_sock *rs)
+{
+	return rds_setting(max_recv_bytes) + 4UL * rds_recv_limit(rs);
+}
+
+static inline bool rds_sock_has_room(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->sending_bytes) < rds_send_limit(rs) &&
+	       READ_ONCE(rs->sending) < RDS_MAX_QUEUED;
+}
+
+static inline bool rds_ip_is_loopback(const struct in6_addr *ip)
+{
+	return rds_ip_is_v4(ip) ? ipv4_is_loopback(ip->s6_addr32[3]) : ipv6_addr_loopback(ip);
+}
+
+/* cong.c */
+void rds_cong_review(struct rds_sock *rs);
+bool rds_port_is_congested(struct net *net, const struct in6_addr *ip, u32 scope, u16 port);
+int rds_cong_await(struct rds_sock *rs, struct rds_conn *conn, u16 port, bool nonblock);
+u64 rds_cong_take_news(struct rds_sock *rs);
+void rds_cong_forget(struct rds_sock *rs);
+struct rds_msg *rds_cong_map(struct rds_conn *conn);
+void rds_cong_heard(struct rds_conn *conn, struct rds_msg *map);
+
+/* conn.c */
+extern struct mutex rds_conns_lock;
+extern struct xarray rds_conns;
+struct rds_conn *rds_conn_find(const struct rds_key *key);
+struct rds_conn *rds_conn_get(const struct rds_key *key, const struct rds_transport *transport);
+void rds_conn_put(struct rds_conn *conn);
+void rds_conn_tell(struct rds_conn *conn, enum rds_news news);
+void rds_conn_retire(struct rds_conn *conn);
+int rds_conns_init(void);
+void rds_conns_exit(void);
+
+/* control.c */
+int rds_controls_find(struct rds_sock *rs, struct msghdr *hdr, struct rds_controls *controls);
+int rds_controls_apply(struct rds_sock *rs, const struct rds_controls *controls,
+		       struct rds_msg *msg);
+void rds_controls_undo(struct rds_sock *rs, const struct rds_controls *controls,
+		       struct rds_msg *msg);
+
+/* deliver.c */
+bool rds_sock_deliver(struct rds_host *host, struct rds_msg *msg, enum rds_insist insist);
+
+/* host.c */
+struct rds_host *rds_host_get(struct net *net, const struct in6_addr *ip, u32 scope);
+void rds_host_put(struct rds_host *host);
+struct rds_host *rds_host_find(struct net *net, const struct in6_addr *ip, u32 scope);
+int rds_port_bind(struct rds_sock *rs, const struct rds_addr *addr);
+void rds_port_unbind(struct rds_sock *rs);
+int rds_addr_parse(struct rds_addr *addr, const void *name, int length);
+int rds_hosts_init(void);
+void rds_hosts_exit(void);
+
+/* info.c */
+int rds_info_get(struct net *net, int option, char __user *value, int __user *length);
+
+/* loop.c */
+extern const struct rds_transport rds_loop;
+void rds_loop_send(struct rds_conn *conn, struct rds_msg *msg);
+
+/* mr.c */
+int rds_mr_add(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie);
+bool rds_mr_exists(struct rds_sock *rs, u32 key);
+int rds_mr_remove(struct rds_sock *rs, u32 key);
+void rds_mr_used(struct rds_sock *rs, u32 key);
+void rds_mrs_clear(struct rds_sock *rs);
+
+/* msg.c */
+extern atomic_t rds_tracers;
+struct rds_msg *rds_msg_alloc(u32 length, gfp_t gfp);
+struct rds_msg *rds_msg_copy(struct iov_iter *from);
+struct rds_msg *rds_msg_borrow(struct iov_iter *from);
+u32 rds_msg_size(const struct rds_msg *msg);
+
+/* op.c */
+struct rds_op *rds_op_transfer(struct rds_sock *rs, const struct rds_rdma_args *args);
+struct rds_op *rds_op_atomic(struct rds_sock *rs, int type, const struct rds_atomic_args *args);
+void rds_op_end(struct rds_op *op, u8 status);
+struct rds_notice *rds_notice_alloc(struct rds_sock *rs, u64 token, bool always);
+void rds_notice_post(struct rds_notice *notice, struct list_head *queue);
+void rds_notice_withdraw(struct rds_notice **notice);
+void rds_notice_free(struct rds_notice *notice);
+
+/* options.c */
+int rds_setsockopt(struct socket *sock, int level, int option, sockptr_t value, unsigned int size);
+int rds_getsockopt(struct socket *sock, int level, int option, char __user *value,
+		   int __user *length);
+int rds_ioctl(struct socket *sock, unsigned int command, unsigned long arg);
+
+/* owner.c */
+void rds_owner_init(struct rds_conn *conn);
+
+/* pins.c */
+int rds_pins_charge(u32 pages);
+void rds_pins_uncharge(u32 pages);
+long rds_pages_spanned(const struct rds_iovec *range);
+int rds_pins_take(struct rds_pins *pins, const struct rds_iovec *ranges, u32 count, bool writable);
+void rds_pins_release(struct rds_pins *pins);
+
+/* proc.c */
+int rds_proc_add(struct net *net);
+void rds_proc_remove(struct net *net);
+
+/* queue.c */
+void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg);
+void rds_queue_pong(struct rds_conn *conn, const struct rds_head *ping);
+bool rds_queue_probe(struct rds_conn *conn, bool greeting);
+void rds_queue_cancel(struct rds_flow *flow, int port);
+void rds_queue_rewind(struct rds_conn *conn);
+void rds_queue_purge(struct rds_conn *conn);
+void rds_queue_push(struct rds_conn *conn);
+
+/* recv.c */
+bool rds_sock_is_readable(struct rds_sock *rs);
+int rds_recvmsg(struct socket *sock, struct msghdr *hdr, size_t size, int flags);
+void rds_recv_close(struct rds_sock *rs);
+
+/* send.c */
+int rds_sendmsg(struct socket *sock, struct msghdr *hdr, size_t size);
+void rds_send_uncharge(struct rds_sock *rs, u32 length);
+void rds_send_cancel(struct rds_sock *rs, const struct rds_addr *to);
+void rds_send_close(struct rds_sock *rs);
+
+/* socket.c */
+extern struct mutex rds_socks_lock;
+extern struct list_head rds_socks;
+int rds_sockets_init(void);
+void rds_sockets_exit(void);
+
+/* sysctl.c */
+int rds_sysctl_init(void);
+void rds_sysctl_exit(void);
+
+/* transport.c */
+const struct rds_transport *rds_transport_get(unsigned int type);
+const struct rds_transport *rds_transport_choose(struct net *net, const struct rds_addr *addr);
+bool rds_transport_is_loaded(unsigned int type);
+
+#endif

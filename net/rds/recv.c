@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * recvmsg(). Others only add to a socket's queues, at their ends, so the reader that holds
+ * its mutex may use the first entry of each with no other lock.
+ */
+#include <linux/sched/clock.h>
+
+#include "rds.h"
+
+static struct list_head *rds_first(struct rds_sock *rs, struct list_head *queue)
+{
+	struct list_head *first;
+
+	if (list_empty(queue))
+		return NULL;
+	spin_lock_bh(&rs->lock);
+	first = queue->next;
+	spin_unlock_bh(&rs->lock);
+	return first;
+}
+
+static struct rds_notice *rds_first_notice(struct rds_sock *rs, struct list_head *queue)
+{
+	struct list_head *first = rds_first(rs, queue);
+
+	return first ? list_entry(first, struct rds_notice, node) : NULL;
+}
+
+static void rds_notice_consume(struct rds_notice *notice)
+{
+	scoped_guard(spinlock_bh, &notice->rs->lock)
+		list_del(&notice->node);
+	rds_notice_free(notice);
+}
+
+static bool rds_has_room_for(const struct msghdr *hdr, size_t size)
+{
+	return hdr->msg_control && hdr->msg_controllen >= CMSG_SPACE(size);
+}
+
+/* As many as fit, which must be one at least. */
+static int rds_recv_notices(struct rds_sock *rs, struct msghdr *hdr)
+{
+	struct rds_rdma_notify notify;
+	struct rds_notice *notice;
+	int err = -EINVAL;
+
+	memset(&notify, 0, sizeof(notify));
+	while (rds_has_room_for(hdr, sizeof(notify)) &&
+	       (notice = rds_first_notice(rs, &rs->notices))) {
+		notify.user_token = notice->token;
+		notify.status = notice->status;
+		err = put_cmsg(hdr, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(notify), &notify);
+		if (err)
+			break;
+		rds_notice_consume(notice);
+	}
+	return err;
+}
+
+/* Returns whether there were any. */
+static bool rds_recv_cookies(struct rds_sock *rs, struct msghdr *hdr)
+{
+	struct rds_zcopy_cookies done = {};
+	struct rds_notice *notice;
+
+	if (list_empty(&rs->cookies) || !rds_has_room_for(hdr, sizeof(done)))
+		return false;
+	scoped_guard(spinlock_bh, &rs->lock)
+		list_for_each_entry(notice, &rs->cookies, node) {
+			done.cookies[done.num++] = notice->token;
+			if (done.num == RDS_MAX_ZCOOKIES)
+				break;
+		}
+	if (put_cmsg(hdr, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done))
+		return false;
+	while (done.num--)
+		rds_notice_consume(rds_first_notice(rs, &rs->cookies));
+	return true;
+}
+
+static int rds_recv_stamp(struct rds_sock *rs, struct msghdr *hdr, ktime_t stamp)
+{
+	struct __kernel_old_timeval old = ns_to_kernel_old_timeval(stamp);
+	struct __kernel_sock_timeval new = { old.tv_sec, old.tv_usec };
+
+	if (sock_flag(&rs->sk, SOCK_TSTAMP_NEW))
+		return put_cmsg(hdr, SOL_SOCKET, SO_TIMESTAMP_NEW, sizeof(new), &new);
+	return put_cmsg(hdr, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
+}
+
+/* A message that came before any socket asked has no times, and shows none. */
+static int rds_recv_times(struct rds_sock *rs, struct msghdr *hdr, const struct rds_msg *msg)
+{
+	u64 times[] = { msg->times[0], msg->times[1], msg->times[2], local_clock() };
+	struct rds_cmsg_rx_trace trace;
+	u8 i;
+
+	memset(&trace, 0, sizeof(trace));
+	trace.rx_traces = READ_ONCE(rs->traces.rx_traces);
+	for (i = 0; i < trace.rx_traces; i++) {
+		u8 point = READ_ONCE(rs->traces.rx_trace_pos[i]);
+
+		trace.rx_trace_pos[i] = point;
+		trace.rx_trace[i] = times[0] ? times[point + 1] - times[point] : 0;
+	}
+	return put_cmsg(hdr, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(trace), &trace);
+}
+
+static int rds_recv_controls(struct rds_sock *rs, struct msghdr *hdr, struct rds_msg *msg)
+{
+	int err = 0;
+
+	if (msg->head.cookie)
+		err = put_cmsg(hdr, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(u64), &msg->head.cookie);
+	if (!err && msg->stamp && sock_flag(&rs->sk, SOCK_RCVTSTAMP))
+		err = rds_recv_stamp(rs, hdr, msg->stamp);
+	if (!err && READ_ONCE(rs->traces.rx_traces))
+		err = rds_recv_times(rs, hdr, msg);
+	if (!err)
+		rds_recv_cookies(rs, hdr);
+	return err;
+}
+
+static void rds_recv_consume(struct rds_sock *rs, struct rds_msg *msg)
+{
+	scoped_guard(spinlock_bh, &rs->lock) {
+		list_del(&msg->node);
+		rs->received_bytes -= msg->head.length;
+		rs->received_size -= rds_msg_size(msg);
+		rds_cong_review(rs);
+	}
+	rds_count_by(recv_bytes_freed_fromsock, msg->head.length);
+	rds_msg_put(msg);
+}
+
+/* A message that cannot be copied out stays. */
+static int rds_recv_message(struct rds_sock *rs, struct msghdr *hdr, struct rds_msg *msg, int flags)
+{
+	u32 length = msg->head.length, wanted = min_t(size_t, length, msg_data_left(hdr));
+	u32 copied = 0, piece;
+	struct bio_vec *vec;
+
+	for (vec = msg->vecs; copied < wanted; vec++, copied += piece) {
+		piece = min(vec->bv_len, wanted - copied);
+		if (copy_to_iter(bvec_virt(vec), piece, &hdr->msg_iter) != piece)
+			return -EFAULT;
+	}
+	if (rds_recv_controls(rs, hdr, msg))
+		return -EFAULT;
+	if (copied < length)
+		hdr->msg_flags |= MSG_TRUNC;
+	if (hdr->msg_name)
+		hdr->msg_namelen = rds_sockaddr_put(hdr->msg_name, &msg->from.ip, msg->from.scope,
+						    msg->from.port);
+	rds_count_by(copy_to_user, copied);
+	rds_count(recv_delivered);
+	if (!(flags & MSG_PEEK))
+		rds_recv_consume(rs, msg);
+	return flags & MSG_TRUNC ? length : copied;
+}
+
+static int rds_recv_once(struct rds_sock *rs, struct msghdr *hdr, int flags)
+{
+	struct list_head *first;
+	u64 cleared;
+
+	if (!list_empty(&rs->notices))
+		return rds_recv_notices(rs, hdr);
+	cleared = READ_ONCE(rs->monitors) ? rds_cong_take_news(rs) : 0;
+	if (cleared)
+		return put_cmsg(hdr, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared);
+	first = rds_first(rs, &rs->received);
+	if (first)
+		return rds_recv_message(rs, hdr, list_entry(first, struct rds_msg, node), flags);
+	return flags & MSG_DONTWAIT && rds_recv_cookies(rs, hdr) ? 0 : -EAGAIN;
+}
+
+/* Cookies alone do not end a blocking read. */
+bool rds_sock_is_readable(struct rds_sock *rs)
+{
+	return !list_empty(&rs->received) || !list_empty(&rs->notices) ||
+	       (READ_ONCE(rs->monitors) && READ_ONCE(rs->cleared));
+}
+
+int rds_recvmsg(struct socket *sock, struct msghdr *hdr, size_t size, int flags)
+{
+	struct rds_sock *rs = to_rds_sock(sock->sk);
+	long left = sock_rcvtimeo(&rs->sk, false);
+	int result;
+
+	if (flags & MSG_OOB)
+		return 0;
+	if (flags & MSG_ERRQUEUE)
+		return -EAGAIN;
+	for (;;) {
+		if (!(flags & MSG_DONTWAIT))
+			left = wait_event_interruptible_timeout(*sk_sleep(&rs->sk),
+								rds_sock_is_readable(rs), left);
+		if (left <= 0 && !(flags & MSG_DONTWAIT))
+			return left ?: -ETIMEDOUT;
+		if (mutex_lock_interruptible(&rs->reading))
+			return -ERESTARTSYS;
+		result = rds_recv_once(rs, hdr, flags);
+		mutex_unlock(&rs->reading);
+		if (result != -EAGAIN || flags & MSG_DONTWAIT)
+			return result;
+	}
+}
+
+void rds_recv_close(struct rds_sock *rs)
+{
+	struct rds_notice *notice;
+
+	scoped_guard(spinlock_bh, &rs->lock) {
+		rs->dead = true;
+		rds_cong_review(rs);
+	}
+	while (!list_empty(&rs->received)) {
+		rds_recv_consume(rs, list_first_entry(&rs->received, struct rds_msg, node));
+		cond_resched();
+	}
+	while ((notice = rds_first_notice(rs, &rs->notices) ?: rds_first_notice(rs, &rs->cookies)))
+		rds_notice_consume(notice);
+}

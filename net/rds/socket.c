@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The address family, and the life of a socket. */
+#include <linux/module.h>
+#include <linux/poll.h>
+
+#include "rds.h"
+
+/* All sockets, for rds-info. */
+DEFINE_MUTEX(rds_socks_lock);
+LIST_HEAD(rds_socks);
+
+static struct proto rds_proto = {
+	.name = "RDS",
+	.owner = THIS_MODULE,
+	.obj_size = sizeof(struct rds_sock),
+};
+
+static int rds_release(struct socket *sock)
+{
+	struct rds_sock *rs;
+
+	if (!sock->sk)
+		return 0;
+	rs = to_rds_sock(sock->sk);
+	scoped_guard(mutex, &rds_socks_lock)
+		list_del(&rs->on_list);
+	rds_cong_forget(rs);
+	rds_recv_close(rs);
+	rds_send_close(rs);
+	rds_mrs_clear(rs);
+	rds_port_unbind(rs);
+	if (rs->traces.rx_traces)
+		atomic_dec(&rds_tracers);
+	if (rs->transport)
+		module_put(rs->transport->owner);
+
+	sock_orphan(&rs->sk);
+	sock->sk = NULL;
+	sock_put(&rs->sk);
+	return 0;
+}
+
+static int rds_bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
+{
+	const struct rds_transport *chosen;
+	struct net *net = sock_net(&rs->sk);
+	int err;
+
+	if (rs->host)
+		return -EINVAL;
+	if (!ipv6_addr_any(&rs->peer.ip) && rs->peer.scope && addr->scope &&
+	    rs->peer.scope != addr->scope)
+		return -EINVAL;
+	if (rs->transport)
+		return rs->transport->serves(net, addr) ? rds_port_bind(rs, addr) : -ENOPROTOOPT;
+
+	chosen = rds_transport_choose(net, addr);
+	if (!chosen)
+		return -EADDRNOTAVAIL;
+	WRITE_ONCE(rs->transport, chosen);
+	err = rds_port_bind(rs, addr);
+	if (err) {
+		WRITE_ONCE(rs->transport, NULL);
+		module_put(chosen->owner);
+	}
+	return err;
+}
+
+static int rds_bind(struct socket *sock, struct sockaddr *name, int length)
+{
+	struct rds_addr addr;
+	int err;
+
+	if (rds_addr_parse(&addr, name, length) || addr.port == RDS_PORT_GREETING)
+		return -EINVAL;
+	lock_sock(sock->sk);
+	err = rds_bind_locked(to_rds_sock(sock->sk), &addr);
+	release_sock(sock->sk);
+	return err;
+}
+
+/* It only names a default destination. */
+static int rds_connect(struct socket *sock, struct sockaddr *name, int length, int flags)
+{
+	struct rds_sock *rs = to_rds_sock(sock->sk);
+	struct rds_addr addr;
+	int err = rds_addr_parse(&addr, name, length);
+
+	if (err)
+		return err;
+	lock_sock(&rs->sk);
+	if (addr.scope && rs->bound.scope && addr.scope != rs->bound.scope)
+		err = -EINVAL;
+	else
+		rs->peer = addr;
+	release_sock(&rs->sk);
+	return err;
+}
+
+static int rds_getname(struct socket *sock, struct sockaddr *name, int of_peer)
+{
+	union rds_sockaddr *result = (union rds_sockaddr *)name;
+	struct rds_sock *rs = to_rds_sock(sock->sk);
+	struct rds_addr addr, peer;
+
+	lock_sock(&rs->sk);
+	peer = rs->peer;
+	addr = of_peer ? peer : rs->bound;
+	release_sock(&rs->sk);
+
+	if (!ipv6_addr_any(&addr.ip))
+		return rds_sockaddr_put(result, &addr.ip, addr.scope, addr.port);
+	if (of_peer)
+		return -ENOTCONN;
+	if (ipv6_addr_any(&peer.ip)) {
+		result->in = (struct sockaddr_in) { .sin_family = AF_UNSPEC };
+		return sizeof(result->in);
+	}
+	/* The wildcard of the peer's family. */
+	if (rds_ip_is_v4(&peer.ip))
+		ipv6_addr_set_v4mapped(0, &addr.ip);
+	return rds_sockaddr_put(result, &addr.ip, 0, 0);
+}
+
+static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
+{
+	struct rds_sock *rs = to_rds_sock(sock->sk);
+	__poll_t mask = 0;
+
+	sock_poll_wait(file, sock, wait);
+	/* Without the monitor, the end of congestion is one event with nothing to read. */
+	if (!READ_ONCE(rs->monitors) && rds_cong_take_news(rs))
+		mask |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
+	if (rds_sock_is_readable(rs) || !list_empty(&rs->cookies))
+		mask |= EPOLLIN | EPOLLRDNORM;
+	if (rds_sock_has_room(rs))
+		mask |= EPOLLOUT | EPOLLWRNORM;
+	return mask;
+}
+
+static const struct proto_ops rds_proto_ops = {
+	.family = AF_RDS,
+	.owner = THIS_MODULE,
+	.release = rds_release,
+	.bind = rds_bind,
+	.connect = rds_connect,
+	.getname = rds_getname,
+	.poll = rds_poll,
+	.ioctl = rds_ioctl,
+	.setsockopt = rds_setsockopt,
+	.getsockopt = rds_getsockopt,
+	.sendmsg = rds_sendmsg,
+	.recvmsg = rds_recvmsg,
+	.socketpair = sock_no_socketpair,
+	.accept = sock_no_accept,
+	.listen = sock_no_listen,
+	.shutdown = sock_no_shutdown,
+	.mmap = sock_no_mmap,
+};
+
+static int rds_create(struct net *net, struct socket *sock, int protocol, int kern)
+{
+	struct rds_sock *rs;
+	struct sock *sk;
+
+	if (sock->type != SOCK_SEQPACKET || protocol)
+		return -ESOCKTNOSUPPORT;
+	sk = sk_alloc(net, AF_RDS, GFP_KERNEL, &rds_proto, kern);
+	if (!sk)
+		return -ENOMEM;
+	sock_init_data(sock, sk);
+	sock_set_flag(sk, SOCK_RCU_FREE);
+	sock->ops = &rds_proto_ops;
+
+	rs = to_rds_sock(sk);
+	xa_init_flags(&rs->flows, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&rs->mrs, XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
+	mutex_init(&rs->reading);
+	spin_lock_init(&rs->lock);
+	INIT_LIST_HEAD(&rs->watching);
+	INIT_LIST_HEAD(&rs->received);
+	INIT_LIST_HEAD(&rs->notices);
+	INIT_LIST_HEAD(&rs->cookies);
+	guard(mutex)(&rds_socks_lock);
+	list_add_tail(&rs->on_list, &rds_socks);
+	return 0;
+}
+
+static const struct net_proto_family rds_family = {
+	.family = AF_RDS,
+	.create = rds_create,
+	.owner = THIS_MODULE,
+};
+
+int __init rds_sockets_init(void)
+{
+	int err = proto_register(&rds_proto, true);
+
+	if (err)
+		return err;
+	err = sock_register(&rds_family);
+	if (err)
+		proto_unregister(&rds_proto);
+	return err;
+}
+
+void rds_sockets_exit(void)
+{
+	sock_unregister(AF_RDS);
+	proto_unregister(&rds_proto);
+}

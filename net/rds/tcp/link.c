@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The life of a socket. Its callbacks only wake its work item. */
+#include "tcp.h"
+
+#define RDS_KEEPALIVE_SECONDS	5
+#define RDS_KEEPALIVE_PROBES	5
+
+static void rds_tcp_wake(struct sock *sk)
+{
+	struct delayed_work *work;
+
+	guard(rcu)();
+	work = rcu_dereference_sk_user_data(sk);
+	if (work)
+		rds_tcp_soon(work);
+}
+
+static void rds_tcp_readable(struct sock *sk)
+{
+	rds_count(tcp_data_ready_calls);
+	rds_tcp_wake(sk);
+}
+
+/* SOCK_NOSPACE is never cleared, so this comes with each of TCP's acknowledgments. */
+static void rds_tcp_writable(struct sock *sk)
+{
+	rds_count(tcp_write_space_calls);
+	rds_tcp_wake(sk);
+}
+
+/* Have all that happens to @sk wake @work, or nothing if that is NULL. Children inherit none. */
+void rds_tcp_watch(struct sock *sk, struct delayed_work *work)
+{
+	lock_sock(sk);
+	__rcu_assign_sk_user_data_with_flags(sk, work, SK_USER_DATA_NOCOPY);
+	sk->sk_data_ready = rds_tcp_readable;
+	sk->sk_write_space = rds_tcp_writable;
+	sk->sk_state_change = rds_tcp_wake;
+	sk->sk_error_report = rds_tcp_wake;
+	set_bit(SOCK_NOSPACE, &sk->sk_socket->flags);
+	release_sock(sk);
+}
+
+/* From now on TCP acknowledges nothing, and it keeps nothing after the socket's release. */
+void rds_tcp_abort(struct socket *sock)
+{
+	tcp_abort(sock->sk, ECONNABORTED);
+}
+
+static enum rds_reason rds_tcp_reason(const struct rds_tcp_link *tl, int error)
+{
+	switch (error) {
+	case ECONNREFUSED:
+		return RDS_WHY_REJECTED;
+	case ETIMEDOUT:
+		return tl->link.established ? RDS_WHY_SEND_TIMEOUT : RDS_WHY_CONNECT_TIMEOUT;
+	case ENETUNREACH:
+	case EHOSTUNREACH:
+	case EADDRNOTAVAIL:
+		return RDS_WHY_NO_ROUTE;
+	case ENOMEM:
+	case ENOBUFS:
+		return RDS_WHY_NO_RESOURCE;
+	case 0:
+	case EPIPE:
+	case ECONNRESET:
+		return tl->is_prod ? RDS_WHY_PRODDED : RDS_WHY_PEER_CLOSED;
+	default:
+		return RDS_WHY_BROKEN;
+	}
+}
+
+static void rds_tcp_run(struct work_struct *work)
+{
+	struct rds_tcp_link *tl = container_of(work, struct rds_tcp_link, work.work);
+	struct sock *sk = tl->sock->sk;
+	int state = inet_sk_state_load(sk), error = READ_ONCE(sk->sk_err);
+
+	if (state == TCP_ESTABLISHED && !tl->is_prod && !tl->link.established)
+		rds_link_established(&tl->link);
+	if (state != TCP_SYN_SENT && (state != TCP_ESTABLISHED || tl->is_prod)) {
+		rds_link_fail(&tl->link, rds_tcp_reason(tl, error));
+	} else if (READ_ONCE(tl->started)) {
+		rds_tcp_receive(tl, false);
+		rds_tcp_take_acks(tl);
+		rds_tcp_send(tl);
+	}
+}
+
+struct rds_link *rds_tcp_alloc(void)
+{
+	struct rds_tcp_link *tl = kzalloc(sizeof(*tl), GFP_KERNEL);
+
+	if (!tl)
+		return NULL;
+	INIT_DELAYED_WORK(&tl->work, rds_tcp_run);
+	tl->link.unproven = true;
+	return &tl->link;
+}
+
+static void rds_tcp_tune(struct rds_tcp_link *tl)
+{
+	const struct rds_tcp_net *tn = rds_tcp_net(tl->link.key.net);
+	int sndbuf = READ_ONCE(tn->buffer[0]), rcvbuf = READ_ONCE(tn->buffer[1]);
+	struct sock *sk = tl->sock->sk;
+
+	tcp_sock_set_nodelay(sk);
+	sock_set_keepalive(sk);
+	tcp_sock_set_keepidle(sk, RDS_KEEPALIVE_SECONDS);
+	tcp_sock_set_keepintvl(sk, RDS_KEEPALIVE_SECONDS);
+	tcp_sock_set_keepcnt(sk, RDS_KEEPALIVE_PROBES);
+	lock_sock(sk);
+	WRITE_ONCE(sk->sk_sndbuf, sndbuf ?: sk->sk_sndbuf);
+	WRITE_ONCE(sk->sk_rcvbuf, rcvbuf ?: sk->sk_rcvbuf);
+	sk->sk_userlocks |= (sndbuf ? SOCK_SNDBUF_LOCK : 0) | (rcvbuf ? SOCK_RCVBUF_LOCK : 0);
+	release_sock(sk);
+	rds_tcp_watch(sk, &tl->work);
+}
+
+void rds_tcp_connect(struct rds_link *link)
+{
+	struct rds_tcp_link *tl = to_tcp_link(link);
+	const struct rds_key *key = &link->key;
+	union rds_sockaddr local, peer;
+	int length = rds_sockaddr_put(&local, &key->local, key->scope, 0), err;
+
+	rds_sockaddr_put(&peer, &key->peer, key->scope, RDS_TCP_PORT);
+	tl->is_prod = !rds_key_is_lower(key);
+	err = sock_create_kern(key->net, local.sa.sa_family, SOCK_STREAM, IPPROTO_TCP, &tl->sock);
+	if (!err) {
+		rds_tcp_tune(tl);
+		err = kernel_bind(tl->sock, &local.sa, length) ?:
+		      kernel_connect(tl->sock, &peer.sa, length, O_NONBLOCK);
+	}
+	if (err && err != -EINPROGRESS)
+		rds_link_fail(link, rds_tcp_reason(tl, -err));
+}
+
+void rds_tcp_accept(struct rds_link *link)
+{
+	rds_link_established(link);
+	rds_tcp_tune(to_tcp_link(link));
+}
+
+void rds_tcp_push(struct rds_link *link)
+{
+	rds_tcp_soon(&to_tcp_link(link)->work);
+}
+
+void rds_tcp_start(struct rds_link *link)
+{
+	WRITE_ONCE(to_tcp_link(link)->started, true);
+	rds_tcp_push(link);
+}
+
+/* The peer takes what our TCP has acknowledged for delivered, so all of that is read first. */
+void rds_tcp_close(struct rds_link *link)
+{
+	struct rds_tcp_link *tl = to_tcp_link(link);
+
+	if (tl->sock) {
+		rds_tcp_watch(tl->sock->sk, NULL);
+		cancel_delayed_work_sync(&tl->work);
+		rds_tcp_abort(tl->sock);
+		if (!tl->is_prod)
+			rds_tcp_receive(tl, true);
+		rds_tcp_take_acks(tl);
+		sock_release(tl->sock);
+	}
+	rds_msg_put(tl->in.msg);
+	rds_msg_put(tl->out.msg);
+	kfree(tl);
+}
+
+void rds_tcp_describe(struct rds_link *link, struct rds_info *info, bool ipv6)
+{
+	struct rds_tcp_link *tl = to_tcp_link(link);
+	u32 done = READ_ONCE(tl->in.done), header = sizeof(tl->in.header);
+	u32 length = be32_to_cpu(READ_ONCE(tl->in.header.length));
+	struct sock *sk = tl->sock->sk;
+	struct rds6_info_tcp_socket six = {
+		link->key.local, inet_sk(sk)->inet_sport, link->key.peer, inet_sk(sk)->inet_dport,
+		.hdr_rem = header - min(done, header),
+		.data_rem = done < header ? 0 : header + length - done,
+		.last_sent_nxt = READ_ONCE(tcp_sk(sk)->write_seq),
+		.last_expected_una = READ_ONCE(tcp_sk(sk)->write_seq),
+		.last_seen_una = READ_ONCE(tcp_sk(sk)->snd_una),
+	};
+	struct rds_info_tcp_socket four = {
+		six.local_addr.s6_addr32[3], six.local_port, six.peer_addr.s6_addr32[3],
+		six.peer_port, six.hdr_rem, six.data_rem, six.last_sent_nxt, six.last_expected_una,
+		six.last_seen_una,
+	};
+
+	rds_info_add(info, ipv6 ? (void *)&six : &four);
+}

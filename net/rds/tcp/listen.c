@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A namespace's listener. Only a socket that the lower address opened is kept; one from the
+ * higher says that it would like such a socket.
+ */
+#include "tcp.h"
+
+static bool rds_tcp_key(struct socket *sock, struct rds_key *key)
+{
+	union rds_sockaddr local, peer;
+	struct rds_addr ours, theirs;
+
+	/* A socket that has been reset may still hold messages. */
+	if (kernel_getsockname(sock, &local.sa) < 0 || sock->ops->getname(sock, &peer.sa, 2) < 0)
+		return false;
+	ours = rds_sockaddr_get(&local);
+	theirs = rds_sockaddr_get(&peer);
+	*key = (struct rds_key) {
+		.net = sock_net(sock->sk),
+		.peer = theirs.ip,
+		.local = ours.ip,
+		.scope = ours.scope ?: theirs.scope,
+		.transport = RDS_TRANS_TCP,
+	};
+	return !rds_addr_is_local(key->net, &theirs);
+}
+
+/* Returns whether the socket is now a link's. */
+static bool rds_tcp_consider(struct rds_link *link, struct socket *sock)
+{
+	if (!rds_tcp_key(sock, &link->key)) {
+		rds_count(tcp_listen_closed_stale);
+		return false;
+	}
+	if (rds_key_is_lower(&link->key)) {
+		rds_count(tcp_connect_raced);
+		rds_conn_summon(&link->key, &rds_tcp_transport);
+		return false;
+	}
+	to_tcp_link(link)->sock = sock;
+	return rds_link_offer(link, &rds_tcp_transport);
+}
+
+static int rds_tcp_accept_one(struct rds_tcp_net *tn)
+{
+	struct rds_link *link = rds_tcp_alloc();
+	struct socket *sock;
+	int err = link ? kernel_accept(tn->listener, &sock, O_NONBLOCK) : -ENOMEM;
+
+	if (!err && rds_tcp_consider(link, sock))
+		return 0;
+	if (!err) {
+		rds_tcp_abort(sock);
+		sock_release(sock);
+	}
+	if (link)
+		kfree(to_tcp_link(link));
+	return err;
+}
+
+static void rds_tcp_accepter(struct work_struct *work)
+{
+	struct rds_tcp_net *tn = container_of(work, struct rds_tcp_net, accepter.work);
+	int err = rds_tcp_accept_one(tn);
+
+	if (!err)
+		rds_tcp_soon(&tn->accepter);
+	else if (err != -EAGAIN)
+		rds_tcp_later(&tn->accepter);
+}
+
+int rds_tcp_listen(struct net *net)
+{
+	union rds_sockaddr anywhere = { .in6 = { ipv6_mod_enabled() ? AF_INET6 : AF_INET,
+						 htons(RDS_TCP_PORT) } };
+	struct rds_tcp_net *tn = rds_tcp_net(net);
+	int err = sock_create_kern(net, anywhere.sa.sa_family, SOCK_STREAM, IPPROTO_TCP,
+				   &tn->listener);
+
+	if (err)
+		return err;
+	tn->listener->sk->sk_reuse = SK_CAN_REUSE;
+	tn->listener->sk->sk_ipv6only = false;
+	INIT_DELAYED_WORK(&tn->accepter, rds_tcp_accepter);
+	rds_tcp_watch(tn->listener->sk, &tn->accepter);
+	err = kernel_bind(tn->listener, &anywhere.sa, sizeof(anywhere)) ?:
+	      kernel_listen(tn->listener, SOMAXCONN);
+	if (err)
+		rds_tcp_unlisten(net);
+	return err;
+}
+
+/* A listener's callbacks run without its lock, but under RCU. */
+void rds_tcp_unlisten(struct net *net)
+{
+	struct rds_tcp_net *tn = rds_tcp_net(net);
+
+	rds_tcp_watch(tn->listener->sk, NULL);
+	synchronize_net();
+	cancel_delayed_work_sync(&tn->accepter);
+	sock_release(tn->listener);
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Loading and unloading, namespaces and net.rds.tcp. */
+#include <linux/module.h>
+
+#include "../sysctl.h"
+#include "tcp.h"
+
+static unsigned int rds_tcp_net_id;
+
+const struct rds_transport rds_tcp_transport = {
+	.name = "tcp",
+	.owner = THIS_MODULE,
+	.type = RDS_TRANS_TCP,
+	.greets = true,
+	.serves = rds_addr_is_local,
+	.alloc = rds_tcp_alloc,
+	.connect = rds_tcp_connect,
+	.accept = rds_tcp_accept,
+	.start = rds_tcp_start,
+	.push = rds_tcp_push,
+	.close = rds_tcp_close,
+	.describe = rds_tcp_describe,
+};
+
+struct rds_tcp_net *rds_tcp_net(struct net *net)
+{
+	return net_generic(net, rds_tcp_net_id);
+}
+
+/* A row's second extra is its namespace. A new size is for new sockets, so all are made anew. */
+static int rds_tcp_buffer_sysctl(const struct ctl_table *row, int write, void *text, size_t *length,
+				 loff_t *position)
+{
+	struct ctl_table bounded = *row;
+	int err;
+
+	bounded.extra2 = NULL;
+	err = proc_dointvec_minmax(&bounded, write, text, length, position);
+	if (write && !err)
+		rds_conns_reset(row->extra2, &rds_tcp_transport);
+	return err;
+}
+
+static void rds_tcp_net_exit(struct net *net)
+{
+	rds_tcp_unlisten(net);
+	rds_conns_destroy(net, &rds_tcp_transport);
+	unregister_net_sysctl_table(rds_tcp_net(net)->header);
+}
+
+static int __net_init rds_tcp_net_init(struct net *net)
+{
+	static const int least[] = { SOCK_MIN_SNDBUF, SOCK_MIN_RCVBUF };
+	static const char *const names[] = { "rds_tcp_sndbuf", "rds_tcp_rcvbuf" };
+	struct rds_tcp_net *tn = rds_tcp_net(net);
+	size_t i;
+	int err;
+
+	for (i = 0; i < ARRAY_SIZE(tn->sysctls); i++)
+		tn->sysctls[i] = (struct ctl_table)
+			RDS_SYSCTL(names[i], tn->buffer[i], rds_tcp_buffer_sysctl, &least[i], net);
+	tn->header = register_net_sysctl(net, "net/rds/tcp", tn->sysctls);
+	if (!tn->header)
+		return -ENOMEM;
+	err = rds_tcp_listen(net);
+	if (err)
+		unregister_net_sysctl_table(tn->header);
+	return err;
+}
+
+/* As a device's, so that our sockets are gone before the namespace's interfaces are. */
+static struct pernet_operations rds_tcp_net_ops = {
+	.init = rds_tcp_net_init,
+	.exit = rds_tcp_net_exit,
+	.id = &rds_tcp_net_id,
+	.size = sizeof(struct rds_tcp_net),
+};
+
+static int __init rds_tcp_init(void)
+{
+	int err = register_pernet_device(&rds_tcp_net_ops);
+
+	if (!err)
+		rds_transport_add(&rds_tcp_transport);
+	return err;
+}
+
+static void __exit rds_tcp_exit(void)
+{
+	rds_transport_remove(&rds_tcp_transport);
+	unregister_pernet_device(&rds_tcp_net_ops);
+}
+
+module_init(rds_tcp_init);
+module_exit(rds_tcp_exit);
+
+MODULE_DESCRIPTION("RDS over TCP (Hawser)");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_IMPORT_NS(HAWSER);

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The objects of the module rds_tcp. */
+#ifndef RDS_TCP_H
+#define RDS_TCP_H
+
+#include <net/netns/generic.h>
+#include <net/tcp.h>
+
+#include "../transport.h"
+
+#define RDS_TCP_PORT	16385
+
+/**
+ * struct rds_tcp_net - a namespace's part
+ * @listener: its socket
+ * @accepter: empties that one's queue
+ * @sysctls: net.rds.tcp
+ * @header: their registration
+ * @buffer: their values, for sending and receiving; 0 leaves it to TCP
+ */
+struct rds_tcp_net {
+	struct socket *listener;
+	struct delayed_work accepter;
+	struct ctl_table sysctls[2];
+	struct ctl_table_header *header;
+	int buffer[2];
+};
+
+/**
+ * struct rds_transfer - how far one direction of a stream has got
+ * @header: the current message's
+ * @msg: that, held; NULL between messages, and until an arriving header is whole
+ * @done: bytes of the header and the payload together
+ */
+struct rds_transfer {
+	struct rds_header header;
+	struct rds_msg *msg;
+	u32 done;
+};
+
+/**
+ * struct rds_tcp_link - a socket
+ * @link: the core's part
+ * @sock: NULL if there was no memory for it
+ * @work: does all its I/O, and owns the rest
+ * @is_prod: it only asks the peer to connect to us
+ * @started: it carries
+ * @garbled: nothing more can be read from it
+ * @out: see there
+ * @in: see there
+ * @written: bytes that TCP has taken
+ * @acked: those of them that the peer's TCP has
+ */
+struct rds_tcp_link {
+	struct rds_link link;
+	struct socket *sock;
+	struct delayed_work work;
+	bool is_prod;
+	bool started;
+	bool garbled;
+	struct rds_transfer out;
+	struct rds_transfer in;
+	u64 written;
+	u64 acked;
+};
+
+static inline struct rds_tcp_link *to_tcp_link(struct rds_link *link)
+{
+	return container_of(link, struct rds_tcp_link, link);
+}
+
+/* Any context. */
+static inline void rds_tcp_soon(struct delayed_work *work)
+{
+	mod_delayed_work(rds_workers, work, 0);
+}
+
+/* After a failure that may pass. */
+static inline void rds_tcp_later(struct delayed_work *work)
+{
+	queue_delayed_work(rds_workers, work, HZ / 50);
+}
+
+/* main.c */
+extern const struct rds_transport rds_tcp_transport;
+struct rds_tcp_net *rds_tcp_net(struct net *net);
+
+/* link.c */
+void rds_tcp_watch(struct sock *sk, struct delayed_work *work);
+void rds_tcp_abort(struct socket *sock);
+struct rds_link *rds_tcp_alloc(void);
+void rds_tcp_connect(struct rds_link *link);
+void rds_tcp_accept(struct rds_link *link);
+void rds_tcp_start(struct rds_link *link);
+void rds_tcp_push(struct rds_link *link);
+void rds_tcp_close(struct rds_link *link);
+void rds_tcp_describe(struct rds_link *link, struct rds_info *info, bool ipv6);
+
+/* listen.c */
+int rds_tcp_listen(struct net *net);
+void rds_tcp_unlisten(struct net *net);
+
+/* stream.c */
+void rds_tcp_receive(struct rds_tcp_link *tl, bool closing);
+void rds_tcp_take_acks(struct rds_tcp_link *tl);
+void rds_tcp_send(struct rds_tcp_link *tl);
+
+#endif

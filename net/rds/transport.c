@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The transports that are loaded. */
+#include <linux/module.h>
+
+#include "rds.h"
+
+static const struct rds_transport __rcu *rds_transports[RDS_TRANS_COUNT];
+
+/* Its module is ready for sockets. */
+void rds_transport_add(const struct rds_transport *transport)
+{
+	rcu_assign_pointer(rds_transports[transport->type], transport);
+}
+EXPORT_SYMBOL_NS_GPL(rds_transport_add, HAWSER);
+
+/* Its module has no sockets left. On return, none of their MRs is still being freed. */
+void rds_transport_remove(const struct rds_transport *transport)
+{
+	RCU_INIT_POINTER(rds_transports[transport->type], NULL);
+	synchronize_rcu();
+	flush_workqueue(rds_workers);
+}
+EXPORT_SYMBOL_NS_GPL(rds_transport_remove, HAWSER);
+
+bool rds_transport_is_loaded(unsigned int type)
+{
+	return rcu_access_pointer(rds_transports[type]);
+}
+
+/* With its module held; or NULL. */
+const struct rds_transport *rds_transport_get(unsigned int type)
+{
+	const struct rds_transport *transport;
+
+	guard(rcu)();
+	transport = rcu_dereference(rds_transports[type]);
+	return transport && try_module_get(transport->owner) ? transport : NULL;
+}
+
+/* The best for a socket of @addr, with its module held; or NULL. */
+const struct rds_transport *rds_transport_choose(struct net *net, const struct rds_addr *addr)
+{
+	unsigned int type;
+
+	if (rds_ip_is_loopback(&addr->ip))
+		return &rds_loop;
+	for (type = 0; type < RDS_TRANS_COUNT; type++) {
+		const struct rds_transport *transport = rds_transport_get(type);
+
+		if (!transport)
+			continue;
+		if (transport->serves(net, addr))
+			return transport;
+		module_put(transport->owner);
+	}
+	return NULL;
+}

@@ -1,0 +1,343 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What rds and a transport know of each other. The exports are in the namespace HAWSER. */
+#ifndef RDS_TRANSPORT_H
+#define RDS_TRANSPORT_H
+
+#include <linux/bvec.h>
+#include <linux/in.h>
+#include <linux/rds.h>
+#include <linux/refcount.h>
+#include <linux/skbuff.h>
+#include <linux/workqueue.h>
+#include <net/ipv6.h>
+
+#include "attempt.h"
+#include "counters.h"
+#include "wire.h"
+
+/* What SO_RDS_TRANSPORT reads on a socket of a loopback address. */
+#define RDS_TRANS_LOOP	RDS_TRANS_COUNT
+
+struct rds_conn;
+struct rds_flow;
+struct rds_info;
+struct rds_notice;
+
+/* An IPv4 address is mapped. Only a link-local one has a scope. */
+struct rds_addr {
+	struct in6_addr ip;
+	u32 scope;
+	u16 port;
+};
+
+union rds_sockaddr {
+	struct sockaddr sa;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
+/**
+ * struct rds_key - what makes a connection
+ * @net: its namespace, which it does not hold
+ * @peer: the other address
+ * @local: ours
+ * @scope: the interface, if either is link-local
+ * @tos: the type of service
+ * @transport: RDS_TRANS_*
+ * @passive: it is the accepting end of an address's RDMA connection to itself
+ */
+struct rds_key {
+	struct net *net;
+	struct in6_addr peer;
+	struct in6_addr local;
+	u32 scope;
+	u8 tos;
+	u8 transport;
+	u16 passive;
+};
+
+/* User memory, a page or less in each piece. */
+struct rds_pins {
+	struct bio_vec *vecs;
+	u32 count;
+	u32 room;
+	bool writable;
+};
+
+enum rds_op_kind { RDS_OP_READ, RDS_OP_WRITE, RDS_OP_FETCH_ADD, RDS_OP_COMPARE_SWAP };
+
+/**
+ * struct rds_op - an RDMA or atomic operation, which goes ahead of its message
+ * @kind: which
+ * @fence: the message waits until it is done
+ * @masked: an atomic's masks make a difference
+ * @status: what it ends with if its link closes first; the transport may say
+ * @key: the peer's MR
+ * @addr: in that
+ * @operand: what an atomic adds or compares with
+ * @operand_mask: its mask
+ * @swap: what it swaps in
+ * @swap_mask: its mask
+ * @pins: our memory
+ * @notice: for the socket, or NULL
+ * @work: frees it
+ */
+struct rds_op {
+	enum rds_op_kind kind;
+	bool fence;
+	bool masked;
+	u8 status;
+	u32 key;
+	u64 addr;
+	u64 operand;
+	u64 operand_mask;
+	u64 swap;
+	u64 swap_mask;
+	struct rds_pins pins;
+	struct rds_notice *notice;
+	struct work_struct work;
+};
+
+enum rds_storage {
+	RDS_INLINE,		/* One piece, in the message's own memory */
+	RDS_PAGES,		/* Whole pages, but for the last */
+	RDS_BORROWED,		/* The user's pages */
+};
+
+/**
+ * struct rds_msg - a message on its way out or in
+ * @head: its header's fields
+ * @node: in a queue of its connection or socket
+ * @ref: for that queue, and for each use by a link
+ * @storage: an enum rds_storage
+ * @silent: there is only its operation to send
+ * @filling: its socket was half full with it
+ * @urgent: something waits for its acknowledgment
+ * @op: NULL once that has ended
+ * @cookie: the notice that its pages are the user's again, or NULL
+ * @mark: for rds_link_acked(); its sequence number, unless the transport says otherwise
+ * @flow: whose it is; NULL for the kernel's own, and once it has left its queue
+ * @in_flow: in that
+ * @locked: its user's charge for pages that it borrows
+ * @from: who sent it
+ * @stamp: when it was queued, if the socket asks
+ * @times: when its first and last bytes came and it was queued, if any socket asks
+ * @nr_vecs: how many of @vecs are filled
+ * @vecs: its payload
+ *
+ * The connection's lock guards one that is going out.
+ */
+struct rds_msg {
+	struct rds_head head;
+	struct list_head node;
+	refcount_t ref;
+	u8 storage;
+	bool silent;
+	bool filling;
+	bool urgent;
+	struct rds_op *op;
+	struct rds_notice *cookie;
+	union {
+		struct {
+			u64 mark;
+			struct rds_flow *flow;
+			struct list_head in_flow;
+			struct mmpin locked;
+		};
+		struct {
+			struct rds_addr from;
+			ktime_t stamp;
+			u64 times[RDS_MSG_RX_DGRAM_TRACE_MAX];
+		};
+	};
+	u32 nr_vecs;
+	struct bio_vec vecs[];
+};
+
+/* The longest payload that is kept inline. */
+#define RDS_INLINE_MAX	(SZ_2K - sizeof(struct rds_msg) - sizeof(struct bio_vec))
+
+/**
+ * struct rds_link - one QP or socket, inside its transport's own structure
+ * @key: its connection's
+ * @conn: that, which outlives it
+ * @lock: the connection's, which disables bottom halves
+ * @offer: among the requests that wait for the connection's owner
+ * @attempt: the number of the request that made it, ours or the peer's
+ * @heard: jiffies at the latest sign of life; the transport keeps it
+ * @failure: an enum rds_reason; the first one stays
+ * @established: it is ready to carry
+ * @unproven: nothing says yet that the peer's RDS reads it, so it gets only maps
+ * @asked: it is our attempt, and the peer may have heard of it; the transport says
+ */
+struct rds_link {
+	struct rds_key key;
+	struct rds_conn *conn;
+	spinlock_t *lock;	/* see above */
+	struct list_head offer;
+	struct rds_attempt attempt;
+	unsigned long heard;
+	int failure;
+	bool established;
+	bool unproven;
+	bool asked;
+};
+
+/**
+ * struct rds_transport - a way to carry messages
+ * @name: as rds-info shows it
+ * @owner: its module, which each of its sockets holds
+ * @type: RDS_TRANS_*
+ * @greets: each link starts with the handshake that counts paths
+ * @serves: whether a socket of this address may use it
+ * @alloc: a zeroed link, or NULL
+ * @connect: start an attempt
+ * @accept: agree to a request from rds_link_offer()
+ * @start: begin to deliver; nothing is, before this
+ * @push: rds_link_next() may have something; called with the link's lock
+ * @close: end a link at any stage, rejecting it if it is an unanswered request, and free it.
+ *	   It may deliver what the link holds, and ends each operation that it had taken.
+ * @describe: add a carrying link's record to its own rds-info list; called with its lock
+ * @can_mask: whether masked atomics work from this address. Only RDMA has this and the rest
+ * @map: let peers use @pins, from their first page's start; returns a handle or an error
+ * @unmap: revoke that
+ * @flush: free the MRs that are kept for reuse
+ *
+ * Only a connection's owner calls @alloc to @close, but for @push. All but @push and
+ * @describe may sleep. What goes wrong on a link is told to rds_link_fail().
+ */
+struct rds_transport {
+	const char *name;
+	struct module *owner;
+	u8 type;
+	bool greets;
+	bool (*serves)(struct net *net, const struct rds_addr *addr);
+	struct rds_link *(*alloc)(void);
+	void (*connect)(struct rds_link *link);
+	void (*accept)(struct rds_link *link);
+	void (*start)(struct rds_link *link);
+	void (*push)(struct rds_link *link);
+	void (*close)(struct rds_link *link);
+	void (*describe)(struct rds_link *link, struct rds_info *info, bool ipv6);
+	bool (*can_mask)(const struct rds_addr *addr);
+	void *(*map)(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
+	void (*unmap)(void *handle);
+	void (*flush)(void);
+};
+
+/* The sysctls of net.rds, with times in jiffies, and the module's parameter. */
+struct rds_settings {
+	unsigned long reconnect_min_delay;
+	unsigned long reconnect_max_delay;
+	unsigned long connect_timeout;
+	unsigned long heartbeat;
+	unsigned long heartbeat_timeout;
+	unsigned long max_recv_bytes;
+	unsigned long max_pinned_pages;
+	unsigned int max_connections;
+	unsigned int max_unacked_packets;
+	unsigned int max_unacked_bytes;
+	unsigned int send_batch_count;
+	int ping_enable;
+};
+
+extern struct rds_settings rds_settings;
+#define rds_setting(name)	READ_ONCE(rds_settings.name)
+
+/* Unbound, so that a connection that waits holds up no other. */
+extern struct workqueue_struct *rds_workers;
+
+/* transport.c */
+void rds_transport_add(const struct rds_transport *transport);
+void rds_transport_remove(const struct rds_transport *transport);
+
+/* conn.c */
+void rds_conns_reset(struct net *net, const struct rds_transport *transport);
+void rds_conns_destroy(struct net *net, const struct rds_transport *transport);
+void rds_conn_summon(const struct rds_key *key, const struct rds_transport *transport);
+
+/* owner.c */
+bool rds_link_offer(struct rds_link *link, const struct rds_transport *transport);
+void rds_link_established(struct rds_link *link);
+void rds_link_fail(struct rds_link *link, enum rds_reason reason);
+
+/* queue.c: with the link's lock */
+struct rds_msg *rds_link_next(struct rds_link *link);
+bool rds_link_has_sent(struct rds_link *link, u64 sequence);
+void rds_link_acked(struct rds_link *link, u64 mark);
+void rds_link_op_done(struct rds_link *link, struct rds_msg *msg, u8 status);
+
+/* deliver.c */
+enum rds_reason rds_link_deliver(struct rds_link *link, struct rds_msg *msg, bool last_chance);
+
+/* msg.c */
+struct rds_msg *rds_msg_arriving(const struct rds_head *head, gfp_t gfp);
+int rds_msg_add_pages(struct rds_msg *msg, u32 bytes, gfp_t gfp);
+void rds_msg_put(struct rds_msg *msg);
+
+/* host.c */
+bool rds_addr_is_local(struct net *net, const struct rds_addr *addr);
+
+/* stats.c */
+void rds_note(const struct rds_key *key, enum rds_reason reason);
+
+/* info.c */
+void rds_info_add(struct rds_info *info, const void *record);
+
+static inline struct rds_msg *rds_msg_get(struct rds_msg *msg)
+{
+	refcount_inc(&msg->ref);
+	return msg;
+}
+
+/* Over as much of the payload as has its memory. */
+static inline void rds_msg_iter(struct rds_msg *msg, struct iov_iter *iter, int direction)
+{
+	iov_iter_bvec(iter, direction, msg->vecs, msg->nr_vecs,
+		      min_t(size_t, msg->head.length, msg->nr_vecs * PAGE_SIZE));
+}
+
+static inline bool rds_ip_is_v4(const struct in6_addr *ip)
+{
+	return ipv6_addr_v4mapped(ip);
+}
+
+static inline bool rds_ip_is_scoped(const struct in6_addr *ip)
+{
+	return ipv6_addr_type(ip) & IPV6_ADDR_LINKLOCAL;
+}
+
+static inline bool rds_key_is_lower(const struct rds_key *key)
+{
+	return ipv6_addr_cmp(&key->local, &key->peer) < 0;
+}
+
+/* Returns the length. */
+static inline int rds_sockaddr_put(union rds_sockaddr *name, const struct in6_addr *ip, u32 scope,
+				   u16 port)
+{
+	if (rds_ip_is_v4(ip)) {
+		name->in = (struct sockaddr_in) { .sin_family = AF_INET, .sin_port = htons(port),
+						  .sin_addr.s_addr = ip->s6_addr32[3] };
+		return sizeof(name->in);
+	}
+	name->in6 = (struct sockaddr_in6) { .sin6_family = AF_INET6, .sin6_port = htons(port),
+					    .sin6_addr = *ip, .sin6_scope_id = scope };
+	return sizeof(name->in6);
+}
+
+/* @name is whole, and of one of the two families. */
+static inline struct rds_addr rds_sockaddr_get(const union rds_sockaddr *name)
+{
+	struct rds_addr addr = { .port = ntohs(name->in.sin_port) };
+
+	if (name->sa.sa_family == AF_INET)
+		ipv6_addr_set_v4mapped(name->in.sin_addr.s_addr, &addr.ip);
+	else
+		addr.ip = name->in6.sin6_addr;
+	if (rds_ip_is_scoped(&addr.ip))
+		addr.scope = name->in6.sin6_scope_id;
+	return addr;
+}
+
+#endif

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The header that leads every message, and on RDMA every fragment. Pure. */
+#ifndef RDS_WIRE_H
+#define RDS_WIRE_H
+
+#include <linux/types.h>
+
+#include "reasons.h"
+
+#define RDS_MAX_MESSAGE		0x100000U
+#define RDS_MAP_BYTES		8192
+
+/* No socket has either. */
+#define RDS_PORT_PING		0
+#define RDS_PORT_GREETING	1
+
+#define RDS_FLAG_MAP		0x01
+#define RDS_FLAG_ACK_REQUIRED	0x02
+#define RDS_FLAG_RETRANSMITTED	0x04
+
+struct rds_header {
+	__be64 sequence;
+	__be64 ack;
+	__be32 length;
+	__be16 src_port;
+	__be16 dst_port;
+	u8 flags;
+	u8 credit;
+	u8 reserved[4];
+	__sum16 checksum;
+	u8 extensions[16];
+};
+
+/**
+ * struct rds_head - what a header says of its message
+ * @sequence: from 1; 0 for a congestion map
+ * @length: of the whole message
+ * @src_port: the sender's
+ * @dst_port: the receiver's
+ * @cookie: an MR that the sender offers. This and the rest are extensions, 0 where absent
+ * @used_key: of the receiver's MR that an RDMA operation has just used
+ * @paths: how many TCP connections the sender would have
+ * @flags: RDS_FLAG_*
+ */
+struct rds_head {
+	u64 sequence;
+	u32 length;
+	u16 src_port;
+	u16 dst_port;
+	u64 cookie;
+	u32 used_key;
+	u16 paths;
+	u8 flags;
+};
+
+void rds_header_put(struct rds_header *header, const struct rds_head *head);
+enum rds_reason rds_header_get(struct rds_head *head, const struct rds_header *header);
+void rds_header_seal(struct rds_header *header, u64 ack);
+bool rds_header_is_intact(const struct rds_header *header);
+enum rds_reason rds_fragment_check(const struct rds_head *first, const struct rds_head *head,
+				   u32 offset, u32 length, u32 full);
+
+/* On RDMA, a frame that is there only for its ack field. */
+static inline bool rds_head_is_ack(const struct rds_head *head)
+{
+	return !head->length && !head->src_port && !head->dst_port;
+}
+
+#endif

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Our RDS beside the stock one, between two guests on rxe. Each runs on its own side's CM."""
+
+import fcntl
+import math
+import time
+from collections.abc import Iterator
+
+import rds
+from compare import STACKS, Row, paired, row
+from hosts import free_kib
+from rds_hosts import FIRST, SECOND, Pair
+
+PAIR = Pair("rxe")
+CUTS = 3, 5, 7.5, 10, 12
+PATIENCE = 30
+CONNECTIONS = 32
+
+
+def load(stack: str) -> None:
+    for host in FIRST, SECOND:
+        host.load_rds("none")
+        host.use(stack)
+    PAIR.load(stack, stack)
+
+
+def _resumption(seconds: float) -> float:
+    """From just before the command that mends the link, to the first echo."""
+    with rds.echo_server(SECOND, PAIR.far), rds.Socket(PAIR.near) as s:
+        s.connect((PAIR.far, 4000))
+        while not s.ready(0) & 1:
+            s.send(b"before")
+            time.sleep(0.5)
+        with FIRST.impaired("loss 100%"):
+            with SECOND.impaired("loss 100%"):
+                s.send(b"during")
+                time.sleep(seconds)
+            mended = time.monotonic()
+        s.limit(PATIENCE)
+        try:
+            while s.recv(9) != b"during":
+                pass
+        except TimeoutError:
+            return math.inf
+        return time.monotonic() - mended
+
+
+def brownout() -> Iterator[Row]:
+    with PAIR.wired():
+        for seconds in CUTS:
+            times = []
+            for stack in STACKS:
+                load(stack)
+                times.append(_resumption(seconds))
+            reconnects = int(rds.connections()[0]["reconnects"])
+            stock, ours = (f"{each:.2f} s" if each < PATIENCE else f"over {PATIENCE} s"
+                           for each in times)
+            yield (f"RDS resumes after a cut of {seconds} s", stock,
+                   f"{ours}, {reconnects} reconnect", "1.5 s", times[1] <= 1.5 and reconnects > 0)
+
+
+def qperf() -> Iterator[Row]:
+    def measure() -> list[float]:
+        figures = PAIR.qperf("-t 2 rds_lat rds_bw")
+        return [figures["latency"] / 1e3, figures["bw"] / 1e6]
+
+    with PAIR.wired():
+        latency, bandwidth = paired(9, load, measure)
+    yield row("qperf rds_lat", "us", latency, "1.2x better", lambda ratio: ratio <= 1 / 1.2)
+    yield row("qperf rds_bw", "MB/s", bandwidth, "1.2x", lambda ratio: ratio >= 1.2)
+
+
+def idle_rds() -> Iterator[Row]:
+    """Each type of service has a connection of its own."""
+    def ping(tos: int) -> None:
+        with rds.Socket(PAIR.near) as s:
+            fcntl.ioctl(s, rds.SET_TOS, bytes([tos]))
+            s.sendto(b"", (PAIR.far, 0))
+            s.recv(1)
+
+    def measure() -> list[float]:
+        ping(0)
+        time.sleep(2)
+        free = free_kib()
+        for tos in range(1, CONNECTIONS + 1):
+            ping(tos)
+        time.sleep(2)
+        return [(free - free_kib()) / CONNECTIONS]
+
+    with PAIR.wired():
+        memory, = paired(3, load, measure)
+    yield row("Memory of an idle RDS connection", "KiB", memory, "half", lambda ratio: ratio <= 0.5)

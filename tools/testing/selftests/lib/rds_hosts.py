@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Two hosts that carry RDS in each of its ways."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import hosts
+from adapters import Daemon, IpoibHost, Subnet
+from hosts import arranged
+
+FIRST, SECOND = hosts.both()
+
+
+class Pair:
+    """`way` is "rxe", "shca_ib" or "tcp". `near` and `far` are the two hosts' addresses on it."""
+
+    def __init__(self, way: str) -> None:
+        self.way = way
+        self.transport = "tcp" if way == "tcp" else "rdma"
+        self.near, self.far = ((f"203.0.113.{n}" for n in (1, 2)) if way == "shca_ib"
+                               else (FIRST.address, SECOND.address))
+        self.near6, self.far6 = "2001:db8:3::1", "2001:db8:3::2"
+
+    @contextmanager
+    def wired(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for host in FIRST, SECOND:
+                host.use("hawser")
+                stack.enter_context(host.impaired(""))
+            if self.way == "shca_ib":
+                stack.enter_context(Subnet(FIRST, SECOND))
+            for number, host in enumerate((FIRST, SECOND), 1):
+                netdev = "ib0" if self.way == "shca_ib" else host.netdev
+                if self.way == "shca_ib":
+                    IpoibHost(host, number).use("hawser")
+                    stack.callback(host.run, "rmmod ib_ipoib")
+                address = f"2001:db8:3::{number}/64 dev {netdev}"
+                stack.enter_context(arranged(
+                    host, f"ip address add {address} nodad",
+                    f"! test -e /sys/class/net/{netdev} || ip address del {address}"))
+                stack.callback(host.load_rds, "none")
+            yield
+
+    def load(self, first: str, second: str) -> None:
+        for host in FIRST, SECOND:
+            host.load_rds("none")
+        FIRST.load_rds(first, self.transport)
+        SECOND.load_rds(second, self.transport)
+
+    def qperf(self, options: str) -> dict[str, float]:
+        """Its "latency" in ns and its "bw" in bytes a second."""
+        FIRST.run(f"hawser rds ping -c 1 -w 60 {self.far}")
+        # Its server names a TCP port before it listens there, so a quick client is refused.
+        with Daemon(SECOND, "qperf", "chrt --fifo 1 qperf"):
+            output = FIRST.run(f"qperf -ws 30 -uu {self.far} {options}")
+        return {name: float(value) for name, value in re.findall(r"(\w+) += +(\d+)", output)}
+
+
+@contextmanager
+def cut() -> Iterator[None]:
+    """Lose all that passes between the hosts, and tell neither of them."""
+    with SECOND.impaired("loss 100%"), FIRST.impaired("loss 100%"):
+        yield

@@ -1,0 +1,50 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""rds_target.py ADDRESS: lend memory to whoever asks at port 4000, and show what is in it.
+
+"get SIZE", "for_dest SIZE", "map SIZE" and "once SIZE" fill it with a pattern and lend it in that
+way. "free" takes it back, "show" answers with it, and "pinned" with the count of pinned pages.
+"""
+
+import struct
+import sys
+
+import rds
+from rds import MIB, SOL_RDS, Memory, Socket
+
+# So that the memory starts and ends inside a page.
+OFFSET = 1000
+
+
+def serve(s: Socket) -> None:
+    memory, size, cookie = Memory(2 * MIB), 0, 0
+    while True:
+        request, sender = s.recvfrom(MIB)
+        word, _, rest = request.partition(b" ")
+        answer, controls = b"", []
+        if word in (b"get", b"for_dest", b"map", b"once"):
+            size = int(rest)
+            memory.bytes[OFFSET:OFFSET + size] = pattern(size)
+        if word in (b"get", b"for_dest"):
+            cookie = s.get_mr(memory.address + OFFSET, size, for_dest=word == b"for_dest")
+            controls = [(SOL_RDS, rds.RDMA_DEST, struct.pack("Q", cookie))]
+        elif word in (b"map", b"once"):
+            controls = [(SOL_RDS, rds.RDMA_MAP, struct.pack(
+                "4Q", memory.address + OFFSET, size, 0, rds.USE_ONCE * (word == b"once")))]
+        elif word == b"free":
+            s.free_mr(cookie, rds.INVALIDATE)
+        elif word == b"show":
+            answer = memory.bytes[OFFSET:OFFSET + size]
+        elif word == b"pinned":
+            answer = b"%d" % rds.pinned_pages()
+        s.sendmsg([answer], controls, 0, sender)
+
+
+def pattern(size: int) -> bytes:
+    return (bytes(range(251)) * (size // 251 + 1))[:size]
+
+
+if __name__ == "__main__":
+    with Socket(sys.argv[1], 4000, room=2 * MIB) as server:
+        server.limit(0)
+        serve(server)

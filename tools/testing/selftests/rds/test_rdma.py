@@ -1,0 +1,126 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""RDMA and atomic operations on another host's memory, checked by content."""
+
+import os
+import struct
+from contextlib import contextmanager
+from functools import partial
+
+import lib_path  # noqa: F401
+import rds
+import tap
+from adapters import Daemon
+from hosts import LIB
+from rds import CANCELED, DONE, FENCE, MIB, NOTIFY_ME, REMOTE_ERROR, SOL_RDS, WRITE, Memory, Socket
+from rds_hosts import SECOND, Pair
+from rds_target import OFFSET, pattern
+from tap import equal, eventually
+
+
+class Borrower(Socket):
+    def __init__(self, pair):
+        super().__init__(pair.near, room=2 * MIB)
+        self.connect((pair.far, 4000))
+
+    def ask(self, request, *controls):
+        self.sendmsg([request.encode()], controls)
+        return self.take()
+
+    def borrow(self, how, size):
+        cookie, = struct.unpack("Q", self.ask(f"{how} {size}")[1][rds.RDMA_DEST])
+        equal(cookie >> 32, OFFSET, "the cookie's offset")
+        return cookie
+
+    def alone(self, kind, *arguments, flags=0):
+        """An operation with no message. Returns its status."""
+        self.sendmsg([], [kind(*arguments, flags=flags | NOTIFY_ME | rds.SILENT, token=2**63 + 5)])
+        token, status = self.notice()
+        equal(token, 2**63 + 5)
+        return status
+
+
+@contextmanager
+def lender(pair):
+    with pair.wired():
+        pair.load("hawser", "hawser")
+        with Daemon(SECOND, "lender", f"{LIB}/rds_target.py {pair.far}"):
+            eventually(lambda: "4000" in SECOND.run("hawser rds info -k"), True, "its port", 90)
+            yield
+
+
+def reads_and_writes_move_the_right_bytes(s):
+    for how, size in ("get", MIB), ("for_dest", 8192), ("map", 1):
+        cookie, local = s.borrow(how, size), Memory(2 * MIB)
+        cuts = sorted({0, size // 3, size // 3 + 1, size})
+        pieces = [(local.address + 77 + at + 5000 * n, end - at)
+                  for n, (at, end) in enumerate(zip(cuts, cuts[1:]))]
+        spans = [slice(at - local.address, at - local.address + length) for at, length in pieces]
+        equal(s.alone(s.transfer, cookie, (0, size), pieces), DONE)
+        equal(b"".join(local.bytes[span] for span in spans) == pattern(size), True, "what was read")
+
+        local.bytes[:] = os.urandom(2 * MIB)
+        shown = s.ask("show", s.transfer(cookie, (0, size), pieces, WRITE))[0]
+        equal(shown == b"".join(local.bytes[span] for span in spans), True, "what was written")
+
+
+def a_fenced_message_follows_its_read(s):
+    cookie, local = s.borrow("get", 300000), Memory(300000)
+    pieces = [(local.address + 200 * n, 200) for n in range(1024)]
+    s.ask("free", s.transfer(cookie, (5, 299000), pieces, FENCE))
+    equal(local.bytes[:204800] == pattern(204805)[5:], True, "what was read")
+
+
+def atomics_return_what_they_found(s):
+    cookie, local = s.borrow("get", 16), Memory(8)
+    word, = struct.unpack("Q", pattern(16)[8:])
+    for kind, operands, after in [
+            (rds.FADD, [5], word + 5), (rds.CSWP, [0, 1], word + 5), (rds.CSWP, [word + 5, 9], 9),
+            (rds.MASKED_FADD, [2**64 - 1, 0], 8), (rds.MASKED_CSWP, [8, 3, *[2**64 - 1] * 2], 3)]:
+        equal(s.alone(rds.atomic, kind, cookie, local.address, 8, *operands), DONE)
+        equal(struct.unpack("Q", local.bytes[:]), (word,), "what was found")
+        equal(s.ask("show")[0], pattern(8) + struct.pack("Q", word := after))
+
+
+def a_key_serves_only_its_bytes_and_only_until_it_is_freed(s):
+    cookie, local = s.borrow("get", 100), Memory(8)
+    piece = [(local.address, 8)]
+    equal(s.alone(s.transfer, cookie, (93, 8), piece, flags=WRITE), REMOTE_ERROR)
+    equal(s.ask("show")[0], pattern(100))
+    equal(s.alone(s.transfer, cookie, (92, 8), piece), DONE)
+    s.ask("free")
+    s.setsockopt(SOL_RDS, rds.RECVERR, 1)
+    s.sendmsg([b"never shown"], [s.transfer(cookie, (0, 8), piece, FENCE, token=3)])
+    equal(s.notice(), (3, REMOTE_ERROR))
+    equal(s.ask("show")[0], pattern(100))
+
+
+def an_mr_for_one_use_frees_itself(s):
+    pinned, local = s.ask("pinned")[0], Memory(8, b"12345678")
+    cookie = s.borrow("once", 8)
+    equal(s.ask("show", s.transfer(cookie, (0, 8), [(local.address, 8)], WRITE))[0], b"12345678")
+    eventually(lambda: s.ask("pinned")[0], pinned, "the lender's pinned pages")
+    equal(s.alone(s.transfer, cookie, (0, 8), [(local.address, 8)]), REMOTE_ERROR)
+
+
+def a_cancel_ends_an_operation_that_waits(s):
+    pinned, local = rds.pinned_pages(), Memory(8)
+    nobody = s.name[0].rpartition(".")[0] + ".99"
+    s.sendmsg([], [s.transfer(1, (0, 8), [(local.address, 8)], token=4)], 0, (nobody, 9))
+    s.setsockopt(SOL_RDS, rds.CANCEL_SENT_TO,
+                 struct.pack("!2xH4B8x", 9, *map(int, nobody.split("."))))
+    equal(s.notice(), (4, CANCELED))
+    eventually(lambda: rds.pinned_pages() <= pinned, True, "the page's being let go")
+
+
+def with_borrower(case, pair):
+    with Borrower(pair) as s:
+        case(s)
+
+
+tap.run([case for pair in map(Pair, ("rxe", "shca_ib")) for case in tap.scenery.around(
+    partial(lender, pair), [(f"{name} on {pair.way}", partial(with_borrower, case, pair))
+                            for name, case in tap.named(
+        reads_and_writes_move_the_right_bytes, a_fenced_message_follows_its_read,
+        atomics_return_what_they_found, a_key_serves_only_its_bytes_and_only_until_it_is_freed,
+        an_mr_for_one_use_frees_itself, a_cancel_ends_an_operation_that_waits)])])

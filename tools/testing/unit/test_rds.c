@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* RDS's table, its memory of attempts, and what it puts on the wire. */
+#include "check.h"
+#include "rds/fsm.h"
+#include "rds/rdma/terms.h"
+#include "rds/wire.h"
+
+#define for_each_edge(state, event) \
+	for (int state = RDS_IDLE; state < RDS_NR_STATES; state++) \
+		for (int event = RDS_ON_DEMAND; event < RDS_NR_EVENTS; event++)
+
+static void blame(bool holds, int state, int event)
+{
+	if (!holds)
+		printf("#   in %s on %s\n", rds_state_name(state), rds_event_name(event));
+}
+
+static bool carries(int state)
+{
+	return state == RDS_UP || state == RDS_REPLACING;
+}
+
+static bool sets_up(int state)
+{
+	return state == RDS_CONNECTING || state == RDS_ACCEPTING || state == RDS_REPLACING;
+}
+
+static int does(const struct rds_edge *edge, int actions)
+{
+	return __builtin_popcount(edge->actions & actions);
+}
+
+static void no_link_is_lost_or_closed_twice(void)
+{
+	for_each_edge(state, event) {
+		const struct rds_edge *edge = rds_fsm_edge(state, event);
+		int link = carries(state) - does(edge, RDS_DO_CLOSE);
+		int next = sets_up(state) - does(edge, RDS_DO_ABANDON | RDS_DO_START);
+
+		if (!edge->next)
+			continue;
+		blame(CHECK(link >= 0 && next >= 0), state, event);
+		link += does(edge, RDS_DO_START);
+		next += does(edge, RDS_DO_ACCEPT | RDS_DO_OPEN);
+		blame(CHECK(link == carries(edge->next)), state, event);
+		blame(CHECK(next == sets_up(edge->next)), state, event);
+	}
+}
+
+static void every_request_gets_one_answer(void)
+{
+	for_each_edge(state, event) {
+		const struct rds_edge *edge = rds_fsm_edge(state, event);
+		bool asked = event == RDS_ON_REQUEST || event == RDS_ON_UNNUMBERED ||
+			     (event == RDS_ON_OUTRANKED && state == RDS_CONNECTING);
+
+		blame(CHECK(does(edge, RDS_DO_ACCEPT | RDS_DO_REFUSE) == asked), state, event);
+		blame(CHECK(!asked || !does(edge, RDS_DO_CLOSE)), state, event);
+	}
+}
+
+static void every_end_has_a_reason_and_every_failure_a_retry(void)
+{
+	for_each_edge(state, event) {
+		const struct rds_edge *edge = rds_fsm_edge(state, event);
+
+		if (does(edge, RDS_DO_CLOSE | RDS_DO_ABANDON | RDS_DO_REFUSE))
+			blame(CHECK(edge->reason || event == RDS_ON_LOST), state, event);
+		if ((event == RDS_ON_LOST && carries(state)) ||
+		    (event == RDS_ON_FAILED && sets_up(state)))
+			blame(CHECK(edge->next > RDS_IDLE && edge->next != state), state, event);
+		blame(CHECK(does(edge, RDS_DO_BACK_OFF) == (edge->next == RDS_WAITING)),
+		      state, event);
+		if (event == RDS_ON_DESTROY && state != RDS_DEAD)
+			blame(CHECK(edge->next == RDS_DEAD), state, event);
+	}
+}
+
+static struct rds_attempt numbered(int number)
+{
+	return (struct rds_attempt) { RDS_ATTEMPT_NUMBERED | (number & RDS_ATTEMPT_MASK) };
+}
+
+static void any_number_may_come_first_and_any_may_wrap(void)
+{
+	for (int first = 0; first < 128; first++) {
+		struct rds_attempt attempt = numbered(first);
+		struct rds_attempts seen = {};
+
+		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
+		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
+		rds_attempts_reject(&seen, attempt, 0);
+		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_WHY_REPEATED);
+		rds_attempt_advance(&attempt);
+		EQUAL(attempt.number, 0x80 + (first + 1) % 128);
+		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
+		EQUAL(rds_attempts_judge(&seen, numbered(first), 0), RDS_WHY_STALE);
+		EQUAL(rds_attempts_judge(&seen, numbered(first - 15), 0), RDS_WHY_STALE);
+		rds_attempts_reject(&seen, numbered(first), 0);
+		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
+		EQUAL(rds_attempts_judge(&seen, numbered(first - 16), 0), RDS_OK);
+	}
+}
+
+static void a_rejection_holds_only_for_its_sender_and_for_a_while(void)
+{
+	struct rds_attempt first = numbered(1), reborn = { first.number, 7 };
+	struct rds_attempts seen = {}, copy;
+
+	rds_attempts_judge(&seen, first, 0);
+	rds_attempts_reject(&seen, first, 0);
+	EQUAL(rds_attempts_judge(&seen, (struct rds_attempt) { 1 }, 0), RDS_OK);
+	EQUAL(rds_attempts_judge(&seen, first, 9 * NSEC_PER_SEC), RDS_WHY_REPEATED);
+	copy = seen;
+	EQUAL(rds_attempts_judge(&copy, reborn, 0), RDS_OK);
+	EQUAL(rds_attempts_judge(&seen, first, 10 * NSEC_PER_SEC), RDS_OK);
+}
+
+static void a_header_has_its_layout_and_its_checksum(void)
+{
+	static const u8 bytes[48] = { [7] = 1, [15] = 2, [19] = 3, 0, 4, 0, 5, 6, [32] = 3,
+				      0, 0, 0, 7, 0, 0, 0, 3 };
+	struct rds_head head = { 1, 3, 4, 5, .cookie = 0x300000007, .flags = 6 };
+	struct rds_header header;
+
+	rds_header_put(&header, &head);
+	CHECK(rds_header_is_intact(&header));
+	rds_header_seal(&header, 2);
+	CHECK(!memcmp(&header, bytes, 30) && !memcmp(header.extensions, bytes + 32, 16));
+	EQUAL(be16toh(header.checksum), 0xffff - (1 + 2 + 3 + 4 + 5 + 0x600 + 0xd00));
+	for (size_t bit = 0; bit < 8 * sizeof(header); bit++) {
+		struct rds_header bad = header;
+
+		((u8 *)&bad)[bit / 8] ^= 1 << bit % 8;
+		CHECK(!rds_header_is_intact(&bad));
+	}
+}
+
+static void the_number_follows_the_tos(void)
+{
+	struct rds_terms terms = { .version = RDS_VERSION_3_1, .tos = 9, .attempt = numbered(5) };
+	u8 bytes[RDS_TERMS_MAX];
+
+	EQUAL(rds_terms_put(bytes, &terms, false), 32);
+	CHECK(!memcmp(bytes + 8, (u8[24]) { 3, 1, 0, 3, 9, 0x85 }, 24));
+	EQUAL(rds_terms_get(&terms, bytes, 31, false), RDS_WHY_BAD_TERMS);
+	EQUAL(rds_terms_put(bytes, &terms, true), 56);
+	CHECK(!memcmp(bytes + 32, (u8[24]) { 3, 1, 0, 3, 9, 0x85 }, 24));
+	EQUAL(rds_terms_get(&terms, bytes, 55, true), RDS_WHY_BAD_TERMS);
+}
+
+int main(void)
+{
+	static const struct test_case cases[] = {
+		CASE(no_link_is_lost_or_closed_twice),
+		CASE(every_request_gets_one_answer),
+		CASE(every_end_has_a_reason_and_every_failure_a_retry),
+		CASE(any_number_may_come_first_and_any_may_wrap),
+		CASE(a_rejection_holds_only_for_its_sender_and_for_a_while),
+		CASE(a_header_has_its_layout_and_its_checksum),
+		CASE(the_number_follows_the_tos),
+	};
+
+	return run_cases(cases, ARRAY_SIZE(cases));
+}
