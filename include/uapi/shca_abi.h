@@ -73,7 +73,7 @@ struct shca_send_entry {
 		struct {
 			__aligned_u64 addr;
 			__u32 key;
-			__u32 reserved;
+			__u32 srqn;	/* For XRC, in sends too */
 			__aligned_u64 compare_add;
 			__aligned_u64 swap;
 		} remote;

@@ -28,7 +28,7 @@
 /* The silence after which either end takes a link for down. */
 #define SHCA_LINK_DEAD_MS	8000
 
-/* The most that a frame holds beside its payload: a port's MTU must leave room for it. */
+/* The most that a frame holds beside a payload: a port's MTU must leave room for it. */
 #define SHCA_FRAME_OVERHEAD	90
 
 enum shca_frame_kind {

@@ -3,7 +3,7 @@
 
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import adapters
 import hosts
@@ -50,20 +50,68 @@ def within() -> Iterator[Row]:
     yield row("ib_send_lat, 2 bytes, one guest", "us", sends, "no slower", lambda ratio: ratio <= 1)
 
 
+def xrc() -> Iterator[Row]:
+    """Our RC stands in stock's column."""
+    option = ""
+
+    def load(stack: str) -> None:
+        nonlocal option
+        option = "-c XRC" if stack == "hawser" else "-c RC"
+
+    def measure() -> list[float]:
+        return [perftest(f"ib_write_bw {option} -s 65536 -n 500", CLIENT, SERVER)[MEGABYTES],
+                perftest(f"ib_send_lat {option} -s 2 -n 2000", CLIENT, SERVER)[TYPICAL_US]]
+
+    with adapters.roce(CLIENT, SERVER):
+        writes, sends = paired(11, load, measure)
+    yield row("ib_write_bw, RC and XRC", "MB/s", writes, "within 10%", lambda ratio: ratio >= 0.9)
+    yield row("ib_send_lat, RC and XRC", "us", sends, "within 10%", lambda ratio: ratio <= 1.1)
+
+
+@contextmanager
+def _stepped(*command: str) -> Iterator[Callable[[], None]]:
+    """A program that has no QPs yet, and how to have it make them."""
+    def step() -> None:
+        assert process.stdin and process.stdout
+        print(file=process.stdin, flush=True)
+        if process.stdout.readline() != "all\n":
+            raise RuntimeError(f"{command[0]} has failed")
+
+    with subprocess.Popen(["timeout", "600", hosts.LIB / command[0], *command[1:]], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        process.stdout.readline()
+        yield step
+
+
+def all_to_all() -> Iterator[Row]:
+    def qps() -> int:
+        summary = CLIENT.run("rdma resource show shca0").split()
+        return int(summary[summary.index("qp") + 1])
+
+    def measure(design: str) -> tuple[int, int]:
+        with _stepped("all_to_all", design, "shca0") as connect:
+            before, free = qps(), free_kib()
+            connect()
+            used = free - free_kib()
+            return qps() - before, used
+
+    with adapters.roce(CLIENT):
+        rounds = [[measure(design) for design in ("rc", "xrc")] for _ in range(5)]
+    rc, ours = (sorted(samples)[len(samples) // 2] for samples in zip(*rounds))
+    yield "QPs among 16 processes, RC and XRC", str(rc[0]), str(ours[0]), "", True
+    yield "Their memory", f"{rc[1]} KiB", f"{ours[1]} KiB", "", True
+
+
 def idle_qps() -> Iterator[Row]:
     def packet_us() -> float:
         return min(1 / perftest("ib_write_bw -s 64 -n 20000", CLIENT, CLIENT)[MESSAGES]
                    for _ in range(2))
 
     def measure() -> list[float]:
-        with subprocess.Popen([hosts.LIB / "qp_hoard", str(QPS)], stdin=subprocess.PIPE,
-                              stdout=subprocess.PIPE, text=True) as hoard:
-            assert hoard.stdin and hoard.stdout
-            hoard.stdout.readline()
+        with _stepped("qp_hoard", str(QPS)) as hoard:
             alone, free = packet_us(), free_kib()
-            print(file=hoard.stdin, flush=True)
-            if hoard.stdout.readline() != "all\n":
-                raise RuntimeError("qp_hoard has failed")
+            hoard()
             return [(free - free_kib()) / QPS, packet_us() / alone]
 
     memory, (theirs, ours, _) = beside_rxe(3, [CLIENT], measure)

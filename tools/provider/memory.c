@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Protection domains, and the regions, windows and address handles in them. */
+/* Protection and XRC domains, and the regions, windows and address handles in them. */
 #include "provider.h"
 
 /* An object stays if the kernel has kept its own. */
@@ -24,6 +24,23 @@ static struct ibv_pd *alloc_pd(struct ibv_context *context)
 static int dealloc_pd(struct ibv_pd *pd)
 {
 	return release(pd, ibv_cmd_dealloc_pd(pd));
+}
+
+static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *init)
+{
+	struct verbs_xrcd *xrcd = calloc(1, sizeof(*xrcd));
+	int error;
+
+	if (!xrcd)
+		return NULL;
+	error = ibv_cmd_open_xrcd(context, xrcd, sizeof(*xrcd), init, VERBS_COMMAND(open_xrcd),
+				  VERBS_RESPONSE(open_xrcd));
+	return error ? fail(xrcd, error) : &xrcd->ibv;
+}
+
+static int close_xrcd(struct ibv_xrcd *xrcd)
+{
+	return release(xrcd, ibv_cmd_close_xrcd((struct verbs_xrcd *)xrcd));
 }
 
 static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *start, size_t length, uint64_t iova,
@@ -92,6 +109,8 @@ void memory_ops(void **ops)
 {
 	ops[VERBS_ALLOC_PD] = alloc_pd;
 	ops[VERBS_DEALLOC_PD] = dealloc_pd;
+	ops[VERBS_OPEN_XRCD] = open_xrcd;
+	ops[VERBS_CLOSE_XRCD] = close_xrcd;
 	ops[VERBS_REG_MR] = reg_mr;
 	ops[VERBS_REREG_MR] = rereg_mr;
 	ops[VERBS_DEREG_MR] = dereg_mr;

@@ -2,6 +2,28 @@
 /* Making, changing and destroying QPs. */
 #include "provider.h"
 
+/* An XRC target has no queues, but ibv_wr_start() cannot fail and needs a head to look at. */
+static struct ibv_qp *target_ready(struct qp *qp)
+{
+	static struct shca_ring_header none;
+
+	qp->sq.header = &none;
+	ring_init(&qp->sq);
+	return &qp->verbs.ibv;
+}
+
+static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	struct qp *qp = calloc(1, sizeof(*qp));
+	int error;
+
+	if (!qp)
+		return NULL;
+	error = ibv_cmd_open_qp(context, &qp->verbs, sizeof(qp->verbs), attr,
+				VERBS_COMMAND(open_qp), VERBS_RESPONSE(create_qp));
+	return error ? fail(qp, error) : target_ready(qp);
+}
+
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
 	QUEUES_RESPONSE(create_qp) response = {};
@@ -12,7 +34,8 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	/* Asking for no flags is asking for nothing. */
 	if (plain.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && !plain.create_flags)
 		plain.comp_mask &= ~IBV_QP_INIT_ATTR_CREATE_FLAGS;
-	if (plain.comp_mask & ~(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
+	if (plain.comp_mask &
+	    ~(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
 		return fail(NULL, EOPNOTSUPP);
 	qp = calloc(1, sizeof(*qp));
 	if (!qp)
@@ -24,14 +47,16 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 					     &response, sizeof(response));
 	if (error)
 		return fail(qp, error);
+	if (plain.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+		qp->verbs.has |= VERBS_QP_EX;
+	if (plain.qp_type == IBV_QPT_XRC_RECV)
+		return target_ready(qp);
 	error = rings_map(context, &qp->mapping, &response.queues, &qp->sq, &qp->rq);
 	if (error) {
 		ibv_cmd_destroy_qp(&qp->verbs.ibv);
 		return fail(qp, error);
 	}
 
-	if (plain.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
-		qp->verbs.has |= VERBS_QP_EX;
 	ring_init(&qp->sq);
 	ring_init(&qp->rq);
 	qp->cap = plain.cap;
@@ -58,10 +83,13 @@ static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init
 	return qp;
 }
 
+/* What an XRC target has received belongs to the owners of the SRQs. */
 static void forget_completions(struct ibv_qp *qp)
 {
+	if (qp->qp_type == IBV_QPT_XRC_RECV)
+		return;
 	cq_forget(qp->send_cq, qp->qp_num);
-	if (qp->recv_cq != qp->send_cq)
+	if (qp->qp_type != IBV_QPT_XRC_SEND && qp->recv_cq != qp->send_cq)
 		cq_forget(qp->recv_cq, qp->qp_num);
 }
 
@@ -93,13 +121,25 @@ static int destroy_qp(struct ibv_qp *ibv)
 	return 0;
 }
 
+/* The kernel would refuse too, but for an opened target only after a lock that it never made. */
+static int attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return qp->qp_type == IBV_QPT_UD ? ibv_cmd_attach_mcast(qp, gid, lid) : EINVAL;
+}
+
+static int detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	return qp->qp_type == IBV_QPT_UD ? ibv_cmd_detach_mcast(qp, gid, lid) : EINVAL;
+}
+
 void qp_ops(void **ops)
 {
 	ops[VERBS_CREATE_QP] = create_qp;
 	ops[VERBS_CREATE_QP_EX] = create_qp_ex;
+	ops[VERBS_OPEN_QP] = open_qp;
 	ops[VERBS_MODIFY_QP] = modify_qp;
 	ops[VERBS_QUERY_QP] = query_qp;
 	ops[VERBS_DESTROY_QP] = destroy_qp;
-	ops[VERBS_ATTACH_MCAST] = ibv_cmd_attach_mcast;
-	ops[VERBS_DETACH_MCAST] = ibv_cmd_detach_mcast;
+	ops[VERBS_ATTACH_MCAST] = attach_mcast;
+	ops[VERBS_DETACH_MCAST] = detach_mcast;
 }

@@ -40,7 +40,7 @@ static int post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv
 	bool flush;
 	int error;
 
-	if (ibv->srq || ibv->state == IBV_QPS_RESET) {
+	if (!qp->rq.slots || ibv->state == IBV_QPS_RESET) {
 		*bad = wr;
 		return EINVAL;
 	}
@@ -58,7 +58,7 @@ static int post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv
 	return post(&srq->ring, srq->max_sge, wr, bad, &flush);
 }
 
-static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
+static struct ibv_srq *create_srq_ex(struct ibv_context *context, struct ibv_srq_init_attr_ex *init)
 {
 	QUEUES_RESPONSE(create_srq) response = {};
 	struct srq *srq = calloc(1, sizeof(*srq));
@@ -66,18 +66,41 @@ static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *i
 
 	if (!srq)
 		return NULL;
-	error = ibv_cmd_create_srq(pd, &srq->verbs.ibv, init, VERBS_COMMAND(create_srq), &response,
-				   sizeof(response));
+	error = ibv_cmd_create_srq_ex(context, &srq->verbs, init, VERBS_COMMAND(create_xsrq),
+				      &response, sizeof(response));
 	if (error)
 		return fail(srq, error);
-	error = rings_map(pd->context, &srq->mapping, &response.queues, &srq->ring, NULL);
+	error = rings_map(context, &srq->mapping, &response.queues, &srq->ring, NULL);
 	if (error) {
 		ibv_cmd_destroy_srq(&srq->verbs.ibv);
 		return fail(srq, error);
 	}
 	ring_init(&srq->ring);
+	/* The library fills these in only for ibv_create_srq(). */
+	srq->verbs.ibv.srq_context = init->srq_context;
+	srq->verbs.ibv.pd = init->pd;
 	srq->max_sge = init->attr.max_sge;
 	return &srq->verbs.ibv;
+}
+
+static struct ibv_srq *create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *init)
+{
+	struct ibv_srq_init_attr_ex ex = { .srq_context = init->srq_context, .attr = init->attr,
+					   .comp_mask = IBV_SRQ_INIT_ATTR_PD, .pd = pd };
+	struct ibv_srq *srq = create_srq_ex(pd->context, &ex);
+
+	init->attr = ex.attr;
+	return srq;
+}
+
+static int get_srq_num(struct ibv_srq *ibv, uint32_t *number)
+{
+	const struct verbs_srq *srq = (struct verbs_srq *)ibv;
+
+	if (srq->type != IBV_SRQT_XRC)
+		return EOPNOTSUPP;
+	*number = srq->number;
+	return 0;
 }
 
 static int modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask)
@@ -107,6 +130,8 @@ void recv_ops(void **ops)
 	ops[VERBS_POST_RECV] = post_recv;
 	ops[VERBS_POST_SRQ_RECV] = post_srq_recv;
 	ops[VERBS_CREATE_SRQ] = create_srq;
+	ops[VERBS_CREATE_SRQ_EX] = create_srq_ex;
+	ops[VERBS_GET_SRQ_NUM] = get_srq_num;
 	ops[VERBS_MODIFY_SRQ] = modify_srq;
 	ops[VERBS_QUERY_SRQ] = query_srq;
 	ops[VERBS_DESTROY_SRQ] = destroy_srq;

@@ -26,7 +26,7 @@ static void batch_start(struct qp *qp)
 	pthread_spin_lock(&qp->sq.lock);
 	qp->head = qp->sq.header->head;
 	qp->error = 0;
-	if (qp->verbs.ibv.state < IBV_QPS_RTS)
+	if (qp->verbs.ibv.state < IBV_QPS_RTS || !qp->sq.slots)
 		refuse(qp, EINVAL);
 }
 
@@ -141,6 +141,8 @@ static void put_request(struct qp *qp, const struct ibv_send_wr *wr)
 			put_address(qp, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 	}
 
+	if (qp->verbs.ibv.qp_type == IBV_QPT_XRC_SEND)
+		entry->remote.srqn = wr->qp_type.xrc.remote_srqn;
 	if (!may_inline || !(wr->send_flags & IBV_SEND_INLINE)) {
 		put_sges(qp, wr->sg_list, wr->num_sge);
 		return;
@@ -280,6 +282,15 @@ static void wr_set_ud_addr(struct ibv_qp_ex *ex, struct ibv_ah *ah, uint32_t qpn
 	put_address((struct qp *)ex, ah, qpn, qkey);
 }
 
+static void wr_set_xrc_srqn(struct ibv_qp_ex *ex, uint32_t number)
+{
+	struct shca_send_entry *entry = ((struct qp *)ex)->entry;
+
+	/* A bind goes to no SRQ, and has its length in that place. */
+	if (entry->opcode != IBV_WR_BIND_MW)
+		entry->remote.srqn = number;
+}
+
 static void wr_set_sge(struct ibv_qp_ex *ex, uint32_t key, uint64_t addr, uint32_t length)
 {
 	put_sges((struct qp *)ex, &(struct ibv_sge) { addr, length, key }, 1);
@@ -304,7 +315,7 @@ static void wr_set_inline_list(struct ibv_qp_ex *ex, size_t count,
 
 int send_builders(struct ibv_qp_ex *ex, enum ibv_qp_type type, uint64_t wanted)
 {
-	uint64_t offered = type == IBV_QPT_RC ? OPS_RC : type == IBV_QPT_UC ? OPS_UC : OPS_UD;
+	uint64_t offered = type == IBV_QPT_UD ? OPS_UD : type == IBV_QPT_UC ? OPS_UC : OPS_RC;
 
 	if (wanted & ~offered)
 		return EOPNOTSUPP;
@@ -323,6 +334,7 @@ int send_builders(struct ibv_qp_ex *ex, enum ibv_qp_type type, uint64_t wanted)
 	ex->wr_atomic_write = wr_atomic_write;
 	ex->wr_bind_mw = wr_bind_mw;
 	ex->wr_set_ud_addr = wr_set_ud_addr;
+	ex->wr_set_xrc_srqn = wr_set_xrc_srqn;
 	ex->wr_set_sge = wr_set_sge;
 	ex->wr_set_sge_list = wr_set_sge_list;
 	ex->wr_set_inline_data = wr_set_inline;

@@ -44,9 +44,16 @@ struct verbs_mr {
 	int library[2];
 };
 
+struct verbs_xrcd {
+	struct ibv_xrcd ibv;
+	uint32_t library[2];
+};
+
 struct verbs_srq {
 	struct ibv_srq ibv;
-	void *library[4];
+	enum ibv_srq_type type;
+	void *library[2];
+	uint32_t number;
 };
 
 struct verbs_qp {
@@ -64,12 +71,14 @@ enum verbs_op {
 	VERBS_ALLOC_PD = 5,
 	VERBS_ATTACH_MCAST = 9,
 	VERBS_BIND_MW = 10,
+	VERBS_CLOSE_XRCD = 11,
 	VERBS_CREATE_AH = 13,
 	VERBS_CREATE_CQ = 15,
 	VERBS_CREATE_CQ_EX = 16,
 	VERBS_CREATE_QP = 19,
 	VERBS_CREATE_QP_EX = 20,
 	VERBS_CREATE_SRQ = 22,
+	VERBS_CREATE_SRQ_EX = 23,
 	VERBS_DEALLOC_MW = 25,
 	VERBS_DEALLOC_PD = 26,
 	VERBS_DEREG_MR = 28,
@@ -79,8 +88,11 @@ enum verbs_op {
 	VERBS_DESTROY_SRQ = 36,
 	VERBS_DETACH_MCAST = 38,
 	VERBS_FREE_CONTEXT = 39,
+	VERBS_GET_SRQ_NUM = 41,
 	VERBS_MODIFY_QP = 47,
 	VERBS_MODIFY_SRQ = 49,
+	VERBS_OPEN_QP = 51,
+	VERBS_OPEN_XRCD = 52,
 	VERBS_POLL_CQ = 53,
 	VERBS_POST_RECV = 54,
 	VERBS_POST_SEND = 55,
@@ -100,6 +112,7 @@ static_assert(sizeof(struct verbs_match) == 24, "verbs_match_ent");
 static_assert(sizeof(struct verbs_device) == 712, "verbs_device");
 static_assert(sizeof(struct verbs_driver) == 72, "verbs_device_ops");
 static_assert(sizeof(struct verbs_mr) == 56, "verbs_mr");
+static_assert(sizeof(struct verbs_xrcd) == 16, "verbs_xrcd");
 static_assert(sizeof(struct verbs_srq) == 160, "verbs_srq");
 static_assert(sizeof(struct verbs_qp) == 368, "verbs_qp");
 static_assert(sizeof(struct ibv_cq_ex) == 288, "verbs_cq");
@@ -133,6 +146,10 @@ int ibv_cmd_query_port(struct ibv_context *context, uint8_t port, struct ibv_por
 int ibv_cmd_alloc_pd(struct ibv_context *context, struct ibv_pd *pd, void *cmd, size_t cmd_size,
 		     void *resp, size_t resp_size);
 int ibv_cmd_dealloc_pd(struct ibv_pd *pd);
+int ibv_cmd_open_xrcd(struct ibv_context *context, struct verbs_xrcd *xrcd, int size,
+		      struct ibv_xrcd_init_attr *init, void *cmd, size_t cmd_size, void *resp,
+		      size_t resp_size);
+int ibv_cmd_close_xrcd(struct verbs_xrcd *xrcd);
 int ibv_cmd_create_ah(struct ibv_pd *pd, struct ibv_ah *ah, struct ibv_ah_attr *attr, void *resp,
 		      size_t resp_size);
 int ibv_cmd_destroy_ah(struct ibv_ah *ah);
@@ -154,8 +171,9 @@ int ibv_cmd_resize_cq(struct ibv_cq *cq, int entries, void *cmd, size_t cmd_size
 		      size_t resp_size);
 int ibv_cmd_destroy_cq(struct ibv_cq *cq);
 
-int ibv_cmd_create_srq(struct ibv_pd *pd, struct ibv_srq *srq, struct ibv_srq_init_attr *init,
-		       void *cmd, size_t cmd_size, void *resp, size_t resp_size);
+int ibv_cmd_create_srq_ex(struct ibv_context *context, struct verbs_srq *srq,
+			  struct ibv_srq_init_attr_ex *init, void *cmd, size_t cmd_size, void *resp,
+			  size_t resp_size);
 int ibv_cmd_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask, void *cmd,
 		       size_t cmd_size);
 int ibv_cmd_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, void *cmd, size_t cmd_size);
@@ -164,6 +182,9 @@ int ibv_cmd_destroy_srq(struct ibv_srq *srq);
 int ibv_cmd_create_qp_ex(struct ibv_context *context, struct verbs_qp *qp,
 			 struct ibv_qp_init_attr_ex *init, void *cmd, size_t cmd_size, void *resp,
 			 size_t resp_size);
+int ibv_cmd_open_qp(struct ibv_context *context, struct verbs_qp *qp, int size,
+		    struct ibv_qp_open_attr *attr, void *cmd, size_t cmd_size, void *resp,
+		    size_t resp_size);
 int ibv_cmd_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask, void *cmd,
 		      size_t cmd_size);
 int ibv_cmd_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,

@@ -37,16 +37,20 @@ unit-tests: kernel-found
 test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
 
-helpers := $(addprefix $(programs)/,cm_storm qp_hoard ucm_stress verbs_cases packet_cases)
+helpers := $(addprefix $(programs)/,cm_storm qp_hoard ucm_stress verbs_cases packet_cases \
+	xrc_job all_to_all)
 $(programs)/cm_storm: tools/bench/cm_storm.c
 $(programs)/qp_hoard: tools/bench/qp_hoard.c
 $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
 shca_cases := tools/testing/selftests/shca
-$(programs)/verbs_cases: $(addprefix $(shca_cases)/,ends.c ends.h data_cases.c key_cases.c queue_cases.c)
-$(programs)/packet_cases: $(addprefix $(shca_cases)/,ends.c ends.h packet_cases.c)
+on_ends = $(addprefix $(shca_cases)/,ends.c ends.h $1)
+$(programs)/verbs_cases: $(call on_ends,runner.c data_cases.c key_cases.c queue_cases.c xrc_cases.c)
+$(programs)/packet_cases: $(call on_ends,runner.c script.c script.h packet_cases.c xrc_packet_cases.c)
+$(programs)/xrc_job: $(call on_ends,xrc_job.c)
+$(programs)/all_to_all: $(call on_ends) tools/bench/all_to_all.c
 $(helpers):
 	@mkdir -p $(@D)
-	$(compile) -Werror -Wno-missing-field-initializers -pthread -lrdmacm -libverbs
+	$(compile) -Werror -Wno-missing-field-initializers -I$(shca_cases) -pthread -lrdmacm -libverbs
 
 # The selftests as kselftest installs them, ready for run_kselftest.sh on any host.
 kselftest: test-modules $(helpers) $(provider) $(switch) $(admin)

@@ -26,7 +26,7 @@
 	C(WRONG_DESTINATION, "wrong_destination", "The LID, GID or VL is not the receiver's.") \
 	C(NO_GROUP, "no_group", "No QP is attached to the multicast group.") \
 	C(UNKNOWN_QP, "unknown_qp", "No QP has the number.") \
-	C(WRONG_TRANSPORT, "wrong_transport", "The QP is of another type than the opcode.") \
+	C(WRONG_TRANSPORT, "wrong_transport", "The QP's type does not take the opcode.") \
 	C(WRONG_STATE, "wrong_state", "The QP's state does not let it receive.") \
 	C(WRONG_SOURCE, "wrong_source", "The sender is not the connected QP's peer.") \
 	C(BAD_PKEY, "bad_pkey", "The P_Key does not match.") \
@@ -40,6 +40,7 @@
 	C(BAD_RECEIVE, "bad_receive", "A receive has a bad key, range or SGE count.") \
 	C(BAD_REQUEST, "bad_request", "Wrong order, length or alignment, or not allowed.") \
 	C(BAD_RKEY, "bad_rkey", "The rkey does not allow the access.") \
+	C(BAD_SRQ, "bad_srq", "The XRC SRQ is not in the QP's domain, or not the message's.") \
 	/* The requester was held up, or gave up. */ \
 	C(STALE_RESPONSE, "stale_response", "A response is for nothing that awaits one.") \
 	C(BAD_RESPONSE, "bad_response", "A response does not fit its request.") \

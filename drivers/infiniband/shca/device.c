@@ -137,6 +137,7 @@ static void shca_dealloc_driver(struct ib_device *device)
 	dev_put(dev->netdev);
 	platform_device_unregister(dev->parent);
 	xa_destroy(&dev->ahs);
+	xa_destroy(&dev->xrc_srqs);
 	rhltable_destroy(&dev->attachments);
 	rhashtable_destroy(&dev->regions);
 	rhashtable_destroy(&dev->qps);
@@ -211,6 +212,8 @@ static void shca_dev_init(struct shca_dev *dev, const char *name)
 	dev->port.neighbour_mtu = IB_MTU_4096;
 	dev->port.pkeys[0] = IB_DEFAULT_PKEY_FULL;
 	xa_init_flags(&dev->ahs, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_BH);
+	xa_init_flags(&dev->xrc_srqs, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
+	dev->next_srqn = get_random_u32_below(SHCA_24_BITS);
 	shca_loopback_init(dev);
 
 	ib->node_type = RDMA_NODE_IB_CA;
@@ -249,8 +252,10 @@ int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_
 	for (i = 0; i < ARRAY_SIZE(shca_common_ops); i++)
 		ib_set_device_ops(&dev->ib, shca_common_ops[i]);
 	ib_set_device_ops(&dev->ib, link->verbs);
-	if (with_srq)
+	if (with_srq) {
 		ib_set_device_ops(&dev->ib, &shca_srq_ops);
+		ib_set_device_ops(&dev->ib, &shca_xrc_ops);
+	}
 	dev->ib.dev.parent = &dev->parent->dev;
 	link->changed(dev);
 

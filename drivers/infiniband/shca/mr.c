@@ -294,7 +294,8 @@ bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
 static bool shca_may_invalidate(const struct shca_qp *qp, const struct shca_region *region, u32 key,
 				bool remote)
 {
-	if (region->pd != qp->pd || (region->key != key && (remote || region->valid)))
+	if (region->pd != qp->pd || !shca_region_suits(region, qp) ||
+	    (region->key != key && (remote || region->valid)))
 		return false;
 	return !region->mr || !remote || region->qpn == qp->entry.number;
 }

@@ -40,7 +40,7 @@ static bool shca_mw_set(struct shca_qp *qp, struct shca_region *window, struct s
 {
 	bool zero_based = entry->bind.access & IB_ZERO_BASED;
 
-	if (window->pd != qp->pd)
+	if (window->pd != qp->pd || !shca_region_suits(window, qp))
 		return false;
 	if (window->type == SHCA_REGION_WINDOW1 ? zero_based : window->valid || !mr)
 		return false;

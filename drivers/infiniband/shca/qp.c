@@ -2,7 +2,7 @@
 /* Making and destroying QPs. */
 #include "shca.h"
 
-static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type)
+static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type, bool for_process)
 {
 	switch (type) {
 	case IB_QPT_RC:
@@ -14,24 +14,30 @@ static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type)
 		return SHCA_UD;
 	case IB_QPT_SMI:
 		return dev->is_ib ? SHCA_UD : -EOPNOTSUPP;
+	case IB_QPT_XRC_INI:
+		/* The kernel's work requests have no place for an SRQ's number. */
+		return dev->ib.ops.alloc_xrcd && for_process ? SHCA_XRC : -EOPNOTSUPP;
+	case IB_QPT_XRC_TGT:
+		return SHCA_XRC;
 	default:
 		return -EOPNOTSUPP;
 	}
 }
 
-static int shca_qp_check(const struct ib_qp_init_attr *init)
+static int shca_qp_check(const struct ib_qp_init_attr *init, bool receives)
 {
 	const struct ib_qp_cap *cap = &init->cap;
 
-	if (init->create_flags || init->rwq_ind_tbl ||
-	    (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
-		return -EOPNOTSUPP;
-	if (!init->send_cq || !init->recv_cq || cap->max_send_wr > SHCA_MAX_WR ||
-	    cap->max_send_sge > SHCA_MAX_SGE || cap->max_inline_data > SHCA_MAX_INLINE)
+	if (!init->send_cq || cap->max_send_wr > SHCA_MAX_WR || cap->max_send_sge > SHCA_MAX_SGE ||
+	    cap->max_inline_data > SHCA_MAX_INLINE)
 		return -EINVAL;
-	if (!init->srq && (cap->max_recv_wr > SHCA_MAX_WR || cap->max_recv_sge > SHCA_MAX_SGE))
+	if (!receives)
+		return 0;
+	if (!init->recv_cq)
 		return -EINVAL;
-	return 0;
+	if (init->srq)
+		return init->srq->srq_type == IB_SRQT_BASIC ? 0 : -EOPNOTSUPP;
+	return cap->max_recv_wr > SHCA_MAX_WR || cap->max_recv_sge > SHCA_MAX_SGE ? -EINVAL : 0;
 }
 
 void shca_qp_get_cap(const struct shca_qp *qp, struct ib_qp_cap *cap)
@@ -48,6 +54,9 @@ void shca_qp_reset(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
 
+	/* A target's receive is another process's, which must get it back. */
+	if (qp->xrcd)
+		shca_srq_flush(qp);
 	WRITE_ONCE(qp->state, IB_QPS_RESET);
 	kfree(qp->resp.replies);
 	memset(&qp->resp, 0, sizeof(qp->resp));
@@ -56,41 +65,90 @@ void shca_qp_reset(struct shca_qp *qp)
 	WRITE_ONCE(qp->events, 0);
 	qp->draining = false;
 	qp->pause = 0;
+	if (qp->xrcd)
+		return;
 
 	scoped_guard(spinlock_irqsave, &sq->post_lock)
 		shca_ring_reset(&sq->ring);
 	memset_startat(sq, 0, deaf);
-	if (qp->srq)
+	if (!shca_qp_has_rq(qp))
 		return;
 	scoped_guard(spinlock_irqsave, &qp->rq.lock)
 		shca_ring_reset(&qp->rq.ring);
 	qp->rq.tail = 0;
 }
 
-static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, const struct ib_qp_init_attr *init,
-				     u8 transport, bool for_process)
+/* @recv_sges is the most that any of its receives may have. */
+static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, u8 transport, u32 recv_sges)
 {
-	struct shca_srq *srq = init->srq ? to_shca_srq(init->srq) : NULL;
-	u32 recv_sges = srq ? srq->rq.max_sge : init->cap.max_recv_sge;
-	struct shca_qp *qp;
+	struct shca_qp *qp = kzalloc(struct_size(qp, recv.sge, recv_sges), GFP_KERNEL_ACCOUNT);
 
-	qp = kzalloc(struct_size(qp, recv.sge, recv_sges), GFP_KERNEL_ACCOUNT);
 	if (!qp)
 		return NULL;
 	qp->dev = to_shca_dev(ib->device);
 	qp->ib = ib;
-	qp->pd = ib->pd;
-	qp->send_cq = to_shca_cq(init->send_cq);
-	qp->recv_cq = to_shca_cq(init->recv_cq);
-	qp->srq = srq;
 	qp->transport = transport;
-	qp->sq.signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	INIT_LIST_HEAD(&qp->attachments);
 	shca_engine_init(qp);
-	shca_sq_plan(&qp->sq, &init->cap, transport == SHCA_UD && !for_process);
-	if (!srq)
-		shca_rq_plan(&qp->rq, init->cap.max_recv_wr, recv_sges);
 	return qp;
+}
+
+/* The core calls this as if the kernel were the consumer, whoever it is for. */
+static struct shca_qp *shca_target_create(struct ib_qp *ib, const struct ib_qp_init_attr *init)
+{
+	struct shca_qp *qp = shca_qp_alloc(ib, SHCA_XRC, SHCA_MAX_SGE);
+
+	if (!qp)
+		return ERR_PTR(-ENOMEM);
+	qp->xrcd = init->xrcd;
+	return qp;
+}
+
+static struct shca_qp *shca_sender_create(struct ib_qp *ib, const struct ib_qp_init_attr *init,
+					  u8 transport, struct ib_udata *udata)
+{
+	bool receives = transport != SHCA_XRC;
+	struct shca_srq *srq = receives && init->srq ? to_shca_srq(init->srq) : NULL;
+	u32 recv_sges = srq ? srq->rq.max_sge : receives ? init->cap.max_recv_sge : 0;
+	int err = shca_qp_check(init, receives);
+	struct shca_qp *qp;
+
+	if (err)
+		return ERR_PTR(err);
+	qp = shca_qp_alloc(ib, transport, recv_sges);
+	if (!qp)
+		return ERR_PTR(-ENOMEM);
+	qp->pd = ib->pd;
+	qp->send_cq = to_shca_cq(init->send_cq);
+	qp->recv_cq = receives ? to_shca_cq(init->recv_cq) : NULL;
+	qp->srq = srq;
+	qp->sq.signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	shca_sq_plan(&qp->sq, &init->cap, transport == SHCA_UD && !udata);
+	if (receives && !srq)
+		shca_rq_plan(&qp->rq, init->cap.max_recv_wr, recv_sges);
+
+	err = -ENOMEM;
+	qp->sq.wqes = kvmalloc_array(qp->sq.ring.slots, shca_wqe_size(&qp->sq),
+				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!qp->sq.wqes)
+		goto free;
+	qp->queues = shca_queues_create(&qp->sq.ring, shca_qp_has_rq(qp) ? &qp->rq.ring : NULL,
+					udata);
+	err = PTR_ERR_OR_ZERO(qp->queues);
+	if (!err)
+		return qp;
+free:
+	kvfree(qp->sq.wqes);
+	kfree(qp);
+	return ERR_PTR(err);
+}
+
+static void shca_qp_free(struct shca_qp *qp)
+{
+	if (qp->queues)
+		shca_queues_destroy(qp->queues);
+	kvfree(qp->sq.wqes);
+	kfree_rcu(qp, rcu);
 }
 
 static int shca_qp_publish(struct shca_qp *qp, enum ib_qp_type type)
@@ -103,40 +161,30 @@ static int shca_qp_publish(struct shca_qp *qp, enum ib_qp_type type)
 static int shca_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct shca_dev *dev = to_shca_dev(ib->device);
-	int transport = shca_qp_transport(dev, init->qp_type), err;
+	int transport = shca_qp_transport(dev, init->qp_type, udata), err;
 	struct shca_qp *qp;
 
-	if (transport < 0)
-		return transport;
-	err = shca_qp_check(init) ?: shca_take(dev, SHCA_RES_QP);
+	if (transport < 0 || init->create_flags || init->rwq_ind_tbl)
+		return -EOPNOTSUPP;
+	err = shca_take(dev, SHCA_RES_QP);
 	if (err)
 		return err;
-	err = -ENOMEM;
-	qp = shca_qp_alloc(ib, init, transport, udata);
-	if (!qp)
-		goto give;
-	qp->sq.wqes = kvmalloc_array(qp->sq.ring.slots, shca_wqe_size(&qp->sq),
-				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!qp->sq.wqes)
-		goto free;
-	qp->queues = shca_queues_create(&qp->sq.ring, qp->srq ? NULL : &qp->rq.ring, udata);
-	err = PTR_ERR_OR_ZERO(qp->queues);
+	qp = init->qp_type == IB_QPT_XRC_TGT ? shca_target_create(ib, init) :
+					       shca_sender_create(ib, init, transport, udata);
+	err = PTR_ERR_OR_ZERO(qp);
 	if (err)
-		goto free;
+		goto give;
 	err = shca_qp_publish(qp, init->qp_type);
 	if (err)
-		goto destroy_queues;
+		goto free;
 
 	to_shca_qp(ib) = qp;
 	ib->qp_num = qp->entry.number;
 	shca_qp_get_cap(qp, &init->cap);
 	return 0;
 
-destroy_queues:
-	shca_queues_destroy(qp->queues);
 free:
-	kvfree(qp->sq.wqes);
-	kfree(qp);
+	shca_qp_free(qp);
 give:
 	shca_give(dev, SHCA_RES_QP);
 	return err;
@@ -151,12 +199,12 @@ static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	shca_table_remove(&qp->dev->qps, &qp->entry);
 	shca_mcast_detach_all(qp);
 	shca_engine_stop(qp);
-	shca_cq_forget(qp->send_cq, ib);
-	shca_cq_forget(qp->recv_cq, ib);
-	shca_queues_destroy(qp->queues);
-	kvfree(qp->sq.wqes);
+	if (qp->send_cq)
+		shca_cq_forget(qp->send_cq, ib);
+	if (qp->recv_cq)
+		shca_cq_forget(qp->recv_cq, ib);
 	shca_give(qp->dev, SHCA_RES_QP);
-	kfree_rcu(qp, rcu);
+	shca_qp_free(qp);
 	return 0;
 }
 

@@ -9,6 +9,7 @@ static const int shca_limits[SHCA_NR_RESOURCES] = {
 	[SHCA_RES_AH] = SZ_1M,
 	[SHCA_RES_CQ] = SZ_256K,
 	[SHCA_RES_SRQ] = SZ_64K,
+	[SHCA_RES_XRCD] = SZ_64K,
 	[SHCA_RES_QP] = SZ_256K,
 	[SHCA_RES_MR] = SZ_1M,
 	[SHCA_RES_MW] = SZ_256K,
@@ -63,6 +64,7 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 		.local_ca_ack_delay = 15,
 	};
 	if (device->ops.create_srq) {
+		attr->device_cap_flags |= IB_DEVICE_XRC;
 		attr->max_srq = shca_limits[SHCA_RES_SRQ];
 		attr->max_srq_wr = SHCA_MAX_WR;
 		attr->max_srq_sge = SHCA_MAX_SGE;

@@ -51,6 +51,7 @@ void shca_reply_take(struct shca_qp *qp, const struct shca_hdr *request)
 		.psns = 1,
 		.next_psn = resp->psn,
 		.msn = resp->msn + 1,
+		.srqn = request->srqn,
 		.atomic = request->op & SHCA_OP_ATOMIC,
 		.due = true,
 		.first = true,
@@ -80,7 +81,8 @@ static bool shca_reply_covers(const struct shca_qp *qp, const struct shca_reply 
 {
 	u32 index = psn - reply->psn;
 
-	if (index >= reply->psns || reply->atomic != !!(request->op & SHCA_OP_ATOMIC))
+	if (index >= reply->psns || reply->atomic != !!(request->op & SHCA_OP_ATOMIC) ||
+	    reply->srqn != request->srqn)
 		return false;
 	return reply->atomic ||
 	       shca_psns(request->dma_length, qp->attr.mtu_shift) <= reply->psns - index;
@@ -124,6 +126,21 @@ static void shca_reply_abandon(struct shca_qp *qp, struct shca_reply *reply)
 	shca_resp_refuse(qp, SHCA_AETH_ACCESS, SHCA_BAD_RKEY);
 }
 
+/* The keys of an XRC SRQ that has gone count as gone. */
+static int shca_reply_transmit(struct shca_tx *tx, struct shca_reply *reply,
+			       struct shca_packet *packet)
+{
+	struct shca_qp *qp = tx->qp;
+	int err;
+
+	if (packet->hdr.length && !shca_qp_enter_srq(qp, reply->srqn))
+		return -EFAULT;
+	packet->payload = shca_remote_mem(qp, &reply->rest, IB_ACCESS_REMOTE_READ);
+	err = shca_tx_send(tx, packet);
+	shca_qp_leave_srq(qp);
+	return err;
+}
+
 static void shca_reply_send(struct shca_tx *tx, struct shca_reply *reply)
 {
 	struct shca_qp *qp = tx->qp;
@@ -141,10 +158,9 @@ static void shca_reply_send(struct shca_tx *tx, struct shca_reply *reply)
 		hdr->length = min(reply->rest.length, shca_tx_max(tx));
 		hdr->op = SHCA_OP_READ_REPLY | (reply->first ? SHCA_OP_FIRST : 0) |
 			  (hdr->length == reply->rest.length ? SHCA_OP_LAST : 0);
-		packet.payload = shca_remote_mem(qp, &reply->rest, IB_ACCESS_REMOTE_READ);
 	}
 
-	err = shca_tx_send(tx, &packet);
+	err = shca_reply_transmit(tx, reply, &packet);
 	if (err == -EFAULT)
 		shca_reply_abandon(qp, reply);
 	if (err)

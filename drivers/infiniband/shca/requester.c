@@ -35,7 +35,7 @@ void shca_req_retire(struct shca_qp *qp)
 void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason)
 {
 	shca_qp_fault(qp, reason);
-	if (qp->transport == SHCA_RC) {
+	if (shca_qp_is_reliable(qp)) {
 		shca_qp_fail(qp);
 	} else {
 		WRITE_ONCE(qp->state, IB_QPS_SQE);
@@ -128,7 +128,7 @@ static u32 shca_req_push(struct shca_tx *tx, struct shca_wqe *wqe, struct shca_p
 		return 1;
 
 	psns = shca_psns(hdr->length, qp->attr.mtu_shift);
-	hdr->ack_req = qp->transport == SHCA_RC &&
+	hdr->ack_req = shca_qp_is_reliable(qp) &&
 		       (hdr->op & SHCA_OP_LAST ||
 			req->next % SHCA_ACK_EVERY + psns >= SHCA_ACK_EVERY ||
 			req->next + psns - req->unacked >= req->window);
@@ -171,7 +171,7 @@ static void shca_req_sent(struct shca_qp *qp, const struct shca_wqe *wqe, u32 ps
 		req->fetches++;
 	if (req->next == wqe->psn + wqe->psns)
 		qp->sq.next++;
-	if (qp->transport != SHCA_RC) {
+	if (!shca_qp_is_reliable(qp)) {
 		req->unacked = req->next;
 		shca_req_retire(qp);
 	}
@@ -196,6 +196,8 @@ static bool shca_req_transmit(struct shca_tx *tx, struct shca_wqe *wqe)
 		wqe->status = IB_WC_LOC_QP_OP_ERR;
 		return true;
 	}
+	if (qp->transport == SHCA_XRC)
+		packet.hdr.srqn = wqe->entry.remote.srqn & SHCA_24_BITS;
 	psns = wqe->op & SHCA_OP_FETCH ? shca_req_fetch(qp, wqe, &packet.hdr) :
 					 shca_req_push(tx, wqe, &packet);
 	err = shca_tx_send(tx, &packet);

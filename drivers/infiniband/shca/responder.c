@@ -7,11 +7,13 @@ void shca_resp_refuse(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
 {
 	shca_qp_fault(qp, reason);
 	qp->resp.op = 0;
-	if (qp->transport != SHCA_RC)
+	if (!shca_qp_is_reliable(qp))
 		return;
 	qp->resp.answer = syndrome;
+	if (reason == SHCA_BAD_SRQ)
+		shca_qp_raise(qp, IB_EVENT_QP_ACCESS_ERR);
 	/* Where a receive is in use, its completion tells. */
-	if (!qp->resp.has_recv)
+	else if (!qp->resp.has_recv)
 		shca_qp_raise(qp, syndrome == SHCA_AETH_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
 								 IB_EVENT_QP_REQ_ERR);
 }
@@ -20,7 +22,7 @@ void shca_resp_refuse(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
 static void shca_resp_defer(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
 {
 	shca_qp_fault(qp, reason);
-	if (qp->transport != SHCA_RC) {
+	if (!shca_qp_is_reliable(qp)) {
 		qp->resp.op = 0;
 		return;
 	}
@@ -42,7 +44,7 @@ static void shca_resp_bad_recv(struct shca_qp *qp, enum ib_wc_status status)
 		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_SHORT_RECEIVE);
 	else
 		shca_resp_refuse(qp, SHCA_AETH_OPERATION, SHCA_BAD_RECEIVE);
-	if (qp->transport != SHCA_RC)
+	if (!shca_qp_is_reliable(qp))
 		shca_qp_fail(qp);
 	shca_recv_fail(qp, status);
 }
@@ -116,7 +118,7 @@ static void shca_resp_push(struct shca_qp *qp, struct shca_packet *packet)
 	resp->offset = offset + hdr->length;
 	resp->op = hdr->op & SHCA_OP_LAST ? 0 : hdr->op & SHCA_OP_PUSH;
 	resp->nak_sent = false;
-	if (qp->transport == SHCA_RC && (hdr->ack_req || resp->answer))
+	if (shca_qp_is_reliable(qp) && (hdr->ack_req || resp->answer))
 		resp->answer = SHCA_AETH_ACK;
 	if (resp->op)
 		return;
@@ -141,6 +143,19 @@ static bool shca_resp_fits(const struct shca_qp *qp, const struct shca_hdr *hdr)
 	if (!(hdr->op & SHCA_OP_LAST))
 		return hdr->length && IS_ALIGNED(hdr->length, 1U << qp->attr.mtu_shift);
 	return hdr->length || hdr->op & SHCA_OP_FIRST;
+}
+
+/* A message keeps to one SRQ, lest one's receive be used with another's PD and CQ. */
+static bool shca_resp_enter_srq(struct shca_qp *qp, u32 srqn)
+{
+	struct shca_responder *resp = &qp->resp;
+
+	if (!resp->op && resp->srqn != srqn) {
+		/* A sender on this adapter may have failed with a receive already taken. */
+		shca_srq_flush(qp);
+		resp->srqn = srqn;
+	}
+	return resp->srqn == srqn && shca_qp_enter_srq(qp, srqn);
 }
 
 static bool shca_rc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
@@ -196,10 +211,13 @@ void shca_resp_receive(struct shca_qp *qp, struct shca_packet *packet)
 	resp->heard = true;
 	resp->unanswered++;
 
-	if (!shca_resp_fits(qp, hdr))
+	if (!shca_resp_enter_srq(qp, hdr->srqn))
+		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_BAD_SRQ);
+	else if (!shca_resp_fits(qp, hdr))
 		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_BAD_REQUEST);
 	else if (hdr->op & SHCA_OP_FETCH)
 		shca_reply_take(qp, hdr);
 	else
 		shca_resp_push(qp, packet);
+	shca_qp_leave_srq(qp);
 }

@@ -94,14 +94,23 @@ void shca_recv_fail(struct shca_qp *qp, enum ib_wc_status status)
 	shca_complete(qp, qp->recv_cq, &wc, false);
 }
 
+/* A receive of an XRC SRQ that has gone is nobody's. */
+void shca_srq_flush(struct shca_qp *qp)
+{
+	if (qp->resp.has_recv && shca_qp_enter_srq(qp, qp->resp.srqn))
+		shca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
+	shca_qp_leave_srq(qp);
+	qp->resp.has_recv = false;
+	if (qp->tell_last_wqe)
+		shca_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	qp->tell_last_wqe = false;
+}
+
 void shca_rq_flush(struct shca_qp *qp, int *budget)
 {
-	if (qp->srq) {
-		if (qp->resp.has_recv)
-			shca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
-		if (qp->tell_last_wqe)
-			shca_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
-		qp->tell_last_wqe = false;
+	if (!shca_qp_has_rq(qp)) {
+		if (qp->srq || qp->xrcd)
+			shca_srq_flush(qp);
 		return;
 	}
 	/* Pairs with the barrier in shca_ring_publish(), and with the provider's. */
@@ -152,7 +161,7 @@ static int shca_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
 	bool doorbell;
 	int err;
 
-	if (qp->queues->shared || qp->srq || READ_ONCE(qp->state) == IB_QPS_RESET) {
+	if (!shca_qp_has_rq(qp) || qp->queues->shared || READ_ONCE(qp->state) == IB_QPS_RESET) {
 		*bad = wr;
 		return -EINVAL;
 	}
@@ -196,7 +205,7 @@ static int shca_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init, str
 	struct ib_srq_attr *attr = &init->attr;
 	int err;
 
-	if (init->srq_type != IB_SRQT_BASIC)
+	if (init->srq_type != IB_SRQT_BASIC && (init->srq_type != IB_SRQT_XRC || !udata))
 		return -EOPNOTSUPP;
 	if (!attr->max_wr || attr->max_wr > SHCA_MAX_WR || attr->max_sge > SHCA_MAX_SGE)
 		return -EINVAL;
@@ -205,13 +214,21 @@ static int shca_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init, str
 		return err;
 	shca_rq_plan(&srq->rq, attr->max_wr, attr->max_sge);
 	srq->queues = shca_queues_create(&srq->rq.ring, NULL, udata);
-	if (IS_ERR(srq->queues)) {
-		shca_give(dev, SHCA_RES_SRQ);
-		return PTR_ERR(srq->queues);
-	}
+	err = PTR_ERR_OR_ZERO(srq->queues);
+	if (err)
+		goto give;
 	INIT_WORK(&srq->limit_work, shca_srq_tell_limit);
+	err = init->srq_type == IB_SRQT_XRC ? shca_xrc_list(srq) : 0;
+	if (err)
+		goto destroy_queues;
 	attr->max_wr = srq->rq.ring.slots;
 	return 0;
+
+destroy_queues:
+	shca_queues_destroy(srq->queues);
+give:
+	shca_give(dev, SHCA_RES_SRQ);
+	return err;
 }
 
 static int shca_modify_srq(struct ib_srq *ib, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
@@ -249,6 +266,8 @@ static int shca_destroy_srq(struct ib_srq *ib, struct ib_udata *udata)
 {
 	struct shca_srq *srq = to_shca_srq(ib);
 
+	if (ib->srq_type == IB_SRQT_XRC)
+		shca_xrc_unlist(srq);
 	cancel_work_sync(&srq->limit_work);
 	shca_queues_destroy(srq->queues);
 	shca_give(to_shca_dev(ib->device), SHCA_RES_SRQ);

@@ -82,6 +82,8 @@ static enum shca_counter shca_qp_admit(const struct shca_qp *qp, const struct sh
 		return SHCA_WRONG_STATE;
 	if (packet->hdr.transport != qp->transport)
 		return SHCA_WRONG_TRANSPORT;
+	if (qp->transport == SHCA_XRC && !qp->xrcd == !(packet->hdr.op & SHCA_OP_RESPONSE))
+		return SHCA_WRONG_TRANSPORT;
 	if (qp->transport == SHCA_UD)
 		return SHCA_OK;
 	if (!shca_is_from_peer(qp, &packet->path))

@@ -8,7 +8,7 @@
  *	qp->lock, two of them only by rising address
  *	  region->gate
  *	    region->lock, several only for reading
- *	  sq->post_lock, rq->lock, cq->lock, port->lock, the lock of dev->ahs
+ *	  sq->post_lock, rq->lock, cq->lock, port->lock, those of dev's xarrays
  *	  the network stack's
  *
  * A consumer's handler is called with none of them held, and never from a verb.
@@ -54,6 +54,7 @@ enum shca_resource {
 	SHCA_RES_AH,
 	SHCA_RES_CQ,
 	SHCA_RES_SRQ,
+	SHCA_RES_XRCD,
 	SHCA_RES_QP,
 	SHCA_RES_MR,
 	SHCA_RES_MW,
@@ -142,6 +143,8 @@ struct shca_dev {
 	struct rhashtable qps;
 	struct rhashtable regions;
 	struct xarray ahs;
+	struct xarray xrc_srqs;
+	u32 next_srqn;
 	struct rhltable attachments;
 	struct mutex attach_mutex;	/* Guards changes to attachments */
 
@@ -210,6 +213,8 @@ struct shca_srq {
 	struct shca_rq rq;
 	u32 limit;
 	struct work_struct limit_work;
+	refcount_t users;	/* Of an XRC SRQ: its number, and each QP that has entered it */
+	struct completion unused;
 };
 
 enum shca_region_type {
@@ -311,6 +316,7 @@ struct shca_reply {
 	u32 psns;
 	u32 next_psn;
 	u32 msn;
+	u32 srqn;
 	union {
 		struct shca_sge rest;	/* What a read has yet to send */
 		u64 found;
@@ -325,6 +331,7 @@ struct shca_responder {
 	u32 psn;		/* The one expected */
 	u32 msn;
 	u32 offset;		/* In the message under way */
+	u32 srqn;		/* Its XRC SRQ, and that of a receive at hand */
 	u16 op;			/* Its operation, or 0 */
 	u8 answer;		/* The syndrome that is due, or 0 */
 	u16 unanswered;		/* Packets since the last ACK */
@@ -357,6 +364,9 @@ struct shca_qp_attr {
 /*
  * The core frees its QP as soon as it is destroyed; ours lasts an RCU grace period
  * longer, in the RESET state, in which nothing follows its pointers.
+ *
+ * An XRC initiator has no receive queue. A target has no queue at all, and has pd, recv_cq
+ * and srq only between shca_qp_enter_srq() and shca_qp_leave_srq().
  */
 struct shca_qp {
 	struct shca_entry entry;
@@ -366,6 +376,7 @@ struct shca_qp {
 	struct shca_cq *send_cq;
 	struct shca_cq *recv_cq;
 	struct shca_srq *srq;
+	const struct ib_xrcd *xrcd;	/* Only an XRC target has one */
 	struct shca_queues *queues;
 	u8 transport;
 	struct list_head attachments;	/* Under the device's attach_mutex */
@@ -543,6 +554,7 @@ enum ib_wc_status shca_recv_check(struct shca_qp *qp, u32 length);
 struct shca_mem shca_recv_mem(struct shca_qp *qp, u32 offset);
 void shca_recv_complete(struct shca_qp *qp, struct ib_wc *wc, const struct shca_hdr *last);
 void shca_recv_fail(struct shca_qp *qp, enum ib_wc_status status);
+void shca_srq_flush(struct shca_qp *qp);
 void shca_rq_flush(struct shca_qp *qp, int *budget);
 extern const struct ib_device_ops shca_rq_ops, shca_srq_ops;
 
@@ -597,6 +609,12 @@ static inline void shca_region_yield(struct shca_region *region)
 	spin_unlock(&region->gate);
 }
 
+/* A type 2 window belongs to one QP, and XRC has none that both binds and responds. */
+static inline bool shca_region_suits(const struct shca_region *region, const struct shca_qp *qp)
+{
+	return region->type != SHCA_REGION_WINDOW2 || qp->transport != SHCA_XRC;
+}
+
 #define SHCA_ACCESS_REMOTE \
 	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
@@ -610,6 +628,16 @@ void shca_qp_get_cap(const struct shca_qp *qp, struct ib_qp_cap *cap);
 void shca_qp_reset(struct shca_qp *qp);
 extern const struct ib_device_ops shca_qp_ops, shca_qp_attr_ops;
 
+static inline bool shca_qp_is_reliable(const struct shca_qp *qp)
+{
+	return qp->transport == SHCA_RC || qp->transport == SHCA_XRC;
+}
+
+static inline bool shca_qp_has_rq(const struct shca_qp *qp)
+{
+	return qp->rq.ring.slots;
+}
+
 static inline bool shca_qp_may_receive(const struct shca_qp *qp)
 {
 	return qp->state >= IB_QPS_RTR && qp->state != IB_QPS_ERR;
@@ -618,6 +646,25 @@ static inline bool shca_qp_may_receive(const struct shca_qp *qp)
 static inline bool shca_qp_may_send(const struct shca_qp *qp)
 {
 	return qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD;
+}
+
+/* xrc.c */
+int shca_xrc_list(struct shca_srq *srq);
+void shca_xrc_unlist(struct shca_srq *srq);
+bool shca_target_enter(struct shca_qp *qp, u32 number);
+void shca_target_leave(struct shca_qp *qp);
+extern const struct ib_device_ops shca_xrc_ops;
+
+/* Any QP but an XRC target is always where it receives. Leaving needs no entering. */
+static inline bool shca_qp_enter_srq(struct shca_qp *qp, u32 number)
+{
+	return !qp->xrcd || shca_target_enter(qp, number);
+}
+
+static inline void shca_qp_leave_srq(struct shca_qp *qp)
+{
+	if (qp->xrcd)
+		shca_target_leave(qp);
 }
 
 /* engine.c */

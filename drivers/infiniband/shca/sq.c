@@ -124,7 +124,7 @@ struct shca_wqe *shca_sq_peek(struct shca_qp *qp)
 
 	if (sq->started != sq->fetched)
 		return wqe;
-	if (!shca_sq_listen(qp))
+	if (qp->xrcd || !shca_sq_listen(qp))
 		return NULL;
 	*wqe = (struct shca_wqe) {};
 	unsafe_memcpy(&wqe->entry, shca_ring_slot(&sq->ring, sq->fetched), sq->ring.stride,
@@ -279,7 +279,7 @@ static int shca_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,
 	int err;
 
 	/* A process only rings the doorbell here: its requests would pass for the kernel's. */
-	if (qp->queues->shared) {
+	if (qp->xrcd || qp->queues->shared) {
 		if (wr) {
 			*bad = wr;
 			return -EINVAL;

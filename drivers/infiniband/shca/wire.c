@@ -40,6 +40,7 @@ static const struct {
 	u16 may, must;
 } shca_transports[SHCA_NR_TRANSPORTS] = {
 	[SHCA_RC] = { U16_MAX },
+	[SHCA_XRC] = { U16_MAX },
 	[SHCA_UC] = { SHCA_OP_PUSH | SHCA_OP_ONLY | SHCA_OP_IMM },
 	[SHCA_UD] = { SHCA_OP_SEND | SHCA_OP_ONLY | SHCA_OP_IMM, SHCA_OP_ONLY },
 };
@@ -59,6 +60,11 @@ static u8 shca_opcode(const struct shca_hdr *hdr)
 	return hdr->transport << SHCA_OPERATION_BITS | code;
 }
 
+static bool shca_has_xrceth(const struct shca_hdr *hdr)
+{
+	return hdr->transport == SHCA_XRC && !(hdr->op & SHCA_OP_RESPONSE);
+}
+
 static bool shca_has_reth(u16 op)
 {
 	return op & (SHCA_OP_READ | SHCA_OP_WRITE | SHCA_OP_ATOMIC_WRITE) && op & SHCA_OP_FIRST;
@@ -74,6 +80,7 @@ u32 shca_wire_size(const struct shca_hdr *hdr)
 {
 	return SHCA_BTH_SIZE +
 	       (hdr->transport == SHCA_UD ? 8 : 0) +
+	       (shca_has_xrceth(hdr) ? 4 : 0) +
 	       (shca_has_reth(hdr->op) ? 16 : 0) +
 	       (hdr->op & SHCA_OP_ATOMIC ? 28 : 0) +
 	       (shca_has_aeth(hdr->op) ? 4 : 0) +
@@ -130,6 +137,8 @@ void shca_wire_put(const struct shca_hdr *hdr, u8 *at)
 		shca_put32(&at, hdr->qkey);
 		shca_put32(&at, hdr->src_qpn);
 	}
+	if (shca_has_xrceth(hdr))
+		shca_put32(&at, hdr->srqn);
 	if (shca_has_reth(hdr->op) || hdr->op & SHCA_OP_ATOMIC) {
 		shca_put64(&at, hdr->addr);
 		shca_put32(&at, hdr->rkey);
@@ -154,6 +163,8 @@ static void shca_wire_get_extensions(struct shca_hdr *hdr, const u8 *at)
 		hdr->qkey = shca_get32(&at);
 		hdr->src_qpn = shca_get32(&at) & SHCA_24_BITS;
 	}
+	if (shca_has_xrceth(hdr))
+		hdr->srqn = shca_get32(&at) & SHCA_24_BITS;
 	if (shca_has_reth(hdr->op) || hdr->op & SHCA_OP_ATOMIC) {
 		hdr->addr = shca_get64(&at);
 		hdr->rkey = shca_get32(&at);

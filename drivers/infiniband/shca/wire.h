@@ -13,6 +13,7 @@ enum shca_transport {
 	SHCA_RC = 0,
 	SHCA_UC = 1,
 	SHCA_UD = 3,
+	SHCA_XRC = 5,
 	SHCA_NR_TRANSPORTS = 8
 };
 
@@ -60,8 +61,8 @@ enum shca_syndrome {
 #define SHCA_BTH_SIZE		12
 #define SHCA_GRH_SIZE		40
 #define SHCA_ICRC_SIZE		4
-/* The transport headers of an atomic, which has the longest. */
-#define SHCA_MAX_HEADERS	40
+/* The transport headers of an XRC atomic, which has the longest. */
+#define SHCA_MAX_HEADERS	44
 #define SHCA_MAX_LINK_HEADERS	(sizeof(struct shca_lrh) + SHCA_GRH_SIZE)
 
 /* The transport headers. A field means nothing unless the opcode has its header. */
@@ -77,6 +78,7 @@ struct shca_hdr {
 	u32 length;		/* Of the payload, without padding */
 	u32 qkey;
 	u32 src_qpn;
+	u32 srqn;		/* 0 if there is no XRCETH */
 	u32 msn;
 	u32 rkey;
 	u32 dma_length;

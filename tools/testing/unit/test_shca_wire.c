@@ -16,6 +16,9 @@ static void each_opcode_has_its_headers(void)
 
 		if (opcode == 0x64 || opcode == 0x65)
 			size = 8 + sizes[code];
+		/* Of XRC's, all but the responses have an XRCETH. */
+		if (opcode / 32 == 5 && sizes[code] >= 0)
+			size = sizes[code] + (code < 0x0d || code > 0x12 ? 4 : 0);
 		if (size < 0) {
 			EQUAL(shca_wire_get(&hdr, bytes, sizeof(bytes)), SHCA_BAD_OPCODE);
 			continue;

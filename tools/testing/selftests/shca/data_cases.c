@@ -38,13 +38,23 @@ static void moves(enum ibv_wr_opcode opcode, uint32_t length)
 	CHECK(a.bytes[7] != b.bytes[7] && a.bytes[8 + length] != b.bytes[8 + length]);
 }
 
-CASE(rc_moves_every_size)
+static void moves_every_size(enum ibv_qp_type type)
 {
-	pair(IBV_QPT_RC);
+	pair(type);
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		for (int opcode = IBV_WR_RDMA_WRITE; opcode <= IBV_WR_RDMA_READ; opcode++)
 			moves(opcode, sizes[i]);
 	}
+}
+
+CASE(rc_moves_every_size)
+{
+	moves_every_size(IBV_QPT_RC);
+}
+
+CASE(xrc_moves_every_size)
+{
+	moves_every_size(IBV_QPT_XRC_SEND);
 }
 
 CASE(uc_moves_every_size)
@@ -181,9 +191,9 @@ static uint64_t atomic(enum ibv_wr_opcode opcode, uint64_t compare_add, uint64_t
 	return *(uint64_t *)(a.bytes + 16);
 }
 
-CASE(atomics_return_what_they_found)
+static void atomics_work(enum ibv_qp_type type)
 {
-	pair(IBV_QPT_RC);
+	pair(type);
 	*(uint64_t *)(b.bytes + 16) = 0xffffffff;
 	EQUAL(atomic(IBV_WR_ATOMIC_FETCH_AND_ADD, 2, 0), 0xffffffff);
 	EQUAL(atomic(IBV_WR_ATOMIC_CMP_AND_SWP, 1, 7), 0x100000001);
@@ -192,6 +202,12 @@ CASE(atomics_return_what_they_found)
 	post(&a, request(IBV_WR_ATOMIC_FETCH_AND_ADD, 20, 8));
 	COMPLETES(&a, REM_INV_REQ_ERR);
 	EQUAL(next_event(&b), IBV_EVENT_QP_REQ_ERR);
+}
+
+CASE(atomics_return_what_they_found)
+{
+	atomics_work(IBV_QPT_RC);
+	atomics_work(IBV_QPT_XRC_SEND);
 }
 
 CASE(a_fence_waits_for_a_read)
@@ -213,14 +229,14 @@ CASE(a_fence_waits_for_a_read)
 }
 
 /* A full queue of all operations, over and over. Every one is carried out once, in order. */
-CASE(a_mixed_stream_arrives_whole)
+static void mixed_stream(enum ibv_qp_type type)
 {
 	const uint32_t slot = BUFFER / DEPTH;
 	uint64_t *sum = (uint64_t *)b.bytes, added = 0;
 	uint32_t lengths[DEPTH];
 
 	terms.timeout = 14;
-	pair(IBV_QPT_RC);
+	pair(type);
 	*sum = 0;
 	for (int round = 0; round < 10; round++) {
 		randomize(lengths, sizeof(lengths));
@@ -255,6 +271,16 @@ CASE(a_mixed_stream_arrives_whole)
 		}
 	}
 	EQUAL(*sum, added);
+}
+
+CASE(a_mixed_stream_arrives_whole)
+{
+	mixed_stream(IBV_QPT_RC);
+}
+
+CASE(a_mixed_xrc_stream_arrives_whole)
+{
+	mixed_stream(IBV_QPT_XRC_SEND);
 }
 
 CASE(many_rounds_of_connect_register_write)

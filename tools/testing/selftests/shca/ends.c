@@ -1,24 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Usage: PROGRAM DEVICE DEVICE. See ends.h. */
+/* What the programs in C do with an adapter. */
+#include <fcntl.h>
 #include <poll.h>
 
 #include "ends.h"
 
 struct end a, b;
 struct ibv_qp_attr terms;
-
-static struct {
-	const char *name;
-	void (*run)(void);
-} cases[64];
-static size_t nr_cases;
-
-void add_case(const char *name, void (*run)(void))
-{
-	CHECK(nr_cases < ARRAY_SIZE(cases));
-	cases[nr_cases].name = name;
-	cases[nr_cases++].run = run;
-}
+const struct ibv_qp_attr usual_terms = {
+	.qp_access_flags = REMOTE, .port_num = 1, .qkey = QKEY,
+	.path_mtu = IBV_MTU_1024, .rq_psn = FIRST_PSN, .sq_psn = FIRST_PSN,
+	.max_rd_atomic = 4, .max_dest_rd_atomic = 4, .min_rnr_timer = 14,
+	.timeout = 16, .retry_cnt = 7, .rnr_retry = 7, .en_sqd_async_notify = 1,
+};
 
 void check_equal(long long actual, long long expected, const char *text, const char *file, int line)
 {
@@ -57,12 +51,16 @@ static void end_find_address(struct end *end)
 	};
 }
 
-static void end_open(struct end *end, struct ibv_device **devices, const char *name, uint8_t *bytes)
+void end_open(struct end *end, const char *name, uint8_t *bytes)
 {
+	struct ibv_device **all = ibv_get_device_list(NULL), **devices = all;
+
+	CHECK(all);
 	*end = (struct end) { .device = name, .bytes = bytes };
 	while (*devices && strcmp(ibv_get_device_name(*devices), name))
 		devices++;
 	CHECK(*devices && (end->context = ibv_open_device(*devices)));
+	ibv_free_device_list(all);
 	CHECK(end->pd = ibv_alloc_pd(end->context));
 	CHECK(end->channel = ibv_create_comp_channel(end->context));
 	CHECK(end->cq = ibv_create_cq(end->context, 4 * DEPTH, NULL, end->channel, 0));
@@ -72,7 +70,7 @@ static void end_open(struct end *end, struct ibv_device **devices, const char *n
 }
 
 /* The kernel frees a device's objects when its last mapping goes, which a case may keep. */
-static void end_close(struct end *end)
+void end_close(struct end *end)
 {
 	if (end->qp)
 		OK(ibv_destroy_qp(end->qp));
@@ -81,9 +79,50 @@ static void end_close(struct end *end)
 	OK(ibv_close_device(end->context));
 }
 
+struct ibv_xrcd *xrcd_open(struct end *end, const char *path)
+{
+	struct ibv_xrcd_init_attr init = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS,
+		.fd = path ? open(path, O_RDONLY | O_CREAT, 0600) : -1,
+		.oflags = O_CREAT,
+	};
+
+	CHECK(end->xrcd = ibv_open_xrcd(end->context, &init));
+	close(init.fd);
+	return end->xrcd;
+}
+
+uint32_t xrc_srq_create(struct end *end)
+{
+	struct ibv_srq_init_attr_ex init = {
+		.srq_context = end,
+		.attr = { DEPTH, 3 },
+		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+			     IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+		.srq_type = IBV_SRQT_XRC,
+		.pd = end->pd,
+		.xrcd = end->xrcd ?: xrcd_open(end, NULL),
+		.cq = end->cq,
+	};
+
+	CHECK(end->srq = ibv_create_srq_ex(end->context, &init));
+	CHECK(end->srq->srq_context == end && end->srq->pd == end->pd);
+	OK(ibv_get_srq_num(end->srq, &end->srqn));
+	return end->srqn;
+}
+
+struct ibv_qp *target_open(struct end *end, uint32_t qpn)
+{
+	return ibv_open_qp(end->context, &(struct ibv_qp_open_attr) {
+		.comp_mask = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE,
+		.qp_num = qpn, .xrcd = end->xrcd, .qp_type = IBV_QPT_XRC_RECV });
+}
+
 void qp_create(struct end *end, enum ibv_qp_type type)
 {
-	struct ibv_qp_init_attr init = {
+	struct ibv_qp_init_attr_ex init = {
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = end->pd,
 		.send_cq = end->cq,
 		.recv_cq = end->cq,
 		.srq = end->srq,
@@ -91,9 +130,15 @@ void qp_create(struct end *end, enum ibv_qp_type type)
 		.qp_type = type,
 	};
 
+	if (type == IBV_QPT_XRC_RECV) {
+		if (!end->srq)
+			xrc_srq_create(end);
+		init = (struct ibv_qp_init_attr_ex) { .comp_mask = IBV_QP_INIT_ATTR_XRCD,
+						      .xrcd = end->xrcd, .qp_type = type };
+	}
 	if (end->qp)
 		OK(ibv_destroy_qp(end->qp));
-	CHECK(end->qp = ibv_create_qp(end->pd, &init));
+	CHECK(end->qp = ibv_create_qp_ex(end->context, &init));
 }
 
 static void modify(struct end *end, struct ibv_qp_attr attr, enum ibv_qp_state state, int mask)
@@ -102,10 +147,13 @@ static void modify(struct end *end, struct ibv_qp_attr attr, enum ibv_qp_state s
 	OK(ibv_modify_qp(end->qp, &attr, mask | IBV_QP_STATE));
 }
 
-static int by_type(struct end *end, int ud, int connected, int reliable)
+static int by_type(struct end *end, int ud, int connected, int requester, int responder)
 {
-	return end->qp->qp_type == IBV_QPT_UD ? ud :
-	       connected | (end->qp->qp_type == IBV_QPT_RC ? reliable : 0);
+	enum ibv_qp_type type = end->qp->qp_type;
+
+	return type == IBV_QPT_UD ? ud :
+	       connected | (type == IBV_QPT_RC || type == IBV_QPT_XRC_SEND ? requester : 0) |
+	       (type == IBV_QPT_RC || type == IBV_QPT_XRC_RECV ? responder : 0);
 }
 
 void qp_to_rtr(struct end *end, struct ibv_ah_attr to, uint32_t qpn)
@@ -115,10 +163,10 @@ void qp_to_rtr(struct end *end, struct ibv_ah_attr to, uint32_t qpn)
 	attr.ah_attr = to;
 	attr.ah_attr.grh.sgid_index = end->gid_index;
 	attr.dest_qp_num = qpn;
-	modify(end, attr, IBV_QPS_INIT,
-	       IBV_QP_PKEY_INDEX | IBV_QP_PORT | by_type(end, IBV_QP_QKEY, IBV_QP_ACCESS_FLAGS, 0));
+	modify(end, attr, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+	       by_type(end, IBV_QP_QKEY, IBV_QP_ACCESS_FLAGS, 0, 0));
 	modify(end, attr, IBV_QPS_RTR,
-	       by_type(end, 0, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+	       by_type(end, 0, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN, 0,
 		       IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
 }
 
@@ -126,7 +174,7 @@ void qp_to_rts(struct end *end)
 {
 	modify(end, terms, IBV_QPS_RTS, IBV_QP_SQ_PSN |
 	       by_type(end, 0, 0, IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-				  IBV_QP_MAX_QP_RD_ATOMIC));
+				  IBV_QP_MAX_QP_RD_ATOMIC, IBV_QP_TIMEOUT));
 }
 
 void qp_move(struct end *end, enum ibv_qp_state state)
@@ -146,7 +194,7 @@ enum ibv_qp_state qp_state(struct end *end)
 void pair(enum ibv_qp_type type)
 {
 	qp_create(&a, type);
-	qp_create(&b, type);
+	qp_create(&b, type == IBV_QPT_XRC_SEND ? IBV_QPT_XRC_RECV : type);
 	qp_to_rtr(&a, b.address, b.qp->qp_num);
 	qp_to_rtr(&b, a.address, a.qp->qp_num);
 	qp_to_rts(&a);
@@ -192,6 +240,7 @@ struct ibv_send_wr *request(enum ibv_wr_opcode opcode, uint32_t offset, uint32_t
 	split(&a, pieces, offset, length);
 	wr = (struct ibv_send_wr) { .wr_id = offset, .sg_list = pieces, .num_sge = 3,
 				    .opcode = opcode, .send_flags = IBV_SEND_SIGNALED };
+	wr.qp_type.xrc.remote_srqn = b.srqn;
 	if (opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
 		wr.wr.atomic.remote_addr = (uintptr_t)b.bytes + offset;
 		wr.wr.atomic.rkey = b.mr->rkey;
@@ -257,34 +306,4 @@ long counter(struct end *end, const char *name)
 bool counter_reaches(struct end *end, const char *name, long value)
 {
 	return EVENTUALLY(counter(end, name) >= value) && counter(end, name) == value;
-}
-
-int main(int argc, char **argv)
-{
-	static uint8_t memory[2][BUFFER + 4096] __attribute__((__aligned__(4096)));
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	char name[128];
-	size_t i;
-
-	setlinebuf(stdout);
-	for (i = 0; i < nr_cases; i++)
-		printf("%s%c", cases[i].name, "\n "[i + 1 < nr_cases]);
-	while (argc == 3 && scanf("%127s", name) == 1) {
-		for (i = 0; i < nr_cases && strcmp(cases[i].name, name); i++)
-			;
-		CHECK(i < nr_cases && devices);
-		terms = (struct ibv_qp_attr) {
-			.qp_access_flags = REMOTE, .port_num = 1, .qkey = QKEY,
-			.path_mtu = IBV_MTU_1024, .rq_psn = FIRST_PSN, .sq_psn = FIRST_PSN,
-			.max_rd_atomic = 4, .max_dest_rd_atomic = 4, .min_rnr_timer = 14,
-			.timeout = 16, .retry_cnt = 7, .rnr_retry = 7, .en_sqd_async_notify = 1,
-		};
-		end_open(&a, devices, argv[1], memory[0] + 1000);
-		end_open(&b, devices, argv[2], memory[1] + 3000);
-		cases[i].run();
-		end_close(&a);
-		end_close(&b);
-		puts("ok");
-	}
-	return 0;
 }

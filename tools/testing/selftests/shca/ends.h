@@ -21,6 +21,7 @@
 #define GRH		40
 #define MTU		1024
 #define QKEY		0x1234
+#define XRCD_FILE	"/run/hawser-xrcd"
 /* Soon to wrap. */
 #define FIRST_PSN	0xfffff0
 #define REMOTE	(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
@@ -45,6 +46,8 @@ struct end {
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
 	struct ibv_srq *srq;	/* For the next QP, if a case has set it */
+	struct ibv_xrcd *xrcd;
+	uint32_t srqn;
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
 	uint8_t *bytes;		/* At an odd place in its page, and random at first */
@@ -55,14 +58,24 @@ struct end {
 /* Each case finds both open, with no QP. */
 extern struct end a, b;
 
-/* What the next QP is connected with. Each case starts from the same. */
+/* What the next QP is connected with. Each case starts from the usual ones. */
 extern struct ibv_qp_attr terms;
+extern const struct ibv_qp_attr usual_terms;
+
+void end_open(struct end *end, const char *name, uint8_t *bytes);
+void end_close(struct end *end);
+
+/* With no @path the domain is private, as is that of an SRQ or a target whose end has none. */
+struct ibv_xrcd *xrcd_open(struct end *end, const char *path);
+uint32_t xrc_srq_create(struct end *end);
+struct ibv_qp *target_open(struct end *end, uint32_t qpn);
 
 void qp_create(struct end *end, enum ibv_qp_type type);
 void qp_to_rtr(struct end *end, struct ibv_ah_attr to, uint32_t qpn);
 void qp_to_rts(struct end *end);
 void qp_move(struct end *end, enum ibv_qp_state state);
 enum ibv_qp_state qp_state(struct end *end);
+/* For IBV_QPT_XRC_SEND, b is the target. */
 void pair(enum ibv_qp_type type);
 struct ibv_ah *ah_create(struct end *end, struct ibv_ah_attr to);
 

@@ -64,7 +64,15 @@ def keeps_up(module):
            if result == "passed" and name.split(".")[1] == module}, {}, "what only rxe passes")
 
 
+def xrc_passes():
+    if not OURS:
+        run_all()
+    equal([result for name, result in OURS.items() if "xrc" in name and "odp" not in name],
+          ["passed"] * 6)
+
+
 if len(sys.argv) > 1:
     child(sys.argv[1], sys.argv[2:])
 else:
-    tap.run((module, partial(keeps_up, module)) for module in MODULES)
+    tap.run([*((module, partial(keeps_up, module)) for module in MODULES),
+             ("every XRC test that needs no on-demand paging", xrc_passes)])

@@ -46,24 +46,25 @@ def far_end():
             yield
 
 
-def lossy():
+def lossy(case):
     before = adapters.counters(HOST, "shca0") + adapters.counters(HOST, "shca1")
     qdisc = "for n in 0 1; do tc -n hawser$n qdisc {} dev v root {}; done"
     with arranged(HOST, qdisc.format("add", f"netem {adapters.LOSSY}"), qdisc.format("del", "")):
-        BETWEEN.run("a_mixed_stream_arrives_whole")
+        BETWEEN.run(case)
     moved = adapters.counters(HOST, "shca0") + adapters.counters(HOST, "shca1") - before
     tap.equal([name for name in ("sequence_nak", "missing_response", "duplicate_request")
                if not moved[name]], [], "what never happened")
 
 
 def moving_data(cases):
-    return [case for case in cases if case[0].startswith(("rc ", "a datagram", "a group"))]
+    return [case for case in cases if case[0].startswith(("rc ", "xrc ", "a datagram", "a group"))]
 
 
 tap.run([
     *tap.scenery.around(partial(namespaces, "10.9.0."), [
         *WITHIN.cases(" [one adapter]"), *BETWEEN.cases(" [RoCE]"),
-        ("a mixed stream survives loss, copies and reordering", lossy)]),
+        *((f"a mixed {kind} survives loss, copies and reordering",
+           partial(lossy, f"a_mixed_{kind}_arrives_whole")) for kind in ("stream", "xrc_stream"))]),
     *tap.scenery.around(partial(namespaces, "2001:db8::"), moving_data(BETWEEN.cases(" [IPv6]"))),
     *tap.scenery.around(subnet, [*moving_data(WITHIN.cases(" [one InfiniBand adapter]")),
                                  *BETWEEN.cases(" [InfiniBand]")]),

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * XRC domains, and the way from an SRQ's number to the SRQ. A target QP has no SRQ, PD or
+ * CQ of its own. It enters an SRQ for the length of one packet, and is then an RC responder
+ * that has the SRQ's. No QP holds an SRQ for longer, since its process may go at any time.
+ */
+#include "shca.h"
+
+struct shca_xrcd {
+	struct ib_xrcd ib;
+};
+
+/* Numbers go round, so that a message under way cannot take a new SRQ for the one that went. */
+int shca_xrc_list(struct shca_srq *srq)
+{
+	struct shca_dev *dev = to_shca_dev(srq->ib.device);
+	int err;
+
+	refcount_set(&srq->users, 1);
+	init_completion(&srq->unused);
+	err = xa_alloc_cyclic_bh(&dev->xrc_srqs, &srq->ib.ext.xrc.srq_num, srq,
+				 XA_LIMIT(1, SHCA_24_BITS), &dev->next_srqn, GFP_KERNEL);
+	return min(err, 0);
+}
+
+static void shca_xrc_put(struct shca_srq *srq)
+{
+	if (refcount_dec_and_test(&srq->users))
+		complete(&srq->unused);
+}
+
+void shca_xrc_unlist(struct shca_srq *srq)
+{
+	xa_erase_bh(&to_shca_dev(srq->ib.device)->xrc_srqs, srq->ib.ext.xrc.srq_num);
+	shca_xrc_put(srq);
+	wait_for_completion(&srq->unused);
+}
+
+/* Fails unless the number is that of an SRQ in the QP's domain. The QP is locked. */
+bool shca_target_enter(struct shca_qp *qp, u32 number)
+{
+	struct xarray *srqs = &qp->dev->xrc_srqs;
+	struct shca_srq *srq;
+
+	xa_lock(srqs);
+	srq = xa_load(srqs, number);
+	if (srq && srq->ib.ext.xrc.xrcd == qp->xrcd) {
+		refcount_inc(&srq->users);
+		qp->srq = srq;
+		qp->pd = srq->ib.pd;
+		qp->recv_cq = to_shca_cq(srq->ib.ext.cq);
+	}
+	xa_unlock(srqs);
+	return qp->srq;
+}
+
+void shca_target_leave(struct shca_qp *qp)
+{
+	if (qp->srq)
+		shca_xrc_put(qp->srq);
+	qp->srq = NULL;
+	qp->pd = NULL;
+	qp->recv_cq = NULL;
+}
+
+static int shca_alloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
+{
+	return shca_take(to_shca_dev(ib->device), SHCA_RES_XRCD);
+}
+
+static int shca_dealloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
+{
+	shca_give(to_shca_dev(ib->device), SHCA_RES_XRCD);
+	return 0;
+}
+
+const struct ib_device_ops shca_xrc_ops = {
+	.alloc_xrcd = shca_alloc_xrcd,
+	.dealloc_xrcd = shca_dealloc_xrcd,
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, shca_xrcd, ib),
+};
