@@ -2,6 +2,8 @@
 #
 #   make [KDIR=headers]                  build the modules and the programs
 #   make [KDIR=] [DESTDIR=dir] install   and install them
+#   make [KDIR=] [DESTDIR=dir] uninstall
+#   make deb                             build Debian's packages
 #   make demo | test | test-debug | bench | shell | lint | docs | clean
 #
 # Documentation/building.md and testing.md have the details.
@@ -11,14 +13,17 @@ BUILD ?= build
 
 MAKEFLAGS += --no-print-directory
 
+version := $(shell cut -sd'"' -f2 include/common/version.h)
+
 # Each kernel gets a tree of links to the sources, and builds in that.
 kdir := $(realpath $(KDIR))
 release := $(if $(kdir),$(shell cut -sd'"' -f2 $(kdir)/include/generated/utsrelease.h))
 out := $(abspath $(BUILD))/$(release)-$(firstword $(shell echo '$(kdir)' | cksum))
-kbuild = $(MAKE) -C $(kdir) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+jobs = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+kbuild = $(MAKE) -C $(kdir) $(jobs)
 
-sources := Kbuild tools/build/stock-layout.sh $(shell find drivers include net tools/testing/modules \
-			  -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c')
+sources := Kbuild tools/build/stock-layout.sh $(shell find drivers include net \
+	$(wildcard tools/testing/modules) -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c')
 links := $(addprefix $(out)/,$(sources))
 
 programs := $(abspath $(BUILD))/tools
@@ -31,8 +36,8 @@ CFLAGS ?= -O2 -g
 compile = $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -Wall -Wextra -Wno-unused-parameter -Iinclude \
 	  -o $@ $(filter %.c,$^)
 
-.PHONY: all modules install install-programs clean kernel-found
-all: modules $(provider) $(switch) $(admin)
+.PHONY: all modules programs install install-programs uninstall deb clean kernel-found
+all: modules programs
 
 modules: kernel-found $(links)
 	+$(kbuild) M=$(out) modules
@@ -46,20 +51,46 @@ $(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
 	@mkdir -p $(@D)
 	$(compile)
 
-$(admin): $(wildcard tools/admin/*.[ch])
+$(admin): $(wildcard tools/admin/*.[ch] include/common/*.h) $(filter %/reasons.h %/states.h,$(sources))
 	@mkdir -p $(@D)
-	$(compile)
+	$(compile) -D_GNU_SOURCE -Wno-missing-field-initializers -Idrivers/infiniband -Inet -ljson-c
 
-install-programs: $(provider) $(switch) $(admin)
-	install -D -m 644 -t '$(DESTDIR)$(verbs_dir)' $(provider)
-	install -D -m 644 -t '$(DESTDIR)/etc/libibverbs.d' tools/provider/shca.driver
-	install -D -m 755 -t '$(DESTDIR)/usr/sbin' $(switch)
-	install -D -m 755 -t '$(DESTDIR)/usr/bin' $(admin)
+programs: $(provider) $(switch) $(admin)
 
-install: modules install-programs
-	install -D -m 644 -t '$(DESTDIR)/lib/modules/$(release)/updates' \
-		$$(sed 's/\.k\?o$$/.ko/' $(out)/modules.order)
-	$(if $(DESTDIR),,depmod $(release))
+# SOURCE:DESTINATION
+executables := $(admin):/usr/bin/hawser $(switch):/usr/sbin/shca-switch
+data := $(provider):$(verbs_dir)/$(notdir $(provider)) \
+	tools/provider/shca.driver:/etc/libibverbs.d/shca.driver \
+	tools/admin/hawser.1:/usr/share/man/man1/hawser.1 \
+	tools/admin/hawser.bash:/usr/share/bash-completion/completions/hawser \
+	tools/switch/shca-switch.8:/usr/share/man/man8/shca-switch.8 \
+	tools/switch/shca-switch@.service:/lib/systemd/system/shca-switch@.service
+updates := /lib/modules/$(release)/updates
+module_files := $(addsuffix .ko,ib_cm rdma_cm ib_ipoib rdma_shca rds rds_rdma rds_tcp)
+
+copy = for pair in $2; do install -D -m $1 $${pair%:*} '$(DESTDIR)'$${pair\#*:} || exit; done
+initramfs := /boot/initrd.img-$(release)
+announce = $(if $(DESTDIR),,depmod $(release) \
+	$(if $(wildcard $(initramfs)),&& update-initramfs -u -k $(release)))
+
+install-programs: programs
+	$(call copy,755,$(executables))
+	$(call copy,644,$(data))
+
+install: modules
+	@test -n '$(DESTDIR)' -o -s $(out)/drivers/infiniband/cma/target_layout.h || \
+		{ echo "error: rdma_cm's layout is unchecked, so nothing is installed" >&2; false; }
+	$(MAKE) install-programs
+	install -D -m 644 -t '$(DESTDIR)$(updates)' $$(sed 's/\.k\?o$$/.ko/' $(out)/modules.order)
+	$(announce)
+
+uninstall: kernel-found
+	rm -f $(foreach pair,$(executables) $(data),'$(DESTDIR)$(lastword $(subst :, ,$(pair)))') \
+		$(addprefix '$(DESTDIR)$(updates)'/,$(module_files))
+	$(announce)
+
+deb:
+	tools/debian/build.sh $(abspath $(BUILD))/deb $(version)
 
 clean:
 	rm -rf $(BUILD)
@@ -71,4 +102,5 @@ $(links): $(out)/%: % | kernel-found
 	@mkdir -p $(@D)
 	@ln -sf $(abspath $<) $@
 
-include tools/testing/rules.mk
+# The packages leave the tests out.
+-include tools/testing/rules.mk

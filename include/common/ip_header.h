@@ -12,8 +12,8 @@
 
 /* An IPv4 address takes the last word. */
 struct ip_header {
-	u8 version;
-	u8 ip_version;		/* in the high nibble */
+	__u8 version;
+	__u8 ip_version;		/* in the high nibble */
 	__be16 src_port;
 	__be32 src[4];
 	__be32 dst[4];
@@ -28,7 +28,7 @@ static inline int ip_header_kind(const struct ip_header *header)
 }
 
 /* Such a service ID is a port space and, in its low 16 bits, a port. */
-static inline bool ip_header_expected(u64 service_id)
+static inline bool ip_header_expected(__u64 service_id)
 {
 	return service_id >> 24 == 1 || service_id >> 16 == 2;
 }

@@ -5,6 +5,8 @@
  */
 #include <linux/module.h>
 
+#include <common/version.h>
+
 #include "rds.h"
 
 struct workqueue_struct *rds_workers;
@@ -76,3 +78,4 @@ module_exit(rds_exit);
 MODULE_DESCRIPTION("Reliable Datagram Sockets (Hawser)");
 MODULE_VERSION("4.0");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_OF_HAWSER();

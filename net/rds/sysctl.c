@@ -44,6 +44,7 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_AMOUNT(max_unacked_packets, proc_douintvec, NULL, NULL),
 	RDS_AMOUNT(max_unacked_bytes, proc_douintvec, NULL, NULL),
 	RDS_AMOUNT(ping_enable, proc_dointvec, NULL, NULL),
+	COMPAT_SYSCTL_END
 };
 
 static struct ctl_table_header *rds_sysctl_header;

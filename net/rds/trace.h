@@ -23,7 +23,7 @@ TRACE_EVENT(rds_drop,
 		memcpy(__entry->local, &key->local, sizeof(key->local));
 		memcpy(__entry->peer, &key->peer, sizeof(key->peer));
 		__entry->tos = key->tos;
-		__assign_str(reason);
+		compat_assign_str(reason, reason);
 	),
 	TP_printk("local=%pI6c peer=%pI6c tos=%u reason=%s", __entry->local, __entry->peer,
 		  __entry->tos, __get_str(reason))
@@ -40,9 +40,9 @@ TRACE_EVENT(rds_transition,
 	),
 	TP_fast_assign(
 		__entry->id = conn->id;
-		__assign_str(from);
-		__assign_str(event);
-		__assign_str(to);
+		compat_assign_str(from, rds_state_name(conn->state));
+		compat_assign_str(event, rds_event_name(event));
+		compat_assign_str(to, rds_state_name(next));
 	),
 	TP_printk("id=%u from=%s event=%s to=%s", __entry->id, __get_str(from), __get_str(event),
 		  __get_str(to))

@@ -11,6 +11,8 @@
 #include <linux/workqueue.h>
 #include <net/ipv6.h>
 
+#include <compat/compat.h>
+
 #include "attempt.h"
 #include "counters.h"
 #include "wire.h"

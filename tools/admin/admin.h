@@ -6,6 +6,8 @@
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>
+#include <glob.h>
+#include <json-c/json.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,15 +20,15 @@
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 
 struct command {
-	const char *group;
-	const char *name;
+	const char *name;	/* Of one word or two */
 	const char *arguments;
 	const char *help;
 	int (*run)(int argc, char **argv);
+	bool has_json;
 };
 
-extern const struct command rds_info_command, rds_reset_command, rds_ping_command,
-	rds_stress_command;
+extern const struct command status_command, conns_command, peers_command, why_command,
+	stats_command, rds_info_command, rds_reset_command, rds_ping_command, rds_stress_command;
 
 /* main.c */
 int next_option(int argc, char **argv, const char *letters);
@@ -37,6 +39,64 @@ uint64_t whole_number(const char *text, uint64_t least, uint64_t most);
 double now(void);
 void catch_stops(void);
 bool is_stopped(void);
+
+/* table.c */
+enum { JSON = 1, PRETTY = 2 };
+extern int json_style;
+
+#define COLUMNS(...)	((const char *const[]) { __VA_ARGS__, NULL })
+#define for_each_record(record, table) \
+	for (json_object **next_ = (json_object **)json_object_get_array(table)->array, \
+	     **end_ = next_ + json_object_array_length(table), *record; \
+	     next_ < end_ && (record = *next_); next_++)
+
+json_object *made(json_object *object);
+json_object *table_add(json_object *table);
+json_object *table_read(FILE *file);
+void put_text(json_object *record, const char *key, const char *text);
+void put_number(json_object *record, const char *key, uint64_t number);
+const char *text_of(json_object *record, const char *key);
+bool print_json(json_object *object);
+void print_plainly(const char *text);
+void print_columns(json_object *table, const char *const *keys);
+void print_pairs(json_object *table);
+
+/* kernel.c */
+#define ADAPTERS	"/sys/class/infiniband"
+
+const char *read_line(const char *format, ...) __attribute__((__format__(printf, 1, 2)));
+void find_paths(const char *pattern, glob_t *paths);
+bool is_loaded(const char *module);
+bool is_ours(const char *module);
+json_object *cm_table(const char *name);
+
+/* filter.c */
+#define FILTER_HELP \
+	"Filters, which must all hold:\n" \
+	"  dev NAME      state STATE   port NUMBER\n" \
+	"  src ADDRESS   dst ADDRESS   the initiator's and the listener's; each may be a prefix\n" \
+	"  peer ADDRESS  the other end's; on InfiniBand, lid:N\n"
+
+bool filter_passes(json_object *record, char **words);
+bool filter_has(char **words, const char *word);
+
+/* advice.c */
+struct advice {
+	const char *module;
+	const char *reason;
+	const char *meaning;
+	const char *cause;
+	const char *check;
+};
+
+const struct advice *advice_for(const char *module, const char *reason);
+
+/* metrics.c */
+json_object *gather_metrics(void);
+
+/* rds_info.c */
+json_object *rds_connections(void);
+json_object *rds_counters(void);
 
 /* rds_socket.c */
 union address {

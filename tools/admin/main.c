@@ -4,8 +4,10 @@
 #include <time.h>
 
 #include "admin.h"
+#include "common/version.h"
 
 static const struct command *const commands[] = {
+	&status_command, &conns_command, &peers_command, &why_command, &stats_command,
 	&rds_info_command, &rds_reset_command, &rds_ping_command, &rds_stress_command,
 };
 
@@ -16,9 +18,11 @@ static void print_usage(FILE *to)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!chosen || chosen == commands[i])
-			fprintf(to, "%s hawser %s %s %s\n", chosen || !i ? "usage:" : "      ",
-				commands[i]->group, commands[i]->name, commands[i]->arguments);
-	fputs(chosen ? chosen->help : "Each takes --help.\n", to);
+			fprintf(to, "%s hawser %s%s %s\n", chosen || !i ? "usage:" : "      ",
+				commands[i]->has_json ? "[-j [-p]] " : "", commands[i]->name,
+				commands[i]->arguments);
+	fputs(chosen ? chosen->help : "-j gives JSON, and -p indents it. Each command takes --help;"
+				      " hawser(1) has the rest.\n", to);
 }
 
 _Noreturn void bad_usage(void)
@@ -27,16 +31,30 @@ _Noreturn void bad_usage(void)
 	exit(EXIT_USAGE);
 }
 
+/* Takes the options that are common, before the command or after it. */
 int next_option(int argc, char **argv, const char *letters)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
-	int letter = getopt_long(argc, argv, letters, options, NULL);
+	static const struct option options[] = {
+		{ "help", .val = 'h' }, { "json", .val = JSON }, { "pretty", .val = PRETTY },
+		{ "version", .val = 'V' }, {}
+	};
+	bool has_json = !chosen || chosen->has_json;
+	char all[64];
+	int letter;
 
-	if (letter == '?')
-		bad_usage();
-	if (letter != 'h')
+	snprintf(all, sizeof(all), "%s%s", letters, has_json ? "jp" : "");
+	/* iproute2 spells them -json and -pretty too. */
+	while (letter = (chosen ? getopt_long : getopt_long_only)(argc, argv, all, options, NULL),
+	       has_json && letter > 0 && memchr((char[]) { 'j', 'p', JSON, PRETTY }, letter, 4))
+		json_style |= letter == 'j' ? JSON : letter == 'p' ? PRETTY : letter;
+	if (letter == 'h')
+		print_usage(stdout);
+	else if (letter == 'V')
+		puts("hawser " HAWSER_VERSION);
+	else if (letter < 0 || (letter != ':' && strchr(letters, letter)))
 		return letter;
-	print_usage(stdout);
+	else
+		bad_usage();
 	exit(EXIT_SUCCESS);
 }
 
@@ -94,22 +112,43 @@ bool is_stopped(void)
 	return sigismember(&stops, SIGINT) || sigismember(&stops, SIGTERM);
 }
 
+/* Returns how many words name the command. */
+static int choose(char **words)
+{
+	char two[32];
+
+	if (!*words)
+		bad_usage();
+	snprintf(two, sizeof(two), "%s %s", words[0], words[1] ?: "");
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		int length = strchr(commands[i]->name, ' ') ? 2 : 1;
+
+		if (!strcasecmp(commands[i]->name, length == 2 ? two : *words)) {
+			chosen = commands[i];
+			return length;
+		}
+	}
+	if (!strcasecmp(*words, "help")) {
+		print_usage(stdout);
+		exit(EXIT_SUCCESS);
+	}
+	warnx("'%s' is not a command", strcasecmp(*words, "rds") || !words[1] ? *words : two);
+	bad_usage();
+}
+
 int main(int argc, char **argv)
 {
-	int status;
+	int status, last;
 
 	setlinebuf(stdout);
-	for (size_t i = 0; argc > 2 && i < ARRAY_SIZE(commands); i++)
-		if (!strcasecmp(argv[1], commands[i]->group) &&
-		    !strcasecmp(argv[2], commands[i]->name))
-			chosen = commands[i];
-	if (!chosen) {
-		next_option(argc, argv, "h");
-		bad_usage();
-	}
-	argv[2] = argv[0];
-	status = chosen->run(argc - 2, argv + 2);
-	if (fclose(stdout))
-		err(EXIT_FAILURE, "cannot write");
+	next_option(argc, argv, "+hV");
+	last = optind + choose(argv + optind) - 1;
+	if (json_style & JSON && !chosen->has_json)
+		errx(EXIT_USAGE, "%s has no JSON", chosen->name);
+	argv[last] = argv[0];
+	optind = 0;
+	status = chosen->run(argc - last, argv + last);
+	if (ferror(stdout) || fclose(stdout))
+		errx(EXIT_FAILURE, "cannot write the output");
 	return status;
 }

@@ -9,7 +9,7 @@
 
 #define CONNECTIONS	"/proc/net/rds_connections"
 
-static FILE *open_connections(void)
+json_object *rds_connections(void)
 {
 	FILE *file = fopen(CONNECTIONS, "r");
 
@@ -17,55 +17,52 @@ static FILE *open_connections(void)
 		errx(EXIT_FAILURE, "Hawser's rds is not loaded: modprobe rds_rdma or rds_tcp");
 	if (!file)
 		err(EXIT_FAILURE, CONNECTIONS);
-	return file;
+	return table_read(file);
 }
 
-static void print_connections(void)
-{
-	FILE *file = open_connections();
-	char line[512];
-
-	while (fgets(line, sizeof(line), file))
-		fputs(line, stdout);
-	fclose(file);
-}
-
-static void print_end(const char *key, struct in6_addr ip, uint16_t port)
+static void put_end(json_object *record, bool local, struct in6_addr ip, uint16_t port)
 {
 	union address address = { .in6 = { .sin6_family = AF_INET6, .sin6_addr = ip } };
 	char text[INET6_ADDRSTRLEN];
 
-	printf(" %s=%s %s_port=%u", key, address_text(&address, text), key, ntohs(port));
+	put_text(record, local ? "local" : "peer", address_text(&address, text));
+	put_number(record, local ? "local_port" : "peer_port", ntohs(port));
 }
 
-static void print_counter(const char *label, const void *record)
+static void put_counter(json_object *record, int option, const void *raw)
 {
-	const struct rds_info_counter *counter = record;
+	const struct rds_info_counter *counter = raw;
+	char name[sizeof(counter->name) + 1] = "";
 
-	printf("%.*s=%llu\n", (int)sizeof(counter->name), counter->name, counter->value);
+	put_number(record, memcpy(name, counter->name, sizeof(counter->name)), counter->value);
 }
 
-static void print_socket(const char *label, const void *record)
+static void put_socket(json_object *record, int option, const void *raw)
 {
-	const struct rds6_info_socket *socket = record;
+	const struct rds6_info_socket *socket = raw;
 
-	printf("inode=%llu", socket->inum);
-	print_end("local", socket->bound_addr, socket->bound_port);
-	print_end("peer", socket->connected_addr, socket->connected_port);
-	printf(" sndbuf=%u rcvbuf=%u\n", socket->sndbuf, socket->rcvbuf);
+	put_number(record, "inode", socket->inum);
+	put_end(record, true, socket->bound_addr, socket->bound_port);
+	put_end(record, false, socket->connected_addr, socket->connected_port);
+	put_number(record, "sndbuf", socket->sndbuf);
+	put_number(record, "rcvbuf", socket->rcvbuf);
 }
 
-static void print_message(const char *label, const void *record)
+static void put_message(json_object *record, int option, const void *raw)
 {
-	const struct rds6_info_message *message = record;
+	const struct rds6_info_message *message = raw;
 
-	printf("queue=%s", label);
-	print_end("local", message->laddr, message->lport);
-	print_end("peer", message->faddr, message->fport);
-	printf(" tos=%u sequence=%llu bytes=%u\n", message->tos, message->seq, message->len);
+	put_text(record, "queue", option == RDS6_INFO_SEND_MESSAGES ? "unsent" :
+				  option == RDS6_INFO_RECV_MESSAGES ? "unread" : "unacknowledged");
+	put_end(record, true, message->laddr, message->lport);
+	put_end(record, false, message->faddr, message->fport);
+	put_number(record, "tos", message->tos);
+	put_number(record, "sequence", message->seq);
+	put_number(record, "bytes", message->len);
 }
 
-static void print_list(int option, const char *label, void (*print)(const char *, const void *))
+static json_object *add_list(json_object *table, int option,
+			     void (*put)(json_object *record, int option, const void *raw))
 {
 	int fd = rds_open(), each;
 	socklen_t size = 0;
@@ -80,43 +77,61 @@ static void print_list(int option, const char *label, void (*print)(const char *
 			err(EXIT_FAILURE, "cannot hold the list");
 	}
 	for (size_t at = 0; each && at + each <= size; at += each)
-		print(label, list + at);
+		put(table_add(table), option, list + at);
 	free(list);
 	close(fd);
+	return table;
+}
+
+/* A record of one key for each. */
+json_object *rds_counters(void)
+{
+	return add_list(made(json_object_new_array()), RDS_INFO_COUNTERS, put_counter);
+}
+
+static void add_connections(json_object *table)
+{
+	json_object *connections = rds_connections();
+
+	for_each_record(record, connections)
+		json_object_array_add(table, record);
 }
 
 static int info(int argc, char **argv)
 {
+	json_object *table = made(json_object_new_array());
 	bool any = false;
 	int letter;
 
 	for (; (letter = next_option(argc, argv, "hnckq")) >= 0; any = true) {
 		if (letter == 'n') {
-			print_connections();
+			add_connections(table);
 		} else if (letter == 'c') {
-			print_list(RDS_INFO_COUNTERS, NULL, print_counter);
+			add_list(table, RDS_INFO_COUNTERS, put_counter);
 		} else if (letter == 'k') {
-			print_list(RDS6_INFO_SOCKETS, NULL, print_socket);
+			add_list(table, RDS6_INFO_SOCKETS, put_socket);
 		} else {
-			print_list(RDS6_INFO_SEND_MESSAGES, "unsent", print_message);
-			print_list(RDS6_INFO_RETRANS_MESSAGES, "unacknowledged", print_message);
-			print_list(RDS6_INFO_RECV_MESSAGES, "unread", print_message);
+			add_list(table, RDS6_INFO_SEND_MESSAGES, put_message);
+			add_list(table, RDS6_INFO_RETRANS_MESSAGES, put_message);
+			add_list(table, RDS6_INFO_RECV_MESSAGES, put_message);
 		}
 	}
 	if (optind != argc)
 		bad_usage();
 	if (!any)
-		print_connections();
+		add_connections(table);
+	if (!print_json(table))
+		print_pairs(table);
 	return EXIT_SUCCESS;
 }
 
 const struct command rds_info_command = {
-	"rds", "info", "[-n] [-c] [-k] [-q]",
+	"rds info", "[-n] [-c] [-k] [-q]",
 	"  -n  connections, each with its state and why it last went down; the default\n"
 	"  -c  counters\n"
 	"  -k  sockets\n"
 	"  -q  queued messages\n",
-	info,
+	info, .has_json = true,
 };
 
 static void reset_id(const char *id)
@@ -130,10 +145,10 @@ static void reset_id(const char *id)
 
 static int reset(int argc, char **argv)
 {
-	char line[512], id[16], peer[INET6_ADDRSTRLEN], wanted[INET6_ADDRSTRLEN] = "";
+	char wanted[INET6_ADDRSTRLEN] = "";
 	unsigned int found = 0;
 	const char *which;
-	FILE *file;
+	json_object *table;
 
 	next_option(argc, argv, "h");
 	which = sole_operand(argc, argv);
@@ -142,22 +157,21 @@ static int reset(int argc, char **argv)
 
 		address_text(&address, wanted);
 	}
-	file = open_connections();
-	while (fgets(line, sizeof(line), file)) {
-		if (sscanf(line, "id=%15s local=%*s peer=%45s", id, peer) == 2 &&
-		    (!strcmp(id, which) || !strcmp(peer, wanted))) {
-			reset_id(id);
+	table = rds_connections();
+	for_each_record(record, table) {
+		if (!strcmp(text_of(record, "id"), which) ||
+		    !strcmp(text_of(record, "peer"), wanted)) {
+			reset_id(text_of(record, "id"));
 			found++;
 		}
 	}
-	fclose(file);
 	if (!found)
 		errx(EXIT_FAILURE, "no connection has the id or peer %s", which);
 	return EXIT_SUCCESS;
 }
 
 const struct command rds_reset_command = {
-	"rds", "reset", "ID|PEER",
+	"rds reset", "ID|PEER",
 	"Drop a connection, or all of a peer's. They come back, and lose no message.\n",
 	reset,
 };

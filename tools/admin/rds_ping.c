@@ -84,7 +84,7 @@ static int ping(int argc, char **argv)
 }
 
 const struct command rds_ping_command = {
-	"rds", "ping", "[OPTION]... PEER",
+	"rds ping", "[OPTION]... PEER",
 	"  -c COUNT    stop after so many\n"
 	"  -i SECONDS  between them; 1\n"
 	"  -w SECONDS  to wait after the last; 10\n"

@@ -183,7 +183,7 @@ static int stress(int argc, char **argv)
 }
 
 const struct command rds_stress_command = {
-	"rds", "stress", "[OPTION]... ADDRESS",
+	"rds stress", "[OPTION]... ADDRESS",
 	"Send messages to an echo server and check each that returns, until interrupted.\n"
 	"  -l          be the server, at this local address\n"
 	"  -p PORT     the server's; 4000\n"

@@ -28,7 +28,7 @@
 
 static const char usage[] =
 	"usage: cm_storm MODE [-n COUNT] [-w WINDOW] [-p PORT] [-t SECONDS] [-l LIMIT]\n"
-	"                [-q QPN] ADDRESS\n"
+	"                [-q QPN] [-d MS] [-x] ADDRESS\n"
 	"  listen   accept on ADDRESS until COUNT connections have ended\n"
 	"  cycle    connect and disconnect COUNT times, WINDOW at a time\n"
 	"  burst    connect COUNT, WINDOW at a time, then disconnect them likewise\n"
@@ -36,7 +36,8 @@ static const char usage[] =
 	"  hold     the same, but print \"holding\" and wait for the end of input in between\n"
 	"COUNT is 1 and WINDOW is COUNT unless given. It gives up after SECONDS (30)\n"
 	"without an event, or LIMIT seconds (3600) after its first. A listener prints\n"
-	"\"listening\" first. It pretends to QP numbers from QPN on, or from a random one.\n";
+	"\"listening\" first. It pretends to QP numbers from QPN on, or from a random one.\n"
+	"With -d a listener takes MS over each request. With -x the connections are XRC's.\n";
 
 struct storm {
 	struct rdma_event_channel *channel;
@@ -47,6 +48,8 @@ struct storm {
 	long patience;
 	long limit;
 	long qpn;
+	long delay_ms;
+	bool xrc;
 	double began;
 	bool disconnect_at_once;
 	long resolved;
@@ -116,6 +119,8 @@ static void handle(struct storm *s, const struct rdma_cm_event *event)
 		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		s->requests++;
+		if (s->delay_ms)
+			usleep(s->delay_ms * 1000);
 		param = fresh_param(s);
 		/* If the peer has given up already, an event says so. */
 		rdma_accept(event->id, &param);
@@ -168,12 +173,34 @@ static void step(struct storm *s)
 	handle(s, &event);
 }
 
+/* Only rdma_create_ep() takes a QP type. It binds, or resolves, before it returns. */
+static struct rdma_cm_id *xrc_id(struct storm *s, bool passive)
+{
+	struct rdma_addrinfo info = {
+		.ai_flags = passive ? RAI_PASSIVE : 0,
+		.ai_port_space = RDMA_PS_IB,
+		.ai_qp_type = passive ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND,
+		.ai_src_addr = passive ? s->address->ai_addr : NULL,
+		.ai_src_len = s->address->ai_addrlen,
+		.ai_dst_addr = s->address->ai_addr,
+	};
+	struct rdma_cm_id *id;
+
+	check(rdma_create_ep(&id, &info, NULL, NULL), "rdma_create_ep");
+	check(rdma_migrate_id(id, s->channel), "rdma_migrate_id");
+	return id;
+}
+
 static void listen_for_all(struct storm *s)
 {
 	struct rdma_cm_id *listener;
 
-	check(rdma_create_id(s->channel, &listener, NULL, RDMA_PS_TCP), "rdma_create_id");
-	check(rdma_bind_addr(listener, s->address->ai_addr), "rdma_bind_addr");
+	if (s->xrc) {
+		listener = xrc_id(s, true);
+	} else {
+		check(rdma_create_id(s->channel, &listener, NULL, RDMA_PS_TCP), "rdma_create_id");
+		check(rdma_bind_addr(listener, s->address->ai_addr), "rdma_bind_addr");
+	}
 	check(rdma_listen(listener, 0), "rdma_listen");
 	puts("listening");
 	fflush(stdout);
@@ -184,6 +211,12 @@ static void listen_for_all(struct storm *s)
 
 static void start_resolve(struct storm *s, struct rdma_cm_id **id)
 {
+	if (s->xrc) {
+		*id = xrc_id(s, false);
+		(*id)->context = id;
+		s->resolved++;
+		return;
+	}
 	check(rdma_create_id(s->channel, id, id, RDMA_PS_TCP), "rdma_create_id");
 	check(rdma_resolve_addr(*id, NULL, s->address->ai_addr, RESOLVE_MS), "rdma_resolve_addr");
 }
@@ -289,7 +322,7 @@ int main(int argc, char **argv)
 	const char *port = "7471";
 	int option, error;
 
-	while ((option = getopt(argc, argv, "n:w:p:t:l:q:h")) != -1) {
+	while ((option = getopt(argc, argv, "n:w:p:t:l:q:d:xh")) != -1) {
 		if (option == 'n') {
 			s.count = parse_option(option, MAX_COUNT);
 		} else if (option == 'w') {
@@ -300,6 +333,10 @@ int main(int argc, char **argv)
 			s.limit = parse_option(option, 3600);
 		} else if (option == 'q') {
 			s.qpn = parse_option(option, LAST_QPN);
+		} else if (option == 'd') {
+			s.delay_ms = parse_option(option, 1000);
+		} else if (option == 'x') {
+			s.xrc = true;
 		} else if (option == 'p') {
 			parse_option(option, UINT16_MAX);
 			port = optarg;

@@ -51,3 +51,9 @@ def row(work: str, unit: str, figures: tuple[float, float, float], target: str,
         meets: Callable[[float], bool]) -> Row:
     theirs, ours, ratio = figures
     return work, f"{theirs:.1f} {unit}", f"{ours:.1f} {unit}, {ratio:.2f}x", target, meets(ratio)
+
+
+def point(plot: str, x: float, stock: float, ours: float, target: str = "",
+          met: bool = True) -> Row:
+    """A row that plots.py draws."""
+    return f"{plot} at {x:g}", f"{stock:.2f}", f"{ours:.2f}", target, met

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 import rds
-from compare import STACKS, Row, paired, row
+from compare import STACKS, Row, paired, point, row
 from hosts import free_kib
 from rds_hosts import FIRST, SECOND, Pair
 
@@ -25,7 +25,7 @@ def load(stack: str) -> None:
 
 
 def _resumption(seconds: float) -> float:
-    """From just before the command that mends the link, to the first echo."""
+    """From just before the command that mends the link, to the first echo; or nan."""
     with rds.echo_server(SECOND, PAIR.far), rds.Socket(PAIR.near) as s:
         s.connect((PAIR.far, 4000))
         while not s.ready(0) & 1:
@@ -41,7 +41,7 @@ def _resumption(seconds: float) -> float:
             while s.recv(9) != b"during":
                 pass
         except TimeoutError:
-            return math.inf
+            return math.nan
         return time.monotonic() - mended
 
 
@@ -53,10 +53,8 @@ def brownout() -> Iterator[Row]:
                 load(stack)
                 times.append(_resumption(seconds))
             reconnects = int(rds.connections()[0]["reconnects"])
-            stock, ours = (f"{each:.2f} s" if each < PATIENCE else f"over {PATIENCE} s"
-                           for each in times)
-            yield (f"RDS resumes after a cut of {seconds} s", stock,
-                   f"{ours}, {reconnects} reconnect", "1.5 s", times[1] <= 1.5 and reconnects > 0)
+            yield point("brownout", seconds, times[0], times[1], "1.5 s, by a reconnect",
+                        times[1] <= 1.5 and reconnects > 0)
 
 
 def qperf() -> Iterator[Row]:

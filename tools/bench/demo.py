@@ -65,11 +65,11 @@ def main() -> None:
     lose_one_req("stock")
     lose_one_req("hawser")
     say("\nBoth resent it once. Stock waits out a fixed timeout; Hawser knows the round trip:")
-    show(CLIENT.run(f"cat {hosts.DEBUGFS}/peers"))
+    show(CLIENT.run("hawser peers"))
 
     say("\nAnd when a connect fails, here to a port where nothing listens, it says why:")
     CLIENT.start(f"rping -c -C 1 -p 9 -a {SERVER.address}").communicate()
-    show(CLIENT.run(f"tail -n 1 {hosts.DEBUGFS}/failures"))
+    show(CLIENT.run("hawser why -n 1"))
     infiniband()
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import hosts
-from compare import STACKS, Row, complete, medians, paired
+from compare import STACKS, Row, complete, medians, paired, point
 from programs import Storm, storm
 
 CLIENT, SERVER = hosts.both()
@@ -49,6 +49,18 @@ def loss() -> Iterator[Row]:
     stock, ours = (f"{lossy:.0f} ms, {lossy / clean:.2f}x" for clean, lossy in took.values())
     clean, lossy = took["hawser"]
     yield "2,000 cycles, 64 at a time, 2% loss", stock, ours, "at most 2x clean", lossy <= 2 * clean
+
+
+def loss_curve() -> Iterator[Row]:
+    rates = 0, 0.5, 1, 2, 5
+
+    def seconds(rate: float) -> float:
+        with CLIENT.impaired(f"loss {rate}%"), SERVER.impaired(f"loss {rate}%"):
+            return complete(storm(CLIENT, SERVER, "burst", 500, 64), 500).client["connect_ms"] / 1e3
+
+    stock, ours = medians(3, load, lambda: [seconds(rate) for rate in rates]).values()
+    for figures in zip(rates, stock, ours):
+        yield point("loss", *figures)
 
 
 def burst() -> Iterator[Row]:

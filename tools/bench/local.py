@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import hosts
-from compare import STACKS, Row, complete, medians
+from compare import STACKS, Row, complete, medians, point
 from programs import cm_storm, storm
 
 HOST, _ = hosts.both()
@@ -16,6 +16,7 @@ PHASES = ("resolve", "connect", "disconnect")
 
 # A destination takes no more connections than there are local ports: 28,232 by default.
 PER_LISTENER = 20000
+OPEN = 4000, 10000, 20000, 40000
 _ports = itertools.count(9000)
 
 
@@ -68,14 +69,19 @@ def scale() -> Iterator[Row]:
     def cost() -> list[float]:
         return [min(column) for column in zip(*(phases_ms(1000, 64) for _ in range(5)))]
 
-    ratios = []
+    def curve() -> Iterator[list[float]]:
+        with ExitStack() as held:
+            for before, count in itertools.pairwise((0, *OPEN)):
+                held.enter_context(holding(count - before))
+                yield cost()
+
+    curves = []
     for stack in STACKS:
         load(stack)
-        with holding(4000):
-            few = cost()
-            with holding(36000):
-                ratios.append([many / base for many, base in zip(cost(), few)])
-    stock, ours = ratios
+        curves.append(list(curve()))
+    for count, theirs_at, ours_at in zip(OPEN, *curves):
+        yield point("open", count, theirs_at[-1], ours_at[-1])
+    stock, ours = ([many / few for many, few in zip(each[-1], each[0])] for each in curves)
     yield ("One connection with 40,000 open, over 4,000", f"{stock[-1]:.2f}x", f"{ours[-1]:.2f}x",
            "at most 1.25x", ours[-1] <= 1.25)
     for phase, theirs, mine in zip(PHASES, stock, ours):

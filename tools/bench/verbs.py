@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import adapters
 import hosts
-from compare import Row, paired, row
+from compare import Row, paired, point, row
 from hosts import Host, free_kib
 from programs import perftest
 
@@ -38,6 +38,17 @@ def between() -> Iterator[Row]:
     writes, sends = beside_rxe(9, [CLIENT, SERVER], measure)
     yield row("ib_write_bw, 64 KiB, two guests", "MB/s", writes, "2x", lambda ratio: ratio >= 2)
     yield row("ib_send_bw, 64 bytes, two guests", "k/s", sends, "2x", lambda ratio: ratio >= 2)
+
+
+def size_curve() -> Iterator[Row]:
+    sizes = [4 ** power for power in range(3, 10)]
+
+    def measure() -> list[float]:
+        return [perftest(f"ib_write_bw -s {size} -n {min(5000, (16 << 20) // size)} -t 32",
+                         CLIENT, SERVER)[MEGABYTES] for size in sizes]
+
+    for size, (theirs, ours, _) in zip(sizes, beside_rxe(3, [CLIENT, SERVER], measure)):
+        yield point("size", size, theirs, ours)
 
 
 def within() -> Iterator[Row]:

@@ -37,12 +37,23 @@ if [ -z "$module" ]; then
 	exit
 fi
 
-plain=$(mktemp)
-trap 'rm -f "$plain"' EXIT
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+plain=$scratch/ib_core.ko
 xz --decompress --force --stdout "$module" >"$plain" || die "cannot read $module"
 
+# A module's BTF builds on its kernel's. Where the headers lack that, the boot image has it.
+base=$kdir/vmlinux
+image=${module%/lib/modules/*}/boot/vmlinuz-$release
+if [ ! -e "$base" ]; then
+	base=$scratch/vmlinux
+	start=$(LC_ALL=C grep -abo -m 1 "$(printf '\3757zXZ')" "$image" | cut -d: -f1 | head -n 1)
+	tail -c "+$((start + 1))" "$image" | xz --decompress --single-stream >"$base" ||
+		die "the headers have no vmlinux, and $image holds none in xz"
+fi
+
 describe() {
-	pahole --format_path btf --btf_base "$kdir/vmlinux" --class_name "$1" "$plain" | grep . ||
+	pahole --format_path btf --btf_base "$base" --class_name "$1" "$plain" | grep . ||
 		die "pahole finds no $1 in $module"
 }
 

@@ -40,7 +40,7 @@ mapfile -t c_files < <(files -name '*.[ch]' ! -name trace.h \( ! -path 'tools/*'
 mapfile -t user_files < <(files -name '*.[ch]' -path 'tools/*' ! -path '*/modules/*')
 mapfile -t trace_files < <(files -name trace.h)
 mapfile -t kernel_files < <(files -name '*.[ch]' \( -path 'drivers/*' -o -path 'include/*' -o -path 'net/*' \))
-mapfile -t shell_files < <(files -exec grep -qE '^#!/bin/(ba|busybox )?sh' {} \; -print)
+mapfile -t shell_files < <(files -exec grep -qE '^#!/bin/(ba|busybox )?sh|^# shellcheck shell=' {} \; -print)
 mapfile -t python_files < <(files -name '*.py')
 mapfile -t python_source < <(files -name '*.py' ! -name 'test_*')
 

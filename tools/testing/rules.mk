@@ -3,24 +3,45 @@
 # The targets for developers. The first group sets the host up, and then runs
 # one of the second group for a kernel from the cache.
 
+KERNEL ?= 6.12
 setup := tools/testing/qemu/setup.sh
 kselftest := $(out)/kselftest
-rig = python3 -B tools/testing/qemu/rig.py --kernel $(KERNEL) --build $(out)
+fuzz_targets := cm ip_header ipoib packet rds switch
+FUZZ_SECONDS ?= 600
+MINUTES ?= 30
+SCHEDULES ?= 10000000
+unit = $(MAKE) -C tools/testing/unit $(jobs) KDIR=$(kdir) OUT=$(out)/unit \
+	FUZZ_TARGETS='$(fuzz_targets)' FUZZ_SECONDS=$(FUZZ_SECONDS)
+rig = python3 -B tools/testing/qemu/rig.py --kernel $(kernel) --build $(out)
 
-.PHONY: demo test test-debug bench shell shell-debug lint docs
-demo test bench shell lint docs: flavour := stock
-test-debug shell-debug: flavour := debug
-demo test test-debug bench shell shell-debug lint docs:
+on_stock := demo test bench shell lint docs fuzz simulate test-install
+on_debug := test-debug shell-debug soak
+.PHONY: $(on_stock) $(on_debug) $(addprefix run-,$(on_stock) soak) kselftest test-modules unit-tests
+$(on_stock): flavour := stock
+$(on_debug): flavour := debug
+$(on_stock) $(on_debug):
 	@$(setup) packages
-	@kernel=$$($(setup) $(flavour)) && \
-		$(MAKE) -s KERNEL=$$kernel KDIR=$$kernel/build run-$(@:-debug=)
+	@kernel=$$($(setup) $(flavour) $(KERNEL)) && \
+		$(MAKE) -s kernel=$$kernel KDIR=$$kernel/build run-$(@:-debug=)
 
-.PHONY: run-demo run-test run-bench run-shell run-lint run-docs kselftest test-modules unit-tests
 run-test: kselftest unit-tests
 	$(rig) test --unit $(out)/unit --but '$(BUT)' $(TEST)
 
-run-demo run-bench: run-%: kselftest
-	$(rig) run $(kselftest)/bench/$*.py $(ARGS)
+run-demo: kselftest
+	$(rig) run $(kselftest)/bench/demo.py
+
+run-bench: kselftest
+	@$(setup) only gnuplot-nox
+	$(rig) run --log $(out)/figures.txt $(kselftest)/bench/bench.py $(ARGS)
+	python3 -B tools/bench/plots.py $(out)/figures.txt $(or $(PLOTS),$(out)/plots)
+
+run-soak: kselftest
+	$(rig) run $(kselftest)/system/soak.py $(MINUTES) $(SEED)
+
+run-test-install: kselftest
+	$(MAKE) deb
+	$(rig) run --silence 3600 $(kselftest)/system/install.py $(abspath $(BUILD))/deb $(CURDIR) \
+		$(kernel) $$($(setup) debs dkms initramfs-tools)
 
 run-shell: kselftest
 	$(rig) shell
@@ -32,7 +53,17 @@ run-docs: unit-tests
 	$(out)/unit/print_tables Documentation
 
 unit-tests: kernel-found
-	+$(MAKE) -C tools/testing/unit KDIR=$(kdir) OUT=$(out)/unit
+	+$(unit)
+
+run-fuzz:
+	@$(setup) only clang libclang-rt-dev
+	+$(unit) $(addprefix fuzz-,$(or $(TEST),$(fuzz_targets)))
+
+run-simulate:
+	+$(unit) $(out)/unit/schedules $(out)/unit/storm
+	$(out)/unit/schedules $(SCHEDULES) $(SEED)
+	$(out)/unit/storm 10000 1
+	$(out)/unit/storm 10000 8
 
 test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
@@ -65,6 +96,7 @@ kselftest: test-modules $(helpers) $(provider) $(switch) $(admin)
 	cp tools/bench/*.py $(kselftest)/bench
 	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || rm $(kselftest)/cma/test_iwarp.py
 	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || rm $(kselftest)/*/test_faults.py
+	! grep -q ^CONFIG_KASAN= $(kdir)/.config || rm $(kselftest)/cm/test_flood.py
 	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt
 	/usr/bin/python3 -m compileall -q $(kselftest)/lib
 	@echo "selftests: $(kselftest)"

@@ -26,6 +26,8 @@
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
+#include <compat/compat.h>
+
 #include "fsm.h"
 #include "pace.h"
 
@@ -42,6 +44,14 @@ struct cm_params {
 	unsigned int max_peers;
 	unsigned int max_remembered;
 };
+
+#define CM_PARAM_DEFAULTS {		\
+	.early_resend = true,		\
+	.resend_margin_ms = 10,		\
+	.max_pending = 65536,		\
+	.max_peers = 16384,		\
+	.max_remembered = 65536,	\
+}
 
 extern struct cm_params cm_params;
 
@@ -154,8 +164,6 @@ struct cm_addr {
 	union ib_gid local;
 	u64 lid;
 };
-
-#define CM_ADDR_NAME_SIZE	48
 
 /**
  * struct cm_route - the way back to a RoCE peer, as last looked up
@@ -546,11 +554,11 @@ void cm_path_from_lap(struct sa_path_rec *path, const struct cm_rx *rx,
 /* peer.c */
 extern struct xarray cm_peers;
 struct cm_peer *cm_peer_find(struct cm_port *port, const struct cm_addr *addr);
+enum cm_reason cm_reason_of(int err, enum cm_reason otherwise);
 struct cm_peer *cm_peer_get(struct cm_peer *peer);
 void cm_peer_put(struct cm_peer *peer);
 void cm_peers_for_each(struct cm_port *port, void (*fn)(struct cm_peer *peer));
 void cm_peers_free(struct cm_port *port);
-const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE]);
 
 /* port.c */
 void cm_port_init(struct cm_port *port, struct cm_dev *dev, u32 num);
@@ -581,6 +589,7 @@ void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 		   struct ib_mad_recv_wc *recv);
 void cm_rx_inbox_work(struct work_struct *work);
 bool cm_rx_route(struct cm_rx *rx);
+void cm_duplicate(const struct cm_rx *rx);
 struct cm_rx *cm_rx_get(struct cm_rx *rx);
 void cm_rx_put(struct cm_rx *rx);
 

@@ -45,21 +45,24 @@ static void cm_table_stop(struct seq_file *seq, void *entry)
 static int cm_id_show(struct seq_file *seq, void *entry)
 {
 	static const struct cm_addr nobody;
-	char name[CM_ADDR_NAME_SIZE];
+	char name[CM_ADDR_NAME_SIZE], src[CM_END_NAME_SIZE], dst[CM_END_NAME_SIZE];
 	struct cm_id *id = entry;
 	struct cm_peer *peer;
+	u64 service_id;
 
 	spin_lock_irq(&id->lock);
 	peer = id->av.peer;
+	service_id = be64_to_cpu(id->pub.service_id);
 	seq_printf(seq, "dev=%s port=%u peer=%s service=0x%016llx ", id->pub.device->name,
 		   peer ? peer->port->num : 0, cm_addr_name(peer ? &peer->addr : &nobody, name),
-		   be64_to_cpu(id->pub.service_id));
+		   service_id);
 	seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s local_qpn=%u remote_qpn=%u ",
 		   be32_to_cpu(id->pub.local_id), be32_to_cpu(id->pub.remote_id),
 		   cm_state_name(id->pub.state), id->terms.local_qpn, id->terms.remote_qpn);
-	seq_printf(seq, "awaits=%s refs=%u\n",
+	seq_printf(seq, "awaits=%s refs=%u src=%s dst=%s\n",
 		   cm_type_name(id->awaited ? cm_wire_type(&id->awaited->mad) : CM_NO_TYPE),
-		   refcount_read(&id->ref));
+		   refcount_read(&id->ref), cm_end_name(&id->ends, service_id, true, src),
+		   cm_end_name(&id->ends, service_id, false, dst));
 	spin_unlock_irq(&id->lock);
 	return 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The reasons' counters, and the list of the latest failures. */
 #include <linux/seq_file.h>
+#include <net/ipv6.h>
 
 #include "failure.h"
 
@@ -26,33 +27,35 @@ const char *cm_reason_name(enum cm_reason reason)
 }
 
 /* The initiator's (@src) or the listener's IP address and port, or "-". */
-const char *cm_end_name(const struct cm_failure *f, bool src, char name[CM_END_NAME_SIZE])
+const char *cm_end_name(const struct ip_header *ends, u64 service_id, bool src,
+			char name[CM_END_NAME_SIZE])
 {
-	u16 port = src ? be16_to_cpu(f->ends.src_port) : f->service_id;
-	const __be32 *ip = src ? f->ends.src : f->ends.dst;
+	u16 port = src ? be16_to_cpu(ends->src_port) : service_id;
+	const __be32 *ip = src ? ends->src : ends->dst;
 
-	if (ip_header_kind(&f->ends) == 4)
+	if (ip_header_kind(ends) == 4)
 		snprintf(name, CM_END_NAME_SIZE, "%pI4:%u", &ip[3], port);
-	else if (ip_header_kind(&f->ends) == 6)
+	else if (ip_header_kind(ends) == 6)
 		snprintf(name, CM_END_NAME_SIZE, "[%pI6c]:%u", ip, port);
 	else
 		strscpy(name, "-", CM_END_NAME_SIZE);
 	return name;
 }
 
-/* The reason behind an error of cm_peer_find(). */
-enum cm_reason cm_reason_of(int err, enum cm_reason otherwise)
+/* The GID as an IP address where it is part of the key, else "lid:N"; "-" for nobody. */
+const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE])
 {
-	switch (err) {
-	case -ENOMEM:
-		return CM_WHY_NO_MEMORY;
-	case -ENOBUFS:
-		return CM_WHY_PEER_LIMIT;
-	case -ESHUTDOWN:
-		return CM_WHY_DEVICE_GONE;
-	default:
-		return otherwise;
-	}
+	const struct in6_addr *ip = (const struct in6_addr *)&addr->remote;
+
+	if (ipv6_addr_any(ip) && addr->lid)
+		snprintf(name, CM_ADDR_NAME_SIZE, "lid:%llu", addr->lid);
+	else if (ipv6_addr_any(ip))
+		strscpy(name, "-", CM_ADDR_NAME_SIZE);
+	else if (ipv6_addr_v4mapped(ip))
+		snprintf(name, CM_ADDR_NAME_SIZE, "%pI4", &ip->s6_addr32[3]);
+	else
+		snprintf(name, CM_ADDR_NAME_SIZE, "%pI6c", ip);
+	return name;
 }
 
 static void cm_failure_start(struct cm_failure *f, const struct ib_device *ib,
@@ -153,16 +156,6 @@ void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reas
 	cm_failure_record(&f);
 }
 
-void cm_duplicate(const struct cm_rx *rx)
-{
-	enum cm_type type = cm_wire_type(&rx->mad);
-
-	/* Stock keeps this one counter at 0. */
-	if (type != CM_DREP)
-		cm_count(rx->port, CM_RX_DUPLICATES, type);
-	cm_drop(rx, NULL, CM_WHY_DUPLICATE);
-}
-
 /**
  * hawser_cm_report() - count, trace and list a failure of a module above
  * @failure: what is known of it; copied
@@ -222,7 +215,8 @@ int cm_failures_show(struct seq_file *seq, void *unused)
 		seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s msg=%s ",
 			   f.local_id, f.remote_id, f.state, cm_type_name(f.type));
 		seq_printf(seq, "reason=%s code=%u src=%s dst=%s\n", cm_reason_name(f.reason),
-			   f.code, cm_end_name(&f, true, src), cm_end_name(&f, false, dst));
+			   f.code, cm_end_name(&f.ends, f.service_id, true, src),
+			   cm_end_name(&f.ends, f.service_id, false, dst));
 	}
 	return 0;
 }

@@ -10,6 +10,7 @@
 struct seq_file;
 
 #define CM_STATE_NAME_SIZE	16
+#define CM_ADDR_NAME_SIZE	48
 #define CM_END_NAME_SIZE	56
 
 /* What is known about a failure; the rest is 0. */
@@ -29,14 +30,14 @@ struct cm_failure {
 };
 
 const char *cm_reason_name(enum cm_reason reason);
-const char *cm_end_name(const struct cm_failure *f, bool src, char name[CM_END_NAME_SIZE]);
-enum cm_reason cm_reason_of(int err, enum cm_reason otherwise);
+const char *cm_end_name(const struct ip_header *ends, u64 service_id, bool src,
+			char name[CM_END_NAME_SIZE]);
+const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE]);
 
 void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason reason);
 void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const union cm_mad *mad,
 		  enum cm_reason reason);
 void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reason);
-void cm_duplicate(const struct cm_rx *rx);
 
 int cm_failures_show(struct seq_file *seq, void *unused);
 int cm_reasons_show(struct seq_file *seq, void *unused);

@@ -4,6 +4,7 @@
 #include <linux/sizes.h>
 
 #include <common/param.h>
+#include <common/version.h>
 
 #include "cm.h"
 
@@ -20,13 +21,7 @@ struct workqueue_struct *cm_event_wq;
 struct workqueue_struct *cm_slow_wq;
 struct workqueue_struct *cm_timer_wq;
 
-struct cm_params cm_params = {
-	.early_resend = true,
-	.resend_margin_ms = 10,
-	.max_pending = 65536,
-	.max_peers = 16384,
-	.max_remembered = 65536,
-};
+struct cm_params cm_params = CM_PARAM_DEFAULTS;
 
 module_param_named(early_resend, cm_params.early_resend, bool, 0644);
 MODULE_PARM_DESC(early_resend, "Resend by the round trip, ahead of the schedule (default Y)");
@@ -120,3 +115,4 @@ module_exit(cm_exit);
 
 MODULE_DESCRIPTION("Hawser InfiniBand connection manager");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_OF_HAWSER();

@@ -25,6 +25,12 @@ static ktime_t cm_backoff(const struct cm_pace *p, unsigned int doublings)
 	return rto << min_t(unsigned int, p->doubt + doublings, CM_BACKOFF_MAX);
 }
 
+/* Hosts that have all overrun one listener must not all come back at the same moment. */
+static ktime_t cm_hastened(const struct cm_pace *p, ktime_t wait)
+{
+	return wait - (wait >> 9) * p->haste;
+}
+
 static struct cm_flight *cm_first_queued(struct list_head *list)
 {
 	return list_first_entry_or_null(list, struct cm_flight, queue);
@@ -207,6 +213,14 @@ static struct cm_flight *cm_pace_affordable_loss(struct cm_pace *p)
 	return p->tokens >= CM_RESEND_COST ? cm_first_watched(&p->lost) : NULL;
 }
 
+/* No wait is cut to less than a timeout that was measured. */
+static ktime_t cm_probe_wait(const struct cm_pace *p, unsigned int doublings)
+{
+	ktime_t wait = cm_backoff(p, doublings);
+
+	return doublings || !p->rtt.mean ? cm_hastened(p, wait) : wait;
+}
+
 /*
  * Choose the probe. The newest flight is the best, since its answer exposes
  * every loss before it; but it may be one that its consumer sits on, so the
@@ -231,7 +245,7 @@ static struct cm_flight *cm_pace_probe(struct cm_pace *p, ktime_t *due)
 		if (!f)
 			continue;
 		at = max(p->quiet_since, f->sent_at) +
-		     cm_backoff(p, max_t(unsigned int, p->probes, f->resends));
+		     cm_probe_wait(p, max_t(unsigned int, p->probes, f->resends));
 		if (at < *due) {
 			*due = at;
 			best = f;
@@ -288,7 +302,7 @@ struct cm_flight *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_turn *tur
 static void cm_pace_first_send(struct cm_pace *p, struct cm_flight *f, ktime_t now)
 {
 	f->first_seq = p->sent;
-	f->scheduled_at = now + f->interval;
+	f->scheduled_at = now + (f->eager ? cm_hastened(p, f->interval) : f->interval);
 	if (f->kind == CM_FLIGHT_GOODBYE)
 		f->deadline = now + f->patience;
 	else

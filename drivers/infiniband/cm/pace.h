@@ -132,6 +132,7 @@ struct cm_flight {
  * @timers: all flights that have a time to keep
  * @rtt: the round trip, the remote consumer's share included
  * @margin: least time past the mean round trip before an early resend
+ * @haste: in 256ths of a half, by how much sooner than others this host resends blindly
  * @sent: number of the latest send that took a place in the window
  * @drained: sends up to this one have left the peer's ring
  * @awaited: the latest send that should draw an answer
@@ -163,6 +164,7 @@ struct cm_pace {
 	struct timerqueue_head timers;
 	struct cm_rtt rtt;
 	ktime_t margin;
+	u8 haste;
 	u64 sent;
 	u64 drained;
 	u64 awaited;

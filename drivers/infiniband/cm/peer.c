@@ -3,8 +3,8 @@
  * The peers of a port. A peer that nothing holds stays, so that the next
  * connection starts with its round trip known, until its place is needed.
  */
+#include <linux/random.h>
 #include <linux/slab.h>
-#include <net/ipv6.h>
 
 #include "cm.h"
 
@@ -38,6 +38,7 @@ static struct cm_peer *cm_peer_new(struct cm_port *port, const struct cm_addr *a
 	INIT_WORK(&peer->inbox_work, cm_rx_inbox_work);
 	spin_lock_init(&peer->lock);
 	cm_pace_init(&peer->pace);
+	peer->pace.haste = get_random_u32_below(U8_MAX + 1);
 	INIT_LIST_HEAD(&peer->inbox);
 	cm_watch_init(peer);
 
@@ -130,6 +131,21 @@ struct cm_peer *cm_peer_find(struct cm_port *port, const struct cm_addr *addr)
 	return peer;
 }
 
+/* The reason behind an error of cm_peer_find(). */
+enum cm_reason cm_reason_of(int err, enum cm_reason otherwise)
+{
+	switch (err) {
+	case -ENOMEM:
+		return CM_WHY_NO_MEMORY;
+	case -ENOBUFS:
+		return CM_WHY_PEER_LIMIT;
+	case -ESHUTDOWN:
+		return CM_WHY_DEVICE_GONE;
+	default:
+		return otherwise;
+	}
+}
+
 struct cm_peer *cm_peer_get(struct cm_peer *peer)
 {
 	refcount_inc(&peer->users);
@@ -169,20 +185,4 @@ void cm_peers_free(struct cm_port *port)
 		WARN_ON_ONCE(refcount_read(&peer->users));
 		cm_peer_free(peer);
 	}
-}
-
-/* The GID as an IP address where it is part of the key, else "lid:N"; "-" for nobody. */
-const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE])
-{
-	const struct in6_addr *ip = (const struct in6_addr *)&addr->remote;
-
-	if (ipv6_addr_any(ip) && addr->lid)
-		snprintf(name, CM_ADDR_NAME_SIZE, "lid:%llu", addr->lid);
-	else if (ipv6_addr_any(ip))
-		strscpy(name, "-", CM_ADDR_NAME_SIZE);
-	else if (ipv6_addr_v4mapped(ip))
-		snprintf(name, CM_ADDR_NAME_SIZE, "%pI4", &ip->s6_addr32[3]);
-	else
-		snprintf(name, CM_ADDR_NAME_SIZE, "%pI6c", ip);
-	return name;
 }

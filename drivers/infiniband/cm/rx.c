@@ -96,6 +96,16 @@ bool cm_rx_route(struct cm_rx *rx)
 	return !err;
 }
 
+void cm_duplicate(const struct cm_rx *rx)
+{
+	enum cm_type type = cm_wire_type(&rx->mad);
+
+	/* Stock keeps this one counter at 0. */
+	if (type != CM_DREP)
+		cm_count(rx->port, CM_RX_DUPLICATES, type);
+	cm_drop(rx, NULL, CM_WHY_DUPLICATE);
+}
+
 static bool cm_draws_answer(enum cm_type type)
 {
 	return type == CM_REQ || type == CM_REP || type == CM_DREQ || type == CM_SIDR_REQ ||

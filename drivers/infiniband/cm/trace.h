@@ -28,13 +28,13 @@ TRACE_EVENT(ib_cm_failure,
 		__field(u16, code)
 	),
 	TP_fast_assign(
-		__assign_str(dev);
-		__assign_str(state);
-		__assign_str(msg);
-		__assign_str(reason);
+		compat_assign_str(dev, f->device);
+		compat_assign_str(state, f->state);
+		compat_assign_str(msg, cm_type_name(f->type));
+		compat_assign_str(reason, cm_reason_name(f->reason));
 		cm_addr_name(&f->peer, __entry->peer);
-		cm_end_name(f, true, __entry->src);
-		cm_end_name(f, false, __entry->dst);
+		cm_end_name(&f->ends, f->service_id, true, __entry->src);
+		cm_end_name(&f->ends, f->service_id, false, __entry->dst);
 		__entry->service = f->service_id;
 		__entry->port = f->port;
 		__entry->local_id = f->local_id;
@@ -58,9 +58,9 @@ TRACE_EVENT(ib_cm_transition,
 		__field(u32, remote_id)
 	),
 	TP_fast_assign(
-		__assign_str(state);
-		__assign_str(input);
-		__assign_str(next);
+		compat_assign_str(state, cm_state_name(id->pub.state));
+		compat_assign_str(input, cm_input_name(input));
+		compat_assign_str(next, cm_state_name(next));
 		__entry->local_id = be32_to_cpu(id->pub.local_id);
 		__entry->remote_id = be32_to_cpu(id->pub.remote_id);
 	),
@@ -79,7 +79,7 @@ DECLARE_EVENT_CLASS(ib_cm_mad,
 		__field(u32, receiver_id)
 	),
 	TP_fast_assign(
-		__assign_str(msg);
+		compat_assign_str(msg, cm_type_name(cm_wire_type(mad)));
 		cm_addr_name(&peer->addr, __entry->peer);
 		__entry->sender_id = be32_to_cpu(mad->ids.sender);
 		__entry->receiver_id = be32_to_cpu(mad->ids.receiver);

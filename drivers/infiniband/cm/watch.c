@@ -7,8 +7,9 @@
  * whether it still has that connection. If it has, it has all younger ones too;
  * if not, the next oldest is asked about at once.
  */
+#include <common/port.h>
+
 #include "cm.h"
-#include "common/port.h"
 
 /* In parts of the timeout: the silence before the first ping, and the time between pings. */
 #define CM_WATCH_IDLE_PARTS	8

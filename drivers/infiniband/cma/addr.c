@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Socket addresses, and their form in a request. What is neither IPv4 nor IPv6 is AF_IB. */
+/* Socket addresses. What is neither IPv4 nor IPv6 is AF_IB. */
 #include <rdma/ib_addr.h>
 
 #include "addr.h"
@@ -92,42 +92,4 @@ void cma_addr_set_loopback(union cma_addr *addr)
 void cma_addr_copy(union cma_addr *to, const void *from)
 {
 	memmove(to, from, rdma_addr_size(from));
-}
-
-/* Leaves @header all 0 unless @src is an IP address. */
-void cma_header_put(struct ip_header *header, const union cma_addr *src, const union cma_addr *dst)
-{
-	*header = (struct ip_header) { .version = IP_HEADER_VERSION };
-	if (src->sa.sa_family == AF_INET) {
-		header->ip_version = 4 << 4;
-		header->src_port = src->in.sin_port;
-		header->src[3] = src->in.sin_addr.s_addr;
-		header->dst[3] = dst->in.sin_addr.s_addr;
-	} else if (src->sa.sa_family == AF_INET6) {
-		header->ip_version = 6 << 4;
-		header->src_port = src->in6.sin6_port;
-		memcpy(header->src, &src->in6.sin6_addr, sizeof(header->src));
-		memcpy(header->dst, &dst->in6.sin6_addr, sizeof(header->dst));
-	}
-}
-
-static void cma_header_end(union cma_addr *addr, int kind, const __be32 ip[4], __be16 port)
-{
-	memset(addr, 0, sizeof(*addr));
-	addr->in.sin_port = port;
-	if (kind == 4) {
-		addr->sa.sa_family = AF_INET;
-		addr->in.sin_addr.s_addr = ip[3];
-	} else {
-		addr->sa.sa_family = AF_INET6;
-		memcpy(&addr->in6.sin6_addr, ip, sizeof(addr->in6.sin6_addr));
-	}
-}
-
-/* @header is of kind 4 or 6. */
-void cma_header_get(const struct ip_header *header, u16 dst_port, union cma_addr *src,
-		    union cma_addr *dst)
-{
-	cma_header_end(src, ip_header_kind(header), header->src, header->src_port);
-	cma_header_end(dst, ip_header_kind(header), header->dst, htons(dst_port));
 }

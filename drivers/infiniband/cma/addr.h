@@ -17,6 +17,7 @@ union cma_addr {
 	struct sockaddr_ib ib;
 };
 
+/* addr.c */
 bool cma_addr_is_zero(const union cma_addr *addr);
 bool cma_addr_is_any(const union cma_addr *addr);
 bool cma_addr_is_link_local(const union cma_addr *addr);
@@ -27,6 +28,7 @@ void cma_addr_set_port(union cma_addr *addr, u16 port);
 void cma_addr_set_loopback(union cma_addr *addr);
 void cma_addr_copy(union cma_addr *to, const void *from);
 
+/* header.c */
 void cma_header_put(struct ip_header *header, const union cma_addr *src, const union cma_addr *dst);
 void cma_header_get(const struct ip_header *header, u16 dst_port, union cma_addr *src,
 		    union cma_addr *dst);

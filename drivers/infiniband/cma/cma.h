@@ -24,6 +24,7 @@
 
 #include <common/cm_ext.h>
 #include <common/cma_ext.h>
+#include <compat/compat.h>
 #include <stock/ib_core.h>
 #include <stock/rdma_id.h>
 

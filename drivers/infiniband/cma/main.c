@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include <common/param.h>
+#include <common/version.h>
 
 #include "cma.h"
 
@@ -78,3 +79,4 @@ module_exit(cma_exit);
 MODULE_DESCRIPTION("Hawser RDMA connection manager");
 MODULE_IMPORT_NS(HAWSER);
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_OF_HAWSER();

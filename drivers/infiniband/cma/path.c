@@ -230,7 +230,8 @@ static void cma_query_settle(struct cma_query *query, int status)
 	}
 }
 
-static void cma_query_land(int status, struct sa_path_rec *recs, unsigned int count, void *context)
+static void cma_query_land(int status, struct sa_path_rec *recs, compat_path_count_t count,
+			   void *context)
 {
 	struct cma_query *query = context;
 	struct cma_paths *paths = query->paths;

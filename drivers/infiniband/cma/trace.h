@@ -21,9 +21,9 @@ TRACE_EVENT(rdma_cm_transition,
 		__array(u8, remote, sizeof(struct sockaddr_in6))
 	),
 	TP_fast_assign(
-		__assign_str(state);
-		__assign_str(input);
-		__assign_str(next);
+		compat_assign_str(state, cma_state_name(id->state));
+		compat_assign_str(input, cma_input_name(input));
+		compat_assign_str(next, cma_state_name(next));
 		memcpy(__entry->local, cma_src(id), sizeof(__entry->local));
 		memcpy(__entry->remote, cma_dst(id), sizeof(__entry->remote));
 	),

@@ -13,7 +13,7 @@ static const struct {
 } ipoib_stats[] = {
 	IPOIB_STAT(rx_packets), IPOIB_STAT(tx_packets), IPOIB_STAT(rx_bytes), IPOIB_STAT(tx_bytes),
 	IPOIB_STAT(tx_errors), IPOIB_STAT(rx_dropped), IPOIB_STAT(tx_dropped),
-		IPOIB_STAT(multicast),
+	IPOIB_STAT(multicast),
 };
 
 static const char *const ipoib_gauges[] = { "connections_in", "connections_out", "rx_buffers" };
@@ -59,10 +59,10 @@ static void ipoib_drvinfo(struct net_device *dev, struct ethtool_drvinfo *info)
 	char firmware[IB_FW_VERSION_NAME_MAX];
 
 	ib_get_device_fw_str(link->ib, firmware);
-	strscpy(info->fw_version, firmware);
-	strscpy(info->driver, KBUILD_MODNAME);
+	strscpy(info->fw_version, firmware, sizeof(info->fw_version));
+	strscpy(info->driver, KBUILD_MODNAME, sizeof(info->driver));
 	if (link->ib->dev.parent)
-		strscpy(info->bus_info, dev_name(link->ib->dev.parent));
+		strscpy(info->bus_info, dev_name(link->ib->dev.parent), sizeof(info->bus_info));
 }
 
 static int ipoib_link_settings(struct net_device *dev, struct ethtool_link_ksettings *settings)

@@ -21,6 +21,8 @@
 #include <rdma/ib_cm.h>
 #include <rdma/ib_sa.h>
 
+#include <compat/compat.h>
+
 #include "reasons.h"
 #include "wire.h"
 
@@ -238,6 +240,7 @@ struct ipoib_link {
 	struct mutex mutex;	/* Makes its holder the owner */
 	bool up;
 	bool running;
+	bool gone;
 	u32 listing;
 	bool listing_failed;
 	struct ib_sa_client sa;

@@ -204,11 +204,14 @@ static void ipoib_work(struct work_struct *work)
 {
 	struct ipoib_link *link = container_of(work, struct ipoib_link, work);
 	unsigned long news = xchg(&link->news, 0);
-	/* A file system may be writing through us. */
-	unsigned int flags = memalloc_noio_save();
 	int budget = IPOIB_TASK_BUDGET;
 	struct ipoib_task *task;
+	unsigned int flags;
 
+	if (READ_ONCE(link->gone))
+		return;
+	/* A file system may be writing through us. */
+	flags = memalloc_noio_save();
 	mutex_lock(&link->mutex);
 	if (link->running && news & BIT(IPOIB_NEWS_STUCK)) {
 		ipoib_note(link, NULL, IPOIB_RESTARTED);
@@ -314,9 +317,12 @@ void ipoib_link_exit(struct ipoib_link *link)
 {
 	ib_unregister_event_handler(&link->events);
 	timer_shutdown_sync(&link->tick);
-	disable_work_sync(&link->work);
+	WRITE_ONCE(link->gone, true);
+	flush_work(&link->work);
 	ipoib_verbs_exit(link);
 	netif_napi_del(&link->napi);
+	/* The adapter could queue it until now. */
+	cancel_work_sync(&link->work);
 	rhashtable_destroy(&link->ins_by_addr);
 	rhashtable_destroy(&link->dests_by_addr);
 }

@@ -2,6 +2,8 @@
 /* Loading and unloading, and an interface for each InfiniBand port. */
 #include <linux/module.h>
 
+#include <common/version.h>
+
 #include "common/param.h"
 #include "ipoib.h"
 
@@ -128,4 +130,5 @@ module_exit(ipoib_exit);
 
 MODULE_DESCRIPTION("Hawser's IP over InfiniBand");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_OF_HAWSER();
 MODULE_ALIAS_RTNL_LINK("ipoib");

@@ -30,7 +30,7 @@ static void ipoib_path_found(struct ipoib_dest *dest, struct sa_path_rec *path,
 	ipoib_dest_reach(dest, ah);
 }
 
-static void ipoib_path_answer(int status, struct sa_path_rec *path, unsigned int count,
+static void ipoib_path_answer(int status, struct sa_path_rec *path, compat_path_count_t count,
 			      void *context)
 {
 	struct ipoib_dest *dest = context;

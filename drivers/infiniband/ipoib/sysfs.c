@@ -52,7 +52,7 @@ static ssize_t mode_store(struct device *device, struct device_attribute *attr, 
 	char word[16];
 	int mode;
 
-	if (strscpy(word, text) < 0)
+	if (strscpy(word, text, sizeof(word)) < 0)
 		return -EINVAL;
 	string_lower(word, word);
 	mode = sysfs_match_string(ipoib_modes, strim(word));

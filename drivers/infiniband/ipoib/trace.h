@@ -19,9 +19,9 @@ TRACE_EVENT(ipoib_fault,
 		__string(reason, reason)
 	),
 	TP_fast_assign(
-		__assign_str(dev);
+		compat_assign_str(dev, dev->name);
 		memcpy(__entry->gid, addr->gid, sizeof(addr->gid));
-		__assign_str(reason);
+		compat_assign_str(reason, reason);
 	),
 	TP_printk("dev=%s peer=%pI6c reason=%s", __get_str(dev), __entry->gid, __get_str(reason))
 );
@@ -37,10 +37,10 @@ TRACE_EVENT(ipoib_connection,
 		__string(state, state)
 	),
 	TP_fast_assign(
-		__assign_str(dev);
+		compat_assign_str(dev, dev->name);
 		memcpy(__entry->gid, addr->gid, sizeof(addr->gid));
 		__entry->in = in;
-		__assign_str(state);
+		compat_assign_str(state, state);
 	),
 	TP_printk("dev=%s peer=%pI6c way=%s state=%s", __get_str(dev), __entry->gid,
 		  __entry->in ? "in" : "out", __get_str(state))
@@ -55,7 +55,7 @@ TRACE_EVENT(ipoib_ring,
 		__field(u32, size)
 	),
 	TP_fast_assign(
-		__assign_str(dev);
+		compat_assign_str(dev, ring->link->dev->name);
 		__entry->qpn = ring->qp ? ring->qp->qp_num : 0;
 		__entry->size = ring->size;
 	),

@@ -165,7 +165,7 @@ static struct shca_queues *shca_cq_ring(struct shca_ring *ring, u32 entries, str
 }
 
 static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
-			  struct uverbs_attr_bundle *call)
+			  struct compat_cq_call *call)
 {
 	struct shca_dev *dev = to_shca_dev(ib->device);
 	struct shca_cq *cq = to_shca_cq(ib);
@@ -176,7 +176,7 @@ static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 	err = shca_take(dev, SHCA_RES_CQ);
 	if (err)
 		return err;
-	cq->queues = shca_cq_ring(&cq->ring, attr->cqe, call ? &call->driver_udata : NULL);
+	cq->queues = shca_cq_ring(&cq->ring, attr->cqe, compat_cq_udata(call));
 	if (IS_ERR(cq->queues)) {
 		shca_give(dev, SHCA_RES_CQ);
 		return PTR_ERR(cq->queues);

@@ -3,6 +3,8 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
+#include <common/version.h>
+
 #include "shca.h"
 
 static int shca_new_roce(const char *name, struct net_device *netdev)
@@ -66,3 +68,4 @@ MODULE_ALIAS_RDMA_LINK("shca_ib");
 MODULE_ALIAS_RDMA_LINK("shca_ib_nosrq");
 MODULE_DESCRIPTION("Hawser software adapter for RoCE and InfiniBand");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_OF_HAWSER();

@@ -24,6 +24,8 @@
 #include <net/ipv6.h>
 #include <rdma/ib_verbs.h>
 
+#include <compat/compat.h>
+
 #include "uapi/shca_abi.h"
 #include "wire.h"
 

@@ -17,9 +17,9 @@ TRACE_EVENT(shca_fault,
 		__string(reason, reason)
 	),
 	TP_fast_assign(
-		__assign_str(device);
+		compat_assign_str(device, device);
 		__entry->qpn = qpn;
-		__assign_str(reason);
+		compat_assign_str(reason, reason);
 	),
 	TP_printk("device=%s qpn=%u reason=%s", __get_str(device), __entry->qpn,
 		  __get_str(reason))

@@ -2,6 +2,8 @@
 /* Loading and unloading, the parameters and net.rds.ib. */
 #include <linux/module.h>
 
+#include <common/version.h>
+
 #include "../sysctl.h"
 #include "rdma.h"
 
@@ -31,6 +33,7 @@ static struct ctl_table rds_rdma_sysctls[] = {
 	RDS_AMOUNT(max_unsignaled_wr, &rds_one, &rds_most_unsignalled),
 	RDS_AMOUNT(max_recv_allocation, NULL, NULL),
 	RDS_SYSCTL("flow_control", rds_rdma_settings.flow_control, proc_dointvec, NULL, NULL),
+	COMPAT_SYSCTL_END
 };
 
 static struct ctl_table_header *rds_rdma_sysctl_header;
@@ -117,4 +120,5 @@ module_exit(rds_rdma_exit);
 
 MODULE_DESCRIPTION("RDS over InfiniBand and RoCE (Hawser)");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_OF_HAWSER();
 MODULE_IMPORT_NS(HAWSER);

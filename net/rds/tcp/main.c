@@ -2,6 +2,8 @@
 /* Loading and unloading, namespaces and net.rds.tcp. */
 #include <linux/module.h>
 
+#include <common/version.h>
+
 #include "../sysctl.h"
 #include "tcp.h"
 
@@ -28,7 +30,7 @@ struct rds_tcp_net *rds_tcp_net(struct net *net)
 }
 
 /* A row's second extra is its namespace. A new size is for new sockets, so all are made anew. */
-static int rds_tcp_buffer_sysctl(const struct ctl_table *row, int write, void *text, size_t *length,
+static int rds_tcp_buffer_sysctl(compat_sysctl_row *row, int write, void *text, size_t *length,
 				 loff_t *position)
 {
 	struct ctl_table bounded = *row;
@@ -56,7 +58,7 @@ static int __net_init rds_tcp_net_init(struct net *net)
 	size_t i;
 	int err;
 
-	for (i = 0; i < ARRAY_SIZE(tn->sysctls); i++)
+	for (i = 0; i < ARRAY_SIZE(names); i++)
 		tn->sysctls[i] = (struct ctl_table)
 			RDS_SYSCTL(names[i], tn->buffer[i], rds_tcp_buffer_sysctl, &least[i], net);
 	tn->header = register_net_sysctl(net, "net/rds/tcp", tn->sysctls);
@@ -96,4 +98,5 @@ module_exit(rds_tcp_exit);
 
 MODULE_DESCRIPTION("RDS over TCP (Hawser)");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_OF_HAWSER();
 MODULE_IMPORT_NS(HAWSER);

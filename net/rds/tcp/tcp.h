@@ -21,7 +21,7 @@
 struct rds_tcp_net {
 	struct socket *listener;
 	struct delayed_work accepter;
-	struct ctl_table sysctls[2];
+	struct ctl_table sysctls[2 + COMPAT_SYSCTL_END_ROWS];
 	struct ctl_table_header *header;
 	int buffer[2];
 };

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define FUZZ_MAX	512
+#define FUZZ_MAX	1040
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

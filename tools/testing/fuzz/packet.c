@@ -24,7 +24,8 @@ static bool transport(const u8 *bytes, u32 size)
 	shca_wire_put(&hdr, built);
 	assert(built[0] == bytes[0] && !shca_wire_get(&again, built, size));
 	assert(again.qpn == hdr.qpn && again.psn == hdr.psn && again.length == hdr.length &&
-	       again.addr == hdr.addr && again.operand == hdr.operand && again.imm == hdr.imm);
+	       again.addr == hdr.addr && again.operand == hdr.operand && again.imm == hdr.imm &&
+	       again.srqn == hdr.srqn);
 	return true;
 }
 
@@ -52,6 +53,6 @@ size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 
 	if (at)
 		shca_link_put(&path, false, length, bytes);
-	bytes[at] = number / 40 % 128;
+	bytes[at] = number / 40 % 192;
 	return at + length;
 }

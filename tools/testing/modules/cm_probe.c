@@ -35,6 +35,7 @@ static unsigned long probe_in_use;
 static struct ib_device *probe_device;
 static DEFINE_XARRAY(probe_ids);
 static int probe_verdict;
+static bool probe_mute;
 static unsigned int probe_delay_ms;
 
 static DEFINE_SPINLOCK(probe_output_lock);
@@ -161,7 +162,8 @@ static int probe_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 	/* Whoever takes an id out of the table destroys it. */
 	if (verdict && !xa_erase(&probe_ids, local_id))
 		verdict = 0;
-	probe_emit(&line);
+	if (!READ_ONCE(probe_mute))
+		probe_emit(&line);
 	kfree(text);
 
 	if (delay_ms)
@@ -423,6 +425,7 @@ static int do_create(struct probe_call *call)
 static int do_handle(struct probe_call *call)
 {
 	WRITE_ONCE(probe_verdict, arg(call, "verdict"));
+	WRITE_ONCE(probe_mute, arg(call, "mute"));
 	WRITE_ONCE(probe_delay_ms, arg(call, "delay_ms"));
 	return 0;
 }
@@ -539,6 +542,7 @@ static int probe_release(struct inode *inode, struct file *file)
 		put_device(&probe_device->dev);
 	probe_device = NULL;
 	probe_verdict = 0;
+	probe_mute = false;
 	probe_delay_ms = 0;
 	kfifo_free(&probe_output);
 	kfree(file->private_data);

@@ -12,6 +12,8 @@
 #include <linux/poll.h>
 #include <rdma/ib_mad.h>
 
+#include <compat/compat.h>
+
 #define MOCK_GUID	0x0002c90300000001ULL
 #define MOCK_LID	0x10
 #define MOCK_SM_LID	0x40
@@ -22,6 +24,8 @@ enum mock_op {
 	MOCK_HOLD_COMPLETIONS,	/* while value is not 0 */
 	MOCK_REFUSE_POSTS,	/* with value as errno */
 	MOCK_FAIL_COMPLETIONS,	/* with value as status */
+	MOCK_ONLY_POST,		/* the two faults above spare all but the post of this number */
+	MOCK_HAS_SPOILT,	/* fails unless that post has come */
 	MOCK_PORT_EVENT,	/* raise value, once */
 };
 
@@ -59,7 +63,8 @@ struct mock {
 	DECLARE_KFIFO_PTR(completions, struct ib_wc);
 	DECLARE_KFIFO_PTR(held, struct ib_wc);
 	DECLARE_KFIFO_PTR(wire, struct mock_packet);
-	u32 faults[MOCK_FAIL_COMPLETIONS + 1];
+	u32 faults[MOCK_ONLY_POST + 1];
+	u32 posts;	/* since the faults last changed */
 };
 
 struct mock_pd { struct ib_pd ib; };
@@ -151,7 +156,7 @@ static int mock_destroy_ah(struct ib_ah *ah, u32 flags)
 }
 
 static int mock_create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-			  struct uverbs_attr_bundle *attrs)
+			  struct compat_cq_call *call)
 {
 	/* The first CQ and QP are the MAD layer's. */
 	return cmpxchg(&to_mock(cq->device)->cq, NULL, cq) ? -EOPNOTSUPP : 0;
@@ -229,7 +234,7 @@ static int mock_post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 		.pkey_index = ud_wr(wr)->pkey_index,
 	};
 	unsigned long flags;
-	int i, err;
+	int i, err = 0;
 
 	for (i = 0; i < wr->num_sge; i++) {
 		memcpy(packet.mad + packet.value, ib_virt_dma_to_ptr(wr->sg_list[i].addr),
@@ -238,8 +243,10 @@ static int mock_post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 	}
 
 	spin_lock_irqsave(&mock->lock, flags);
-	err = -mock->faults[MOCK_REFUSE_POSTS];
-	wc.status = mock->faults[MOCK_FAIL_COMPLETIONS];
+	if (++mock->posts == mock->faults[MOCK_ONLY_POST] || !mock->faults[MOCK_ONLY_POST]) {
+		err = -mock->faults[MOCK_REFUSE_POSTS];
+		wc.status = mock->faults[MOCK_FAIL_COMPLETIONS];
+	}
 	if (!err && !wc.status)
 		kfifo_put(&mock->wire, packet);
 	if (err)
@@ -301,6 +308,7 @@ static void mock_set_fault(struct mock *mock, enum mock_op op, u32 value)
 
 	spin_lock_irq(&mock->lock);
 	mock->faults[op] = value;
+	mock->posts = 0;
 	while (!mock->faults[MOCK_HOLD_COMPLETIONS] && kfifo_get(&mock->held, &wc))
 		mock_complete(mock, &wc);
 	spin_unlock_irq(&mock->lock);
@@ -346,6 +354,8 @@ static ssize_t mock_write(struct file *file, const char __user *from, size_t len
 	if (len != sizeof(packet) || copy_from_user(&packet, from, len) ||
 	    packet.op > MOCK_PORT_EVENT || packet.value > sizeof(packet.mad))
 		return -EINVAL;
+	if (packet.op == MOCK_HAS_SPOILT)
+		return mock->posts < mock->faults[MOCK_ONLY_POST] ? -EAGAIN : len;
 	if (packet.op == MOCK_PORT_EVENT)
 		mock_raise(mock, packet.value);
 	else if (packet.op != MOCK_PACKET)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""What scripts about rdma_cm add to a Scene on the RoCE wire."""
+"""What scripts about rdma_cm add to a Scene."""
 
+import struct
 from pathlib import Path
 
 from consumer import has
@@ -8,10 +9,12 @@ from hosts import fields
 from mad import Mad
 from scene import LONG, PEER, Connection, Scene, table
 from ucm import TCP, Channel, Id, ip_header
+from wires import InfiniBand
 
 US = "203.0.113.1"
 PORT = 4000
 SERVICE = TCP << 16 | PORT
+RECORD_AT = 56
 
 
 def ip(peer: int = PEER) -> str:
@@ -21,6 +24,15 @@ def ip(peer: int = PEER) -> str:
 def routes() -> list[dict[str, str]]:
     return [fields(line)
             for line in Path("/sys/kernel/debug/rdma_cm/routes").read_text().splitlines()]
+
+
+def path_answer(query: bytes, dlid: int, status: int = 0) -> bytes:
+    """As the subnet administrator would give it to mock_ib."""
+    raw = bytearray(query)
+    struct.pack_into("!BH", raw, 3, 0x81, status)
+    struct.pack_into("!HH", raw, RECORD_AT + 40, dlid, InfiniBand.LID)
+    raw[RECORD_AT + 54] = 4
+    return bytes(raw)
 
 
 def channel(s: Scene) -> Channel:

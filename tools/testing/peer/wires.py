@@ -65,7 +65,8 @@ class InfiniBand(Wire):
     """The mock_ib module. A peer's number is its LID."""
 
     PACKET = struct.Struct(f"=IIIHBB{SIZE}s")
-    FAULTS = {"hold_completions": 1, "refuse_posts": 2, "fail_completions": 3, "port_event": 4}
+    FAULTS = {"hold_completions": 1, "refuse_posts": 2, "fail_completions": 3, "only_post": 4,
+              "has_spoilt": 5, "port_event": 6}
     LID = 0x10
     SM_LID = 0x40
     device = "mock0"
@@ -96,6 +97,14 @@ class InfiniBand(Wire):
 
     def fault(self, name: str, value: int) -> None:
         os.write(self.fd, self.PACKET.pack(self.FAULTS[name], value, 0, 0, 0, 0, b""))
+
+    def has_spoilt(self) -> bool:
+        """Whether there have been as many posts as "only_post" says."""
+        try:
+            self.fault("has_spoilt", 0)
+        except BlockingIOError:
+            return False
+        return True
 
     def _read(self) -> Sent:
         _, _, qpn, lid, _, _, raw = self.PACKET.unpack(os.read(self.fd, self.PACKET.size))

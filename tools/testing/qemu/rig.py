@@ -23,6 +23,9 @@ LEAK_CHECK = f"""
 {HERE}/leaks.sh && wait $remote
 """
 
+# What the tests take from the environment.
+KNOBS = "CASE", "SEED", "ROUNDS", "SHRINK"
+
 GREETING = """
 echo "This is guest 1, $HAWSER_ADDR, with rxe0 on eth0. 'rsh COMMAND' runs in guest 2,"
 echo "$HAWSER_REMOTE_ADDR. 'stack.sh stock|hawser' swaps modules; 'exit' ends both guests."
@@ -44,7 +47,8 @@ def run_in_guests(guests: Guests, programs: list[str], tally: Tally,
                   show: Callable[[str], None]) -> None:
     if not programs:
         return
-    job = f"CASE={shlex.quote(os.environ.get('CASE', ''))} ./run_kselftest.sh"
+    job = " ".join(f"{name}={shlex.quote(os.environ[name])}" for name in KNOBS
+                   if name in os.environ) + " ./run_kselftest.sh"
     job += "".join(f" -t {program}" for program in programs) + LEAK_CHECK
     expected = tally.programs + len(programs)
     try:
@@ -118,7 +122,10 @@ def main() -> None:
     test_parser.add_argument("--unit", type=Path, required=True)
     test_parser.add_argument("--but", default="")
     test_parser.add_argument("names", nargs="*")
-    commands.add_parser("run").add_argument("program", nargs=argparse.REMAINDER)
+    run_parser = commands.add_parser("run")
+    run_parser.add_argument("--log", type=argparse.FileType("w"), default=os.devnull)
+    run_parser.add_argument("--silence", type=float, default=900, help="how long it may last")
+    run_parser.add_argument("program", nargs=argparse.REMAINDER)
     commands.add_parser("shell")
     args = parser.parse_args()
 
@@ -135,8 +142,9 @@ def main() -> None:
         if args.command == "shell":
             guests.interact(f"{GREETING}PATH=$PATH:$PWD/lib:{HERE} exec bash --norc -i")
         else:
-            for line in guests.run(shlex.join(args.program)):
+            for line in guests.run(shlex.join(args.program), args.silence):
                 print(line, flush=True)
+                print(line, file=args.log, flush=True)
     except GuestFailure as failure:
         sys.exit(str(failure))
 

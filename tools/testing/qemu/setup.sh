@@ -3,12 +3,14 @@
 #
 # Prepare the host for the rig. Prints the directory it made, if any.
 #
-#   setup.sh packages    install what "packages" lists
-#   setup.sh stock       unpack Debian's kernel and headers
-#   setup.sh debug       build the debug kernel from Debian's source
-#   setup.sh scripts     unpack the kernel's kselftest runner and checkpatch
-#   setup.sh busybox     unpack a static busybox for the initramfs
-#   setup.sh pyverbs     unpack pyverbs and rdma-core's tests
+#   setup.sh packages             install what "packages" lists
+#   setup.sh only PACKAGE...      install just these
+#   setup.sh stock [6.1|6.12]     unpack Debian's kernel and headers
+#   setup.sh debug [6.1|6.12]     build the debug kernel from Debian's source
+#   setup.sh scripts              unpack the kernel's kselftest runner and checkpatch
+#   setup.sh busybox              unpack a static busybox for the initramfs
+#   setup.sh pyverbs              unpack pyverbs and rdma-core's tests
+#   setup.sh debs PACKAGE...      download these, and what the host lacks of their needs
 #
 # All but the packages goes to the cache. A kernel's directory holds vmlinuz,
 # build/ (its KDIR) and lib/modules/.
@@ -18,6 +20,7 @@ shopt -s inherit_errexit
 here=$(dirname "$(realpath "$0")")
 cache=${HAWSER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/hawser}
 series=6.12
+meta=6.12-amd64
 PATH=$PATH:/usr/sbin:/sbin
 
 say() {
@@ -41,7 +44,7 @@ require_debian() {
 	# shellcheck source=/dev/null
 	[[ $(. /etc/os-release && echo "$ID ${VERSION_ID:-}") == "debian 12" ]] && return
 	die "the rig needs Debian 12 (a container will do), for the packages" \
-		"linux-image-$series-amd64, linux-headers-$series-amd64, linux-source-$series," \
+		"linux-image-$meta, linux-headers-$meta, linux-source-$series," \
 		"busybox-static, python3-pyverbs and: $(wanted_packages | xargs)"
 }
 
@@ -63,7 +66,7 @@ install_without_services() (
 install_packages() {
 	local missing
 
-	mapfile -t missing < <(comm -23 <(wanted_packages | sort) \
+	mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort) \
 		<(dpkg-query -W -f '${Package} ${db:Status-Status}\n' |
 			sed -n 's/ installed$//p' | sort -u))
 	((${#missing[@]})) || return 0
@@ -118,8 +121,8 @@ cached() {
 make_stock() {
 	local dir=$1 image headers parts release
 
-	image=$(kernel_parts_of "linux-image-$series-amd64")
-	headers=$(kernel_parts_of "linux-headers-$series-amd64")
+	image=$(kernel_parts_of "linux-image-$meta")
+	headers=$(kernel_parts_of "linux-headers-$meta")
 	mapfile -t parts < <(kernel_parts_of "$headers" | grep -v '^linux-image')
 	release=${image#linux-image-}
 	unpack "$dir" "$image" "$headers" "${parts[@]}"
@@ -198,16 +201,36 @@ make_pyverbs() {
 	/usr/bin/python3 -m compileall -q "$dir/python" >&2
 }
 
+make_debs() {
+	mkdir "$1/partial"
+	as_root apt-get install -y -q --no-install-recommends --download-only --reinstall \
+		-o APT::Sandbox::User=root -o Dir::Cache::archives="$1" "${packages[@]}" >&2
+}
+
+choose_series() {
+	case ${1:-$series} in
+	6.12) ;;
+	6.1) series=6.1 meta=amd64 ;;
+	*) die "KERNEL is 6.1 or 6.12, not '$1'" ;;
+	esac
+}
+
 require_debian
 case ${1:-} in
 packages)
-	install_packages
+	mapfile -t packages < <(wanted_packages)
+	install_packages "${packages[@]}"
+	;;
+only)
+	install_packages "${@:2}"
 	;;
 stock)
-	version=$(version_of "linux-image-$series-amd64")
+	choose_series "${2:-}"
+	version=$(version_of "linux-image-$meta")
 	cached "stock-$version" make_stock
 	;;
 debug)
+	choose_series "${2:-}"
 	version=$(version_of "linux-source-$series")
 	config=$(grep ^CONFIG "$here/debug.config" | cksum)
 	cached "debug-$version-${config%% *}" make_debug
@@ -219,7 +242,11 @@ pyverbs)
 	version=$(version_of python3-pyverbs)
 	cached "pyverbs-$version" make_pyverbs
 	;;
+debs)
+	packages=("${@:2}")
+	cached "debs-${packages[*]}" make_debs
+	;;
 *)
-	die "usage: setup.sh packages|stock|debug|scripts|busybox|pyverbs"
+	die "usage: setup.sh packages|only|stock|debug|scripts|busybox|pyverbs|debs"
 	;;
 esac

@@ -1,29 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # The modules' pure files in user space, under ASan and UBSan. Called with KDIR, for
-# the kernel's own definitions of the wire format, and OUT.
+# the kernel's own definitions of the wire format, OUT and FUZZ_TARGETS.
 
 top := $(abspath ../../..)
 cm := $(top)/drivers/infiniband/cm
 cma := $(top)/drivers/infiniband/cma
 shca := $(top)/drivers/infiniband/shca
 rds := $(top)/net/rds
-rds_parsers := rds/wire.o rds/rdma/terms.o
-pure := fsm.o pace.o timing.o wire.o cma_fsm.o shca_wire.o rds/attempt.o rds/fsm.o $(rds_parsers)
-switch := $(addprefix $(top)/tools/switch/,forward.c links.c pma.c sma.c)
+pure := fsm.o pace.o timing.o wire.o cma_fsm.o shca_wire.o rds/attempt.o rds/fsm.o rds/wire.o \
+	rds/rdma/terms.o
 
 # Debian keeps the headers that all flavours share in a tree that KDIR's Makefile includes.
 kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \
 	$(dir $(shell sed -n 's/^include //p' $(KDIR)/Makefile))include/rdma))
 real_headers := $(addprefix $(OUT)/include/rdma/,ib_cm.h iba.h ibta_vol1_c12.h)
-# shim.h stands in for these.
+# shim.h and the simulator's headers stand in for these.
 empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
 	$(addprefix linux/,bitfield kernel ktime list math64 minmax string timerqueue unaligned) \
-	$(addprefix rdma/,ib_mad ib_sa rdma_cm) net/checksum))
+	$(addprefix linux/,jhash kref mutex random rbtree refcount slab spinlock timer tracepoint) \
+	$(addprefix linux/,wait_bit workqueue xarray) \
+	$(addprefix rdma/,ib ib_cache ib_mad ib_sa rdma_cm) net/checksum trace/define_trace \
+	compat/compat))
+headers := $(real_headers) $(empty_headers) $(wildcard *.h ../fuzz/*.h ../sim/*.h $(cm)/../*/*.h \
+	$(rds)/*.h $(rds)/*/*.h $(top)/include/*/*.h $(top)/tools/switch/*.h)
 
-CFLAGS := -std=gnu2x -g -O1 -Wall -Werror -fno-strict-aliasing -fsanitize=address,undefined \
-	  -fno-sanitize=alignment -fno-sanitize-recover=all -include shim.h \
-	  -I$(OUT)/include -I$(top)/include -I$(cm) -I$(cm)/.. -I$(top)/net
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize=alignment -fno-sanitize-recover=all
+CFLAGS = -std=gnu2x -g -Wall -Werror -fno-strict-aliasing $(SANITIZE) -include shim.h \
+	 -I$(OUT)/include -I$(top)/include -I$(cm) -I$(cm)/.. -I$(top)/net
 
 programs := $(addprefix $(OUT)/,$(basename $(wildcard test_*.c)) print_tables)
 scripts := $(addprefix $(OUT)/,$(wildcard test_*.sh test_*.py))
@@ -31,28 +35,52 @@ scripts := $(addprefix $(OUT)/,$(wildcard test_*.sh test_*.py))
 vpath %.c $(cm)
 .SECONDARY:
 
-all: $(programs) $(scripts) $(addprefix $(OUT)/test_fuzz_,packet rds switch)
+all: $(programs) $(scripts) $(FUZZ_TARGETS:%=$(OUT)/test_fuzz_%) $(OUT)/test_schedules
 
-$(OUT)/test_fuzz_packet: $(OUT)/shca_wire.o
-$(OUT)/test_fuzz_rds: $(addprefix $(OUT)/,$(rds_parsers))
-$(OUT)/test_fuzz_switch: $(switch) $(wildcard $(top)/tools/switch/*.h)
-$(OUT)/test_fuzz_%: ../fuzz/%.c ../fuzz/mutate.c ../fuzz/fuzz.h | $(real_headers) $(empty_headers)
-	$(CC) $(CFLAGS) -o $@ $(filter-out %.h,$^)
+# Each of these programs is built from its sources in one go, because their flags differ.
+simulator := $(addprefix ../sim/,containers.c fabric.c kernel.c standins.c) \
+	$(patsubst %,$(cm)/%.c,active api apply claim device event fsm id kept listen pace passive \
+		peer port recv request rx send timewait timing watch wire)
+cm_sources := $(simulator)
+ip_header_sources := $(cm)/wire.c $(cma)/header.c
+packet_sources := $(shca)/wire.c
+rds_sources := $(rds)/wire.c $(rds)/rdma/terms.c
+switch_sources := $(addprefix $(top)/tools/switch/,forward.c links.c pma.c sma.c)
+
+simulating := $(addprefix $(OUT)/,test_schedules test_fuzz_cm fuzz_cm schedules storm)
+$(simulating): CFLAGS += -include ../sim/rdma.h -DINPUTS=20000
+$(OUT)/schedules $(OUT)/storm: SANITIZE := -O2 -flto
+$(OUT)/fuzz_%: CC := clang
+$(OUT)/fuzz_%: SANITIZE += -fsanitize=fuzzer
+link = $(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
+
+$(OUT)/test_schedules: ../sim/schedules.c $(simulator) $(headers)
+	$(link)
+$(OUT)/schedules $(OUT)/storm: $(OUT)/%: ../sim/%.c $(simulator) $(headers)
+	$(link)
+
+.SECONDEXPANSION:
+$(OUT)/test_fuzz_%: ../fuzz/%.c ../fuzz/mutate.c $$($$*_sources) $(headers)
+	$(link)
+$(OUT)/fuzz_%: ../fuzz/%.c $$($$*_sources) $(headers)
+	$(link)
+
+fuzz-%: $(OUT)/fuzz_% $(OUT)/test_fuzz_%
+	../fuzz/run.sh $(OUT) $(FUZZ_SECONDS) $*
 
 $(programs): %: %.o $(addprefix $(OUT)/,$(pure))
 	$(CC) $(CFLAGS) -o $@ $^
 
-$(OUT)/%.o: %.c $(wildcard *.h $(cm)/*.h $(cma)/fsm.h $(shca)/*.h $(cm)/../ipoib/reasons.h \
-		 $(rds)/*.h $(rds)/rdma/*.h $(top)/include/common/*.h) | $(real_headers) $(empty_headers)
+$(OUT)/%.o: %.c $(headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
-$(OUT)/cma_%.o: $(cma)/%.c $(cma)/%.h | $(real_headers)
+$(OUT)/cma_%.o: $(cma)/%.c $(headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
-$(OUT)/shca_%.o: $(shca)/%.c $(wildcard $(shca)/*.h) | $(empty_headers)
+$(OUT)/shca_%.o: $(shca)/%.c $(headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
-$(OUT)/rds/%.o: $(rds)/%.c $(wildcard $(rds)/*.h $(rds)/rdma/*.h) | $(empty_headers)
+$(OUT)/rds/%.o: $(rds)/%.c $(headers)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -c -o $@ $<
 

@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/socket.h>
 
 typedef __u8 u8;
 typedef __u16 u16;
@@ -22,6 +23,7 @@ typedef __s64 ktime_t;
 #define BUILD_BUG_ON_ZERO(condition)	(0 * sizeof(char[(condition) ? -1 : 1]))
 #define container_of(part, type, name)	((type *)((char *)(part) - offsetof(type, name)))
 
+#define U8_MAX		UINT8_MAX
 #define U16_MAX		UINT16_MAX
 #define KTIME_MAX	INT64_MAX
 #define NSEC_PER_MSEC	1000000L
@@ -37,6 +39,7 @@ typedef __s64 ktime_t;
 #define cpu_to_be16	htobe16
 #define cpu_to_be32	htobe32
 #define cpu_to_be64	htobe64
+#define htons		htobe16
 #define be16_to_cpu	be16toh
 #define be32_to_cpu	be32toh
 #define be64_to_cpu	be64toh
@@ -147,15 +150,29 @@ static inline void timerqueue_del(struct timerqueue_head *head, struct timerqueu
 #define IB_MGMT_MAD_SIZE	256
 #define IB_DEFAULT_PKEY_FULL	0xffff
 
-enum ib_qp_type { IB_QPT_RC = 2, IB_QPT_UC, IB_QPT_XRC_INI = 9, IB_QPT_XRC_TGT, IB_QPT_MAX };
-enum ib_wc_status { IB_WC_SUCCESS };
-enum ib_event_type { IB_EVENT_CQ_ERR };
+enum ib_qp_type {
+	IB_QPT_GSI = 1, IB_QPT_RC, IB_QPT_UC, IB_QPT_UD, IB_QPT_XRC_INI = 9, IB_QPT_XRC_TGT,
+	IB_QPT_MAX
+};
+
+enum ib_wc_status {
+	IB_WC_SUCCESS, IB_WC_WR_FLUSH_ERR = 5, IB_WC_RESP_TIMEOUT_ERR = 20, IB_WC_GENERAL_ERR
+};
+
+enum ib_event_type { IB_EVENT_COMM_EST = 4, IB_EVENT_PATH_MIG = 6 };
 
 struct ib_device;
 struct ib_qp_attr;
 
 union ib_gid {
 	u8 raw[16];
+	struct {
+		__be64 subnet_prefix, interface_id;
+	} global;
+};
+
+struct sockaddr_ib {
+	u64 words[6];
 };
 
 struct rdma_ucm_ece {

@@ -17,10 +17,20 @@ install_stays_in_destdir() {
 		diff <(cd "$scratch/my root" && find . -type f | sort) - <<-EOF
 			./etc/libibverbs.d/shca.driver
 			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm ib_ipoib rdma_cm rdma_shca rds rds_rdma rds_tcp)
+			./lib/systemd/system/shca-switch@.service
 			./usr/bin/hawser
 			./usr/lib/$(cc -print-multiarch)/libibverbs/libshca-rdmav34.so
 			./usr/sbin/shca-switch
+			./usr/share/bash-completion/completions/hawser
+			./usr/share/man/man1/hawser.1
+			./usr/share/man/man8/shca-switch.8
 		EOF
+}
+
+uninstall_takes_it_all_out() {
+	[[ $(find "$scratch/my root" -type f) ]] &&
+		make -s -C "$TOP" KDIR="$KDIR" DESTDIR="$scratch/my root" uninstall &&
+		! find "$scratch/my root" -type f | grep .
 }
 
 missing_headers_are_named() {
@@ -65,8 +75,9 @@ printed_pages_are_current() {
 	done
 }
 
-cases=(install_stays_in_destdir missing_headers_are_named another_crc_is_named
-	another_set_of_exports_is_named another_layout_is_named printed_pages_are_current)
+cases=(install_stays_in_destdir uninstall_takes_it_all_out missing_headers_are_named
+	another_crc_is_named another_set_of_exports_is_named another_layout_is_named
+	printed_pages_are_current)
 status=0
 printf 'TAP version 13\n1..%d\n' ${#cases[@]}
 for index in "${!cases[@]}"; do

@@ -419,6 +419,23 @@ static void an_unknown_peer_that_blocks_is_pinged(void)
 	EQUAL(pings, 1);
 }
 
+static void hosts_resend_at_different_times_and_give_up_alike(void)
+{
+	struct message *first, *middle;
+
+	start();
+	cm_pace_init(&pace);
+	pace.haste = 128;
+	first = add(3, CM_FLIGHT_REQUEST);
+	middle = first + 1;
+	pass(CM_UNKNOWN_RTO * 4 / 5);
+	EQUAL(sends, 4);
+	pass(INTERVAL * 4 / 5 - CM_UNKNOWN_RTO);
+	EQUAL(middle->sends, 2);
+	pass(PATIENCE);
+	EQUAL(first->expired_at, NSEC_PER_SEC + MS + PATIENCE);
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -439,6 +456,7 @@ int main(void)
 		CASE(abort_takes_everything),
 		CASE(a_reply_passes_requests_that_wait_for_the_peers),
 		CASE(an_unknown_peer_that_blocks_is_pinged),
+		CASE(hosts_resend_at_different_times_and_give_up_alike),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));

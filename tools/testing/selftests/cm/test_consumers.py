@@ -9,6 +9,7 @@ import lib_path  # noqa: F401
 import hosts
 import tap
 from nvme import nvme_returns_what_was_written
+from srp import srp_returns_what_was_written
 from tap import equal
 
 CLIENT, SERVER = hosts.both()
@@ -39,6 +40,12 @@ def nvme(client_stack, server_stack):
     nvme_returns_what_was_written(CLIENT, SERVER)
 
 
+def srp():
+    CLIENT.use("hawser")
+    SERVER.use("hawser")
+    srp_returns_what_was_written(CLIENT, SERVER)
+
+
 def all_unload():
     CLIENT.use("none")
     equal([name for name in CONSUMERS if Path("/sys/module", name.replace("-", "_")).exists()], [])
@@ -47,4 +54,5 @@ def all_unload():
 tap.run([*((f"{module} loads", partial(loads, module)) for module in CONSUMERS),
          *((f"an NVMe target returns what was written, {client} to {server}",
             partial(nvme, client, server)) for client, server in PAIRINGS),
+         ("an SRP target returns what was written", srp),
          ("all unload", all_unload)])

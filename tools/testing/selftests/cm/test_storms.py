@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Many connections between two hosts, over a link that loses, copies and reorders."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -12,6 +13,7 @@ from programs import storm
 from tap import equal, eventually
 
 CLIENT, SERVER = hosts.both()
+MANY = int(os.environ.get("ROUNDS", 100))
 
 
 def load(server_stack):
@@ -34,6 +36,19 @@ def first_three_lost(message, loser, resent):
     all_went_through(result, 1)
     retries = result.client_counters + result.server_counters
     equal(retries[f"tx_retries.{resent}"] >= 3, True, f"three resends in {retries}")
+
+
+def every_first_lost(message, loser):
+    load("hawser")
+    with loser.dropping_each_once(message):
+        result = storm(CLIENT, SERVER, "burst", MANY)
+    all_went_through(result, MANY)
+    equal(result.client_counters["tx_retries.dreq"] >= MANY, True, "each DREQ's being resent")
+
+
+def slow_listener(options):
+    load("hawser")
+    all_went_through(storm(CLIENT, SERVER, "burst", 2 * MANY, options=f"-d 3 {options}"), 2 * MANY)
 
 
 def bad_link():
@@ -71,6 +86,10 @@ tap.run([("three REQs lost", partial(first_three_lost, "req", SERVER, "req")),
          ("three REPs lost", partial(first_three_lost, "rep", CLIENT, "rep")),
          ("three DREQs lost", partial(first_three_lost, "dreq", SERVER, "dreq")),
          ("three DREPs lost", partial(first_three_lost, "drep", CLIENT, "dreq")),
+         ("every first DREQ lost", partial(every_first_lost, "dreq", SERVER)),
+         ("every first DREP lost", partial(every_first_lost, "drep", CLIENT)),
+         ("a slow listener gets all of RC's", partial(slow_listener, "")),
+         ("a slow listener gets all of XRC's", partial(slow_listener, "-x")),
          ("loss, copies and reordering", bad_link),
          ("a burst overruns no ring of ours", partial(burst, "hawser")),
          ("a burst overruns no stock ring", partial(burst, "stock")),

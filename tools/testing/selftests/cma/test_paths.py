@@ -2,21 +2,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """AF_IB on an InfiniBand port, with the script as the subnet administrator too."""
 
-import struct
 import time
 from errno import EINVAL, ETIMEDOUT
 
 import lib_path  # noqa: F401
 from consumer import has
 from hosts import changed
-from ip_scene import channel, failed
+from ip_scene import RECORD_AT, channel, failed, path_answer
 from scene import PEER, RC, main, script
 from tap import equal, eventually
 from ucm import IB, Gid, path_record
 from wires import InfiniBand
 
 SERVICE = IB << 16 | 4000
-RECORD_AT = 56
 PKEY_CHANGE = 12
 OUT_MAX = 32
 
@@ -43,11 +41,7 @@ def query(s, patience=20):
 
 
 def answer(s, asked, dlid=PEER, status=0):
-    raw = bytearray(asked)
-    struct.pack_into("!BH", raw, 3, 0x81, status)
-    struct.pack_into("!HH", raw, RECORD_AT + 40, dlid, s.wire.LID)
-    raw[RECORD_AT + 54] = 4
-    s.wire.send(bytes(raw), s.wire.SM_LID)
+    s.wire.send(path_answer(asked, dlid, status), s.wire.SM_LID)
 
 
 @script(InfiniBand, stock=True)

@@ -105,6 +105,20 @@ def a_new_manager_costs_nothing():
     equal(A.run(f"ip -s -s link show {A.name} | tail -n 1").split()[-1], changes, "carrier changes")
 
 
+def joins_are_cancelled_while_the_manager_is_silent():
+    settle([A, B])
+    with traffic(B) as works:
+        CLUSTER.opensm.stop()
+        for number in range(3):
+            B.run(f"ip link set {B.name} down; {B.enter} ip link set {B.name} up", limit=20)
+            A.run(f"ip address add 239.2.2.{number}/32 dev {A.name} autojoin", limit=20)
+        equal(B.has_carrier(), False, "the carrier, with no broadcast group,")
+        CLUSTER.opensm.start()
+        B.await_carrier()
+        works()
+        B.reaches("239.2.2.2", options=f"-I {B.name}")
+
+
 def assign_lid(node, lid):
     """While opensm is stopped."""
     cache = Path("/run/hawser-sm/guid2lid")
@@ -244,6 +258,7 @@ def adapters_go():
 tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
     checksums_are_left_out_where_both_ends_agree,
     modes_and_mtus_change, children_come_and_go_while_the_port_bounces, a_new_manager_costs_nothing,
+    joins_are_cancelled_while_the_manager_is_silent,
     a_new_lid_is_followed, a_peer_comes_back_with_a_new_lid,
     absent_peers_take_no_room_from_others, a_child_waits_for_its_key,
     a_stalled_peer_blocks_no_other, a_peer_reboots, the_module_goes, adapters_go)))

@@ -21,7 +21,7 @@ class Daemon:
 
     def __init__(self, host: Host, name: str, command: str, grace: int = 5) -> None:
         self._host, self._files = host, f"/run/hawser-{name}"
-        self._command = f"timeout --foreground -k {grace} 900 {command}"
+        self._command = f"timeout --foreground -k {grace} 3000 {command}"
 
     def start(self) -> None:
         # opensm never ends by itself once its adapter is gone.

@@ -13,7 +13,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -25,6 +25,10 @@ DEBUGFS = "/sys/kernel/debug/ib_cm"
 PARAMETERS = "/sys/module/ib_cm/parameters"
 
 MESSAGES = "req mra rej rep rtu dreq drep sidr_req sidr_rep lap apr".split()
+
+# A MAD comes after UDP's header, BTH and DETH. This is a field of it, for nft.
+MAD = 8 + 12 + 8
+SENDERS_ID = f"@th,{(MAD + 24) * 8},32"
 
 
 def fields(line: str) -> dict[str, str]:
@@ -134,20 +138,21 @@ class Host:
         """One of our debugfs files."""
         return [fields(line) for line in self.run(f"cat {DEBUGFS}/{name}").splitlines()]
 
-    @contextmanager
-    def dropping_first(self, message: str, count: int = 1) -> Iterator[None]:
+    def _dropping(self, message: str, condition: str) -> AbstractContextManager[None]:
+        attribute = f"@th,{(MAD + 16) * 8},16 {0x10 + MESSAGES.index(message)}"
+        return arranged(self, "nft 'add table inet hawser;"
+                        f" add set inet hawser seen {{ typeof {SENDERS_ID}; flags dynamic; }};"
+                        " add chain inet hawser in { type filter hook input priority 0; };"
+                        f" add rule inet hawser in udp dport 4791 @th,{(8 + 5) * 8},24 1"
+                        f" {attribute} {condition} drop'", "nft delete table inet hawser")
+
+    def dropping_first(self, message: str, count: int = 1) -> AbstractContextManager[None]:
         """Lose the first `count` CM messages of one type that arrive here."""
-        # After UDP's 8 bytes come BTH and DETH; a MAD has its attribute at 16.
-        attribute = f"@th,{(8 + 12 + 8 + 16) * 8},16 {0x10 + MESSAGES.index(message)}"
-        packet_size = 20 + 8 + 12 + 8 + 256 + 4
-        self.run("nft 'add table inet hawser;"
-                 " add chain inet hawser in { type filter hook input priority 0; };"
-                 f" add rule inet hawser in udp dport 4791 @th,{(8 + 5) * 8},24 1 {attribute}"
-                 f" quota until {count * packet_size + 1} bytes drop'")
-        try:
-            yield
-        finally:
-            self.run("nft delete table inet hawser")
+        return self._dropping(message, f"quota until {count * (20 + MAD + 256 + 4) + 1} bytes")
+
+    def dropping_each_once(self, message: str) -> AbstractContextManager[None]:
+        """Lose every connection's first message of one type."""
+        return self._dropping(message, f"{SENDERS_ID} != @seen add @seen {{ {SENDERS_ID} }}")
 
     @contextmanager
     def impaired(self, netem: str) -> Iterator[None]:

@@ -3,7 +3,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,7 +26,7 @@ rmdir ports/77 subsystems/hawser/namespaces/1 subsystems/hawser && rmmod nvmet-r
 """
 
 
-def _opens(path: Path) -> bool:
+def opens(path: Path) -> bool:
     try:
         path.open("rb").close()
     except OSError:
@@ -35,22 +35,23 @@ def _opens(path: Path) -> bool:
 
 
 @contextmanager
-def target(client: Host, server: Host) -> Iterator[None]:
+def target(client: Host, server: Host, listen_at: str = "") -> Iterator[None]:
     client.run("modprobe nvme-rdma")
-    with arranged(server, TARGET.format(address=server.address), NO_TARGET):
+    with arranged(server, TARGET.format(address=listen_at or server.address), NO_TARGET):
         yield
 
 
 @contextmanager
-def disk(server: Host) -> Iterator[BinaryIO]:
+def disk(server: Host, options: str = "") -> Iterator[BinaryIO]:
     with open("/dev/nvme-fabrics", "r+b", buffering=0) as fabrics:
         fabrics.write(f"transport=rdma,traddr={server.address},trsvcid=4420,nqn=hawser,"
-                      "queue_size=16,keep_alive_tmo=60".encode())
+                      f"queue_size=16,keep_alive_tmo=60,{options}".encode())
         instance = fields(fabrics.read(256).decode().replace(",", " "))["instance"]
     delete = Path(f"/sys/class/nvme/nvme{instance}/delete_controller")
     try:
         path = Path(f"/dev/nvme{instance}n1")
-        eventually(lambda: _opens(path), True, "the disk's being ready")
+        with suppress(AssertionError):
+            eventually(lambda: opens(path), True, "the disk's being ready")
         with path.open("r+b") as file:
             yield file
     finally:

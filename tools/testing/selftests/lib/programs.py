@@ -120,19 +120,20 @@ def check_stock_program(name: str, client: Host, server: Host) -> None:
 
 
 def start_perftest(command: str, client: Host, server: Host,
-                   devices: Sequence[str] = ()) -> list["subprocess.Popen[str]"]:
+                   devices: Sequence[str] = (), limit: int = 120) -> list["subprocess.Popen[str]"]:
     """The client and the server, which meet over TCP and then use their IPv4 GIDs, or LIDs."""
     port = next(_ports)
     connect, serve = (f"exec {command} -F -p {port} -d {device}"
                       for device in devices or (client.device(), server.device()))
-    serving = server.start(serve, limit=120)
+    serving = server.start(serve, limit=limit)
     eventually(lambda: bool(server.run(f"ss -Hltn sport {port}")), True, "perftest's readiness", 60)
-    return [client.start(f"{connect} {server.address}", limit=120), serving]
+    return [client.start(f"{connect} {server.address}", limit=limit), serving]
 
 
-def perftest(command: str, client: Host, server: Host, devices: Sequence[str] = ()) -> list[float]:
+def perftest(command: str, client: Host, server: Host, devices: Sequence[str] = (),
+             limit: int = 120) -> list[float]:
     """The figures in the client's report."""
-    connecting, serving = start_perftest(command, client, server, devices)
+    connecting, serving = start_perftest(command, client, server, devices, limit)
     try:
         report = finish(connecting)
     finally:
@@ -157,9 +158,9 @@ def cm_storm(arguments: str) -> str:
 
 
 def storm(client: Host, server: Host, mode: str, count: int, window: int = 0,
-          patience: int = 60, limit: int = 600) -> Storm:
+          patience: int = 60, limit: int = 600, options: str = "") -> Storm:
     """Run cm_storm at both ends. The caller judges the figures."""
-    common = f"-n {count} -l {limit} -p {next(_ports)} {server.address}"
+    common = f"-n {count} -l {limit} -p {next(_ports)} {options} {server.address}"
     before = client.counters(), server.counters()
 
     # The listener hears nothing while the client resolves its routes.

@@ -125,7 +125,7 @@ void qp_create(struct end *end, enum ibv_qp_type type)
 		.pd = end->pd,
 		.send_cq = end->cq,
 		.recv_cq = end->cq,
-		.srq = end->srq,
+		.srq = type == IBV_QPT_XRC_SEND ? NULL : end->srq,
 		.cap = { DEPTH, DEPTH, 3, 3, 100 },
 		.qp_type = type,
 	};

@@ -4,6 +4,7 @@
 
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -14,11 +15,12 @@ import hosts
 import nvme
 import tap
 from hosts import arranged
-from programs import start_perftest
+from programs import perftest, run_stock_program, start_perftest
 from tap import equal, eventually
 
 HOST, OTHER = hosts.both()
 LOAD = "ib_write_bw -b -q 4 -s 20000 -D 60 -u 10"
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 
 def ours():
@@ -89,6 +91,29 @@ def a_namespace_reaches_the_other_host():
     eventually(ours, [], "what is left")
 
 
+def processes_come_and_go():
+    """Each connects, registers, reads and writes, and disconnects."""
+    def objects():
+        return HOST.run("rdma resource show shca0; grep -E 'Unevictable|Mlocked' /proc/meminfo")
+
+    HOST.use("hawser")
+    with adapters.roce(HOST):
+        before = objects()
+        for number in range(ROUNDS):
+            output = run_stock_program("rping", HOST, HOST, f"-S {100 + number * 7919 % 65000}")
+            equal(output.count("ping data"), 10)
+        eventually(objects, before, "what is held")
+
+
+def two_writers_on_a_bad_link():
+    with (adapters.roce(HOST, OTHER), HOST.impaired(adapters.LOSSY), OTHER.impaired(adapters.LOSSY),
+          ThreadPoolExecutor() as pool):
+        writers = [pool.submit(perftest, f"ib_write_bw -t 8 -D {ROUNDS + 1}", HOST, OTHER,
+                               limit=ROUNDS + 120) for _ in range(2)]
+        equal([writer.result()[1] > 0 for writer in writers], [True, True], "their progress")
+        equal(adapters.counters(HOST, "shca0")["resent_packets"] > 0, True, "a packet's loss")
+
+
 def the_module_goes_under_nvme():
     writes = []
 
@@ -120,4 +145,6 @@ tap.run([
     ("its interface is deleted under load",
      partial(infiniband_removal, "ip link delete hawser_v1", ["shca0"])),
     ("an adapter in a namespace reaches the other host", a_namespace_reaches_the_other_host),
+    ("processes come and go", processes_come_and_go),
+    ("two writers on a bad link", two_writers_on_a_bad_link),
     ("the module is unloaded under NVMe", the_module_goes_under_nvme)])

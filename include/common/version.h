@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The release. The Makefile reads it here. */
+#ifndef HAWSER_VERSION_H
+#define HAWSER_VERSION_H
+
+#define HAWSER_VERSION	"1.0"
+
+#ifdef __KERNEL__
+#include <linux/elfnote.h>
+
+/* Our modules have stock's names. /sys/module/NAME/notes/.note.Hawser tells them apart. */
+#define MODULE_OF_HAWSER()	ELFNOTE32("Hawser", 1, HAWSER_VERSION)
+#endif
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Every test of the kernel's version. The modules are written for 6.12, and this gives 6.1 what
+ * it lacks. Stable updates backport freely, so each stand-in hides its namesake with a macro.
+ */
+#ifndef HAWSER_COMPAT_H
+#define HAWSER_COMPAT_H
+
+#include <linux/bvec.h>
+#include <linux/ethtool.h>
+#include <linux/mm.h>
+#include <linux/spinlock.h>
+#include <linux/version.h>
+#include <rdma/ib_verbs.h>
+
+#if LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL == 12
+
+#define compat_assign_str(field, source)	__assign_str(field)
+
+/* How a path query counts its records. */
+#define compat_path_count_t			unsigned int
+
+/* What create_cq gets, and the process's part of that. */
+#define compat_cq_call				uverbs_attr_bundle
+#define compat_cq_udata(call)			((call) ? &(call)->driver_udata : NULL)
+
+/* What a sysctl's handler gets, and what ends a table. */
+#define compat_sysctl_row			const struct ctl_table
+#define COMPAT_SYSCTL_END
+#define COMPAT_SYSCTL_END_ROWS			0
+
+#elif LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL == 1
+
+#define compat_assign_str(field, source)	__assign_str(field, source)
+#define compat_path_count_t			int
+#define compat_cq_call				ib_udata
+#define compat_cq_udata(call)			(call)
+#define compat_sysctl_row			struct ctl_table
+#define COMPAT_SYSCTL_END			{}
+#define COMPAT_SYSCTL_END_ROWS			1
+
+/* No adapter can flush. */
+#define IB_DEVICE_FLUSH_GLOBAL			0
+#define IB_DEVICE_FLUSH_PERSISTENT		0
+#define IB_ACCESS_FLUSH_GLOBAL			0
+#define IB_ACCESS_FLUSH_PERSISTENT		0
+
+/* As uverbs numbers them. They pass only between rdma_shca and its provider. */
+#define IB_DEVICE_ATOMIC_WRITE			BIT_ULL(40)
+#define IB_WR_ATOMIC_WRITE			15
+#define IB_WC_ATOMIC_WRITE			9
+
+#define ethtool_puts(at, text)			ethtool_sprintf(at, "%s", text)
+#define ib_virt_dma_to_ptr(address)		((void *)(uintptr_t)(address))
+#define vm_flags_set(vma, flags)		((vma)->vm_flags |= (flags))
+
+static inline void compat_bvec_set_virt(struct bio_vec *vec, void *bytes, unsigned int length)
+{
+	bvec_set_page(vec, virt_to_page(bytes), length, offset_in_page(bytes));
+}
+
+#define bvec_set_virt				compat_bvec_set_virt
+
+DEFINE_LOCK_GUARD_1(compat_bh, spinlock_t, spin_lock_bh(_T->lock), spin_unlock_bh(_T->lock))
+#define spinlock_bh				compat_bh
+
+#else
+#error "Hawser builds only for Linux 6.1 and 6.12: it knows no other's private layouts"
+#endif
+
+#endif

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# shellcheck shell=bash
+#
+# Completion for hawser(1). The options are those that its help shows.
+
+_hawser() {
+	local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]}
+	local command='' choices='' each
+
+	for each in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+		case $command/$each in
+		/status | /conns | /peers | /why | /stats | /rds) command=$each ;;
+		rds/info | rds/reset | rds/ping | rds/stress) command+=" $each" ;;
+		esac
+	done
+	case $command/$before/$word in
+	stats/-o/*)
+		compopt -o default 2>/dev/null
+		;;
+	*/dev/*)
+		compopt -o filenames 2>/dev/null
+		mapfile -t COMPREPLY < <(compgen -f "/sys/class/infiniband/$word" | sed 's|.*/||')
+		return
+		;;
+	*/state/*) choices=$(hawser conns state '' 2>&1 | tail -n 1 | tr 'A-Z_' 'a-z-') ;;
+	*/-T/*) choices="rdma tcp" ;;
+	/*/-*) choices="--json --pretty --help --version" ;;
+	/*) choices="status conns peers why stats rds" ;;
+	rds/*) choices="info reset ping stress" ;;
+	*/*/-*)
+		# shellcheck disable=SC2086 # It may be two words.
+		choices="--help $(hawser $command --help | grep -oE '(^  |\[|\| )-[a-zA-Z]\b' | tr -d '[|')"
+		;;
+	*/peer/* | */src/* | */dst/* | */port/* | */-n/*) ;;
+	conns/* | why/*) choices="dev state peer src dst port" ;;
+	peers/*) choices="dev peer" ;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word" | sort -u)
+}
+
+complete -F _hawser hawser

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* hawser why. */
+#include <time.h>
+
+#include "admin.h"
+
+#define DEFAULT_COUNT	10
+
+/* A client that tries again has another port each time, and its failures are still alike. */
+static char *likeness(json_object *record)
+{
+	const char *src = text_of(record, "src");
+	char *text;
+
+	if (asprintf(&text, "%s %s %s %.*s %s", text_of(record, "reason"), text_of(record, "dev"),
+		     text_of(record, "peer"), (int)((strrchr(src, ':') ?: src) - src), src,
+		     text_of(record, "dst")) < 0)
+		err(EXIT_FAILURE, "out of memory");
+	return text;
+}
+
+static void add_explained(json_object *list, json_object *record, const char *module)
+{
+	const struct advice *advice = advice_for(module, text_of(record, "reason"));
+
+	put_text(record, "module", module);
+	put_text(record, "meaning", advice->meaning);
+	put_text(record, "cause", advice->cause);
+	put_text(record, "check", advice->check);
+	json_object_array_add(list, record);
+}
+
+/* The latest of each kind, oldest first, so that the very latest ends up by the prompt. */
+static void add_cm_failures(json_object *list, char **filter, size_t count)
+{
+	json_object *table = cm_table("failures"), *kinds = made(json_object_new_object());
+
+	for_each_record(record, table) {
+		char *kind = likeness(record);
+		json_object *earlier = json_object_object_get(kinds, kind);
+		const char *time = text_of(record, "time");
+
+		put_number(record, "count", 1 + atoi(text_of(earlier, "count")));
+		json_object_object_add(record, "time",
+				       made(json_object_new_double_s(atof(time), time)));
+		if (filter_passes(record, filter)) {
+			json_object_object_del(kinds, kind);
+			json_object_object_add(kinds, kind, json_object_get(record));
+		}
+		free(kind);
+	}
+	for (struct lh_entry *entry = lh_table_head(json_object_get_object(kinds)); entry;
+	     entry = lh_entry_next(entry))
+		add_explained(list, lh_entry_v(entry), "ib_cm");
+	if (json_object_array_length(list) > count)
+		json_object_array_del_idx(list, 0, json_object_array_length(list) - count);
+}
+
+/* One that is not up is explained by its latest attempt. */
+static void add_rds_failures(json_object *list, char **filter)
+{
+	json_object *table = rds_connections();
+
+	for_each_record(record, table) {
+		if (strcmp(text_of(record, "state"), "up") &&
+		    strcmp(text_of(record, "attempt"), "-"))
+			put_text(record, "reason", text_of(record, "attempt"));
+		put_text(record, "src", text_of(record, "local"));
+		put_text(record, "dst", text_of(record, "peer"));
+		if (strcmp(text_of(record, "reason"), "-") && filter_passes(record, filter))
+			add_explained(list, record, "rds");
+	}
+}
+
+static void print_known(json_object *record, const char *before, const char *key)
+{
+	if (!strcmp(text_of(record, key), "-") || !strcmp(text_of(record, key), "0"))
+		return;
+	fputs(before, stdout);
+	print_plainly(text_of(record, key));
+}
+
+static void print_failure(json_object *record)
+{
+	time_t time = atoll(text_of(record, "time"));
+	char when[32];
+
+	strftime(when, sizeof(when), "%F %T", localtime(&time));
+	if (time)
+		printf("%s  %s", when, text_of(record, "reason"));
+	else
+		printf("RDS, now %s  %s", text_of(record, "state"), text_of(record, "reason"));
+	if (atoi(text_of(record, "count")) > 1)
+		printf(", %s times", text_of(record, "count"));
+	print_known(record, ", on ", "dev");
+	print_known(record, ", from ", "src");
+	if (strcmp(text_of(record, "dst"), "-"))
+		print_known(record, " to ", "dst");
+	else
+		print_known(record, ", peer ", "peer");
+	print_known(record, ", code ", "code");
+	printf("\n  What:  %s\n  Cause: %s\n  Check: %s\n", text_of(record, "meaning"),
+	       text_of(record, "cause"), text_of(record, "check"));
+}
+
+static int why(int argc, char **argv)
+{
+	json_object *list = made(json_object_new_array());
+	size_t count = DEFAULT_COUNT;
+
+	while (next_option(argc, argv, "hn:") >= 0)
+		count = whole_number(optarg, 1, UINT32_MAX);
+	filter_passes(NULL, argv + optind);
+	if (is_ours("ib_cm") || !is_ours("rds"))
+		add_cm_failures(list, argv + optind, count);
+	if (is_ours("rds"))
+		add_rds_failures(list, argv + optind);
+	if (print_json(list))
+		return EXIT_SUCCESS;
+	for_each_record(record, list)
+		print_failure(record);
+	if (!json_object_array_length(list))
+		puts(optind == argc ? "No failure is on record." : "No such failure is on record.");
+	return EXIT_SUCCESS;
+}
+
+const struct command why_command = {
+	"why", "[-n COUNT] [FILTER...]",
+	"The latest failures, and why each RDS connection last went down, with what to check.\n"
+	"  -n COUNT  how many kinds of failure; by default 10\n"
+	FILTER_HELP,
+	why, .has_json = true,
+};

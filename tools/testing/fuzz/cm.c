@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * All of ib_cm's receiving, in the simulator. An input is a series of steps, each a byte of
+ * choices and a MAD. The consumer has a listener, two requests under way, and what it is offered.
+ */
+#include "../sim/fabric.h"
+#include "fuzz.h"
+
+#define IDS	8
+
+struct step {
+	u8 addressee : 3;
+	u8 addressed : 1;
+	u8 pause : 2;
+	u8 consumer : 2;
+	union cm_mad mad;
+} __attribute__((__packed__));
+
+enum { ANSWERS, WAITS, DISCONNECTS, DESTROYS };
+
+static struct ib_cm_id *ids[IDS];
+static int consumer;
+
+static int on_event(struct ib_cm_id *id, const struct ib_cm_event *event)
+{
+	int slot = 0;
+
+	fuzz_accepted += event->event == IB_CM_REP_RECEIVED;
+	if (event->event == IB_CM_REJ_RECEIVED)
+		kfree(kmemdup(event->param.rej_rcvd.ari, event->param.rej_rcvd.ari_length, 0));
+	if (event->event == IB_CM_SIDR_REP_RECEIVED)
+		kfree(kmemdup(event->param.sidr_rep_rcvd.info, event->param.sidr_rep_rcvd.info_len,
+			      0));
+	while (slot < IDS && ids[slot] != (id->context ? id : NULL))
+		slot++;
+	if (slot == IDS)
+		return -ENOMEM;
+	id->context = ids;
+	ids[slot] = consumer == DESTROYS ? NULL : id;
+	if (consumer == WAITS)
+		ib_send_cm_mra(id, IB_CM_MRA_FLAG_DELAY, NULL, 0);
+	if (consumer == WAITS || consumer == DESTROYS)
+		return consumer == DESTROYS;
+	ib_send_cm_rep(id, &(struct ib_cm_rep_param) { .qp_num = 2 });
+	ib_send_cm_rtu(id, NULL, 0);
+	ib_send_cm_drep(id, NULL, 0);
+	ib_send_cm_sidr_rep(id, &(struct ib_cm_sidr_rep_param) {});
+	if (consumer == DISCONNECTS)
+		ib_send_cm_dreq(id, NULL, 0);
+	return 0;
+}
+
+static void take(const struct step *step, size_t length)
+{
+	struct ib_cm_id *id = step->addressed ? ids[step->addressee] : NULL;
+	union cm_mad mad = step->mad;
+
+	if (id && cm_wire_type(&mad) == CM_SIDR_REP)
+		mad.ids.sender = id->local_id;
+	else if (id)
+		mad.ids.receiver = id->local_id;
+	consumer = step->consumer;
+	host_receive(&fabric.hosts[1], 2, &mad, length);
+	sim_run(sim.now + (NSEC_PER_MSEC << 6 * step->pause));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	struct ib_cm_id *listener;
+
+	fabric_begin(0, 1);
+	listener = ib_cm_insert_listen(&fabric.hosts[1].ib, on_event, SERVICE);
+	for (int slot = 0; slot < IDS; slot++) {
+		ids[slot] = slot < 2 ? ib_create_cm_id(&fabric.hosts[1].ib, on_event, ids) : NULL;
+		REQUIRE(!ids[slot] || !connect_to(ids[slot], 2, slot ? IB_QPT_UD : IB_QPT_RC, 0));
+	}
+	for (size_t at = 0; at < size; at += sizeof(struct step)) {
+		size_t length = min(size - at, sizeof(struct step));
+		struct step step = {};
+
+		take(memcpy(&step, bytes + at, length), length - 1);
+	}
+	ib_destroy_cm_id(listener);
+	for (int slot = 0; slot < IDS; slot++) {
+		if (ids[slot])
+			ib_destroy_cm_id(ids[slot]);
+	}
+	fabric_end();
+	return 0;
+}
+
+size_t fuzz_seed(uint8_t *bytes, unsigned int number)
+{
+	struct ib_cm_req_param param = { .service_id = SERVICE, .qp_type = IB_QPT_RC };
+	struct step *steps = (struct step *)bytes;
+	union cm_mad mad;
+
+	for (int i = 0; i < 4; i++, number /= CM_NR_TYPES) {
+		enum cm_type type = number % CM_NR_TYPES;
+
+		cm_wire_start(&mad, type, NULL, 0);
+		if (type == CM_REQ)
+			cm_wire_put_req(&mad, &param, &(struct cm_wire_req) { .mtu = IB_MTU_256 });
+		else if (type == CM_SIDR_REQ)
+			cm_wire_put_sidr_req(&mad, SERVICE, IB_DEFAULT_PKEY_FULL);
+		else if (type == CM_DREQ)
+			cm_wire_put_dreq(&mad, 2);
+		mad.ids.sender = 7;
+		steps[i] = (struct step) { type == CM_SIDR_REP ? 1 : type == CM_RTU ? 2 : 0, true,
+					   .mad = mad };
+	}
+	return 4 * sizeof(*steps);
+}

@@ -1,0 +1,198 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""soak.py MINUTES [SEED]: all consumers at once, under loss, link flaps, removals and reloads.
+
+A fault may break any connection. None may corrupt data, and after each, every consumer must get
+through again. The rounds take turns between RoCE and InfiniBand, each on modules loaded afresh.
+"""
+
+import itertools
+import os
+import random
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import nvme
+import rds
+from adapters import LOSSY, Daemon, IpoibHost
+from hosts import Host
+from tap import equal, eventually
+
+FIRST, SECOND = hosts.both()
+DICE = random.Random("".join(sys.argv[2:]))
+TOTALS: Counter[str] = Counter()
+PORTS = itertools.count(10000)
+TCP_ADDRESSES = "2001:db8:4::1", "2001:db8:4::2"
+
+
+class Looping:
+    """A job that is done again and again. It fails by an OSError, or a command's failure."""
+
+    def __init__(self, name: str, job: Callable[[], None]) -> None:
+        self.name, self._job = name, job
+        self._wrong: BaseException | None = None
+        self._over = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def _run(self) -> None:
+        while not self._over.wait(1):
+            try:
+                self._job()
+                TOTALS[self.name] += 1
+            except (OSError, RuntimeError):
+                TOTALS[f"{self.name} broken"] += 1
+            except Exception as wrong:
+                self._wrong = wrong
+
+    def _count(self) -> int:
+        if self._wrong:
+            raise self._wrong
+        return TOTALS[self.name]
+
+    def advances(self) -> None:
+        before = self._count()
+        eventually(lambda: self._count() > before, True, f"{self.name}'s getting through", 400)
+
+    def __enter__(self) -> "Looping":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._over.set()
+        self._thread.join()
+        self._count()
+
+
+def rping(server: Host) -> None:
+    """Its server exits at any fault, so each job has its own."""
+    port = next(PORTS)
+    serving = Daemon(SECOND, "rping", f"rping -s -V -C 5 -S 20000 -a 0.0.0.0 -p {port}")
+    serving.start()
+    try:
+        SECOND.run(f"until rdma resource show cm_id | grep -q :{port}; do sleep 1; done", limit=60)
+        client = FIRST.start(f"rping -c -V -C 5 -S 20000 -p {port} -a {server.address}", limit=60)
+        output = client.communicate()[0]
+        equal("mismatch" in output, False, "rping's finding wrong data")
+        if client.returncode:
+            raise OSError(output)
+    finally:
+        serving.stop()
+
+
+def storage(server: Host) -> None:
+    data = os.urandom(1 << 17)
+    with nvme.disk(server, "reconnect_delay=2,ctrl_loss_tmo=4") as file:
+        os.pwrite(file.fileno(), data, 0)
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        equal(os.pread(file.fileno(), len(data), 0) == data, True, "the disk's data")
+
+
+def stream(server: Host) -> None:
+    data = os.urandom(1 << 17)
+    echo = subprocess.run(["socat", "-T", "60", "-t", "60", "-",
+                           f"TCP:{server.address}:7,connect-timeout=20"],
+                          input=data, capture_output=True, check=False).stdout
+    equal(data.startswith(echo), True, "the stream's data")
+    if echo != data:
+        raise OSError("the stream was cut")
+
+
+class Fabric:
+    """shca0 on both hosts, and on InfiniBand our IPoIB in connected mode."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.client, self.server = ((IpoibHost(FIRST, 1), IpoibHost(SECOND, 2))
+                                    if kind == "shca_ib" else (FIRST, SECOND))
+
+    def configure(self, host: Host) -> None:
+        if self.kind == "shca_ib":
+            host.run("modprobe ib_ipoib; echo connected >/sys/class/net/ib0/mode;"
+                     f" ip address replace {host.address}/24 dev ib0; ip link set ib0 up")
+
+    @contextmanager
+    def wired(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for host in FIRST, SECOND:
+                stack.callback(host.run, "rmmod rdma_shca")
+                stack.callback(host.use, "none")
+                host.use("hawser")
+                stack.enter_context(host.impaired(""))
+            stack.enter_context(adapters.Subnet(FIRST, SECOND) if self.kind == "shca_ib" else
+                                adapters.roce(FIRST, SECOND))
+            for host, address in zip((self.client, self.server), TCP_ADDRESSES):
+                self.configure(host)
+                stack.enter_context(hosts.arranged(
+                    host, f"echo 1 >/proc/sys/net/ipv6/conf/{host.wire}/keep_addr_on_down;"
+                    f" ip address add {address}/64 dev {host.wire} nodad",
+                    f"ip address del {address}/64 dev {host.wire}"))
+                host.load_rds("hawser", "rdma", "tcp")
+                stack.callback(host.load_rds, "none")
+            yield
+
+    def loss(self) -> None:
+        with FIRST.impaired(LOSSY), SECOND.impaired(DICE.choice([LOSSY, "loss 20%", "loss 100%"])):
+            time.sleep(DICE.uniform(5, 15))
+
+    def flap(self) -> None:
+        host = DICE.choice([FIRST, SECOND])
+        host.run(f"ip link set {host.wire} down; sleep {DICE.choice([0, 1, 4, 12])};"
+                 f" ip link set {host.wire} up")
+
+    def removal(self) -> None:
+        """Not under the subnet manager."""
+        host = self.server if self.kind == "shca_ib" else DICE.choice([FIRST, SECOND])
+        host.run(f"{DICE.choice(['rdma link delete shca0', 'rmmod rdma_shca'])};"
+                 f" rdma link add shca0 type {self.kind} netdev {host.wire}")
+        self.configure(host)
+
+    def reload(self) -> None:
+        host = DICE.choice([self.client, self.server])
+        host.run("modprobe ib_ipoib; rmmod ib_ipoib")
+        self.configure(host)
+
+
+def one_round(fabric: Fabric, deadline: float) -> None:
+    server = fabric.server
+    with ExitStack() as stack:
+        stack.enter_context(fabric.wired())
+        stack.enter_context(nvme.target(FIRST, server, listen_at="0.0.0.0"))
+        stack.enter_context(Daemon(SECOND, "echo", "socat -T 60 TCP-LISTEN:7,fork,reuseaddr PIPE"))
+        FIRST.run(f"ping -c 1 -w 200 {server.address}")
+        consumers: list[Looping | rds.Stress] = [
+            *(stack.enter_context(rds.stressed(FIRST, SECOND, address, "-M 20000 -d 2", way))
+              for address, way in ((server.address, "-T rdma"), (TCP_ADDRESSES[1], "-T tcp"))),
+            *(stack.enter_context(Looping(job.__name__, partial(job, server)))
+              for job in (rping, storage, stream))]
+        faults = [fabric.loss, fabric.flap, fabric.removal, fabric.reload]
+        for fault in DICE.sample(faults, len(faults)):
+            fault()
+            for consumer in consumers:
+                consumer.advances()
+            TOTALS[fault.__name__] += 1
+            print(f"{fabric.kind}, {fault.__name__}: {dict(TOTALS)}", flush=True)
+            if time.monotonic() > deadline:
+                break
+
+
+def main() -> None:
+    deadline = time.monotonic() + 60 * float(sys.argv[1])
+    while time.monotonic() < deadline:
+        one_round(Fabric(("shca_roce", "shca_ib")[TOTALS["rounds"] % 2]), deadline)
+        TOTALS["rounds"] += 1
+    for host in FIRST, SECOND:
+        host.run(f"{hosts.setting('HAWSER_RIG')}/leaks.sh")
+    print(f"passed: {dict(TOTALS)}")
+
+
+main()

@@ -1,0 +1,198 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The hawser command, as an operator uses it."""
+
+import json
+import os
+import re
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import tap
+from consumer import has
+from hosts import arranged
+from tap import equal
+from ucm import Channel
+
+HOST = hosts.alone()
+ODD_NAME = 'a"b\\$c'
+
+
+def hawser(words, status=0, **options):
+    result = subprocess.run(["hawser", *words.split()], capture_output=True, text=True, **options)
+    equal(result.returncode, status, f"the status of {result}")
+    equal(bool(result.stderr), bool(status), f"the complaint of {result}")
+    return result.stderr if status else result.stdout
+
+
+def records(words):
+    return json.loads(hawser(f"-j {words}"))
+
+
+@contextmanager
+def connected():
+    HOST.use("hawser")
+    with Channel() as ours:
+        ours.listener((HOST.address, 4000))
+        client = ours.routed((HOST.address, 4000))
+        client.connect()
+        server = ours.request()
+        server.accept()
+        client.hears("connect_response")
+        client.establish()
+        server.hears("established")
+        yield ours
+
+
+def refused(ours, port):
+    client = ours.routed((HOST.address, port))
+    client.connect()
+    client.hears("rejected")
+
+
+def status_tells_whose_the_modules_are():
+    HOST.use("mixed")
+    found = records("status")
+    equal([tuple(each.values()) for each in found["modules"][:3]],
+          [("ib_cm", "hawser", "hawser"), ("rdma_cm", "stock", "hawser"),
+           ("ib_ipoib", None, "hawser")])
+    has(found["ports"][0], dev="rxe0", port=1, state="ACTIVE", link="Ethernet", netdev=HOST.netdev)
+    text = hawser("STATUS", user=65534)
+    equal(re.findall(r"Stock's (\w+) is still", text), ["rdma_cm"])
+    equal(re.search(r"^rxe0 +1 +Ethernet +ACTIVE ", text, re.MULTILINE) is not None, True, text)
+
+
+def conns_are_filtered():
+    with connected():
+        first, second = records("conns")
+        has(first, state="ESTABLISHED", dev="rxe0", dst=f"{HOST.address}:4000", src=second["src"],
+            local_qpn=second["remote_qpn"])
+        listener, = records("conns -l port 4000")
+        has(listener, state="LISTEN", dst="*:4000", peer=None)
+        counts = {"-a": 3, "state Established": 2, "state listen": 1, "state req-sent": 0,
+                  "dev rxe0": 2, "dev rxe1": 0, f"PEER {HOST.address}": 2, "peer lid:1": 0,
+                  "src 192.0.2.0/25 port 4000": 2, "dst 192.0.2.128/25": 0, "dst ::1": 0,
+                  "port 4001": 0, f"port {first['src'].split(':')[1]}": 2}
+        equal({words: len(records(f"conns {words}")) for words in counts}, counts)
+        equal([line.split()[:2] for line in hawser("conns").splitlines()],
+              [["STATE", "DEV"], ["ESTABLISHED", "rxe0"], ["ESTABLISHED", "rxe0"]])
+        peer, = json.loads(hawser("peers -p --json peer 192.0.2.0/24"))
+        equal((peer["peer"], peer["rtt_us"] > 0), (HOST.address, True))
+        equal(records("peers dev other"), [])
+
+
+def why_explains_and_groups():
+    with connected() as ours:
+        for port in 9, 9, 9, 10:
+            refused(ours, port)
+        equal([(each["reason"], each["count"]) for each in records("why port 9")],
+              [("no_listener", 3), ("peer_no_listener", 3)])
+        heading, what, cause, check = hawser("why -n 1").splitlines()
+        equal(("peer_no_listener" in heading, f"to {HOST.address}:10" in heading), (True, True))
+        equal(["Nothing listens" in what, "not running" in cause, "conns -l" in check], [True] * 3)
+        equal(hawser("why port 11"), "No such failure is on record.\n")
+
+
+def rds_is_covered_too():
+    HOST.use("hawser")
+    HOST.load_rds("hawser", "rdma")
+    hawser(f"rds ping -c 1 {HOST.address}")
+    hawser(f"rds reset {HOST.address}")
+    hawser(f"rds ping -c 1 {HOST.address}")
+    equal("reset" in [each["reason"] for each in records("why") if each["module"] == "rds"], True)
+    has(records("rds info")[0], peer=HOST.address, tos=0)
+    equal(re.search(r"^hawser_rds_drop_reset_total [12]$", hawser("stats -P"), re.MULTILINE)
+          is not None, True, "the counter's being there")
+    HOST.load_rds("none")
+
+
+def stats_are_watched():
+    def requests(line):
+        return sum(each["value"] for each in json.loads(line)
+                   if (each["name"], each.get("msg")) == ("cm_tx_msgs_total", "req"))
+
+    with connected() as ours, subprocess.Popen(
+            "hawser -j stats -w 0.5 -c 200".split(), stdout=subprocess.PIPE) as watch:
+        before = requests(watch.stdout.readline())
+        equal((before > 0, requests(watch.stdout.readline())), (True, 0))
+        refused(ours, 9)
+        grown = next(filter(None, map(requests, watch.stdout)))
+        watch.terminate()
+        watch.stdout.read()
+        equal((0 < grown <= requests(hawser("-j stats")) - before, watch.wait()), (True, 0))
+    equal(hawser("stats -w 0.1 -c 2").count("# "), 2)
+    equal(len(hawser("stats -a")) > 2 * len(hawser("stats")), True, "the zeroes' being left out")
+
+
+def stats_suit_node_exporter():
+    HOST.use("hawser")
+    label = r'[a-z]+="(?:[^"\\]|\\.)*"'
+    with (adapters.adapter(HOST, f"'{ODD_NAME}'", "shca_ib", HOST.netdev),
+          arranged(HOST, "modprobe ib_ipoib", "rmmod ib_ipoib"), TemporaryDirectory() as directory):
+        equal(hawser(f"stats -o {directory}/h.prom"), "")
+        equal((os.listdir(directory), os.stat(f"{directory}/h.prom").st_mode & 0o777),
+              (["h.prom"], 0o644))
+        lines = Path(directory, "h.prom").read_text().splitlines()
+        equal(ODD_NAME in [port["dev"] for port in records("status")["ports"]], True)
+    declared = []
+    for line in lines:
+        if match := re.fullmatch(r"# TYPE (\w+) (counter|gauge)", line):
+            declared.append(match[1])
+        else:
+            match = re.fullmatch(rf"(\w+)(\{{{label}(,{label})*\}})? \d+", line)
+            equal(match and match[1], declared[-1], f"the name in {line}")
+    equal((len(set(declared)), len(set(lines))), (len(declared), len(lines)), "what is unique")
+    equal({"hawser_cm_failures_total", "hawser_cm_pending", "hawser_ipoib_faults_total"}
+          - set(declared), set(), "what is missing")
+    equal('hawser_shca_bad_icrc_total{dev="a\\"b\\\\$c",port="1"} 0' in lines, True)
+
+
+def mistakes_are_named():
+    HOST.use("hawser")
+    for words, complaint in {
+            "": "usage", "cons": "'cons' is not a command", "rds pong": "'rds pong' is not",
+            "status now": "usage", "conns -x": "invalid option", "conns colour red": "'colour'",
+            "conns dev": "'dev' is not a filter with", "conns state up": "ESTABLISHED",
+            "conns peer 1.2.3": "'1.2.3' is not", "conns dst ::/129": "'129'", "why -n 0": "'0'",
+            "conns port http": "'http'", "peers port 1": "no port", "stats -c 2": "needs -w",
+            "-j stats -P": "either", "-j rds ping ::1": "no JSON",
+            "rds stress --pretty ::1": "usage"}.items():
+        equal(complaint in hawser(words, 2), True, f"{words}'s naming {complaint}")
+    equal("not a regular file" in hawser("stats -o /dev/null", 1), True)
+    for command in "conns", "peers", "why", "stats":
+        equal("only root" in hawser(command, 1, user=65534), True, f"{command}'s naming root")
+    with arranged(HOST, "mount -t tmpfs none /sys/kernel/debug", "umount /sys/kernel/debug"):
+        equal("not mounted" in hawser("conns", 1), True)
+    HOST.use("stock")
+    equal("not Hawser's" in hawser("why", 1), True)
+    HOST.use("none")
+    equal("not loaded" in hawser("stats", 1), True)
+
+
+def help_manual_and_completion_agree():
+    def completes(line):
+        return subprocess.check_output(
+            ["bash", "-c", ". /usr/share/bash-completion/completions/hawser; COMP_WORDS=(\"$@\");"
+             " COMP_CWORD=$(($# - 1)); _hawser; echo ${COMPREPLY[*]}", "-", *line.split(" ")],
+            text=True).split()
+
+    commands = re.findall(r"hawser (?:\[-j \[-p]] )?((?:rds )?[a-z]+)", hawser("--help"))
+    manual = Path("/usr/share/man/man1/hawser.1").read_text()
+    equal(len(commands), 9)
+    for command in commands:
+        equal(hawser(f"{command} --help").startswith("usage:"), True)
+        equal(bool(re.search(f'^.TP\n.BR? "?{command}', manual, re.MULTILINE)), True, command)
+        equal(completes(f"hawser -j {command[:-1]}").count(command.split()[-1]), 1, command)
+    equal(completes("hawser conns state es"), ["established"])
+    equal(completes("hawser why dev r"), ["rxe0"])
+    equal({"-P", "-o", "-w"} - set(completes("hawser stats -")), set())
+
+
+tap.run(tap.named(status_tells_whose_the_modules_are, conns_are_filtered, why_explains_and_groups,
+                  rds_is_covered_too, stats_are_watched, stats_suit_node_exporter,
+                  mistakes_are_named, help_manual_and_completion_agree))

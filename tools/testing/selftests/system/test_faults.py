@@ -1,0 +1,60 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Each allocation of each module's loading fails in turn. This needs the debug kernel."""
+
+import ctypes
+import itertools
+import os
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import tap
+from hosts import LIB, arranged, changed
+from tap import equal
+
+HOST = hosts.alone()
+LIBC = ctypes.CDLL(None, use_errno=True)
+NTH = Path("/sys/module/fail_init/parameters/nth")
+FAILSLAB = "/sys/kernel/debug/failslab"
+
+
+@contextmanager
+def injecting():
+    """With an adapter for IPoIB to make an interface for, beside rxe."""
+    HOST.use("none")
+    with (arranged(HOST, f"insmod {LIB}/fail_init.ko", "rmmod fail_init"),
+          changed(f"{FAILSLAB}/ignore-gfp-wait", "N"), changed(f"{FAILSLAB}/verbose", 0)):
+        yield
+    HOST.use("hawser")
+
+
+def in_turn(module):
+    path = HOST.run(f"modprobe {module}; rmmod {module}; modinfo -n {module}").strip()
+    image, refusals = Path(path).read_bytes(), 0
+    for nth in itertools.count(1):
+        NTH.write_text(str(nth))
+        refused = LIBC.init_module(image, ctypes.c_ulong(len(image)), b"")
+        equal(Path("/sys/module", module).exists(), not refused, f"its being there at fault {nth}")
+        refusals += bool(refused)
+        if not refused:
+            equal(LIBC.delete_module(module.encode(), os.O_NONBLOCK), 0, "its unloading")
+        if int(NTH.read_text()):
+            break
+    NTH.write_text("0")
+    print(f"# {nth - 1} faults, of which {refusals} failed the load")
+    equal((refused, nth > 1), (0, True), "the refusal with no fault, and there being faults")
+
+
+def with_an_adapter(module):
+    with adapters.adapter(HOST, "shca0", "shca_ib", HOST.netdev):
+        in_turn(module)
+
+
+tap.run(tap.scenery.around(injecting, [
+    *((module, partial(in_turn, module))
+      for module in ("rdma_shca", "ib_cm", "rdma_cm", "rds", "rds_rdma", "rds_tcp")),
+    ("ib_ipoib", partial(with_an_adapter, "ib_ipoib"))]))

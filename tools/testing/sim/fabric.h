@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Hosts that run ib_cm's own code, and the network between them. */
+#ifndef SIM_FABRIC_H
+#define SIM_FABRIC_H
+
+#include "cm.h"
+
+#define SERVICE		cpu_to_be64(0x1060009)
+#define MICROSECOND	1000L
+
+/**
+ * struct host - an adapter
+ * @ib: as the CM knows it
+ * @lid: its address, from 1
+ * @cost: how long each arrival takes it
+ * @busy_until: when its receive ring will be empty
+ * @overruns: arrivals that found the ring full
+ */
+struct host {
+	struct ib_device ib;
+	u16 lid;
+	ktime_t cost;
+	ktime_t busy_until;
+	unsigned long overruns;
+};
+
+/**
+ * struct fabric - the network; chances are in percent
+ * @hosts: by LID
+ * @loss: that a packet is lost
+ * @copies: that it is copied, and that the copy is
+ * @refusals: that the adapter refuses or fails a send
+ * @delay: the least that a packet takes
+ * @jitter: it may take so much longer
+ * @on_send: sees each packet leave, unless NULL
+ * @on_arrival: and each reach its CM
+ * @reasons: how often each was recorded
+ */
+extern struct fabric {
+	struct host *hosts;
+	unsigned int loss;
+	unsigned int copies;
+	unsigned int refusals;
+	ktime_t delay;
+	ktime_t jitter;
+	void (*on_send)(struct host *from, const union cm_mad *mad);
+	void (*on_arrival)(struct host *to, const union cm_mad *mad);
+	unsigned long reasons[CM_NR_REASONS];
+} fabric;
+
+/* With a perfect network, and the module's default parameters. */
+void fabric_begin(u64 seed, unsigned int hosts);
+/* Remove every adapter. All ids have been destroyed. */
+void fabric_end(void);
+void host_receive(struct host *host, u16 from, const union cm_mad *mad, u32 length);
+long host_counter(const struct host *host, enum cm_counter counter, enum cm_type type);
+
+/* With rdma_cm's timeouts. The private data is @tag. */
+int connect_to(struct ib_cm_id *id, u16 lid, enum ib_qp_type type, u32 tag);
+#define CONNECT_PATIENCE	(16 * 4608 * NSEC_PER_MSEC)
+
+static inline bool chance(unsigned int percent)
+{
+	return percent && sim_random(100) < percent;
+}
+
+#endif

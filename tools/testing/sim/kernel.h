@@ -1,0 +1,277 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The kernel as ib_cm sees it, on one thread and in simulated time. Work items and timers
+ * are events in one queue, and all chance comes from one seed.
+ */
+#ifndef SIM_KERNEL_H
+#define SIM_KERNEL_H
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "../unit/shim.h"
+
+struct sim_event {
+	ktime_t at;
+	u64 order;
+	size_t place;		/* In the queue, from 1; 0 if it is not there */
+	void (*fire)(struct sim_event *event);
+};
+
+/**
+ * struct sim - the machine's state
+ * @now: the time
+ * @seed: what the run began with
+ * @dice: the state of sim_random()
+ * @latency: a work item starts up to this long after it is queued
+ * @failing: so many allocations in a thousand fail
+ * @allocations: not yet freed
+ * @locks: held now
+ */
+extern struct sim {
+	ktime_t now;
+	u64 seed;
+	u64 dice;
+	ktime_t latency;
+	unsigned int failing;
+	long allocations;
+	int locks;
+} sim;
+
+/* Ends the program, and names the seed. */
+#define REQUIRE(condition)	((condition) ? (void)0 : sim_fail(#condition, __FILE__, __LINE__))
+_Noreturn void sim_fail(const char *text, const char *file, int line);
+
+void sim_begin(u64 seed);
+u64 sim_random(u64 below);
+void sim_schedule(struct sim_event *event, ktime_t at);
+bool sim_cancel(struct sim_event *event);
+bool sim_step(ktime_t until);
+void sim_run(ktime_t until);
+
+#define __init
+#define fallthrough			__attribute__((__fallthrough__))
+#define EXPORT_SYMBOL_NS(symbol, space)	static_assert(sizeof(&(symbol)), #space)
+#define WARN_ON_ONCE(condition)		REQUIRE(!(condition))
+#define READ_ONCE(place)		(place)
+#define WRITE_ONCE(place, value)	((place) = (value))
+#define smp_load_acquire(place)		(*(place))
+#define smp_store_release(place, value)	(*(place) = (value))
+#define swap(a, b)			({ __auto_type was = (a); (a) = (b); (b) = was; })
+#define clamp(x, least, most)		clamp_t(unsigned long, x, least, most)
+#define min_not_zero(a, b)		((b) ? min(a, b) : (a))
+#define struct_size(at, member, count)	(sizeof(*(at)) + (count) * sizeof(*(at)->member))
+#define __set_bit(bit, words)		((words)[(bit) / 64] |= 1UL << (bit) % 64)
+#define get_random_u32()		((u32)sim_random(1ULL << 32))
+#define get_random_u32_below(bound)	((u32)sim_random(bound))
+#define in_task()			true
+#define cond_resched()			REQUIRE(!sim.locks)
+#define synchronize_rcu()		cond_resched()
+#define rcu_read_lock()			(sim.locks++)
+#define rcu_read_unlock()		(sim.locks--)
+
+#define ERR_PTR(error)			((void *)(long)(error))
+#define ERR_CAST(pointer)		((void *)(pointer))
+#define PTR_ERR(pointer)		((long)(pointer))
+#define IS_ERR(pointer)			((unsigned long)(pointer) > -4096UL)
+#define PTR_ERR_OR_ZERO(pointer)	({ void *p = (pointer); IS_ERR(p) ? PTR_ERR(p) : 0; })
+
+u32 jhash(const void *bytes, u32 length, u32 start);
+const void *memchr_inv(const void *bytes, int value, size_t length);
+
+/* Memory */
+
+typedef enum { GFP_ATOMIC, GFP_NOIO, GFP_KERNEL } gfp_t;
+struct rcu_head {};
+struct kmem_cache {
+	size_t size;
+};
+
+void *kmalloc(size_t size, gfp_t gfp);
+void *kzalloc(size_t size, gfp_t gfp);
+void *kmemdup(const void *bytes, size_t size, gfp_t gfp);
+void kfree(const void *memory);
+
+#define kfree_rcu(object, member)	kfree(object)
+#define KMEM_CACHE(name, flags)	({ static struct kmem_cache c = { sizeof(struct name) }; &c; })
+#define kmem_cache_zalloc(cache, gfp)	kzalloc((cache)->size, gfp)
+#define kmem_cache_free(cache, object)	kfree(object)
+#define kmem_cache_destroy(cache)	((cache) = NULL)
+
+/* Locks and counts */
+
+typedef bool spinlock_t;
+typedef long atomic_t, atomic_long_t, atomic64_t, refcount_t;
+typedef int wait_queue_head_t;
+
+static inline void spin_lock(spinlock_t *lock)
+{
+	REQUIRE(!*lock);
+	*lock = true;
+	sim.locks++;
+}
+
+static inline void spin_unlock(spinlock_t *lock)
+{
+	REQUIRE(*lock);
+	*lock = false;
+	sim.locks--;
+}
+
+#define spin_lock_init(lock)			(*(lock) = false)
+#define spin_lock_irq				spin_lock
+#define spin_unlock_irq				spin_unlock
+#define spin_lock_irqsave(lock, flags)		((flags) = 0, spin_lock(lock))
+#define spin_unlock_irqrestore(lock, flags)	((void)(flags), spin_unlock(lock))
+#define scoped_guard(kind, lock)		for (spin_lock(lock); *(lock); spin_unlock(lock))
+#define lockdep_assert_held(lock)		REQUIRE(*(lock))
+#define DEFINE_MUTEX(name)			spinlock_t name
+#define mutex_lock				spin_lock
+#define mutex_unlock				spin_unlock
+
+#define atomic_read(count)		(*(count))
+#define atomic_inc(count)		(++*(count))
+#define atomic_dec(count)		REQUIRE(--*(count) >= 0)
+#define atomic_dec_and_test(count)	(atomic_dec(count), !*(count))
+#define atomic_inc_return		atomic_inc
+#define atomic_long_inc			atomic_inc
+#define atomic64_fetch_inc(count)	((*(count))++)
+#define refcount_read			atomic_read
+#define refcount_set(count, value)	(*(count) = (value))
+#define refcount_inc(count)		REQUIRE(++*(count) > 1)
+#define refcount_inc_not_zero(count)	(*(count) && ++*(count))
+#define refcount_dec_not_one(count)	(*(count) != 1 && (atomic_dec(count), true))
+#define refcount_dec_and_test		atomic_dec_and_test
+
+struct kref {
+	refcount_t count;
+};
+
+#define kref_init(ref)		refcount_set(&(ref)->count, 1)
+#define kref_get(ref)		refcount_inc(&(ref)->count)
+#define kref_put(ref, release)	(refcount_dec_and_test(&(ref)->count) ? release(ref) : (void)0)
+
+/* Nothing runs beside a waiter, so a wait with no limit must already be over. */
+#define init_waitqueue_head(queue)	(*(queue) = 0)
+#define wq_has_sleeper(queue)		false
+#define wake_up(queue)			((void)(queue))
+#define wake_up_var(place)		((void)(place))
+#define wait_var_event(place, over)	REQUIRE(over)
+#define wait_event_timeout(queue, over, ticks) \
+	for (ktime_t end = sim.now + jiffies_to_nsecs(ticks); !(over) && sim_step(end);)
+
+/* Time */
+
+#define HZ				250
+#define TICK				(NSEC_PER_SEC / HZ)
+#define jiffies				((unsigned long)(sim.now / TICK))
+#define jiffies_to_nsecs(ticks)		((ktime_t)(ticks) * TICK)
+#define nsecs_to_jiffies(time)		((unsigned long)((time) / TICK))
+#define msecs_to_jiffies(ms)		nsecs_to_jiffies(ms_to_ktime(ms) + TICK - 1)
+#define ms_to_ktime(ms)			((ktime_t)(ms) * NSEC_PER_MSEC)
+#define ktime_add_ms(time, ms)		((time) + ms_to_ktime(ms))
+#define ktime_get()			(sim.now)
+#define time_before(a, b)		((long)((a) - (b)) < 0)
+#define time_after_eq(a, b)		(!time_before(a, b))
+
+struct timer_list {
+	struct sim_event event;
+	void (*function)(struct timer_list *timer);
+};
+
+void timer_setup(struct timer_list *timer, void (*function)(struct timer_list *), int flags);
+void mod_timer(struct timer_list *timer, unsigned long at);
+void timer_reduce(struct timer_list *timer, unsigned long at);
+void timer_shutdown_sync(struct timer_list *timer);
+
+#define from_timer(object, timer, member)	container_of(timer, typeof(*(object)), member)
+
+struct work_struct {
+	struct sim_event event;
+	void (*function)(struct work_struct *work);
+};
+
+struct delayed_work {
+	struct work_struct work;
+};
+
+void INIT_WORK(struct work_struct *work, void (*function)(struct work_struct *));
+bool sim_queue(struct work_struct *work, unsigned long delay);
+
+#define INIT_DELAYED_WORK(item, function)	INIT_WORK(&(item)->work, function)
+#define queue_work(queue, item)			sim_queue(item, 0)
+#define queue_delayed_work(queue, item, delay)	sim_queue(&(item)->work, delay)
+#define mod_delayed_work(queue, item, delay) \
+	(sim_cancel(&(item)->work.event), sim_queue(&(item)->work, delay))
+#define cancel_work_sync(item)			(cond_resched(), sim_cancel(&(item)->event))
+#define cancel_delayed_work_sync(item)		cancel_work_sync(&(item)->work)
+#define flush_work(item)	(cancel_work_sync(item) ? (item)->function(item) : (void)0)
+#define flush_workqueue(queue)			cond_resched()
+
+/* Containers */
+
+#define LIST_HEAD(name)			struct list_head name = { &(name), &(name) }
+#define list_del			list_del_init
+#define list_first_entry		list_first_entry_or_null
+#define list_after(link, item, member)	container_of((link)->next, typeof(*(item)), member)
+#define list_for_each_entry(item, list, member) \
+	for (item = list_after(list, item, member); &(item)->member != (list); \
+	     item = list_after(&(item)->member, item, member))
+#define list_for_each_entry_safe(item, then, list, member) \
+	for (item = list_after(list, item, member); \
+	     &(item)->member != (list) && (then = list_after(&(item)->member, item, member)); \
+	     item = then)
+
+void list_splice_init(struct list_head *from, struct list_head *to);
+
+/* The trees are treaps. */
+struct rb_node {
+	struct rb_node *parent, *child[2];
+	u32 rank;
+};
+
+struct rb_root {
+	struct rb_node *top;
+};
+
+struct rb_node *rb_find(const void *key, const struct rb_root *root,
+			int (*compare)(const void *, const struct rb_node *));
+struct rb_node *rb_find_add(struct rb_node *node, struct rb_root *root,
+			    int (*order)(struct rb_node *, const struct rb_node *));
+void rb_add(struct rb_node *node, struct rb_root *root,
+	    bool (*less)(struct rb_node *, const struct rb_node *));
+void rb_erase(struct rb_node *node, struct rb_root *root);
+struct rb_node *rb_first(const struct rb_root *root);
+struct rb_node *rb_next(const struct rb_node *node);
+
+#define rb_entry		container_of
+#define RB_CLEAR_NODE(node)	((node)->parent = (node))
+#define RB_EMPTY_NODE(node)	((node)->parent == (node))
+#define rbtree_postorder_for_each_entry_safe(item, then, root, member) \
+	while ((root)->top && (item = then = rb_entry((root)->top, typeof(*(item)), member), \
+			       rb_erase((root)->top, root), true))
+
+struct xarray {
+	struct rb_root entries;
+	spinlock_t lock;
+	u32 next;
+};
+
+int sim_xa_alloc(struct xarray *array, u32 *index, void *value, u32 *next, gfp_t gfp);
+void *xa_load(struct xarray *array, u32 index);
+void xa_erase(struct xarray *array, u32 index);
+
+#define DEFINE_XARRAY_ALLOC(name)	struct xarray name
+#define DEFINE_XARRAY_ALLOC1		DEFINE_XARRAY_ALLOC
+#define xa_alloc_cyclic(array, index, value, limit, next, gfp) \
+	sim_xa_alloc(array, index, value, next, gfp)
+#define xa_alloc(array, index, value, limit, gfp) \
+	sim_xa_alloc(array, index, value, &(array)->next, gfp)
+#define xa_lock(array)			spin_lock(&(array)->lock)
+#define xa_unlock(array)		spin_unlock(&(array)->lock)
+#define xa_for_each(array, index, value) \
+	for (index = 0; index < (array)->next; index++) \
+		for (value = xa_load(array, index); value; value = NULL)
+
+#endif
