@@ -2,7 +2,7 @@
 #
 #   make [KDIR=headers]                  build the modules and the programs
 #   make [KDIR=] [DESTDIR=dir] install   and install them
-#   make [KDIR=] [DESTDIR=dir] uninstall
+#   make [DESTDIR=dir] uninstall
 #   make deb                             build Debian's packages
 #   make demo | test | test-debug | bench | shell | lint | docs | clean
 #
@@ -13,7 +13,7 @@ BUILD ?= build
 
 MAKEFLAGS += --no-print-directory
 
-version := $(shell cut -sd'"' -f2 include/common/version.h)
+version := $(shell sed -n 's/.*define HAWSER_VERSION.*"\(.*\)"/\1/p' include/common/version.h)
 
 # Each kernel gets a tree of links to the sources, and builds in that.
 kdir := $(realpath $(KDIR))
@@ -53,7 +53,8 @@ $(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
 
 $(admin): $(wildcard tools/admin/*.[ch] include/common/*.h) $(filter %/reasons.h %/states.h,$(sources))
 	@mkdir -p $(@D)
-	$(compile) -D_GNU_SOURCE -Wno-missing-field-initializers -Idrivers/infiniband -Inet -ljson-c
+	$(compile) -D_GNU_SOURCE -Wno-missing-field-initializers -Idrivers/infiniband -Inet \
+		-ljson-c -lkmod
 
 programs: $(provider) $(switch) $(admin)
 
@@ -66,12 +67,9 @@ data := $(provider):$(verbs_dir)/$(notdir $(provider)) \
 	tools/switch/shca-switch.8:/usr/share/man/man8/shca-switch.8 \
 	tools/switch/shca-switch@.service:/lib/systemd/system/shca-switch@.service
 updates := /lib/modules/$(release)/updates
-module_files := $(addsuffix .ko,ib_cm rdma_cm ib_ipoib rdma_shca rds rds_rdma rds_tcp)
 
 copy = for pair in $2; do install -D -m $1 $${pair%:*} '$(DESTDIR)'$${pair\#*:} || exit; done
-initramfs := /boot/initrd.img-$(release)
-announce = $(if $(DESTDIR),,depmod $(release) \
-	$(if $(wildcard $(initramfs)),&& update-initramfs -u -k $(release)))
+announce = $(if $(DESTDIR),:,tools/build/announce.sh)
 
 install-programs: programs
 	$(call copy,755,$(executables))
@@ -82,12 +80,15 @@ install: modules
 		{ echo "error: rdma_cm's layout is unchecked, so nothing is installed" >&2; false; }
 	$(MAKE) install-programs
 	install -D -m 644 -t '$(DESTDIR)$(updates)' $$(sed 's/\.k\?o$$/.ko/' $(out)/modules.order)
-	$(announce)
+	$(announce) $(release)
 
-uninstall: kernel-found
-	rm -f $(foreach pair,$(executables) $(data),'$(DESTDIR)$(lastword $(subst :, ,$(pair)))') \
-		$(addprefix '$(DESTDIR)$(updates)'/,$(module_files))
-	$(announce)
+# Another maker's modules may have our names, but not our note.
+uninstall:
+	rm -f $(foreach pair,$(executables) $(data),'$(DESTDIR)$(lastword $(subst :, ,$(pair)))')
+	for kernel in '$(DESTDIR)'/lib/modules/*; do \
+		grep -lsFZ .note.Hawser "$$kernel"/updates/*.ko | xargs -0r rm -v | grep . || continue; \
+		$(announce) "$${kernel##*/}" || exit; \
+	done
 
 deb:
 	tools/debian/build.sh $(abspath $(BUILD))/deb $(version)

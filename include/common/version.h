@@ -8,8 +8,13 @@
 #ifdef __KERNEL__
 #include <linux/elfnote.h>
 
-/* Our modules have stock's names. /sys/module/NAME/notes/.note.Hawser tells them apart. */
-#define MODULE_OF_HAWSER()	ELFNOTE32("Hawser", 1, HAWSER_VERSION)
+/*
+ * Our modules have stock's names. "modinfo -F hawser" tells the files apart, and
+ * /sys/module/NAME/notes/.note.Hawser what is loaded.
+ */
+#define MODULE_OF_HAWSER() \
+	MODULE_INFO(hawser, HAWSER_VERSION); \
+	ELFNOTE32("Hawser", 1, HAWSER_VERSION)
 #endif
 
 #endif

@@ -11,6 +11,7 @@
 #include <linux/mm.h>
 #include <linux/spinlock.h>
 #include <linux/version.h>
+#include <net/ip6_fib.h>
 #include <rdma/ib_verbs.h>
 
 #if LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL == 12
@@ -30,6 +31,10 @@
 #define COMPAT_SYSCTL_END_ROWS			0
 
 #elif LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL == 1
+
+#if LINUX_VERSION_SUBLEVEL < 170
+#error "Hawser needs Linux 6.1.170 or a later 6.1: install Debian's current kernel"
+#endif
 
 #define compat_assign_str(field, source)	__assign_str(field, source)
 #define compat_path_count_t			int
@@ -60,6 +65,28 @@ static inline void compat_bvec_set_virt(struct bio_vec *vec, void *bytes, unsign
 }
 
 #define bvec_set_virt				compat_bvec_set_virt
+
+static inline size_t compat_list_count_nodes(const struct list_head *list)
+{
+	const struct list_head *node;
+	size_t nodes = 0;
+
+	list_for_each(node, list)
+		nodes++;
+	return nodes;
+}
+
+#define list_count_nodes			compat_list_count_nodes
+
+#ifndef dst_rt6_info
+#define dst_rt6_info(entry)			container_of(entry, struct rt6_info, dst)
+#endif
+#ifndef __counted_by
+#define __counted_by(member)
+#endif
+#ifndef struct_size_t
+#define struct_size_t(type, member, count)	struct_size((type *)NULL, member, count)
+#endif
 
 DEFINE_LOCK_GUARD_1(compat_bh, spinlock_t, spin_lock_bh(_T->lock), spin_unlock_bh(_T->lock))
 #define spinlock_bh				compat_bh

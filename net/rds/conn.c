@@ -7,6 +7,7 @@
  */
 #include <net/netevent.h>
 
+#include "common/neighbour.h"
 #include "rds.h"
 
 /* Guards changes to both tables. */
@@ -222,16 +223,16 @@ EXPORT_SYMBOL_NS_GPL(rds_conns_destroy, HAWSER);
 
 static int rds_neighbour_event(struct notifier_block *block, unsigned long event, void *subject)
 {
-	struct neighbour *neigh = subject;
+	struct neighbour *neigh = located_neighbour(event, subject);
 	struct rhlist_head *position;
 	struct rds_key key = {};
 	struct rds_conn *conn;
 
-	if (event != NETEVENT_NEIGH_UPDATE || !(READ_ONCE(neigh->nud_state) & NUD_VALID))
+	if (!neigh)
 		return NOTIFY_DONE;
 	if (neigh->tbl->family == AF_INET)
 		ipv6_addr_set_v4mapped(*(__be32 *)neigh->primary_key, &key.peer);
-	else if (neigh->tbl->family == AF_INET6)
+	else
 		memcpy(&key.peer, neigh->primary_key, sizeof(key.peer));
 
 	guard(rcu)();

@@ -11,15 +11,7 @@
 #include <linux/types.h>
 
 #include "reasons.h"
-
-#define RDS_STATES(S) \
-	S(IDLE, "idle", "It has no link, and nothing to connect for.") \
-	S(WAITING, "waiting", "It has no link, and is backing off.") \
-	S(CONNECTING, "connecting", "The next link is an attempt of ours.") \
-	S(ACCEPTING, "accepting", "The next link is the peer's request, which we have accepted.") \
-	S(UP, "up", "A link carries its messages.") \
-	S(REPLACING, "replacing", "Up and accepting: the old link serves until the new one does.") \
-	S(DEAD, "dead", "Its module or namespace is going.")
+#include "states.h"
 
 #define RDS_EVENTS(E) \
 	E(DEMAND, "demand", "A message waits, or a TCP peer asks us to connect.") \

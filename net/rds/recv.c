@@ -61,20 +61,20 @@ static int rds_recv_notices(struct rds_sock *rs, struct msghdr *hdr)
 /* Returns whether there were any. */
 static bool rds_recv_cookies(struct rds_sock *rs, struct msghdr *hdr)
 {
-	struct rds_zcopy_cookies done = {};
+	struct rds_zcopy_cookies freed = {};
 	struct rds_notice *notice;
 
-	if (list_empty(&rs->cookies) || !rds_has_room_for(hdr, sizeof(done)))
+	if (list_empty(&rs->cookies) || !rds_has_room_for(hdr, sizeof(freed)))
 		return false;
 	scoped_guard(spinlock_bh, &rs->lock)
 		list_for_each_entry(notice, &rs->cookies, node) {
-			done.cookies[done.num++] = notice->token;
-			if (done.num == RDS_MAX_ZCOOKIES)
+			freed.cookies[freed.num++] = notice->token;
+			if (freed.num == RDS_MAX_ZCOOKIES)
 				break;
 		}
-	if (put_cmsg(hdr, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(done), &done))
+	if (put_cmsg(hdr, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(freed), &freed))
 		return false;
-	while (done.num--)
+	while (freed.num--)
 		rds_notice_consume(rds_first_notice(rs, &rs->cookies));
 	return true;
 }

@@ -8,8 +8,7 @@
 #include "wire.h"
 
 enum rds_extension {
-	RDS_EXT_END,
-	RDS_EXT_VERSION,
+	RDS_EXT_VERSION = 1,
 	RDS_EXT_USED_KEY,
 	RDS_EXT_COOKIE,
 	RDS_EXT_PATHS = 5,

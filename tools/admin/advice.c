@@ -19,7 +19,7 @@
 #define REMOVED		"The adapter was deleted or reset, or its driver unloaded.", \
 			"dmesg; rdma link."
 #define NO_SERVER	"The server is not running, or listens on another port or address.", \
-			"hawser conns -l on the server."
+			"hawser conns -l on the server; for addresses, rdma resource show cm_id."
 #define APPLICATION	"The application here chose to.", "Its log."
 #define PARTITION	"The two ends differ on an address or a partition.", \
 			"The ports' gids and pkeys in /sys/class/infiniband, at both ends."

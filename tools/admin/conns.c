@@ -3,13 +3,13 @@
 #include "admin.h"
 #include "common/ip_header.h"
 
-/* A listener has no addresses, but its service ID has its port. */
+/* A listener's service ID has its port. Only rdma_cm knows its address. */
 static void add_listening_port(json_object *record)
 {
 	uint64_t service = strtoull(text_of(record, "service"), NULL, 16);
 	char text[16];
 
-	snprintf(text, sizeof(text), "*:%u", (uint16_t)service);
+	snprintf(text, sizeof(text), ":%u", (uint16_t)service);
 	put_text(record, "dst", ip_header_expected(service) ? text : NULL);
 }
 

@@ -4,8 +4,10 @@
 
 #include "admin.h"
 #include "cm/states.h"
+#include "rds/states.h"
 
 #define STATE_NAME(id)	#id,
+#define RDS_STATE_NAME(id, name, text)	name,
 
 /* IPv4 is mapped. Returns the bits that come before the address proper, or -1. */
 static int parse_ip(const char *text, size_t length, uint8_t ip[16])
@@ -48,14 +50,18 @@ static bool has_address(const char *text, const char *wanted)
 			 *slash ? before + whole_number(slash + 1, 0, 128 - before) : 128);
 }
 
+/* An IPv6 address that has a port is in brackets. */
 static bool has_port(const char *text, const char *wanted)
 {
-	return whole_number(wanted, 1, 65535) == strtoul((strrchr(text, ':') ?: ":") + 1, NULL, 10);
+	const char *colon = strchr(strchr(text, ']') ?: text, ':');
+
+	return whole_number(wanted, 1, 65535) ==
+	       (colon && colon == strrchr(text, ':') ? strtoul(colon + 1, NULL, 10) : 0);
 }
 
 static bool has_state(const char *text, const char *wanted)
 {
-	static const char *const states[] = { CM_STATES(STATE_NAME) };
+	static const char *const states[] = { CM_STATES(STATE_NAME) RDS_STATES(RDS_STATE_NAME) };
 	char name[32];
 
 	/* ss has dashes. */

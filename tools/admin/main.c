@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Finding the command, and what all commands need. */
+#include <locale.h>
 #include <signal.h>
 #include <time.h>
 
@@ -140,6 +141,7 @@ int main(int argc, char **argv)
 {
 	int status, last;
 
+	setlocale(LC_CTYPE, "C.UTF-8");
 	setlinebuf(stdout);
 	next_option(argc, argv, "+hV");
 	last = optind + choose(argv + optind) - 1;

@@ -54,9 +54,28 @@ static void add_port_counters(json_object *table, const char *pattern)
 	globfree(&files);
 }
 
+/* The kernel repeats an adapter's gauges for each of its ports. */
+static void add_cm_usage(json_object *table, json_object *port, bool is_first)
+{
+	json_object_object_foreach(port, key, count) {
+		bool is_adapters = !strcmp(key, "pending") || !strcmp(key, "backlog") ||
+				   !strcmp(key, "remembered");
+		json_object *record;
+
+		if (!strcmp(key, "dev") || !strcmp(key, "port") || (is_adapters && !is_first))
+			continue;
+		record = add_metric(table, "cm_", key, "");
+		put_text(record, "dev", text_of(port, "dev"));
+		if (!is_adapters)
+			put_number(record, "port", atoi(text_of(port, "port")));
+		put_count(record, json_object_get_string(count));
+	}
+}
+
 static void add_cm(json_object *table)
 {
 	json_object *reasons = cm_table("reasons"), *ports = cm_table("usage"), *record;
+	const char *previous = "";
 
 	add_port_counters(table, ADAPTERS "/*/ports/*/cm_*/*");
 	for_each_record(line, reasons) {
@@ -67,14 +86,8 @@ static void add_cm(json_object *table)
 		}
 	}
 	for_each_record(port, ports) {
-		json_object_object_foreach(port, key, count) {
-			if (!strcmp(key, "dev") || !strcmp(key, "port"))
-				continue;
-			record = add_metric(table, "cm_", key, "");
-			put_text(record, "dev", text_of(port, "dev"));
-			put_number(record, "port", atoi(text_of(port, "port")));
-			put_count(record, json_object_get_string(count));
-		}
+		add_cm_usage(table, port, strcmp(text_of(port, "dev"), previous));
+		previous = text_of(port, "dev");
 	}
 	json_object_put(reasons);
 	json_object_put(ports);

@@ -68,15 +68,17 @@ static void replace_file(json_object *metrics, const char *path)
 	struct stat old;
 	char *draft;
 	FILE *file;
+	int fd;
 
 	if (!lstat(path, &old) && !S_ISREG(old.st_mode))
 		errx(EXIT_FAILURE, "%s is not a regular file", path);
 	if (asprintf(&draft, "%s.XXXXXX", path) < 0)
 		err(EXIT_FAILURE, "out of memory");
-	file = fdopen(mkstemp(draft), "w");
+	fd = mkstemp(draft);
+	file = fd < 0 ? NULL : fdopen(fd, "w");
 	if (!file)
-		errx(EXIT_FAILURE, "cannot make a file beside %s", path);
-	fchmod(fileno(file), 0644);
+		err(EXIT_FAILURE, "cannot make a file beside %s", path);
+	fchmod(fd, 0644);
 	write_prometheus(metrics, file);
 	if (fclose(file) || rename(draft, path)) {
 		warn("cannot write %s", path);

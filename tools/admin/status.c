@@ -1,52 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* hawser status. */
-#include <sys/utsname.h>
+#include <libkmod.h>
 
 #include "admin.h"
 
 static const char *const modules[] = { "ib_cm", "rdma_cm", "ib_ipoib", "rds", "rds_rdma", "rds_tcp",
 				       "rdma_shca" };
 
-/* depmod lists only the one of each name that modprobe would load. Ours are in updates/. */
-static void add_next_load(json_object *table)
+/* Whose the module is that modprobe would load, or NULL. */
+static const char *next_load(struct kmod_ctx *kmod, const char *name)
 {
-	char *line = NULL, *path, *name;
-	struct utsname system;
-	size_t room = 0;
-	FILE *file;
+	struct kmod_list *fields = NULL, *field;
+	struct kmod_module *module;
+	const char *whose = NULL;
 
-	if (uname(&system) || asprintf(&path, "/lib/modules/%s/modules.dep", system.release) < 0)
-		err(EXIT_FAILURE, "cannot name the kernel");
-	file = fopen(path, "r");
-	while (file && getline(&line, &room, file) > 0) {
-		line[strcspn(line, ":")] = 0;
-		name = basename(line);
-		name[strcspn(name, ".")] = 0;
-		for_each_record(record, table) {
-			if (!strcmp(name, text_of(record, "module")))
-				put_text(record, "modprobe",
-					 strncmp(line, "updates/", 8) ? "stock" : "hawser");
-		}
+	if (kmod_module_new_from_name(kmod, name, &module))
+		errx(EXIT_FAILURE, "out of memory");
+	if (kmod_module_get_info(module, &fields) > 0)
+		whose = "stock";
+	kmod_list_foreach(field, fields) {
+		if (!strcmp(kmod_module_info_get_key(field), "hawser"))
+			whose = "hawser";
 	}
-	if (file)
-		fclose(file);
-	free(line);
-	free(path);
+	kmod_module_info_free_list(fields);
+	kmod_module_unref(module);
+	return whose;
 }
 
 static json_object *find_modules(void)
 {
 	json_object *table = made(json_object_new_array());
+	struct kmod_ctx *kmod = kmod_new(NULL, NULL);
 
+	if (!kmod)
+		errx(EXIT_FAILURE, "out of memory");
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
 		json_object *record = table_add(table);
 
 		put_text(record, "module", modules[i]);
 		put_text(record, "loaded",
 			 is_ours(modules[i]) ? "hawser" : is_loaded(modules[i]) ? "stock" : NULL);
-		put_text(record, "modprobe", NULL);
+		put_text(record, "modprobe", next_load(kmod, modules[i]));
 	}
-	add_next_load(table);
+	kmod_unref(kmod);
 	return table;
 }
 

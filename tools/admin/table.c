@@ -24,9 +24,23 @@ json_object *table_add(json_object *table)
 	return record;
 }
 
+/* JSON and Prometheus take only UTF-8, which is main()'s locale. */
+static json_object *new_text(const char *text)
+{
+	char *copy = strdupa(text);
+	int size;
+
+	for (char *at = copy; *at; at += MAX(size, 1)) {
+		size = mblen(at, MB_CUR_MAX);
+		if (size < 0)
+			*at = '?';
+	}
+	return made(json_object_new_string(copy));
+}
+
 void put_text(json_object *record, const char *key, const char *text)
 {
-	json_object_object_add(record, key, text ? made(json_object_new_string(text)) : NULL);
+	json_object_object_add(record, key, text ? new_text(text) : NULL);
 }
 
 void put_number(json_object *record, const char *key, uint64_t number)
@@ -38,6 +52,21 @@ void put_number(json_object *record, const char *key, uint64_t number)
 const char *text_of(json_object *record, const char *key)
 {
 	return json_object_get_string(json_object_object_get(record, key)) ?: "-";
+}
+
+/* The modules write some bytes of a name as \ooo. */
+static char *unescaped(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; to++) {
+		if (*from == '\\' && sscanf(from + 1, "%3hho", (unsigned char *)to) == 1)
+			from += strnlen(from, 4);
+		else
+			*to = *from++;
+	}
+	*to = 0;
+	return text;
 }
 
 static void put_value(json_object *record, const char *key, const char *text)
@@ -62,7 +91,7 @@ json_object *table_read(FILE *file)
 			value = strchr(word, '=');
 			if (value) {
 				*value++ = 0;
-				put_value(record, word, value);
+				put_value(record, word, unescaped(value));
 			}
 		}
 	}

@@ -12,7 +12,8 @@ static char *likeness(json_object *record)
 	const char *src = text_of(record, "src");
 	char *text;
 
-	if (asprintf(&text, "%s %s %s %.*s %s", text_of(record, "reason"), text_of(record, "dev"),
+	if (asprintf(&text, "%s %s %s %s %s %.*s %s", text_of(record, "reason"),
+		     text_of(record, "code"), text_of(record, "service"), text_of(record, "dev"),
 		     text_of(record, "peer"), (int)((strrchr(src, ':') ?: src) - src), src,
 		     text_of(record, "dst")) < 0)
 		err(EXIT_FAILURE, "out of memory");

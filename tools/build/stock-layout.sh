@@ -37,19 +37,32 @@ if [ -z "$module" ]; then
 	exit
 fi
 
+[ -e "$module" ] || die "no $module: install linux-image-$release before its headers"
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 plain=$scratch/ib_core.ko
 xz --decompress --force --stdout "$module" >"$plain" || die "cannot read $module"
+
+# field OFFSET SIZE: a number in the boot image's header.
+field() {
+	od -An -j "$1" -N "$2" -t "u$2" "$image" || die "cannot read $image"
+}
 
 # A module's BTF builds on its kernel's. Where the headers lack that, the boot image has it.
 base=$kdir/vmlinux
 image=${module%/lib/modules/*}/boot/vmlinuz-$release
 if [ ! -e "$base" ]; then
 	base=$scratch/vmlinux
-	start=$(LC_ALL=C grep -abo -m 1 "$(printf '\3757zXZ')" "$image" | cut -d: -f1 | head -n 1)
-	tail -c "+$((start + 1))" "$image" | xz --decompress --single-stream >"$base" ||
-		die "the headers have no vmlinux, and $image holds none in xz"
+	# The boot protocol says where the payload is. It ends in its size, which is no part of it.
+	start=$((($(field 0x1f1 1) + 1) * 512 + $(field 0x248 4)))
+	tail -c "+$((start + 1))" "$image" | head -c "$(($(field 0x24c 4) - 4))" >"$base.packed"
+	case $(od -An -tx1 -N1 "$base.packed") in
+	*02) unpack=lz4 ;; # Debian's cloud kernels
+	*) unpack=xz ;;
+	esac
+	$unpack -dc <"$base.packed" >"$base" ||
+		die "the headers have no vmlinux, and $unpack cannot take one from $image"
 fi
 
 describe() {

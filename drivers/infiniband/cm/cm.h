@@ -525,6 +525,12 @@ void cm_id_dismantle(struct cm_id *id);
 void cm_id_expired(struct cm_id *id);
 void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status);
 
+/* index.c */
+int cm_service_join(struct cm_peer *peer, struct cm_msg *msg);
+void cm_goodbye_add(struct cm_peer *peer, struct cm_msg *msg);
+struct cm_msg *cm_goodbye_find(struct cm_peer *peer, const union cm_mad *mad);
+void cm_msg_unindex(struct cm_peer *peer, struct cm_msg *msg);
+
 /* kept.c */
 int cm_kept_make(struct cm_kept *kept, const union cm_mad *mad);
 void cm_kept_read(const struct cm_kept *kept, union cm_mad *mad);

@@ -53,9 +53,9 @@ static int cm_id_show(struct seq_file *seq, void *entry)
 	spin_lock_irq(&id->lock);
 	peer = id->av.peer;
 	service_id = be64_to_cpu(id->pub.service_id);
-	seq_printf(seq, "dev=%s port=%u peer=%s service=0x%016llx ", id->pub.device->name,
-		   peer ? peer->port->num : 0, cm_addr_name(peer ? &peer->addr : &nobody, name),
-		   service_id);
+	cm_show_adapter(seq, id->pub.device->name);
+	seq_printf(seq, "port=%u peer=%s service=0x%016llx ", peer ? peer->port->num : 0,
+		   cm_addr_name(peer ? &peer->addr : &nobody, name), service_id);
 	seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s local_qpn=%u remote_qpn=%u ",
 		   be32_to_cpu(id->pub.local_id), be32_to_cpu(id->pub.remote_id),
 		   cm_state_name(id->pub.state), id->terms.local_qpn, id->terms.remote_qpn);
@@ -75,8 +75,9 @@ static int cm_peer_show(struct seq_file *seq, void *entry)
 	char name[CM_ADDR_NAME_SIZE];
 
 	spin_lock_irq(&peer->lock);
-	seq_printf(seq, "dev=%s port=%u peer=%s rtt_us=%lld rto_us=%lld ",
-		   peer->port->dev->ib->name, peer->port->num, cm_addr_name(&peer->addr, name),
+	cm_show_adapter(seq, peer->port->dev->ib->name);
+	seq_printf(seq, "port=%u peer=%s rtt_us=%lld rto_us=%lld ",
+		   peer->port->num, cm_addr_name(&peer->addr, name),
 		   ktime_to_us(pace->rtt.mean), ktime_to_us(cm_rtt_timeout(&pace->rtt, margin)));
 	seq_printf(seq, "window=%u unconfirmed=%llu resends=%llu losses=%llu\n",
 		   pace->window, pace->sent - pace->drained, pace->resends, pace->losses);
@@ -105,9 +106,10 @@ static void cm_usage_show_dev(struct cm_dev *dev, void *seq)
 
 		if (!port)
 			continue;
-		seq_printf(seq, "dev=%s port=%u pending=%d backlog=%d remembered=%u ",
-			   dev->ib->name, num, atomic_read(&dev->pending),
-			   atomic_read(&dev->backlog), READ_ONCE(dev->nr_memos));
+		cm_show_adapter(seq, dev->ib->name);
+		seq_printf(seq, "port=%u pending=%d backlog=%d remembered=%u ", num,
+			   atomic_read(&dev->pending), atomic_read(&dev->backlog),
+			   READ_ONCE(dev->nr_memos));
 		seq_printf(seq, "peers=%u deferred=%d unsent=%d posted=%d\n",
 			   READ_ONCE(port->nr_peers), atomic_read(&port->deferred),
 			   atomic_read(&port->unsent), atomic_read(&port->posted));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The reasons' counters, and the list of the latest failures. */
 #include <linux/seq_file.h>
-#include <net/ipv6.h>
 
 #include "failure.h"
 
@@ -16,47 +15,6 @@ static atomic_long_t cm_reason_counts[CM_NR_REASONS];
 static DEFINE_SPINLOCK(cm_failures_lock);
 static struct cm_failure cm_failures[CM_FAILURES_KEPT];
 static unsigned long cm_nr_failures;
-
-#define CM_REASON_NAME(id, name, text) [CM_WHY_##id] = name,
-
-const char *cm_reason_name(enum cm_reason reason)
-{
-	static const char *const names[CM_NR_REASONS] = { CM_REASONS(CM_REASON_NAME) };
-
-	return names[reason];
-}
-
-/* The initiator's (@src) or the listener's IP address and port, or "-". */
-const char *cm_end_name(const struct ip_header *ends, u64 service_id, bool src,
-			char name[CM_END_NAME_SIZE])
-{
-	u16 port = src ? be16_to_cpu(ends->src_port) : service_id;
-	const __be32 *ip = src ? ends->src : ends->dst;
-
-	if (ip_header_kind(ends) == 4)
-		snprintf(name, CM_END_NAME_SIZE, "%pI4:%u", &ip[3], port);
-	else if (ip_header_kind(ends) == 6)
-		snprintf(name, CM_END_NAME_SIZE, "[%pI6c]:%u", ip, port);
-	else
-		strscpy(name, "-", CM_END_NAME_SIZE);
-	return name;
-}
-
-/* The GID as an IP address where it is part of the key, else "lid:N"; "-" for nobody. */
-const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE])
-{
-	const struct in6_addr *ip = (const struct in6_addr *)&addr->remote;
-
-	if (ipv6_addr_any(ip) && addr->lid)
-		snprintf(name, CM_ADDR_NAME_SIZE, "lid:%llu", addr->lid);
-	else if (ipv6_addr_any(ip))
-		strscpy(name, "-", CM_ADDR_NAME_SIZE);
-	else if (ipv6_addr_v4mapped(ip))
-		snprintf(name, CM_ADDR_NAME_SIZE, "%pI4", &ip->s6_addr32[3]);
-	else
-		snprintf(name, CM_ADDR_NAME_SIZE, "%pI6c", ip);
-	return name;
-}
 
 static void cm_failure_start(struct cm_failure *f, const struct ib_device *ib,
 			     const union cm_mad *mad, enum cm_reason reason)
@@ -209,8 +167,9 @@ int cm_failures_show(struct seq_file *seq, void *unused)
 		spin_unlock_irq(&cm_failures_lock);
 
 		at = ktime_to_timespec64(f.at);
-		seq_printf(seq, "time=%lld.%06ld dev=%s port=%u peer=%s service=0x%016llx ",
-			   at.tv_sec, at.tv_nsec / NSEC_PER_USEC, f.device, f.port,
+		seq_printf(seq, "time=%lld.%06ld ", at.tv_sec, at.tv_nsec / NSEC_PER_USEC);
+		cm_show_adapter(seq, f.device);
+		seq_printf(seq, "port=%u peer=%s service=0x%016llx ", f.port,
 			   cm_addr_name(&f.peer, peer), f.service_id);
 		seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s msg=%s ",
 			   f.local_id, f.remote_id, f.state, cm_type_name(f.type));

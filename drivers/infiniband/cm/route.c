@@ -11,6 +11,7 @@
 #include <rdma/ib_cache.h>
 
 #include "cm.h"
+#include "common/neighbour.h"
 
 #define CM_ROUTE_LIFE	NSEC_PER_SEC
 
@@ -131,9 +132,7 @@ int cm_route_back(struct cm_rx *rx)
 
 static int cm_route_netevent(struct notifier_block *block, unsigned long event, void *data)
 {
-	const struct neighbour *neigh = data;
-
-	if (event == NETEVENT_NEIGH_UPDATE && READ_ONCE(neigh->nud_state) & NUD_VALID)
+	if (located_neighbour(event, data))
 		atomic_inc(&cm_route_epoch);
 	return NOTIFY_DONE;
 }

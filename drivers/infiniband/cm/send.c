@@ -24,76 +24,15 @@
 /* Messages to post in one go with interrupts off. */
 #define CM_POST_BUDGET		32
 
-struct cm_service {
-	struct rb_node node;
-	__be64 id;
-	unsigned int users;
-	struct cm_lane lane;
-};
-
 static struct kmem_cache *cm_msg_cache;
 
 #define cm_msg_of(f)		container_of(f, struct cm_msg, flight)
-#define cm_service_of(rb)	rb_entry(rb, struct cm_service, node)
-#define cm_goodbye_of(rb)	rb_entry(rb, struct cm_msg, goodbye)
-
-static int cm_service_compare(const void *id, const struct rb_node *node)
-{
-	return memcmp(id, &cm_service_of(node)->id, sizeof(__be64));
-}
-
-static bool cm_service_less(struct rb_node *a, const struct rb_node *b)
-{
-	return cm_service_compare(&cm_service_of(a)->id, b) < 0;
-}
-
-static int cm_service_join(struct cm_peer *peer, struct cm_msg *msg)
-{
-	__be64 id = cm_wire_service_id(&msg->mad);
-	struct rb_node *node = rb_find(&id, &peer->services, cm_service_compare);
-	struct cm_service *service;
-
-	if (node) {
-		service = cm_service_of(node);
-	} else {
-		service = kzalloc(sizeof(*service), GFP_ATOMIC);
-		if (!service)
-			return -ENOMEM;
-		service->id = id;
-		cm_lane_init(&service->lane);
-		rb_add(&service->node, &peer->services, cm_service_less);
-	}
-	service->users++;
-	msg->service = service;
-	msg->flight.lane = &service->lane;
-	return 0;
-}
-
-static int cm_goodbye_compare(const void *local_id, const struct rb_node *node)
-{
-	return memcmp(local_id, &cm_goodbye_of(node)->mad.ids.sender, sizeof(__be32));
-}
-
-static bool cm_goodbye_less(struct rb_node *a, const struct rb_node *b)
-{
-	return cm_goodbye_compare(&cm_goodbye_of(a)->mad.ids.sender, b) < 0;
-}
-
-/* The goodbye of the connection that @mad, an arrival, is about. */
-static struct cm_msg *cm_goodbye_find(struct cm_peer *peer, const union cm_mad *mad)
-{
-	struct rb_node *node = rb_find(&mad->ids.receiver, &peer->goodbyes, cm_goodbye_compare);
-
-	if (!node || cm_goodbye_of(node)->mad.ids.receiver != mad->ids.sender)
-		return NULL;
-	return cm_goodbye_of(node);
-}
 
 /* Make the peer the owner of @msg. */
 static void cm_msg_adopt(struct cm_peer *peer, struct cm_msg *msg)
 {
 	if (msg->flight.kind == CM_FLIGHT_GOODBYE)
-		rb_add(&msg->goodbye, &peer->goodbyes, cm_goodbye_less);
+		cm_goodbye_add(peer, msg);
 	msg->unsent = !cm_flight_sent(&msg->flight);
 	if (msg->unsent)
 		atomic_inc(&peer->port->unsent);
@@ -133,12 +72,7 @@ static void cm_msg_finish(struct cm_peer *peer, struct cm_msg *msg)
 	lockdep_assert_held(&peer->lock);
 	cm_pace_remove(&peer->pace, &msg->flight);
 	cm_msg_left(peer->port, msg);
-	if (!RB_EMPTY_NODE(&msg->goodbye))
-		rb_erase(&msg->goodbye, &peer->goodbyes);
-	if (msg->service && !--msg->service->users) {
-		rb_erase(&msg->service->node, &peer->services);
-		kfree(msg->service);
-	}
+	cm_msg_unindex(peer, msg);
 	cm_msg_free(msg);
 }
 

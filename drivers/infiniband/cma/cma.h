@@ -402,6 +402,9 @@ extern const struct cma_transport cma_infiniband, cma_iwarp, cma_roce;
 extern struct cma_tree cma_routes;
 void cma_roce_neighbour(const struct cma_key *key, const u8 *mac);
 void cma_roce_mac_changed(struct cma_id *id);
+struct net_device *cma_roce_netdev(struct cma_id *id);
+int cma_roce_join(struct cma_group *group);
+void cma_roce_leave(struct cma_group *group);
 
 /* id.c */
 int cma_ids_init(void);

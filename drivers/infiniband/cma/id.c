@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The life of an id, and its options.
+ * The life of an id.
  *
  * It ends in two steps. It becomes DESTROYING under its handler lock, after
  * which no event or job touches it. cma_id_dismantle() then frees all but its
@@ -13,7 +13,6 @@
 #include "cma.h"
 
 #define CMA_PSN_MASK		GENMASK(23, 0)
-#define CMA_RNR_TIMER_MAX	31
 
 #define CMA_KEEPS(ours, theirs) \
 	static_assert(offsetof(struct cma_id, ours) == offsetof(struct stock_rdma_id, theirs))
@@ -152,58 +151,6 @@ void rdma_destroy_id(struct rdma_cm_id *pub)
 	mutex_unlock(&id->handler);
 	cma_id_dismantle(id);
 }
-
-/**
- * rdma_set_service_type() - choose the ToS of the route that will be resolved
- * @id: the id
- * @tos: its low 8 bits count
- */
-void rdma_set_service_type(struct rdma_cm_id *id, int tos)
-{
-	WRITE_ONCE(to_cma_id(id)->tos, (u8)tos);
-}
-
-/**
- * rdma_set_ack_timeout() - choose the QP's timeout and, on RoCE, the path's packet lifetime
- * @id: an id for RC or an XRC initiator
- * @timeout: as a timeout field
- *
- * Return: 0 or -EINVAL.
- */
-int rdma_set_ack_timeout(struct rdma_cm_id *id, u8 timeout)
-{
-	if (id->qp_type != IB_QPT_RC && id->qp_type != IB_QPT_XRC_INI)
-		return -EINVAL;
-	WRITE_ONCE(to_cma_id(id)->ack_timeout, timeout);
-	return 0;
-}
-
-/**
- * rdma_set_min_rnr_timer() - choose how long the QP's RNR NAKs ask the peer to wait
- * @id: an id for RC or an XRC target
- * @min_rnr_timer: as an RNR timer field
- *
- * Return: 0 or -EINVAL.
- */
-int rdma_set_min_rnr_timer(struct rdma_cm_id *id, u8 min_rnr_timer)
-{
-	if (min_rnr_timer > CMA_RNR_TIMER_MAX ||
-	    (id->qp_type != IB_QPT_RC && id->qp_type != IB_QPT_XRC_TGT))
-		return -EINVAL;
-	WRITE_ONCE(to_cma_id(id)->min_rnr_timer, min_rnr_timer);
-	return 0;
-}
-
-/**
- * hawser_cma_set_interval() - repeat the id's REQ sooner, and so give up sooner too
- * @id: an id that has not begun to connect
- * @ms: the longest between two copies
- */
-void hawser_cma_set_interval(struct rdma_cm_id *id, u16 ms)
-{
-	to_cma_id(id)->interval_ms = ms;
-}
-EXPORT_SYMBOL_NS(hawser_cma_set_interval, HAWSER);
 
 /**
  * rdma_res_to_id() - find the id that owns a restrack entry

@@ -4,6 +4,7 @@
 #include <net/netevent.h>
 
 #include "cma.h"
+#include "common/neighbour.h"
 
 void cma_key_init(struct cma_key *key, const struct net_device *ndev, u16 family, const void *ip)
 {
@@ -18,15 +19,13 @@ void cma_key_init(struct cma_key *key, const struct net_device *ndev, u16 family
 		memcpy(&key->ip, ip, sizeof(struct in6_addr));
 }
 
-/* An entry that is flushed or has failed says nothing about where its peer is. */
 static int cma_neigh_event(struct notifier_block *block, unsigned long event, void *data)
 {
-	struct neighbour *neigh = data;
+	struct neighbour *neigh = located_neighbour(event, data);
 	u8 mac[MAX_ADDR_LEN];
 	struct cma_key key;
 
-	if (event != NETEVENT_NEIGH_UPDATE || !(READ_ONCE(neigh->nud_state) & NUD_VALID) ||
-	    (neigh->tbl->family != AF_INET && neigh->tbl->family != AF_INET6))
+	if (!neigh)
 		return NOTIFY_DONE;
 
 	cma_key_init(&key, neigh->dev, neigh->tbl->family, neigh->primary_key);

@@ -2,6 +2,7 @@
 /* What an interface has of its adapter: a PD, two CQs, the UD QP and perhaps an SRQ. */
 #include <net/page_pool/helpers.h>
 
+#include "common/vector.h"
 #include "ipoib.h"
 
 /* The connections share room for this many whole send queues. */
@@ -70,10 +71,9 @@ static u32 ipoib_receives_plan(struct ipoib_link *link)
 
 static struct ib_cq *ipoib_cq_create(struct ipoib_link *link, u32 entries, ib_comp_handler handler)
 {
-	static atomic_t next_vector;
 	struct ib_cq_init_attr init = {
 		.cqe = entries,
-		.comp_vector = (u32)atomic_inc_return(&next_vector) % link->ib->num_comp_vectors,
+		.comp_vector = next_comp_vector(link->ib),
 	};
 
 	return ib_create_cq(link->ib, handler, NULL, link, &init);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory regions. With no DMA device, a DMA address is a kernel address. */
+/* Memory regions and their domains. With no DMA device, a DMA address is a kernel address. */
 #include <linux/random.h>
 #include <rdma/ib_umem.h>
 
@@ -315,11 +315,29 @@ bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
 	return allowed;
 }
 
+static int shca_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return shca_take(to_shca_dev(pd->device), SHCA_RES_PD);
+}
+
+static int shca_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	shca_give(to_shca_dev(pd->device), SHCA_RES_PD);
+	return 0;
+}
+
+struct shca_pd {
+	struct ib_pd ib;
+};
+
 const struct ib_device_ops shca_mr_ops = {
 	.alloc_mr = shca_alloc_mr,
+	.alloc_pd = shca_alloc_pd,
+	.dealloc_pd = shca_dealloc_pd,
 	.dereg_mr = shca_dereg_mr,
 	.get_dma_mr = shca_get_dma_mr,
 	.map_mr_sg = shca_map_mr_sg,
 	.reg_user_mr = shca_reg_user_mr,
 	.rereg_user_mr = shca_rereg_user_mr,
+	INIT_RDMA_OBJ_SIZE(ib_pd, shca_pd, ib),
 };

@@ -155,24 +155,7 @@ static enum rdma_link_layer shca_link_layer(struct ib_device *device, u32 port)
 	return to_shca_dev(device)->is_ib ? IB_LINK_LAYER_INFINIBAND : IB_LINK_LAYER_ETHERNET;
 }
 
-static int shca_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
-{
-	return shca_take(to_shca_dev(pd->device), SHCA_RES_PD);
-}
-
-static int shca_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
-{
-	shca_give(to_shca_dev(pd->device), SHCA_RES_PD);
-	return 0;
-}
-
-struct shca_pd {
-	struct ib_pd ib;
-};
-
 const struct ib_device_ops shca_query_ops = {
-	.alloc_pd = shca_alloc_pd,
-	.dealloc_pd = shca_dealloc_pd,
 	.get_link_layer = shca_link_layer,
 	.get_port_immutable = shca_port_immutable,
 	.modify_device = shca_modify_device,
@@ -180,5 +163,4 @@ const struct ib_device_ops shca_query_ops = {
 	.query_device = shca_query_device,
 	.query_pkey = shca_query_pkey,
 	.query_port = shca_query_port,
-	INIT_RDMA_OBJ_SIZE(ib_pd, shca_pd, ib),
 };

@@ -716,7 +716,6 @@ bool shca_tx_ready(const struct shca_tx *tx);
 u32 shca_tx_max(const struct shca_tx *tx);
 void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 psn);
 int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet);
-bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet);
 struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after);
 void shca_tx_sent(struct shca_tx *tx, u32 packets, u32 bytes, int result);
 

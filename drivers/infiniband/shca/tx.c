@@ -44,7 +44,7 @@ static void shca_tx_pause(struct shca_tx *tx)
 }
 
 /* Put the transport's headers, the payload and its padding at the tail of @skb. */
-bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet)
+static bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet)
 {
 	const struct shca_hdr *hdr = &packet->hdr;
 	struct shca_mem to = {};

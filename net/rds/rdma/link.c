@@ -2,6 +2,7 @@
 /* A link's QP and CQ, and the poll that reads them. */
 #include <rdma/ib_cache.h>
 
+#include "common/vector.h"
 #include "rdma.h"
 
 #define RDS_POLL_WEIGHT		64
@@ -105,7 +106,6 @@ static u32 rds_ring_size(const struct ib_device *ib, unsigned long wanted)
 /* Give a link whose id has a device all but its receives. rds_rdma_strip() undoes any part. */
 int rds_rdma_equip(struct rds_rdma_link *rl)
 {
-	static atomic_t next_vector;
 	struct ib_device *ib = rl->id->device;
 	u32 sends = rds_ring_size(ib, rds_rdma_setting(max_send_wr));
 	struct ib_qp_init_attr init = {
@@ -118,7 +118,7 @@ int rds_rdma_equip(struct rds_rdma_link *rl)
 	};
 	struct ib_cq_init_attr cq_init = {
 		.cqe = init.cap.max_send_wr + init.cap.max_recv_wr,
-		.comp_vector = (u32)atomic_inc_return(&next_vector) % ib->num_comp_vectors,
+		.comp_vector = next_comp_vector(ib),
 	};
 	int err = rds_dev_attach(rl) ?: rds_tx_init(rl, init.cap.max_send_wr);
 

@@ -44,7 +44,7 @@ static DECLARE_WAIT_QUEUE_HEAD(probe_readable);
 
 static void probe_emit(struct seq_buf *line)
 {
-	seq_buf_putc(line, '\n');
+	seq_buf_printf(line, "%c", '\n');
 	kfifo_in_spinlocked(&probe_output, line->buffer, seq_buf_used(line), &probe_output_lock);
 	wake_up(&probe_readable);
 }

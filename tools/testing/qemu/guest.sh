@@ -24,7 +24,7 @@ mount --bind "${HAWSER_BUILD:?}/guest/lib/modules" /lib/modules
 echo "guest$me" >/proc/sys/kernel/hostname
 # Every verbs program would load each of these, which takes an emulated guest a while.
 find /etc/libibverbs.d -type f ! -name 'rxe.*' ! -name 'siw.*' -delete
-cp -r "$HAWSER_BUILD"/installed/* /
+cp -r "$HAWSER_BUILD"/installed/{etc,usr} /
 
 ip -batch - <<EOF
 link set lo up

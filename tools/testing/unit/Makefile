@@ -21,7 +21,7 @@ empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
 	$(addprefix linux/,jhash kref mutex random rbtree refcount slab spinlock timer tracepoint) \
 	$(addprefix linux/,wait_bit workqueue xarray) \
 	$(addprefix rdma/,ib ib_cache ib_mad ib_sa rdma_cm) net/checksum trace/define_trace \
-	compat/compat))
+	asm/unaligned compat/compat))
 headers := $(real_headers) $(empty_headers) $(wildcard *.h ../fuzz/*.h ../sim/*.h $(cm)/../*/*.h \
 	$(rds)/*.h $(rds)/*/*.h $(top)/include/*/*.h $(top)/tools/switch/*.h)
 
@@ -39,8 +39,8 @@ all: $(programs) $(scripts) $(FUZZ_TARGETS:%=$(OUT)/test_fuzz_%) $(OUT)/test_sch
 
 # Each of these programs is built from its sources in one go, because their flags differ.
 simulator := $(addprefix ../sim/,containers.c fabric.c kernel.c standins.c) \
-	$(patsubst %,$(cm)/%.c,active api apply claim device event fsm id kept listen pace passive \
-		peer port recv request rx send timewait timing watch wire)
+	$(patsubst %,$(cm)/%.c,active api apply claim device event fsm id index kept listen pace \
+		passive peer port recv request rx send timewait timing watch wire)
 cm_sources := $(simulator)
 ip_header_sources := $(cm)/wire.c $(cma)/header.c
 packet_sources := $(shca)/wire.c

@@ -27,10 +27,14 @@ install_stays_in_destdir() {
 		EOF
 }
 
-uninstall_takes_it_all_out() {
+uninstall_takes_out_ours_for_every_kernel() {
+	local modules="$scratch/my root/lib/modules"
+
 	[[ $(find "$scratch/my root" -type f) ]] &&
-		make -s -C "$TOP" KDIR="$KDIR" DESTDIR="$scratch/my root" uninstall &&
-		! find "$scratch/my root" -type f | grep .
+		cp -r "$modules"/* "$modules/older" &&
+		echo "another maker's" >"$modules/older/updates/rds.ko" &&
+		make -s -C "$TOP" KDIR="$scratch/none" DESTDIR="$scratch/my root" uninstall &&
+		diff <(find "$scratch/my root" -type f) - <<<"$modules/older/updates/rds.ko"
 }
 
 missing_headers_are_named() {
@@ -75,7 +79,7 @@ printed_pages_are_current() {
 	done
 }
 
-cases=(install_stays_in_destdir uninstall_takes_it_all_out missing_headers_are_named
+cases=(install_stays_in_destdir uninstall_takes_out_ours_for_every_kernel missing_headers_are_named
 	another_crc_is_named another_set_of_exports_is_named another_layout_is_named
 	printed_pages_are_current)
 status=0

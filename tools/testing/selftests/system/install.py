@@ -40,7 +40,7 @@ def in_initramfs() -> list[str]:
 def a_stock_host() -> None:
     """Only the tests' library stays where it was."""
     run(f"""
-        (cd $HAWSER_BUILD/installed; find . -type f) | (cd /; xargs rm)
+        (cd $HAWSER_BUILD/installed; find etc usr -type f) | (cd /; xargs rm)
         cp -r {PACKAGES} /root/packages; cp -r {hosts.LIB}/.. /root/kselftest
         cp {PEER.shell[0]} /root/rsh; cp -r {CHECKOUT}/.git /root/git
         cp -r /lib/modules/{RELEASE} /root/modules; rm -r /root/modules/updates

@@ -17,7 +17,7 @@ import tap
 from consumer import has
 from hosts import arranged
 from tap import equal
-from ucm import Channel
+from ucm import IB, TCP, Channel
 
 HOST = hosts.alone()
 ODD_NAME = 'a"b\\$c'
@@ -49,8 +49,8 @@ def connected():
         yield ours
 
 
-def refused(ours, port):
-    client = ours.routed((HOST.address, port))
+def refused(ours, port, space=TCP):
+    client = ours.routed((HOST.address, port), space=space)
     client.connect()
     client.hears("rejected")
 
@@ -67,13 +67,37 @@ def status_tells_whose_the_modules_are():
     equal(re.search(r"^rxe0 +1 +Ethernet +ACTIVE ", text, re.MULTILINE) is not None, True, text)
 
 
+def status_knows_another_makers_module():
+    updates = Path("/lib/modules", os.uname().release, "updates")
+    stock = next((updates.parent / "kernel").glob("net/rds/rds.ko*"))
+    with arranged(HOST, f"mount --bind {stock} {updates}/rds.ko", f"umount {updates}/rds.ko"):
+        equal([each["modprobe"] for each in records("status")["modules"][2:4]], ["hawser", "stock"])
+
+
+def an_adapters_name_stays_text():
+    def rename(old, new):
+        subprocess.run(["rdma", "dev", "set", old, "name", new], check=True)
+
+    name, shown = b"a port=7\n\\101\xff\xc3\xa9", "a port=7\n\\101?\xe9"
+    with connected() as ours:
+        rename("rxe0", name)
+        try:
+            refused(ours, 9)
+            for table in records("conns"), records("peers"), records("why -n 1"):
+                equal({(each["dev"], each["port"]) for each in table}, {(shown, 1)})
+            equal({each.get("dev") for each in records("stats -a")}, {None, shown})
+            equal(len(hawser("conns").splitlines()), 3)
+        finally:
+            rename(name, "rxe0")
+
+
 def conns_are_filtered():
     with connected():
         first, second = records("conns")
         has(first, state="ESTABLISHED", dev="rxe0", dst=f"{HOST.address}:4000", src=second["src"],
             local_qpn=second["remote_qpn"])
         listener, = records("conns -l port 4000")
-        has(listener, state="LISTEN", dst="*:4000", peer=None)
+        has(listener, state="LISTEN", dst=":4000", peer=None)
         counts = {"-a": 3, "state Established": 2, "state listen": 1, "state req-sent": 0,
                   "dev rxe0": 2, "dev rxe1": 0, f"PEER {HOST.address}": 2, "peer lid:1": 0,
                   "src 192.0.2.0/25 port 4000": 2, "dst 192.0.2.128/25": 0, "dst ::1": 0,
@@ -96,6 +120,8 @@ def why_explains_and_groups():
         equal(("peer_no_listener" in heading, f"to {HOST.address}:10" in heading), (True, True))
         equal(["Nothing listens" in what, "not running" in cause, "conns -l" in check], [True] * 3)
         equal(hawser("why port 11"), "No such failure is on record.\n")
+        refused(ours, 10, IB)
+        equal([each["count"] for each in records("why port 10")], [1] * 4, "two spaces' counts")
 
 
 def rds_is_covered_too():
@@ -108,6 +134,13 @@ def rds_is_covered_too():
     has(records("rds info")[0], peer=HOST.address, tos=0)
     equal(re.search(r"^hawser_rds_drop_reset_total [12]$", hawser("stats -P"), re.MULTILINE)
           is not None, True, "the counter's being there")
+    with arranged(HOST, "modprobe rds_tcp; ip address add 2001:db8::77/128 dev lo",
+                  "ip address del 2001:db8::77/128 dev lo"):
+        hawser("rds ping -T tcp -c 1 2001:db8::77")
+        hawser("rds reset 2001:db8::77")
+        hawser("rds ping -T tcp -c 1 2001:db8::77")
+        equal([len(records(f"why peer 2001:db8::77 {words}")) > 0
+               for words in ("state UP", "state waiting", "port 77")], [True, False, False])
     HOST.load_rds("none")
 
 
@@ -149,6 +182,7 @@ def stats_suit_node_exporter():
     equal((len(set(declared)), len(set(lines))), (len(declared), len(lines)), "what is unique")
     equal({"hawser_cm_failures_total", "hawser_cm_pending", "hawser_ipoib_faults_total"}
           - set(declared), set(), "what is missing")
+    equal('hawser_cm_pending{dev="rxe0"} 0' in lines, True, "an adapter's gauge having no port")
     equal('hawser_shca_bad_icrc_total{dev="a\\"b\\\\$c",port="1"} 0' in lines, True)
 
 
@@ -157,13 +191,14 @@ def mistakes_are_named():
     for words, complaint in {
             "": "usage", "cons": "'cons' is not a command", "rds pong": "'rds pong' is not",
             "status now": "usage", "conns -x": "invalid option", "conns colour red": "'colour'",
-            "conns dev": "'dev' is not a filter with", "conns state up": "ESTABLISHED",
+            "conns dev": "'dev' is not a filter with", "conns state down": "ESTABLISHED",
             "conns peer 1.2.3": "'1.2.3' is not", "conns dst ::/129": "'129'", "why -n 0": "'0'",
             "conns port http": "'http'", "peers port 1": "no port", "stats -c 2": "needs -w",
             "-j stats -P": "either", "-j rds ping ::1": "no JSON",
             "rds stress --pretty ::1": "usage"}.items():
         equal(complaint in hawser(words, 2), True, f"{words}'s naming {complaint}")
     equal("not a regular file" in hawser("stats -o /dev/null", 1), True)
+    equal("No such file" in hawser("stats -o /missing/h.prom", 1), True)
     for command in "conns", "peers", "why", "stats":
         equal("only root" in hawser(command, 1, user=65534), True, f"{command}'s naming root")
     with arranged(HOST, "mount -t tmpfs none /sys/kernel/debug", "umount /sys/kernel/debug"):
@@ -193,6 +228,7 @@ def help_manual_and_completion_agree():
     equal({"-P", "-o", "-w"} - set(completes("hawser stats -")), set())
 
 
-tap.run(tap.named(status_tells_whose_the_modules_are, conns_are_filtered, why_explains_and_groups,
+tap.run(tap.named(status_tells_whose_the_modules_are, status_knows_another_makers_module,
+                  an_adapters_name_stays_text, conns_are_filtered, why_explains_and_groups,
                   rds_is_covered_too, stats_are_watched, stats_suit_node_exporter,
                   mistakes_are_named, help_manual_and_completion_agree))

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Reasons, addresses and adapters, as debugfs and the tracepoints write them. */
+#include <linux/seq_file.h>
+#include <net/ipv6.h>
+
+#include "failure.h"
+
+#define CM_REASON_NAME(id, name, text) [CM_WHY_##id] = name,
+
+const char *cm_reason_name(enum cm_reason reason)
+{
+	static const char *const names[CM_NR_REASONS] = { CM_REASONS(CM_REASON_NAME) };
+
+	return names[reason];
+}
+
+/* The initiator's (@src) or the listener's IP address and port, or "-". */
+const char *cm_end_name(const struct ip_header *ends, u64 service_id, bool src,
+			char name[CM_END_NAME_SIZE])
+{
+	u16 port = src ? be16_to_cpu(ends->src_port) : service_id;
+	const __be32 *ip = src ? ends->src : ends->dst;
+
+	if (ip_header_kind(ends) == 4)
+		snprintf(name, CM_END_NAME_SIZE, "%pI4:%u", &ip[3], port);
+	else if (ip_header_kind(ends) == 6)
+		snprintf(name, CM_END_NAME_SIZE, "[%pI6c]:%u", ip, port);
+	else
+		strscpy(name, "-", CM_END_NAME_SIZE);
+	return name;
+}
+
+/* The GID as an IP address where it is part of the key, else "lid:N"; "-" for nobody. */
+const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE])
+{
+	const struct in6_addr *ip = (const struct in6_addr *)&addr->remote;
+
+	if (ipv6_addr_any(ip) && addr->lid)
+		snprintf(name, CM_ADDR_NAME_SIZE, "lid:%llu", addr->lid);
+	else if (ipv6_addr_any(ip))
+		strscpy(name, "-", CM_ADDR_NAME_SIZE);
+	else if (ipv6_addr_v4mapped(ip))
+		snprintf(name, CM_ADDR_NAME_SIZE, "%pI4", &ip->s6_addr32[3]);
+	else
+		snprintf(name, CM_ADDR_NAME_SIZE, "%pI6c", ip);
+	return name;
+}
+
+/* An admin may put anything in a name, so what would end the value is written in octal. */
+void cm_show_adapter(struct seq_file *seq, const char *name)
+{
+	seq_puts(seq, "dev=");
+	seq_escape(seq, name, " \t\n\\");
+	seq_putc(seq, ' ');
+}
