@@ -87,7 +87,7 @@ static enum rds_reason rds_owner_end(struct rds_conn *conn, struct rds_link *lin
 
 static bool rds_owner_link_is_old(const struct rds_conn *conn)
 {
-	return time_after(jiffies, conn->began + rds_setting(reconnect_max_delay));
+	return time_after(jiffies, conn->up_since + rds_setting(reconnect_max_delay));
 }
 
 static void rds_owner_close(struct rds_conn *conn, enum rds_reason reason)
@@ -163,6 +163,7 @@ static void rds_owner_start(struct rds_conn *conn)
 		WRITE_ONCE(conn->brownout, jiffies - conn->down_since);
 	}
 	conn->known = true;
+	conn->up_since = jiffies;
 	conn->next = NULL;
 	WRITE_ONCE(link->heard, jiffies);
 	conn->transport->start(link);

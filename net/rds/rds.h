@@ -72,6 +72,7 @@ enum rds_news { RDS_NEWS_NUDGE, RDS_NEWS_SUMMON, RDS_NEWS_MAP, RDS_NEWS_RESET, R
  * @began: jiffies when the latest link was begun
  * @retry_at: when the back-off ends
  * @ceiling: of the next back-off
+ * @up_since: when the latest link began to carry messages
  * @down_since: the last sign of life before it went down
  * @probed_at: when @probe was queued
  * @dropped: why its latest carrying link ended
@@ -117,6 +118,7 @@ struct rds_conn {
 	unsigned long began;
 	unsigned long retry_at;
 	unsigned long ceiling;
+	unsigned long up_since;
 	unsigned long down_since;
 	unsigned long probed_at;
 	u8 dropped;

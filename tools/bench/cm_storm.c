@@ -181,8 +181,9 @@ static struct rdma_cm_id *xrc_id(struct storm *s, bool passive)
 		.ai_port_space = RDMA_PS_IB,
 		.ai_qp_type = passive ? IBV_QPT_XRC_RECV : IBV_QPT_XRC_SEND,
 		.ai_src_addr = passive ? s->address->ai_addr : NULL,
-		.ai_src_len = s->address->ai_addrlen,
+		.ai_src_len = passive ? s->address->ai_addrlen : 0,
 		.ai_dst_addr = s->address->ai_addr,
+		.ai_dst_len = s->address->ai_addrlen,
 	};
 	struct rdma_cm_id *id;
 

@@ -51,9 +51,15 @@ class Pair:
     def qperf(self, options: str) -> dict[str, float]:
         """Its "latency" in ns and its "bw" in bytes a second."""
         FIRST.run(f"hawser rds ping -c 1 -w 60 {self.far}")
-        # Its server names a TCP port before it listens there, so a quick client is refused.
-        with Daemon(SECOND, "qperf", "chrt --fifo 1 qperf"):
-            output = FIRST.run(f"qperf -ws 30 -uu {self.far} {options}")
+        for tries_left in reversed(range(5)):
+            try:
+                with Daemon(SECOND, "qperf", "chrt --fifo 1 qperf"):
+                    output = FIRST.run(f"qperf -ws 30 -uu {self.far} {options}")
+                break
+            except RuntimeError as error:
+                # Its server names a TCP port before it listens there: a quick client is refused.
+                if not tries_left or "connect failed: Connection refused" not in str(error):
+                    raise
         return {name: float(value) for name, value in re.findall(r"(\w+) += +(\d+)", output)}
 
 

@@ -36,8 +36,9 @@ def srp_returns_what_was_written(client: Host, server: Host) -> None:
 
     gid, data = _port(server, "gids/0"), os.urandom(1 << 20)
     native = _port(client, "link_layer") == "InfiniBand"
+    # Through rdma_cm, the target knows a session by the address that it came to.
     names = dict(guid=gid[20:], port=PORT,
-                 client=_port(client, "gids/0")[20:] if native else client.address)
+                 client=_port(client, "gids/0")[20:] if native else server.address)
     with (arranged(server, TARGET.format(**names), NO_TARGET.format(**names)),
           arranged(client, "modprobe -a ib_srp sd_mod", "rmmod ib_srp")):
         service = server.run("cat /sys/module/ib_srpt/parameters/srpt_service_guid").strip()

@@ -6,6 +6,7 @@ import errno
 import os
 import socket
 import struct
+import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -28,11 +29,11 @@ ONE_PATH = b"\5\0\1"
 
 
 @contextmanager
-def muted():
+def muted(address=LOW):
     """The namespace has RDS too, which must not hear us while the script speaks for it."""
     with arranged(HOST, "nft 'add table inet hawser;"
                         " add chain inet hawser out { type filter hook output priority 0; };"
-                        f" add rule inet hawser out ip daddr {LOW} tcp dport 16385 drop'",
+                        f" add rule inet hawser out ip daddr {address} tcp dport 16385 drop'",
                   "nft delete table inet hawser"):
         yield
 
@@ -135,13 +136,32 @@ def a_header_alone_holds_little_memory(ours):
         equal(before - hosts.free_kib() < 512, True, "its taking less than half")
 
 
-def a_higher_address_is_called_back(ours):
+def prod():
+    """The reset may come before connect() has returned."""
     with stream(HIGH) as (_, reader):
-        refused(errno.ECONNRESET, reader.read)
+        reader.read()
+
+
+def a_higher_address_is_called_back(ours):
+    refused(errno.ECONNRESET, prod)
     await_connection(peer=HIGH, state="up")
     # It has no use for that link, or it would not ask again.
-    with sysctl("reconnect_max_delay_ms", 4), stream(HIGH):
+    with sysctl("reconnect_max_delay_ms", 4):
+        refused(errno.ECONNRESET, prod)
         await_connection(peer=HIGH, state="up", reason="prodded")
+
+
+def a_call_that_crosses_a_slow_connect_drops_nothing(ours):
+    with sysctl("reconnect_max_delay_ms", 4000), sysctl("connect_timeout_ms", 60000):
+        with muted(HIGH):
+            ours.sendto(b"", (HIGH, 0))
+            time.sleep(4)
+        ours.recv(1)
+        refused(errno.ECONNRESET, prod)
+        for _ in range(2):
+            ours.sendto(b"", (HIGH, 0))
+            ours.recv(1)
+        equal(await_connection(peer=HIGH, state="up")["reconnects"], "0")
 
 
 def namespaces_talk_across_changes_of_buffers(ours):
@@ -176,5 +196,5 @@ def a_namespace_goes_with_its_connections(ours):
 tap.run([*((name, partial(play, script)) for name, script in tap.named(
     each_end_offers_one_path, what_tcp_acknowledged_survives_a_reset, bad_headers_drop_the_link,
     nothing_is_entrusted_to_a_socket_that_has_not_spoken, a_header_alone_holds_little_memory,
-    a_higher_address_is_called_back, namespaces_talk_across_changes_of_buffers,
-    a_namespace_goes_with_its_connections))])
+    a_higher_address_is_called_back, a_call_that_crosses_a_slow_connect_drops_nothing,
+    namespaces_talk_across_changes_of_buffers, a_namespace_goes_with_its_connections))])

@@ -17,7 +17,7 @@ import tap
 from consumer import has
 from hosts import arranged
 from tap import equal
-from ucm import IB, TCP, Channel
+from ucm import TCP, UDP, Channel
 
 HOST = hosts.alone()
 ODD_NAME = 'a"b\\$c'
@@ -52,7 +52,7 @@ def connected():
 def refused(ours, port, space=TCP):
     client = ours.routed((HOST.address, port), space=space)
     client.connect()
-    client.hears("rejected")
+    client.hears("rejected" if space == TCP else "unreachable")
 
 
 def status_tells_whose_the_modules_are():
@@ -78,11 +78,12 @@ def an_adapters_name_stays_text():
     def rename(old, new):
         subprocess.run(["rdma", "dev", "set", old, "name", new], check=True)
 
+    HOST.load_rds("none")
     name, shown = b"a port=7\n\\101\xff\xc3\xa9", "a port=7\n\\101?\xe9"
     with connected() as ours:
         rename("rxe0", name)
         try:
-            refused(ours, 9)
+            refused(ours, 8)
             for table in records("conns"), records("peers"), records("why -n 1"):
                 equal({(each["dev"], each["port"]) for each in table}, {(shown, 1)})
             equal({each.get("dev") for each in records("stats -a")}, {None, shown})
@@ -111,6 +112,7 @@ def conns_are_filtered():
 
 
 def why_explains_and_groups():
+    HOST.load_rds("none")
     with connected() as ours:
         for port in 9, 9, 9, 10:
             refused(ours, port)
@@ -120,7 +122,7 @@ def why_explains_and_groups():
         equal(("peer_no_listener" in heading, f"to {HOST.address}:10" in heading), (True, True))
         equal(["Nothing listens" in what, "not running" in cause, "conns -l" in check], [True] * 3)
         equal(hawser("why port 11"), "No such failure is on record.\n")
-        refused(ours, 10, IB)
+        refused(ours, 10, UDP)
         equal([each["count"] for each in records("why port 10")], [1] * 4, "two spaces' counts")
 
 
@@ -134,11 +136,11 @@ def rds_is_covered_too():
     has(records("rds info")[0], peer=HOST.address, tos=0)
     equal(re.search(r"^hawser_rds_drop_reset_total [12]$", hawser("stats -P"), re.MULTILINE)
           is not None, True, "the counter's being there")
-    with arranged(HOST, "modprobe rds_tcp; ip address add 2001:db8::77/128 dev lo",
-                  "ip address del 2001:db8::77/128 dev lo"):
-        hawser("rds ping -T tcp -c 1 2001:db8::77")
+    with arranged(HOST, f"ip address add 2001:db8::77/64 dev {HOST.netdev} nodad",
+                  f"ip address del 2001:db8::77/64 dev {HOST.netdev}"):
+        hawser("rds ping -c 1 2001:db8::77")
         hawser("rds reset 2001:db8::77")
-        hawser("rds ping -T tcp -c 1 2001:db8::77")
+        hawser("rds ping -c 1 2001:db8::77")
         equal([len(records(f"why peer 2001:db8::77 {words}")) > 0
                for words in ("state UP", "state waiting", "port 77")], [True, False, False])
     HOST.load_rds("none")
