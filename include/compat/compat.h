@@ -8,6 +8,7 @@
 
 #include <linux/bvec.h>
 #include <linux/ethtool.h>
+#include <linux/interrupt.h>
 #include <linux/mm.h>
 #include <linux/spinlock.h>
 #include <linux/version.h>
@@ -29,6 +30,8 @@
 #define compat_sysctl_row			const struct ctl_table
 #define COMPAT_SYSCTL_END
 #define COMPAT_SYSCTL_END_ROWS			0
+
+#define compat_destroy_cq			ib_destroy_cq
 
 #elif LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL == 1
 
@@ -77,6 +80,34 @@ static inline size_t compat_list_count_nodes(const struct list_head *list)
 }
 
 #define list_count_nodes			compat_list_count_nodes
+
+static inline void compat_tasklet_nothing(struct tasklet_struct *tasklet)
+{
+}
+
+static inline void compat_tasklet_queue(void *tasklet)
+{
+	tasklet_schedule(tasklet);
+}
+
+/*
+ * rxe calls a CQ's handler from a tasklet, and frees the CQ without waiting for that. Each CPU
+ * runs its tasklets in order, so one of ours that has run has seen it off. The CQ has no QP.
+ */
+static inline void compat_destroy_cq(struct ib_cq *cq)
+{
+	struct tasklet_struct last;
+	int cpu;
+
+	tasklet_setup(&last, compat_tasklet_nothing);
+	for_each_online_cpu(cpu) {
+		if (cq->device->ops.driver_id != RDMA_DRIVER_RXE)
+			break;
+		smp_call_function_single(cpu, compat_tasklet_queue, &last, true);
+		tasklet_kill(&last);
+	}
+	ib_destroy_cq(cq);
+}
 
 #ifndef dst_rt6_info
 #define dst_rt6_info(entry)			container_of(entry, struct rt6_info, dst)

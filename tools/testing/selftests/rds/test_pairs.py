@@ -30,9 +30,14 @@ def echoes(pair, stacks):
         stress.advances()
         row = rds.await_connection(ours, state="up")
         ours.run(f"hawser rds reset {row['id']}")
-        rds.await_connection(ours, state="up", reason="reset")
+        tap.eventually(lambda: int(rds.await_connection(ours, state="up")["reconnects"])
+                       > int(row["reconnects"]), True, "its return after the reset")
         stress.advances()
-    equal(int(row["reconnects"]) > before and int(row["brownout_ms"]) >= 500, True, str(row))
+        reason = rds.await_connection(ours, state="up")["reason"]
+    equal(int(row["reconnects"]) > before, True, str(row))
+    # Stock may drop a link that crosses its own attempt, and that is then the latest drop.
+    if "stock" not in stacks:
+        equal((int(row["brownout_ms"]) >= 500, reason), (True, "reset"), str(row))
     equal(int(stress.report[-1]["bytes"]) > rds.MIB, True, "the largest message's return")
     with rds.echo_server(SECOND, pair.far6):
         FIRST.run(f"hawser rds stress -n 20 {pair.far6}")

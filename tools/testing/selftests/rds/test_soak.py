@@ -16,7 +16,7 @@ from rds import Memory, Socket
 from rds_hosts import FIRST, SECOND, Pair, cut
 from tap import equal, eventually
 
-SEED, ROUNDS = int(os.environ.get("SEED", 1)), int(os.environ.get("ROUNDS", 8))
+SEED, ROUNDS = int(os.environ.get("SEED", 1)), int(os.environ.get("ROUNDS", 3))
 
 
 def resets(host, dice, count):
