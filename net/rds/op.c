@@ -144,6 +144,7 @@ struct rds_op *rds_op_atomic(struct rds_sock *rs, int type, const struct rds_ato
 {
 	struct rds_iovec result = { args->local_addr, sizeof(u64) };
 	struct rds_op model = { .addr = args->remote_addr };
+	int err;
 
 	if (type == RDS_CMSG_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_FADD) {
 		model.kind = RDS_OP_FETCH_ADD;
@@ -161,7 +162,8 @@ struct rds_op *rds_op_atomic(struct rds_sock *rs, int type, const struct rds_ato
 	}
 	if (!IS_ALIGNED(result.addr, sizeof(u64)) || rds_pages_spanned(&result) < 0)
 		return ERR_PTR(-EFAULT);
-	if (model.masked && !rs->transport->can_mask(&rs->bound))
-		return ERR_PTR(-EOPNOTSUPP);
+	err = model.masked ? rs->transport->check_mask(&rs->bound) : 0;
+	if (err)
+		return ERR_PTR(err);
 	return rds_op_make(rs, &model, &result, 1, args->cookie, args->flags, args->user_token);
 }

@@ -57,7 +57,7 @@ static struct rds_flow *rds_flow_make(struct rds_sock *rs, const struct rds_addr
 	if (flow) {
 		*flow = (struct rds_flow) { rs, conn, LIST_HEAD_INIT(flow->msgs) };
 		rs->has_sent = true;
-		if (!xa_insert(&rs->flows, conn->id, flow, GFP_KERNEL_ACCOUNT))
+		if (!xa_insert_bh(&rs->flows, conn->id, flow, GFP_KERNEL_ACCOUNT))
 			return flow;
 	}
 	kfree(flow);

@@ -51,12 +51,14 @@ static int rds_bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
 	if (!ipv6_addr_any(&rs->peer.ip) && rs->peer.scope && addr->scope &&
 	    rs->peer.scope != addr->scope)
 		return -EINVAL;
-	if (rs->transport)
-		return rs->transport->serves(net, addr) ? rds_port_bind(rs, addr) : -ENOPROTOOPT;
+	if (rs->transport) {
+		err = rs->transport->check(net, addr);
+		return err == -ENODEV ? -ENOPROTOOPT : err ?: rds_port_bind(rs, addr);
+	}
 
 	chosen = rds_transport_choose(net, addr);
-	if (!chosen)
-		return -EADDRNOTAVAIL;
+	if (IS_ERR(chosen))
+		return PTR_ERR(chosen);
 	WRITE_ONCE(rs->transport, chosen);
 	err = rds_port_bind(rs, addr);
 	if (err) {
@@ -173,7 +175,7 @@ static int rds_create(struct net *net, struct socket *sock, int protocol, int ke
 	sock->ops = &rds_proto_ops;
 
 	rs = to_rds_sock(sk);
-	xa_init_flags(&rs->flows, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&rs->flows, XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
 	xa_init_flags(&rs->mrs, XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
 	mutex_init(&rs->reading);
 	spin_lock_init(&rs->lock);

@@ -37,10 +37,11 @@ const struct rds_transport *rds_transport_get(unsigned int type)
 	return transport && try_module_get(transport->owner) ? transport : NULL;
 }
 
-/* The best for a socket of @addr, with its module held; or NULL. */
+/* The best for a socket of @addr, with its module held. A lack of memory is no reason for TCP. */
 const struct rds_transport *rds_transport_choose(struct net *net, const struct rds_addr *addr)
 {
 	unsigned int type;
+	int err;
 
 	if (rds_ip_is_loopback(&addr->ip))
 		return &rds_loop;
@@ -49,9 +50,12 @@ const struct rds_transport *rds_transport_choose(struct net *net, const struct r
 
 		if (!transport)
 			continue;
-		if (transport->serves(net, addr))
+		err = transport->check(net, addr);
+		if (!err)
 			return transport;
 		module_put(transport->owner);
+		if (err != -ENODEV)
+			return ERR_PTR(err);
 	}
-	return NULL;
+	return ERR_PTR(-EADDRNOTAVAIL);
 }

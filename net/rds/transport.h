@@ -191,7 +191,7 @@ struct rds_link {
  * @owner: its module, which each of its sockets holds
  * @type: RDS_TRANS_*
  * @greets: each link starts with the handshake that counts paths
- * @serves: whether a socket of this address may use it
+ * @check: 0 if a socket of this address may use it, -ENODEV if not, or -ENOMEM
  * @alloc: a zeroed link, or NULL
  * @connect: start an attempt
  * @accept: agree to a request from rds_link_offer()
@@ -200,7 +200,7 @@ struct rds_link {
  * @close: end a link at any stage, rejecting it if it is an unanswered request, and free it.
  *	   It may deliver what the link holds, and ends each operation that it had taken.
  * @describe: add a carrying link's record to its own rds-info list; called with its lock
- * @can_mask: whether masked atomics work from this address. Only RDMA has this and the rest
+ * @check_mask: the same for masked atomics, with -EOPNOTSUPP. Only RDMA has this and the rest
  * @map: let peers use @pins, from their first page's start; returns a handle or an error
  * @unmap: revoke that
  * @flush: free the MRs that are kept for reuse
@@ -213,7 +213,7 @@ struct rds_transport {
 	struct module *owner;
 	u8 type;
 	bool greets;
-	bool (*serves)(struct net *net, const struct rds_addr *addr);
+	int (*check)(struct net *net, const struct rds_addr *addr);
 	struct rds_link *(*alloc)(void);
 	void (*connect)(struct rds_link *link);
 	void (*accept)(struct rds_link *link);
@@ -221,7 +221,7 @@ struct rds_transport {
 	void (*push)(struct rds_link *link);
 	void (*close)(struct rds_link *link);
 	void (*describe)(struct rds_link *link, struct rds_info *info, bool ipv6);
-	bool (*can_mask)(const struct rds_addr *addr);
+	int (*check_mask)(const struct rds_addr *addr);
 	void *(*map)(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
 	void (*unmap)(void *handle);
 	void (*flush)(void);

@@ -206,6 +206,7 @@ enum cma_job {
  * @res: for "rdma resource"
  * @cm: the lower id, or NULL
  * @deadline: of the current resolution
+ * @offerer: the task that is showing it to its listener's consumer, or NULL
  * @state: an enum cma_state; cma_apply() alone writes it
  * @tos: the consumer's choice, or CMA_UNSET
  * @ack_timeout: likewise
@@ -248,6 +249,7 @@ struct cma_id {
 	struct rdma_restrack_entry res;
 	void *cm;
 	unsigned long deadline;
+	struct task_struct *offerer;
 	u8 state;
 	s16 tos;
 	s16 ack_timeout;

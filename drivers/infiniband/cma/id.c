@@ -146,6 +146,9 @@ void rdma_destroy_id(struct rdma_cm_id *pub)
 {
 	struct cma_id *id = to_cma_id(pub);
 
+	/* With no memory for a request's event, rdma_ucm calls this and then gives a verdict too. */
+	if (READ_ONCE(id->offerer) == current)
+		return;
 	mutex_lock(&id->handler);
 	cma_apply(id, CMA_IN_DESTROY);
 	mutex_unlock(&id->handler);

@@ -132,11 +132,13 @@ int cma_listen_offer(struct cma_id *child, struct cma_port *port, struct rdma_cm
 
 	mutex_lock_nested(&child->handler, SINGLE_DEPTH_NESTING);
 	cma_id_get(child);
+	WRITE_ONCE(child->offerer, current);
 	verdict = cma_attach(child, port);
 	if (verdict)
 		cma_post(child, CMA_JOB_DISMANTLE);
 	else
 		verdict = cma_tell(child, event);
+	WRITE_ONCE(child->offerer, NULL);
 
 	if (verdict)
 		child->cm = NULL;

@@ -56,12 +56,14 @@ struct rds_dev *rds_dev_for(const struct rds_addr *addr, struct rdma_cm_id **id)
 {
 	union rds_sockaddr name;
 	struct rds_dev *dev = NULL;
+	int err;
 
 	*id = rdma_create_id(&init_net, rds_no_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(*id))
 		return ERR_CAST(*id);
 	rds_sockaddr_put(&name, &addr->ip, addr->scope, 0);
-	if (!rdma_bind_addr(*id, &name.sa)) {
+	err = rdma_bind_addr(*id, &name.sa);
+	if (!err) {
 		guard(mutex)(&rds_devs_lock);
 		dev = rds_dev_find((*id)->device);
 		if (dev)
@@ -70,7 +72,7 @@ struct rds_dev *rds_dev_for(const struct rds_addr *addr, struct rdma_cm_id **id)
 	if (dev)
 		return dev;
 	rdma_destroy_id(*id);
-	return ERR_PTR(-ENODEV);
+	return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
 }
 
 void rds_devs_flush(void)

@@ -38,35 +38,37 @@ static struct ctl_table rds_rdma_sysctls[] = {
 
 static struct ctl_table_header *rds_rdma_sysctl_header;
 
-static bool rds_rdma_has(const struct rds_addr *addr, bool masked_atomics)
+static int rds_rdma_ask(const struct rds_addr *addr, bool masked_atomics)
 {
 	struct rdma_cm_id *id;
 	struct rds_dev *dev = rds_dev_for(addr, &id);
 	bool has;
 
 	if (IS_ERR(dev))
-		return false;
+		return PTR_ERR(dev);
 	has = !masked_atomics || id->device->attrs.masked_atomic_cap != IB_ATOMIC_NONE;
 	rdma_destroy_id(id);
 	rds_dev_put(dev);
-	return has;
+	return has ? 0 : -EOPNOTSUPP;
 }
 
-static bool rds_rdma_serves(struct net *net, const struct rds_addr *addr)
+static int rds_rdma_check(struct net *net, const struct rds_addr *addr)
 {
-	return net_eq(net, &init_net) && rds_addr_is_local(net, addr) && rds_rdma_has(addr, false);
+	if (!net_eq(net, &init_net) || !rds_addr_is_local(net, addr))
+		return -ENODEV;
+	return rds_rdma_ask(addr, false);
 }
 
-static bool rds_rdma_can_mask(const struct rds_addr *addr)
+static int rds_rdma_check_mask(const struct rds_addr *addr)
 {
-	return rds_rdma_has(addr, true);
+	return rds_rdma_ask(addr, true);
 }
 
 const struct rds_transport rds_rdma_transport = {
 	.name = "infiniband",
 	.owner = THIS_MODULE,
 	.type = RDS_TRANS_IB,
-	.serves = rds_rdma_serves,
+	.check = rds_rdma_check,
 	.alloc = rds_rdma_alloc,
 	.connect = rds_rdma_connect,
 	.accept = rds_rdma_accept,
@@ -74,7 +76,7 @@ const struct rds_transport rds_rdma_transport = {
 	.push = rds_tx_push,
 	.close = rds_rdma_close,
 	.describe = rds_rdma_describe,
-	.can_mask = rds_rdma_can_mask,
+	.check_mask = rds_rdma_check_mask,
 	.map = rds_region_map,
 	.unmap = rds_region_unmap,
 	.flush = rds_devs_flush,

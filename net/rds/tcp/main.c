@@ -9,12 +9,17 @@
 
 static unsigned int rds_tcp_net_id;
 
+static int rds_tcp_check(struct net *net, const struct rds_addr *addr)
+{
+	return rds_addr_is_local(net, addr) ? 0 : -ENODEV;
+}
+
 const struct rds_transport rds_tcp_transport = {
 	.name = "tcp",
 	.owner = THIS_MODULE,
 	.type = RDS_TRANS_TCP,
 	.greets = true,
-	.serves = rds_addr_is_local,
+	.check = rds_tcp_check,
 	.alloc = rds_tcp_alloc,
 	.connect = rds_tcp_connect,
 	.accept = rds_tcp_accept,

@@ -63,7 +63,10 @@ def run_in_guests(guests: Guests, programs: list[str], tally: Tally,
 
 
 def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
-    """Programs that need only one guest get one of their own. Its output comes last."""
+    """Programs that need only one guest get one of their own. Its output comes last.
+
+    Meanwhile it is in alone.log, beside the consoles.
+    """
     def marked(*marks: str) -> list[str]:
         texts = ((guests.image.build / "kselftest" / name.replace(":", "/")).read_text()
                  for name in programs)
@@ -75,18 +78,18 @@ def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
     second = Guests(guests.image, guests.cpus, alone=True)
     third = Guests(guests.image, guests.cpus, alone=True, ipv6=False)
 
-    lines: list[str] = []
+    log = guests.image.build / "alone.log"
     aside = Tally(filtered=tally.filtered)
-    with ThreadPoolExecutor() as pool:
+    with log.open("w") as file, ThreadPoolExecutor() as pool:
         running = pool.submit(run_in_guests, second, scripts, aside,
-                              lines.append if others + no_ipv6 else show)
+                              partial(print, file=file, flush=True) if others + no_ipv6 else show)
         try:
             run_in_guests(guests, others, tally, show)
             run_in_guests(third, no_ipv6, tally, show)
             running.result()
         finally:
             second.stop()
-    show("\n".join(lines))
+    show(log.read_text())
     tally.passed += aside.passed
     tally.failures += aside.failures
 

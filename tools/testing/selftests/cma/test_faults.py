@@ -28,7 +28,6 @@ from wires import InfiniBand
 
 HOST = hosts.alone()
 FAILSLAB = Path("/sys/kernel/debug/failslab")
-ERRORS = {"addr_error", "route_error", "connect_error", "unreachable", "rejected"}
 GENERAL_ERROR = 21
 PORTS = itertools.count(4000)
 
@@ -70,14 +69,14 @@ def attempt(way, patience=lambda: 60):
     """Returns how it ended."""
     def hears(event, id=None):
         began = time.monotonic()
-        while not (heard := [record for record in ours.events if record["event"] in ERRORS or
+        while not (heard := [record for record in ours.events if record["status"] or
                              (record["event"] == event and (not id or id.number == record["id"]))]):
             if not select.select([ours.fd, *way.fds], [], [], 1)[0] and (
                     time.monotonic() - began > patience()):
                 raise TimeoutError(f"neither {event} nor an error came")
             way.relay()
             ours.poll(0)
-        if heard[0]["event"] != event:
+        if heard[0]["status"]:
             raise Failed(heard[0]["event"])
         return heard[0]["id"]
 
@@ -154,7 +153,7 @@ class Allocations:
         self.log.seek(0, os.SEEK_END)
         Allocations.counted += nth
         (FAILSLAB / "interval").write_text(str(self.counted))
-        os.pwrite(self.times, b"1", 0)
+        os.write(self.times, b"1")
         try:
             outcome = attempt(way, patience)
         except TimeoutError:

@@ -36,11 +36,11 @@ def loaded():
     HOST.load_rds("none")
 
 
-def in_turn(transport, call):
+def in_turn(transport, call, address=HOST.address):
     pinned, refusals = rds.pinned_pages(), 0
     for nth in itertools.count(1):
         with ExitStack() as stack:
-            s = stack.enter_context(Socket(HOST.address, transport=transport))
+            s = stack.enter_context(Socket(address, transport=transport))
             s.setsockopt(socket.SOL_SOCKET, rds.SO_ZEROCOPY, 1)
             fault = os.open("/proc/thread-self/fail-nth", os.O_RDWR)
             stack.callback(os.close, fault)
@@ -58,6 +58,15 @@ def in_turn(transport, call):
         if unspent:
             equal((error, refusals > 1), (0, True), "the error with no fault, and any before it")
             return
+
+
+def a_bind_never_falls_back_to_tcp():
+    def bind(s, _):
+        s.bind((HOST.address, 0))
+        equal(s.getsockopt(SOL_RDS, rds.TRANSPORT), rds.RDMA)
+
+    for transport in None, rds.RDMA:
+        in_turn(transport, bind, address="")
 
 
 def a_zero_copy_send():
@@ -81,5 +90,5 @@ def a_registration_whose_cookie_cannot_be_stored():
 
 
 tap.run(tap.scenery.around(loaded, tap.named(
-    a_zero_copy_send, an_operation, a_registration_with_a_send,
+    a_bind_never_falls_back_to_tcp, a_zero_copy_send, an_operation, a_registration_with_a_send,
     a_registration_whose_cookie_cannot_be_stored)))

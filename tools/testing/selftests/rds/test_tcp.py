@@ -5,6 +5,7 @@
 import errno
 import os
 import socket
+import statistics
 import struct
 import time
 from contextlib import contextmanager
@@ -128,12 +129,16 @@ def nothing_is_entrusted_to_a_socket_that_has_not_spoken(ours):
 
 @muted()
 def a_header_alone_holds_little_memory(ours):
-    with stream() as (s, reader):
-        frame(reader)
-        before = hosts.free_kib()
-        s.sendall(to_us(1, b"", length=rds.MIB))
-        frame(reader)
-        equal(before - hosts.free_kib() < 512, True, "its taking less than half")
+    def kib_taken():
+        with stream() as (s, reader):
+            frame(reader)
+            before = hosts.free_kib()
+            s.sendall(to_us(1, b"", length=rds.MIB))
+            frame(reader)
+            return before - hosts.free_kib()
+
+    # The rest of the kernel allocates too.
+    equal(statistics.median(kib_taken() for _ in range(5)) < 512, True, "its taking less than half")
 
 
 def prod():

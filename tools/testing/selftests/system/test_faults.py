@@ -24,7 +24,7 @@ FAILSLAB = "/sys/kernel/debug/failslab"
 
 @contextmanager
 def injecting():
-    """With an adapter for IPoIB to make an interface for, beside rxe."""
+    HOST.load_rds("none")
     HOST.use("none")
     with (arranged(HOST, f"insmod {LIB}/fail_init.ko", "rmmod fail_init"),
           changed(f"{FAILSLAB}/ignore-gfp-wait", "N"), changed(f"{FAILSLAB}/verbose", 0)):
@@ -50,6 +50,7 @@ def in_turn(module):
 
 
 def with_an_adapter(module):
+    """For IPoIB to make an interface for."""
     with adapters.adapter(HOST, "shca0", "shca_ib", HOST.netdev):
         in_turn(module)
 
