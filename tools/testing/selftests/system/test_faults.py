@@ -5,6 +5,7 @@
 import ctypes
 import itertools
 import os
+import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,15 +21,26 @@ HOST = hosts.alone()
 LIBC = ctypes.CDLL(None, use_errno=True)
 NTH = Path("/sys/module/fail_init/parameters/nth")
 FAILSLAB = "/sys/kernel/debug/failslab"
+KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
+
+
+def leaks():
+    for pause in 5, 0:
+        KMEMLEAK.write_text("scan")
+        time.sleep(pause)
+    return KMEMLEAK.read_text().split("unreferenced object")[1:]
 
 
 @contextmanager
 def injecting():
+    """SLUB itself leaks the name of a cache that it cannot show in sysfs."""
     HOST.load_rds("none")
     HOST.use("none")
     with (arranged(HOST, f"insmod {LIB}/fail_init.ko", "rmmod fail_init"),
           changed(f"{FAILSLAB}/ignore-gfp-wait", "N"), changed(f"{FAILSLAB}/verbose", 0)):
         yield
+    equal([leak for leak in leaks() if "sysfs_slab_add" not in leak], [], "what has leaked")
+    KMEMLEAK.write_text("clear")
     HOST.use("hawser")
 
 
