@@ -13,7 +13,7 @@
  * /sys/module/NAME/notes/.note.Hawser what is loaded.
  */
 #define MODULE_OF_HAWSER() \
-	MODULE_INFO(hawser, HAWSER_VERSION); \
+	static const char hawser_info[] __used __section(".modinfo") = "hawser=" HAWSER_VERSION; \
 	ELFNOTE32("Hawser", 1, HAWSER_VERSION)
 #endif
 

@@ -58,7 +58,7 @@
 #define IB_WR_ATOMIC_WRITE			15
 #define IB_WC_ATOMIC_WRITE			9
 
-#define ethtool_puts(at, text)			ethtool_sprintf(at, "%s", text)
+#define ethtool_puts(at, text)			ethtool_sprintf(at, "%.*s", ETH_GSTRING_LEN, text)
 #define ib_virt_dma_to_ptr(address)		((void *)(uintptr_t)(address))
 #define vm_flags_set(vma, flags)		((vma)->vm_flags |= (flags))
 

@@ -47,8 +47,8 @@ extern int json_style;
 #define COLUMNS(...)	((const char *const[]) { __VA_ARGS__, NULL })
 #define for_each_record(record, table) \
 	for (json_object **next_ = (json_object **)json_object_get_array(table)->array, \
-	     **end_ = next_ + json_object_array_length(table), *record; \
-	     next_ < end_ && (record = *next_); next_++)
+	     **end_ = next_ + json_object_array_length(table), *(record); \
+	     next_ < end_ && ((record) = *next_); next_++)
 
 json_object *made(json_object *object);
 json_object *table_add(json_object *table);

@@ -52,11 +52,11 @@ int next_option(int argc, char **argv, const char *letters)
 		print_usage(stdout);
 	else if (letter == 'V')
 		puts("hawser " HAWSER_VERSION);
-	else if (letter < 0 || (letter != ':' && strchr(letters, letter)))
-		return letter;
-	else
+	if (letter == 'h' || letter == 'V')
+		exit(EXIT_SUCCESS);
+	if (letter >= 0 && (letter == ':' || !strchr(letters, letter)))
 		bad_usage();
-	exit(EXIT_SUCCESS);
+	return letter;
 }
 
 const char *sole_operand(int argc, char **argv)

@@ -96,7 +96,7 @@ static void add_cm(json_object *table)
 static void add_rds(json_object *table)
 {
 	json_object *counters = rds_counters(), *connections = rds_connections();
-	unsigned int up = 0, down = 0;
+	size_t up = 0;
 
 	for_each_record(line, counters) {
 		json_object_object_foreach(line, name, count)
@@ -104,9 +104,10 @@ static void add_rds(json_object *table)
 				  json_object_get_string(count));
 	}
 	for_each_record(connection, connections)
-		++*(strcmp(text_of(connection, "state"), "up") ? &down : &up);
+		up += !strcmp(text_of(connection, "state"), "up");
 	put_number(add_metric(table, "rds_", "connections_up", ""), "value", up);
-	put_number(add_metric(table, "rds_", "connections_down", ""), "value", down);
+	put_number(add_metric(table, "rds_", "connections_down", ""), "value",
+		   json_object_array_length(connections) - up);
 	json_object_put(counters);
 	json_object_put(connections);
 }

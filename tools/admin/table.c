@@ -87,7 +87,7 @@ json_object *table_read(FILE *file)
 	while (getline(&line, &room, file) > 0) {
 		json_object *record = table_add(table);
 
-		for (word = strtok(line, " \n"); word; word = strtok(NULL, " \n")) {
+		for (word = strtok(line, "\n "); word; word = strtok(NULL, "\n ")) {
 			value = strchr(word, '=');
 			if (value) {
 				*value++ = 0;

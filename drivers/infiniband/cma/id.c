@@ -146,7 +146,7 @@ void rdma_destroy_id(struct rdma_cm_id *pub)
 {
 	struct cma_id *id = to_cma_id(pub);
 
-	/* With no memory for a request's event, rdma_ucm calls this and then gives a verdict too. */
+	/* With no memory for a request's event, rdma_ucm calls this and gives a verdict too. */
 	if (READ_ONCE(id->offerer) == current)
 		return;
 	mutex_lock(&id->handler);

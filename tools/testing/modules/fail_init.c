@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Fails one allocation in the init function of the next module to load, and none of the loader's. */
+/* Fails one allocation in the init function of the next module, and none of the loader's. */
 #include <linux/module.h>
 #include <linux/sched.h>
 #include <linux/tracepoint.h>

@@ -81,8 +81,9 @@ def run_side_by_side(guests: Guests, programs: list[str], tally: Tally) -> None:
     log = guests.image.build / "alone.log"
     aside = Tally(filtered=tally.filtered)
     with log.open("w") as file, ThreadPoolExecutor() as pool:
+        keep: Callable[[str], None] = partial(print, file=file, flush=True)
         running = pool.submit(run_in_guests, second, scripts, aside,
-                              partial(print, file=file, flush=True) if others + no_ipv6 else show)
+                              keep if others + no_ipv6 else show)
         try:
             run_in_guests(guests, others, tally, show)
             run_in_guests(third, no_ipv6, tally, show)

@@ -28,7 +28,7 @@ void sim_begin(u64 seed)
 u64 sim_random(u64 below)
 {
 	sim.dice = sim.dice * 6364136223846793005 + 1;
-	return (unsigned __int128)sim.dice * below >> 64;
+	return (__uint128_t)sim.dice * below >> 64;
 }
 
 u32 jhash(const void *bytes, u32 length, u32 start)

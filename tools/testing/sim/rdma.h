@@ -47,7 +47,7 @@ struct ib_wc {
 struct ib_mad_send_buf {
 	void *mad;
 	struct ib_ah *ah;
-	void *context[1];
+	void *context[2];
 };
 
 struct ib_mad_send_wc {

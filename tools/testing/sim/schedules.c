@@ -55,9 +55,9 @@ static ktime_t span;
 static bool faulty;
 static unsigned long agreed, alone, timeouts;
 
-#define for_each_end(end) \
+#define for_each_end(one) \
 	for (struct connection *c = connections; c < connections + CONNECTIONS; c++) \
-		for (struct end *end = c->ends; end < c->ends + 2; end++)
+		for (struct end *(one) = c->ends; (one) < c->ends + 2; (one)++)
 
 static struct connection *connection_of(const void *part)
 {
@@ -144,12 +144,13 @@ static void answer(struct sim_event *event)
 	struct end *end = end_of(event);
 	struct ib_cm_id *id = end->id;
 	u32 qpn = 2 * (connection_of(end) - connections) + 3;
+	struct ib_cm_rep_param rep = { .qp_num = qpn };
 
 	if (!id)
 		return;
 	if (chance(10))
 		ib_send_cm_rej(id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, "no", 2);
-	if (ib_send_cm_rep(id, &(struct ib_cm_rep_param) { .qp_num = qpn }) == -ENOMEM ||
+	if (ib_send_cm_rep(id, &rep) == -ENOMEM ||
 	    ib_send_cm_rtu(id, "yes", chance(50) ? 3 : 0) == -ENOMEM)
 		sim_schedule(event, some_time(span));
 	ib_send_cm_drep(id, NULL, 0);

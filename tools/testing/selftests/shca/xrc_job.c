@@ -102,8 +102,8 @@ static void serve(const char *device, const char *address)
 	b.context = id->verbs;
 	init.xrcd = xrcd_open(&b, XRCD_FILE);
 	OK(rdma_create_qp_ex(id, &init));
-	OK(rdma_accept(id, &(struct rdma_conn_param) { cards, sizeof(cards), .rnr_retry_count = 7,
-						       .responder_resources = 1 }));
+	OK(rdma_accept(id, &(struct rdma_conn_param) {
+		cards, sizeof(cards), .rnr_retry_count = 7, .responder_resources = 1 }));
 	for (int i = 0; i < PROCESSES; i++)
 		CHECK(write(workers[i][0], &id->qp->qp_num, sizeof(uint32_t)) > 0 &&
 		      read(workers[i][0], &status, 1) > 0);

@@ -50,7 +50,7 @@ def a_stock_host() -> None:
         mount --bind /root/kselftest {hosts.LIB.parent}; cp /root/rsh {PEER.shell[0]}
         printf '#!/bin/sh\\nexit 101\\n' | install /dev/stdin /usr/sbin/policy-rc.d
         rm -f /var/lib/man-db/auto-update; dpkg --force-unsafe-io -i {DEBS}/*.deb
-        printf 'MODULES=list\\nCOMPRESS=gzip\\nCOMPRESSLEVEL=1\\n' >/etc/initramfs-tools/conf.d/small
+        printf 'MODULES=list\\nCOMPRESS=gzip\\nCOMPRESSLEVEL=1\\n' >/etc/initramfs-tools/conf.d/tiny
         echo ib_ipoib >>/etc/initramfs-tools/modules; update-initramfs -c -k {RELEASE}""")
     is_stock()
 

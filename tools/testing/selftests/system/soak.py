@@ -128,8 +128,10 @@ class Fabric:
                 stack.callback(host.use, "none")
                 host.use("hawser")
                 stack.enter_context(host.impaired(""))
-            stack.enter_context(adapters.Subnet(FIRST, SECOND) if self.kind == "shca_ib" else
-                                adapters.roce(FIRST, SECOND))
+            if self.kind == "shca_ib":
+                stack.enter_context(adapters.Subnet(FIRST, SECOND))
+            else:
+                stack.enter_context(adapters.roce(FIRST, SECOND))
             for host, address in zip((self.client, self.server), TCP_ADDRESSES):
                 self.configure(host)
                 stack.enter_context(hosts.arranged(
