@@ -36,7 +36,7 @@ static void write_seeds(void)
 
 		snprintf(name, sizeof(name), "seed%u", number);
 		file = fopen(name, "w");
-		assert(file && fwrite(bytes, size, 1, file) && !fclose(file));
+		assert(file && fwrite(bytes, 1, size, file) == size && !fclose(file));
 	}
 }
 

@@ -165,6 +165,7 @@ def destroy_waits_for_the_callback(s):
     began = time.monotonic()
     s.send(c.message("mra", about=0, timeout=24))
     s.send(c.message("rep"))
+    equal(s.rest(), [], "what was sent once both had arrived")
     s.cm.hears("mra", c.id)
     s.cm.call("destroy", c.id)
     equal(time.monotonic() - began >= 1, True, "having waited")
