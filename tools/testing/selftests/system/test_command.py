@@ -205,6 +205,8 @@ def mistakes_are_named():
         equal("only root" in hawser(command, 1, user=65534), True, f"{command}'s naming root")
     with arranged(HOST, "mount -t tmpfs none /sys/kernel/debug", "umount /sys/kernel/debug"):
         equal("not mounted" in hawser("conns", 1), True)
+    HOST.load_rds("none")
+    HOST.run("! test -e /sys/module/rdma_shca || rmmod rdma_shca")
     HOST.use("stock")
     equal("not Hawser's" in hawser("why", 1), True)
     HOST.use("none")
