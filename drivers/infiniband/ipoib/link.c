@@ -39,7 +39,7 @@ static void ipoib_publish_work(struct work_struct *work)
 /* This work cannot be cancelled under RTNL, so it holds the netdev. */
 void ipoib_publish_soon(struct ipoib_link *link)
 {
-	if (READ_ONCE(link->dev->reg_state) != NETREG_REGISTERED)
+	if (link->dev->reg_state != NETREG_REGISTERED)
 		return;
 	dev_hold(link->dev);
 	if (!queue_work(ipoib_rtnl_wq, &link->publish))
