@@ -200,7 +200,7 @@ struct rds_link {
  * @close: end a link at any stage, rejecting it if it is an unanswered request, and free it.
  *	   It may deliver what the link holds, and ends each operation that it had taken.
  * @describe: add a carrying link's record to its own rds-info list; called with its lock
- * @check_mask: the same for masked atomics, with -EOPNOTSUPP. Only RDMA has this and the rest
+ * @check_mask: 0 if masked atomics work from this address. Only RDMA has this and the rest
  * @map: let peers use @pins, from their first page's start; returns a handle or an error
  * @unmap: revoke that
  * @flush: free the MRs that are kept for reuse
