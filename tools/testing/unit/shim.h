@@ -23,6 +23,10 @@ typedef __s64 ktime_t;
 #define BUILD_BUG_ON_ZERO(condition)	(0 * sizeof(char[(condition) ? -1 : 1]))
 #define container_of(part, type, name)	((type *)((char *)(part) - offsetof(type, name)))
 
+/* Only the later releases of linux-libc-dev have it. */
+#undef __counted_by
+#define __counted_by(member)
+
 #define U8_MAX		UINT8_MAX
 #define U16_MAX		UINT16_MAX
 #define KTIME_MAX	INT64_MAX
