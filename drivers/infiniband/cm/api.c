@@ -70,13 +70,14 @@ int ib_send_cm_rtu(struct ib_cm_id *cm_id, const void *private_data, u8 private_
  * @private_data: for the peer
  * @private_data_len: its length
  *
- * Return: 0 or an error. If the DREQ cannot be sent, the id enters timewait.
+ * Return: 0 or an error. If the DREQ cannot be sent, the id enters timewait and hears
+ * IB_CM_DREQ_ERROR, since many callers ignore the result and wait for an event.
  */
 int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
 {
 	struct cm_id *id = to_cm_id(cm_id);
 	union cm_mad mad;
-	struct cm_step step = { .mad = &mad }, give_up = {};
+	struct cm_step step = { .mad = &mad }, give_up = { .status = IB_WC_GENERAL_ERR };
 	unsigned long flags;
 	int err;
 
@@ -88,7 +89,7 @@ int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private
 	cm_wire_put_dreq(&mad, id->terms.remote_qpn);
 	err = cm_apply(id, CM_IN_SEND_DREQ, &step);
 	if (err && cm_id->state == IB_CM_ESTABLISHED)
-		cm_apply(id, CM_IN_DISCARD, &give_up);
+		cm_apply(id, CM_IN_PEER_GONE, &give_up);
 	spin_unlock_irqrestore(&id->lock, flags);
 	return err;
 }

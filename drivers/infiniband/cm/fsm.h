@@ -20,7 +20,7 @@
 	I(RX_LAP) I(RX_LAP_COPY) \
 	/* The awaited message expired or could not be sent; timewait ran out. */ \
 	I(TIMEOUT) I(TIMEWAIT_OVER) \
-	/* The peer is dead, or has lost the connection. */ \
+	/* The peer is dead, has lost the connection, or cannot be sent a DREQ. */ \
 	I(PEER_GONE)
 
 #define CM_INPUT_ENUM(id) CM_IN_##id,

@@ -228,15 +228,9 @@ static int cma_handshake_disconnect(struct cma_id *id)
 {
 	int err = cma_qp_break(id);
 
-	if (err)
-		return err;
-	err = ib_send_cm_dreq(id->cm, NULL, 0);
-	/* The connection has ended with no DREQ, and no event will say so. */
-	if (err == -ENOMEM)
-		return err;
-	if (err)
+	if (!err && ib_send_cm_dreq(id->cm, NULL, 0))
 		ib_send_cm_drep(id->cm, NULL, 0);
-	return 0;
+	return err;
 }
 
 static int cma_handshake_notify(struct cma_id *id, enum ib_event_type event)

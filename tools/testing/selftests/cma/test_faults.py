@@ -96,7 +96,9 @@ def attempt(way, patience=lambda: 60):
             hears("connect_response")
             client.establish()
             hears("established", server)
-            client.disconnect()
+            # Some of the kernel's consumers ignore the result, and wait for the event.
+            with suppress(OSError):
+                client.disconnect()
             hears("disconnected", server)
             server.disconnect()
             hears("disconnected", client)
