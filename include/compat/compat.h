@@ -7,6 +7,7 @@
 #define HAWSER_COMPAT_H
 
 #include <linux/bvec.h>
+#include <linux/cpu.h>
 #include <linux/ethtool.h>
 #include <linux/interrupt.h>
 #include <linux/mm.h>
@@ -31,7 +32,9 @@
 #define COMPAT_SYSCTL_END
 #define COMPAT_SYSCTL_END_ROWS			0
 
-#define compat_destroy_cq			ib_destroy_cq
+static inline void compat_settle_cq(struct ib_cq *cq)
+{
+}
 
 #elif LINUX_VERSION_MAJOR == 6 && LINUX_VERSION_PATCHLEVEL == 1
 
@@ -85,28 +88,32 @@ static inline void compat_tasklet_nothing(struct tasklet_struct *tasklet)
 {
 }
 
-static inline void compat_tasklet_queue(void *tasklet)
+static inline int compat_tasklets_pass(void *unused)
 {
-	tasklet_schedule(tasklet);
+	struct tasklet_struct last;
+
+	tasklet_setup(&last, compat_tasklet_nothing);
+	tasklet_schedule(&last);
+	tasklet_kill(&last);
+	return 0;
 }
 
 /*
- * rxe calls a CQ's handler from a tasklet, and frees the CQ without waiting for that. Each CPU
- * runs its tasklets in order, so one of ours that has run has seen it off. The CQ has no QP.
+ * For a CQ that has no QP and is to be freed: rxe calls its handler from a tasklet, and does not
+ * wait for that. A CPU runs its tasklets in order, but puts back one that is running elsewhere.
+ * So the first round sees off a run that has begun, and the second one that was put back.
  */
-static inline void compat_destroy_cq(struct ib_cq *cq)
+static inline void compat_settle_cq(struct ib_cq *cq)
 {
-	struct tasklet_struct last;
-	int cpu;
+	int round, cpu;
 
-	tasklet_setup(&last, compat_tasklet_nothing);
-	for_each_online_cpu(cpu) {
-		if (cq->device->ops.driver_id != RDMA_DRIVER_RXE)
-			break;
-		smp_call_function_single(cpu, compat_tasklet_queue, &last, true);
-		tasklet_kill(&last);
-	}
-	ib_destroy_cq(cq);
+	if (cq->device->ops.driver_id != RDMA_DRIVER_RXE)
+		return;
+	cpus_read_lock();
+	for (round = 0; round < 2; round++)
+		for_each_online_cpu(cpu)
+			smp_call_on_cpu(cpu, compat_tasklets_pass, NULL, false);
+	cpus_read_unlock();
 }
 
 #ifndef dst_rt6_info

@@ -173,8 +173,10 @@ void rds_rdma_strip(struct rds_rdma_link *rl)
 	}
 	if (rl->id->qp)
 		rdma_destroy_qp(rl->id);
-	if (rl->cq)
-		compat_destroy_cq(rl->cq);
+	if (rl->cq) {
+		compat_settle_cq(rl->cq);
+		ib_destroy_cq(rl->cq);
+	}
 	rds_tx_free(rl);
 	rds_rx_free(rl);
 	rds_dev_detach(rl);

@@ -78,6 +78,7 @@ static void rds_registrar_destroy(struct rds_dev *dev)
 		return;
 	cq = dev->registrar->send_cq;
 	ib_destroy_qp(dev->registrar);
+	compat_settle_cq(cq);
 	ib_free_cq(cq);
 	dev->registrar = NULL;
 }
