@@ -18,6 +18,7 @@ mount -t tracefs trace /sys/kernel/tracing
 # leaks.sh asks for the only scans that count.
 [[ ! -e /sys/kernel/debug/kmemleak ]] || echo scan=off >/sys/kernel/debug/kmemleak
 ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 mkdir -p /lib/modules /dev/shm
 mount --bind "${HAWSER_BUILD:?}/guest/lib/modules" /lib/modules
