@@ -67,6 +67,20 @@ def status_tells_whose_the_modules_are():
     equal(re.search(r"^rxe0 +1 +Ethernet +ACTIVE ", text, re.MULTILINE) is not None, True, text)
 
 
+def the_manuals_way_to_switch_works():
+    manual = Path("/usr/share/man/man1/hawser.1").read_text().replace("\\-", "-")
+    HOST.use("stock")
+    HOST.load_ipoib("stock")
+    HOST.load_rds("stock", "rdma", "tcp")
+    try:
+        HOST.run(re.search(r"^Switch to .*?^\.EX$(.*?)^\.EE$", manual, re.M | re.S)[1])
+        equal([each["loaded"] for each in records("status")["modules"][:6]], ["hawser"] * 6)
+        equal(Path("/sys/module/rdma_ucm").exists(), True, "rdma_ucm's being back")
+    finally:
+        HOST.load_rds("none")
+        HOST.use("none")
+
+
 def status_knows_another_makers_module():
     updates = Path("/lib/modules", os.uname().release, "updates")
     stock = next((updates.parent / "kernel").glob("net/rds/rds.ko*"))
@@ -130,11 +144,13 @@ def rds_is_covered_too():
     HOST.use("hawser")
     HOST.load_rds("hawser", "rdma")
     hawser(f"rds ping -c 1 {HOST.address}")
-    hawser(f"rds reset {HOST.address}")
+    # One end only: a late reset of the other would give this one a new reason.
+    active, = (each["id"] for each in records("rds info") if not each["passive"])
+    hawser(f"rds reset {active}")
     hawser(f"rds ping -c 1 {HOST.address}")
     equal("reset" in [each["reason"] for each in records("why") if each["module"] == "rds"], True)
     has(records("rds info")[0], peer=HOST.address, tos=0)
-    equal(re.search(r"^hawser_rds_drop_reset_total [12]$", hawser("stats -P"), re.MULTILINE)
+    equal(re.search(r"^hawser_rds_drop_reset_total 1$", hawser("stats -P"), re.MULTILINE)
           is not None, True, "the counter's being there")
     with arranged(HOST, f"ip address add 2001:db8::77/64 dev {HOST.netdev} nodad",
                   f"ip address del 2001:db8::77/64 dev {HOST.netdev}"):
@@ -233,6 +249,6 @@ def help_manual_and_completion_agree():
 
 
 tap.run(tap.named(status_tells_whose_the_modules_are, status_knows_another_makers_module,
-                  an_adapters_name_stays_text, conns_are_filtered, why_explains_and_groups,
-                  rds_is_covered_too, stats_are_watched, stats_suit_node_exporter,
-                  mistakes_are_named, help_manual_and_completion_agree))
+                  the_manuals_way_to_switch_works, an_adapters_name_stays_text, conns_are_filtered,
+                  why_explains_and_groups, rds_is_covered_too, stats_are_watched,
+                  stats_suit_node_exporter, mistakes_are_named, help_manual_and_completion_agree))
