@@ -19,7 +19,7 @@ HOST, PEER = hosts.both()
 PACKAGES, CHECKOUT, KERNEL, DEBS = sys.argv[1:]
 RELEASE = os.uname().release
 MODULES = ["ib_cm", "rdma_cm", "ib_ipoib", "rds", "rds_rdma", "rds_tcp", "rdma_shca"]
-SWITCH = """above=$(for m in rds rdma_cm ib_cm; do ls /sys/module/$m/holders; done 2>/dev/null)
+SWITCH = """above=$(for m in rds rdma_cm ib_cm; do ls /sys/module/$m/holders || true; done 2>/dev/null)
 modprobe -r $above ib_cm rds; modprobe -a $above"""
 
 
