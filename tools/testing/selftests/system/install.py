@@ -7,7 +7,9 @@ It takes this guest apart: the checkout is hidden, and what the rig has installe
 
 import json
 import os
+import re
 import sys
+from pathlib import Path
 
 import lib_path  # noqa: F401
 import hosts
@@ -19,7 +21,9 @@ HOST, PEER = hosts.both()
 PACKAGES, CHECKOUT, KERNEL, DEBS = sys.argv[1:]
 RELEASE = os.uname().release
 MODULES = ["ib_cm", "rdma_cm", "ib_ipoib", "rds", "rds_rdma", "rds_tcp", "rdma_shca"]
-SWITCH = """above=$(for m in rds rdma_cm ib_cm; do ls /sys/module/$m/holders || true; done 2>/dev/null)
+MANUAL = Path(CHECKOUT, "Documentation/install.md").read_text()
+SWITCH = """
+above=$(for m in rds rdma_cm ib_cm; do ls /sys/module/$m/holders || true; done 2>/dev/null)
 modprobe -r $above ib_cm rds; modprobe -a $above"""
 
 
@@ -79,8 +83,9 @@ def the_packages_are_installed() -> None:
 
 
 def only_some_modules_are_used() -> None:
-    run("mkdir -p /etc/depmod.d; printf 'override %s * kernel\\n' ib_ipoib rds rds_rdma rds_tcp"
-        f" >/etc/depmod.d/hawser.conf; depmod; {SWITCH}; modprobe -a ib_ipoib rds_rdma")
+    os.makedirs("/etc/depmod.d", exist_ok=True)
+    Path("/etc/depmod.d/hawser.conf").write_text("".join(re.findall("(?m)^override .*\n", MANUAL)))
+    run(f"depmod; {SWITCH}; modprobe -a ib_ipoib rds_rdma")
     equal([each["loaded"] for each in json.loads(run("hawser -j status"))["modules"][:5]],
           ["hawser", "hawser", "stock", "stock", "stock"])
     run("rm /etc/depmod.d/hawser.conf; depmod")
