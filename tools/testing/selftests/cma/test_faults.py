@@ -151,11 +151,13 @@ class Allocations:
             trace.extend(iter(partial(self.log.read, 8192), None))
             return 1 if b"ucma_create_uevent" in b"".join(trace) else 60
 
+        # The count runs on while a fault is being logged, so catch up with a silent one.
+        self._arm(50, verbose=0)
+        while self._is_armed():
+            pass
         trace = []
         self.log.seek(0, os.SEEK_END)
-        Allocations.counted += nth
-        (FAILSLAB / "interval").write_text(str(self.counted))
-        os.write(self.times, b"1")
+        self._arm(nth, verbose=2)
         try:
             outcome = attempt(way, patience)
         except TimeoutError:
@@ -165,6 +167,12 @@ class Allocations:
         while self._is_armed():
             outcome = None
         return outcome
+
+    def _arm(self, nth, verbose):
+        Allocations.counted += nth
+        (FAILSLAB / "verbose").write_text(str(verbose))
+        (FAILSLAB / "interval").write_text(str(self.counted))
+        os.write(self.times, b"1")
 
     def _is_armed(self):
         """This allocates, and so uses the fault up in the end."""

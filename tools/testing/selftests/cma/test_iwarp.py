@@ -32,7 +32,9 @@ def on_siw():
 def rping(client_stack, server_stack):
     CLIENT.use(client_stack)
     SERVER.use(server_stack)
-    equal(run_stock_program("rping", CLIENT, SERVER).count("ping data:"), 10, "the pings")
+    # siw accepts before it hooks the socket, and never reads a message that comes in between.
+    with CLIENT.impaired("delay 200ms"):
+        equal(run_stock_program("rping", CLIENT, SERVER).count("ping data:"), 10, "the pings")
 
 
 def nobody_listens():

@@ -168,6 +168,8 @@ def sysctl(name: str, value: object) -> AbstractContextManager[None]:
 
 
 def pinned_pages() -> int:
+    # Each CPU keeps its part of the counts to itself for a second or so.
+    Path("/proc/sys/vm/stat_refresh").read_text()
     lines = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
     return int(lines["nr_foll_pin_acquired"]) - int(lines["nr_foll_pin_released"])
 
