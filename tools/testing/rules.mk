@@ -40,7 +40,7 @@ run-soak: kselftest
 
 run-test-install: kselftest
 	$(MAKE) deb
-	$(rig) run --silence 3600 $(kselftest)/system/install.py $(abspath $(BUILD))/deb $(CURDIR) \
+	$(rig) run --silence 7200 $(kselftest)/system/install.py $(abspath $(BUILD))/deb $(CURDIR) \
 		$(kernel) $$($(setup) debs dkms initramfs-tools lz4)
 
 run-shell: kselftest

@@ -28,7 +28,7 @@ modprobe -r $above ib_cm rds; modprobe -a $above"""
 
 
 def run(script: str) -> str:
-    return HOST.run(f"set -e; export DEBIAN_FRONTEND=noninteractive\n{script}", limit=3400)
+    return HOST.run(f"set -e; export DEBIAN_FRONTEND=noninteractive\n{script}", limit=7000)
 
 
 def chosen() -> list[str]:

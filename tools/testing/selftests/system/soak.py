@@ -30,6 +30,8 @@ from tap import equal, eventually
 FIRST, SECOND = hosts.both()
 DICE = random.Random("".join(sys.argv[2:]))
 TOTALS: Counter[str] = Counter()
+# In seconds. A busy debug guest can take over a minute just to bring an adapter back.
+PATIENCE = 400
 PORTS = itertools.count(10000)
 TCP_ADDRESSES = "2001:db8:4::1", "2001:db8:4::2"
 
@@ -60,7 +62,8 @@ class Looping:
 
     def advances(self) -> None:
         before = self._count()
-        eventually(lambda: self._count() > before, True, f"{self.name}'s getting through", 400)
+        eventually(lambda: self._count() > before, True, f"{self.name}'s getting through",
+                   PATIENCE)
 
     def __enter__(self) -> "Looping":
         self._thread.start()
@@ -171,14 +174,19 @@ def one_round(fabric: Fabric, deadline: float) -> None:
         stack.enter_context(nvme.target(FIRST, server, listen_at="0.0.0.0"))
         stack.enter_context(Daemon(SECOND, "echo", "socat -T 60 TCP-LISTEN:7,fork,reuseaddr PIPE"))
         FIRST.run(f"ping -c 1 -w 200 {server.address}")
+        ways = {server.address: "-T rdma", TCP_ADDRESSES[1]: "-T tcp"}
         consumers: list[Looping | rds.Stress] = [
-            *(stack.enter_context(rds.stressed(FIRST, SECOND, address, "-M 20000 -d 2", way))
-              for address, way in ((server.address, "-T rdma"), (TCP_ADDRESSES[1], "-T tcp"))),
+            *(stack.enter_context(
+                rds.stressed(FIRST, SECOND, address, f"-M 20000 -d 2 -w {PATIENCE}", way))
+              for address, way in ways.items()),
             *(stack.enter_context(Looping(job.__name__, partial(job, server)))
               for job in (rping, storage, stream))]
         faults = [fabric.loss, fabric.flap, fabric.removal, fabric.reload]
         for fault in DICE.sample(faults, len(faults)):
             fault()
+            # A Stress sees only the host's total, which one transport alone can move.
+            for address, way in ways.items():
+                FIRST.run(f"hawser rds ping -c 1 -w {PATIENCE} {way} {address}", 2 * PATIENCE)
             for consumer in consumers:
                 consumer.advances()
             TOTALS[fault.__name__] += 1
