@@ -6,6 +6,7 @@ from errno import EBUSY, EINVAL, EISCONN, ENOENT, ENOMEM, EPERM
 
 import lib_path  # noqa: F401
 import mad
+from compat import RXE_FLUSHES
 from consumer import has
 from scene import (COMM_EST, DELAY, INIT, LONG, PATH_MIG, PEER, PEER_GUID, RC, RTR, RTS, SERVICE,
                    UC, XRC_INI, XRC_TGT, main, script)
@@ -76,8 +77,8 @@ def passive_side(s):
                    local_cm_response_timeout=LONG, remote_cm_response_timeout=22,
                    path=f"{s.wire.gid(1):032x}/{s.wire.gid(PEER):032x}/{lids}/ffff/0/3/7/11/"
                         f"{hops}/9/{0x54321}", **HEARD)
-    # rxe can flush; the mock cannot.
-    attrs(s, c.id, INIT, qp_access_flags=0x30e if isinstance(s.wire, Roce) else 0xe)
+    # The mock cannot flush.
+    attrs(s, c.id, INIT, qp_access_flags=0x30e if isinstance(s.wire, Roce) and RXE_FLUSHES else 0xe)
     attrs(s, c.id, RTS, mask=STATE | SQ_PSN | REQUESTER, sq_psn=0x123456, retry_cnt=3,
           rnr_retry=6, max_rd_atomic=4, timeout=12)
 

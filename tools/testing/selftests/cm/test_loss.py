@@ -13,7 +13,8 @@ from wires import InfiniBand
 # One scheduled resend after 2 s; as long again is left to answer it.
 ONE_RESEND = dict(timeout=19, local_timeout=19, retries=1)
 # Three sends, 128 ms apart.
-IMPATIENT = dict(timeout=15, local_timeout=15, retries=2)
+# Not shorter: a host that stalls for a whole interval has no time left for the last resend.
+IMPATIENT = dict(timeout=17, local_timeout=17, retries=2)
 RESPONSE_TIMEOUT = 20  # enum ib_wc_status
 
 
@@ -182,7 +183,7 @@ def times_out(s, type, event, id, began):
     s.expect(type)
     s.expect(type)
     s.cm.hears(event, id, send_status=RESPONSE_TIMEOUT)
-    equal(time.monotonic() - began >= 3 * 0.128, True, "having waited for all three tries")
+    equal(time.monotonic() - began >= 3 * 0.512, True, "having waited for all three tries")
 
 
 @script(stock=True)
@@ -192,7 +193,7 @@ def silent_peer(s):
     began = time.monotonic()
     times_out(s, "rep", "rep_error", s.rep_sent(s.request(**IMPATIENT)).id, began)
     began = time.monotonic()
-    times_out(s, "sidr_req", "sidr_req_error", sidr_req(s, timeout_ms=128, retries=2)[0], began)
+    times_out(s, "sidr_req", "sidr_req_error", sidr_req(s, timeout_ms=512, retries=2)[0], began)
     s.counters(tx="req=3 rep=3 sidr_req=3", retries="req=2 rep=2 sidr_req=2", rx="req")
     s.reasons("req_timeout rep_timeout sidr_timeout")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import lib_path  # noqa: F401
 import mad
+from compat import STOCK_ROCE_LIFE
 from consumer import has
 from hosts import changed, sh
 from ip_scene import PORT, SERVICE, US, channel, connected, connecting, failed, ip, request
@@ -298,7 +299,8 @@ def configfs(s):
         equal(tos.read_text(), "106\n")
     finally:
         (top / s.wire.device).rmdir()
-    has(channel(s).routed((ip(), PORT)).path(), traffic_class=106, life=16)
+    has(channel(s).routed((ip(), PORT)).path(), traffic_class=106,
+        life=STOCK_ROCE_LIFE if s.stock else 16)
 
 
 @script(Roce)
