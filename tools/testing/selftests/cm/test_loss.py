@@ -12,7 +12,7 @@ from wires import InfiniBand
 
 # One scheduled resend after 2 s; as long again is left to answer it.
 ONE_RESEND = dict(timeout=19, local_timeout=19, retries=1)
-# Three sends, 128 ms apart.
+# Three sends, 512 ms apart.
 # Not shorter: a host that stalls for a whole interval has no time left for the last resend.
 IMPATIENT = dict(timeout=17, local_timeout=17, retries=2)
 RESPONSE_TIMEOUT = 20  # enum ib_wc_status
