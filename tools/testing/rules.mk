@@ -40,8 +40,9 @@ run-soak: kselftest
 
 run-test-install: kselftest
 	$(MAKE) deb
+	tar -C $(kernel) -cf $(out)/headers.tar usr/src
 	$(rig) run --silence 7200 $(kselftest)/system/install.py $(abspath $(BUILD))/deb $(CURDIR) \
-		$(kernel) $$($(setup) debs dkms initramfs-tools lz4)
+		$(kernel) $(out)/headers.tar $$($(setup) debs dkms initramfs-tools lz4)
 
 run-shell: kselftest
 	$(rig) shell

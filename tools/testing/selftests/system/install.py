@@ -1,8 +1,9 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""install.py PACKAGES CHECKOUT KERNEL DEBS: install and remove Hawser as an admin would.
+"""install.py PACKAGES CHECKOUT KERNEL HEADERS DEBS: install and remove Hawser as an admin would.
 
 It takes this guest apart: the checkout is hidden, and what the rig has installed is removed.
+HEADERS is an archive of KERNEL's usr/src, for a copy in memory: over 9p a build takes 2.5x as long.
 """
 
 import json
@@ -18,13 +19,11 @@ from programs import check_stock_program
 from tap import equal
 
 HOST, PEER = hosts.both()
-PACKAGES, CHECKOUT, KERNEL, DEBS = sys.argv[1:]
+PACKAGES, CHECKOUT, KERNEL, HEADERS, DEBS = sys.argv[1:]
 RELEASE = os.uname().release
 MODULES = ["ib_cm", "rdma_cm", "ib_ipoib", "rds", "rds_rdma", "rds_tcp", "rdma_shca"]
 MANUAL = Path(CHECKOUT, "Documentation/install.md").read_text()
-SWITCH = """
-above=$(for m in rds rdma_cm ib_cm; do ls /sys/module/$m/holders || true; done 2>/dev/null)
-modprobe -r $above ib_cm rds; modprobe -a $above"""
+SWITCH, = re.findall("(?m)^above=.*\n.*", MANUAL)
 
 
 def run(script: str) -> str:
@@ -39,7 +38,7 @@ def chosen() -> list[str]:
 
 def in_initramfs() -> list[str]:
     return [line.split("/")[4] for line in run(f"lsinitramfs /boot/initrd.img-{RELEASE}").split()
-            if line.endswith("/ib_cm.ko")]
+            if "/ib_cm.ko" in line]
 
 
 def a_stock_host() -> None:
@@ -50,6 +49,7 @@ def a_stock_host() -> None:
         cp {PEER.shell[0]} /root/rsh; cp -r {CHECKOUT}/.git /root/git
         cp -r /lib/modules/{RELEASE} /root/modules; rm -r /root/modules/updates
         umount /lib/modules; rm -rf /lib/modules/* /boot/*; mv /root/modules /lib/modules/{RELEASE}
+        mount -t tmpfs none {KERNEL}/usr/src; tar -C {KERNEL} -xf {HEADERS}
         ln -s {KERNEL}/build /lib/modules/{RELEASE}/build; cp {KERNEL}/boot/* /boot; depmod
         mount -t tmpfs none {CHECKOUT}; mkdir -p {hosts.LIB.parent} $(dirname {PEER.shell[0]})
         mount --bind /root/kselftest {hosts.LIB.parent}; cp /root/rsh {PEER.shell[0]}
