@@ -16,7 +16,7 @@ import hosts
 import tap
 from consumer import has
 from hosts import arranged
-from tap import equal
+from tap import equal, eventually
 from ucm import TCP, UDP, Channel
 
 HOST = hosts.alone()
@@ -152,6 +152,9 @@ def rds_is_covered_too():
     has(records("rds info")[0], peer=HOST.address, tos=0)
     equal(re.search(r"^hawser_rds_drop_reset_total 1$", hawser("stats -P"), re.MULTILINE)
           is not None, True, "the counter's being there")
+    hawser(f"rds reset {HOST.address}")
+    eventually(lambda: re.search(r"(?m)^hawser_rds_drop_reset_total [23]$", hawser("stats -P"))
+               is not None, True, "the count of a reset by address")
     with arranged(HOST, f"ip address add 2001:db8::77/64 dev {HOST.netdev} nodad",
                   f"ip address del 2001:db8::77/64 dev {HOST.netdev}"):
         hawser("rds ping -c 1 2001:db8::77")
