@@ -101,10 +101,11 @@ def a_rep_tells_the_truth():
             equal(ask(cable, node, 77).type, "rep")
         eventually(lambda: node.counters()["connections_in"], 1, "the connections")
         equal(node.counters()["conn_replaced"], 1)
-    with Cable(HUB.device, 901) as cable:
-        ask(cable, HUB, 78)
+    with Cable(HUB.device) as cable:
+        # Once more: by now it may have been idle for long enough to yield its place.
+        equal(ask(cable, HUB, 77).type, "rep")
         cable.lid += 1
-        rej = ask(cable, HUB, 79)
+        rej = ask(cable, HUB, 78)
     equal((rej.type, rej.reason, rej.ari_length, rej.data), ("rej", NO_QP, 0, b""))
 
 
