@@ -21,6 +21,8 @@ SHRINK = int(os.environ.get("SHRINK") or 32)
 PENDING = REMEMBERED = 65536 // SHRINK
 PEERS = 16384 // SHRINK
 DEFERRED, UNSENT, POSTED = 16384, 131072, 4096
+# A lookup that no ARP answers takes a second, and a workqueue runs this many at once.
+LOOKUPS = 256
 BATCH = 128
 FLOODER = 3
 # For what the guest does meanwhile.
@@ -65,11 +67,12 @@ def endures(s, flood, limits, bytes_each, begin=lambda: None, end=lambda: None):
             peaks |= Counter({key: s.usage(key) for key in limits})
     used = free - min(least, free_kib())
     print(f"# {used} KiB at most, with {dict(peaks)}")
+    # The counts are read without a lock, so a newcomer can show before the oldest has gone.
     equal({key: peaks[key] for key in limits if peaks[key] > limits[key] + 1}, {}, "the excess")
     equal(used < SLACK_KIB + bytes_each * max(limits.values()) // 1024, True, "its being bounded")
 
     end()
-    eventually(lambda: s.usage("deferred"), 0, "the arrivals that wait", 60)
+    eventually(lambda: s.usage("deferred"), 0, "the arrivals that wait", 3 * DEFERRED // LOOKUPS)
     for c in connections:
         equal(s.cm.state(c.id), "established")
         while s.wire.receive(0):
@@ -93,7 +96,7 @@ def requests_that_the_listener_sits_on(s):
     peaks = endures(s, from_one_lid(s, 10 * PENDING),
                     {"pending": PENDING, "backlog": PENDING, "remembered": REMEMBERED}, 2500,
                     lambda: s.cm.call("handle", mute=1), unmute)
-    equal((peaks["pending"] >= PENDING, peaks["remembered"]), (True, REMEMBERED))
+    equal((peaks["pending"] >= PENDING, peaks["remembered"] >= REMEMBERED), (True, True))
 
 
 @script(InfiniBand, max_remembered=0)
