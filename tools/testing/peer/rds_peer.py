@@ -20,7 +20,7 @@ from wires import Roce
 
 ETH_P_ALL = 3
 MTU = 1024
-SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY, ACKNOWLEDGE = 0, 1, 2, 4, 17
+SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY, WRITE_ONLY, ACKNOWLEDGE = 0, 1, 2, 4, 10, 17
 # Our addresses are below and above the peer's.
 FAMILIES = {"IPv4": ("203.0.113.1", "203.0.113.2", "203.0.113.9"),
             "IPv6": ("2001:db8:1::1", "2001:db8:1::2", "2001:db8:1::9")}
@@ -60,6 +60,7 @@ class Link:
     psn: int = 0
     pieces: dict[int, bytes] = field(default_factory=dict)
     frames: list[Frame] = field(default_factory=list)
+    writes: list[int] = field(default_factory=list)
 
 
 class Peer:
@@ -92,6 +93,8 @@ class Peer:
             self.copies.append(message)
         elif opcode <= SEND_ONLY and qpn in self._links:
             self._take_packet(self._links[qpn], opcode, psn & 0xffffff, body)
+        elif opcode == WRITE_ONLY and qpn in self._links:
+            self._links[qpn].writes.append(psn & 0xffffff)
         return True
 
     def _take_packet(self, link: Link, opcode: int, psn: int, body: bytes) -> None:
@@ -101,7 +104,10 @@ class Peer:
         if opcode in (SEND_LAST, SEND_ONLY):
             link.frames.append(Frame.unpack(b"".join(link.pieces.values())))
             link.pieces = dict.fromkeys(link.pieces, b"")
-            self._packet(link, ACKNOWLEDGE, psn, b"\x1f\0\0\0")
+            self._acknowledge(link, psn)
+
+    def _acknowledge(self, link: Link, psn: int) -> None:
+        self._packet(link, ACKNOWLEDGE, psn, b"\x1f\0\0\0")
 
     def _packet(self, link: Link, opcode: int, psn: int, body: bytes) -> None:
         pad = -len(body) % 4
@@ -190,6 +196,14 @@ class Peer:
         while not link.frames:
             equal(self._pump(30), True, "a frame's coming")
         return link.frames.pop(0)
+
+    def writes_before_frame(self, link: Link) -> int:
+        """Acknowledge small RDMA writes, which nothing else does, until a frame comes."""
+        while not link.frames:
+            if link.writes:
+                self._acknowledge(link, link.writes[-1])
+            equal(self._pump(30), True, "a frame's coming")
+        return len(set(link.writes))
 
     def greeted(self, link: Link) -> Link:
         """Take the congestion map; leave what is resent; and acknowledge the first heartbeat."""

@@ -344,6 +344,20 @@ def an_operation_is_never_sent_twice(peer, ours):
     equal((ours.notice(), rds.counters()["ib_atomic_fadd"]), ((1, rds.DROPPED), 1))
 
 
+def silent_operations_hold_up_no_acknowledgment(peer, ours):
+    ring, memory = 16, rds.Memory(8)
+    with sysctl("ib/max_send_wr", ring):
+        link = peer.connect()
+    write = ours.transfer(1, (0, 8), [(memory.address, 8)], rds.WRITE | rds.SILENT)
+    for _ in range(4 * ring):
+        ours.sendmsg([], [write], 0, (peer.address, THEIRS))
+    peer.send(link, to_us(1, b"in", flags=ACK_REQUIRED))
+    equal(ours.recv(9), b"in")
+    ahead = peer.writes_before_frame(link)
+    equal(0 < ahead <= ring, True, f"the {ahead} writes ahead of it being those in the ring")
+    equal(peer.frame(link).ack, 1)
+
+
 def cases(*scripts, suffix="", arguments=(), **how):
     return [(name + suffix, partial(play, script, *arguments, **how))
             for name, script in tap.named(*scripts)]
@@ -363,4 +377,4 @@ tap.run(tap.scenery.around(wire, [
            a_bad_reply_ends_the_attempt, bad_frames_drop_the_link_and_lose_nothing,
            an_ack_of_what_was_never_sent_frees_nothing, congestion_maps_go_both_ways,
            a_peer_that_ignores_congestion_is_dropped, pongs_are_bounded, connections_are_bounded,
-           an_operation_is_never_sent_twice)]))
+           an_operation_is_never_sent_twice, silent_operations_hold_up_no_acknowledgment)]))

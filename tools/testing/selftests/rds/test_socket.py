@@ -359,19 +359,6 @@ def zero_copy_counts_as_locked_memory():
             s.setsockopt(SOL_RDS, rds.CANCEL_SENT_TO, sockaddr(NOBODY))
 
 
-def silent_operations_hold_up_no_acknowledgment():
-    memory = Memory(MIB)
-    with Socket(A) as s, Socket(B) as r:
-        r.sendto(b"", s.name)
-        s.recv(1)
-        write = partial(s.transfer, r.get_mr(memory.address, MIB), (0, MIB),
-                        [(memory.address, MIB)])
-        for control in [write(rds.WRITE | rds.SILENT)] * 100 + [write(rds.SILENT | rds.NOTIFY_ME)]:
-            s.sendmsg([], [control], 0, r.name)
-        r.sendto(bytes(106496), (A, 9))
-        equal(select.select([s], [r], [], 300)[:2], ([], [r]), "which was ready first")
-
-
 def an_unreachable_peer_goes_with_its_sockets_and_delays_no_other():
     with Socket(A) as s, Socket(B) as r:
         for number in range(100, 120):
@@ -437,6 +424,5 @@ tap.run([
         we_have_all_of_stocks_knobs, *SHARED, every_address_answers_a_ping,
         a_blocked_sender_goes_on,
         what_a_user_can_hold_is_bounded, zero_copy_counts_as_locked_memory,
-        silent_operations_hold_up_no_acknowledgment,
         an_unreachable_peer_goes_with_its_sockets_and_delays_no_other,
         the_command_pings_shows_and_resets, the_stress_test_sees_a_wrong_echo))])
