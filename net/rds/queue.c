@@ -9,8 +9,11 @@
  */
 #include "rds.h"
 
-/* A peer that pings and never acknowledges gets no more answers than this. */
-#define RDS_MAX_OWN	1024
+/*
+ * A peer that pings and never acknowledges gets no more answers than this. All the pings that
+ * a socket has queued during an outage may come before the first pong is acknowledged.
+ */
+#define RDS_MAX_OWN	(RDS_MAX_QUEUED + 1024)
 
 void rds_queue_push(struct rds_conn *conn)
 {

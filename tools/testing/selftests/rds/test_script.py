@@ -315,13 +315,13 @@ def a_peer_that_ignores_congestion_is_dropped(peer, ours):
 
 
 def pongs_are_bounded(peer, ours):
-    link = peer.connect()
-    for sequence in range(1, 1101):
+    link, most = peer.connect(), 9216
+    for sequence in range(1, most + 20):
         peer.send(link, Frame(sequence, sport=THEIRS))
-        if sequence <= 1024:
+        if sequence <= most:
             equal(peer.frame(link).dport, THEIRS)
         else:
-            eventually(lambda: rds.counters()["send_drop_pong"], sequence - 1024, "those dropped")
+            eventually(lambda: rds.counters()["send_drop_pong"], sequence - most, "those dropped")
 
 
 def connections_are_bounded(peer, ours):

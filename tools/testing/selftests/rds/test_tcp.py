@@ -169,6 +169,16 @@ def a_call_that_crosses_a_slow_connect_drops_nothing(ours):
         equal(await_connection(peer=HIGH, state="up")["reconnects"], "0")
 
 
+def pings_that_waited_are_all_answered(ours):
+    """As many as a socket can queue, which then arrive faster than their pongs are acknowledged."""
+    with muted(HIGH):
+        for _ in range(8192):
+            ours.sendto(b"", (HIGH, 0))
+    eventually(lambda: rds.counters()["recv_ping"] >= 8192, True, "their arrival", 120)
+    equal(rds.counters()["send_drop_pong"], 0, "the pongs dropped")
+    equal({ours.recv(1) for _ in range(8192)}, {b""})
+
+
 def namespaces_talk_across_changes_of_buffers(ours):
     data = os.urandom(50000)
     refused(errno.EPROTOTYPE, inside, SPACE, partial(Socket, LOW, 0, rds.RDMA))
@@ -202,4 +212,5 @@ tap.run([*((name, partial(play, script)) for name, script in tap.named(
     each_end_offers_one_path, what_tcp_acknowledged_survives_a_reset, bad_headers_drop_the_link,
     nothing_is_entrusted_to_a_socket_that_has_not_spoken, a_header_alone_holds_little_memory,
     a_higher_address_is_called_back, a_call_that_crosses_a_slow_connect_drops_nothing,
-    namespaces_talk_across_changes_of_buffers, a_namespace_goes_with_its_connections))])
+    pings_that_waited_are_all_answered, namespaces_talk_across_changes_of_buffers,
+    a_namespace_goes_with_its_connections))])
