@@ -151,9 +151,11 @@ def settle(nodes: Sequence[Node], stack: str = "hawser", parameters: str = "") -
 
 @contextmanager
 def cleared(host: Host) -> Iterator[None]:
+    """An echo server's children outlive an interface, and their sockets hold its pages."""
     with arranged(host, ":", "! test -e /sys/module/ib_ipoib || rmmod ib_ipoib\n"
-                  "for space in /run/netns/ipoib*; do\n"
-                  "! test -e $space || ip netns delete ${space##*/}; done"):
+                  "for space in /run/netns/ipoib*; do test -e $space || continue\n"
+                  "kill -9 $(ip netns pids ${space##*/}) 2>/dev/null || :\n"
+                  "ip netns delete ${space##*/}; done"):
         yield
 
 
