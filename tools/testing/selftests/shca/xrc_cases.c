@@ -215,7 +215,9 @@ CASE(an_xrc_send_that_never_left_binds_nothing)
 	post(&a, request(IBV_WR_SEND, 0, 8));
 	CHECK(is_quiet(&a));
 	OK(ibv_dereg_mr(a.mr));
-	post_recv(&b, 0, 0, 8);
+	/* Between two, a receive could take a copy that is already under way. */
+	if (!strcmp(a.device, b.device))
+		post_recv(&b, 0, 0, 8);
 	COMPLETES(&a, LOC_PROT_ERR);
 
 	CHECK(a.mr = ibv_reg_mr(a.pd, a.bytes, BUFFER, ALL_ACCESS));
