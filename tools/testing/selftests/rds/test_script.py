@@ -316,7 +316,7 @@ def a_peer_that_ignores_congestion_is_dropped(peer, ours):
 
 def pongs_are_bounded(peer, ours):
     link, most = peer.connect(), 9216
-    for sequence in range(1, most + 20):
+    for sequence in range(1, most + 77):
         peer.send(link, Frame(sequence, sport=THEIRS))
         if sequence <= most:
             equal(peer.frame(link).dport, THEIRS)
