@@ -46,6 +46,11 @@ HAS(ethtool_puts);
 HAS_MEMBER(flowi4, flowi4_dscp);
 #endif
 
+#ifdef PROBE_GUP_WITHOUT_VMAS
+#include <linux/mm.h>
+TAKES(get_user_pages_remote, NULL, 0, 0, 0, NULL, NULL);
+#endif
+
 #ifdef PROBE_HRTIMER_SETUP
 #include <linux/hrtimer.h>
 HAS(hrtimer_setup);
@@ -59,6 +64,11 @@ HAS(IB_ACCESS_FLUSH_GLOBAL);
 #ifdef PROBE_IB_ATOMIC_WRITE
 #include <rdma/ib_verbs.h>
 HAS(IB_WR_ATOMIC_WRITE);
+#endif
+
+#ifdef PROBE_IB_ODP_FLUSH
+#include <rdma/ib_verbs.h>
+HAS(IB_ODP_SUPPORT_FLUSH);
 #endif
 
 #ifdef PROBE_IB_PREPARE_CM_MRA

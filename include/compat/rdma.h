@@ -119,4 +119,9 @@ static inline void compat_settle_cq(struct ib_cq *cq)
 }
 #endif
 
+#ifndef HAVE_IB_ODP_FLUSH
+#define IB_ODP_SUPPORT_FLUSH			0
+#define IB_ODP_SUPPORT_ATOMIC_WRITE		0
+#endif
+
 #endif

@@ -114,6 +114,7 @@ void memory_ops(void **ops)
 	ops[VERBS_REG_MR] = reg_mr;
 	ops[VERBS_REREG_MR] = rereg_mr;
 	ops[VERBS_DEREG_MR] = dereg_mr;
+	ops[VERBS_ADVISE_MR] = ibv_cmd_advise_mr;
 	ops[VERBS_ALLOC_MW] = alloc_mw;
 	ops[VERBS_DEALLOC_MW] = dealloc_mw;
 	ops[VERBS_CREATE_AH] = create_ah;

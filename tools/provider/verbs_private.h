@@ -76,6 +76,7 @@ struct verbs_qp {
 
 /* verbs_set_ops() takes an array of functions, and these are their places in it. */
 enum verbs_op {
+	VERBS_ADVISE_MR = 0,
 	VERBS_ALLOC_MW = VERBS_BY_ABI(2, 4),
 	VERBS_ALLOC_PD = VERBS_BY_ABI(5, 7),
 	VERBS_ATTACH_MCAST = VERBS_BY_ABI(9, 11),
@@ -175,6 +176,8 @@ int ibv_cmd_rereg_mr(struct verbs_mr *mr, uint32_t flags, void *start, size_t le
 		     int access, struct ibv_pd *pd, void *cmd, size_t cmd_size, void *resp,
 		     size_t resp_size);
 int ibv_cmd_dereg_mr(struct verbs_mr *mr);
+int ibv_cmd_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		      struct ibv_sge *ranges, uint32_t count);
 int ibv_cmd_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type, struct ibv_mw *mw, void *cmd,
 		     size_t cmd_size, void *resp, size_t resp_size);
 int ibv_cmd_dealloc_mw(struct ibv_mw *mw);

@@ -132,7 +132,8 @@ $(programs)/qp_hoard: tools/bench/qp_hoard.c
 $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
 shca_cases := tools/testing/selftests/shca
 on_ends = $(addprefix $(shca_cases)/,ends.c ends.h $1)
-$(programs)/verbs_cases: $(call on_ends,runner.c data_cases.c key_cases.c queue_cases.c xrc_cases.c)
+$(programs)/verbs_cases: $(call on_ends,runner.c data_cases.c key_cases.c paging_cases.c \
+	queue_cases.c xrc_cases.c)
 $(programs)/packet_cases: $(call on_ends,runner.c script.c script.h packet_cases.c xrc_packet_cases.c)
 $(programs)/pressure_cases: $(call on_ends,runner.c pressure_cases.c)
 $(programs)/user_cases: $(call on_ends,runner.c user_cases.c)

@@ -19,6 +19,7 @@
 	C(RX_CNP, "rx_cnp", "Congestion notification packets, which are ignored.") \
 	C(LOCAL_PACKETS, "local_packets", "Packets that stayed inside the adapter.") \
 	C(RESENT_PACKETS, "resent_packets", "Requests sent more than once.") \
+	C(PAGE_FAULTS, "page_faults", "A QP waited for pages of an on-demand MR.") \
 	/* A packet was dropped before it reached a QP's transport. */ \
 	C(BAD_LENGTH, "bad_length", "A packet's length does not fit its headers or the MTU.") \
 	C(BAD_HEADER, "bad_header", "A header has an unknown version or type.") \
@@ -39,7 +40,7 @@
 	/* The responder did not take a request. */ \
 	C(DUPLICATE_REQUEST, "duplicate_request", "The request was carried out before.") \
 	C(OUT_OF_SEQUENCE, "out_of_sequence", "An earlier packet is missing.") \
-	C(NO_HOLD, "no_hold", "There is no room to hold it behind a read. It is asked for again.") \
+	C(NO_HOLD, "no_hold", "There is no room to hold it behind a read or a page fault.") \
 	C(NO_RECEIVE, "no_receive", "No receive is posted: RC answers RNR, the others drop.") \
 	C(SHORT_RECEIVE, "short_receive", "The message is longer than the receive.") \
 	C(BAD_RECEIVE, "bad_receive", "A receive has a bad key, range or SGE count.") \

@@ -31,10 +31,13 @@ static bool shca_datagram_store(struct shca_qp *qp, struct shca_packet *packet)
 	struct shca_mem to = shca_recv_mem(qp, 0);
 	u8 grh[SHCA_GRH_SIZE] __aligned(8);
 	struct shca_mem from = { .bytes = grh };
+	enum shca_copy_result result;
 
 	if (packet->path.global) {
 		qp->dev->link->grh(packet, grh);
-		if (shca_mem_copy(&to, &from, sizeof(grh)))
+		result = shca_mem_copy(&to, &from, sizeof(grh), qp);
+		packet->absent = result == SHCA_ABSENT;
+		if (result)
 			return false;
 	}
 	to.offset = SHCA_GRH_SIZE;
@@ -67,6 +70,8 @@ void shca_datagram_receive(struct shca_qp *qp, struct shca_packet *packet, u16 p
 		/* The receive stays at hand, for the next datagram. */
 		shca_qp_fault(qp, SHCA_SHORT_RECEIVE);
 	} else if (status || !shca_datagram_store(qp, packet)) {
+		if (packet->absent)
+			return;
 		shca_qp_fault(qp, SHCA_BAD_RECEIVE);
 		shca_qp_fail(qp);
 		shca_recv_fail(qp, status ?: IB_WC_LOC_PROT_ERR);

@@ -209,8 +209,8 @@ static const struct ib_device_ops shca_device_ops = {
 
 static const struct ib_device_ops *const shca_common_ops[] = {
 	&shca_device_ops, &shca_ah_ops, &shca_cq_ops, &shca_mcast_ops, &shca_mr_ops, &shca_mw_ops,
-	&shca_qp_ops, &shca_qp_attr_ops, &shca_query_ops, &shca_ring_ops, &shca_rq_ops,
-	&shca_sq_ops, &shca_stats_ops,
+	&shca_odp_ops, &shca_qp_ops, &shca_qp_attr_ops, &shca_query_ops, &shca_ring_ops,
+	&shca_rq_ops, &shca_sq_ops, &shca_stats_ops,
 };
 
 static void shca_dev_init(struct shca_dev *dev, const char *name)

@@ -21,7 +21,7 @@ void shca_qp_fail(struct shca_qp *qp)
 	WRITE_ONCE(qp->state, IB_QPS_ERR);
 	qp->draining = false;
 	qp->tell_last_wqe = true;
-	shca_resp_drop_held(qp);
+	shca_qp_drop_kept(qp);
 	shca_qp_kick(qp);
 }
 
@@ -66,6 +66,7 @@ static void shca_alarm_set(struct shca_qp *qp)
 static void shca_half_begin(struct shca_tx *tx, int room)
 {
 	tx->budget = SHCA_BUDGET;
+	tx->absent = false;
 	tx->ceiling = room > 0 ? shca_pressure_queued(tx->qp) + room : 0;
 }
 
@@ -79,6 +80,7 @@ static int shca_step(struct shca_tx *tx)
 		return 0;
 	room = shca_pressure_room(qp);
 	shca_half_begin(tx, room);
+	shca_paging_resume(tx);
 	if (qp->state == IB_QPS_ERR)
 		shca_rq_flush(qp, &tx->budget);
 	else if (shca_qp_may_receive(qp))
@@ -95,6 +97,7 @@ static int shca_step(struct shca_tx *tx)
 
 static void shca_turn_end(const struct shca_tx *tx)
 {
+	tx->qp->paging.failed = false;
 	if (tx->full)
 		shca_pressure_throttle(tx->qp);
 	shca_alarm_set(tx->qp);

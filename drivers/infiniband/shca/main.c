@@ -37,9 +37,12 @@ static int __init shca_init(void)
 	err = shca_users_init();
 	if (err)
 		return err;
-	err = shca_udp_init();
+	err = shca_paging_init();
 	if (err)
 		goto exit_users;
+	err = shca_udp_init();
+	if (err)
+		goto exit_paging;
 	err = register_netdevice_notifier(&shca_notifier);
 	if (err)
 		goto exit_udp;
@@ -50,6 +53,8 @@ static int __init shca_init(void)
 
 exit_udp:
 	shca_udp_exit();
+exit_paging:
+	shca_paging_exit();
 exit_users:
 	shca_users_exit();
 	return err;
@@ -65,6 +70,7 @@ static void __exit shca_exit(void)
 	unregister_netdevice_notifier(&shca_notifier);
 	shca_udp_exit();
 	shca_icrc_exit();
+	shca_paging_exit();
 	shca_users_exit();
 	/* Outlast the tails of the polls. */
 	synchronize_rcu();

@@ -43,6 +43,7 @@ static bool shca_span_find(struct shca_span *span, const struct shca_mem *mem, u
 			   u32 length)
 {
 	const struct shca_sge *sge = mem->sge;
+	struct shca_region *mr;
 
 	offset += mem->offset;
 	if (!sge) {
@@ -58,11 +59,16 @@ static bool shca_span_find(struct shca_span *span, const struct shca_mem *mem, u
 		.addr = sge->addr + offset,
 		.length = min(length, sge->length - offset),
 	};
-	if (span->region)
-		shca_region_yield(span->region);
-	return span->region;
+	if (!span->region)
+		return false;
+	shca_region_yield(span->region);
+	mr = READ_ONCE(span->region->mr);
+	if (mr)
+		shca_region_yield(mr);
+	return true;
 }
 
+/* Pages that come on demand stay only while their MR is locked, also for a window on it. */
 static bool shca_span_open(const struct shca_span *span, const struct shca_mem *mem)
 {
 	struct shca_region *region = span->region;
@@ -76,31 +82,67 @@ static bool shca_span_open(const struct shca_span *span, const struct shca_mem *
 	}
 	/* Sparse cannot follow a lock that only some spans hold. */
 	__release(&region->lock);
+	if (region->mr && region->odp) {
+		read_lock(&region->mr->lock);
+		__release(&region->mr->lock);
+	}
 	return true;
 }
 
 static void shca_span_close(const struct shca_span *span)
 {
-	if (!span->region)
+	struct shca_region *region = span->region;
+
+	if (!region)
 		return;
-	__acquire(&span->region->lock);
-	read_unlock(&span->region->lock);
+	if (region->mr && region->odp) {
+		__acquire(&region->mr->lock);
+		read_unlock(&region->mr->lock);
+	}
+	__acquire(&region->lock);
+	read_unlock(&region->lock);
 }
 
-/* Where the byte at @offset is. Cuts @length down to what follows it in one piece. */
-static void *shca_span_at(const struct shca_span *span, u32 offset, u32 *length)
+/*
+ * Where the byte at @offset is, or NULL if its page is absent. Cuts @length down to what
+ * follows it in one piece.
+ */
+static void *shca_span_at(const struct shca_span *span, u32 offset, u32 *length, bool write)
 {
 	const struct shca_region *region = span->region;
 	u64 at = span->addr + offset;
 	u32 page_size, in_page;
+	void *page;
 
-	if (!region || !region->pages)
+	if (!region || (!region->pages && !region->odp))
 		return (void *)(uintptr_t)at;
 	at += region->skew - region->iova;
 	page_size = 1U << region->page_shift;
 	in_page = at & (page_size - 1);
 	*length = min(*length, page_size - in_page);
-	return region->pages[at >> region->page_shift] + in_page;
+	if (!region->odp)
+		return region->pages[at >> region->page_shift] + in_page;
+	page = shca_odp_page(region->odp, at, write);
+	return page ? page + in_page : NULL;
+}
+
+/* Have @waiter fault in the byte at @offset, and what follows it in its SGE. */
+static enum shca_copy_result shca_span_miss(const struct shca_span *span, u32 offset, bool write,
+					    struct shca_qp *waiter)
+{
+	struct shca_region *region = span->region;
+	u64 at = span->addr + offset, in_region = at - region->iova;
+	struct shca_miss miss = {
+		.mr = region->mr ?: region,
+		.addr = region->skew + in_region,
+		.length = min(span->sge->addr + span->sge->length - at, region->length - in_region),
+		.write = write,
+	};
+
+	/* A DMA MR has address 0 too. */
+	if (region->odp && shca_paging_wait(waiter, &miss))
+		return SHCA_ABSENT;
+	return write ? SHCA_BAD_TARGET : SHCA_BAD_SOURCE;
 }
 
 bool shca_mem_allows(const struct shca_mem *mem, u32 length)
@@ -116,8 +158,9 @@ bool shca_mem_allows(const struct shca_mem *mem, u32 length)
 	return true;
 }
 
-static void shca_span_copy(const struct shca_span *to, const struct shca_span *from,
-			   const struct sk_buff *skb)
+static enum shca_copy_result shca_span_copy(const struct shca_span *to,
+					    const struct shca_span *from,
+					    const struct sk_buff *skb, struct shca_qp *waiter)
 {
 	u32 done, piece;
 
@@ -125,23 +168,30 @@ static void shca_span_copy(const struct shca_span *to, const struct shca_span *f
 		void *target, *source;
 
 		piece = from->length - done;
-		target = shca_span_at(to, done, &piece);
+		target = shca_span_at(to, done, &piece, true);
+		if (!target)
+			return shca_span_miss(to, done, true, waiter);
 		if (skb) {
 			skb_copy_bits(skb, from->addr + done, target, piece);
-		} else {
-			source = shca_span_at(from, done, &piece);
-			memmove(target, source, piece);
+			continue;
 		}
+		source = shca_span_at(from, done, &piece, false);
+		if (!source)
+			return shca_span_miss(from, done, false, waiter);
+		memmove(target, source, piece);
 	}
+	return SHCA_COPIED;
 }
 
+/* After SHCA_ABSENT, some bytes may have moved, and @waiter gets a turn to try again. */
 enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
-				    u32 length)
+				    u32 length, struct shca_qp *waiter)
 {
+	enum shca_copy_result result = SHCA_COPIED;
 	struct shca_span target, source;
 	u32 done;
 
-	for (done = 0; done < length; done += source.length) {
+	for (done = 0; done < length && !result; done += source.length) {
 		if (!shca_span_find(&target, to, done, length - done))
 			return SHCA_BAD_TARGET;
 		if (!shca_span_find(&source, from, done, target.length))
@@ -152,33 +202,42 @@ enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca
 			shca_span_close(&target);
 			return SHCA_BAD_SOURCE;
 		}
-		shca_span_copy(&target, &source, from->skb);
+		result = shca_span_copy(&target, &source, from->skb, waiter);
 		shca_span_close(&source);
 		shca_span_close(&target);
 	}
-	return SHCA_COPIED;
+	return result;
+}
+
+static void shca_word_apply(atomic64_t *word, const struct shca_hdr *request, u64 *found)
+{
+	if (request->op & SHCA_OP_CMP_SWAP)
+		*found = atomic64_cmpxchg(word, request->compare, request->operand);
+	else if (request->op & SHCA_OP_ATOMIC_WRITE)
+		atomic64_set_release(word, (__force u64)cpu_to_be64(request->operand));
+	else
+		*found = atomic64_fetch_add(request->operand, word);
 }
 
 /* An aligned address may stand for an unaligned one of ours, which is refused too. */
-bool shca_mem_atomic(const struct shca_mem *mem, const struct shca_hdr *request, u64 *found)
+bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u64 *found)
 {
 	u32 length = sizeof(*found);
 	struct shca_span span;
 	atomic64_t *word;
-	bool aligned;
+	bool done;
 
 	if (!shca_span_find(&span, mem, 0, length) || !shca_span_open(&span, mem))
 		return false;
-	word = shca_span_at(&span, 0, &length);
-	aligned = IS_ALIGNED((uintptr_t)word, sizeof(*word));
-	if (aligned && request->op & SHCA_OP_CMP_SWAP)
-		*found = atomic64_cmpxchg(word, request->compare, request->operand);
-	else if (aligned && request->op & SHCA_OP_ATOMIC_WRITE)
-		atomic64_set_release(word, (__force u64)cpu_to_be64(request->operand));
-	else if (aligned)
-		*found = atomic64_fetch_add(request->operand, word);
+	word = shca_span_at(&span, 0, &length, true);
+	done = word && IS_ALIGNED((uintptr_t)word, sizeof(*word));
+	if (done)
+		shca_word_apply(word, &request->hdr, found);
+	else if (!word)
+		request->absent = shca_span_miss(&span, 0, true, request->waiter) == SHCA_ABSENT;
+	request->unreadable = request->absent;
 	shca_span_close(&span);
-	return aligned;
+	return done;
 }
 
 /* Make what was written to the range, or with @whole to its region, visible to all. */

@@ -13,7 +13,8 @@ struct shca_pd {
 struct shca_mr {
 	struct ib_mr ib;
 	struct shca_region *region;
-	struct ib_umem *umem;
+	struct ib_umem *umem;	/* Unless its pages come on demand */
+	u64 start;		/* In the process */
 };
 
 #define to_shca_pd(pd)	container_of(pd, struct shca_pd, ib)
@@ -40,6 +41,7 @@ struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type t
 		return ERR_PTR(-ENOMEM);
 	spin_lock_init(&region->gate);
 	rwlock_init(&region->lock);
+	refcount_set(&region->users, 1);
 	region->type = type;
 	err = shca_charge(&region->charge, to_shca_pd(pd)->charge.user->payer,
 			  type >= SHCA_REGION_WINDOW1 ? SHCA_RES_MW : SHCA_RES_MR, 0);
@@ -62,12 +64,22 @@ free:
 	return ERR_PTR(err);
 }
 
+/* May sleep. */
+void shca_region_put(struct shca_region *region)
+{
+	if (!refcount_dec_and_test(&region->users))
+		return;
+	if (region->type == SHCA_REGION_USER && region->odp)
+		shca_odp_close(region->odp);
+	shca_uncharge(&region->charge);
+	kfree_rcu(region, rcu);
+}
+
 /* The caller has taken its PD away, and with that every use of it fails. */
 void shca_region_destroy(struct shca_dev *dev, struct shca_region *region)
 {
 	shca_table_remove(&dev->regions, &region->entry);
-	shca_uncharge(&region->charge);
-	kfree_rcu(region, rcu);
+	shca_region_put(region);
 }
 
 static struct shca_mr *shca_mr_create(struct ib_pd *pd, enum shca_region_type type)
@@ -165,7 +177,7 @@ static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
 
 #define SHCA_ACCESS_KNOWN (IB_ACCESS_LOCAL_WRITE | SHCA_ACCESS_REMOTE | IB_ACCESS_MW_BIND | \
 			   IB_ZERO_BASED | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL | \
-			   IB_ACCESS_FLUSH_GLOBAL)
+			   IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_ON_DEMAND)
 
 static struct ib_mr *shca_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access)
 {
@@ -177,7 +189,9 @@ static struct ib_mr *shca_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 i
 	mr = shca_mr_create(pd, SHCA_REGION_USER);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
-	err = shca_mr_pin(mr, start, length, access);
+	mr->start = start;
+	err = access & IB_ACCESS_ON_DEMAND ? shca_odp_open(mr->region, start, length) :
+					     shca_mr_pin(mr, start, length, access);
 	if (err) {
 		shca_dereg_mr(&mr->ib, NULL);
 		return ERR_PTR(err);
@@ -192,7 +206,14 @@ static struct ib_mr *shca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 	return shca_user_mr(pd, start, length, iova, access);
 }
 
-/* Other pages, or the same ones pinned for writing, make a new MR, which the core swaps in. */
+static bool shca_mr_can_serve(const struct shca_mr *mr, int access)
+{
+	if (access & IB_ACCESS_ON_DEMAND)
+		return !mr->umem;
+	return mr->umem && (mr->umem->writable || !ib_access_writable(access));
+}
+
+/* Other pages, or the same ones held in another way, make a new MR, which the core swaps in. */
 static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
 					u64 iova, int access, struct ib_pd *pd,
 					struct ib_udata *udata)
@@ -210,9 +231,8 @@ static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, 
 
 	if (flags & IB_MR_REREG_TRANS)
 		return shca_user_mr(pd, start, length, iova, access);
-	if (ib_access_writable(access) && !mr->umem->writable)
-		return shca_user_mr(pd, mr->umem->address, mr->umem->length, mr->region->iova,
-				    access);
+	if (!shca_mr_can_serve(mr, access))
+		return shca_user_mr(pd, mr->start, mr->region->length, mr->region->iova, access);
 	return ERR_PTR(shca_region_hand_over(mr->region, pd, access));
 }
 

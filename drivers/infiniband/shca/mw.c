@@ -7,7 +7,7 @@ void shca_mw_unbind(struct shca_region *window)
 {
 	if (window->mr)
 		atomic_dec(&window->mr->windows);
-	window->mr = NULL;
+	WRITE_ONCE(window->mr, NULL);
 	window->valid = false;
 }
 
@@ -49,8 +49,9 @@ static bool shca_mw_set(struct shca_qp *qp, struct shca_region *window, struct s
 	window->key = window->entry.number << 8 | (u8)entry->bind.new_key;
 	if (!mr)
 		return true;
-	window->mr = mr;
+	WRITE_ONCE(window->mr, mr);
 	window->pages = mr->pages;
+	window->odp = mr->odp;
 	window->page_shift = mr->page_shift;
 	window->skew = mr->skew + entry->bind.addr - mr->iova;
 	window->iova = zero_based ? 0 : entry->bind.addr;

@@ -4,6 +4,11 @@
 
 #include "shca.h"
 
+#define SHCA_ODP_DATAGRAM	(IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV | IB_ODP_SUPPORT_SRQ_RECV)
+#define SHCA_ODP_RELIABLE	(SHCA_ODP_DATAGRAM | IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ | \
+				 IB_ODP_SUPPORT_ATOMIC | IB_ODP_SUPPORT_ATOMIC_WRITE | \
+				 IB_ODP_SUPPORT_FLUSH)
+
 static int shca_query_device(struct ib_device *device, struct ib_device_attr *attr,
 			     struct ib_udata *udata)
 {
@@ -16,7 +21,13 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
 				    IB_DEVICE_ATOMIC_WRITE | IB_DEVICE_FLUSH_GLOBAL,
-		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
+		.kernel_cap_flags = IBK_ALLOW_USER_UNREG | IBK_ON_DEMAND_PAGING,
+		/* A UC message can be longer than what a QP parks during a fault. */
+		.odp_caps = {
+			.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT,
+			.per_transport_caps = { .rc_odp_caps = SHCA_ODP_RELIABLE,
+						.ud_odp_caps = SHCA_ODP_DATAGRAM },
+		},
 		.max_mr_size = U64_MAX,
 		.page_size_cap = GENMASK(30, 12),
 		.max_pd = shca_limit(SHCA_RES_PD),
@@ -43,6 +54,7 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 	};
 	if (device->ops.create_srq) {
 		attr->device_cap_flags |= IB_DEVICE_XRC | IB_DEVICE_SRQ_RESIZE;
+		attr->odp_caps.per_transport_caps.xrc_odp_caps = SHCA_ODP_RELIABLE;
 		attr->max_srq = shca_limit(SHCA_RES_SRQ);
 		attr->max_srq_wr = SHCA_MAX_WR;
 		attr->max_srq_sge = SHCA_MAX_SGE;

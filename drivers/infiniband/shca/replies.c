@@ -27,17 +27,18 @@ static bool shca_reply_is_valid(const struct shca_qp *qp, const struct shca_hdr 
 }
 
 /* Carry an atomic or a flush out, or check that a read can be. */
-static bool shca_reply_prepare(struct shca_qp *qp, const struct shca_hdr *request,
+static bool shca_reply_prepare(struct shca_qp *qp, struct shca_packet *packet,
 			       struct shca_reply *reply)
 {
+	const struct shca_hdr *request = &packet->hdr;
 	struct shca_sge range = { request->addr, sizeof(u64), request->rkey };
 	struct shca_mem mem = shca_remote_mem(qp, &range, IB_ACCESS_REMOTE_ATOMIC);
 
 	if (reply->atomic)
-		return shca_mem_atomic(&mem, request, &reply->found);
+		return shca_mem_atomic(&mem, packet, &reply->found);
 	if (request->op & SHCA_OP_ATOMIC_WRITE) {
 		mem.access = IB_ACCESS_REMOTE_WRITE;
-		return shca_mem_atomic(&mem, request, &reply->found);
+		return shca_mem_atomic(&mem, packet, &reply->found);
 	}
 	range.length = request->dma_length;
 	if (request->op & SHCA_OP_FLUSH) {
@@ -52,8 +53,9 @@ static bool shca_reply_prepare(struct shca_qp *qp, const struct shca_hdr *reques
 	return shca_mem_allows(&mem, range.length);
 }
 
-void shca_reply_take(struct shca_qp *qp, const struct shca_hdr *request)
+void shca_reply_take(struct shca_qp *qp, struct shca_packet *packet)
 {
+	const struct shca_hdr *request = &packet->hdr;
 	struct shca_responder *resp = &qp->resp;
 	struct shca_reply *slot = shca_reply_at(resp, resp->reply_head);
 	struct shca_reply reply = {
@@ -72,8 +74,9 @@ void shca_reply_take(struct shca_qp *qp, const struct shca_hdr *request)
 		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_BAD_REQUEST);
 		return;
 	}
-	if (!shca_reply_prepare(qp, request, &reply)) {
-		shca_resp_refuse(qp, SHCA_AETH_ACCESS, SHCA_BAD_RKEY);
+	if (!shca_reply_prepare(qp, packet, &reply)) {
+		if (!packet->absent)
+			shca_resp_refuse(qp, SHCA_AETH_ACCESS, SHCA_BAD_RKEY);
 		return;
 	}
 	*slot = reply;

@@ -3,8 +3,7 @@
 #include "shca.h"
 
 /* As many as our requester's window, and twice rxe's. */
-#define SHCA_MAX_HELD		256
-#define SHCA_MAX_HELD_BY_USER	4096
+#define SHCA_MAX_HELD	256
 
 /* A reliable QP says so and then fails. An unreliable one drops the message. */
 void shca_resp_refuse(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
@@ -215,7 +214,7 @@ static void shca_resp_take(struct shca_qp *qp, struct shca_packet *packet)
 	else if (!shca_resp_fits(qp, hdr))
 		shca_resp_refuse(qp, SHCA_AETH_INVALID, SHCA_BAD_REQUEST);
 	else if (hdr->op & SHCA_OP_FETCH)
-		shca_reply_take(qp, hdr);
+		shca_reply_take(qp, packet);
 	else
 		shca_resp_push(qp, packet);
 	shca_qp_leave_srq(qp);
@@ -233,17 +232,9 @@ static bool shca_resp_must_wait(const struct shca_qp *qp, const struct shca_hdr 
 static void shca_resp_hold(struct shca_qp *qp, struct shca_packet *packet)
 {
 	u32 psn = shca_psn_near(packet->hdr.psn, qp->resp.psn);
-	atomic_t *held = &qp->charge.user->held;
-	struct sk_buff *skb = ERR_PTR(-ENOBUFS);
 
-	if (atomic_inc_return(held) <= SHCA_MAX_HELD_BY_USER &&
-	    skb_queue_len(&qp->held) < SHCA_MAX_HELD)
-		skb = shca_packet_copy(packet);
-	if (!IS_ERR(skb)) {
-		__skb_queue_tail(&qp->held, skb);
+	if (skb_queue_len(&qp->held) < SHCA_MAX_HELD && shca_packet_keep(qp, &qp->held, packet))
 		return;
-	}
-	atomic_dec(held);
 	shca_qp_fault(qp, SHCA_NO_HOLD);
 	if (!qp->resp.overflowed || shca_before(qp->resp.last_dropped, psn))
 		qp->resp.last_dropped = psn;
@@ -280,17 +271,6 @@ bool shca_resp_resume(struct shca_qp *qp)
 		return false;
 	}
 	packet = (struct shca_packet *)skb->data;
-	if (shca_resp_must_wait(qp, &packet->hdr))
-		return false;
-	__skb_unlink(skb, &qp->held);
-	atomic_dec(&qp->charge.user->held);
-	shca_resp_take(qp, packet);
-	consume_skb(skb);
-	return true;
-}
-
-void shca_resp_drop_held(struct shca_qp *qp)
-{
-	atomic_sub(skb_queue_len(&qp->held), &qp->charge.user->held);
-	__skb_queue_purge(&qp->held);
+	return !shca_resp_must_wait(qp, &packet->hdr) &&
+	       shca_packet_retry(qp, &qp->held, shca_resp_take);
 }

@@ -4,6 +4,7 @@
 
 /* An ACK waits for the end of a burst of packets, but no longer than for this many. */
 #define SHCA_ACK_PATIENCE	32
+#define SHCA_MAX_KEPT_BY_USER	4096
 
 /* Parse the @length bytes that start with a BTH at @offset. */
 bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
@@ -27,7 +28,6 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 		.offset = offset + shca_wire_size(&packet->hdr),
 	};
 	packet->direct = false;
-	packet->unreadable = false;
 	shca_count(dev, SHCA_RX_PACKETS, 1);
 	shca_count(dev, SHCA_RX_BYTES, length);
 	if (packet->hdr.qpn == SHCA_QPN_MULTICAST)
@@ -37,9 +37,11 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 
 bool shca_packet_read(struct shca_packet *packet, const struct shca_mem *to)
 {
-	enum shca_copy_result result = shca_mem_copy(to, &packet->payload, packet->hdr.length);
+	enum shca_copy_result result;
 
-	packet->unreadable = result == SHCA_BAD_SOURCE;
+	result = shca_mem_copy(to, &packet->payload, packet->hdr.length, packet->waiter);
+	packet->absent = result == SHCA_ABSENT;
+	packet->unreadable = result == SHCA_BAD_SOURCE || packet->absent;
 	return result == SHCA_COPIED;
 }
 
@@ -58,6 +60,53 @@ struct sk_buff *shca_packet_copy(struct shca_packet *packet)
 		return skb;
 	kfree_skb(skb);
 	return ERR_PTR(-EFAULT);
+}
+
+/* Queue a copy, if the QP's user may keep one more. */
+bool shca_packet_keep(struct shca_qp *qp, struct sk_buff_head *queue, struct shca_packet *packet)
+{
+	atomic_t *held = &qp->charge.user->held;
+	struct sk_buff *skb = ERR_PTR(-ENOBUFS);
+
+	if (atomic_inc_return(held) <= SHCA_MAX_KEPT_BY_USER)
+		skb = shca_packet_copy(packet);
+	if (IS_ERR(skb)) {
+		atomic_dec(held);
+		return false;
+	}
+	__skb_queue_tail(queue, skb);
+	return true;
+}
+
+/* Give the oldest packet to @take. Returns false if there is none, or it has to stay. */
+bool shca_packet_retry(struct shca_qp *qp, struct sk_buff_head *queue,
+		       void (*take)(struct shca_qp *qp, struct shca_packet *packet))
+{
+	/* A QP that fails empties the queue. */
+	struct sk_buff *skb = __skb_dequeue(queue);
+	struct shca_packet *packet;
+
+	if (!skb)
+		return false;
+	packet = (struct shca_packet *)skb->data;
+	packet->unreadable = false;
+	packet->absent = false;
+	take(qp, packet);
+	if (packet->absent) {
+		__skb_queue_head(queue, skb);
+		return false;
+	}
+	atomic_dec(&qp->charge.user->held);
+	consume_skb(skb);
+	return true;
+}
+
+void shca_qp_drop_kept(struct shca_qp *qp)
+{
+	atomic_sub(skb_queue_len(&qp->held) + skb_queue_len(&qp->paging.parked),
+		   &qp->charge.user->held);
+	__skb_queue_purge(&qp->held);
+	__skb_queue_purge(&qp->paging.parked);
 }
 
 /* QP0 takes any P_Key, and QP1 any of the port's. Returns its index, or a negative number. */
@@ -110,8 +159,7 @@ static enum shca_counter shca_qp_admit(const struct shca_qp *qp, const struct sh
 	return SHCA_OK;
 }
 
-/* The QP is locked. This sends nothing: that is left to a turn. */
-void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet)
+void shca_qp_take(struct shca_qp *qp, struct shca_packet *packet)
 {
 	enum shca_counter reason = shca_qp_admit(qp, packet);
 	int pkey_index = shca_pkey_find(qp, packet->hdr.pkey);
@@ -124,6 +172,23 @@ void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet)
 		shca_req_receive(qp, packet);
 	else
 		shca_resp_receive(qp, packet);
+}
+
+/* The QP is locked. This sends nothing: that is left to a turn. */
+void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet)
+{
+	/* Its sender does the waiting. */
+	if (packet->direct) {
+		shca_qp_take(qp, packet);
+		return;
+	}
+	packet->unreadable = false;
+	packet->waiter = qp;
+	packet->absent = !skb_queue_empty(&qp->paging.parked) && !shca_qp_admit(qp, packet);
+	if (!packet->absent)
+		shca_qp_take(qp, packet);
+	if (packet->absent)
+		shca_paging_park(qp, packet);
 }
 
 /* A kicked turn comes after the network's softirq, so one ACK serves a whole burst. */

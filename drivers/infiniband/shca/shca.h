@@ -11,6 +11,8 @@
  *	  sq->post_lock, rq->lock, cq->lock, port->lock, those of dev's xarrays
  *	  the network stack's
  *	    a run queue's lock, shca_usage_lock
+ *	an on-demand MR's xarray, in process context only
+ *	  shca_usage_lock
  *
  * A consumer's handler is called with none of them held, and never from a verb.
  */
@@ -56,6 +58,7 @@
 struct ib_smp;
 struct shca_dev;
 struct shca_door;
+struct shca_odp;
 struct shca_packet;
 struct shca_qp;
 struct shca_tx;
@@ -233,6 +236,7 @@ struct shca_region {
 	struct shca_entry entry;
 	struct shca_charge charge;
 	enum shca_region_type type;
+	refcount_t users;	/* Its owner, and each page fault under way */
 	spinlock_t gate;	/* Held by a writer that waits, to keep new readers out */
 	bool gated;
 	rwlock_t lock;		/* Guards the rest; held for reading while bytes move */
@@ -243,8 +247,9 @@ struct shca_region {
 	const struct ib_pd *pd;
 	u64 iova;
 	u64 length;
-	u64 skew;		/* From the start of the first page to iova */
+	u64 skew;		/* To iova, from the first page's start; on demand, from address 0 */
 	void **pages;		/* A window borrows its MR's */
+	struct shca_odp *odp;	/* The same, if they come on demand */
 	struct shca_staging *staging;	/* A fast MR's next pages */
 	atomic_t windows;	/* Those bound to this MR */
 	struct shca_region *mr;	/* That which this window is bound to */
@@ -271,6 +276,9 @@ struct shca_packet {
 	bool direct;
 	/* The sender's keys failed the receiver, which acts as if nothing had come. */
 	bool unreadable;
+	/* The same for an absent page, at either end. The waiter tries again after the fault. */
+	bool absent;
+	struct shca_qp *waiter;
 };
 
 /* Our checked copy of a send. */
@@ -364,6 +372,23 @@ struct shca_pressure {
 	ktime_t dropping_until;		/* And then until a packet is accepted */
 };
 
+/* Bytes of an on-demand MR, by their address in its process. The first one's page is absent. */
+struct shca_miss {
+	struct shca_region *mr;
+	u64 addr;
+	u32 length;
+	bool write;
+};
+
+/* See paging.c. */
+struct shca_paging {
+	struct work_struct work;
+	struct shca_miss miss;	/* The worker's while it is busy */
+	bool busy;
+	bool failed;		/* Holds until the end of the next turn */
+	struct sk_buff_head parked;
+};
+
 /* Attributes that modify_qp sets. */
 struct shca_qp_attr {
 	struct shca_path path;
@@ -408,6 +433,7 @@ struct shca_qp {
 	bool rang;
 	struct hrtimer timer;
 	unsigned long events;	/* A bit for each that the consumer has yet to hear */
+	refcount_t users;	/* Its owner, and a page fault under way */
 	struct rcu_head rcu;
 
 	spinlock_t lock;	/* Guards the rest */
@@ -418,6 +444,7 @@ struct shca_qp {
 	ktime_t alarm;		/* What the timer is set for, or 0 */
 	ktime_t pause;		/* The end of a wait for the link, or 0 */
 	struct shca_pressure pressure;
+	struct shca_paging paging;
 	struct sk_buff_head loopback;	/* Packets to this adapter, yet to be delivered */
 	struct shca_qp_attr attr;
 	struct shca_sq sq;
@@ -456,6 +483,7 @@ struct shca_tx {
 	struct shca_batch batch;
 	bool multicast;		/* The latest packet is */
 	bool full;		/* The turn has run out of room in the network stack */
+	bool absent;		/* This half of the QP waits for a page */
 	int ceiling;		/* For shca_pressure_queued() */
 	int budget;
 };
@@ -599,18 +627,19 @@ void shca_sq_flush(struct shca_qp *qp, int *budget);
 extern const struct ib_device_ops shca_sq_ops;
 
 /* mem.c */
-enum shca_copy_result { SHCA_COPIED, SHCA_BAD_SOURCE, SHCA_BAD_TARGET };
+enum shca_copy_result { SHCA_COPIED, SHCA_BAD_SOURCE, SHCA_BAD_TARGET, SHCA_ABSENT };
 bool shca_region_spans(const struct shca_region *region, u64 addr, u64 length);
 bool shca_mem_allows(const struct shca_mem *mem, u32 length);
 enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
-				    u32 length);
+				    u32 length, struct shca_qp *waiter);
 bool shca_mem_flush(const struct shca_mem *mem, bool whole);
-bool shca_mem_atomic(const struct shca_mem *mem, const struct shca_hdr *request, u64 *found);
+bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u64 *found);
 struct shca_mem shca_remote_mem(const struct shca_qp *qp, const struct shca_sge *range, u32 access);
 
 /* mr.c */
 struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type type);
 void shca_region_destroy(struct shca_dev *dev, struct shca_region *region);
+void shca_region_put(struct shca_region *region);
 bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry);
 bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote);
 extern const struct ib_device_ops shca_mr_ops;
@@ -652,7 +681,23 @@ bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry);
 void shca_mw_unbind(struct shca_region *window);
 extern const struct ib_device_ops shca_mw_ops;
 
+/* odp.c */
+int shca_odp_open(struct shca_region *mr, u64 start, u64 length);
+void shca_odp_close(struct shca_odp *odp);
+void *shca_odp_page(struct shca_odp *odp, u64 addr, bool write);
+long shca_odp_fault(struct shca_odp *odp, u64 addr, u32 length, unsigned int flags);
+extern const struct ib_device_ops shca_odp_ops;
+
+/* paging.c */
+int shca_paging_init(void);
+void shca_paging_exit(void);
+void shca_paging_open(struct shca_qp *qp);
+bool shca_paging_wait(struct shca_qp *qp, const struct shca_miss *miss);
+void shca_paging_park(struct shca_qp *qp, struct shca_packet *packet);
+void shca_paging_resume(struct shca_tx *tx);
+
 /* qp.c, qp_attr.c */
+void shca_qp_put(struct shca_qp *qp);
 void shca_qp_get_cap(const struct shca_qp *qp, struct ib_qp_cap *cap);
 void shca_qp_reset(struct shca_qp *qp);
 extern const struct ib_device_ops shca_qp_ops, shca_qp_attr_ops;
@@ -730,9 +775,8 @@ void shca_req_expire(struct shca_qp *qp, ktime_t now);
 /* responder.c, replies.c, datagram.c */
 void shca_resp_receive(struct shca_qp *qp, struct shca_packet *packet);
 bool shca_resp_resume(struct shca_qp *qp);
-void shca_resp_drop_held(struct shca_qp *qp);
 void shca_resp_refuse(struct shca_qp *qp, u8 syndrome, enum shca_counter reason);
-void shca_reply_take(struct shca_qp *qp, const struct shca_hdr *request);
+void shca_reply_take(struct shca_qp *qp, struct shca_packet *packet);
 void shca_reply_repeat(struct shca_qp *qp, const struct shca_hdr *request, u32 psn);
 void shca_resp_send(struct shca_tx *tx);
 void shca_datagram_receive(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index);
@@ -750,6 +794,11 @@ static inline bool shca_resp_is_reading(const struct shca_responder *resp)
 /* rx.c */
 struct sk_buff *shca_packet_copy(struct shca_packet *packet);
 bool shca_packet_read(struct shca_packet *packet, const struct shca_mem *to);
+bool shca_packet_keep(struct shca_qp *qp, struct sk_buff_head *queue, struct shca_packet *packet);
+bool shca_packet_retry(struct shca_qp *qp, struct sk_buff_head *queue,
+		       void (*take)(struct shca_qp *qp, struct shca_packet *packet));
+void shca_qp_drop_kept(struct shca_qp *qp);
+void shca_qp_take(struct shca_qp *qp, struct shca_packet *packet);
 void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet);
 void shca_deliver_to(struct shca_qp *qp, struct shca_packet *packet);
 void shca_deliver(struct shca_dev *dev, struct shca_packet *packet);

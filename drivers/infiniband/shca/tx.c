@@ -15,7 +15,7 @@ bool shca_tx_may_ack(const struct shca_tx *tx)
 
 bool shca_tx_ready(struct shca_tx *tx)
 {
-	if (!shca_tx_may_ack(tx))
+	if (!shca_tx_may_ack(tx) || tx->absent)
 		return false;
 	if (shca_pressure_queued(tx->qp) < tx->ceiling)
 		return true;
@@ -33,7 +33,7 @@ u32 shca_tx_max(const struct shca_tx *tx)
 
 void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 psn)
 {
-	const struct shca_qp *qp = tx->qp;
+	struct shca_qp *qp = tx->qp;
 
 	packet->hdr = (struct shca_hdr) {
 		.transport = qp->transport,
@@ -44,6 +44,8 @@ void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 p
 	packet->path = qp->attr.path;
 	packet->direct = tx->peer;
 	packet->unreadable = false;
+	packet->absent = false;
+	packet->waiter = qp;
 }
 
 /* Put the transport's headers, the payload and its padding at the tail of @skb. */
@@ -152,11 +154,7 @@ static int shca_tx_route(struct shca_tx *tx, struct shca_packet *packet)
 	return err;
 }
 
-/*
- * Returns 0 if the packet is on its way or lost, -EFAULT if its payload's keys fail,
- * and -EAGAIN or -ENOBUFS if the QP is to send the packet in a later turn.
- */
-int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
+static int shca_tx_try(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct shca_dev *dev = tx->qp->dev;
 	enum shca_counter reason;
@@ -167,8 +165,8 @@ int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
 		shca_tx_set_slid(&dev->port, &packet->path);
 	if (tx->peer) {
 		tx->budget -= packet->hdr.length / SHCA_MAX_MTU;
-		shca_count(dev, SHCA_LOCAL_PACKETS, 1);
 		shca_qp_receive(tx->peer, packet);
+		shca_count(dev, SHCA_LOCAL_PACKETS, !packet->absent);
 		return packet->unreadable ? -EFAULT : 0;
 	}
 
@@ -184,4 +182,20 @@ int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
 		shca_pressure_pause(tx->qp);
 	}
 	return err;
+}
+
+/*
+ * Returns 0 if the packet is on its way or lost, -EFAULT if its payload's keys fail,
+ * and -EAGAIN or -ENOBUFS if the QP is to send the packet in a later turn.
+ */
+int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
+{
+	int budget = tx->budget, err = shca_tx_try(tx, packet);
+
+	if (!err || !packet->absent)
+		return err;
+	/* Budget that is spent would earn another turn at once. */
+	tx->budget = budget;
+	tx->absent = true;
+	return -EAGAIN;
 }

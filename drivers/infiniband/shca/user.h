@@ -32,7 +32,7 @@ struct shca_user {
 	uid_t uid;
 	refcount_t charges;
 	long used[SHCA_NR_RESOURCES];	/* Under shca_usage_lock */
-	atomic_t held;			/* Requests that its QPs hold behind reads */
+	atomic_t held;			/* Packets that its QPs keep for later */
 	struct shca_runqueue __percpu *runqueues;
 };
 

@@ -72,12 +72,19 @@ def keeps_up(module):
 def xrc_passes():
     if not OURS:
         run_all()
-    equal([result for name, result in OURS.items() if "xrc" in name and "odp" not in name],
-          ["passed"] * 6)
+    equal([result for name, result in OURS.items() if "xrc" in name], ["passed"] * 7)
+
+
+def paging_passes():
+    if not OURS:
+        run_all()
+    equal({name: result for name, result in OURS.items() if ".test_odp." in name and
+           "huge" not in name and result != "passed"}, {}, "what fails")
 
 
 if len(sys.argv) > 1:
     child(sys.argv[1], sys.argv[2:])
 else:
     tap.run([*((module, partial(keeps_up, module)) for module in MODULES),
-             ("every XRC test that needs no on-demand paging", xrc_passes)])
+             ("every XRC test", xrc_passes),
+             ("every test of on-demand paging that needs no huge pages", paging_passes)])

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * On-demand paging: the pages of an MR that pins none. paging.c has the QP that waits for one.
+ *
+ * ib_umem_odp guards its table with a mutex, which a softirq cannot take, so this is a table of
+ * our own. It holds no references. A page is in it only while the process has it mapped, and
+ * whatever would unmap, move or clean the page first calls shca_odp_invalidate().
+ */
+#include <linux/mmu_notifier.h>
+#include <linux/sched/mm.h>
+#include <linux/uaccess.h>
+
+#include "shca.h"
+
+/* A fault stays within one aligned run of pages. A run that has any is charged to the user. */
+#define SHCA_RUN_PAGES	XA_CHUNK_SIZE
+#define SHCA_RUN_BYTES	SZ_1K
+
+#define SHCA_PAGE_WRITABLE	1
+
+struct shca_odp {
+	struct mmu_interval_notifier notifier;
+	struct shca_region *mr;
+	struct xarray pages;	/* Tagged kernel addresses, by the process's page number */
+};
+
+/* NULL if the page is absent. It stays present for as long as the MR is locked. */
+void *shca_odp_page(struct shca_odp *odp, u64 addr, bool write)
+{
+	void *entry = xa_load(&odp->pages, addr >> PAGE_SHIFT);
+
+	return write && !xa_pointer_tag(entry) ? NULL : xa_untag_pointer(entry);
+}
+
+static bool shca_run_is_empty(struct shca_odp *odp, unsigned long index)
+{
+	index = round_down(index, SHCA_RUN_PAGES);
+	return !xa_find(&odp->pages, &index, index + SHCA_RUN_PAGES - 1, XA_PRESENT);
+}
+
+static void shca_odp_forget(struct shca_odp *odp, unsigned long first, unsigned long last)
+{
+	unsigned long index;
+	void *entry;
+
+	xa_for_each_range(&odp->pages, index, entry, first, last) {
+		xa_lock(&odp->pages);
+		if (__xa_erase(&odp->pages, index) && shca_run_is_empty(odp, index))
+			shca_give(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_RUN_BYTES);
+		xa_unlock(&odp->pages);
+	}
+	/* Outlast the copies that have found those pages. */
+	shca_region_lock(odp->mr);
+	shca_region_unlock(odp->mr);
+}
+
+static bool shca_odp_invalidate(struct mmu_interval_notifier *notifier,
+				const struct mmu_notifier_range *range, unsigned long sequence)
+{
+	struct shca_odp *odp = container_of(notifier, struct shca_odp, notifier);
+
+	xa_lock(&odp->pages);
+	mmu_interval_set_seq(notifier, sequence);
+	xa_unlock(&odp->pages);
+	shca_odp_forget(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT);
+	return true;
+}
+
+static const struct mmu_interval_notifier_ops shca_odp_notifier_ops = {
+	.invalidate = shca_odp_invalidate,
+};
+
+static int shca_odp_store(struct shca_odp *odp, struct xa_state *at, void *entry)
+{
+	struct shca_user *user = odp->mr->charge.user;
+	bool first = shca_run_is_empty(odp, at->xa_index);
+
+	if (first && shca_take(user, SHCA_RES_MEMORY, SHCA_RUN_BYTES))
+		return -EDQUOT;
+	if (xa_pointer_tag(entry) || !xas_load(at))
+		xas_store(at, entry);
+	if (first && xas_error(at))
+		shca_give(user, SHCA_RES_MEMORY, SHCA_RUN_BYTES);
+	return xas_error(at);
+}
+
+/* Returns -EAGAIN if something has been invalidated since @sequence was read. */
+static int shca_odp_enter(struct shca_odp *odp, unsigned long sequence, unsigned long index,
+			  struct page *page, bool write)
+{
+	void *entry = xa_tag_pointer(page_address(page), write ? SHCA_PAGE_WRITABLE : 0);
+	XA_STATE(at, &odp->pages, index);
+	int err;
+
+	do {
+		xas_lock(&at);
+		err = mmu_interval_read_retry(&odp->notifier, sequence) ? -EAGAIN :
+		      shca_odp_store(odp, &at, entry);
+		xas_unlock(&at);
+	} while (xas_nomem(&at, GFP_KERNEL));
+	return err;
+}
+
+static long shca_odp_fetch(struct shca_odp *odp, u64 addr, u32 count, unsigned int flags)
+{
+	unsigned long sequence = mmu_interval_read_begin(&odp->notifier);
+	struct mm_struct *mm = odp->notifier.mm;
+	struct page *pages[SHCA_RUN_PAGES];
+	int locked = 1, err = 0;
+	long found, i;
+
+	if (mmap_read_lock_killable(mm))
+		return -EINTR;
+	/* This marks a page dirty if it is for writing. */
+	found = get_user_pages_remote(mm, addr & PAGE_MASK, count, flags, pages, &locked);
+	if (locked)
+		mmap_read_unlock(mm);
+	for (i = 0; i < found; i++) {
+		err = err ?: shca_odp_enter(odp, sequence, (addr >> PAGE_SHIFT) + i, pages[i],
+					    flags & FOLL_WRITE);
+		put_page(pages[i]);
+	}
+	return err ?: found ?: -EFAULT;
+}
+
+/**
+ * shca_odp_fault() - Make the first page of a range present, and those after it in its run
+ * @odp: the MR's pages
+ * @addr: where the range starts in the process. All of it is within the MR.
+ * @length: its bytes
+ * @flags: FOLL_WRITE, FOLL_NOFAULT or neither
+ *
+ * Context: Sleeps for as long as the process's own fault would.
+ * Return: How many pages that were, or an error if not even the first could be had.
+ */
+long shca_odp_fault(struct shca_odp *odp, u64 addr, u32 length, unsigned int flags)
+{
+	u32 count = min_t(u64, PFN_UP(offset_in_page(addr) + (u64)length),
+			  SHCA_RUN_PAGES - (addr >> PAGE_SHIFT) % SHCA_RUN_PAGES);
+	bool emptied = false;
+	long result;
+
+	/* A page under an address with tag bits would never be invalidated. */
+	if (addr >= TASK_SIZE_MAX || !mmget_not_zero(odp->notifier.mm))
+		return -EFAULT;
+	do {
+		result = shca_odp_fetch(odp, addr, count, flags);
+		if (result == -EDQUOT && !emptied) {
+			shca_odp_forget(odp, 0, ULONG_MAX);
+			emptied = true;
+			result = -EAGAIN;
+		}
+		cond_resched();
+	} while (result == -EAGAIN);
+	mmput(odp->notifier.mm);
+	return result == -EDQUOT ? -ENOMEM : result;
+}
+
+/* Give @mr the calling process's addresses from @start on. */
+int shca_odp_open(struct shca_region *mr, u64 start, u64 length)
+{
+	struct shca_odp *odp __free(kfree) = kzalloc(sizeof(*odp), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!odp)
+		return -ENOMEM;
+	if (!length)
+		return -EINVAL;
+	odp->mr = mr;
+	xa_init(&odp->pages);
+	mr->skew = untagged_addr(start);
+	mr->page_shift = PAGE_SHIFT;
+	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, mr->skew, length,
+					   &shca_odp_notifier_ops);
+	if (!err)
+		mr->odp = no_free_ptr(odp);
+	return err;
+}
+
+void shca_odp_close(struct shca_odp *odp)
+{
+	mmu_interval_notifier_remove(&odp->notifier);
+	shca_odp_forget(odp, 0, ULONG_MAX);
+	xa_destroy(&odp->pages);
+	kfree(odp);
+}
+
+/* Returns the MR with a reference, and where the range starts in its process. */
+static struct shca_region *shca_advice_find(struct ib_pd *pd, const struct ib_sge *range,
+					    bool write, u64 *addr)
+{
+	struct shca_region *mr;
+	int err = 0;
+
+	guard(rcu)();
+	mr = shca_region_find(to_shca_dev(pd->device), range->lkey);
+	if (!mr || mr->type != SHCA_REGION_USER)
+		return ERR_PTR(-ENOENT);
+	local_bh_disable();
+	shca_region_yield(mr);
+	read_lock(&mr->lock);
+	if (!mr->valid || mr->key != range->lkey || mr->pd != pd)
+		err = -ENOENT;
+	else if (!mr->odp)
+		err = -EINVAL;
+	else if (write && !(mr->access & IB_ACCESS_LOCAL_WRITE))
+		err = -EPERM;
+	else if (!shca_region_spans(mr, range->addr, range->length))
+		err = -EFAULT;
+	else
+		refcount_inc(&mr->users);
+	*addr = range->addr - mr->iova + mr->skew;
+	read_unlock(&mr->lock);
+	local_bh_enable();
+	return err ? ERR_PTR(err) : mr;
+}
+
+static int shca_odp_prefetch(struct shca_odp *odp, u64 addr, u32 length, unsigned int flags)
+{
+	u64 end = addr + length;
+	long pages;
+
+	for (; addr < end; addr = (addr & PAGE_MASK) + pages * PAGE_SIZE) {
+		pages = shca_odp_fault(odp, addr, end - addr, flags);
+		if (pages == -EFAULT && flags & FOLL_NOFAULT && addr < TASK_SIZE_MAX)
+			pages = 1;
+		if (pages < 0)
+			return pages;
+	}
+	return 0;
+}
+
+/* The caller does the work even if it did not ask to wait, but then hears of no failed fault. */
+static int shca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 how,
+			  struct ib_sge *ranges, u32 count, struct uverbs_attr_bundle *attrs)
+{
+	static const unsigned int flags[] = {
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH] = 0,
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE] = FOLL_WRITE,
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT] = FOLL_NOFAULT,
+	};
+
+	if (advice >= ARRAY_SIZE(flags))
+		return -EOPNOTSUPP;
+	for (; count; count--, ranges++) {
+		struct shca_region *mr;
+		u64 addr;
+		int err;
+
+		mr = shca_advice_find(pd, ranges, flags[advice] & FOLL_WRITE, &addr);
+		if (IS_ERR(mr))
+			return PTR_ERR(mr);
+		err = shca_odp_prefetch(mr->odp, addr, ranges->length, flags[advice]);
+		shca_region_put(mr);
+		if (err && how & IB_UVERBS_ADVISE_MR_FLAG_FLUSH)
+			return err;
+	}
+	return 0;
+}
+
+const struct ib_device_ops shca_odp_ops = {
+	.advise_mr = shca_advise_mr,
+};
