@@ -8,6 +8,7 @@ from pathlib import Path
 import lib_path  # noqa: F401
 import hosts
 import tap
+from iser import iser_returns_what_was_written
 from nvme import nvme_returns_what_was_written
 from srp import srp_returns_what_was_written
 from tap import equal
@@ -40,10 +41,10 @@ def nvme(client_stack, server_stack):
     nvme_returns_what_was_written(CLIENT, SERVER)
 
 
-def srp():
+def scsi(check):
     CLIENT.use("hawser")
     SERVER.use("hawser")
-    srp_returns_what_was_written(CLIENT, SERVER)
+    check(CLIENT, SERVER)
 
 
 def all_unload():
@@ -54,5 +55,6 @@ def all_unload():
 tap.run([*((f"{module} loads", partial(loads, module)) for module in CONSUMERS),
          *((f"an NVMe target returns what was written, {client} to {server}",
             partial(nvme, client, server)) for client, server in PAIRINGS),
-         ("an SRP target returns what was written", srp),
+         ("an SRP target returns what was written", partial(scsi, srp_returns_what_was_written)),
+         ("an iSER target returns what was written", partial(scsi, iser_returns_what_was_written)),
          ("all unload", all_unload)])

@@ -28,13 +28,24 @@ def _port(host: Host, name: str) -> str:
     return host.run(f"cat /sys/class/infiniband/{host.device()}/ports/1/{name}").strip()
 
 
-def srp_returns_what_was_written(client: Host, server: Host) -> None:
-    """On InfiniBand both ends are ib_cm's own consumers, and on RoCE rdma_cm's."""
+def disk_returns_what_was_written(parent: str) -> None:
+    """`parent` matches what the one SCSI target hangs from, in /sys/class."""
     def disks() -> list[Path]:
         return [Path("/dev", path.name)
-                for path in Path("/sys/class/srp_remote_ports").glob("*/device/../t*/*/block/*")]
+                for path in Path("/sys/class").glob(f"{parent}/t*/*/block/*")]
 
-    gid, data = _port(server, "gids/0"), os.urandom(1 << 20)
+    data = os.urandom(1 << 20)
+    eventually(lambda: [opens(disk) for disk in disks()], [True], "the disk's being ready", 60)
+    with disks()[0].open("r+b", buffering=0) as file:
+        file.write(data)
+        os.fsync(file)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        equal(os.pread(file.fileno(), len(data), 0) == data, True, "the data's return")
+
+
+def srp_returns_what_was_written(client: Host, server: Host) -> None:
+    """On InfiniBand both ends are ib_cm's own consumers, and on RoCE rdma_cm's."""
+    gid = _port(server, "gids/0")
     native = _port(client, "link_layer") == "InfiniBand"
     # Through rdma_cm, the target knows a session by the address that it came to.
     names = dict(guid=gid[20:], port=PORT,
@@ -46,9 +57,4 @@ def srp_returns_what_was_written(client: Host, server: Host) -> None:
                  f"dest={server.address}:{PORT}")
         Path(f"/sys/class/infiniband_srp/srp-{client.device()}-1/add_target").write_text(
             f"id_ext={service},ioc_guid={service},{where},ch_count=1,queue_size=16")
-        eventually(lambda: [opens(disk) for disk in disks()], [True], "the disk's being ready", 60)
-        with disks()[0].open("r+b", buffering=0) as file:
-            file.write(data)
-            os.fsync(file)
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            equal(os.pread(file.fileno(), len(data), 0) == data, True, "the data's return")
+        disk_returns_what_was_written("srp_remote_ports/*/device/..")

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""iSCSI over RDMA, from this host to a disk in another's memory."""
+
+from pathlib import Path
+
+from hosts import Host, arranged
+from srp import disk_returns_what_was_written
+from tap import eventually
+
+NAME = "iqn.2003-01.org.example:hawser"
+TARGET = """
+modprobe ib_isert; cd /sys/kernel/config/target; disk=$PWD/core/rd_mcp_0/hawser
+mkdir -p $disk iscsi; echo rd_pages=512 >$disk/control; echo 1 >$disk/enable
+mkdir -p iscsi/{name}/tpgt_1; cd iscsi/{name}/tpgt_1; mkdir -p lun/lun_0 np/{portal}
+ln -s $disk lun/lun_0/disk; echo 1 >np/{portal}/iser; echo 1 >attrib/generate_node_acls
+echo 0 >attrib/authentication; echo 0 >attrib/demo_mode_write_protect; echo 1 >enable
+"""
+NO_TARGET = """
+set -e; cd /sys/kernel/config/target/iscsi/{name}/tpgt_1; echo 0 >enable
+echo 0 >np/{portal}/iser; rm lun/lun_0/disk; rmdir np/{portal} lun/lun_0; cd ../../..
+rmdir iscsi/{name}/tpgt_1 iscsi/{name} iscsi core/rd_mcp_0/hawser core/rd_mcp_0; rmmod ib_isert
+"""
+INITIATOR = f"""
+modprobe -a ib_iser sd_mod; mkdir -p /run/lock /var/lib/iscsi
+echo InitiatorName={NAME}-client >/etc/iscsi/initiatorname.iscsi
+"""
+
+
+def iser_returns_what_was_written(client: Host, server: Host) -> None:
+    portal = f"{server.address}:3260"
+    node = f"iscsiadm -m node -T {NAME} -p {portal} -I iser"
+    names = dict(name=NAME, portal=portal)
+    with (arranged(server, TARGET.format(**names), NO_TARGET.format(**names)),
+          arranged(client, INITIATOR, "rmmod ib_iser"), client.start("exec iscsid -f") as daemon):
+        try:
+            eventually(lambda: "@ISCSIADM" in Path("/proc/net/unix").read_text(), True,
+                       "iscsid's listening", 60)
+            with arranged(client, f"{node} -o new; {node} -l", f"{node} -u; {node} -o delete"):
+                disk_returns_what_was_written("iscsi_session/*/device")
+        finally:
+            daemon.terminate()
