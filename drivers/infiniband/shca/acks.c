@@ -227,8 +227,6 @@ void shca_req_expire(struct shca_qp *qp, ktime_t now)
 		return;
 	shca_req_lost(qp, SHCA_ACK_TIMEOUT);
 	/* A page fault may have held up the request, or the answer. */
-	if (qp->paging.busy || !skb_queue_empty(&qp->paging.parked))
-		return;
-	if (++req->timeouts >= shca_req_tries(qp))
+	if (!shca_qp_is_paging(qp) && ++req->timeouts >= shca_req_tries(qp))
 		shca_req_fail(qp, IB_WC_RETRY_EXC_ERR, SHCA_RETRIES_EXCEEDED);
 }

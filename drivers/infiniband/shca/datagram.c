@@ -35,7 +35,7 @@ static bool shca_datagram_store(struct shca_qp *qp, struct shca_packet *packet)
 
 	if (packet->path.global) {
 		qp->dev->link->grh(packet, grh);
-		result = shca_mem_copy(&to, &from, sizeof(grh), qp);
+		result = shca_mem_copy(&to, &from, sizeof(grh));
 		packet->absent = result == SHCA_ABSENT;
 		if (result)
 			return false;

@@ -97,7 +97,7 @@ static int shca_step(struct shca_tx *tx)
 
 static void shca_turn_end(const struct shca_tx *tx)
 {
-	tx->qp->paging.failed = false;
+	shca_paging_turn_end(tx);
 	if (tx->full)
 		shca_pressure_throttle(tx->qp);
 	shca_alarm_set(tx->qp);
@@ -136,10 +136,17 @@ static bool shca_talks_to(const struct shca_qp *qp, const struct shca_qp *peer)
 	       shca_path_is_local(qp->dev, &qp->attr.path);
 }
 
+/* A QP that waits for a page gets packets as from the wire, so that its peer's timer runs. */
+static bool shca_is_free_to_pair(const struct shca_qp *qp)
+{
+	return !shca_qp_is_paging(qp) && skb_queue_empty(&qp->loopback);
+}
+
 static bool shca_are_paired(const struct shca_qp *a, const struct shca_qp *b)
 {
 	return shca_talks_to(a, b) && shca_talks_to(b, a) && a->transport == b->transport &&
-	       a->attr.mtu_shift == b->attr.mtu_shift && shca_port_passes(a->dev, false);
+	       a->attr.mtu_shift == b->attr.mtu_shift && shca_port_passes(a->dev, false) &&
+	       shca_is_free_to_pair(a) && shca_is_free_to_pair(b);
 }
 
 static struct shca_qp *shca_likely_peer(struct shca_qp *qp)

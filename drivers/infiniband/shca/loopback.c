@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Packets from an adapter to itself that cannot be handed from QP to QP: datagrams,
- * and those of QPs that are not yet each other's peer. They are never put into wire
- * format. Each waits in its sender's own queue until the sender's lock is dropped.
+ * and those of QPs that are not yet each other's peer or wait for a page. They are never
+ * put into wire format. Each waits in its sender's own queue until the sender's lock is dropped.
  */
 #include "shca.h"
 
@@ -13,16 +13,12 @@ bool shca_loopback_is_full(const struct shca_qp *qp)
 	return skb_queue_len(&qp->loopback) >= SHCA_LOOPBACK_MAX;
 }
 
-int shca_loopback_send(struct shca_qp *qp, struct shca_packet *packet)
+/* Takes what shca_packet_copy() made. */
+void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy)
 {
-	struct sk_buff *skb = shca_packet_copy(packet);
-
-	if (IS_ERR(skb))
-		return PTR_ERR(skb);
 	shca_count(qp->dev, SHCA_LOCAL_PACKETS, 1);
-	__skb_queue_tail(&qp->loopback, skb);
+	__skb_queue_tail(&qp->loopback, copy);
 	shca_qp_kick(qp);
-	return 0;
 }
 
 /*

@@ -5,6 +5,7 @@
 /* Bytes that lie behind one key, or behind none. An open span's region is locked. */
 struct shca_span {
 	struct shca_region *region;
+	struct shca_qp *qp;
 	const struct shca_sge *sge;
 	u64 addr;
 	u32 length;
@@ -55,6 +56,7 @@ static bool shca_span_find(struct shca_span *span, const struct shca_mem *mem, u
 		offset -= sge++->length;
 	*span = (struct shca_span) {
 		.region = shca_region_find(mem->qp->dev, sge->key),
+		.qp = mem->qp,
 		.sge = sge,
 		.addr = sge->addr + offset,
 		.length = min(length, sge->length - offset),
@@ -126,9 +128,8 @@ static void *shca_span_at(const struct shca_span *span, u32 offset, u32 *length,
 	return page ? page + in_page : NULL;
 }
 
-/* Have @waiter fault in the byte at @offset, and what follows it in its SGE. */
-static enum shca_copy_result shca_span_miss(const struct shca_span *span, u32 offset, bool write,
-					    struct shca_qp *waiter)
+/* Have the QP fault in the byte at @offset, and what follows it in its SGE. */
+static enum shca_copy_result shca_span_miss(const struct shca_span *span, u32 offset, bool write)
 {
 	struct shca_region *region = span->region;
 	u64 at = span->addr + offset, in_region = at - region->iova;
@@ -140,7 +141,7 @@ static enum shca_copy_result shca_span_miss(const struct shca_span *span, u32 of
 	};
 
 	/* A DMA MR has address 0 too. */
-	if (region->odp && shca_paging_wait(waiter, &miss))
+	if (region->odp && shca_paging_wait(span->qp, &miss))
 		return SHCA_ABSENT;
 	return write ? SHCA_BAD_TARGET : SHCA_BAD_SOURCE;
 }
@@ -160,7 +161,7 @@ bool shca_mem_allows(const struct shca_mem *mem, u32 length)
 
 static enum shca_copy_result shca_span_copy(const struct shca_span *to,
 					    const struct shca_span *from,
-					    const struct sk_buff *skb, struct shca_qp *waiter)
+					    const struct sk_buff *skb)
 {
 	u32 done, piece;
 
@@ -170,22 +171,22 @@ static enum shca_copy_result shca_span_copy(const struct shca_span *to,
 		piece = from->length - done;
 		target = shca_span_at(to, done, &piece, true);
 		if (!target)
-			return shca_span_miss(to, done, true, waiter);
+			return shca_span_miss(to, done, true);
 		if (skb) {
 			skb_copy_bits(skb, from->addr + done, target, piece);
 			continue;
 		}
 		source = shca_span_at(from, done, &piece, false);
 		if (!source)
-			return shca_span_miss(from, done, false, waiter);
+			return shca_span_miss(from, done, false);
 		memmove(target, source, piece);
 	}
 	return SHCA_COPIED;
 }
 
-/* After SHCA_ABSENT, some bytes may have moved, and @waiter gets a turn to try again. */
+/* After SHCA_ABSENT, some bytes may have moved, and the page's QP gets a turn when it has come. */
 enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
-				    u32 length, struct shca_qp *waiter)
+				    u32 length)
 {
 	enum shca_copy_result result = SHCA_COPIED;
 	struct shca_span target, source;
@@ -202,7 +203,7 @@ enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca
 			shca_span_close(&target);
 			return SHCA_BAD_SOURCE;
 		}
-		result = shca_span_copy(&target, &source, from->skb, waiter);
+		result = shca_span_copy(&target, &source, from->skb);
 		shca_span_close(&source);
 		shca_span_close(&target);
 	}
@@ -234,7 +235,7 @@ bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u6
 	if (done)
 		shca_word_apply(word, &request->hdr, found);
 	else if (!word)
-		request->absent = shca_span_miss(&span, 0, true, request->waiter) == SHCA_ABSENT;
+		request->absent = shca_span_miss(&span, 0, true) == SHCA_ABSENT;
 	request->unreadable = request->absent;
 	shca_span_close(&span);
 	return done;
@@ -259,7 +260,7 @@ bool shca_mem_flush(const struct shca_mem *mem, bool whole)
 	return true;
 }
 
-struct shca_mem shca_remote_mem(const struct shca_qp *qp, const struct shca_sge *range, u32 access)
+struct shca_mem shca_remote_mem(struct shca_qp *qp, const struct shca_sge *range, u32 access)
 {
 	return (struct shca_mem) { .sge = range, .qp = qp, .pd = qp->pd, .access = access };
 }

@@ -125,6 +125,8 @@ static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 	err = shca_region_hand_over(mr->region, NULL, 0);
 	if (err)
 		return err;
+	if (mr->region->odp)
+		shca_paging_cancel(mr->region);
 	kvfree(mr->region->pages);
 	kfree(mr->region->staging);
 	shca_region_destroy(to_shca_dev(ib->device), mr->region);

@@ -6,15 +6,22 @@
  * our own. It holds no references. A page is in it only while the process has it mapped, and
  * whatever would unmap, move or clean the page first calls shca_odp_invalidate().
  */
+#include <linux/memcontrol.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "shca.h"
 
-/* A fault stays within one aligned run of pages. A run that has any is charged to the user. */
-#define SHCA_RUN_PAGES	XA_CHUNK_SIZE
-#define SHCA_RUN_BYTES	SZ_1K
+/*
+ * A fault stays within one aligned run of pages. A run that has any is charged to the user, for
+ * a node at each level of the table.
+ */
+#define SHCA_RUN_PAGES		XA_CHUNK_SIZE
+#define SHCA_RUN_BYTES		SZ_4K
+/* What one packet can need: each SGE of its source and of its target may cross into a second. */
+#define SHCA_PACKET_RUNS	(4 * SHCA_MAX_SGE)
 
 #define SHCA_PAGE_WRITABLE	1
 
@@ -22,6 +29,7 @@ struct shca_odp {
 	struct mmu_interval_notifier notifier;
 	struct shca_region *mr;
 	struct xarray pages;	/* Tagged kernel addresses, by the process's page number */
+	unsigned long runs;	/* Under its lock */
 };
 
 /* NULL if the page is absent. It stays present for as long as the MR is locked. */
@@ -38,6 +46,20 @@ static bool shca_run_is_empty(struct shca_odp *odp, unsigned long index)
 	return !xa_find(&odp->pages, &index, index + SHCA_RUN_PAGES - 1, XA_PRESENT);
 }
 
+static int shca_run_charge(struct shca_odp *odp)
+{
+	if (shca_take(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_RUN_BYTES))
+		return odp->runs > SHCA_PACKET_RUNS ? -EDQUOT : -ENOMEM;
+	odp->runs++;
+	return 0;
+}
+
+static void shca_run_uncharge(struct shca_odp *odp)
+{
+	shca_give(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_RUN_BYTES);
+	odp->runs--;
+}
+
 static void shca_odp_forget(struct shca_odp *odp, unsigned long first, unsigned long last)
 {
 	unsigned long index;
@@ -46,8 +68,9 @@ static void shca_odp_forget(struct shca_odp *odp, unsigned long first, unsigned 
 	xa_for_each_range(&odp->pages, index, entry, first, last) {
 		xa_lock(&odp->pages);
 		if (__xa_erase(&odp->pages, index) && shca_run_is_empty(odp, index))
-			shca_give(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_RUN_BYTES);
+			shca_run_uncharge(odp);
 		xa_unlock(&odp->pages);
+		cond_resched();
 	}
 	/* Outlast the copies that have found those pages. */
 	shca_region_lock(odp->mr);
@@ -59,6 +82,8 @@ static bool shca_odp_invalidate(struct mmu_interval_notifier *notifier,
 {
 	struct shca_odp *odp = container_of(notifier, struct shca_odp, notifier);
 
+	if (!mmu_notifier_range_blockable(range))
+		return false;
 	xa_lock(&odp->pages);
 	mmu_interval_set_seq(notifier, sequence);
 	xa_unlock(&odp->pages);
@@ -72,19 +97,22 @@ static const struct mmu_interval_notifier_ops shca_odp_notifier_ops = {
 
 static int shca_odp_store(struct shca_odp *odp, struct xa_state *at, void *entry)
 {
-	struct shca_user *user = odp->mr->charge.user;
 	bool first = shca_run_is_empty(odp, at->xa_index);
+	int err = first ? shca_run_charge(odp) : 0;
 
-	if (first && shca_take(user, SHCA_RES_MEMORY, SHCA_RUN_BYTES))
-		return -EDQUOT;
+	if (err)
+		return err;
 	if (xa_pointer_tag(entry) || !xas_load(at))
 		xas_store(at, entry);
 	if (first && xas_error(at))
-		shca_give(user, SHCA_RES_MEMORY, SHCA_RUN_BYTES);
+		shca_run_uncharge(odp);
 	return xas_error(at);
 }
 
-/* Returns -EAGAIN if something has been invalidated since @sequence was read. */
+/*
+ * Returns -EAGAIN if something has been invalidated since @sequence was read, and -EDQUOT if
+ * emptying the table would make room.
+ */
 static int shca_odp_enter(struct shca_odp *odp, unsigned long sequence, unsigned long index,
 			  struct page *page, bool write)
 {
@@ -137,23 +165,25 @@ long shca_odp_fault(struct shca_odp *odp, u64 addr, u32 length, unsigned int fla
 {
 	u32 count = min_t(u64, PFN_UP(offset_in_page(addr) + (u64)length),
 			  SHCA_RUN_PAGES - (addr >> PAGE_SHIFT) % SHCA_RUN_PAGES);
-	bool emptied = false;
+	struct mem_cgroup *theirs, *ours;
 	long result;
 
 	/* A page under an address with tag bits would never be invalidated. */
 	if (addr >= TASK_SIZE_MAX || !mmget_not_zero(odp->notifier.mm))
 		return -EFAULT;
+	/* The process pays for the page tables and the page cache, as if it had faulted itself. */
+	theirs = get_mem_cgroup_from_mm(odp->notifier.mm);
+	ours = set_active_memcg(theirs);
 	do {
 		result = shca_odp_fetch(odp, addr, count, flags);
-		if (result == -EDQUOT && !emptied) {
+		if (result == -EDQUOT)
 			shca_odp_forget(odp, 0, ULONG_MAX);
-			emptied = true;
-			result = -EAGAIN;
-		}
 		cond_resched();
-	} while (result == -EAGAIN);
+	} while (result == -EAGAIN || result == -EDQUOT);
+	set_active_memcg(ours);
+	mem_cgroup_put(theirs);
 	mmput(odp->notifier.mm);
-	return result == -EDQUOT ? -ENOMEM : result;
+	return result;
 }
 
 /* Give @mr the calling process's addresses from @start on. */
@@ -167,7 +197,7 @@ int shca_odp_open(struct shca_region *mr, u64 start, u64 length)
 	if (!length)
 		return -EINVAL;
 	odp->mr = mr;
-	xa_init(&odp->pages);
+	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
 	mr->skew = untagged_addr(start);
 	mr->page_shift = PAGE_SHIFT;
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, mr->skew, length,
@@ -221,6 +251,8 @@ static int shca_odp_prefetch(struct shca_odp *odp, u64 addr, u32 length, unsigne
 	long pages;
 
 	for (; addr < end; addr = (addr & PAGE_MASK) + pages * PAGE_SIZE) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
 		pages = shca_odp_fault(odp, addr, end - addr, flags);
 		if (pages == -EFAULT && flags & FOLL_NOFAULT && addr < TASK_SIZE_MAX)
 			pages = 1;
@@ -252,7 +284,7 @@ static int shca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advi
 			return PTR_ERR(mr);
 		err = shca_odp_prefetch(mr->odp, addr, ranges->length, flags[advice]);
 		shca_region_put(mr);
-		if (err && how & IB_UVERBS_ADVISE_MR_FLAG_FLUSH)
+		if (err == -EINTR || (err && how & IB_UVERBS_ADVISE_MR_FLAG_FLUSH))
 			return err;
 	}
 	return 0;

@@ -65,6 +65,7 @@ void shca_qp_reset(struct shca_qp *qp)
 	memset(&qp->resp, 0, sizeof(qp->resp));
 	qp->resp.last_read = U32_MAX;
 	shca_qp_drop_kept(qp);
+	shca_paging_reset(qp);
 	memset(&qp->req, 0, sizeof(qp->req));
 	memset(&qp->attr, 0, sizeof(qp->attr));
 	WRITE_ONCE(qp->events, 0);
@@ -108,11 +109,10 @@ static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, u8 transport, u32 recv_sg
 	qp->ib = ib;
 	qp->transport = transport;
 	qp->resp.last_read = U32_MAX;
-	refcount_set(&qp->users, 1);
 	INIT_LIST_HEAD(&qp->attachments);
 	__skb_queue_head_init(&qp->held);
 	shca_engine_init(qp);
-	shca_paging_open(qp);
+	shca_paging_init_qp(qp);
 	return qp;
 }
 
@@ -223,12 +223,6 @@ free:
 	return err;
 }
 
-void shca_qp_put(struct shca_qp *qp)
-{
-	if (refcount_dec_and_test(&qp->users))
-		kfree_rcu(qp, rcu);
-}
-
 static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 {
 	struct shca_qp *qp = to_shca_qp(ib);
@@ -245,7 +239,7 @@ static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		shca_cq_forget(qp->recv_cq, ib);
 	shca_qp_destroy_queues(qp);
 	shca_uncharge(&qp->charge);
-	shca_qp_put(qp);
+	kfree_rcu(qp, rcu);
 	return 0;
 }
 

@@ -229,16 +229,21 @@ static bool shca_resp_must_wait(const struct shca_qp *qp, const struct shca_hdr 
 	return !(hdr->op & SHCA_OP_READ) && shca_resp_is_reading(&qp->resp);
 }
 
-static void shca_resp_hold(struct shca_qp *qp, struct shca_packet *packet)
+/* A request that found no room to wait is asked for again, once those that did are taken. */
+void shca_resp_overflow(struct shca_qp *qp, const struct shca_packet *packet)
 {
 	u32 psn = shca_psn_near(packet->hdr.psn, qp->resp.psn);
 
-	if (skb_queue_len(&qp->held) < SHCA_MAX_HELD && shca_packet_keep(qp, &qp->held, packet))
-		return;
 	shca_qp_fault(qp, SHCA_NO_HOLD);
 	if (!qp->resp.overflowed || shca_before(qp->resp.last_dropped, psn))
 		qp->resp.last_dropped = psn;
 	qp->resp.overflowed = true;
+}
+
+static void shca_resp_hold(struct shca_qp *qp, struct shca_packet *packet)
+{
+	if (skb_queue_len(&qp->held) >= SHCA_MAX_HELD || !shca_packet_keep(qp, &qp->held, packet))
+		shca_resp_overflow(qp, packet);
 }
 
 /* A peer on this adapter does its own waiting. A duplicate changes nothing, and need not wait. */
@@ -262,7 +267,7 @@ bool shca_resp_resume(struct shca_qp *qp)
 
 	if (!skb) {
 		/* Nothing else would tell the peer that the tail of its burst is missing. */
-		if (resp->overflowed && !shca_resp_is_reading(resp)) {
+		if (resp->overflowed && !shca_resp_is_reading(resp) && !shca_qp_is_paging(qp)) {
 			resp->overflowed = false;
 			if (!resp->nak_sent && !shca_resp_is_dying(resp) &&
 			    !shca_before(resp->last_dropped, resp->psn))

@@ -37,9 +37,8 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 
 bool shca_packet_read(struct shca_packet *packet, const struct shca_mem *to)
 {
-	enum shca_copy_result result;
+	enum shca_copy_result result = shca_mem_copy(to, &packet->payload, packet->hdr.length);
 
-	result = shca_mem_copy(to, &packet->payload, packet->hdr.length, packet->waiter);
 	packet->absent = result == SHCA_ABSENT;
 	packet->unreadable = result == SHCA_BAD_SOURCE || packet->absent;
 	return result == SHCA_COPIED;
@@ -177,13 +176,12 @@ void shca_qp_take(struct shca_qp *qp, struct shca_packet *packet)
 /* The QP is locked. This sends nothing: that is left to a turn. */
 void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet)
 {
-	/* Its sender does the waiting. */
+	/* Its sender will try again. */
 	if (packet->direct) {
 		shca_qp_take(qp, packet);
 		return;
 	}
 	packet->unreadable = false;
-	packet->waiter = qp;
 	packet->absent = !skb_queue_empty(&qp->paging.parked) && !shca_qp_admit(qp, packet);
 	if (!packet->absent)
 		shca_qp_take(qp, packet);

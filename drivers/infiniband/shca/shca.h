@@ -9,7 +9,7 @@
  *	  region->gate
  *	    region->lock, several only for reading
  *	  sq->post_lock, rq->lock, cq->lock, port->lock, those of dev's xarrays
- *	  the network stack's
+ *	  the network stack's, shca_paging_lock
  *	    a run queue's lock, shca_usage_lock
  *	an on-demand MR's xarray, in process context only
  *	  shca_usage_lock
@@ -262,7 +262,7 @@ struct shca_mem {
 	const struct sk_buff *skb;
 	void *bytes;
 	const struct shca_sge *sge;
-	const struct shca_qp *qp;
+	struct shca_qp *qp;
 	const struct ib_pd *pd;
 	u32 access;
 	u32 offset;
@@ -276,9 +276,8 @@ struct shca_packet {
 	bool direct;
 	/* The sender's keys failed the receiver, which acts as if nothing had come. */
 	bool unreadable;
-	/* The same for an absent page, at either end. The waiter tries again after the fault. */
+	/* The same for an absent page, at either end. */
 	bool absent;
-	struct shca_qp *waiter;
 };
 
 /* Our checked copy of a send. */
@@ -380,12 +379,13 @@ struct shca_miss {
 	bool write;
 };
 
-/* See paging.c. */
+enum shca_paging_state { SHCA_PAGING_IDLE, SHCA_PAGING_WAITING, SHCA_PAGING_FAILED };
+
+/* See paging.c. While the QP is waiting, all but its parked packets are under that file's lock. */
 struct shca_paging {
-	struct work_struct work;
-	struct shca_miss miss;	/* The worker's while it is busy */
-	bool busy;
-	bool failed;		/* Holds until the end of the next turn */
+	enum shca_paging_state state;
+	struct list_head node;
+	struct shca_miss miss;
 	struct sk_buff_head parked;
 };
 
@@ -433,7 +433,6 @@ struct shca_qp {
 	bool rang;
 	struct hrtimer timer;
 	unsigned long events;	/* A bit for each that the consumer has yet to hear */
-	refcount_t users;	/* Its owner, and a page fault under way */
 	struct rcu_head rcu;
 
 	spinlock_t lock;	/* Guards the rest */
@@ -484,6 +483,7 @@ struct shca_tx {
 	bool multicast;		/* The latest packet is */
 	bool full;		/* The turn has run out of room in the network stack */
 	bool absent;		/* This half of the QP waits for a page */
+	bool page_failed;	/* The turn has known of a failed page fault */
 	int ceiling;		/* For shca_pressure_queued() */
 	int budget;
 };
@@ -631,10 +631,10 @@ enum shca_copy_result { SHCA_COPIED, SHCA_BAD_SOURCE, SHCA_BAD_TARGET, SHCA_ABSE
 bool shca_region_spans(const struct shca_region *region, u64 addr, u64 length);
 bool shca_mem_allows(const struct shca_mem *mem, u32 length);
 enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
-				    u32 length, struct shca_qp *waiter);
+				    u32 length);
 bool shca_mem_flush(const struct shca_mem *mem, bool whole);
 bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u64 *found);
-struct shca_mem shca_remote_mem(const struct shca_qp *qp, const struct shca_sge *range, u32 access);
+struct shca_mem shca_remote_mem(struct shca_qp *qp, const struct shca_sge *range, u32 access);
 
 /* mr.c */
 struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type type);
@@ -691,13 +691,27 @@ extern const struct ib_device_ops shca_odp_ops;
 /* paging.c */
 int shca_paging_init(void);
 void shca_paging_exit(void);
-void shca_paging_open(struct shca_qp *qp);
+void shca_paging_init_user(struct shca_user *user);
+void shca_paging_init_qp(struct shca_qp *qp);
 bool shca_paging_wait(struct shca_qp *qp, const struct shca_miss *miss);
 void shca_paging_park(struct shca_qp *qp, struct shca_packet *packet);
 void shca_paging_resume(struct shca_tx *tx);
+void shca_paging_turn_end(const struct shca_tx *tx);
+void shca_paging_reset(struct shca_qp *qp);
+void shca_paging_cancel(struct shca_region *mr);
+
+static inline enum shca_paging_state shca_paging_state(const struct shca_qp *qp)
+{
+	/* Pairs with the release in shca_paging_end(). */
+	return smp_load_acquire(&qp->paging.state);
+}
+
+static inline bool shca_qp_is_paging(const struct shca_qp *qp)
+{
+	return shca_paging_state(qp) == SHCA_PAGING_WAITING || !skb_queue_empty(&qp->paging.parked);
+}
 
 /* qp.c, qp_attr.c */
-void shca_qp_put(struct shca_qp *qp);
 void shca_qp_get_cap(const struct shca_qp *qp, struct ib_qp_cap *cap);
 void shca_qp_reset(struct shca_qp *qp);
 extern const struct ib_device_ops shca_qp_ops, shca_qp_attr_ops;
@@ -774,6 +788,7 @@ void shca_req_expire(struct shca_qp *qp, ktime_t now);
 
 /* responder.c, replies.c, datagram.c */
 void shca_resp_receive(struct shca_qp *qp, struct shca_packet *packet);
+void shca_resp_overflow(struct shca_qp *qp, const struct shca_packet *packet);
 bool shca_resp_resume(struct shca_qp *qp);
 void shca_resp_refuse(struct shca_qp *qp, u8 syndrome, enum shca_counter reason);
 void shca_reply_take(struct shca_qp *qp, struct shca_packet *packet);
@@ -817,7 +832,7 @@ int shca_tx_sent(struct shca_tx *tx, u32 packets, u32 bytes, int result);
 
 /* loopback.c */
 bool shca_loopback_is_full(const struct shca_qp *qp);
-int shca_loopback_send(struct shca_qp *qp, struct shca_packet *packet);
+void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy);
 int shca_loopback_deliver(struct shca_qp *qp);
 
 /* pressure.c */

@@ -33,7 +33,7 @@ u32 shca_tx_max(const struct shca_tx *tx)
 
 void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 psn)
 {
-	struct shca_qp *qp = tx->qp;
+	const struct shca_qp *qp = tx->qp;
 
 	packet->hdr = (struct shca_hdr) {
 		.transport = qp->transport,
@@ -45,7 +45,6 @@ void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 p
 	packet->direct = tx->peer;
 	packet->unreadable = false;
 	packet->absent = false;
-	packet->waiter = qp;
 }
 
 /* Put the transport's headers, the payload and its padding at the tail of @skb. */
@@ -139,18 +138,23 @@ static int shca_tx_route(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct shca_qp *qp = tx->qp;
 	bool local = shca_path_is_local(qp->dev, &packet->path);
-	bool copy = tx->multicast && shca_mcast_is_wanted(qp->dev, &packet->path);
+	struct sk_buff *copy;
 	int err;
 
-	if ((local || copy) && shca_loopback_is_full(qp)) {
+	if (!local && !(tx->multicast && shca_mcast_is_wanted(qp->dev, &packet->path)))
+		return shca_tx_to_link(tx, packet);
+	if (shca_loopback_is_full(qp)) {
 		tx->budget = 0;
 		return -EAGAIN;
 	}
-	if (local)
-		return shca_loopback_send(qp, packet);
-	err = shca_tx_to_link(tx, packet);
-	if (!err && copy && shca_loopback_send(qp, packet))
-		shca_qp_fault(qp, SHCA_TX_DROPPED);
+	copy = shca_packet_copy(packet);
+	if (IS_ERR(copy))
+		return PTR_ERR(copy);
+	err = local ? 0 : shca_tx_to_link(tx, packet);
+	if (err)
+		consume_skb(copy);
+	else
+		shca_loopback_send(qp, copy);
 	return err;
 }
 
@@ -197,5 +201,8 @@ int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
 	/* Budget that is spent would earn another turn at once. */
 	tx->budget = budget;
 	tx->absent = true;
+	/* The page may be the peer's, and the next turn then sends by way of the loopback. */
+	if (tx->peer)
+		shca_qp_kick(tx->qp);
 	return -EAGAIN;
 }

@@ -86,6 +86,7 @@ static struct shca_user *shca_user_create(enum shca_payer payer, uid_t uid)
 	user->payer = payer;
 	user->uid = uid;
 	refcount_set(&user->charges, 1);
+	shca_paging_init_user(user);
 	user->runqueues = shca_runqueues_create();
 	return user->runqueues ? no_free_ptr(user) : NULL;
 }
@@ -105,10 +106,8 @@ static struct shca_user *shca_caller_get(void)
 
 	guard(mutex)(&shca_users_mutex);
 	user = xa_load(&shca_users, uid);
-	if (user) {
-		refcount_inc(&user->charges);
-		return user;
-	}
+	if (user)
+		return shca_user_get(user);
 	user = shca_user_create(SHCA_PAYER_CALLER, uid);
 	if (user && !xa_insert(&shca_users, uid, user, GFP_KERNEL))
 		return user;
@@ -117,7 +116,14 @@ static struct shca_user *shca_caller_get(void)
 }
 
 /* The kernel's users last as long as the module. */
-static void shca_user_put(struct shca_user *user)
+struct shca_user *shca_user_get(struct shca_user *user)
+{
+	if (!shca_user_is_kernel(user))
+		refcount_inc(&user->charges);
+	return user;
+}
+
+void shca_user_put(struct shca_user *user)
 {
 	if (shca_user_is_kernel(user) ||
 	    !refcount_dec_and_mutex_lock(&user->charges, &shca_users_mutex))

@@ -5,6 +5,9 @@
 
 #include <linux/refcount.h>
 #include <linux/types.h>
+#include <linux/workqueue.h>
+
+#define SHCA_PAGERS	8
 
 enum shca_resource {
 	SHCA_RES_PD,
@@ -27,6 +30,12 @@ enum shca_payer {
 	SHCA_PAYER_CALLER,	/* The real user ID of the calling process */
 };
 
+/* See paging.c. */
+struct shca_pager {
+	struct work_struct work;
+	struct shca_user *user;		/* A reference, while it is at work */
+};
+
 struct shca_user {
 	enum shca_payer payer;
 	uid_t uid;
@@ -34,6 +43,8 @@ struct shca_user {
 	long used[SHCA_NR_RESOURCES];	/* Under shca_usage_lock */
 	atomic_t held;			/* Packets that its QPs keep for later */
 	struct shca_runqueue __percpu *runqueues;
+	struct list_head paging;	/* QPs that wait for a pager, for a page of its MRs */
+	struct shca_pager pagers[SHCA_PAGERS];
 };
 
 /* What one object costs. It keeps its user alive. */
@@ -45,6 +56,8 @@ struct shca_charge {
 
 int shca_users_init(void);
 void shca_users_exit(void);
+struct shca_user *shca_user_get(struct shca_user *user);
+void shca_user_put(struct shca_user *user);
 long shca_limit(enum shca_resource resource);
 bool shca_share_allows(const struct shca_user *user, long own, long all, long limit);
 int shca_take(struct shca_user *user, enum shca_resource resource, long amount);

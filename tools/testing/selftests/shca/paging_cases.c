@@ -224,15 +224,15 @@ CASE(advice_spares_the_faults)
 	EQUAL(advise(&b, range, IBV_ADVISE_MR_ADVICE_PREFETCH), EFAULT);
 }
 
-/* Faults on b's bytes wait until the descriptor is closed. */
-static int delay_faults(void)
+/* Faults on the end's bytes wait until the descriptor is closed. */
+static int delay_faults(const struct end *end)
 {
 	int fd = syscall(SYS_userfaultfd, O_NONBLOCK);
 
 	CHECK(fd >= 0);
 	OK(ioctl(fd, UFFDIO_API, &(struct uffdio_api) { .api = UFFD_API }));
 	OK(ioctl(fd, UFFDIO_REGISTER, &(struct uffdio_register) {
-		.range = { (uintptr_t)b.bytes, BUFFER }, .mode = UFFDIO_REGISTER_MODE_MISSING }));
+		.range = { (uintptr_t)end->bytes, BUFFER }, .mode = UFFDIO_REGISTER_MODE_MISSING }));
 	return fd;
 }
 
@@ -243,7 +243,7 @@ CASE(datagrams_wait_in_order_for_a_slow_fault)
 
 	on_demand(&b);
 	pair(IBV_QPT_UD);
-	delay = delay_faults();
+	delay = delay_faults(&b);
 	for (int i = 0; i < DEPTH; i++) {
 		struct ibv_send_wr *wr = request(IBV_WR_SEND, i * 5000 + GRH, 100);
 
@@ -260,19 +260,90 @@ CASE(datagrams_wait_in_order_for_a_slow_fault)
 	}
 }
 
-CASE(nothing_that_is_destroyed_waits_for_a_fault)
+CASE(only_the_peers_slow_fault_uses_up_retries)
+{
+	int delay;
+
+	on_demand(&a);
+	terms.retry_cnt = 2;
+	terms.timeout = 15;
+	pair(IBV_QPT_RC);
+	delay = delay_faults(&a);
+	post(&a, request(IBV_WR_RDMA_READ, 0, 9000));
+	CHECK(is_readable(delay, PATIENCE_MS));
+	usleep(600000);
+	close(delay);
+	COMPLETES(&a, SUCCESS);
+	OK(memcmp(a.bytes, b.bytes, 9000));
+
+	on_demand(&b);
+	delay = delay_faults(&b);
+	post(&a, request(IBV_WR_RDMA_WRITE, 0, 9000));
+	COMPLETES(&a, RETRY_EXC_ERR);
+	close(delay);
+}
+
+CASE(nothing_that_is_reset_or_destroyed_waits_for_a_fault)
+{
+	struct ibv_mr *stuck;
+	int delay;
+
+	on_demand(&a);
+	on_demand(&b);
+	stuck = b.mr;
+	pair(IBV_QPT_RC);
+	delay = delay_faults(&b);
+	post(&a, request(IBV_WR_RDMA_WRITE, 0, 9000));
+	CHECK(is_readable(delay, PATIENCE_MS));
+	qp_create(&a, IBV_QPT_RC);
+	qp_move(&b, IBV_QPS_RESET);
+	/* What the old connection has in flight is not for the new one. */
+	terms.sq_psn = 1000;
+	terms.rq_psn = 1000;
+	qp_to_rtr(&a, b.address, b.qp->qp_num);
+	qp_to_rtr(&b, a.address, a.qp->qp_num);
+	qp_to_rts(&a);
+	on_demand(&b);
+	moves(IBV_WR_RDMA_WRITE, 0, 9000);
+	pair(IBV_QPT_RC);
+	OK(ibv_dereg_mr(stuck));
+	close(delay);
+}
+
+static int stuck_pagers(void)
+{
+	FILE *output = popen("grep -ls handle_userfault /proc/[0-9]*/wchan | wc -l", "r");
+	int count;
+
+	CHECK(output && fscanf(output, "%d", &count) == 1);
+	pclose(output);
+	return count;
+}
+
+CASE(a_users_slow_faults_take_only_its_own_pagers)
 {
 	int delay;
 
 	on_demand(&b);
-	pair(IBV_QPT_RC);
-	delay = delay_faults();
-	post(&a, request(IBV_WR_RDMA_WRITE, 0, 9000));
-	CHECK(is_readable(delay, PATIENCE_MS));
-	pair(IBV_QPT_RC);
+	delay = delay_faults(&b);
+	for (int i = 0; i < 12; i++) {
+		long faults = counter(&b, "page_faults");
+
+		a.qp = NULL;
+		b.qp = NULL;
+		terms.timeout = 0;
+		pair(IBV_QPT_RC);
+		post(&a, request(IBV_WR_RDMA_WRITE, 0, 30));
+		CHECK(counter_reaches(&b, "page_faults", faults + 1));
+	}
+	CHECK(EVENTUALLY(stuck_pagers() == 8));
+	/* The four that no pager has taken learn at once that the key is gone. */
 	OK(ibv_dereg_mr(b.mr));
-	close(delay);
-	CHECK(is_quiet(&a));
+	for (int i = 0; i < 12; i++) {
+		if (i == 4)
+			close(delay);
+		COMPLETES(&a, REM_ACCESS_ERR);
+	}
 }
 
 /* A fork makes every page read-only, and the next write may then move it. */
