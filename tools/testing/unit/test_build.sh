@@ -3,10 +3,9 @@
 #
 # The Makefile as a packager uses it, and the pages that are printed from tables.
 # shellcheck disable=SC2317 # The cases are called by name.
-set -u
+# shellcheck source=tools/testing/unit/tap.sh
+. "$(dirname "$0")/tap.sh"
 unset MAKEFLAGS
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 build=$(dirname "${OUT:?}")
 
 install_stays_in_destdir() {
@@ -110,18 +109,7 @@ printed_pages_are_current() {
 	done
 }
 
-cases=(install_stays_in_destdir uninstall_takes_out_ours_for_every_kernel
-	another_makers_modules_are_named_and_kept every_compression_is_read missing_headers_are_named
-	another_crc_is_named another_set_of_exports_is_named another_layout_is_named
-	printed_pages_are_current)
-status=0
-printf 'TAP version 13\n1..%d\n' ${#cases[@]}
-for index in "${!cases[@]}"; do
-	if ! "${cases[index]}" >"$scratch/log" 2>&1; then
-		sed 's/^/# /' "$scratch/log"
-		printf 'not '
-		status=1
-	fi
-	echo "ok $((index + 1)) ${cases[index]}"
-done
-exit $status
+run_cases install_stays_in_destdir uninstall_takes_out_ours_for_every_kernel \
+	another_makers_modules_are_named_and_kept every_compression_is_read \
+	missing_headers_are_named another_crc_is_named another_set_of_exports_is_named \
+	another_layout_is_named printed_pages_are_current

@@ -3,10 +3,9 @@
 #
 # The provider is built for one release of rdma-core, and registers with no other.
 # shellcheck disable=SC2317 # The cases are called by name.
-set -u
+# shellcheck source=tools/testing/unit/tap.sh
+. "$(dirname "$0")/tap.sh"
 unset MAKEFLAGS CROSS_COMPILE PROVIDER
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 
 library=$(realpath "$(cc -print-file-name=libibverbs.so)")
 release=$(cut -d. -f5 <<<"${library##*/}")
@@ -122,18 +121,8 @@ another_release_forces_a_rebuild() {
 		build && loading_prints "registered shca"
 }
 
-cases=(registers_with_the_installed_library registers_with_a_stable_update refuses_another_release
-	refuses_a_library_that_names_no_release refuses_an_old_library_that_was_upgraded_on_disk
-	refuses_silently_without_the_module unknown_release_is_named_at_build
-	missing_library_is_named_at_build another_release_forces_a_rebuild)
-status=0
-printf 'TAP version 13\n1..%d\n' ${#cases[@]}
-for index in "${!cases[@]}"; do
-	if ! "${cases[index]}" >"$scratch/log" 2>&1; then
-		sed 's/^/# /' "$scratch/log"
-		printf 'not '
-		status=1
-	fi
-	echo "ok $((index + 1)) ${cases[index]}"
-done
-exit $status
+run_cases registers_with_the_installed_library registers_with_a_stable_update \
+	refuses_another_release refuses_a_library_that_names_no_release \
+	refuses_an_old_library_that_was_upgraded_on_disk refuses_silently_without_the_module \
+	unknown_release_is_named_at_build missing_library_is_named_at_build \
+	another_release_forces_a_rebuild
