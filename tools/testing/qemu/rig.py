@@ -11,6 +11,8 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,13 +22,17 @@ from lanes import Lanes, Program
 from tally import Tally
 
 
-def run_on_host(programs: list[Path], tally: Tally) -> None:
-    for number, program in enumerate(programs, 1):
-        result = subprocess.run([program], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-                                text=True, check=False)
+def run_on_host(program: Path) -> "subprocess.CompletedProcess[str]":
+    """With the CPU time that the guests leave."""
+    return subprocess.run(["nice", program], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True, check=False)
+
+
+def show(results: "Iterator[subprocess.CompletedProcess[str]]", tally: Tally) -> None:
+    for number, result in enumerate(results, 1):
         verdict = "not ok" if result.returncode else "ok"
         for line in [*(f"# {line}" for line in result.stdout.splitlines()),
-                     f"{verdict} {number} unit:{program.name}"]:
+                     f"{verdict} {number} unit:{result.args[-1].name}"]:
             print(line, flush=True)
             tally.feed(line)
 
@@ -46,10 +52,12 @@ def test(machines: Machines, logs: Path, unit: Path, names: list[str], but: list
         sys.exit(f"no test matches {' '.join(names)}; there are: unit {' '.join(known)}")
 
     tally = Tally(filtered=bool(os.environ.get("CASE")))
-    run_on_host(on_host, tally)
-    if in_guests:
-        lanes = int(os.environ.get("LANES") or min(len(os.sched_getaffinity(0)), 4))
-        Lanes(accelerated(machines, logs), in_guests, logs, tally).run(lanes)
+    with ThreadPoolExecutor(1) as pool:
+        results = pool.map(run_on_host, on_host)
+        if in_guests:
+            lanes = int(os.environ.get("LANES") or min(len(os.sched_getaffinity(0)), 4))
+            Lanes(accelerated(machines, logs), in_guests, logs, tally).run(lanes)
+        show(results, tally)
     if not tally.passed and not tally.failures:
         tally.failures.append("no case matches CASE")
     print(tally.summary())
