@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Send queues: posting to them, checking what was posted, and completing it. */
+#include <linux/bitfield.h>
 #include <linux/nospec.h>
 
 #include "shca.h"
@@ -89,8 +90,12 @@ static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe
 	if (!kind)
 		return IB_WC_LOC_QP_OP_ERR;
 	wqe->op = kind->op;
-	if (wqe->op & SHCA_OP_FLUSH)
+	if (wqe->op & SHCA_OP_FLUSH) {
+		if (entry->flush.placement & ~SHCA_FETH_PLACEMENT ||
+		    entry->flush.level > FIELD_MAX(SHCA_FETH_LEVEL))
+			return IB_WC_LOC_QP_OP_ERR;
 		return entry->flush.length > U32_MAX ? IB_WC_LOC_LEN_ERR : IB_WC_SUCCESS;
+	}
 	if (!wqe->op || wqe->op & SHCA_OP_ATOMIC_WRITE)
 		return IB_WC_SUCCESS;
 
