@@ -78,7 +78,8 @@ const char *why_not_ours(const char *name)
 	if (version && *version)
 		return is_loaded(name) ? read_line(LOADER_NOTES "/%s", name) : NULL;
 	uname(&host);
-	why = read_line(INSTALLER_NOTES "/%s", host.release);
+	why = version ? NULL : read_line(LOADER_NOTES "/%s", name);
+	why = why ?: read_line(INSTALLER_NOTES "/%s", host.release);
 	if (why)
 		return why;
 	return read_line("/lib/modules/%s/updates/%s.ko", host.release, name) ?

@@ -55,10 +55,16 @@ build() {
 	make -j"$(nproc)" KDIR="$dir" out="$PWD/out" IB_CORE="${module[0]}" modules \
 		>result/build.log 2>&1 || return 0
 	while read -r module; do
-		cp "$(cd out && realpath "${module%.*}.ko")" result
+		module=$(cd out && realpath "${module%.*}.ko")
+		strip --strip-debug -o "result/${module##*/}" "$module" || return
 	done <out/modules.order
-	strip --strip-debug result/*.ko
 	sign result/*.ko
+}
+
+# A full disk must not leave half a module, or half of the set.
+give_up() {
+	rm -f "$1"/*.ko
+	echo "error: its modules could not be stored" >>"$1/build.log"
 }
 
 place() {
@@ -97,8 +103,8 @@ refresh() {
 }
 
 case $step in
-build) build ;;
-keep) cp -r result "$dir" ;;
+build) build || give_up result ;;
+keep) cp -r result "$dir" || give_up "$dir/result" ;;
 place) place ;;
 withdraw) withdraw ;;
 refresh) refresh ;;

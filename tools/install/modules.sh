@@ -39,6 +39,7 @@ place() {
 			exit 1
 		}
 	done
+	sync "$tree"/updates/.new-*-
 	for module; do
 		mv "$tree/updates/.new-${module##*/}-" "$tree/updates/${module##*/}"
 	done

@@ -5,7 +5,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -82,8 +81,8 @@ def ours_load_with_their_options():
     with options("options ib_cm dead_peer_ms=12345 # not (10 > 5) *"), booted() as said:
         equal((said, loaded()), ("", ["hawser"] * 6))
         equal(HOST.run(f"cat {hosts.PARAMETERS}/dead_peer_ms"), "12345\n")
-        equal(HOST.run("modinfo -F version ib_cm; hawser -V").split()[::2],
-              [HOST.run("cat /sys/module/ib_cm/version").strip()] * 2)
+        equal(HOST.run(f"modinfo -F version {' '.join(NAMESAKES)} rdma_shca").split(),
+              [HOST.run("hawser -V").split()[1]] * 7)
 
 
 def a_mistyped_option_leaves_stock_and_the_reason():
@@ -97,15 +96,45 @@ def a_mistyped_option_leaves_stock_and_the_reason():
         rds_answers()
 
 
+def under_another_ib_core():
+    note = "/sys/module/ib_core/notes/.note.gnu.build-id"
+    return arranged(HOST, f"head -c 36 /dev/zero >/run/id; mount --bind /run/id {note}",
+                    f"umount {note}")
+
+
+@contextmanager
+def spoilt(file, spoil):
+    whole = file.read_bytes()
+    try:
+        file.write_bytes(spoil(whole))
+        yield
+    finally:
+        file.write_bytes(whole)
+
+
 def another_ib_core_leaves_stock_with_its_options():
     """As after an update of the kernel that keeps its name."""
-    note = "/sys/module/ib_core/notes/.note.gnu.build-id"
-    with (arranged(HOST, f"head -c 36 /dev/zero >/run/id; mount --bind /run/id {note}",
-                   f"umount {note}"), options("options ib_ipoib send_queue_size=512"), booted()):
+    with under_another_ib_core(), options("options ib_ipoib send_queue_size=512"), booted():
         equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
         equal("built for another ib_core" in status()["rdma_cm"]["why"], True)
         equal(HOST.run("cat /sys/module/ib_ipoib/parameters/send_queue_size"), "512\n")
         check_stock_program("rping", HOST, HOST)
+
+
+def another_makers_module_comes_before_stocks():
+    """It was installed after ours, compressed as on Ubuntu. Stock's would not fit its ib_core."""
+    stock, theirs = TREE / "kernel/drivers/infiniband/core/ib_cm.ko", TREE / "updates/dkms"
+    with (arranged(HOST, f"mkdir {theirs}; zstd -q1 {stock} -o {theirs}/ib_cm.ko.zst",
+                   f"rm -r {theirs}"), under_another_ib_core(),
+          spoilt(stock, lambda whole: whole.replace(b"ib_post_send_mad", b"ib_post_send_xyz")),
+          booted("ib_cm")):
+        equal(loaded()[0], "stock")
+
+
+def a_transport_of_rds_does_without_a_mistyped_option():
+    with options("options rds_rdma rds_ib_retry_count=7s"), booted("rds_rdma") as said:
+        equal(loaded()[3:5], ["hawser"] * 2)
+        equal(bool(re.search("(?s)7s.*ours runs without its options", said)), True, said)
 
 
 def an_option_that_stock_refuses_too_is_left_out():
@@ -116,16 +145,12 @@ def an_option_that_stock_refuses_too_is_left_out():
 
 
 def a_damaged_module_leaves_stock():
-    ours, kept = TREE / "updates/rdma_cm.ko", "/run/rdma_cm.ko"
-    shutil.copy(ours, kept)
-    try:
-        ours.write_bytes(ours.read_bytes().replace(b"ib_send_cm_rtu", b"ib_send_cm_xyz"))
-        with booted("rdma_ucm"):
+    for spoil, why in ((lambda whole: whole.replace(b"ib_send_cm_rtu", b"ib_send_cm_xyz"), "xyz"),
+                       (lambda whole: whole[:len(whole) // 2], "ours is damaged")):
+        with spoilt(TREE / "updates/rdma_cm.ko", spoil), booted("rdma_ucm"):
             equal(loaded()[:2], ["hawser", "stock"])
-            equal("ib_send_cm_xyz" in status()["rdma_cm"]["why"], True, str(status()))
+            equal(why in status()["rdma_cm"]["why"], True, str(status()))
             check_stock_program("rping", HOST, HOST)
-    finally:
-        shutil.move(kept, ours)
 
 
 def a_users_ban_on_a_module_holds():
