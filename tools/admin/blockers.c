@@ -72,18 +72,41 @@ static void find_programs(bool (*matches)(const char *path), const char *what)
 	globfree(&files);
 }
 
+/* In every mount namespace that a process is in. */
 static void find_mounts(bool (*matches)(const struct mntent *mount, const char *key),
 			const char *key)
 {
-	FILE *mounts = setmntent("/proc/mounts", "r");
-	struct mntent *mount;
+	json_object *seen = made(json_object_new_object());
+	char path[PATH_MAX], rest[64];
+	glob_t processes;
 
-	if (!mounts)
-		err(EXIT_FAILURE, "/proc/mounts");
-	while ((mount = getmntent(mounts)))
-		if (matches(mount, key))
-			report("The mount", mount->mnt_dir, "is over RDMA");
-	endmntent(mounts);
+	find_paths("/proc/self", &processes);
+	glob("/proc/[0-9]*", GLOB_APPEND, NULL, &processes);
+	for (size_t i = 0; i < processes.gl_pathc; i++) {
+		struct mntent *mount;
+		struct stat space;
+		FILE *mounts;
+
+		snprintf(path, sizeof(path), "%s/ns/mnt", processes.gl_pathv[i]);
+		if (stat(path, &space))
+			continue;
+		snprintf(rest, sizeof(rest), "is over RDMA in the namespace mnt:[%lu]", space.st_ino);
+		snprintf(path, sizeof(path), "%s/mounts", processes.gl_pathv[i]);
+		mounts = json_object_object_get(seen, rest) ? NULL : setmntent(path, "r");
+		if (!mounts)
+			continue;
+		put_text(seen, rest, "");
+		while ((mount = getmntent(mounts))) {
+			/* Each of systemd's services may have a copy of all our own mounts. */
+			if (!matches(mount, key) || json_object_object_get(seen, mount->mnt_dir))
+				continue;
+			put_text(seen, mount->mnt_dir, "");
+			report("The mount", mount->mnt_dir, i ? rest : "is over RDMA");
+		}
+		endmntent(mounts);
+	}
+	globfree(&processes);
+	json_object_put(seen);
 }
 
 static bool has_option(const struct mntent *mount, const char *option)
@@ -91,26 +114,42 @@ static bool has_option(const struct mntent *mount, const char *option)
 	return strstr(mount->mnt_opts, option);
 }
 
-/* With multipath, a disk belongs to its controller's subsystem. */
-static bool is_on_controller(const struct mntent *mount, const char *controller)
+/* @link leads to a block device in sysfs, which may be stacked on others, as by LVM or md. */
+static bool disk_is_on(const char *link, const char *controller)
 {
-	char path[PATH_MAX], disk[PATH_MAX], *subsystem;
-	struct stat device;
+	char path[PATH_MAX + 16], disk[PATH_MAX], *subsystem;
+	bool is = false;
+	glob_t below;
 
-	if (*mount->mnt_fsname != '/' || stat(mount->mnt_fsname, &device))
+	if (!realpath(link, disk))
 		return false;
-	snprintf(path, sizeof(path), "/sys/dev/block/%u:%u", major(device.st_rdev),
-		 minor(device.st_rdev));
-	if (!realpath(path, disk))
-		return false;
+	snprintf(path, sizeof(path), "%s/%sslaves/*", disk,
+		 read_line("%s/partition", disk) ? "../" : "");
+	find_paths(path, &below);
+	for (size_t i = 0; i < below.gl_pathc && !is; i++)
+		is = disk_is_on(below.gl_pathv[i], controller);
+	globfree(&below);
 	snprintf(path, sizeof(path), "/%s/", controller);
-	if (strstr(disk, path))
+	if (is || strstr(disk, path))
 		return true;
+	/* With multipath, a disk belongs to its controller's subsystem. */
 	subsystem = strstr(disk, "/nvme-subsystem/");
 	if (!subsystem)
 		return false;
 	*strchrnul(subsystem + strlen("/nvme-subsystem/"), '/') = '\0';
 	return read_line("%s/%s/transport", disk, controller);
+}
+
+static bool is_on_controller(const struct mntent *mount, const char *controller)
+{
+	struct stat device;
+	char link[64];
+
+	if (*mount->mnt_fsname != '/' || stat(mount->mnt_fsname, &device))
+		return false;
+	snprintf(link, sizeof(link), "/sys/dev/block/%u:%u", major(device.st_rdev),
+		 minor(device.st_rdev));
+	return disk_is_on(link, controller);
 }
 
 /* These hold no module while their disks are closed, and go when it is unloaded. */
@@ -192,6 +231,20 @@ static void find_nvme_ports(void)
 	globfree(&paths);
 }
 
+static void find_nfs(void)
+{
+	FILE *ports = fopen("/proc/fs/nfsd/portlist", "r");
+	char transport[16], port[16];
+
+	find_mounts(has_option, "proto=rdma");
+	if (!ports)
+		return;
+	while (fscanf(ports, "%15s %15s", transport, port) == 2)
+		if (says(transport, "rdma"))
+			report("The NFS server's port", port, "listens over RDMA");
+	fclose(ports);
+}
+
 /* From Linux 7.0, stock's unload does not wait for its connections, and frees what they use. */
 static void find_stock_rds_connections(void)
 {
@@ -234,7 +287,7 @@ unsigned int report_blockers(const char *module, bool held)
 	else if (says(module, "rds_rdma"))
 		find_stock_rds_connections();
 	else if (says(module, "rpcrdma"))
-		find_mounts(has_option, "proto=rdma");
+		find_nfs();
 	else if (says(module, "9pnet_rdma"))
 		find_mounts(has_option, "trans=rdma");
 	else if (says(module, "nvme_rdma"))

@@ -114,7 +114,12 @@ static void prefer_stock(const char *name, const char *why)
 static bool take_out(void)
 {
 	for (size_t i = 0; i < nr_steps; i++) {
-		if (is_loaded(steps[i].name) && kmod_module_remove_module(steps[i].module, 0)) {
+		if (!is_loaded(steps[i].name))
+			continue;
+		/* A peer can connect to it at any time, also while a switch is being undone. */
+		if (!strcmp(steps[i].name, "rds_rdma") && report_blockers(steps[i].name, false))
+			return false;
+		if (kmod_module_remove_module(steps[i].module, 0)) {
 			warn("cannot unload %s", steps[i].name);
 			return false;
 		}
@@ -122,8 +127,11 @@ static bool take_out(void)
 	return true;
 }
 
-/* libkmod remembers what it has seen loaded, so this leaves it to modprobe. */
-static bool put_in(void)
+/*
+ * libkmod remembers what it has seen loaded, so this leaves it to modprobe. With @insist, a module
+ * that modprobe.d has since banned or given a bad option is loaded all the same.
+ */
+static bool put_in(bool insist)
 {
 	bool all = true;
 
@@ -133,6 +141,9 @@ static bool put_in(void)
 
 		if (!posix_spawn(&child, MODPROBE, NULL, NULL, (char *const *)words, environ))
 			waitpid(child, NULL, 0);
+		if (insist && !is_loaded(steps[i].name) &&
+		    !kmod_module_insert_module(steps[i].module, 0, NULL))
+			warnx("%s was loaded without modprobe, and has no options", steps[i].name);
 		if (!is_loaded(steps[i].name)) {
 			warnx("cannot load %s", steps[i].name);
 			all = false;
@@ -176,7 +187,7 @@ static _Noreturn void go_back(char *const *preferred_stock, bool reload)
 					     steps[j].why_not ?: "a switch to ours failed");
 	if (reload)
 		take_out();
-	whole = put_in();
+	whole = put_in(true);
 	for (size_t i = 0; i < NR_NAMESAKES; i++)
 		prefer_stock(our_modules[i], preferred_stock[i]);
 	for (size_t i = 0; i < nr_steps; i++)
@@ -218,7 +229,7 @@ static int switch_modules(int argc, char **argv)
 	}
 	if (!take_out())
 		go_back(preferred_stock, false);
-	if (!put_in() || !arrived(to_stock))
+	if (!put_in(false) || !arrived(to_stock))
 		go_back(preferred_stock, true);
 
 	printf("This host uses %s modules%s", to_stock ? "stock's" : "Hawser's",

@@ -16,6 +16,7 @@ from tap import equal
 CLIENT, SERVER = hosts.both()
 CONSUMERS = """rdma_cm rdma_ucm ib_ipoib rds_rdma nvme-rdma nvmet-rdma rpcrdma ib_srp ib_srpt
     ib_iser ib_isert 9pnet_rdma""".split()
+SCSI = {"SRP": srp_returns_what_was_written, "iSER": iser_returns_what_was_written}
 PAIRINGS = [("hawser", "hawser"), ("hawser", "stock")]
 
 
@@ -41,10 +42,10 @@ def nvme(client_stack, server_stack):
     nvme_returns_what_was_written(CLIENT, SERVER)
 
 
-def scsi(check):
+def scsi(kind, check):
     CLIENT.use("hawser")
     SERVER.use("hawser")
-    check(CLIENT, SERVER)
+    check(CLIENT, SERVER, lambda: equal(f"The {kind} host" in CLIENT.in_the_way(), True))
 
 
 def all_unload():
@@ -55,6 +56,6 @@ def all_unload():
 tap.run([*((f"{module} loads", partial(loads, module)) for module in CONSUMERS),
          *((f"an NVMe target returns what was written, {client} to {server}",
             partial(nvme, client, server)) for client, server in PAIRINGS),
-         ("an SRP target returns what was written", partial(scsi, srp_returns_what_was_written)),
-         ("an iSER target returns what was written", partial(scsi, iser_returns_what_was_written)),
+         *((f"an {kind} target returns what was written, and blocks a switch",
+            partial(scsi, kind, check)) for kind, check in SCSI.items()),
          ("all unload", all_unload)])

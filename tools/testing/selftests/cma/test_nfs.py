@@ -91,12 +91,24 @@ def round_trip(stack):
     equal((CLIENT.counters() - before)["rx_msgs.rep"] > 0, True, "the CM having been used")
 
 
+def both_ends_keep_the_modules_from_being_switched():
+    equal(f"The NFS server's port {PORT} listens" in SERVER.in_the_way(), True)
+    CLIENT.run("modprobe -a nfsv4 rpcrdma")
+    with mounted():
+        equal(f"The mount {MOUNT} is over RDMA\n" in CLIENT.in_the_way(), True)
+        said = CLIENT.run(f"unshare -m sh -c 'umount {MOUNT}; ! hawser switch stock'")
+        equal(f"The mount {MOUNT} is over RDMA in the namespace" in said, True, said)
+    unload_transport(CLIENT)
+
+
 def returns_what_was_written():
     """The clients take turns at one server, since each start costs a grace period."""
     SERVER.use("hawser")
     with serving():
         for stack in "stock", "hawser":
             round_trip(stack)
+        both_ends_keep_the_modules_from_being_switched()
 
 
-tap.run([("NFS returns what a stock client and ours have written", returns_what_was_written)])
+tap.run([("NFS returns what a stock client and ours have written, and blocks a switch",
+          returns_what_was_written)])

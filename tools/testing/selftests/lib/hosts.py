@@ -118,6 +118,10 @@ class Host:
         """Afresh, "hawser", "stock" or "none", with "rdma" or "tcp" or both."""
         self.run(f"{LIB}/rds.sh {stack} {' '.join(transports)}")
 
+    def in_the_way(self) -> str:
+        """What "hawser switch stock" says, which must refuse."""
+        return self.run("! hawser switch stock")
+
     def device(self) -> str:
         """The RDMA device on the interface."""
         links = [line.split() for line in self.run("rdma link").splitlines()]

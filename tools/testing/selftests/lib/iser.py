@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """iSCSI over RDMA, from this host to a disk in another's memory."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from hosts import Host, arranged
@@ -26,7 +27,7 @@ echo InitiatorName={NAME}-client >/etc/iscsi/initiatorname.iscsi
 """
 
 
-def iser_returns_what_was_written(client: Host, server: Host) -> None:
+def iser_returns_what_was_written(client: Host, server: Host, then: Callable[[], None]) -> None:
     portal = f"{server.address}:3260"
     node = f"iscsiadm -m node -T {NAME} -p {portal} -I iser"
     names = dict(name=NAME, portal=portal)
@@ -37,5 +38,6 @@ def iser_returns_what_was_written(client: Host, server: Host) -> None:
                        "iscsid's listening", 60)
             with arranged(client, f"{node} -o new; {node} -l", f"{node} -u; {node} -o delete"):
                 disk_returns_what_was_written("iscsi_session/*/device")
+                then()
         finally:
             daemon.terminate()

@@ -2,6 +2,7 @@
 """SCSI over RDMA, from this host to a disk in another's memory."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from hosts import Host, arranged
@@ -43,7 +44,8 @@ def disk_returns_what_was_written(parent: str) -> None:
         equal(os.pread(file.fileno(), len(data), 0) == data, True, "the data's return")
 
 
-def srp_returns_what_was_written(client: Host, server: Host) -> None:
+def srp_returns_what_was_written(client: Host, server: Host,
+                                 then: Callable[[], None] = lambda: None) -> None:
     """On InfiniBand both ends are ib_cm's own consumers, and on RoCE rdma_cm's."""
     gid = _port(server, "gids/0")
     native = _port(client, "link_layer") == "InfiniBand"
@@ -58,3 +60,4 @@ def srp_returns_what_was_written(client: Host, server: Host) -> None:
         Path(f"/sys/class/infiniband_srp/srp-{client.device()}-1/add_target").write_text(
             f"id_ext={service},ioc_guid={service},{where},ch_count=1,queue_size=16")
         disk_returns_what_was_written("srp_remote_ports/*/device/..")
+        then()

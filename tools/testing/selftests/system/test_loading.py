@@ -173,6 +173,12 @@ def the_switch_goes_both_ways():
         equal("neither" in switch("sideways", 2), True)
 
 
+def an_older_release_is_switched_too():
+    with booted("rdma_ucm"):
+        HOST.run("echo 1.0 >/run/version; mount --bind /run/version /sys/module/rdma_cm/version")
+        equal(switch(""), "This host uses Hawser's modules; loaded again: rdma_cm rdma_ucm.\n")
+
+
 def programs_in_the_way_are_named():
     with booted(), Channel(), Socket(HOST.address):
         for _ in range(2):
@@ -184,13 +190,18 @@ def programs_in_the_way_are_named():
 
 def storage_in_the_way_is_named():
     """An NVMe controller holds no module, and so would simply go."""
+    below = "/sys/block/ram0/slaves"
     with booted(), nvme.target(HOST, HOST), nvme.disk(HOST) as disk:
         disk.close()
         # A tmpfs may name any source, and needs no file system on it.
-        with arranged(HOST, f"mkdir -p '/mnt/my disk'; mount -t tmpfs {disk.name} '/mnt/my disk'",
-                      "umount '/mnt/my disk'"):
+        # ram0 poses as a logical volume on the disk.
+        with arranged(HOST, f"""mkdir -p '/mnt/my disk' /mnt/volume
+                mount -t tmpfs {disk.name} '/mnt/my disk'; mount -t tmpfs /dev/ram0 /mnt/volume
+                mount -t tmpfs below {below}; ln -s /sys/block/{Path(disk.name).name} {below}""",
+                      f"umount '/mnt/my disk' /mnt/volume {below}"):
             said = switch("stock", 1)
-        for blocker in "The NVMe controller nvme", "The mount /mnt/my disk", "The NVMe target":
+        for blocker in ("The NVMe controller nvme", "The mount /mnt/my disk",
+                        "The mount /mnt/volume", "The NVMe target"):
             equal(blocker in said, True, said)
         equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
 
@@ -220,6 +231,12 @@ def a_module_that_could_not_come_back_is_named():
         equal(present(), ALL.split())
 
 
+def a_module_that_was_banned_since_is_put_back():
+    with booted("nvme_rdma"), options("install nvme_rdma /bin/true"):
+        equal("every module was put back" in switch("stock", 1), True)
+        equal((present(), loaded()[:2]), (["ib_cm", "rdma_cm", "nvme_rdma"], ["hawser"] * 2))
+
+
 def a_failed_switch_puts_everything_back():
     with booted():
         switch("stock")
@@ -233,7 +250,9 @@ def a_failed_switch_puts_everything_back():
 tap.run(tap.named(
     ours_load_with_their_options, a_mistyped_option_leaves_stock_and_the_reason,
     another_ib_core_leaves_stock_with_its_options, an_option_that_stock_refuses_too_is_left_out,
-    a_damaged_module_leaves_stock,
+    another_makers_module_comes_before_stocks, a_transport_of_rds_does_without_a_mistyped_option,
+    a_damaged_module_leaves_stock, an_older_release_is_switched_too,
+    a_module_that_was_banned_since_is_put_back,
     a_users_ban_on_a_module_holds, the_switch_goes_both_ways, programs_in_the_way_are_named,
     storage_in_the_way_is_named, an_interface_in_the_way_is_named,
     a_module_that_could_not_come_back_is_named, a_failed_switch_puts_everything_back,
