@@ -177,6 +177,12 @@ def an_update_of_the_same_name_is_built_for():
     later("the packages work on the second kernel", HOST.snapshot("second", SECOND), "hawser")
 
 
+def an_upgrade_builds_for_every_kernel():
+    HOST.run("dpkg -i /root/hawser-dkms_*.deb")
+    for release in FIRST, SECOND:
+        uses(release, "hawser")
+
+
 def dracut_makes_an_initramfs_that_falls_back():
     HOST.write("/etc/modprobe.d/mine.conf", "options ib_cm dead_peer_ms=10s\n")
     HOST.run(f"""cp /boot/initrd.img-{SECOND} /root/initrd
@@ -274,12 +280,13 @@ shutil.rmtree(SCRATCH, ignore_errors=True)
 SCRATCH.mkdir(parents=True)
 threading.Thread(target=remind, args=[time.monotonic()], daemon=True).start()
 HOST = Host(PRISTINE, SCRATCH, Path(os.environ["HAWSER_CACHE"], "ccache"), TOP)
-# The last release builds only on Debian 12.
+# The last release builds only on Debian 12, whose DKMS also passes over older kernels.
 UPGRADES = HOST.run("cat /etc/debian_version").startswith("12.")
 for step in (a_clone_builds_the_packages, *[the_last_release_is_installed] * UPGRADES,
              the_packages_are_installed, a_kernel_that_we_cannot_build_for_is_installed,
-             an_update_of_the_same_name_is_built_for, dracut_makes_an_initramfs_that_falls_back,
-             an_update_of_the_same_name_changes_a_crc,
+             an_update_of_the_same_name_is_built_for,
+             *[an_upgrade_builds_for_every_kernel] * UPGRADES,
+             dracut_makes_an_initramfs_that_falls_back, an_update_of_the_same_name_changes_a_crc,
              an_update_of_the_same_name_changes_the_layout,
              another_makers_modules_are_kept, the_packages_are_removed, the_packages_are_purged,
              a_clone_is_installed, the_clone_is_uninstalled):
