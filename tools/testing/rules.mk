@@ -45,15 +45,15 @@ $(on_stock) $(on_debug) test-64k: $(if $(PEER),peer)
 			peer=$(if $(PEER),$(abspath $(BUILD))/$(PEER),$(place)) run-$(@:-debug=)
 
 # The host has the target's kernel, and is updated to the last one of that suite in the list.
-test-install: lists = install
+# Only Debian 13 has the tools that boot it.
 test-install:
 	@host=$$($(targets)/root.sh -c host $(suite)) && \
 		last=$$(awk '$$2 == "$(suite)" && $$4 == "amd64" { last = $$3 } END { print last }' \
 			$(targets)/list) && \
 		first=$$($(in_root) $(targets)/kernel.sh release $(series) amd64) && \
 		second=$$($(in_root) $(targets)/kernel.sh release $$last amd64) && \
-		$(subst root.sh,root.sh -r,$(in_root)) tools/testing/install/test_install.py $$host \
-			$(place)/install $$first $$second
+		$(targets)/root.sh -r -w $(abspath $(BUILD)) -p install trixie \
+			tools/testing/install/test_install.py $$host $(place)/install $$first $$second
 
 test-subset:
 	@$(MAKE) test TEST='$(subset)'

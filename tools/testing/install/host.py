@@ -3,6 +3,7 @@
 
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -23,8 +24,22 @@ TTYPath=/dev/hvc0
 WantedBy=multi-user.target
 """
 
+# Under emulation, systemd takes longer than all the rest of a boot and its case.
+PLAIN_INIT = """#!/bin/sh -e
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin HAWSER_SHELL=0
+modprobe -a configfs virtio_net
+mount -t configfs config /sys/kernel/config
+mount -t securityfs security /sys/kernel/security
+setsid --wait --ctty serve.sh <>/dev/hvc0 >&0 2>&0
+"""
+
 # GRUB cannot probe a disk that is only a directory. This runs where its hook would: last of all.
 BOOT_MENU = "#!/bin/sh\nls /boot/initrd.img-* >/boot/menu\n"
+
+# depmod and each initramfs would read all of these, and each snapshot copy them.
+UNUSED_MODULES = ["sound", "net/netfilter", *(f"drivers/{name}" for name in """
+    ata comedi gpu hid hwmon iio infiniband/hw input isdn md media mtd net/can net/dsa net/ethernet
+    net/usb net/wireless platform staging usb""".split())]
 
 CMDLINE = ("root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=off nokaslr "
            "norandmaps panic=-1 panic_on_warn=1 oops=panic no_timer_check tsc=reliable "
@@ -62,7 +77,7 @@ class Snapshot:
         shutil.copy(host.root / f"boot/vmlinuz-{release}", directory / "vmlinuz")
         shutil.copy(host.root / f"boot/initrd.img-{release}", directory / "initrd")
 
-    def _through_firmware(self, name: str, key: Path | None) -> list[str]:
+    def _through_firmware(self, name: str, cmdline: str, key: Path | None) -> list[str]:
         """OVMF with Microsoft's keys, then Debian's shim and GRUB. `key` is enrolled with shim."""
         partition, variables = self._directory / f"{name}-esp", self._directory / f"{name}-vars"
         for directory in "EFI/BOOT", "EFI/debian":
@@ -73,7 +88,7 @@ class Snapshot:
         for file in "vmlinuz", "initrd":
             shutil.copy(self._directory / file, partition)
         (partition / "EFI/debian/grub.cfg").write_text(
-            f"linux /vmlinuz {CMDLINE}\ninitrd /initrd\nboot\n")
+            f"linux /vmlinuz {cmdline}\ninitrd /initrd\nboot\n")
         subprocess.run(["virt-fw-vars", "--loglevel", "error", "--output", variables,
                         "--input", FIRMWARE / "OVMF_VARS_4M.ms.fd",
                         *(["--add-mok", OWNER, str(key)] if key else [])], check=True)
@@ -83,11 +98,13 @@ class Snapshot:
                 "-drive", f"if=virtio,format=raw,readonly=on,file=fat:{partition}"]
 
     @contextmanager
-    def booted(self, name: str, secure: bool = False, key: Path | None = None) -> Iterator["Shell"]:
+    def booted(self, name: str, systemd: bool = False, secure: bool = False,
+               key: Path | None = None) -> Iterator["Shell"]:
+        cmdline = CMDLINE if systemd else f"{CMDLINE} init=/usr/local/sbin/plain-init"
         boot = ["-drive", f"if=virtio,format=raw,snapshot=on,file={self.disk}"]
-        boot += self._through_firmware(name, key) if secure else [
+        boot += self._through_firmware(name, cmdline, key) if secure else [
             "-kernel", f"{self._directory}/vmlinuz", "-initrd", f"{self._directory}/initrd",
-            "-append", CMDLINE]
+            "-append", cmdline]
         machines = Booted((Image(self._directory),), boot=boot)
         with Guests(machines, self._directory.with_name(f"{name}-console")) as guests:
             guests.boot(patience=400)
@@ -119,7 +136,10 @@ class Host:
         subprocess.run(["cp", "-a", pristine, self.root], check=True)
         self.write("/etc/systemd/system/hawser-rig.service", SERVICE)
         self.write("/usr/local/sbin/serve.sh", (HERE / "serve.sh").read_text(), 0o755)
+        self.write("/usr/local/sbin/plain-init", PLAIN_INIT, 0o755)
         self.write("/etc/kernel/postinst.d/zz-boot-menu", BOOT_MENU, 0o755)
+        self.write("/etc/dpkg/dpkg.cfg.d/small", "".join(
+            f"path-exclude=*/lib/modules/*/kernel/{part}/*\n" for part in UNUSED_MODULES))
         self.write("/etc/initramfs-tools/conf.d/small", "MODULES=list\nCOMPRESSLEVEL=1\n")
         self.write("/etc/initramfs-tools/modules", "".join(f"{name}\n" for name in EARLY_MODULES))
         self.run("""systemctl enable hawser-rig; systemd-machine-id-setup
@@ -135,6 +155,7 @@ class Host:
 
     def run(self, script: str) -> str:
         """Returns all that it prints. The checkout is in /checkout."""
+        began = time.monotonic()
         result = subprocess.run(
             ["bwrap", "--bind", self.root, "/", "--dev", "/dev", "--proc", "/proc", "--chdir", "/",
              "--ro-bind", "/etc/resolv.conf", "/etc/resolv.conf",
@@ -145,7 +166,7 @@ class Host:
                  "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime"},
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         with (self._scratch / "host.log").open("a") as log:
-            print(f"+ {script}\n{result.stdout}", file=log)
+            print(f"+ {script}\n{result.stdout}+ {time.monotonic() - began:.0f} s", file=log)
         if result.returncode:
             raise AssertionError(f"{script}\nended with {result.returncode}:\n"
                                  + "\n".join(result.stdout.splitlines()[-30:]))

@@ -23,7 +23,7 @@ TOP = Path(__file__).resolve().parents[3]
 sys.dont_write_bytecode = True
 sys.path += [f"{TOP}/tools/testing/{part}" for part in ("qemu", "selftests/lib")]
 
-from host import Host  # noqa: E402
+from host import UNUSED_MODULES, Host  # noqa: E402
 from nvme import TARGET  # noqa: E402
 from tap import equal  # noqa: E402
 
@@ -150,7 +150,7 @@ def the_packages_are_installed():
     snapshot = HOST.snapshot("installed", FIRST)
     key = Path(shutil.copy(HOST.root / "var/lib/dkms/mok.pub", SCRATCH))
     later("the packages work under systemd", snapshot, "hawser",
-          also=systemd_starts_the_switch_after_the_modules)
+          also=systemd_starts_the_switch_after_the_modules, systemd=True)
     later("Secure Boot without our key", snapshot, "stock", "its key must be enrolled",
           is_locked_down, secure=True)
     later("Secure Boot with our key", snapshot, "hawser", None, is_locked_down, secure=True,
@@ -250,7 +250,10 @@ def the_packages_are_removed():
 
 def the_packages_are_purged():
     HOST.run("apt-get purge -y hawser-dkms hawser-tools")
-    equal((leftovers(), HOST.run(f"dpkg --verify {kernel(SECOND).split()[0]}")), ([], ""))
+    damage = HOST.run(f"dpkg --verify $(dpkg -S '*/{SECOND}/*/ib_cm.ko*' | cut -d: -f1)")
+    changed = [line for line in damage.splitlines()
+               if not any(f"/kernel/{part}/" in line for part in UNUSED_MODULES)]
+    equal((leftovers(), changed), ([], []))
 
 
 def a_clone_is_installed():
