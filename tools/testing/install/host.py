@@ -30,7 +30,7 @@ export PATH=/usr/sbin:/usr/bin:/sbin:/bin HAWSER_SHELL=0
 modprobe -a configfs virtio_net
 mount -t configfs config /sys/kernel/config
 mount -t securityfs security /sys/kernel/security
-setsid --wait --ctty serve.sh <>/dev/hvc0 >&0 2>&0
+setsid --wait --ctty /usr/local/sbin/serve.sh <>/dev/hvc0 >&0 2>&0
 """
 
 # GRUB cannot probe a disk that is only a directory. This runs where its hook would: last of all.

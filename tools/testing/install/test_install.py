@@ -58,7 +58,8 @@ def has(text, wanted):
 
 
 def rdma_works(shell, whose, why=None):
-    """rping and NVMe, from the host to itself."""
+    """rping and NVMe, from the host to itself. The initramfs has loaded rdma_cm."""
+    equal(shell.run("cat /sys/module/rdma_cm/initstate"), "live")
     shell.run(f"""udevadm settle; ip address add {ADDRESS}/24 dev eth0; ip link set eth0 up;
         modprobe -a rdma_rxe rdma_ucm nvme-rdma ib_ipoib rds_rdma rds_tcp;
         rdma link add rxe0 type rxe netdev eth0""")
