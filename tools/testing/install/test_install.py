@@ -236,7 +236,8 @@ def another_makers_modules_are_kept():
 
 
 def leftovers():
-    return HOST.run(r"find /etc /usr /var/lib \( -iname '*hawser*' -o -name '*shca*' \)"
+    return HOST.run(r"find /etc /usr /var/lib \( -iname '*hawser*' -o -name 'shca*'"
+                    r" -o -name '*[b_]shca*' \)"
                     r" ! -name '*-rig.service' ! -path '/var/lib/dpkg/*' ! -path '/etc/systemd/*'"
                     r" ! -path '/etc/modules-load.d/*' -prune").split()
 
