@@ -25,6 +25,8 @@ AFRESH = "lib/stack.sh none && lib/stack.sh hawser && "
 KNOBS = "CASE", "SEED", "ROUNDS", "SHRINK"
 
 PROGRAM_SECONDS = 3600
+LONGEST = ("system:test_differential", "system:test_loading", "rds:test_pairs", "rds:test_script",
+           "ipoib:test_recovery")
 
 
 class Needs(Enum):
@@ -58,8 +60,8 @@ class Lanes:
     def __init__(self, machines: Machines, programs: list[Program], logs: Path, tally: Tally):
         self._machines = {Needs.PAIR: machines, Needs.ONE: machines.alone(),
                           Needs.NO_IPV6: replace(machines.alone(), ipv6=False)}
-        # The longest program goes first, so that it does not run alone at the end.
-        self._waiting = sorted(programs, key=lambda each: "differential" not in each.name)
+        # The longest programs go first, so that none runs alone at the end.
+        self._waiting = sorted(programs, key=lambda each: not each.name.startswith(LONGEST))
         self._total = len(programs)
         self._done = 0
         self._logs = logs
