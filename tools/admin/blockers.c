@@ -90,7 +90,8 @@ static void find_mounts(bool (*matches)(const struct mntent *mount, const char *
 		snprintf(path, sizeof(path), "%s/ns/mnt", processes.gl_pathv[i]);
 		if (stat(path, &space))
 			continue;
-		snprintf(rest, sizeof(rest), "is over RDMA in the namespace mnt:[%lu]", space.st_ino);
+		snprintf(rest, sizeof(rest), "is over RDMA in the namespace mnt:[%lu]",
+			 space.st_ino);
 		snprintf(path, sizeof(path), "%s/mounts", processes.gl_pathv[i]);
 		mounts = json_object_object_get(seen, rest) ? NULL : setmntent(path, "r");
 		if (!mounts)

@@ -80,10 +80,11 @@ bool shca_paging_wait(struct shca_qp *qp, const struct shca_miss *miss)
 		return false;
 	shca_count(qp->dev, SHCA_PAGE_FAULTS, 1);
 	*last = *miss;
-	guard(spinlock)(&shca_paging_lock);
+	spin_lock(&shca_paging_lock);
 	WRITE_ONCE(qp->paging.state, SHCA_PAGING_WAITING);
 	list_add_tail(&qp->paging.node, &miss->mr->charge.user->paging);
 	shca_pager_wake(miss->mr->charge.user);
+	spin_unlock(&shca_paging_lock);
 	return true;
 }
 
@@ -118,9 +119,10 @@ void shca_paging_turn_end(const struct shca_tx *tx)
 /* The QP is locked. No pager touches it after this. */
 void shca_paging_reset(struct shca_qp *qp)
 {
-	guard(spinlock)(&shca_paging_lock);
+	spin_lock(&shca_paging_lock);
 	list_del_init(&qp->paging.node);
 	WRITE_ONCE(qp->paging.state, SHCA_PAGING_IDLE);
+	spin_unlock(&shca_paging_lock);
 }
 
 /* The MR's key no longer works, as the QPs that have yet to be served will find. */
@@ -128,11 +130,12 @@ void shca_paging_cancel(struct shca_region *mr)
 {
 	struct shca_qp *qp, *next;
 
-	guard(spinlock_bh)(&shca_paging_lock);
+	spin_lock_bh(&shca_paging_lock);
 	list_for_each_entry_safe(qp, next, &mr->charge.user->paging, paging.node) {
 		if (qp->paging.miss.mr == mr)
 			shca_paging_end(qp, false);
 	}
+	spin_unlock_bh(&shca_paging_lock);
 }
 
 void shca_paging_init_qp(struct shca_qp *qp)

@@ -155,7 +155,8 @@ static u32 shca_req_fetch(struct shca_qp *qp, const struct shca_wqe *wqe, struct
 		hdr->operand = be64_to_cpu((__force __be64)entry->remote.swap);
 		hdr->dma_length = sizeof(hdr->operand);
 	} else if (wqe->op & SHCA_OP_FLUSH) {
-		hdr->feth = entry->flush.placement | FIELD_PREP(SHCA_FETH_LEVEL, entry->flush.level);
+		hdr->feth = entry->flush.placement |
+			    FIELD_PREP(SHCA_FETH_LEVEL, entry->flush.level);
 		hdr->dma_length = entry->flush.length;
 	} else {
 		hdr->operand = entry->remote.compare_add;

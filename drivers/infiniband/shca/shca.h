@@ -247,7 +247,7 @@ struct shca_region {
 	const struct ib_pd *pd;
 	u64 iova;
 	u64 length;
-	u64 skew;		/* To iova, from the first page's start; on demand, from address 0 */
+	u64 skew;		/* From the first page to iova; on demand, from address 0 */
 	void **pages;		/* A window borrows its MR's */
 	struct shca_odp *odp;	/* The same, if they come on demand */
 	struct shca_staging *staging;	/* A fast MR's next pages */

@@ -167,7 +167,7 @@ CASE(a_window_follows_pages_on_demand)
 	on_demand(&a);
 	on_demand(&b);
 	pair(IBV_QPT_RC);
-	bind.bind_info = (struct ibv_mw_bind_info) { b.mr, (uintptr_t)b.bytes + 5000, 9000, REMOTE };
+	bind.bind_info = (struct ibv_mw_bind_info) { b.mr, sge(&b, 5000, 0).addr, 9000, REMOTE };
 	OK(ibv_bind_mw(b.qp, mw, &bind));
 	COMPLETES(&b, SUCCESS);
 	b.mr = &(struct ibv_mr) { .rkey = mw->rkey };
@@ -232,7 +232,8 @@ static int delay_faults(const struct end *end)
 	CHECK(fd >= 0);
 	OK(ioctl(fd, UFFDIO_API, &(struct uffdio_api) { .api = UFFD_API }));
 	OK(ioctl(fd, UFFDIO_REGISTER, &(struct uffdio_register) {
-		.range = { (uintptr_t)end->bytes, BUFFER }, .mode = UFFDIO_REGISTER_MODE_MISSING }));
+		.range = { (uintptr_t)end->bytes, BUFFER },
+		.mode = UFFDIO_REGISTER_MODE_MISSING }));
 	return fd;
 }
 
