@@ -297,7 +297,8 @@ END""")
 def ip_and_rdma_cm_work_in_a_vrf():
     def connect(listen, dst, src):
         with Channel() as server, Channel() as client:
-            inside(PEER.space, lambda: server.listener((listen, 4000, PEER.link()["ifindex"])))
+            where = listen, 4000, PEER.link()["ifindex"]
+            inside(PEER.space, lambda: server.listener(where))
             id = inside(near.space, lambda: client.routed((dst, 4000, scope), (src, 0, scope)))
             id.connect(qpn=next(qpns))
             server.request().accept(qpn=next(qpns))

@@ -18,6 +18,8 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+import shells
+
 T = TypeVar("T")
 
 LIB = Path(__file__).resolve().parent
@@ -97,7 +99,7 @@ class Host:
                                 stderr=subprocess.STDOUT, text=True)
 
     def run(self, command: str, limit: int = 300) -> str:
-        return finish(self.start(command, limit))
+        return shells.run(self.shell, command, limit)
 
     def use(self, stack: str) -> None:
         """Load "hawser", "stock", "mixed" or "none", as stack.sh has them."""

@@ -23,7 +23,7 @@ TIMEOUT = 90
 STOCK_TIMEOUT = 10
 # A probe may take twice stock's time and this much more. That covers a lost ARP request or two.
 SLACK = 3
-# It may also take this many round trips of a shell command, which grow with the host's load.
+# It may also take this many starts of a remote shell, which grow with the host's load.
 COMMANDS = 10
 
 _ports = itertools.cycle(PORTS)
@@ -175,7 +175,7 @@ class Trial:
 
     def _command_time(self) -> float:
         began = time.monotonic()
-        self.nodes[1].host.run(":")
+        self.nodes[1].host.start(":").communicate()
         return time.monotonic() - began
 
     def probe(self, outage: float = 0) -> None:
