@@ -6,6 +6,7 @@
 #include "rdma.h"
 
 #define RDS_POLL_WEIGHT		64
+#define RDS_FLUSH_WAIT		HZ
 #define RDS_RING_LEAST		4UL
 #define RDS_RING_MOST		8192UL
 
@@ -147,19 +148,33 @@ void rds_rdma_start(struct rds_link *link)
 	local_bh_enable();
 }
 
-/* What has completed is still heard, so that an operation gets its true status. */
+/*
+ * An operation gets its true status. A peer's DREQ follows its NAK closely, and the adapter may
+ * still be writing that completion when the QP is stopped. Every send then completes, unless its
+ * post failed or the adapter has died.
+ */
 static void rds_rdma_stop(struct rds_rdma_link *rl)
 {
+	unsigned long deadline = jiffies + RDS_FLUSH_WAIT;
 	struct rds_heard heard = {};
+	bool done;
 
 	irq_poll_disable(&rl->poll);
-	local_bh_disable();
-	rds_rdma_reap(rl, rl->cq->cqe, &heard);
-	scoped_guard(spinlock, rl->link.lock) {
+	scoped_guard(spinlock_bh, rl->link.lock)
 		rl->tx.stopped = true;
+	rdma_disconnect(rl->id);
+	for (;;) {
+		local_bh_disable();
+		rds_rdma_reap(rl, rl->cq->cqe, &heard);
+		spin_lock(rl->link.lock);
 		rds_tx_hear(rl, &heard);
+		done = !rds_tx_awaits_op(&rl->tx);
+		spin_unlock(rl->link.lock);
+		local_bh_enable();
+		if (done || time_after(jiffies, deadline))
+			return;
+		usleep_range(1000, 2000);
 	}
-	local_bh_enable();
 }
 
 /* The link's callbacks do nothing any more. */
@@ -167,10 +182,8 @@ void rds_rdma_strip(struct rds_rdma_link *rl)
 {
 	if (!rl->dev)
 		return;
-	if (rl->started) {
+	if (rl->started)
 		rds_rdma_stop(rl);
-		rdma_disconnect(rl->id);
-	}
 	if (rl->id->qp)
 		rdma_destroy_qp(rl->id);
 	if (rl->cq) {

@@ -263,6 +263,7 @@ void rds_regions_void(struct rds_dev *dev);
 int rds_tx_init(struct rds_rdma_link *rl, u32 size);
 void rds_tx_push(struct rds_link *link);
 void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc);
+bool rds_tx_awaits_op(struct rds_tx *tx);
 void rds_tx_hear(struct rds_rdma_link *rl, const struct rds_heard *heard);
 void rds_tx_free(struct rds_rdma_link *rl);
 

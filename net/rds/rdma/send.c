@@ -287,6 +287,18 @@ void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc)
 	spin_unlock(rl->link.lock);
 }
 
+/* Whether a completion can yet tell what became of an operation. */
+bool rds_tx_awaits_op(struct rds_tx *tx)
+{
+	u32 at;
+
+	for (at = tx->tail; at != tx->head && !tx->failed; at++) {
+		if (tx->slots[rds_tx_index(tx, at)].is_op)
+			return true;
+	}
+	return false;
+}
+
 void rds_tx_hear(struct rds_rdma_link *rl, const struct rds_heard *heard)
 {
 	rl->tx.ack = heard->last ?: rl->tx.ack;

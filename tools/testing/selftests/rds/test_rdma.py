@@ -104,6 +104,13 @@ def a_key_serves_only_its_bytes_and_only_until_it_is_freed(s):
     equal(s.ask("show")[0], pattern(100))
 
 
+def a_refusal_is_told_although_the_link_ends_at_once(s):
+    """The lender's DREQ races the completion."""
+    cookie, local = s.borrow("get", 100), Memory(8)
+    equal([s.alone(s.transfer, cookie, (93, 8), [(local.address, 8)], flags=WRITE)
+           for _ in range(10)], [REMOTE_ERROR] * 10)
+
+
 def an_mr_for_one_use_frees_itself(s):
     pinned, local = s.ask("pinned")[0], Memory(8, b"12345678")
     cookie = s.borrow("once", 8)
@@ -133,4 +140,5 @@ tap.run([case for pair in map(Pair, ("rxe", "shca_ib")) for case in tap.scenery.
         reads_and_writes_move_the_right_bytes, reads_count_as_received_and_writes_as_sent,
         a_fenced_message_follows_its_read, atomics_return_what_they_found,
         a_key_serves_only_its_bytes_and_only_until_it_is_freed,
+        a_refusal_is_told_although_the_link_ends_at_once,
         an_mr_for_one_use_frees_itself, a_cancel_ends_an_operation_that_waits)])])
