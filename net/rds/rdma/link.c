@@ -6,6 +6,7 @@
 #include "rdma.h"
 
 #define RDS_POLL_WEIGHT		64
+#define RDS_NAK_WAIT		(HZ / 5)
 #define RDS_FLUSH_WAIT		HZ
 #define RDS_RING_LEAST		4UL
 #define RDS_RING_MOST		8192UL
@@ -148,33 +149,45 @@ void rds_rdma_start(struct rds_link *link)
 	local_bh_enable();
 }
 
-/*
- * An operation gets its true status. A peer's DREQ follows its NAK closely, and the adapter may
- * still be writing that completion when the QP is stopped. Every send then completes, unless its
- * post failed or the adapter has died.
- */
-static void rds_rdma_stop(struct rds_rdma_link *rl)
+/* rxe tells of an access error before it sends the NAK. The QP then fails, and is flushed. */
+static bool rds_rdma_owes_nak(const struct rds_rdma_link *rl)
 {
-	unsigned long deadline = jiffies + RDS_FLUSH_WAIT;
+	return READ_ONCE(rl->link.failure) == RDS_WHY_REMOTE_ACCESS && !rl->rx.stopped;
+}
+
+/* Hear what has completed, and wait up to @patience for what decides an operation. */
+static void rds_rdma_settle(struct rds_rdma_link *rl, unsigned long patience)
+{
+	unsigned long deadline = jiffies + patience;
 	struct rds_heard heard = {};
 	bool done;
 
-	irq_poll_disable(&rl->poll);
-	scoped_guard(spinlock_bh, rl->link.lock)
-		rl->tx.stopped = true;
-	rdma_disconnect(rl->id);
 	for (;;) {
 		local_bh_disable();
 		rds_rdma_reap(rl, rl->cq->cqe, &heard);
 		spin_lock(rl->link.lock);
 		rds_tx_hear(rl, &heard);
-		done = !rds_tx_awaits_op(&rl->tx);
+		done = !rds_tx_awaits_op(&rl->tx) && !rds_rdma_owes_nak(rl);
 		spin_unlock(rl->link.lock);
 		local_bh_enable();
 		if (done || time_after(jiffies, deadline))
 			return;
 		usleep_range(1000, 2000);
 	}
+}
+
+/*
+ * An operation gets its true status. A peer's DREQ can overtake its NAK, which a stopped QP would
+ * ignore. After the stop every send completes, unless its post failed or the adapter has died.
+ */
+static void rds_rdma_stop(struct rds_rdma_link *rl)
+{
+	irq_poll_disable(&rl->poll);
+	scoped_guard(spinlock_bh, rl->link.lock)
+		rl->tx.stopped = true;
+	rds_rdma_settle(rl, RDS_NAK_WAIT);
+	rdma_disconnect(rl->id);
+	rds_rdma_settle(rl, RDS_FLUSH_WAIT);
 }
 
 /* The link's callbacks do nothing any more. */
