@@ -25,8 +25,11 @@ DEFERRED, UNSENT, POSTED = 16384, 131072, 4096
 LOOKUPS = 256
 BATCH = 128
 FLOODER = 3
-# For what the guest does meanwhile.
-SLACK_KIB = 12000
+# The memory of each kind of usage, from the manual's table of limits.
+BYTES = dict(pending=1536, backlog=0, remembered=384, peers=1024, deferred=512, unsent=700,
+             posted=1024)
+# For what waits for RCU, and on RoCE for the kernel's routes and neighbours.
+SLACK_KIB = {InfiniBand: 8000, Roce: 16000}
 
 
 def from_one_lid(s, count, **fields):
@@ -56,20 +59,27 @@ def from_addresses(s, count, address):
             yield
 
 
-def endures(s, flood, limits, bytes_each, begin=lambda: None, end=lambda: None):
-    """Returns the most of each kind of usage that was seen."""
+def endures(s, flood, limits, begin=lambda: None, end=lambda: None):
+    """Returns the most of each kind of usage that was seen. That usage must explain the memory."""
+    def look():
+        nonlocal least, peaks
+        least = min(least, free_kib())
+        usage = s.row("usage")
+        peaks |= Counter({key: int(usage[key]) for key in BYTES})
+
     connections = [s.accepted(), s.connected()]
     begin()
     free, least, peaks = free_kib(), 1 << 40, Counter()
     for number, _ in enumerate(flood):
         if not number % 8:
-            least = min(least, free_kib())
-            peaks |= Counter({key: s.usage(key) for key in limits})
-    used = free - min(least, free_kib())
-    print(f"# {used} KiB at most, with {dict(peaks)}")
+            look()
+    look()
+    used, explained = free - least, sum(BYTES[key] * peaks[key] for key in BYTES) // 1024
+    print(f"# {used} KiB at most, and {explained} for {dict(peaks)}")
+    limits = {"unsent": UNSENT, "posted": POSTED, **limits}
     # The counts are read without a lock, so a newcomer can show before the oldest has gone.
     equal({key: peaks[key] for key in limits if peaks[key] > limits[key] + 1}, {}, "the excess")
-    equal(used < SLACK_KIB + bytes_each * max(limits.values()) // 1024, True, "its being bounded")
+    equal(max(used - explained - SLACK_KIB[type(s.wire)], 0), 0, "the KiB that nothing explains")
 
     end()
     eventually(lambda: s.usage("deferred"), 0, "the arrivals that wait", 3 * DEFERRED // LOOKUPS)
@@ -94,15 +104,14 @@ def requests_that_the_listener_sits_on(s):
         s.cm.call("handle")
 
     peaks = endures(s, from_one_lid(s, 10 * PENDING),
-                    {"pending": PENDING, "backlog": PENDING, "remembered": REMEMBERED}, 2500,
+                    {"pending": PENDING, "backlog": PENDING, "remembered": REMEMBERED},
                     lambda: s.cm.call("handle", mute=1), unmute)
     equal((peaks["pending"] >= PENDING, peaks["remembered"] >= REMEMBERED), (True, True))
 
 
 @script(InfiniBand, max_remembered=0)
 def requests_while_the_adapter_completes_nothing(s):
-    peaks = endures(s, from_one_lid(s, 10 * UNSENT // SHRINK, service=9),
-                    {"unsent": UNSENT, "posted": POSTED}, 800,
+    peaks = endures(s, from_one_lid(s, 10 * UNSENT // SHRINK, service=9), {},
                     lambda: s.wire.fault("hold_completions", 1),
                     lambda: s.wire.fault("hold_completions", 0))
     equal(peaks["posted"], POSTED)
@@ -111,14 +120,14 @@ def requests_while_the_adapter_completes_nothing(s):
 @script(Roce, max_peers=PEERS)
 def requests_from_ever_new_senders(s):
     flood = from_addresses(s, 10 * PEERS, lambda number: (10 << 24 | number + 1).to_bytes(4))
-    equal(endures(s, flood, {"peers": PEERS, "deferred": DEFERRED}, 1800)["peers"], PEERS)
+    equal(endures(s, flood, {"peers": PEERS, "deferred": DEFERRED})["peers"], PEERS)
 
 
 @script(Roce)
 def requests_from_senders_that_answer_no_arp(s):
     flood = from_addresses(s, 10 * DEFERRED // SHRINK,
                            lambda number: s.wire.NETWORK + bytes([100 + number % 16]))
-    equal(endures(s, flood, {"deferred": DEFERRED}, 600)["deferred"] > 0, True, "any waiting")
+    equal(endures(s, flood, {"deferred": DEFERRED})["deferred"] > 0, True, "any waiting")
 
 
 main()
