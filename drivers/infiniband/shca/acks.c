@@ -225,6 +225,11 @@ void shca_req_expire(struct shca_qp *qp, ktime_t now)
 		req->resume = 0;
 	if (!req->deadline || req->deadline > now)
 		return;
+	/* The answer may be among the parked packets, and a second one would only join them. */
+	if (!skb_queue_empty(&qp->paging.parked)) {
+		req->deadline = 0;
+		return;
+	}
 	shca_req_lost(qp, SHCA_ACK_TIMEOUT);
 	/* A page fault may have held up the request, or the answer. */
 	if (!shca_qp_is_paging(qp) && ++req->timeouts >= shca_req_tries(qp))

@@ -139,7 +139,7 @@ static bool shca_talks_to(const struct shca_qp *qp, const struct shca_qp *peer)
 /* A QP that waits for a page gets packets as from the wire, so that its peer's timer runs. */
 static bool shca_is_free_to_pair(const struct shca_qp *qp)
 {
-	return !shca_qp_is_paging(qp) && skb_queue_empty(&qp->loopback);
+	return !shca_qp_is_paging(qp) && shca_loopback_is_idle(qp);
 }
 
 static bool shca_are_paired(const struct shca_qp *a, const struct shca_qp *b)

@@ -8,6 +8,13 @@
 
 #define SHCA_LOOPBACK_MAX	(2 * SHCA_BUDGET)
 
+/* Whether a packet that is handed straight to the peer would overtake none. */
+bool shca_loopback_is_idle(const struct shca_qp *qp)
+{
+	/* Pairs with shca_loopback_deliver(). */
+	return skb_queue_empty(&qp->loopback) && !smp_load_acquire(&qp->delivering);
+}
+
 bool shca_loopback_is_full(const struct shca_qp *qp)
 {
 	return skb_queue_len(&qp->loopback) >= SHCA_LOOPBACK_MAX;
@@ -34,12 +41,16 @@ int shca_loopback_deliver(struct shca_qp *qp)
 	if (skb_queue_empty_lockless(&qp->loopback))
 		return 0;
 	__skb_queue_head_init(&packets);
-	scoped_guard(spinlock, &qp->lock)
+	scoped_guard(spinlock, &qp->lock) {
 		skb_queue_splice_init(&qp->loopback, &packets);
+		qp->delivering = true;
+	}
 	guard(rcu)();
 	for (count = 0; (skb = __skb_dequeue(&packets)); count++) {
 		shca_deliver(qp->dev, (struct shca_packet *)skb->data);
 		consume_skb(skb);
 	}
+	/* Pairs with shca_loopback_is_idle(). */
+	smp_store_release(&qp->delivering, false);
 	return count;
 }

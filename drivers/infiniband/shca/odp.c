@@ -6,6 +6,7 @@
  * our own. It holds no references. A page is in it only while the process has it mapped, and
  * whatever would unmap, move or clean the page first calls shca_odp_invalidate().
  */
+#include <linux/cred.h>
 #include <linux/memcontrol.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/mm.h>
@@ -28,6 +29,8 @@
 struct shca_odp {
 	struct mmu_interval_notifier notifier;
 	struct shca_region *mr;
+	struct pid *process;	/* Which registered the MR */
+	const struct cred *cred;	/* Its credentials then */
 	struct xarray pages;	/* Tagged kernel addresses, by the process's page number */
 	unsigned long runs;	/* Under its lock */
 };
@@ -77,17 +80,18 @@ static void shca_odp_forget(struct shca_odp *odp, unsigned long first, unsigned 
 	shca_region_unlock(odp->mr);
 }
 
+/* This takes only spinlocks, so the OOM reaper, which may not block, is never refused. */
 static bool shca_odp_invalidate(struct mmu_interval_notifier *notifier,
 				const struct mmu_notifier_range *range, unsigned long sequence)
 {
 	struct shca_odp *odp = container_of(notifier, struct shca_odp, notifier);
 
-	if (!mmu_notifier_range_blockable(range))
-		return false;
 	xa_lock(&odp->pages);
 	mmu_interval_set_seq(notifier, sequence);
 	xa_unlock(&odp->pages);
 	shca_odp_forget(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT);
+	/* Any number of MRs may cover one page. */
+	cond_resched();
 	return true;
 }
 
@@ -129,6 +133,25 @@ static int shca_odp_enter(struct shca_odp *odp, unsigned long sequence, unsigned
 	return err;
 }
 
+/*
+ * A fault under way keeps an address space beyond its process's exit or exec. No cgroup would
+ * pay for further pages there, and the OOM killer would find no task to take them from.
+ */
+static bool shca_odp_process_lives(const struct shca_odp *odp)
+{
+	struct task_struct *leader, *thread;
+
+	guard(rcu)();
+	leader = pid_task(odp->process, PIDTYPE_TGID);
+	if (!leader)
+		return false;
+	for_each_thread(leader, thread) {
+		if (READ_ONCE(thread->mm) == odp->notifier.mm && !fatal_signal_pending(thread))
+			return true;
+	}
+	return false;
+}
+
 static long shca_odp_fetch(struct shca_odp *odp, u64 addr, u32 count, unsigned int flags)
 {
 	unsigned long sequence = mmu_interval_read_begin(&odp->notifier);
@@ -137,6 +160,8 @@ static long shca_odp_fetch(struct shca_odp *odp, u64 addr, u32 count, unsigned i
 	int locked = 1, err = 0;
 	long found, i;
 
+	if (!shca_odp_process_lives(odp))
+		return -EFAULT;
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
 	/* This marks a page dirty if it is for writing. */
@@ -166,20 +191,23 @@ long shca_odp_fault(struct shca_odp *odp, u64 addr, u32 length, unsigned int fla
 	u32 count = min_t(u64, PFN_UP(offset_in_page(addr) + (u64)length),
 			  SHCA_RUN_PAGES - (addr >> PAGE_SHIFT) % SHCA_RUN_PAGES);
 	struct mem_cgroup *theirs, *ours;
+	const struct cred *our_cred;
 	long result;
 
 	/* A page under an address with tag bits would never be invalidated. */
 	if (addr >= TASK_SIZE_MAX || !mmget_not_zero(odp->notifier.mm))
 		return -EFAULT;
-	/* The process pays for the page tables and the page cache, as if it had faulted itself. */
+	/* The process pays for memory and disk blocks, as if it had faulted itself. */
 	theirs = get_mem_cgroup_from_mm(odp->notifier.mm);
 	ours = set_active_memcg(theirs);
+	our_cred = override_creds(odp->cred);
 	do {
 		result = shca_odp_fetch(odp, addr, count, flags);
 		if (result == -EDQUOT)
 			shca_odp_forget(odp, 0, ULONG_MAX);
 		cond_resched();
 	} while (result == -EAGAIN || result == -EDQUOT);
+	revert_creds(our_cred);
 	set_active_memcg(ours);
 	mem_cgroup_put(theirs);
 	mmput(odp->notifier.mm);
@@ -202,9 +230,12 @@ int shca_odp_open(struct shca_region *mr, u64 start, u64 length)
 	mr->page_shift = PAGE_SHIFT;
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, mr->skew, length,
 					   &shca_odp_notifier_ops);
-	if (!err)
-		mr->odp = no_free_ptr(odp);
-	return err;
+	if (err)
+		return err;
+	odp->process = get_task_pid(current, PIDTYPE_TGID);
+	odp->cred = get_current_cred();
+	mr->odp = no_free_ptr(odp);
+	return 0;
 }
 
 void shca_odp_close(struct shca_odp *odp)
@@ -212,6 +243,8 @@ void shca_odp_close(struct shca_odp *odp)
 	mmu_interval_notifier_remove(&odp->notifier);
 	shca_odp_forget(odp, 0, ULONG_MAX);
 	xa_destroy(&odp->pages);
+	put_cred(odp->cred);
+	put_pid(odp->process);
 	kfree(odp);
 }
 

@@ -445,6 +445,7 @@ struct shca_qp {
 	struct shca_pressure pressure;
 	struct shca_paging paging;
 	struct sk_buff_head loopback;	/* Packets to this adapter, yet to be delivered */
+	bool delivering;		/* Some have left that queue, and have yet to arrive */
 	struct shca_qp_attr attr;
 	struct shca_sq sq;
 	struct shca_rq rq;
@@ -831,6 +832,7 @@ struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after)
 int shca_tx_sent(struct shca_tx *tx, u32 packets, u32 bytes, int result);
 
 /* loopback.c */
+bool shca_loopback_is_idle(const struct shca_qp *qp);
 bool shca_loopback_is_full(const struct shca_qp *qp);
 void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy);
 int shca_loopback_deliver(struct shca_qp *qp);

@@ -2,9 +2,13 @@
 /* MRs whose pages come on demand. */
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <linux/sched.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -284,6 +288,26 @@ CASE(only_the_peers_slow_fault_uses_up_retries)
 	close(delay);
 }
 
+CASE(a_read_is_not_repeated_while_its_answer_waits_for_a_page)
+{
+	long timeouts;
+	int delay;
+
+	on_demand(&a);
+	terms.timeout = 14;
+	pair(IBV_QPT_RC);
+	delay = delay_faults(&a);
+	post(&a, request(IBV_WR_RDMA_READ, 0, 9000));
+	CHECK(is_readable(delay, PATIENCE_MS));
+	usleep(100000);
+	timeouts = counter(&a, "ack_timeout");
+	usleep(400000);
+	EQUAL(counter(&a, "ack_timeout"), timeouts);
+	close(delay);
+	COMPLETES(&a, SUCCESS);
+	OK(memcmp(a.bytes, b.bytes, 9000));
+}
+
 CASE(nothing_that_is_reset_or_destroyed_waits_for_a_fault)
 {
 	struct ibv_mr *stuck;
@@ -367,4 +391,116 @@ CASE(no_write_is_lost_to_an_invalidation)
 		OK(kill(child, SIGKILL));
 		EQUAL(waitpid(child, NULL, 0), child);
 	}
+}
+
+/* Within one adapter, since a veth reorders what two CPUs send. */
+CASE(packets_keep_their_order_when_a_fault_ends)
+{
+	long naks = counter(&a, "sequence_nak");
+
+	end_close(&b);
+	end_open(&b, a.device, b.bytes);
+	on_demand(&a);
+	on_demand(&b);
+	terms.timeout = 0;
+	pair(IBV_QPT_RC);
+	for (int round = 0; round < 20; round++) {
+		OK(madvise(b.bytes, BUFFER, MADV_DONTNEED));
+		post(&a, request(IBV_WR_RDMA_WRITE, 0, LONG));
+		COMPLETES(&a, SUCCESS);
+	}
+	EQUAL(counter(&a, "sequence_nak"), naks);
+}
+
+static atomic_bool stop_dropping;
+
+static void *keep_dropping(void *bytes)
+{
+	while (!stop_dropping)
+		OK(madvise(bytes, 1, MADV_DONTNEED));
+	return NULL;
+}
+
+CASE(a_fault_ends_while_other_pages_of_its_mr_are_dropped)
+{
+	pthread_t thread;
+
+	CHECK(b.mr = ibv_reg_mr(b.pd, NULL, SIZE_MAX, ON_DEMAND));
+	b.bytes = map_anew(NULL);
+	terms.timeout = 18;
+	terms.retry_cnt = 2;
+	pair(IBV_QPT_RC);
+	stop_dropping = false;
+	OK(pthread_create(&thread, NULL, keep_dropping, map_anew(NULL)));
+	for (int round = 0; round < 5; round++) {
+		OK(madvise(b.bytes, BUFFER, MADV_DONTNEED));
+		post(&a, request(IBV_WR_RDMA_WRITE, 0, LONG));
+		COMPLETES(&a, SUCCESS);
+	}
+	stop_dropping = true;
+	OK(pthread_join(thread, NULL));
+	OK(memcmp(a.bytes, b.bytes, LONG));
+}
+
+/* A fault that is under way keeps the process's address space, but no cgroup would pay for it. */
+CASE(a_dead_process_gets_no_more_pages)
+{
+	struct {
+		struct ibv_sge stuck, other;
+		int delay;
+	} *told = mmap(NULL, sizeof(*told), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		       0);
+	struct ibv_send_wr *wr = request(IBV_WR_RDMA_WRITE, 0, 30);
+	int status;
+	pid_t child;
+
+	terms.timeout = 0;
+	pair(IBV_QPT_RC);
+	child = syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+	if (!child) {
+		int delay;
+
+		on_demand(&b);
+		told->other = sge(&b, 0, 30);
+		on_demand(&b);
+		told->stuck = sge(&b, 0, 30);
+		told->stuck.lkey = b.mr->rkey;
+		delay = delay_faults(&b);
+		OK(advise(&b, told->other, IBV_ADVISE_MR_ADVICE_PREFETCH));
+		__atomic_store_n(&told->delay, delay, __ATOMIC_RELEASE);
+		_exit(!is_readable(delay, PATIENCE_MS));
+	}
+	CHECK(EVENTUALLY(__atomic_load_n(&told->delay, __ATOMIC_ACQUIRE)));
+	wr->wr.rdma.remote_addr = told->stuck.addr;
+	wr->wr.rdma.rkey = told->stuck.lkey;
+	post(&a, wr);
+	EQUAL(waitpid(child, &status, 0), child);
+	OK(status);
+	EQUAL(advise(&b, told->other, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE), EFAULT);
+	close(told->delay);
+}
+
+/* process_mrelease() does what the OOM reaper does. The tracer holds the child in mid-exit. */
+CASE(a_dying_process_can_be_reaped)
+{
+	pid_t child = fork();
+	int status, fd;
+	long error;
+
+	if (!child) {
+		on_demand(&b);
+		OK(advise(&b, sge(&b, 0, BUFFER), IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE));
+		OK(ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+		_exit(raise(SIGSTOP));
+	}
+	CHECK(waitpid(child, &status, 0) == child && WIFSTOPPED(status));
+	OK(ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACEEXIT));
+	OK(ptrace(PTRACE_CONT, child, NULL, NULL));
+	CHECK(waitpid(child, &status, 0) == child && status >> 16 == PTRACE_EVENT_EXIT);
+	fd = syscall(SYS_pidfd_open, child, 0);
+	error = syscall(SYS_process_mrelease, fd, 0) ? errno : 0;
+	close(fd);
+	OK(ptrace(PTRACE_CONT, child, NULL, NULL));
+	EQUAL(waitpid(child, NULL, 0), child);
+	OK(error);
 }

@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include "ends.h"
@@ -120,6 +121,26 @@ CASE(users_cannot_keep_another_or_the_kernel_out_of_a_group)
 		CHECK(user < OTHER + 20);
 	become(ROOT);
 	OK(system("insmod $HAWSER_LIB/verbs_test.ko device=shca0 && rmmod verbs_test"));
+}
+
+/* A file system goes by the credentials of whoever faults, for quotas and reserved blocks. */
+CASE(a_page_fault_is_taken_as_the_mrs_user)
+{
+	int fd, status;
+
+	OK(system("insmod $HAWSER_LIB/own_pages.ko"));
+	become(OTHER);
+	fd = open("/dev/own_pages", O_RDWR);
+	b.bytes = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	CHECK(b.mr = ibv_reg_mr(b.pd, b.bytes, 30, ALL_ACCESS | IBV_ACCESS_ON_DEMAND));
+	become(ROOT);
+	pair(IBV_QPT_RC);
+	post(&a, request(IBV_WR_RDMA_READ, 0, 30));
+	status = next_wc(&a).status;
+	OK(munmap(b.bytes, 1));
+	OK(close(fd));
+	OK(system("rmmod own_pages"));
+	EQUAL(status, IBV_WC_SUCCESS);
 }
 
 #define BUSY_QPS	40
