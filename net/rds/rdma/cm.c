@@ -266,7 +266,7 @@ void rds_rdma_accept(struct rds_link *link)
 	rdma_unlock_handler(rl->id);
 }
 
-/* Nothing here waits for the peer. */
+/* Only a link with an RDMA or atomic operation under way waits: see rds_rdma_stop(). */
 void rds_rdma_close(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);

@@ -159,10 +159,11 @@ static bool rds_rdma_owes_nak(const struct rds_rdma_link *rl)
 static void rds_rdma_settle(struct rds_rdma_link *rl, unsigned long patience)
 {
 	unsigned long deadline = jiffies + patience;
-	struct rds_heard heard = {};
 	bool done;
 
 	for (;;) {
+		struct rds_heard heard = {};
+
 		local_bh_disable();
 		rds_rdma_reap(rl, rl->cq->cqe, &heard);
 		spin_lock(rl->link.lock);
@@ -178,14 +179,17 @@ static void rds_rdma_settle(struct rds_rdma_link *rl, unsigned long patience)
 
 /*
  * An operation gets its true status. A peer's DREQ can overtake its NAK, which a stopped QP would
- * ignore. After the stop every send completes, unless its post failed or the adapter has died.
+ * ignore. After the stop every signalled send completes, unless the adapter has died.
  */
 static void rds_rdma_stop(struct rds_rdma_link *rl)
 {
+	enum rds_reason reason = READ_ONCE(rl->link.failure);
+
 	irq_poll_disable(&rl->poll);
 	scoped_guard(spinlock_bh, rl->link.lock)
 		rl->tx.stopped = true;
-	rds_rdma_settle(rl, RDS_NAK_WAIT);
+	if (reason == RDS_WHY_PEER_CLOSED || reason == RDS_WHY_REMOTE_ACCESS)
+		rds_rdma_settle(rl, RDS_NAK_WAIT);
 	rdma_disconnect(rl->id);
 	rds_rdma_settle(rl, RDS_FLUSH_WAIT);
 }

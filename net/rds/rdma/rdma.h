@@ -99,7 +99,8 @@ struct rds_slot {
  * @size: of the ring, a power of two
  * @head: counts posts
  * @tail: counts slots that are free again
- * @unsignalled: posts since the last that asked for a completion
+ * @signalled: @head after the last post that asked for a completion
+ * @unsignalled: posts since then
  * @msg: the message that is partly posted, held; or NULL
  * @op_pending: its operation is not wholly posted
  * @fence: its first fragment is to wait for that
@@ -119,6 +120,7 @@ struct rds_tx {
 	u32 size;
 	u32 head;
 	u32 tail;
+	u32 signalled;
 	u32 unsignalled;
 	struct rds_msg *msg;
 	bool op_pending;

@@ -83,6 +83,7 @@ static struct rds_slot *rds_tx_claim(struct rds_tx *tx, bool is_op)
 static int rds_tx_post(struct rds_rdma_link *rl, struct rds_slot *slot, struct ib_send_wr *wr)
 {
 	struct rds_tx *tx = &rl->tx;
+	int err;
 
 	if (++tx->unsignalled >= min_t(u32, rds_rdma_setting(max_unsignaled_wr), tx->size / 2))
 		wr->send_flags |= IB_SEND_SIGNALED;
@@ -91,7 +92,10 @@ static int rds_tx_post(struct rds_rdma_link *rl, struct rds_slot *slot, struct i
 	wr->wr_id = (u64)tx->head << 1 | 1;
 	wr->sg_list = slot->sges;
 	wr->num_sge = slot->nr_sges;
-	return ib_post_send(rl->id->qp, wr, NULL);
+	err = ib_post_send(rl->id->qp, wr, NULL);
+	if (!err && wr->send_flags & IB_SEND_SIGNALED)
+		tx->signalled = tx->head;
+	return err;
 }
 
 static void rds_wr_atomic(struct ib_atomic_wr *wr, const struct rds_op *op)
@@ -136,10 +140,10 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 		tx->op_offset += op->pins.vecs[tx->op_vec++].bv_len;
 	}
 	slot->ends_op = tx->op_vec == op->pins.count;
-	if (slot->ends_op) {
+	tx->op_pending = !slot->ends_op;
+	/* The last part that is posted must complete, since a closing link waits for it. */
+	if (slot->ends_op || tx->head - tx->tail == tx->size)
 		wr.send.send_flags = IB_SEND_SIGNALED;
-		tx->op_pending = false;
-	}
 	if (!rds_tx_post(rl, slot, &wr.send))
 		return RDS_OK;
 	op->status = RDS_RDMA_OTHER_ERROR;
@@ -292,7 +296,7 @@ bool rds_tx_awaits_op(struct rds_tx *tx)
 {
 	u32 at;
 
-	for (at = tx->tail; at != tx->head && !tx->failed; at++) {
+	for (at = tx->tail; (s32)(tx->signalled - at) > 0 && !tx->failed; at++) {
 		if (tx->slots[rds_tx_index(tx, at)].is_op)
 			return true;
 	}

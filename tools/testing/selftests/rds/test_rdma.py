@@ -4,6 +4,7 @@
 
 import os
 import struct
+import time
 from contextlib import contextmanager
 from functools import partial
 
@@ -111,6 +112,18 @@ def a_refusal_is_told_although_the_link_ends_at_once(s):
            for _ in range(10)], [REMOTE_ERROR] * 10)
 
 
+def no_completion_is_awaited_for_what_was_never_posted(s):
+    """rxe refuses to post a misaligned atomic. A closing link would wait for over a second."""
+    def seconds_to_fail():
+        s.ask("show")
+        began = time.monotonic()
+        equal(s.alone(rds.atomic, rds.FADD, cookie, local.address, 1, 1), rds.OTHER_ERROR)
+        return time.monotonic() - began
+
+    cookie, local = s.borrow("get", 16), Memory(8)
+    equal(min(int(seconds_to_fail()) for _ in range(5)), 0, "the fewest whole seconds")
+
+
 def an_mr_for_one_use_frees_itself(s):
     pinned, local = s.ask("pinned")[0], Memory(8, b"12345678")
     cookie = s.borrow("once", 8)
@@ -141,4 +154,5 @@ tap.run([case for pair in map(Pair, ("rxe", "shca_ib")) for case in tap.scenery.
         a_fenced_message_follows_its_read, atomics_return_what_they_found,
         a_key_serves_only_its_bytes_and_only_until_it_is_freed,
         a_refusal_is_told_although_the_link_ends_at_once,
+        no_completion_is_awaited_for_what_was_never_posted,
         an_mr_for_one_use_frees_itself, a_cancel_ends_an_operation_that_waits)])])
