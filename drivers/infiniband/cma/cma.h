@@ -188,10 +188,12 @@ struct cma_listening {
  * struct cma_service - an id's query for service records
  * @sa: ib_core's query, until the id's work item has seen its end
  * @sa_id: and its number for that
+ * @ticket: what the query's callback redeems
  */
 struct cma_service {
 	struct ib_sa_query *sa;
 	int sa_id;
+	u32 ticket;
 };
 
 /* What is left to an id's work item, as bit numbers. */

@@ -74,13 +74,18 @@ void cma_service_job(struct cma_id *id)
 	cma_tell_status(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
 }
 
-/* ib_core ignores the cancelling of a query that has just ended. */
+/* The lock keeps the callback from returning, after which ib_core frees what a cancel reads. */
 void cma_service_cancel(struct cma_id *id)
 {
+	struct xarray *issued = &cma_service_tickets.issued;
 	struct ib_sa_query *sa = READ_ONCE(id->service.sa);
 
-	if (sa && atomic_read(&id->requests))
+	if (!sa)
+		return;
+	xa_lock_irq(issued);
+	if (xa_load(issued, id->service.ticket) == id)
 		ib_sa_cancel_query(id->service.sa_id, sa);
+	xa_unlock_irq(issued);
 }
 
 void cma_service_clear(struct cma_id *id)
@@ -110,6 +115,7 @@ static int cma_service_ask(struct cma_id *id, const struct rdma_ucm_ib_service *
 	ticket = ticket_issue(&cma_service_tickets, id);
 	if (!ticket)
 		return -ENOMEM;
+	id->service.ticket = (uintptr_t)ticket;
 	number = ib_sa_service_rec_get(&cma_sa_client, id->pub.device, id->pub.port_num, &rec,
 				       given, CMA_SERVICE_TIMEOUT_MS, GFP_KERNEL, cma_service_land,
 				       ticket, &id->service.sa);

@@ -93,10 +93,11 @@ static void ipoib_path_ask(struct ipoib_dest *dest)
 		ipoib_path_answer(dest->peer.query_id, NULL, 0, ticket);
 }
 
-/* Cancelling a query that has just ended does nothing. */
+/* The lock keeps the callback from returning, after which ib_core frees what a cancel reads. */
 void ipoib_peer_cancel(struct ipoib_dest *dest)
 {
-	if (READ_ONCE(dest->peer.asking))
+	guard(spinlock_bh)(&dest->link->lock);
+	if (dest->peer.asking)
 		ib_sa_cancel_query(dest->peer.query_id, dest->peer.query);
 }
 
