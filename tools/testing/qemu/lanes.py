@@ -88,7 +88,7 @@ class Lanes:
                 print(line, flush=True)
                 self._tally.feed(line)
 
-    def _run_one(self, lane: str, guests: Guests, program: Program, prelude: str = "") -> None:
+    def _run_one(self, lane: str, guests: Guests, program: Program, prelude: str = "") -> bool:
         self._doing[lane] = program.name
         lines, good, began = [], False, time.monotonic()
         try:
@@ -102,18 +102,22 @@ class Lanes:
             lines.append(f"# {failure}")
         finally:
             self._show(program.name, lines, good, time.monotonic() - began)
+        return good
 
     def _run_guests(self, lane: str, program: Program, boots: int) -> None:
-        """Boot for `program`, and go on for as long as others can use the same guests."""
+        """Boot for `program`, and go on for as long as others can use the same guests.
+
+        None can after a failure, which may have left a qdisc behind or ended rxe's QP1.
+        """
         kinds = [program.needs, *([Needs.ONE] if program.needs is Needs.PAIR else [])]
         try:
             with Guests(self._machines[program.needs], self._logs / f"{lane}{boots}-console") as up:
                 self._guests.append(up)
                 self._doing[lane] = "booting"
                 up.boot()
-                self._run_one(lane, up, program)
-                while another := self._take(*kinds):
-                    self._run_one(lane, up, another, prelude=AFRESH)
+                good = self._run_one(lane, up, program)
+                while good and (another := self._take(*kinds)):
+                    good = self._run_one(lane, up, another, prelude=AFRESH)
                 self._doing[lane] = "looking for leaks"
                 for line in up.run(LEAK_CHECK):
                     print(f"# {line}", flush=True)

@@ -38,6 +38,7 @@ def counts(output, summary):
 
 # What a stand-in for QEMU does with each command, once it has booted.
 SOUND = 'printf "up\\n1..1\\nok 1 a\\nhawser-rig: exit 0\\n"'
+FAILS = 'printf "1..1\\nnot ok 1 a\\nhawser-rig: exit 1\\n"'
 DIES = "exit 1"
 WARNS = f'echo "WARNING: x" >"$log"; {SOUND}'
 
@@ -64,9 +65,19 @@ def lanes_count(behaviour, passed, failed):
     tap.equal((tally.programs, tally.passed, len(tally.failures)), (6, passed, failed))
 
 
+def boots_for_three_programs(behaviour, expected):
+    programs = [Program(f"cm:test_{index}.py", Needs.ONE) for index in range(3)]
+    with machines(behaviour) as (both, logs), open(os.devnull, "w") as null, redirect_stdout(null):
+        Lanes(both, programs, logs, Tally()).run(1)
+        tap.equal(len(list(logs.glob("*-console1.log"))), expected)
+
+
 tap.run([*((name, partial(counts, *case)) for name, case in OUTPUTS.items()),
          ("KVM is used if a guest works under it", partial(kvm_is_used, SOUND, True)),
          ("KVM is not used if the guest dies", partial(kvm_is_used, DIES, False)),
          ("KVM is not used if the guest warns", partial(kvm_is_used, WARNS, False)),
          ("lanes run each program once", partial(lanes_count, SOUND, 6, 0)),
-         ("lanes go on after a guest dies", partial(lanes_count, DIES, 0, 12))])
+         ("lanes go on after a guest dies", partial(lanes_count, DIES, 0, 12)),
+         ("programs share sound guests", partial(boots_for_three_programs, SOUND, 1)),
+         ("a failed program's guests are not used again",
+          partial(boots_for_three_programs, FAILS, 3))])
