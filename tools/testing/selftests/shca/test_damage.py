@@ -102,13 +102,15 @@ def the_switch_answers_no_damaged_smp():
         HOST.run("smpquery -C shca0 -D nodedesc 0,1")
         # smpquery asks for NodeInfo first.
         frame = first(outside, lambda frame: is_mad(frame) and attribute(frame) == NODE_DESCRIPTION)
-    with wire("hawser_v0", ETH_P_ADAPTER) as inside:
+    with adapters.Daemon(HOST, "opensm", "").paused(), wire("hawser_v0", ETH_P_ADAPTER) as inside:
         send_with_each_bit_flipped(inside, frame)
         # The switch answers in order.
         HOST.run("smpquery -C shca0 -t 5000 -D nodeinfo 0,1")
         equal(attribute(first(inside, is_mad)), NODE_INFO, "the first answer's attribute")
         inside.send(frame)
-        equal(b"shca-switch" in first(inside, is_mad), True, "the whole SMP's being answered")
+        # If the switch was slow, smpquery has asked more than once.
+        answer = first(inside, lambda frame: is_mad(frame) and attribute(frame) != NODE_INFO)
+        equal((attribute(answer), b"shca-switch" in answer), (NODE_DESCRIPTION, True), "the answer")
 
 
 def no_damaged_control_frame_moves_a_link():
