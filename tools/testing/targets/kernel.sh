@@ -65,7 +65,9 @@ unpack_source() {
 
 make_debug() {
 	local dir=$1 refused
-	local kmake=(env -u MAKEFLAGS make -C "$dir/build" -j "$(nproc)")
+	# KASAN leaves the other checkers and their unwinder alone: they run at each lock and kmalloc.
+	local kmake=(env -u MAKEFLAGS make -C "$dir/build" -j "$(nproc)"
+		KASAN_SANITIZE_{lockdep,kmemleak,debugobjects,unwind_frame,stacktrace,extable}.o=n)
 
 	unpack_source "$dir"
 	quietly "configuring the debug kernel" \
