@@ -26,9 +26,16 @@ class Image:
         self.tree = directory / "payload"
         self.kselftest = self.tree / KSELFTEST.lstrip("/")
 
+    def _has(self, option: str) -> bool:
+        return f"CONFIG_{option}=y" in (self.directory / "config").read_text().split()
+
     @property
     def is_arm(self) -> bool:
-        return "CONFIG_ARM64=y" in (self.directory / "config").read_text().split()
+        return self._has("ARM64")
+
+    @property
+    def is_debug(self) -> bool:
+        return self._has("KASAN")
 
 
 class Maker:

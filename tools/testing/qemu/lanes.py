@@ -5,6 +5,7 @@ import os
 import shlex
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -27,6 +28,8 @@ KNOBS = "CASE", "SEED", "ROUNDS", "SHRINK"
 PROGRAM_SECONDS = 3600
 LONGEST = ("system:test_differential", "system:test_loading", "rds:test_pairs", "rds:test_script",
            "ipoib:test_recovery")
+# These keep two CPUs busy against a deadline, which the debug kernel cannot meet on one core.
+HEAVY = ("cm:test_aftermath", "shca:test_lifetimes", "shca:test_pressure")
 
 
 class Needs(Enum):
@@ -61,8 +64,10 @@ class Lanes:
         self._machines = {Needs.PAIR: machines, Needs.ONE: machines.alone(),
                           Needs.NO_IPV6: replace(machines.alone(), ipv6=False)}
         # The longest programs go first, so that none runs alone at the end.
-        self._waiting = sorted(programs, key=lambda each: not each.name.startswith(LONGEST))
-        self._total = len(programs)
+        self._programs = sorted(programs, key=lambda each: not each.name.startswith(LONGEST))
+        self._waiting: list[Program] = []
+        self._boots: Counter[str] = Counter()
+        self._began = time.monotonic()
         self._done = 0
         self._logs = logs
         self._tally = tally
@@ -104,14 +109,16 @@ class Lanes:
             self._show(program.name, lines, good, time.monotonic() - began)
         return good
 
-    def _run_guests(self, lane: str, program: Program, boots: int) -> None:
+    def _run_guests(self, lane: str, program: Program) -> None:
         """Boot for `program`, and go on for as long as others can use the same guests.
 
         None can after a failure, which may have left a qdisc behind or ended rxe's QP1.
         """
         kinds = [program.needs, *([Needs.ONE] if program.needs is Needs.PAIR else [])]
+        self._boots[lane] += 1
+        consoles = self._logs / f"{lane}{self._boots[lane]}-console"
         try:
-            with Guests(self._machines[program.needs], self._logs / f"{lane}{boots}-console") as up:
+            with Guests(self._machines[program.needs], consoles) as up:
                 self._guests.append(up)
                 self._doing[lane] = "booting"
                 up.boot()
@@ -129,14 +136,18 @@ class Lanes:
             del self._doing[lane]
 
     def _run_lane(self, lane: str, kinds: list[Needs]) -> None:
-        boots = 0
         while program := self._take(*kinds):
-            boots += 1
-            self._run_guests(lane, program, boots)
+            self._run_guests(lane, program)
 
-    def run(self, count: int) -> None:
+    def run(self, count: int, debug: bool = False) -> None:
+        """On the debug kernel the heavy programs run first, in half of the lanes."""
+        heavy = [each for each in self._programs if debug and each.name.startswith(HEAVY)]
+        self._run_lanes(heavy, max(count // 2, 1))
+        self._run_lanes([each for each in self._programs if each not in heavy], count)
+
+    def _run_lanes(self, programs: list[Program], count: int) -> None:
         """Every second lane prefers the programs that need two guests."""
-        began = time.monotonic()
+        self._waiting = list(programs)
         orders = [Needs.PAIR, Needs.NO_IPV6, Needs.ONE], [Needs.NO_IPV6, Needs.ONE, Needs.PAIR]
         with ThreadPoolExecutor(count) as pool:
             lanes = [pool.submit(self._run_lane, chr(ord("a") + index), orders[index % 2])
@@ -144,8 +155,8 @@ class Lanes:
             try:
                 while wait(lanes, timeout=30).not_done:
                     with self._lock:
-                        print(f"rig: {self._done} of {self._total} programs done after "
-                              f"{time.monotonic() - began:.0f} s; now "
+                        print(f"rig: {self._done} of {len(self._programs)} programs done after "
+                              f"{time.monotonic() - self._began:.0f} s; now "
                               + ", ".join(self._doing.copy().values()), flush=True)
             finally:
                 self._waiting.clear()

@@ -56,7 +56,8 @@ def test(machines: Machines, logs: Path, unit: Path, names: list[str], but: list
         results = pool.map(run_on_host, on_host)
         if in_guests:
             lanes = int(os.environ.get("LANES") or min(len(os.sched_getaffinity(0)), 4))
-            Lanes(accelerated(machines, logs), in_guests, logs, tally).run(lanes)
+            Lanes(accelerated(machines, logs), in_guests, logs, tally).run(
+                lanes, debug=machines.images[0].is_debug)
         show(results, tally)
     if not tally.passed and not tally.failures:
         tally.failures.append("no case matches CASE")

@@ -16,7 +16,7 @@ sys.path += [f"{os.environ['TOP']}/tools/testing/{part}" for part in ("qemu", "s
 import tap  # noqa: E402
 from guests import Machines, kvm_works  # noqa: E402
 from image import Image  # noqa: E402
-from lanes import Lanes, Needs, Program  # noqa: E402
+from lanes import HEAVY, Lanes, Needs, Program  # noqa: E402
 from tally import Tally  # noqa: E402
 
 OUTPUTS = {
@@ -39,6 +39,7 @@ def counts(output, summary):
 # What a stand-in for QEMU does with each command, once it has booted.
 SOUND = 'printf "up\\n1..1\\nok 1 a\\nhawser-rig: exit 0\\n"'
 FAILS = 'printf "1..1\\nnot ok 1 a\\nhawser-rig: exit 1\\n"'
+SLOW = f"sleep 0.5; {SOUND}"
 DIES = "exit 1"
 WARNS = f'echo "WARNING: x" >"$log"; {SOUND}'
 
@@ -72,6 +73,16 @@ def boots_for_three_programs(behaviour, expected):
         tap.equal(len(list(logs.glob("*-console1.log"))), expected)
 
 
+def lanes_that_ran_heavy_programs(debug, expected):
+    names = [*HEAVY, "cm:test_light", "rds:test_light"]
+    programs = [Program(f"{name}.py", Needs.ONE) for name in names]
+    with machines(SLOW) as (both, logs), open(os.devnull, "w") as null, redirect_stdout(null):
+        Lanes(both, programs, logs, tally := Tally()).run(2, debug)
+        tap.equal(sorted(log.stem for log in logs.glob("?.log")
+                         if any(name in log.read_text() for name in HEAVY)), expected)
+    tap.equal((tally.passed, tally.failures), (len(names), []))
+
+
 tap.run([*((name, partial(counts, *case)) for name, case in OUTPUTS.items()),
          ("KVM is used if a guest works under it", partial(kvm_is_used, SOUND, True)),
          ("KVM is not used if the guest dies", partial(kvm_is_used, DIES, False)),
@@ -80,4 +91,8 @@ tap.run([*((name, partial(counts, *case)) for name, case in OUTPUTS.items()),
          ("lanes go on after a guest dies", partial(lanes_count, DIES, 0, 12)),
          ("programs share sound guests", partial(boots_for_three_programs, SOUND, 1)),
          ("a failed program's guests are not used again",
-          partial(boots_for_three_programs, FAILS, 3))])
+          partial(boots_for_three_programs, FAILS, 3)),
+         ("heavy programs get half of the lanes on the debug kernel",
+          partial(lanes_that_ran_heavy_programs, True, ["a"])),
+         ("heavy programs get every lane on another kernel",
+          partial(lanes_that_ran_heavy_programs, False, ["a", "b"]))])
