@@ -96,9 +96,10 @@ static void ipoib_path_ask(struct ipoib_dest *dest)
 /* The lock keeps the callback from returning, after which ib_core frees what a cancel reads. */
 void ipoib_peer_cancel(struct ipoib_dest *dest)
 {
-	guard(spinlock_bh)(&dest->link->lock);
+	spin_lock_bh(&dest->link->lock);
 	if (dest->peer.asking)
 		ib_sa_cancel_query(dest->peer.query_id, dest->peer.query);
+	spin_unlock_bh(&dest->link->lock);
 }
 
 static bool ipoib_peer_wants_path(const struct ipoib_dest *dest)
