@@ -125,7 +125,7 @@ def ours_yields(peer, ours, number):
 
 
 def our_numbers_rise_and_wrap(peer, ours):
-    with sysctl("reconnect_max_delay_ms", 4):
+    with sysctl("reconnect_max_delay_ms", 10):
         ours.sendto(b"", (peer.address, THEIRS))
         for expected in range(1, 131):
             link = peer.asked()

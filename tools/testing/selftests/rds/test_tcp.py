@@ -119,7 +119,7 @@ def a_higher_address_is_called_back(ours):
     refused(errno.ECONNRESET, prod)
     await_connection(peer=HIGH, state="up")
     # It has no use for that link, or it would not ask again.
-    with sysctl("reconnect_max_delay_ms", 4):
+    with sysctl("reconnect_max_delay_ms", 10):
         refused(errno.ECONNRESET, prod)
         await_connection(peer=HIGH, state="up", reason="prodded")
 
