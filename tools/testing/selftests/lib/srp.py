@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """SCSI over RDMA, from this host to a disk in another's memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hosts import Host, arranged
@@ -25,16 +26,22 @@ def _port(host: Host, name: str) -> str:
     return host.run(f"cat /sys/class/infiniband/{host.device()}/ports/1/{name}").strip()
 
 
+@contextmanager
+def target(host: Host, guid: str, client: str) -> Iterator[None]:
+    """A disk on the port that has `guid`, for one initiator."""
+    names = dict(guid=guid, client=client, port=PORT, targets=TARGETS, disk=DISK)
+    with (ram_disk(host, "ib_srpt"),
+          arranged(host, TARGET.format(**names), NO_TARGET.format(**names))):
+        yield
+
+
 def srp_returns_what_was_written(client: Host, server: Host,
                                  then: Callable[[], None] = lambda: None) -> None:
     """On InfiniBand both ends are ib_cm's own consumers, and on RoCE rdma_cm's."""
     gid = _port(server, "gids/0")
     native = _port(client, "link_layer") == "InfiniBand"
     # Through rdma_cm, the target knows a session by the address that it came to.
-    names = dict(guid=gid[20:], port=PORT, targets=TARGETS, disk=DISK,
-                 client=_port(client, "gids/0")[20:] if native else server.address)
-    with (ram_disk(server, "ib_srpt"),
-          arranged(server, TARGET.format(**names), NO_TARGET.format(**names)),
+    with (target(server, gid[20:], _port(client, "gids/0")[20:] if native else server.address),
           arranged(client, "modprobe -a ib_srp sd_mod", "rmmod ib_srp")):
         service = server.run("cat /sys/module/ib_srpt/parameters/srpt_service_guid").strip()
         where = (f"dgid={gid.replace(':', '')},pkey=ffff,service_id={service}" if native else

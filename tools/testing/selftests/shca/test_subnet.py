@@ -209,10 +209,9 @@ def the_sa_learns_of_an_srp_target():
         record = HOST.run(f"saquery -C shca2 PIR {lid('shca1')}")
         return bool(int(re.search(r"(?:capability_mask|CapMask)\W+(\w+)", record)[1], 16) & 1 << 19)
 
-    names = dict(guid=adapters.port(HOST, "shca1", "gids/0")[20:], port=srp.PORT,
-                 client=adapters.port(HOST, "shca2", "gids/0")[20:])
+    guid, client = (adapters.port(HOST, device, "gids/0")[20:] for device in ("shca1", "shca2"))
     equal(is_listed(), False, "the port's being listed")
-    with arranged(HOST, srp.TARGET.format(**names), srp.NO_TARGET.format(**names)):
+    with srp.target(HOST, guid, client):
         eventually(is_listed, True, "the port's being listed")
 
 
