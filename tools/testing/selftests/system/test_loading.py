@@ -6,7 +6,7 @@ import json
 import os
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import lib_path  # noqa: F401
@@ -119,6 +119,18 @@ def another_ib_core_leaves_stock_with_its_options():
         equal("built for another ib_core" in status()["rdma_cm"]["why"], True)
         equal(HOST.run("cat /sys/module/ib_ipoib/parameters/send_queue_size"), "512\n")
         check_stock_program("rping", HOST, HOST)
+
+
+def a_comment_after_an_option_stays_text():
+    """kmod passes it on to the kernel, which ignores it."""
+    for comment in "don't ask", "'; touch /run/ran; ' -1 is $(touch /run/ran); fi #":
+        for whose, scene in ("hawser", nullcontext()), ("stock", under_another_ib_core()):
+            with (scene, options(f"options ib_ipoib send_queue_size=512 # {comment}"),
+                  booted("ib_ipoib recv_queue_size=1024")):
+                sizes = HOST.run("cd /sys/module/ib_ipoib/parameters;"
+                                 " cat send_queue_size recv_queue_size").split()
+                equal((loaded()[2], sizes, Path("/run/ran").exists()),
+                      (whose, ["512", "1024"], False), f"the outcome of {comment}")
 
 
 def another_makers_module_comes_before_stocks():
@@ -252,7 +264,7 @@ tap.run(tap.named(
     another_ib_core_leaves_stock_with_its_options, an_option_that_stock_refuses_too_is_left_out,
     another_makers_module_comes_before_stocks, a_transport_of_rds_does_without_a_mistyped_option,
     a_damaged_module_leaves_stock, an_older_release_is_switched_too,
-    a_module_that_was_banned_since_is_put_back,
+    a_module_that_was_banned_since_is_put_back, a_comment_after_an_option_stays_text,
     a_users_ban_on_a_module_holds, the_switch_goes_both_ways, programs_in_the_way_are_named,
     storage_in_the_way_is_named, an_interface_in_the_way_is_named,
     a_module_that_could_not_come_back_is_named, a_failed_switch_puts_everything_back,
