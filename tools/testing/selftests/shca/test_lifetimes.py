@@ -123,12 +123,16 @@ def processes_come_and_go():
 
 
 def two_writers_on_a_bad_link():
-    with (adapters.roce(HOST, OTHER), HOST.impaired(adapters.LOSSY), OTHER.impaired(adapters.LOSSY),
-          ThreadPoolExecutor() as pool):
+    """netem takes a batch of ours for one packet, so a round may lose none. Each must succeed."""
+    def one_round():
         writers = [pool.submit(perftest, f"ib_write_bw -t 8 -D {ROUNDS + 1}", HOST, OTHER,
                                limit=ROUNDS + 120) for _ in range(2)]
         equal([writer.result()[1] > 0 for writer in writers], [True, True], "their progress")
-        equal(adapters.counters(HOST, "shca0")["resent_packets"] > 0, True, "a packet's loss")
+        return adapters.counters(HOST, "shca0")["resent_packets"] > 0
+
+    with (adapters.roce(HOST, OTHER), HOST.impaired(adapters.LOSSY), OTHER.impaired(adapters.LOSSY),
+          ThreadPoolExecutor() as pool):
+        eventually(one_round, True, "a packet's loss", patience=120)
 
 
 def the_module_goes_under_nvme():

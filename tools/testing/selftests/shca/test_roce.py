@@ -14,7 +14,7 @@ import hosts
 import tap
 from nvme import nvme_returns_what_was_written
 from programs import check_stock_program, perftest, run_stock_program
-from tap import equal
+from tap import equal, eventually
 
 OURS, RXE = hosts.both()
 WAYS = {"to rxe": (OURS, RXE), "from rxe": (RXE, OURS)}
@@ -28,14 +28,17 @@ def runs(program, client, server):
 
 
 def survives_a_bad_link(client, server):
-    before = adapters.counters(OURS, "shca0")
-    with client.impaired(adapters.LOSSY), server.impaired(adapters.LOSSY):
+    """netem takes a batch of ours for one packet, so a round may lose none. Each must succeed."""
+    def one_round():
         # rping -V stops at the first wrong byte.
         equal(run_stock_program("rping", client, server, "-S 65535").count("ping data"), 10)
         equal(perftest("ib_write_bw -s 65536 -n 40 -t 8", client, server)[1], 40, "the writes")
-    moved = adapters.counters(OURS, "shca0") - before
-    equal([name for name in ("resent_packets", "out_of_sequence") if not moved[name]], [],
-          "what never happened")
+        moved = adapters.counters(OURS, "shca0") - before
+        return [name for name in ("resent_packets", "out_of_sequence") if not moved[name]]
+
+    before = adapters.counters(OURS, "shca0")
+    with client.impaired(adapters.LOSSY), server.impaired(adapters.LOSSY):
+        eventually(one_round, [], "what never happened", patience=120)
 
 
 def tshark_decodes():
