@@ -77,8 +77,10 @@ def crossed_bursts():
 
 
 def destroy():
+    """No DREQ is resent early. On the debug kernel the peer needs over the schedule's 4.6 s."""
     load("stock")
-    result = storm(CLIENT, SERVER, "destroy", 600, window=64)
+    with hosts.changed("/sys/module/rdma_cm/parameters/response_timeout_ms", 60000):
+        result = storm(CLIENT, SERVER, "destroy", 600, window=64)
     equal((result.client_counters["tx_msgs.dreq"], result.server["disconnected"]), (600, 600))
 
 
