@@ -126,7 +126,8 @@ def a_comment_after_an_option_stays_text():
     for comment in "don't ask", "'; touch /run/ran; ' -1 is $(touch /run/ran); fi #":
         for whose, scene in ("hawser", nullcontext()), ("stock", under_another_ib_core()):
             with (scene, options(f"options ib_ipoib send_queue_size=512 # {comment}"),
-                  booted("ib_ipoib recv_queue_size=1024")):
+                  booted("ib_cm")):
+                HOST.run("modprobe ib_ipoib recv_queue_size=1024")
                 sizes = HOST.run("cd /sys/module/ib_ipoib/parameters;"
                                  " cat send_queue_size recv_queue_size").split()
                 equal((loaded()[2], sizes, Path("/run/ran").exists()),
