@@ -9,7 +9,11 @@ obj-m += drivers/infiniband/shca/
 obj-m += net/rds/
 
 include $(src)/include/compat/Kbuild.probes
+
+# Kbuild's "clean" enters the same directories, but has no compiler flags to probe with.
+ifeq ($(filter %/Makefile.clean,$(MAKEFILE_LIST)),)
 $(addprefix $(obj)/,$(obj-m:/=)): $(features) $(obj)/include/common/ib_core_id.h
+endif
 
 filechk_ib_core_id = $(src)/tools/build/ib-core-id.sh $(realpath $(objtree)) $(KERNELRELEASE)
 $(obj)/include/common/ib_core_id.h: FORCE

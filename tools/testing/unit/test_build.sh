@@ -100,6 +100,15 @@ another_layout_is_named() {
 		grep "ib_core has the id.*s res elsewhere" "$scratch/error"
 }
 
+# DKMS 3.0 runs this before each build.
+kbuilds_clean_leaves_only_the_source() {
+	local tree=$scratch/cleaned
+
+	mkdir "$tree" && cp -r "$TOP"/{Kbuild,drivers,include,net,tools} "$tree" &&
+		cp -r "$build"/include/compat/{answers,features.h} "$tree/include/compat" &&
+		make -s -C "$KDIR" M="$tree" clean && diff -r "$TOP/include" "$tree/include"
+}
+
 printed_pages_are_current() {
 	local page
 
@@ -112,4 +121,4 @@ printed_pages_are_current() {
 run_cases install_stays_in_destdir uninstall_takes_out_ours_for_every_kernel \
 	another_makers_modules_are_named_and_kept every_compression_is_read \
 	missing_headers_are_named another_crc_is_named another_set_of_exports_is_named \
-	another_layout_is_named printed_pages_are_current
+	another_layout_is_named kbuilds_clean_leaves_only_the_source printed_pages_are_current
