@@ -9,6 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import races
 from hosts import LIB, Host, fields, finish, sh
@@ -37,6 +38,8 @@ STOCK_PROGRAMS = {
     "rstream": ("rstream -T verify -T blocking -S 4096 -C 10 -I 5 -b {address} -p {port}",
                 "rstream -T verify -T blocking -S 4096 -C 10 -I 5 -s {address} -p {port}"),
 }
+CONTROLLED_CMTIME = ("cmtime -L -c 16 -b {own} -C {address} -p {port}",
+                     "cmtime -c 16 -b {own} -C {address} -p {port}")
 
 # Lines that the client must print, and what the server's CM must at least have received.
 RESULTS: dict[str, tuple[list[str], dict[str, int]]] = {
@@ -65,18 +68,23 @@ def _multicast(send: str, receiving: "subprocess.Popen[str]") -> tuple[str, str]
     return sent, received + finish(receiving)
 
 
-def _cmtime_meets_over_tcp() -> bool:
-    """A newer one's ends keep in step over TCP, and its server ends with its client."""
-    return "socket baseline" in sh("cmtime '-?' 2>&1 || :")
+@cache
+def _cmtime_usage() -> str:
+    return sh("cmtime '-?' 2>&1 || :")
 
 
 def run_both_ends(name: str, client: Host, server: Host, options: str = "") -> tuple[str, str]:
     """Returns the client's output and the server's. Both ends must succeed."""
     port = next(_ports)
+    # In rdma-core 56, cmtime's ends keep in step over TCP, and its server ends with its client.
+    # In 65 it also has other options, and listens for RDMA only once the ends have met.
+    over_tcp = name == "cmtime" and "socket baseline" in _cmtime_usage()
+    controlled = over_tcp and "controller_address" in _cmtime_usage()
+    commands = CONTROLLED_CMTIME if controlled else STOCK_PROGRAMS[name]
     serve, connect = (
         command.format(address=server.address, own=host.address, port=port, group=GROUP,
                        device=host.device() if "{device}" in command else None) + f" {options}"
-        for command, host in zip(STOCK_PROGRAMS[name], (server, client)))
+        for command, host in zip(commands, (server, client)))
     pid_file = f"/run/hawser-{port}.pid"
     stop = f"kill $(cat {pid_file})"
     serving = server.start(f"trap 'rm {pid_file}' EXIT; {serve} & echo $! >{pid_file}; wait $!",
@@ -84,13 +92,13 @@ def run_both_ends(name: str, client: Host, server: Host, options: str = "") -> t
     try:
         if name == "mckey":
             return _multicast(connect, serving)
-        races.await_cm_listener(server, name)
-        endless = name == "cmtime" and not _cmtime_meets_over_tcp()
-        if name == "cmtime" and not endless:
+        if not controlled:
+            races.await_cm_listener(server, name)
+        if over_tcp:
             races.await_tcp_listener(server, port)
         output = (races.run_perftest_client(connect, client, server) if name == "ib_send_bw"
                   else client.run(connect, limit=90))
-        if not endless:
+        if over_tcp or name != "cmtime":
             return output, finish(serving)
     except Exception:
         server.start(stop).communicate()
