@@ -13,7 +13,7 @@
 #include <rdma/rdma_cm.h>
 
 #include "../transport.h"
-#include "terms.h"
+#include "private_data.h"
 
 #define RDS_RDMA_PORT_IPV4	18634
 #define RDS_RDMA_PORT_IPV6	16385

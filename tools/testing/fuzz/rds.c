@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "fuzz.h"
-#include "rds/rdma/terms.h"
+#include "rds/rdma/private_data.h"
 #include "rds/wire.h"
 
 static void header(const u8 *bytes)

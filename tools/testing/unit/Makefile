@@ -9,7 +9,7 @@ cma := $(top)/drivers/infiniband/cma
 shca := $(top)/drivers/infiniband/shca
 rds := $(top)/net/rds
 pure := fsm.o pace.o timing.o wire.o cma_fsm.o shca_wire.o rds/attempt.o rds/fsm.o rds/wire.o \
-	rds/rdma/terms.o trees.o
+	rds/rdma/private_data.o trees.o
 
 # Debian keeps the headers that all flavours share in a tree that KDIR's Makefile includes.
 kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \
@@ -47,7 +47,7 @@ simulator := $(addprefix ../sim/,containers.c fabric.c kernel.c standins.c) tree
 cm_sources := $(simulator)
 ip_header_sources := $(cm)/wire.c $(cma)/header.c
 packet_sources := $(shca)/wire.c
-rds_sources := $(rds)/wire.c $(rds)/rdma/terms.c
+rds_sources := $(rds)/wire.c $(rds)/rdma/private_data.c
 switch_sources := $(addprefix $(top)/tools/switch/,crc.c forward.c links.c pma.c sma.c)
 
 long_runs := $(addprefix $(OUT)/,schedules progress storm)

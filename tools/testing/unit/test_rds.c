@@ -2,7 +2,7 @@
 /* RDS's table, its memory of attempts, and what it puts on the wire. */
 #include "check.h"
 #include "rds/fsm.h"
-#include "rds/rdma/terms.h"
+#include "rds/rdma/private_data.h"
 #include "rds/wire.h"
 
 #define for_each_edge(state, event) \

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The private data of a REQ and of a REP. Pure. */
-#ifndef RDS_TERMS_H
-#define RDS_TERMS_H
+#ifndef RDS_PRIVATE_DATA_H
+#define RDS_PRIVATE_DATA_H
 
 #include <linux/types.h>
 

@@ -3,7 +3,7 @@
 #include <linux/string.h>
 #include <linux/unaligned.h>
 
-#include "terms.h"
+#include "private_data.h"
 
 #define RDS_MINORS		0x0003
 #define RDS_VERSION_4_0		0x0400
