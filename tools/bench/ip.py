@@ -11,6 +11,7 @@ import races
 from compare import Row, paired, row
 from hosts import finish, free_kib
 from ipoib import Child, Cluster, Node, settle
+from matchers import at_least
 from tap import eventually
 
 HOST = hosts.alone()
@@ -80,8 +81,8 @@ def idle_peers() -> Iterator[Row]:
         free = free_kib()
         for name in names:
             peer.run(f"ping -nq -c 1 -w 1 -I {name} {hub.address} || :")
-        eventually(lambda: HOST.run(f"rdma resource show qp link {hub.device}/1 type RC")
-                   .count("RTS") >= PEERS, True, "the connections", 60)
+        show = f"rdma resource show qp link {hub.device}/1 type RC"
+        eventually(lambda: HOST.run(show).count("RTS"), at_least(PEERS), "the connections", 60)
         return [(free - free_kib()) / 1024]
 
     with Cluster(HOST, ["shca_ib_nosrq"] * 2) as cluster:

@@ -24,6 +24,7 @@ sys.dont_write_bytecode = True
 sys.path += [f"{TOP}/tools/testing/{part}" for part in ("qemu", "selftests/lib")]
 
 from host import UNUSED_MODULES, Host  # noqa: E402
+from matchers import above, below, matching  # noqa: E402
 from nvme import TARGET  # noqa: E402
 from tap import equal  # noqa: E402
 
@@ -54,7 +55,7 @@ def report(name, case, *arguments):
 
 
 def has(text, wanted):
-    equal(bool(re.search(wanted, text)), True, f"{wanted!r} being in {text[-3000:]!r}")
+    equal(text, matching(wanted), "the output")
 
 
 def rdma_works(shell, whose, why=None):
@@ -133,8 +134,8 @@ def systemd_starts_the_switch_after_the_modules(shell):
 
     equal(shell.run("systemctl is-active shca-switch@eth0; cat /sys/module/rdma_shca/initstate"),
           "active\nlive")
-    equal(0 < time_of("ExecMainExit", "systemd-modules-load")
-          < time_of("ExecMainStart", "shca-switch@eth0"), True, "their being in order")
+    equal(time_of("ExecMainExit", "systemd-modules-load"),
+          above(0) & below(time_of("ExecMainStart", "shca-switch@eth0")), "when the modules loaded")
     shell.run("rdma link add shca0 type shca_ib netdev eth0; ibv_devinfo -d shca0")
 
 

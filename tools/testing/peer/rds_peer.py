@@ -12,6 +12,7 @@ from pathlib import Path
 import mad
 from hosts import sh
 from mad import Mad
+from matchers import containing
 from rds_wire import Frame, terms
 from scene import LONG, PATH, PEER_GUID
 from tap import equal, eventually
@@ -39,7 +40,7 @@ class Network(Roce):
            f"neighbour add {peer} lladdr {self.PEER_MAC} dev hawser0\nEOF")
         self.socket.bind(("hawser1", ETH_P_ALL))
         gids = Path(f"/sys/class/infiniband/{self.device}/ports/1/gids")
-        eventually(lambda: ip_address(high).exploded in sh(f"cat {gids}/?"), True, "the last GID")
+        eventually(lambda: sh(f"cat {gids}/?"), containing(ip_address(high).exploded), "the GIDs")
 
     def __enter__(self) -> "Network":
         return self

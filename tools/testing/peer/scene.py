@@ -207,7 +207,7 @@ class Scene:
         if not self.stock:
             eventually(self._counters, {"tx": _counts(tx), "retries": _counts(retries),
                                         "rx": _counts(rx), "duplicates": _counts(duplicates)},
-                       "the counters", patience=2)
+                       "the counters", timeout=2)
 
     def reasons(self, expected: str = "") -> None:
         """These reasons have been counted, and no others."""

@@ -3,11 +3,13 @@
 """The rig's own logic: whatever is not a pass must show as a failure."""
 
 import os
+import re
 import sys
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import TestCase
 from unittest.mock import patch
 
 sys.dont_write_bytecode = True
@@ -17,6 +19,8 @@ import tap  # noqa: E402
 from guests import Machines, kvm_works  # noqa: E402
 from image import Image  # noqa: E402
 from lanes import HEAVY, Lanes, Needs, Program  # noqa: E402
+from matchers import above, at_least, at_most, below, containing, lacking  # noqa: E402
+from matchers import matching, one_of, other_than  # noqa: E402
 from tally import Tally  # noqa: E402
 
 OUTPUTS = {
@@ -83,7 +87,34 @@ def lanes_that_ran_heavy_programs(debug, expected):
     tap.equal((tally.passed, tally.failures), (len(names), []))
 
 
+# What is expected, a value that passes, one that fails, and the message for that.
+CHECKS = [
+    (above(3), 4, 3, "got 3, expected above 3"),
+    (at_least(3), 3, 2, "got 2, expected at least 3"),
+    (below(3), 2, 3, "got 3, expected below 3"),
+    (at_most(3), 3, 4, "got 4, expected at most 3"),
+    (above(1) & below(3), 2, 1, "got 1, expected above 1 and below 3"),
+    (above(1) & below(3), 2, 3, "got 3, expected above 1 and below 3"),
+    (one_of(1, 2), 2, 3, "got 3, expected one of (1, 2)"),
+    (other_than(1, 2), 3, 2, "got 2, expected none of (1, 2)"),
+    (containing("b"), "abc", "ac", "got 'ac', expected something that contains 'b'"),
+    (lacking(2), [1], [1, 2], "got [1, 2], expected something without 2"),
+    (matching("b$"), "ab", "ba", "got 'ba', expected text that matches 'b$'"),
+    ((0, above(0)), (0, 1), (0, 0), "got (0, 0), expected (0, above 0)"),
+    (bytes(9000), bytes(9000), bytes(70) + b"x", "(71 bytes, of which the first 70 are right)"),
+]
+
+
+def a_failed_check_shows_its_values():
+    for expected, good, bad, message in CHECKS:
+        for check in tap.equal, lambda got, wanted: tap.eventually(lambda: got, wanted, "it", 0):
+            check(good, expected)
+            with TestCase().assertRaisesRegex(AssertionError, re.escape(message)):
+                check(bad, expected)
+
+
 tap.run([*((name, partial(counts, *case)) for name, case in OUTPUTS.items()),
+         *tap.named(a_failed_check_shows_its_values),
          ("KVM is used if a guest works under it", partial(kvm_is_used, SOUND, True)),
          ("KVM is not used if the guest dies", partial(kvm_is_used, DIES, False)),
          ("KVM is not used if the guest warns", partial(kvm_is_used, WARNS, False)),

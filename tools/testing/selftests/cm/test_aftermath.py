@@ -88,7 +88,7 @@ def a_job_is_killed_on_two_hosts_in_mid_connect():
         job += [start(client, f"burst {common}") for client, _, common in ends]
         for host, _ in ways:
             eventually(lambda: sum(int(row["pending"]) for row in host.table("usage")), 1800,
-                       "the requests that wait", patience=60)
+                       "the requests that wait", timeout=60)
         for signal in "STOP", "KILL":
             for killer in [host.start(f"kill -{signal} " + " ".join(
                     str(process.pid) for process in job if process.host is host))
@@ -109,7 +109,7 @@ def the_peer_of_a_killed_process_is_told_in_spite_of_loss():
         with CLIENT.impaired("loss 3%"):
             client.kill()
             eventually(lambda: SERVER.run(f"grep -c ESTABLISHED {hosts.DEBUGFS}/ids || :"), "0\n",
-                       "how many stay established", patience=30)
+                       "how many stay established", timeout=30)
         equal(fields(server.says("disconnected="))["disconnected"], "1000")
 
 

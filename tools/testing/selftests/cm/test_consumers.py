@@ -9,6 +9,7 @@ import lib_path  # noqa: F401
 import hosts
 import tap
 from iser import iser_returns_what_was_written
+from matchers import containing
 from nvme import nvme_returns_what_was_written
 from srp import srp_returns_what_was_written
 from tap import equal
@@ -33,7 +34,8 @@ def loads(module):
     equal((sysfs / "initstate").read_text(), "live\n")
     equal((sysfs / "taint").read_text(), "\n", "its taint, were it ours or forced,")
     for name in ours:
-        equal("O" in Path("/sys/module", name, "taint").read_text(), True, f"{name} being ours")
+        equal(Path("/sys/module", name, "taint").read_text(), containing("O"),
+              f"the taint of {name}")
 
 
 def nvme(client_stack, server_stack):
@@ -45,7 +47,7 @@ def nvme(client_stack, server_stack):
 def scsi(kind, check):
     CLIENT.use("hawser")
     SERVER.use("hawser")
-    check(CLIENT, SERVER, lambda: equal(f"The {kind} host" in CLIENT.in_the_way(), True))
+    check(CLIENT, SERVER, lambda: equal(CLIENT.in_the_way(), containing(f"The {kind} host")))
 
 
 def all_unload():

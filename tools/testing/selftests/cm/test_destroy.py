@@ -10,6 +10,7 @@ import lib_path  # noqa: F401
 from compat import MRA_IS_ONLY_ARMED, STOCK_HEARS_SEND_ERRORS
 import mad
 from hosts import sh
+from matchers import at_least, other_than
 from scene import RTS, SERVICE, main, script, table
 from tap import equal, eventually
 from wires import InfiniBand, Roce
@@ -94,7 +95,7 @@ def dreq_waits_for_its_address(s, destroy_first):
     """Meanwhile it must spare QP1, and leave the address's slot in the GID table free."""
     c = s.accepted(s.request(local_timeout=18, retries=15))
     index = gid_index(s)
-    equal(index is None, False, "the GID's being absent")
+    equal(index, other_than(None), "the GID's index")
     if destroy_first:
         s.cm.call("destroy", c.id)
     sh("ip address delete 203.0.113.1/24 dev hawser0")
@@ -102,7 +103,7 @@ def dreq_waits_for_its_address(s, destroy_first):
     if not destroy_first:
         s.cm.call("destroy", c.id)
     resends = s.row("peers")["resends"]
-    eventually(lambda: s.row("peers")["resends"] != resends, True, "a resend")
+    eventually(lambda: s.row("peers")["resends"], other_than(resends), "the resends")
     while s.wire.receive(0):
         pass
 
@@ -213,7 +214,7 @@ def destroy_waits_for_the_callback(s):
     equal(s.rest(), [], "what was sent once both had arrived")
     s.cm.hears("mra", c.id)
     s.cm.call("destroy", c.id)
-    equal(time.monotonic() - began >= 1, True, "having waited")
+    equal(time.monotonic() - began, at_least(1), "the seconds waited")
     s.expect("rej")
 
 
@@ -280,7 +281,7 @@ def passing_refusal_costs_no_message(s):
 def refused_resend_is_only_a_loss(s):
     c = s.req_sent(life=8, timeout=18, retries=15)
     s.wire.fault("refuse_posts", EINVAL)
-    eventually(lambda: s.row("peers")["resends"] != "0", True, "a resend")
+    eventually(lambda: s.row("peers")["resends"], other_than("0"), "the resends")
     s.wire.fault("refuse_posts", 0)
     s.send(c.message("rep"))
     s.cm.hears("rep", c.id)

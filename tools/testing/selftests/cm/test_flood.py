@@ -13,6 +13,7 @@ from contextlib import suppress
 
 import lib_path  # noqa: F401
 from hosts import free_kib
+from matchers import above, at_least
 from scene import PEER, main, script
 from tap import equal, eventually
 from wires import InfiniBand, Roce
@@ -54,8 +55,8 @@ def from_addresses(s, count, address):
         s.wire.transmit(address(number), s.wire.NETWORK + b"\1", raw)
         if number % BATCH == BATCH - 1:
             # rxe has no way to wait, so it would drop what is ahead of the CM.
-            eventually(lambda: int((s.sysfs / "ports/1/cm_rx_msgs/req").read_text()) >= number,
-                       True, "the CM's keeping up")
+            eventually(lambda: int((s.sysfs / "ports/1/cm_rx_msgs/req").read_text()),
+                       at_least(number), "the REQs received")
             yield
 
 
@@ -106,7 +107,7 @@ def requests_that_the_listener_sits_on(s):
     peaks = endures(s, from_one_lid(s, 10 * PENDING),
                     {"pending": PENDING, "backlog": PENDING, "remembered": REMEMBERED},
                     lambda: s.cm.call("handle", mute=1), unmute)
-    equal((peaks["pending"] >= PENDING, peaks["remembered"] >= REMEMBERED), (True, True))
+    equal((peaks["pending"], peaks["remembered"]), (at_least(PENDING), at_least(REMEMBERED)))
 
 
 @script(InfiniBand, max_remembered=0)
@@ -127,7 +128,8 @@ def requests_from_ever_new_senders(s):
 def requests_from_senders_that_answer_no_arp(s):
     flood = from_addresses(s, 10 * DEFERRED // SHRINK,
                            lambda number: s.wire.NETWORK + bytes([100 + number % 16]))
-    equal(endures(s, flood, {"deferred": DEFERRED})["deferred"] > 0, True, "any waiting")
+    equal(endures(s, flood, {"deferred": DEFERRED})["deferred"], above(0),
+          "the most arrivals that waited")
 
 
 main()

@@ -11,6 +11,7 @@ from compat import RXE_FLUSHES
 from consumer import has
 from scene import (COMM_EST, DELAY, INIT, LONG, PATH_MIG, PEER, PEER_GUID, RC, RTR, RTS, SERVICE,
                    UC, XRC_INI, XRC_TGT, main, script)
+from matchers import other_than
 from tap import equal, eventually
 from wires import InfiniBand, Roce
 
@@ -327,7 +328,7 @@ def listeners(s):
     for id in ids:
         s.cm.call("listen", id, service=assign)
     first, second = (s.cm.call("state", id)["service"] for id in ids)
-    equal((first >> 56, second >> 56, first != second), (2, 2, True))
+    equal((first >> 56, second >> 56, first), (2, 2, other_than(second)))
     s.send(s.request(service=second))
     s.cm.hears("req", listener=ids[1])
 

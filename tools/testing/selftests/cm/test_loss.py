@@ -7,6 +7,7 @@ import time
 import lib_path  # noqa: F401
 from compat import MRA_IS_ONLY_ARMED
 import mad
+from matchers import at_least
 from scene import DELAY, SERVICE, main, script
 from tap import equal, eventually
 from wires import InfiniBand
@@ -188,7 +189,7 @@ def times_out(s, type, event, id, began):
     s.expect(type)
     s.expect(type)
     s.cm.hears(event, id, send_status=RESPONSE_TIMEOUT)
-    equal(time.monotonic() - began >= 3 * 0.512, True, "having waited for all three tries")
+    equal(time.monotonic() - began, at_least(3 * 0.512), "the seconds that three tries took")
 
 
 @script(stock=True)
@@ -227,7 +228,7 @@ def mra_stretches_the_wait(s):
 def connect_timeout_overrides_the_consumer(s):
     began = time.monotonic()
     s.cm.hears("req_error", s.req_sent().id, send_status=RESPONSE_TIMEOUT)
-    equal(time.monotonic() - began >= 0.3, True, "having waited")
+    equal(time.monotonic() - began, at_least(0.3), "the seconds waited")
 
 
 # Duplicates that call for no answer.
@@ -424,8 +425,8 @@ def early_resends_give_up_no_sooner(s):
     began = time.monotonic()
     c = s.req_sent(life=8, timeout=18, retries=1)
     s.cm.hears("req_error", c.id)
-    equal(time.monotonic() - began >= 2 * 1.026, True, "having waited for both tries")
-    equal(len(s.rest()) >= 2, True, "having resent beside the schedule")
+    equal(time.monotonic() - began, at_least(2 * 1.026), "the seconds that two tries took")
+    equal(len(s.rest()), at_least(2), "the early resends")
 
 
 @script(InfiniBand)

@@ -9,6 +9,7 @@ from pathlib import Path
 import lib_path  # noqa: F401
 from consumer import has
 from hosts import DEBUGFS, PARAMETERS, fields
+from matchers import above
 from scene import SERVICE, main, parameter, script, table
 from tap import equal
 from wires import InfiniBand, Roce
@@ -53,7 +54,7 @@ def tables(s):
         local_id=f"{c.id:#010x}", remote_id=f"{c.their_id:#010x}", local_qpn=str(c.qpn),
         remote_qpn=str(c.their_qpn))
     has(s.row("peers"), peer="lid:2", window="33", unconfirmed="0", resends="0", losses="0")
-    equal(int(s.row("peers")["rtt_us"]) > 0, True, "the round trip being known")
+    equal(int(s.row("peers")["rtt_us"]), above(0), "the RTT")
 
     # More than fits one page, or the list of failures.
     ids = {s.cm.create() for _ in range(300)} | {c.id, s.listen()}

@@ -8,6 +8,7 @@ from collections import Counter
 
 import lib_path  # noqa: F401
 import mad
+from matchers import at_least, at_most, below, containing
 from scene import PEER, PING_SERVICE, SERVICE, main, script
 from tap import equal, eventually
 from wires import InfiniBand
@@ -24,7 +25,7 @@ def take(s):
     ring = [s.wire.receive(20)]
     while sent := s.wire.receive(0):
         ring.append(sent)
-    equal(len(ring) <= RING, True, f"{len(ring)} messages fitting the ring")
+    equal(len(ring), at_most(RING), "the messages in the ring")
     for sent in ring:
         if is_ping(sent.mad):
             s.send(mad.make("sidr_rep", tid=sent.mad.tid, status=1), sent.peer)
@@ -60,7 +61,7 @@ def connect_many(s, count):
                 s.send(connections[-1].message("rep"))
                 s.cm.hears("rep", req.sender)
                 s.cm.call("rtu", req.sender)
-    equal({sent.mad.type for sent in s.rest()} <= {"rtu", "sidr_req"}, True, "only RTUs remaining")
+    equal({sent.mad.type for sent in s.rest()} - {"rtu", "sidr_req"}, set(), "the other types sent")
     return connections
 
 
@@ -103,7 +104,7 @@ def peers_behind_one_router_are_apart(s):
     for _ in range(300):
         ask_through_router(1)
     id = ask_through_router(2)
-    equal(id in [sent.mad.sender for sent in s.rest()], True, "the REQ having left")
+    equal([sent.mad.sender for sent in s.rest()], containing(id), "the senders")
     equal(s.row("ids", local_id=f"{id:#010x}")["peer"], "fec0::2")
     s.wire.unplug()
 
@@ -112,11 +113,11 @@ def peers_behind_one_router_are_apart(s):
 def all_fail_on_time_behind_a_silent_peer(s):
     # At the pace for a silent peer, the last would leave after half a minute.
     ids, early = ask_many(s, RING, life=8, timeout=18, retries=1)
-    eventually(lambda: s.cm.poll(0.1) or len(s.cm.events), len(ids), "the failures", patience=15)
+    eventually(lambda: s.cm.poll(0.1) or len(s.cm.events), len(ids), "the failures", timeout=15)
     equal({s.cm.hears("req_error")["id"] for _ in ids}, set(ids))
     reqs = {sent.mad.sender for sent in s.rest() if sent.mad.type == "req"}
     reqs |= {req.sender for req in early}
-    equal(len(reqs) < RING, True, "some having failed unsent")
+    equal(len(reqs), below(RING), "the REQs sent")
     s.reasons(f"req_timeout={RING}")
 
 
@@ -143,7 +144,7 @@ def queueing_behind_a_live_peer_is_free(s):
             answered += 1
         if time.monotonic() - began < 3:
             time.sleep(0.1)
-    equal((time.monotonic() - began >= 3, s.cm.state(last)), (True, "req_sent"))
+    equal((time.monotonic() - began, s.cm.state(last)), (at_least(3), "req_sent"))
     equal(answered + len(waiting), len(patient) + 1)
     s.wire.unplug()
 
@@ -215,7 +216,7 @@ def slow_peer_gets_probes_and_no_storm(s):
     time.sleep(3)
     copies = Counter(sent.mad.sender for sent in s.rest() if sent.mad.type == "req")
     equal(set(copies), set(ids))
-    equal(1 <= copies.total() - len(ids) <= 6, True, f"{copies.total()} being few more than 30")
+    equal(copies.total() - len(ids), at_least(1) & at_most(6), "the extra copies")
     s.wire.unplug()
 
 

@@ -9,6 +9,7 @@ from functools import partial
 import lib_path  # noqa: F401
 import hosts
 import tap
+from matchers import at_least
 from programs import storm
 from tap import equal, eventually
 
@@ -35,7 +36,7 @@ def first_three_lost(message, loser, resent):
         result = storm(CLIENT, SERVER, "burst", 1)
     all_went_through(result, 1)
     retries = result.client_counters + result.server_counters
-    equal(retries[f"tx_retries.{resent}"] >= 3, True, f"three resends in {retries}")
+    equal(retries[f"tx_retries.{resent}"], at_least(3), f"the resends in {retries}")
 
 
 def every_first_lost(message, loser):
@@ -43,7 +44,7 @@ def every_first_lost(message, loser):
     with loser.dropping_each_once(message):
         result = storm(CLIENT, SERVER, "burst", MANY)
     all_went_through(result, MANY)
-    equal(result.client_counters["tx_retries.dreq"] >= MANY, True, "each DREQ's being resent")
+    equal(result.client_counters["tx_retries.dreq"], at_least(MANY), "the DREQs resent")
 
 
 def slow_listener(options):

@@ -12,6 +12,7 @@ from compat import STOCK_ROCE_LIFE
 from consumer import has
 from hosts import changed, sh
 from ip_scene import PORT, SERVICE, US, channel, connected, connecting, failed, ip, request
+from matchers import containing
 from scene import COMM_EST, INIT, PEER, RTR, RTS, main, script
 from tap import equal, eventually
 from ucm import IB, TCP, UDP, Gid, ip_header, refused
@@ -167,7 +168,8 @@ def connect_and_disconnect(s):
 def accept_and_reject(s):
     ours = channel(s)
     ours.listener(ANY)
-    equal("state LISTEN" in sh(f"rdma resource show cm_id link {s.wire.device}"), True, "a listing")
+    equal(sh(f"rdma resource show cm_id link {s.wire.device}"), containing("state LISTEN"),
+          "the ids")
 
     req = request(s, data=b"hello", initiator_depth=2, responder_resources=1, retry_count=5,
                   rnr_retry_count=4, flow_control=1, srq=1, vendor_id=9, attr_mod=3)
@@ -338,8 +340,8 @@ def device_removal_in_every_state(s):
 
     s.wire = Roce()
     s.cleanup.callback(s.wire.unplug)
-    eventually(lambda: "LISTEN" in sh(f"rdma resource show cm_id link {s.wire.device}"), True,
-               "the wildcard's being on the new device")
+    eventually(lambda: sh(f"rdma resource show cm_id link {s.wire.device}"), containing("LISTEN"),
+               "the new device's ids")
     s.send(request(s))
     ours.request().reject()
     s.expect("rej", reason=28)

@@ -13,6 +13,7 @@ import tap
 from consumer import has
 from hosts import arranged, changed, sh
 from ip_scene import routes
+from matchers import above, at_least, at_most
 from tap import equal, eventually
 from ucm import Channel
 
@@ -70,12 +71,12 @@ def a_live_peer_costs_one_probe_and_a_dead_one_ends_all(ours):
         began = time.monotonic()
         with dead_peer_ms(2000):
             ours.quiet(3)
-            equal(0 < pings() - before <= (time.monotonic() - began) * 8, True,
-                  f"{pings() - before} probes being at most those for one peer")
+            equal(pings() - before, above(0) & at_most((time.monotonic() - began) * 8),
+                  "the probes to one peer")
             began = time.monotonic()
             with SERVER.impaired("loss 100%"):
                 all_end(ids, "peer_silent")
-            equal(time.monotonic() - began >= 2, True, "the time having been kept")
+            equal(time.monotonic() - began, at_least(2), "the seconds waited")
     for id in ids:
         id.hears("timewait_exit")
     ours.quiet()
@@ -83,7 +84,7 @@ def a_live_peer_costs_one_probe_and_a_dead_one_ends_all(ours):
 
 def wait_for_missed_probes():
     before = pings()
-    eventually(lambda: pings() - before >= 3, True, "three probes having left")
+    eventually(lambda: pings() - before, at_least(3), "the probes sent")
 
 
 def an_outage_does_no_harm(ours):
@@ -92,8 +93,8 @@ def an_outage_does_no_harm(ours):
         before = SERVER.counters()
         with SERVER.impaired("loss 100%"):
             wait_for_missed_probes()
-        eventually(lambda: (SERVER.counters() - before)["rx_msgs.dreq"] > 0, True,
-                   "a check having arrived")
+        eventually(lambda: (SERVER.counters() - before)["rx_msgs.dreq"], above(0),
+                   "the DREQs received")
         ours.quiet(1)
         ids[0].disconnect()
         ids[0].hears("disconnected", status=0)

@@ -21,6 +21,7 @@ import hosts
 import tap
 from hosts import LIB, arranged, changed
 from ip_scene import path_answer
+from matchers import above, at_least
 from scene import RC, table
 from tap import equal, eventually
 from ucm import IB, TCP, Channel, Gid, Id
@@ -116,7 +117,7 @@ def in_turn(way, one):
     equal(attempt(way), "recovered", "the outcome with no fault")
     outcomes = Counter(itertools.takewhile(bool, map(one, itertools.count(1))))
     print(f"# {dict(outcomes)}")
-    equal(outcomes.total() >= 5, True, "there being faults")
+    equal(outcomes.total(), at_least(5), "the faults")
     equal(attempt(way), "recovered", "the outcome afterwards")
     eventually(lambda: table("ids"), [], "what is left")
     return outcomes
@@ -198,7 +199,8 @@ def looped():
 def allocations(way):
     with ExitStack() as stack:
         outcomes = in_turn(way, partial(Allocations(stack).one, way))
-    equal(outcomes["failed"] > 10 and outcomes["recovered"] > 3, True, "both outcomes' coming up")
+    equal((outcomes["failed"], outcomes["recovered"]), (above(10), above(3)),
+          "the failures and the recoveries")
 
 
 def each_allocation_on_infiniband():
@@ -223,7 +225,7 @@ def each_post(fault, value):
 
     with looped() as way:
         outcomes = in_turn(way, one)
-    equal(outcomes["recovered"] > 0, True, "any recovery")
+    equal(outcomes["recovered"], above(0), "the recoveries")
 
 
 tap.run([*tap.named(each_allocation_on_infiniband, each_allocation_on_roce),

@@ -9,6 +9,7 @@ from functools import partial
 import lib_path  # noqa: F401
 import hosts
 import tap
+from matchers import containing
 from programs import run_stock_program
 from tap import equal, eventually
 from ucm import UDP, Channel, refused
@@ -43,7 +44,7 @@ def nobody_listens():
         try:
             eventually(lambda: [(line["reason"], line["dst"])
                                 for line in CLIENT.table("failures")[-1:]],
-                       [("peer_no_listener", f"{SERVER.address}:9")], "the failure", patience=60)
+                       [("peer_no_listener", f"{SERVER.address}:9")], "the failure", timeout=60)
         finally:
             rping.terminate()
 
@@ -63,7 +64,7 @@ def a_wildcard_listener_rejects_and_outlives_its_device():
         request = ours.request()
         equal((request.ends()[0], request.ends()[1][0]), ((CLIENT.address, 4000), SERVER.address))
         request.reject(b"no")
-        equal("RDMA_CM_EVENT_REJECTED" in caller.communicate()[0], True, "the peer's having heard")
+        equal(caller.communicate()[0], containing("RDMA_CM_EVENT_REJECTED"), "the peer's output")
         equal(SERVER.table("failures")[-1]["reason"], "peer_reject")
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import lib_path  # noqa: F401
 import hosts
 import tap
+from matchers import above, containing
 from tap import equal, eventually
 
 CLIENT, SERVER = hosts.both()
@@ -85,19 +86,19 @@ def round_trip(stack):
               hashlib.sha256(data).hexdigest(), f"the digest of what the {stack} client wrote")
         # A new mount, so that no cache can answer.
         with mounted():
-            equal((MOUNT / stack).read_bytes() == data, True, f"its return to the {stack} client")
+            equal((MOUNT / stack).read_bytes(), data, f"what the {stack} client read")
     finally:
         unload_transport(CLIENT)
-    equal((CLIENT.counters() - before)["rx_msgs.rep"] > 0, True, "the CM having been used")
+    equal((CLIENT.counters() - before)["rx_msgs.rep"], above(0), "the REPs received")
 
 
 def both_ends_keep_the_modules_from_being_switched():
-    equal(f"The NFS server's port {PORT} listens" in SERVER.in_the_way(), True)
+    equal(SERVER.in_the_way(), containing(f"The NFS server's port {PORT} listens"))
     CLIENT.run("modprobe -a nfsv4 rpcrdma")
     with mounted():
-        equal(f"The mount {MOUNT} is over RDMA\n" in CLIENT.in_the_way(), True)
+        equal(CLIENT.in_the_way(), containing(f"The mount {MOUNT} is over RDMA\n"))
         said = CLIENT.run(f"unshare -m sh -c 'umount {MOUNT}; ! hawser switch stock'")
-        equal(f"The mount {MOUNT} is over RDMA in the namespace" in said, True, said)
+        equal(said, containing(f"The mount {MOUNT} is over RDMA in the namespace"))
     unload_transport(CLIENT)
 
 

@@ -5,6 +5,7 @@
 import lib_path  # noqa: F401
 import hosts
 import tap
+from matchers import containing
 from tap import equal
 
 HOST = hosts.without_ipv6()
@@ -12,7 +13,7 @@ HOST = hosts.without_ipv6()
 
 def a_request_is_refused():
     output = HOST.run(f"CASE='bad_headers.*hawser' {hosts.LIB}/../cma/test_requests.py")
-    equal("\nok 1 bad_headers" in output, True, f"the case having run in {output!r}")
+    equal(output, containing("\nok 1 bad_headers"), "the output")
 
 
 def a_bind_is_refused():

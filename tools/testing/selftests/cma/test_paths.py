@@ -8,6 +8,7 @@ from errno import EINVAL, ETIMEDOUT
 import lib_path  # noqa: F401
 from consumer import has
 from ip_scene import RECORD_AT, channel, failed, path_answer
+from matchers import below
 from scene import PEER, RC, main, script
 from tap import equal, eventually
 from ucm import IB, Gid, path_record
@@ -146,7 +147,7 @@ def an_id_that_joins_a_query_keeps_its_own_timeout(s):
     asked = query(s)
     began = time.monotonic()
     asking(s, ours, timeout_ms=200).hears("route_error", status=-ETIMEDOUT)
-    equal(time.monotonic() - began < 5, True, "its failing well before the query's 10 s")
+    equal(time.monotonic() - began, below(5), "the seconds to fail, of the query's 10")
     answer(s, asked)
     patient.hears("route_resolved")
     s.wire.unplug()

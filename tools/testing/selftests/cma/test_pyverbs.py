@@ -13,6 +13,7 @@ from functools import partial
 import lib_path  # noqa: F401
 import hosts
 import tap
+from matchers import containing
 from tap import equal
 
 HOST, _ = hosts.both()
@@ -80,5 +81,5 @@ def passes(name):
 
 NAMES = unittest.defaultTestLoader.getTestCaseNames(Test)
 equal(len(NAMES), 10, "the number of tests")
-equal(LEAVE in NAMES, True, f"{LEAVE} being among them")
+equal(NAMES, containing(LEAVE), "the tests")
 tap.run((name, partial(passes, name)) for name in NAMES)

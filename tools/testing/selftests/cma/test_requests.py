@@ -8,6 +8,7 @@ import lib_path  # noqa: F401
 from consumer import has
 from hosts import sh
 from ip_scene import PORT, SERVICE, US, channel, failed, ip, request
+from matchers import containing
 from scene import RTR, main, script, table
 from tap import equal, eventually
 from ucm import IB, TCP, Gid, ip_header
@@ -65,8 +66,8 @@ def the_address_picks_the_listener(s):
 
     sh(f"ip address add {ip(10)}/24 dev hawser0; ip address add {ip(11)}/24 dev hawser0;"
        "ip address add 2001:db8::1/64 dev hawser0 nodad")
-    eventually(lambda: "2001:0db8" in sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), True,
-               "the GIDs' being there")
+    eventually(lambda: sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), containing("2001:0db8"),
+               "the GIDs")
     first, second, six = channel(s), channel(s), channel(s)
     ids = [first.listener((US, PORT)), second.listener((ip(10), PORT)),
            six.create()]
@@ -110,8 +111,8 @@ def both_families_bind_and_resolve_in_a_vrf(s):
         f"ip address add {prefix}1/64 dev hawser0 nodad\n" for prefix in ("fe80::", "2001:db8::"))
        + "".join(f"ip neighbour replace {peer} lladdr {Roce.PEER_MAC} dev hawser0\n"
                  for peer in (ip(), "2001:db8::2", "fe80::2")))
-    eventually(lambda: "2001:0db8" in sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), True,
-               "the GIDs' being there")
+    eventually(lambda: sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), containing("2001:0db8"),
+               "the GIDs")
     ours, scope = channel(s), socket.if_nametoindex("hawser0")
     for local, remote in ("2001:db8::1", "2001:db8::2"), ("fe80::1", "fe80::2"), (US, ip()):
         ours.listener((local, PORT, scope))
@@ -127,8 +128,8 @@ def an_address_of_this_host_resolves_in_a_vrf(s):
     sh("modprobe vrf; ip link add hawser_vrf up type vrf table 10")
     s.cleanup.callback(sh, "ip link delete hawser_vrf")
     sh("ip link set hawser0 master hawser_vrf; ip address add 2001:db8::1/64 dev hawser0 nodad")
-    eventually(lambda: "2001:0db8" in sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), True,
-               "the GID's being there")
+    eventually(lambda: sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), containing("2001:0db8"),
+               "the GIDs")
     for local in "2001:db8::1", US:
         id = channel(s).create()
         id.resolve((local, PORT), (local, 0), timeout_ms=2000)

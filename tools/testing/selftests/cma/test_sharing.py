@@ -9,6 +9,7 @@ from pathlib import Path
 import lib_path  # noqa: F401
 from hosts import LIB, changed, sh
 from ip_scene import PORT, US, channel, ip, request
+from matchers import at_least
 from scene import main, script
 from tap import equal, eventually
 from ucm import refused
@@ -32,7 +33,7 @@ def blocker(parameters):
 def blocked_callbacks_delay_no_other_owner(s):
     for user in 0, 1:
         with blocker(f"address={SILENT} resolvers=600 user={user}") as blocked:
-            eventually(lambda: blocked() >= 64, True, "the callbacks' blocking")
+            eventually(blocked, at_least(64), "the blocked callbacks")
             id = channel(s, OTHER).create()
             id.resolve((SILENT, PORT), timeout_ms=1200)
             id.hears("addr_error")

@@ -15,6 +15,7 @@ import tap
 from fabric import Cable, port
 from hosts import arranged
 from ipoib import Cluster, echoes, settle
+from matchers import above, at_least, at_most, below, containing
 from tap import equal, eventually
 
 HOST = hosts.alone()
@@ -46,8 +47,8 @@ def two_of_four_connect_and_all_get_through():
         equal(guests(), [0, 1])
         most = int(time.monotonic() - began).bit_length() + 2
         for peer in PEERS[2:]:
-            equal(1 <= peer.counters()["conn_refused"] <= most, True, "a handful of refusals")
-            equal(" mtu 2044" in peer.run(f"ip route get {HUB.address}"), True, "a lower MTU")
+            equal(peer.counters()["conn_refused"], at_least(1) & at_most(most), "the refusals")
+            equal(peer.run(f"ip route get {HUB.address}"), containing(" mtu 2044"), "the route")
             equal(len(peer.connections(way="out", state="up")), 0)
     equal({row["code"] for row in HOST.table("failures") if row["reason"] == "peer_reject"},
           {str(NO_QP)}, "the reasons in the REJs")
@@ -79,7 +80,7 @@ def a_ring_starts_small_and_grows():
 
     settle([PEERS[0], HUB], parameters="recv_queue_size=20")
     PEERS[0].ping(HUB.address, 60000)
-    equal(ring() <= 6, True, f"{ring()} being small")
+    equal(ring(), at_most(6), "the ring's size")
     # This lets packets out in bursts.
     with (arranged(HOST, "tc qdisc add dev hawser_v0 root netem slot 30ms",
                    "tc qdisc del dev hawser_v0 root"),
@@ -200,7 +201,7 @@ def one_users_groups_take_nothing_from_another():
                 if number % 16384 == 100 and near.counters()["tx_peer_limit"]:
                     break
             before = near.counters()
-            equal(before["tx_peer_limit"] > 0, True, "the first user's being at the limit")
+            equal(before["tx_peer_limit"], above(0), "the first user's drops at the limit")
             for number in range(20):
                 other.sendto(bytes([number]), (far.group, 9))
             moved = near.counters() - before
@@ -209,7 +210,7 @@ def one_users_groups_take_nothing_from_another():
         eventually(lambda: other.sendto(b"x", (far.group, 9)) and
                    select.select([sink], [], [], 0.5)[0], [sink], "the arrival", 60)
         groups = HOST.run(f"grep -c 'complete: *yes' /sys/kernel/debug/ipoib/{near.name}_mcg")
-        equal(int(groups) < 8192, True, f"the second user's having waited for {groups} joins")
+        equal(int(groups), below(8192), "the joins that the second user waited for")
         HOST.run("rmmod ib_ipoib")
 
 

@@ -10,6 +10,7 @@ import hosts
 import tap
 from hosts import changed
 from ipoib import Cluster, echoes, settle
+from matchers import at_least
 from tap import equal, eventually
 
 HOST = hosts.alone()
@@ -34,7 +35,7 @@ def a_failed_allocation_costs_a_packet_and_not_the_ring():
         sink.bind(("", 9))
         eventually(lose_one, True, "a packet's loss", 120)
     connection, = RECEIVER.connections(way="in", state="up")
-    equal(int(connection["ring"]) >= 4, True, f"the ring of {connection} being whole")
+    equal(int(connection["ring"]), at_least(4), f"the ring of {connection}")
     equal(RECEIVER.counters()["conn_broken"], 0)
     with RECEIVER.echo_server(), SENDER.connect(RECEIVER) as stream:
         echoes(stream, 1 << 19)

@@ -17,6 +17,7 @@ import tap
 from compat import IPOIB_QUEUE_LEN
 from hosts import LIB, arranged, inside
 from ipoib import Cluster, settle
+from matchers import containing, other_than
 from tap import equal, eventually
 from ucm import Channel
 
@@ -133,8 +134,7 @@ def the_mode_sets_the_mtu():
     for asked, got in ("1500", "1500"), ("4000", "2044"):
         equal((write("ib0/mtu", asked), read("ib0/mtu")), (None, got))
     HOST.run("ethtool -C ib0 rx-usecs 7")
-    equal("rx-usecs: 7 " in " ".join(HOST.run("ethtool -c ib0").split()), True,
-          "the setting's being kept")
+    equal(" ".join(HOST.run("ethtool -c ib0").split()), containing("rx-usecs: 7 "), "the settings")
 
 
 def children_are_in_their_partitions():
@@ -149,7 +149,7 @@ def children_are_in_their_partitions():
     ping("198.18.0.3", "-s 4000 -M do")
     equal((read("ib0.0002/mtu"), read("ib0.0002/iflink"), read("ib0.8009/carrier")),
           ("4092", read("ib0/ifindex"), "0"))
-    equal("child cannot" in refusal("ip link add link ib0.0002 name c type ipoib"), True)
+    equal(refusal("ip link add link ib0.0002 name c type ipoib"), containing("child cannot"))
     HOST.run("ip link delete ib0; ip link set ib0 down")
     equal(read("ib0.0002/operstate"), "down")
     equal((write("ib0/delete_child", "2"), (NET / "ib0.0002").exists()), (None, False))
@@ -182,7 +182,7 @@ def a_bond_fails_over():
         active = read("hawser_bond/bonding/active_slave")
         HOST.run(f"ip link set {active} down")
         PEER.reaches("203.0.113.60")
-        equal(read("hawser_bond/bonding/active_slave") in (active, ""), False, "the same member")
+        equal(read("hawser_bond/bonding/active_slave"), other_than(active, ""), "the active member")
         rping("203.0.113.60")
 
 
@@ -197,7 +197,7 @@ def umcast_leaves_a_group_to_its_process():
     HOST.run("ip address add 203.0.113.70/24 dev ib0")
     up("ib0")
     with adapters.Daemon(HOST, "mckey", "mckey -m 239.2.2.2 -p 0x0002 -b 203.0.113.70"):
-        eventually(lambda: mgid in HOST.run("saquery -C shca0 -g"), True, "its join")
+        eventually(lambda: HOST.run("saquery -C shca0 -g"), containing(mgid), "the groups")
         with socket.socket(type=socket.SOCK_DGRAM) as member:
             group, own = map(socket.inet_aton, ("239.2.2.2", "203.0.113.70"))
             member.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, group + own)
@@ -223,7 +223,7 @@ def only_the_guid_of_the_address_can_be_set():
     refusal(f"ip link set ib0 address 00{own[2:]}")
     refusal(f"ip link set ib0 address {own[:36]}{':'.join(['00'] * 8)}")
     HOST.run(f"ip link set ib0 address {own[:36]}{':'.join(['02'] * 8)}; ip link set ib0 up")
-    equal("busy" in refusal(f"ip link set ib0 address {own}"), True, "its being busy")
+    equal(refusal(f"ip link set ib0 address {own}"), containing("busy"), "the error")
     up("ib1")
     equal((read("ib0/carrier"), read("ib0/address")[-2:]), ("0", "02"))
     HOST.run(f"ip link set ib0 down; ip link set ib0 address {own}")
@@ -240,8 +240,9 @@ def a_child_keeps_the_address_that_it_is_made_with():
         up("ib0")
         equal((read("stranger/address")[12:], read("stranger/carrier")), (asked[12:], "0"),
               f"the GID and the carrier on {stack}")
-    equal("stranger: no carrier until port 1 has the GUID 0x0202020202020202" in HOST.run("dmesg"),
-          True, "the log's saying so")
+    equal(HOST.run("dmesg"),
+          containing("stranger: no carrier until port 1 has the GUID 0x0202020202020202"),
+          "the log")
 
 
 def the_broadcast_address_chooses_the_scope():
@@ -278,7 +279,7 @@ def the_adapter_sums_and_segments_datagrams():
                         sink.settimeout(20)
                         for size in 1, 5000, 60000, 60000:
                             source.sendall(data := os.urandom(size))
-                            equal(stream.read(size) == data, True, "the data's being intact")
+                            equal(stream.read(size), data, "the data")
                 equal((count("segmented") > before, count("malformed")), (mode == "datagram", 0),
                       f"the use of TSO, and the bad sends, in {mode} mode on {stack}")
 
@@ -325,7 +326,7 @@ def ip_and_rdma_cm_work_in_a_vrf():
     near.run(f"ip neighbour replace {PEER.address} dev {near.name}"
              f" lladdr 00{PEER.link()['address'][2:]}")
     near.reaches(PEER.address, 30000, "-I red")
-    equal(" mtu 2044" in near.run(f"ip route get {PEER.address} vrf red"), True, "a lower MTU")
+    equal(near.run(f"ip route get {PEER.address} vrf red"), containing(" mtu 2044"), "the route")
 
 
 tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(

@@ -14,6 +14,7 @@ import tap
 from adapters import Daemon
 from hosts import arranged
 from ipoib import Node, cleared, echoes, settle
+from matchers import at_least, below
 from tap import equal
 
 FIRST, SECOND = hosts.both()
@@ -71,8 +72,8 @@ def talk(near, far):
         near.ping(far.address, 4000 if near.mode == far.mode else 1000)
     moved = near.counters() - before
     if both_connect:
-        equal(moved["rx_bytes"] // 60000 >= 2 and moved["rx_packets"] < 20, True,
-              f"{moved} being whole packets")
+        equal((moved["rx_bytes"], moved["rx_packets"]), (at_least(2 * 60000), below(20)),
+              "the bytes and the packets received")
     near.ping(far.address6)
     far.ping(near.group, options=f"-I {far.name}")
     near.ping(far.group, options=f"-I {near.name}")

@@ -18,6 +18,7 @@ import tap
 from fabric import ETH_P_ALL
 from hosts import arranged
 from ipoib import Cluster, echoes, settle
+from matchers import above, at_least, below, containing, lacking
 from tap import equal, eventually
 
 HOST = hosts.alone()
@@ -98,10 +99,10 @@ def an_absent_peer_keeps_its_mtu():
     for link in f"{B.enter} ip link set {B.name}", "ip link set hawser_v1":
         enough = failures() + 3
         with arranged(HOST, f"{link} down", f"{link} up"), A.pinging(B.address, "-i 0.2 -s 30000"):
-            eventually(lambda: failures() >= enough, True, "the peer's being missed", 60)
+            eventually(failures, at_least(enough), "the failures to reach the peer", 60)
         B.await_carrier()
-        equal((A.counters()["tx_too_long"], "mtu" in A.run(f"ip route get {B.address}")),
-              (0, False), "the packets that were too long, and the route's having an MTU,")
+        equal((A.counters()["tx_too_long"], A.run(f"ip route get {B.address}")),
+              (0, lacking("mtu")), "the packets that were too long, and the route")
         A.reaches(B.address, 30000, "-M do")
 
 
@@ -111,7 +112,7 @@ def a_path_is_soon_asked_for_again():
     A.run(f"ip neighbour add {B.address} dev {A.name} lladdr"
           f" {(5 << 128 | 0xfe80 << 112 | 99).to_bytes(20, 'big').hex(':')}")
     with A.pinging(B.address, "-i 0.1"):
-        eventually(lambda: A.counters()["path_failed"] >= 8, True, "8 queries' failing", 20)
+        eventually(lambda: A.counters()["path_failed"], at_least(8), "the failed queries", 20)
 
 
 def modes_and_mtus_change():
@@ -148,8 +149,8 @@ def a_new_manager_costs_nothing():
         CLUSTER.opensm.stop()
         works()
         CLUSTER.opensm.start()
-        eventually(lambda: "::f01:103" in HOST.run("saquery -C shca1 -t 500 -g || :"), True,
-                   "C's group's being joined again", 90)
+        eventually(lambda: HOST.run("saquery -C shca1 -t 500 -g || :"), containing("::f01:103"),
+                   "the groups, of which C must join its own again", 90)
         works()
         A.ping(C.group, options=f"-I {A.name}")
         moved = [node.counters() - old for node, old in zip(CLUSTER.nodes, before)]
@@ -222,7 +223,7 @@ def absent_peers_take_no_room_from_others():
         for _ in range(160):
             for number in range(100, 170):
                 sender.sendto(b"", (f"203.0.113.{number}", 9))
-    equal(A.counters()["tx_queue_full"] < 70 * 16, True, "few packets' finding no room")
+    equal(A.counters()["tx_queue_full"], below(70 * 16), "the packets that found no room")
     A.ping(B.address)
 
 
@@ -257,10 +258,11 @@ def a_stalled_peer_blocks_no_other():
         for _ in range(600):
             with suppress(BlockingIOError):
                 flood.sendto(bytes(100), (B.address, 9))
-        equal(int(A.connections(way="out", peer=B.gid())[0]["sends"]) >= 32, True, "the stall")
+        equal(int(A.connections(way="out", peer=B.gid())[0]["sends"]), at_least(32),
+              "the stalled sends")
         A.ping(C.address, 60000)
         equal(A.counters()["conn_timeout"], 0, "the timeouts, before the other peer answered,")
-        eventually(lambda: A.counters()["conn_timeout"] > 0, True, "the timeout", 60)
+        eventually(lambda: A.counters()["conn_timeout"], above(0), "the timeouts", 60)
     A.reaches(B.address, 60000)
 
 
@@ -295,7 +297,7 @@ def under_load(removal):
             stack.callback(pouring.join)
             stack.callback(stream.shutdown, socket.SHUT_RDWR)
             stack.enter_context(node.pinging(other.address, "-f -l 4 -s 60000"))
-        eventually(lambda: C.counters()["rx_bytes"] > 1 << 21, True, "traffic", 60)
+        eventually(lambda: C.counters()["rx_bytes"], above(1 << 21), "the traffic", 60)
         HOST.run(removal, limit=60)
         equal(C.succeeds(f"ip link show {C.name}"), False, "its being there")
 

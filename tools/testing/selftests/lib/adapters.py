@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from hosts import Host, arranged
+from matchers import lacking, other_than
 from tap import eventually
 
 # The least with which a port has the 4,096 bytes that are InfiniBand's most.
@@ -55,7 +56,7 @@ def opensm(host: Host, device: str, partitions: str = "") -> Daemon:
 
     It sweeps once as it starts, so its own port must have a link by then.
     """
-    eventually(lambda: states(host, device) != ["DOWN"], True, f"{device}'s having a link", 60)
+    eventually(lambda: states(host, device), other_than(["DOWN"]), f"the state of {device}", 60)
     guid = host.run(f"mkdir -p /run/hawser-sm; printf %s {shlex.quote(partitions)}"
                     f" >/run/hawser-sm/partitions; cat /sys/class/infiniband/{device}/node_guid")
     return Daemon(host, "opensm",
@@ -131,7 +132,7 @@ def namespaces(host: Host, prefix: str) -> Iterator[None]:
                    _if_there(f"/run/netns/hawser{n}", f"ip netns del hawser{n}") for n in (0, 1))
     with arranged(host, script, undo):
         gids = "cat /sys/class/infiniband/shca?/ports/1/gids/1"
-        eventually(lambda: "0000:" * 7 in host.run(gids), False, "a GID's being empty")
+        eventually(lambda: host.run(gids), lacking("0000:" * 7), "the GIDs")
         yield
 
 

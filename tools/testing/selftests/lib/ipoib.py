@@ -137,7 +137,7 @@ def echoes(stream: socket.socket, size: int) -> None:
         while len(back) < size and (piece := stream.recv(1 << 20)):
             back += piece
         sending.result()
-    equal(back == data, True, "the data's return")
+    equal(back, data, "the data read back")
 
 
 def settle(nodes: Sequence[Node], stack: str = "hawser", parameters: str = "") -> None:

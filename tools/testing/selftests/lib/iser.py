@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hosts import Host, arranged
+from matchers import containing
 from scsi import DISK, TARGETS, disk_returns_what_was_written, ram_disk
 from tap import eventually
 
@@ -33,8 +34,8 @@ def iser_returns_what_was_written(client: Host, server: Host, then: Callable[[],
           arranged(server, TARGET.format(**names), NO_TARGET.format(**names)),
           arranged(client, INITIATOR, "rmmod ib_iser"), client.start("exec iscsid -f") as daemon):
         try:
-            eventually(lambda: "@ISCSIADM" in Path("/proc/net/unix").read_text(), True,
-                       "iscsid's listening", 60)
+            eventually(lambda: Path("/proc/net/unix").read_text(), containing("@ISCSIADM"),
+                       "the sockets, of which iscsid must have one", 60)
             with arranged(client, f"{node} -o new; {node} -l", f"{node} -u; {node} -o delete"):
                 disk_returns_what_was_written("iscsi_session/*/device")
                 then()

@@ -69,4 +69,4 @@ def nvme_returns_what_was_written(client: Host, server: Host) -> None:
             os.fsync(file)
         # A new connection, so that no cache can answer.
         with disk(server) as file:
-            equal(file.read(len(data)) == data, True, "the data's return")
+            equal(file.read(len(data)), data, "the data read back")

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from hosts import Host, arranged, finish
+from matchers import at_least
 from tap import eventually
 
 RDS_TCP_PORT = 16385
@@ -31,7 +32,7 @@ def await_cm_listener(host: Host, program: str, count: int = 1) -> None:
         return len({words[words.index("pid") + 1] for words in lines
                     if "LISTEN" in words and program in words})
 
-    eventually(lambda: listeners() >= count, True, f"{program}'s listening", 60)
+    eventually(listeners, at_least(count), f"the listeners of {program}", 60)
 
 
 def await_tcp_listener(host: Host, port: int, prefix: str = "") -> None:

@@ -16,6 +16,7 @@ from typing import Any, cast
 
 from adapters import Daemon
 from hosts import Host, changed, fields
+from matchers import at_least, containing
 from tap import equal, eventually
 
 SOL_RDS = 276
@@ -211,13 +212,13 @@ class Stress:
 
     def advances(self, messages: int = 20) -> None:
         goal = self._echoed() + messages
-        eventually(lambda: self._echoed() >= goal, True, "the traffic's going on", 90)
+        eventually(self._echoed, at_least(goal), "the echoes", 90)
 
     def end(self) -> None:
         """The report then has its pauses, and last its totals."""
         self._daemon.stop()
         output = self._daemon.output()
-        equal("messages=" in output, True, f"the success of {output!r}")
+        equal(output, containing("messages="), "the output")
         self.report = [fields(line) for line in output.splitlines()]
 
 

@@ -32,4 +32,4 @@ def disk_returns_what_was_written(parent: str) -> None:
         file.write(data)
         os.fsync(file)
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        equal(os.pread(file.fileno(), len(data), 0) == data, True, "the data's return")
+        equal(os.pread(file.fileno(), len(data), 0), data, "the data read back")

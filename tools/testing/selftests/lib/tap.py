@@ -10,23 +10,32 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-T = TypeVar("T")
 Case = tuple[str, Callable[[], object]]
 
 # Bad page, oops and warning.
 BAD_TAINTS = 1 << 5 | 1 << 7 | 1 << 9
 
 
-def equal(actual: object, expected: object, what: str = "value") -> None:
-    if actual != expected:
-        raise AssertionError(f"{what} is {actual!r}, expected {expected!r}")
+def _shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 4000 else f"{text[:1000]} ... {text[-3000:]}"
 
 
-def eventually(read: Callable[[], T], expected: T, what: str, patience: float = 20) -> None:
-    """Wait until `read` gives `expected`."""
-    deadline = time.monotonic() + patience
+def equal(actual: object, expected: object, what: str = "the value") -> None:
+    """`expected` is a value, or is or holds a matcher from matchers.py."""
+    if actual == expected:
+        return
+    if isinstance(actual, (bytes, bytearray)) and isinstance(expected, (bytes, bytearray)):
+        same = len(os.path.commonprefix([bytes(actual), bytes(expected)]))
+        what = f"{what} ({len(actual)} bytes, of which the first {same} are right)"
+    raise AssertionError(f"{what}: got {_shown(actual)}, expected {_shown(expected)}")
+
+
+def eventually(read: Callable[[], object], expected: object, what: str,
+               timeout: float = 20) -> None:
+    """Wait up to `timeout` seconds until `read` gives `expected`."""
+    deadline = time.monotonic() + timeout
     while (actual := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.02)
     equal(actual, expected, what)

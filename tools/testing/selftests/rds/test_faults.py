@@ -14,6 +14,7 @@ import hosts
 import rds
 import tap
 from hosts import changed
+from matchers import above, one_of
 from rds import SOL_RDS, Memory, Socket, sysctl
 from tap import equal, eventually
 from ucm import refused
@@ -54,9 +55,10 @@ def in_turn(transport, call, address=HOST.address):
             os.write(fault, b"0")
         eventually(rds.pinned_pages, pinned, "the pinned pages")
         refusals += bool(error)
-        equal(error in (0, errno.ENOMEM, errno.ENOBUFS), True, f"{os.strerror(error)} being apt")
+        equal(error, one_of(0, errno.ENOMEM, errno.ENOBUFS), "the error")
         if unspent:
-            equal((error, refusals > 1), (0, True), "the error with no fault, and any before it")
+            equal((error, refusals), (0, above(1)),
+                  "the error with no fault, and the refusals before it")
             return
 
 

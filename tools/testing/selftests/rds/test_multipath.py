@@ -20,6 +20,7 @@ from hosts import arranged, inside
 from rds import Socket, await_connection, sysctl
 from rds_stream import (CLEAR, HIGH, LOW, SPACE, US, cases, frame, message, muted, stream, to_us,
                         unacknowledged)
+from matchers import above, lacking
 from rds_wire import MAP, RETRANSMITTED, Frame, congestion_map, handshake
 from tap import equal, eventually
 from ucm import refused
@@ -74,7 +75,7 @@ def the_handshake_has_eight_lanes_and_a_generation(ours):
               "our answer")
         generations.add(generation)
         await_connection(lanes="0")
-    equal((len(generations), 0 in generations), (1, False), "the generations, and any being 0")
+    equal((len(generations), generations), (1, lacking(0)), "the generations")
 
 
 def lanes_come_back_in_another_order(ours, theirs):
@@ -225,7 +226,7 @@ def fanning_out(ours, first, second):
             eventually(lambda: unacknowledged(first), 0, "what TCP has not acknowledged")
             second.sendall(to_us(1, b"%d" % BACKLOG, 5001, roomy.name[1]))
             retries = rds.counters()["recv_delayed_retry"] + 6
-            eventually(lambda: rds.counters()["recv_delayed_retry"] > retries, True, "the retries")
+            eventually(lambda: rds.counters()["recv_delayed_retry"], above(retries), "the retries")
             yield
         equal([int(roomy.recv(9)) for _ in range(BACKLOG + 1)].index(BACKLOG), BACKLOG,
               "the place of the last message")
@@ -339,7 +340,7 @@ def each_sockets_messages_stay_in_order_across_resets(ours):
             await_connection(peer=address, lanes="8")
             refused(errno.EAGAIN, sink.recv, 9, socket.MSG_DONTWAIT)
     equal(got, {name: list(range(count)) for name, count in sent.items()})
-    equal(rds.drops()["reset"] > 0, True, "its having been reset")
+    equal(rds.drops()["reset"], above(0), "the resets")
 
 
 tap.run(cases(

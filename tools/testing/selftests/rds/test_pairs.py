@@ -11,6 +11,7 @@ import rds
 import tap
 from compat import STOCK_NAMES_LANES
 from hosts import arranged
+from matchers import above, at_least, containing
 from rds import STOCK_CAN_CONNECT, Socket
 from rds_hosts import FIRST, SECOND, Pair, cut
 from tap import equal
@@ -41,15 +42,15 @@ def echoes(pair, stacks):
         stress.advances()
         row = rds.await_connection(ours, state="up")
         ours.run(f"hawser rds reset {row['id']}")
-        tap.eventually(lambda: int(rds.await_connection(ours, state="up")["reconnects"])
-                       > int(row["reconnects"]), True, "its return after the reset")
+        tap.eventually(lambda: int(rds.await_connection(ours, state="up")["reconnects"]),
+                       above(int(row["reconnects"])), "the reconnects")
         stress.advances()
         reason = rds.await_connection(ours, state="up")["reason"]
     equal(int(row["reconnects"]) > before, not rides_it_out, str(row))
     # Stock may drop a link that crosses its own attempt, and that is then the latest drop.
     if "stock" not in stacks:
-        equal((int(row["brownout_ms"]) >= 500, reason), (True, "reset"), str(row))
-    equal(int(stress.report[-1]["bytes"]) > rds.MIB, True, "the largest message's return")
+        equal((int(row["brownout_ms"]), reason), (at_least(500), "reset"), str(row))
+    equal(int(stress.report[-1]["bytes"]), above(rds.MIB), "the bytes echoed")
     with rds.echo_server(SECOND, pair.far6):
         FIRST.run(f"hawser rds stress -n 20 {pair.far6}")
     SECOND.run(f"hawser rds ping -c 2 -i 0.01 -w 60 {pair.near}")
@@ -58,7 +59,7 @@ def echoes(pair, stacks):
 def qperf_runs(pair, stacks):
     pair.load(*stacks)
     figures = pair.qperf("-t 1 rds_lat rds_bw")
-    equal((figures["latency"] > 0, figures["bw"] > 0), (True, True))
+    equal((figures["latency"], figures["bw"]), (above(0), above(0)))
 
 
 def a_stock_peer_carries_on_after_a_switch(pair, near):
@@ -78,7 +79,8 @@ def a_stock_peer_carries_on_after_a_switch(pair, near):
         for _ in range(2):
             SECOND.load_rds("hawser", "tcp")
             with rds.echo_server(SECOND, pair.far):
-                tap.eventually(lambda: "4000" in SECOND.run("hawser rds info -k"), True, "its port")
+                tap.eventually(lambda: SECOND.run("hawser rds info -k"), containing("4000"),
+                               "the peer's sockets")
                 for number in range(3):
                     for s in sources:
                         s.sendto(b"%d" % number, (pair.far, 4000))

@@ -13,6 +13,7 @@ import rds
 import tap
 from adapters import Daemon
 from hosts import LIB
+from matchers import at_most, containing
 from rds import CANCELED, DONE, FENCE, MIB, NOTIFY_ME, REMOTE_ERROR, SOL_RDS, WRITE, Memory, Socket
 from rds_hosts import SECOND, Pair
 from rds_target import OFFSET, pattern
@@ -46,7 +47,8 @@ def lender(pair):
     with pair.wired():
         pair.load("hawser", "hawser")
         with Daemon(SECOND, "lender", f"{LIB}/rds_target.py {pair.far}"):
-            eventually(lambda: "4000" in SECOND.run("hawser rds info -k"), True, "its port", 90)
+            eventually(lambda: SECOND.run("hawser rds info -k"), containing("4000"),
+                       "the peer's sockets", 90)
             yield
 
 
@@ -58,11 +60,11 @@ def reads_and_writes_move_the_right_bytes(s):
                   for n, (at, end) in enumerate(zip(cuts, cuts[1:]))]
         spans = [slice(at - local.address, at - local.address + length) for at, length in pieces]
         equal(s.alone(s.transfer, cookie, (0, size), pieces), DONE)
-        equal(b"".join(local.bytes[span] for span in spans) == pattern(size), True, "what was read")
+        equal(b"".join(local.bytes[span] for span in spans), pattern(size), "what was read")
 
         local.bytes[:] = os.urandom(2 * MIB)
         shown = s.ask("show", s.transfer(cookie, (0, size), pieces, WRITE))[0]
-        equal(shown == b"".join(local.bytes[span] for span in spans), True, "what was written")
+        equal(shown, b"".join(local.bytes[span] for span in spans), "what was written")
 
 
 def reads_count_as_received_and_writes_as_sent(s):
@@ -78,7 +80,7 @@ def a_fenced_message_follows_its_read(s):
     cookie, local = s.borrow("get", 300000), Memory(300000)
     pieces = [(local.address + 200 * n, 200) for n in range(1024)]
     s.ask("free", s.transfer(cookie, (5, 299000), pieces, FENCE))
-    equal(local.bytes[:204800] == pattern(204805)[5:], True, "what was read")
+    equal(local.bytes[:204800], pattern(204805)[5:], "what was read")
 
 
 def atomics_return_what_they_found(s):
@@ -139,7 +141,7 @@ def a_cancel_ends_an_operation_that_waits(s):
     s.setsockopt(SOL_RDS, rds.CANCEL_SENT_TO,
                  struct.pack("!2xH4B8x", 9, *map(int, nobody.split("."))))
     equal(s.notice(), (4, CANCELED))
-    eventually(lambda: rds.pinned_pages() <= pinned, True, "the page's being let go")
+    eventually(rds.pinned_pages, at_most(pinned), "the pinned pages")
 
 
 def with_borrower(case, pair):

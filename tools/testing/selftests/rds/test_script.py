@@ -13,6 +13,7 @@ import lib_path  # noqa: F401
 import hosts
 import rds
 import tap
+from matchers import above, at_most
 from rds import Socket, await_connection, sysctl
 from rds_peer import FAMILIES, Network, Peer
 from rds_wire import ACK_REQUIRED, MAP, NUMBERED, RETRANSMITTED, Frame, congestion_map
@@ -59,7 +60,7 @@ def carries(peer, link, ours, sequence=1):
     # Our ack field is updated when the poll ends, which a later arrival shows.
     acks = rds.counters()["ib_ack_received"]
     peer.send(link, Frame())
-    eventually(lambda: rds.counters()["ib_ack_received"] > acks, True, "the ACK frame's arrival")
+    eventually(lambda: rds.counters()["ib_ack_received"], above(acks), "the ACK frames received")
     ours.sendto(b"out", (peer.address, THEIRS))
     while not (frame := peer.frame(link)).sport:
         pass
@@ -186,7 +187,7 @@ def a_request_is_repeated_and_then_abandoned(peer, ours):
     with sysctl("connect_timeout_ms", 4000):
         ours.sendto(b"", (peer.address, THEIRS))
         first, second = peer.asked(), peer.asked()
-    equal(peer.copies.count(first.req) > 8, True, "its having had many copies")
+    equal(peer.copies.count(first.req), above(8), "the copies of the REQ")
     equal(peer.number_in(second.req), N | 2)
     await_connection(attempt="connect_timeout")
 
@@ -298,7 +299,7 @@ def congestion_maps_go_both_ways(peer, ours):
         halves = peer.frame(link), peer.frame(link)
         equal([replace(half, payload=b"", ack=0, checksum=0) for half in halves],
               [Frame(flags=MAP, length=8192)] * 2)
-        equal(halves[0].payload + halves[1].payload == congestion_map(*ports), True, "the map")
+        equal(halves[0].payload + halves[1].payload, congestion_map(*ports), "the map")
         if ports:
             ours.recv(1)
 
@@ -372,7 +373,7 @@ def silent_operations_hold_up_no_acknowledgment(peer, ours):
     peer.send(link, to_us(1, b"in", flags=ACK_REQUIRED))
     equal(ours.recv(9), b"in")
     ahead = peer.writes_before_frame(link)
-    equal(0 < ahead <= ring, True, f"the {ahead} writes ahead of it being those in the ring")
+    equal(ahead, above(0) & at_most(ring), "the writes ahead of it")
     equal(peer.frame(link).ack, 1)
 
 

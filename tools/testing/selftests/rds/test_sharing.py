@@ -16,6 +16,7 @@ import hosts
 import rds
 import tap
 from hosts import arranged, inside
+from matchers import above, below, lacking
 from rds import MIB, Memory, Socket, await_connection, sysctl, unprivileged
 from rds_stream import CLEAR, HIGH, LOW, SPACE, US, frame, message, muted, namespace, stream, to_us
 from rds_wire import MAP, Frame, congestion_map, handshake, hold
@@ -98,14 +99,15 @@ def a_stalled_reader_stops_no_other_user(keep, way):
             for number in range(2):
                 for s in sources:
                     s.sendto(bytes([number]) * 45000, stalled.name)
-        eventually(lambda: rds.counters()["cong_update_received"] > 2, True, "the congestion", 60)
+        eventually(lambda: rds.counters()["cong_update_received"], above(2),
+                   "the congestion updates", 60)
         talk(keep, way)
         got = defaultdict(list)
         for _ in range(80):
             data, name = stalled.recvfrom(MIB)
             got[name].append((data[0], len(data)))
     equal(got, {s.name: [(0, 45000), (1, 45000)] for s in sources})
-    equal("overrun" in rds.drops(), False, "a link's having been dropped for it")
+    equal(rds.drops(), lacking("overrun"), "the reasons for which links were dropped")
 
 
 def a_closed_socket_hands_out_no_revoked_key(keep):
@@ -119,7 +121,7 @@ def a_closed_socket_hands_out_no_revoked_key(keep):
             lender.sendmsg([b"key"], [(rds.SOL_RDS, rds.RDMA_MAP,
                                        struct.pack("4Q", memory.address, PAGE, 0, 0))], 0,
                            stalled.name)
-        eventually(lambda: rds.counters()["send_held"] > 0, True, "the messages' being held", 60)
+        eventually(lambda: rds.counters()["send_held"], above(0), "the messages held", 60)
         lender.close()
         equal(rds.counters()["send_drop_orphan"], 1, "the messages discarded")
         equal([len(stalled.recv(MIB)) for _ in range(400)], [45000] * 400)
@@ -138,7 +140,7 @@ def a_stalled_reader_stops_no_other_user_of_a_stock_peer(keep):
         equal(other.recv(9), b"behind")
         while (told := frame(reader)).extensions != hold(4000).rstrip(b"\0"):
             pass
-        equal(told.payload == congestion_map(4000), True, "the map that asks for a hold")
+        equal(told.payload, congestion_map(4000), "the map that asks for a hold")
     equal([stalled.recv(1)[0] for _ in range(100)], list(range(1, 101)))
 
 
@@ -154,9 +156,10 @@ def one_user_cannot_take_all_the_overflow(keep):
     first.sendall(Frame(1, sport=1, extensions=handshake()).pack())
     with sysctl("max_recv_bytes", 0), sysctl("max_recv_overflow_bytes", 400000):
         second.sendall(b"".join(to_us(n, bytes(4000)) for n in range(1, 91)))
-        eventually(lambda: rds.counters()["recv_queued"] > 80, True, "the first's overflowing")
+        eventually(lambda: rds.counters()["recv_queued"], above(80), "the messages queued")
         retries = rds.counters()["recv_delayed_retry"]
-        eventually(lambda: rds.counters()["recv_delayed_retry"] > retries, True, "its stopping")
+        eventually(lambda: rds.counters()["recv_delayed_retry"], above(retries),
+                   "the deliveries put off")
         first.sendall(b"".join(to_us(n, bytes(4000), 5001, 4001) for n in range(2, 8)))
         eventually(lambda: sum(record[20:22] == (4001).to_bytes(2, "big")
                                for record in other.info(rds.UNREAD)), 6, "the second's messages")
@@ -201,7 +204,7 @@ def one_user_cannot_take_all_room_for_closed_sockets(keep):
             for _ in range(20):
                 hog.sendto(bytes(PAGE), (LOW, 5000))
         kept = queued()
-        equal((10 < kept < 16, rds.counters()["send_drop_orphan"]), (True, 20 - kept))
+        equal((kept, rds.counters()["send_drop_orphan"]), (above(10) & below(16), 20 - kept))
         with Socket(US) as second:
             second.sendto(bytes(PAGE), (LOW, 5000))
         equal(queued(), kept + 1, "the messages kept")

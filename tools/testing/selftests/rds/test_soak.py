@@ -12,6 +12,7 @@ import lib_path  # noqa: F401
 import rds
 import tap
 from adapters import LOSSY, Daemon
+from matchers import above
 from rds import Memory, Socket
 from rds_hosts import FIRST, SECOND, Pair, cut
 from tap import equal, eventually
@@ -47,7 +48,7 @@ def soak(pair):
         for fault in faults + dice.choices(faults, k=max(ROUNDS - len(faults), 0)):
             fault()
             stress.advances()
-    equal(int(rds.connections()[0]["reconnects"]) > 2, True, "its having reconnected")
+    equal(int(rds.connections()[0]["reconnects"]), above(2), "the reconnects")
     equal([name for name in rds.drops() if name.startswith("bad_")], [], "the faults of framing")
 
 
@@ -56,7 +57,7 @@ def the_module_goes_under_traffic(pair):
     with Daemon(FIRST, "ping", f"hawser rds ping -i 0.005 {pair.far}"):
         for _ in range(3):
             pongs = rds.counters()["recv_delivered"] + 10
-            eventually(lambda: rds.counters()["recv_delivered"] > pongs, True, "the pongs", 60)
+            eventually(lambda: rds.counters()["recv_delivered"], above(pongs), "the pongs", 60)
             SECOND.load_rds("hawser", pair.transport)
     FIRST.run(f"hawser rds ping -c 1 -w 60 {pair.far}")
 
@@ -76,7 +77,7 @@ def the_adapter_goes_under_traffic(pair):
             stress.advances()
         lender.free_mr(cookie)
         lender.get_mr(memory.address, 8)
-    equal((rds.drops()["device_gone"] > 0, rds.pinned_pages()), (True, pinned))
+    equal((rds.drops()["device_gone"], rds.pinned_pages()), (above(0), pinned))
 
 
 def cases(pair, *functions):

@@ -24,6 +24,7 @@ import tap
 from hosts import arranged, fields
 from rds import (GET_TOS, LOOP, MIB, RDMA, SET_TOS, SOL_RDS, TCP, Memory, Socket, sysctl,
                  unprivileged)
+from matchers import above, below, containing, lacking
 from tap import equal, eventually
 from ucm import refused
 
@@ -43,8 +44,8 @@ def loaded(stack):
                  *(f"{a}/64 dev {HOST.netdev} nodad" for a in (A6, B6))]
     with arranged(HOST, "".join(f"ip address add {a}\n" for a in addresses),
                   "".join(f"ip address del {a}\n" for a in addresses)):
-        eventually(lambda: "2001:0db8:0002:0000:0000:0000:0000:0002" in
-                   HOST.run("cat /sys/class/infiniband/rxe0/ports/1/gids/?"), True, "the last GID")
+        eventually(lambda: HOST.run("cat /sys/class/infiniband/rxe0/ports/1/gids/?"),
+                   containing("2001:0db8:0002:0000:0000:0000:0000:0002"), "the GIDs")
         yield
         HOST.load_rds("none")
 
@@ -65,7 +66,7 @@ def bad_sockets_and_binds_are_refused():
     # At another address, a refused port would leave stock's transport held for ever.
     refused(EINVAL, Socket, "127.0.0.1", 1)
     with Socket("127.0.0.1") as first:
-        equal(first.name[1] > 1, True, "the port's being free for users")
+        equal(first.name[1], above(1), "the port")
         refused(errno.EADDRINUSE, Socket, *first.name)
         refused(EINVAL, first.bind, (A, 0))
         refused(EOPNOTSUPP, first.setsockopt, SOL_RDS, rds.TRANSPORT, TCP)
@@ -147,7 +148,7 @@ def messages_keep_their_bounds():
             for size in 0, 1, 1900, 2000, 4096, 4097, 16385, 100000:
                 data = os.urandom(size)
                 equal(s.sendmsg([data[:5], data[5:]], [], 0, r.name), size)
-                equal(r.recvfrom(MIB) == (data, s.name), True, f"{size} bytes' reaching {sink}")
+                equal(r.recvfrom(MIB), (data, s.name), f"what {sink} received of {size} bytes")
 
 
 def every_address_answers_a_ping():
@@ -179,8 +180,8 @@ def stamps_and_times_come_when_asked_for():
         s.sendto(b"x", s.name)
         controls = s.take()[1]
         count, first, second, waited = struct.unpack_from("BBB5xQ", controls[rds.LATENCY])
-        equal((count, first, second, 0 < waited < 60e9), (2, 2, 0, True))
-        equal(struct.unpack("ll", controls[SO_TIMESTAMP])[0] > 1e9, True, "the stamp's being set")
+        equal((count, first, second, waited), (2, 2, 0, above(0) & below(60e9)))
+        equal(struct.unpack("ll", controls[SO_TIMESTAMP])[0], above(1e9), "the timestamp")
 
 
 def the_send_limit_holds_until_a_cancel():
@@ -264,7 +265,7 @@ def zero_copy():
         refused(EOPNOTSUPP, send, other, 1, (B, 9))
         refused(EINVAL, s.sendto, data, rds.MSG_ZEROCOPY, r.name)
         send(s, 7, r.name)
-        equal(r.recv(MIB) == data, True, "the data's arrival")
+        equal(r.recv(MIB), data, "the data")
         eventually(lambda: s.ready() & select.POLLIN, select.POLLIN, "the cookie's readiness")
         equal(struct.unpack_from("2I", s.take(MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION]), (1, 7))
 
@@ -282,8 +283,9 @@ def lists_have_their_sizes():
             refused(ENOPROTOOPT, s.info, option)
         equal(s.info(rds.UNREAD)[0][8:24], struct.pack("I", 6) + socket.inet_aton(A)
               + socket.inet_aton(B) + struct.pack("!HH", 4000, other.name[1]))
-        equal(struct.pack("=I4s4xH2xIQ", 106496, socket.inet_aton(A), socket.htons(4000), 106496,
-                          os.fstat(s.fileno()).st_ino) in s.info(rds.SOCKETS), True, "our record")
+        record = struct.pack("=I4s4xH2xIQ", 106496, socket.inet_aton(A), socket.htons(4000), 106496,
+                             os.fstat(s.fileno()).st_ino)
+        equal(s.info(rds.SOCKETS), containing(record), "the sockets")
         try:
             s.info(rds.SOCKETS, 28)
         except OSError as error:
@@ -348,7 +350,7 @@ def we_have_all_of_stocks_knobs():
     for name, value in [("reconnect_min_delay_ms", 2000), ("heartbeat_ms", 0),
                         ("ib/max_unsignaled_wr", 65), ("tcp/rds_tcp_sndbuf", 100)]:
         refused(EINVAL, Path("/proc/sys/net/rds", name).write_text, str(value))
-    equal("net-pf" in HOST.run("modinfo rds"), False, "an alias for socket() to load")
+    equal(HOST.run("modinfo rds"), lacking("net-pf"), "the module's aliases")
 
 
 def a_blocked_sender_goes_on():
@@ -367,7 +369,7 @@ def a_blocked_sender_goes_on():
 
 def what_a_user_can_hold_is_bounded():
     with sysctl("max_recv_bytes", 0), Socket("127.0.0.1") as s:
-        equal(500 < congest(s, s, 0) < 5000, True, "the bound on empty messages")
+        equal(congest(s, s, 0), above(500) & below(5000), "the empty messages that congest a port")
     memory = Memory(3 * 4096)
     with sysctl("max_pinned_pages", 2), Socket(A) as s:
         refused(errno.ENOMEM, s.get_mr, memory.address, 3 * 4096)
@@ -416,7 +418,7 @@ def the_command_pings_shows_and_resets():
         output = hawser("rds info -nckq")[1]
     for text in (f"local={A} peer={B}", "drop_reset=", f"local={A} local_port=4000 peer=::",
                  f"queue=unread local={A} local_port=4000"):
-        equal(text in output, True, f"{text} being in {output}")
+        equal(output, containing(text), "the output")
     with sysctl("ping_enable", 0):
         equal(hawser(f"rds ping -c 1 -w 0.3 -I {A} {B}")[0], 1)
     for arguments, status, text in [
@@ -425,7 +427,7 @@ def the_command_pings_shows_and_resets():
             ("rds reset 99999", 1, "no connection"), ("rds stress -w 0.1 ::1", 1, "no echo"),
             (f"rds stress -l {NOBODY[0]}", 1, "not a local")]:
         result = hawser(arguments)
-        equal((result[0], text in result[1]), (status, True), f"the result {result}")
+        equal((result[0], result[1]), (status, containing(text)), "the result")
 
 
 def the_stress_test_sees_a_wrong_echo():
@@ -435,7 +437,7 @@ def the_stress_test_sees_a_wrong_echo():
             while (request := server.recvfrom(99))[0] == b"?":
                 server.sendto(*request)
             server.sendto(fault(request[0]), request[1])
-            equal(("echo 0 is wrong" in client.communicate()[0], client.returncode), (True, 1))
+            equal((client.communicate()[0], client.returncode), (containing("echo 0 is wrong"), 1))
 
 
 STOCK = {}

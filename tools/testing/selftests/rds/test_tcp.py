@@ -19,6 +19,7 @@ from hosts import inside
 from rds import Socket, await_connection, sysctl
 from rds_stream import (CLEAR, HIGH, LOW, SPACE, US, cases, frame, message, muted, stream, to_us,
                         unacknowledged)
+from matchers import above, at_least, below
 from rds_wire import MAP, RETRANSMITTED, Frame
 from tap import equal, eventually
 from ucm import refused
@@ -34,7 +35,8 @@ def what_tcp_acknowledged_survives_a_reset(ours):
         with stream() as (s, _):
             s.sendall(b"".join(to_us(n, bytes([n]) * 4000) for n in range(1, 8))
                       + to_us(8, b"cu")[:-1])
-            eventually(lambda: rds.counters()["recv_delayed_retry"] > 0, True, "its being full")
+            eventually(lambda: rds.counters()["recv_delayed_retry"], above(0),
+                       "the deliveries put off")
         await_connection(reason="peer_closed")
     with stream() as (s, _):
         s.sendall(b"".join(to_us(n, bytes([n]), flags=RETRANSMITTED) for n in (7, 8)))
@@ -49,7 +51,8 @@ def a_full_socket_gets_all_that_a_closing_link_acknowledged(ours):
         with stream() as (s, _):
             s.sendall(b"".join(to_us(n, b"%d" % n) for n in range(1, 301)))
             eventually(lambda: unacknowledged(s), 0, "the bytes that TCP has not acknowledged")
-            eventually(lambda: rds.counters()["recv_delayed_retry"] > 0, True, "its being full")
+            eventually(lambda: rds.counters()["recv_delayed_retry"], above(0),
+                       "the deliveries put off")
         await_connection(reason="peer_closed")
     equal(rds.counters()["drop_overrun"], 0, "the messages dropped")
     equal([int(ours.recv(9)) for _ in range(300)], list(range(1, 301)))
@@ -106,7 +109,7 @@ def a_header_alone_holds_little_memory(ours):
             return before - hosts.free_kib()
 
     # The rest of the kernel allocates too.
-    equal(statistics.median(kib_taken() for _ in range(5)) < 512, True, "its taking less than half")
+    equal(statistics.median(kib_taken() for _ in range(5)), below(512), "the KiB taken")
 
 
 def prod():
@@ -142,7 +145,7 @@ def pings_that_waited_are_all_answered(ours):
     with muted(HIGH):
         for _ in range(8192):
             ours.sendto(b"", (HIGH, 0))
-    eventually(lambda: rds.counters()["recv_ping"] >= 8192, True, "their arrival", 120)
+    eventually(lambda: rds.counters()["recv_ping"], at_least(8192), "the pings received", 120)
     equal(rds.counters()["send_drop_pong"], 0, "the pongs dropped")
     equal({ours.recv(1) for _ in range(8192)}, {b""})
 
@@ -158,7 +161,7 @@ def namespaces_talk_across_changes_of_buffers(ours):
                              rds.MSG_ZEROCOPY, theirs.name)
                 theirs.sendto(b"%d" % number, ours.name)
                 Path("/proc/sys/net/rds/tcp", name).write_text(str(10000 + number))
-                equal((theirs.recv(rds.MIB) == data, ours.recv(9)), (True, b"%d" % number))
+                equal((theirs.recv(rds.MIB), ours.recv(9)), (data, b"%d" % number))
             equal(len(theirs.info(rds.SOCKETS)), 1, "the sockets that it sees")
     cookies = []
     while len(cookies) < 8:

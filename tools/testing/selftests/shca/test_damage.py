@@ -16,6 +16,7 @@ import tap
 from c_cases import Program
 from fabric import ETH_P_ADAPTER, ETH_P_SWITCH, port
 from hosts import arranged
+from matchers import above, below, containing
 from tap import equal, eventually
 
 HOST = hosts.alone()
@@ -44,7 +45,7 @@ def wire(netdev, protocol=fabric.ETH_P_ALL):
 def first(opened, wanted):
     deadline = time.monotonic() + 20
     while not wanted(frame := opened.recv(5000)):
-        equal(time.monotonic() < deadline, True, "the frame's coming in time")
+        equal(time.monotonic(), below(deadline), "the time at which the frame came")
     return frame
 
 
@@ -72,7 +73,7 @@ def survives_damage(case):
     before = adapters.counters(HOST, "shca1")
     with arranged(HOST, qdisc.format("add", "netem corrupt 1%"), qdisc.format("del", "")):
         BETWEEN.run(case)
-    equal((adapters.counters(HOST, "shca1") - before)["bad_icrc"] > 0, True, "a bad ICRC's count")
+    equal((adapters.counters(HOST, "shca1") - before)["bad_icrc"], above(0), "the bad ICRCs")
 
 
 def with_grh(frame):
@@ -94,7 +95,8 @@ def an_adapter_takes_no_damaged_packet():
             outside.send(frame)
         moved = adapters.counters(HOST, "shca0") - before
     equal(moved["rx_packets"], 2, "the packets taken")
-    equal(moved["bad_icrc"] > 16 * 256 and moved["bad_vcrc"] > 16 * 20, True, f"{moved} being all")
+    equal((moved["bad_icrc"], moved["bad_vcrc"]), (above(16 * 256), above(16 * 20)),
+          "the bad ICRCs and VCRCs")
 
 
 def the_switch_answers_no_damaged_smp():
@@ -110,7 +112,8 @@ def the_switch_answers_no_damaged_smp():
         inside.send(frame)
         # If the switch was slow, smpquery has asked more than once.
         answer = first(inside, lambda frame: is_mad(frame) and attribute(frame) != NODE_INFO)
-        equal((attribute(answer), b"shca-switch" in answer), (NODE_DESCRIPTION, True), "the answer")
+        equal((attribute(answer), answer), (NODE_DESCRIPTION, containing(b"shca-switch")),
+              "the answer")
 
 
 def no_damaged_control_frame_moves_a_link():
@@ -123,7 +126,7 @@ def no_damaged_control_frame_moves_a_link():
     HOST.run("smpquery -C shca0 -t 5000 -D nodeinfo 0,1")
     moved = adapters.counters(HOST, "shca0") - before
     equal((moved["link_downed"], SWITCH.output().removeprefix(said)), (0, ""), "the changes")
-    equal(moved["bad_control"] > 300, True, f"{moved} being all")
+    equal(moved["bad_control"], above(300), "the bad control frames")
 
 
 def the_crcs_are_as_specified():
@@ -158,8 +161,8 @@ def an_old_switch_is_refused():
         hello = first(far, partial(old, HELLO))
         far.send(hello[6:12] + b"\2\0\0\0\0\7" +
                  struct.pack(">H4BIQII", ETH_P_ADAPTER, 1, LINK, 1, 0, 1, 0x77, 1, 0))
-        eventually(lambda: "shca9: the switch at 02:00:00:00:00:07 is refused" in
-                   HOST.run("dmesg | tail"), True, "the message's being logged")
+        eventually(lambda: HOST.run("dmesg | tail"),
+                   containing("shca9: the switch at 02:00:00:00:00:07 is refused"), "the log")
         first(far, partial(old, BYE))
         equal(adapters.states(HOST, "shca9"), ["DOWN"])
 

@@ -11,6 +11,7 @@ import lib_path  # noqa: F401
 import adapters
 import hosts
 import tap
+from matchers import above
 from nvme import disk, nvme_returns_what_was_written, target
 from programs import STOCK_PROGRAMS, check_stock_program, storm
 from srp import srp_returns_what_was_written
@@ -61,7 +62,7 @@ def storms_on_a_bad_link():
     with FIRST.impaired(netem), SECOND.impaired(netem):
         result = storm(CLIENT, SERVER, "cycle", 150, window=32)
     equal((result.client["disconnected"], result.server["requests"]), (150, 150))
-    equal(result.client_counters["tx_retries.req"] > 0, True, "a REQ's being resent")
+    equal(result.client_counters["tx_retries.req"], above(0), "the REQs resent")
 
 
 def rdma_cores_tests():
@@ -81,7 +82,7 @@ def outlives(daemon):
         os.pwrite(file.fileno(), data, 0)
         os.fsync(file)
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        equal(os.pread(file.fileno(), len(data), 0) == data, True, "the data's return")
+        equal(os.pread(file.fileno(), len(data), 0), data, "the data read back")
 
     load()
     with target(CLIENT, SERVER), disk(SERVER) as file:

@@ -16,6 +16,7 @@ import nvme
 import races
 import tap
 from hosts import arranged
+from matchers import above, at_least, containing, other_than
 from programs import perftest, run_stock_program, start_perftest
 from tap import equal, eventually
 
@@ -31,14 +32,14 @@ def ours():
 def refusal(command):
     process = HOST.start(command)
     output = process.communicate()[0]
-    equal(process.returncode != 0, True, f"the failure of {command}")
+    equal(process.returncode, other_than(0), f"the exit status of {command}")
     return output.strip().removeprefix("error: ")
 
 
 def what_cannot_be_is_refused():
     add = "rdma link add shca9 type"
     equal(refusal(f"{add} shca_roce netdev {HOST.netdev}"), "Address already in use")
-    equal("if by rdma_rxe, unload it" in HOST.run("dmesg | tail"), True, "the hint's being logged")
+    equal(HOST.run("dmesg | tail"), containing("if by rdma_rxe, unload it"), "the log")
     equal(refusal(f"{add} shca_ib netdev lo"), "Protocol not supported")
     with adapters.adapter(HOST, "shca0", "shca_ib", HOST.netdev):
         equal(refusal(f"{add} shca_ib_nosrq netdev {HOST.netdev}"), "File exists")
@@ -51,7 +52,7 @@ def a_vlan_takes_infiniband_and_leaves_roce_to_its_parent():
                  " ip -n hawser$n address add 10.5.0.$((n + 1))/24 dev v.5; done")
         add = "ip netns exec hawser0 rdma link add shca9 type {} netdev v.5"
         equal(refusal(add.format("shca_roce")), "Operation not permitted")
-        equal("add it to v," in HOST.run("dmesg | tail"), True, "the hint's being logged")
+        equal(HOST.run("dmesg | tail"), containing("add it to v,"), "the log")
         with adapters.Daemon(HOST, "rping", "ip netns exec hawser1 rping -s -P -a 10.5.0.2"):
             eventually(lambda: HOST.run("ip netns exec hawser0 rping -c -V -v -C 5 -a 10.5.0.2"
                                         " || :").count("ping data"), 5, "the pings")
@@ -65,8 +66,8 @@ def ends_under_load(removal, left, devices, server=HOST):
     processes = start_perftest(LOAD, HOST, server, devices)
     try:
         before = adapters.counters(HOST, devices[0])
-        eventually(lambda: (adapters.counters(HOST, devices[0]) - before)["rx_packets"] > 300, True,
-                   "traffic")
+        eventually(lambda: (adapters.counters(HOST, devices[0]) - before)["rx_packets"], above(300),
+                   "the traffic")
         HOST.run(removal, limit=60)
         eventually(ours, left, "what is left")
     finally:
@@ -104,7 +105,7 @@ def a_namespace_reaches_the_other_host():
             output = HOST.run(f"ip netns exec hawser0 {races.RPING} -c -V -v -C 5"
                               f" -a {OTHER.address}")
         equal(output.count("ping data"), 5)
-        equal(adapters.counters(HOST, "shca0")["rx_packets"] >= 20, True, "its having carried them")
+        equal(adapters.counters(HOST, "shca0")["rx_packets"], at_least(20), "the packets received")
     eventually(ours, [], "what is left")
 
 
@@ -127,12 +128,12 @@ def two_writers_on_a_bad_link():
     def one_round():
         writers = [pool.submit(perftest, f"ib_write_bw -t 8 -D {ROUNDS + 1}", HOST, OTHER,
                                limit=ROUNDS + 120) for _ in range(2)]
-        equal([writer.result()[1] > 0 for writer in writers], [True, True], "their progress")
+        equal([writer.result()[1] for writer in writers], [above(0)] * 2, "their progress")
         return adapters.counters(HOST, "shca0")["resent_packets"] > 0
 
     with (adapters.roce(HOST, OTHER), HOST.impaired(adapters.LOSSY), OTHER.impaired(adapters.LOSSY),
           ThreadPoolExecutor() as pool):
-        eventually(one_round, True, "a packet's loss", patience=120)
+        eventually(one_round, True, "a packet's loss", timeout=120)
 
 
 def the_module_goes_under_nvme():
@@ -150,7 +151,7 @@ def the_module_goes_under_nvme():
         with nvme.target(HOST, OTHER), nvme.disk(OTHER) as file:
             writer = threading.Thread(target=write, args=[file])
             writer.start()
-            eventually(lambda: len(writes) > 3, True, "traffic")
+            eventually(lambda: len(writes), above(3), "the traffic")
             HOST.run("rmmod rdma_shca", limit=60)
             writer.join()
     equal(ours(), [])

@@ -16,6 +16,7 @@ import tap
 from c_cases import Program
 from fabric import ETH_P_SWITCH, GSI_QKEY, ROUTE_REQUEST, Cable, port
 from hosts import arranged
+from matchers import above, at_least, below
 from tap import equal, eventually
 
 HOST = hosts.alone()
@@ -101,9 +102,9 @@ def qp1_loses_nothing():
           Cable("shca0", port("shca1", "lid")) as cable):
         before = adapters.counters(HOST, "shca1")["rx_packets"]
         cable.datagram(1, GSI_QKEY, PMA_GET, copies=300)
-        eventually(lambda: adapters.counters(HOST, "shca1")["rx_packets"] - before >= 300, True,
-                   "every answer's arrival")
-        equal(statistics(INFINIBAND[0])["drops"] > 0, True, "the queue's overflow")
+        eventually(lambda: adapters.counters(HOST, "shca1")["rx_packets"] - before, at_least(300),
+                   "the answers received")
+        equal(statistics(INFINIBAND[0])["drops"], above(0), "the queue's drops")
 
 
 def a_slow_destination_does_not_stop_qp1():
@@ -114,7 +115,7 @@ def a_slow_destination_does_not_stop_qp1():
           Cable("shca0", port("shca1", "lid")) as cable):
         cable.datagram(1, GSI_QKEY, PMA_GET, copies=400)
         HOST.run(f"perfquery -C shca2 -t 3000 {port('shca0', 'lid')} 1")
-        equal(statistics(slow)["qlen"] > 300, True, "the answers' still waiting")
+        equal(statistics(slow)["qlen"], above(300), "the answers that wait")
 
 
 def a_qp_with_no_route_does_not_ask_for_each_packet():
@@ -126,7 +127,7 @@ def a_qp_with_no_route_does_not_ask_for_each_packet():
         with suppress(BlockingIOError):
             while True:
                 requests += wire.recv(2, socket.MSG_DONTWAIT) == ROUTE_REQUEST
-    equal(0 < requests < 2500, True, f"{requests} route requests being few")
+    equal(requests, above(0) & below(2500), "the route requests")
 
 
 def the_module_goes_while_packets_are_queued():
@@ -134,7 +135,7 @@ def the_module_goes_while_packets_are_queued():
         with CASES:
             CASES.run("a_qp_goes_while_its_packets_are_queued")
         HOST.run("rmmod rdma_shca", limit=60)
-        equal(statistics(ROCE[0])["qlen"] > 10, True, "the packets' still waiting")
+        equal(statistics(ROCE[0])["qlen"], above(10), "the packets that wait")
 
 
 tap.run([

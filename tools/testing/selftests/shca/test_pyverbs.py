@@ -14,6 +14,7 @@ import lib_path  # noqa: F401
 import adapters
 import hosts
 import tap
+from matchers import above
 from tap import equal
 
 HOST = hosts.alone()
@@ -59,7 +60,7 @@ def run_all():
         OURS.update(results([f"tests.{module}" for module in MODULES]))
     RXE.update(results([name for name, result in OURS.items() if result != "passed"]))
     print(f"# {len(OURS) - len(RXE)} of {len(OURS)} pass")
-    equal(len(OURS) - len(RXE) > 100, True, "more than 100's passing")
+    equal(len(OURS) - len(RXE), above(100), "the tests that pass")
 
 
 def keeps_up(module):

@@ -38,7 +38,7 @@ def survives_a_bad_link(client, server):
 
     before = adapters.counters(OURS, "shca0")
     with client.impaired(adapters.LOSSY), server.impaired(adapters.LOSSY):
-        eventually(one_round, [], "what never happened", patience=120)
+        eventually(one_round, [], "what never happened", timeout=120)
 
 
 def tshark_decodes():

@@ -17,6 +17,7 @@ import tap
 from adapters import Daemon, await_state
 from fabric import ETH_P_ADAPTER, with_crcs
 from hosts import arranged
+from matchers import above, at_least, below, containing
 from programs import perftest, start_perftest
 from tap import equal, eventually
 
@@ -76,8 +77,8 @@ def sa_queries():
 
 def ibping():
     with Daemon(HOST, "ibping", "ibping -S -C shca4"):
-        eventually(lambda: "1 received" in HOST.run(f"ibping -C shca1 -c 1 {lid('shca4')} || :"),
-                   True, "an answer")
+        eventually(lambda: HOST.run(f"ibping -C shca1 -c 1 {lid('shca4')} || :"),
+                   containing("1 received"), "ibping's output")
 
 
 def switch_ports():
@@ -96,10 +97,10 @@ def data_goes_directly_and_is_counted():
     received = figures(f"perfquery -C shca0 -x {lid('shca2')} 1")
     relayed = figures(f"perfquery -C shca0 {switch} {ports['shca1']}")
     for words in sent["PortXmitData"], received["PortRcvData"]:
-        equal(100 * 65536 // 4 < int(words) < 120 * 65536 // 4, True, f"{words} being the words")
-    equal(0 < int(relayed["PortRcvPkts"]) < int(sent["PortXmitPkts"]) // 2, True,
-          f"{relayed} being a small part of {sent}")
-    equal(int(adapters.port(HOST, "shca1", "counters/port_xmit_packets")) >= 1600, True)
+        equal(int(words), above(100 * 65536 // 4) & below(120 * 65536 // 4), "the words sent")
+    equal(int(relayed["PortRcvPkts"]), above(0) & below(int(sent["PortXmitPkts"]) // 2),
+          "the packets relayed")
+    equal(int(adapters.port(HOST, "shca1", "counters/port_xmit_packets")), at_least(1600))
 
 
 def partitions_are_enforced():
@@ -108,10 +109,10 @@ def partitions_are_enforced():
     command = "ib_write_bw -s 8 -n 5 -u 10 --pkey_index 1"
     equal(perftest(command, HOST, HOST, ("shca1", "shca0"))[1], 5, "the writes")
     client, server = start_perftest(command, HOST, HOST, ("shca1", "shca2"))
-    equal("Failed status 12" in client.communicate()[0], True, "the retries' being exceeded")
+    equal(client.communicate()[0], containing("Failed status 12"), "the client's output")
     server.communicate()
     violations = figures(f"smpquery -C shca0 portinfo {lid('shca2')}")["PkeyViolations"]
-    equal(int(violations) > 0, True, "the violations' being counted")
+    equal(int(violations), above(0), "the violations")
 
 
 def a_disabled_port_is_down():
@@ -198,7 +199,7 @@ def an_m_key_guards_a_port():
     try:
         equal(fails(f"smpquery -t 200 portinfo {target}"), True, "a query's failure")
         info = figures(f"smpquery -y 0x77 portinfo {target}")
-        equal(int(info["MkeyViolations"]) > 0, True, "the violations' being counted")
+        equal(int(info["MkeyViolations"]), above(0), "the violations")
     finally:
         HOST.run(f"ibportstate -y 0x77 {target} mkey 0 mkeyprot 0")
 
@@ -229,7 +230,7 @@ def the_sa_learns_a_new_description():
                       "tc qdisc del dev hawser_v3 root"):
             before = sent()
             HOST.run(describe("renamed"))
-            eventually(lambda: sent() > before, True, "a trap's being sent")
+            eventually(sent, above(before), "the traps sent")
         eventually(lambda: HOST.run("saquery -C shca2 -N").count("renamed"), 2, "the new names")
         before = sent()
         time.sleep(2.5)

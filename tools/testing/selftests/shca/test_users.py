@@ -16,6 +16,7 @@ import fabric
 import hosts
 import tap
 from c_cases import Program
+from matchers import above
 
 HOST = hosts.alone()
 USERS = Program("user_cases", "shca0", "shca0")
@@ -50,7 +51,7 @@ def no_limit_is_below_that_of_rxe():
     theirs = limits(HOST.device())
     with adapters.namespaces(HOST, "10.9.0."):
         ours = limits("shca0")
-    tap.equal(len(theirs) > 20, True, f"{theirs} being all limits")
+    tap.equal(len(theirs), above(20), f"the number of limits in {theirs}")
     tap.equal({name: (ours[name], most) for name, most in theirs.items() if ours[name] < most}, {},
               "what rxe has more of")
 

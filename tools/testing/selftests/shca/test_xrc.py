@@ -10,6 +10,7 @@ import adapters
 import hosts
 import tap
 from hosts import LIB, finish
+from matchers import above, containing
 from programs import perftest
 from tap import equal, eventually
 
@@ -40,8 +41,8 @@ def bandwidth(verb, client, server):
 def rdma_xclient(client, server):
     serving = server.start("rdma_xserver -c x", limit=60)
     awaits_cm(server, "rdma_xserver")
-    equal("end 0" in client.run(f"rdma_xclient -c x -s {server.address}", limit=60), True)
-    equal("end 0" in finish(serving), True)
+    equal(client.run(f"rdma_xclient -c x -s {server.address}", limit=60), containing("end 0"))
+    equal(finish(serving), containing("end 0"))
 
 
 def four_processes(client, server):
@@ -53,9 +54,10 @@ def four_processes(client, server):
             client.run(f"{LIB}/xrc_job send shca0 {server.address}", limit=120)
         finally:
             finish(serving)
-    equal((adapters.counters(client, "shca0") - before[0])["sequence_nak"] > 0, True, "a loss")
+    equal((adapters.counters(client, "shca0") - before[0])["sequence_nak"], above(0),
+          "the sequence NAKs")
     cm = server.counters() - before[1]
-    equal((cm["tx_msgs.rep"] > 0, cm["tx_msgs.dreq"]), (True, 0), "the target's REP and DREQs")
+    equal((cm["tx_msgs.rep"], cm["tx_msgs.dreq"]), (above(0), 0), "the target's REP and DREQs")
     equal([line for line in server.run("rdma resource show qp; rdma resource show srq").splitlines()
            if "XRC" in line], [], "what is left")
 

@@ -26,6 +26,7 @@ import races
 import rds
 from adapters import LOSSY, Daemon, IpoibHost
 from hosts import Host
+from matchers import above, lacking
 from tap import equal, eventually
 
 FIRST, SECOND = hosts.both()
@@ -63,8 +64,7 @@ class Looping:
 
     def advances(self) -> None:
         before = self._count()
-        eventually(lambda: self._count() > before, True, f"{self.name}'s getting through",
-                   PATIENCE)
+        eventually(self._count, above(before), f"the progress of {self.name}", PATIENCE)
 
     def __enter__(self) -> "Looping":
         self._thread.start()
@@ -86,7 +86,7 @@ def rping(server: Host) -> None:
         client = FIRST.start(f"{races.RPING} -c -V -C 5 -S 20000 -p {port} -a {server.address}",
                              limit=60)
         output = client.communicate()[0]
-        equal("mismatch" in output, False, "rping's finding wrong data")
+        equal(output, lacking("mismatch"), "rping's output")
         if client.returncode:
             raise OSError(output)
     finally:
@@ -99,7 +99,7 @@ def storage(server: Host) -> None:
         os.pwrite(file.fileno(), data, 0)
         os.fsync(file)
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        equal(os.pread(file.fileno(), len(data), 0) == data, True, "the disk's data")
+        equal(os.pread(file.fileno(), len(data), 0), data, "the disk's data")
 
 
 def stream(server: Host) -> None:
@@ -107,7 +107,7 @@ def stream(server: Host) -> None:
     echo = subprocess.run(["socat", "-T", "60", "-t", "60", "-",
                            f"TCP:{server.address}:7,connect-timeout=20"],
                           input=data, capture_output=True, check=False).stdout
-    equal(data.startswith(echo), True, "the stream's data")
+    equal(echo, data[:len(echo)], "the stream's data")
     if echo != data:
         raise OSError("the stream was cut")
 

@@ -16,6 +16,7 @@ import hosts
 import tap
 from consumer import has
 from hosts import arranged
+from matchers import above, at_most, containing, matching
 from tap import equal, eventually
 from ucm import TCP, UDP, Channel
 
@@ -64,7 +65,7 @@ def status_tells_whose_the_modules_are():
     has(found["ports"][0], dev="rxe0", port=1, state="ACTIVE", link="Ethernet", netdev=HOST.netdev)
     text = hawser("STATUS", user=65534)
     equal(re.findall(r"Stock's (\w+) is still", text), ["rdma_cm"])
-    equal(re.search(r"^rxe0 +1 +Ethernet +ACTIVE ", text, re.MULTILINE) is not None, True, text)
+    equal(text, matching(r"(?m)^rxe0 +1 +Ethernet +ACTIVE "))
 
 
 def status_knows_another_makers_module():
@@ -107,7 +108,7 @@ def conns_are_filtered():
         equal([line.split()[:2] for line in hawser("conns").splitlines()],
               [["STATE", "DEV"], ["ESTABLISHED", "rxe0"], ["ESTABLISHED", "rxe0"]])
         peer, = json.loads(hawser("peers -p --json peer 192.0.2.0/24"))
-        equal((peer["peer"], peer["rtt_us"] > 0), (HOST.address, True))
+        equal((peer["peer"], peer["rtt_us"]), (HOST.address, above(0)))
         equal(records("peers dev other"), [])
 
 
@@ -119,7 +120,8 @@ def why_explains_and_groups():
         equal([(each["reason"], each["count"]) for each in records("why port 9")],
               [("no_listener", 3), ("peer_no_listener", 3)])
         heading, what, cause, check = hawser("why -n 1").splitlines()
-        equal(("peer_no_listener" in heading, f"to {HOST.address}:10" in heading), (True, True))
+        equal(heading,
+              containing("peer_no_listener") & containing(f"to {HOST.address}:10"))
         equal(["Nothing listens" in what, "not running" in cause, "conns -l" in check], [True] * 3)
         equal(hawser("why port 11"), "No such failure is on record.\n")
         refused(ours, 10, UDP)
@@ -134,20 +136,20 @@ def rds_is_covered_too():
     active, = (each["id"] for each in records("rds info") if not each["passive"])
     hawser(f"rds reset {active}")
     hawser(f"rds ping -c 1 {HOST.address}")
-    equal("reset" in [each["reason"] for each in records("why") if each["module"] == "rds"], True)
+    equal([each["reason"] for each in records("why") if each["module"] == "rds"],
+          containing("reset"))
     has(records("rds info")[0], peer=HOST.address, tos=0)
-    equal(re.search(r"^hawser_rds_drop_reset_total 1$", hawser("stats -P"), re.MULTILINE)
-          is not None, True, "the counter's being there")
+    equal(hawser("stats -P"), matching(r"(?m)^hawser_rds_drop_reset_total 1$"), "the metrics")
     hawser(f"rds reset {HOST.address}")
-    eventually(lambda: re.search(r"(?m)^hawser_rds_drop_reset_total [23]$", hawser("stats -P"))
-               is not None, True, "the count of a reset by address")
+    eventually(lambda: hawser("stats -P"), matching(r"(?m)^hawser_rds_drop_reset_total [23]$"),
+               "the metrics, after a reset by address")
     with arranged(HOST, f"ip address add 2001:db8::77/64 dev {HOST.netdev} nodad",
                   f"ip address del 2001:db8::77/64 dev {HOST.netdev}"):
         hawser("rds ping -c 1 2001:db8::77")
         hawser("rds reset 2001:db8::77")
         hawser("rds ping -c 1 2001:db8::77")
-        equal([len(records(f"why peer 2001:db8::77 {words}")) > 0
-               for words in ("state UP", "state waiting", "port 77")], [True, False, False])
+        equal([len(records(f"why peer 2001:db8::77 {words}"))
+               for words in ("state UP", "state waiting", "port 77")], [above(0), 0, 0])
     HOST.load_rds("none")
 
 
@@ -159,14 +161,15 @@ def stats_are_watched():
     with connected() as ours, subprocess.Popen(
             "hawser -j stats -w 0.5 -c 200".split(), stdout=subprocess.PIPE) as watch:
         before = requests(watch.stdout.readline())
-        equal((before > 0, requests(watch.stdout.readline())), (True, 0))
+        equal((before, requests(watch.stdout.readline())), (above(0), 0))
         refused(ours, 9)
         grown = next(filter(None, map(requests, watch.stdout)))
         watch.terminate()
         watch.stdout.read()
-        equal((0 < grown <= requests(hawser("-j stats")) - before, watch.wait()), (True, 0))
+        equal((grown, watch.wait()), (above(0) & at_most(requests(hawser("-j stats")) - before), 0))
     equal(hawser("stats -w 0.1 -c 2").count("# "), 2)
-    equal(len(hawser("stats -a")) > 2 * len(hawser("stats")), True, "the zeroes' being left out")
+    equal(len(hawser("stats -a")), above(2 * len(hawser("stats"))),
+          "the length of the output with zeroes")
 
 
 def stats_suit_node_exporter():
@@ -179,7 +182,7 @@ def stats_suit_node_exporter():
         equal((os.listdir(directory), os.stat(f"{directory}/h.prom").st_mode & 0o777),
               (["h.prom"], 0o644))
         lines = Path(directory, "h.prom").read_text().splitlines()
-        equal(ODD_NAME in [port["dev"] for port in records("status")["ports"]], True)
+        equal([port["dev"] for port in records("status")["ports"]], containing(ODD_NAME))
     declared = []
     for line in lines:
         if match := re.fullmatch(r"# TYPE (\w+) (counter|gauge)", line):
@@ -190,8 +193,8 @@ def stats_suit_node_exporter():
     equal((len(set(declared)), len(set(lines))), (len(declared), len(lines)), "what is unique")
     equal({"hawser_cm_failures_total", "hawser_cm_pending", "hawser_ipoib_faults_total"}
           - set(declared), set(), "what is missing")
-    equal('hawser_cm_pending{dev="rxe0"} 0' in lines, True, "an adapter's gauge having no port")
-    equal('hawser_shca_bad_icrc_total{dev="a\\"b\\\\$c",port="1"} 0' in lines, True)
+    equal(lines, containing('hawser_cm_pending{dev="rxe0"} 0'), "the metrics")
+    equal(lines, containing('hawser_shca_bad_icrc_total{dev="a\\"b\\\\$c",port="1"} 0'))
 
 
 def mistakes_are_named():
@@ -204,19 +207,19 @@ def mistakes_are_named():
             "conns port http": "'http'", "peers port 1": "no port", "stats -c 2": "needs -w",
             "-j stats -P": "either", "-j rds ping ::1": "no JSON",
             "rds stress --pretty ::1": "usage"}.items():
-        equal(complaint in hawser(words, 2), True, f"{words}'s naming {complaint}")
-    equal("not a regular file" in hawser("stats -o /dev/null", 1), True)
-    equal("No such file" in hawser("stats -o /missing/h.prom", 1), True)
+        equal(hawser(words, 2), containing(complaint), f"the error for {words}")
+    equal(hawser("stats -o /dev/null", 1), containing("not a regular file"))
+    equal(hawser("stats -o /missing/h.prom", 1), containing("No such file"))
     for command in "conns", "peers", "why", "stats":
-        equal("only root" in hawser(command, 1, user=65534), True, f"{command}'s naming root")
+        equal(hawser(command, 1, user=65534), containing("only root"), f"the error for {command}")
     with arranged(HOST, "mount -t tmpfs none /sys/kernel/debug", "umount /sys/kernel/debug"):
-        equal("not mounted" in hawser("conns", 1), True)
+        equal(hawser("conns", 1), containing("not mounted"))
     HOST.load_rds("none")
     HOST.run("! test -e /sys/module/rdma_shca || rmmod rdma_shca")
     HOST.use("stock")
-    equal("not Hawser's" in hawser("why", 1), True)
+    equal(hawser("why", 1), containing("not Hawser's"))
     HOST.use("none")
-    equal("not loaded" in hawser("stats", 1), True)
+    equal(hawser("stats", 1), containing("not loaded"))
 
 
 def help_manual_and_completion_agree():
@@ -230,8 +233,8 @@ def help_manual_and_completion_agree():
     manual = Path("/usr/share/man/man1/hawser.1").read_text()
     equal(len(commands), 10)
     for command in commands:
-        equal(hawser(f"{command} --help").startswith("usage:"), True)
-        equal(bool(re.search(f'^.TP\n.BR? "?{command}', manual, re.MULTILINE)), True, command)
+        equal(hawser(f"{command} --help"), matching("^usage:"))
+        equal(manual, matching(f'(?m)^.TP\n.BR? "?{command}'), command)
         equal(completes(f"hawser -j {command[:-1]}").count(command.split()[-1]), 1, command)
     equal(completes("hawser conns state es"), ["established"])
     equal(completes("hawser why dev r"), ["rxe0"])

@@ -15,6 +15,7 @@ import adapters
 import hosts
 import tap
 from hosts import LIB, arranged, changed
+from matchers import above
 from tap import equal
 
 HOST = hosts.alone()
@@ -58,7 +59,7 @@ def in_turn(module):
             break
     NTH.write_text("0")
     print(f"# {nth - 1} faults, of which {refusals} failed the load")
-    equal((refused, nth > 1), (0, True), "the refusal with no fault, and there being faults")
+    equal((refused, nth), (0, above(1)), "the refusal with no fault, and the last fault's number")
 
 
 def with_an_adapter(module):

@@ -14,6 +14,7 @@ import hosts
 import nvme
 import tap
 from hosts import arranged
+from matchers import containing, matching
 from programs import check_stock_program
 from rds import STOCK_CAN_CONNECT, Socket
 from tap import equal
@@ -90,7 +91,7 @@ def a_mistyped_option_leaves_stock_and_the_reason():
         equal(present(), ALL.split())
         equal(loaded()[:2], ["stock", "stock"])
         for text in said, HOST.run("hawser status"):
-            equal(bool(re.search("ib_cm.*10s.*dead_peer_ms", text)), True, text)
+            equal(text, matching("ib_cm.*10s.*dead_peer_ms"))
         check_stock_program("rping", HOST, HOST)
         equal(loaded()[3:], ["hawser"] * 3)
         rds_answers()
@@ -116,7 +117,7 @@ def another_ib_core_leaves_stock_with_its_options():
     """As after an update of the kernel that keeps its name."""
     with under_another_ib_core(), options("options ib_ipoib send_queue_size=512"), booted():
         equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
-        equal("built for another ib_core" in status()["rdma_cm"]["why"], True)
+        equal(status()["rdma_cm"]["why"], containing("built for another ib_core"))
         equal(HOST.run("cat /sys/module/ib_ipoib/parameters/send_queue_size"), "512\n")
         check_stock_program("rping", HOST, HOST)
 
@@ -147,14 +148,14 @@ def another_makers_module_comes_before_stocks():
 def a_transport_of_rds_does_without_a_mistyped_option():
     with options("options rds_rdma rds_ib_retry_count=7s"), booted("rds_rdma") as said:
         equal(loaded()[3:5], ["hawser"] * 2)
-        equal(bool(re.search("(?s)7s.*ours runs without its options", said)), True, said)
+        equal(said, matching("(?s)7s.*ours runs without its options"))
 
 
 def an_option_that_stock_refuses_too_is_left_out():
     """The kernel and the initramfs run modprobe quietly."""
     with options("options ib_ipoib send_queue_size=1k"), booted("-q ib_ipoib"):
         equal(loaded()[2], "stock")
-        equal("send_queue_size" in status()["ib_ipoib"]["why"], True, str(status()))
+        equal(status()["ib_ipoib"]["why"], containing("send_queue_size"), str(status()))
 
 
 def a_damaged_module_leaves_stock():
@@ -162,7 +163,7 @@ def a_damaged_module_leaves_stock():
                        (lambda whole: whole[:len(whole) // 2], "ours is damaged")):
         with spoilt(TREE / "updates/rdma_cm.ko", spoil), booted("rdma_ucm"):
             equal(loaded()[:2], ["hawser", "stock"])
-            equal(why in status()["rdma_cm"]["why"], True, str(status()))
+            equal(status()["rdma_cm"]["why"], containing(why), str(status()))
             check_stock_program("rping", HOST, HOST)
 
 
@@ -176,14 +177,14 @@ def the_switch_goes_both_ways():
         switch("STOCK")
         HOST.run("modprobe rds_tcp")
         equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
-        equal("hawser switch stock" in HOST.run("hawser status"), True)
+        equal(HOST.run("hawser status"), containing("hawser switch stock"))
         check_stock_program("rping", HOST, HOST)
         switch("")
         equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
         equal([each["why"] for each in status().values()], [None] * 7)
         check_stock_program("rping", HOST, HOST)
         equal(switch("hawser"), "This host uses Hawser's modules.\n")
-        equal("neither" in switch("sideways", 2), True)
+        equal(switch("sideways", 2), containing("neither"))
 
 
 def an_older_release_is_switched_too():
@@ -215,17 +216,17 @@ def storage_in_the_way_is_named():
             said = switch("stock", 1)
         for blocker in ("The NVMe controller nvme", "The mount /mnt/my disk",
                         "The mount /mnt/volume", "The NVMe target"):
-            equal(blocker in said, True, said)
+            equal(said, containing(blocker))
         equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
 
 
 def an_interface_in_the_way_is_named():
     with booted(), arranged(HOST, f"modprobe rdma_shca; rdma link add shca0 type shca_ib netdev"
                             f" {HOST.netdev}; ip link set ib0 up", "rdma link delete shca0"):
-        equal("The interface ib0 is up" in switch("stock", 1), True)
+        equal(switch("stock", 1), containing("The interface ib0 is up"))
         with arranged(HOST, "ip netns add guest; ip link set ib0 netns guest;"
                       " ip -n guest link set ib0 up", "ip netns delete guest"):
-            equal("The interface ib0 is up in the namespace" in switch("stock", 1), True)
+            equal(switch("stock", 1), containing("The interface ib0 is up in the namespace"))
 
 
 def stocks_rds_connections_are_in_the_way_only_where_it_would_leak_them():
@@ -240,13 +241,13 @@ def stocks_rds_connections_are_in_the_way_only_where_it_would_leak_them():
 def a_module_that_could_not_come_back_is_named():
     file = next(TREE.rglob("nvme-rdma.ko*"))
     with booted(), arranged(HOST, f"mv {file} /run", f"mv /run/{file.name} {file}"):
-        equal("cannot find nvme_rdma" in switch("stock", 1), True)
+        equal(switch("stock", 1), containing("cannot find nvme_rdma"))
         equal(present(), ALL.split())
 
 
 def a_module_that_was_banned_since_is_put_back():
     with booted("nvme_rdma"), options("install nvme_rdma /bin/true"):
-        equal("every module was put back" in switch("stock", 1), True)
+        equal(switch("stock", 1), containing("every module was put back"))
         equal((present(), loaded()[:2]), (["ib_cm", "rdma_cm", "nvme_rdma"], ["hawser"] * 2))
 
 
@@ -255,7 +256,7 @@ def a_failed_switch_puts_everything_back():
         switch("stock")
         with options("options rdma_cm retries=many"):
             said = switch("hawser", 1)
-        equal(bool(re.search("(?s)rdma_cm.*retries.*every module was put back", said)), True, said)
+        equal(said, matching("(?s)rdma_cm.*retries.*every module was put back"))
         equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
         check_stock_program("rping", HOST, HOST)
 

@@ -8,6 +8,7 @@ import socket
 import lib_path  # noqa: F401
 import races
 import tap
+from matchers import above
 from rds_hosts import SECOND, Pair
 from tap import equal
 
@@ -18,7 +19,7 @@ def qperf_runs_when_its_server_listens_late():
         pair.load("hawser", "hawser")
         # With -D, qperf stays the process that is started and stopped.
         late = "strace -D -f --seccomp-bpf -e trace=listen -e inject=listen:delay_enter=500ms qperf"
-        equal(pair.qperf("-t 1 rds_lat", late)["latency"] > 0, True, "its having a latency")
+        equal(pair.qperf("-t 1 rds_lat", late)["latency"], above(0), "the latency")
 
 
 def a_missing_rds_listener_is_still_refused():
