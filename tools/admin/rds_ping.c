@@ -34,7 +34,7 @@ static void take_pongs(struct pinger *p)
 	}
 }
 
-static void run(struct pinger *p, uint64_t count, double interval, double patience)
+static void run(struct pinger *p, uint64_t count, double interval, double timeout)
 {
 	struct pollfd wait = { .fd = p->fd, .events = POLLIN };
 	double due = now();
@@ -46,7 +46,7 @@ static void run(struct pinger *p, uint64_t count, double interval, double patien
 			p->sent_at[p->sent++ % WINDOW] = now();
 			if (sendto(p->fd, "", 0, 0, &p->peer.sa, sizeof(p->peer)) < 0)
 				err(EXIT_FAILURE, "cannot send");
-			due = now() + (p->sent == count ? patience : interval);
+			due = now() + (p->sent == count ? timeout : interval);
 		}
 		poll(&wait, 1, MAX(1000 * (due - now()) + 1, 0));
 		take_pongs(p);
@@ -56,7 +56,7 @@ static void run(struct pinger *p, uint64_t count, double interval, double patien
 static int ping(int argc, char **argv)
 {
 	struct rds_options options = {};
-	double interval = 1, patience = 10;
+	double interval = 1, timeout = 10;
 	uint64_t count = UINT64_MAX;
 	static struct pinger p;
 	int letter;
@@ -67,14 +67,14 @@ static int ping(int argc, char **argv)
 		else if (letter == 'i')
 			interval = real_number(optarg, 0.001, 86400);
 		else if (letter == 'w')
-			patience = real_number(optarg, 0, 86400);
+			timeout = real_number(optarg, 0, 86400);
 		else
 			rds_option(&options, letter);
 	}
 	p.peer = resolve(sole_operand(argc, argv), 0);
 	p.fd = rds_open_toward(&options, &p.peer);
 	catch_stops();
-	run(&p, count, interval, patience);
+	run(&p, count, interval, timeout);
 
 	printf("sent=%lu answered=%lu min_us=%.0f mean_us=%.0f max_us=%.0f\n", p.sent, p.answered,
 	       p.least, p.total / MAX(p.answered, 1), p.most);

@@ -16,7 +16,7 @@ struct stress {
 	union address peer;
 	int fd;
 	uint64_t count, depth, least, most, seed;
-	double seconds, patience, gap;
+	double seconds, timeout, gap;
 	uint64_t sent, echoed, bytes;
 	double heard, longest;
 };
@@ -78,7 +78,7 @@ static int serve(struct stress *s)
 static void await_server(const struct stress *s)
 {
 	struct pollfd wait = { .fd = rds_open_toward(&s->options, &s->peer), .events = POLLIN };
-	double deadline = now() + s->patience;
+	double deadline = now() + s->timeout;
 
 	do {
 		if (now() > deadline)
@@ -136,7 +136,7 @@ static int drive(struct stress *s)
 		poll(&wait, 1, 100);
 		while ((size = recv(s->fd, incoming, sizeof(incoming), MSG_DONTWAIT)) >= 0)
 			check(s, size);
-		if (now() > s->heard + s->patience)
+		if (now() > s->heard + s->timeout)
 			errx(EXIT_FAILURE, "echo %lu did not come", s->echoed);
 		if (is_stopped() || (s->seconds && now() > began + s->seconds))
 			s->count = s->sent;
@@ -148,7 +148,7 @@ static int drive(struct stress *s)
 
 static int stress(int argc, char **argv)
 {
-	struct stress s = { .count = UINT64_MAX, .depth = 16, .most = 65536, .patience = 60 };
+	struct stress s = { .count = UINT64_MAX, .depth = 16, .most = 65536, .timeout = 60 };
 	uint16_t port = 4000;
 	bool listens = false;
 	int letter;
@@ -171,7 +171,7 @@ static int stress(int argc, char **argv)
 		else if (letter == 's')
 			s.seed = whole_number(optarg, 0, UINT32_MAX);
 		else if (letter == 'w')
-			s.patience = real_number(optarg, 0.001, 86400);
+			s.timeout = real_number(optarg, 0.001, 86400);
 		else if (letter == 'g')
 			s.gap = real_number(optarg, 0.001, 86400);
 		else

@@ -12,7 +12,7 @@
 #define MODPROBE	"/sbin/modprobe"
 #define MAX_STEPS	128
 /* A closed socket holds its module until RCU has freed it. */
-#define PATIENCE_S	2
+#define TIMEOUT_S	2
 
 struct step {
 	struct kmod_module *module;
@@ -71,7 +71,7 @@ static bool is_held(struct kmod_module *module, double deadline)
 
 static void check_the_way(void)
 {
-	double deadline = now() + PATIENCE_S;
+	double deadline = now() + TIMEOUT_S;
 	unsigned int blockers = 0;
 
 	for (size_t i = 0; i < nr_steps; i++)

@@ -124,7 +124,7 @@ int main(int argc, char **argv)
 	pthread_barrierattr_t shared;
 
 	EQUAL(argc, 3);
-	terms = usual_terms;
+	params = default_params;
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
 	pthread_barrierattr_init(&shared);

@@ -33,8 +33,8 @@ def main() -> None:
     for bench, cpus in (known[name] for name in names):
         Path("/sys/devices/system/cpu/cpu1/online").write_text(str(cpus - 1))
         for work, stock, ours, target, met in bench():
-            verdict = target and f"{target}: {'met' if met else 'MISSED'}"
-            print(layout.format(work, stock, ours, verdict), flush=True)
+            outcome = target and f"{target}: {'met' if met else 'MISSED'}"
+            print(layout.format(work, stock, ours, outcome), flush=True)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ struct storm {
 	long nr_ended;
 	long count;
 	long window;
-	long patience;
+	long timeout;
 	long limit;
 	long qpn;
 	long delay_ms;
@@ -96,7 +96,7 @@ static bool next_event(struct storm *s, struct rdma_cm_event *copy)
 		check(errno != EAGAIN, "rdma_get_cm_event");
 		if (s->nr_ended)
 			rdma_destroy_id(s->ended[--s->nr_ended]);
-		else if (poll(&readable, 1, s->patience * 1000) <= 0)
+		else if (poll(&readable, 1, s->timeout * 1000) <= 0)
 			return false;
 	}
 	*copy = *event;
@@ -206,7 +206,7 @@ static void step(struct storm *s)
 
 	if (!next_event(s, &event)) {
 		report(s);
-		errx(1, "no event for %ld s", s->patience);
+		errx(1, "no event for %ld s", s->timeout);
 	}
 	if (!s->began)
 		s->began = now_ms();
@@ -370,7 +370,7 @@ static void run(struct storm *s, const char *mode)
 
 int main(int argc, char **argv)
 {
-	struct storm s = { .count = 1, .window = MAX_COUNT, .patience = 30, .limit = 3600 };
+	struct storm s = { .count = 1, .window = MAX_COUNT, .timeout = 30, .limit = 3600 };
 	const char *port = "7471";
 	int option, error;
 
@@ -380,7 +380,7 @@ int main(int argc, char **argv)
 		} else if (option == 'w') {
 			s.window = parse_option(option, MAX_COUNT);
 		} else if (option == 't') {
-			s.patience = parse_option(option, 3600);
+			s.timeout = parse_option(option, 3600);
 		} else if (option == 'l') {
 			s.limit = parse_option(option, 3600);
 		} else if (option == 'q') {

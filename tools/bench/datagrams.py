@@ -13,7 +13,7 @@ from rds_hosts import FIRST, SECOND, Pair
 
 PAIR = Pair("rxe")
 CUTS = 3, 5, 7.5, 10, 12
-PATIENCE = 30
+TIMEOUT = 30
 CONNECTIONS = 32
 
 
@@ -36,7 +36,7 @@ def _resumption(seconds: float) -> float:
                 s.send(b"during")
                 time.sleep(seconds)
             mended = time.monotonic()
-        s.limit(PATIENCE)
+        s.limit(TIMEOUT)
         try:
             while s.recv(9) != b"during":
                 pass

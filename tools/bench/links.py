@@ -71,7 +71,7 @@ def _bursts(options: str) -> list[Storm]:
     # Stock may never finish, and leaves the guests busy: so it goes last, with a limit.
     for stack in reversed(STACKS):
         load(stack)
-        results.insert(0, storm(CLIENT, SERVER, "burst", BURST, patience=60, limit=120,
+        results.insert(0, storm(CLIENT, SERVER, "burst", BURST, timeout=60, limit=120,
                                 options=options))
     return results
 
@@ -142,7 +142,7 @@ def destroy() -> Iterator[Row]:
     seen = []
     for stack in STACKS:
         load(stack, server_stack="stock")
-        result = storm(CLIENT, SERVER, "destroy", count, window=64, patience=10)
+        result = storm(CLIENT, SERVER, "destroy", count, window=64, timeout=10)
         seen.append((result.client_counters["tx_msgs.dreq"], int(result.server["disconnected"])))
     stock, ours = (f"{sent} sent, {heard} heard" for sent, heard in seen)
     yield "Destroy 3,000 ids, stock peer", stock, ours, "3000 of each", seen[1] == (count, count)

@@ -107,7 +107,7 @@ class Snapshot:
             "-append", cmdline]
         machines = Booted((Image(self._directory),), boot=boot)
         with Guests(machines, self._directory.with_name(f"{name}-console")) as guests:
-            guests.boot(patience=400)
+            guests.boot(timeout=400)
             yield Shell(guests)
 
 

@@ -37,7 +37,7 @@ struct probe_call {
 static unsigned long probe_in_use;
 static struct ib_device *probe_device;
 static DEFINE_XARRAY(probe_ids);
-static int probe_verdict;
+static int probe_retval;
 static bool probe_mute;
 static unsigned int probe_delay_ms;
 
@@ -74,8 +74,8 @@ static void put_path(struct seq_buf *line, const char *name, struct sa_path_rec 
 		       path->traffic_class, be32_to_cpu(path->flow_label));
 }
 
-#define PUT_TERMS(line, terms) do {							\
-	typeof(terms) t = (terms);							\
+#define PUT_PARAMS(line, params) do {							\
+	typeof(params) t = (params);							\
 	struct seq_buf *l = (line);							\
 											\
 	seq_buf_printf(l, " guid=%llu", be64_to_cpu(t->remote_ca_guid));		\
@@ -99,7 +99,7 @@ static size_t put_event(struct seq_buf *line, const struct ib_cm_event *event)
 
 	switch (event->event) {
 	case IB_CM_REQ_RECEIVED:
-		PUT_TERMS(line, req);
+		PUT_PARAMS(line, req);
 		PUT(line, req, qp_type);
 		PUT(line, req, retry_count);
 		PUT(line, req, port);
@@ -111,7 +111,7 @@ static size_t put_event(struct seq_buf *line, const struct ib_cm_event *event)
 		put_path(line, "alt", req->alternate_path);
 		return IB_CM_REQ_PRIVATE_DATA_SIZE;
 	case IB_CM_REP_RECEIVED:
-		PUT_TERMS(line, &event->param.rep_rcvd);
+		PUT_PARAMS(line, &event->param.rep_rcvd);
 		PUT(line, &event->param.rep_rcvd, target_ack_delay);
 		return IB_CM_REP_PRIVATE_DATA_SIZE;
 	case IB_CM_REJ_RECEIVED:
@@ -152,7 +152,7 @@ static int probe_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	char *text = kmalloc(PROBE_LINE, GFP_KERNEL | __GFP_NOFAIL);
 	unsigned int delay_ms = READ_ONCE(probe_delay_ms);
-	int verdict = READ_ONCE(probe_verdict);
+	int retval = READ_ONCE(probe_retval);
 	u32 local_id = be32_to_cpu(id->local_id);
 	struct seq_buf line;
 
@@ -163,15 +163,15 @@ static int probe_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 	if (event->event == IB_CM_REQ_RECEIVED || event->event == IB_CM_SIDR_REQ_RECEIVED)
 		xa_store(&probe_ids, local_id, id, GFP_KERNEL | __GFP_NOFAIL);
 	/* Whoever takes an id out of the table destroys it. */
-	if (verdict && !xa_erase(&probe_ids, local_id))
-		verdict = 0;
+	if (retval && !xa_erase(&probe_ids, local_id))
+		retval = 0;
 	if (!READ_ONCE(probe_mute))
 		probe_emit(&line);
 	kfree(text);
 
 	if (delay_ms)
 		msleep(delay_ms);
-	return verdict;
+	return retval;
 }
 
 /* Returns the length of the value, which is not terminated. */
@@ -241,7 +241,7 @@ static const struct ib_gid_attr *arg_path(const struct probe_call *call, struct 
 }
 
 /* The fields that a REQ's and a REP's parameters share. */
-#define ARG_TERMS(call)								\
+#define ARG_PARAMS(call)							\
 	.qp_num = arg(call, "qpn"), .starting_psn = arg(call, "psn"),		\
 	.responder_resources = arg(call, "responder_resources"),		\
 	.initiator_depth = arg(call, "initiator_depth"),			\
@@ -254,7 +254,7 @@ static int do_req(struct probe_call *call)
 {
 	struct sa_path_rec path, alt;
 	struct ib_cm_req_param param = {
-		ARG_TERMS(call),
+		ARG_PARAMS(call),
 		.primary_path = &path,
 		.ppath_sgid_attr = arg_path(call, &path),
 		.service_id = cpu_to_be64(arg(call, "service")),
@@ -298,7 +298,7 @@ static int do_sidr_req(struct probe_call *call)
 
 static int do_rep(struct probe_call *call)
 {
-	struct ib_cm_rep_param param = { ARG_TERMS(call) };
+	struct ib_cm_rep_param param = { ARG_PARAMS(call) };
 
 	return ib_send_cm_rep(call->id, &param);
 }
@@ -431,7 +431,7 @@ static int do_create(struct probe_call *call)
 /* What handlers do from now on. */
 static int do_handle(struct probe_call *call)
 {
-	WRITE_ONCE(probe_verdict, arg(call, "verdict"));
+	WRITE_ONCE(probe_retval, arg(call, "retval"));
 	WRITE_ONCE(probe_mute, arg(call, "mute"));
 	WRITE_ONCE(probe_delay_ms, arg(call, "delay_ms"));
 	return 0;
@@ -558,7 +558,7 @@ static int probe_release(struct inode *inode, struct file *file)
 	if (probe_device)
 		put_device(&probe_device->dev);
 	probe_device = NULL;
-	probe_verdict = 0;
+	probe_retval = 0;
 	probe_mute = false;
 	probe_delay_ms = 0;
 	kfifo_free(&probe_output);

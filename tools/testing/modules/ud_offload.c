@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Makes a software adapter offer IPoIB checksum offload and TSO, on mlx5's terms: only a QP
+ * Makes a software adapter offer IPoIB checksum offload and TSO, as mlx5 does: only a QP
  * that was created for LSO has either. An offloaded send is checked and handed straight to
  * the interface @peer, as if the adapters had segmented, summed and merged it.
  *

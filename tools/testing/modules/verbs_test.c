@@ -8,7 +8,7 @@
 #include <rdma/ib_verbs.h>
 
 #define QKEY		0x1234
-#define PATIENCE	(20 * HZ)
+#define TIMEOUT	(20 * HZ)
 
 static char *device = "";
 module_param(device, charp, 0);
@@ -30,7 +30,7 @@ struct loop {
 };
 
 #define EVENTUALLY(condition) ({ \
-	unsigned long deadline = jiffies + PATIENCE; \
+	unsigned long deadline = jiffies + TIMEOUT; \
 	bool holds; \
 	do { \
 		msleep(20); \

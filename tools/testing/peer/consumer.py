@@ -45,9 +45,9 @@ class Consumer:
             os.close(self.fd)
         self.fd = -1
 
-    def poll(self, patience: float) -> bool:
+    def poll(self, timeout: float) -> bool:
         """Read what the module has to say. Returns whether there was anything."""
-        if not select.select([self.fd], [], [], patience)[0]:
+        if not select.select([self.fd], [], [], timeout)[0]:
             return False
         *lines, self._partial = (self._partial + os.read(self.fd, 1 << 16).decode()).split("\n")
         for record in map(_parse, lines):

@@ -13,7 +13,7 @@ import mad
 from hosts import sh
 from mad import Mad
 from matchers import containing
-from rds_wire import Frame, terms
+from rds_wire import Frame, private_data
 from scene import LONG, PATH, PEER_GUID
 from tap import equal, eventually
 from ucm import TCP, ip_header
@@ -79,8 +79,8 @@ class Peer:
         while select.select([network.socket], [], [], 0)[0]:
             network.socket.recv(1)
 
-    def _pump(self, patience: float) -> bool:
-        if not select.select([self.network.socket], [], [], patience)[0]:
+    def _pump(self, timeout: float) -> bool:
+        if not select.select([self.network.socket], [], [], timeout)[0]:
             return False
         packet, (_, _, kind, _, _) = self.network.socket.recvfrom(2048)
         at = 20 if packet[0] >> 4 == 4 else 40
@@ -132,8 +132,8 @@ class Peer:
         self._mads.remove(found[0])
         return found[0]
 
-    def terms(self, number: int = 0, **others: int) -> bytes:
-        return terms(self._ends[0], self._ends[1], number, **others)
+    def private_data(self, number: int = 0, **others: int) -> bytes:
+        return private_data(self._ends[0], self._ends[1], number, **others)
 
     def number_in(self, message: Mad) -> int:
         """The byte after the ToS."""
@@ -145,7 +145,7 @@ class Peer:
         id = next(_numbers)
         gids = [int.from_bytes((b"\xff\xff" + end)[-16:], "big") for end in self._ends]
         req = mad.make("req", ip_header((self.address, 40000 + id), self.us)
-                       + (data or self.terms(number, **others)),
+                       + (data or self.private_data(number, **others)),
                        tid=id, sender=id, qpn=id, guid=PEER_GUID, service=TCP << 16 | self.port,
                        timeout=LONG, local_timeout=LONG, ack_timeout=LONG, retries=3, **PATH,
                        rnr_retry_count=7, sgid=gids[0], dgid=gids[1], slid=0xffff, dlid=0xffff,
@@ -182,7 +182,7 @@ class Peer:
         return self._links[id]
 
     def accept(self, link: Link, data: bytes = b"") -> None:
-        self.message(link, "rep", data or self.terms(), qpn=link.qpn, guid=PEER_GUID,
+        self.message(link, "rep", data or self.private_data(), qpn=link.qpn, guid=PEER_GUID,
                      rnr_retry_count=7)
         self.expect("rtu", link=link)
 

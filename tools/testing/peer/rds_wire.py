@@ -52,7 +52,7 @@ def hold(*ports: int) -> bytes:
     return struct.pack("!BQ", 15, sum({1 << port % 64 for port in ports}))
 
 
-def terms(sender: bytes, receiver: bytes, number: int = 0, version: int = 0x301, tos: int = 0,
-          epoch: int = 0) -> bytes:
+def private_data(sender: bytes, receiver: bytes, number: int = 0, version: int = 0x301,
+                 tos: int = 0, epoch: int = 0) -> bytes:
     return sender + receiver + struct.pack("!HHBB14xHH", version, 3, tos, number,
                                            0x4857 if epoch else 0, epoch)

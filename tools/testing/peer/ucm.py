@@ -28,7 +28,7 @@ EVENTS = """addr_resolved addr_error route_resolved route_error connect_request 
     connect_error unreachable rejected established disconnected device_removal multicast_join
     multicast_error addr_change timewait_exit addrinfo_resolved addrinfo_error""".split()
 OPTIONS = {"tos": (0, "B"), "reuseaddr": (1, "i"), "afonly": (2, "i"), "ack_timeout": (3, "B")}
-TERMS = "srq responder_resources initiator_depth flow_control retry_count rnr_retry_count".split()
+PARAMS = "srq responder_resources initiator_depth flow_control retry_count rnr_retry_count".split()
 
 
 @dataclass(frozen=True)
@@ -151,15 +151,15 @@ class Channel:
         id.hears("route_resolved")
         return id
 
-    def poll(self, patience: float) -> bool:
+    def poll(self, timeout: float) -> bool:
         """Read one event. Returns whether there was any."""
-        if not select.select([self.fd], [], [], patience)[0]:
+        if not select.select([self.fd], [], [], timeout)[0]:
             return False
         raw = self.call("get_event", "Q", self.out)
         _, id, event, status, qpn, qkey = struct.unpack_from("=QIIiII", raw)
         self.events.append({
             "id": id, "event": EVENTS[event], "status": status, "qpn": qpn, "qkey": qkey,
-            "data": raw[28:284].rstrip(b"\0"), "size": raw[284], **dict(zip(TERMS, raw[285:])),
+            "data": raw[28:284].rstrip(b"\0"), "size": raw[284], **dict(zip(PARAMS, raw[285:])),
             "ud_dgid": int.from_bytes(raw[28:44], "big"), "ud_data": raw[60:316].rstrip(b"\0"),
             "ud_size": raw[316], "ece": struct.unpack_from("=II", raw, 328)})
         return True
@@ -176,8 +176,8 @@ class Channel:
     def request(self, **expected: object) -> "Id":
         return Id(self, self.hears("connect_request", None, **expected)["id"])
 
-    def quiet(self, patience: float = 0.2) -> None:
-        while self.poll(patience):
+    def quiet(self, timeout: float = 0.2) -> None:
+        while self.poll(timeout):
             pass
         equal([(record["id"], record["event"]) for record in self.events], [], "what was heard")
 
@@ -225,21 +225,21 @@ class Id:
     def route(self, timeout_ms: int = 30000) -> None:
         self.channel.call("resolve_route", "II", self.number, timeout_ms)
 
-    def _terms(self, data: bytes, qpn: int, terms: dict[str, int], valid: bool = True) -> bytes:
+    def _pack(self, data: bytes, qpn: int, params: dict[str, int], valid: bool = True) -> bytes:
         return struct.pack("=II256s8B", qpn or 0x7000 + self.number, 0, data, len(data),
-                           *(terms.get(name, 0) for name in TERMS), valid)
+                           *(params.get(name, 0) for name in PARAMS), valid)
 
     def connect(self, data: bytes = b"", qpn: int = 0, ece: tuple[int, int] = (0, 0),
-                **terms: int) -> None:
-        self.channel.call("connect", "272sI4xII", self._terms(data, qpn, terms), self.number, *ece)
+                **params: int) -> None:
+        self.channel.call("connect", "272sI4xII", self._pack(data, qpn, params), self.number, *ece)
 
     def accept(self, data: bytes = b"", qpn: int = 0, ece: tuple[int, int] = (0, 0),
-               **terms: int) -> None:
-        self.channel.call("accept", "Q272sI4xII", 1, self._terms(data, qpn, terms), self.number,
+               **params: int) -> None:
+        self.channel.call("accept", "Q272sI4xII", 1, self._pack(data, qpn, params), self.number,
                           *ece)
 
     def establish(self) -> None:
-        self.channel.call("accept", "Q272sI4x8x", 1, self._terms(b"", 0, {}, False), self.number)
+        self.channel.call("accept", "Q272sI4x8x", 1, self._pack(b"", 0, {}, False), self.number)
 
     def reject(self, data: bytes = b"", reason: int = 0) -> None:
         self.channel.call("reject", "IBB2x256s", self.number, len(data), reason, data)

@@ -56,8 +56,8 @@ class Wire(ABC):
     def unplug(self) -> None:
         """Remove the adapter, if it is still there."""
 
-    def receive(self, patience: float) -> Sent | None:
-        return self._read() if select.select([self.fd], [], [], patience)[0] else None
+    def receive(self, timeout: float) -> Sent | None:
+        return self._read() if select.select([self.fd], [], [], timeout)[0] else None
 
     def _gids(self, peer: int) -> dict[str, int | bytes]:
         return {"sgid": self.gid(1).to_bytes(16, "big"), "dgid": self.gid(peer).to_bytes(16, "big")}

@@ -132,9 +132,9 @@ class Guests(ExitStack):
             self.callback(process.kill)
             self._processes.append(process)
 
-    def boot(self, patience: float = 900) -> None:
+    def boot(self, timeout: float = 900) -> None:
         self.start()
-        for _ in self._lines(patience):
+        for _ in self._lines(timeout):
             pass
 
     def kill(self) -> None:
@@ -204,7 +204,7 @@ def kvm_works(machines: Machines, logs: Path) -> bool:
     """Nested KVM is often there, and yet crashes the guest. So this boots one."""
     try:
         with Guests(replace(machines.alone(), accel="kvm", interactive=False), logs) as guests:
-            guests.boot(patience=30)
+            guests.boot(timeout=30)
             return "up" in list(guests.run("modprobe rds_rdma && echo up", silence=10))
     except GuestFailure:
         return False

@@ -30,9 +30,9 @@ def run_on_host(program: Path) -> "subprocess.CompletedProcess[str]":
 
 def show(results: "Iterator[subprocess.CompletedProcess[str]]", tally: Tally) -> None:
     for number, result in enumerate(results, 1):
-        verdict = "not ok" if result.returncode else "ok"
+        outcome = "not ok" if result.returncode else "ok"
         for line in [*(f"# {line}" for line in result.stdout.splitlines()),
-                     f"{verdict} {number} unit:{result.args[-1].name}"]:
+                     f"{outcome} {number} unit:{result.args[-1].name}"]:
             print(line, flush=True)
             tally.feed(line)
 

@@ -55,7 +55,7 @@ def jobs():
 
 
 def connects(client, server):
-    result = storm(client, server, "cycle", 1, patience=10)
+    result = storm(client, server, "cycle", 1, timeout=10)
     equal((result.client["disconnected"], result.client["failed"]), (1, 0), f"{result}")
 
 

@@ -15,8 +15,8 @@ from matchers import other_than
 from tap import equal, eventually
 from wires import InfiniBand, Roce
 
-TERMS = dict(psn=0x123456, responder_resources=4, initiator_depth=5, rnr_retry_count=6,
-             flow_control=1, srq=1, attr_mod=0x89abcdef)
+PARAMS = dict(psn=0x123456, responder_resources=4, initiator_depth=5, rnr_retry_count=6,
+              flow_control=1, srq=1, attr_mod=0x89abcdef)
 # The same as an event gives them: the depths change sides.
 HEARD = dict(starting_psn=0x123456, responder_resources=5, initiator_depth=4, rnr_retry_count=6,
              flow_control=1, srq=1, attr_mod=0x89abcdef, vendor_id=0xa1b2c3)
@@ -39,18 +39,18 @@ def attrs(s, id, state, **expected):
 @script(stock=True)
 def active_side(s):
     id = s.ask(qpn=0x77, retry_count=3, vendor_id=0xa1b2c3, data=b"hello", sl=2, rate=7,
-               traffic_class=9, flow_label=0x54321, life=20, **TERMS)
+               traffic_class=9, flow_label=0x54321, life=20, **PARAMS)
     req = s.expect("req", sender=id, guid=s.guid, service=SERVICE, qpn=0x77, retry_count=3,
                    vendor_id=0xa1b2c3, data=b"hello", transport=0, timeout=LONG, retries=3,
                    pkey=0xffff, mtu=3, sl=2, rate=7, traffic_class=9, flow_label=0x54321,
-                   ack_timeout=21, sgid=s.wire.gid(1), dgid=s.wire.gid(PEER), alt_slid=0, **TERMS)
+                   ack_timeout=21, sgid=s.wire.gid(1), dgid=s.wire.gid(PEER), alt_slid=0, **PARAMS)
     routed = isinstance(s.wire, Roce)
     equal((req.slid, req.dlid, req.subnet_local), (0xffff, 0xffff, 0) if routed else (16, PEER, 1))
     attrs(s, id, INIT, mask=STATE | ACCESS | PKEY | PORT, port_num=1, pkey_index=0)
     s.cm.call("qp_attr", id, -EINVAL, qp_state=RTR)
 
     c = s.connection_for(req)
-    s.send(c.message("rep", b"welcome", ack_delay=21, **{**TERMS, "psn": 0x654321}, **REP_VENDOR))
+    s.send(c.message("rep", b"welcome", ack_delay=21, **{**PARAMS, "psn": 0x654321}, **REP_VENDOR))
     s.cm.hears("rep", id, data=b"welcome", guid=PEER_GUID + PEER, remote_qpn=c.their_qpn,
                target_ack_delay=21, **{**HEARD, "starting_psn": 0x654321})
     attrs(s, id, RTR, mask=TO_RTR | RESPONDER, dest_qp_num=c.their_qpn, rq_psn=0x123456,
@@ -72,7 +72,7 @@ def active_side(s):
 @script(stock=True)
 def passive_side(s):
     req = s.request(data=b"hello", retry_count=3, vendor_id=0xa1b2c3, local_timeout=22, rate=7,
-                    traffic_class=9, flow_label=0x54321, ack_timeout=12, **TERMS)
+                    traffic_class=9, flow_label=0x54321, ack_timeout=12, **PARAMS)
     lids, hops = ("0/0", 64) if isinstance(s.wire, Roce) else (f"16/{PEER}", 0)
     c = s.req_rcvd(req, data=b"hello", listener=s.listen(), guid=req.guid, remote_qpn=req.qpn,
                    qp_type=RC, retry_count=3, port=1, bth_pkey=0xffff, alt=None,
@@ -84,10 +84,10 @@ def passive_side(s):
     attrs(s, c.id, RTS, mask=STATE | SQ_PSN | REQUESTER, sq_psn=0x123456, retry_cnt=3,
           rnr_retry=6, max_rd_atomic=4, timeout=12)
 
-    terms = {**TERMS, "psn": 0x654321}
-    s.cm.call("rep", c.id, qpn=c.qpn, data=b"welcome", vendor_id=0xa1b2c3, **terms)
+    params = {**PARAMS, "psn": 0x654321}
+    s.cm.call("rep", c.id, qpn=c.qpn, data=b"welcome", vendor_id=0xa1b2c3, **params)
     s.expect("rep", sender=c.id, receiver=req.sender, tid=req.tid, qpn=c.qpn, guid=s.guid,
-             data=b"welcome", **terms, **REP_VENDOR)
+             data=b"welcome", **params, **REP_VENDOR)
     attrs(s, c.id, RTR, mask=TO_RTR | RESPONDER, dest_qp_num=req.qpn, rq_psn=0x654321,
           max_dest_rd_atomic=4)
     s.send(c.message("rtu", b"ready"))
@@ -111,7 +111,7 @@ def uc_and_xrc(s):
     attrs(s, c.id, RTR, mask=TO_RTR)
     attrs(s, c.id, RTS, mask=STATE | SQ_PSN)
 
-    c = s.req_sent(qp_type=XRC_INI, retry_count=3, **TERMS)
+    c = s.req_sent(qp_type=XRC_INI, retry_count=3, **PARAMS)
     equal((c.req.transport, c.req.extended_transport, c.req.responder_resources, c.req.srq,
            c.req.retry_count, c.req.initiator_depth), (3, 1, 0, 0, 0, 5))
     s.send(c.message("rep", qpn=0, eecn=0x4242))
@@ -334,19 +334,19 @@ def listeners(s):
 
 
 @script(stock=True)
-def verdicts_destroy(s):
-    s.cm.call("handle", verdict=-EPERM)
+def a_handlers_error_destroys_the_id(s):
+    s.cm.call("handle", retval=-EPERM)
     c = s.req_rcvd()
     s.expect("rej", receiver=c.their_id, reason=28)
     c = s.rep_rcvd()
     s.expect("rej", sender=c.id, about=1, reason=28)
     s.cm.call("state", c.id, -ENOENT)
 
-    s.cm.call("handle", verdict=-ENOMEM)
+    s.cm.call("handle", retval=-ENOMEM)
     c = s.req_rcvd()
     s.reasons("consumer_reject=2 consumer_busy")
     s.quiet()
-    s.cm.call("handle", verdict=0)
+    s.cm.call("handle", retval=0)
     s.req_rcvd(c.req)
     s.counters(tx="req rej=2", rx="req=3 rep")
 

@@ -136,10 +136,10 @@ def connect_and_disconnect(s):
                 traffic_class=0x68, flow_label=31 * 5000 + PORT, sl=0)
     has(id.path(), life=13, **path)
 
-    terms = dict(srq=1, responder_resources=3, initiator_depth=4, flow_control=1)
-    id.connect(b"hello", 0x123, (0xabcdef, 7), retry_count=200, rnr_retry_count=6, **terms)
+    params = dict(srq=1, responder_resources=3, initiator_depth=4, flow_control=1)
+    id.connect(b"hello", 0x123, (0xabcdef, 7), retry_count=200, rnr_retry_count=6, **params)
     req = s.expect("req", service=SERVICE, qpn=0x123, vendor_id=0xabcdef, attr_mod=7, timeout=20,
-                   local_timeout=20, retries=15, retry_count=7, rnr_retry_count=6, **terms, **path,
+                   local_timeout=20, retries=15, retry_count=7, rnr_retry_count=6, **params, **path,
                    data=ip_header((US, 5000), ip()) + b"hello")
     c = s.connection_for(req)
     s.send(c.message("rep", b"welcome", psn=0x55, initiator_depth=2, responder_resources=1,

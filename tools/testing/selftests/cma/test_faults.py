@@ -66,14 +66,14 @@ class Ip:
         pass
 
 
-def attempt(way, patience=lambda: 60):
+def attempt(way, timeout=lambda: 60):
     """Returns how it ended."""
     def hears(event, id=None):
         began = time.monotonic()
         while not (heard := [record for record in ours.events if record["status"] or
                              (record["event"] == event and (not id or id.number == record["id"]))]):
             if not select.select([ours.fd, *way.fds], [], [], 1)[0] and (
-                    time.monotonic() - began > patience()):
+                    time.monotonic() - began > timeout()):
                 raise TimeoutError(f"neither {event} nor an error came")
             way.relay()
             ours.poll(0)
@@ -145,7 +145,7 @@ class Allocations:
             "/dev/kmsg", "rb", 0, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)))
 
     def one(self, way, nth):
-        def patience():
+        def timeout():
             # Stock rdma_ucm drops an event that it has no memory for.
             trace.extend(iter(partial(self.log.read, 8192), None))
             return 1 if b"ucma_create_uevent" in b"".join(trace) else 60
@@ -158,9 +158,9 @@ class Allocations:
         self.log.seek(0, os.SEEK_END)
         self._arm(nth, verbose=2)
         try:
-            outcome = attempt(way, patience)
+            outcome = attempt(way, timeout)
         except TimeoutError:
-            if patience() > 1:
+            if timeout() > 1:
                 raise
             outcome = "lost by rdma_ucm"
         while self._is_armed():

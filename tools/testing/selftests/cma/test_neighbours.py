@@ -204,9 +204,9 @@ def namespaces_are_apart(s):
     sh("ip netns add hawser")
     s.cleanup.callback(sh, "ip netns delete hawser")
     # Only from inside can an interface be given an index that is taken outside.
-    sh("ip link add link hawser0 name door netns hawser type macvlan\n"
+    sh("ip link add link hawser0 name outer netns hawser type macvlan\n"
        "ip -netns hawser -batch - <<EOF\n"
-       f"link add link door name inner index {ifindex} type macvlan\n"
+       f"link add link outer name inner index {ifindex} type macvlan\n"
        "link add bare0 up type veth peer bare1\nlink set bare1 up\nlink set inner up\n"
        f"address add 198.18.0.1/24 dev bare0\naddress add {ip(20)}/24 dev inner\n"
        f"neighbour add {ip()} lladdr {Roce.PEER_MAC} dev inner\nEOF")

@@ -27,10 +27,10 @@ def asking(s, ours, peer=PEER, service=SERVICE, timeout_ms=600000):
     return id
 
 
-def query(s, patience=20):
+def query(s, timeout=20):
     """The next one, or None. ib_core sends copies by itself, and they keep their TID."""
     seen = vars(s).setdefault("tids", set())
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while sent := s.wire.receive(max(deadline - time.monotonic(), 0)):
         equal((sent.peer, sent.mad.raw[1], sent.mad.raw[17]), (s.wire.SM_LID, 3, 0x35),
               "the destination, class and attribute")

@@ -83,15 +83,15 @@ static bool create(unsigned int dice)
 
 static bool attempt(enum call call, int id, unsigned int dice)
 {
-	struct ucma_abi_conn_param terms = { .qp_num = next_qpn++, .valid = 1 };
+	struct ucma_abi_conn_param params = { .qp_num = next_qpn++, .valid = 1 };
 	struct ucma_abi_create_id_resp group;
 	int one = 1;
 	struct ucma_abi_bind_ip bind = { .id = id };
 	struct ucma_abi_listen listen = { .id = id, .backlog = dice % 4 };
 	struct ucma_abi_resolve_ip resolve = { .id = id, .timeout_ms = 50 };
 	struct ucma_abi_resolve_route route = { .id = id, .timeout_ms = 50 };
-	struct ucma_abi_connect connect = { .id = id, .conn_param = terms };
-	struct ucma_abi_accept accept = { .id = id, .conn_param = terms };
+	struct ucma_abi_connect connect = { .id = id, .conn_param = params };
+	struct ucma_abi_accept accept = { .id = id, .conn_param = params };
 	struct ucma_abi_reject reject = { .id = id };
 	struct ucma_abi_disconnect disconnect = { .id = id };
 	struct ucma_abi_set_option option = {

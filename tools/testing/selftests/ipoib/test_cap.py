@@ -130,7 +130,7 @@ def a_req_tells_the_truth_and_a_bad_rep_is_refused():
             equal(cable.expect(lambda message: message.type == "rej").reason, CONSUMER)
         equal((req.service, req.srq, req.data),
               (1 << 60 | 55, srq, struct.pack(">II", node.qpn(), 65524)))
-        eventually(lambda: node.counters()["conn_bad_terms"], 1, "the bad terms")
+        eventually(lambda: node.counters()["conn_bad_terms"], 1, "the REQs with bad private data")
 
 
 def a_slow_peer_is_waited_for_and_blocks_no_socket():

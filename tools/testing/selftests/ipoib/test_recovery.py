@@ -267,7 +267,7 @@ def a_stalled_peer_blocks_no_other():
 
 
 def a_peer_reboots():
-    """Its old self says no goodbye, and its new one has another QPN."""
+    """The peer sends no DREQ, and comes back with another QPN."""
     settle(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=1")
     C.run(f"ip ntable change name arp_cache dev {C.name} base_reachable 2000 delay_probe 1000")
     B.ping(C.address, 60000)

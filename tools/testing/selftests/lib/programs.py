@@ -171,17 +171,17 @@ def cm_storm(arguments: str) -> str:
 
 
 def storm(client: Host, server: Host, mode: str, count: int, window: int = 0,
-          patience: int = 60, limit: int = 600, options: str = "") -> Storm:
+          timeout: int = 60, limit: int = 600, options: str = "") -> Storm:
     """Run cm_storm at both ends. The caller judges the figures."""
     common = f"-n {count} -l {limit} -p {next(_ports)} {options} {server.address}"
     before = client.counters(), server.counters()
 
     # The listener hears nothing while the client resolves its routes.
-    listener = server.start(cm_storm(f"listen -t {patience + count // 100} {common}"), 900)
+    listener = server.start(cm_storm(f"listen -t {timeout + count // 100} {common}"), 900)
     assert listener.stdout
     if (greeting := listener.stdout.readline()) != "listening\n":
         raise RuntimeError(greeting + listener.communicate()[0])
-    connector = client.start(cm_storm(f"{mode} -t {patience} -w {window or count} {common}"), 900)
+    connector = client.start(cm_storm(f"{mode} -t {timeout} -w {window or count} {common}"), 900)
 
     results = []
     for process in connector, listener:

@@ -83,10 +83,10 @@ class Socket(socket.socket):
     def name(self) -> Any:
         return self.getsockname()
 
-    def ready(self, patience: float = 0) -> int:
+    def ready(self, timeout: float = 0) -> int:
         poll = select.poll()
         poll.register(self, select.POLLIN | select.POLLOUT | select.POLLWRBAND)
-        return sum(events for _, events in poll.poll(patience * 1000))
+        return sum(events for _, events in poll.poll(timeout * 1000))
 
     def take(self, flags: int = 0) -> tuple[bytes, dict[int, bytes]]:
         """A message, and the last of its control messages of each type."""

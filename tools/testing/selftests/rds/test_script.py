@@ -225,13 +225,13 @@ def versions_are_granted_as_stock_does(peer, ours):
     for number, (asked, granted) in enumerate([(0x301, b"\3\1"), (0x401, b"\4\1"), (0, b"\4\0")]):
         equal(peer.is_accepted(peer.request(N | number, version=asked)).data[8:10], granted)
     peer.is_rejected(peer.request(N | 5, version=0x300))
-    peer.is_rejected(peer.request(data=bytes([198, 18, 0, 1]) + peer.terms()[4:]))
+    peer.is_rejected(peer.request(data=bytes([198, 18, 0, 1]) + peer.private_data()[4:]))
     counted(replaced=2, bad_version=1, bad_terms=1)
 
 
 def a_bad_reply_ends_the_attempt(peer, ours):
     ours.sendto(b"kept", (peer.address, THEIRS))
-    peer.accept(peer.asked(), peer.terms(version=0x300))
+    peer.accept(peer.asked(), peer.private_data(version=0x300))
     peer.accept(peer.asked(), b"\xff" * 32)
     link = peer.asked()
     peer.accept(link)

@@ -238,7 +238,7 @@ static void mixed_stream(enum ibv_qp_type type)
 	uint64_t *sum = (uint64_t *)b.bytes, added = 0;
 	uint32_t lengths[DEPTH];
 
-	terms.timeout = 14;
+	params.timeout = 14;
 	pair(type);
 	*sum = 0;
 	for (int round = 0; round < 10; round++) {

@@ -6,8 +6,8 @@
 #include "ends.h"
 
 struct end a, b;
-struct ibv_qp_attr terms;
-const struct ibv_qp_attr usual_terms = {
+struct ibv_qp_attr params;
+const struct ibv_qp_attr default_params = {
 	.qp_access_flags = REMOTE, .port_num = 1, .qkey = QKEY,
 	.path_mtu = IBV_MTU_1024, .rq_psn = FIRST_PSN, .sq_psn = FIRST_PSN,
 	.max_rd_atomic = 4, .max_dest_rd_atomic = 4, .min_rnr_timer = 14,
@@ -158,7 +158,7 @@ static int by_type(struct end *end, int ud, int connected, int requester, int re
 
 void qp_to_rtr(struct end *end, struct ibv_ah_attr to, uint32_t qpn)
 {
-	struct ibv_qp_attr attr = terms;
+	struct ibv_qp_attr attr = params;
 
 	attr.ah_attr = to;
 	attr.ah_attr.grh.sgid_index = end->gid_index;
@@ -172,14 +172,14 @@ void qp_to_rtr(struct end *end, struct ibv_ah_attr to, uint32_t qpn)
 
 void qp_to_rts(struct end *end)
 {
-	modify(end, terms, IBV_QPS_RTS, IBV_QP_SQ_PSN |
+	modify(end, params, IBV_QPS_RTS, IBV_QP_SQ_PSN |
 	       by_type(end, 0, 0, IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 				  IBV_QP_MAX_QP_RD_ATOMIC, IBV_QP_TIMEOUT));
 }
 
 void qp_move(struct end *end, enum ibv_qp_state state)
 {
-	modify(end, terms, state, state == IBV_QPS_SQD ? IBV_QP_EN_SQD_ASYNC_NOTIFY : 0);
+	modify(end, params, state, state == IBV_QPS_SQD ? IBV_QP_EN_SQD_ASYNC_NOTIFY : 0);
 }
 
 enum ibv_qp_state qp_state(struct end *end)
@@ -283,7 +283,7 @@ enum ibv_event_type next_event(struct end *end)
 {
 	struct ibv_async_event event;
 
-	CHECK(is_readable(end->context->async_fd, PATIENCE_MS));
+	CHECK(is_readable(end->context->async_fd, TIMEOUT_MS));
 	OK(ibv_get_async_event(end->context, &event));
 	ibv_ack_async_event(&event);
 	return event.event_type;

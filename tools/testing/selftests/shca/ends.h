@@ -59,9 +59,9 @@ struct end {
 /* Each case finds both open, with no QP. */
 extern struct end a, b;
 
-/* What the next QP is connected with. Each case starts from the usual ones. */
-extern struct ibv_qp_attr terms;
-extern const struct ibv_qp_attr usual_terms;
+/* What the next QP is connected with. Each case starts from the defaults. */
+extern struct ibv_qp_attr params;
+extern const struct ibv_qp_attr default_params;
 
 void end_open(struct end *end, const char *name, uint8_t *bytes);
 void end_close(struct end *end);
@@ -97,10 +97,10 @@ void randomize(void *bytes, size_t length);
 long counter(struct end *end, const char *name);
 bool counter_reaches(struct end *end, const char *name, long value);
 
-#define PATIENCE_MS	20000
+#define TIMEOUT_MS	20000
 #define QUIET_MS	100
 #define EVENTUALLY(condition) ({ \
-	time_t deadline = time(NULL) + PATIENCE_MS / 1000; \
+	time_t deadline = time(NULL) + TIMEOUT_MS / 1000; \
 	bool holds; \
 	while (!(holds = (condition)) && time(NULL) < deadline) \
 		usleep(1000); \

@@ -21,7 +21,7 @@ static void pair_for_flushing(int qp_access)
 		OK(ibv_destroy_qp(a.qp));
 	CHECK(a.qp = ibv_create_qp_ex(a.context, &init));
 	qp_create(&b, IBV_QPT_RC);
-	terms.qp_access_flags = qp_access;
+	params.qp_access_flags = qp_access;
 	qp_to_rtr(&a, b.address, b.qp->qp_num);
 	qp_to_rtr(&b, a.address, a.qp->qp_num);
 	qp_to_rts(&a);

@@ -61,11 +61,11 @@ CASE(a_remote_key_is_checked)
 			pair(IBV_QPT_RC);
 			denied(aimed(opcodes[op], length, tries[i].addr, tries[i].key));
 		}
-		terms.qp_access_flags = REMOTE & ~rights[op];
+		params.qp_access_flags = REMOTE & ~rights[op];
 		pair(IBV_QPT_RC);
 		refused(aimed(opcodes[op], length, start, key), IBV_WC_REM_INV_REQ_ERR);
 		EQUAL(next_event(&b), IBV_EVENT_QP_REQ_ERR);
-		terms.qp_access_flags = REMOTE;
+		params.qp_access_flags = REMOTE;
 	}
 }
 
@@ -241,8 +241,8 @@ CASE(a_send_with_invalidate_waits_behind_a_read)
 	struct ibv_mw *mw = ibv_alloc_mw(b.pd, IBV_MW_TYPE_2);
 	struct ibv_send_wr *wr;
 
-	terms.timeout = 20;
-	terms.retry_cnt = 0;
+	params.timeout = 20;
+	params.retry_cnt = 0;
 	pair(IBV_QPT_RC);
 	for (int round = 0; round < 5; round++) {
 		OK(bind_type_2(mw, info));
@@ -258,7 +258,7 @@ CASE(a_send_with_invalidate_waits_behind_a_read)
 
 CASE(a_read_sees_nothing_of_the_requests_behind_it)
 {
-	terms.timeout = 20;
+	params.timeout = 20;
 	pair(IBV_QPT_RC);
 	for (int atomic = 0; atomic < 2; atomic++) {
 		struct ibv_send_wr *wr = request(atomic ? IBV_WR_ATOMIC_FETCH_AND_ADD :

@@ -189,7 +189,7 @@ CASE(a_gap_gets_one_nak_and_a_duplicate_is_not_redone)
 	EQUAL(got(BODY + 1, 3), 2);
 	CHECK(a.bytes[0] == 'a' && a.bytes[10] == 'b');
 	send_data(SEND_ONLY, 2, 'c', 1);
-	ANSWERS(0x20 + terms.min_rnr_timer, 2);
+	ANSWERS(0x20 + params.min_rnr_timer, 2);
 }
 
 CASE(a_repeated_read_is_redone_and_an_atomic_is_not)
@@ -342,13 +342,13 @@ CASE(a_lost_response_has_the_rest_of_the_read_asked_for)
 CASE(no_more_reads_are_open_than_agreed)
 {
 	start();
-	for (int i = 0; i <= terms.max_rd_atomic; i++)
+	for (int i = 0; i <= params.max_rd_atomic; i++)
 		post(&a, request(IBV_WR_RDMA_READ, 0, 4));
-	for (int i = 0; i < terms.max_rd_atomic; i++)
+	for (int i = 0; i < params.max_rd_atomic; i++)
 		HEARS(READ, i);
 	SILENCE();
 	respond(REPLY_ONLY, 0, ACKED, 4);
-	HEARS(READ, terms.max_rd_atomic);
+	HEARS(READ, params.max_rd_atomic);
 }
 
 CASE(each_refusal_and_each_bad_response_has_its_status)

@@ -65,7 +65,7 @@ static void all_move(enum ibv_qp_type type)
 	uint64_t *found = (uint64_t *)a.bytes, *word = (uint64_t *)b.bytes;
 	struct ibv_send_wr *wr;
 
-	terms.rnr_retry = 0;
+	params.rnr_retry = 0;
 	pair(type);
 	for (uint32_t length = 30; length <= 300000; length *= 100) {
 		moves(IBV_WR_SEND, 4090, length);
@@ -257,7 +257,7 @@ CASE(datagrams_wait_in_order_for_a_slow_fault)
 		post(&a, wr);
 		COMPLETES(&a, SUCCESS);
 	}
-	CHECK(is_readable(delay, PATIENCE_MS) && is_quiet(&b));
+	CHECK(is_readable(delay, TIMEOUT_MS) && is_quiet(&b));
 	close(delay);
 	for (int i = 0; i < DEPTH; i++) {
 		COMPLETES(&b, SUCCESS);
@@ -270,12 +270,12 @@ CASE(only_the_peers_slow_fault_uses_up_retries)
 	int delay;
 
 	on_demand(&a);
-	terms.retry_cnt = 2;
-	terms.timeout = 15;
+	params.retry_cnt = 2;
+	params.timeout = 15;
 	pair(IBV_QPT_RC);
 	delay = delay_faults(&a);
 	post(&a, request(IBV_WR_RDMA_READ, 0, 9000));
-	CHECK(is_readable(delay, PATIENCE_MS));
+	CHECK(is_readable(delay, TIMEOUT_MS));
 	usleep(600000);
 	close(delay);
 	COMPLETES(&a, SUCCESS);
@@ -294,11 +294,11 @@ CASE(a_read_is_not_repeated_while_its_answer_waits_for_a_page)
 	int delay;
 
 	on_demand(&a);
-	terms.timeout = 14;
+	params.timeout = 14;
 	pair(IBV_QPT_RC);
 	delay = delay_faults(&a);
 	post(&a, request(IBV_WR_RDMA_READ, 0, 9000));
-	CHECK(is_readable(delay, PATIENCE_MS));
+	CHECK(is_readable(delay, TIMEOUT_MS));
 	usleep(100000);
 	timeouts = counter(&a, "ack_timeout");
 	usleep(400000);
@@ -319,12 +319,12 @@ CASE(nothing_that_is_reset_or_destroyed_waits_for_a_fault)
 	pair(IBV_QPT_RC);
 	delay = delay_faults(&b);
 	post(&a, request(IBV_WR_RDMA_WRITE, 0, 9000));
-	CHECK(is_readable(delay, PATIENCE_MS));
+	CHECK(is_readable(delay, TIMEOUT_MS));
 	qp_create(&a, IBV_QPT_RC);
 	qp_move(&b, IBV_QPS_RESET);
 	/* What the old connection has in flight is not for the new one. */
-	terms.sq_psn = 1000;
-	terms.rq_psn = 1000;
+	params.sq_psn = 1000;
+	params.rq_psn = 1000;
 	qp_to_rtr(&a, b.address, b.qp->qp_num);
 	qp_to_rtr(&b, a.address, a.qp->qp_num);
 	qp_to_rts(&a);
@@ -356,7 +356,7 @@ CASE(a_users_slow_faults_take_only_its_own_pagers)
 
 		a.qp = NULL;
 		b.qp = NULL;
-		terms.timeout = 0;
+		params.timeout = 0;
 		pair(IBV_QPT_RC);
 		post(&a, request(IBV_WR_RDMA_WRITE, 0, 30));
 		CHECK(counter_reaches(&b, "page_faults", faults + 1));
@@ -402,7 +402,7 @@ CASE(packets_keep_their_order_when_a_fault_ends)
 	end_open(&b, a.device, b.bytes);
 	on_demand(&a);
 	on_demand(&b);
-	terms.timeout = 0;
+	params.timeout = 0;
 	pair(IBV_QPT_RC);
 	for (int round = 0; round < 20; round++) {
 		OK(madvise(b.bytes, BUFFER, MADV_DONTNEED));
@@ -427,8 +427,8 @@ CASE(a_fault_ends_while_other_pages_of_its_mr_are_dropped)
 
 	CHECK(b.mr = ibv_reg_mr(b.pd, NULL, SIZE_MAX, ON_DEMAND));
 	b.bytes = map_anew(NULL);
-	terms.timeout = 18;
-	terms.retry_cnt = 2;
+	params.timeout = 18;
+	params.retry_cnt = 2;
 	pair(IBV_QPT_RC);
 	stop_dropping = false;
 	OK(pthread_create(&thread, NULL, keep_dropping, map_anew(NULL)));
@@ -454,7 +454,7 @@ CASE(a_dead_process_gets_no_more_pages)
 	int status;
 	pid_t child;
 
-	terms.timeout = 0;
+	params.timeout = 0;
 	pair(IBV_QPT_RC);
 	child = syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
 	if (!child) {
@@ -468,7 +468,7 @@ CASE(a_dead_process_gets_no_more_pages)
 		delay = delay_faults(&b);
 		OK(advise(&b, told->other, IBV_ADVISE_MR_ADVICE_PREFETCH));
 		__atomic_store_n(&told->delay, delay, __ATOMIC_RELEASE);
-		_exit(!is_readable(delay, PATIENCE_MS));
+		_exit(!is_readable(delay, TIMEOUT_MS));
 	}
 	CHECK(EVENTUALLY(__atomic_load_n(&told->delay, __ATOMIC_ACQUIRE)));
 	wr->wr.rdma.remote_addr = told->stuck.addr;

@@ -61,7 +61,7 @@ CASE(rc_resends_nothing)
 {
 	long resent = counter(&a, "resent_packets");
 
-	terms.timeout = 20;
+	params.timeout = 20;
 	pair(IBV_QPT_RC);
 	post(&a, request(IBV_WR_RDMA_WRITE, 0, BUFFER / 2));
 	post(&a, request(IBV_WR_RDMA_READ, BUFFER / 2, BUFFER / 2));
@@ -115,8 +115,8 @@ CASE(a_flood_stops_no_other_qp)
 	flood();
 	a.qp = NULL;
 	b.qp = NULL;
-	terms.timeout = 20;
-	terms.retry_cnt = 0;
+	params.timeout = 20;
+	params.retry_cnt = 0;
 	pair(IBV_QPT_RC);
 	post(&a, request(IBV_WR_RDMA_READ, 1, 1));
 	for (int floods = 0; (wc = next_wc(&a)).wr_id != 1; floods++)
@@ -151,8 +151,8 @@ CASE(a_refused_packet_stops_no_qp_for_good)
 	COMPLETES(&a, SUCCESS);
 	EQUAL(next_wc(&b).imm_data, 60);
 
-	terms.timeout = 12;
-	terms.retry_cnt = 2;
+	params.timeout = 12;
+	params.retry_cnt = 2;
 	pair(IBV_QPT_RC);
 	post(&a, request(IBV_WR_RDMA_WRITE, 0, MTU));
 	COMPLETES(&a, RETRY_EXC_ERR);
@@ -222,8 +222,8 @@ static void gives_up_on_time(uint8_t timeout, uint8_t retries)
 	double asked = (retries + 1) * 0.004096 * (1 << timeout), took;
 	int tries = 0;
 
-	terms.timeout = timeout;
-	terms.retry_cnt = retries;
+	params.timeout = timeout;
+	params.retry_cnt = retries;
 	do {
 		CHECK(tries++ < 3 + 3000 / asked);
 		pair(IBV_QPT_RC);
@@ -252,7 +252,7 @@ CASE(seven_short_retries_last_for_two_seconds)
 {
 	double start;
 
-	terms.timeout = 12;
+	params.timeout = 12;
 	pair(IBV_QPT_RC);
 	qp_move(&b, IBV_QPS_RESET);
 	start = milliseconds();

@@ -18,7 +18,7 @@ CASE(a_send_waits_for_a_receive)
 	COMPLETES(&a, SUCCESS);
 	EQUAL(next_wc(&b).byte_len, 3000);
 
-	terms.rnr_retry = 2;
+	params.rnr_retry = 2;
 	pair(IBV_QPT_RC);
 	naks = counter(&a, "rnr_nak");
 	post(&a, request(IBV_WR_SEND, 0, 1));
@@ -30,8 +30,8 @@ CASE(a_silent_peer_uses_up_the_retries)
 {
 	long timeouts = counter(&a, "ack_timeout");
 
-	terms.timeout = 1;
-	terms.retry_cnt = 2;
+	params.timeout = 1;
+	params.retry_cnt = 2;
 	pair(IBV_QPT_RC);
 	qp_move(&b, IBV_QPS_RESET);
 	post(&a, request(IBV_WR_RDMA_WRITE, 0, 1));

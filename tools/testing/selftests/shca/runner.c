@@ -28,7 +28,7 @@ int main(int argc, char **argv)
 		for (i = 0; i < nr_cases && strcmp(cases[i].name, name); i++)
 			;
 		CHECK(i < nr_cases);
-		terms = usual_terms;
+		params = default_params;
 		end_open(&a, argv[1], memory[0] + 1000);
 		end_open(&b, argv[2], memory[1] + 3000);
 		cases[i].run();

@@ -98,7 +98,7 @@ int receive(void)
 	ssize_t size;
 
 	do {
-		CHECK(is_readable(wire, PATIENCE_MS));
+		CHECK(is_readable(wire, TIMEOUT_MS));
 		size = read(wire, in, sizeof(in));
 	} while (in[IP + 9] != IPPROTO_UDP);
 	EQUAL(*(uint32_t *)(in + size - 4), icrc(in, size - 4));
@@ -114,7 +114,7 @@ void start_as(enum ibv_qp_type type)
 	struct ibv_ah_attr to = a.address;
 
 	to.grh.dgid.raw[15]++;
-	terms.timeout = 0;
+	params.timeout = 0;
 	qp_create(&a, type);
 	qp_to_rtr(&a, to, FAR_QPN);
 	qp_to_rts(&a);

@@ -41,8 +41,8 @@ def child(device, names):
         result = unittest.TestResult()
         test.run(result)
         troubles = [text for _, text in result.errors + result.failures + result.skipped]
-        verdict = troubles[0].splitlines()[-1] if troubles else "passed"
-        print("RESULT", test.id(), verdict, flush=True)
+        outcome = troubles[0].splitlines()[-1] if troubles else "passed"
+        print("RESULT", test.id(), outcome, flush=True)
     os._exit(0)
 
 

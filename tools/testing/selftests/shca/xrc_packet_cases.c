@@ -136,7 +136,7 @@ CASE(xrc_duplicates_are_answered_as_rcs_are)
 	XRC_ANSWERS(ACKED, 3);
 	EQUAL(next_wc(&b).qp_num, a.qp->qp_num);
 	send_to(b.srqn, SEND_ONLY, 4, 'x', 4);
-	XRC_ANSWERS(0x20 + terms.min_rnr_timer, 4);
+	XRC_ANSWERS(0x20 + params.min_rnr_timer, 4);
 }
 
 CASE(an_xrc_send_keeps_to_its_srq)
@@ -187,7 +187,7 @@ CASE(an_xrc_srqs_process_is_killed_in_mid_message)
 		xrc_srq_create(&b);
 		post_recv(&b, 0, 0, 3 * MTU);
 		CHECK(write(ends[1], &b.srqn, sizeof(srqn)) > 0);
-		sleep(PATIENCE_MS / 1000);
+		sleep(TIMEOUT_MS / 1000);
 		exit(EXIT_FAILURE);
 	}
 	close(ends[1]);

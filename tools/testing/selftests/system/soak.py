@@ -33,7 +33,7 @@ FIRST, SECOND = hosts.both()
 DICE = random.Random("".join(sys.argv[2:]))
 TOTALS: Counter[str] = Counter()
 # In seconds. A busy debug guest can take over a minute just to bring an adapter back.
-PATIENCE = 400
+TIMEOUT = 400
 PORTS = itertools.count(10000)
 TCP_ADDRESSES = "2001:db8:4::1", "2001:db8:4::2"
 
@@ -64,7 +64,7 @@ class Looping:
 
     def advances(self) -> None:
         before = self._count()
-        eventually(self._count, above(before), f"the progress of {self.name}", PATIENCE)
+        eventually(self._count, above(before), f"the progress of {self.name}", TIMEOUT)
 
     def __enter__(self) -> "Looping":
         self._thread.start()
@@ -179,7 +179,7 @@ def one_round(fabric: Fabric, deadline: float) -> None:
         ways = {server.address: "-T rdma", TCP_ADDRESSES[1]: "-T tcp"}
         consumers: list[Looping | rds.Stress] = [
             *(stack.enter_context(
-                rds.stressed(FIRST, SECOND, address, f"-M 20000 -d 2 -w {PATIENCE}", way))
+                rds.stressed(FIRST, SECOND, address, f"-M 20000 -d 2 -w {TIMEOUT}", way))
               for address, way in ways.items()),
             *(stack.enter_context(Looping(job.__name__, partial(job, server)))
               for job in (rping, storage, stream))]
@@ -188,7 +188,7 @@ def one_round(fabric: Fabric, deadline: float) -> None:
             fault()
             # A Stress sees only the host's total, which one transport alone can move.
             for address, way in ways.items():
-                FIRST.run(f"hawser rds ping -c 1 -w {PATIENCE} {way} {address}", 2 * PATIENCE)
+                FIRST.run(f"hawser rds ping -c 1 -w {TIMEOUT} {way} {address}", 2 * TIMEOUT)
             for consumer in consumers:
                 consumer.advances()
             TOTALS[fault.__name__] += 1
