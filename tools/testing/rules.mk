@@ -152,6 +152,9 @@ $(out)/rdma-core: | kernel-found
 	/usr/bin/python3 -m compileall -q $@.new
 	mv $@.new $@
 
+# leave_out PROGRAMS,REASON: the rig names each of them, with the reason, at the end of a run.
+leave_out = (cd $(kselftest) && printf '%s $2\n' $1 | tr / : >>left-out.txt && rm $1)
+
 selftests: test-modules $(helpers) programs $(out)/rdma-core
 	rm -rf $(kselftest) $(out)/installed
 	$(MAKE) DESTDIR=$(out)/installed install-programs install-loader
@@ -160,10 +163,14 @@ selftests: test-modules $(helpers) programs $(out)/rdma-core
 	cp tools/testing/peer/*.py $(helpers) $(out)/tools/testing/modules/*.ko \
 		$(out)/include/compat/features.h $(kselftest)/lib
 	cp tools/bench/*.py $(kselftest)/bench
-	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || rm $(kselftest)/cma/test_iwarp.py
-	grep -q HAVE_RDMA_RESOLVE_IB $(kselftest)/lib/features.h || rm $(kselftest)/cma/test_services.py
-	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || rm $(kselftest)/*/test_faults.py
-	! grep -q ^CONFIG_KASAN= $(kdir)/.config || rm $(kselftest)/cm/test_flood.py
+	touch $(kselftest)/left-out.txt
+	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || $(call leave_out,cma/test_iwarp.py,needs siw)
+	grep -q HAVE_RDMA_RESOLVE_IB $(kselftest)/lib/features.h || \
+		$(call leave_out,cma/test_services.py,needs a kernel that resolves services)
+	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || \
+		$(call leave_out,*/test_faults.py,needs failslab: run make test-debug)
+	! grep -q ^CONFIG_KASAN= $(kdir)/.config || \
+		$(call leave_out,cm/test_flood.py,measures memory that KASAN distorts)
 	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt
 	/usr/bin/python3 -m compileall -q $(kselftest)/lib
 

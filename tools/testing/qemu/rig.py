@@ -48,8 +48,12 @@ def test(machines: Machines, logs: Path, unit: Path, names: list[str], but: list
                if os.access(path, os.X_OK) and wanted(f"unit:{path.name}")]
     known = (kselftest / "kselftest-list.txt").read_text().split()
     in_guests = [Program.read(kselftest, name) for name in known if wanted(name)]
+    left_out = "".join(f"rig: not run on this kernel: {line}\n"
+                       for line in (kselftest / "left-out.txt").read_text().splitlines()
+                       if wanted(line.split()[0]))
     if not on_host and not in_guests:
-        sys.exit(f"no test matches {' '.join(names)}; there are: unit {' '.join(known)}")
+        sys.exit(left_out.strip() or
+                 f"no test matches {' '.join(names)}; there are: unit {' '.join(known)}")
 
     tally = Tally(filtered=bool(os.environ.get("CASE")))
     with ThreadPoolExecutor(1) as pool:
@@ -61,7 +65,7 @@ def test(machines: Machines, logs: Path, unit: Path, names: list[str], but: list
         show(results, tally)
     if not tally.passed and not tally.failures:
         tally.failures.append("no case matches CASE")
-    print(tally.summary())
+    print(left_out + tally.summary())
     return not tally.failures
 
 
