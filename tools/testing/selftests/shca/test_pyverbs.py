@@ -14,12 +14,16 @@ import lib_path  # noqa: F401
 import adapters
 import hosts
 import tap
-from matchers import above
+from matchers import above, containing, matching
 from tap import equal
 
 HOST = hosts.alone()
 RDMA_CORE = hosts.LIB.with_name("rdma-core")
 MODULES = sorted(path.stem for path in RDMA_CORE.glob("tests/test_*.py"))
+# Every test in these needs something that the adapter does not offer.
+UNSUPPORTED = {"test_cuda_dmabuf": "GPU memory", "test_flow": "flow steering",
+               "test_parent_domain": "parent domains", "test_rss_traffic": "RSS",
+               "test_tag_matching": "tag matching"}
 
 
 def flatten(suite):
@@ -40,9 +44,9 @@ def child(device, names):
     for test in flatten(unittest.defaultTestLoader.loadTestsFromNames(names)):
         result = unittest.TestResult()
         test.run(result)
-        troubles = [text for _, text in result.errors + result.failures + result.skipped]
-        outcome = troubles[0].splitlines()[-1] if troubles else "passed"
-        print("RESULT", test.id(), outcome, flush=True)
+        outcomes = [*(text.splitlines()[-1] for _, text in result.errors + result.failures),
+                    *(f"skipped: {text}" for _, text in result.skipped), "passed"]
+        print("RESULT", test.id(), outcomes[0], flush=True)
     os._exit(0)
 
 
@@ -63,29 +67,43 @@ def run_all():
     equal(len(OURS) - len(RXE), above(100), "the tests that pass")
 
 
-def keeps_up(module):
+def ours(part):
+    """Our results in the tests whose names contain `part`, of which there must be some."""
     if not OURS:
         run_all()
-    equal({name: OURS[name] for name, result in RXE.items()
-           if result == "passed" and name.split(".")[1] == module}, {}, "what only rxe passes")
+    found = {name: result for name, result in OURS.items() if part in name}
+    equal(len(found), above(0), f"the tests of {part}")
+    return found
+
+
+def keeps_up(module):
+    found = ours(f".{module}.")
+    equal({name: result for name, result in found.items() if RXE.get(name) == "passed"}, {},
+          "what only rxe passes")
+    if module in UNSUPPORTED:
+        equal(found, dict.fromkeys(found, matching("^skipped: ")), "the results")
+    else:
+        equal(list(found.values()), containing("passed"), "the results")
+
+
+def case_name(module):
+    if module in UNSUPPORTED:
+        return f"{module} finds that the adapter has no {UNSUPPORTED[module]}, nor has rxe"
+    return module
 
 
 def xrc_passes():
-    if not OURS:
-        run_all()
-    equal([result for name, result in OURS.items() if "xrc" in name], ["passed"] * 7)
+    equal(list(ours("xrc").values()), ["passed"] * 7)
 
 
 def paging_passes():
-    if not OURS:
-        run_all()
-    equal({name: result for name, result in OURS.items() if ".test_odp." in name and
-           "huge" not in name and result != "passed"}, {}, "what fails")
+    equal({name: result for name, result in ours(".test_odp.").items()
+           if "huge" not in name and result != "passed"}, {}, "what fails")
 
 
 if len(sys.argv) > 1:
     child(sys.argv[1], sys.argv[2:])
 else:
-    tap.run([*((module, partial(keeps_up, module)) for module in MODULES),
+    tap.run([*((case_name(module), partial(keeps_up, module)) for module in MODULES),
              ("every XRC test", xrc_passes),
              ("every test of on-demand paging that needs no huge pages", paging_passes)])
