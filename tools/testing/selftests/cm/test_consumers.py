@@ -18,7 +18,7 @@ CLIENT, SERVER = hosts.both()
 CONSUMERS = """rdma_cm rdma_ucm ib_ipoib rds_rdma nvme-rdma nvmet-rdma rpcrdma ib_srp ib_srpt
     ib_iser ib_isert 9pnet_rdma""".split()
 SCSI = {"SRP": srp_returns_what_was_written, "iSER": iser_returns_what_was_written}
-PAIRINGS = [("hawser", "hawser"), ("hawser", "stock")]
+PAIRINGS = [("hawser", "hawser"), ("hawser", "stock"), ("mixed", "hawser")]
 
 
 def loads(module):

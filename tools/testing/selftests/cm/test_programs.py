@@ -12,7 +12,8 @@ from programs import STOCK_PROGRAMS, check_stock_program, run_stock_program
 CLIENT, SERVER = hosts.both()
 
 # The client's stack, the server's, and what runs between them.
-EACH_WAY = ["rping", "ucmatose", "udaddy", "ib_send_bw"]
+# cmtime's two ends must be of one rdma-core release, and the second host may have another.
+EACH_WAY = [name for name in STOCK_PROGRAMS if name != "cmtime"]
 PAIRINGS = [("hawser", "stock", EACH_WAY), ("stock", "hawser", EACH_WAY),
             ("mixed", "hawser", ["rping"]), ("hawser", "mixed", ["rping"]),
             ("hawser", "hawser", list(STOCK_PROGRAMS))]

@@ -165,7 +165,7 @@ def play(case, server_stack):
 
 
 tap.run((f"{case.__name__} [{stack} peer]", partial(play, case, stack)) for case, stack in [
-    (a_reboot_ends_only_the_old_connections, "hawser"),
+    (a_reboot_ends_only_the_old_connections, "hawser"), (an_outage_does_no_harm, "hawser"),
     (a_reboot_ends_only_the_old_connections, "stock"), (an_outage_does_no_harm, "stock"),
     (a_live_peer_costs_one_probe_and_a_dead_one_ends_all, "stock"),
     (a_peer_takes_another_mac, "stock"), (the_local_link_goes_down, "stock")])

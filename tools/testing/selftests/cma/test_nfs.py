@@ -111,5 +111,11 @@ def returns_what_was_written():
         both_ends_keep_the_modules_from_being_switched()
 
 
+def a_stock_server_returns_what_was_written():
+    SERVER.use("stock")
+    with serving():
+        round_trip("hawser")
+
+
 tap.run([("NFS returns what a stock client and ours have written, and blocks a switch",
-          returns_what_was_written)])
+          returns_what_was_written), *tap.named(a_stock_server_returns_what_was_written)])
