@@ -215,7 +215,10 @@ CASE(an_xrc_send_that_never_left_binds_nothing)
 	post(&a, request(IBV_WR_SEND, 0, 8));
 	CHECK(is_quiet(&a));
 	OK(ibv_dereg_mr(a.mr));
-	/* Between two, a receive could take a copy that is already under way. */
+	/*
+	 * Between two adapters, a retransmission may have left before the MR went. A receive would
+	 * rightly take it, and the send would succeed, so only one adapter can show this order.
+	 */
 	if (!strcmp(a.device, b.device))
 		post_recv(&b, 0, 0, 8);
 	COMPLETES(&a, LOC_PROT_ERR);
