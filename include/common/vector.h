@@ -7,9 +7,9 @@
 
 static inline u32 next_comp_vector(struct ib_device *device)
 {
-	static atomic_t turn;
+	static atomic_t next;
 
-	return (u32)atomic_inc_return(&turn) % device->num_comp_vectors;
+	return (u32)atomic_inc_return(&next) % device->num_comp_vectors;
 }
 
 #endif
