@@ -12,55 +12,55 @@ static const struct rhashtable_params ipoib_account_params = {
 	.automatic_shrinking = true,
 };
 
-int ipoib_accounts_init(struct ipoib_link *link)
+int ipoib_accounts_init(struct ipoib_priv *priv)
 {
-	return rhashtable_init(&link->accounts, &ipoib_account_params);
+	return rhashtable_init(&priv->accounts, &ipoib_account_params);
 }
 
-static struct ipoib_account *ipoib_account_get(struct ipoib_link *link,
+static struct ipoib_account *ipoib_account_get(struct ipoib_priv *priv,
 					       const struct ipoib_account_key *key)
 {
 	struct ipoib_account *account;
 
-	lockdep_assert_held(&link->lock);
-	account = rhashtable_lookup_fast(&link->accounts, key, ipoib_account_params);
+	lockdep_assert_held(&priv->lock);
+	account = rhashtable_lookup_fast(&priv->accounts, key, ipoib_account_params);
 	if (account) {
-		account->references++;
+		account->refcount++;
 		return account;
 	}
 	account = kzalloc(sizeof(*account), GFP_ATOMIC | __GFP_NOWARN);
 	if (!account)
 		return NULL;
 	account->key = *key;
-	account->references = 1;
-	INIT_LIST_HEAD(&account->waiting);
-	if (!rhashtable_insert_fast(&link->accounts, &account->hash, ipoib_account_params))
+	account->refcount = 1;
+	INIT_LIST_HEAD(&account->throttled_joins);
+	if (!rhashtable_insert_fast(&priv->accounts, &account->hash, ipoib_account_params))
 		return account;
 	kfree(account);
 	return NULL;
 }
 
 /* These two return a new reference, or NULL for want of memory. */
-struct ipoib_account *ipoib_account_of_user(struct ipoib_link *link, kuid_t uid)
+struct ipoib_account *ipoib_account_get_user(struct ipoib_priv *priv, kuid_t uid)
 {
 	struct ipoib_account_key key = { .uid = uid };
 
-	return ipoib_account_get(link, &key);
+	return ipoib_account_get(priv, &key);
 }
 
-struct ipoib_account *ipoib_account_of_port(struct ipoib_link *link, const struct ipoib_addr *addr)
+struct ipoib_account *ipoib_account_get_port(struct ipoib_priv *priv, const struct ipoib_addr *addr)
 {
-	struct ipoib_account_key key = { .remote = true };
+	struct ipoib_account_key key = { .is_remote_port = true };
 
 	memcpy(key.gid, addr->gid, sizeof(key.gid));
-	return ipoib_account_get(link, &key);
+	return ipoib_account_get(priv, &key);
 }
 
-void ipoib_account_put(struct ipoib_link *link, struct ipoib_account *account)
+void ipoib_account_put(struct ipoib_priv *priv, struct ipoib_account *account)
 {
-	lockdep_assert_held(&link->lock);
-	if (--account->references)
+	lockdep_assert_held(&priv->lock);
+	if (--account->refcount)
 		return;
-	rhashtable_remove_fast(&link->accounts, &account->hash, ipoib_account_params);
+	rhashtable_remove_fast(&priv->accounts, &account->hash, ipoib_account_params);
 	kfree_rcu(account, rcu);
 }

@@ -8,49 +8,49 @@ static bool ipoib_pkey_is_valid(u16 pkey)
 }
 
 /* Of an address that the child was created with, only the GUID counts, as on stock. */
-static int ipoib_child_register(struct net_device *dev, struct ipoib_link *parent, u16 pkey)
+static int ipoib_child_register(struct net_device *dev, struct ipoib_priv *parent, u16 pkey)
 {
 	__be64 guid = ipoib_addr_gid((const void *)dev->dev_addr).global.interface_id;
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	ipoib_bind(dev, parent->adapter, parent->ib, parent->port);
-	link->parent = parent;
-	link->wanted_pkey = pkey | IPOIB_PKEY_FULL;
-	link->wanted_guid = guid ?: parent->wanted_guid;
+	ipoib_set_port(dev, parent->adapter, parent->ibdev, parent->port);
+	priv->parent = parent;
+	priv->child_pkey = pkey | IPOIB_PKEY_FULL;
+	priv->admin_guid = guid ?: parent->admin_guid;
 	return register_netdevice(dev);
 }
 
-static struct ipoib_link *ipoib_child_find(struct ipoib_link *parent, u16 pkey)
+static struct ipoib_priv *ipoib_child_lookup(struct ipoib_priv *parent, u16 pkey)
 {
-	struct ipoib_link *child;
+	struct ipoib_priv *child;
 
-	list_for_each_entry(child, &parent->adapter->links, node) {
-		if (child->parent == parent && child->by_sysfs &&
-		    child->wanted_pkey == (pkey | IPOIB_PKEY_FULL))
+	list_for_each_entry(child, &parent->adapter->interfaces, node) {
+		if (child->parent == parent && child->from_sysfs &&
+		    child->child_pkey == (pkey | IPOIB_PKEY_FULL))
 			return child;
 	}
 	return NULL;
 }
 
 /* Those that sysfs makes are named after their keys, and so cannot share one. */
-int ipoib_child_create(struct ipoib_link *parent, u16 pkey)
+int ipoib_child_create(struct ipoib_priv *parent, u16 pkey)
 {
-	struct ipoib_link *link;
+	struct ipoib_priv *priv;
 	struct net_device *dev;
 	char name[IFNAMSIZ];
 	int err;
 
 	if (!ipoib_pkey_is_valid(pkey))
 		return -EINVAL;
-	if (ipoib_child_find(parent, pkey) ||
-	    (pkey | IPOIB_PKEY_FULL) == READ_ONCE(parent->place.pkey))
+	if (ipoib_child_lookup(parent, pkey) ||
+	    (pkey | IPOIB_PKEY_FULL) == READ_ONCE(parent->port_attrs.pkey))
 		return -ENOTUNIQ;
 	snprintf(name, sizeof(name), "%.10s.%04x", parent->dev->name, pkey);
-	dev = alloc_netdev(sizeof(*link), name, NET_NAME_UNKNOWN, ipoib_setup);
+	dev = alloc_netdev(sizeof(*priv), name, NET_NAME_UNKNOWN, ipoib_setup);
 	if (!dev)
 		return -ENOMEM;
-	link = netdev_priv(dev);
-	link->by_sysfs = true;
+	priv = netdev_priv(dev);
+	priv->from_sysfs = true;
 	dev_net_set(dev, dev_net(parent->dev));
 	dev->rtnl_link_ops = &ipoib_link_ops;
 	dev->sysfs_groups[0] = &ipoib_sysfs_group;
@@ -60,9 +60,9 @@ int ipoib_child_create(struct ipoib_link *parent, u16 pkey)
 	return err;
 }
 
-int ipoib_child_delete(struct ipoib_link *parent, u16 pkey)
+int ipoib_child_delete(struct ipoib_priv *parent, u16 pkey)
 {
-	struct ipoib_link *child = ipoib_child_find(parent, pkey);
+	struct ipoib_priv *child = ipoib_child_lookup(parent, pkey);
 
 	if (!child)
 		return -ENODEV;
@@ -76,114 +76,114 @@ static const struct nla_policy ipoib_policy[IFLA_IPOIB_MAX + 1] = {
 	[IFLA_IPOIB_UMCAST] = { .type = NLA_U16 },
 };
 
-static u16 ipoib_option(struct nlattr *data[], int type, u16 otherwise)
+static u16 ipoib_nla_get_u16(struct nlattr *data[], int type, u16 fallback)
 {
-	return data && data[type] ? nla_get_u16(data[type]) : otherwise;
+	return data && data[type] ? nla_get_u16(data[type]) : fallback;
 }
 
 static int ipoib_newlink(struct net_device *dev, struct rtnl_newlink_params *params,
-			 struct netlink_ext_ack *ack)
+			 struct netlink_ext_ack *extack)
 {
 	struct nlattr **tb = params->tb, **data = params->data;
 	struct net *net = rtnl_newlink_link_net(params);
-	struct ipoib_link *link = netdev_priv(dev), *parent;
+	struct ipoib_priv *priv = netdev_priv(dev), *parent;
 	struct net_device *lower = NULL;
 	u16 pkey;
 
 	if (tb[IFLA_LINK])
 		lower = __dev_get_by_index(net, nla_get_u32(tb[IFLA_LINK]));
-	if (!lower || !ipoib_is_ours(lower)) {
-		NL_SET_ERR_MSG_MOD(ack, "The link must be an IPoIB interface");
+	if (!lower || !ipoib_is_our_netdev(lower)) {
+		NL_SET_ERR_MSG_MOD(extack, "The link must be an IPoIB interface");
 		return tb[IFLA_LINK] ? -ENODEV : -EINVAL;
 	}
 	parent = netdev_priv(lower);
 	if (parent->parent) {
-		NL_SET_ERR_MSG_MOD(ack, "A child cannot have children");
+		NL_SET_ERR_MSG_MOD(extack, "A child cannot have children");
 		return -EINVAL;
 	}
-	pkey = ipoib_option(data, IFLA_IPOIB_PKEY, READ_ONCE(parent->place.pkey));
+	pkey = ipoib_nla_get_u16(data, IFLA_IPOIB_PKEY, READ_ONCE(parent->port_attrs.pkey));
 	if (!ipoib_pkey_is_valid(pkey)) {
-		NL_SET_ERR_MSG_MOD(ack, "0 and 0x8000 are no P_Keys");
+		NL_SET_ERR_MSG_MOD(extack, "0 and 0x8000 are no P_Keys");
 		return -EINVAL;
 	}
-	link->connected = ipoib_option(data, IFLA_IPOIB_MODE, IPOIB_MODE_DATAGRAM);
-	link->umcast = ipoib_option(data, IFLA_IPOIB_UMCAST, 0);
-	if (dev->mtu > (link->connected ? parent->frame_max : READ_ONCE(parent->port_mtu)) -
-		       IPOIB_HEADER_SIZE) {
-		NL_SET_ERR_MSG_MOD(ack, "The MTU is lowered to the most that the mode allows");
+	priv->connected_mode = ipoib_nla_get_u16(data, IFLA_IPOIB_MODE, IPOIB_MODE_DATAGRAM);
+	priv->umcast = ipoib_nla_get_u16(data, IFLA_IPOIB_UMCAST, 0);
+	if (dev->mtu > (priv->connected_mode ? parent->frame_max : READ_ONCE(parent->port_mtu)) -
+		       IPOIB_ENCAP_LEN) {
+		NL_SET_ERR_MSG_MOD(extack, "The MTU is lowered to the most that the mode allows");
 		dev->mtu = 0;
 	}
 	return ipoib_child_register(dev, parent, pkey);
 }
 
 #ifndef HAVE_NEWLINK_PARAMS
-static int ipoib_newlink_apart(struct net *net, struct net_device *dev, struct nlattr *tb[],
-			       struct nlattr *data[], struct netlink_ext_ack *ack)
+static int ipoib_newlink_compat(struct net *net, struct net_device *dev, struct nlattr *tb[],
+				struct nlattr *data[], struct netlink_ext_ack *extack)
 {
-	return ipoib_newlink(dev, &(struct rtnl_newlink_params) { net, tb, data }, ack);
+	return ipoib_newlink(dev, &(struct rtnl_newlink_params) { net, tb, data }, extack);
 }
 
-#define ipoib_newlink ipoib_newlink_apart
+#define ipoib_newlink ipoib_newlink_compat
 #endif
 
 static int ipoib_changelink(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
-			    struct netlink_ext_ack *ack)
+			    struct netlink_ext_ack *extack)
 {
-	struct ipoib_link *link = netdev_priv(dev);
-	u16 pkey = READ_ONCE(link->place.pkey);
+	struct ipoib_priv *priv = netdev_priv(dev);
+	u16 pkey = READ_ONCE(priv->port_attrs.pkey);
 	int err;
 
-	if ((ipoib_option(data, IFLA_IPOIB_PKEY, pkey) | IPOIB_PKEY_FULL) != pkey) {
-		NL_SET_ERR_MSG_MOD(ack, "The P_Key cannot be changed");
+	if ((ipoib_nla_get_u16(data, IFLA_IPOIB_PKEY, pkey) | IPOIB_PKEY_FULL) != pkey) {
+		NL_SET_ERR_MSG_MOD(extack, "The P_Key cannot be changed");
 		return -EINVAL;
 	}
-	err = ipoib_set_mode(link, ipoib_option(data, IFLA_IPOIB_MODE, link->connected));
+	err = ipoib_set_mode(priv, ipoib_nla_get_u16(data, IFLA_IPOIB_MODE, priv->connected_mode));
 	if (!err)
-		ipoib_set_umcast(link, ipoib_option(data, IFLA_IPOIB_UMCAST, link->umcast));
+		ipoib_set_umcast(priv, ipoib_nla_get_u16(data, IFLA_IPOIB_UMCAST, priv->umcast));
 	return err;
 }
 
 /* A parent lasts as long as its port. */
-static void ipoib_dellink(struct net_device *dev, struct list_head *gone)
+static void ipoib_dellink(struct net_device *dev, struct list_head *head)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	if (link->parent)
-		unregister_netdevice_queue(dev, gone);
+	if (priv->parent)
+		unregister_netdevice_queue(dev, head);
 }
 
-static size_t ipoib_info_size(const struct net_device *dev)
+static size_t ipoib_get_size(const struct net_device *dev)
 {
 	return 3 * nla_total_size(sizeof(u16));
 }
 
-static int ipoib_info_fill(struct sk_buff *skb, const struct net_device *dev)
+static int ipoib_fill_info(struct sk_buff *skb, const struct net_device *dev)
 {
-	const struct ipoib_link *link = netdev_priv(dev);
+	const struct ipoib_priv *priv = netdev_priv(dev);
 
-	return nla_put_u16(skb, IFLA_IPOIB_PKEY, READ_ONCE(link->place.pkey)) ?:
-	       nla_put_u16(skb, IFLA_IPOIB_MODE, link->connected) ?:
-	       nla_put_u16(skb, IFLA_IPOIB_UMCAST, link->umcast);
+	return nla_put_u16(skb, IFLA_IPOIB_PKEY, READ_ONCE(priv->port_attrs.pkey)) ?:
+	       nla_put_u16(skb, IFLA_IPOIB_MODE, priv->connected_mode) ?:
+	       nla_put_u16(skb, IFLA_IPOIB_UMCAST, priv->umcast);
 }
 
-static struct net *ipoib_link_net(const struct net_device *dev)
+static struct net *ipoib_get_link_net(const struct net_device *dev)
 {
-	const struct ipoib_link *link = netdev_priv(dev);
+	const struct ipoib_priv *priv = netdev_priv(dev);
 
-	return dev_net(link->parent ? link->parent->dev : dev);
+	return dev_net(priv->parent ? priv->parent->dev : dev);
 }
 
 struct rtnl_link_ops ipoib_link_ops __read_mostly = {
 	.kind = "ipoib",
 	.netns_refund = true,
-	.priv_size = sizeof(struct ipoib_link),
+	.priv_size = sizeof(struct ipoib_priv),
 	.setup = ipoib_setup,
 	.maxtype = IFLA_IPOIB_MAX,
 	.policy = ipoib_policy,
 	.newlink = ipoib_newlink,
 	.changelink = ipoib_changelink,
 	.dellink = ipoib_dellink,
-	.get_size = ipoib_info_size,
-	.fill_info = ipoib_info_fill,
-	.get_link_net = ipoib_link_net,
+	.get_size = ipoib_get_size,
+	.fill_info = ipoib_fill_info,
+	.get_link_net = ipoib_get_link_net,
 };

@@ -4,14 +4,15 @@
 
 #include "ipoib.h"
 
-static struct dentry *ipoib_directory;
+static struct dentry *ipoib_debugfs_root;
 
 /* The blocks of the first two files are what scripts written for stock expect. */
-static void ipoib_group_show(struct seq_file *file, const struct ipoib_dest *dest)
+static void ipoib_mcast_show(struct seq_file *file, const struct ipoib_dest *dest)
 {
 	seq_printf(file, "GID: %pI6c\n  created: %10lu\n  queuelen: %9u\n  complete: %9s\n",
-		   dest->addr.gid, dest->born, skb_queue_len(&dest->held), str_yes_no(dest->ah));
-	seq_printf(file, "  send_only: %8s\n\n", str_yes_no(!dest->group.member));
+		   dest->addr.gid, dest->created, skb_queue_len(&dest->queue),
+		   str_yes_no(dest->ah));
+	seq_printf(file, "  send_only: %8s\n\n", str_yes_no(!dest->mcast.full_member));
 }
 
 static void ipoib_path_show(struct seq_file *file, const struct ipoib_dest *dest)
@@ -26,35 +27,35 @@ static void ipoib_path_show(struct seq_file *file, const struct ipoib_dest *dest
 	seq_putc(file, '\n');
 }
 
-static void ipoib_refusal_show(struct seq_file *file, const struct ipoib_dest *dest)
+static void ipoib_ud_fallback_show(struct seq_file *file, const struct ipoib_dest *dest)
 {
-	const struct ipoib_backoff *refusals = &dest->peer.refusals;
+	const struct ipoib_backoff *backoff = &dest->peer.cm_backoff;
 
-	if (!dest->peer.out && refusals->delay && dest->peer.datagrams_only)
+	if (!dest->peer.tx && backoff->delay && dest->peer.ud_fallback)
 		seq_printf(file, "way=out peer=%pI6c state=datagram retry_ms=%u\n", dest->addr.gid,
-			   ipoib_may_try(refusals) ? 0 :
-			   jiffies_to_msecs(refusals->until - jiffies));
+			   ipoib_backoff_expired(backoff) ? 0 :
+			   jiffies_to_msecs(backoff->deadline - jiffies));
 }
 
-static int ipoib_dests_show(struct seq_file *file, bool groups,
+static int ipoib_dests_show(struct seq_file *file, bool mcast,
 			    void (*show)(struct seq_file *, const struct ipoib_dest *))
 {
-	struct ipoib_link *link = file->private;
+	struct ipoib_priv *priv = file->private;
 	struct ipoib_dest *dest;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(dest, &link->dests, node) {
-		spin_lock_bh(&link->lock);
-		if (ipoib_addr_is_group(&dest->addr) == groups)
+	list_for_each_entry_rcu(dest, &priv->dests, node) {
+		spin_lock_bh(&priv->lock);
+		if (ipoib_addr_is_mcast(&dest->addr) == mcast)
 			show(file, dest);
-		spin_unlock_bh(&link->lock);
+		spin_unlock_bh(&priv->lock);
 	}
 	return 0;
 }
 
 static int ipoib_mcg_show(struct seq_file *file, void *unused)
 {
-	return ipoib_dests_show(file, true, ipoib_group_show);
+	return ipoib_dests_show(file, true, ipoib_mcast_show);
 }
 DEFINE_SHOW_ATTRIBUTE(ipoib_mcg);
 
@@ -66,28 +67,28 @@ DEFINE_SHOW_ATTRIBUTE(ipoib_paths);
 
 static int ipoib_conn_show(struct seq_file *file, void *unused)
 {
-	struct ipoib_link *link = file->private;
-	struct ipoib_out *out;
-	struct ipoib_in *in;
+	struct ipoib_priv *priv = file->private;
+	struct ipoib_cm_tx *tx;
+	struct ipoib_cm_rx *rx;
 
 	/* Only the owner takes a connection off its list. */
-	guard(mutex)(&link->mutex);
-	list_for_each_entry(out, &link->outs, node)
+	guard(mutex)(&priv->mutex);
+	list_for_each_entry(tx, &priv->cm_tx_list, node)
 		seq_printf(file, "way=out peer=%pI6c state=%s qpn=%u mtu=%u sends=%u backlog=%u\n",
-			   out->addr.gid,
-			   !out->dest ? "closing" : out->frame_max ? "up" : "connecting",
-			   out->sq.qp->qp_num,
-			   out->frame_max ? out->frame_max - IPOIB_HEADER_SIZE : 0,
-			   out->sq.head - out->sq.tail, skb_queue_len_lockless(&out->sq.backlog));
-	list_for_each_entry_rcu(in, &link->ins, node, true) {
-		if (!READ_ONCE(in->settled))
+			   tx->addr.gid,
+			   !tx->dest ? "closing" : tx->frame_max ? "up" : "connecting",
+			   tx->sq.qp->qp_num,
+			   tx->frame_max ? tx->frame_max - IPOIB_ENCAP_LEN : 0,
+			   tx->sq.head - tx->sq.tail, skb_queue_len_lockless(&tx->sq.backlog));
+	list_for_each_entry_rcu(rx, &priv->cm_rx_list, node, true) {
+		if (!READ_ONCE(rx->setup_done))
 			continue;
 		seq_printf(file, "way=in peer=%pI6c state=%s srq=%d ring=%u idle_ms=%u\n",
-			   in->addr.gid, in->closing ? "closing" : "up", link->has_srq,
-			   READ_ONCE((link->has_srq ? &link->shared_ring : &in->ring)->size),
-			   jiffies_to_msecs(jiffies - READ_ONCE(in->heard)));
+			   rx->addr.gid, rx->closing ? "closing" : "up", priv->has_srq,
+			   READ_ONCE((priv->has_srq ? &priv->srq_ring : &rx->ring)->size),
+			   jiffies_to_msecs(jiffies - READ_ONCE(rx->last_rx)));
 	}
-	return ipoib_dests_show(file, false, ipoib_refusal_show);
+	return ipoib_dests_show(file, false, ipoib_ud_fallback_show);
 }
 DEFINE_SHOW_ATTRIBUTE(ipoib_conn);
 
@@ -99,30 +100,31 @@ static const struct {
 };
 
 /* Of two interfaces with one name, in two namespaces, only the first has files. */
-static struct dentry *ipoib_file_create(struct ipoib_link *link, int index)
+static struct dentry *ipoib_file_create(struct ipoib_priv *priv, int index)
 {
 	char name[IFNAMSIZ + sizeof("_path")];
-	struct dentry *taken;
+	struct dentry *existing;
 
-	snprintf(name, sizeof(name), "%s_%s", link->dev->name, ipoib_files[index].suffix);
-	taken = debugfs_lookup(name, ipoib_directory);
-	dput(taken);
-	return taken ? NULL :
-	       debugfs_create_file(name, 0444, ipoib_directory, link, ipoib_files[index].fops);
+	snprintf(name, sizeof(name), "%s_%s", priv->dev->name, ipoib_files[index].suffix);
+	existing = debugfs_lookup(name, ipoib_debugfs_root);
+	dput(existing);
+	return existing ? NULL :
+	       debugfs_create_file(name, 0444, ipoib_debugfs_root, priv, ipoib_files[index].fops);
 }
 
 static int ipoib_debugfs_notify(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 	int i;
 
-	if (!ipoib_is_ours(dev) ||
+	if (!ipoib_is_our_netdev(dev) ||
 	    (event != NETDEV_REGISTER && event != NETDEV_CHANGENAME && event != NETDEV_UNREGISTER))
 		return NOTIFY_DONE;
-	for (i = 0; i < ARRAY_SIZE(link->files); i++) {
-		debugfs_remove(link->files[i]);
-		link->files[i] = event == NETDEV_UNREGISTER ? NULL : ipoib_file_create(link, i);
+	for (i = 0; i < ARRAY_SIZE(priv->debugfs_files); i++) {
+		debugfs_remove(priv->debugfs_files[i]);
+		priv->debugfs_files[i] = event == NETDEV_UNREGISTER ? NULL :
+					 ipoib_file_create(priv, i);
 	}
 	return NOTIFY_DONE;
 }
@@ -134,12 +136,12 @@ int ipoib_debugfs_init(void)
 	int err = register_netdevice_notifier(&ipoib_notifier);
 
 	if (!err)
-		ipoib_directory = debugfs_create_dir("ipoib", NULL);
+		ipoib_debugfs_root = debugfs_create_dir("ipoib", NULL);
 	return err;
 }
 
-void ipoib_debugfs_exit(void)
+void ipoib_debugfs_cleanup(void)
 {
 	unregister_netdevice_notifier(&ipoib_notifier);
-	debugfs_remove(ipoib_directory);
+	debugfs_remove(ipoib_debugfs_root);
 }

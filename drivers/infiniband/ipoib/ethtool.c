@@ -18,14 +18,14 @@ static const struct {
 
 static const char *const ipoib_gauges[] = { "connections_in", "connections_out", "rx_buffers" };
 
-static int ipoib_sset_count(struct net_device *dev, int set)
+static int ipoib_get_sset_count(struct net_device *dev, int set)
 {
 	if (set != ETH_SS_STATS)
 		return -EOPNOTSUPP;
 	return ARRAY_SIZE(ipoib_stats) + IPOIB_NR_REASONS - 1 + ARRAY_SIZE(ipoib_gauges);
 }
 
-static void ipoib_strings(struct net_device *dev, u32 set, u8 *names)
+static void ipoib_get_strings(struct net_device *dev, u32 set, u8 *names)
 {
 	int i;
 
@@ -37,9 +37,10 @@ static void ipoib_strings(struct net_device *dev, u32 set, u8 *names)
 		ethtool_puts(&names, ipoib_gauges[i]);
 }
 
-static void ipoib_values(struct net_device *dev, struct ethtool_stats *request, u64 *values)
+static void ipoib_get_ethtool_stats(struct net_device *dev, struct ethtool_stats *request,
+				    u64 *values)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 	struct rtnl_link_stats64 stats;
 	int i;
 
@@ -47,30 +48,30 @@ static void ipoib_values(struct net_device *dev, struct ethtool_stats *request, 
 	for (i = 0; i < ARRAY_SIZE(ipoib_stats); i++)
 		*values++ = *(u64 *)((u8 *)&stats + ipoib_stats[i].offset);
 	for (i = 1; i < IPOIB_NR_REASONS; i++)
-		*values++ = atomic_long_read(&link->counts[i]);
-	*values++ = READ_ONCE(link->nr_ins);
-	*values++ = READ_ONCE(link->nr_outs);
-	*values++ = READ_ONCE(link->nr_buffers);
+		*values++ = atomic_long_read(&priv->counters[i]);
+	*values++ = READ_ONCE(priv->nr_cm_rx);
+	*values++ = READ_ONCE(priv->nr_cm_tx);
+	*values++ = READ_ONCE(priv->nr_buffers);
 }
 
-static void ipoib_drvinfo(struct net_device *dev, struct ethtool_drvinfo *info)
+static void ipoib_get_drvinfo(struct net_device *dev, struct ethtool_drvinfo *info)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 	char firmware[IB_FW_VERSION_NAME_MAX];
 
-	ib_get_device_fw_str(link->ib, firmware);
+	ib_get_device_fw_str(priv->ibdev, firmware);
 	strscpy(info->fw_version, firmware, sizeof(info->fw_version));
 	strscpy(info->driver, KBUILD_MODNAME, sizeof(info->driver));
-	if (link->ib->dev.parent)
-		strscpy(info->bus_info, dev_name(link->ib->dev.parent), sizeof(info->bus_info));
+	if (priv->ibdev->dev.parent)
+		strscpy(info->bus_info, dev_name(priv->ibdev->dev.parent), sizeof(info->bus_info));
 }
 
-static int ipoib_link_settings(struct net_device *dev, struct ethtool_link_ksettings *settings)
+static int ipoib_get_link_ksettings(struct net_device *dev, struct ethtool_link_ksettings *settings)
 {
 	/* In Mb/s, by the bit that stands for the speed. */
 	static const int lane_rates[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000,
 					  200000 };
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 	struct ib_port_attr port;
 	int err, lanes;
 
@@ -79,7 +80,7 @@ static int ipoib_link_settings(struct net_device *dev, struct ethtool_link_ksett
 	settings->base.port = PORT_OTHER;
 	if (!netif_carrier_ok(dev))
 		return 0;
-	err = ib_query_port(link->ib, link->port, &port);
+	err = ib_query_port(priv->ibdev, priv->port, &port);
 	if (err)
 		return err;
 	lanes = ib_width_enum_to_int(port.active_width);
@@ -91,41 +92,41 @@ static int ipoib_link_settings(struct net_device *dev, struct ethtool_link_ksett
 }
 
 static int ipoib_get_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
-			      struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *ack)
+			      struct kernel_ethtool_coalesce *kec, struct netlink_ext_ack *extack)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	coalesce->rx_coalesce_usecs = link->coalesce_usecs;
-	coalesce->rx_max_coalesced_frames = link->coalesce_frames;
+	coalesce->rx_coalesce_usecs = priv->coalesce_usecs;
+	coalesce->rx_max_coalesced_frames = priv->coalesce_frames;
 	return 0;
 }
 
 /* Scripts set these on every adapter, so one that has no such thing is no error. */
 static int ipoib_set_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
-			      struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *ack)
+			      struct kernel_ethtool_coalesce *kec, struct netlink_ext_ack *extack)
 {
 	u32 usecs = coalesce->rx_coalesce_usecs, frames = coalesce->rx_max_coalesced_frames;
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 	int err;
 
 	if (usecs > U16_MAX || frames > U16_MAX)
 		return -EINVAL;
-	err = rdma_set_cq_moderation(link->recv_cq, frames, usecs);
+	err = rdma_set_cq_moderation(priv->recv_cq, frames, usecs);
 	if (err && err != -EOPNOTSUPP)
 		return err;
-	link->coalesce_usecs = usecs;
-	link->coalesce_frames = frames;
+	priv->coalesce_usecs = usecs;
+	priv->coalesce_frames = frames;
 	return 0;
 }
 
 const struct ethtool_ops ipoib_ethtool_ops = {
 	.supported_coalesce_params = ETHTOOL_COALESCE_RX_USECS | ETHTOOL_COALESCE_RX_MAX_FRAMES,
-	.get_drvinfo = ipoib_drvinfo,
+	.get_drvinfo = ipoib_get_drvinfo,
 	.get_link = ethtool_op_get_link,
-	.get_link_ksettings = ipoib_link_settings,
+	.get_link_ksettings = ipoib_get_link_ksettings,
 	.get_coalesce = ipoib_get_coalesce,
 	.set_coalesce = ipoib_set_coalesce,
-	.get_sset_count = ipoib_sset_count,
-	.get_strings = ipoib_strings,
-	.get_ethtool_stats = ipoib_values,
+	.get_sset_count = ipoib_get_sset_count,
+	.get_strings = ipoib_get_strings,
+	.get_ethtool_stats = ipoib_get_ethtool_stats,
 };

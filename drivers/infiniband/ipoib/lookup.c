@@ -5,35 +5,35 @@
 
 #include "ipoib.h"
 
-struct ipoib_search {
+struct ipoib_addr_match {
 	const struct sockaddr *addr;
 	struct net_device *found;
 };
 
 static int ipoib_has_addr(struct net_device *dev, struct netdev_nested_priv *walk)
 {
-	struct ipoib_search *search = walk->data;
-	const struct sockaddr_in6 *ipv6 = (const void *)search->addr;
-	const struct sockaddr_in *ipv4 = (const void *)search->addr;
-	struct in_device *in = __in_dev_get_rcu(dev);
+	struct ipoib_addr_match *match = walk->data;
+	const struct sockaddr_in6 *ipv6 = (const void *)match->addr;
+	const struct sockaddr_in *ipv4 = (const void *)match->addr;
+	struct in_device *in_dev = __in_dev_get_rcu(dev);
 	bool has = false;
 
-	if (search->addr->sa_family == AF_INET)
-		has = in && inet_confirm_addr(dev_net(dev), in, 0, ipv4->sin_addr.s_addr,
-					      RT_SCOPE_HOST);
-	else if (search->addr->sa_family == AF_INET6)
+	if (match->addr->sa_family == AF_INET)
+		has = in_dev && inet_confirm_addr(dev_net(dev), in_dev, 0, ipv4->sin_addr.s_addr,
+						  RT_SCOPE_HOST);
+	else if (match->addr->sa_family == AF_INET6)
 		has = ipv6_chk_addr(dev_net(dev), &ipv6->sin6_addr, dev, true);
 	if (has)
-		search->found = dev;
+		match->found = dev;
 	return has;
 }
 
-static bool ipoib_link_matches(const struct ipoib_link *link, u32 port, u16 pkey,
+static bool ipoib_priv_matches(const struct ipoib_priv *priv, u32 port, u16 pkey,
 			       const union ib_gid *gid)
 {
-	const struct ipoib_addr *addr = (const struct ipoib_addr *)link->dev->dev_addr;
+	const struct ipoib_addr *addr = (const struct ipoib_addr *)priv->dev->dev_addr;
 
-	return link->port == port && READ_ONCE(link->place.pkey) == (pkey | IPOIB_PKEY_FULL) &&
+	return priv->port == port && READ_ONCE(priv->port_attrs.pkey) == (pkey | IPOIB_PKEY_FULL) &&
 	       (!gid || !memcmp(gid, addr->gid, sizeof(*gid)));
 }
 
@@ -46,28 +46,28 @@ static struct net_device *ipoib_master_or_self(struct net_device *dev)
 }
 
 /* Returns it held, or NULL. Where several match, the IP address decides. */
-struct net_device *ipoib_find_netdev(struct ib_device *ib, u32 port, u16 pkey,
-				     const union ib_gid *gid, const struct sockaddr *addr,
-				     void *data)
+struct net_device *ipoib_get_net_dev_by_params(struct ib_device *ibdev, u32 port, u16 pkey,
+					       const union ib_gid *gid, const struct sockaddr *addr,
+					       void *data)
 {
-	struct ipoib_search search = { addr };
-	struct netdev_nested_priv walk = { .data = &search };
+	struct ipoib_addr_match match = { addr };
+	struct netdev_nested_priv walk = { .data = &match };
 	struct ipoib_adapter *adapter = data;
-	struct ipoib_link *link;
+	struct ipoib_priv *priv;
 	struct net_device *only;
 	int matches = 0;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(link, &adapter->links, node) {
-		if (!ipoib_link_matches(link, port, pkey, gid))
+	list_for_each_entry_rcu(priv, &adapter->interfaces, node) {
+		if (!ipoib_priv_matches(priv, port, pkey, gid))
 			continue;
 		matches++;
-		only = link->dev;
-		if (addr && !search.found && !ipoib_has_addr(link->dev, &walk))
-			netdev_walk_all_upper_dev_rcu(link->dev, ipoib_has_addr, &walk);
+		only = priv->dev;
+		if (addr && !match.found && !ipoib_has_addr(priv->dev, &walk))
+			netdev_walk_all_upper_dev_rcu(priv->dev, ipoib_has_addr, &walk);
 	}
 	if (matches == 1)
-		search.found = ipoib_master_or_self(only);
-	dev_hold(search.found);
-	return search.found;
+		match.found = ipoib_master_or_self(only);
+	dev_hold(match.found);
+	return match.found;
 }

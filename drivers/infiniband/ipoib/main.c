@@ -29,17 +29,17 @@ MODULE_PARM_DESC(mcast_debug_level, "Above 0, log what goes wrong with groups");
 
 static struct ib_client ipoib_client;
 
-static int ipoib_port_add(struct ipoib_adapter *adapter, struct ib_device *ib, u32 port)
+static int ipoib_add_port(struct ipoib_adapter *adapter, struct ib_device *ibdev, u32 port)
 {
 	struct net_device *dev;
 	int err;
 
-	dev = alloc_netdev(sizeof(struct ipoib_link), "ib%d", NET_NAME_UNKNOWN, ipoib_setup);
+	dev = alloc_netdev(sizeof(struct ipoib_priv), "ib%d", NET_NAME_UNKNOWN, ipoib_setup);
 	if (!dev)
 		return -ENOMEM;
-	ipoib_bind(dev, adapter, ib, port);
-	SET_NETDEV_DEV(dev, ib->dev.parent);
-	dev_net_set(dev, rdma_dev_net(ib));
+	ipoib_set_port(dev, adapter, ibdev, port);
+	SET_NETDEV_DEV(dev, ibdev->dev.parent);
+	dev_net_set(dev, rdma_dev_net(ibdev));
 	dev->rtnl_link_ops = &ipoib_link_ops;
 	dev->sysfs_groups[0] = &ipoib_sysfs_group;
 	err = register_netdev(dev);
@@ -48,7 +48,7 @@ static int ipoib_port_add(struct ipoib_adapter *adapter, struct ib_device *ib, u
 	return err;
 }
 
-static int ipoib_add(struct ib_device *ib)
+static int ipoib_add_one(struct ib_device *ibdev)
 {
 	struct ipoib_adapter *adapter = kzalloc(sizeof(*adapter), GFP_KERNEL);
 	u32 port;
@@ -56,36 +56,37 @@ static int ipoib_add(struct ib_device *ib)
 
 	if (!adapter)
 		return -ENOMEM;
-	INIT_LIST_HEAD(&adapter->links);
-	ib_set_client_data(ib, &ipoib_client, adapter);
-	rdma_for_each_port(ib, port) {
-		err = rdma_protocol_ib(ib, port) ? ipoib_port_add(adapter, ib, port) : 0;
+	INIT_LIST_HEAD(&adapter->interfaces);
+	ib_set_client_data(ibdev, &ipoib_client, adapter);
+	rdma_for_each_port(ibdev, port) {
+		err = rdma_protocol_ib(ibdev, port) ? ipoib_add_port(adapter, ibdev, port) : 0;
 		if (err)
-			ibdev_err(ib, "port %u gets no IPoIB interface: %pe\n", port, ERR_PTR(err));
+			ibdev_err(ibdev, "port %u gets no IPoIB interface: %pe\n", port,
+				  ERR_PTR(err));
 	}
 	return 0;
 }
 
 /* A child comes after its parent in the list, and goes before it. */
-static void ipoib_remove(struct ib_device *ib, void *data)
+static void ipoib_remove_one(struct ib_device *ibdev, void *data)
 {
 	struct ipoib_adapter *adapter = data;
-	struct ipoib_link *link;
-	LIST_HEAD(gone);
+	struct ipoib_priv *priv;
+	LIST_HEAD(unregister_list);
 
 	rtnl_lock();
-	list_for_each_entry_reverse(link, &adapter->links, node)
-		unregister_netdevice_queue(link->dev, &gone);
-	unregister_netdevice_many(&gone);
+	list_for_each_entry_reverse(priv, &adapter->interfaces, node)
+		unregister_netdevice_queue(priv->dev, &unregister_list);
+	unregister_netdevice_many(&unregister_list);
 	rtnl_unlock();
 	kfree(adapter);
 }
 
 static struct ib_client ipoib_client = {
 	.name = "ipoib",
-	.add = ipoib_add,
-	.remove = ipoib_remove,
-	.get_net_dev_by_params = ipoib_find_netdev,
+	.add = ipoib_add_one,
+	.remove = ipoib_remove_one,
+	.get_net_dev_by_params = ipoib_get_net_dev_by_params,
 };
 
 /* Settings written for stock must load, and stock takes the nearest value that is in range. */
@@ -119,7 +120,7 @@ static int __init ipoib_init(void)
 
 	rtnl_link_unregister(&ipoib_link_ops);
 remove_files:
-	ipoib_debugfs_exit();
+	ipoib_debugfs_cleanup();
 destroy_rtnl_wq:
 	destroy_workqueue(ipoib_rtnl_wq);
 destroy_wq:
@@ -132,7 +133,7 @@ static void __exit ipoib_exit(void)
 {
 	ib_unregister_client(&ipoib_client);
 	rtnl_link_unregister(&ipoib_link_ops);
-	ipoib_debugfs_exit();
+	ipoib_debugfs_cleanup();
 	destroy_workqueue(ipoib_rtnl_wq);
 	destroy_workqueue(ipoib_wq);
 }

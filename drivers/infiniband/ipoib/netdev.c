@@ -5,50 +5,51 @@
 
 #include "ipoib.h"
 
-static int ipoib_header_create(struct sk_buff *skb, struct net_device *dev, unsigned short type,
-			       const void *to, const void *from, unsigned int length)
+static int ipoib_hard_header(struct sk_buff *skb, struct net_device *dev, unsigned short type,
+			     const void *to, const void *from, unsigned int length)
 {
-	u8 *header = skb_push(skb, IPOIB_HARD_HEADER);
+	u8 *header = skb_push(skb, IPOIB_HARD_LEN);
 
-	memset(header, 0, IPOIB_HARD_HEADER);
+	memset(header, 0, IPOIB_HARD_LEN);
 	if (to)
 		memcpy(header, to, sizeof(struct ipoib_addr));
 	put_unaligned_be16(type, header + sizeof(struct ipoib_addr));
-	return IPOIB_HARD_HEADER;
+	return IPOIB_HARD_LEN;
 }
 
 static const struct header_ops ipoib_header_ops = {
-	.create = ipoib_header_create,
+	.create = ipoib_hard_header,
 };
 
-static u32 ipoib_datagram_mtu(const struct ipoib_link *link)
+static u32 ipoib_datagram_mtu(const struct ipoib_priv *priv)
 {
-	u32 frame_max = READ_ONCE(link->group_mtu) ?: READ_ONCE(link->port_mtu);
+	u32 frame_max = READ_ONCE(priv->bcast_mtu) ?: READ_ONCE(priv->port_mtu);
 
-	return min(link->wanted_mtu, frame_max - IPOIB_HEADER_SIZE);
+	return min(priv->admin_mtu, frame_max - IPOIB_ENCAP_LEN);
 }
 
 /* The scope is the administrator's choice, by "ip link set broadcast". The P_Key is not. */
-struct ipoib_addr ipoib_link_broadcast(const struct ipoib_link *link)
+struct ipoib_addr ipoib_netdev_broadcast(const struct ipoib_priv *priv)
 {
-	const struct ipoib_addr *set = (const void *)link->dev->broadcast;
+	const struct ipoib_addr *configured = (const void *)priv->dev->broadcast;
 
-	return ipoib_broadcast(link->place.pkey, ipoib_addr_scope(set) ?: IPOIB_SCOPE_LINK);
+	return ipoib_broadcast_addr(priv->port_attrs.pkey,
+				    ipoib_addr_scope(configured) ?: IPOIB_SCOPE_LINK);
 }
 
 /* Bring the netdev up to date with what the owner has found. */
-void ipoib_publish(struct ipoib_link *link)
+void ipoib_netdev_sync(struct ipoib_priv *priv)
 {
 	struct ipoib_addr addr, broadcast;
-	struct net_device *dev = link->dev;
-	bool changed, moved;
+	struct net_device *dev = priv->dev;
+	bool changed, notify;
 
-	put_unaligned_be32(link->datagrams.qp->qp_num, &addr.flags);
-	addr.flags = link->in_limit ? IPOIB_ACCEPTS_RC : 0;
-	spin_lock_bh(&link->lock);
-	memcpy(addr.gid, &link->place.gid, sizeof(addr.gid));
-	broadcast = ipoib_link_broadcast(link);
-	spin_unlock_bh(&link->lock);
+	put_unaligned_be32(priv->ud_sq.qp->qp_num, &addr.flags);
+	addr.flags = priv->cm_rx_limit ? IPOIB_FLAGS_RC : 0;
+	spin_lock_bh(&priv->lock);
+	memcpy(addr.gid, &priv->port_attrs.gid, sizeof(addr.gid));
+	broadcast = ipoib_netdev_broadcast(priv);
+	spin_unlock_bh(&priv->lock);
 
 	changed = memcmp(dev->dev_addr, &addr, sizeof(addr)) ||
 		  memcmp(dev->broadcast, &broadcast, sizeof(broadcast));
@@ -60,66 +61,66 @@ void ipoib_publish(struct ipoib_link *link)
 		return;
 	if (changed)
 		call_netdevice_notifiers(NETDEV_CHANGEADDR, dev);
-	if (!link->connected && READ_ONCE(link->group_mtu)) {
-		u32 wanted = link->wanted_mtu;
+	if (!priv->connected_mode && READ_ONCE(priv->bcast_mtu)) {
+		u32 admin_mtu = priv->admin_mtu;
 
-		dev_set_mtu(dev, ipoib_datagram_mtu(link));
-		link->wanted_mtu = wanted;
+		dev_set_mtu(dev, ipoib_datagram_mtu(priv));
+		priv->admin_mtu = admin_mtu;
 	}
 
-	spin_lock_bh(&link->lock);
-	moved = link->group_mtu && link->moved;
-	link->moved &= !moved;
-	if (link->group_mtu)
+	spin_lock_bh(&priv->lock);
+	notify = priv->bcast_mtu && priv->notify_peers;
+	priv->notify_peers &= !notify;
+	if (priv->bcast_mtu)
 		netif_carrier_on(dev);
-	spin_unlock_bh(&link->lock);
-	if (moved)
+	spin_unlock_bh(&priv->lock);
+	if (notify)
 		__netdev_notify_peers(dev);
 }
 
 static int ipoib_dev_init(struct net_device *dev)
 {
-	struct ipoib_link *link = netdev_priv(dev);
-	int err = ipoib_link_init(link);
+	struct ipoib_priv *priv = netdev_priv(dev);
+	int err = ipoib_priv_init(priv);
 
 	if (err)
 		return err;
-	if (link->send_sges > 1)
+	if (priv->max_send_sge > 1)
 		dev->hw_features |= NETIF_F_SG;
-	if (ipoib_adapter_sums(link))
+	if (ipoib_has_ud_csum(priv))
 		dev->hw_features |= NETIF_F_IP_CSUM | NETIF_F_RXCSUM;
-	if (ipoib_adapter_sums(link) && ipoib_adapter_segments(link))
+	if (ipoib_has_ud_csum(priv) && ipoib_has_ud_tso(priv))
 		dev->hw_features |= NETIF_F_TSO;
 	dev->features |= dev->hw_features;
-	dev->max_mtu = max(link->frame_max, IPOIB_DATAGRAM_MAX) - IPOIB_HEADER_SIZE;
-	if (link->connected)
-		dev->mtu = dev->mtu ?: link->frame_max - IPOIB_HEADER_SIZE;
+	dev->max_mtu = max(priv->frame_max, IPOIB_UD_FRAME_MAX) - IPOIB_ENCAP_LEN;
+	if (priv->connected_mode)
+		dev->mtu = dev->mtu ?: priv->frame_max - IPOIB_ENCAP_LEN;
 	else
-		dev->mtu = ipoib_datagram_mtu(link);
-	ipoib_publish(link);
-	list_add_tail_rcu(&link->node, &link->adapter->links);
+		dev->mtu = ipoib_datagram_mtu(priv);
+	ipoib_netdev_sync(priv);
+	list_add_tail_rcu(&priv->node, &priv->adapter->interfaces);
 	return 0;
 }
 
 /* A grace period passes before the netdev is freed. */
 static void ipoib_dev_uninit(struct net_device *dev)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	list_del_rcu(&link->node);
-	ipoib_link_exit(link);
+	list_del_rcu(&priv->node);
+	ipoib_priv_cleanup(priv);
 }
 
 /* Both opens and stops. Children follow their parent. */
-static int ipoib_set_up(struct net_device *dev)
+static int ipoib_open_or_stop(struct net_device *dev)
 {
-	struct ipoib_link *link = netdev_priv(dev), *child;
+	struct ipoib_priv *priv = netdev_priv(dev), *child;
 
-	ipoib_link_survey(link);
-	list_for_each_entry(child, &link->adapter->links, node) {
+	ipoib_update_state_now(priv);
+	list_for_each_entry(child, &priv->adapter->interfaces, node) {
 		unsigned int flags = netif_get_flags(child->dev) & ~IFF_UP;
 
-		if (child->parent == link && !child->dev->dismantle)
+		if (child->parent == priv && !child->dev->dismantle)
 			dev_change_flags(child->dev, flags | (netif_running(dev) ? IFF_UP : 0),
 					 NULL);
 	}
@@ -128,14 +129,14 @@ static int ipoib_set_up(struct net_device *dev)
 
 static int ipoib_change_mtu(struct net_device *dev, int mtu)
 {
-	struct ipoib_link *link = netdev_priv(dev);
-	u32 frame_max = link->connected ? link->frame_max : READ_ONCE(link->port_mtu);
+	struct ipoib_priv *priv = netdev_priv(dev);
+	u32 frame_max = priv->connected_mode ? priv->frame_max : READ_ONCE(priv->port_mtu);
 
-	if (mtu > frame_max - IPOIB_HEADER_SIZE)
+	if (mtu > frame_max - IPOIB_ENCAP_LEN)
 		return -EINVAL;
-	if (!link->connected) {
-		link->wanted_mtu = mtu;
-		mtu = ipoib_datagram_mtu(link);
+	if (!priv->connected_mode) {
+		priv->admin_mtu = mtu;
+		mtu = ipoib_datagram_mtu(priv);
 	}
 	WRITE_ONCE(dev->mtu, mtu);
 	return 0;
@@ -144,59 +145,59 @@ static int ipoib_change_mtu(struct net_device *dev, int mtu)
 /* No adapter computes checksums or segments on a connection. */
 static netdev_features_t ipoib_fix_features(struct net_device *dev, netdev_features_t features)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	return link->connected ? features & ~(NETIF_F_IP_CSUM | NETIF_F_TSO) : features;
+	return priv->connected_mode ? features & ~(NETIF_F_IP_CSUM | NETIF_F_TSO) : features;
 }
 
-int ipoib_set_mode(struct ipoib_link *link, bool connected)
+int ipoib_set_mode(struct ipoib_priv *priv, bool connected)
 {
-	u32 wanted = link->wanted_mtu;
+	u32 admin_mtu = priv->admin_mtu;
 	int err;
 
-	if (connected == link->connected)
+	if (connected == priv->connected_mode)
 		return 0;
-	WRITE_ONCE(link->connected, connected);
-	err = dev_set_mtu(link->dev, connected ? link->frame_max - IPOIB_HEADER_SIZE :
-						 ipoib_datagram_mtu(link));
-	link->wanted_mtu = wanted;
+	WRITE_ONCE(priv->connected_mode, connected);
+	err = dev_set_mtu(priv->dev, connected ? priv->frame_max - IPOIB_ENCAP_LEN :
+						 ipoib_datagram_mtu(priv));
+	priv->admin_mtu = admin_mtu;
 	if (err) {
-		WRITE_ONCE(link->connected, !connected);
+		WRITE_ONCE(priv->connected_mode, !connected);
 		return err;
 	}
-	netdev_update_features(link->dev);
-	ipoib_outs_close(link);
+	netdev_update_features(priv->dev);
+	ipoib_cm_tx_close_all(priv);
 	return 0;
 }
 
-void ipoib_set_umcast(struct ipoib_link *link, bool umcast)
+void ipoib_set_umcast(struct ipoib_priv *priv, bool umcast)
 {
-	WRITE_ONCE(link->umcast, umcast);
-	ipoib_tell(link, IPOIB_NEWS_LIST);
+	WRITE_ONCE(priv->umcast, umcast);
+	ipoib_post_event(priv, IPOIB_EV_MC_LIST);
 }
 
-static void ipoib_set_guid(struct ipoib_link *link, __be64 guid)
+static void ipoib_set_guid(struct ipoib_priv *priv, __be64 guid)
 {
-	WRITE_ONCE(link->wanted_guid, guid);
-	ipoib_link_survey(link);
-	ipoib_publish(link);
+	WRITE_ONCE(priv->admin_guid, guid);
+	ipoib_update_state_now(priv);
+	ipoib_netdev_sync(priv);
 }
 
 /* Only the GUID can be chosen. Nothing is joined until the port has a GID with it. */
-static int ipoib_set_address(struct net_device *dev, void *address)
+static int ipoib_set_mac_address(struct net_device *dev, void *address)
 {
 	const u8 *bytes = ((struct sockaddr_storage *)address)->__data;
 	size_t fixed = sizeof(struct ipoib_addr) - sizeof(__be64);
-	struct ipoib_link *link = netdev_priv(dev), *child;
+	struct ipoib_priv *priv = netdev_priv(dev), *child;
 	__be64 guid = get_unaligned((const __be64 *)(bytes + fixed));
 
 	if (netif_running(dev))
 		return -EBUSY;
 	if (!guid || memcmp(bytes, dev->dev_addr, fixed))
 		return -EINVAL;
-	ipoib_set_guid(link, guid);
-	list_for_each_entry(child, &link->adapter->links, node) {
-		if (child->parent == link)
+	ipoib_set_guid(priv, guid);
+	list_for_each_entry(child, &priv->adapter->interfaces, node) {
+		if (child->parent == priv)
 			ipoib_set_guid(child, guid);
 	}
 	return 0;
@@ -204,25 +205,25 @@ static int ipoib_set_address(struct net_device *dev, void *address)
 
 static void ipoib_set_rx_mode(struct net_device *dev)
 {
-	ipoib_tell(netdev_priv(dev), IPOIB_NEWS_LIST);
+	ipoib_post_event(netdev_priv(dev), IPOIB_EV_MC_LIST);
 }
 
 static void ipoib_tx_timeout(struct net_device *dev, unsigned int queue)
 {
-	ipoib_tell(netdev_priv(dev), IPOIB_NEWS_STUCK);
+	ipoib_post_event(netdev_priv(dev), IPOIB_EV_RESTART);
 }
 
 static int ipoib_get_iflink(const struct net_device *dev)
 {
-	const struct ipoib_link *link = netdev_priv(dev);
+	const struct ipoib_priv *priv = netdev_priv(dev);
 
-	return READ_ONCE((link->parent ?: link)->dev->ifindex);
+	return READ_ONCE((priv->parent ?: priv)->dev->ifindex);
 }
 
 static int ipoib_get_vf_config(struct net_device *dev, int vf, struct ifla_vf_info *info)
 {
-	struct ipoib_link *link = netdev_priv(dev);
-	int err = ib_get_vf_config(link->ib, vf, link->port, info);
+	struct ipoib_priv *priv = netdev_priv(dev);
+	int err = ib_get_vf_config(priv->ibdev, vf, priv->port, info);
 
 	info->vf = vf;
 	memcpy(info->mac, dev->dev_addr, dev->addr_len);
@@ -231,42 +232,42 @@ static int ipoib_get_vf_config(struct net_device *dev, int vf, struct ifla_vf_in
 
 static int ipoib_get_vf_stats(struct net_device *dev, int vf, struct ifla_vf_stats *stats)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	return ib_get_vf_stats(link->ib, vf, link->port, stats);
+	return ib_get_vf_stats(priv->ibdev, vf, priv->port, stats);
 }
 
 static int ipoib_set_vf_link_state(struct net_device *dev, int vf, int state)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	return ib_set_vf_link_state(link->ib, vf, link->port, state);
+	return ib_set_vf_link_state(priv->ibdev, vf, priv->port, state);
 }
 
 static int ipoib_get_vf_guid(struct net_device *dev, int vf, struct ifla_vf_guid *node,
 			     struct ifla_vf_guid *port)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	return ib_get_vf_guid(link->ib, vf, link->port, node, port);
+	return ib_get_vf_guid(priv->ibdev, vf, priv->port, node, port);
 }
 
 static int ipoib_set_vf_guid(struct net_device *dev, int vf, u64 guid, int type)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	return ib_set_vf_guid(link->ib, vf, link->port, guid, type);
+	return ib_set_vf_guid(priv->ibdev, vf, priv->port, guid, type);
 }
 
 static const struct net_device_ops ipoib_netdev_ops = {
 	.ndo_init = ipoib_dev_init,
 	.ndo_uninit = ipoib_dev_uninit,
-	.ndo_open = ipoib_set_up,
-	.ndo_stop = ipoib_set_up,
-	.ndo_start_xmit = ipoib_xmit,
+	.ndo_open = ipoib_open_or_stop,
+	.ndo_stop = ipoib_open_or_stop,
+	.ndo_start_xmit = ipoib_start_xmit,
 	.ndo_change_mtu = ipoib_change_mtu,
 	.ndo_fix_features = ipoib_fix_features,
-	.ndo_set_mac_address = ipoib_set_address,
+	.ndo_set_mac_address = ipoib_set_mac_address,
 	.ndo_set_rx_mode = ipoib_set_rx_mode,
 	.ndo_tx_timeout = ipoib_tx_timeout,
 	.ndo_get_iflink = ipoib_get_iflink,
@@ -277,7 +278,7 @@ static const struct net_device_ops ipoib_netdev_ops = {
 	.ndo_set_vf_guid = ipoib_set_vf_guid,
 };
 
-bool ipoib_is_ours(const struct net_device *dev)
+bool ipoib_is_our_netdev(const struct net_device *dev)
 {
 	return dev->netdev_ops == &ipoib_netdev_ops;
 }
@@ -290,7 +291,7 @@ void ipoib_setup(struct net_device *dev)
 	dev->needs_free_netdev = true;
 	dev->type = ARPHRD_INFINIBAND;
 	dev->addr_len = sizeof(struct ipoib_addr);
-	dev->hard_header_len = IPOIB_HARD_HEADER;
+	dev->hard_header_len = IPOIB_HARD_LEN;
 	dev->flags = IFF_BROADCAST | IFF_MULTICAST;
 	dev->features = NETIF_F_VLAN_CHALLENGED | NETIF_F_HIGHDMA;
 	dev->priv_flags |= IFF_DISABLE_NETPOLL;
@@ -303,16 +304,16 @@ void ipoib_setup(struct net_device *dev)
 }
 
 /* Comes between allocating an interface and registering it. */
-void ipoib_bind(struct net_device *dev, struct ipoib_adapter *adapter, struct ib_device *ib,
-		u32 port)
+void ipoib_set_port(struct net_device *dev, struct ipoib_adapter *adapter, struct ib_device *ibdev,
+		    u32 port)
 {
-	struct ipoib_link *link = netdev_priv(dev);
+	struct ipoib_priv *priv = netdev_priv(dev);
 
-	link->dev = dev;
-	link->adapter = adapter;
-	link->ib = ib;
-	link->port = port;
-	link->wanted_mtu = dev->mtu && !link->connected ? dev->mtu : U32_MAX;
+	priv->dev = dev;
+	priv->adapter = adapter;
+	priv->ibdev = ibdev;
+	priv->port = port;
+	priv->admin_mtu = dev->mtu && !priv->connected_mode ? dev->mtu : U32_MAX;
 	dev->dev_port = port - 1;
 	dev->dev_id = port - 1;
 }

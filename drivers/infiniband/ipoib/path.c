@@ -4,150 +4,152 @@
 
 #include "ipoib.h"
 
-#define IPOIB_QUERY_MS		1000
+#define IPOIB_PATH_TIMEOUT_MS	1000
 /* After a failed query. It does not grow, since nothing tells us when the peer is back. */
-#define IPOIB_QUERY_GAP		(HZ / 4)
+#define IPOIB_PATH_RETRY_DELAY	(HZ / 4)
 /* The neighbour table probes every second while it has no answer. */
-#define IPOIB_PROBE_GAP		(3 * HZ)
+#define IPOIB_PROBE_WINDOW	(3 * HZ)
 
 static DEFINE_TICKETS(ipoib_tickets);
 
 static void ipoib_path_failed(struct ipoib_dest *dest)
 {
-	ipoib_note(dest->link, &dest->addr, IPOIB_PATH_FAILED);
-	ipoib_back_off(&dest->failures, IPOIB_QUERY_GAP, IPOIB_QUERY_GAP);
+	ipoib_count(dest->priv, &dest->addr, IPOIB_PATH_FAILED);
+	ipoib_backoff_extend(&dest->sa_backoff, IPOIB_PATH_RETRY_DELAY, IPOIB_PATH_RETRY_DELAY);
 	if (!dest->ah)
-		ipoib_dest_drop_held(dest, IPOIB_TX_NO_PATH);
+		ipoib_dest_drop_queued(dest, IPOIB_TX_NO_PATH);
 }
 
-static void ipoib_path_found(struct ipoib_dest *dest, struct sa_path_rec *path,
-			     struct ipoib_ah *ah)
+static void ipoib_path_resolved(struct ipoib_dest *dest, struct sa_path_rec *path,
+				struct ipoib_ah *ah)
 {
 	struct ipoib_peer *peer = &dest->peer;
 
 	if (dest->ah && sa_path_get_dlid(path) != sa_path_get_dlid(&peer->path)) {
-		ipoib_note(dest->link, &dest->addr, IPOIB_PATH_CHANGED);
-		if (peer->out)
-			ipoib_out_close(peer->out, IPOIB_CONN_RECONFIGURED);
-		peer->refusals.delay = 0;
+		ipoib_count(dest->priv, &dest->addr, IPOIB_PATH_CHANGED);
+		if (peer->tx)
+			ipoib_cm_tx_close(peer->tx, IPOIB_CONN_RECONFIGURED);
+		peer->cm_backoff.delay = 0;
 	}
 	/* The peer is back. Connect afresh, since the next copy of the REQ may be seconds away. */
-	if (dest->failures.delay && peer->out && !peer->out->frame_max)
-		ipoib_out_close(peer->out, IPOIB_CONN_RECONFIGURED);
+	if (dest->sa_backoff.delay && peer->tx && !peer->tx->frame_max)
+		ipoib_cm_tx_close(peer->tx, IPOIB_CONN_RECONFIGURED);
 	peer->path = *path;
-	peer->stale = false;
-	ipoib_dest_reach(dest, ah);
+	peer->path_stale = false;
+	ipoib_dest_set_ah(dest, ah);
 }
 
-static void ipoib_path_settle(struct ipoib_dest *dest, int status, struct sa_path_rec *path)
+static void ipoib_path_query_done(struct ipoib_dest *dest, int status, struct sa_path_rec *path)
 {
-	struct ipoib_link *link = dest->link;
+	struct ipoib_priv *priv = dest->priv;
 	struct ipoib_ah *ah = NULL;
 	struct rdma_ah_attr attr;
 
-	if (!status && !ib_init_ah_attr_from_path(link->ib, link->port, path, &attr, NULL))
-		ah = ipoib_ah_create(link, &attr);
-	spin_lock_bh(&link->lock);
-	dest->peer.asking = false;
+	if (!status && !ib_init_ah_attr_from_path(priv->ibdev, priv->port, path, &attr, NULL))
+		ah = ipoib_ah_create(priv, &attr);
+	spin_lock_bh(&priv->lock);
+	dest->peer.query_pending = false;
 	if (ah)
-		ipoib_path_found(dest, path, ah);
+		ipoib_path_resolved(dest, path, ah);
 	else if (status != -EINTR)
 		ipoib_path_failed(dest);
-	spin_unlock_bh(&link->lock);
+	spin_unlock_bh(&priv->lock);
 }
 
-static void ipoib_path_answer(int status, struct sa_path_rec *path, compat_path_count_t count,
-			      void *ticket)
+static void ipoib_path_rec_callback(int status, struct sa_path_rec *path, compat_path_count_t count,
+				    void *ticket)
 {
 	struct ipoib_dest *dest = ticket_redeem(&ipoib_tickets, ticket);
 
 	if (dest)
-		ipoib_path_settle(dest, status, path);
+		ipoib_path_query_done(dest, status, path);
 }
 
-static void ipoib_path_ask(struct ipoib_dest *dest)
+static void ipoib_path_query(struct ipoib_dest *dest)
 {
 	void *ticket = ticket_issue(&ipoib_tickets, dest);
-	struct ipoib_link *link = dest->link;
-	struct sa_path_rec wanted = {
-		.rec_type = rdma_cap_opa_ah(link->ib, link->port) ? SA_PATH_REC_TYPE_OPA :
-								    SA_PATH_REC_TYPE_IB,
+	struct ipoib_priv *priv = dest->priv;
+	struct sa_path_rec rec = {
+		.rec_type = rdma_cap_opa_ah(priv->ibdev, priv->port) ? SA_PATH_REC_TYPE_OPA :
+								       SA_PATH_REC_TYPE_IB,
 		.dgid = ipoib_addr_gid(&dest->addr),
-		.sgid = link->place.gid,
-		.pkey = cpu_to_be16(link->place.pkey),
-		.traffic_class = link->model.traffic_class,
+		.sgid = priv->port_attrs.gid,
+		.pkey = cpu_to_be16(priv->port_attrs.pkey),
+		.traffic_class = priv->bcast_rec.traffic_class,
 		.numb_path = 1,
 	};
 
 	if (!ticket) {
-		ipoib_path_settle(dest, -ENOMEM, NULL);
+		ipoib_path_query_done(dest, -ENOMEM, NULL);
 		return;
 	}
-	dest->peer.query_id = ib_sa_path_rec_get(&link->sa, link->ib, link->port, &wanted,
+	dest->peer.query_id = ib_sa_path_rec_get(&priv->sa_client, priv->ibdev, priv->port, &rec,
 						 IB_SA_PATH_REC_DGID | IB_SA_PATH_REC_SGID |
 						 IB_SA_PATH_REC_PKEY | IB_SA_PATH_REC_NUMB_PATH |
-						 IB_SA_PATH_REC_TRAFFIC_CLASS, IPOIB_QUERY_MS,
-						 GFP_KERNEL, ipoib_path_answer, ticket,
+						 IB_SA_PATH_REC_TRAFFIC_CLASS,
+						 IPOIB_PATH_TIMEOUT_MS, GFP_KERNEL,
+						 ipoib_path_rec_callback, ticket,
 						 &dest->peer.query);
 	if (dest->peer.query_id < 0)
-		ipoib_path_answer(dest->peer.query_id, NULL, 0, ticket);
+		ipoib_path_rec_callback(dest->peer.query_id, NULL, 0, ticket);
 }
 
 /* The lock keeps the callback from returning, after which ib_core frees what a cancel reads. */
-void ipoib_peer_cancel(struct ipoib_dest *dest)
+void ipoib_path_query_cancel(struct ipoib_dest *dest)
 {
-	spin_lock_bh(&dest->link->lock);
-	if (dest->peer.asking)
+	spin_lock_bh(&dest->priv->lock);
+	if (dest->peer.query_pending)
 		ib_sa_cancel_query(dest->peer.query_id, dest->peer.query);
-	spin_unlock_bh(&dest->link->lock);
+	spin_unlock_bh(&dest->priv->lock);
 }
 
-static bool ipoib_peer_wants_path(const struct ipoib_dest *dest)
+static bool ipoib_peer_needs_path(const struct ipoib_dest *dest)
 {
-	return !dest->peer.asking && ipoib_may_try(&dest->failures) &&
-	       (dest->ah ? dest->peer.stale : !skb_queue_empty(&dest->held));
+	return !dest->peer.query_pending && ipoib_backoff_expired(&dest->sa_backoff) &&
+	       (dest->ah ? dest->peer.path_stale : !skb_queue_empty(&dest->queue));
 }
 
-bool ipoib_peer_is_due(const struct ipoib_dest *dest)
+bool ipoib_peer_needs_work(const struct ipoib_dest *dest)
 {
-	return ipoib_dest_is_idle(dest) || ipoib_peer_wants_path(dest);
+	return ipoib_dest_is_idle(dest) || ipoib_peer_needs_path(dest);
 }
 
 /* The peer may have another LID by now. */
-void ipoib_peer_doubt(struct ipoib_dest *dest)
+void ipoib_peer_mark_stale(struct ipoib_dest *dest)
 {
-	dest->peer.stale = true;
-	if (ipoib_peer_wants_path(dest))
-		ipoib_due(dest->link, &dest->task);
+	dest->peer.path_stale = true;
+	if (ipoib_peer_needs_path(dest))
+		ipoib_task_schedule(dest->priv, &dest->task);
 }
 
 /* A second probe means that the first was not answered. */
-void ipoib_peer_probed(struct ipoib_dest *dest)
+void ipoib_peer_neigh_probe(struct ipoib_dest *dest)
 {
-	if (dest->peer.probed && time_before(jiffies, dest->peer.probed + IPOIB_PROBE_GAP))
-		ipoib_peer_doubt(dest);
-	dest->peer.probed = jiffies;
+	if (dest->peer.last_probe &&
+	    time_before(jiffies, dest->peer.last_probe + IPOIB_PROBE_WINDOW))
+		ipoib_peer_mark_stale(dest);
+	dest->peer.last_probe = jiffies;
 }
 
-void ipoib_peer_run(struct ipoib_link *link, struct ipoib_task *task)
+void ipoib_peer_run(struct ipoib_priv *priv, struct ipoib_task *task)
 {
 	struct ipoib_dest *dest = container_of(task, struct ipoib_dest, task);
 	struct ipoib_peer *peer = &dest->peer;
-	bool ask = false, connect = false;
+	bool query = false, connect = false;
 
-	spin_lock_bh(&link->lock);
-	if (ipoib_dest_is_idle(dest) && !peer->asking) {
-		if (peer->out)
-			ipoib_out_close(peer->out, IPOIB_CONN_IDLE);
+	spin_lock_bh(&priv->lock);
+	if (ipoib_dest_is_idle(dest) && !peer->query_pending) {
+		if (peer->tx)
+			ipoib_cm_tx_close(peer->tx, IPOIB_CONN_IDLE);
 		ipoib_dest_free(dest);
 	} else {
-		ask = ipoib_peer_wants_path(dest);
-		peer->asking |= ask;
-		connect = peer->connect;
+		query = ipoib_peer_needs_path(dest);
+		peer->query_pending |= query;
+		connect = peer->connect_pending;
 	}
-	spin_unlock_bh(&link->lock);
-	if (ask)
-		ipoib_path_ask(dest);
+	spin_unlock_bh(&priv->lock);
+	if (query)
+		ipoib_path_query(dest);
 	if (connect)
-		ipoib_out_open(dest);
+		ipoib_cm_tx_open(dest);
 }

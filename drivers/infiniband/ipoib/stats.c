@@ -15,38 +15,38 @@ const char *ipoib_reason_name(enum ipoib_reason reason)
 }
 
 /* @addr is NULL where the peer is not known. */
-void ipoib_note(struct ipoib_link *link, const struct ipoib_addr *addr, enum ipoib_reason reason)
+void ipoib_count(struct ipoib_priv *priv, const struct ipoib_addr *addr, enum ipoib_reason reason)
 {
-	static const struct ipoib_addr nobody;
+	static const struct ipoib_addr unknown;
 	int level;
 
-	addr = addr ?: &nobody;
-	atomic_long_inc(&link->counts[reason]);
+	addr = addr ?: &unknown;
+	atomic_long_inc(&priv->counters[reason]);
 	if (reason <= IPOIB_RX_FAILED)
-		DEV_STATS_INC(link->dev, rx_dropped);
+		DEV_STATS_INC(priv->dev, rx_dropped);
 	else if (reason <= IPOIB_TX_FAILED)
-		DEV_STATS_INC(link->dev, tx_dropped);
+		DEV_STATS_INC(priv->dev, tx_dropped);
 	if (reason == IPOIB_TX_TOO_LONG || reason == IPOIB_TX_FAILED)
-		DEV_STATS_INC(link->dev, tx_errors);
+		DEV_STATS_INC(priv->dev, tx_errors);
 
-	trace_ipoib_fault(link->dev, addr, ipoib_reason_name(reason));
-	level = ipoib_addr_is_group(addr) ? READ_ONCE(ipoib_params.mcast_debug_level) :
+	trace_ipoib_fault(priv->dev, addr, ipoib_reason_name(reason));
+	level = ipoib_addr_is_mcast(addr) ? READ_ONCE(ipoib_params.mcast_debug_level) :
 					    READ_ONCE(ipoib_params.debug_level);
 	if (level > 0 && net_ratelimit())
-		netdev_info(link->dev, "%s: %pI6c\n", ipoib_reason_name(reason), addr->gid);
+		netdev_info(priv->dev, "%s: %pI6c\n", ipoib_reason_name(reason), addr->gid);
 }
 
 /* A packet on its way out keeps its destination in front of its header. */
-void ipoib_drop(struct ipoib_link *link, struct sk_buff *skb, enum ipoib_reason reason)
+void ipoib_drop(struct ipoib_priv *priv, struct sk_buff *skb, enum ipoib_reason reason)
 {
-	ipoib_note(link, (const struct ipoib_addr *)skb->data - 1, reason);
+	ipoib_count(priv, (const struct ipoib_addr *)skb->data - 1, reason);
 	dev_kfree_skb_any(skb);
 }
 
-void ipoib_drop_all(struct ipoib_link *link, struct sk_buff_head *queue, enum ipoib_reason reason)
+void ipoib_drop_all(struct ipoib_priv *priv, struct sk_buff_head *queue, enum ipoib_reason reason)
 {
 	struct sk_buff *skb;
 
 	while ((skb = __skb_dequeue(queue)))
-		ipoib_drop(link, skb, reason);
+		ipoib_drop(priv, skb, reason);
 }

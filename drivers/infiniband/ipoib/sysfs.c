@@ -7,14 +7,14 @@
 
 static const char *const ipoib_modes[] = { "datagram", "connected" };
 
-static struct ipoib_link *ipoib_link_of(struct device *device)
+static struct ipoib_priv *ipoib_device_priv(struct device *device)
 {
 	return netdev_priv(to_net_dev(device));
 }
 
 /* Unregistering waits for a write while it holds RTNL, unless the write lets go of its file. */
 static ssize_t ipoib_store(struct device *device, struct device_attribute *attr,
-			   int (*apply)(struct ipoib_link *, u16), u16 value, size_t count)
+			   int (*apply)(struct ipoib_priv *, u16), u16 value, size_t count)
 {
 	struct net_device *dev = to_net_dev(device);
 	struct kernfs_node *file;
@@ -48,12 +48,13 @@ static int ipoib_parse_number(const char *text, u16 *value)
 
 static ssize_t mode_show(struct device *device, struct device_attribute *attr, char *text)
 {
-	return sysfs_emit(text, "%s\n", ipoib_modes[READ_ONCE(ipoib_link_of(device)->connected)]);
+	return sysfs_emit(text, "%s\n",
+			  ipoib_modes[READ_ONCE(ipoib_device_priv(device)->connected_mode)]);
 }
 
-static int ipoib_apply_mode(struct ipoib_link *link, u16 mode)
+static int ipoib_apply_mode(struct ipoib_priv *priv, u16 mode)
 {
-	return ipoib_set_mode(link, mode);
+	return ipoib_set_mode(priv, mode);
 }
 
 static ssize_t mode_store(struct device *device, struct device_attribute *attr, const char *text,
@@ -72,12 +73,12 @@ static DEVICE_ATTR_RW(mode);
 
 static ssize_t umcast_show(struct device *device, struct device_attribute *attr, char *text)
 {
-	return sysfs_emit(text, "%d\n", READ_ONCE(ipoib_link_of(device)->umcast));
+	return sysfs_emit(text, "%d\n", READ_ONCE(ipoib_device_priv(device)->umcast));
 }
 
-static int ipoib_apply_umcast(struct ipoib_link *link, u16 umcast)
+static int ipoib_apply_umcast(struct ipoib_priv *priv, u16 umcast)
 {
-	ipoib_set_umcast(link, umcast);
+	ipoib_set_umcast(priv, umcast);
 	return 0;
 }
 
@@ -93,13 +94,13 @@ static DEVICE_ATTR_RW(umcast);
 
 static ssize_t pkey_show(struct device *device, struct device_attribute *attr, char *text)
 {
-	return sysfs_emit(text, "0x%04x\n", READ_ONCE(ipoib_link_of(device)->place.pkey));
+	return sysfs_emit(text, "0x%04x\n", READ_ONCE(ipoib_device_priv(device)->port_attrs.pkey));
 }
 static DEVICE_ATTR_RO(pkey);
 
 static ssize_t parent_show(struct device *device, struct device_attribute *attr, char *text)
 {
-	return sysfs_emit(text, "%s\n", ipoib_link_of(device)->parent->dev->name);
+	return sysfs_emit(text, "%s\n", ipoib_device_priv(device)->parent->dev->name);
 }
 static DEVICE_ATTR_RO(parent);
 
@@ -128,9 +129,9 @@ static struct attribute *ipoib_attrs[] = {
 	&dev_attr_create_child.attr, &dev_attr_delete_child.attr, NULL
 };
 
-static umode_t ipoib_attr_mode(struct kobject *object, struct attribute *attr, int index)
+static umode_t ipoib_attr_is_visible(struct kobject *object, struct attribute *attr, int index)
 {
-	bool child = ipoib_link_of(kobj_to_dev(object))->parent;
+	bool child = ipoib_device_priv(kobj_to_dev(object))->parent;
 
 	if (attr == &dev_attr_create_child.attr || attr == &dev_attr_delete_child.attr)
 		return child ? 0 : attr->mode;
@@ -139,5 +140,5 @@ static umode_t ipoib_attr_mode(struct kobject *object, struct attribute *attr, i
 
 const struct attribute_group ipoib_sysfs_group = {
 	.attrs = ipoib_attrs,
-	.is_visible = ipoib_attr_mode,
+	.is_visible = ipoib_attr_is_visible,
 };

@@ -47,15 +47,15 @@ TRACE_EVENT(ipoib_connection,
 );
 
 TRACE_EVENT(ipoib_ring,
-	TP_PROTO(const struct ipoib_ring *ring),
+	TP_PROTO(const struct ipoib_rx_ring *ring),
 	TP_ARGS(ring),
 	TP_STRUCT__entry(
-		__string(dev, ring->link->dev->name)
+		__string(dev, ring->priv->dev->name)
 		__field(u32, qpn)
 		__field(u32, size)
 	),
 	TP_fast_assign(
-		compat_assign_str(dev, ring->link->dev->name);
+		compat_assign_str(dev, ring->priv->dev->name);
 		__entry->qpn = ring->qp ? ring->qp->qp_num : 0;
 		__entry->size = ring->size;
 	),

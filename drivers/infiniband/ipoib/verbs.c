@@ -6,14 +6,14 @@
 #include "ipoib.h"
 
 /* The connections share room for this many whole send queues. */
-#define IPOIB_SHARED_QUEUES	8
+#define IPOIB_SHARED_SQS	8
 #define IPOIB_POOL_PAGES	(SZ_8M / PAGE_SIZE)
 /* 0.64 ms: a ring that runs out is filled again by the poll that is already under way. */
-#define IPOIB_RNR_TIMER		12
+#define IPOIB_MIN_RNR_TIMER	12
 /* 268 ms. A path's own figure is seconds, which is what a lost last packet would cost. */
 #define IPOIB_ACK_TIMEOUT	16
 
-int ipoib_qp_move(struct ib_qp *qp, enum ib_qp_state state)
+int ipoib_qp_set_state(struct ib_qp *qp, enum ib_qp_state state)
 {
 	struct ib_qp_attr attr = { .qp_state = state };
 
@@ -21,7 +21,7 @@ int ipoib_qp_move(struct ib_qp *qp, enum ib_qp_state state)
 }
 
 /* Move a connection's QP on. @psn is the first that it expects, if we accepted. */
-int ipoib_qp_advance(struct ib_qp *qp, struct ib_cm_id *id, enum ib_qp_state state, u32 psn)
+int ipoib_cm_modify_qp(struct ib_qp *qp, struct ib_cm_id *id, enum ib_qp_state state, u32 psn)
 {
 	struct ib_qp_attr attr = { .qp_state = state };
 	int mask, err = ib_cm_init_qp_attr(id, &attr, &mask);
@@ -30,181 +30,186 @@ int ipoib_qp_advance(struct ib_qp *qp, struct ib_cm_id *id, enum ib_qp_state sta
 		return err;
 	attr.qp_access_flags = 0;
 	attr.rq_psn = psn;
-	attr.min_rnr_timer = IPOIB_RNR_TIMER;
+	attr.min_rnr_timer = IPOIB_MIN_RNR_TIMER;
 	attr.timeout = min_not_zero(attr.timeout, (u8)IPOIB_ACK_TIMEOUT);
 	return ib_modify_qp(qp, &attr, mask);
 }
 
-static struct ib_srq *ipoib_srq_create(struct ipoib_link *link)
+static struct ib_srq *ipoib_srq_create(struct ipoib_priv *priv)
 {
 	struct ib_srq_init_attr init = {
-		.attr.max_wr = min_t(u32, ipoib_params.recv_queue_size, link->ib->attrs.max_srq_wr),
-		.attr.max_sge = min_t(u32, IPOIB_MAX_PIECES, link->ib->attrs.max_srq_sge),
+		.attr.max_wr = min_t(u32, ipoib_params.recv_queue_size,
+				     priv->ibdev->attrs.max_srq_wr),
+		.attr.max_sge = min_t(u32, IPOIB_MAX_RX_FRAGS, priv->ibdev->attrs.max_srq_sge),
 	};
 
-	return ib_create_srq(link->pd, &init);
+	return ib_create_srq(priv->pd, &init);
 }
 
 /* Find out what connections can have, and return the room that receives need in their CQ. */
-static u32 ipoib_receives_plan(struct ipoib_link *link)
+static u32 ipoib_init_rx_limits(struct ipoib_priv *priv)
 {
-	const struct ib_device_attr *most = &link->ib->attrs;
-	u32 ring = ipoib_params.recv_queue_size, pieces = most->max_recv_sge;
-	u32 room = most->max_cqe > ring ? most->max_cqe - ring : 0;
-	struct ib_srq *srq = ipoib_srq_create(link);
+	const struct ib_device_attr *caps = &priv->ibdev->attrs;
+	u32 ring_size = ipoib_params.recv_queue_size, max_sge = caps->max_recv_sge;
+	u32 spare_cqes = caps->max_cqe > ring_size ? caps->max_cqe - ring_size : 0;
+	struct ib_srq *srq = ipoib_srq_create(priv);
 
-	link->has_srq = !IS_ERR(srq);
-	if (link->has_srq) {
+	priv->has_srq = !IS_ERR(srq);
+	if (priv->has_srq) {
 		ib_destroy_srq(srq);
-		pieces = most->max_srq_sge;
-		link->in_limit = IPOIB_MAX_INS;
-		link->in_ring_limit = min_t(u32, ring, most->max_srq_wr);
+		max_sge = caps->max_srq_sge;
+		priv->cm_rx_limit = IPOIB_MAX_CM_RX;
+		priv->cm_ring_limit = min_t(u32, ring_size, caps->max_srq_wr);
 	} else {
 		if (PTR_ERR(srq) != -EOPNOTSUPP)
-			ibdev_warn(link->ib, "IPoIB does without an SRQ: %pe\n", srq);
-		link->in_limit = min_t(u32, ipoib_params.max_nonsrq_conn_qp, room / 2);
-		link->in_ring_limit = min(ring, room / (link->in_limit ?: 1));
+			ibdev_warn(priv->ibdev, "IPoIB does without an SRQ: %pe\n", srq);
+		priv->cm_rx_limit = min_t(u32, ipoib_params.max_nonsrq_conn_qp, spare_cqes / 2);
+		priv->cm_ring_limit = min(ring_size, spare_cqes / (priv->cm_rx_limit ?: 1));
 	}
 	/* Large pages make up for an adapter with few SGEs. */
-	link->piece = IPOIB_PIECE_MIN;
-	while (link->piece < PAGE_SIZE && (size_t)pieces * link->piece < IPOIB_CONNECTED_MAX)
-		link->piece *= 2;
-	link->frame_max = min_t(size_t, IPOIB_CONNECTED_MAX, (size_t)pieces * link->piece - 12);
-	return ring + link->in_ring_limit * (link->has_srq ? 1 : link->in_limit);
+	priv->rx_frag_size = IPOIB_RX_FRAG_MIN;
+	while (priv->rx_frag_size < PAGE_SIZE &&
+	       (size_t)max_sge * priv->rx_frag_size < IPOIB_CM_FRAME_MAX)
+		priv->rx_frag_size *= 2;
+	priv->frame_max = min_t(size_t, IPOIB_CM_FRAME_MAX,
+				(size_t)max_sge * priv->rx_frag_size - 12);
+	return ring_size + priv->cm_ring_limit * (priv->has_srq ? 1 : priv->cm_rx_limit);
 }
 
-static struct ib_cq *ipoib_cq_create(struct ipoib_link *link, u32 entries, ib_comp_handler handler)
+static struct ib_cq *ipoib_cq_create(struct ipoib_priv *priv, u32 entries, ib_comp_handler handler)
 {
 	struct ib_cq_init_attr init = {
 		.cqe = entries,
-		.comp_vector = next_comp_vector(link->ib),
+		.comp_vector = next_comp_vector(priv->ibdev),
 	};
 
-	return ib_create_cq(link->ib, handler, NULL, link, &init);
+	return ib_create_cq(priv->ibdev, handler, NULL, priv, &init);
 }
 
-static struct ib_qp *ipoib_ud_create(struct ipoib_link *link)
+static struct ib_qp *ipoib_ud_qp_create(struct ipoib_priv *priv)
 {
 	struct ib_qp_init_attr init = {
 		.qp_type = IB_QPT_UD,
 		.sq_sig_type = IB_SIGNAL_ALL_WR,
-		.send_cq = link->send_cq,
-		.recv_cq = link->recv_cq,
+		.send_cq = priv->send_cq,
+		.recv_cq = priv->recv_cq,
 		.cap.max_send_wr = ipoib_params.send_queue_size,
 		.cap.max_recv_wr = ipoib_params.recv_queue_size,
-		.cap.max_send_sge = link->send_sges,
-		.cap.max_recv_sge = DIV_ROUND_UP(IPOIB_GRH_SIZE + IPOIB_DATAGRAM_MAX, link->piece),
-	};
+		.cap.max_send_sge = priv->max_send_sge,
+		.cap.max_recv_sge = DIV_ROUND_UP(IPOIB_GRH_SIZE + IPOIB_UD_FRAME_MAX,
+						 priv->rx_frag_size), };
 
 	/* Without this flag, mlx5 also ignores IB_SEND_IP_CSUM. */
-	if (ipoib_adapter_segments(link))
+	if (ipoib_has_ud_tso(priv))
 		init.create_flags |= IB_QP_CREATE_IPOIB_UD_LSO;
 	/* This lets a process's flow rules take packets from the QP. */
-	if (link->ib->attrs.device_cap_flags & IB_DEVICE_MANAGED_FLOW_STEERING)
+	if (priv->ibdev->attrs.device_cap_flags & IB_DEVICE_MANAGED_FLOW_STEERING)
 		init.create_flags |= IB_QP_CREATE_NETIF_QP;
-	if (link->ib->attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
+	if (priv->ibdev->attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
 		init.create_flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
-	return ib_create_qp(link->pd, &init);
+	return ib_create_qp(priv->pd, &init);
 }
 
 /* The UD QP's number is part of the address, so it lasts as long as the interface. */
-int ipoib_verbs_init(struct ipoib_link *link)
+int ipoib_verbs_init(struct ipoib_priv *priv)
 {
-	u32 queue = ipoib_params.send_queue_size, reserved = queue + IPOIB_MAX_OUTS;
-	u32 sends = clamp_t(u32, link->ib->attrs.max_cqe, reserved,
-			    reserved + IPOIB_SHARED_QUEUES * queue);
+	u32 sq_size = ipoib_params.send_queue_size, reserved = sq_size + IPOIB_MAX_CM_TX;
+	u32 send_cqes = clamp_t(u32, priv->ibdev->attrs.max_cqe, reserved,
+				reserved + IPOIB_SHARED_SQS * sq_size);
 	int err;
 
-	link->shared_sends = sends - reserved;
-	link->send_sges = min_t(u32, IPOIB_MAX_SGE, link->ib->attrs.max_send_sge);
-	err = ipoib_sq_init(&link->datagrams, link);
+	priv->shared_cqes = send_cqes - reserved;
+	priv->max_send_sge = min_t(u32, IPOIB_MAX_SEND_SGE, priv->ibdev->attrs.max_send_sge);
+	err = ipoib_sq_init(&priv->ud_sq, priv);
 	if (err)
 		return err;
-	link->pd = ib_alloc_pd(link->ib, 0);
-	err = PTR_ERR_OR_ZERO(link->pd);
+	priv->pd = ib_alloc_pd(priv->ibdev, 0);
+	err = PTR_ERR_OR_ZERO(priv->pd);
 	if (err)
-		goto free_slots;
-	link->send_cq = ipoib_cq_create(link, sends, ipoib_reap_soon);
-	err = PTR_ERR_OR_ZERO(link->send_cq);
+		goto free_tx_bufs;
+	priv->send_cq = ipoib_cq_create(priv, send_cqes, ipoib_napi_schedule_tx);
+	err = PTR_ERR_OR_ZERO(priv->send_cq);
 	if (err)
 		goto dealloc_pd;
-	link->recv_cq = ipoib_cq_create(link, ipoib_receives_plan(link), ipoib_poll_soon);
-	err = PTR_ERR_OR_ZERO(link->recv_cq);
+	priv->recv_cq = ipoib_cq_create(priv, ipoib_init_rx_limits(priv), ipoib_napi_schedule);
+	err = PTR_ERR_OR_ZERO(priv->recv_cq);
 	if (err)
 		goto destroy_send_cq;
-	link->datagrams.qp = ipoib_ud_create(link);
-	err = PTR_ERR_OR_ZERO(link->datagrams.qp);
+	priv->ud_sq.qp = ipoib_ud_qp_create(priv);
+	err = PTR_ERR_OR_ZERO(priv->ud_sq.qp);
 	if (!err)
 		return 0;
 
-	ib_destroy_cq(link->recv_cq);
+	ib_destroy_cq(priv->recv_cq);
 destroy_send_cq:
-	ib_destroy_cq(link->send_cq);
+	ib_destroy_cq(priv->send_cq);
 dealloc_pd:
-	ib_dealloc_pd(link->pd);
-free_slots:
-	kvfree(link->datagrams.slots);
+	ib_dealloc_pd(priv->pd);
+free_tx_bufs:
+	kvfree(priv->ud_sq.tx_bufs);
 	return err;
 }
 
-void ipoib_verbs_exit(struct ipoib_link *link)
+void ipoib_verbs_cleanup(struct ipoib_priv *priv)
 {
-	ib_destroy_qp(link->datagrams.qp);
-	ib_destroy_cq(link->recv_cq);
-	ib_destroy_cq(link->send_cq);
-	ib_dealloc_pd(link->pd);
-	kvfree(link->datagrams.slots);
+	ib_destroy_qp(priv->ud_sq.qp);
+	ib_destroy_cq(priv->recv_cq);
+	ib_destroy_cq(priv->send_cq);
+	ib_dealloc_pd(priv->pd);
+	kvfree(priv->ud_sq.tx_bufs);
 }
 
 /* The Q_Key comes later, with the broadcast group. */
-static int ipoib_ud_start(struct ipoib_link *link)
+static int ipoib_ud_qp_start(struct ipoib_priv *priv)
 {
-	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = link->port,
-				   .pkey_index = link->place.pkey_index };
+	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = priv->port,
+				   .pkey_index = priv->port_attrs.pkey_index };
 	struct ib_qp_attr rts = { .qp_state = IB_QPS_RTS };
-	struct ib_qp *qp = link->datagrams.qp;
+	struct ib_qp *qp = priv->ud_sq.qp;
 
 	return ib_modify_qp(qp, &init, IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_QKEY) ?:
-	       ipoib_qp_move(qp, IB_QPS_RTR) ?: ib_modify_qp(qp, &rts, IB_QP_STATE | IB_QP_SQ_PSN);
+	       ipoib_qp_set_state(qp, IB_QPS_RTR) ?:
+	       ib_modify_qp(qp, &rts, IB_QP_STATE | IB_QP_SQ_PSN);
 }
 
 /* ipoib_verbs_stop() follows, even if this fails. */
-int ipoib_verbs_start(struct ipoib_link *link)
+int ipoib_verbs_start(struct ipoib_priv *priv)
 {
 	struct page_pool_params params = { .pool_size = IPOIB_POOL_PAGES, .nid = NUMA_NO_NODE };
-	u32 ring = ipoib_params.recv_queue_size;
+	u32 ring_size = ipoib_params.recv_queue_size;
 	struct page_pool *pool;
 	struct ib_srq *srq;
 	int err;
 
 	/* A datagram that finds no buffer is lost, so that ring is always full. */
-	ipoib_ring_init(&link->ud_ring, link, IPOIB_GRH_SIZE + IPOIB_DATAGRAM_MAX, ring, ring);
-	ipoib_ring_init(&link->shared_ring, link, link->frame_max, link->in_ring_limit,
-			link->in_ring_limit);
+	ipoib_rx_ring_init(&priv->ud_ring, priv, IPOIB_GRH_SIZE + IPOIB_UD_FRAME_MAX, ring_size,
+			   ring_size);
+	ipoib_rx_ring_init(&priv->srq_ring, priv, priv->frame_max, priv->cm_ring_limit,
+			   priv->cm_ring_limit);
 #ifdef PP_FLAG_PAGE_FRAG
-	if (link->piece < PAGE_SIZE)
+	if (priv->rx_frag_size < PAGE_SIZE)
 		params.flags |= PP_FLAG_PAGE_FRAG;
 #endif
 	pool = page_pool_create(&params);
 	if (IS_ERR(pool))
 		return PTR_ERR(pool);
-	link->pool = pool;
-	srq = link->has_srq ? ipoib_srq_create(link) : NULL;
+	priv->pool = pool;
+	srq = priv->has_srq ? ipoib_srq_create(priv) : NULL;
 	if (IS_ERR(srq))
 		return PTR_ERR(srq);
-	link->shared_ring.srq = srq;
-	err = ipoib_ud_start(link);
+	priv->srq_ring.srq = srq;
+	err = ipoib_ud_qp_start(priv);
 	if (err)
 		return err;
 
-	link->ud_ring.qp = link->datagrams.qp;
-	if (!ipoib_ring_grow(&link->ud_ring, ring))
+	priv->ud_ring.qp = priv->ud_sq.qp;
+	if (!ipoib_rx_ring_grow(&priv->ud_ring, ring_size))
 		return -ENOMEM;
-	spin_lock_bh(&link->lock);
-	link->datagrams.closed = false;
+	spin_lock_bh(&priv->lock);
+	priv->ud_sq.closed = false;
 	/* The poll arms the CQs. */
-	ipoib_reap_soon(NULL, link);
-	spin_unlock_bh(&link->lock);
+	ipoib_napi_schedule_tx(NULL, priv);
+	spin_unlock_bh(&priv->lock);
 	return 0;
 }
 
@@ -217,20 +222,20 @@ static void ipoib_cq_discard(struct ib_cq *cq)
 }
 
 /* The poll is off and the connections' QPs are gone. A reset QP touches no buffer. */
-void ipoib_verbs_stop(struct ipoib_link *link)
+void ipoib_verbs_stop(struct ipoib_priv *priv)
 {
-	ipoib_qp_move(link->datagrams.qp, IB_QPS_RESET);
-	ipoib_cq_discard(link->send_cq);
-	ipoib_cq_discard(link->recv_cq);
-	if (link->shared_ring.srq)
-		ib_destroy_srq(link->shared_ring.srq);
-	ipoib_ring_free(&link->shared_ring);
-	ipoib_ring_free(&link->ud_ring);
-	page_pool_destroy(link->pool);
-	link->pool = NULL;
+	ipoib_qp_set_state(priv->ud_sq.qp, IB_QPS_RESET);
+	ipoib_cq_discard(priv->send_cq);
+	ipoib_cq_discard(priv->recv_cq);
+	if (priv->srq_ring.srq)
+		ib_destroy_srq(priv->srq_ring.srq);
+	ipoib_rx_ring_free(&priv->srq_ring);
+	ipoib_rx_ring_free(&priv->ud_ring);
+	page_pool_destroy(priv->pool);
+	priv->pool = NULL;
 
-	spin_lock_bh(&link->lock);
-	ipoib_sq_purge(&link->datagrams);
-	__skb_queue_purge(&link->too_long);
-	spin_unlock_bh(&link->lock);
+	spin_lock_bh(&priv->lock);
+	ipoib_sq_purge(&priv->ud_sq);
+	__skb_queue_purge(&priv->too_long);
+	spin_unlock_bh(&priv->lock);
 }

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The connections that we open. One is connecting, then up, then closing; it leaves its
+ * destination as it starts to close, and is freed when its last send has come back.
+ */
+#include <linux/sched/mm.h>
+
+#include "ipoib.h"
+#include "trace.h"
+
+/* After so long with no answer to a REQ, the peer may have another LID. */
+#define IPOIB_PATH_CHECK_INTERVAL	(5 * HZ)
+#define IPOIB_SEND_TIMEOUT		(10 * HZ)
+#define IPOIB_RC_RETRY_COUNT		7
+/* 1.07 s */
+#define IPOIB_CM_RESPONSE_TIMEOUT	18
+#define IPOIB_MAX_CM_RETRIES		15
+
+static bool ipoib_peer_is_absent(enum ipoib_reason reason)
+{
+	return reason == IPOIB_CONN_TIMEOUT || reason == IPOIB_CONN_NO_LISTENER ||
+	       reason == IPOIB_CONN_PEER_CLOSED;
+}
+
+/*
+ * Falling back to datagrams lowers the route's MTU for minutes. That does not help to reach a
+ * peer that is @absent, and would slow it down when it is back.
+ */
+static void ipoib_peer_connect_failed(struct ipoib_dest *dest, bool absent)
+{
+	ipoib_backoff_extend(&dest->peer.cm_backoff, HZ, 64 * HZ);
+	dest->peer.ud_fallback = !absent;
+	if (absent)
+		ipoib_dest_drop_queued(dest, IPOIB_TX_CLOSED);
+}
+
+/* The link is locked. What its destination holds goes on by datagram, or waits for the next. */
+void ipoib_cm_tx_close(struct ipoib_cm_tx *tx, enum ipoib_reason reason)
+{
+	struct ipoib_priv *priv = tx->sq.priv;
+	struct ipoib_dest *dest = tx->dest;
+
+	ipoib_task_schedule(priv, &tx->task);
+	if (!dest)
+		return;
+	tx->dest = NULL;
+	tx->sq.closed = true;
+	dest->peer.tx = NULL;
+	ipoib_count(priv, &tx->addr, reason);
+	trace_ipoib_connection(priv->dev, &tx->addr, false, "closing");
+	ipoib_drop_all(priv, &tx->sq.backlog, IPOIB_TX_CLOSED);
+
+	if (reason == IPOIB_CONN_TIMEOUT || reason == IPOIB_CONN_BROKEN)
+		ipoib_peer_mark_stale(dest);
+	/* The next may come at once if this one served for a while, or was the first stale one. */
+	if (tx->frame_max && time_after(jiffies, tx->created + HZ))
+		dest->peer.cm_backoff.delay = 0;
+	else if (reason == IPOIB_CONN_REPLACED && !dest->peer.cm_backoff.delay)
+		dest->peer.cm_backoff = (struct ipoib_backoff) { jiffies, 1 };
+	else if (reason != IPOIB_CONN_RECONFIGURED)
+		ipoib_peer_connect_failed(dest, ipoib_peer_is_absent(reason));
+	ipoib_dest_send_queued(dest);
+}
+
+static enum ipoib_reason ipoib_cm_rep_handler(struct ipoib_cm_tx *tx, struct ib_cm_id *id,
+					      const void *data)
+{
+	struct ipoib_priv *priv = tx->sq.priv;
+	u32 qpn, frame_max;
+
+	if (!ipoib_cm_data_parse(data, &qpn, &frame_max)) {
+		ib_send_cm_rej(id, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0);
+		return IPOIB_CONN_BAD_TERMS;
+	}
+	if (ipoib_cm_modify_qp(tx->sq.qp, id, IB_QPS_RTR, 0) ||
+	    ipoib_cm_modify_qp(tx->sq.qp, id, IB_QPS_RTS, 0) || ib_send_cm_rtu(id, NULL, 0))
+		return IPOIB_CONN_NO_RESOURCE;
+
+	spin_lock_bh(&priv->lock);
+	if (tx->dest) {
+		tx->frame_max = frame_max;
+		trace_ipoib_connection(priv->dev, &tx->addr, false, "up");
+		ipoib_dest_send_queued(tx->dest);
+	}
+	spin_unlock_bh(&priv->lock);
+	return IPOIB_OK;
+}
+
+static enum ipoib_reason ipoib_cm_tx_handle_event(struct ipoib_cm_tx *tx, struct ib_cm_id *id,
+						  const struct ib_cm_event *event)
+{
+	switch (event->event) {
+	case IB_CM_REP_RECEIVED:
+		return ipoib_cm_rep_handler(tx, id, event->private_data);
+	case IB_CM_REJ_RECEIVED:
+		if (event->param.rej_rcvd.reason == IB_CM_REJ_INVALID_SERVICE_ID)
+			return IPOIB_CONN_NO_LISTENER;
+		/* After our reboot, the peer has now closed what it had with this QP number. */
+		return event->param.rej_rcvd.reason == IB_CM_REJ_STALE_CONN ? IPOIB_CONN_REPLACED :
+									      IPOIB_CONN_REFUSED;
+	case IB_CM_REQ_ERROR:
+		return IPOIB_CONN_TIMEOUT;
+	case IB_CM_DREQ_RECEIVED:
+		ib_send_cm_drep(id, NULL, 0);
+		return IPOIB_CONN_PEER_CLOSED;
+	case IB_CM_DREP_RECEIVED:
+	case IB_CM_DREQ_ERROR:
+	case IB_CM_TIMEWAIT_EXIT:
+		return IPOIB_CONN_PEER_CLOSED;
+	default:
+		return IPOIB_OK;
+	}
+}
+
+static int ipoib_cm_tx_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
+{
+	unsigned int flags = memalloc_noio_save();
+	struct ipoib_cm_tx *tx = id->context;
+	enum ipoib_reason reason = ipoib_cm_tx_handle_event(tx, id, event);
+
+	memalloc_noio_restore(flags);
+	if (reason) {
+		spin_lock_bh(&tx->sq.priv->lock);
+		ipoib_cm_tx_close(tx, reason);
+		spin_unlock_bh(&tx->sq.priv->lock);
+	}
+	return 0;
+}
+
+static void ipoib_cm_tx_destroy_id(struct ipoib_cm_tx *tx)
+{
+	if (!IS_ERR_OR_NULL(tx->cm_id))
+		ib_destroy_cm_id(tx->cm_id);
+	tx->cm_id = NULL;
+}
+
+/* Either no send is under way, or the poll is off and the CQ will be emptied. */
+static void ipoib_cm_tx_free(struct ipoib_priv *priv, struct ipoib_cm_tx *tx)
+{
+	ipoib_cm_tx_destroy_id(tx);
+	ib_destroy_qp(tx->sq.qp);
+	spin_lock_bh(&priv->lock);
+	ipoib_sq_purge(&tx->sq);
+	list_del(&tx->task.node);
+	list_del(&tx->node);
+	priv->nr_cm_tx--;
+	spin_unlock_bh(&priv->lock);
+	kvfree(tx->sq.tx_bufs);
+	kfree(tx);
+}
+
+static void ipoib_cm_tx_run(struct ipoib_priv *priv, struct ipoib_task *task)
+{
+	struct ipoib_cm_tx *tx = container_of(task, struct ipoib_cm_tx, task);
+	bool empty;
+
+	ipoib_cm_tx_destroy_id(tx);
+	spin_lock_bh(&priv->lock);
+	ipoib_tx_cq_poll(priv);
+	empty = tx->sq.head == tx->sq.tail;
+	tx->sq.last_progress = jiffies;
+	spin_unlock_bh(&priv->lock);
+	if (empty)
+		ipoib_cm_tx_free(priv, tx);
+	else
+		ipoib_qp_set_state(tx->sq.qp, IB_QPS_ERR);
+}
+
+static struct ipoib_cm_tx *ipoib_cm_tx_alloc(struct ipoib_dest *dest)
+{
+	struct ipoib_priv *priv = dest->priv;
+	struct ib_qp_init_attr init = {
+		.qp_type = IB_QPT_RC,
+		.sq_sig_type = IB_SIGNAL_ALL_WR,
+		.send_cq = priv->send_cq,
+		.recv_cq = priv->recv_cq,
+		.cap.max_send_wr = ipoib_params.send_queue_size,
+		.cap.max_send_sge = priv->max_send_sge,
+	};
+	struct ipoib_cm_tx *tx = kzalloc(sizeof(*tx), GFP_KERNEL);
+
+	if (!tx)
+		return NULL;
+	ipoib_task_init(&tx->task, ipoib_cm_tx_run);
+	tx->addr = dest->addr;
+	tx->created = jiffies;
+	tx->path_checked = jiffies;
+	if (!ipoib_sq_init(&tx->sq, priv))
+		tx->sq.qp = ib_create_qp(priv->pd, &init);
+	if (!IS_ERR_OR_NULL(tx->sq.qp))
+		return tx;
+	kvfree(tx->sq.tx_bufs);
+	kfree(tx);
+	return NULL;
+}
+
+static int ipoib_cm_send_req(struct ipoib_cm_tx *tx, struct sa_path_rec *path)
+{
+	struct ipoib_priv *priv = tx->sq.priv;
+	struct ipoib_cm_data data = ipoib_local_cm_data(priv);
+	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = priv->port,
+				   .pkey_index = priv->port_attrs.pkey_index };
+	struct ib_cm_req_param req = {
+		.primary_path = path,
+		.service_id = cpu_to_be64(IPOIB_CM_SERVICE_ID | ipoib_addr_qpn(&tx->addr)),
+		.qp_num = tx->sq.qp->qp_num,
+		.qp_type = IB_QPT_RC,
+		.private_data = &data,
+		.private_data_len = sizeof(data),
+		.local_cm_response_timeout = IPOIB_CM_RESPONSE_TIMEOUT,
+		.remote_cm_response_timeout = IPOIB_CM_RESPONSE_TIMEOUT,
+		.max_cm_retries = IPOIB_MAX_CM_RETRIES,
+		.retry_count = IPOIB_RC_RETRY_COUNT,
+		.rnr_retry_count = IPOIB_RC_RETRY_COUNT,
+		.srq = priv->has_srq,
+	};
+
+	tx->cm_id = ib_create_cm_id(priv->ibdev, ipoib_cm_tx_handler, tx);
+	return PTR_ERR_OR_ZERO(tx->cm_id) ?:
+	       ib_modify_qp(tx->sq.qp, &init,
+			    IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX | IB_QP_ACCESS_FLAGS) ?:
+	       ib_send_cm_req(tx->cm_id, &req);
+}
+
+void ipoib_cm_tx_open(struct ipoib_dest *dest)
+{
+	struct ipoib_priv *priv = dest->priv;
+	bool full = priv->nr_cm_tx == IPOIB_MAX_CM_TX;
+	struct ipoib_cm_tx *tx = full ? NULL : ipoib_cm_tx_alloc(dest);
+	struct sa_path_rec path;
+
+	spin_lock_bh(&priv->lock);
+	dest->peer.connect_pending = false;
+	path = dest->peer.path;
+	if (tx) {
+		tx->dest = dest;
+		dest->peer.tx = tx;
+		list_add_tail(&tx->node, &priv->cm_tx_list);
+		priv->nr_cm_tx++;
+		trace_ipoib_connection(priv->dev, &tx->addr, false, "connecting");
+	} else {
+		ipoib_count(priv, &dest->addr, full ? IPOIB_CONN_FULL : IPOIB_CONN_NO_RESOURCE);
+		ipoib_peer_connect_failed(dest, false);
+		ipoib_dest_send_queued(dest);
+	}
+	spin_unlock_bh(&priv->lock);
+
+	if (tx && (!READ_ONCE(priv->connected_mode) || ipoib_cm_send_req(tx, &path))) {
+		spin_lock_bh(&priv->lock);
+		ipoib_cm_tx_close(tx, priv->connected_mode ? IPOIB_CONN_NO_RESOURCE :
+							     IPOIB_CONN_RECONFIGURED);
+		spin_unlock_bh(&priv->lock);
+	}
+}
+
+/* The mode has changed, or the link is going offline. */
+void ipoib_cm_tx_close_all(struct ipoib_priv *priv)
+{
+	struct ipoib_cm_tx *tx;
+
+	spin_lock_bh(&priv->lock);
+	list_for_each_entry(tx, &priv->cm_tx_list, node)
+		ipoib_cm_tx_close(tx, IPOIB_CONN_RECONFIGURED);
+	spin_unlock_bh(&priv->lock);
+}
+
+/* The connect goes on, since the peer may only be busy. A new LID ends it. */
+static void ipoib_cm_tx_check_path(struct ipoib_cm_tx *tx)
+{
+	if (time_before(jiffies, tx->path_checked + IPOIB_PATH_CHECK_INTERVAL))
+		return;
+	tx->path_checked = jiffies;
+	ipoib_peer_mark_stale(tx->dest);
+}
+
+void ipoib_cm_tx_tick(struct ipoib_priv *priv)
+{
+	struct ipoib_cm_tx *tx;
+
+	spin_lock_bh(&priv->lock);
+	ipoib_tx_cq_poll(priv);
+	list_for_each_entry(tx, &priv->cm_tx_list, node) {
+		bool stalled = tx->sq.head != tx->sq.tail &&
+			       time_after(jiffies, tx->sq.last_progress + IPOIB_SEND_TIMEOUT);
+
+		if (stalled && !tx->dest && list_empty(&tx->task.node))
+			ipoib_post_event(priv, IPOIB_EV_RESTART);
+		else if (stalled)
+			ipoib_cm_tx_close(tx, IPOIB_CONN_TIMEOUT);
+		else if (tx->dest && !tx->frame_max)
+			ipoib_cm_tx_check_path(tx);
+	}
+	spin_unlock_bh(&priv->lock);
+}
+
+/* The link is offline and halting, and nothing polls the CQ until it has been emptied. */
+void ipoib_cm_tx_free_all(struct ipoib_priv *priv)
+{
+	struct ipoib_cm_tx *tx, *next;
+
+	list_for_each_entry_safe(tx, next, &priv->cm_tx_list, node)
+		ipoib_cm_tx_free(priv, tx);
+}

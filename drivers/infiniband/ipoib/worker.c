@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * An interface's owner. News only says what to look at: the worker compares what is with
+ * what should be, starts or halts the link, and runs the tasks that are due.
+ */
+#include <linux/sched/mm.h>
+#include <rdma/ib_cache.h>
+
+#include "ipoib.h"
+
+/* From any context. */
+void ipoib_post_event(struct ipoib_priv *priv, enum ipoib_event event)
+{
+	set_bit(event, &priv->pending_events);
+	queue_work(ipoib_wq, &priv->work);
+}
+
+void ipoib_task_schedule(struct ipoib_priv *priv, struct ipoib_task *task)
+{
+	lockdep_assert_held(&priv->lock);
+	if (!list_empty(&task->node))
+		return;
+	list_add_tail(&task->node, &priv->scheduled);
+	queue_work(ipoib_wq, &priv->work);
+}
+
+static void ipoib_netdev_sync_work(struct work_struct *work)
+{
+	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, sync_work);
+
+	rtnl_lock();
+	if (priv->dev->reg_state == NETREG_REGISTERED)
+		ipoib_netdev_sync(priv);
+	/* Unlocking may wait for the references of a netdev that has gone. */
+	dev_put(priv->dev);
+	rtnl_unlock();
+}
+
+/* This work cannot be cancelled under RTNL, so it holds the netdev. */
+void ipoib_netdev_sync_schedule(struct ipoib_priv *priv)
+{
+	if (priv->dev->reg_state != NETREG_REGISTERED)
+		return;
+	dev_hold(priv->dev);
+	if (!queue_work(ipoib_rtnl_wq, &priv->sync_work))
+		dev_put(priv->dev);
+}
+
+static void ipoib_dests_flush(struct ipoib_priv *priv)
+{
+	struct ipoib_dest *dest, *next;
+
+	list_for_each_entry(dest, &priv->dests, node) {
+		if (ipoib_addr_is_mcast(&dest->addr))
+			ipoib_mcast_leave(dest);
+		else
+			ipoib_path_query_cancel(dest);
+	}
+	ib_sa_unregister_client(&priv->sa_client);
+	list_for_each_entry_safe(dest, next, &priv->dests, node) {
+		spin_lock_bh(&priv->lock);
+		ipoib_dest_free(dest);
+		spin_unlock_bh(&priv->lock);
+	}
+}
+
+/* Drop what depends on the subnet manager: groups, paths, and the connections along those. */
+static void ipoib_go_offline(struct ipoib_priv *priv)
+{
+	if (!priv->online)
+		return;
+	priv->online = false;
+	spin_lock_bh(&priv->lock);
+	WRITE_ONCE(priv->bcast_mtu, 0);
+	netif_carrier_off(priv->dev);
+	spin_unlock_bh(&priv->lock);
+	ipoib_cm_tx_close_all(priv);
+	ipoib_dests_flush(priv);
+}
+
+static void ipoib_go_online(struct ipoib_priv *priv)
+{
+	priv->online = true;
+	ib_sa_register_client(&priv->sa_client);
+	ipoib_mc_list_sync(priv);
+}
+
+/* Undo a start, or any part of one. This waits only for callbacks, and never for a peer. */
+static void ipoib_stop(struct ipoib_priv *priv)
+{
+	ipoib_go_offline(priv);
+	priv->started = false;
+	spin_lock_bh(&priv->lock);
+	priv->ud_sq.closed = true;
+	spin_unlock_bh(&priv->lock);
+	napi_disable(&priv->napi);
+
+	ipoib_cm_rx_free_all(priv);
+	ipoib_cm_tx_free_all(priv);
+	ipoib_verbs_stop(priv);
+	netif_wake_queue(priv->dev);
+}
+
+/* If this fails, the next tick tries again. */
+static void ipoib_start(struct ipoib_priv *priv)
+{
+	int err;
+
+	priv->started = true;
+	priv->broadcast = ipoib_netdev_broadcast(priv);
+	napi_enable(&priv->napi);
+	err = ipoib_verbs_start(priv) ?: ipoib_cm_listen(priv);
+	if (err) {
+		net_warn_ratelimited("%s: cannot start: %pe\n", priv->dev->name, ERR_PTR(err));
+		ipoib_stop(priv);
+	}
+}
+
+static bool ipoib_port_has_gid(struct ipoib_priv *priv, const union ib_gid *gid)
+{
+	const struct ib_gid_attr *attr;
+
+	attr = rdma_find_gid_by_port(priv->ibdev, gid, IB_GID_TYPE_IB, priv->port, NULL);
+	if (!IS_ERR(attr))
+		rdma_put_gid_attr(attr);
+	return !IS_ERR(attr);
+}
+
+/* Fill in all that is known, and return whether the port has the link's GID and P_Key. */
+static bool ipoib_port_query(struct ipoib_priv *priv, struct ipoib_port_attrs *attrs, bool *active)
+{
+	__be64 guid = READ_ONCE(priv->admin_guid);
+	struct ib_port_attr port;
+	bool has_pkey;
+
+	if (priv->parent) {
+		attrs->pkey = priv->child_pkey;
+		has_pkey = !ib_find_cached_pkey(priv->ibdev, priv->port, attrs->pkey,
+						&attrs->pkey_index);
+	} else {
+		has_pkey = !ib_get_cached_pkey(priv->ibdev, priv->port, 0, &attrs->pkey) &&
+			   attrs->pkey & ~IPOIB_PKEY_FULL;
+		attrs->pkey |= IPOIB_PKEY_FULL;
+	}
+	if (rdma_query_gid(priv->ibdev, priv->port, 0, &attrs->gid) ||
+	    ib_query_port(priv->ibdev, priv->port, &port))
+		return false;
+	WRITE_ONCE(priv->port_mtu,
+		   clamp(ib_mtu_enum_to_int(port.max_mtu), 256, IPOIB_UD_FRAME_MAX));
+	*active = port.state == IB_PORT_ACTIVE;
+	/* A port may forget its LID while it is down, and mostly gets the same one again. */
+	attrs->lid = *active ? port.lid : priv->port_attrs.lid;
+	if (guid)
+		attrs->gid.global.interface_id = guid;
+	return has_pkey && ipoib_port_has_gid(priv, &attrs->gid);
+}
+
+/*
+ * A link keeps running while its port is down. The senders of the connections that it has
+ * accepted cannot be told of a close then, and would have to wait for their timeouts.
+ */
+static void ipoib_update_state(struct ipoib_priv *priv)
+{
+	struct ipoib_port_attrs attrs = { .gid = priv->port_attrs.gid };
+	bool active = false;
+	bool may_run = ipoib_port_query(priv, &attrs, &active) && priv->admin_up;
+	bool changed = memcmp(&attrs, &priv->port_attrs, sizeof(attrs));
+
+	if (priv->started && (changed || !may_run))
+		ipoib_stop(priv);
+	if (changed) {
+		spin_lock_bh(&priv->lock);
+		priv->notify_peers |= priv->admin_up;
+		priv->port_attrs = attrs;
+		spin_unlock_bh(&priv->lock);
+		ipoib_netdev_sync_schedule(priv);
+	}
+	if (may_run && active && !priv->started)
+		ipoib_start(priv);
+	if (!active)
+		ipoib_go_offline(priv);
+	else if (priv->started && !priv->online)
+		ipoib_go_online(priv);
+}
+
+/* With a new manager, LIDs may have changed, and what it had refused it may grant. */
+static void ipoib_dests_scan(struct ipoib_priv *priv, bool sm_changed)
+{
+	struct ipoib_dest *dest;
+
+	list_for_each_entry_rcu(dest, &priv->dests, node, true) {
+		bool mcast = ipoib_addr_is_mcast(&dest->addr);
+
+		spin_lock_bh(&priv->lock);
+		if (sm_changed)
+			dest->sa_backoff.delay = 0;
+		if (sm_changed && !mcast)
+			ipoib_peer_mark_stale(dest);
+		if (mcast ? ipoib_mcast_needs_work(dest) : ipoib_peer_needs_work(dest))
+			ipoib_task_schedule(priv, &dest->task);
+		spin_unlock_bh(&priv->lock);
+	}
+}
+
+static void ipoib_handle_events(struct ipoib_priv *priv, unsigned long events)
+{
+	/* A failed send stops a UD QP's sending until it is told to go on. */
+	if (events & BIT(IPOIB_EV_UD_SEND_ERROR))
+		ipoib_qp_set_state(priv->ud_sq.qp, IB_QPS_RTS);
+	if (priv->online &&
+	    events & (BIT(IPOIB_EV_MC_LIST) | (priv->mc_list_failed ? BIT(IPOIB_EV_TICK) : 0)))
+		ipoib_mc_list_sync(priv);
+	if (events & BIT(IPOIB_EV_TICK)) {
+		ipoib_cm_tx_tick(priv);
+		ipoib_cm_rx_tick(priv);
+		ipoib_rx_ring_grow(&priv->ud_ring, priv->ud_ring.max_size);
+	}
+	if (events & (BIT(IPOIB_EV_TICK) | BIT(IPOIB_EV_SM_CHANGE)))
+		ipoib_dests_scan(priv, events & BIT(IPOIB_EV_SM_CHANGE));
+}
+
+static struct ipoib_task *ipoib_task_next(struct ipoib_priv *priv)
+{
+	struct ipoib_task *task;
+
+	spin_lock_bh(&priv->lock);
+	task = list_first_entry_or_null(&priv->scheduled, struct ipoib_task, node);
+	if (task)
+		list_del_init(&task->node);
+	spin_unlock_bh(&priv->lock);
+	return task;
+}
+
+/* A run takes only so many tasks, so that commands get their turn as the owner. */
+#define IPOIB_TASK_BUDGET	64
+
+static void ipoib_worker(struct work_struct *work)
+{
+	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, work);
+	unsigned long events = xchg(&priv->pending_events, 0);
+	int budget = IPOIB_TASK_BUDGET;
+	struct ipoib_task *task;
+	unsigned int flags;
+
+	if (READ_ONCE(priv->removing))
+		return;
+	/* A file system may be writing through us. */
+	flags = memalloc_noio_save();
+	mutex_lock(&priv->mutex);
+	if (priv->started && events & BIT(IPOIB_EV_RESTART)) {
+		ipoib_count(priv, NULL, IPOIB_RESTARTED);
+		ipoib_stop(priv);
+	}
+	if (events & BIT(IPOIB_EV_PORT) || (priv->admin_up && !priv->online))
+		ipoib_update_state(priv);
+	if (priv->started)
+		ipoib_handle_events(priv, events);
+	for (; budget && (task = ipoib_task_next(priv)); budget--)
+		task->run(priv, task);
+	if (!budget)
+		queue_work(ipoib_wq, work);
+	if (priv->admin_up && !timer_pending(&priv->tick))
+		mod_timer(&priv->tick, jiffies + HZ);
+	mutex_unlock(&priv->mutex);
+	memalloc_noio_restore(flags);
+}
+
+static void ipoib_tick(struct timer_list *timer)
+{
+	struct ipoib_priv *priv = timer_container_of(priv, timer, tick);
+
+	ipoib_post_event(priv, IPOIB_EV_TICK);
+}
+
+static void ipoib_ib_event_handler(struct ib_event_handler *handler, struct ib_event *event)
+{
+	struct ipoib_priv *priv = container_of(handler, struct ipoib_priv, event_handler);
+
+	switch (event->event) {
+	case IB_EVENT_CLIENT_REREGISTER:
+	case IB_EVENT_SM_CHANGE:
+	case IB_EVENT_PORT_ACTIVE:
+		if (event->element.port_num == priv->port)
+			set_bit(IPOIB_EV_SM_CHANGE, &priv->pending_events);
+		fallthrough;
+	case IB_EVENT_PORT_ERR:
+	case IB_EVENT_LID_CHANGE:
+	case IB_EVENT_PKEY_CHANGE:
+	case IB_EVENT_GID_CHANGE:
+		if (event->element.port_num == priv->port)
+			ipoib_post_event(priv, IPOIB_EV_PORT);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Be the owner for a moment, and look at the port at once. */
+void ipoib_update_state_now(struct ipoib_priv *priv)
+{
+	unsigned int flags = memalloc_noio_save();
+
+	mutex_lock(&priv->mutex);
+	priv->admin_up = netif_running(priv->dev);
+	ipoib_update_state(priv);
+	if (priv->admin_up && priv->admin_guid && !ipoib_port_has_gid(priv, &priv->port_attrs.gid))
+		netdev_warn(priv->dev, "no carrier until port %u has the GUID %#018llx\n",
+			    priv->port, be64_to_cpu(priv->admin_guid));
+	mutex_unlock(&priv->mutex);
+	memalloc_noio_restore(flags);
+	ipoib_post_event(priv, IPOIB_EV_TICK);
+}
+
+int ipoib_priv_init(struct ipoib_priv *priv)
+{
+	int err;
+
+	mutex_init(&priv->mutex);
+	spin_lock_init(&priv->lock);
+	spin_lock_init(&priv->ring_lock);
+	INIT_WORK(&priv->work, ipoib_worker);
+	INIT_WORK(&priv->sync_work, ipoib_netdev_sync_work);
+	timer_setup(&priv->tick, ipoib_tick, 0);
+	INIT_LIST_HEAD(&priv->scheduled);
+	INIT_LIST_HEAD(&priv->cm_tx_list);
+	INIT_LIST_HEAD(&priv->drain_list);
+	__skb_queue_head_init(&priv->too_long);
+	priv->port_mtu = IPOIB_UD_FRAME_MAX;
+
+	err = ipoib_accounts_init(priv);
+	if (err)
+		return err;
+	err = ipoib_dest_table_init(priv);
+	if (err)
+		goto destroy_accounts;
+	err = ipoib_cm_rx_table_init(priv);
+	if (err)
+		goto destroy_dests;
+	err = ipoib_verbs_init(priv);
+	if (err)
+		goto destroy_cm_rx;
+	netif_napi_add(priv->dev, &priv->napi, ipoib_napi_poll);
+	INIT_IB_EVENT_HANDLER(&priv->event_handler, priv->ibdev, ipoib_ib_event_handler);
+	ib_register_event_handler(&priv->event_handler);
+	ipoib_update_state_now(priv);
+	return 0;
+
+destroy_cm_rx:
+	rhashtable_destroy(&priv->cm_rx_table);
+destroy_dests:
+	rhashtable_destroy(&priv->dest_table);
+destroy_accounts:
+	rhashtable_destroy(&priv->accounts);
+	return err;
+}
+
+/* The interface is down. */
+void ipoib_priv_cleanup(struct ipoib_priv *priv)
+{
+	ib_unregister_event_handler(&priv->event_handler);
+	timer_shutdown_sync(&priv->tick);
+	WRITE_ONCE(priv->removing, true);
+	flush_work(&priv->work);
+	ipoib_verbs_cleanup(priv);
+	netif_napi_del(&priv->napi);
+	/* The adapter could queue it until now. */
+	cancel_work_sync(&priv->work);
+	rhashtable_destroy(&priv->cm_rx_table);
+	rhashtable_destroy(&priv->dest_table);
+	rhashtable_destroy(&priv->accounts);
+}
