@@ -3,7 +3,8 @@
  * Who is charged for an interface's state: a local user for the destinations that it sends
  * to, and a remote port for the connections that it opens. All under the link's lock.
  */
-#include "ipoib.h"
+#include "account.h"
+#include "priv.h"
 
 static const struct rhashtable_params ipoib_account_params = {
 	.head_offset = offsetof(struct ipoib_account, hash),

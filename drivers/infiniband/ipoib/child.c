@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Children, each an interface of its own in a partition, and rtnetlink. All under RTNL. */
-#include "ipoib.h"
+#include <net/rtnetlink.h>
+
+#include "child.h"
+#include "netdev.h"
+#include "priv.h"
+#include "sysfs.h"
 
 static bool ipoib_pkey_is_valid(u16 pkey)
 {

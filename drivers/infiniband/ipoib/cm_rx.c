@@ -5,9 +5,16 @@
  */
 #include <linux/random.h>
 #include <linux/sched/mm.h>
+#include <rdma/ib_cm.h>
 
-#include "ipoib.h"
+#include "account.h"
+#include "cm_rx.h"
+#include "priv.h"
+#include "rx_ring.h"
+#include "schedule.h"
+#include "stats.h"
 #include "trace.h"
+#include "verbs.h"
 
 #define IPOIB_CM_RING_MIN		4
 #define IPOIB_RNR_RETRY_INFINITE	7

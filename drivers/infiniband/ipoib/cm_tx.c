@@ -4,9 +4,20 @@
  * destination as it starts to close, and is freed when its last send has come back.
  */
 #include <linux/sched/mm.h>
+#include <rdma/ib_cm.h>
 
-#include "ipoib.h"
+#include "cm_tx.h"
+#include "dest.h"
+#include "dest_send.h"
+#include "params.h"
+#include "peer.h"
+#include "priv.h"
+#include "schedule.h"
+#include "sq.h"
+#include "stats.h"
 #include "trace.h"
+#include "tx_cq.h"
+#include "verbs.h"
 
 /* After so long with no answer to a REQ, the peer may have another LID. */
 #define IPOIB_PATH_CHECK_INTERVAL	(5 * HZ)
@@ -15,52 +26,6 @@
 /* 1.07 s */
 #define IPOIB_CM_RESPONSE_TIMEOUT	18
 #define IPOIB_MAX_CM_RETRIES		15
-
-static bool ipoib_peer_is_absent(enum ipoib_reason reason)
-{
-	return reason == IPOIB_CONN_TIMEOUT || reason == IPOIB_CONN_NO_LISTENER ||
-	       reason == IPOIB_CONN_PEER_CLOSED;
-}
-
-/*
- * Falling back to datagrams lowers the route's MTU for minutes. That does not help to reach a
- * peer that is @absent, and would slow it down when it is back.
- */
-static void ipoib_peer_connect_failed(struct ipoib_dest *dest, bool absent)
-{
-	ipoib_backoff_extend(&dest->peer.cm_backoff, HZ, 64 * HZ);
-	dest->peer.ud_fallback = !absent;
-	if (absent)
-		ipoib_dest_drop_queued(dest, IPOIB_TX_CLOSED);
-}
-
-/* The link is locked. What its destination holds goes on by datagram, or waits for the next. */
-void ipoib_cm_tx_close(struct ipoib_cm_tx *tx, enum ipoib_reason reason)
-{
-	struct ipoib_priv *priv = tx->sq.priv;
-	struct ipoib_dest *dest = tx->dest;
-
-	ipoib_task_schedule(priv, &tx->task);
-	if (!dest)
-		return;
-	tx->dest = NULL;
-	tx->sq.closed = true;
-	dest->peer.tx = NULL;
-	ipoib_count(priv, &tx->addr, reason);
-	trace_ipoib_connection(priv->dev, &tx->addr, false, "closing");
-	ipoib_drop_all(priv, &tx->sq.backlog, IPOIB_TX_CLOSED);
-
-	if (reason == IPOIB_CONN_TIMEOUT || reason == IPOIB_CONN_BROKEN)
-		ipoib_peer_mark_stale(dest);
-	/* The next may come at once if this one served for a while, or was the first stale one. */
-	if (tx->frame_max && time_after(jiffies, tx->created + HZ))
-		dest->peer.cm_backoff.delay = 0;
-	else if (reason == IPOIB_CONN_REPLACED && !dest->peer.cm_backoff.delay)
-		dest->peer.cm_backoff = (struct ipoib_backoff) { jiffies, 1 };
-	else if (reason != IPOIB_CONN_RECONFIGURED)
-		ipoib_peer_connect_failed(dest, ipoib_peer_is_absent(reason));
-	ipoib_dest_send_queued(dest);
-}
 
 static enum ipoib_reason ipoib_cm_rep_handler(struct ipoib_cm_tx *tx, struct ib_cm_id *id,
 					      const void *data)

@@ -2,7 +2,13 @@
 /* Three files in debugfs for each interface, which follow its name. */
 #include <linux/debugfs.h>
 
-#include "ipoib.h"
+#include "backoff.h"
+#include "cm_rx.h"
+#include "cm_tx.h"
+#include "debugfs.h"
+#include "dest.h"
+#include "netdev.h"
+#include "priv.h"
 
 static struct dentry *ipoib_debugfs_root;
 

@@ -2,7 +2,9 @@
 /* ethtool. */
 #include <linux/ethtool.h>
 
-#include "ipoib.h"
+#include "ethtool.h"
+#include "priv.h"
+#include "stats.h"
 
 #define IPOIB_STAT(name) { #name, offsetof(struct rtnl_link_stats64, name) }
 

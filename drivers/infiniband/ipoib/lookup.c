@@ -3,7 +3,8 @@
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 
-#include "ipoib.h"
+#include "lookup.h"
+#include "priv.h"
 
 struct ipoib_addr_match {
 	const struct sockaddr *addr;

@@ -1,31 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Loading and unloading, and an interface for each InfiniBand port. */
 #include <linux/module.h>
+#include <net/rtnetlink.h>
 
 #include <common/version.h>
 
-#include "ipoib.h"
-
-struct ipoib_params ipoib_params = {
-	.send_queue_size = 128,
-	.recv_queue_size = 256,
-	.max_nonsrq_conn_qp = 128,
-};
-
-/* The first carries I/O for the file systems above us, so only the second may take RTNL. */
-struct workqueue_struct *ipoib_wq, *ipoib_rtnl_wq;
-
-module_param_named(send_queue_size, ipoib_params.send_queue_size, int, 0444);
-MODULE_PARM_DESC(send_queue_size, "Sends that each QP has under way (128 to 8192)");
-module_param_named(recv_queue_size, ipoib_params.recv_queue_size, int, 0444);
-MODULE_PARM_DESC(recv_queue_size, "The most buffers in each receive ring (2 to 8192)");
-module_param_named(max_nonsrq_conn_qp, ipoib_params.max_nonsrq_conn_qp, int, 0444);
-MODULE_PARM_DESC(max_nonsrq_conn_qp,
-		 "Connections that an interface accepts if its adapter has no SRQ (0 to 4096)");
-module_param_named(debug_level, ipoib_params.debug_level, int, 0644);
-MODULE_PARM_DESC(debug_level, "Above 0, log what goes wrong with peers");
-module_param_named(mcast_debug_level, ipoib_params.mcast_debug_level, int, 0644);
-MODULE_PARM_DESC(mcast_debug_level, "Above 0, log what goes wrong with groups");
+#include "child.h"
+#include "debugfs.h"
+#include "lookup.h"
+#include "netdev.h"
+#include "params.h"
+#include "priv.h"
+#include "schedule.h"
+#include "sysfs.h"
 
 static struct ib_client ipoib_client;
 
@@ -88,14 +75,6 @@ static struct ib_client ipoib_client = {
 	.remove = ipoib_remove_one,
 	.get_net_dev_by_params = ipoib_get_net_dev_by_params,
 };
-
-/* Settings written for stock must load, and stock takes the nearest value that is in range. */
-static void __init ipoib_params_clamp(struct ipoib_params *params)
-{
-	params->send_queue_size = roundup_pow_of_two(clamp(params->send_queue_size, 128, 8192));
-	params->recv_queue_size = roundup_pow_of_two(clamp(params->recv_queue_size, 2, 8192));
-	params->max_nonsrq_conn_qp = clamp(params->max_nonsrq_conn_qp, 0, 4096);
-}
 
 static int __init ipoib_init(void)
 {

@@ -4,7 +4,16 @@
  * MTU and its carrier. A group that the manager has forgotten serves on while it is
  * joined again, so a new manager costs no packet.
  */
-#include "ipoib.h"
+#include "account.h"
+#include "ah.h"
+#include "backoff.h"
+#include "dest.h"
+#include "dest_send.h"
+#include "multicast.h"
+#include "netdev_sync.h"
+#include "priv.h"
+#include "schedule.h"
+#include "stats.h"
 
 enum {
 	IPOIB_JOIN_FULL_MEMBER = 1,

@@ -1,23 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* NAPI: both CQs, and handing packets to the network stack. */
-#include "ipoib.h"
-
-/* From any context. */
-void ipoib_napi_schedule(struct ib_cq *cq, void *context)
-{
-	struct ipoib_priv *priv = context;
-
-	napi_schedule(&priv->napi);
-}
-
-/* The same, and have it look at the sends. */
-void ipoib_napi_schedule_tx(struct ib_cq *cq, void *context)
-{
-	struct ipoib_priv *priv = context;
-
-	WRITE_ONCE(priv->tx_poll_pending, true);
-	napi_schedule(&priv->napi);
-}
+#include "cm_rx.h"
+#include "napi.h"
+#include "pmtu.h"
+#include "priv.h"
+#include "rx_ring.h"
+#include "schedule.h"
+#include "stats.h"
+#include "tx_cq.h"
 
 static bool ipoib_is_mcast_loopback(const struct ipoib_priv *priv, const struct ib_wc *wc,
 				    const struct ib_grh *grh)
@@ -33,7 +23,8 @@ static u8 ipoib_packet_type(const struct ipoib_priv *priv, const struct ib_grh *
 }
 
 /* A datagram starts with the room for a GRH. */
-void ipoib_rx_deliver(struct ipoib_priv *priv, struct sk_buff *skb, const struct ib_wc *wc, bool ud)
+static void ipoib_rx_deliver(struct ipoib_priv *priv, struct sk_buff *skb, const struct ib_wc *wc,
+			     bool ud)
 {
 	const struct ib_grh *grh = ud ? skb_pull_data(skb, IPOIB_GRH_SIZE) : NULL;
 	struct net_device *dev = priv->dev;
@@ -57,6 +48,56 @@ void ipoib_rx_deliver(struct ipoib_priv *priv, struct sk_buff *skb, const struct
 	dev->stats.rx_packets++;
 	dev->stats.rx_bytes += skb->len;
 	napi_gro_receive(&priv->napi, skb);
+}
+
+static enum ipoib_reason ipoib_frame_check(const struct ipoib_rx_ring *ring, const struct ib_wc *wc,
+					   u32 grh_len)
+{
+	u32 max_len = grh_len ? grh_len + (READ_ONCE(ring->priv->bcast_mtu) ?: IPOIB_UD_FRAME_MAX) :
+				ring->buf_len;
+
+	if (wc->status)
+		return wc->status == IB_WC_LOC_LEN_ERR ? IPOIB_RX_OVERSIZE : IPOIB_RX_FAILED;
+	if (wc->byte_len < grh_len + IPOIB_ENCAP_LEN)
+		return IPOIB_RX_SHORT;
+	return wc->byte_len > max_len ? IPOIB_RX_OVERSIZE : IPOIB_OK;
+}
+
+static void ipoib_handle_rx_wc(const struct ib_wc *wc)
+{
+	struct ipoib_rx_buf *buf = (struct ipoib_rx_buf *)(uintptr_t)wc->wr_id;
+	struct ipoib_rx_ring *ring = buf->ring;
+	struct ipoib_priv *priv = ring->priv;
+	bool ud = ring == &priv->ud_ring, per_qp = !ud && !ring->srq, empty;
+	struct ipoib_cm_rx *rx = per_qp ? container_of(ring, struct ipoib_cm_rx, ring) :
+				 ud ? NULL : wc->qp->qp_context;
+	u32 grh_len = ud ? IPOIB_GRH_SIZE : 0;
+	enum ipoib_reason reason = ipoib_frame_check(ring, wc, grh_len);
+	struct sk_buff *skb = NULL;
+
+	spin_lock(&priv->ring_lock);
+	if (!reason)
+		skb = ipoib_rx_buf_to_skb(buf, grh_len, wc->byte_len);
+	/* A QP that has failed would only flush the buffer again. */
+	if (wc->status && (per_qp || (ud && wc->status == IB_WC_WR_FLUSH_ERR)))
+		ring->closed = true;
+	ipoib_rx_ring_refill(ring, buf);
+	empty = !ring->size;
+	spin_unlock(&priv->ring_lock);
+
+	if (skb)
+		ipoib_rx_deliver(priv, skb, wc, ud);
+	else if (wc->status != IB_WC_WR_FLUSH_ERR)
+		ipoib_count(priv, rx ? &rx->addr : NULL, reason ?: IPOIB_RX_NO_MEMORY);
+
+	if (per_qp && empty)
+		ipoib_cm_rx_drained(rx);
+	else if (empty)
+		ipoib_post_event(priv, IPOIB_EV_RESTART);
+	else if (rx && wc->status)
+		ipoib_cm_rx_close(rx, IPOIB_CONN_BROKEN);
+	else if (rx)
+		WRITE_ONCE(rx->last_rx, jiffies);
 }
 
 static int ipoib_napi_poll_rx(struct ipoib_priv *priv, int budget)

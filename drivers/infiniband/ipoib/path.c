@@ -2,13 +2,20 @@
 /* Peers, and the paths to them. An old path serves until the new one is known. */
 #include <common/ticket.h>
 
-#include "ipoib.h"
+#include "ah.h"
+#include "backoff.h"
+#include "cm_tx.h"
+#include "dest.h"
+#include "dest_send.h"
+#include "path.h"
+#include "peer.h"
+#include "priv.h"
+#include "schedule.h"
+#include "stats.h"
 
 #define IPOIB_PATH_TIMEOUT_MS	1000
 /* After a failed query. It does not grow, since nothing tells us when the peer is back. */
 #define IPOIB_PATH_RETRY_DELAY	(HZ / 4)
-/* The neighbour table probes every second while it has no answer. */
-#define IPOIB_PROBE_WINDOW	(3 * HZ)
 
 static DEFINE_TICKETS(ipoib_tickets);
 
@@ -103,32 +110,9 @@ void ipoib_path_query_cancel(struct ipoib_dest *dest)
 	spin_unlock_bh(&dest->priv->lock);
 }
 
-static bool ipoib_peer_needs_path(const struct ipoib_dest *dest)
-{
-	return !dest->peer.query_pending && ipoib_backoff_expired(&dest->sa_backoff) &&
-	       (dest->ah ? dest->peer.path_stale : !skb_queue_empty(&dest->queue));
-}
-
 bool ipoib_peer_needs_work(const struct ipoib_dest *dest)
 {
 	return ipoib_dest_is_idle(dest) || ipoib_peer_needs_path(dest);
-}
-
-/* The peer may have another LID by now. */
-void ipoib_peer_mark_stale(struct ipoib_dest *dest)
-{
-	dest->peer.path_stale = true;
-	if (ipoib_peer_needs_path(dest))
-		ipoib_task_schedule(dest->priv, &dest->task);
-}
-
-/* A second probe means that the first was not answered. */
-void ipoib_peer_neigh_probe(struct ipoib_dest *dest)
-{
-	if (dest->peer.last_probe &&
-	    time_before(jiffies, dest->peer.last_probe + IPOIB_PROBE_WINDOW))
-		ipoib_peer_mark_stale(dest);
-	dest->peer.last_probe = jiffies;
 }
 
 void ipoib_peer_run(struct ipoib_priv *priv, struct ipoib_task *task)

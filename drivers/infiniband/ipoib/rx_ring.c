@@ -6,25 +6,14 @@
  */
 #include <net/page_pool/helpers.h>
 
-#include "ipoib.h"
+#include "priv.h"
+#include "rx_ring.h"
 #include "trace.h"
 
 /* A frame up to the first size is copied whole. Of a longer one, the second is copied. */
 #define IPOIB_RX_COPYBREAK	256
 #define IPOIB_RX_HEAD_LEN	(IPOIB_ENCAP_LEN + 20)
 #define IPOIB_RING_SHRINK_DELAY	(10 * HZ)
-
-struct ipoib_rx_frag {
-	struct page *page;
-	u64 dma;
-	unsigned int offset;
-};
-
-struct ipoib_rx_buf {
-	struct ipoib_rx_ring *ring;
-	struct list_head node;
-	struct ipoib_rx_frag frags[];
-};
 
 /* A constant on most hosts. */
 static u32 ipoib_rx_frag_size(const struct ipoib_priv *priv)
@@ -134,7 +123,7 @@ u32 ipoib_rx_ring_grow(struct ipoib_rx_ring *ring, u32 size)
 }
 
 /* A ring grows when one poll takes over half of it, and shrinks after a calm. */
-static void ipoib_rx_ring_refill(struct ipoib_rx_ring *ring, struct ipoib_rx_buf *buf)
+void ipoib_rx_ring_refill(struct ipoib_rx_ring *ring, struct ipoib_rx_buf *buf)
 {
 	if (ring->poll_seq != ring->priv->poll_seq)
 		ring->burst = 0;
@@ -176,7 +165,7 @@ static bool ipoib_rx_buf_move_frags(struct ipoib_rx_buf *buf, struct sk_buff *sk
 }
 
 /* The packet has room for a destination before its frame, and whatever else was before it. */
-static struct sk_buff *ipoib_rx_buf_to_skb(struct ipoib_rx_buf *buf, u32 grh_len, u32 end)
+struct sk_buff *ipoib_rx_buf_to_skb(struct ipoib_rx_buf *buf, u32 grh_len, u32 end)
 {
 	struct ipoib_priv *priv = buf->ring->priv;
 	u32 copied = end - grh_len <= IPOIB_RX_COPYBREAK ? end : grh_len + IPOIB_RX_HEAD_LEN;
@@ -195,56 +184,6 @@ static struct sk_buff *ipoib_rx_buf_to_skb(struct ipoib_rx_buf *buf, u32 grh_len
 		return skb;
 	kfree_skb_reason(skb, SKB_DROP_REASON_NOMEM);
 	return NULL;
-}
-
-static enum ipoib_reason ipoib_frame_check(const struct ipoib_rx_ring *ring, const struct ib_wc *wc,
-					   u32 grh_len)
-{
-	u32 max_len = grh_len ? grh_len + (READ_ONCE(ring->priv->bcast_mtu) ?: IPOIB_UD_FRAME_MAX) :
-				ring->buf_len;
-
-	if (wc->status)
-		return wc->status == IB_WC_LOC_LEN_ERR ? IPOIB_RX_OVERSIZE : IPOIB_RX_FAILED;
-	if (wc->byte_len < grh_len + IPOIB_ENCAP_LEN)
-		return IPOIB_RX_SHORT;
-	return wc->byte_len > max_len ? IPOIB_RX_OVERSIZE : IPOIB_OK;
-}
-
-void ipoib_handle_rx_wc(const struct ib_wc *wc)
-{
-	struct ipoib_rx_buf *buf = (struct ipoib_rx_buf *)(uintptr_t)wc->wr_id;
-	struct ipoib_rx_ring *ring = buf->ring;
-	struct ipoib_priv *priv = ring->priv;
-	bool ud = ring == &priv->ud_ring, per_qp = !ud && !ring->srq, empty;
-	struct ipoib_cm_rx *rx = per_qp ? container_of(ring, struct ipoib_cm_rx, ring) :
-				 ud ? NULL : wc->qp->qp_context;
-	u32 grh_len = ud ? IPOIB_GRH_SIZE : 0;
-	enum ipoib_reason reason = ipoib_frame_check(ring, wc, grh_len);
-	struct sk_buff *skb = NULL;
-
-	spin_lock(&priv->ring_lock);
-	if (!reason)
-		skb = ipoib_rx_buf_to_skb(buf, grh_len, wc->byte_len);
-	/* A QP that has failed would only flush the buffer again. */
-	if (wc->status && (per_qp || (ud && wc->status == IB_WC_WR_FLUSH_ERR)))
-		ring->closed = true;
-	ipoib_rx_ring_refill(ring, buf);
-	empty = !ring->size;
-	spin_unlock(&priv->ring_lock);
-
-	if (skb)
-		ipoib_rx_deliver(priv, skb, wc, ud);
-	else if (wc->status != IB_WC_WR_FLUSH_ERR)
-		ipoib_count(priv, rx ? &rx->addr : NULL, reason ?: IPOIB_RX_NO_MEMORY);
-
-	if (per_qp && empty)
-		ipoib_cm_rx_drained(rx);
-	else if (empty)
-		ipoib_post_event(priv, IPOIB_EV_RESTART);
-	else if (rx && wc->status)
-		ipoib_cm_rx_close(rx, IPOIB_CONN_BROKEN);
-	else if (rx)
-		WRITE_ONCE(rx->last_rx, jiffies);
 }
 
 void ipoib_rx_ring_init(struct ipoib_rx_ring *ring, struct ipoib_priv *priv, u32 buf_len,

@@ -4,55 +4,18 @@
  * interrupt: its socket is let go at once, and it is reaped in passing. Beyond that a send
  * is urgent. It stays charged to its socket, which holds back that sender and no other.
  */
-#include <linux/icmpv6.h>
 #include <linux/tcp.h>
 #include <net/dst.h>
-#include <net/icmp.h>
 #include <net/ip.h>
 
-#include "ipoib.h"
+#include "ah.h"
+#include "params.h"
+#include "priv.h"
+#include "schedule.h"
+#include "sq.h"
+#include "stats.h"
 
-#define IPOIB_TX_IRQ_THRESHOLD		32
-#define IPOIB_TOO_LONG_QUEUE_MAX	64
-
-struct ipoib_cb {
-	struct ipoib_ah *ah;
-	u32 qpn;
-	u32 mtu;		/* For a packet that is too long */
-	bool needs_irq;
-};
-
-static struct ipoib_cb *ipoib_cb(struct sk_buff *skb)
-{
-	return (struct ipoib_cb *)skb->cb;
-}
-
-/* Consumes @attr. */
-struct ipoib_ah *ipoib_ah_create(struct ipoib_priv *priv, struct rdma_ah_attr *attr)
-{
-	struct ipoib_ah *ah = kmalloc(sizeof(*ah), GFP_NOIO);
-
-	if (ah)
-		*ah = (struct ipoib_ah) { rdma_create_ah(priv->pd, attr, 0), 1 };
-	rdma_destroy_ah_attr(attr);
-	if (!ah || !IS_ERR(ah->ibah))
-		return ah;
-	kfree(ah);
-	return NULL;
-}
-
-void ipoib_ah_put(struct ipoib_ah *ah)
-{
-	if (!ah || --ah->refcount)
-		return;
-	rdma_destroy_ah(ah->ibah, 0);
-	kfree(ah);
-}
-
-static bool ipoib_sq_is_ud(const struct ipoib_sq *sq)
-{
-	return sq == &sq->priv->ud_sq;
-}
+#define IPOIB_TX_IRQ_THRESHOLD	32
 
 static struct ipoib_tx_buf *ipoib_sq_tx_buf(const struct ipoib_sq *sq, u32 index)
 {
@@ -65,7 +28,7 @@ static bool ipoib_sq_needs_shared_cqe(const struct ipoib_sq *sq)
 	return sq->head != sq->tail && !ipoib_sq_is_ud(sq);
 }
 
-static bool ipoib_sq_has_room(const struct ipoib_sq *sq)
+bool ipoib_sq_has_room(const struct ipoib_sq *sq)
 {
 	return sq->head - sq->tail < ipoib_params.send_queue_size &&
 	       (!ipoib_sq_needs_shared_cqe(sq) || sq->priv->shared_cqes);
@@ -149,7 +112,7 @@ static void ipoib_wr_set_lso(struct ib_ud_wr *wr, const struct sk_buff *skb)
 	}
 }
 
-static void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
+void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
 {
 	struct ipoib_tx_buf *tx_buf = ipoib_sq_tx_buf(sq, sq->head);
 	struct ipoib_priv *priv = sq->priv;
@@ -228,7 +191,7 @@ void ipoib_sq_send(struct ipoib_sq *sq, struct sk_buff *skb, struct ipoib_ah *ah
 	}
 }
 
-static void ipoib_sq_complete(struct ipoib_sq *sq, enum ipoib_reason reason)
+void ipoib_sq_complete(struct ipoib_sq *sq, enum ipoib_reason reason)
 {
 	struct ipoib_tx_buf *tx_buf = ipoib_sq_tx_buf(sq, sq->tail++);
 	struct ipoib_priv *priv = sq->priv;
@@ -243,47 +206,6 @@ static void ipoib_sq_complete(struct ipoib_sq *sq, enum ipoib_reason reason)
 		ipoib_drop(priv, skb, reason);
 	else
 		dev_consume_skb_any(skb);
-}
-
-static void ipoib_handle_tx_wc(const struct ib_wc *wc)
-{
-	struct ipoib_sq *sq = (struct ipoib_sq *)(uintptr_t)wc->wr_id;
-	bool flushed = wc->status == IB_WC_WR_FLUSH_ERR, ud = ipoib_sq_is_ud(sq);
-	struct ipoib_priv *priv = sq->priv;
-
-	ipoib_sq_complete(sq, !wc->status ? IPOIB_OK :
-			      flushed && !ud ? IPOIB_TX_CLOSED : IPOIB_TX_FAILED);
-	sq->last_progress = jiffies;
-	if (ud && wc->status)
-		ipoib_post_event(priv, IPOIB_EV_UD_SEND_ERROR);
-	else if (sq->closed ? sq->head == sq->tail : wc->status)
-		ipoib_cm_tx_close(container_of(sq, struct ipoib_cm_tx, sq),
-				  wc->status == IB_WC_RETRY_EXC_ERR ? IPOIB_CONN_TIMEOUT :
-								      IPOIB_CONN_BROKEN);
-
-	while (!skb_queue_empty(&sq->backlog) && ipoib_sq_has_room(sq))
-		ipoib_sq_post(sq, __skb_dequeue(&sq->backlog));
-	if (ud && netif_queue_stopped(priv->dev) &&
-	    sq->head - sq->tail <= ipoib_params.send_queue_size / 2)
-		netif_wake_queue(priv->dev);
-}
-
-/* Not once the link has begun to halt. No more can be found than were under way. */
-void ipoib_tx_cq_poll(struct ipoib_priv *priv)
-{
-	struct ib_wc *wc = priv->send_wc;
-	int left = priv->tx_outstanding, count, i;
-
-	lockdep_assert_held(&priv->lock);
-	if (priv->ud_sq.closed)
-		return;
-	for (; left > 0; left -= count) {
-		count = ib_poll_cq(priv->send_cq, ARRAY_SIZE(priv->send_wc), wc);
-		for (i = 0; i < count; i++)
-			ipoib_handle_tx_wc(&wc[i]);
-		if (count < (int)ARRAY_SIZE(priv->send_wc))
-			return;
-	}
 }
 
 int ipoib_sq_init(struct ipoib_sq *sq, struct ipoib_priv *priv)
@@ -302,46 +224,4 @@ void ipoib_sq_purge(struct ipoib_sq *sq)
 		ipoib_sq_complete(sq, IPOIB_OK);
 	while (!skb_queue_empty(&sq->backlog))
 		ipoib_sq_drop(sq, __skb_dequeue(&sq->backlog), IPOIB_TX_NO_LINK);
-}
-
-/* Have the poll tell the sender of a packet that is too long, since that may send one. */
-void ipoib_packet_too_long(struct ipoib_priv *priv, struct sk_buff *skb, u32 frame_max)
-{
-	if (skb_queue_len(&priv->too_long) == IPOIB_TOO_LONG_QUEUE_MAX || !skb_dst_force(skb)) {
-		ipoib_drop(priv, skb, IPOIB_TX_TOO_LONG);
-		return;
-	}
-	ipoib_cb(skb)->mtu = frame_max - IPOIB_ENCAP_LEN;
-	ipoib_count(priv, (const struct ipoib_addr *)skb->data - 1, IPOIB_TX_TOO_LONG);
-	__skb_queue_tail(&priv->too_long, skb);
-	napi_schedule(&priv->napi);
-}
-
-/* With the link unlocked. */
-void ipoib_too_long_send_icmp(struct ipoib_priv *priv)
-{
-	struct sk_buff_head queue;
-	struct sk_buff *skb;
-
-	if (skb_queue_empty_lockless(&priv->too_long))
-		return;
-	__skb_queue_head_init(&queue);
-	spin_lock(&priv->lock);
-	skb_queue_splice_init(&priv->too_long, &queue);
-	spin_unlock(&priv->lock);
-
-	while ((skb = __skb_dequeue(&queue))) {
-		u32 mtu = ipoib_cb(skb)->mtu;
-
-		memset(skb->cb, 0, sizeof(skb->cb));
-		__skb_pull(skb, IPOIB_ENCAP_LEN);
-		rcu_read_lock();
-		skb_dst_update_pmtu_no_confirm(skb, mtu);
-		if (skb->protocol == htons(ETH_P_IP))
-			icmp_ndo_send(skb, ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED, htonl(mtu));
-		else if (skb->protocol == htons(ETH_P_IPV6))
-			icmpv6_ndo_send(skb, ICMPV6_PKT_TOOBIG, 0, mtu);
-		rcu_read_unlock();
-		kfree_skb_reason(skb, SKB_DROP_REASON_PKT_TOO_BIG);
-	}
 }

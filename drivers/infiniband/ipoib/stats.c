@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Counting, tracing and logging what goes wrong. */
-#include "ipoib.h"
+#include "params.h"
+#include "priv.h"
+#include "stats.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

@@ -2,8 +2,12 @@
 /* The files in /sys/class/net. */
 #include <linux/module.h>
 #include <linux/string_helpers.h>
+#include <net/rtnetlink.h>
 
-#include "ipoib.h"
+#include "child.h"
+#include "netdev.h"
+#include "priv.h"
+#include "sysfs.h"
 
 static const char *const ipoib_modes[] = { "datagram", "connected" };
 

@@ -8,7 +8,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "ipoib.h"
+#include "priv.h"
 
 TRACE_EVENT(ipoib_fault,
 	TP_PROTO(const struct net_device *dev, const struct ipoib_addr *addr, const char *reason),

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What an interface has of its adapter: a PD, two CQs, the UD QP and perhaps an SRQ. */
 #include <net/page_pool/helpers.h>
+#include <rdma/ib_cm.h>
 
-#include "common/vector.h"
-#include "ipoib.h"
+#include <common/vector.h>
+
+#include "params.h"
+#include "priv.h"
+#include "rx_ring.h"
+#include "schedule.h"
+#include "sq.h"
+#include "verbs.h"
 
 /* The connections share room for this many whole send queues. */
 #define IPOIB_SHARED_SQS	8

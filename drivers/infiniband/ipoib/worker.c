@@ -6,45 +6,21 @@
 #include <linux/sched/mm.h>
 #include <rdma/ib_cache.h>
 
-#include "ipoib.h"
-
-/* From any context. */
-void ipoib_post_event(struct ipoib_priv *priv, enum ipoib_event event)
-{
-	set_bit(event, &priv->pending_events);
-	queue_work(ipoib_wq, &priv->work);
-}
-
-void ipoib_task_schedule(struct ipoib_priv *priv, struct ipoib_task *task)
-{
-	lockdep_assert_held(&priv->lock);
-	if (!list_empty(&task->node))
-		return;
-	list_add_tail(&task->node, &priv->scheduled);
-	queue_work(ipoib_wq, &priv->work);
-}
-
-static void ipoib_netdev_sync_work(struct work_struct *work)
-{
-	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, sync_work);
-
-	rtnl_lock();
-	if (priv->dev->reg_state == NETREG_REGISTERED)
-		ipoib_netdev_sync(priv);
-	/* Unlocking may wait for the references of a netdev that has gone. */
-	dev_put(priv->dev);
-	rtnl_unlock();
-}
-
-/* This work cannot be cancelled under RTNL, so it holds the netdev. */
-void ipoib_netdev_sync_schedule(struct ipoib_priv *priv)
-{
-	if (priv->dev->reg_state != NETREG_REGISTERED)
-		return;
-	dev_hold(priv->dev);
-	if (!queue_work(ipoib_rtnl_wq, &priv->sync_work))
-		dev_put(priv->dev);
-}
+#include "account.h"
+#include "cm_rx.h"
+#include "cm_tx.h"
+#include "dest.h"
+#include "multicast.h"
+#include "napi.h"
+#include "netdev_sync.h"
+#include "path.h"
+#include "peer.h"
+#include "priv.h"
+#include "rx_ring.h"
+#include "schedule.h"
+#include "stats.h"
+#include "verbs.h"
+#include "worker.h"
 
 static void ipoib_dests_flush(struct ipoib_priv *priv)
 {

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Address handles. */
+#include "ah.h"
+#include "priv.h"
+
+/* Consumes @attr. */
+struct ipoib_ah *ipoib_ah_create(struct ipoib_priv *priv, struct rdma_ah_attr *attr)
+{
+	struct ipoib_ah *ah = kmalloc(sizeof(*ah), GFP_NOIO);
+
+	if (ah)
+		*ah = (struct ipoib_ah) { rdma_create_ah(priv->pd, attr, 0), 1 };
+	rdma_destroy_ah_attr(attr);
+	if (!ah || !IS_ERR(ah->ibah))
+		return ah;
+	kfree(ah);
+	return NULL;
+}
+
+void ipoib_ah_put(struct ipoib_ah *ah)
+{
+	if (!ah || --ah->refcount)
+		return;
+	rdma_destroy_ah(ah->ibah, 0);
+	kfree(ah);
+}

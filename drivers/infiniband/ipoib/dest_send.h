@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Sending to a destination. */
+#ifndef IPOIB_DEST_SEND_H
+#define IPOIB_DEST_SEND_H
+
+#include <linux/skbuff.h>
+#include <linux/unaligned.h>
+
+#include "reasons.h"
+
+struct ipoib_ah;
+struct ipoib_dest;
+
+static inline __be16 ipoib_skb_ethertype(const struct sk_buff *skb)
+{
+	return get_unaligned((const __be16 *)skb->data);
+}
+
+void ipoib_dest_drop_queued(struct ipoib_dest *dest, enum ipoib_reason reason);
+void ipoib_dest_send(struct ipoib_dest *dest, struct sk_buff *skb);
+void ipoib_dest_send_queued(struct ipoib_dest *dest);
+void ipoib_dest_set_ah(struct ipoib_dest *dest, struct ipoib_ah *ah);
+
+#endif

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The netdev's address, MTU and carrier. */
+#include <net/rtnetlink.h>
+
+#include "netdev_sync.h"
+#include "priv.h"
+#include "schedule.h"
+
+u32 ipoib_datagram_mtu(const struct ipoib_priv *priv)
+{
+	u32 frame_max = READ_ONCE(priv->bcast_mtu) ?: READ_ONCE(priv->port_mtu);
+
+	return min(priv->admin_mtu, frame_max - IPOIB_ENCAP_LEN);
+}
+
+/* The scope is the administrator's choice, by "ip link set broadcast". The P_Key is not. */
+struct ipoib_addr ipoib_netdev_broadcast(const struct ipoib_priv *priv)
+{
+	const struct ipoib_addr *configured = (const void *)priv->dev->broadcast;
+
+	return ipoib_broadcast_addr(priv->port_attrs.pkey,
+				    ipoib_addr_scope(configured) ?: IPOIB_SCOPE_LINK);
+}
+
+/* Bring the netdev up to date with what the owner has found. */
+void ipoib_netdev_sync(struct ipoib_priv *priv)
+{
+	struct ipoib_addr addr, broadcast;
+	struct net_device *dev = priv->dev;
+	bool changed, notify;
+
+	put_unaligned_be32(priv->ud_sq.qp->qp_num, &addr.flags);
+	addr.flags = priv->cm_rx_limit ? IPOIB_FLAGS_RC : 0;
+	spin_lock_bh(&priv->lock);
+	memcpy(addr.gid, &priv->port_attrs.gid, sizeof(addr.gid));
+	broadcast = ipoib_netdev_broadcast(priv);
+	spin_unlock_bh(&priv->lock);
+
+	changed = memcmp(dev->dev_addr, &addr, sizeof(addr)) ||
+		  memcmp(dev->broadcast, &broadcast, sizeof(broadcast));
+	netif_addr_lock_bh(dev);
+	dev_addr_set(dev, (const u8 *)&addr);
+	memcpy(dev->broadcast, &broadcast, sizeof(broadcast));
+	netif_addr_unlock_bh(dev);
+	if (dev->reg_state != NETREG_REGISTERED)
+		return;
+	if (changed)
+		call_netdevice_notifiers(NETDEV_CHANGEADDR, dev);
+	if (!priv->connected_mode && READ_ONCE(priv->bcast_mtu)) {
+		u32 admin_mtu = priv->admin_mtu;
+
+		dev_set_mtu(dev, ipoib_datagram_mtu(priv));
+		priv->admin_mtu = admin_mtu;
+	}
+
+	spin_lock_bh(&priv->lock);
+	notify = priv->bcast_mtu && priv->notify_peers;
+	priv->notify_peers &= !notify;
+	if (priv->bcast_mtu)
+		netif_carrier_on(dev);
+	spin_unlock_bh(&priv->lock);
+	if (notify)
+		__netdev_notify_peers(dev);
+}
+
+void ipoib_netdev_sync_work(struct work_struct *work)
+{
+	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, sync_work);
+
+	rtnl_lock();
+	if (priv->dev->reg_state == NETREG_REGISTERED)
+		ipoib_netdev_sync(priv);
+	/* Unlocking may wait for the references of a netdev that has gone. */
+	dev_put(priv->dev);
+	rtnl_unlock();
+}
+
+/* This work cannot be cancelled under RTNL, so it holds the netdev. */
+void ipoib_netdev_sync_schedule(struct ipoib_priv *priv)
+{
+	if (priv->dev->reg_state != NETREG_REGISTERED)
+		return;
+	dev_hold(priv->dev);
+	if (!queue_work(ipoib_rtnl_wq, &priv->sync_work))
+		dev_put(priv->dev);
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Module parameters. */
+#include <linux/log2.h>
+#include <linux/minmax.h>
+#include <linux/module.h>
+
+#include <compat/compat.h>
+
+#include "params.h"
+
+struct ipoib_params ipoib_params = {
+	.send_queue_size = 128,
+	.recv_queue_size = 256,
+	.max_nonsrq_conn_qp = 128,
+};
+
+module_param_named(send_queue_size, ipoib_params.send_queue_size, int, 0444);
+MODULE_PARM_DESC(send_queue_size, "Sends that each QP has under way (128 to 8192)");
+module_param_named(recv_queue_size, ipoib_params.recv_queue_size, int, 0444);
+MODULE_PARM_DESC(recv_queue_size, "The most buffers in each receive ring (2 to 8192)");
+module_param_named(max_nonsrq_conn_qp, ipoib_params.max_nonsrq_conn_qp, int, 0444);
+MODULE_PARM_DESC(max_nonsrq_conn_qp,
+		 "Connections that an interface accepts if its adapter has no SRQ (0 to 4096)");
+module_param_named(debug_level, ipoib_params.debug_level, int, 0644);
+MODULE_PARM_DESC(debug_level, "Above 0, log what goes wrong with peers");
+module_param_named(mcast_debug_level, ipoib_params.mcast_debug_level, int, 0644);
+MODULE_PARM_DESC(mcast_debug_level, "Above 0, log what goes wrong with groups");
+
+/* Settings written for stock must load, and stock takes the nearest value that is in range. */
+void __init ipoib_params_clamp(struct ipoib_params *params)
+{
+	params->send_queue_size = roundup_pow_of_two(clamp(params->send_queue_size, 128, 8192));
+	params->recv_queue_size = roundup_pow_of_two(clamp(params->recv_queue_size, 2, 8192));
+	params->max_nonsrq_conn_qp = clamp(params->max_nonsrq_conn_qp, 0, 4096);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A peer's failures. */
+#ifndef IPOIB_PEER_H
+#define IPOIB_PEER_H
+
+#include <linux/types.h>
+
+#include "reasons.h"
+
+struct ipoib_cm_tx;
+struct ipoib_dest;
+
+bool ipoib_peer_needs_path(const struct ipoib_dest *dest);
+void ipoib_peer_mark_stale(struct ipoib_dest *dest);
+void ipoib_peer_neigh_probe(struct ipoib_dest *dest);
+void ipoib_peer_connect_failed(struct ipoib_dest *dest, bool absent);
+void ipoib_cm_tx_close(struct ipoib_cm_tx *tx, enum ipoib_reason reason);
+
+#endif

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The sysfs attributes of an interface. */
+#ifndef IPOIB_SYSFS_H
+#define IPOIB_SYSFS_H
+
+#include <linux/sysfs.h>
+
+extern const struct attribute_group ipoib_sysfs_group;
+
+#endif

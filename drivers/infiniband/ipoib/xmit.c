@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Taking packets from the network stack. */
+#include <net/ndisc.h>
+#include <net/sock.h>
+
+#include "account.h"
+#include "dest.h"
+#include "dest_send.h"
+#include "multicast.h"
+#include "peer.h"
+#include "priv.h"
+#include "stats.h"
+#include "tx_cq.h"
+#include "xmit.h"
+
+/* So many completed sends are worth a look at their CQ. */
+#define IPOIB_TX_POLL_THRESHOLD	16
+
+static bool ipoib_ethertype_supported(__be16 type)
+{
+	return type == htons(ETH_P_IP) || type == htons(ETH_P_IPV6) || type == htons(ETH_P_ARP) ||
+	       type == htons(ETH_P_RARP) || type == htons(ETH_P_TIPC);
+}
+
+/* Whether the neighbour table is asking after a peer, or answering one that asks after us. */
+static bool ipoib_is_neigh_probe(const struct sk_buff *skb)
+{
+	const struct ipv6hdr *ipv6 = (const void *)(skb->data + IPOIB_ENCAP_LEN);
+	u32 length = skb_headlen(skb) - IPOIB_ENCAP_LEN;
+
+	if (ipoib_skb_ethertype(skb) == htons(ETH_P_ARP))
+		return true;
+	return ipoib_skb_ethertype(skb) == htons(ETH_P_IPV6) && length > sizeof(*ipv6) &&
+	       ipv6->nexthdr == IPPROTO_ICMPV6 &&
+	       *(const u8 *)(ipv6 + 1) == NDISC_NEIGHBOUR_SOLICITATION;
+}
+
+/* What is forwarded, or sent by the kernel itself, is root's. */
+static kuid_t ipoib_skb_uid(const struct sk_buff *skb)
+{
+	return skb->sk && sk_fullsock(skb->sk) ? READ_ONCE(skb->sk->sk_uid) : GLOBAL_ROOT_UID;
+}
+
+static void ipoib_xmit_locked(struct ipoib_priv *priv, struct sk_buff *skb,
+			      const struct ipoib_addr *addr)
+{
+	struct ipoib_dest *dest = priv->last_dest;
+
+	if (!priv->bcast_mtu) {
+		ipoib_drop(priv, skb, IPOIB_TX_NO_LINK);
+		return;
+	}
+	if (priv->tx_outstanding >= IPOIB_TX_POLL_THRESHOLD)
+		ipoib_tx_cq_poll(priv);
+	if (!dest || !ipoib_addr_equal(&dest->addr, addr))
+		dest = ipoib_dest_lookup_or_alloc(priv, addr, ipoib_skb_uid(skb));
+	if (IS_ERR(dest)) {
+		ipoib_drop(priv, skb,
+			   PTR_ERR(dest) == -ENOSPC ? IPOIB_TX_PEER_LIMIT : IPOIB_TX_NO_MEMORY);
+		return;
+	}
+	priv->last_dest = dest;
+	dest->last_used = jiffies;
+	if (ipoib_addr_is_mcast(addr) && !uid_eq(ipoib_skb_uid(skb), dest->account->key.uid))
+		ipoib_mcast_mark_shared(dest);
+	if (ipoib_is_neigh_probe(skb) && !ipoib_addr_is_mcast(addr))
+		ipoib_peer_neigh_probe(dest);
+	ipoib_dest_send(dest, skb);
+}
+
+netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev)
+{
+	struct ipoib_priv *priv = netdev_priv(dev);
+	const struct ipoib_addr *addr;
+
+	if (!pskb_may_pull(skb, IPOIB_HARD_LEN)) {
+		ipoib_count(priv, NULL, IPOIB_TX_MALFORMED);
+		dev_kfree_skb_any(skb);
+		return NETDEV_TX_OK;
+	}
+	addr = skb_pull_data(skb, sizeof(*addr));
+	if (!ipoib_ethertype_supported(ipoib_skb_ethertype(skb))) {
+		ipoib_drop(priv, skb, IPOIB_TX_MALFORMED);
+		return NETDEV_TX_OK;
+	}
+	spin_lock(&priv->lock);
+	ipoib_xmit_locked(priv, skb, addr);
+	spin_unlock(&priv->lock);
+	return NETDEV_TX_OK;
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The entry to the transmit path. */
+#ifndef IPOIB_XMIT_H
+#define IPOIB_XMIT_H
+
+#include <linux/netdevice.h>
+
+netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev);
+
+#endif
