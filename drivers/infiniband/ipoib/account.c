@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Who is charged for an interface's state: a local user for the destinations that it sends
- * to, and a remote port for the connections that it opens. All under the link's lock.
+ * The table of accounts. A local user is charged for the destinations that it sends to, and a
+ * remote port for the connections that it opens to us, so that neither can use up an interface. The
+ * callers enforce the limits.
+ *
+ * An account exists only while it has references. Gets and puts need priv->lock.
  */
 #include "account.h"
 #include "priv.h"
@@ -41,7 +44,7 @@ static struct ipoib_account *ipoib_account_get(struct ipoib_priv *priv,
 	return NULL;
 }
 
-/* These two return a new reference, or NULL for want of memory. */
+/* Return a new reference to a local user's account, or NULL if there is no memory. */
 struct ipoib_account *ipoib_account_get_user(struct ipoib_priv *priv, kuid_t uid)
 {
 	struct ipoib_account_key key = { .uid = uid };
@@ -49,6 +52,10 @@ struct ipoib_account *ipoib_account_get_user(struct ipoib_priv *priv, kuid_t uid
 	return ipoib_account_get(priv, &key);
 }
 
+/*
+ * Return a new reference to the account of the port with @addr's GID, or NULL if there is no
+ * memory.
+ */
 struct ipoib_account *ipoib_account_get_port(struct ipoib_priv *priv, const struct ipoib_addr *addr)
 {
 	struct ipoib_account_key key = { .is_remote_port = true };

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Address handles. */
+/*
+ * Address handles. A destination may get a new handle, or be freed, while sends that use the old
+ * one are still posted, so the last reference destroys it.
+ */
 #include "ah.h"
 #include "priv.h"
 
-/* Consumes @attr. */
+/*
+ * Create a handle with one reference, or return NULL. @attr is destroyed in either case.
+ *
+ * Context: Process. May sleep.
+ */
 struct ipoib_ah *ipoib_ah_create(struct ipoib_priv *priv, struct rdma_ah_attr *attr)
 {
 	struct ipoib_ah *ah = kmalloc(sizeof(*ah), GFP_NOIO);
@@ -17,6 +24,11 @@ struct ipoib_ah *ipoib_ah_create(struct ipoib_priv *priv, struct rdma_ah_attr *a
 	return NULL;
 }
 
+/*
+ * Drop a reference. @ah may be NULL.
+ *
+ * Context: priv->lock held.
+ */
 void ipoib_ah_put(struct ipoib_ah *ah)
 {
 	if (!ah || --ah->refcount)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Address handles. */
+/* Reference-counted address handles. */
 #ifndef IPOIB_AH_H
 #define IPOIB_AH_H
 
@@ -7,7 +7,12 @@
 
 struct ipoib_priv;
 
-/* Under the link's lock. A destination holds a reference, and so does each send. */
+/**
+ * struct ipoib_ah - An address handle that outlives the sends that use it
+ * @ibah: the adapter's handle
+ * @refcount: one for the destination, and one for each send that is posted or in a backlog. Under
+ *   priv->lock.
+ */
 struct ipoib_ah {
 	struct ib_ah *ibah;
 	unsigned int refcount;

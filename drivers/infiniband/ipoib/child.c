@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Children, each an interface of its own in a partition, and rtnetlink. All under RTNL. */
+/*
+ * Child interfaces, and the rtnetlink operations of the link type "ipoib".
+ *
+ * A child is a complete interface, with its own UD QP and worker, on its parent's port. It has a
+ * P_Key of its own, which may equal its parent's if rtnetlink created it. A child has no children.
+ * Everything here that changes an interface runs under RTNL.
+ */
 #include <net/rtnetlink.h>
 
 #include "child.h"
@@ -12,7 +18,10 @@ static bool ipoib_pkey_is_valid(u16 pkey)
 	return pkey & ~IPOIB_PKEY_FULL;
 }
 
-/* Of an address that the child was created with, only the GUID counts, as on stock. */
+/*
+ * Register @dev as a child. If it was created with an address, only that address's GUID is used, as
+ * in the stock driver. Otherwise it inherits its parent's GUID.
+ */
 static int ipoib_child_register(struct net_device *dev, struct ipoib_priv *parent, u16 pkey)
 {
 	__be64 guid = ipoib_addr_gid((const void *)dev->dev_addr).global.interface_id;
@@ -25,6 +34,7 @@ static int ipoib_child_register(struct net_device *dev, struct ipoib_priv *paren
 	return register_netdevice(dev);
 }
 
+/* Find the child that create_child made for @pkey. Children made by rtnetlink never match. */
 static struct ipoib_priv *ipoib_child_lookup(struct ipoib_priv *parent, u16 pkey)
 {
 	struct ipoib_priv *child;
@@ -37,7 +47,10 @@ static struct ipoib_priv *ipoib_child_lookup(struct ipoib_priv *parent, u16 pkey
 	return NULL;
 }
 
-/* Those that sysfs makes are named after their keys, and so cannot share one. */
+/*
+ * Create a child for sysfs's create_child. It is named after its P_Key, so this returns -ENOTUNIQ
+ * if the parent or another such child has that key.
+ */
 int ipoib_child_create(struct ipoib_priv *parent, u16 pkey)
 {
 	struct ipoib_priv *priv;
@@ -122,6 +135,7 @@ static int ipoib_newlink(struct net_device *dev, struct rtnl_newlink_params *par
 }
 
 #ifndef HAVE_NEWLINK_PARAMS
+/* Older kernels pass newlink's parameters as separate arguments. */
 static int ipoib_newlink_compat(struct net *net, struct net_device *dev, struct nlattr *tb[],
 				struct nlattr *data[], struct netlink_ext_ack *extack)
 {
@@ -148,7 +162,7 @@ static int ipoib_changelink(struct net_device *dev, struct nlattr *tb[], struct 
 	return err;
 }
 
-/* A parent lasts as long as its port. */
+/* Only a child can be deleted. A parent lasts as long as its adapter. */
 static void ipoib_dellink(struct net_device *dev, struct list_head *head)
 {
 	struct ipoib_priv *priv = netdev_priv(dev);

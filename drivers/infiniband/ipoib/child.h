@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Child interfaces and rtnetlink. */
+/* Child interfaces, and the rtnetlink operations of the link type "ipoib". */
 #ifndef IPOIB_CHILD_H
 #define IPOIB_CHILD_H
 

@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The connections that we accept. To close one we stop its QP, and wait until the poll
- * has had every buffer that the QP held. Only then are its ring and its place released.
+ * The passive side of connected mode (RFC 4755): the connections that we accept and receive on.
+ *
+ * The CM's REQ callback sets a connection up, and the worker tears it down in these steps:
+ *
+ *	closing		the connection leaves the hash table, so its peer can connect again
+ *	draining	the worker has moved the QP to the error state (rx->drain_start)
+ *	drained		NAPI has read the QP's last completion, and the worker frees everything
+ *
+ * A connection counts against priv->cm_rx_limit until it is freed. Without an SRQ, that limit is
+ * what keeps the receive CQ from overflowing.
  */
 #include <linux/random.h>
 #include <linux/sched/mm.h>
@@ -16,12 +24,17 @@
 #include "trace.h"
 #include "verbs.h"
 
+/* The buffers that a connection's own ring starts with, and the SRQ's beyond one per connection. */
 #define IPOIB_CM_RING_MIN		4
 #define IPOIB_RNR_RETRY_INFINITE	7
-/* Silent for the first, it yields its place to a peer that asks. For the second, it is closed. */
+/* A connection that has been idle for 10 s may be evicted for a new peer. */
 #define IPOIB_CM_RX_EVICT_IDLE		(10 * HZ)
+/* A connection that has been idle for 512 s is closed. */
 #define IPOIB_CM_RX_IDLE_TIMEOUT	(512 * HZ)
-/* Flushing is the adapter's own business, and takes milliseconds. */
+/*
+ * How long a REQ waits for a closing connection to be freed, and how long a QP may take to drain
+ * before the interface is restarted. Draining involves no peer, and normally takes milliseconds.
+ */
 #define IPOIB_ACCEPT_TIMEOUT		HZ
 #define IPOIB_DRAIN_TIMEOUT		(5 * HZ)
 
@@ -39,6 +52,10 @@ int ipoib_cm_rx_table_init(struct ipoib_priv *priv)
 	return rhashtable_init(&priv->cm_rx_table, &ipoib_cm_rx_params);
 }
 
+/*
+ * Mark @rx as closing, and schedule its task unless the REQ handler is still setting it up. Only
+ * the first call counts its @reason.
+ */
 static void ipoib_cm_rx_close_locked(struct ipoib_cm_rx *rx, enum ipoib_reason reason)
 {
 	struct ipoib_priv *priv = rx->priv;
@@ -55,6 +72,11 @@ static void ipoib_cm_rx_close_locked(struct ipoib_cm_rx *rx, enum ipoib_reason r
 		ipoib_task_schedule(priv, &rx->task);
 }
 
+/*
+ * Start to close an accepted connection. A repeated call is harmless.
+ *
+ * Context: Process or softirq. Takes priv->lock.
+ */
 void ipoib_cm_rx_close(struct ipoib_cm_rx *rx, enum ipoib_reason reason)
 {
 	spin_lock_bh(&rx->priv->lock);
@@ -62,7 +84,12 @@ void ipoib_cm_rx_close(struct ipoib_cm_rx *rx, enum ipoib_reason reason)
 	spin_unlock_bh(&rx->priv->lock);
 }
 
-/* No completion is left that names it, and it may be gone when this returns. */
+/*
+ * Report that no completion refers to @rx any more. If it was not closing, its QP failed by itself.
+ * The worker may have freed @rx by the time this returns.
+ *
+ * Context: NAPI. Takes priv->lock.
+ */
 void ipoib_cm_rx_drained(struct ipoib_cm_rx *rx)
 {
 	struct ipoib_priv *priv = rx->priv;
@@ -73,6 +100,10 @@ void ipoib_cm_rx_drained(struct ipoib_cm_rx *rx)
 	spin_unlock_bh(&priv->lock);
 }
 
+/*
+ * Disconnect and free a closing connection, and wake the REQs that wait for room. Either it has
+ * drained, or the interface is stopping. priv->mutex is held.
+ */
 static void ipoib_cm_rx_free(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 {
 	if (rx->cm_id)
@@ -91,6 +122,12 @@ static void ipoib_cm_rx_free(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 	kfree_rcu(rx, rcu);
 }
 
+/*
+ * The task of a closing connection. It frees the connection if that has drained, and otherwise
+ * moves the QP to the error state, once.
+ *
+ * Context: The worker, with priv->mutex held.
+ */
 static void ipoib_cm_rx_run(struct ipoib_priv *priv, struct ipoib_task *task)
 {
 	struct ipoib_cm_rx *rx = container_of(task, struct ipoib_cm_rx, task);
@@ -104,7 +141,7 @@ static void ipoib_cm_rx_run(struct ipoib_priv *priv, struct ipoib_task *task)
 	}
 }
 
-/* May come in an interrupt. */
+/* The QP's event handler, which passes LAST_WQE_REACHED to NAPI. It may run in a hard interrupt. */
 static void ipoib_cm_rx_qp_event(struct ib_event *event, void *context)
 {
 	struct ipoib_cm_rx *rx = context;
@@ -115,7 +152,10 @@ static void ipoib_cm_rx_qp_event(struct ib_event *event, void *context)
 	ipoib_napi_schedule(NULL, rx->priv);
 }
 
-/* A lost RTU is no reason to close: the QP works without it. */
+/*
+ * The CM callback of an accepted connection. It ignores a lost RTU (IB_CM_REP_ERROR), since the QP
+ * is in RTS already and works without one.
+ */
 static int ipoib_cm_rx_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	if (event->event == IB_CM_DREQ_RECEIVED)
@@ -127,9 +167,15 @@ static int ipoib_cm_rx_handler(struct ib_cm_id *id, const struct ib_cm_event *ev
 }
 
 /*
- * A peer that has restarted may have a new QPN, and then looks like a second interface on
- * its port. So its old connection is given up sooner than another's. If none is idle, the
- * port that has the most gives one up, provided that it keeps as many as the asker gets.
+ * At the limit, close at most one connection to make room for @addr. In order of preference:
+ *
+ * 1. One from the same port that has been idle for over 1 s. A peer that restarted may have a new
+ *    QPN, so its old connection looks like that of a second interface on its port.
+ * 2. The least recently used, if it has been idle for over 10 s.
+ * 3. The newest of the port that has the most, if that port has at least 2 more than @addr's. It
+ *    then keeps at least as many as @addr's port will have.
+ *
+ * Context: priv->lock held, and no connection is closing.
  */
 static void ipoib_cm_rx_evict(struct ipoib_priv *priv, const struct ipoib_addr *addr)
 {
@@ -157,6 +203,7 @@ static void ipoib_cm_rx_evict(struct ipoib_priv *priv, const struct ipoib_addr *
 		ipoib_cm_rx_close_locked(busiest_port, IPOIB_CONN_EVICTED);
 }
 
+/* Charge @rx to its remote port, and add it to the table and the list. priv->lock is held. */
 static int ipoib_cm_rx_add(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 {
 	int err;
@@ -174,7 +221,12 @@ static int ipoib_cm_rx_add(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 	return 0;
 }
 
-/* Returns -EAGAIN if a place is about to come free. */
+/*
+ * Close any earlier connection from the same address, evict one if at the limit, and add @rx.
+ *
+ * Return: 0; -EAGAIN if a closing connection will soon make room; -ENOSPC if none will, or if the
+ *   interface is stopping; or the error from ipoib_cm_rx_add().
+ */
 static int ipoib_cm_rx_try_add(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 {
 	struct ipoib_cm_rx *old;
@@ -197,7 +249,10 @@ static int ipoib_cm_rx_try_add(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 	return err;
 }
 
-/* Up to here nothing can have completed, so a failure needs no flush. */
+/*
+ * Create the QP, move it to INIT and post receive buffers. If this fails, the QP has no work
+ * request that could complete, so it need not be drained.
+ */
 static int ipoib_cm_rx_create_qp(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 {
 	struct ipoib_priv *priv = rx->priv;
@@ -225,7 +280,10 @@ static int ipoib_cm_rx_create_qp(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 	err = ipoib_cm_modify_qp(qp, id, IB_QPS_INIT, 0);
 	if (err)
 		return err;
-	/* Each connection can hold one of the SRQ's buffers for as long as its peer likes. */
+	/*
+	 * A peer that stops in mid-message holds one SRQ buffer, so keep one for each connection,
+	 * as far as the ring's maximum allows.
+	 */
 	if (priv->has_srq)
 		return ipoib_rx_ring_grow(&priv->srq_ring,
 					  READ_ONCE(priv->nr_cm_rx) + IPOIB_CM_RING_MIN) ?
@@ -233,7 +291,11 @@ static int ipoib_cm_rx_create_qp(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 	return ipoib_rx_ring_grow(&rx->ring, rx->ring.min_size) ? 0 : -ENOMEM;
 }
 
-/* A stock sender sends before its RTU, and has only the retries that we grant. */
+/*
+ * Move the QP to RTS and send the REP. The QP must be ready first, because a stock peer sends data
+ * before its RTU. The REP sets the sender's RNR retry count: with no limit on it, an empty ring
+ * delays the sender and does not break the connection.
+ */
 static int ipoib_cm_send_rep(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 {
 	struct ipoib_cm_data data = ipoib_local_cm_data(rx->priv);
@@ -252,6 +314,10 @@ static int ipoib_cm_send_rep(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 	       ipoib_cm_modify_qp(rx->qp, id, IB_QPS_RTS, 0) ?: ib_send_cm_rep(id, &rep);
 }
 
+/*
+ * Set up the QP, send the REP, and hand @rx over to the worker. On failure @rx starts to close
+ * without its CM id, which the CM destroys when the REQ handler returns the error.
+ */
 static int ipoib_cm_rx_open(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 {
 	struct ipoib_priv *priv = rx->priv;
@@ -271,6 +337,10 @@ static int ipoib_cm_rx_open(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 	return err;
 }
 
+/*
+ * Accept a valid REQ from @addr. At the limit, wait up to 1 s for a closing connection to be freed,
+ * and reject with "no QP available" if there is still no room.
+ */
 static int ipoib_cm_accept(struct ipoib_priv *priv, struct ib_cm_id *id,
 			   const struct ipoib_addr *addr)
 {
@@ -298,7 +368,14 @@ static int ipoib_cm_accept(struct ipoib_priv *priv, struct ib_cm_id *id,
 	return err;
 }
 
-/* On an error the CM destroys the id. It rejects the REQ, unless the error is -ENOMEM. */
+/*
+ * The listener's CM callback. It checks a REQ's private data, QP type, port and P_Key, and accepts
+ * it. It allocates with GFP_NOIO, because block I/O may depend on this connection.
+ *
+ * Context: Process. May sleep for 1 s. Takes priv->lock.
+ * Return: 0, or an error, on which the CM destroys @id. The CM also rejects the REQ unless the
+ *   error is -ENOMEM.
+ */
 static int ipoib_cm_req_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	const struct ib_cm_req_event_param *req = &event->param.req_rcvd;
@@ -325,6 +402,12 @@ static int ipoib_cm_req_handler(struct ib_cm_id *id, const struct ib_cm_event *e
 	return err;
 }
 
+/*
+ * Listen on the service ID that contains our UD QPN. ipoib_cm_rx_free_all() destroys the listener,
+ * even if this fails.
+ *
+ * Context: priv->mutex held.
+ */
 int ipoib_cm_listen(struct ipoib_priv *priv)
 {
 	struct ib_cm_id *id = ib_create_cm_id(priv->ibdev, ipoib_cm_req_handler, priv);
@@ -336,6 +419,12 @@ int ipoib_cm_listen(struct ipoib_priv *priv)
 	return ib_cm_listen(id, cpu_to_be64(IPOIB_CM_SERVICE_ID | priv->ud_sq.qp->qp_num));
 }
 
+/*
+ * Close the connections that have been idle for 512 s. Restart the interface if a QP has not
+ * drained after 5 s.
+ *
+ * Context: The worker, once a second.
+ */
 void ipoib_cm_rx_tick(struct ipoib_priv *priv)
 {
 	struct ipoib_cm_rx *rx;
@@ -349,7 +438,11 @@ void ipoib_cm_rx_tick(struct ipoib_priv *priv)
 	}
 }
 
-/* The link is halting: the poll is off, and the CQ will be emptied unread. */
+/*
+ * Stop listening, and free every accepted connection without draining it.
+ *
+ * Context: ipoib_stop(), with NAPI disabled. The receive CQ's entries are then discarded unread.
+ */
 void ipoib_cm_rx_free_all(struct ipoib_priv *priv)
 {
 	struct ipoib_cm_rx *rx, *next;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Connections that we accept. */
+/* The connections that we accept. */
 #ifndef IPOIB_CM_RX_H
 #define IPOIB_CM_RX_H
 
@@ -14,27 +14,55 @@
 struct ib_cm_id;
 struct ipoib_account;
 
-/* A connection that we accepted, and only receive on. */
+/**
+ * struct ipoib_cm_rx - An RC connection that we accepted, and only receive on
+ * @addr: the peer's UD QPN and GID, with the flags byte 0
+ * @priv: the interface
+ * @account: the remote port's, with a reference
+ * @cm_id: the CM id, or NULL if accepting failed; valid once @setup_done is set
+ * @qp: the QP, or NULL if it could not be created; valid once @setup_done is set
+ * @ring: the connection's own receive buffers; empty with an SRQ
+ * @last_rx: when the last frame, or else the REQ, arrived, in jiffies. NAPI writes it with
+ *   WRITE_ONCE().
+ * @drain_start: when the worker moved the QP to the error state, in jiffies, or 0. Under
+ *   priv->mutex.
+ * @rcu: for kfree_rcu()
+ *
+ * With an SRQ, these track the QP from LAST_WQE_REACHED until NAPI has read its completions.
+ *
+ * @last_wqe_seen: bit 0 is set by the first such event, so that a repeat is ignored
+ * @last_wqe_node: entry in &ipoib_priv.last_wqe_list, from the event until the next poll
+ * @drain_node: entry in &ipoib_priv.drain_list, after that
+ * @drain_target: the value of &ipoib_priv.rx_polled by which those completions have been read
+ *
+ * Under priv->lock.
+ *
+ * @task: runs ipoib_cm_rx_run(); scheduled only once @closing and @setup_done are set
+ * @node: entry in &ipoib_priv.cm_rx_list
+ * @hash: entry in &ipoib_priv.cm_rx_table, until @closing
+ * @setup_done: the REQ handler has finished with the connection, so the worker may tear it down
+ * @closing: the connection is being torn down, and counts in &ipoib_priv.nr_cm_rx_closing
+ * @drained: no completion can refer to the connection any more, so it may be freed. Implies
+ *   @closing.
+ */
 struct ipoib_cm_rx {
 	struct ipoib_task task;
 	struct list_head node;
 	struct rhash_head hash;
-	struct ipoib_addr addr;	/* With no flags */
+	struct ipoib_addr addr;
 	struct ipoib_priv *priv;
 	struct ipoib_account *account;
 	struct ib_cm_id *cm_id;
 	struct ib_qp *qp;
-	struct ipoib_rx_ring ring;	/* Unused with an SRQ */
+	struct ipoib_rx_ring ring;
 	unsigned long last_rx;
-	unsigned long drain_start;	/* When the QP was stopped, or 0 */
-	/* Its way from the SRQ's last event to the poll that has seen all before that. */
+	unsigned long drain_start;
 	unsigned long last_wqe_seen;
 	struct llist_node last_wqe_node;
 	struct list_head drain_node;
 	u32 drain_target;
 	struct rcu_head rcu;
-	/* Under the link's lock. */
-	bool setup_done;		/* The REQ's handler has done with it */
+	bool setup_done;
 	bool closing;
 	bool drained;
 };

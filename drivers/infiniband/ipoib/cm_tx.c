@@ -1,7 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The connections that we open. One is connecting, then up, then closing; it leaves its
- * destination as it starts to close, and is freed when its last send has come back.
+ * The active side of connected mode (RFC 4755): the connections that we open and send on.
+ *
+ * A connection goes through three states, in this order, and may skip the second:
+ *
+ *	connecting	tx->dest is set and tx->frame_max is 0; the REQ awaits its REP
+ *	up		both are set
+ *	closing		tx->dest is NULL, and the peer may already have a new connection
+ *
+ * The worker opens connections, and ipoib_cm_tx_close() in peer.c starts to close them. A
+ * completion points into its connection, so the worker frees one only after its last send has
+ * completed, or when the interface stops and the CQ is discarded.
  */
 #include <linux/sched/mm.h>
 #include <rdma/ib_cm.h>
@@ -19,14 +28,21 @@
 #include "tx_cq.h"
 #include "verbs.h"
 
-/* After so long with no answer to a REQ, the peer may have another LID. */
+/* While a REQ is unanswered, query the path this often, in case the peer has a new LID. */
 #define IPOIB_PATH_CHECK_INTERVAL	(5 * HZ)
+/* A connection whose outstanding sends make no progress for this long has stalled. */
 #define IPOIB_SEND_TIMEOUT		(10 * HZ)
+/* The REQ's Retry Count and RNR Retry Count. 7 is the maximum, and for RNR means no limit. */
 #define IPOIB_RC_RETRY_COUNT		7
-/* 1.07 s */
+/* 4.096 us x 2^18 = 1.07 s */
 #define IPOIB_CM_RESPONSE_TIMEOUT	18
 #define IPOIB_MAX_CM_RETRIES		15
 
+/*
+ * Handle the REP: move the QP to RTS, send the RTU, and send the packets queued at the peer.
+ *
+ * Return: IPOIB_OK, or the reason to close the connection.
+ */
 static enum ipoib_reason ipoib_cm_rep_handler(struct ipoib_cm_tx *tx, struct ib_cm_id *id,
 					      const void *data)
 {
@@ -51,6 +67,7 @@ static enum ipoib_reason ipoib_cm_rep_handler(struct ipoib_cm_tx *tx, struct ib_
 	return IPOIB_OK;
 }
 
+/* Handle a CM event. Returns IPOIB_OK, or the reason to close the connection. */
 static enum ipoib_reason ipoib_cm_tx_handle_event(struct ipoib_cm_tx *tx, struct ib_cm_id *id,
 						  const struct ib_cm_event *event)
 {
@@ -60,7 +77,10 @@ static enum ipoib_reason ipoib_cm_tx_handle_event(struct ipoib_cm_tx *tx, struct
 	case IB_CM_REJ_RECEIVED:
 		if (event->param.rej_rcvd.reason == IB_CM_REJ_INVALID_SERVICE_ID)
 			return IPOIB_CONN_NO_LISTENER;
-		/* After our reboot, the peer has now closed what it had with this QP number. */
+		/*
+		 * A stale-connection REJ means that the peer still had a connection to our QPN, as
+		 * after our reboot. It has now closed that, so a new REQ can succeed.
+		 */
 		return event->param.rej_rcvd.reason == IB_CM_REJ_STALE_CONN ? IPOIB_CONN_REPLACED :
 									      IPOIB_CONN_REFUSED;
 	case IB_CM_REQ_ERROR:
@@ -77,6 +97,12 @@ static enum ipoib_reason ipoib_cm_tx_handle_event(struct ipoib_cm_tx *tx, struct
 	}
 }
 
+/*
+ * The CM callback. It always returns 0, since the worker destroys the id. It allocates with
+ * GFP_NOIO, because block I/O may depend on this connection.
+ *
+ * Context: Process. Takes priv->lock.
+ */
 static int ipoib_cm_tx_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	unsigned int flags = memalloc_noio_save();
@@ -92,6 +118,7 @@ static int ipoib_cm_tx_handler(struct ib_cm_id *id, const struct ib_cm_event *ev
 	return 0;
 }
 
+/* Destroy the CM id, which disconnects. No CM callback runs after this returns. */
 static void ipoib_cm_tx_destroy_id(struct ipoib_cm_tx *tx)
 {
 	if (!IS_ERR_OR_NULL(tx->cm_id))
@@ -99,7 +126,10 @@ static void ipoib_cm_tx_destroy_id(struct ipoib_cm_tx *tx)
 	tx->cm_id = NULL;
 }
 
-/* Either no send is under way, or the poll is off and the CQ will be emptied. */
+/*
+ * Free a closing connection. Either it has no send outstanding, or the interface is stopping and
+ * will discard the send CQ's entries unread.
+ */
 static void ipoib_cm_tx_free(struct ipoib_priv *priv, struct ipoib_cm_tx *tx)
 {
 	ipoib_cm_tx_destroy_id(tx);
@@ -114,6 +144,13 @@ static void ipoib_cm_tx_free(struct ipoib_priv *priv, struct ipoib_cm_tx *tx)
 	kfree(tx);
 }
 
+/*
+ * The task of a closing connection. It disconnects, and frees the connection if no send is
+ * outstanding. Otherwise it moves the QP to the error state to flush the sends, and the last
+ * completion schedules the task again.
+ *
+ * Context: The worker, with priv->mutex held. Takes priv->lock.
+ */
 static void ipoib_cm_tx_run(struct ipoib_priv *priv, struct ipoib_task *task)
 {
 	struct ipoib_cm_tx *tx = container_of(task, struct ipoib_cm_tx, task);
@@ -159,6 +196,7 @@ static struct ipoib_cm_tx *ipoib_cm_tx_alloc(struct ipoib_dest *dest)
 	return NULL;
 }
 
+/* Create the CM id, move the QP to INIT and send the REQ. On failure the caller closes @tx. */
 static int ipoib_cm_send_req(struct ipoib_cm_tx *tx, struct sa_path_rec *path)
 {
 	struct ipoib_priv *priv = tx->sq.priv;
@@ -187,6 +225,12 @@ static int ipoib_cm_send_req(struct ipoib_cm_tx *tx, struct sa_path_rec *path)
 	       ib_send_cm_req(tx->cm_id, &req);
 }
 
+/*
+ * Open a connection to a peer that has a path and no connection. If the interface has 4,096
+ * already, or the QP cannot be created, the peer falls back to datagrams.
+ *
+ * Context: The worker, with priv->mutex held. Takes priv->lock.
+ */
 void ipoib_cm_tx_open(struct ipoib_dest *dest)
 {
 	struct ipoib_priv *priv = dest->priv;
@@ -218,7 +262,12 @@ void ipoib_cm_tx_open(struct ipoib_dest *dest)
 	}
 }
 
-/* The mode has changed, or the link is going offline. */
+/*
+ * Start to close every connection that we opened, when the mode changes or the interface goes
+ * offline.
+ *
+ * Context: Process. Takes priv->lock.
+ */
 void ipoib_cm_tx_close_all(struct ipoib_priv *priv)
 {
 	struct ipoib_cm_tx *tx;
@@ -229,7 +278,10 @@ void ipoib_cm_tx_close_all(struct ipoib_priv *priv)
 	spin_unlock_bh(&priv->lock);
 }
 
-/* The connect goes on, since the peer may only be busy. A new LID ends it. */
+/*
+ * Query the path again every 5 s while the REQ is unanswered. The attempt continues, since the peer
+ * may only be busy. ipoib_path_resolved() ends it if the LID has changed.
+ */
 static void ipoib_cm_tx_check_path(struct ipoib_cm_tx *tx)
 {
 	if (time_before(jiffies, tx->path_checked + IPOIB_PATH_CHECK_INTERVAL))
@@ -238,6 +290,13 @@ static void ipoib_cm_tx_check_path(struct ipoib_cm_tx *tx)
 	ipoib_peer_mark_stale(tx->dest);
 }
 
+/*
+ * Poll the send CQ, and close each connection whose sends have stalled for 10 s. If the stalled
+ * sends are those of a QP that is already being flushed, the adapter is stuck, and the interface is
+ * restarted.
+ *
+ * Context: The worker, once a second. Takes priv->lock.
+ */
 void ipoib_cm_tx_tick(struct ipoib_priv *priv)
 {
 	struct ipoib_cm_tx *tx;
@@ -258,7 +317,11 @@ void ipoib_cm_tx_tick(struct ipoib_priv *priv)
 	spin_unlock_bh(&priv->lock);
 }
 
-/* The link is offline and halting, and nothing polls the CQ until it has been emptied. */
+/*
+ * Free every connection that we opened, without waiting for its sends. All are closing already.
+ *
+ * Context: ipoib_stop(), after which the send CQ is emptied before anything polls it again.
+ */
 void ipoib_cm_tx_free_all(struct ipoib_priv *priv)
 {
 	struct ipoib_cm_tx *tx, *next;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Connections that we open. */
+/* The connections that we open. ipoib_cm_tx_close(), which starts to close one, is in peer.h. */
 #ifndef IPOIB_CM_TX_H
 #define IPOIB_CM_TX_H
 
@@ -10,7 +10,21 @@
 struct ib_cm_id;
 struct ipoib_dest;
 
-/* A connection that we opened, and only send on. */
+/**
+ * struct ipoib_cm_tx - An RC connection that we opened, and only send on
+ * @addr: the peer's link address
+ * @created: when it was allocated, in jiffies
+ * @cm_id: the CM id; NULL or an error pointer if it has none. Under priv->mutex.
+ *
+ * Under priv->lock.
+ *
+ * @task: runs ipoib_cm_tx_run(); scheduled only once the connection is closing
+ * @node: entry in &ipoib_priv.cm_tx_list
+ * @sq: the QP and its send queue
+ * @dest: the peer, or NULL once the connection is closing
+ * @frame_max: the longest frame that the peer receives, from its REP; 0 until the connection is up
+ * @path_checked: while connecting, the start of the current 5 s interval between path checks
+ */
 struct ipoib_cm_tx {
 	struct ipoib_task task;
 	struct list_head node;
@@ -18,10 +32,9 @@ struct ipoib_cm_tx {
 	struct ib_cm_id *cm_id;
 	struct ipoib_addr addr;
 	unsigned long created;
-	/* Under the link's lock. */
-	struct ipoib_dest *dest;	/* NULL once it is closing */
-	u32 frame_max;		/* 0 until it is up */
-	unsigned long path_checked;	/* While it is connecting */
+	struct ipoib_dest *dest;
+	u32 frame_max;
+	unsigned long path_checked;
 };
 
 void ipoib_cm_tx_open(struct ipoib_dest *dest);

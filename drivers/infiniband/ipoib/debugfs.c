@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Three files in debugfs for each interface, which follow its name. */
+/*
+ * Three debugfs files for each interface, in ipoib/: NAME_mcg lists its groups, NAME_path its peers
+ * and NAME_conn its connections. A netdev notifier creates them again when the name changes.
+ */
 #include <linux/debugfs.h>
 
 #include "backoff.h"
@@ -12,7 +15,7 @@
 
 static struct dentry *ipoib_debugfs_root;
 
-/* The blocks of the first two files are what scripts written for stock expect. */
+/* NAME_mcg and NAME_path keep the stock driver's format, which existing scripts parse. */
 static void ipoib_mcast_show(struct seq_file *file, const struct ipoib_dest *dest)
 {
 	seq_printf(file, "GID: %pI6c\n  created: %10lu\n  queuelen: %9u\n  complete: %9s\n",
@@ -33,6 +36,7 @@ static void ipoib_path_show(struct seq_file *file, const struct ipoib_dest *dest
 	seq_putc(file, '\n');
 }
 
+/* The line in NAME_conn for a peer that is reached by datagram after a failed connection. */
 static void ipoib_ud_fallback_show(struct seq_file *file, const struct ipoib_dest *dest)
 {
 	const struct ipoib_backoff *backoff = &dest->peer.cm_backoff;
@@ -43,6 +47,7 @@ static void ipoib_ud_fallback_show(struct seq_file *file, const struct ipoib_des
 			   jiffies_to_msecs(backoff->deadline - jiffies));
 }
 
+/* Call @show, under priv->lock, for each group if @mcast, or else for each peer. */
 static int ipoib_dests_show(struct seq_file *file, bool mcast,
 			    void (*show)(struct seq_file *, const struct ipoib_dest *))
 {
@@ -77,7 +82,7 @@ static int ipoib_conn_show(struct seq_file *file, void *unused)
 	struct ipoib_cm_tx *tx;
 	struct ipoib_cm_rx *rx;
 
-	/* Only the owner takes a connection off its list. */
+	/* A connection is removed from its list and freed only under the mutex. */
 	guard(mutex)(&priv->mutex);
 	list_for_each_entry(tx, &priv->cm_tx_list, node)
 		seq_printf(file, "way=out peer=%pI6c state=%s qpn=%u mtu=%u sends=%u backlog=%u\n",
@@ -105,7 +110,10 @@ static const struct {
 	{ "mcg", &ipoib_mcg_fops }, { "path", &ipoib_paths_fops }, { "conn", &ipoib_conn_fops },
 };
 
-/* Of two interfaces with one name, in two namespaces, only the first has files. */
+/*
+ * Returns NULL if the name is taken, as it is by an interface of the same name in another network
+ * namespace.
+ */
 static struct dentry *ipoib_file_create(struct ipoib_priv *priv, int index)
 {
 	char name[IFNAMSIZ + sizeof("_path")];

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The table of destinations. All under the link's lock. */
+/*
+ * The table of destinations. Peers (path.c) and multicast groups (multicast.c) share one hash
+ * table, keyed by link address.
+ *
+ * The transmit path or a scan of the multicast list creates a destination. Only a holder of
+ * priv->mutex frees one, so the worker may use a destination after it drops priv->lock.
+ */
 #include "account.h"
 #include "ah.h"
 #include "dest.h"
@@ -9,10 +15,13 @@
 #include "priv.h"
 #include "schedule.h"
 
-/* For each user. A subnet has 49,151 unicast LIDs and 16,383 multicast ones. */
+/* Limits for each user. A subnet has 49,151 unicast LIDs and 16,383 multicast ones. */
 #define IPOIB_MAX_DESTS		65536
 #define IPOIB_MAX_MCASTS	16384
 
+/*
+ * The worker frees a destination that has had no packet for this long, unless it is a listed group.
+ */
 #define IPOIB_DEST_IDLE_TIMEOUT	(60 * HZ)
 
 static const struct rhashtable_params ipoib_dest_params = {
@@ -28,7 +37,11 @@ int ipoib_dest_table_init(struct ipoib_priv *priv)
 	return rhashtable_init(&priv->dest_table, &ipoib_dest_params);
 }
 
-/* Neighbour discovery is root's, and has a group for each IPv6 peer. Those may share an MLID. */
+/*
+ * The most peers, or groups, that @uid may have. Root and the multicast list get the higher limit
+ * for groups too, because neighbour discovery uses a group for each IPv6 peer. Those groups may
+ * share an MLID.
+ */
 static u32 ipoib_dest_limit(kuid_t uid, bool mcast)
 {
 	if (mcast && !uid_eq(uid, GLOBAL_ROOT_UID) && !uid_eq(uid, IPOIB_MC_LIST_UID))
@@ -36,6 +49,7 @@ static u32 ipoib_dest_limit(kuid_t uid, bool mcast)
 	return IPOIB_MAX_DESTS;
 }
 
+/* Add a destination. It starts out idle, and on success takes over the reference to @account. */
 static struct ipoib_dest *ipoib_dest_alloc(struct ipoib_priv *priv, const struct ipoib_addr *addr,
 					   struct ipoib_account *account)
 {
@@ -63,7 +77,12 @@ static struct ipoib_dest *ipoib_dest_alloc(struct ipoib_priv *priv, const struct
 	return dest;
 }
 
-/* Find it, or make it and charge @uid. Returns -ENOSPC past that user's limit, or -ENOMEM. */
+/*
+ * Find the destination for @addr, or create it and charge it to @uid.
+ *
+ * Context: priv->lock held.
+ * Return: The destination, ERR_PTR(-ENOSPC) if @uid is at its limit, or ERR_PTR(-ENOMEM).
+ */
 struct ipoib_dest *ipoib_dest_lookup_or_alloc(struct ipoib_priv *priv,
 					      const struct ipoib_addr *addr, kuid_t uid)
 {
@@ -87,7 +106,11 @@ struct ipoib_dest *ipoib_dest_lookup_or_alloc(struct ipoib_priv *priv,
 	return dest;
 }
 
-/* For the owner, once no query, join or connection refers to it. */
+/*
+ * Drop the queued packets and free @dest. No query, join or connection may still refer to it.
+ *
+ * Context: priv->mutex and priv->lock held.
+ */
 void ipoib_dest_free(struct ipoib_dest *dest)
 {
 	struct ipoib_priv *priv = dest->priv;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Destinations: peers and multicast groups. */
+/* Destinations: the unicast peers and multicast groups of an interface. */
 #ifndef IPOIB_DEST_H
 #define IPOIB_DEST_H
 
@@ -15,41 +15,96 @@ struct ipoib_account;
 struct ipoib_ah;
 struct ipoib_cm_tx;
 
+/**
+ * struct ipoib_peer - The state of a unicast destination
+ * @query: the pending path query, for cancelling it; under priv->mutex
+ * @query_id: its id; under priv->mutex
+ *
+ * Under priv->lock.
+ *
+ * @path: the last path that the SA gave; valid if &ipoib_dest.ah is set
+ * @query_pending: a path query is outstanding, so the destination must not be freed
+ * @path_stale: the peer's LID may have changed. @path stays in use until a new query succeeds.
+ * @connect_pending: a packet has asked for a connection, and the worker has yet to open it
+ * @last_probe: when ARP or a neighbour solicitation was last sent to the peer, in jiffies, or 0
+ * @tx: our connection to the peer while it is connecting or up, or else NULL
+ * @cm_backoff: delays the next connection after a failed one, by 1 to 64 s
+ * @ud_fallback: the last connection failed for a reason other than the peer's absence. Until
+ *   @cm_backoff expires, long packets get an ICMP error instead of starting a connection.
+ */
 struct ipoib_peer {
 	struct sa_path_rec path;
 	struct ib_sa_query *query;
 	int query_id;
 	bool query_pending;
-	bool path_stale;		/* The path serves until a new one comes */
-	bool connect_pending;		/* A packet has asked for a connection */
-	unsigned long last_probe;	/* When the neighbour table last asked after it */
+	bool path_stale;
+	bool connect_pending;
+	unsigned long last_probe;
 	struct ipoib_cm_tx *tx;
 	struct ipoib_backoff cm_backoff;
-	bool ud_fallback;	/* It is there, but cannot be connected to until @cm_backoff ends */
+	bool ud_fallback;
 };
 
+/**
+ * struct ipoib_mcast - The state of a multicast destination
+ * @join: ib_core's handle for a pending or completed join, or NULL
+ * @full_member: we join to receive as well as to send
+ * @use_nonmember: make send-only joins as a SendOnlyNonMember, not a SendOnlyFullMember, which an
+ *   SM may not support. Each join that fails with -EINVAL toggles this.
+ * @attached_mlid: the MLID with which the UD QP is attached to the group, or 0
+ * @mc_list_seq: the last scan of the netdev's multicast list that found the group, or 0
+ *
+ * The fields above are under priv->mutex, and those below under priv->lock.
+ *
+ * @record: the MCMemberRecord from the last join callback
+ * @status: the status from that callback
+ * @result_pending: the worker has yet to handle @record and @status
+ * @charged: the join is counted in &ipoib_account.pending_joins
+ * @throttled: the task is on &ipoib_account.throttled_joins, where ipoib_task_schedule() has no
+ *   effect on it
+ * @shared: a user other than the one charged has sent to the group, so it is never throttled
+ */
 struct ipoib_mcast {
 	struct ib_sa_multicast *join;
 	struct ib_sa_mcmember_rec record;
 	int status;
-	bool result_pending;		/* The two above are news */
-	bool full_member;		/* The join is for receiving too */
-	bool use_nonmember;		/* The SM may not know send-only full members */
-	bool charged;		/* Among its account's joins */
-	bool throttled;		/* Its task is on its account's list, and so cannot be due */
-	bool shared;		/* A second user sends to it, so it does not wait */
-	u16 attached_mlid;		/* The MLID that the QP hears, or 0 */
-	u32 mc_list_seq;		/* The last reading of the netdev's list that had it */
+	bool result_pending;
+	bool full_member;
+	bool use_nonmember;
+	bool charged;
+	bool throttled;
+	bool shared;
+	u16 attached_mlid;
+	u32 mc_list_seq;
 };
 
-/* Where packets go: a peer or a group. Under the link's lock. */
+/**
+ * struct ipoib_dest - A link address that we send to, or a group that we receive from
+ * @addr: the address, flags included; a group's has our P_Key in it
+ * @priv: the interface
+ * @account: that of the user who caused its creation, with a reference
+ * @created: when it was allocated, in jiffies
+ * @rcu: for kfree_rcu()
+ *
+ * Under priv->lock.
+ *
+ * @task: runs ipoib_peer_run() or ipoib_mcast_run()
+ * @node: entry in &ipoib_priv.dests
+ * @hash: entry in &ipoib_priv.dest_table
+ * @ah: the address handle, or NULL until the first path query or join succeeds
+ * @queue: packets that wait for @ah or for a connection
+ * @sa_backoff: delays the next path query or join after a failed one
+ * @last_used: when the stack last sent to it, in jiffies
+ * @peer: the rest of the state if @addr is unicast
+ * @mcast: the rest of the state if @addr is multicast
+ */
 struct ipoib_dest {
 	struct ipoib_task task;
 	struct list_head node;
 	struct rhash_head hash;
 	struct ipoib_addr addr;
 	struct ipoib_priv *priv;
-	struct ipoib_account *account;	/* Of the user who first sent to it */
+	struct ipoib_account *account;
 	struct ipoib_ah *ah;
 	struct sk_buff_head queue;
 	struct ipoib_backoff sa_backoff;

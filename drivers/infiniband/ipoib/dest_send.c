@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The choice of a QP for each packet. All under the link's lock. */
+/*
+ * Decides what happens to each packet for a destination: it goes over the peer's connection, goes
+ * as a datagram, waits in the destination's queue, or is dropped. A packet waits when there is no
+ * address handle yet, or when it is too long for a datagram and a connection is being set up.
+ *
+ * Everything here runs under priv->lock. An account's nr_queued is always the sum of the queue
+ * lengths of its destinations.
+ */
 #include <linux/tcp.h>
 
 #include "account.h"
@@ -14,8 +21,8 @@
 #include "sq.h"
 #include "stats.h"
 
+/* A destination queues up to 64 packets, but only 3 once its user has 4,096 queued in all. */
 #define IPOIB_USER_QUEUE_MAX	4096
-/* For each destination. */
 #define IPOIB_DEST_QUEUE_MIN	3
 #define IPOIB_DEST_QUEUE_MAX	64
 
@@ -25,6 +32,7 @@ void ipoib_dest_drop_queued(struct ipoib_dest *dest, enum ipoib_reason reason)
 	ipoib_drop_all(dest->priv, &dest->queue, reason);
 }
 
+/* Queue @skb at @dest, or drop it if a limit is reached. */
 static void ipoib_dest_enqueue(struct ipoib_dest *dest, struct sk_buff *skb)
 {
 	u32 queued = skb_queue_len(&dest->queue);
@@ -39,7 +47,10 @@ static void ipoib_dest_enqueue(struct ipoib_dest *dest, struct sk_buff *skb)
 	dest->account->nr_queued++;
 }
 
-/* A TSO packet may be left from datagram mode, and only the UD QP can segment it. */
+/*
+ * Whether @skb may go over a connection. ARP and RARP always go as datagrams. So does a TSO packet
+ * left over from datagram mode, since only the UD QP can segment it.
+ */
 static bool ipoib_may_use_rc(const struct ipoib_dest *dest, const struct sk_buff *skb)
 {
 	return READ_ONCE(dest->priv->connected_mode) && dest->addr.flags & IPOIB_FLAGS_RC &&
@@ -47,13 +58,19 @@ static bool ipoib_may_use_rc(const struct ipoib_dest *dest, const struct sk_buff
 	       ipoib_skb_ethertype(skb) != htons(ETH_P_RARP) && !skb_is_gso(skb);
 }
 
-/* The longest frame that the packet puts on the wire. */
+/* The longest frame that @skb puts on the wire, after any segmentation. */
 static u32 ipoib_frame_length(const struct sk_buff *skb)
 {
 	return skb_is_gso(skb) ? skb_tcp_all_headers(skb) + skb_shinfo(skb)->gso_size : skb->len;
 }
 
-/* Returns whether it took the packet. While a connection is being made, what fits goes on. */
+/*
+ * Send @skb over the peer's connection if that is up. If there is none, ask the worker for one,
+ * unless the backoff forbids it. A packet that is too long for a datagram overrides the backoff,
+ * except for a peer in UD fallback, and waits while the connection is set up.
+ *
+ * Return: True if @skb was consumed, or false if the caller must send it as a datagram.
+ */
 static bool ipoib_dest_send_rc(struct ipoib_dest *dest, struct sk_buff *skb)
 {
 	struct ipoib_peer *peer = &dest->peer;
@@ -75,14 +92,20 @@ static bool ipoib_dest_send_rc(struct ipoib_dest *dest, struct sk_buff *skb)
 	}
 	if (fits || !(tx || peer->connect_pending))
 		return false;
-	/* A dead peer must not use up the send buffer of a socket that has other peers too. */
+	/*
+	 * Only the first 3 queued packets stay charged to their sockets, so that a dead peer cannot
+	 * fill the send buffer of a socket that has other peers too.
+	 */
 	if (skb_queue_len(&dest->queue) >= IPOIB_DEST_QUEUE_MIN)
 		skb_orphan(skb);
 	ipoib_dest_enqueue(dest, skb);
 	return true;
 }
 
-/* Only a few packets wait for the next try at a destination that was not found. */
+/*
+ * Queue @skb at a destination that has no address handle, and schedule the path query or join
+ * unless it is backing off. After a failed attempt, only 3 packets wait for the next.
+ */
 static void ipoib_dest_enqueue_unresolved(struct ipoib_dest *dest, struct sk_buff *skb)
 {
 	bool failed = dest->sa_backoff.delay;
@@ -95,6 +118,11 @@ static void ipoib_dest_enqueue_unresolved(struct ipoib_dest *dest, struct sk_buf
 		ipoib_dest_enqueue(dest, skb);
 }
 
+/*
+ * Send, queue or drop @skb, as the state of @dest allows.
+ *
+ * Context: priv->lock held. Consumes @skb.
+ */
 void ipoib_dest_send(struct ipoib_dest *dest, struct sk_buff *skb)
 {
 	struct ipoib_priv *priv = dest->priv;
@@ -111,7 +139,7 @@ void ipoib_dest_send(struct ipoib_dest *dest, struct sk_buff *skb)
 	}
 }
 
-/* Something has changed for the packets that are held. */
+/* Retry every queued packet, in order, after @dest has changed state. Some may be queued again. */
 void ipoib_dest_send_queued(struct ipoib_dest *dest)
 {
 	struct sk_buff_head queue;
@@ -124,7 +152,10 @@ void ipoib_dest_send_queued(struct ipoib_dest *dest)
 		ipoib_dest_send(dest, skb);
 }
 
-/* Takes over the reference to @ah. */
+/*
+ * Complete a path query or a join: install @ah, reset the SA backoff and retry the queued packets.
+ * @dest takes over the caller's reference to @ah.
+ */
 void ipoib_dest_set_ah(struct ipoib_dest *dest, struct ipoib_ah *ah)
 {
 	ipoib_ah_put(dest->ah);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Sending to a destination. */
+/* Sending a packet to a destination, or queueing it there. */
 #ifndef IPOIB_DEST_SEND_H
 #define IPOIB_DEST_SEND_H
 
@@ -11,6 +11,7 @@
 struct ipoib_ah;
 struct ipoib_dest;
 
+/* The EtherType of an outgoing frame, whose data starts at the encapsulation header. */
 static inline __be16 ipoib_skb_ethertype(const struct sk_buff *skb)
 {
 	return get_unaligned((const __be16 *)skb->data);

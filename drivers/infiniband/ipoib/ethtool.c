@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* ethtool. */
+/* The ethtool operations: statistics, driver information, link speed and interrupt moderation. */
 #include <linux/ethtool.h>
 
 #include "ethtool.h"
@@ -8,7 +8,7 @@
 
 #define IPOIB_STAT(name) { #name, offsetof(struct rtnl_link_stats64, name) }
 
-/* The reasons' counters follow these, and then the gauges. */
+/* "ethtool -S" lists these netdev statistics, then a counter for each reason, then the gauges. */
 static const struct {
 	const char *name;
 	size_t offset;
@@ -70,7 +70,7 @@ static void ipoib_get_drvinfo(struct net_device *dev, struct ethtool_drvinfo *in
 
 static int ipoib_get_link_ksettings(struct net_device *dev, struct ethtool_link_ksettings *settings)
 {
-	/* In Mb/s, by the bit that stands for the speed. */
+	/* The rate of one lane in Mb/s, indexed by the number of the bit set in active_speed. */
 	static const int lane_rates[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000,
 					  200000 };
 	struct ipoib_priv *priv = netdev_priv(dev);
@@ -103,7 +103,10 @@ static int ipoib_get_coalesce(struct net_device *dev, struct ethtool_coalesce *c
 	return 0;
 }
 
-/* Scripts set these on every adapter, so one that has no such thing is no error. */
+/*
+ * Set the receive CQ's interrupt moderation. An adapter that lacks it is not an error, because
+ * scripts apply these settings to every adapter.
+ */
 static int ipoib_set_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
 			      struct kernel_ethtool_coalesce *kec, struct netlink_ext_ack *extack)
 {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Which interface a connection request came to, which rdma_cm must know. */
+/*
+ * Finds the interface that a connection request arrived for. rdma_cm asks for it through
+ * ib_get_net_dev_by_params(). The search runs under RCU, and changes nothing.
+ */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 
@@ -11,6 +14,7 @@ struct ipoib_addr_match {
 	struct net_device *found;
 };
 
+/* If @dev has the IP address that is sought, record @dev and return 1, which ends a walk. */
 static int ipoib_has_addr(struct net_device *dev, struct netdev_nested_priv *walk)
 {
 	struct ipoib_addr_match *match = walk->data;
@@ -38,7 +42,7 @@ static bool ipoib_priv_matches(const struct ipoib_priv *priv, u32 port, u16 pkey
 	       (!gid || !memcmp(gid, addr->gid, sizeof(*gid)));
 }
 
-/* A bond stands for its members. A VRF does not. */
+/* Return @dev's master, such as a bond, which holds the IP addresses. A VRF does not count. */
 static struct net_device *ipoib_master_or_self(struct net_device *dev)
 {
 	struct net_device *master = netdev_master_upper_dev_get_rcu(dev);
@@ -46,7 +50,13 @@ static struct net_device *ipoib_master_or_self(struct net_device *dev)
 	return master && !netif_is_l3_master(master) ? master : dev;
 }
 
-/* Returns it held, or NULL. Where several match, the IP address decides. */
+/*
+ * Find the netdev for a port, a P_Key and, if given, a GID. If exactly one interface matches, the
+ * result is that interface or its master. If several do, it is the first of them, or of the devices
+ * above them, that has the IP address @addr.
+ *
+ * Return: The netdev with a reference held, or NULL.
+ */
 struct net_device *ipoib_get_net_dev_by_params(struct ib_device *ibdev, u32 port, u16 pkey,
 					       const union ib_gid *gid, const struct sockaddr *addr,
 					       void *data)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Finding the netdev for rdma_cm. */
+/* Finding the interface that a connection request arrived for. */
 #ifndef IPOIB_LOOKUP_H
 #define IPOIB_LOOKUP_H
 

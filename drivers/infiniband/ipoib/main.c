@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Loading and unloading, and an interface for each InfiniBand port. */
+/* Loading and unloading the module, and creating an interface for each InfiniBand port. */
 #include <linux/module.h>
 #include <net/rtnetlink.h>
 
@@ -35,6 +35,9 @@ static int ipoib_add_port(struct ipoib_adapter *adapter, struct ib_device *ibdev
 	return err;
 }
 
+/*
+ * Give each InfiniBand port of a new adapter an interface. A port that fails is logged and skipped.
+ */
 static int ipoib_add_one(struct ib_device *ibdev)
 {
 	struct ipoib_adapter *adapter = kzalloc(sizeof(*adapter), GFP_KERNEL);
@@ -54,7 +57,7 @@ static int ipoib_add_one(struct ib_device *ibdev)
 	return 0;
 }
 
-/* A child comes after its parent in the list, and goes before it. */
+/* Unregister an adapter's interfaces in reverse order, so that children go before their parents. */
 static void ipoib_remove_one(struct ib_device *ibdev, void *data)
 {
 	struct ipoib_adapter *adapter = data;

@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Multicast groups. The broadcast group comes first: it gives the link its Q_Key, its
- * MTU and its carrier. A group that the manager has forgotten serves on while it is
- * joined again, so a new manager costs no packet.
+ * Multicast groups. We join a group as a full member while it is listed, meaning that it is the
+ * broadcast group or is on the netdev's multicast list. We join any other group send-only, when a
+ * packet is sent to it.
+ *
+ * The broadcast group is joined first. It gives the interface its Q_Key, its datagram MTU and its
+ * carrier, and the parameters of all other joins. When a new subnet manager has forgotten a group,
+ * its address handle and QP attachment stay in use while we rejoin, so no packet is lost.
+ *
+ * Joins and leaves run under priv->mutex. The join callback only stores its result.
  */
 #include "account.h"
 #include "ah.h"
@@ -15,18 +21,20 @@
 #include "schedule.h"
 #include "stats.h"
 
+/* The bits of an MCMemberRecord's JoinState. */
 enum {
 	IPOIB_JOIN_FULL_MEMBER = 1,
 	IPOIB_JOIN_SENDONLY_NONMEMBER = 4,
 	IPOIB_JOIN_SENDONLY_FULL_MEMBER = 8,
 };
 
-/* The most send-only joins that one user has the SA working on. */
+/* The most send-only joins that one user may have pending at the SA. */
 #define IPOIB_MAX_JOINS		32
 
+/* The components that every join gives. */
 #define IPOIB_JOIN_COMP_MASK	(IB_SA_MCMEMBER_REC_MGID | IB_SA_MCMEMBER_REC_PORT_GID | \
 				 IB_SA_MCMEMBER_REC_PKEY | IB_SA_MCMEMBER_REC_JOIN_STATE)
-/* With these the manager can make a group that does not exist: RFC 4391, section 10. */
+/* With these too, the SA can create a group that does not exist yet: RFC 4391, section 10. */
 #define IPOIB_CREATE_COMP_MASK	(IB_SA_MCMEMBER_REC_QKEY | IB_SA_MCMEMBER_REC_MTU_SELECTOR | \
 				 IB_SA_MCMEMBER_REC_MTU | IB_SA_MCMEMBER_REC_TRAFFIC_CLASS | \
 				 IB_SA_MCMEMBER_REC_RATE_SELECTOR | IB_SA_MCMEMBER_REC_RATE | \
@@ -38,12 +46,13 @@ static bool ipoib_is_broadcast(const struct ipoib_dest *dest)
 	return ipoib_addr_equal(&dest->addr, &dest->priv->broadcast);
 }
 
+/* Whether the last ipoib_mc_list_sync() found this group. */
 static bool ipoib_mcast_is_listed(const struct ipoib_dest *dest)
 {
 	return dest->mcast.mc_list_seq == dest->priv->mc_list_seq;
 }
 
-/* The link is locked. */
+/* Schedule the group's task even if its join is throttled. priv->lock is held. */
 static void ipoib_mcast_schedule(struct ipoib_dest *dest)
 {
 	if (dest->mcast.throttled)
@@ -52,7 +61,12 @@ static void ipoib_mcast_schedule(struct ipoib_dest *dest)
 	ipoib_task_schedule(dest->priv, &dest->task);
 }
 
-/* A user other than the one who is charged sends to it. The link is locked. */
+/*
+ * A user other than the one charged for this group has sent to it. Stop throttling its join, so
+ * that one user's pending joins cannot delay another user's packets.
+ *
+ * Context: priv->lock held.
+ */
 void ipoib_mcast_mark_shared(struct ipoib_dest *dest)
 {
 	dest->mcast.shared = true;
@@ -60,7 +74,11 @@ void ipoib_mcast_mark_shared(struct ipoib_dest *dest)
 		ipoib_mcast_schedule(dest);
 }
 
-/* Returns whether the group may be joined now. If not, it waits behind its user's others. */
+/*
+ * Charge a join to the group's user, and return true if it may start. If the user already has 32
+ * pending, put the group on the account's throttled list and return false. Listed and shared groups
+ * are exempt.
+ */
 static bool ipoib_join_charge(struct ipoib_dest *dest)
 {
 	struct ipoib_account *account = dest->account;
@@ -87,6 +105,11 @@ static void ipoib_join_uncharge(struct ipoib_dest *dest)
 	spin_unlock_bh(&dest->priv->lock);
 }
 
+/*
+ * ib_core calls this when a join completes, and again with an error if the membership is lost.
+ *
+ * Context: ib_core's multicast workqueue. Takes priv->lock.
+ */
 static int ipoib_mcast_join_callback(int status, struct ib_sa_multicast *join)
 {
 	struct ipoib_dest *dest = join->context;
@@ -109,6 +132,7 @@ static void ipoib_mcast_detach(struct ipoib_dest *dest)
 	dest->mcast.attached_mlid = 0;
 }
 
+/* Attach the UD QP to the group at MLID @lid, in place of any attachment at another MLID. */
 static int ipoib_mcast_attach(struct ipoib_dest *dest, u16 lid)
 {
 	union ib_gid gid = ipoib_addr_gid(&dest->addr);
@@ -123,7 +147,10 @@ static int ipoib_mcast_attach(struct ipoib_dest *dest, u16 lid)
 	return err;
 }
 
-/* Waits for the callback, if it runs, and not for the manager. */
+/*
+ * Cancel the join or give up the membership, but keep the QP attached. This waits for a running
+ * callback, and not for the SA's response.
+ */
 static void ipoib_mcast_free_join(struct ipoib_dest *dest)
 {
 	if (dest->mcast.join)
@@ -133,18 +160,28 @@ static void ipoib_mcast_free_join(struct ipoib_dest *dest)
 	ipoib_join_uncharge(dest);
 }
 
+/*
+ * Leave the group and detach the UD QP from it. No join callback runs after this returns.
+ *
+ * Context: priv->mutex held. Sleeps, and takes priv->lock.
+ */
 void ipoib_mcast_leave(struct ipoib_dest *dest)
 {
 	ipoib_mcast_free_join(dest);
 	ipoib_mcast_detach(dest);
 }
 
+/*
+ * Handle a failed join or a lost membership: drop the queued packets and back off. The delay
+ * doubles from 0.5 s, up to 1 s for a send-only join, 4 s for the broadcast group and 16 s for any
+ * other.
+ */
 static void ipoib_mcast_join_failed(struct ipoib_dest *dest, int err)
 {
 	struct ipoib_priv *priv = dest->priv;
 
 	ipoib_mcast_free_join(dest);
-	/* The core says this of every group when the manager asks for all to be joined again. */
+	/* ib_core gives every group -ENETRESET when all must be rejoined. Rejoin without delay. */
 	if (err == -ENETRESET)
 		return;
 	ipoib_count(priv, &dest->addr, IPOIB_JOIN_FAILED);
@@ -157,6 +194,10 @@ static void ipoib_mcast_join_failed(struct ipoib_dest *dest, int err)
 	spin_unlock_bh(&priv->lock);
 }
 
+/*
+ * Take the Q_Key and the MTU from the broadcast group's record, which allows sending. Then have the
+ * carrier turned on and the other listed groups joined.
+ */
 static int ipoib_broadcast_join_finish(struct ipoib_priv *priv,
 				       const struct ib_sa_mcmember_rec *record)
 {
@@ -176,6 +217,9 @@ static int ipoib_broadcast_join_finish(struct ipoib_priv *priv,
 	return 0;
 }
 
+/*
+ * After a successful join, attach the UD QP if we are a full member, and make the address handle.
+ */
 static int ipoib_mcast_join_finish(struct ipoib_dest *dest, struct ib_sa_mcmember_rec *record)
 {
 	struct ipoib_priv *priv = dest->priv;
@@ -183,7 +227,7 @@ static int ipoib_mcast_join_finish(struct ipoib_dest *dest, struct ib_sa_mcmembe
 	struct ipoib_ah *ah;
 	int err;
 
-	/* The record is the group's, and may have come with another member's GID. */
+	/* The SA's record may carry the port GID of another member of the group. */
 	record->port_gid = priv->port_attrs.gid;
 	err = dest->mcast.full_member ? ipoib_mcast_attach(dest, be16_to_cpu(record->mlid)) : 0;
 	if (!err && ipoib_is_broadcast(dest))
@@ -202,6 +246,7 @@ static int ipoib_mcast_join_finish(struct ipoib_dest *dest, struct ib_sa_mcmembe
 	return 0;
 }
 
+/* Act on the result that the join callback stored, if there is one. */
 static void ipoib_mcast_handle_result(struct ipoib_dest *dest)
 {
 	struct ipoib_mcast *mcast = &dest->mcast;
@@ -223,6 +268,7 @@ static void ipoib_mcast_handle_result(struct ipoib_dest *dest)
 		ipoib_mcast_join_failed(dest, err);
 }
 
+/* Start a join. Every group but the broadcast group may be created by it. */
 static void ipoib_mcast_join(struct ipoib_dest *dest)
 {
 	struct ipoib_mcast *mcast = &dest->mcast;
@@ -249,7 +295,10 @@ static void ipoib_mcast_join(struct ipoib_dest *dest)
 		mcast->join = join;
 }
 
-/* With "umcast", a group that a process has joined on the port is left to that process. */
+/*
+ * Whether to join as a full member. That holds for every listed group, except that with "umcast"
+ * set, a group that the port has already joined fully is left to the process that joined it.
+ */
 static bool ipoib_mcast_needs_full_member(struct ipoib_dest *dest)
 {
 	union ib_gid gid = ipoib_addr_gid(&dest->addr);
@@ -260,18 +309,26 @@ static bool ipoib_mcast_needs_full_member(struct ipoib_dest *dest)
 		return false;
 	if (!READ_ONCE(priv->umcast) || dest->mcast.full_member || ipoib_is_broadcast(dest))
 		return true;
-	/* The port's record joins the states of all who have joined. */
+	/* ib_core's record has the union of the join states of all the port's members. */
 	return ib_sa_get_mcmember_rec(priv->ibdev, priv->port, &gid, &record) ||
 	       !(record.join_state & IPOIB_JOIN_FULL_MEMBER);
 }
 
-/* A send-only join that failed is tried again only for a further packet. */
+/*
+ * Whether to start a join now. A group that is not listed and was never joined needs a queued
+ * packet, so its failed join is retried only when another packet is sent.
+ */
 static bool ipoib_mcast_needs_join(const struct ipoib_dest *dest)
 {
 	return !dest->mcast.join && ipoib_backoff_expired(&dest->sa_backoff) &&
 	       (ipoib_mcast_is_listed(dest) || dest->ah || !skb_queue_empty_lockless(&dest->queue));
 }
 
+/*
+ * Whether the worker's periodic scan should schedule this group, to leave it or to join it.
+ *
+ * Context: priv->mutex and priv->lock held.
+ */
 bool ipoib_mcast_needs_work(const struct ipoib_dest *dest)
 {
 	if (!ipoib_mcast_is_listed(dest) && (dest->mcast.full_member || ipoib_dest_is_idle(dest)))
@@ -279,6 +336,12 @@ bool ipoib_mcast_needs_work(const struct ipoib_dest *dest)
 	return ipoib_mcast_needs_join(dest);
 }
 
+/*
+ * A group's task. It handles a join's result, leaves or joins as needed, and frees a group that is
+ * not listed and has had no packet for 60 s.
+ *
+ * Context: The worker, with priv->mutex held. Takes priv->lock.
+ */
 void ipoib_mcast_run(struct ipoib_priv *priv, struct ipoib_task *task)
 {
 	struct ipoib_dest *dest = container_of(task, struct ipoib_dest, task);
@@ -292,7 +355,7 @@ void ipoib_mcast_run(struct ipoib_priv *priv, struct ipoib_task *task)
 	}
 	ipoib_mcast_handle_result(dest);
 
-	/* A packet may come meanwhile, so this is checked again below. */
+	/* A packet may arrive at any time, so idleness is checked again under the lock below. */
 	wanted = full_member || !data_race(ipoib_dest_is_idle(dest));
 	if (!wanted)
 		ipoib_mcast_leave(dest);
@@ -301,7 +364,10 @@ void ipoib_mcast_run(struct ipoib_priv *priv, struct ipoib_task *task)
 		ipoib_mcast_join(dest);
 
 	spin_lock_bh(&priv->lock);
-	/* Each run wakes one group, so one that no longer needs its turn passes it on. */
+	/*
+	 * Every run releases one throttled group if the account has room. If that group no longer
+	 * needs a join, its own run releases the next.
+	 */
 	if (account->pending_joins < IPOIB_MAX_JOINS && !list_empty(&account->throttled_joins))
 		ipoib_mcast_schedule(list_first_entry(&account->throttled_joins, struct ipoib_dest,
 						      task.node));
@@ -311,6 +377,7 @@ void ipoib_mcast_run(struct ipoib_priv *priv, struct ipoib_task *task)
 	spin_unlock_bh(&priv->lock);
 }
 
+/* Mark the group at @addr as listed, and schedule it unless it has a full-member join already. */
 static void ipoib_mc_list_sync_one(struct ipoib_priv *priv, const struct ipoib_addr *addr)
 {
 	struct ipoib_dest *dest;
@@ -326,7 +393,12 @@ static void ipoib_mc_list_sync_one(struct ipoib_priv *priv, const struct ipoib_a
 	spin_unlock(&priv->lock);
 }
 
-/* Read the netdev's list. The next tick leaves the groups that are no longer on it. */
+/*
+ * Scan the netdev's multicast list: mark the broadcast group and each IP group on the list as
+ * listed, and schedule their joins. The next tick leaves the groups that are no longer listed.
+ *
+ * Context: priv->mutex held. Takes the netdev's address list lock, then priv->lock.
+ */
 void ipoib_mc_list_sync(struct ipoib_priv *priv)
 {
 	const struct ipoib_addr *broadcast = &priv->broadcast;

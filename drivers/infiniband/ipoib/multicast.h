@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Multicast groups. */
+/* Multicast groups: joining, leaving, and following the netdev's multicast list. */
 #ifndef IPOIB_MULTICAST_H
 #define IPOIB_MULTICAST_H
 

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* NAPI: both CQs, and handing packets to the network stack. */
+/*
+ * The NAPI poll. It reads the receive CQ and passes packets to the network stack, reports when a
+ * closing connection has no completions left, and polls the send CQ when asked to.
+ *
+ * NAPI is the only reader of the receive CQ while the interface is started. Everything here runs in
+ * its softirq context.
+ */
 #include "cm_rx.h"
 #include "napi.h"
 #include "pmtu.h"
@@ -9,6 +15,7 @@
 #include "stats.h"
 #include "tx_cq.h"
 
+/* Whether a multicast datagram is one that this interface sent itself. */
 static bool ipoib_is_mcast_loopback(const struct ipoib_priv *priv, const struct ib_wc *wc,
 				    const struct ib_grh *grh)
 {
@@ -22,7 +29,11 @@ static u8 ipoib_packet_type(const struct ipoib_priv *priv, const struct ib_grh *
 									    PACKET_BROADCAST;
 }
 
-/* A datagram starts with the room for a GRH. */
+/*
+ * Pass a checked frame to the stack. If @ud, @skb starts with 40 bytes for a GRH, which are valid
+ * only with IB_WC_GRH. The skb gets the same 24-byte link header as an outgoing one, with a zero
+ * address.
+ */
 static void ipoib_rx_deliver(struct ipoib_priv *priv, struct sk_buff *skb, const struct ib_wc *wc,
 			     bool ud)
 {
@@ -50,6 +61,7 @@ static void ipoib_rx_deliver(struct ipoib_priv *priv, struct sk_buff *skb, const
 	napi_gro_receive(&priv->napi, skb);
 }
 
+/* Return the reason to drop a received frame, or IPOIB_OK. @grh_len is 0 on a connection. */
 static enum ipoib_reason ipoib_frame_check(const struct ipoib_rx_ring *ring, const struct ib_wc *wc,
 					   u32 grh_len)
 {
@@ -63,6 +75,11 @@ static enum ipoib_reason ipoib_frame_check(const struct ipoib_rx_ring *ring, con
 	return wc->byte_len > max_len ? IPOIB_RX_OVERSIZE : IPOIB_OK;
 }
 
+/*
+ * Handle one receive completion: deliver its frame or count the drop, and refill its ring. A
+ * connection whose own ring is now empty has drained. An empty UD ring or SRQ ring means that the
+ * QP failed or that posts fail, and restarts the interface.
+ */
 static void ipoib_handle_rx_wc(const struct ib_wc *wc)
 {
 	struct ipoib_rx_buf *buf = (struct ipoib_rx_buf *)(uintptr_t)wc->wr_id;
@@ -78,7 +95,7 @@ static void ipoib_handle_rx_wc(const struct ib_wc *wc)
 	spin_lock(&priv->ring_lock);
 	if (!reason)
 		skb = ipoib_rx_buf_to_skb(buf, grh_len, wc->byte_len);
-	/* A QP that has failed would only flush the buffer again. */
+	/* The QP is in the error state, and would flush a reposted buffer at once. */
 	if (wc->status && (per_qp || (ud && wc->status == IB_WC_WR_FLUSH_ERR)))
 		ring->closed = true;
 	ipoib_rx_ring_refill(ring, buf);
@@ -100,6 +117,7 @@ static void ipoib_handle_rx_wc(const struct ib_wc *wc)
 		WRITE_ONCE(rx->last_rx, jiffies);
 }
 
+/* Handle up to @budget receive completions, and return how many there were. */
 static int ipoib_napi_poll_rx(struct ipoib_priv *priv, int budget)
 {
 	int done = 0, batch, count, i;
@@ -116,8 +134,9 @@ static int ipoib_napi_poll_rx(struct ipoib_priv *priv, int budget)
 }
 
 /*
- * After last-WQE-reached all of a QP's completions are in the CQ. They have been read once
- * the CQ is found empty, or has given as many as it holds: IBA 10.3.1.
+ * Start to track the SRQ connections that have had LAST_WQE_REACHED. After that event, all of a
+ * QP's completions are in the CQ (IBA 10.3.1). They have all been read once a later poll finds the
+ * CQ empty, or has read as many more entries as the CQ holds.
  */
 static void ipoib_srq_drain_begin(struct ipoib_priv *priv)
 {
@@ -131,6 +150,7 @@ static void ipoib_srq_drain_begin(struct ipoib_priv *priv)
 	}
 }
 
+/* Report the tracked connections that have now drained. @empty: this poll emptied the CQ. */
 static void ipoib_srq_drain_end(struct ipoib_priv *priv, bool empty)
 {
 	struct ipoib_cm_rx *rx, *next;
@@ -143,17 +163,26 @@ static void ipoib_srq_drain_end(struct ipoib_priv *priv, bool empty)
 	}
 }
 
+/*
+ * Request an interrupt. Returns true if completions may have been missed, so NAPI must run again.
+ */
 static bool ipoib_cq_arm(struct ib_cq *cq, enum ib_cq_notify_flags flags)
 {
 	return ib_req_notify_cq(cq, flags | IB_CQ_REPORT_MISSED_EVENTS) > 0;
 }
 
-/* A send that fails counts as solicited. */
+/*
+ * Poll and rearm the send CQ. If no outstanding send needs an interrupt, arm it for solicited
+ * completions only: a failed send counts as solicited, so errors still interrupt.
+ */
 static void ipoib_napi_poll_tx(struct ipoib_priv *priv)
 {
 	bool needs_irq;
 
-	/* Whoever sets it after this has us run again; the CQ's lock orders it with the reaping. */
+	/*
+	 * ipoib_napi_schedule_tx() schedules another poll if it sets the flag after this. The CQ's
+	 * lock orders this store before the poll below.
+	 */
 	WRITE_ONCE(priv->tx_poll_pending, false);
 	spin_lock(&priv->lock);
 	ipoib_tx_cq_poll(priv);
@@ -163,6 +192,7 @@ static void ipoib_napi_poll_tx(struct ipoib_priv *priv)
 		ipoib_napi_schedule_tx(NULL, priv);
 }
 
+/* The NAPI callback. Only receive completions count against @budget. */
 int ipoib_napi_poll(struct napi_struct *napi, int budget)
 {
 	struct ipoib_priv *priv = container_of(napi, struct ipoib_priv, napi);
@@ -174,7 +204,9 @@ int ipoib_napi_poll(struct napi_struct *napi, int budget)
 	done = ipoib_napi_poll_rx(priv, budget);
 	ipoib_srq_drain_end(priv, done < budget);
 	ipoib_too_long_send_icmp(priv);
-	/* This hands the packets on, so the sends come after it. */
+	/*
+	 * napi_complete_done() flushes GRO, which may send replies, so poll the send CQ after it.
+	 */
 	complete = done < budget && napi_complete_done(napi, done);
 
 	if (READ_ONCE(priv->tx_poll_pending))

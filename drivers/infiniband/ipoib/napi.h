@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The NAPI poll. */
+/* An interface's NAPI poll. */
 #ifndef IPOIB_NAPI_H
 #define IPOIB_NAPI_H
 

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The interface, as the network stack sees it. All but sending runs under RTNL. */
+/*
+ * The net_device operations, and the mode and umcast settings that sysfs and rtnetlink share.
+ *
+ * Whatever changes a setting runs under RTNL. ipoib_hard_header(), ipoib_set_rx_mode() and
+ * ipoib_tx_timeout() may run in atomic context.
+ */
 #include <linux/if_arp.h>
 #include <net/pkt_sched.h>
 #include <net/rtnetlink.h>
@@ -14,6 +19,10 @@
 #include "worker.h"
 #include "xmit.h"
 
+/*
+ * Push the destination address and the encapsulation header. ipoib_start_xmit() pulls the address
+ * off again, since InfiniBand carries it outside the frame.
+ */
 static int ipoib_hard_header(struct sk_buff *skb, struct net_device *dev, unsigned short type,
 			     const void *to, const void *from, unsigned int length)
 {
@@ -30,6 +39,9 @@ static const struct header_ops ipoib_header_ops = {
 	.create = ipoib_hard_header,
 };
 
+/*
+ * ndo_init: create the verbs objects, and set the features, MTU and address that follow from them.
+ */
 static int ipoib_dev_init(struct net_device *dev)
 {
 	struct ipoib_priv *priv = netdev_priv(dev);
@@ -54,7 +66,7 @@ static int ipoib_dev_init(struct net_device *dev)
 	return 0;
 }
 
-/* A grace period passes before the netdev is freed. */
+/* ndo_uninit. An RCU grace period passes before the netdev is freed, which lookup.c relies on. */
 static void ipoib_dev_uninit(struct net_device *dev)
 {
 	struct ipoib_priv *priv = netdev_priv(dev);
@@ -63,7 +75,10 @@ static void ipoib_dev_uninit(struct net_device *dev)
 	ipoib_priv_cleanup(priv);
 }
 
-/* Both opens and stops. Children follow their parent. */
+/*
+ * Both ndo_open and ndo_stop: netif_running() already tells which. A parent's children go up and
+ * down with it. A failed start is not an error here, since the worker retries it.
+ */
 static int ipoib_open_or_stop(struct net_device *dev)
 {
 	struct ipoib_priv *priv = netdev_priv(dev), *child;
@@ -79,6 +94,7 @@ static int ipoib_open_or_stop(struct net_device *dev)
 	return 0;
 }
 
+/* In datagram mode, remember the requested MTU, and apply as much as the broadcast group allows. */
 static int ipoib_change_mtu(struct net_device *dev, int mtu)
 {
 	struct ipoib_priv *priv = netdev_priv(dev);
@@ -94,7 +110,7 @@ static int ipoib_change_mtu(struct net_device *dev, int mtu)
 	return 0;
 }
 
-/* No adapter computes checksums or segments on a connection. */
+/* Checksum offload for sends and TSO work only on the UD QP, so connected mode turns them off. */
 static netdev_features_t ipoib_fix_features(struct net_device *dev, netdev_features_t features)
 {
 	struct ipoib_priv *priv = netdev_priv(dev);
@@ -102,6 +118,12 @@ static netdev_features_t ipoib_fix_features(struct net_device *dev, netdev_featu
 	return priv->connected_mode ? features & ~(NETIF_F_IP_CSUM | NETIF_F_TSO) : features;
 }
 
+/*
+ * Switch between datagram and connected mode, set the MTU for the new mode, and close the
+ * connections that we opened. Accepted connections stay. If the MTU cannot be set, nothing changes.
+ *
+ * Context: RTNL held.
+ */
 int ipoib_set_mode(struct ipoib_priv *priv, bool connected)
 {
 	u32 admin_mtu = priv->admin_mtu;
@@ -135,7 +157,10 @@ static void ipoib_set_guid(struct ipoib_priv *priv, __be64 guid)
 	ipoib_netdev_sync(priv);
 }
 
-/* Only the GUID can be chosen. Nothing is joined until the port has a GID with it. */
+/*
+ * Only the last 8 bytes of the address, the GUID, can be changed, and only while the interface is
+ * down. Its children get the same GUID. The interface does not start until the port has that GID.
+ */
 static int ipoib_set_mac_address(struct net_device *dev, void *address)
 {
 	const u8 *bytes = ((struct sockaddr_storage *)address)->__data;
@@ -160,6 +185,7 @@ static void ipoib_set_rx_mode(struct net_device *dev)
 	ipoib_post_event(netdev_priv(dev), IPOIB_EV_MC_LIST);
 }
 
+/* The UD QP has kept the netdev's queue stopped for 10 s. */
 static void ipoib_tx_timeout(struct net_device *dev, unsigned int queue)
 {
 	ipoib_post_event(netdev_priv(dev), IPOIB_EV_RESTART);
@@ -235,6 +261,7 @@ bool ipoib_is_our_netdev(const struct net_device *dev)
 	return dev->netdev_ops == &ipoib_netdev_ops;
 }
 
+/* The setup callback of alloc_netdev() and of rtnetlink, for parents and children alike. */
 void ipoib_setup(struct net_device *dev)
 {
 	dev->netdev_ops = &ipoib_netdev_ops;
@@ -250,12 +277,12 @@ void ipoib_setup(struct net_device *dev)
 	dev->min_mtu = IPOIB_MTU_MIN;
 	dev->tx_queue_len = COMPAT_IPOIB_QUEUE_LEN(ipoib_params.send_queue_size);
 	dev->watchdog_timeo = 10 * HZ;
-	/* A packet that is too long lowers its route's MTU. */
+	/* pmtu.c needs a packet's dst to lower the route's MTU. */
 	netif_keep_dst(dev);
 	netif_carrier_off(dev);
 }
 
-/* Comes between allocating an interface and registering it. */
+/* Tie a new netdev to its adapter and port. Call this between allocating and registering it. */
 void ipoib_set_port(struct net_device *dev, struct ipoib_adapter *adapter, struct ib_device *ibdev,
 		    u32 port)
 {

@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The netdev's address, MTU and carrier. */
+/*
+ * Copies the worker's results to the netdev: its link and broadcast addresses, its MTU and its
+ * carrier. That needs RTNL, which the worker must not take, so it has a work item of its own.
+ */
 #include <net/rtnetlink.h>
 
 #include "netdev_sync.h"
 #include "priv.h"
 #include "schedule.h"
 
+/*
+ * The MTU in datagram mode: the administrator's, capped by the broadcast group's, or by the port's
+ * while that group is not joined.
+ */
 u32 ipoib_datagram_mtu(const struct ipoib_priv *priv)
 {
 	u32 frame_max = READ_ONCE(priv->bcast_mtu) ?: READ_ONCE(priv->port_mtu);
@@ -13,7 +20,10 @@ u32 ipoib_datagram_mtu(const struct ipoib_priv *priv)
 	return min(priv->admin_mtu, frame_max - IPOIB_ENCAP_LEN);
 }
 
-/* The scope is the administrator's choice, by "ip link set broadcast". The P_Key is not. */
+/*
+ * The broadcast address to use. Its P_Key is always the interface's. Its scope is the one set with
+ * "ip link set broadcast", or link-local by default.
+ */
 struct ipoib_addr ipoib_netdev_broadcast(const struct ipoib_priv *priv)
 {
 	const struct ipoib_addr *configured = (const void *)priv->dev->broadcast;
@@ -22,7 +32,13 @@ struct ipoib_addr ipoib_netdev_broadcast(const struct ipoib_priv *priv)
 				    ipoib_addr_scope(configured) ?: IPOIB_SCOPE_LINK);
 }
 
-/* Bring the netdev up to date with what the owner has found. */
+/*
+ * Update the netdev's addresses and, once it is registered, its datagram MTU. If the broadcast
+ * group is joined, turn the carrier on and announce any change of address to the neighbours.
+ * admin_mtu is restored after dev_set_mtu(), which would record the new MTU as the administrator's.
+ *
+ * Context: RTNL held. Takes priv->lock.
+ */
 void ipoib_netdev_sync(struct ipoib_priv *priv)
 {
 	struct ipoib_addr addr, broadcast;
@@ -70,12 +86,15 @@ void ipoib_netdev_sync_work(struct work_struct *work)
 	rtnl_lock();
 	if (priv->dev->reg_state == NETREG_REGISTERED)
 		ipoib_netdev_sync(priv);
-	/* Unlocking may wait for the references of a netdev that has gone. */
+	/* Put first: rtnl_unlock() may wait for the references to an unregistered netdev. */
 	dev_put(priv->dev);
 	rtnl_unlock();
 }
 
-/* This work cannot be cancelled under RTNL, so it holds the netdev. */
+/*
+ * Schedule ipoib_netdev_sync(). The work takes RTNL, so ndo_uninit cannot cancel it and wait. It
+ * holds a reference to the netdev instead.
+ */
 void ipoib_netdev_sync_schedule(struct ipoib_priv *priv)
 {
 	if (priv->dev->reg_state != NETREG_REGISTERED)

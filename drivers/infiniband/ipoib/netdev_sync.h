@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Updating the netdev's address, MTU and carrier. */
+/* Copying the worker's results to the netdev: its addresses, MTU and carrier. */
 #ifndef IPOIB_NETDEV_SYNC_H
 #define IPOIB_NETDEV_SYNC_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Module parameters. */
+/* The module parameters. They have the stock driver's names, so its settings apply unchanged. */
 #include <linux/log2.h>
 #include <linux/minmax.h>
 #include <linux/module.h>
@@ -26,7 +26,11 @@ MODULE_PARM_DESC(debug_level, "Above 0, log what goes wrong with peers");
 module_param_named(mcast_debug_level, ipoib_params.mcast_debug_level, int, 0644);
 MODULE_PARM_DESC(mcast_debug_level, "Above 0, log what goes wrong with groups");
 
-/* Settings written for stock must load, and stock takes the nearest value that is in range. */
+/*
+ * Replace a value that is out of range with the nearest valid one, as the stock driver does, so
+ * that a modprobe.d line written for that driver still loads. The queue sizes become powers of two:
+ * sq.c indexes with a mask.
+ */
 void __init ipoib_params_clamp(struct ipoib_params *params)
 {
 	params->send_queue_size = roundup_pow_of_two(clamp(params->send_queue_size, 128, 8192));

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Module parameters and limits. */
+/* The module parameters, and the fixed limits on connections. */
 #ifndef IPOIB_PARAMS_H
 #define IPOIB_PARAMS_H
 
 #include <linux/init.h>
 
-/* Each of these is for one interface. */
+/* The most connections that one interface opens, and the most that it accepts with an SRQ. */
 #define IPOIB_MAX_CM_TX	4096
 #define IPOIB_MAX_CM_RX	16384
 
+/* params.c describes each parameter. Only the two debug levels change after loading. */
 struct ipoib_params {
 	int send_queue_size;
 	int recv_queue_size;

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Peers, and the paths to them. An old path serves until the new one is known. */
+/*
+ * Path queries to the subnet administrator (SA), and the worker's task for a peer.
+ *
+ * A peer has at most one query outstanding, and is not freed until that has called back. A stale
+ * path stays in use until a new query succeeds, so an SA outage stops no traffic to known peers.
+ */
 #include <common/ticket.h>
 
 #include "ah.h"
@@ -14,11 +19,13 @@
 #include "stats.h"
 
 #define IPOIB_PATH_TIMEOUT_MS	1000
-/* After a failed query. It does not grow, since nothing tells us when the peer is back. */
+/* The wait after a failed query. It does not grow, since no event tells us that a peer is back. */
 #define IPOIB_PATH_RETRY_DELAY	(HZ / 4)
 
+/* ib_core may call back twice for one query. A ticket makes the second call find no destination. */
 static DEFINE_TICKETS(ipoib_tickets);
 
+/* Count a failed query and back off. Queued packets are dropped unless an old path exists. */
 static void ipoib_path_failed(struct ipoib_dest *dest)
 {
 	ipoib_count(dest->priv, &dest->addr, IPOIB_PATH_FAILED);
@@ -27,6 +34,10 @@ static void ipoib_path_failed(struct ipoib_dest *dest)
 		ipoib_dest_drop_queued(dest, IPOIB_TX_NO_PATH);
 }
 
+/*
+ * Install a new path and its address handle. If the DLID has changed, close the connection, which
+ * still uses the old one. priv->lock is held.
+ */
 static void ipoib_path_resolved(struct ipoib_dest *dest, struct sa_path_rec *path,
 				struct ipoib_ah *ah)
 {
@@ -38,7 +49,10 @@ static void ipoib_path_resolved(struct ipoib_dest *dest, struct sa_path_rec *pat
 			ipoib_cm_tx_close(peer->tx, IPOIB_CONN_RECONFIGURED);
 		peer->cm_backoff.delay = 0;
 	}
-	/* The peer is back. Connect afresh, since the next copy of the REQ may be seconds away. */
+	/*
+	 * The peer is back after a failed query. Restart a connection that is still being set up,
+	 * since the CM may not retransmit its REQ for seconds.
+	 */
 	if (dest->sa_backoff.delay && peer->tx && !peer->tx->frame_max)
 		ipoib_cm_tx_close(peer->tx, IPOIB_CONN_RECONFIGURED);
 	peer->path = *path;
@@ -46,6 +60,11 @@ static void ipoib_path_resolved(struct ipoib_dest *dest, struct sa_path_rec *pat
 	ipoib_dest_set_ah(dest, ah);
 }
 
+/*
+ * Finish a query. @status is -EINTR for a cancelled one, which is not counted as a failure.
+ *
+ * Context: Process: the SA callback, or the worker if the query did not start. Takes priv->lock.
+ */
 static void ipoib_path_query_done(struct ipoib_dest *dest, int status, struct sa_path_rec *path)
 {
 	struct ipoib_priv *priv = dest->priv;
@@ -72,6 +91,7 @@ static void ipoib_path_rec_callback(int status, struct sa_path_rec *path, compat
 		ipoib_path_query_done(dest, status, path);
 }
 
+/* Start a path query. The worker has set query_pending, and holds no spinlock. */
 static void ipoib_path_query(struct ipoib_dest *dest)
 {
 	void *ticket = ticket_issue(&ipoib_tickets, dest);
@@ -101,7 +121,13 @@ static void ipoib_path_query(struct ipoib_dest *dest)
 		ipoib_path_rec_callback(dest->peer.query_id, NULL, 0, ticket);
 }
 
-/* The lock keeps the callback from returning, after which ib_core frees what a cancel reads. */
+/*
+ * Cancel the peer's path query, if it has one, without waiting for the callback.
+ * ib_sa_cancel_query() reads a MAD that ib_core frees once the callback has returned. Holding
+ * priv->lock while query_pending is set keeps the callback from returning.
+ *
+ * Context: priv->mutex held. Takes priv->lock.
+ */
 void ipoib_path_query_cancel(struct ipoib_dest *dest)
 {
 	spin_lock_bh(&dest->priv->lock);
@@ -110,11 +136,18 @@ void ipoib_path_query_cancel(struct ipoib_dest *dest)
 	spin_unlock_bh(&dest->priv->lock);
 }
 
+/* Whether the worker's periodic scan should schedule this peer. priv->lock is held. */
 bool ipoib_peer_needs_work(const struct ipoib_dest *dest)
 {
 	return ipoib_dest_is_idle(dest) || ipoib_peer_needs_path(dest);
 }
 
+/*
+ * A peer's task. It frees the peer and closes its connection after 60 s without a packet. Otherwise
+ * it starts the path query and the connection that the peer needs.
+ *
+ * Context: The worker, with priv->mutex held. Takes priv->lock.
+ */
 void ipoib_peer_run(struct ipoib_priv *priv, struct ipoib_task *task)
 {
 	struct ipoib_dest *dest = container_of(task, struct ipoib_dest, task);

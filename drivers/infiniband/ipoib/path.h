@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Path queries. */
+/* Path queries, and the worker's task for a peer. */
 #ifndef IPOIB_PATH_H
 #define IPOIB_PATH_H
 

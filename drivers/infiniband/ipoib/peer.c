@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What a failure does to a peer's path and connection. */
+/*
+ * How a peer's state changes when its path or its connection fails: when the path is queried again,
+ * when we connect again, and whether packets go as datagrams until then.
+ *
+ * The transmit path, send completions and callbacks all report failures here, so everything runs
+ * under priv->lock. Queries and the teardown of connections are left to the worker, in path.c and
+ * cm_tx.c.
+ */
 #include "backoff.h"
 #include "cm_tx.h"
 #include "dest.h"
@@ -10,16 +17,19 @@
 #include "stats.h"
 #include "trace.h"
 
-/* The neighbour table probes every second while it has no answer. */
+/* Two probes within this time make a path stale. An unanswered probe is repeated every second. */
 #define IPOIB_PROBE_WINDOW	(3 * HZ)
 
+/*
+ * Whether to start a path query now: the path is stale, or there is none and packets are waiting.
+ */
 bool ipoib_peer_needs_path(const struct ipoib_dest *dest)
 {
 	return !dest->peer.query_pending && ipoib_backoff_expired(&dest->sa_backoff) &&
 	       (dest->ah ? dest->peer.path_stale : !skb_queue_empty(&dest->queue));
 }
 
-/* The peer may have another LID by now. */
+/* The peer's LID may have changed: query its path again, and use the old one meanwhile. */
 void ipoib_peer_mark_stale(struct ipoib_dest *dest)
 {
 	dest->peer.path_stale = true;
@@ -27,7 +37,10 @@ void ipoib_peer_mark_stale(struct ipoib_dest *dest)
 		ipoib_task_schedule(dest->priv, &dest->task);
 }
 
-/* A second probe means that the first was not answered. */
+/*
+ * Note an ARP packet or a neighbour solicitation to the peer. A second one within 3 s suggests that
+ * the first did not arrive.
+ */
 void ipoib_peer_neigh_probe(struct ipoib_dest *dest)
 {
 	if (dest->peer.last_probe &&
@@ -36,6 +49,7 @@ void ipoib_peer_neigh_probe(struct ipoib_dest *dest)
 	dest->peer.last_probe = jiffies;
 }
 
+/* Whether @reason suggests that the peer is down, rather than up and unable to connect. */
 static bool ipoib_peer_is_absent(enum ipoib_reason reason)
 {
 	return reason == IPOIB_CONN_TIMEOUT || reason == IPOIB_CONN_NO_LISTENER ||
@@ -43,8 +57,9 @@ static bool ipoib_peer_is_absent(enum ipoib_reason reason)
 }
 
 /*
- * Falling back to datagrams lowers the route's MTU for minutes. That does not help to reach a
- * peer that is @absent, and would slow it down when it is back.
+ * Back off from connecting, for 1 to 64 s, and fall back to datagrams unless the peer is @absent.
+ * The fallback lowers the route's MTU for minutes. That would not help to reach an absent peer, and
+ * would slow traffic to it once it is back.
  */
 void ipoib_peer_connect_failed(struct ipoib_dest *dest, bool absent)
 {
@@ -54,7 +69,14 @@ void ipoib_peer_connect_failed(struct ipoib_dest *dest, bool absent)
 		ipoib_dest_drop_queued(dest, IPOIB_TX_CLOSED);
 }
 
-/* The link is locked. What its destination holds goes on by datagram, or waits for the next. */
+/*
+ * Start to close a connection that we opened: detach it from its peer, drop its backlog, and
+ * schedule ipoib_cm_tx_run() to tear it down. @reason is counted, and decides the backoff. The
+ * packets queued at the peer are then retried, unless ipoib_peer_connect_failed() has dropped them.
+ * If @tx is already closing, this only schedules its task again.
+ *
+ * Context: priv->lock held.
+ */
 void ipoib_cm_tx_close(struct ipoib_cm_tx *tx, enum ipoib_reason reason)
 {
 	struct ipoib_priv *priv = tx->sq.priv;
@@ -72,7 +94,10 @@ void ipoib_cm_tx_close(struct ipoib_cm_tx *tx, enum ipoib_reason reason)
 
 	if (reason == IPOIB_CONN_TIMEOUT || reason == IPOIB_CONN_BROKEN)
 		ipoib_peer_mark_stale(dest);
-	/* The next may come at once if this one served for a while, or was the first stale one. */
+	/*
+	 * Reconnect without delay if the connection came up and is over 1 s old, or after a first
+	 * REJ for a stale connection. A mode or path change leaves the backoff as it is.
+	 */
 	if (tx->frame_max && time_after(jiffies, tx->created + HZ))
 		dest->peer.cm_backoff.delay = 0;
 	else if (reason == IPOIB_CONN_REPLACED && !dest->peer.cm_backoff.delay)

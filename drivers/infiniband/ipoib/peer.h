@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A peer's failures. */
+/* How a peer's state changes when its path or its connection fails. */
 #ifndef IPOIB_PEER_H
 #define IPOIB_PEER_H
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Packets that are too long. */
+/*
+ * Packets that exceed the MTU of their connection or of the broadcast group. Each lowers its
+ * route's path MTU and earns its sender an ICMP error. That error may be sent through this same
+ * interface, so it cannot be sent under priv->lock, and NAPI sends it later.
+ */
 #include <linux/icmpv6.h>
 #include <net/dst.h>
 #include <net/icmp.h>
@@ -9,9 +13,14 @@
 #include "sq.h"
 #include "stats.h"
 
+/* With this many packets waiting for NAPI, further ones are dropped without an ICMP error. */
 #define IPOIB_TOO_LONG_QUEUE_MAX	64
 
-/* Have the poll tell the sender of a packet that is too long, since that may send one. */
+/*
+ * Count @skb as too long for @frame_max, and queue it for ipoib_too_long_send_icmp().
+ *
+ * Context: priv->lock held. Consumes @skb.
+ */
 void ipoib_packet_too_long(struct ipoib_priv *priv, struct sk_buff *skb, u32 frame_max)
 {
 	if (skb_queue_len(&priv->too_long) == IPOIB_TOO_LONG_QUEUE_MAX || !skb_dst_force(skb)) {
@@ -24,7 +33,11 @@ void ipoib_packet_too_long(struct ipoib_priv *priv, struct sk_buff *skb, u32 fra
 	napi_schedule(&priv->napi);
 }
 
-/* With the link unlocked. */
+/*
+ * For each queued packet, lower its route's MTU, send the ICMP error and free the packet.
+ *
+ * Context: NAPI. Takes priv->lock.
+ */
 void ipoib_too_long_send_icmp(struct ipoib_priv *priv)
 {
 	struct sk_buff_head queue;

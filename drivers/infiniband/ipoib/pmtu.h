@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Packets that exceed the path MTU. */
+/* Packets that exceed the MTU towards their destination. */
 #ifndef IPOIB_PMTU_H
 #define IPOIB_PMTU_H
 

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * Why a packet was dropped or a connection ended. This one list yields the enum, the
- * counters of "ethtool -S", the trace strings and the table in the manual. Names are
- * an interface: add to them, but never rename one.
+ * counters of "ethtool -S", the trace strings and the table in the manual. Users depend on
+ * the names, so add new ones but never rename one.
+ *
+ * ipoib_count() relies on the order: receive drops come first and end with RX_FAILED, and
+ * transmit drops follow and end with TX_FAILED.
  */
 #ifndef IPOIB_REASONS_H
 #define IPOIB_REASONS_H
@@ -36,7 +39,7 @@
 	R(CONN_EVICTED, "conn_evicted", "A connection was closed to admit a peer at the cap.") \
 	R(CONN_IDLE, "conn_idle", "A connection was unused for too long.") \
 	R(CONN_RECONFIGURED, "conn_reconfigured", "The mode or the path changed.") \
-	/* The interface looked after itself. */ \
+	/* A path, a group or the adapter needed recovery. */ \
 	R(PATH_FAILED, "path_failed", "A path query failed.") \
 	R(PATH_CHANGED, "path_changed", "A peer was found at another LID.") \
 	R(JOIN_FAILED, "join_failed", "A join failed, or a group was lost.") \

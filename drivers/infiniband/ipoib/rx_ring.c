@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Receive rings. One path serves the UD QP's, the SRQ's and each connection's own. A
- * buffer is made of pieces; those that a frame has filled go up the stack and are replaced,
- * and if that fails the frame is lost and the buffer is not.
+ * Receive rings. The same code serves the UD QP, the SRQ and each connection that has no SRQ.
+ *
+ * A buffer is a list of fragments from the interface's page pool. The fragments that a frame has
+ * filled go up the stack in its skb, and the buffer gets new ones. If an allocation fails, the
+ * frame is dropped and the buffer is reposted whole, so memory pressure cannot empty a ring.
+ *
+ * priv->ring_lock guards all rings. ipoib_rx_ring_grow(), ipoib_rx_ring_close() and
+ * ipoib_rx_ring_free() take it. The other functions that change a live ring need it held.
  */
 #include <net/page_pool/helpers.h>
 
@@ -10,12 +15,14 @@
 #include "rx_ring.h"
 #include "trace.h"
 
-/* A frame up to the first size is copied whole. Of a longer one, the second is copied. */
+/* A frame of up to 256 bytes is copied whole into its skb. */
 #define IPOIB_RX_COPYBREAK	256
+/* Of a longer frame, only the encapsulation header and a minimal IPv4 header are copied. */
 #define IPOIB_RX_HEAD_LEN	(IPOIB_ENCAP_LEN + 20)
+/* A ring starts to shrink this long after its last burst. */
 #define IPOIB_RING_SHRINK_DELAY	(10 * HZ)
 
-/* A constant on most hosts. */
+/* priv->rx_frag_size, clamped so that it is a compile-time constant where pages are 4 KiB. */
 static u32 ipoib_rx_frag_size(const struct ipoib_priv *priv)
 {
 	return clamp_t(u32, priv->rx_frag_size, IPOIB_RX_FRAG_MIN, PAGE_SIZE);
@@ -26,6 +33,7 @@ static u32 ipoib_rx_ring_nr_frags(const struct ipoib_rx_ring *ring)
 	return DIV_ROUND_UP(ring->buf_len, ipoib_rx_frag_size(ring->priv));
 }
 
+/* Allocate and map one fragment. On failure, frag->page is NULL. */
 static bool ipoib_rx_frag_alloc(struct ipoib_priv *priv, struct ipoib_rx_frag *frag)
 {
 	u32 size = ipoib_rx_frag_size(priv);
@@ -61,7 +69,7 @@ static void ipoib_rx_buf_free(struct ipoib_rx_buf *buf)
 	kfree(buf);
 }
 
-/* Frees the buffer if it cannot be posted. */
+/* Post @buf. If that fails, free it and return false. */
 static bool ipoib_rx_buf_post(struct ipoib_rx_buf *buf)
 {
 	struct ipoib_rx_ring *ring = buf->ring;
@@ -82,6 +90,7 @@ static bool ipoib_rx_buf_post(struct ipoib_rx_buf *buf)
 	return false;
 }
 
+/* Allocate and post one more buffer. Returns false if the ring is closed or full, or on failure. */
 static bool ipoib_rx_ring_add(struct ipoib_rx_ring *ring)
 {
 	u32 nr_frags = ipoib_rx_ring_nr_frags(ring), i;
@@ -107,7 +116,12 @@ static bool ipoib_rx_ring_add(struct ipoib_rx_ring *ring)
 	return ipoib_rx_buf_post(buf);
 }
 
-/* Try for @size buffers, and return how many there are. */
+/*
+ * Add buffers until @ring has @size of them, reaches its maximum, or an addition fails.
+ *
+ * Context: Process. Takes priv->ring_lock for one buffer at a time.
+ * Return: The number of buffers that the ring now has.
+ */
 u32 ipoib_rx_ring_grow(struct ipoib_rx_ring *ring, u32 size)
 {
 	bool more = true;
@@ -122,7 +136,13 @@ u32 ipoib_rx_ring_grow(struct ipoib_rx_ring *ring, u32 size)
 	return reached;
 }
 
-/* A ring grows when one poll takes over half of it, and shrinks after a calm. */
+/*
+ * Repost or free the completed @buf, and adapt the ring's size to its load. Once a NAPI poll has
+ * consumed more than half the ring, each further completion adds a buffer. After 10 s without such
+ * a burst, each completion frees its buffer, down to ring->min_size.
+ *
+ * Context: NAPI, with priv->ring_lock held.
+ */
 void ipoib_rx_ring_refill(struct ipoib_rx_ring *ring, struct ipoib_rx_buf *buf)
 {
 	if (ring->poll_seq != ring->priv->poll_seq)
@@ -142,7 +162,10 @@ void ipoib_rx_ring_refill(struct ipoib_rx_ring *ring, struct ipoib_rx_buf *buf)
 	}
 }
 
-/* Move the bytes from @at to @end into @skb, by giving it their pieces. */
+/*
+ * Attach the fragments that hold bytes @pos to @end to @skb, and give @buf new ones. Each
+ * replacement is allocated first, so @buf is still whole if this returns false.
+ */
 static bool ipoib_rx_buf_move_frags(struct ipoib_rx_buf *buf, struct sk_buff *skb, u32 pos, u32 end)
 {
 	struct ipoib_priv *priv = buf->ring->priv;
@@ -164,7 +187,13 @@ static bool ipoib_rx_buf_move_frags(struct ipoib_rx_buf *buf, struct sk_buff *sk
 	return true;
 }
 
-/* The packet has room for a destination before its frame, and whatever else was before it. */
+/*
+ * Build an skb from the first @end bytes of @buf, which start with @grh_len bytes of GRH. In the
+ * skb, at least 40 bytes precede the frame, where ipoib_rx_deliver() puts the link address.
+ *
+ * Context: NAPI, with priv->ring_lock held.
+ * Return: The skb, or NULL if there is no memory. @buf can be reposted in either case.
+ */
 struct sk_buff *ipoib_rx_buf_to_skb(struct ipoib_rx_buf *buf, u32 grh_len, u32 end)
 {
 	struct ipoib_priv *priv = buf->ring->priv;
@@ -175,7 +204,10 @@ struct sk_buff *ipoib_rx_buf_to_skb(struct ipoib_rx_buf *buf, u32 grh_len, u32 e
 	skb = napi_alloc_skb(&priv->napi, IPOIB_GRH_SIZE + IPOIB_RX_COPYBREAK + NET_IP_ALIGN);
 	if (!skb)
 		return NULL;
-	/* With this header, the IP header is aligned without the stack's help. */
+	/*
+	 * napi_alloc_skb() offsets the data by NET_IP_ALIGN, to suit Ethernet's 14-byte header.
+	 * Ours has 4 bytes, so a second NET_IP_ALIGN realigns the IP header.
+	 */
 	skb_reserve(skb, NET_IP_ALIGN + IPOIB_GRH_SIZE - grh_len);
 	ib_dma_sync_single_for_cpu(priv->ibdev, first->dma, copied, DMA_FROM_DEVICE);
 	skb_put_data(skb, page_address(first->page) + first->offset, copied);
@@ -186,6 +218,7 @@ struct sk_buff *ipoib_rx_buf_to_skb(struct ipoib_rx_buf *buf, u32 grh_len, u32 e
 	return NULL;
 }
 
+/* Set up an empty ring. The caller then sets its QP or SRQ, and grows it. */
 void ipoib_rx_ring_init(struct ipoib_rx_ring *ring, struct ipoib_priv *priv, u32 buf_len,
 			u32 min_size, u32 max_size)
 {
@@ -194,7 +227,7 @@ void ipoib_rx_ring_init(struct ipoib_rx_ring *ring, struct ipoib_priv *priv, u32
 	INIT_LIST_HEAD(&ring->buffers);
 }
 
-/* From now on a buffer that comes back is freed. */
+/* From now on, each buffer that completes is freed instead of being reposted. */
 void ipoib_rx_ring_close(struct ipoib_rx_ring *ring)
 {
 	spin_lock_bh(&ring->priv->ring_lock);
@@ -202,7 +235,10 @@ void ipoib_rx_ring_close(struct ipoib_rx_ring *ring)
 	spin_unlock_bh(&ring->priv->ring_lock);
 }
 
-/* The adapter has none of the buffers, and no completion will be read for them. */
+/*
+ * Free all the buffers. Their QP or SRQ must have been reset or destroyed, and NAPI must not be
+ * able to read a completion for any of them.
+ */
 void ipoib_rx_ring_free(struct ipoib_rx_ring *ring)
 {
 	while (!list_empty(&ring->buffers)) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Receive rings. */
+/* Receive rings: the buffers that are posted to a QP or to the SRQ. */
 #ifndef IPOIB_RX_RING_H
 #define IPOIB_RX_RING_H
 
@@ -11,35 +11,64 @@
 
 struct ipoib_priv;
 
-/* A receive buffer is made of pieces, each of this size or more, and a page at most. */
+/* A receive buffer consists of fragments of one size, from 4 KiB to a page. */
 #define IPOIB_RX_FRAG_MIN	SZ_4K
 #define IPOIB_MAX_RX_FRAGS	DIV_ROUND_UP(IPOIB_CM_FRAME_MAX, IPOIB_RX_FRAG_MIN)
 
+/**
+ * struct ipoib_rx_frag - One SGE of a receive buffer
+ * @page: from &ipoib_priv.pool, or NULL if allocation failed
+ * @dma: the fragment's DMA address
+ * @offset: where the fragment starts in @page
+ */
 struct ipoib_rx_frag {
 	struct page *page;
 	u64 dma;
 	unsigned int offset;
 };
 
+/**
+ * struct ipoib_rx_buf - One receive work request, whose wr_id points here
+ * @ring: the ring that owns it
+ * @node: entry in &ipoib_rx_ring.buffers
+ * @frags: enough fragments for &ipoib_rx_ring.buf_len bytes
+ */
 struct ipoib_rx_buf {
 	struct ipoib_rx_ring *ring;
 	struct list_head node;
 	struct ipoib_rx_frag frags[];
 };
 
-/* Receive buffers: those of the UD QP, of the SRQ, or of one connection. Under ring_lock. */
+/**
+ * struct ipoib_rx_ring - The receive buffers of the UD QP, of the SRQ or of one connection
+ * @priv: the interface
+ * @qp: where buffers are posted if @srq is NULL
+ * @srq: the SRQ, for &ipoib_priv.srq_ring
+ * @buf_len: the bytes in each buffer
+ * @min_size: the ring does not shrink below this many buffers unless it is closed
+ * @max_size: the ring does not grow beyond this many
+ *
+ * Under priv->ring_lock.
+ *
+ * @buffers: every buffer, in no order
+ * @size: the length of @buffers
+ * @poll_seq: the NAPI poll that @burst refers to
+ * @burst: this ring's completions in that poll
+ * @last_burst: when a poll last consumed more than half the ring, in jiffies
+ * @closed: the QP is in error or is about to be, so completed buffers are freed and not reposted
+ */
 struct ipoib_rx_ring {
 	struct ipoib_priv *priv;
 	struct ib_qp *qp;
 	struct ib_srq *srq;
 	struct list_head buffers;
-	u32 buf_len;		/* Of each buffer */
+	u32 buf_len;
 	u32 size;
-	u32 min_size;		/* It shrinks no further */
+	u32 min_size;
 	u32 max_size;
-	u32 poll_seq;		/* The poll that @burst counts for */
+	u32 poll_seq;
 	u32 burst;
-	unsigned long last_burst;	/* When it was last short of buffers */
+	unsigned long last_burst;
 	bool closed;
 };
 

@@ -1,18 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Scheduling the worker and NAPI. */
+/*
+ * Scheduling an interface's worker and its NAPI poll. Nothing here sleeps or does the work itself,
+ * so every other file may call it.
+ */
 #include "priv.h"
 #include "schedule.h"
 
-/* The first carries I/O for the file systems above us, so only the second may take RTNL. */
+/*
+ * The workers run on ipoib_wq. Memory reclaim may write to a file system over IPoIB, so that queue
+ * has WQ_MEM_RECLAIM and its work must not take RTNL. Work that needs RTNL runs on ipoib_rtnl_wq.
+ */
 struct workqueue_struct *ipoib_wq, *ipoib_rtnl_wq;
 
-/* From any context. */
+/*
+ * Have the worker handle @event. Repeats of an event that is still pending are merged.
+ *
+ * Context: Any.
+ */
 void ipoib_post_event(struct ipoib_priv *priv, enum ipoib_event event)
 {
 	set_bit(event, &priv->pending_events);
 	queue_work(ipoib_wq, &priv->work);
 }
 
+/*
+ * Have the worker run @task. This does nothing if the task is already scheduled, or is a throttled
+ * join.
+ *
+ * Context: priv->lock held.
+ */
 void ipoib_task_schedule(struct ipoib_priv *priv, struct ipoib_task *task)
 {
 	lockdep_assert_held(&priv->lock);
@@ -22,7 +38,11 @@ void ipoib_task_schedule(struct ipoib_priv *priv, struct ipoib_task *task)
 	queue_work(ipoib_wq, &priv->work);
 }
 
-/* From any context. */
+/*
+ * Schedule NAPI. This is the receive CQ's completion handler; direct callers pass NULL for @cq.
+ *
+ * Context: Any.
+ */
 void ipoib_napi_schedule(struct ib_cq *cq, void *context)
 {
 	struct ipoib_priv *priv = context;
@@ -30,7 +50,12 @@ void ipoib_napi_schedule(struct ib_cq *cq, void *context)
 	napi_schedule(&priv->napi);
 }
 
-/* The same, and have it look at the sends. */
+/*
+ * Schedule NAPI, and have it poll the send CQ too. This is the send CQ's completion handler; direct
+ * callers pass NULL for @cq.
+ *
+ * Context: Any.
+ */
 void ipoib_napi_schedule_tx(struct ib_cq *cq, void *context)
 {
 	struct ipoib_priv *priv = context;

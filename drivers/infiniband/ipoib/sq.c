@@ -1,8 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Send queues, under the link's lock. While few sends are under way, none raises an
- * interrupt: its socket is let go at once, and it is reaped in passing. Beyond that a send
- * is urgent. It stays charged to its socket, which holds back that sender and no other.
+ * Posting sends to a QP, and releasing them when they complete (tx_cq.c polls for that).
+ *
+ * Every send is signalled, but while fewer than 32 are outstanding on the interface a new one asks
+ * for no interrupt: its skb is orphaned at once, and a later send or the tick polls its completion.
+ * Any further skb, and any zero-copy skb, stays charged to its socket until it completes. A slow
+ * peer therefore blocks only the sockets that send to it.
+ *
+ * The send CQ cannot overflow. It has send_queue_size entries for the UD QP and one for each
+ * connection, and a connection's further sends each take one of priv->shared_cqes.
+ *
+ * Everything here except ipoib_sq_init() runs under priv->lock.
  */
 #include <linux/tcp.h>
 #include <net/dst.h>
@@ -15,6 +23,7 @@
 #include "sq.h"
 #include "stats.h"
 
+/* With this many sends outstanding, further ones need a completion interrupt. */
 #define IPOIB_TX_IRQ_THRESHOLD	32
 
 static struct ipoib_tx_buf *ipoib_sq_tx_buf(const struct ipoib_sq *sq, u32 index)
@@ -22,12 +31,16 @@ static struct ipoib_tx_buf *ipoib_sq_tx_buf(const struct ipoib_sq *sq, u32 index
 	return &sq->tx_bufs[index & (ipoib_params.send_queue_size - 1)];
 }
 
-/* The CQ has a place for each connection's first send, so that a stalled peer blocks no other. */
+/*
+ * Whether the next send on @sq would take a shared CQE. A connection's first outstanding send uses
+ * a reserved one, so stalled peers that hold all the shared CQEs cannot block it.
+ */
 static bool ipoib_sq_needs_shared_cqe(const struct ipoib_sq *sq)
 {
 	return sq->head != sq->tail && !ipoib_sq_is_ud(sq);
 }
 
+/* Whether both the QP and the send CQ have room for one more send. */
 bool ipoib_sq_has_room(const struct ipoib_sq *sq)
 {
 	return sq->head - sq->tail < ipoib_params.send_queue_size &&
@@ -46,7 +59,7 @@ static void ipoib_dma_unmap_tx(struct ib_device *ibdev, const struct ipoib_tx_bu
 		ib_dma_unmap_single(ibdev, tx_buf->dma[0], skb_headlen(tx_buf->skb), DMA_TO_DEVICE);
 }
 
-/* Returns the number of pieces, or 0. */
+/* Map the skb and fill in @sges. Returns the number of SGEs, or 0 if a mapping failed. */
 static int ipoib_dma_map_tx(struct ipoib_priv *priv, struct ipoib_tx_buf *tx_buf,
 			    struct ib_sge *sges)
 {
@@ -78,6 +91,7 @@ static void ipoib_sq_drop(struct ipoib_sq *sq, struct sk_buff *skb, enum ipoib_r
 	ipoib_drop(sq->priv, skb, reason);
 }
 
+/* Account for a send that was just posted, and decide whether it needs an interrupt. */
 static void ipoib_sq_posted(struct ipoib_sq *sq, struct sk_buff *skb)
 {
 	struct ipoib_priv *priv = sq->priv;
@@ -95,7 +109,10 @@ static void ipoib_sq_posted(struct ipoib_sq *sq, struct sk_buff *skb)
 		ipoib_napi_schedule_tx(NULL, priv);
 }
 
-/* For TSO the adapter takes the headers apart from the payload. An SGE must not be empty. */
+/*
+ * Turn @wr into a TSO send. The adapter takes the headers separately, so they are cut from the
+ * first SGE. That SGE is left out if nothing remains, since an SGE must not be empty.
+ */
 static void ipoib_wr_set_lso(struct ib_ud_wr *wr, const struct sk_buff *skb)
 {
 	struct ib_sge *head = wr->wr.sg_list;
@@ -112,6 +129,7 @@ static void ipoib_wr_set_lso(struct ib_ud_wr *wr, const struct sk_buff *skb)
 	}
 }
 
+/* Post @skb, or drop it if that fails. The caller has checked ipoib_sq_has_room(). */
 void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
 {
 	struct ipoib_tx_buf *tx_buf = ipoib_sq_tx_buf(sq, sq->head);
@@ -145,7 +163,10 @@ void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
 	}
 }
 
-/* An adapter computes a checksum only on the UD QP, and only right behind an IPv4 header. */
+/*
+ * An adapter computes a checksum only on the UD QP, and only for a transport header that directly
+ * follows the outer IPv4 header.
+ */
 static bool ipoib_sq_offloads_checksum(const struct ipoib_sq *sq, const struct sk_buff *skb)
 {
 	return ipoib_sq_is_ud(sq) && ipoib_has_ud_csum(sq->priv) &&
@@ -153,6 +174,10 @@ static bool ipoib_sq_offloads_checksum(const struct ipoib_sq *sq, const struct s
 	       skb_checksum_start(skb) == skb_network_header(skb) + ip_hdrlen(skb);
 }
 
+/*
+ * Make @skb fit to post: pull the TSO headers into its linear part, compute a checksum that the
+ * adapter will not, and linearise it if it needs too many SGEs. Returns false on failure.
+ */
 static bool ipoib_skb_prepare(const struct ipoib_sq *sq, struct sk_buff *skb)
 {
 	if (skb_is_gso(skb)) {
@@ -167,7 +192,13 @@ static bool ipoib_skb_prepare(const struct ipoib_sq *sq, struct sk_buff *skb)
 	return skb_shinfo(skb)->nr_frags < sq->priv->max_send_sge || !skb_linearize(skb);
 }
 
-/* Only a datagram has @ah and @qpn. Only the UD QP ever stops the interface's queue. */
+/*
+ * Send @skb on @sq: post it, add it to the backlog, or drop it if the backlog is full. @ah and @qpn
+ * address a datagram, and are NULL and 0 on a connection. Only a full UD QP stops the netdev's
+ * queue, because one slow peer must not hold up the others.
+ *
+ * Context: priv->lock held. Consumes @skb.
+ */
 void ipoib_sq_send(struct ipoib_sq *sq, struct sk_buff *skb, struct ipoib_ah *ah, u32 qpn)
 {
 	struct ipoib_priv *priv = sq->priv;
@@ -191,6 +222,7 @@ void ipoib_sq_send(struct ipoib_sq *sq, struct sk_buff *skb, struct ipoib_ah *ah
 	}
 }
 
+/* Release the oldest posted send. It counts as a drop unless @reason is IPOIB_OK. */
 void ipoib_sq_complete(struct ipoib_sq *sq, enum ipoib_reason reason)
 {
 	struct ipoib_tx_buf *tx_buf = ipoib_sq_tx_buf(sq, sq->tail++);
@@ -208,6 +240,7 @@ void ipoib_sq_complete(struct ipoib_sq *sq, enum ipoib_reason reason)
 		dev_consume_skb_any(skb);
 }
 
+/* Set up all but the QP. Sleeps. The caller frees sq->tx_bufs with kvfree(). */
 int ipoib_sq_init(struct ipoib_sq *sq, struct ipoib_priv *priv)
 {
 	sq->priv = priv;
@@ -217,7 +250,7 @@ int ipoib_sq_init(struct ipoib_sq *sq, struct ipoib_priv *priv)
 	return sq->tx_bufs ? 0 : -ENOMEM;
 }
 
-/* The QP has been reset or destroyed. */
+/* Free every posted send and drop the backlog. The QP must have been reset or destroyed. */
 void ipoib_sq_purge(struct ipoib_sq *sq)
 {
 	while (sq->head != sq->tail)

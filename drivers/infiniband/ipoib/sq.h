@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Send queues. */
+/* Send queues: the sending half of the UD QP and of each connection that we open. */
 #ifndef IPOIB_SQ_H
 #define IPOIB_SQ_H
 
@@ -11,28 +11,56 @@
 struct ipoib_ah;
 struct ipoib_priv;
 
+/* One SGE for an skb's linear part, and one for each fragment. */
 #define IPOIB_MAX_SEND_SGE	(MAX_SKB_FRAGS + 1)
 
+/**
+ * struct ipoib_cb - What skb->cb holds for an outgoing packet
+ * @ah: a datagram's address handle, with a reference; NULL on a connection
+ * @qpn: a datagram's destination QPN
+ * @mtu: for a packet on &ipoib_priv.too_long, the MTU to report to its sender
+ * @needs_irq: the skb was posted without being orphaned, so its completion must be polled promptly
+ */
 struct ipoib_cb {
 	struct ipoib_ah *ah;
 	u32 qpn;
-	u32 mtu;		/* For a packet that is too long */
+	u32 mtu;
 	bool needs_irq;
 };
 
+/**
+ * struct ipoib_tx_buf - One posted send
+ * @skb: the packet
+ * @dma: the DMA addresses of its linear part and of its fragments
+ */
 struct ipoib_tx_buf {
 	struct sk_buff *skb;
 	u64 dma[IPOIB_MAX_SEND_SGE];
 };
 
-/* The sending half of a QP. Under the link's lock. */
+/**
+ * struct ipoib_sq - The send queue of one QP
+ * @priv: the interface
+ * @qp: the QP
+ * @tx_bufs: a ring of send_queue_size entries, indexed by @head and @tail modulo that size
+ *
+ * Under priv->lock.
+ *
+ * @head: counts the sends posted
+ * @tail: counts the sends completed
+ * @last_progress: in jiffies, the last completion, or the last post to an empty queue, or the start
+ *   of a flush
+ * @backlog: up to 2 x send_queue_size packets that wait for room in the QP or in the send CQ
+ * @closed: for a connection, it is closing. For the UD QP, the interface has stopped or is
+ *   stopping, and ipoib_tx_cq_poll() must leave the send CQ alone.
+ */
 struct ipoib_sq {
 	struct ipoib_priv *priv;
 	struct ib_qp *qp;
 	struct ipoib_tx_buf *tx_bufs;
 	u32 head;
 	u32 tail;
-	unsigned long last_progress;	/* When a send last completed, or the first was posted */
+	unsigned long last_progress;
 	struct sk_buff_head backlog;
 	bool closed;
 };

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Counting, tracing and logging what goes wrong. */
+/*
+ * Counting, tracing and logging drops and failures. Every reason in reasons.h is reported through
+ * ipoib_count(), so the counters, the tracepoint and the log agree. Nothing here sleeps or needs a
+ * lock of the interface.
+ */
 #include "params.h"
 #include "priv.h"
 #include "stats.h"
@@ -16,7 +20,11 @@ const char *ipoib_reason_name(enum ipoib_reason reason)
 	return names[reason];
 }
 
-/* @addr is NULL where the peer is not known. */
+/*
+ * Count and trace one occurrence of @reason, and log it if the debug level is above 0. A reason for
+ * dropping a packet also counts in the netdev's rx_dropped or tx_dropped. @addr is the peer or the
+ * group, or NULL if it is not known.
+ */
 void ipoib_count(struct ipoib_priv *priv, const struct ipoib_addr *addr, enum ipoib_reason reason)
 {
 	static const struct ipoib_addr unknown;
@@ -38,7 +46,10 @@ void ipoib_count(struct ipoib_priv *priv, const struct ipoib_addr *addr, enum ip
 		netdev_info(priv->dev, "%s: %pI6c\n", ipoib_reason_name(reason), addr->gid);
 }
 
-/* A packet on its way out keeps its destination in front of its header. */
+/*
+ * Count and free an outgoing packet. skb->data must be at its encapsulation header, with the
+ * destination address in the 20 bytes before that, as ipoib_start_xmit() leaves it.
+ */
 void ipoib_drop(struct ipoib_priv *priv, struct sk_buff *skb, enum ipoib_reason reason)
 {
 	ipoib_count(priv, (const struct ipoib_addr *)skb->data - 1, reason);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Counting drops and failures. */
+/* Counting, tracing and logging drops and failures. */
 #ifndef IPOIB_STATS_H
 #define IPOIB_STATS_H
 

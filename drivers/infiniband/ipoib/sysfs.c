@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The files in /sys/class/net. */
+/*
+ * An interface's files in /sys/class/net. All have mode, umcast and pkey. A parent also has
+ * create_child and delete_child, and a child has parent. Every write takes effect under RTNL.
+ */
 #include <linux/module.h>
 #include <linux/string_helpers.h>
 #include <net/rtnetlink.h>
@@ -16,7 +19,12 @@ static struct ipoib_priv *ipoib_device_priv(struct device *device)
 	return netdev_priv(to_net_dev(device));
 }
 
-/* Unregistering waits for a write while it holds RTNL, unless the write lets go of its file. */
+/*
+ * Check for CAP_NET_ADMIN, and call @apply under RTNL if the interface is still registered.
+ *
+ * Unregistering holds RTNL while it waits for sysfs writes to finish. To avoid a deadlock, this
+ * write gives up the file's active protection before it takes RTNL, and pins the module instead.
+ */
 static ssize_t ipoib_store(struct device *device, struct device_attribute *attr,
 			   int (*apply)(struct ipoib_priv *, u16), u16 value, size_t count)
 {
@@ -40,7 +48,7 @@ static ssize_t ipoib_store(struct device *device, struct device_attribute *attr,
 	return err ?: count;
 }
 
-/* Stock ignores white space around a number. */
+/* Parse a 16-bit number, ignoring white space around it as the stock driver does. */
 static int ipoib_parse_number(const char *text, u16 *value)
 {
 	char word[32];

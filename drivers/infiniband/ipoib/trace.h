@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The tracepoints, in the system "ipoib". */
+/*
+ * The tracepoints of the system "ipoib". ipoib_fault fires for each reason that is counted,
+ * ipoib_connection when a connection changes state, and ipoib_ring when a receive ring grows
+ * or shrinks.
+ */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM ipoib
 

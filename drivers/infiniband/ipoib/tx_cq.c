@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Send completions. */
+/*
+ * Send completions. The UD QP and all the connections that we open share one CQ, which NAPI, the
+ * transmit path and the worker all poll under priv->lock. A completion's wr_id points to its send
+ * queue, and each queue completes in order.
+ */
 #include "cm_tx.h"
 #include "params.h"
 #include "peer.h"
@@ -8,6 +12,10 @@
 #include "sq.h"
 #include "tx_cq.h"
 
+/*
+ * Release one send, and refill its QP from the backlog. An error closes a connection. For a
+ * connection that is already closing, the last completion schedules the worker to free it.
+ */
 static void ipoib_handle_tx_wc(const struct ib_wc *wc)
 {
 	struct ipoib_sq *sq = (struct ipoib_sq *)(uintptr_t)wc->wr_id;
@@ -31,7 +39,13 @@ static void ipoib_handle_tx_wc(const struct ib_wc *wc)
 		netif_wake_queue(priv->dev);
 }
 
-/* Not once the link has begun to halt. No more can be found than were under way. */
+/*
+ * Handle the completions in the send CQ. The loop is bounded by the sends that were outstanding on
+ * entry, although it posts more from backlogs. It does nothing once ipoib_stop() has closed the UD
+ * send queue, since completions may then point to freed connections.
+ *
+ * Context: priv->lock held.
+ */
 void ipoib_tx_cq_poll(struct ipoib_priv *priv)
 {
 	struct ib_wc *wc = priv->send_wc;

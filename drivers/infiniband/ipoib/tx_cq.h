@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Send completions. */
+/* Polling the send CQ. */
 #ifndef IPOIB_TX_CQ_H
 #define IPOIB_TX_CQ_H
 

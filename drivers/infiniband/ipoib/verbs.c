@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What an interface has of its adapter: a PD, two CQs, the UD QP and perhaps an SRQ. */
+/*
+ * The verbs objects of an interface, and their sizes.
+ *
+ * The PD, both CQs and the UD QP last as long as the interface, because the UD QPN is part of its
+ * link address. The SRQ, the page pool and the receive buffers exist only while it is started. Each
+ * CQ has room for every work request that can be outstanding on it.
+ */
 #include <net/page_pool/helpers.h>
 #include <rdma/ib_cm.h>
 
@@ -12,12 +18,18 @@
 #include "sq.h"
 #include "verbs.h"
 
-/* The connections share room for this many whole send queues. */
+/* Beyond one reserved CQE each, connections share up to 8 x send_queue_size send CQEs. */
 #define IPOIB_SHARED_SQS	8
 #define IPOIB_POOL_PAGES	(SZ_8M / PAGE_SIZE)
-/* 0.64 ms: a ring that runs out is filled again by the poll that is already under way. */
+/*
+ * An RNR NAK delays the sender by 0.64 ms. That can be short, since an empty ring has completions
+ * pending, and the NAPI poll that reads them refills it.
+ */
 #define IPOIB_MIN_RNR_TIMER	12
-/* 268 ms. A path's own figure is seconds, which is what a lost last packet would cost. */
+/*
+ * The most that we use as an RC QP's local ACK timeout: 4.096 us x 2^16 = 268 ms. The value derived
+ * from a path is seconds, which the loss of a message's last packet would then cost.
+ */
 #define IPOIB_ACK_TIMEOUT	16
 
 int ipoib_qp_set_state(struct ib_qp *qp, enum ib_qp_state state)
@@ -27,7 +39,11 @@ int ipoib_qp_set_state(struct ib_qp *qp, enum ib_qp_state state)
 	return ib_modify_qp(qp, &attr, IB_QP_STATE);
 }
 
-/* Move a connection's QP on. @psn is the first that it expects, if we accepted. */
+/*
+ * Move a connection's QP to @state with the CM's attributes, but with no remote access and with our
+ * own RNR timer and ACK timeout. @psn is the first PSN that the QP expects. It matters only when an
+ * accepted connection moves to RTR.
+ */
 int ipoib_cm_modify_qp(struct ib_qp *qp, struct ib_cm_id *id, enum ib_qp_state state, u32 psn)
 {
 	struct ib_qp_attr attr = { .qp_state = state };
@@ -53,7 +69,12 @@ static struct ib_srq *ipoib_srq_create(struct ipoib_priv *priv)
 	return ib_create_srq(priv->pd, &init);
 }
 
-/* Find out what connections can have, and return the room that receives need in their CQ. */
+/*
+ * Derive has_srq, cm_rx_limit, cm_ring_limit, rx_frag_size and frame_max from the adapter's
+ * capabilities and the module parameters. The SRQ that this creates is only a probe.
+ *
+ * Return: The number of entries that the receive CQ needs.
+ */
 static u32 ipoib_init_rx_limits(struct ipoib_priv *priv)
 {
 	const struct ib_device_attr *caps = &priv->ibdev->attrs;
@@ -73,7 +94,7 @@ static u32 ipoib_init_rx_limits(struct ipoib_priv *priv)
 		priv->cm_rx_limit = min_t(u32, ipoib_params.max_nonsrq_conn_qp, spare_cqes / 2);
 		priv->cm_ring_limit = min(ring_size, spare_cqes / (priv->cm_rx_limit ?: 1));
 	}
-	/* Large pages make up for an adapter with few SGEs. */
+	/* Where pages exceed 4 KiB, larger fragments make up for an adapter with few SGEs. */
 	priv->rx_frag_size = IPOIB_RX_FRAG_MIN;
 	while (priv->rx_frag_size < PAGE_SIZE &&
 	       (size_t)max_sge * priv->rx_frag_size < IPOIB_CM_FRAME_MAX)
@@ -106,10 +127,10 @@ static struct ib_qp *ipoib_ud_qp_create(struct ipoib_priv *priv)
 		.cap.max_recv_sge = DIV_ROUND_UP(IPOIB_GRH_SIZE + IPOIB_UD_FRAME_MAX,
 						 priv->rx_frag_size), };
 
-	/* Without this flag, mlx5 also ignores IB_SEND_IP_CSUM. */
+	/* mlx5 honours IB_SEND_IP_CSUM only on a QP that was created with this flag. */
 	if (ipoib_has_ud_tso(priv))
 		init.create_flags |= IB_QP_CREATE_IPOIB_UD_LSO;
-	/* This lets a process's flow rules take packets from the QP. */
+	/* With this flag, a process's flow steering rules can divert packets from the QP. */
 	if (priv->ibdev->attrs.device_cap_flags & IB_DEVICE_MANAGED_FLOW_STEERING)
 		init.create_flags |= IB_QP_CREATE_NETIF_QP;
 	if (priv->ibdev->attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
@@ -117,7 +138,11 @@ static struct ib_qp *ipoib_ud_qp_create(struct ipoib_priv *priv)
 	return ib_create_qp(priv->pd, &init);
 }
 
-/* The UD QP's number is part of the address, so it lasts as long as the interface. */
+/*
+ * Create the PD, the CQs and the UD QP, which stays in RESET. A failure leaves nothing behind.
+ *
+ * Context: Process, from ipoib_priv_init().
+ */
 int ipoib_verbs_init(struct ipoib_priv *priv)
 {
 	u32 sq_size = ipoib_params.send_queue_size, reserved = sq_size + IPOIB_MAX_CM_TX;
@@ -166,7 +191,7 @@ void ipoib_verbs_cleanup(struct ipoib_priv *priv)
 	kvfree(priv->ud_sq.tx_bufs);
 }
 
-/* The Q_Key comes later, with the broadcast group. */
+/* Move the UD QP to RTS. Its Q_Key is 0 until the broadcast group has been joined. */
 static int ipoib_ud_qp_start(struct ipoib_priv *priv)
 {
 	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = priv->port,
@@ -179,7 +204,12 @@ static int ipoib_ud_qp_start(struct ipoib_priv *priv)
 	       ib_modify_qp(qp, &rts, IB_QP_STATE | IB_QP_SQ_PSN);
 }
 
-/* ipoib_verbs_stop() follows, even if this fails. */
+/*
+ * Create the page pool and the SRQ, start the UD QP and fill its ring. The SRQ starts empty, and
+ * grows as connections are accepted. The caller must call ipoib_verbs_stop() even if this fails.
+ *
+ * Context: priv->mutex held, and NAPI enabled.
+ */
 int ipoib_verbs_start(struct ipoib_priv *priv)
 {
 	struct page_pool_params params = { .pool_size = IPOIB_POOL_PAGES, .nid = NUMA_NO_NODE };
@@ -188,7 +218,7 @@ int ipoib_verbs_start(struct ipoib_priv *priv)
 	struct ib_srq *srq;
 	int err;
 
-	/* A datagram that finds no buffer is lost, so that ring is always full. */
+	/* A datagram that finds no buffer is lost, so the UD ring never shrinks. */
 	ipoib_rx_ring_init(&priv->ud_ring, priv, IPOIB_GRH_SIZE + IPOIB_UD_FRAME_MAX, ring_size,
 			   ring_size);
 	ipoib_rx_ring_init(&priv->srq_ring, priv, priv->frame_max, priv->cm_ring_limit,
@@ -214,7 +244,7 @@ int ipoib_verbs_start(struct ipoib_priv *priv)
 		return -ENOMEM;
 	spin_lock_bh(&priv->lock);
 	priv->ud_sq.closed = false;
-	/* The poll arms the CQs. */
+	/* This first NAPI poll arms both CQs. */
 	ipoib_napi_schedule_tx(NULL, priv);
 	spin_unlock_bh(&priv->lock);
 	return 0;
@@ -228,7 +258,12 @@ static void ipoib_cq_discard(struct ib_cq *cq)
 		;
 }
 
-/* The poll is off and the connections' QPs are gone. A reset QP touches no buffer. */
+/*
+ * Undo all or part of ipoib_verbs_start(). A QP in RESET touches no buffer, so this discards the
+ * completions and frees all buffers without waiting for a flush.
+ *
+ * Context: priv->mutex held, NAPI disabled, and every connection's QP destroyed.
+ */
 void ipoib_verbs_stop(struct ipoib_priv *priv)
 {
 	ipoib_qp_set_state(priv->ud_sq.qp, IB_QPS_RESET);

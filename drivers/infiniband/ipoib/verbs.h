@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An interface's verbs objects. */
+/* An interface's PD, CQs, UD QP and SRQ, and the state changes of QPs. */
 #ifndef IPOIB_VERBS_H
 #define IPOIB_VERBS_H
 
 #include "priv.h"
 
+/* The private data that we send in a REQ or a REP. */
 static inline struct ipoib_cm_data ipoib_local_cm_data(const struct ipoib_priv *priv)
 {
 	return (struct ipoib_cm_data) { cpu_to_be32(priv->ud_sq.qp->qp_num),

@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * An interface's owner. News only says what to look at: the worker compares what is with
- * what should be, starts or halts the link, and runs the tasks that are due.
+ * An interface's worker. It keeps the interface in the state that the administrator's settings and
+ * the port allow, checks the timeouts, and runs the scheduled tasks. The states are:
+ *
+ *	stopped		no listener, no receive buffers and no connections
+ *	started		NAPI, the UD QP and the listener work, but the port is not active
+ *	online		started, on an active port; only now are there paths and groups
+ *
+ * An event carries no data. It only says what to look at again, so events can be merged and their
+ * order does not matter. State changes run under priv->mutex. The worker never takes RTNL, and
+ * never waits for a peer or for the SA.
  */
 #include <linux/sched/mm.h>
 #include <rdma/ib_cache.h>
@@ -22,6 +30,10 @@
 #include "verbs.h"
 #include "worker.h"
 
+/*
+ * Cancel every join and path query, wait for their callbacks, and free all destinations. bcast_mtu
+ * is 0 by now, so the transmit path creates no new ones.
+ */
 static void ipoib_dests_flush(struct ipoib_priv *priv)
 {
 	struct ipoib_dest *dest, *next;
@@ -40,7 +52,10 @@ static void ipoib_dests_flush(struct ipoib_priv *priv)
 	}
 }
 
-/* Drop what depends on the subnet manager: groups, paths, and the connections along those. */
+/*
+ * Turn the carrier off and drop what depends on the subnet manager: groups, paths, and the
+ * connections that we opened along those paths. Accepted connections stay.
+ */
 static void ipoib_go_offline(struct ipoib_priv *priv)
 {
 	if (!priv->online)
@@ -54,6 +69,7 @@ static void ipoib_go_offline(struct ipoib_priv *priv)
 	ipoib_dests_flush(priv);
 }
 
+/* Start the join of the broadcast group. The carrier comes on when that succeeds. */
 static void ipoib_go_online(struct ipoib_priv *priv)
 {
 	priv->online = true;
@@ -61,7 +77,10 @@ static void ipoib_go_online(struct ipoib_priv *priv)
 	ipoib_mc_list_sync(priv);
 }
 
-/* Undo a start, or any part of one. This waits only for callbacks, and never for a peer. */
+/*
+ * Undo all or part of ipoib_start(). This disables NAPI, destroys or resets every QP and discards
+ * the completions, so it waits only for running callbacks and works on a stuck adapter too.
+ */
 static void ipoib_stop(struct ipoib_priv *priv)
 {
 	ipoib_go_offline(priv);
@@ -77,7 +96,7 @@ static void ipoib_stop(struct ipoib_priv *priv)
 	netif_wake_queue(priv->dev);
 }
 
-/* If this fails, the next tick tries again. */
+/* Start NAPI, the UD QP and the listener. After a failure, the worker's next run tries again. */
 static void ipoib_start(struct ipoib_priv *priv)
 {
 	int err;
@@ -102,7 +121,12 @@ static bool ipoib_port_has_gid(struct ipoib_priv *priv, const union ib_gid *gid)
 	return !IS_ERR(attr);
 }
 
-/* Fill in all that is known, and return whether the port has the link's GID and P_Key. */
+/*
+ * Read the port's attributes into @attrs, as far as they are known, and set *@active and
+ * priv->port_mtu. A parent uses the P_Key at index 0, and a child looks up its own.
+ *
+ * Return: Whether the port has the interface's GID and P_Key.
+ */
 static bool ipoib_port_query(struct ipoib_priv *priv, struct ipoib_port_attrs *attrs, bool *active)
 {
 	__be64 guid = READ_ONCE(priv->admin_guid);
@@ -124,7 +148,7 @@ static bool ipoib_port_query(struct ipoib_priv *priv, struct ipoib_port_attrs *a
 	WRITE_ONCE(priv->port_mtu,
 		   clamp(ib_mtu_enum_to_int(port.max_mtu), 256, IPOIB_UD_FRAME_MAX));
 	*active = port.state == IB_PORT_ACTIVE;
-	/* A port may forget its LID while it is down, and mostly gets the same one again. */
+	/* An inactive port may report no LID, and usually gets its old one back, so keep ours. */
 	attrs->lid = *active ? port.lid : priv->port_attrs.lid;
 	if (guid)
 		attrs->gid.global.interface_id = guid;
@@ -132,8 +156,12 @@ static bool ipoib_port_query(struct ipoib_priv *priv, struct ipoib_port_attrs *a
 }
 
 /*
- * A link keeps running while its port is down. The senders of the connections that it has
- * accepted cannot be told of a close then, and would have to wait for their timeouts.
+ * Query the port, and start, stop or restart the interface, or take it online or offline.
+ *
+ * An interface whose port goes down only goes offline. If it stopped, the DREQs for its accepted
+ * connections would be lost, and each sender would have to time out before it could reconnect.
+ *
+ * Context: priv->mutex held.
  */
 static void ipoib_update_state(struct ipoib_priv *priv)
 {
@@ -159,7 +187,11 @@ static void ipoib_update_state(struct ipoib_priv *priv)
 		ipoib_go_online(priv);
 }
 
-/* With a new manager, LIDs may have changed, and what it had refused it may grant. */
+/*
+ * Schedule each destination that is idle or needs a query or a join. If @sm_changed, first reset
+ * the SA backoffs and mark every path stale: a new subnet manager may have reassigned LIDs, and may
+ * grant what the old one refused.
+ */
 static void ipoib_dests_scan(struct ipoib_priv *priv, bool sm_changed)
 {
 	struct ipoib_dest *dest;
@@ -178,9 +210,10 @@ static void ipoib_dests_scan(struct ipoib_priv *priv, bool sm_changed)
 	}
 }
 
+/* Handle the events that apply to a started interface. @events is a mask of enum ipoib_event. */
 static void ipoib_handle_events(struct ipoib_priv *priv, unsigned long events)
 {
-	/* A failed send stops a UD QP's sending until it is told to go on. */
+	/* A failed send puts a UD QP in the SQE state, where it stays until moved to RTS. */
 	if (events & BIT(IPOIB_EV_UD_SEND_ERROR))
 		ipoib_qp_set_state(priv->ud_sq.qp, IB_QPS_RTS);
 	if (priv->online &&
@@ -207,9 +240,14 @@ static struct ipoib_task *ipoib_task_next(struct ipoib_priv *priv)
 	return task;
 }
 
-/* A run takes only so many tasks, so that commands get their turn as the owner. */
+/* The most tasks in one run. The worker then drops the mutex, so that open and stop can get it. */
 #define IPOIB_TASK_BUDGET	64
 
+/*
+ * Handle the pending events, run the scheduled tasks, and rearm the tick.
+ *
+ * Context: ipoib_wq. Takes priv->mutex.
+ */
 static void ipoib_worker(struct work_struct *work)
 {
 	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, work);
@@ -220,7 +258,7 @@ static void ipoib_worker(struct work_struct *work)
 
 	if (READ_ONCE(priv->removing))
 		return;
-	/* A file system may be writing through us. */
+	/* Use GFP_NOIO: a file system may be writing pages back through this interface. */
 	flags = memalloc_noio_save();
 	mutex_lock(&priv->mutex);
 	if (priv->started && events & BIT(IPOIB_EV_RESTART)) {
@@ -248,6 +286,7 @@ static void ipoib_tick(struct timer_list *timer)
 	ipoib_post_event(priv, IPOIB_EV_TICK);
 }
 
+/* Translate the adapter's events for our port into events for the worker. */
 static void ipoib_ib_event_handler(struct ib_event_handler *handler, struct ib_event *event)
 {
 	struct ipoib_priv *priv = container_of(handler, struct ipoib_priv, event_handler);
@@ -271,7 +310,12 @@ static void ipoib_ib_event_handler(struct ib_event_handler *handler, struct ib_e
 	}
 }
 
-/* Be the owner for a moment, and look at the port at once. */
+/*
+ * Run ipoib_update_state() in the caller's context, after the interface was created, opened, closed
+ * or given a new GUID. The worker is then scheduled, to start the tick.
+ *
+ * Context: RTNL held. Takes priv->mutex.
+ */
 void ipoib_update_state_now(struct ipoib_priv *priv)
 {
 	unsigned int flags = memalloc_noio_save();
@@ -287,6 +331,12 @@ void ipoib_update_state_now(struct ipoib_priv *priv)
 	ipoib_post_event(priv, IPOIB_EV_TICK);
 }
 
+/*
+ * Set up the locks, tables and verbs objects, and read the port's attributes. The interface is left
+ * stopped. A failure leaves nothing to clean up.
+ *
+ * Context: ndo_init, under RTNL.
+ */
 int ipoib_priv_init(struct ipoib_priv *priv)
 {
 	int err;
@@ -330,7 +380,11 @@ destroy_accounts:
 	return err;
 }
 
-/* The interface is down. */
+/*
+ * Undo ipoib_priv_init(). The interface is down, so it has no destinations or connections.
+ *
+ * Context: ndo_uninit, under RTNL.
+ */
 void ipoib_priv_cleanup(struct ipoib_priv *priv)
 {
 	ib_unregister_event_handler(&priv->event_handler);
@@ -339,7 +393,7 @@ void ipoib_priv_cleanup(struct ipoib_priv *priv)
 	flush_work(&priv->work);
 	ipoib_verbs_cleanup(priv);
 	netif_napi_del(&priv->napi);
-	/* The adapter could queue it until now. */
+	/* Until the CQs and NAPI were gone, a late completion could still queue the work. */
 	cancel_work_sync(&priv->work);
 	rhashtable_destroy(&priv->cm_rx_table);
 	rhashtable_destroy(&priv->dest_table);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An interface's worker. */
+/* An interface's worker, and the setup and cleanup of its private data. */
 #ifndef IPOIB_WORKER_H
 #define IPOIB_WORKER_H
 

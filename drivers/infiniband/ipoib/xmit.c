@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Taking packets from the network stack. */
+/*
+ * ndo_start_xmit: check a packet, find or create its destination, and pass it to dest_send.c. Every
+ * packet is consumed, and every drop is counted with a reason.
+ */
 #include <net/ndisc.h>
 #include <net/sock.h>
 
@@ -13,7 +16,7 @@
 #include "tx_cq.h"
 #include "xmit.h"
 
-/* So many completed sends are worth a look at their CQ. */
+/* With this many sends outstanding, the transmit path polls the send CQ before it sends. */
 #define IPOIB_TX_POLL_THRESHOLD	16
 
 static bool ipoib_ethertype_supported(__be16 type)
@@ -22,7 +25,7 @@ static bool ipoib_ethertype_supported(__be16 type)
 	       type == htons(ETH_P_RARP) || type == htons(ETH_P_TIPC);
 }
 
-/* Whether the neighbour table is asking after a peer, or answering one that asks after us. */
+/* Whether @skb is an ARP request, an ARP reply or an IPv6 neighbour solicitation. */
 static bool ipoib_is_neigh_probe(const struct sk_buff *skb)
 {
 	const struct ipv6hdr *ipv6 = (const void *)(skb->data + IPOIB_ENCAP_LEN);
@@ -35,12 +38,15 @@ static bool ipoib_is_neigh_probe(const struct sk_buff *skb)
 	       *(const u8 *)(ipv6 + 1) == NDISC_NEIGHBOUR_SOLICITATION;
 }
 
-/* What is forwarded, or sent by the kernel itself, is root's. */
+/*
+ * The user to charge for @skb. A packet without a full socket, such as a forwarded one, is root's.
+ */
 static kuid_t ipoib_skb_uid(const struct sk_buff *skb)
 {
 	return skb->sk && sk_fullsock(skb->sk) ? READ_ONCE(skb->sk->sk_uid) : GLOBAL_ROOT_UID;
 }
 
+/* Send @skb to @addr, and note the use of that destination. priv->lock is held. */
 static void ipoib_xmit_locked(struct ipoib_priv *priv, struct sk_buff *skb,
 			      const struct ipoib_addr *addr)
 {
@@ -68,6 +74,12 @@ static void ipoib_xmit_locked(struct ipoib_priv *priv, struct sk_buff *skb,
 	ipoib_dest_send(dest, skb);
 }
 
+/*
+ * Pull the destination address that ipoib_hard_header() pushed, and send the frame. The address
+ * stays in the headroom, where ipoib_drop() finds it.
+ *
+ * Context: Softirqs off. Takes priv->lock.
+ */
 netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev)
 {
 	struct ipoib_priv *priv = netdev_priv(dev);
