@@ -32,7 +32,7 @@ bool cma_addr_is_link_local(const union cma_addr *addr)
 }
 
 /* Whatever their ports. */
-bool cma_addr_same(const union cma_addr *a, const union cma_addr *b)
+bool cma_addr_equal(const union cma_addr *a, const union cma_addr *b)
 {
 	if (a->sa.sa_family != b->sa.sa_family)
 		return false;

@@ -21,7 +21,7 @@ union cma_addr {
 bool cma_addr_is_zero(const union cma_addr *addr);
 bool cma_addr_is_any(const union cma_addr *addr);
 bool cma_addr_is_link_local(const union cma_addr *addr);
-bool cma_addr_same(const union cma_addr *a, const union cma_addr *b);
+bool cma_addr_equal(const union cma_addr *a, const union cma_addr *b);
 const void *cma_addr_ip(const union cma_addr *addr);
 u16 cma_addr_port(const union cma_addr *addr);
 void cma_addr_set_port(union cma_addr *addr, u16 port);
@@ -29,8 +29,9 @@ void cma_addr_set_loopback(union cma_addr *addr);
 void cma_addr_copy(union cma_addr *to, const void *from);
 
 /* header.c */
-void cma_header_put(struct ip_header *header, const union cma_addr *src, const union cma_addr *dst);
-void cma_header_get(const struct ip_header *header, u16 dst_port, union cma_addr *src,
-		    union cma_addr *dst);
+void cma_header_build(struct ip_header *header, const union cma_addr *src,
+		      const union cma_addr *dst);
+void cma_header_parse(const struct ip_header *header, u16 dst_port, union cma_addr *src,
+		      union cma_addr *dst);
 
 #endif

@@ -5,15 +5,15 @@
 #include "cma.h"
 
 /* For AF_IB, which has no interface to take these from. */
-void cma_link_from_ib(struct rdma_dev_addr *link, const union ib_gid *gid, u16 pkey)
+void cma_dev_addr_from_ib(struct rdma_dev_addr *dev_addr, const union ib_gid *gid, u16 pkey)
 {
-	link->dev_type = ARPHRD_INFINIBAND;
-	rdma_addr_set_sgid(link, (union ib_gid *)gid);
-	ib_addr_set_pkey(link, pkey);
+	dev_addr->dev_type = ARPHRD_INFINIBAND;
+	rdma_addr_set_sgid(dev_addr, (union ib_gid *)gid);
+	ib_addr_set_pkey(dev_addr, pkey);
 }
 
 /* The port that has the id's address, with its device held; or an error. */
-static struct cma_port *cma_bind_find_port(struct cma_id *id)
+static struct cma_port *cma_bind_get_port(struct cma_id *id)
 {
 	enum cm_reason reason = CM_WHY_BAD_ADDRESS;
 	union cma_addr *src = cma_src(id);
@@ -21,35 +21,35 @@ static struct cma_port *cma_bind_find_port(struct cma_id *id)
 	int err = 0;
 
 	if (src->sa.sa_family == AF_IB)
-		cma_link_from_ib(cma_link(id), (union ib_gid *)&src->ib.sib_addr,
-				 ntohs(src->ib.sib_pkey));
+		cma_dev_addr_from_ib(cma_dev_addr(id), (union ib_gid *)&src->ib.sib_addr,
+				     ntohs(src->ib.sib_pkey));
 	else if (src->sa.sa_family == AF_INET6 && !ipv6_mod_enabled())
 		err = -EADDRNOTAVAIL;	/* Its tables do not even exist then. */
 	else
-		err = rdma_translate_ip(&src->sa, cma_link(id));
+		err = rdma_translate_ip(&src->sa, cma_dev_addr(id));
 
-	port = err ? NULL : cma_port_find(id, src, NULL, &reason);
+	port = err ? NULL : cma_port_get_by_addr(id, src, NULL, &reason);
 	return port ?: ERR_PTR(cma_fail(id, reason, err ?: -ENODEV));
 }
 
 /* The device comes last: from then on its removal may call the consumer. */
-static int cma_bind_take(struct cma_id *id)
+static int cma_bind_acquire(struct cma_id *id)
 {
 	struct cma_port *port = NULL;
 	int err;
 
 	if (!cma_addr_is_any(cma_src(id)))
-		port = cma_bind_find_port(id);
+		port = cma_bind_get_port(id);
 	if (IS_ERR(port))
 		return PTR_ERR(port);
 
-	err = cma_space_claim(id);
+	err = cma_ps_bind(id);
 	if (!err && port)
-		err = cma_attach(id, port);
+		err = cma_attach_dev(id, port);
 	else if (port)
-		cma_port_unfind(id, port);
+		cma_port_release(id, port);
 	if (err)
-		cma_space_release(id);
+		cma_ps_unbind(id);
 	return err;
 }
 
@@ -64,14 +64,14 @@ static int cma_bind_take(struct cma_id *id)
 int cma_bind(struct cma_id *id, const union cma_addr *src, const union cma_addr *dst)
 {
 	struct rdma_addr *addr = &id->pub.route.addr;
-	struct net *net = cma_link(id)->net;
+	struct net *net = cma_dev_addr(id)->net;
 	sa_family_t family = src->sa.sa_family;
 	s8 afonly = id->afonly;
 	int err;
 
 	if (!rdma_addr_size(&src->sa))
 		return -EAFNOSUPPORT;
-	if (!cma_may(id, CMA_IN_BIND))
+	if (!cma_allows(id, CMA_IN_BIND))
 		return -EINVAL;
 	if (cma_addr_is_link_local(src) && !src->in6.sin6_scope_id)
 		return -EINVAL;
@@ -81,12 +81,12 @@ int cma_bind(struct cma_id *id, const union cma_addr *src, const union cma_addr 
 		cma_addr_copy(cma_dst(id), dst);
 	cma_dst(id)->sa.sa_family = family;
 	if (cma_addr_is_link_local(src))
-		cma_link(id)->bound_dev_if = src->in6.sin6_scope_id;
+		cma_dev_addr(id)->bound_dev_if = src->in6.sin6_scope_id;
 	if (afonly == CMA_UNSET)
 		id->afonly = family == AF_INET ||
 			     (family == AF_INET6 && READ_ONCE(net->ipv6.sysctl.bindv6only));
 
-	err = cma_bind_take(id);
+	err = cma_bind_acquire(id);
 	if (err) {
 		*addr = (struct rdma_addr) { .dev_addr.net = net };
 		id->afonly = afonly;
@@ -123,7 +123,7 @@ int rdma_set_reuseaddr(struct rdma_cm_id *pub, int reuse)
 
 	if (reuse ? cma_state(id) == CMA_LISTEN : cma_state(id) != CMA_IDLE)
 		return -EINVAL;
-	cma_space_set_reuse(id, reuse);
+	cma_ps_set_reuse(id, reuse);
 	return 0;
 }
 
@@ -153,11 +153,11 @@ int rdma_set_afonly(struct rdma_cm_id *pub, int afonly)
  */
 __be64 rdma_get_service_id(struct rdma_cm_id *id, struct sockaddr *addr)
 {
-	union cma_addr *end = (union cma_addr *)addr;
+	union cma_addr *sock_addr = (union cma_addr *)addr;
 
 	if (addr->sa_family == AF_IB)
-		return end->ib.sib_sid;
-	return cpu_to_be64((u64)id->ps << 16 | cma_addr_port(end));
+		return sock_addr->ib.sib_sid;
+	return cpu_to_be64((u64)id->ps << 16 | cma_addr_port(sock_addr));
 }
 
 /**
@@ -175,8 +175,8 @@ void rdma_read_gids(struct rdma_cm_id *pub, union ib_gid *sgid, union ib_gid *dg
 		rdma_ip2gid(&cma_src(id)->sa, &local);
 		rdma_ip2gid(&cma_dst(id)->sa, &remote);
 	} else if (pub->device) {
-		rdma_addr_get_sgid(cma_link(id), &local);
-		rdma_addr_get_dgid(cma_link(id), &remote);
+		rdma_addr_get_sgid(cma_dev_addr(id), &local);
+		rdma_addr_get_dgid(cma_dev_addr(id), &remote);
 	}
 	if (sgid)
 		*sgid = local;

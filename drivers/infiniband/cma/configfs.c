@@ -29,10 +29,10 @@ static void cma_port_put(struct cma_port *port)
 DEFINE_FREE(cma_port, struct cma_port *, cma_port_put(_T))
 
 /* Returns the port, with its device held, or NULL. */
-static struct cma_port *cma_port_of(struct config_item *item)
+static struct cma_port *cma_port_get(struct config_item *item)
 {
 	struct cma_port_dir *dir = container_of(item, struct cma_port_dir, group.cg_item);
-	struct cma_dev *dev = cma_dev_named(dir->device);
+	struct cma_dev *dev = cma_dev_get_by_name(dir->device);
 	struct cma_port *port = dev ? cma_dev_port(dev, dir->num) : NULL;
 
 	if (dev && !port)
@@ -42,7 +42,7 @@ static struct cma_port *cma_port_of(struct config_item *item)
 
 static ssize_t cma_default_roce_mode_show(struct config_item *item, char *page)
 {
-	struct cma_port *port __free(cma_port) = cma_port_of(item);
+	struct cma_port *port __free(cma_port) = cma_port_get(item);
 
 	if (!port)
 		return -ENODEV;
@@ -50,7 +50,7 @@ static ssize_t cma_default_roce_mode_show(struct config_item *item, char *page)
 }
 
 /* The type that @text names, in any case, among those that @port has; or -EINVAL. */
-static int cma_gid_type_named(struct cma_port *port, const char *text, size_t len)
+static int cma_parse_gid_type(struct cma_port *port, const char *text, size_t len)
 {
 	unsigned long types = roce_gid_type_mask_support(port->dev->ib, port->num);
 	unsigned int type;
@@ -68,8 +68,8 @@ static int cma_gid_type_named(struct cma_port *port, const char *text, size_t le
 
 static ssize_t cma_default_roce_mode_store(struct config_item *item, const char *page, size_t len)
 {
-	struct cma_port *port __free(cma_port) = cma_port_of(item);
-	int type = port ? cma_gid_type_named(port, page, len) : -ENODEV;
+	struct cma_port *port __free(cma_port) = cma_port_get(item);
+	int type = port ? cma_parse_gid_type(port, page, len) : -ENODEV;
 
 	if (type < 0)
 		return type;
@@ -79,14 +79,14 @@ static ssize_t cma_default_roce_mode_store(struct config_item *item, const char 
 
 static ssize_t cma_default_roce_tos_show(struct config_item *item, char *page)
 {
-	struct cma_port *port __free(cma_port) = cma_port_of(item);
+	struct cma_port *port __free(cma_port) = cma_port_get(item);
 
 	return port ? sysfs_emit(page, "%u\n", READ_ONCE(port->tos)) : -ENODEV;
 }
 
 static ssize_t cma_default_roce_tos_store(struct config_item *item, const char *page, size_t len)
 {
-	struct cma_port *port __free(cma_port) = cma_port_of(item);
+	struct cma_port *port __free(cma_port) = cma_port_get(item);
 	u8 tos;
 	int err = port ? kstrtou8(page, 0, &tos) : -ENODEV;
 
@@ -130,7 +130,7 @@ static const struct config_item_type cma_dev_type = {
 
 static struct config_group *cma_dev_dir_make(struct config_group *parent, const char *name)
 {
-	struct cma_dev *dev = cma_dev_named(name);
+	struct cma_dev *dev = cma_dev_get_by_name(name);
 	struct cma_dev_dir *dir;
 	u32 i, nr_ports;
 
@@ -188,7 +188,7 @@ int __init cma_configfs_init(void)
 	return configfs_register_subsystem(&cma_root);
 }
 
-void cma_configfs_exit(void)
+void cma_configfs_cleanup(void)
 {
 	configfs_unregister_subsystem(&cma_root);
 }

@@ -7,7 +7,7 @@
 static const struct rdma_ucm_ece cma_no_ece;
 
 /* A consumer that keeps its QP to itself describes it in the call. */
-static void cma_take_qp(struct cma_id *id, const struct rdma_conn_param *param)
+static void cma_save_qp_info(struct cma_id *id, const struct rdma_conn_param *param)
 {
 	if (param && !id->pub.qp) {
 		id->qp_num = param->qp_num;
@@ -20,13 +20,13 @@ static int cma_connect(struct cma_id *id, const struct rdma_conn_param *param,
 {
 	int err = cma_apply(id, CMA_IN_CONNECT);
 
-	lockdep_assert_held(&id->handler);
+	lockdep_assert_held(&id->handler_mutex);
 	if (err)
 		return err;
-	cma_take_qp(id, param);
-	if (cma_transport(id)->use_route)
-		cma_transport(id)->use_route(id);
-	err = cma_cm(id)->connect(id, param, ece);
+	cma_save_qp_info(id, param);
+	if (cma_transport(id)->refresh_route)
+		cma_transport(id)->refresh_route(id);
+	err = cma_cm_ops(id)->connect(id, param, ece);
 	if (err)
 		cma_apply(id, CMA_IN_UNDO);
 	return err;
@@ -59,9 +59,9 @@ int rdma_connect_ece(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param,
 	int err;
 
 	/* The outcome may have destroyed the id before we are done unlocking it. */
-	mutex_lock(&cma_id_get(id)->handler);
+	mutex_lock(&cma_id_get(id)->handler_mutex);
 	err = cma_connect(id, conn_param, *ece);
-	mutex_unlock(&id->handler);
+	mutex_unlock(&id->handler_mutex);
 	cma_id_put(id);
 	return err;
 }
@@ -96,20 +96,20 @@ int rdma_accept_ece(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param,
 	enum cma_input input = conn_param || cma_is_ud(id) ? CMA_IN_ACCEPT : CMA_IN_CONFIRM;
 	int err;
 
-	lockdep_assert_held(&id->handler);
-	if (!cma_may(id, input))
+	lockdep_assert_held(&id->handler_mutex);
+	if (!cma_allows(id, input))
 		return -EINVAL;
 
-	cma_take_qp(id, conn_param);
+	cma_save_qp_info(id, conn_param);
 	if (input == CMA_IN_ACCEPT)
-		err = cma_cm(id)->accept(id, conn_param, *ece);
+		err = cma_cm_ops(id)->accept(id, conn_param, *ece);
 	else
-		err = cma_cm(id)->confirm(id);
+		err = cma_cm_ops(id)->confirm(id);
 	if (!err) {
 		cma_apply(id, input);
 		return 0;
 	}
-	cma_qp_break(id);
+	cma_modify_qp_err(id);
 	rdma_reject(pub, NULL, 0, IB_CM_REJ_CONSUMER_DEFINED);
 	return err;
 }
@@ -145,8 +145,8 @@ int rdma_reject(struct rdma_cm_id *pub, const void *private_data, u8 private_dat
 	struct cma_id *id = to_cma_id(pub);
 	int err = -EINVAL;
 
-	if (READ_ONCE(id->cm))
-		err = cma_cm(id)->reject(id, private_data, private_data_len, reason);
+	if (READ_ONCE(id->cm_id))
+		err = cma_cm_ops(id)->reject(id, private_data, private_data_len, reason);
 	if (!err)
 		cma_apply(id, CMA_IN_REJECT);
 	return err;
@@ -163,7 +163,7 @@ int rdma_disconnect(struct rdma_cm_id *pub)
 {
 	struct cma_id *id = to_cma_id(pub);
 
-	return READ_ONCE(id->cm) ? cma_cm(id)->disconnect(id) : -EINVAL;
+	return READ_ONCE(id->cm_id) ? cma_cm_ops(id)->disconnect(id) : -EINVAL;
 }
 
 /**
@@ -178,7 +178,7 @@ int rdma_notify(struct rdma_cm_id *pub, enum ib_event_type event)
 {
 	struct cma_id *id = to_cma_id(pub);
 
-	if (!READ_ONCE(id->cm))
+	if (!READ_ONCE(id->cm_id))
 		return -EINVAL;
-	return cma_cm(id)->notify ? cma_cm(id)->notify(id, event) : 0;
+	return cma_cm_ops(id)->notify ? cma_cm_ops(id)->notify(id, event) : 0;
 }

@@ -10,17 +10,17 @@ LIST_HEAD(cma_devs);
 /* For a device that was found under RCU. Returns false if it is as good as gone. */
 bool cma_dev_get(struct cma_dev *dev)
 {
-	return refcount_inc_not_zero(&dev->users);
+	return refcount_inc_not_zero(&dev->ref);
 }
 
 void cma_dev_put(struct cma_dev *dev)
 {
-	if (refcount_dec_and_test(&dev->users))
-		complete(&dev->unused);
+	if (refcount_dec_and_test(&dev->ref))
+		complete(&dev->released);
 }
 
 /* Returns the device, held, or NULL. */
-struct cma_dev *cma_dev_named(const char *name)
+struct cma_dev *cma_dev_get_by_name(const char *name)
 {
 	struct cma_dev *dev;
 
@@ -53,29 +53,30 @@ struct net_device *cma_port_netdev(struct cma_port *port)
 }
 
 /* Whether @ndev runs over @port, so that only a GID is lacking. */
-static bool cma_port_carries(struct cma_port *port, struct net_device *ndev)
+static bool cma_port_is_below(struct cma_port *port, struct net_device *ndev)
 {
-	struct net_device *own;
+	struct net_device *port_ndev;
 
 	if (port->transport == &cma_infiniband)
 		return !ndev || ndev->type == ARPHRD_INFINIBAND;
-	own = cma_port_netdev(port);
-	return own && ndev && (own == ndev || netdev_has_upper_dev_all_rcu(own, ndev));
+	port_ndev = cma_port_netdev(port);
+	return port_ndev && ndev &&
+	       (port_ndev == ndev || netdev_has_upper_dev_all_rcu(port_ndev, ndev));
 }
 
 /**
- * cma_port_find() - find the port that has a local address
+ * cma_port_get_by_addr() - find the port that has a local address
  * @id: has the interface or, for AF_IB, the GID in its link; gets that GID's entry
  * @src: the address
- * @only: the one device to look at, or NULL for all
+ * @only_dev: the one device to look at, or NULL for all
  * @reason: set to why there is none
  *
- * Return: the port, with its device held for cma_attach() or cma_port_unfind(); or NULL.
+ * Return: the port, with its device held for cma_attach_dev() or cma_port_release(); or NULL.
  */
-struct cma_port *cma_port_find(struct cma_id *id, const union cma_addr *src, struct cma_dev *only,
-			       enum cm_reason *reason)
+struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *src,
+				      struct cma_dev *only_dev, enum cm_reason *reason)
 {
-	struct rdma_dev_addr *link = cma_link(id);
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 	const struct ib_gid_attr *gid;
 	struct net_device *ndev;
 	struct cma_port *port;
@@ -83,79 +84,79 @@ struct cma_port *cma_port_find(struct cma_id *id, const union cma_addr *src, str
 
 	*reason = CM_WHY_NO_DEVICE;
 	guard(rcu)();
-	ndev = dev_get_by_index_rcu(link->net, link->bound_dev_if);
+	ndev = dev_get_by_index_rcu(dev_addr->net, dev_addr->bound_dev_if);
 	list_for_each_entry_rcu(dev, &cma_devs, node) {
-		if (only ? dev != only : !cma_may_use(id, dev))
+		if (only_dev ? dev != only_dev : !cma_dev_is_usable(id, dev))
 			continue;
 		cma_for_each_port(dev, port) {
-			gid = port->transport->find_gid(port, link, src, ndev);
+			gid = port->transport->find_gid(port, dev_addr, src, ndev);
 			if (!IS_ERR(gid) && cma_dev_get(dev)) {
-				link->sgid_attr = gid;
+				dev_addr->sgid_attr = gid;
 				return port;
 			}
 			if (!IS_ERR(gid))
 				rdma_put_gid_attr(gid);
-			else if (cma_port_carries(port, ndev))
+			else if (cma_port_is_below(port, ndev))
 				*reason = CM_WHY_NO_GID;
 		}
 	}
 	return NULL;
 }
 
-void cma_port_unfind(struct cma_id *id, struct cma_port *port)
+void cma_port_release(struct cma_id *id, struct cma_port *port)
 {
-	struct rdma_dev_addr *link = cma_link(id);
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 
-	if (link->sgid_attr)
-		rdma_put_gid_attr(link->sgid_attr);
-	link->sgid_attr = NULL;
+	if (dev_addr->sgid_attr)
+		rdma_put_gid_attr(dev_addr->sgid_attr);
+	dev_addr->sgid_attr = NULL;
 	cma_dev_put(port->dev);
 }
 
 /* Make @id show as being on the device of @port, and give it the caller's hold on that. */
-void cma_place(struct cma_id *id, struct cma_port *port)
+void cma_set_device(struct cma_id *id, struct cma_port *port)
 {
 	struct ib_device *ib = port->dev->ib;
 
 	id->port = port;
-	cma_link(id)->transport = rdma_node_get_transport(ib->node_type);
+	cma_dev_addr(id)->transport = rdma_node_get_transport(ib->node_type);
 	/* rdma_ucm takes an id that has a device for one that has all of the above. */
 	smp_store_release(&id->pub.device, ib);
 }
 
 /* Put @id on @port. Uses up the hold on the device and the GID even if it returns -ENODEV. */
-int cma_attach(struct cma_id *id, struct cma_port *port)
+int cma_attach_dev(struct cma_id *id, struct cma_port *port)
 {
 	struct cma_dev *dev = port->dev;
-	bool gone;
+	bool removing;
 
 	spin_lock(&dev->lock);
-	gone = dev->gone;
-	if (!gone) {
+	removing = dev->removing;
+	if (!removing) {
 		id->pub.port_num = port->num;
-		cma_place(id, port);
-		list_add_tail(&id->on_dev, &dev->ids);
+		cma_set_device(id, port);
+		list_add_tail(&id->dev_node, &dev->ids);
 	}
 	spin_unlock(&dev->lock);
 
-	if (gone) {
-		cma_port_unfind(id, port);
+	if (removing) {
+		cma_port_release(id, port);
 		return cma_fail(id, CM_WHY_DEVICE_GONE, -ENODEV);
 	}
 	rdma_restrack_add(&id->res);
 	return 0;
 }
 
-void cma_detach(struct cma_id *id)
+void cma_detach_dev(struct cma_id *id)
 {
 	struct cma_port *port = id->port;
 
 	if (!port)
 		return;
 	spin_lock(&port->dev->lock);
-	list_del(&id->on_dev);
+	list_del(&id->dev_node);
 	spin_unlock(&port->dev->lock);
-	cma_port_unfind(id, port);
+	cma_port_release(id, port);
 }
 
 static const struct cma_transport *cma_transport_of(struct ib_device *ib, u32 num)
@@ -178,7 +179,7 @@ static int cma_port_init(struct cma_port *port, struct cma_dev *dev, u32 num)
 		port->gid_type = IB_GID_TYPE_ROCE_UDP_ENCAP;
 	else if (gid_types)
 		port->gid_type = __ffs(gid_types);
-	return port->transport == &cma_infiniband ? cma_paths_open(port) : 0;
+	return port->transport == &cma_infiniband ? cma_path_table_alloc(port) : 0;
 }
 
 static void cma_dev_free(struct cma_dev *dev)
@@ -186,8 +187,8 @@ static void cma_dev_free(struct cma_dev *dev)
 	struct cma_port *port;
 
 	cma_for_each_port(dev, port)
-		if (port->paths)
-			cma_paths_close(port);
+		if (port->path_table)
+			cma_path_table_free(port);
 	kfree(dev);
 }
 
@@ -195,7 +196,7 @@ static int cma_dev_add(struct ib_device *ib)
 {
 	u32 nr_ports = rdma_end_port(ib) - rdma_start_port(ib) + 1;
 	struct cma_dev *dev = kzalloc(struct_size(dev, ports, nr_ports), GFP_KERNEL);
-	bool useful = false;
+	bool has_cm = false;
 	int err = 0;
 	u32 i;
 
@@ -203,16 +204,16 @@ static int cma_dev_add(struct ib_device *ib)
 		return -ENOMEM;
 	dev->nr_ports = nr_ports;
 	dev->ib = ib;
-	refcount_set(&dev->users, 1);
-	init_completion(&dev->unused);
-	INIT_LIST_HEAD(&dev->stand_ins);
+	refcount_set(&dev->ref, 1);
+	init_completion(&dev->released);
+	INIT_LIST_HEAD(&dev->dev_listeners);
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->ids);
 	for (i = 0; i < nr_ports && !err; i++) {
 		err = cma_port_init(&dev->ports[i], dev, rdma_start_port(ib) + i);
-		useful = useful || dev->ports[i].transport;
+		has_cm = has_cm || dev->ports[i].transport;
 	}
-	if (err || !useful) {
+	if (err || !has_cm) {
 		cma_dev_free(dev);
 		return err ?: -EOPNOTSUPP;
 	}
@@ -226,15 +227,15 @@ static int cma_dev_add(struct ib_device *ib)
 }
 
 /* Returns an id that has yet to hear of the removal, held, or NULL. */
-static struct cma_id *cma_dev_evict(struct cma_dev *dev)
+static struct cma_id *cma_dev_pop_id(struct cma_dev *dev)
 {
 	struct cma_id *id;
 
 	spin_lock(&dev->lock);
-	dev->gone = true;
-	id = list_first_entry_or_null(&dev->ids, struct cma_id, on_dev);
+	dev->removing = true;
+	id = list_first_entry_or_null(&dev->ids, struct cma_id, dev_node);
 	if (id)
-		list_del_init(&cma_id_get(id)->on_dev);
+		list_del_init(&cma_id_get(id)->dev_node);
 	spin_unlock(&dev->lock);
 	return id;
 }
@@ -249,16 +250,16 @@ static void cma_dev_remove(struct ib_device *ib, void *client_data)
 	mutex_unlock(&cma_listen_lock);
 	cma_listen_dev_removed(dev);
 
-	while ((id = cma_dev_evict(dev))) {
-		mutex_lock(&id->handler);
-		cma_tell_status(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
-		mutex_unlock(&id->handler);
+	while ((id = cma_dev_pop_id(dev))) {
+		mutex_lock(&id->handler_mutex);
+		cma_report_status(id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
+		mutex_unlock(&id->handler_mutex);
 		cma_id_put(id);
 		cond_resched();
 	}
 
 	cma_dev_put(dev);
-	wait_for_completion(&dev->unused);
+	wait_for_completion(&dev->released);
 	synchronize_rcu();
 	cma_dev_free(dev);
 }

@@ -28,69 +28,69 @@ int cma_apply(struct cma_id *id, enum cma_input input)
 }
 
 /**
- * cma_tell() - give the consumer an event, if the id's state allows it
+ * cma_report_event() - give the consumer an event, if the id's state allows it
  * @id: with its handler lock; the caller keeps its memory until it has unlocked that
  * @event: the event
  *
  * Return: the consumer's verdict. Any but 0 has destroyed the id, which the work
  * item then dismantles: the caller may be the callback that this waits for.
  */
-int cma_tell(struct cma_id *id, struct rdma_cm_event *event)
+int cma_report_event(struct cma_id *id, struct rdma_cm_event *event)
 {
-	int verdict;
+	int ret;
 
-	lockdep_assert_held(&id->handler);
+	lockdep_assert_held(&id->handler_mutex);
 	if (WARN_ON_ONCE((int)event->event >= CMA_IN_BIND) ||
 	    cma_apply(id, (enum cma_input)event->event))
 		return 0;
 
-	verdict = id->pub.event_handler(&id->pub, event);
-	if (verdict) {
+	ret = id->pub.event_handler(&id->pub, event);
+	if (ret) {
 		cma_apply(id, CMA_IN_DESTROY);
 		/* The entry points at the name of a module that is now free to go. */
 		rdma_restrack_del(&id->res);
-		cma_post(id, CMA_JOB_DISMANTLE);
+		cma_queue_work(id, CMA_WORK_CLEANUP);
 	}
-	return verdict;
+	return ret;
 }
 
-void cma_tell_status(struct cma_id *id, enum rdma_cm_event_type type, int status)
+void cma_report_status(struct cma_id *id, enum rdma_cm_event_type type, int status)
 {
 	struct rdma_cm_event event = { .event = type, .status = status };
 
-	cma_tell(id, &event);
+	cma_report_event(id, &event);
 }
 
 /* Any context, provided that @id cannot be dismantled meanwhile. */
-void cma_post(struct cma_id *id, enum cma_job job)
+void cma_queue_work(struct cma_id *id, enum cma_work_type type)
 {
-	set_bit(job, &id->jobs);
+	set_bit(type, &id->pending);
 	cma_id_get(id);
 	if (!queue_work(id->owner->wq, &id->pub.net_work))
 		cma_id_put(id);
 }
 
 /* Each job looks at the state first, so one that comes late does nothing. */
-void cma_work(struct work_struct *work)
+void cma_id_worker(struct work_struct *work)
 {
 	struct cma_id *id = container_of(work, struct cma_id, pub.net_work);
-	unsigned long jobs = xchg(&id->jobs, 0);
+	unsigned long pending = xchg(&id->pending, 0);
 
-	mutex_lock(&id->handler);
-	if (jobs & BIT(CMA_JOB_ADDR))
-		cma_addr_job(id);
-	if (jobs & BIT(CMA_JOB_SERVICE))
-		cma_service_job(id);
-	if (jobs & BIT(CMA_JOB_ROUTE))
-		cma_route_job(id);
-	if (jobs & BIT(CMA_JOB_MAC_CHANGED))
-		cma_roce_mac_changed(id);
-	if (jobs & BIT(CMA_JOB_FAILOVER))
-		cma_tell_status(id, RDMA_CM_EVENT_ADDR_CHANGE, 0);
-	mutex_unlock(&id->handler);
+	mutex_lock(&id->handler_mutex);
+	if (pending & BIT(CMA_WORK_ADDR))
+		cma_addr_work(id);
+	if (pending & BIT(CMA_WORK_SERVICE))
+		cma_service_work(id);
+	if (pending & BIT(CMA_WORK_ROUTE))
+		cma_route_work(id);
+	if (pending & BIT(CMA_WORK_MAC_CHANGED))
+		cma_roce_mac_changed_work(id);
+	if (pending & BIT(CMA_WORK_FAILOVER))
+		cma_report_status(id, RDMA_CM_EVENT_ADDR_CHANGE, 0);
+	mutex_unlock(&id->handler_mutex);
 
-	if (jobs & BIT(CMA_JOB_DISMANTLE))
-		cma_id_dismantle(id);
+	if (pending & BIT(CMA_WORK_CLEANUP))
+		cma_id_cleanup(id);
 	cma_id_put(id);
 }
 
@@ -106,7 +106,7 @@ int cma_fail(struct cma_id *id, enum cm_reason reason, int err)
 	};
 	union cma_addr *dst = cma_dst(id);
 
-	cma_header_put(&failure.ends, cma_src(id), dst);
+	cma_header_build(&failure.ends, cma_src(id), dst);
 	failure.service_id = be64_to_cpu(rdma_get_service_id(&id->pub, &dst->sa));
 	hawser_cm_report(&failure);
 	return err;
@@ -120,7 +120,7 @@ int cma_fail(struct cma_id *id, enum cm_reason reason, int err)
  */
 void rdma_lock_handler(struct rdma_cm_id *id)
 {
-	mutex_lock(&to_cma_id(id)->handler);
+	mutex_lock(&to_cma_id(id)->handler_mutex);
 }
 
 /**
@@ -129,5 +129,5 @@ void rdma_lock_handler(struct rdma_cm_id *id)
  */
 void rdma_unlock_handler(struct rdma_cm_id *id)
 {
-	mutex_unlock(&to_cma_id(id)->handler);
+	mutex_unlock(&to_cma_id(id)->handler_mutex);
 }

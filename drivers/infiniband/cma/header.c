@@ -5,7 +5,8 @@
 #include "addr.h"
 
 /* Leaves @header all 0 unless @src is an IP address. */
-void cma_header_put(struct ip_header *header, const union cma_addr *src, const union cma_addr *dst)
+void cma_header_build(struct ip_header *header, const union cma_addr *src,
+		      const union cma_addr *dst)
 {
 	*header = (struct ip_header) { .version = IP_HEADER_VERSION };
 	if (src->sa.sa_family == AF_INET) {
@@ -21,7 +22,7 @@ void cma_header_put(struct ip_header *header, const union cma_addr *src, const u
 	}
 }
 
-static void cma_header_end(union cma_addr *addr, int kind, const __be32 ip[4], __be16 port)
+static void cma_header_to_addr(union cma_addr *addr, int kind, const __be32 ip[4], __be16 port)
 {
 	memset(addr, 0, sizeof(*addr));
 	addr->in.sin_port = port;
@@ -35,9 +36,9 @@ static void cma_header_end(union cma_addr *addr, int kind, const __be32 ip[4], _
 }
 
 /* @header is of kind 4 or 6. */
-void cma_header_get(const struct ip_header *header, u16 dst_port, union cma_addr *src,
-		    union cma_addr *dst)
+void cma_header_parse(const struct ip_header *header, u16 dst_port, union cma_addr *src,
+		      union cma_addr *dst)
 {
-	cma_header_end(src, ip_header_kind(header), header->src, header->src_port);
-	cma_header_end(dst, ip_header_kind(header), header->dst, htons(dst_port));
+	cma_header_to_addr(src, ip_header_kind(header), header->src, header->src_port);
+	cma_header_to_addr(dst, ip_header_kind(header), header->dst, htons(dst_port));
 }

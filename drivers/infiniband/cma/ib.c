@@ -7,37 +7,38 @@
 #include "cma.h"
 
 /* In an IPoIB link address, the GID follows the flags and the QP number (RFC 4391). */
-#define CMA_IPOIB_GID_AT	4
+#define CMA_IPOIB_GID_OFFSET	4
 
 /* The low byte of an MGID's signature: 0x1b is IPoIB's, and this keeps the UDP space apart. */
-#define CMA_MGID_SIGNATURE_AT	3
-#define CMA_MGID_SIGNATURE	0x01
+#define CMA_MGID_SIGNATURE_OFFSET	3
+#define CMA_MGID_SIGNATURE		0x01
 
 /* The signature of MGIDs that the administrator assigns, which pass as IPv6 addresses. */
-#define CMA_MGID_ASSIGNED	0xa01b
+#define CMA_MGID_SA_ASSIGNED	0xa01b
 
-static const struct ib_gid_attr *cma_ib_find_gid(struct cma_port *port, struct rdma_dev_addr *link,
+static const struct ib_gid_attr *cma_ib_find_gid(struct cma_port *port,
+						 struct rdma_dev_addr *dev_addr,
 						 const union cma_addr *src, struct net_device *ndev)
 {
 	union ib_gid gid;
 
-	if (link->dev_type != ARPHRD_INFINIBAND)
+	if (dev_addr->dev_type != ARPHRD_INFINIBAND)
 		return ERR_PTR(-ENODEV);
-	rdma_addr_get_sgid(link, &gid);
+	rdma_addr_get_sgid(dev_addr, &gid);
 	return rdma_find_gid_by_port(port->dev->ib, &gid, IB_GID_TYPE_IB, port->num, NULL);
 }
 
 static bool cma_is_assigned_mgid(const struct in6_addr *ip)
 {
 	return ip->s6_addr[0] == 0xff && ip->s6_addr[1] >> 4 == 1 &&
-	       ip->s6_addr16[1] == htons(CMA_MGID_ASSIGNED);
+	       ip->s6_addr16[1] == htons(CMA_MGID_SA_ASSIGNED);
 }
 
 /* A zero MGID asks the administrator to make a group. */
-static void cma_ib_mgid(struct cma_group *group, union ib_gid *mgid)
+static void cma_ib_mgid(struct cma_multicast *mc, union ib_gid *mgid)
 {
-	const u8 *broadcast = cma_link(group->id)->broadcast;
-	union cma_addr *addr = &group->addr;
+	const u8 *broadcast = cma_dev_addr(mc->id)->broadcast;
+	union cma_addr *addr = &mc->addr;
 	char mapped[MAX_ADDR_LEN];
 
 	if (cma_addr_is_any(addr)) {
@@ -51,58 +52,58 @@ static void cma_ib_mgid(struct cma_group *group, union ib_gid *mgid)
 			ip_ib_mc_map(addr->in.sin_addr.s_addr, broadcast, mapped);
 		else
 			ipv6_ib_mc_map(&addr->in6.sin6_addr, broadcast, mapped);
-		memcpy(mgid, mapped + CMA_IPOIB_GID_AT, sizeof(*mgid));
-		if (group->id->pub.ps == RDMA_PS_UDP)
-			mgid->raw[CMA_MGID_SIGNATURE_AT] = CMA_MGID_SIGNATURE;
+		memcpy(mgid, mapped + CMA_IPOIB_GID_OFFSET, sizeof(*mgid));
+		if (mc->id->pub.ps == RDMA_PS_UDP)
+			mgid->raw[CMA_MGID_SIGNATURE_OFFSET] = CMA_MGID_SIGNATURE;
 	}
 }
 
-static int cma_ib_joined(int status, struct ib_sa_multicast *sa)
+static int cma_ib_mc_handler(int status, struct ib_sa_multicast *sa)
 {
-	cma_group_news(sa->context, status, &sa->rec);
+	cma_mc_queue_event(sa->context, status, &sa->rec);
 	return 0;
 }
 
 /* A new group takes after the interface's broadcast group (RFC 4391, section 10). */
-static int cma_ib_join(struct cma_group *group)
+static int cma_ib_join(struct cma_multicast *mc)
 {
-	ib_sa_comp_mask given = IB_SA_MCMEMBER_REC_JOIN_STATE | IB_SA_MCMEMBER_REC_MGID |
-				IB_SA_MCMEMBER_REC_PORT_GID | IB_SA_MCMEMBER_REC_QKEY |
-				IB_SA_MCMEMBER_REC_PKEY | IB_SA_MCMEMBER_REC_TRAFFIC_CLASS |
-				IB_SA_MCMEMBER_REC_SL | IB_SA_MCMEMBER_REC_FLOW_LABEL;
-	struct cma_id *id = group->id;
+	ib_sa_comp_mask comp_mask = IB_SA_MCMEMBER_REC_JOIN_STATE | IB_SA_MCMEMBER_REC_MGID |
+				    IB_SA_MCMEMBER_REC_PORT_GID | IB_SA_MCMEMBER_REC_QKEY |
+				    IB_SA_MCMEMBER_REC_PKEY | IB_SA_MCMEMBER_REC_TRAFFIC_CLASS |
+				    IB_SA_MCMEMBER_REC_SL | IB_SA_MCMEMBER_REC_FLOW_LABEL;
+	struct cma_id *id = mc->id;
 	struct ib_sa_mcmember_rec rec;
 	int err;
 
-	err = cma_broadcast_group(id, &rec) ?: cma_default_qkey(id);
+	err = cma_lookup_broadcast_rec(id, &rec) ?: cma_set_default_qkey(id);
 	if (err)
 		return err;
-	cma_ib_mgid(group, &rec.mgid);
+	cma_ib_mgid(mc, &rec.mgid);
 	rdma_read_gids(&id->pub, &rec.port_gid, NULL);
-	rec.pkey = htons(ib_addr_get_pkey(cma_link(id)));
+	rec.pkey = htons(ib_addr_get_pkey(cma_dev_addr(id)));
 	rec.qkey = htonl(id->qkey);
-	rec.join_state = group->join_state;
+	rec.join_state = mc->join_state;
 	/* IPoIB will use such a group too, and must find it as it would have made it. */
 	if (id->pub.ps == RDMA_PS_IPOIB)
-		given |= IB_SA_MCMEMBER_REC_MTU_SELECTOR | IB_SA_MCMEMBER_REC_MTU |
-			 IB_SA_MCMEMBER_REC_RATE_SELECTOR | IB_SA_MCMEMBER_REC_RATE |
-			 IB_SA_MCMEMBER_REC_HOP_LIMIT;
+		comp_mask |= IB_SA_MCMEMBER_REC_MTU_SELECTOR | IB_SA_MCMEMBER_REC_MTU |
+			     IB_SA_MCMEMBER_REC_RATE_SELECTOR | IB_SA_MCMEMBER_REC_RATE |
+			     IB_SA_MCMEMBER_REC_HOP_LIMIT;
 
-	group->sa = ib_sa_join_multicast(&cma_sa_client, id->pub.device, id->pub.port_num, &rec,
-					 given, GFP_KERNEL, cma_ib_joined, group);
-	return PTR_ERR_OR_ZERO(group->sa);
+	mc->sa_mc = ib_sa_join_multicast(&cma_sa_client, id->pub.device, id->pub.port_num, &rec,
+					 comp_mask, GFP_KERNEL, cma_ib_mc_handler, mc);
+	return PTR_ERR_OR_ZERO(mc->sa_mc);
 }
 
-static void cma_ib_leave(struct cma_group *group)
+static void cma_ib_leave(struct cma_multicast *mc)
 {
-	ib_sa_free_multicast(group->sa);
+	ib_sa_free_multicast(mc->sa_mc);
 }
 
 const struct cma_transport cma_infiniband = {
-	.cm = &cma_ib_cm,
+	.cm_ops = &cma_ibcm_ops,
 	.find_gid = cma_ib_find_gid,
-	.resolve_route = cma_path_ask,
-	.drop_route = cma_path_cancel,
+	.resolve_route = cma_path_resolve,
+	.release_route = cma_path_cancel,
 	.join = cma_ib_join,
 	.leave = cma_ib_leave,
 };

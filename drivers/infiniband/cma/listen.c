@@ -10,7 +10,7 @@
 
 /* Guards the wildcard listeners, their stand-ins and changes to cma_devs. */
 DEFINE_MUTEX(cma_listen_lock);
-static LIST_HEAD(cma_wildcards);
+static LIST_HEAD(cma_wildcard_listeners);
 
 /* The lower CMs listen on a whole device, so any port that has one will do. */
 static struct cma_port *cma_any_port(struct cma_dev *dev)
@@ -23,52 +23,52 @@ static struct cma_port *cma_any_port(struct cma_dev *dev)
 }
 
 /* A stand-in that fails is left on the lists, since destroying it may wait for a callback. */
-static int cma_stand_in(struct cma_id *parent, struct cma_dev *dev)
+static int cma_listen_on_dev(struct cma_id *parent, struct cma_dev *dev)
 {
 	struct cma_port *port = cma_any_port(dev);
 	struct cma_id *id;
 
 	lockdep_assert_held(&cma_listen_lock);
-	if (!cma_suits(parent, dev) ||
+	if (!cma_node_type_matches(parent, dev) ||
 	    (cma_src(parent)->sa.sa_family == AF_IB && port->transport == &cma_iwarp))
 		return 0;
-	id = cma_id_child(parent, parent->pub.qp_type);
+	id = cma_id_alloc_child(parent, parent->pub.qp_type);
 	if (!id)
 		return -ENOMEM;
 
 	cma_addr_copy(cma_src(id), cma_src(parent));
 	id->afonly = parent->afonly;
 	id->tos = READ_ONCE(parent->tos);
-	id->listening.parent = cma_id_get(parent);
-	id->listening.backlog = parent->listening.backlog;
-	list_add_tail(&id->listening.wildcard, &parent->listening.stand_ins);
-	list_add_tail(&id->listening.on_dev, &dev->stand_ins);
-	refcount_inc(&dev->users);
-	cma_place(id, port);
+	id->listen.parent = cma_id_get(parent);
+	id->listen.backlog = parent->listen.backlog;
+	list_add_tail(&id->listen.node, &parent->listen.dev_listeners);
+	list_add_tail(&id->listen.dev_node, &dev->dev_listeners);
+	refcount_inc(&dev->ref);
+	cma_set_device(id, port);
 
 	cma_apply(id, CMA_IN_BIND);
 	cma_apply(id, CMA_IN_LISTEN);
 	rdma_restrack_add(&id->res);
-	return cma_cm(id)->listen(id);
+	return cma_cm_ops(id)->listen(id);
 }
 
 /* Destroy the stand-ins on @list, a listener's or a device's. */
-static void cma_stand_down(struct list_head *list, bool of_dev)
+static void cma_destroy_dev_listeners(struct list_head *list, bool of_dev)
 {
 	struct cma_id *id, *parent;
 
 	mutex_lock(&cma_listen_lock);
 	while (!list_empty(list)) {
-		id = of_dev ? list_first_entry(list, struct cma_id, listening.on_dev) :
-			      list_first_entry(list, struct cma_id, listening.wildcard);
-		list_del(&id->listening.wildcard);
-		list_del(&id->listening.on_dev);
+		id = of_dev ? list_first_entry(list, struct cma_id, listen.dev_node) :
+			      list_first_entry(list, struct cma_id, listen.node);
+		list_del(&id->listen.node);
+		list_del(&id->listen.dev_node);
 		/* The parent's owner may be gone as soon as the lock is. */
 		rdma_restrack_del(&id->res);
 		mutex_unlock(&cma_listen_lock);
 
-		parent = id->listening.parent;
-		cma_id_dismantle(id);
+		parent = id->listen.parent;
+		cma_id_cleanup(id);
 		cma_id_put(parent);
 		mutex_lock(&cma_listen_lock);
 	}
@@ -80,8 +80,8 @@ void cma_listen_dev_added(struct cma_dev *dev)
 	struct cma_id *id;
 	int err;
 
-	list_for_each_entry(id, &cma_wildcards, listening.wildcard) {
-		err = cma_stand_in(id, dev);
+	list_for_each_entry(id, &cma_wildcard_listeners, listen.node) {
+		err = cma_listen_on_dev(id, dev);
 		if (err)
 			dev_notice(&dev->ib->dev, "rdma_cm cannot listen on port %u: %pe\n",
 				   cma_addr_port(cma_src(id)), ERR_PTR(err));
@@ -90,18 +90,18 @@ void cma_listen_dev_added(struct cma_dev *dev)
 
 void cma_listen_dev_removed(struct cma_dev *dev)
 {
-	cma_stand_down(&dev->stand_ins, true);
+	cma_destroy_dev_listeners(&dev->dev_listeners, true);
 }
 
-static int cma_listen_everywhere(struct cma_id *id)
+static int cma_listen_on_all(struct cma_id *id)
 {
 	struct cma_dev *dev;
 	int err = 0;
 
 	mutex_lock(&cma_listen_lock);
-	list_add_tail(&id->listening.wildcard, &cma_wildcards);
+	list_add_tail(&id->listen.node, &cma_wildcard_listeners);
 	list_for_each_entry(dev, &cma_devs, node)
-		err = err ?: cma_stand_in(id, dev);
+		err = err ?: cma_listen_on_dev(id, dev);
 	mutex_unlock(&cma_listen_lock);
 	return err;
 }
@@ -111,14 +111,14 @@ void cma_listen_stop(struct cma_id *id)
 {
 	if (!id->listener)
 		return;
-	cma_space_unlisten(id);
+	cma_ps_remove_listener(id);
 	if (id->port)
 		return;
 
 	mutex_lock(&cma_listen_lock);
-	list_del(&id->listening.wildcard);
+	list_del(&id->listen.node);
 	mutex_unlock(&cma_listen_lock);
-	cma_stand_down(&id->listening.stand_ins, false);
+	cma_destroy_dev_listeners(&id->listen.dev_listeners, false);
 }
 
 /*
@@ -131,59 +131,60 @@ static bool cma_listen_is_parallel(struct cma_id *listener)
 	return !listener->port && rdma_is_kernel_res(&listener->res);
 }
 
-/* Returns whether it still listens. If so, it is not dismantled before cma_listen_leave(). */
-bool cma_listen_enter(struct cma_id *listener)
+/* Returns whether it still listens. If so, it is not dismantled before cma_listen_end_request(). */
+bool cma_listen_begin_request(struct cma_id *listener)
 {
-	mutex_lock(&listener->handler);
+	mutex_lock(&listener->handler_mutex);
 	if (cma_state(listener) != CMA_LISTEN) {
-		mutex_unlock(&listener->handler);
+		mutex_unlock(&listener->handler_mutex);
 		return false;
 	}
 	if (cma_listen_is_parallel(listener)) {
-		atomic_inc(&listener->requests);
-		mutex_unlock(&listener->handler);
+		atomic_inc(&listener->callbacks);
+		mutex_unlock(&listener->handler_mutex);
 	}
 	return true;
 }
 
 /* The caller holds the listener's memory. */
-void cma_listen_leave(struct cma_id *listener)
+void cma_listen_end_request(struct cma_id *listener)
 {
 	if (!cma_listen_is_parallel(listener))
-		mutex_unlock(&listener->handler);
-	else if (atomic_dec_and_test(&listener->requests))
-		wake_up_var(&listener->requests);
+		mutex_unlock(&listener->handler_mutex);
+	else if (atomic_dec_and_test(&listener->callbacks))
+		wake_up_var(&listener->callbacks);
 }
 
 /**
- * cma_listen_offer() - show a new id to the consumer
- * @child: made after cma_listen_enter(), which still holds; has its lower id
+ * cma_listen_report_request() - show a new id to the consumer
+ * @child: made after cma_listen_begin_request(), which still holds; has its lower id
  * @port: its port, with the device held
  * @event: the request
  *
  * Return: 0; or a verdict, and then @child is gone but its lower id is the caller's to end.
  */
-int cma_listen_offer(struct cma_id *child, struct cma_port *port, struct rdma_cm_event *event)
+int cma_listen_report_request(struct cma_id *child, struct cma_port *port,
+			      struct rdma_cm_event *event)
 {
-	int verdict;
+	int ret;
 
-	mutex_lock_nested(&child->handler, SINGLE_DEPTH_NESTING);
+	mutex_lock_nested(&child->handler_mutex, SINGLE_DEPTH_NESTING);
 	cma_id_get(child);
-	WRITE_ONCE(child->offerer, current);
-	verdict = cma_attach(child, port);
-	if (verdict)
-		cma_post(child, CMA_JOB_DISMANTLE);
+	WRITE_ONCE(child->request_task, current);
+	ret = cma_attach_dev(child, port);
+	if (ret)
+		cma_queue_work(child, CMA_WORK_CLEANUP);
 	else
-		verdict = cma_tell(child, event);
-	WRITE_ONCE(child->offerer, NULL);
+		ret = cma_report_event(child, event);
+	WRITE_ONCE(child->request_task, NULL);
 
-	if (verdict)
-		child->cm = NULL;
-	else if (cma_cm(child)->delay && cma_state(child) == CMA_REQUESTED)
-		cma_cm(child)->delay(child);
-	mutex_unlock(&child->handler);
+	if (ret)
+		child->cm_id = NULL;
+	else if (cma_cm_ops(child)->prepare_mra && cma_state(child) == CMA_REQUESTED)
+		cma_cm_ops(child)->prepare_mra(child);
+	mutex_unlock(&child->handler_mutex);
 	cma_id_put(child);
-	return verdict;
+	return ret;
 }
 
 /**
@@ -196,19 +197,19 @@ int cma_listen_offer(struct cma_id *child, struct cma_port *port, struct rdma_cm
  */
 int rdma_listen(struct rdma_cm_id *pub, int backlog)
 {
-	static const union cma_addr anywhere = { .in.sin_family = AF_INET };
+	static const union cma_addr any_addr = { .in.sin_family = AF_INET };
 	struct cma_id *id = to_cma_id(pub);
-	int err = cma_state(id) == CMA_IDLE ? cma_bind(id, &anywhere, NULL) : 0;
+	int err = cma_state(id) == CMA_IDLE ? cma_bind(id, &any_addr, NULL) : 0;
 
 	err = err ?: cma_apply(id, CMA_IN_LISTEN);
 	if (err)
 		return err;
 
-	id->listening = (struct cma_listening) { .backlog = backlog };
-	INIT_LIST_HEAD(&id->listening.stand_ins);
-	err = cma_space_listen(id);
+	id->listen = (struct cma_listen) { .backlog = backlog };
+	INIT_LIST_HEAD(&id->listen.dev_listeners);
+	err = cma_ps_add_listener(id);
 	if (!err)
-		err = id->port ? cma_cm(id)->listen(id) : cma_listen_everywhere(id);
+		err = id->port ? cma_cm_ops(id)->listen(id) : cma_listen_on_all(id);
 	if (err) {
 		cma_listen_stop(id);
 		cma_apply(id, CMA_IN_UNDO);

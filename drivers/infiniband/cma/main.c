@@ -21,57 +21,57 @@ RANGED_PARAM(cma_params, retries, 0, 15, "Tries after the first (0 to 15, defaul
 
 static int __init cma_init(void)
 {
-	int err = cma_ids_init();
+	int err = cma_id_cache_init();
 
 	if (err)
 		return err;
 	err = -ENOMEM;
 	cma_wq = alloc_workqueue("rdma_cm", WQ_UNBOUND, 0);
 	if (!cma_wq)
-		goto exit_ids;
-	err = cma_spaces_init();
+		goto cleanup_id_cache;
+	err = cma_ps_init();
 	if (err)
 		goto destroy_wq;
 	err = cma_netevents_init();
 	if (err)
-		goto exit_spaces;
+		goto cleanup_ps;
 	ib_sa_register_client(&cma_sa_client);
 	err = ib_register_client(&cma_client);
 	if (err)
-		goto exit_netevents;
+		goto cleanup_netevents;
 	err = cma_configfs_init();
 	if (err)
-		goto exit_client;
+		goto unregister_client;
 
 	cma_debugfs_init();
 	return 0;
 
-exit_client:
+unregister_client:
 	ib_unregister_client(&cma_client);
-exit_netevents:
+cleanup_netevents:
 	ib_sa_unregister_client(&cma_sa_client);
-	cma_netevents_exit();
-exit_spaces:
-	cma_spaces_exit();
+	cma_netevents_cleanup();
+cleanup_ps:
+	cma_ps_cleanup();
 destroy_wq:
 	destroy_workqueue(cma_wq);
-exit_ids:
-	cma_ids_exit();
+cleanup_id_cache:
+	cma_id_cache_cleanup();
 	return err;
 }
 
 static void __exit cma_exit(void)
 {
-	cma_debugfs_exit();
-	cma_configfs_exit();
+	cma_debugfs_cleanup();
+	cma_configfs_cleanup();
 	ib_unregister_client(&cma_client);
 	ib_sa_unregister_client(&cma_sa_client);
-	cma_netevents_exit();
+	cma_netevents_cleanup();
 	/* An id that its callback has destroyed may still be in its port space. */
-	cma_owners_exit();
+	cma_owners_cleanup();
 	destroy_workqueue(cma_wq);
-	cma_spaces_exit();
-	cma_ids_exit();
+	cma_ps_cleanup();
+	cma_id_cache_cleanup();
 }
 
 module_init(cma_init);

@@ -3,28 +3,29 @@
 #include "cma.h"
 
 /* The record of the broadcast group of the id's interface, which IPoIB has joined. */
-int cma_broadcast_group(struct cma_id *id, struct ib_sa_mcmember_rec *rec)
+int cma_lookup_broadcast_rec(struct cma_id *id, struct ib_sa_mcmember_rec *rec)
 {
 	union ib_gid mgid;
 
-	ib_addr_get_mgid(cma_link(id), &mgid);
+	ib_addr_get_mgid(cma_dev_addr(id), &mgid);
 	return ib_sa_get_mcmember_rec(id->pub.device, id->pub.port_num, &mgid, rec);
 }
 
 /* The join has ended, or the membership has. Sleeps. */
-void cma_group_news(struct cma_group *group, int status, const struct ib_sa_mcmember_rec *rec)
+void cma_mc_queue_event(struct cma_multicast *mc, int status, const struct ib_sa_mcmember_rec *rec)
 {
-	spin_lock(&group->id->lock);
-	group->status = status;
-	group->rec = *rec;
-	spin_unlock(&group->id->lock);
-	queue_work(group->id->owner->wq, &group->work);
+	spin_lock(&mc->id->lock);
+	mc->status = status;
+	mc->rec = *rec;
+	spin_unlock(&mc->id->lock);
+	queue_work(mc->id->owner->wq, &mc->work);
 }
 
-static int cma_group_describe(struct cma_id *id, struct ib_sa_mcmember_rec *rec,
-			      struct rdma_ud_param *ud)
+static int cma_mc_fill_event(struct cma_id *id, struct ib_sa_mcmember_rec *rec,
+			     struct rdma_ud_param *ud)
 {
-	struct net_device *ndev = dev_get_by_index(cma_link(id)->net, cma_link(id)->bound_dev_if);
+	struct net_device *ndev = dev_get_by_index(cma_dev_addr(id)->net,
+						   cma_dev_addr(id)->bound_dev_if);
 	int err = ib_init_ah_from_mcmember(id->pub.device, id->pub.port_num, rec, ndev,
 					   READ_ONCE(id->port->gid_type), &ud->ah_attr);
 
@@ -36,29 +37,29 @@ static int cma_group_describe(struct cma_id *id, struct ib_sa_mcmember_rec *rec,
 	return 0;
 }
 
-static void cma_group_work(struct work_struct *work)
+static void cma_mc_worker(struct work_struct *work)
 {
-	struct cma_group *group = container_of(work, struct cma_group, work);
-	struct rdma_cm_event event = { .param.ud.private_data = group->context };
-	struct cma_id *id = group->id;
+	struct cma_multicast *mc = container_of(work, struct cma_multicast, work);
+	struct rdma_cm_event event = { .param.ud.private_data = mc->context };
+	struct cma_id *id = mc->id;
 	struct ib_sa_mcmember_rec rec;
 
-	mutex_lock(&id->handler);
+	mutex_lock(&id->handler_mutex);
 	spin_lock(&id->lock);
-	event.status = group->status;
-	rec = group->rec;
+	event.status = mc->status;
+	rec = mc->rec;
 	spin_unlock(&id->lock);
 
-	if (cma_may(id, CMA_IN_MULTICAST_JOIN)) {
-		event.status = event.status ?: cma_group_describe(id, &rec, &event.param.ud);
+	if (cma_allows(id, CMA_IN_MULTICAST_JOIN)) {
+		event.status = event.status ?: cma_mc_fill_event(id, &rec, &event.param.ud);
 		event.event = RDMA_CM_EVENT_MULTICAST_JOIN;
 		if (event.status) {
 			event.event = RDMA_CM_EVENT_MULTICAST_ERROR;
 			cma_fail(id, CM_WHY_JOIN_FAILED, event.status);
 		}
-		cma_tell(id, &event);
+		cma_report_event(id, &event);
 	}
-	mutex_unlock(&id->handler);
+	mutex_unlock(&id->handler_mutex);
 	rdma_destroy_ah_attr(&event.param.ud.ah_attr);
 }
 
@@ -67,16 +68,16 @@ static void cma_group_work(struct work_struct *work)
  * rdma_ucm may join one twice, and frees the context that goes with the very
  * pointer that it passes.
  */
-static struct cma_group *cma_group_take(struct cma_id *id, const struct sockaddr *addr)
+static struct cma_multicast *cma_mc_unlink(struct cma_id *id, const struct sockaddr *addr)
 {
-	struct cma_group *group, *found = NULL;
+	struct cma_multicast *mc, *found = NULL;
 
 	spin_lock(&id->lock);
-	hlist_for_each_entry(group, &id->groups, node) {
-		if (addr && memcmp(&group->addr, addr, rdma_addr_size(addr)))
+	hlist_for_each_entry(mc, &id->mc_list, node) {
+		if (addr && memcmp(&mc->addr, addr, rdma_addr_size(addr)))
 			continue;
-		found = group;
-		if (!addr || group->named_by == addr)
+		found = mc;
+		if (!addr || mc->addr_cookie == addr)
 			break;
 	}
 	if (found)
@@ -85,17 +86,17 @@ static struct cma_group *cma_group_take(struct cma_id *id, const struct sockaddr
 	return found;
 }
 
-static void cma_group_free(struct cma_group *group)
+static void cma_mc_free(struct cma_multicast *mc)
 {
-	cma_transport(group->id)->leave(group);
-	cancel_work_sync(&group->work);
-	kfree(group);
+	cma_transport(mc->id)->leave(mc);
+	cancel_work_sync(&mc->work);
+	kfree(mc);
 }
 
-void cma_groups_leave(struct cma_id *id)
+void cma_mc_leave_all(struct cma_id *id)
 {
-	while (!hlist_empty(&id->groups))
-		cma_group_free(cma_group_take(id, NULL));
+	while (!hlist_empty(&id->mc_list))
+		cma_mc_free(cma_mc_unlink(id, NULL));
 }
 
 /**
@@ -111,37 +112,37 @@ void cma_groups_leave(struct cma_id *id)
 int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_state, void *context)
 {
 	struct cma_id *id = to_cma_id(pub);
-	struct cma_group *group;
+	struct cma_multicast *mc;
 	int err;
 
-	if (!cma_may(id, CMA_IN_JOIN) || !id->port || pub->qp || !cma_is_ud(id) ||
+	if (!cma_allows(id, CMA_IN_JOIN) || !id->port || pub->qp || !cma_is_ud(id) ||
 	    !rdma_addr_size(addr))
 		return -EINVAL;
 	if (!cma_transport(id)->join)
 		return -ENOSYS;
 
-	group = kzalloc(sizeof(*group), GFP_KERNEL);
-	if (!group)
+	mc = kzalloc(sizeof(*mc), GFP_KERNEL);
+	if (!mc)
 		return -ENOMEM;
-	group->id = id;
-	cma_addr_copy(&group->addr, addr);
-	group->named_by = addr;
-	group->context = context;
-	group->join_state = join_state;
-	INIT_WORK(&group->work, cma_group_work);
+	mc->id = id;
+	cma_addr_copy(&mc->addr, addr);
+	mc->addr_cookie = addr;
+	mc->context = context;
+	mc->join_state = join_state;
+	INIT_WORK(&mc->work, cma_mc_worker);
 
 	/* It is listed first, since its event may come before the transport returns. */
 	spin_lock(&id->lock);
-	hlist_add_head(&group->node, &id->groups);
+	hlist_add_head(&mc->node, &id->mc_list);
 	spin_unlock(&id->lock);
-	err = cma_transport(id)->join(group);
+	err = cma_transport(id)->join(mc);
 	if (!err)
 		return 0;
 
 	spin_lock(&id->lock);
-	hlist_del(&group->node);
+	hlist_del(&mc->node);
 	spin_unlock(&id->lock);
-	kfree(group);
+	kfree(mc);
 	return cma_fail(id, CM_WHY_JOIN_FAILED, err);
 }
 
@@ -154,8 +155,8 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
  */
 void rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr)
 {
-	struct cma_group *group = cma_group_take(to_cma_id(id), addr);
+	struct cma_multicast *mc = cma_mc_unlink(to_cma_id(id), addr);
 
-	if (group)
-		cma_group_free(group);
+	if (mc)
+		cma_mc_free(mc);
 }

@@ -23,7 +23,7 @@ const char *__attribute_const__ rdma_event_msg(enum rdma_cm_event_type event)
 
 static const struct cma_cm_ops *cma_cm_or_default(struct rdma_cm_id *pub)
 {
-	return to_cma_id(pub)->port ? cma_cm(to_cma_id(pub)) : &cma_ib_cm;
+	return to_cma_id(pub)->port ? cma_cm_ops(to_cma_id(pub)) : &cma_ibcm_ops;
 }
 
 /**
@@ -35,7 +35,7 @@ static const struct cma_cm_ops *cma_cm_or_default(struct rdma_cm_id *pub)
  */
 const char *__attribute_const__ rdma_reject_msg(struct rdma_cm_id *id, int reason)
 {
-	return cma_cm_or_default(id)->reject_text(reason);
+	return cma_cm_or_default(id)->reject_msg(reason);
 }
 
 /**
@@ -48,7 +48,7 @@ const char *__attribute_const__ rdma_reject_msg(struct rdma_cm_id *id, int reaso
  */
 const void *rdma_consumer_reject_data(struct rdma_cm_id *id, struct rdma_cm_event *ev, u8 *data_len)
 {
-	bool by_consumer = ev->status == cma_cm_or_default(id)->consumer_reject;
+	bool by_consumer = ev->status == cma_cm_or_default(id)->consumer_reject_status;
 
 	*data_len = by_consumer ? ev->param.conn.private_data_len : 0;
 	return by_consumer ? ev->param.conn.private_data : NULL;

@@ -6,9 +6,10 @@
 #include "cma.h"
 #include "common/neighbour.h"
 
-void cma_key_init(struct cma_key *key, const struct net_device *ndev, u16 family, const void *ip)
+void cma_neigh_key_init(struct cma_neigh_key *key, const struct net_device *ndev, u16 family,
+			const void *ip)
 {
-	*key = (struct cma_key) {
+	*key = (struct cma_neigh_key) {
 		.ifindex = ndev->ifindex,
 		.family = family,
 		.net = dev_net(ndev)->net_cookie,
@@ -23,26 +24,26 @@ static int cma_neigh_event(struct notifier_block *block, unsigned long event, vo
 {
 	struct neighbour *neigh = located_neighbour(event, data);
 	u8 mac[MAX_ADDR_LEN];
-	struct cma_key key;
+	struct cma_neigh_key key;
 
 	if (!neigh)
 		return NOTIFY_DONE;
 
-	cma_key_init(&key, neigh->dev, neigh->tbl->family, neigh->primary_key);
-	cma_lookup_neighbour(&key);
+	cma_neigh_key_init(&key, neigh->dev, neigh->tbl->family, neigh->primary_key);
+	cma_neigh_wake(&key);
 	if (neigh->dev->addr_len == ETH_ALEN) {
 		neigh_ha_snapshot((char *)mac, neigh, neigh->dev);
-		cma_roce_neighbour(&key, mac);
+		cma_roce_neigh_update(&key, mac);
 	}
 	return NOTIFY_DONE;
 }
 
-static bool cma_bond_moved(struct cma_id *id, const struct net_device *bond)
+static bool cma_bond_mac_changed(struct cma_id *id, const struct net_device *bond)
 {
-	struct rdma_dev_addr *link = cma_link(id);
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 
-	return link->bound_dev_if == bond->ifindex && net_eq(link->net, dev_net(bond)) &&
-	       memcmp(link->src_dev_addr, bond->dev_addr, bond->addr_len);
+	return dev_addr->bound_dev_if == bond->ifindex && net_eq(dev_addr->net, dev_net(bond)) &&
+	       memcmp(dev_addr->src_dev_addr, bond->dev_addr, bond->addr_len);
 }
 
 static int cma_netdev_event(struct notifier_block *block, unsigned long event, void *data)
@@ -57,9 +58,9 @@ static int cma_netdev_event(struct notifier_block *block, unsigned long event, v
 	guard(rcu)();
 	list_for_each_entry_rcu(dev, &cma_devs, node) {
 		spin_lock(&dev->lock);
-		list_for_each_entry(id, &dev->ids, on_dev)
-			if (cma_bond_moved(id, ndev))
-				cma_post(id, CMA_JOB_FAILOVER);
+		list_for_each_entry(id, &dev->ids, dev_node)
+			if (cma_bond_mac_changed(id, ndev))
+				cma_queue_work(id, CMA_WORK_FAILOVER);
 		spin_unlock(&dev->lock);
 	}
 	return NOTIFY_DONE;
@@ -85,7 +86,7 @@ int __init cma_netevents_init(void)
 	return err;
 }
 
-void cma_netevents_exit(void)
+void cma_netevents_cleanup(void)
 {
 	unregister_netevent_notifier(&cma_neigh_notifier);
 	unregister_netdevice_notifier(&cma_netdev_notifier);

@@ -12,7 +12,7 @@
 #define CMA_OWNER_WORKERS	64
 
 /* An owner with no ids is kept for up to this long, for programs that run in quick succession. */
-#define CMA_OWNER_LINGER	(10 * HZ)
+#define CMA_OWNER_GC_DELAY	(10 * HZ)
 
 /* Guards the table, and taking an owner's first reference. */
 static DEFINE_MUTEX(cma_owners_lock);
@@ -27,7 +27,7 @@ static void cma_owners_free(bool all)
 
 	mutex_lock(&cma_owners_lock);
 	hash_for_each_safe(cma_owners, i, next, owner, node) {
-		if (!all && atomic_read(&owner->ids))
+		if (!all && atomic_read(&owner->ref))
 			continue;
 		hash_del(&owner->node);
 		hlist_add_head(&owner->node, &unused);
@@ -41,14 +41,14 @@ static void cma_owners_free(bool all)
 }
 
 /* The last id may end on the owner's own workqueue, which cannot be destroyed from there. */
-static void cma_owners_reap(struct work_struct *work)
+static void cma_owners_gc(struct work_struct *work)
 {
 	cma_owners_free(false);
 }
 
-static DECLARE_DELAYED_WORK(cma_owners_reaper, cma_owners_reap);
+static DECLARE_DELAYED_WORK(cma_owners_gc_work, cma_owners_gc);
 
-static struct cma_owner *cma_owner_new(const char *consumer, kuid_t uid)
+static struct cma_owner *cma_owner_alloc(const char *consumer, kuid_t uid)
 {
 	struct cma_owner *owner = kzalloc(sizeof(*owner), GFP_KERNEL);
 
@@ -65,7 +65,7 @@ static struct cma_owner *cma_owner_new(const char *consumer, kuid_t uid)
 }
 
 /* The owner for the kernel's @consumer or, if that is NULL, the current user; held, or NULL. */
-struct cma_owner *cma_owner_find(const char *consumer)
+struct cma_owner *cma_owner_get_or_alloc(const char *consumer)
 {
 	kuid_t uid = consumer ? GLOBAL_ROOT_UID : current_uid();
 	unsigned long key = (unsigned long)consumer ^ from_kuid(&init_user_ns, uid);
@@ -75,7 +75,7 @@ struct cma_owner *cma_owner_find(const char *consumer)
 	hash_for_each_possible(cma_owners, owner, node, key)
 		if (owner->consumer == consumer && uid_eq(owner->uid, uid))
 			return cma_owner_get(owner);
-	owner = cma_owner_new(consumer, uid);
+	owner = cma_owner_alloc(consumer, uid);
 	if (!owner)
 		return NULL;
 	hash_add(cma_owners, &owner->node, key);
@@ -84,20 +84,20 @@ struct cma_owner *cma_owner_find(const char *consumer)
 
 struct cma_owner *cma_owner_get(struct cma_owner *owner)
 {
-	atomic_inc(&owner->ids);
+	atomic_inc(&owner->ref);
 	return owner;
 }
 
 /* Any context. */
 void cma_owner_put(struct cma_owner *owner)
 {
-	if (atomic_dec_and_test(&owner->ids))
-		queue_delayed_work(cma_wq, &cma_owners_reaper, CMA_OWNER_LINGER);
+	if (atomic_dec_and_test(&owner->ref))
+		queue_delayed_work(cma_wq, &cma_owners_gc_work, CMA_OWNER_GC_DELAY);
 }
 
 /* The only ids left are those that their work items are ending. This waits for them. */
-void cma_owners_exit(void)
+void cma_owners_cleanup(void)
 {
 	cma_owners_free(true);
-	cancel_delayed_work_sync(&cma_owners_reaper);
+	cancel_delayed_work_sync(&cma_owners_gc_work);
 }

@@ -3,7 +3,7 @@
 #include "cma.h"
 
 /* Give a UD id its port space's Q_Key, unless it has one. */
-int cma_default_qkey(struct cma_id *id)
+int cma_set_default_qkey(struct cma_id *id)
 {
 	struct ib_sa_mcmember_rec rec;
 	int err = 0;
@@ -13,7 +13,7 @@ int cma_default_qkey(struct cma_id *id)
 	if (id->pub.ps == RDMA_PS_UDP || id->pub.ps == RDMA_PS_IB) {
 		id->qkey = RDMA_UDP_QKEY;
 	} else if (id->pub.ps == RDMA_PS_IPOIB) {
-		err = cma_broadcast_group(id, &rec);
+		err = cma_lookup_broadcast_rec(id, &rec);
 		if (!err)
 			id->qkey = ntohl(rec.qkey);
 	}
@@ -32,7 +32,7 @@ int rdma_init_qp_attr(struct rdma_cm_id *pub, struct ib_qp_attr *qp_attr, int *q
 {
 	struct cma_id *id = to_cma_id(pub);
 	s16 timeout = READ_ONCE(id->ack_timeout), rnr_timer = READ_ONCE(id->min_rnr_timer);
-	int err = id->port ? cma_cm(id)->qp_attr(id, qp_attr, qp_attr_mask) : -EINVAL;
+	int err = id->port ? cma_cm_ops(id)->init_qp_attr(id, qp_attr, qp_attr_mask) : -EINVAL;
 
 	if (err)
 		return err;
@@ -43,14 +43,14 @@ int rdma_init_qp_attr(struct rdma_cm_id *pub, struct ib_qp_attr *qp_attr, int *q
 	return 0;
 }
 
-/* Take @qp through INIT and on to @goal. @param, if not NULL, has the consumer's depths. */
-static int cma_qp_walk(struct cma_id *id, struct ib_qp *qp, enum ib_qp_state goal,
-		       const struct rdma_conn_param *param)
+/* Take @qp through INIT and on to @target. @param, if not NULL, has the consumer's depths. */
+static int cma_qp_step_to(struct cma_id *id, struct ib_qp *qp, enum ib_qp_state target,
+			  const struct rdma_conn_param *param)
 {
 	enum ib_qp_state state;
 	int err = 0;
 
-	for (state = IB_QPS_INIT; state <= goal && !err; state++) {
+	for (state = IB_QPS_INIT; state <= target && !err; state++) {
 		struct ib_qp_attr attr = { .qp_state = state };
 		int mask = IB_QP_STATE | (state == IB_QPS_RTS ? IB_QP_SQ_PSN : 0);
 
@@ -66,16 +66,16 @@ static int cma_qp_walk(struct cma_id *id, struct ib_qp *qp, enum ib_qp_state goa
 }
 
 /* The same for the id's own QP, if it has one. */
-int cma_qp_ready(struct cma_id *id, enum ib_qp_state goal, const struct rdma_conn_param *param)
+int cma_modify_qp(struct cma_id *id, enum ib_qp_state target, const struct rdma_conn_param *param)
 {
 	if (!READ_ONCE(id->pub.qp))
 		return 0;
 	guard(mutex)(&id->qp_lock);
-	return id->pub.qp ? cma_qp_walk(id, id->pub.qp, goal, param) : 0;
+	return id->pub.qp ? cma_qp_step_to(id, id->pub.qp, target, param) : 0;
 }
 
 /* Flush the id's QP, if it has one. */
-int cma_qp_break(struct cma_id *id)
+int cma_modify_qp_err(struct cma_id *id)
 {
 	struct ib_qp_attr attr;
 
@@ -108,7 +108,7 @@ int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_a
 	if (IS_ERR(qp))
 		return PTR_ERR(qp);
 
-	err = cma_qp_walk(id, qp, cma_is_ud(id) ? IB_QPS_RTS : IB_QPS_INIT, NULL);
+	err = cma_qp_step_to(id, qp, cma_is_ud(id) ? IB_QPS_RTS : IB_QPS_INIT, NULL);
 	if (err) {
 		ib_destroy_qp(qp);
 		return err;

@@ -12,7 +12,7 @@
 #include "cma.h"
 #include "common/port.h"
 
-static bool cma_tells_at_once(struct cma_id *id)
+static bool cma_reports_inline(struct cma_id *id)
 {
 	return !rdma_is_kernel_res(&id->res);
 }
@@ -24,63 +24,63 @@ static void cma_set_deadline(struct cma_id *id, unsigned long timeout_ms)
 }
 
 /* Whether the destination takes IP routing, or is all settled by the call. */
-static bool cma_needs_hop(struct cma_id *id)
+static bool cma_needs_nexthop(struct cma_id *id)
 {
 	return cma_dst(id)->sa.sa_family != AF_IB && !cma_addr_is_any(cma_dst(id));
 }
 
 /* The port is looked for first, so that an interface without one fails with no wait. */
-static int cma_addr_follow(struct cma_id *id, const struct cma_hop *hop)
+static int cma_addr_resolve_nexthop(struct cma_id *id, const struct cma_nexthop *hop)
 {
-	struct rdma_dev_addr *link = cma_link(id), before = *link;
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id), saved = *dev_addr;
 	enum cm_reason reason = CM_WHY_NO_DEVICE;
-	int err = cma_hop_interface(id, hop, link);
+	int err = cma_nexthop_resolve_src(id, hop, dev_addr);
 	struct cma_port *port = NULL;
 
 	if (!id->port && err != -ENODEV) {
-		port = cma_port_find(id, &hop->src, NULL, &reason);
+		port = cma_port_get_by_addr(id, &hop->src, NULL, &reason);
 		err = port ? err : -ENODEV;
 	}
 	if (err == -EAGAIN) {
 		reason = CM_WHY_NO_NEIGHBOUR;
-		err = cma_hop_peer(id, hop, link);
+		err = cma_nexthop_resolve_dst(id, hop, dev_addr);
 	}
 
 	if (!err && port)
-		err = cma_attach(id, port);
+		err = cma_attach_dev(id, port);
 	else if (port)
-		cma_port_unfind(id, port);
+		cma_port_release(id, port);
 	if (!err) {
-		cma_space_set_addr(id, cma_src(id), &hop->src);
+		cma_ps_set_addr(id, cma_src(id), &hop->src);
 		return 0;
 	}
-	*link = before;
+	*dev_addr = saved;
 	return err == -EINPROGRESS ? err : cma_fail(id, reason, err);
 }
 
-static void cma_addr_end(struct cma_id *id, int err)
+static void cma_addr_complete(struct cma_id *id, int err)
 {
 	if (err == -EINPROGRESS)
 		return;
-	cma_lookup_stop(id);
-	cma_tell_status(id, err ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, err);
+	cma_neigh_wait_cancel(id);
+	cma_report_status(id, err ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, err);
 }
 
-void cma_addr_job(struct cma_id *id)
+void cma_addr_work(struct cma_id *id)
 {
-	struct cma_hop hop;
+	struct cma_nexthop hop;
 	int err = 0;
 
 	if (cma_state(id) != CMA_ADDR_QUERY)
 		return;
-	if (cma_needs_hop(id)) {
-		err = cma_hop_find(id, &hop);
+	if (cma_needs_nexthop(id)) {
+		err = cma_nexthop_lookup(id, &hop);
 		if (!err) {
-			err = cma_addr_follow(id, &hop);
+			err = cma_addr_resolve_nexthop(id, &hop);
 			dst_release(hop.dst);
 		}
 	}
-	cma_addr_end(id, err);
+	cma_addr_complete(id, err);
 }
 
 static bool cma_port_is_active(struct cma_port *port)
@@ -91,7 +91,8 @@ static bool cma_port_is_active(struct cma_port *port)
 /* Whether @port owns the id's AF_IB destination or is active on its subnet, and by which GID. */
 static bool cma_port_reaches(struct cma_port *port, struct cma_id *id, union ib_gid *gid)
 {
-	const struct ib_port_immutable *fixed = ib_port_immutable_read(port->dev->ib, port->num);
+	const struct ib_port_immutable *immutable =
+		ib_port_immutable_read(port->dev->ib, port->num);
 	struct sockaddr_ib *dst = &cma_dst(id)->ib;
 	struct ib_device *ib = port->dev->ib;
 	bool active = cma_port_is_active(port);
@@ -101,7 +102,7 @@ static bool cma_port_reaches(struct cma_port *port, struct cma_id *id, union ib_
 	if (!rdma_cap_af_ib(ib, port->num) ||
 	    ib_find_cached_pkey(ib, port->num, ntohs(dst->sib_pkey), &pkey_index))
 		return false;
-	for (i = 0; i < fixed->gid_tbl_len; i++)
+	for (i = 0; i < immutable->gid_tbl_len; i++)
 		if (!rdma_query_gid(ib, port->num, i, gid) &&
 		    gid->global.subnet_prefix == dst->sib_addr.sib_subnet_prefix &&
 		    (active || gid->global.interface_id == dst->sib_addr.sib_interface_id))
@@ -121,7 +122,7 @@ static struct cma_port *cma_choose_port(struct cma_id *id, union ib_gid *gid)
 
 	guard(rcu)();
 	list_for_each_entry_rcu(dev, &cma_devs, node) {
-		if (!cma_may_use(id, dev))
+		if (!cma_dev_is_usable(id, dev))
 			continue;
 		cma_for_each_port(dev, port) {
 			if (af_ib && port->transport == &cma_iwarp)
@@ -138,9 +139,9 @@ static struct cma_port *cma_choose_port(struct cma_id *id, union ib_gid *gid)
 	return best;
 }
 
-static int cma_take_chosen_port(struct cma_id *id)
+static int cma_attach_chosen_port(struct cma_id *id)
 {
-	struct rdma_dev_addr *link = cma_link(id);
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 	union cma_addr src = *cma_src(id);
 	u16 pkey = IB_DEFAULT_PKEY_FULL;
 	struct cma_port *port;
@@ -152,32 +153,32 @@ static int cma_take_chosen_port(struct cma_id *id)
 
 	if (cma_addr_is_any(cma_dst(id))) {
 		ib_get_cached_pkey(port->dev->ib, port->num, 0, &pkey);
-		link->dev_type = port->transport == &cma_infiniband ? ARPHRD_INFINIBAND :
-								      ARPHRD_ETHER;
-		rdma_addr_set_sgid(link, &gid);
-		ib_addr_set_pkey(link, pkey);
+		dev_addr->dev_type = port->transport == &cma_infiniband ? ARPHRD_INFINIBAND :
+									  ARPHRD_ETHER;
+		rdma_addr_set_sgid(dev_addr, &gid);
+		ib_addr_set_pkey(dev_addr, pkey);
 		cma_addr_set_loopback(&src);
 	} else {
-		cma_link_from_ib(link, &gid, ntohs(src.ib.sib_pkey));
+		cma_dev_addr_from_ib(dev_addr, &gid, ntohs(src.ib.sib_pkey));
 		memcpy(&src.ib.sib_addr, &gid, sizeof(gid));
 	}
-	cma_space_set_addr(id, cma_src(id), &src);
-	return cma_attach(id, port);
+	cma_ps_set_addr(id, cma_src(id), &src);
+	return cma_attach_dev(id, port);
 }
 
 /* Settle a destination that is this host, or a GID. */
-static int cma_addr_direct(struct cma_id *id)
+static int cma_addr_resolve_direct(struct cma_id *id)
 {
-	int err = id->port ? 0 : cma_take_chosen_port(id);
+	int err = id->port ? 0 : cma_attach_chosen_port(id);
 	union ib_gid gid;
 
 	if (err)
 		return err;
 	if (cma_addr_is_any(cma_dst(id)))
-		rdma_addr_get_sgid(cma_link(id), &gid);
+		rdma_addr_get_sgid(cma_dev_addr(id), &gid);
 	else
 		memcpy(&gid, &cma_dst(id)->ib.sib_addr, sizeof(gid));
-	rdma_addr_set_dgid(cma_link(id), &gid);
+	rdma_addr_set_dgid(cma_dev_addr(id), &gid);
 	return 0;
 }
 
@@ -186,10 +187,10 @@ static int cma_addr_prepare(struct cma_id *id, const union cma_addr *src, const 
 {
 	union cma_addr any = { .sa.sa_family = dst->sa.sa_family };
 
-	if (cma_may(id, CMA_IN_RESOLVE_ADDR)) {
+	if (cma_allows(id, CMA_IN_RESOLVE_ADDR)) {
 		if (cma_src(id)->sa.sa_family != dst->sa.sa_family)
 			return -EINVAL;
-		cma_space_set_addr(id, cma_dst(id), dst);
+		cma_ps_set_addr(id, cma_dst(id), dst);
 		return 0;
 	}
 
@@ -220,28 +221,29 @@ int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
 		      const struct sockaddr *dst_addr, unsigned long timeout_ms)
 {
 	struct cma_id *id = to_cma_id(pub);
-	struct cma_hop hop = {};
+	struct cma_nexthop hop = {};
 	int err;
 
 	err = cma_addr_prepare(id, (union cma_addr *)src_addr, (const union cma_addr *)dst_addr);
 	if (!err)
-		err = cma_needs_hop(id) ? cma_hop_find(id, &hop) : cma_addr_direct(id);
+		err = cma_needs_nexthop(id) ? cma_nexthop_lookup(id, &hop) :
+					      cma_addr_resolve_direct(id);
 	if (err)
 		return err;
 
 	cma_set_deadline(id, timeout_ms);
-	if (cma_tells_at_once(id)) {
-		mutex_lock(&id->handler);
+	if (cma_reports_inline(id)) {
+		mutex_lock(&id->handler_mutex);
 		err = cma_apply(id, CMA_IN_RESOLVE_ADDR);
 		if (!err)
-			cma_addr_end(id, hop.dst ? cma_addr_follow(id, &hop) : 0);
-		mutex_unlock(&id->handler);
+			cma_addr_complete(id, hop.dst ? cma_addr_resolve_nexthop(id, &hop) : 0);
+		mutex_unlock(&id->handler_mutex);
 	} else {
 		/* A job left over from an earlier try could end the id before we post. */
 		cma_id_get(id);
 		err = cma_apply(id, CMA_IN_RESOLVE_ADDR);
 		if (!err)
-			cma_post(id, CMA_JOB_ADDR);
+			cma_queue_work(id, CMA_WORK_ADDR);
 		cma_id_put(id);
 	}
 	dst_release(hop.dst);
@@ -256,12 +258,12 @@ void cma_route_publish(struct cma_id *id)
 	smp_store_release(&id->pub.route.num_pri_alt_paths, 1);
 }
 
-void cma_route_clear(struct cma_id *id)
+void cma_route_cleanup(struct cma_id *id)
 {
 	struct rdma_route *route = &id->pub.route;
 
-	if (id->port && cma_transport(id)->drop_route)
-		cma_transport(id)->drop_route(id);
+	if (id->port && cma_transport(id)->release_route)
+		cma_transport(id)->release_route(id);
 	if (route->path_rec != &id->path)
 		kfree(route->path_rec);
 	kfree(route->path_rec_inbound);
@@ -272,18 +274,18 @@ void cma_route_clear(struct cma_id *id)
 void cma_route_done(struct cma_id *id, int status)
 {
 	id->status = status;
-	cma_post(id, CMA_JOB_ROUTE);
+	cma_queue_work(id, CMA_WORK_ROUTE);
 }
 
-void cma_route_job(struct cma_id *id)
+void cma_route_work(struct cma_id *id)
 {
 	if (cma_state(id) != CMA_ROUTE_QUERY)
 		return;
 	if (id->status)
-		cma_tell_status(id, RDMA_CM_EVENT_ROUTE_ERROR,
-				cma_fail(id, CM_WHY_NO_PATH, id->status));
+		cma_report_status(id, RDMA_CM_EVENT_ROUTE_ERROR,
+				  cma_fail(id, CM_WHY_NO_PATH, id->status));
 	else
-		cma_tell_status(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+		cma_report_status(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
 }
 
 /**
@@ -310,12 +312,12 @@ int rdma_resolve_route(struct rdma_cm_id *pub, unsigned long timeout_ms)
 		return 0;
 	if (err) {
 		cma_apply(id, CMA_IN_UNDO);
-	} else if (cma_tells_at_once(id)) {
-		mutex_lock(&id->handler);
-		cma_route_job(id);
-		mutex_unlock(&id->handler);
+	} else if (cma_reports_inline(id)) {
+		mutex_lock(&id->handler_mutex);
+		cma_route_work(id);
+		mutex_unlock(&id->handler_mutex);
 	} else {
-		cma_post(id, CMA_JOB_ROUTE);
+		cma_queue_work(id, CMA_WORK_ROUTE);
 	}
 	return err;
 }
@@ -333,11 +335,11 @@ int rdma_set_ib_path(struct rdma_cm_id *pub, struct sa_path_rec *path_rec)
 	struct cma_id *id = to_cma_id(pub);
 	int err = 0;
 
-	if (!cma_may(id, CMA_IN_SET_PATH))
+	if (!cma_allows(id, CMA_IN_SET_PATH))
 		return -EINVAL;
 	id->path = *path_rec;
-	if (cma_transport(id)->adopt_path)
-		err = cma_transport(id)->adopt_path(id);
+	if (cma_transport(id)->set_path)
+		err = cma_transport(id)->set_path(id);
 	if (err)
 		return err;
 	cma_route_publish(id);

@@ -27,7 +27,7 @@ static const struct ib_gid_attr *cma_roce_gid(struct cma_port *port, const union
 }
 
 static const struct ib_gid_attr *cma_roce_find_gid(struct cma_port *port,
-						   struct rdma_dev_addr *link,
+						   struct rdma_dev_addr *dev_addr,
 						   const union cma_addr *src,
 						   struct net_device *ndev)
 {
@@ -35,30 +35,30 @@ static const struct ib_gid_attr *cma_roce_find_gid(struct cma_port *port,
 }
 
 /* Only RoCE v2 passes a router, whatever the port's default. */
-static int cma_roce_settle_gid(struct cma_id *id, struct net_device *ndev)
+static int cma_roce_select_gid(struct cma_id *id, struct net_device *ndev)
 {
-	struct rdma_dev_addr *link = cma_link(id);
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 	const struct ib_gid_attr *gid;
 
-	if (link->network == RDMA_NETWORK_IB ||
-	    link->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP)
+	if (dev_addr->network == RDMA_NETWORK_IB ||
+	    dev_addr->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP)
 		return 0;
 	gid = cma_roce_gid(id->port, cma_src(id), ndev, IB_GID_TYPE_ROCE_UDP_ENCAP);
 	if (IS_ERR(gid))
 		return cma_fail(id, CM_WHY_NO_GID, -ENODEV);
-	swap(link->sgid_attr, gid);
+	swap(dev_addr->sgid_attr, gid);
 	rdma_put_gid_attr(gid);
 	return 0;
 }
 
 /* The first id of a node tells it the address, unless the neighbour has a later one by now. */
-static void cma_roce_seed(struct cma_id *id, struct net_device *ndev)
+static void cma_roce_init_node_mac(struct cma_id *id, struct net_device *ndev)
 {
-	struct cma_node *node = id->member.node;
+	struct cma_tree_node *node = id->entry.node;
 	u8 mac[MAX_ADDR_LEN];
 	struct neighbour *neigh;
 
-	memcpy(mac, cma_link(id)->dst_dev_addr, ETH_ALEN);
+	memcpy(mac, cma_dev_addr(id)->dst_dev_addr, ETH_ALEN);
 	neigh = neigh_lookup(node->key.family == AF_INET ? &arp_tbl : compat_nd_tbl,
 			     &node->key.ip, ndev);
 	if (neigh) {
@@ -74,44 +74,44 @@ static void cma_roce_seed(struct cma_id *id, struct net_device *ndev)
 }
 
 /* Whether the destination is a neighbour: neither behind a router, nor this host. */
-static bool cma_roce_is_direct(struct cma_id *id)
+static bool cma_roce_is_on_link(struct cma_id *id)
 {
-	struct rdma_dev_addr *link = cma_link(id);
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 
-	return link->network == RDMA_NETWORK_IB &&
-	       memcmp(link->src_dev_addr, link->dst_dev_addr, ETH_ALEN);
+	return dev_addr->network == RDMA_NETWORK_IB &&
+	       memcmp(dev_addr->src_dev_addr, dev_addr->dst_dev_addr, ETH_ALEN);
 }
 
 /* Give the id's path its link layer, and enter the tree. */
-static int cma_roce_enter(struct cma_id *id, struct net_device *ndev)
+static int cma_roce_add_route(struct cma_id *id, struct net_device *ndev)
 {
 	union cma_addr *dst = cma_dst(id);
-	struct cma_key key;
+	struct cma_neigh_key key;
 	int err;
 
-	err = cma_roce_settle_gid(id, ndev);
+	err = cma_roce_select_gid(id, ndev);
 	if (err)
 		return err;
-	id->path.rec_type = sa_conv_gid_to_pathrec_type(cma_link(id)->sgid_attr->gid_type);
+	id->path.rec_type = sa_conv_gid_to_pathrec_type(cma_dev_addr(id)->sgid_attr->gid_type);
 	id->path.roce.route_resolved = true;
-	memcpy(id->path.roce.dmac, cma_link(id)->dst_dev_addr, ETH_ALEN);
+	memcpy(id->path.roce.dmac, cma_dev_addr(id)->dst_dev_addr, ETH_ALEN);
 
-	cma_key_init(&key, ndev, dst->sa.sa_family, cma_addr_ip(dst));
-	if (cma_tree_add(&cma_routes, &key, &id->member))
+	cma_neigh_key_init(&key, ndev, dst->sa.sa_family, cma_addr_ip(dst));
+	if (cma_tree_add(&cma_routes, &key, &id->entry))
 		return cma_fail(id, CM_WHY_NO_MEMORY, -ENOMEM);
-	if (cma_roce_is_direct(id) && is_zero_ether_addr(id->member.node->mac))
-		cma_roce_seed(id, ndev);
+	if (cma_roce_is_on_link(id) && is_zero_ether_addr(id->entry.node->mac))
+		cma_roce_init_node_mac(id, ndev);
 	return 0;
 }
 
 /* The id's interface, held; or NULL, as for a loopback or AF_IB destination. */
-struct net_device *cma_roce_netdev(struct cma_id *id)
+struct net_device *cma_get_netdev(struct cma_id *id)
 {
-	struct rdma_dev_addr *link = cma_link(id);
+	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 	struct net_device *ndev = NULL;
 
-	if (link->sgid_attr)
-		ndev = dev_get_by_index(link->net, link->bound_dev_if);
+	if (dev_addr->sgid_attr)
+		ndev = dev_get_by_index(dev_addr->net, dev_addr->bound_dev_if);
 	if (!ndev)
 		cma_fail(id, CM_WHY_NO_DEVICE, -ENODEV);
 	return ndev;
@@ -152,7 +152,7 @@ static __be32 cma_roce_flow_label(struct cma_id *id)
 static int cma_roce_resolve_route(struct cma_id *id)
 {
 	s16 tos = READ_ONCE(id->tos), timeout = READ_ONCE(id->ack_timeout);
-	struct net_device *ndev = cma_roce_netdev(id);
+	struct net_device *ndev = cma_get_netdev(id);
 	int err;
 
 	if (!ndev)
@@ -163,7 +163,7 @@ static int cma_roce_resolve_route(struct cma_id *id)
 	id->path = (struct sa_path_rec) {
 		.pkey = htons(IB_DEFAULT_PKEY_FULL),
 		.reversible = 1,
-		.hop_limit = cma_link(id)->hoplimit,
+		.hop_limit = cma_dev_addr(id)->hoplimit,
 		.flow_label = cma_roce_flow_label(id),
 		.traffic_class = tos,
 		.sl = cma_roce_sl(ndev, tos),
@@ -176,47 +176,47 @@ static int cma_roce_resolve_route(struct cma_id *id)
 	};
 	rdma_read_gids(&id->pub, &id->path.sgid, &id->path.dgid);
 
-	err = id->path.mtu ? cma_roce_enter(id, ndev) : cma_fail(id, CM_WHY_NO_PATH, -EINVAL);
+	err = id->path.mtu ? cma_roce_add_route(id, ndev) : cma_fail(id, CM_WHY_NO_PATH, -EINVAL);
 	dev_put(ndev);
 	if (!err)
 		cma_route_publish(id);
 	return err;
 }
 
-static int cma_roce_adopt_path(struct cma_id *id)
+static int cma_roce_set_path(struct cma_id *id)
 {
-	struct net_device *ndev = cma_roce_netdev(id);
-	int err = ndev ? cma_roce_enter(id, ndev) : -ENODEV;
+	struct net_device *ndev = cma_get_netdev(id);
+	int err = ndev ? cma_roce_add_route(id, ndev) : -ENODEV;
 
 	dev_put(ndev);
 	return err;
 }
 
 /* Bring the path up to date. Returns whether it was not. */
-static bool cma_roce_refresh(struct cma_id *id)
+static bool cma_roce_refresh_dmac(struct cma_id *id)
 {
-	const u8 *mac = id->member.node->mac;
+	const u8 *mac = id->entry.node->mac;
 	bool stale;
 
 	spin_lock_bh(&cma_routes.lock);
-	stale = cma_roce_is_direct(id) && memcmp(id->path.roce.dmac, mac, ETH_ALEN);
+	stale = cma_roce_is_on_link(id) && memcmp(id->path.roce.dmac, mac, ETH_ALEN);
 	if (stale) {
 		memcpy(id->path.roce.dmac, mac, ETH_ALEN);
-		memcpy(cma_link(id)->dst_dev_addr, mac, ETH_ALEN);
+		memcpy(cma_dev_addr(id)->dst_dev_addr, mac, ETH_ALEN);
 	}
 	spin_unlock_bh(&cma_routes.lock);
 	return stale;
 }
 
 /* The id is CONNECTING by now, so the tree's lock puts a change either before or after this. */
-static void cma_roce_use_route(struct cma_id *id)
+static void cma_roce_refresh_route(struct cma_id *id)
 {
-	cma_roce_refresh(id);
+	cma_roce_refresh_dmac(id);
 }
 
-static void cma_roce_drop_route(struct cma_id *id)
+static void cma_roce_release_route(struct cma_id *id)
 {
-	cma_tree_remove(&cma_routes, &id->member);
+	cma_tree_remove(&cma_routes, &id->entry);
 }
 
 /* Whether a REQ or a QP has the path's MAC address, and cannot be given another. */
@@ -228,40 +228,40 @@ static bool cma_roce_uses_mac(const struct cma_id *id)
 }
 
 /* This neighbour has @mac, perhaps as before. Any context but an interrupt. */
-void cma_roce_neighbour(const struct cma_key *key, const u8 *mac)
+void cma_roce_neigh_update(const struct cma_neigh_key *key, const u8 *mac)
 {
-	struct cma_node *node;
+	struct cma_tree_node *node;
 	struct cma_id *id;
 
 	spin_lock_bh(&cma_routes.lock);
-	node = cma_tree_find(&cma_routes, key);
+	node = cma_tree_lookup(&cma_routes, key);
 	if (node && memcmp(node->mac, mac, ETH_ALEN)) {
 		memcpy(node->mac, mac, ETH_ALEN);
-		list_for_each_entry(id, &node->members, member.link)
+		list_for_each_entry(id, &node->entries, entry.list)
 			if (cma_roce_uses_mac(id))
-				cma_post(id, CMA_JOB_MAC_CHANGED);
+				cma_queue_work(id, CMA_WORK_MAC_CHANGED);
 	}
 	spin_unlock_bh(&cma_routes.lock);
 }
 
-void cma_roce_mac_changed(struct cma_id *id)
+void cma_roce_mac_changed_work(struct cma_id *id)
 {
-	if (!cma_roce_uses_mac(id) || !cma_roce_refresh(id))
+	if (!cma_roce_uses_mac(id) || !cma_roce_refresh_dmac(id))
 		return;
 	if (cma_state(id) == CMA_ESTABLISHED)
 		cma_fail(id, CM_WHY_MAC_CHANGED, -ETIMEDOUT);
 	else
-		cma_handshake_abort(id, CM_WHY_MAC_CHANGED);
-	cma_tell_status(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+		cma_ibcm_abort(id, CM_WHY_MAC_CHANGED);
+	cma_report_status(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 }
 
 const struct cma_transport cma_roce = {
-	.cm = &cma_ib_cm,
+	.cm_ops = &cma_ibcm_ops,
 	.find_gid = cma_roce_find_gid,
 	.resolve_route = cma_roce_resolve_route,
-	.adopt_path = cma_roce_adopt_path,
-	.use_route = cma_roce_use_route,
-	.drop_route = cma_roce_drop_route,
+	.set_path = cma_roce_set_path,
+	.refresh_route = cma_roce_refresh_route,
+	.release_route = cma_roce_release_route,
 	.join = cma_roce_join,
 	.leave = cma_roce_leave,
 };

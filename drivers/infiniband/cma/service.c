@@ -12,7 +12,7 @@
 
 static DEFINE_TICKETS(cma_service_tickets);
 
-static int cma_service_keep(struct cma_id *id, struct sa_service_rec *recs, unsigned int count)
+static int cma_service_save_recs(struct cma_id *id, struct sa_service_rec *recs, unsigned int count)
 {
 	struct rdma_route *route = &id->pub.route;
 
@@ -28,129 +28,129 @@ static int cma_service_keep(struct cma_id *id, struct sa_service_rec *recs, unsi
 }
 
 /* The query no longer keeps the id from being dismantled, nor its memory. */
-static void cma_service_end(struct cma_id *id)
+static void cma_service_put(struct cma_id *id)
 {
-	if (atomic_dec_and_test(&id->requests))
-		wake_up_var(&id->requests);
+	if (atomic_dec_and_test(&id->callbacks))
+		wake_up_var(&id->callbacks);
 	cma_id_put(id);
 }
 
-static void cma_service_land(int status, struct sa_service_rec *recs, unsigned int count,
-			     void *ticket)
+static void cma_service_handler(int status, struct sa_service_rec *recs, unsigned int count,
+				void *ticket)
 {
 	struct cma_id *id = ticket_redeem(&cma_service_tickets, ticket);
 
 	if (!id)
 		return;
-	id->status = status ?: cma_service_keep(id, recs, count);
-	cma_post(id, CMA_JOB_SERVICE);
-	cma_service_end(id);
+	id->status = status ?: cma_service_save_recs(id, recs, count);
+	cma_queue_work(id, CMA_WORK_SERVICE);
+	cma_service_put(id);
 }
 
 /* The first record is the destination. The consumer may read the others. */
-static void cma_service_adopt(struct cma_id *id, struct sa_service_rec *rec)
+static void cma_service_set_dst(struct cma_id *id, struct sa_service_rec *rec)
 {
 	union cma_addr dst = {
 		.ib = { .sib_family = AF_IB, .sib_pkey = rec->pkey, .sib_sid = rec->id },
 	};
 
 	memcpy(&dst.ib.sib_addr, rec->gid, sizeof(dst.ib.sib_addr));
-	cma_space_set_addr(id, cma_dst(id), &dst);
-	rdma_addr_set_dgid(cma_link(id), (union ib_gid *)&dst.ib.sib_addr);
-	ib_addr_set_pkey(cma_link(id), ntohs(rec->pkey));
+	cma_ps_set_addr(id, cma_dst(id), &dst);
+	rdma_addr_set_dgid(cma_dev_addr(id), (union ib_gid *)&dst.ib.sib_addr);
+	ib_addr_set_pkey(cma_dev_addr(id), ntohs(rec->pkey));
 }
 
-void cma_service_job(struct cma_id *id)
+void cma_service_work(struct cma_id *id)
 {
-	id->service.sa = NULL;
+	id->service.sa_query = NULL;
 	if (cma_state(id) != CMA_SERVICE_QUERY)
 		return;
 	if (id->status) {
-		cma_tell_status(id, RDMA_CM_EVENT_ADDRINFO_ERROR,
-				cma_fail(id, CM_WHY_NO_SERVICE, id->status));
+		cma_report_status(id, RDMA_CM_EVENT_ADDRINFO_ERROR,
+				  cma_fail(id, CM_WHY_NO_SERVICE, id->status));
 		return;
 	}
-	cma_service_adopt(id, id->pub.route.service_recs);
-	cma_tell_status(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
+	cma_service_set_dst(id, id->pub.route.service_recs);
+	cma_report_status(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
 }
 
 /* The lock keeps the callback from returning, after which ib_core frees what a cancel reads. */
 void cma_service_cancel(struct cma_id *id)
 {
 	struct xarray *issued = &cma_service_tickets.issued;
-	struct ib_sa_query *sa = READ_ONCE(id->service.sa);
+	struct ib_sa_query *sa_query = READ_ONCE(id->service.sa_query);
 
-	if (!sa)
+	if (!sa_query)
 		return;
 	xa_lock_irq(issued);
 	if (xa_load(issued, id->service.ticket) == id)
-		ib_sa_cancel_query(id->service.sa_id, sa);
+		ib_sa_cancel_query(id->service.query_id, sa_query);
 	xa_unlock_irq(issued);
 }
 
-void cma_service_clear(struct cma_id *id)
+void cma_service_cleanup(struct cma_id *id)
 {
 	kfree(id->pub.route.service_recs);
 }
 
 /* Returns the query's number, or an error. */
-static int cma_service_ask(struct cma_id *id, const struct rdma_ucm_ib_service *wanted)
+static int cma_service_send_query(struct cma_id *id, const struct rdma_ucm_ib_service *service)
 {
 	struct sa_service_rec rec = {};
-	ib_sa_comp_mask given = 0;
+	ib_sa_comp_mask comp_mask = 0;
 	void *ticket;
-	int number;
+	int query_id;
 
 	if (!rdma_cap_ib_sa(id->pub.device, id->pub.port_num))
 		return -EOPNOTSUPP;
-	if (wanted->flags & RDMA_USER_CM_IB_SERVICE_FLAG_NAME) {
-		given |= IB_SA_SERVICE_REC_SERVICE_NAME;
-		memcpy(rec.name, wanted->service_name,
-		       strnlen(wanted->service_name, sizeof(rec.name)));
+	if (service->flags & RDMA_USER_CM_IB_SERVICE_FLAG_NAME) {
+		comp_mask |= IB_SA_SERVICE_REC_SERVICE_NAME;
+		memcpy(rec.name, service->service_name,
+		       strnlen(service->service_name, sizeof(rec.name)));
 	}
-	if (wanted->flags & RDMA_USER_CM_IB_SERVICE_FLAG_ID) {
-		given |= IB_SA_SERVICE_REC_SERVICE_ID;
-		rec.id = cpu_to_be64(wanted->service_id);
+	if (service->flags & RDMA_USER_CM_IB_SERVICE_FLAG_ID) {
+		comp_mask |= IB_SA_SERVICE_REC_SERVICE_ID;
+		rec.id = cpu_to_be64(service->service_id);
 	}
 	ticket = ticket_issue(&cma_service_tickets, id);
 	if (!ticket)
 		return -ENOMEM;
 	id->service.ticket = (uintptr_t)ticket;
-	number = ib_sa_service_rec_get(&cma_sa_client, id->pub.device, id->pub.port_num, &rec,
-				       given, CMA_SERVICE_TIMEOUT_MS, GFP_KERNEL, cma_service_land,
-				       ticket, &id->service.sa);
-	if (number < 0)
+	query_id = ib_sa_service_rec_get(&cma_sa_client, id->pub.device, id->pub.port_num, &rec,
+					 comp_mask, CMA_SERVICE_TIMEOUT_MS, GFP_KERNEL,
+					 cma_service_handler, ticket, &id->service.sa_query);
+	if (query_id < 0)
 		ticket_redeem(&cma_service_tickets, ticket);
-	return number;
+	return query_id;
 }
 
 /**
  * rdma_resolve_ib_service() - find a destination by its service's name or ID, or both
  * @pub: an id that is bound to an InfiniBand port
- * @wanted: the service
+ * @service: the service
  *
  * Context: sleeps.
  * Return: 0 if an event will follow, or an error, which changes nothing.
  */
-int rdma_resolve_ib_service(struct rdma_cm_id *pub, struct rdma_ucm_ib_service *wanted)
+int rdma_resolve_ib_service(struct rdma_cm_id *pub, struct rdma_ucm_ib_service *service)
 {
 	struct cma_id *id = to_cma_id(pub);
-	int number;
+	int query_id;
 
 	if (!id->port || cma_apply(id, CMA_IN_RESOLVE_SERVICE))
 		return -EINVAL;
 
 	/* One hold is the query's. The event could end the id before this call is done with it. */
 	cma_id_get(cma_id_get(id));
-	atomic_inc(&id->requests);
-	number = cma_service_ask(id, wanted);
-	id->service.sa_id = number;
-	if (number < 0) {
+	atomic_inc(&id->callbacks);
+	query_id = cma_service_send_query(id, service);
+	id->service.query_id = query_id;
+	if (query_id < 0) {
 		cma_apply(id, CMA_IN_UNDO);
-		cma_service_end(id);
+		cma_service_put(id);
 	}
 	cma_id_put(id);
-	return min(number, 0);
+	return min(query_id, 0);
 }
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "tree.h"
 
-#define cma_node_of(node)	rb_entry(node, struct cma_node, rb)
+#define cma_node_of(node)	rb_entry(node, struct cma_tree_node, rb)
 
 /* A difference would overflow, and the order would not be total. */
 static int cma_order(u64 a, u64 b)
@@ -14,7 +14,7 @@ static int cma_order(u64 a, u64 b)
 
 static int cma_key_compare(const void *key, const struct rb_node *node)
 {
-	const struct cma_key *a = key, *b = &cma_node_of(node)->key;
+	const struct cma_neigh_key *a = key, *b = &cma_node_of(node)->key;
 
 	return cma_order((u32)a->ifindex, (u32)b->ifindex) ?: cma_order(a->family, b->family) ?:
 	       memcmp(&a->ip, &b->ip, sizeof(a->ip)) ?: cma_order(a->net, b->net);
@@ -25,7 +25,7 @@ static bool cma_node_less(struct rb_node *a, const struct rb_node *b)
 	return cma_key_compare(&cma_node_of(a)->key, b) < 0;
 }
 
-struct cma_node *cma_tree_find(struct cma_tree *tree, const struct cma_key *key)
+struct cma_tree_node *cma_tree_lookup(struct cma_tree *tree, const struct cma_neigh_key *key)
 {
 	struct rb_node *node = rb_find(key, &tree->root, cma_key_compare);
 
@@ -33,55 +33,56 @@ struct cma_node *cma_tree_find(struct cma_tree *tree, const struct cma_key *key)
 	return node ? cma_node_of(node) : NULL;
 }
 
-/* Returns the node that @member has joined: the one there is, else @fresh, which may be NULL. */
-static struct cma_node *cma_tree_join(struct cma_tree *tree, const struct cma_key *key,
-				      struct cma_member *member, struct cma_node *fresh)
+/* Returns the node that @entry has joined: the one there is, else @new, which may be NULL. */
+static struct cma_tree_node *cma_tree_link(struct cma_tree *tree, const struct cma_neigh_key *key,
+					   struct cma_tree_entry *entry, struct cma_tree_node *new)
 {
-	struct cma_node *node;
+	struct cma_tree_node *node;
 
 	spin_lock_bh(&tree->lock);
-	node = cma_tree_find(tree, key);
-	if (!node && fresh) {
-		node = fresh;
+	node = cma_tree_lookup(tree, key);
+	if (!node && new) {
+		node = new;
 		rb_add(&node->rb, &tree->root, cma_node_less);
 	}
 	if (node)
-		list_add_tail(&member->link, &node->members);
-	member->node = node;
+		list_add_tail(&entry->list, &node->entries);
+	entry->node = node;
 	spin_unlock_bh(&tree->lock);
 	return node;
 }
 
 /* Sleeps. Returns 0, or -ENOMEM with nothing changed. */
-int cma_tree_add(struct cma_tree *tree, const struct cma_key *key, struct cma_member *member)
+int cma_tree_add(struct cma_tree *tree, const struct cma_neigh_key *key,
+		 struct cma_tree_entry *entry)
 {
-	struct cma_node *fresh;
+	struct cma_tree_node *new;
 
-	if (cma_tree_join(tree, key, member, NULL))
+	if (cma_tree_link(tree, key, entry, NULL))
 		return 0;
 
-	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
-	if (!fresh)
+	new = kzalloc(sizeof(*new), GFP_KERNEL);
+	if (!new)
 		return -ENOMEM;
-	fresh->key = *key;
-	INIT_LIST_HEAD(&fresh->members);
-	if (cma_tree_join(tree, key, member, fresh) != fresh)
-		kfree(fresh);
+	new->key = *key;
+	INIT_LIST_HEAD(&new->entries);
+	if (cma_tree_link(tree, key, entry, new) != new)
+		kfree(new);
 	return 0;
 }
 
-/* Harmless if @member is in no tree. */
-void cma_tree_remove(struct cma_tree *tree, struct cma_member *member)
+/* Harmless if @entry is in no tree. */
+void cma_tree_remove(struct cma_tree *tree, struct cma_tree_entry *entry)
 {
-	struct cma_node *node = member->node;
+	struct cma_tree_node *node = entry->node;
 
 	if (!node)
 		return;
 
 	spin_lock_bh(&tree->lock);
-	list_del_init(&member->link);
-	member->node = NULL;
-	if (list_empty(&node->members)) {
+	list_del_init(&entry->list);
+	entry->node = NULL;
+	if (list_empty(&node->entries)) {
 		rb_erase(&node->rb, &tree->root);
 		kfree(node);
 	}

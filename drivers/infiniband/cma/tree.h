@@ -10,13 +10,13 @@
 #include <linux/spinlock.h>
 
 /**
- * struct cma_key - a neighbour, with its members in their order of precedence
+ * struct cma_neigh_key - a neighbour, with its members in their order of precedence
  * @ifindex: its interface
  * @family: AF_INET or AF_INET6
  * @ip: its address; IPv4 takes the first word, and the rest is 0
  * @net: the cookie of the interface's namespace
  */
-struct cma_key {
+struct cma_neigh_key {
 	int ifindex;
 	u16 family;
 	struct in6_addr ip;
@@ -24,23 +24,23 @@ struct cma_key {
 };
 
 /**
- * struct cma_node - all that has one key; never empty
+ * struct cma_tree_node - all that has one key; never empty
  * @rb: in the tree
  * @key: its own copy, which no member's change or end affects
- * @members: oldest first
+ * @entries: oldest first
  * @mac: for the tree's user; a new node's is 0
  */
-struct cma_node {
+struct cma_tree_node {
 	struct rb_node rb;
-	struct cma_key key;
-	struct list_head members;
+	struct cma_neigh_key key;
+	struct list_head entries;
 	u8 mac[ETH_ALEN];
 };
 
 /* @node is NULL outside a tree. Only the member's owner changes it. */
-struct cma_member {
-	struct list_head link;
-	struct cma_node *node;
+struct cma_tree_entry {
+	struct list_head list;
+	struct cma_tree_node *node;
 };
 
 struct cma_tree {
@@ -50,8 +50,9 @@ struct cma_tree {
 
 #define CMA_TREE_INIT(name)	{ .lock = __SPIN_LOCK_UNLOCKED(name.lock) }
 
-int cma_tree_add(struct cma_tree *tree, const struct cma_key *key, struct cma_member *member);
-void cma_tree_remove(struct cma_tree *tree, struct cma_member *member);
-struct cma_node *cma_tree_find(struct cma_tree *tree, const struct cma_key *key);
+int cma_tree_add(struct cma_tree *tree, const struct cma_neigh_key *key,
+		 struct cma_tree_entry *entry);
+void cma_tree_remove(struct cma_tree *tree, struct cma_tree_entry *entry);
+struct cma_tree_node *cma_tree_lookup(struct cma_tree *tree, const struct cma_neigh_key *key);
 
 #endif

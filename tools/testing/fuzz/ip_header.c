@@ -6,19 +6,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct ip_header ends = {}, built;
+	struct ip_header parsed = {}, built;
 	union cma_addr src, dst, src_again, dst_again;
 	union cm_mad mad = {};
 
 	memcpy(&mad, bytes, min(size, sizeof(mad)));
-	cm_wire_get_ends(&mad, &ends);
-	if (!ip_header_kind(&ends))
+	cm_wire_get_ends(&mad, &parsed);
+	if (!ip_header_kind(&parsed))
 		return 0;
-	assert(!memcmp(&ends, cm_wire_private(&mad), sizeof(ends)));
-	cma_header_get(&ends, 9, &src, &dst);
-	cma_header_put(&built, &src, &dst);
-	assert(ip_header_kind(&built) == ip_header_kind(&ends) && built.dst[3] == ends.dst[3]);
-	cma_header_get(&built, 9, &src_again, &dst_again);
+	assert(!memcmp(&parsed, cm_wire_private(&mad), sizeof(parsed)));
+	cma_header_parse(&parsed, 9, &src, &dst);
+	cma_header_build(&built, &src, &dst);
+	assert(ip_header_kind(&built) == ip_header_kind(&parsed) && built.dst[3] == parsed.dst[3]);
+	cma_header_parse(&built, 9, &src_again, &dst_again);
 	assert(!memcmp(&src, &src_again, sizeof(src)) && !memcmp(&dst, &dst_again, sizeof(dst)));
 	fuzz_accepted++;
 	return 0;

@@ -16,27 +16,29 @@ module_param(seed, uint, 0);
 module_param(steps, uint, 0);
 
 static struct item {
-	struct cma_member member;
-	struct cma_key key;
+	struct cma_tree_entry entry;
+	struct cma_neigh_key key;
 	bool in;
 } items[ITEMS];
 
 static struct cma_tree tree = CMA_TREE_INIT(tree);
-static struct rnd_state dice;
+static struct rnd_state rng;
 
 /* Both ends of the range, and pairs that are 2^31 apart. */
 static const u32 words[] = { 0, 1, 0x7fffffff, 0x80000000, 0x80000001, 0xffffffff };
 static const int ifindexes[] = { 1, 2, INT_MAX };
 static const u64 nets[] = { 1, BIT_ULL(32) + 1, U64_MAX };
 
-#define pick(array)	((array)[prandom_u32_state(&dice) % ARRAY_SIZE(array)])
+#define pick(array)	((array)[prandom_u32_state(&rng) % ARRAY_SIZE(array)])
 
-static struct cma_key random_key(void)
+static struct cma_neigh_key random_key(void)
 {
-	struct cma_key key = { .ifindex = pick(ifindexes), .family = AF_INET, .net = pick(nets) };
+	struct cma_neigh_key key = {
+		.ifindex = pick(ifindexes), .family = AF_INET, .net = pick(nets)
+	};
 
 	key.ip.s6_addr32[0] = htonl(pick(words));
-	if (prandom_u32_state(&dice) & 1) {
+	if (prandom_u32_state(&rng) & 1) {
 		key.family = AF_INET6;
 		key.ip.s6_addr32[3] = htonl(pick(words));
 	}
@@ -44,9 +46,9 @@ static struct cma_key random_key(void)
 }
 
 /* The order, stated another way: that of the key's digits. */
-static int compare(const struct cma_key *a, const struct cma_key *b)
+static int compare(const struct cma_neigh_key *a, const struct cma_neigh_key *b)
 {
-	const struct cma_key *keys[] = { a, b };
+	const struct cma_neigh_key *keys[] = { a, b };
 	char text[2][80];
 	int i;
 
@@ -56,55 +58,55 @@ static int compare(const struct cma_key *a, const struct cma_key *b)
 	return strcmp(text[0], text[1]);
 }
 
-static bool same(const struct cma_key *a, const struct cma_key *b)
+static bool same(const struct cma_neigh_key *a, const struct cma_neigh_key *b)
 {
 	return a->ifindex == b->ifindex && a->family == b->family && a->net == b->net &&
 	       !memcmp(&a->ip, &b->ip, sizeof(a->ip));
 }
 
-static bool lookup_agrees(const struct cma_key *key)
+static bool lookup_agrees(const struct cma_neigh_key *key)
 {
-	struct cma_node *node = cma_tree_find(&tree, key);
+	struct cma_tree_node *node = cma_tree_lookup(&tree, key);
 	size_t i, count = 0;
 
 	for (i = 0; i < ITEMS; i++) {
 		if (!items[i].in || !same(&items[i].key, key))
 			continue;
-		if (items[i].member.node != node)
+		if (items[i].entry.node != node)
 			return false;
 		count++;
 	}
-	return count ? node && list_count_nodes(&node->members) == count : !node;
+	return count ? node && list_count_nodes(&node->entries) == count : !node;
 }
 
 static bool walk_agrees(void)
 {
-	const struct cma_key *last = NULL;
-	size_t i, members = 0;
+	const struct cma_neigh_key *last = NULL;
+	size_t i, entries = 0;
 	struct rb_node *rb;
 
 	for (rb = rb_first(&tree.root); rb; rb = rb_next(rb)) {
-		struct cma_node *node = cma_node_of(rb);
+		struct cma_tree_node *node = cma_node_of(rb);
 
 		if (!lookup_agrees(&node->key) || (last && compare(last, &node->key) >= 0))
 			return false;
-		members += list_count_nodes(&node->members);
+		entries += list_count_nodes(&node->entries);
 		last = &node->key;
 	}
 	for (i = 0; i < ITEMS; i++)
-		members -= items[i].in;
-	return !members;
+		entries -= items[i].in;
+	return !entries;
 }
 
 static bool step(unsigned int number)
 {
-	struct cma_key key = random_key(), passed;
+	struct cma_neigh_key key = random_key(), passed;
 	struct item *item = &pick(items);
 	bool agrees;
 
 	if (item->in) {
 		key = item->key;
-		cma_tree_remove(&tree, &item->member);
+		cma_tree_remove(&tree, &item->entry);
 		memset(item, 0, sizeof(*item));
 	} else {
 		/* Every other one shares a node, and no node may lean on the key that it got. */
@@ -112,7 +114,7 @@ static bool step(unsigned int number)
 
 		item->key = other->in ? other->key : key;
 		passed = item->key;
-		item->in = !cma_tree_add(&tree, &passed, &item->member);
+		item->in = !cma_tree_add(&tree, &passed, &item->entry);
 		memzero_explicit(&passed, sizeof(passed));
 		if (!item->in)
 			return false;
@@ -128,13 +130,13 @@ static int __init tree_test_init(void)
 {
 	unsigned int done = 0, i;
 
-	prandom_seed_state(&dice, seed);
+	prandom_seed_state(&rng, seed);
 	while (done < steps && step(done)) {
 		done++;
 		cond_resched();
 	}
 	for (i = 0; i < ITEMS; i++)
-		cma_tree_remove(&tree, &items[i].member);
+		cma_tree_remove(&tree, &items[i].entry);
 
 	if (done == steps && RB_EMPTY_ROOT(&tree.root))
 		return 0;

@@ -7,7 +7,7 @@
 	for (int state = CMA_IDLE; state < CMA_NR_STATES; state++) \
 		for (int input = 0; input < CMA_NR_INPUTS; input++)
 
-static void blame(bool holds, int state, int input)
+static void note_cell(bool holds, int state, int input)
 {
 	if (!holds)
 		printf("#   in %s on %s\n", cma_state_name(state), cma_input_name(input));
@@ -23,7 +23,7 @@ static bool is_final(int state, int input)
 }
 
 /* A mask of the inputs that can ever be accepted from @state on. */
-static u32 future_of(int state, u32 *seen)
+static u32 reachable_inputs(int state, u32 *seen)
 {
 	u32 inputs = 0;
 
@@ -32,7 +32,7 @@ static u32 future_of(int state, u32 *seen)
 	*seen |= 1 << state;
 	for (int input = 0; input < CMA_NR_INPUTS; input++)
 		if (cma_fsm_next(state, input))
-			inputs |= 1 << input | future_of(cma_fsm_next(state, input), seen);
+			inputs |= 1 << input | reachable_inputs(cma_fsm_next(state, input), seen);
 	return inputs;
 }
 
@@ -45,7 +45,7 @@ static void little_follows_a_final_event(void)
 		if (input == CMA_IN_DISCONNECTED)
 			allowed |= 1 << CMA_IN_TIMEWAIT_EXIT;
 		if (next && is_final(state, input))
-			blame(CHECK(future_of(next, &seen) == allowed), state, input);
+			note_cell(CHECK(reachable_inputs(next, &seen) == allowed), state, input);
 	}
 }
 
@@ -55,14 +55,14 @@ static void removal_comes_once_and_last(void)
 		int next = cma_fsm_next(state, input);
 
 		if (state == CMA_DESTROYING)
-			blame(CHECK(next == CMA_REFUSED), state, input);
+			note_cell(CHECK(next == CMA_REFUSED), state, input);
 		else if (input == CMA_IN_DESTROY)
-			blame(CHECK(next == CMA_DESTROYING), state, input);
+			note_cell(CHECK(next == CMA_DESTROYING), state, input);
 		else if (state == CMA_REMOVED)
-			blame(CHECK(next == CMA_REFUSED), state, input);
+			note_cell(CHECK(next == CMA_REFUSED), state, input);
 		else
-			blame(CHECK((next == CMA_REMOVED) == (input == CMA_IN_DEVICE_REMOVAL)),
-			      state, input);
+			note_cell(CHECK((next == CMA_REMOVED) == (input == CMA_IN_DEVICE_REMOVAL)),
+				  state, input);
 	}
 }
 
@@ -70,8 +70,8 @@ static void a_connection_is_established_once(void)
 {
 	u32 seen = 0;
 
-	EQUAL(future_of(CMA_ESTABLISHED, &seen) & (1 << CMA_IN_ESTABLISHED | 1 << CMA_IN_CONNECT),
-	      0);
+	EQUAL(reachable_inputs(CMA_ESTABLISHED, &seen) &
+	      (1 << CMA_IN_ESTABLISHED | 1 << CMA_IN_CONNECT), 0);
 	EQUAL(cma_fsm_next(CMA_ESTABLISHED, CMA_IN_UNREACHABLE), CMA_ESTABLISHED);
 }
 
@@ -79,7 +79,7 @@ static void every_state_and_input_is_of_use(void)
 {
 	u32 seen = 0;
 
-	EQUAL(future_of(CMA_IDLE, &seen), (1ULL << CMA_NR_INPUTS) - 1);
+	EQUAL(reachable_inputs(CMA_IDLE, &seen), (1ULL << CMA_NR_INPUTS) - 1);
 	EQUAL(seen, (1 << CMA_NR_STATES) - 2);
 }
 

@@ -15,7 +15,7 @@
 
 /**
  * struct cma_request - a REQ or SIDR REQ
- * @in: as ib_cm has it
+ * @ib_event: as ib_cm has it
  * @port: where it came in
  * @service_id: what for
  * @path: a REQ's, else NULL
@@ -27,7 +27,7 @@
  * @remote: the initiator's
  */
 struct cma_request {
-	const struct ib_cm_event *in;
+	const struct ib_cm_event *ib_event;
 	struct cma_port *port;
 	u64 service_id;
 	const struct sa_path_rec *path;
@@ -39,17 +39,17 @@ struct cma_request {
 	union cma_addr remote;
 };
 
-static void cma_request_read(struct cma_request *r, struct ib_cm_id *cm,
-			     const struct ib_cm_event *in)
+static void cma_request_parse(struct cma_request *r, struct ib_cm_id *cm_id,
+			      const struct ib_cm_event *ib_event)
 {
-	const struct ib_cm_sidr_req_event_param *sidr = &in->param.sidr_req_rcvd;
-	const struct ib_cm_req_event_param *req = &in->param.req_rcvd;
-	struct cma_dev *dev = ib_get_client_data(cm->device, &cma_client);
-	bool ud = in->event == IB_CM_SIDR_REQ_RECEIVED;
+	const struct ib_cm_sidr_req_event_param *sidr = &ib_event->param.sidr_req_rcvd;
+	const struct ib_cm_req_event_param *req = &ib_event->param.req_rcvd;
+	struct cma_dev *dev = ib_get_client_data(cm_id->device, &cma_client);
+	bool ud = ib_event->event == IB_CM_SIDR_REQ_RECEIVED;
 
-	r->in = in;
+	r->ib_event = ib_event;
 	r->port = cma_dev_port(dev, ud ? sidr->port : req->port);
-	r->service_id = be64_to_cpu(cm->service_id);
+	r->service_id = be64_to_cpu(cm_id->service_id);
 	r->path = ud ? NULL : req->primary_path;
 	r->sgid = ud ? sidr->sgid_attr : req->ppath_sgid_attr;
 	r->pkey = ud ? sidr->pkey : ntohs(r->path->pkey);
@@ -57,7 +57,7 @@ static void cma_request_read(struct cma_request *r, struct ib_cm_id *cm,
 	r->ndev = NULL;
 }
 
-static struct net_device *cma_request_netdev(struct cma_request *r)
+static struct net_device *cma_request_get_netdev(struct cma_request *r)
 {
 	struct net_device *ndev;
 
@@ -97,57 +97,57 @@ static bool cma_request_is_local6(struct cma_request *r, struct net *net)
 	return is_local;
 }
 
-static enum cm_reason cma_request_check4(struct cma_request *r, struct net *net)
+static enum cm_reason cma_request_validate4(struct cma_request *r, struct net *net)
 {
-	struct flowi4 back = {
+	struct flowi4 reverse = {
 		.flowi4_oif = r->ndev->ifindex,
 		.saddr = r->local.in.sin_addr.s_addr,
 		.daddr = r->remote.in.sin_addr.s_addr,
 	};
 	struct fib_result route;
 
-	if (ipv4_is_multicast(back.daddr) || ipv4_is_lbcast(back.daddr) ||
+	if (ipv4_is_multicast(reverse.daddr) || ipv4_is_lbcast(reverse.daddr) ||
 	    !cma_request_is_local4(r, net))
 		return CM_WHY_BAD_ADDRESS;
-	if (fib_lookup(net, &back, &route, 0) || FIB_RES_DEV(route) != r->ndev)
+	if (fib_lookup(net, &reverse, &route, 0) || FIB_RES_DEV(route) != r->ndev)
 		return CM_WHY_WRONG_NETDEV;
 	return CM_WHY_NONE;
 }
 
-static enum cm_reason cma_request_check6(struct cma_request *r, struct net *net)
+static enum cm_reason cma_request_validate6(struct cma_request *r, struct net *net)
 {
 	const struct in6_addr *local = &r->local.in6.sin6_addr, *remote = &r->remote.in6.sin6_addr;
 	struct rt6_info *route;
-	bool leads_back;
+	bool same_netdev;
 
 	if (!ipv6_mod_enabled() || ipv6_addr_is_multicast(remote) || !cma_request_is_local6(r, net))
 		return CM_WHY_BAD_ADDRESS;
 	route = rt6_lookup(net, remote, local, r->ndev->ifindex, NULL,
 			   cma_addr_is_link_local(&r->remote));
-	leads_back = route && route->rt6i_idev && route->rt6i_idev->dev == r->ndev;
+	same_netdev = route && route->rt6i_idev && route->rt6i_idev->dev == r->ndev;
 	if (route)
 		ip6_rt_put(route);
-	return leads_back ? CM_WHY_NONE : CM_WHY_WRONG_NETDEV;
+	return same_netdev ? CM_WHY_NONE : CM_WHY_WRONG_NETDEV;
 }
 
 /* Whether the addresses could be those of a packet that came in on the interface. */
-static enum cm_reason cma_request_check(struct cma_request *r, struct net *net)
+static enum cm_reason cma_request_validate(struct cma_request *r, struct net *net)
 {
 	if (cma_addr_is_any(&r->local) || cma_addr_is_any(&r->remote))
 		return CM_WHY_BAD_ADDRESS;
 	if (!(READ_ONCE(r->ndev->flags) & IFF_UP))
 		return CM_WHY_WRONG_NETDEV;
-	return r->local.sa.sa_family == AF_INET ? cma_request_check4(r, net) :
-						  cma_request_check6(r, net);
+	return r->local.sa.sa_family == AF_INET ? cma_request_validate4(r, net) :
+						  cma_request_validate6(r, net);
 }
 
-static bool cma_request_suits(struct cma_id *listener, const void *arg)
+static bool cma_request_matches(struct cma_id *listener, const void *arg)
 {
 	const struct cma_request *r = arg;
 	union cma_addr *addr = cma_src(listener), local;
 
 	if (listener->port ? listener->port->dev != r->port->dev :
-			     !cma_suits(listener, r->port->dev))
+			     !cma_node_type_matches(listener, r->port->dev))
 		return false;
 	if (addr->sa.sa_family == AF_IB)
 		return r->port->transport == &cma_infiniband &&
@@ -160,39 +160,40 @@ static bool cma_request_suits(struct cma_id *listener, const void *arg)
 	local = r->local;
 	if (cma_addr_is_link_local(&local))
 		local.in6.sin6_scope_id = r->ndev->ifindex;
-	return cma_addr_same(addr, &local);
+	return cma_addr_equal(addr, &local);
 }
 
 /* Find the listener, held; or say why there is none. */
-static enum cm_reason cma_request_route(struct cma_request *r, struct cma_id **listener)
+static enum cm_reason cma_request_get_listener(struct cma_request *r, struct cma_id **listener)
 {
-	const struct ip_header *header = r->in->private_data;
+	const struct ip_header *header = r->ib_event->private_data;
 	enum cm_reason reason;
 	struct net *net;
 
 	if (header->version != IP_HEADER_VERSION)
 		return CM_WHY_BAD_IP_HEADER;
 	if (!ip_header_kind(header)) {
-		*listener = cma_space_listener(&init_net, r->service_id, cma_request_suits, r);
+		*listener = cma_ps_get_listener(&init_net, r->service_id, cma_request_matches, r);
 		return *listener ? CM_WHY_NONE : CM_WHY_BAD_IP_HEADER;
 	}
 
-	cma_header_get(header, r->service_id, &r->remote, &r->local);
-	r->ndev = cma_request_netdev(r);
+	cma_header_parse(header, r->service_id, &r->remote, &r->local);
+	r->ndev = cma_request_get_netdev(r);
 	if (!r->ndev)
 		return CM_WHY_WRONG_NETDEV;
 
 	guard(rcu)();
 	net = dev_net(r->ndev);
-	reason = cma_request_check(r, net);
+	reason = cma_request_validate(r, net);
 	if (reason)
 		return reason;
-	*listener = cma_space_listener(net, r->service_id, cma_request_suits, r);
+	*listener = cma_ps_get_listener(net, r->service_id, cma_request_matches, r);
 	return *listener ? CM_WHY_NONE : CM_WHY_NO_LISTENER;
 }
 
 /* An AF_IB listener gets AF_IB addresses, whatever the request has in its private data. */
-static void cma_request_ib_ends(struct cma_request *r, struct cma_id *listener, struct cma_id *id)
+static void cma_request_save_ib_addrs(struct cma_request *r, struct cma_id *listener,
+				      struct cma_id *id)
 {
 	struct sockaddr_ib *local = &cma_src(id)->ib, *remote = &cma_dst(id)->ib;
 
@@ -210,13 +211,13 @@ static void cma_request_ib_ends(struct cma_request *r, struct cma_id *listener, 
 	memcpy(&remote->sib_addr, &r->path->dgid, sizeof(remote->sib_addr));
 }
 
-static int cma_request_paths(struct cma_request *r, struct cma_id *id)
+static int cma_request_save_paths(struct cma_request *r, struct cma_id *id)
 {
-	const struct sa_path_rec *alternate = r->in->param.req_rcvd.alternate_path;
+	const struct sa_path_rec *alternate = r->ib_event->param.req_rcvd.alternate_path;
 	struct rdma_route *route = &id->pub.route;
 
 	id->path = *r->path;
-	rdma_addr_set_dgid(cma_link(id), &id->path.dgid);
+	rdma_addr_set_dgid(cma_dev_addr(id), &id->path.dgid);
 	if (!alternate) {
 		cma_route_publish(id);
 		return 0;
@@ -231,45 +232,45 @@ static int cma_request_paths(struct cma_request *r, struct cma_id *id)
 }
 
 /* Returns NULL for lack of memory. */
-static struct cma_id *cma_request_id(struct cma_request *r, struct cma_id *listener)
+static struct cma_id *cma_request_alloc_id(struct cma_request *r, struct cma_id *listener)
 {
-	struct cma_id *id = cma_id_child(listener, r->qp_type);
+	struct cma_id *id = cma_id_alloc_child(listener, r->qp_type);
 	union cma_addr *src;
 
 	if (!id)
 		return NULL;
 	src = cma_src(id);
 	if (cma_src(listener)->sa.sa_family == AF_IB) {
-		cma_request_ib_ends(r, listener, id);
+		cma_request_save_ib_addrs(r, listener, id);
 	} else {
 		cma_addr_copy(src, &r->local);
 		cma_addr_copy(cma_dst(id), &r->remote);
 	}
 
 	if (r->ndev)
-		rdma_copy_src_l2_addr(cma_link(id), r->ndev);
+		rdma_copy_src_l2_addr(cma_dev_addr(id), r->ndev);
 	else
-		cma_link_from_ib(cma_link(id), (union ib_gid *)&src->ib.sib_addr, r->pkey);
-	if (r->path && cma_request_paths(r, id)) {
-		cma_id_dismantle(id);
+		cma_dev_addr_from_ib(cma_dev_addr(id), (union ib_gid *)&src->ib.sib_addr, r->pkey);
+	if (r->path && cma_request_save_paths(r, id)) {
+		cma_id_cleanup(id);
 		return NULL;
 	}
 	return id;
 }
 
-static void cma_request_describe(struct cma_request *r, struct cma_id *id,
-				 struct rdma_cm_event *event)
+static void cma_request_fill_event(struct cma_request *r, struct cma_id *id,
+				   struct rdma_cm_event *event)
 {
 	size_t skip = cma_src(id)->sa.sa_family == AF_IB ? 0 : sizeof(struct ip_header);
-	const struct ib_cm_req_event_param *req = &r->in->param.req_rcvd;
+	const struct ib_cm_req_event_param *req = &r->ib_event->param.req_rcvd;
 
 	if (!r->path) {
-		event->param.ud.private_data = r->in->private_data + skip;
+		event->param.ud.private_data = r->ib_event->private_data + skip;
 		event->param.ud.private_data_len = IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE - skip;
 		return;
 	}
 	event->param.conn = (struct rdma_conn_param) {
-		.private_data = r->in->private_data + skip,
+		.private_data = r->ib_event->private_data + skip,
 		.private_data_len = IB_CM_REQ_PRIVATE_DATA_SIZE - skip,
 		.qp_num = req->remote_qpn,
 		.srq = req->srq,
@@ -283,53 +284,54 @@ static void cma_request_describe(struct cma_request *r, struct cma_id *id,
 }
 
 /* As a verdict, -ENOMEM leaves the peer to try again; anything else has it rejected. */
-static int cma_request_refuse(struct ib_cm_id *cm, enum cm_reason reason)
+static int cma_request_refuse(struct ib_cm_id *cm_id, enum cm_reason reason)
 {
-	hawser_cm_blame(cm, reason);
+	hawser_cm_blame(cm_id, reason);
 	return reason == CM_WHY_NO_MEMORY ? -ENOMEM : -ECONNREFUSED;
 }
 
-static int cma_request_offer(struct cma_request *r, struct cma_id *listener, struct ib_cm_id *cm)
+static int cma_request_report(struct cma_request *r, struct cma_id *listener,
+			      struct ib_cm_id *cm_id)
 {
 	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_CONNECT_REQUEST };
 	struct cma_id *id;
 
 	if (listener->pub.qp_type && listener->pub.qp_type != r->qp_type)
-		return cma_request_refuse(cm, CM_WHY_WRONG_QP_TYPE);
-	id = cma_request_id(r, listener);
+		return cma_request_refuse(cm_id, CM_WHY_WRONG_QP_TYPE);
+	id = cma_request_alloc_id(r, listener);
 	if (!id)
-		return cma_request_refuse(cm, CM_WHY_NO_MEMORY);
+		return cma_request_refuse(cm_id, CM_WHY_NO_MEMORY);
 
-	id->cm = cm;
-	cm->context = id;
-	cm->cm_handler = cma_handshake_event;
+	id->cm_id = cm_id;
+	cm_id->context = id;
+	cm_id->cm_handler = cma_ibcm_handler;
 	if (r->sgid)
 		rdma_hold_gid_attr(r->sgid);
-	cma_link(id)->sgid_attr = r->sgid;
+	cma_dev_addr(id)->sgid_attr = r->sgid;
 	/* The lower listener's owner holds the device, and waits for this callback. */
-	refcount_inc(&r->port->dev->users);
-	cma_request_describe(r, id, &event);
-	return cma_listen_offer(id, r->port, &event);
+	refcount_inc(&r->port->dev->ref);
+	cma_request_fill_event(r, id, &event);
+	return cma_listen_report_request(id, r->port, &event);
 }
 
-/* ib_cm's callback for listeners. @cm is the request's own id, which any verdict destroys. */
-int cma_request_event(struct ib_cm_id *cm, const struct ib_cm_event *event)
+/* ib_cm's callback for listeners. @cm_id is the request's own id, which any verdict destroys. */
+int cma_request_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 {
 	struct cma_id *listener;
 	enum cm_reason reason;
 	struct cma_request r;
-	int verdict;
+	int ret;
 
-	cma_request_read(&r, cm, event);
-	reason = cma_request_route(&r, &listener);
-	if (!reason && cma_listen_enter(listener)) {
-		verdict = cma_request_offer(&r, listener, cm);
-		cma_listen_leave(listener);
+	cma_request_parse(&r, cm_id, event);
+	reason = cma_request_get_listener(&r, &listener);
+	if (!reason && cma_listen_begin_request(listener)) {
+		ret = cma_request_report(&r, listener, cm_id);
+		cma_listen_end_request(listener);
 	} else {
-		verdict = cma_request_refuse(cm, reason ?: CM_WHY_NO_LISTENER);
+		ret = cma_request_refuse(cm_id, reason ?: CM_WHY_NO_LISTENER);
 	}
 	if (!reason)
 		cma_id_put(listener);
 	dev_put(r.ndev);
-	return verdict;
+	return ret;
 }

@@ -9,75 +9,76 @@
 #include "cma.h"
 
 /* A timeout field t stands for 2^(t - 8) ms, as the CMs round it. */
-#define CMA_FIELD_BIAS		8
+#define CMA_TIMEOUT_EXP_BIAS	8
 
 #define CMA_QP_RETRIES_MAX	7
 
 /* The private data of a request, at its largest. */
-union cma_private {
+union cma_private_data {
 	struct ip_header header;
 	u8 bytes[IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE];
 };
 
-static u8 cma_response_field(void)
+static u8 cma_response_timeout_exp(void)
 {
-	return CMA_FIELD_BIAS + order_base_2(cma_param(response_timeout_ms));
+	return CMA_TIMEOUT_EXP_BIAS + order_base_2(cma_param(response_timeout_ms));
 }
 
-static int cma_handshake_listen(struct cma_id *id)
+static int cma_ibcm_listen(struct cma_id *id)
 {
-	struct ib_cm_id *cm = ib_cm_insert_listen(id->pub.device, cma_request_event,
-						  rdma_get_service_id(&id->pub, &cma_src(id)->sa));
+	struct ib_cm_id *cm_id =
+		ib_cm_insert_listen(id->pub.device, cma_request_handler,
+				    rdma_get_service_id(&id->pub, &cma_src(id)->sa));
 
-	if (!IS_ERR(cm))
-		id->cm = cm;
-	return PTR_ERR_OR_ZERO(cm);
+	if (!IS_ERR(cm_id))
+		id->cm_id = cm_id;
+	return PTR_ERR_OR_ZERO(cm_id);
 }
 
 /* Returns the length, or -EINVAL. */
-static int cma_private_put(struct cma_id *id, const struct rdma_conn_param *param,
-			   union cma_private *data)
+static int cma_build_private_data(struct cma_id *id, const struct rdma_conn_param *param,
+				  union cma_private_data *data)
 {
-	size_t at = cma_src(id)->sa.sa_family == AF_IB ? 0 : sizeof(data->header);
-	size_t len = at + param->private_data_len;
+	size_t offset = cma_src(id)->sa.sa_family == AF_IB ? 0 : sizeof(data->header);
+	size_t len = offset + param->private_data_len;
 
 	if (len > sizeof(*data))
 		return -EINVAL;
-	cma_header_put(&data->header, cma_src(id), cma_dst(id));
+	cma_header_build(&data->header, cma_src(id), cma_dst(id));
 	if (param->private_data)
-		memcpy(data->bytes + at, param->private_data, param->private_data_len);
+		memcpy(data->bytes + offset, param->private_data, param->private_data_len);
 	else
-		memset(data->bytes + at, 0, param->private_data_len);
+		memset(data->bytes + offset, 0, param->private_data_len);
 	/* Stock listeners want this even of AF_IB, at the cost of the consumer's first byte. */
 	data->header.version = IP_HEADER_VERSION;
 	return len;
 }
 
-static int cma_send_sidr_req(struct cma_id *id, struct ib_cm_id *cm, const void *data, u8 len)
+static int cma_send_sidr_req(struct cma_id *id, struct ib_cm_id *cm_id, const void *data, u8 len)
 {
 	struct ib_cm_sidr_req_param req = {
 		.service_id = rdma_get_service_id(&id->pub, &cma_dst(id)->sa),
 		.path = &id->path,
-		.sgid_attr = cma_link(id)->sgid_attr,
+		.sgid_attr = cma_dev_addr(id)->sgid_attr,
 		.private_data = data,
 		.private_data_len = len,
-		.timeout_ms = BIT(cma_response_field() - CMA_FIELD_BIAS),
+		.timeout_ms = BIT(cma_response_timeout_exp() - CMA_TIMEOUT_EXP_BIAS),
 		.max_cm_retries = cma_param(retries),
 	};
 
-	return ib_send_cm_sidr_req(cm, &req);
+	return ib_send_cm_sidr_req(cm_id, &req);
 }
 
-static int cma_send_req(struct cma_id *id, struct ib_cm_id *cm, const void *data, u8 len,
+static int cma_send_req(struct cma_id *id, struct ib_cm_id *cm_id, const void *data, u8 len,
 			const struct rdma_conn_param *param, struct rdma_ucm_ece ece)
 {
-	u8 timeout = cma_response_field();
+	u8 timeout = cma_response_timeout_exp();
 	struct ib_cm_req_param req = {
 		.service_id = rdma_get_service_id(&id->pub, &cma_dst(id)->sa),
 		.primary_path = &id->path,
 		.primary_path_inbound = id->pub.route.path_rec_inbound,
 		.primary_path_outbound = id->pub.route.path_rec_outbound,
-		.ppath_sgid_attr = cma_link(id)->sgid_attr,
+		.ppath_sgid_attr = cma_dev_addr(id)->sgid_attr,
 		.private_data = data,
 		.private_data_len = len,
 		.local_cm_response_timeout = timeout,
@@ -96,37 +97,37 @@ static int cma_send_req(struct cma_id *id, struct ib_cm_id *cm, const void *data
 	};
 
 	if (id->interval_ms)
-		hawser_cm_set_interval(cm, id->interval_ms);
-	return ib_send_cm_req(cm, &req);
+		hawser_cm_set_interval(cm_id, id->interval_ms);
+	return ib_send_cm_req(cm_id, &req);
 }
 
-static int cma_handshake_connect(struct cma_id *id, const struct rdma_conn_param *param,
-				 struct rdma_ucm_ece ece)
+static int cma_ibcm_connect(struct cma_id *id, const struct rdma_conn_param *param,
+			    struct rdma_ucm_ece ece)
 {
-	union cma_private data;
-	int len = cma_private_put(id, param, &data), err;
-	struct ib_cm_id *cm;
+	union cma_private_data data;
+	int len = cma_build_private_data(id, param, &data), err;
+	struct ib_cm_id *cm_id;
 
 	if (len < 0)
 		return len;
-	cm = ib_create_cm_id(id->pub.device, cma_handshake_event, id);
-	if (IS_ERR(cm))
-		return cma_fail(id, CM_WHY_DEVICE_GONE, PTR_ERR(cm));
+	cm_id = ib_create_cm_id(id->pub.device, cma_ibcm_handler, id);
+	if (IS_ERR(cm_id))
+		return cma_fail(id, CM_WHY_DEVICE_GONE, PTR_ERR(cm_id));
 
 	if (cma_is_ud(id))
-		err = cma_send_sidr_req(id, cm, &data, len);
+		err = cma_send_sidr_req(id, cm_id, &data, len);
 	else
-		err = cma_send_req(id, cm, &data, len, param, ece);
+		err = cma_send_req(id, cm_id, &data, len, param, ece);
 	/* Its events wait for our handler lock; but if nothing was sent, it has none. */
 	if (err)
-		ib_destroy_cm_id(cm);
+		ib_destroy_cm_id(cm_id);
 	else
-		WRITE_ONCE(id->cm, cm);
+		WRITE_ONCE(id->cm_id, cm_id);
 	return err;
 }
 
 /* Agree on a Q_Key: the id's own, if it has one by now. */
-static int cma_agree_qkey(struct cma_id *id, u32 qkey)
+static int cma_set_qkey(struct cma_id *id, u32 qkey)
 {
 	if (!qkey || (id->qkey && id->qkey != qkey))
 		return -EINVAL;
@@ -137,7 +138,7 @@ static int cma_agree_qkey(struct cma_id *id, u32 qkey)
 static int cma_accept_ud(struct cma_id *id, const struct rdma_conn_param *param,
 			 struct rdma_ucm_ece ece)
 {
-	int err = param && param->qkey ? cma_agree_qkey(id, param->qkey) : cma_default_qkey(id);
+	int err = param && param->qkey ? cma_set_qkey(id, param->qkey) : cma_set_default_qkey(id);
 	struct ib_cm_sidr_rep_param rep = {
 		.status = IB_SIDR_SUCCESS,
 		.qp_num = id->qp_num,
@@ -148,16 +149,16 @@ static int cma_accept_ud(struct cma_id *id, const struct rdma_conn_param *param,
 	};
 
 	if (err)
-		hawser_cm_blame(id->cm, CM_WHY_QP_FAILED);
-	return err ?: ib_send_cm_sidr_rep(id->cm, &rep);
+		hawser_cm_blame(id->cm_id, CM_WHY_QP_FAILED);
+	return err ?: ib_send_cm_sidr_rep(id->cm_id, &rep);
 }
 
-static int cma_handshake_ready(struct cma_id *id, const struct rdma_conn_param *param)
+static int cma_ibcm_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param)
 {
-	int err = cma_qp_ready(id, IB_QPS_RTS, param);
+	int err = cma_modify_qp(id, IB_QPS_RTS, param);
 
 	if (err)
-		hawser_cm_blame(id->cm, CM_WHY_QP_FAILED);
+		hawser_cm_blame(id->cm_id, CM_WHY_QP_FAILED);
 	return err;
 }
 
@@ -177,41 +178,41 @@ static int cma_accept_connected(struct cma_id *id, const struct rdma_conn_param 
 		.ece = ece,
 	};
 
-	return cma_handshake_ready(id, param) ?: ib_send_cm_rep(id->cm, &rep);
+	return cma_ibcm_qp_to_rts(id, param) ?: ib_send_cm_rep(id->cm_id, &rep);
 }
 
-static int cma_handshake_accept(struct cma_id *id, const struct rdma_conn_param *param,
-				struct rdma_ucm_ece ece)
+static int cma_ibcm_accept(struct cma_id *id, const struct rdma_conn_param *param,
+			   struct rdma_ucm_ece ece)
 {
 	return cma_is_ud(id) ? cma_accept_ud(id, param, ece) : cma_accept_connected(id, param, ece);
 }
 
-static int cma_handshake_confirm(struct cma_id *id)
+static int cma_ibcm_confirm(struct cma_id *id)
 {
-	return cma_handshake_ready(id, NULL) ?: ib_send_cm_rtu(id->cm, NULL, 0);
+	return cma_ibcm_qp_to_rts(id, NULL) ?: ib_send_cm_rtu(id->cm_id, NULL, 0);
 }
 
-static void cma_handshake_delay(struct cma_id *id)
+static void cma_ibcm_prepare_mra(struct cma_id *id)
 {
 	if (!cma_is_ud(id))
-		ib_prepare_cm_mra(id->cm);
+		ib_prepare_cm_mra(id->cm_id);
 }
 
-static int cma_handshake_reject(struct cma_id *id, const void *data, u8 len, u8 reason)
+static int cma_ibcm_reject(struct cma_id *id, const void *data, u8 len, u8 reason)
 {
-	struct ib_cm_sidr_rep_param refusal = {
+	struct ib_cm_sidr_rep_param rep = {
 		.status = IB_SIDR_REJECT,
 		.private_data = data,
 		.private_data_len = len,
 	};
 
 	if (cma_is_ud(id))
-		return ib_send_cm_sidr_rep(id->cm, &refusal);
-	return ib_send_cm_rej(id->cm, reason, NULL, 0, data, len);
+		return ib_send_cm_sidr_rep(id->cm_id, &rep);
+	return ib_send_cm_rej(id->cm_id, reason, NULL, 0, data, len);
 }
 
 /* Withdraw the id's request. A SIDR REQ has no such message, and runs out unheard. */
-void cma_handshake_abort(struct cma_id *id, enum cm_reason reason)
+void cma_ibcm_abort(struct cma_id *id, enum cm_reason reason)
 {
 	__be64 guid = id->pub.device->node_guid;
 
@@ -219,35 +220,35 @@ void cma_handshake_abort(struct cma_id *id, enum cm_reason reason)
 		cma_fail(id, reason, -ETIMEDOUT);
 		return;
 	}
-	hawser_cm_blame(id->cm, reason);
-	ib_send_cm_rej(id->cm, IB_CM_REJ_TIMEOUT, &guid, sizeof(guid), NULL, 0);
+	hawser_cm_blame(id->cm_id, reason);
+	ib_send_cm_rej(id->cm_id, IB_CM_REJ_TIMEOUT, &guid, sizeof(guid), NULL, 0);
 }
 
-static int cma_handshake_disconnect(struct cma_id *id)
+static int cma_ibcm_disconnect(struct cma_id *id)
 {
-	int err = cma_qp_break(id);
+	int err = cma_modify_qp_err(id);
 
-	if (!err && ib_send_cm_dreq(id->cm, NULL, 0))
-		ib_send_cm_drep(id->cm, NULL, 0);
+	if (!err && ib_send_cm_dreq(id->cm_id, NULL, 0))
+		ib_send_cm_drep(id->cm_id, NULL, 0);
 	return err;
 }
 
-static int cma_handshake_notify(struct cma_id *id, enum ib_event_type event)
+static int cma_ibcm_notify(struct cma_id *id, enum ib_event_type event)
 {
-	return ib_cm_notify(id->cm, event);
+	return ib_cm_notify(id->cm_id, event);
 }
 
 /* What is known before any handshake, which for UD is all. */
-static int cma_unconnected_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
+static int cma_unconnected_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
 {
 	u16 pkey = cma_transport(id) == &cma_roce ? IB_DEFAULT_PKEY_FULL :
-						    ib_addr_get_pkey(cma_link(id));
+						    ib_addr_get_pkey(cma_dev_addr(id));
 	int err = ib_find_cached_pkey(id->pub.device, id->pub.port_num, pkey, &attr->pkey_index);
 
 	attr->port_num = id->pub.port_num;
 	*mask = IB_QP_STATE | IB_QP_PORT | IB_QP_PKEY_INDEX;
 	if (cma_is_ud(id)) {
-		err = err ?: cma_default_qkey(id);
+		err = err ?: cma_set_default_qkey(id);
 		attr->qkey = id->qkey;
 		*mask |= IB_QP_QKEY;
 	} else {
@@ -257,11 +258,11 @@ static int cma_unconnected_attr(struct cma_id *id, struct ib_qp_attr *attr, int 
 	return err;
 }
 
-static int cma_handshake_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
+static int cma_ibcm_init_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
 {
-	struct ib_cm_id *cm = READ_ONCE(id->cm);
-	int err = cm && !cma_is_ud(id) ? ib_cm_init_qp_attr(cm, attr, mask) :
-					 cma_unconnected_attr(id, attr, mask);
+	struct ib_cm_id *cm_id = READ_ONCE(id->cm_id);
+	int err = cm_id && !cma_is_ud(id) ? ib_cm_init_qp_attr(cm_id, attr, mask) :
+					    cma_unconnected_qp_attr(id, attr, mask);
 
 	/* A listener's QP goes to RTR before the REP has told ib_cm our PSN. */
 	if (attr->qp_state == IB_QPS_RTR)
@@ -269,33 +270,33 @@ static int cma_handshake_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int
 	return err;
 }
 
-static void cma_handshake_close(struct cma_id *id)
+static void cma_ibcm_destroy_id(struct cma_id *id)
 {
-	ib_destroy_cm_id(id->cm);
+	ib_destroy_cm_id(id->cm_id);
 }
 
-const struct cma_cm_ops cma_ib_cm = {
-	.listen = cma_handshake_listen,
-	.connect = cma_handshake_connect,
-	.accept = cma_handshake_accept,
-	.confirm = cma_handshake_confirm,
-	.delay = cma_handshake_delay,
-	.reject = cma_handshake_reject,
-	.disconnect = cma_handshake_disconnect,
-	.notify = cma_handshake_notify,
-	.qp_attr = cma_handshake_qp_attr,
-	.close = cma_handshake_close,
-	.reject_text = ibcm_reject_msg,
-	.consumer_reject = IB_CM_REJ_CONSUMER_DEFINED,
+const struct cma_cm_ops cma_ibcm_ops = {
+	.listen = cma_ibcm_listen,
+	.connect = cma_ibcm_connect,
+	.accept = cma_ibcm_accept,
+	.confirm = cma_ibcm_confirm,
+	.prepare_mra = cma_ibcm_prepare_mra,
+	.reject = cma_ibcm_reject,
+	.disconnect = cma_ibcm_disconnect,
+	.notify = cma_ibcm_notify,
+	.init_qp_attr = cma_ibcm_init_qp_attr,
+	.destroy_id = cma_ibcm_destroy_id,
+	.reject_msg = ibcm_reject_msg,
+	.consumer_reject_status = IB_CM_REJ_CONSUMER_DEFINED,
 };
 
-static void cma_on_rep(struct cma_id *id, const struct ib_cm_event *in)
+static void cma_rep_handler(struct cma_id *id, const struct ib_cm_event *ib_event)
 {
-	const struct ib_cm_rep_event_param *rep = &in->param.rep_rcvd;
+	const struct ib_cm_rep_event_param *rep = &ib_event->param.rep_rcvd;
 	struct rdma_cm_event event = {
 		.event = RDMA_CM_EVENT_CONNECT_RESPONSE,
 		.param.conn = {
-			.private_data = in->private_data,
+			.private_data = ib_event->private_data,
 			.private_data_len = IB_CM_REP_PRIVATE_DATA_SIZE,
 			.qp_num = rep->remote_qpn,
 			.srq = rep->srq,
@@ -307,44 +308,44 @@ static void cma_on_rep(struct cma_id *id, const struct ib_cm_event *in)
 		.ece = rep->ece,
 	};
 
-	if (!cma_may(id, CMA_IN_CONNECT_RESPONSE))
+	if (!cma_allows(id, CMA_IN_CONNECT_RESPONSE))
 		return;
-	cma_handshake_delay(id);
+	cma_ibcm_prepare_mra(id);
 	if (READ_ONCE(id->pub.qp)) {
-		event.status = cma_handshake_confirm(id);
+		event.status = cma_ibcm_confirm(id);
 		event.event = event.status ? RDMA_CM_EVENT_CONNECT_ERROR :
 					     RDMA_CM_EVENT_ESTABLISHED;
 	}
 	if (event.status) {
-		cma_qp_break(id);
-		cma_handshake_reject(id, NULL, 0, IB_CM_REJ_CONSUMER_DEFINED);
+		cma_modify_qp_err(id);
+		cma_ibcm_reject(id, NULL, 0, IB_CM_REJ_CONSUMER_DEFINED);
 	}
-	cma_tell(id, &event);
+	cma_report_event(id, &event);
 }
 
-static void cma_on_rej(struct cma_id *id, const struct ib_cm_event *in)
+static void cma_rej_handler(struct cma_id *id, const struct ib_cm_event *ib_event)
 {
 	struct rdma_cm_event event = {
 		.event = RDMA_CM_EVENT_REJECTED,
-		.status = in->param.rej_rcvd.reason,
-		.param.conn.private_data = in->private_data,
+		.status = ib_event->param.rej_rcvd.reason,
+		.param.conn.private_data = ib_event->private_data,
 		.param.conn.private_data_len = IB_CM_REJ_PRIVATE_DATA_SIZE,
 	};
 
 	/* The consumer of an id that is over may have freed the QP behind our back. */
-	if (!cma_may(id, CMA_IN_REJECTED))
+	if (!cma_allows(id, CMA_IN_REJECTED))
 		return;
-	cma_qp_break(id);
-	cma_tell(id, &event);
+	cma_modify_qp_err(id);
+	cma_report_event(id, &event);
 }
 
-static void cma_on_sidr_rep(struct cma_id *id, const struct ib_cm_event *in)
+static void cma_sidr_rep_handler(struct cma_id *id, const struct ib_cm_event *ib_event)
 {
-	const struct ib_cm_sidr_rep_event_param *rep = &in->param.sidr_rep_rcvd;
+	const struct ib_cm_sidr_rep_event_param *rep = &ib_event->param.sidr_rep_rcvd;
 	struct rdma_cm_event event = {
 		.event = RDMA_CM_EVENT_UNREACHABLE,
 		.status = rep->status,
-		.param.ud.private_data = in->private_data,
+		.param.ud.private_data = ib_event->private_data,
 		.param.ud.private_data_len = IB_CM_SIDR_REP_PRIVATE_DATA_SIZE,
 	};
 	struct rdma_ud_param *ud = &event.param.ud;
@@ -352,7 +353,7 @@ static void cma_on_sidr_rep(struct cma_id *id, const struct ib_cm_event *in)
 	if (cma_state(id) != CMA_CONNECTING)
 		return;
 	if (rep->status == IB_SIDR_SUCCESS) {
-		event.status = cma_agree_qkey(id, rep->qkey) ?:
+		event.status = cma_set_qkey(id, rep->qkey) ?:
 			       ib_init_ah_attr_from_path(id->pub.device, id->pub.port_num,
 							 &id->path, &ud->ah_attr, rep->sgid_attr);
 		event.event = event.status ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ESTABLISHED;
@@ -361,49 +362,49 @@ static void cma_on_sidr_rep(struct cma_id *id, const struct ib_cm_event *in)
 		ud->qp_num = rep->qpn;
 		ud->qkey = rep->qkey;
 	}
-	cma_tell(id, &event);
+	cma_report_event(id, &event);
 	rdma_destroy_ah_attr(&ud->ah_attr);
 }
 
 /* ib_cm's callback for all but listeners. The id outlives it, since it closes its lower id. */
-int cma_handshake_event(struct ib_cm_id *cm, const struct ib_cm_event *event)
+int cma_ibcm_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 {
-	struct cma_id *id = cm->context;
+	struct cma_id *id = cm_id->context;
 
-	mutex_lock(&id->handler);
+	mutex_lock(&id->handler_mutex);
 	switch (event->event) {
 	case IB_CM_REQ_ERROR:
 	case IB_CM_SIDR_REQ_ERROR:
 	case IB_CM_REP_ERROR:
-		cma_tell_status(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
+		cma_report_status(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;
 	case IB_CM_REP_RECEIVED:
-		cma_on_rep(id, event);
+		cma_rep_handler(id, event);
 		break;
 	case IB_CM_REJ_RECEIVED:
-		cma_on_rej(id, event);
+		cma_rej_handler(id, event);
 		break;
 	case IB_CM_SIDR_REP_RECEIVED:
-		cma_on_sidr_rep(id, event);
+		cma_sidr_rep_handler(id, event);
 		break;
 	case IB_CM_RTU_RECEIVED:
 	case IB_CM_USER_ESTABLISHED:
-		cma_tell_status(id, RDMA_CM_EVENT_ESTABLISHED, 0);
+		cma_report_status(id, RDMA_CM_EVENT_ESTABLISHED, 0);
 		break;
 	case IB_CM_DREQ_RECEIVED:
 	case IB_CM_DREP_RECEIVED:
-		cma_tell_status(id, RDMA_CM_EVENT_DISCONNECTED, 0);
+		cma_report_status(id, RDMA_CM_EVENT_DISCONNECTED, 0);
 		break;
 	case IB_CM_DREQ_ERROR:
-		cma_tell_status(id, RDMA_CM_EVENT_DISCONNECTED, -ETIMEDOUT);
+		cma_report_status(id, RDMA_CM_EVENT_DISCONNECTED, -ETIMEDOUT);
 		break;
 	case IB_CM_TIMEWAIT_EXIT:
-		cma_tell_status(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
+		cma_report_status(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
 		break;
 	default:
 		/* An MRA or a LAP, which no consumer of ours can be told of. */
 		break;
 	}
-	mutex_unlock(&id->handler);
+	mutex_unlock(&id->handler_mutex);
 	return 0;
 }

@@ -14,21 +14,21 @@
 #define CMA_RESERVED_PART	64
 #define CMA_RESERVED_SHARES	4
 
-static const u16 cma_space_names[] = { RDMA_PS_IB, RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IPOIB };
+static const u16 cma_port_spaces[] = { RDMA_PS_IB, RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IPOIB };
 
 struct cma_net {
-	struct xarray spaces[ARRAY_SIZE(cma_space_names)];
+	struct xarray spaces[ARRAY_SIZE(cma_port_spaces)];
 };
 
 /**
- * struct cma_bucket - a port that is in use
- * @owners: its ids, by their reuseaddr
+ * struct cma_bind_bucket - a port that is in use
+ * @ids: its ids, by their reuseaddr
  * @listeners: those of them that listen
  * @space: its space
  * @port: its number
  */
-struct cma_bucket {
-	struct hlist_head owners[2];
+struct cma_bind_bucket {
+	struct hlist_head ids[2];
 	struct hlist_head listeners;
 	struct xarray *space;
 	u16 port;
@@ -36,133 +36,133 @@ struct cma_bucket {
 
 static unsigned int cma_net_id;
 
-static struct xarray *cma_space(struct net *net, u64 name)
+static struct xarray *cma_ps_lookup(struct net *net, u64 ps)
 {
 	struct cma_net *spaces = net_generic(net, cma_net_id);
 	unsigned int i;
 
-	for (i = 0; i < ARRAY_SIZE(cma_space_names); i++)
-		if (cma_space_names[i] == name)
+	for (i = 0; i < ARRAY_SIZE(cma_port_spaces); i++)
+		if (cma_port_spaces[i] == ps)
 			return &spaces->spaces[i];
 	return NULL;
 }
 
 /* An AF_IB address may name its space, or part of it. This completes it. */
-static struct xarray *cma_space_of(struct cma_id *id)
+static struct xarray *cma_ps_select(struct cma_id *id)
 {
 	struct sockaddr_ib *ib = &cma_src(id)->ib;
 	u64 mask = be64_to_cpu(ib->sib_sid_mask) & RDMA_IB_IP_PS_MASK;
 	unsigned int i;
 
 	if (ib->sib_family != AF_IB)
-		return cma_space(cma_link(id)->net, id->pub.ps);
+		return cma_ps_lookup(cma_dev_addr(id)->net, id->pub.ps);
 
-	for (i = 0; cma_space_names[i] != RDMA_PS_IPOIB; i++) {
-		u64 base = (u64)cma_space_names[i] << 16;
+	for (i = 0; cma_port_spaces[i] != RDMA_PS_IPOIB; i++) {
+		u64 base = (u64)cma_port_spaces[i] << 16;
 
-		if ((id->pub.ps != RDMA_PS_IB && id->pub.ps != cma_space_names[i]) ||
+		if ((id->pub.ps != RDMA_PS_IB && id->pub.ps != cma_port_spaces[i]) ||
 		    (be64_to_cpu(ib->sib_sid) ^ base) & mask)
 			continue;
 		ib->sib_sid = cpu_to_be64(base | cma_addr_port(cma_src(id)));
 		ib->sib_sid_mask |= cpu_to_be64(RDMA_IB_IP_PS_MASK);
-		return cma_space(cma_link(id)->net, cma_space_names[i]);
+		return cma_ps_lookup(cma_dev_addr(id)->net, cma_port_spaces[i]);
 	}
 	return NULL;
 }
 
-static int cma_clash(struct hlist_head *owners, struct cma_id *id)
+static int cma_bind_conflict(struct hlist_head *ids, struct cma_id *id)
 {
-	union cma_addr *ours = cma_src(id);
-	struct cma_id *owner;
+	union cma_addr *addr = cma_src(id);
+	struct cma_id *other;
 
-	hlist_for_each_entry(owner, owners, in_bucket) {
-		union cma_addr *theirs = cma_src(owner);
+	hlist_for_each_entry(other, ids, bucket_node) {
+		union cma_addr *other_addr = cma_src(other);
 
-		if (owner == id)
+		if (other == id)
 			continue;
-		if (id->afonly && owner->afonly && ours->sa.sa_family != theirs->sa.sa_family)
+		if (id->afonly && other->afonly && addr->sa.sa_family != other_addr->sa.sa_family)
 			continue;
-		if (cma_addr_is_any(ours) || cma_addr_is_any(theirs))
+		if (cma_addr_is_any(addr) || cma_addr_is_any(other_addr))
 			return -EADDRNOTAVAIL;
-		if (cma_addr_same(ours, theirs))
+		if (cma_addr_equal(addr, other_addr))
 			return -EADDRINUSE;
 	}
 	return 0;
 }
 
 /* Why @id may not have a port that it asks for by number, or 0. */
-static int cma_bucket_clash(struct cma_bucket *bucket, struct cma_id *id, bool reuse)
+static int cma_bucket_conflict(struct cma_bind_bucket *bucket, struct cma_id *id, bool reuse)
 {
-	return cma_clash(&bucket->owners[false], id) ?:
-	       reuse ? 0 : cma_clash(&bucket->owners[true], id);
+	return cma_bind_conflict(&bucket->ids[false], id) ?:
+	       reuse ? 0 : cma_bind_conflict(&bucket->ids[true], id);
 }
 
-static bool cma_known_to_differ(const union cma_addr *a, const union cma_addr *b)
+static bool cma_addrs_differ(const union cma_addr *a, const union cma_addr *b)
 {
-	return !cma_addr_is_any(a) && !cma_addr_is_any(b) && !cma_addr_same(a, b);
+	return !cma_addr_is_any(a) && !cma_addr_is_any(b) && !cma_addr_equal(a, b);
 }
 
 /* Whether @id, which takes any port, can be told from all of these. */
-static bool cma_stands_out(struct hlist_head *owners, struct cma_id *id)
+static bool cma_tuple_is_unique(struct hlist_head *ids, struct cma_id *id)
 {
 	u16 dst_port = cma_addr_port(cma_dst(id));
-	struct cma_id *owner;
+	struct cma_id *other;
 
-	hlist_for_each_entry(owner, owners, in_bucket) {
-		u16 theirs = cma_addr_port(cma_dst(owner));
+	hlist_for_each_entry(other, ids, bucket_node) {
+		u16 other_port = cma_addr_port(cma_dst(other));
 
-		if ((!dst_port || !theirs || dst_port == theirs) &&
-		    !cma_known_to_differ(cma_src(id), cma_src(owner)) &&
-		    !cma_known_to_differ(cma_dst(id), cma_dst(owner)))
+		if ((!dst_port || !other_port || dst_port == other_port) &&
+		    !cma_addrs_differ(cma_src(id), cma_src(other)) &&
+		    !cma_addrs_differ(cma_dst(id), cma_dst(other)))
 			return false;
 	}
 	return true;
 }
 
-static void cma_bucket_join(struct cma_bucket *bucket, struct cma_id *id)
+static void cma_bucket_add(struct cma_bind_bucket *bucket, struct cma_id *id)
 {
 	lockdep_assert_held(&bucket->space->xa_lock);
-	hlist_add_head(&id->in_bucket, &bucket->owners[id->reuseaddr]);
+	hlist_add_head(&id->bucket_node, &bucket->ids[id->reuseaddr]);
 	id->bucket = bucket;
 	cma_addr_set_port(cma_src(id), bucket->port);
 }
 
 /* Give @id a port from @low to @high that nobody has. Returns -EBUSY if there is none. */
-static int cma_claim_free(struct cma_id *id, struct cma_bucket *fresh, u32 low, u32 high)
+static int cma_bind_free_port(struct cma_id *id, struct cma_bind_bucket *new, u32 low, u32 high)
 {
 	u32 port;
 	int err;
 
-	xa_lock(fresh->space);
-	err = __xa_alloc(fresh->space, &port, fresh, XA_LIMIT(low, high), GFP_KERNEL);
+	xa_lock(new->space);
+	err = __xa_alloc(new->space, &port, new, XA_LIMIT(low, high), GFP_KERNEL);
 	if (!err) {
-		fresh->port = port;
-		cma_bucket_join(fresh, id);
+		new->port = port;
+		cma_bucket_add(new, id);
 	}
-	xa_unlock(fresh->space);
+	xa_unlock(new->space);
 	return err;
 }
 
 /* Give @id this port, beside its owners if the rules for a chosen or for @any port allow. */
-static int cma_claim_port(struct cma_id *id, struct cma_bucket *fresh, u16 port, bool any)
+static int cma_bind_given_port(struct cma_id *id, struct cma_bind_bucket *new, u16 port, bool any)
 {
-	struct cma_bucket *bucket;
+	struct cma_bind_bucket *bucket;
 	int err;
 
 	do {
-		xa_lock(fresh->space);
-		bucket = xa_load(fresh->space, port);
+		xa_lock(new->space);
+		bucket = xa_load(new->space, port);
 		if (bucket && any)
-			err = cma_stands_out(&bucket->owners[false], id) &&
-			      cma_stands_out(&bucket->owners[true], id) ? 0 : -EADDRNOTAVAIL;
+			err = cma_tuple_is_unique(&bucket->ids[false], id) &&
+			      cma_tuple_is_unique(&bucket->ids[true], id) ? 0 : -EADDRNOTAVAIL;
 		else if (bucket)
-			err = cma_bucket_clash(bucket, id, id->reuseaddr);
+			err = cma_bucket_conflict(bucket, id, id->reuseaddr);
 		if (bucket && !err)
-			cma_bucket_join(bucket, id);
-		xa_unlock(fresh->space);
+			cma_bucket_add(bucket, id);
+		xa_unlock(new->space);
 
 		if (!bucket)
-			err = cma_claim_free(id, fresh, port, port);
+			err = cma_bind_free_port(id, new, port, port);
 	} while (err == -EBUSY);
 	return err;
 }
@@ -176,7 +176,7 @@ static bool cma_has_id_of(struct hlist_head *ids, const struct cma_owner *owner)
 {
 	struct cma_id *id;
 
-	hlist_for_each_entry(id, ids, in_bucket)
+	hlist_for_each_entry(id, ids, bucket_node)
 		if (id->owner == owner)
 			return true;
 	return false;
@@ -188,11 +188,11 @@ static bool cma_is_privileged(const struct cma_owner *owner)
 }
 
 /* Whether @owner may have one more of the reserved ports, which are @first to @last. */
-static bool cma_may_take_reserved(struct cma_owner *owner, struct xarray *space, int first,
+static bool cma_may_bind_reserved(struct cma_owner *owner, struct xarray *space, int first,
 				  int last)
 {
 	int left = DIV_ROUND_UP(last + 1 - first, CMA_RESERVED_SHARES);
-	struct cma_bucket *bucket;
+	struct cma_bind_bucket *bucket;
 	unsigned long port;
 
 	if (cma_is_privileged(owner))
@@ -200,26 +200,26 @@ static bool cma_may_take_reserved(struct cma_owner *owner, struct xarray *space,
 	lockdep_assert_held(&owner->bind_lock);
 	xa_lock(space);
 	xa_for_each_range(space, port, bucket, first, last)
-		left -= cma_has_id_of(&bucket->owners[false], owner) ||
-			cma_has_id_of(&bucket->owners[true], owner);
+		left -= cma_has_id_of(&bucket->ids[false], owner) ||
+			cma_has_id_of(&bucket->ids[true], owner);
 	xa_unlock(space);
 	return left > 0;
 }
 
 /* Ports are shared only once none is free, and at random, which keeps every bucket short. */
-static int cma_claim_any(struct cma_id *id, struct cma_bucket *fresh, int low, int high)
+static int cma_bind_any_port(struct cma_id *id, struct cma_bind_bucket *new, int low, int high)
 {
 	int reserved = cma_first_reserved(low, high), i, err;
 	int start = get_random_u32_inclusive(low, reserved - 1);
 
-	err = cma_claim_free(id, fresh, start, reserved - 1);
+	err = cma_bind_free_port(id, new, start, reserved - 1);
 	if (err == -EBUSY)
-		err = cma_claim_free(id, fresh, low, start);
+		err = cma_bind_free_port(id, new, low, start);
 	if (err != -EBUSY)
 		return err;
 
-	if (cma_may_take_reserved(id->owner, fresh->space, reserved, high))
-		err = cma_claim_free(id, fresh, low, high);
+	if (cma_may_bind_reserved(id->owner, new->space, reserved, high))
+		err = cma_bind_free_port(id, new, low, high);
 	else
 		high = reserved - 1;
 	if (err != -EBUSY)
@@ -229,7 +229,7 @@ static int cma_claim_any(struct cma_id *id, struct cma_bucket *fresh, int low, i
 	for (i = 0; i <= high - low; i++) {
 		u16 port = low + (start + (u64)i * 0x9e3779b1) % (high - low + 1);
 
-		err = cma_claim_port(id, fresh, port, true);
+		err = cma_bind_given_port(id, new, port, true);
 		if (err != -EADDRNOTAVAIL)
 			break;
 		cond_resched();
@@ -237,26 +237,26 @@ static int cma_claim_any(struct cma_id *id, struct cma_bucket *fresh, int low, i
 	return err;
 }
 
-static int cma_claim(struct cma_id *id, struct cma_bucket *fresh, u16 port)
+static int cma_bind_port(struct cma_id *id, struct cma_bind_bucket *new, u16 port)
 {
 	int low, high, reserved;
 
-	inet_get_local_port_range(cma_link(id)->net, &low, &high);
+	inet_get_local_port_range(cma_dev_addr(id)->net, &low, &high);
 	if (!port)
-		return cma_claim_any(id, fresh, low, high);
+		return cma_bind_any_port(id, new, low, high);
 	reserved = cma_first_reserved(low, high);
 	if (port >= reserved && port <= high &&
-	    !cma_may_take_reserved(id->owner, fresh->space, reserved, high))
+	    !cma_may_bind_reserved(id->owner, new->space, reserved, high))
 		return -EADDRNOTAVAIL;
-	return cma_claim_port(id, fresh, port, false);
+	return cma_bind_given_port(id, new, port, false);
 }
 
 /* Take the port in the id's source address or, if that is 0, put one there. Sleeps. */
-int cma_space_claim(struct cma_id *id)
+int cma_ps_bind(struct cma_id *id)
 {
-	struct xarray *space = cma_space_of(id);
+	struct xarray *space = cma_ps_select(id);
 	u16 port = cma_addr_port(cma_src(id));
-	struct cma_bucket *fresh;
+	struct cma_bind_bucket *new;
 	int err;
 
 	if (!space)
@@ -264,25 +264,25 @@ int cma_space_claim(struct cma_id *id)
 	if (port && port < PROT_SOCK && !capable(CAP_NET_BIND_SERVICE))
 		return -EACCES;
 
-	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
-	if (!fresh)
+	new = kzalloc(sizeof(*new), GFP_KERNEL);
+	if (!new)
 		return -ENOMEM;
-	fresh->space = space;
+	new->space = space;
 	if (cma_is_privileged(id->owner)) {
-		err = cma_claim(id, fresh, port);
+		err = cma_bind_port(id, new, port);
 	} else {
 		mutex_lock(&id->owner->bind_lock);
-		err = cma_claim(id, fresh, port);
+		err = cma_bind_port(id, new, port);
 		mutex_unlock(&id->owner->bind_lock);
 	}
-	if (id->bucket != fresh)
-		kfree(fresh);
+	if (id->bucket != new)
+		kfree(new);
 	return err ? cma_fail(id, CM_WHY_NO_PORT, err) : 0;
 }
 
-void cma_space_release(struct cma_id *id)
+void cma_ps_unbind(struct cma_id *id)
 {
-	struct cma_bucket *bucket = id->bucket;
+	struct cma_bind_bucket *bucket = id->bucket;
 	struct xarray *space;
 
 	if (!bucket)
@@ -290,72 +290,72 @@ void cma_space_release(struct cma_id *id)
 
 	space = bucket->space;
 	xa_lock(space);
-	hlist_del(&id->in_bucket);
-	if (hlist_empty(&bucket->owners[false]) && hlist_empty(&bucket->owners[true]))
+	hlist_del(&id->bucket_node);
+	if (hlist_empty(&bucket->ids[false]) && hlist_empty(&bucket->ids[true]))
 		kfree(__xa_erase(space, bucket->port));
 	xa_unlock(space);
 	id->bucket = NULL;
 }
 
 /* Change one of the two addresses of a bound id. */
-void cma_space_set_addr(struct cma_id *id, union cma_addr *field, const void *addr)
+void cma_ps_set_addr(struct cma_id *id, union cma_addr *field, const void *addr)
 {
 	xa_lock(id->bucket->space);
 	cma_addr_copy(field, addr);
 	xa_unlock(id->bucket->space);
 }
 
-static void cma_bucket_refile(struct cma_id *id, bool reuse)
+static void cma_bucket_set_reuse(struct cma_id *id, bool reuse)
 {
 	id->reuseaddr = reuse;
-	hlist_del(&id->in_bucket);
-	hlist_add_head(&id->in_bucket, &id->bucket->owners[reuse]);
+	hlist_del(&id->bucket_node);
+	hlist_add_head(&id->bucket_node, &id->bucket->ids[reuse]);
 }
 
-void cma_space_set_reuse(struct cma_id *id, bool reuse)
+void cma_ps_set_reuse(struct cma_id *id, bool reuse)
 {
-	struct cma_bucket *bucket = id->bucket;
+	struct cma_bind_bucket *bucket = id->bucket;
 
 	if (!bucket) {
 		id->reuseaddr = reuse;
 		return;
 	}
 	xa_lock(bucket->space);
-	cma_bucket_refile(id, reuse);
+	cma_bucket_set_reuse(id, reuse);
 	xa_unlock(bucket->space);
 }
 
 /* Let requests find @id, which may then share its address with nobody. */
-int cma_space_listen(struct cma_id *id)
+int cma_ps_add_listener(struct cma_id *id)
 {
-	struct cma_bucket *bucket = id->bucket;
+	struct cma_bind_bucket *bucket = id->bucket;
 	int err;
 
 	xa_lock(bucket->space);
-	err = id->reuseaddr ? cma_bucket_clash(bucket, id, false) : 0;
+	err = id->reuseaddr ? cma_bucket_conflict(bucket, id, false) : 0;
 	if (!err) {
-		cma_bucket_refile(id, false);
+		cma_bucket_set_reuse(id, false);
 		id->listener = true;
-		hlist_add_head(&id->listening.in_bucket, &bucket->listeners);
+		hlist_add_head(&id->listen.bucket_node, &bucket->listeners);
 	}
 	xa_unlock(bucket->space);
 	return err ? cma_fail(id, CM_WHY_NO_PORT, err) : 0;
 }
 
-void cma_space_unlisten(struct cma_id *id)
+void cma_ps_remove_listener(struct cma_id *id)
 {
 	xa_lock(id->bucket->space);
-	hlist_del(&id->listening.in_bucket);
+	hlist_del(&id->listen.bucket_node);
 	id->listener = false;
 	xa_unlock(id->bucket->space);
 }
 
 /* The listener on a service that @match agrees to, held, or NULL. The caller keeps @net. */
-struct cma_id *cma_space_listener(struct net *net, u64 service_id, cma_match_fn match,
-				  const void *arg)
+struct cma_id *cma_ps_get_listener(struct net *net, u64 service_id, cma_match_fn match,
+				   const void *arg)
 {
-	struct xarray *space = cma_space(net, service_id >> 16);
-	struct cma_bucket *bucket;
+	struct xarray *space = cma_ps_lookup(net, service_id >> 16);
+	struct cma_bind_bucket *bucket;
 	struct cma_id *id = NULL;
 
 	if (!space)
@@ -364,7 +364,7 @@ struct cma_id *cma_space_listener(struct net *net, u64 service_id, cma_match_fn 
 	xa_lock(space);
 	bucket = xa_load(space, (u16)service_id);
 	if (bucket)
-		hlist_for_each_entry(id, &bucket->listeners, listening.in_bucket)
+		hlist_for_each_entry(id, &bucket->listeners, listen.bucket_node)
 			if (match(id, arg))
 				break;
 	if (id)
@@ -390,12 +390,12 @@ static struct pernet_operations cma_net_ops = {
 	.size = sizeof(struct cma_net),
 };
 
-int __init cma_spaces_init(void)
+int __init cma_ps_init(void)
 {
 	return register_pernet_subsys(&cma_net_ops);
 }
 
-void cma_spaces_exit(void)
+void cma_ps_cleanup(void)
 {
 	unregister_pernet_subsys(&cma_net_ops);
 }
