@@ -2,7 +2,11 @@
 /* Giving an id its local address, and with that its port and perhaps its device. */
 #include <rdma/ib_cache.h>
 
-#include "cma.h"
+#include "bind.h"
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "port_space.h"
 
 /* For AF_IB, which has no interface to take these from. */
 void cma_dev_addr_from_ib(struct rdma_dev_addr *dev_addr, const union ib_gid *gid, u16 pkey)
@@ -142,44 +146,4 @@ int rdma_set_afonly(struct rdma_cm_id *pub, int afonly)
 		return -EINVAL;
 	WRITE_ONCE(id->afonly, !!afonly);
 	return 0;
-}
-
-/**
- * rdma_get_service_id() - the service that an address stands for
- * @id: gives the port space
- * @addr: gives the port or, for AF_IB, all
- *
- * Return: the service ID.
- */
-__be64 rdma_get_service_id(struct rdma_cm_id *id, struct sockaddr *addr)
-{
-	union cma_addr *sock_addr = (union cma_addr *)addr;
-
-	if (addr->sa_family == AF_IB)
-		return sock_addr->ib.sib_sid;
-	return cpu_to_be64((u64)id->ps << 16 | cma_addr_port(sock_addr));
-}
-
-/**
- * rdma_read_gids() - the GIDs of an id's two ends; 0 while it has no device
- * @pub: the id
- * @sgid: gets the local one, unless NULL
- * @dgid: gets the remote one, unless NULL
- */
-void rdma_read_gids(struct rdma_cm_id *pub, union ib_gid *sgid, union ib_gid *dgid)
-{
-	struct cma_id *id = to_cma_id(pub);
-	union ib_gid local = {}, remote = {};
-
-	if (pub->device && rdma_protocol_roce(pub->device, pub->port_num)) {
-		rdma_ip2gid(&cma_src(id)->sa, &local);
-		rdma_ip2gid(&cma_dst(id)->sa, &remote);
-	} else if (pub->device) {
-		rdma_addr_get_sgid(cma_dev_addr(id), &local);
-		rdma_addr_get_dgid(cma_dev_addr(id), &remote);
-	}
-	if (sgid)
-		*sgid = local;
-	if (dgid)
-		*dgid = remote;
 }

@@ -5,7 +5,10 @@
  */
 #include <linux/configfs.h>
 
-#include "cma.h"
+#include <stock/ib_core.h>
+
+#include "device.h"
+#include "main.h"
 
 struct cma_port_dir {
 	struct config_group group;

@@ -2,7 +2,11 @@
 /* The consumer's calls on a connection, whatever the transport. */
 #include <rdma/ib_cm.h>
 
-#include "cma.h"
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "qp.h"
+#include "transport.h"
 
 static const struct rdma_ucm_ece cma_no_ece;
 

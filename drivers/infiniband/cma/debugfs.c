@@ -3,7 +3,10 @@
 #include <linux/debugfs.h>
 #include <linux/seq_file.h>
 
-#include "cma.h"
+#include "id.h"
+#include "main.h"
+#include "roce.h"
+#include "tree.h"
 
 static struct dentry *cma_debugfs_dir;
 

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Running the state machine, and telling the consumer and the operator. */
-#include "cma.h"
+#include <common/cm_ext.h>
+#include <stock/ib_core.h>
+
+#include "event.h"
+#include "id.h"
+#include "owner.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"
@@ -68,30 +73,6 @@ void cma_queue_work(struct cma_id *id, enum cma_work_type type)
 	cma_id_get(id);
 	if (!queue_work(id->owner->wq, &id->pub.net_work))
 		cma_id_put(id);
-}
-
-/* Each job looks at the state first, so one that comes late does nothing. */
-void cma_id_worker(struct work_struct *work)
-{
-	struct cma_id *id = container_of(work, struct cma_id, pub.net_work);
-	unsigned long pending = xchg(&id->pending, 0);
-
-	mutex_lock(&id->handler_mutex);
-	if (pending & BIT(CMA_WORK_ADDR))
-		cma_addr_work(id);
-	if (pending & BIT(CMA_WORK_SERVICE))
-		cma_service_work(id);
-	if (pending & BIT(CMA_WORK_ROUTE))
-		cma_route_work(id);
-	if (pending & BIT(CMA_WORK_MAC_CHANGED))
-		cma_roce_mac_changed_work(id);
-	if (pending & BIT(CMA_WORK_FAILOVER))
-		cma_report_status(id, RDMA_CM_EVENT_ADDR_CHANGE, 0);
-	mutex_unlock(&id->handler_mutex);
-
-	if (pending & BIT(CMA_WORK_CLEANUP))
-		cma_id_cleanup(id);
-	cma_id_put(id);
 }
 
 /* Record a failure that ib_cm does not see. Returns @err. */

@@ -4,7 +4,14 @@
 #include <net/ip.h>
 #include <rdma/ib_cache.h>
 
-#include "cma.h"
+#include "device.h"
+#include "ibcm.h"
+#include "id.h"
+#include "main.h"
+#include "mcast.h"
+#include "path.h"
+#include "qp.h"
+#include "transport.h"
 
 /* In an IPoIB link address, the GID follows the flags and the QP number (RFC 4391). */
 #define CMA_IPOIB_GID_OFFSET	4

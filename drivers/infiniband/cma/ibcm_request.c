@@ -11,7 +11,18 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
 
-#include "cma.h"
+#include <common/cm_ext.h>
+#include <stock/ib_core.h>
+
+#include "bind.h"
+#include "device.h"
+#include "ibcm.h"
+#include "id.h"
+#include "lifecycle.h"
+#include "listen.h"
+#include "port_space.h"
+#include "resolve.h"
+#include "transport.h"
 
 /**
  * struct cma_request - a REQ or SIDR REQ

@@ -3,7 +3,14 @@
 #include <rdma/ib_cache.h>
 #include <rdma/iw_cm.h>
 
-#include "cma.h"
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "lifecycle.h"
+#include "listen.h"
+#include "port_space.h"
+#include "qp.h"
+#include "transport.h"
 
 static bool cma_is_vlan_of(const struct net_device *vlan, const struct net_device *ndev)
 {

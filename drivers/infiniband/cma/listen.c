@@ -6,10 +6,17 @@
  */
 #include <linux/wait_bit.h>
 
-#include "cma.h"
+#include <stock/ib_core.h>
 
-/* Guards the wildcard listeners, their stand-ins and changes to cma_devs. */
-DEFINE_MUTEX(cma_listen_lock);
+#include "bind.h"
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "lifecycle.h"
+#include "listen.h"
+#include "port_space.h"
+#include "transport.h"
+
 static LIST_HEAD(cma_wildcard_listeners);
 
 /* The lower CMs listen on a whole device, so any port that has one will do. */
@@ -52,29 +59,6 @@ static int cma_listen_on_dev(struct cma_id *parent, struct cma_dev *dev)
 	return cma_cm_ops(id)->listen(id);
 }
 
-/* Destroy the stand-ins on @list, a listener's or a device's. */
-static void cma_destroy_dev_listeners(struct list_head *list, bool of_dev)
-{
-	struct cma_id *id, *parent;
-
-	mutex_lock(&cma_listen_lock);
-	while (!list_empty(list)) {
-		id = of_dev ? list_first_entry(list, struct cma_id, listen.dev_node) :
-			      list_first_entry(list, struct cma_id, listen.node);
-		list_del(&id->listen.node);
-		list_del(&id->listen.dev_node);
-		/* The parent's owner may be gone as soon as the lock is. */
-		rdma_restrack_del(&id->res);
-		mutex_unlock(&cma_listen_lock);
-
-		parent = id->listen.parent;
-		cma_id_cleanup(id);
-		cma_id_put(parent);
-		mutex_lock(&cma_listen_lock);
-	}
-	mutex_unlock(&cma_listen_lock);
-}
-
 void cma_listen_dev_added(struct cma_dev *dev)
 {
 	struct cma_id *id;
@@ -88,11 +72,6 @@ void cma_listen_dev_added(struct cma_dev *dev)
 	}
 }
 
-void cma_listen_dev_removed(struct cma_dev *dev)
-{
-	cma_destroy_dev_listeners(&dev->dev_listeners, true);
-}
-
 static int cma_listen_on_all(struct cma_id *id)
 {
 	struct cma_dev *dev;
@@ -104,21 +83,6 @@ static int cma_listen_on_all(struct cma_id *id)
 		err = err ?: cma_listen_on_dev(id, dev);
 	mutex_unlock(&cma_listen_lock);
 	return err;
-}
-
-/* Harmless for an id that does not listen. A bound listener's lower id stays. */
-void cma_listen_stop(struct cma_id *id)
-{
-	if (!id->listener)
-		return;
-	cma_ps_remove_listener(id);
-	if (id->port)
-		return;
-
-	mutex_lock(&cma_listen_lock);
-	list_del(&id->listen.node);
-	mutex_unlock(&cma_listen_lock);
-	cma_destroy_dev_listeners(&id->listen.dev_listeners, false);
 }
 
 /*

@@ -5,7 +5,11 @@
 #include <common/param.h>
 #include <common/version.h>
 
-#include "cma.h"
+#include "device.h"
+#include "id.h"
+#include "main.h"
+#include "owner.h"
+#include "port_space.h"
 
 struct workqueue_struct *cma_wq;
 struct ib_sa_client cma_sa_client;

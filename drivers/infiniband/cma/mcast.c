@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Multicast groups, whatever the transport. */
-#include "cma.h"
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "mcast.h"
+#include "owner.h"
+#include "transport.h"
 
 /* The record of the broadcast group of the id's interface, which IPoIB has joined. */
 int cma_lookup_broadcast_rec(struct cma_id *id, struct ib_sa_mcmember_rec *rec)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What consumers print about events. The words are stock's, since people search logs for them. */
-#include "cma.h"
+#include "device.h"
+#include "ibcm.h"
+#include "transport.h"
 
 /**
  * rdma_event_msg() - name an event

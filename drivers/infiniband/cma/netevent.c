@@ -3,22 +3,14 @@
 #include <net/neighbour.h>
 #include <net/netevent.h>
 
-#include "cma.h"
-#include "common/neighbour.h"
+#include <common/neighbour.h>
 
-void cma_neigh_key_init(struct cma_neigh_key *key, const struct net_device *ndev, u16 family,
-			const void *ip)
-{
-	*key = (struct cma_neigh_key) {
-		.ifindex = ndev->ifindex,
-		.family = family,
-		.net = dev_net(ndev)->net_cookie,
-	};
-	if (family == AF_INET)
-		memcpy(&key->ip, ip, sizeof(struct in_addr));
-	else
-		memcpy(&key->ip, ip, sizeof(struct in6_addr));
-}
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "main.h"
+#include "nexthop.h"
+#include "roce.h"
 
 static int cma_neigh_event(struct notifier_block *block, unsigned long event, void *data)
 {

@@ -10,7 +10,12 @@
 #include <net/ip6_route.h>
 #include <net/route.h>
 
-#include "cma.h"
+#include <stock/ib_core.h>
+
+#include "event.h"
+#include "id.h"
+#include "nexthop.h"
+#include "tree.h"
 
 /* The kernel gives up on a neighbour after a few seconds, and must be asked again. */
 #define CMA_NEIGH_RETRY_INTERVAL	(HZ / 4)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a consumer may choose for an id's route, QP and handshake. */
-#include "cma.h"
+#include <common/cma_ext.h>
+
+#include "id.h"
 
 #define CMA_RNR_TIMER_MAX	31
 

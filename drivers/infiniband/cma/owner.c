@@ -7,7 +7,10 @@
 #include <linux/hashtable.h>
 #include <linux/slab.h>
 
-#include "cma.h"
+#include <compat/compat.h>
+
+#include "main.h"
+#include "owner.h"
 
 #define CMA_OWNER_WORKERS	64
 

@@ -8,7 +8,12 @@
 
 #include <common/ticket.h>
 
-#include "cma.h"
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "main.h"
+#include "path.h"
+#include "resolve.h"
 
 #define CMA_QUERIES_SENT_MAX	32
 #define CMA_PATH_CACHE_MAX	16384

@@ -9,7 +9,10 @@
 #include <linux/random.h>
 #include <net/netns/generic.h>
 
-#include "cma.h"
+#include "event.h"
+#include "id.h"
+#include "owner.h"
+#include "port_space.h"
 
 #define CMA_RESERVED_PART	64
 #define CMA_RESERVED_SHARES	4

@@ -1,6 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The QP that a consumer may leave to its id, and the attributes for one that it does not. */
-#include "cma.h"
+#include "device.h"
+#include "id.h"
+#include "mcast.h"
+#include "qp.h"
+#include "transport.h"
+
+/* Agree on a Q_Key: the id's own, if it has one by now. */
+int cma_set_qkey(struct cma_id *id, u32 qkey)
+{
+	if (!qkey || (id->qkey && id->qkey != qkey))
+		return -EINVAL;
+	id->qkey = qkey;
+	return 0;
+}
 
 /* Give a UD id its port space's Q_Key, unless it has one. */
 int cma_set_default_qkey(struct cma_id *id)

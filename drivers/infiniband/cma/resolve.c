@@ -9,8 +9,16 @@
 #include <net/dst.h>
 #include <rdma/ib_cache.h>
 
-#include "cma.h"
-#include "common/port.h"
+#include <common/port.h>
+
+#include "bind.h"
+#include "device.h"
+#include "event.h"
+#include "id.h"
+#include "nexthop.h"
+#include "port_space.h"
+#include "resolve.h"
+#include "transport.h"
 
 static bool cma_reports_inline(struct cma_id *id)
 {

@@ -12,7 +12,14 @@
 #include <net/route.h>
 #include <rdma/ib_cache.h>
 
-#include "cma.h"
+#include "device.h"
+#include "event.h"
+#include "ibcm.h"
+#include "id.h"
+#include "resolve.h"
+#include "roce.h"
+#include "transport.h"
+#include "tree.h"
 
 struct cma_tree cma_routes = CMA_TREE_INIT(cma_routes);
 
@@ -102,19 +109,6 @@ static int cma_roce_add_route(struct cma_id *id, struct net_device *ndev)
 	if (cma_roce_is_on_link(id) && is_zero_ether_addr(id->entry.node->mac))
 		cma_roce_init_node_mac(id, ndev);
 	return 0;
-}
-
-/* The id's interface, held; or NULL, as for a loopback or AF_IB destination. */
-struct net_device *cma_get_netdev(struct cma_id *id)
-{
-	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
-	struct net_device *ndev = NULL;
-
-	if (dev_addr->sgid_attr)
-		ndev = dev_get_by_index(dev_addr->net, dev_addr->bound_dev_if);
-	if (!ndev)
-		cma_fail(id, CM_WHY_NO_DEVICE, -ENODEV);
-	return ndev;
 }
 
 /* The priority that a socket with this ToS would get on the wire. */

@@ -4,7 +4,11 @@
 #include <linux/inetdevice.h>
 #include <net/ipv6.h>
 
-#include "cma.h"
+#include "device.h"
+#include "id.h"
+#include "mcast.h"
+#include "qp.h"
+#include "roce.h"
 
 static int cma_roce_igmp(struct cma_multicast *mc, int ifindex, bool join)
 {

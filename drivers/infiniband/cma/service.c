@@ -4,7 +4,11 @@
 
 #include <common/ticket.h>
 
-#include "cma.h"
+#include "event.h"
+#include "id.h"
+#include "main.h"
+#include "port_space.h"
+#include "service.h"
 
 #ifdef HAVE_RDMA_RESOLVE_IB_SERVICE
 

@@ -8,7 +8,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "cma.h"
+#include "id.h"
 
 TRACE_EVENT(rdma_cm_transition,
 	TP_PROTO(struct cma_id *id, enum cma_input input, enum cma_state next),

@@ -1,10 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The tree knows nothing of ids, so that a test module can build this file alone. */
+#include <linux/netdevice.h>
 #include <linux/slab.h>
 
 #include "tree.h"
 
 #define cma_node_of(node)	rb_entry(node, struct cma_tree_node, rb)
+
+void cma_neigh_key_init(struct cma_neigh_key *key, const struct net_device *ndev, u16 family,
+			const void *ip)
+{
+	*key = (struct cma_neigh_key) {
+		.ifindex = ndev->ifindex,
+		.family = family,
+		.net = dev_net(ndev)->net_cookie,
+	};
+	if (family == AF_INET)
+		memcpy(&key->ip, ip, sizeof(struct in_addr));
+	else
+		memcpy(&key->ip, ip, sizeof(struct in6_addr));
+}
 
 /* A difference would overflow, and the order would not be total. */
 static int cma_order(u64 a, u64 b)

@@ -9,6 +9,8 @@
 #include <linux/rbtree.h>
 #include <linux/spinlock.h>
 
+struct net_device;
+
 /**
  * struct cma_neigh_key - a neighbour, with its members in their order of precedence
  * @ifindex: its interface
@@ -50,6 +52,8 @@ struct cma_tree {
 
 #define CMA_TREE_INIT(name)	{ .lock = __SPIN_LOCK_UNLOCKED(name.lock) }
 
+void cma_neigh_key_init(struct cma_neigh_key *key, const struct net_device *ndev, u16 family,
+			const void *ip);
 int cma_tree_add(struct cma_tree *tree, const struct cma_neigh_key *key,
 		 struct cma_tree_entry *entry);
 void cma_tree_remove(struct cma_tree *tree, struct cma_tree_entry *entry);
