@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Socket addresses. What is neither IPv4 nor IPv6 is AF_IB. */
+/* Helpers for socket addresses. Most treat any family but AF_INET and AF_INET6 as AF_IB. */
 #include <rdma/ib_addr.h>
 
 #include "addr.h"
@@ -13,7 +13,7 @@ bool cma_addr_is_zero(const union cma_addr *addr)
 	return ib_addr_any(&addr->ib.sib_addr);
 }
 
-/* A loopback address names no device either, and so counts as a wildcard. */
+/* Whether @addr is zero or loopback. Neither selects a device, so both count as wildcards. */
 bool cma_addr_is_any(const union cma_addr *addr)
 {
 	if (cma_addr_is_zero(addr))
@@ -31,7 +31,7 @@ bool cma_addr_is_link_local(const union cma_addr *addr)
 	       ipv6_addr_type(&addr->in6.sin6_addr) & IPV6_ADDR_LINKLOCAL;
 }
 
-/* Whatever their ports. */
+/* Compare two addresses, ignoring their ports. Link-local addresses must also have one scope. */
 bool cma_addr_equal(const union cma_addr *a, const union cma_addr *b)
 {
 	if (a->sa.sa_family != b->sa.sa_family)
@@ -44,7 +44,7 @@ bool cma_addr_equal(const union cma_addr *a, const union cma_addr *b)
 	       (!cma_addr_is_link_local(a) || a->in6.sin6_scope_id == b->in6.sin6_scope_id);
 }
 
-/* The bare IP address, as the neighbour tables take it. */
+/* The in_addr or in6_addr inside @addr, which is the key of the neighbour tables. */
 const void *cma_addr_ip(const union cma_addr *addr)
 {
 	if (addr->sa.sa_family == AF_INET)
@@ -52,7 +52,7 @@ const void *cma_addr_ip(const union cma_addr *addr)
 	return &addr->in6.sin6_addr;
 }
 
-/* 0 for an address of no family. */
+/* The port in host order; for AF_IB, the low 16 bits of the service ID. 0 for another family. */
 u16 cma_addr_port(const union cma_addr *addr)
 {
 	switch (addr->sa.sa_family) {
@@ -88,7 +88,7 @@ void cma_addr_set_loopback(union cma_addr *addr)
 		ib_addr_set(&addr->ib.sib_addr, 0, 0, 0, htonl(1));
 }
 
-/* A consumer may pass one of the id's own addresses. */
+/* The two may overlap, because a consumer may pass one of the id's own addresses. */
 void cma_addr_copy(union cma_addr *to, const void *from)
 {
 	memmove(to, from, rdma_addr_size(from));

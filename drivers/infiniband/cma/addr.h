@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Socket addresses of the three families. */
+/* Socket addresses of the three families: AF_INET, AF_INET6 and AF_IB. */
 #ifndef CMA_ADDR_H
 #define CMA_ADDR_H
 
@@ -9,7 +9,7 @@
 
 #include <common/ip_header.h>
 
-/* Only as much of it may be there as its family needs. */
+/* A consumer's address may be only as long as its family needs, so read no further than that. */
 union cma_addr {
 	struct sockaddr sa;
 	struct sockaddr_in in;

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Giving an id its local address, and with that its port and perhaps its device. */
+/*
+ * Binds an id to its local address and IP port, and to the RDMA port that has the address.
+ *
+ * A wildcard address selects no device. A bind that fails leaves the id IDLE, with no address.
+ */
 #include <rdma/ib_cache.h>
 
 #include "bind.h"
@@ -8,7 +12,7 @@
 #include "id.h"
 #include "port_space.h"
 
-/* For AF_IB, which has no interface to take these from. */
+/* Fill in the device address for AF_IB, which has no netdev to copy it from. */
 void cma_dev_addr_from_ib(struct rdma_dev_addr *dev_addr, const union ib_gid *gid, u16 pkey)
 {
 	dev_addr->dev_type = ARPHRD_INFINIBAND;
@@ -16,7 +20,7 @@ void cma_dev_addr_from_ib(struct rdma_dev_addr *dev_addr, const union ib_gid *gi
 	ib_addr_set_pkey(dev_addr, pkey);
 }
 
-/* The port that has the id's address, with its device held; or an error. */
+/* Return the RDMA port that has the id's source address, with its device referenced, or ERR_PTR. */
 static struct cma_port *cma_bind_get_port(struct cma_id *id)
 {
 	enum cm_reason reason = CM_WHY_BAD_ADDRESS;
@@ -28,7 +32,7 @@ static struct cma_port *cma_bind_get_port(struct cma_id *id)
 		cma_dev_addr_from_ib(cma_dev_addr(id), (union ib_gid *)&src->ib.sib_addr,
 				     ntohs(src->ib.sib_pkey));
 	else if (src->sa.sa_family == AF_INET6 && !ipv6_mod_enabled())
-		err = -EADDRNOTAVAIL;	/* Its tables do not even exist then. */
+		err = -EADDRNOTAVAIL;	/* IPv6 is disabled, and has no tables to search. */
 	else
 		err = rdma_translate_ip(&src->sa, cma_dev_addr(id));
 
@@ -36,7 +40,10 @@ static struct cma_port *cma_bind_get_port(struct cma_id *id)
 	return port ?: ERR_PTR(cma_fail(id, reason, err ?: -ENODEV));
 }
 
-/* The device comes last: from then on its removal may call the consumer. */
+/*
+ * Acquire the IP port and, unless the address is a wildcard, the device. The id is attached to
+ * the device last, because from then on a device removal may call the consumer.
+ */
 static int cma_bind_acquire(struct cma_id *id)
 {
 	struct cma_port *port = NULL;
@@ -59,10 +66,12 @@ static int cma_bind_acquire(struct cma_id *id)
 
 /**
  * cma_bind() - bind an idle id
- * @id: the id, which is as good as new if this fails
- * @src: its address
- * @dst: where it will connect to, which lets it share a port; NULL if unknown
+ * @id: the id; a failure leaves it idle, with no address
+ * @src: the local address
+ * @dst: the destination, or NULL if it is not known yet. Ids with different destinations can
+ *	share an ephemeral port.
  *
+ * Context: sleeps.
  * Return: as rdma_bind_addr().
  */
 int cma_bind(struct cma_id *id, const union cma_addr *src, const union cma_addr *dst)
@@ -101,13 +110,14 @@ int cma_bind(struct cma_id *id, const union cma_addr *src, const union cma_addr 
 }
 
 /**
- * rdma_bind_addr() - give an idle id its local address
+ * rdma_bind_addr() - bind an idle id to a local address
  * @id: the id
- * @addr: a zero or loopback address chooses no device, and port 0 has one chosen
+ * @addr: the address. A zero or loopback address selects no device. With port 0, an ephemeral
+ *	port is chosen.
  *
  * Context: sleeps.
- * Return: 0; -EADDRINUSE; -EADDRNOTAVAIL if the address is not local, clashes with
- * a wildcard or finds no port; -ENODEV if no RDMA device has it; or another error.
+ * Return: 0; -EADDRINUSE; -EADDRNOTAVAIL if the address is not local, conflicts with a wildcard
+ * bind, or no port is available; -ENODEV if no RDMA device has the address; or another error.
  */
 int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 {
@@ -115,11 +125,11 @@ int rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)
 }
 
 /**
- * rdma_set_reuseaddr() - let ids that do not listen share an address
- * @pub: an id that does not listen; to clear it, an idle one
- * @reuse: whether to
+ * rdma_set_reuseaddr() - let the id share its address and port with other ids that set this
+ * @pub: the id. To set the option it must not be listening; to clear it, it must be idle.
+ * @reuse: nonzero to set the option
  *
- * Return: 0 or -EINVAL.
+ * Return: 0, or -EINVAL in the wrong state.
  */
 int rdma_set_reuseaddr(struct rdma_cm_id *pub, int reuse)
 {
@@ -132,11 +142,11 @@ int rdma_set_reuseaddr(struct rdma_cm_id *pub, int reuse)
 }
 
 /**
- * rdma_set_afonly() - keep a wildcard address to its own family
- * @pub: an id that is idle, or no more than bound
- * @afonly: whether to
+ * rdma_set_afonly() - make a wildcard address match only its own address family
+ * @pub: an id that is idle or bound
+ * @afonly: nonzero to set the option
  *
- * Return: 0 or -EINVAL.
+ * Return: 0, or -EINVAL in any other state.
  */
 int rdma_set_afonly(struct rdma_cm_id *pub, int afonly)
 {

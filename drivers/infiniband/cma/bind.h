@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Binding an id to its local address. */
+/* Binds an id to its local address. */
 #ifndef CMA_BIND_H
 #define CMA_BIND_H
 

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Adds and removes RDMA devices. */
+/*
+ * The ib_client, through which ib_core adds and removes RDMA devices.
+ *
+ * A device is on cma_devs only while its ports are fully set up. Its removal returns only after
+ * every id on it has been destroyed.
+ */
 #include <linux/rculist.h>
 #include <rdma/ib_cache.h>
 
@@ -22,6 +27,7 @@ static const struct cma_transport *cma_transport_of(struct ib_device *ib, u32 nu
 	return rdma_protocol_roce(ib, num) ? &cma_roce : &cma_infiniband;
 }
 
+/* The default GID type is RoCE v2 if the port supports it, and otherwise its lowest type. */
 static int cma_port_init(struct cma_port *port, struct cma_dev *dev, u32 num)
 {
 	unsigned long gid_types = roce_gid_type_mask_support(dev->ib, num);
@@ -46,6 +52,7 @@ static void cma_dev_free(struct cma_dev *dev)
 	kfree(dev);
 }
 
+/* Set up a new device, and make every wildcard listener listen on it. Sleeps. */
 static int cma_dev_add(struct ib_device *ib)
 {
 	u32 nr_ports = rdma_end_port(ib) - rdma_start_port(ib) + 1;
@@ -80,7 +87,10 @@ static int cma_dev_add(struct ib_device *ib)
 	return 0;
 }
 
-/* Returns an id that has yet to hear of the removal, held, or NULL. */
+/*
+ * Mark @dev as being removed, and take the first id off its list. Returns the id, referenced,
+ * or NULL if none is left.
+ */
 static struct cma_id *cma_dev_pop_id(struct cma_dev *dev)
 {
 	struct cma_id *id;
@@ -94,6 +104,10 @@ static struct cma_id *cma_dev_pop_id(struct cma_dev *dev)
 	return id;
 }
 
+/*
+ * Destroy the device's per-device listeners, report DEVICE_REMOVAL to every other id on it, and
+ * wait until their consumers have destroyed them. Sleeps.
+ */
 static void cma_dev_remove(struct ib_device *ib, void *client_data)
 {
 	struct cma_dev *dev = client_data;

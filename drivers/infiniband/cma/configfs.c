@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * rdma_cm/DEVICE/ports/N/ in configfs. The values belong to the port; a
- * directory has only the device's name, and so holds up no removal.
+ * rdma_cm/DEVICE/ports/N/ in configfs: each port's default RoCE mode and ToS.
+ *
+ * The values are stored in struct cma_port. A directory holds only the device's name, and looks
+ * the device up on each access, so it never delays a device removal.
  */
 #include <linux/configfs.h>
 
@@ -31,7 +33,7 @@ static void cma_port_put(struct cma_port *port)
 
 DEFINE_FREE(cma_port, struct cma_port *, cma_port_put(_T))
 
-/* Returns the port, with its device held, or NULL. */
+/* Return the port of a directory, with its device referenced; or NULL if it is gone. */
 static struct cma_port *cma_port_get(struct config_item *item)
 {
 	struct cma_port_dir *dir = container_of(item, struct cma_port_dir, group.cg_item);
@@ -52,7 +54,7 @@ static ssize_t cma_default_roce_mode_show(struct config_item *item, char *page)
 	return sysfs_emit(page, "%s\n", ib_cache_gid_type_str(READ_ONCE(port->gid_type)));
 }
 
-/* The type that @text names, in any case, among those that @port has; or -EINVAL. */
+/* Return the GID type that @text names, ignoring case, or -EINVAL if @port does not support it. */
 static int cma_parse_gid_type(struct cma_port *port, const char *text, size_t len)
 {
 	unsigned long types = roce_gid_type_mask_support(port->dev->ib, port->num);

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The consumer's calls on a connection, whatever the transport. */
+/*
+ * The consumer's connect, accept, reject, disconnect and notify calls.
+ *
+ * These calls run the state machine, and leave the messages to the lower CM's struct
+ * cma_cm_ops.
+ */
 #include <rdma/ib_cm.h>
 
 #include "device.h"
@@ -10,7 +15,7 @@
 
 static const struct rdma_ucm_ece cma_no_ece;
 
-/* A consumer that keeps its QP to itself describes it in the call. */
+/* If the consumer did not use rdma_create_qp(), take the QP number and SRQ flag from @param. */
 static void cma_save_qp_info(struct cma_id *id, const struct rdma_conn_param *param)
 {
 	if (param && !id->pub.qp) {
@@ -37,10 +42,11 @@ static int cma_connect(struct cma_id *id, const struct rdma_conn_param *param,
 }
 
 /**
- * rdma_connect_locked() - rdma_connect() for a caller that has the handler lock, as callbacks do
+ * rdma_connect_locked() - rdma_connect() for a caller that holds handler_mutex
  * @id: an id whose route is resolved
- * @conn_param: our terms and private data
+ * @conn_param: the connection parameters and private data
  *
+ * Context: sleeps. Called from the id's event handler, or after rdma_lock_handler().
  * Return: as rdma_connect().
  */
 int rdma_connect_locked(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
@@ -49,10 +55,10 @@ int rdma_connect_locked(struct rdma_cm_id *id, struct rdma_conn_param *conn_para
 }
 
 /**
- * rdma_connect_ece() - rdma_connect() with a vendor's options
+ * rdma_connect_ece() - rdma_connect() with enhanced connection establishment (ECE) options
  * @pub: an id whose route is resolved
- * @conn_param: our terms and private data
- * @ece: the options
+ * @conn_param: the connection parameters and private data
+ * @ece: the vendor's options
  *
  * Return: as rdma_connect().
  */
@@ -62,7 +68,7 @@ int rdma_connect_ece(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param,
 	struct cma_id *id = to_cma_id(pub);
 	int err;
 
-	/* The outcome may have destroyed the id before we are done unlocking it. */
+	/* Hold a reference: the next event may destroy the id before mutex_unlock() returns. */
 	mutex_lock(&cma_id_get(id)->handler_mutex);
 	err = cma_connect(id, conn_param, *ece);
 	mutex_unlock(&id->handler_mutex);
@@ -71,12 +77,12 @@ int rdma_connect_ece(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param,
 }
 
 /**
- * rdma_connect() - ask for a connection or, for UD, for the service's QP
+ * rdma_connect() - start to connect; for UD, look up the QP of the remote service
  * @id: an id whose route is resolved
- * @conn_param: our terms and private data
+ * @conn_param: the connection parameters and private data
  *
- * Context: sleeps; not from the id's callback.
- * Return: 0 if an event will follow, or an error, which changes nothing.
+ * Context: sleeps. Takes handler_mutex, so it must not be called from the id's event handler.
+ * Return: 0 if an event will follow, or an error, which leaves the id's state unchanged.
  */
 int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 {
@@ -86,10 +92,10 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 }
 
 /**
- * rdma_accept_ece() - rdma_accept() with a vendor's options
- * @pub: an id that has had a request or a response
- * @conn_param: our terms and private data; NULL for a response
- * @ece: the options
+ * rdma_accept_ece() - rdma_accept() with enhanced connection establishment (ECE) options
+ * @pub: an id that has reported CONNECT_REQUEST or CONNECT_RESPONSE
+ * @conn_param: the connection parameters and private data; NULL after CONNECT_RESPONSE
+ * @ece: the vendor's options
  *
  * Return: as rdma_accept().
  */
@@ -119,13 +125,13 @@ int rdma_accept_ece(struct rdma_cm_id *pub, struct rdma_conn_param *conn_param,
 }
 
 /**
- * rdma_accept() - agree to a request or a response
- * @id: an id that has had one
- * @conn_param: our terms and private data; NULL for a response
+ * rdma_accept() - accept a connection request or, on the active side, the peer's response
+ * @id: an id that has reported CONNECT_REQUEST or CONNECT_RESPONSE
+ * @conn_param: the connection parameters and private data; NULL after CONNECT_RESPONSE
  *
- * Context: sleeps; with the handler lock.
- * Return: 0; -EINVAL in the wrong state, which changes nothing; or an error
- * after which the QP is flushed and the peer rejected.
+ * Context: sleeps. The caller holds handler_mutex.
+ * Return: 0; -EINVAL in the wrong state, which changes nothing; or another error, after which
+ * the QP is in the error state and the peer has been rejected.
  */
 int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 {
@@ -135,13 +141,13 @@ int rdma_accept(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 }
 
 /**
- * rdma_reject() - break off a handshake; no event follows but the device's removal
- * @pub: an id in one
- * @private_data: for the peer
- * @private_data_len: its length
- * @reason: for the REJ
+ * rdma_reject() - reject a connection during its handshake
+ * @pub: the id. After a successful reject it reports no event but DEVICE_REMOVAL.
+ * @private_data: sent to the peer
+ * @private_data_len: its length in bytes
+ * @reason: the reason code in the REJ
  *
- * Context: sleeps; with or without the handler lock.
+ * Context: sleeps. The caller may hold handler_mutex.
  * Return: 0 or an error.
  */
 int rdma_reject(struct rdma_cm_id *pub, const void *private_data, u8 private_data_len, u8 reason)
@@ -157,11 +163,12 @@ int rdma_reject(struct rdma_cm_id *pub, const void *private_data, u8 private_dat
 }
 
 /**
- * rdma_disconnect() - flush the QP, and ask to disconnect or agree to
+ * rdma_disconnect() - flush the QP, and start a disconnect or reply to the peer's
  * @pub: the id
  *
- * Context: sleeps; with or without the handler lock.
- * Return: 0, also if there is nothing left to do; or -EINVAL if it never connected.
+ * Context: sleeps. The caller may hold handler_mutex.
+ * Return: 0, also if the id is already disconnected; -EINVAL if it never connected; or the
+ * error of the QP or of iw_cm.
  */
 int rdma_disconnect(struct rdma_cm_id *pub)
 {
@@ -171,7 +178,7 @@ int rdma_disconnect(struct rdma_cm_id *pub)
 }
 
 /**
- * rdma_notify() - pass on an event of the id's QP
+ * rdma_notify() - pass an asynchronous event of the id's QP to the lower CM
  * @pub: the id
  * @event: as for ib_cm_notify()
  *

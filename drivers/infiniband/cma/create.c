@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creates ids. */
+/*
+ * Creates ids, for a consumer or on behalf of a listener.
+ *
+ * A new id is IDLE and has one reference, which cma_id_cleanup() drops. It references its owner
+ * and its network namespace.
+ */
 #include <linux/nsproxy.h>
 #include <linux/random.h>
 #include <linux/slab.h>
@@ -45,7 +50,11 @@ static struct cma_id *cma_id_alloc(struct cma_owner *owner, struct net *net,
 	return id;
 }
 
-/* An idle id that takes after @parent, a listener that cannot be dismantled meanwhile; or NULL. */
+/*
+ * Allocate an id for a connection request or for a per-device listener. It inherits the owner,
+ * namespace, event handler, context and port space of the listener @parent, which the caller
+ * keeps from being cleaned up. Sleeps. Returns NULL if there is no memory.
+ */
 struct cma_id *cma_id_alloc_child(struct cma_id *parent, enum ib_qp_type qp_type)
 {
 	struct cma_id *id = cma_id_alloc(parent->owner, cma_dev_addr(parent)->net,
@@ -58,16 +67,16 @@ struct cma_id *cma_id_alloc_child(struct cma_id *parent, enum ib_qp_type qp_type
 }
 
 /**
- * __rdma_create_kernel_id() - make an idle id
- * @net: its namespace, which it holds
- * @event_handler: gets its events, one at a time, in process context
- * @context: for the consumer
- * @ps: its port space
- * @qp_type: the type of QP that it is for
- * @caller: its owner in "rdma resource"; not copied
+ * __rdma_create_kernel_id() - create an idle id for a kernel consumer
+ * @net: the id's network namespace, which the id references
+ * @event_handler: receives the id's events, one at a time, in process context
+ * @context: for the consumer's own use
+ * @ps: the port space
+ * @qp_type: the type of QP that the id will connect
+ * @caller: the consumer's name in "rdma resource"; the string is not copied
  *
  * Context: sleeps.
- * Return: the id, or -ENOMEM.
+ * Return: the id, or ERR_PTR(-ENOMEM).
  */
 struct rdma_cm_id *__rdma_create_kernel_id(struct net *net, rdma_cm_event_handler event_handler,
 					   void *context, enum rdma_ucm_port_space ps,
@@ -87,14 +96,15 @@ struct rdma_cm_id *__rdma_create_kernel_id(struct net *net, rdma_cm_event_handle
 }
 
 /**
- * rdma_create_user_id() - make an idle id for the current task, in its namespace
- * @event_handler: gets its events; that of a resolution perhaps inside the call for it
- * @context: for the consumer
- * @ps: its port space
- * @qp_type: the type of QP that it is for
+ * rdma_create_user_id() - create an idle id for the current task, in its network namespace
+ * @event_handler: receives the id's events. It may be called from inside rdma_resolve_addr()
+ *	and rdma_resolve_route().
+ * @context: for the consumer's own use
+ * @ps: the port space
+ * @qp_type: the type of QP that the id will connect
  *
  * Context: sleeps.
- * Return: the id, or -ENOMEM.
+ * Return: the id, or ERR_PTR(-ENOMEM).
  */
 struct rdma_cm_id *rdma_create_user_id(rdma_cm_event_handler event_handler, void *context,
 				       enum rdma_ucm_port_space ps, enum ib_qp_type qp_type)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* rdma_cm/routes in debugfs: the tree of RoCE ids, in its order, one node on each line. */
+/* rdma_cm/routes in debugfs: one line for each node of cma_routes, in key order. */
 #include <linux/debugfs.h>
 #include <linux/seq_file.h>
 

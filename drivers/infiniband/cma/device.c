@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Adapters coming and going, and which of them an id is on. */
+/*
+ * Looks up devices and ports, and attaches ids to them. client.c adds and removes devices.
+ *
+ * An attached id holds a reference to its device, and to its source GID entry if it has one,
+ * until cma_detach_dev().
+ */
 #include <linux/rculist.h>
 #include <rdma/ib_cache.h>
 
@@ -10,11 +15,11 @@
 #include "id.h"
 #include "transport.h"
 
-/* Guards the wildcard listeners, their stand-ins and changes to cma_devs. */
+/* Guards changes to cma_devs, the list of wildcard listeners, and their per-device listeners. */
 DEFINE_MUTEX(cma_listen_lock);
 LIST_HEAD(cma_devs);
 
-/* For a device that was found under RCU. Returns false if it is as good as gone. */
+/* Reference a device that was found under RCU. Returns false if its last reference is gone. */
 bool cma_dev_get(struct cma_dev *dev)
 {
 	return refcount_inc_not_zero(&dev->ref);
@@ -26,7 +31,7 @@ void cma_dev_put(struct cma_dev *dev)
 		complete(&dev->released);
 }
 
-/* Returns the device, held, or NULL. */
+/* Return the device with this name, referenced, or NULL. */
 struct cma_dev *cma_dev_get_by_name(const char *name)
 {
 	struct cma_dev *dev;
@@ -38,7 +43,7 @@ struct cma_dev *cma_dev_get_by_name(const char *name)
 	return NULL;
 }
 
-/* Returns NULL if there is no such port. */
+/* Return port number @num of @dev, or NULL if there is no such port. */
 struct cma_port *cma_dev_port(struct cma_dev *dev, u32 num)
 {
 	if (!rdma_is_port_valid(dev->ib, num))
@@ -46,7 +51,7 @@ struct cma_port *cma_dev_port(struct cma_dev *dev, u32 num)
 	return &dev->ports[num - rdma_start_port(dev->ib)];
 }
 
-/* The interface of the port's first GID, or NULL. Under RCU. */
+/* Return the netdev of the port's GID 0, or NULL. The caller holds the RCU read lock. */
 struct net_device *cma_port_netdev(struct cma_port *port)
 {
 	const struct ib_gid_attr *gid = rdma_get_gid_attr(port->dev->ib, port->num, 0);
@@ -59,7 +64,10 @@ struct net_device *cma_port_netdev(struct cma_port *port)
 	return IS_ERR(ndev) ? NULL : ndev;
 }
 
-/* Whether @ndev runs over @port, so that only a GID is lacking. */
+/*
+ * Whether @ndev is the port's netdev or is stacked on it; for an InfiniBand port, whether @ndev
+ * is IPoIB or NULL. This only chooses between the failure reasons no_gid and no_device.
+ */
 static bool cma_port_is_below(struct cma_port *port, struct net_device *ndev)
 {
 	struct net_device *port_ndev;
@@ -72,13 +80,16 @@ static bool cma_port_is_below(struct cma_port *port, struct net_device *ndev)
 }
 
 /**
- * cma_port_get_by_addr() - find the port that has a local address
- * @id: has the interface or, for AF_IB, the GID in its link; gets that GID's entry
- * @src: the address
- * @only_dev: the one device to look at, or NULL for all
- * @reason: set to why there is none
+ * cma_port_get_by_addr() - find the RDMA port that has a local address
+ * @id: its device address names the netdev or, for AF_IB, the GID. On success its sgid_attr
+ *	holds a reference to the matching GID entry.
+ * @src: the local address
+ * @only_dev: the one device to search, or NULL for all that the id may use
+ * @reason: receives the reason if no port is found
  *
- * Return: the port, with its device held for cma_attach_dev() or cma_port_release(); or NULL.
+ * Context: takes the RCU read lock.
+ * Return: the port, with its device referenced, or NULL. The caller passes the port to
+ * cma_attach_dev() or cma_port_release().
  */
 struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *src,
 				      struct cma_dev *only_dev, enum cm_reason *reason)
@@ -110,6 +121,7 @@ struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *s
 	return NULL;
 }
 
+/* Drop the references to the GID entry and the device that cma_port_get_by_addr() took. */
 void cma_port_release(struct cma_id *id, struct cma_port *port)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
@@ -120,18 +132,22 @@ void cma_port_release(struct cma_id *id, struct cma_port *port)
 	cma_dev_put(port->dev);
 }
 
-/* Make @id show as being on the device of @port, and give it the caller's hold on that. */
+/* Set the id's port and device. The id takes over the caller's reference to the device. */
 void cma_set_device(struct cma_id *id, struct cma_port *port)
 {
 	struct ib_device *ib = port->dev->ib;
 
 	id->port = port;
 	cma_dev_addr(id)->transport = rdma_node_get_transport(ib->node_type);
-	/* rdma_ucm takes an id that has a device for one that has all of the above. */
+	/* Store the device last: once rdma_ucm sees it, it reads the other fields with no lock. */
 	smp_store_release(&id->pub.device, ib);
 }
 
-/* Put @id on @port. Uses up the hold on the device and the GID even if it returns -ENODEV. */
+/*
+ * Attach @id to @port, so that it gets DEVICE_REMOVAL and shows in "rdma resource". Returns
+ * -ENODEV if the device is being removed. Either way, the caller's references to the device and
+ * the GID entry are consumed. Sleeps.
+ */
 int cma_attach_dev(struct cma_id *id, struct cma_port *port)
 {
 	struct cma_dev *dev = port->dev;
@@ -154,6 +170,7 @@ int cma_attach_dev(struct cma_id *id, struct cma_port *port)
 	return 0;
 }
 
+/* Undo cma_attach_dev() or cma_set_device(). Does nothing if the id has no device. */
 void cma_detach_dev(struct cma_id *id)
 {
 	struct cma_port *port = id->port;
@@ -166,7 +183,10 @@ void cma_detach_dev(struct cma_id *id)
 	cma_port_release(id, port);
 }
 
-/* The id's interface, held; or NULL, as for a loopback or AF_IB destination. */
+/*
+ * Return the netdev of a RoCE id, referenced. If there is none, as for a loopback or AF_IB
+ * destination, record the failure and return NULL.
+ */
 struct net_device *cma_get_netdev(struct cma_id *id)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);

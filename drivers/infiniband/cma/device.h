@@ -12,13 +12,17 @@ struct cma_dev;
 struct cma_path_table;
 
 /**
- * struct cma_port - a port of an adapter
- * @dev: the adapter
- * @transport: chosen once; NULL if the port has no CM
- * @path_table: its path queries, on InfiniBand
- * @num: its number
- * @gid_type: its default, from configfs
- * @tos: likewise
+ * struct cma_port - a port of an RDMA device
+ * @dev: the device
+ * @num: the port number
+ * @transport: RoCE, InfiniBand or iWARP, chosen when the device is added; NULL if the port has
+ *	no CM
+ * @path_table: the port's path queries on InfiniBand; otherwise NULL
+ *
+ * Set through configfs at any time, and read with READ_ONCE()
+ *
+ * @gid_type: the default GID type, which selects RoCE v1 or v2
+ * @tos: the default type of service on RoCE
  */
 struct cma_port {
 	struct cma_dev *dev;
@@ -30,17 +34,23 @@ struct cma_port {
 };
 
 /**
- * struct cma_dev - an adapter, whose removal waits until nothing holds it
- * @ib: the adapter
- * @node: on cma_devs, under RCU and cma_listen_lock
- * @ref: one for being listed, one for each id
+ * struct cma_dev - an RDMA device; its removal waits for the last reference
+ * @ib: ib_core's device
+ * @ref: one reference until the device is removed, and one for each id on it
  * @released: completed when @ref reaches 0
- * @dev_listeners: its ids for wildcard listeners, under cma_listen_lock
- * @lock: guards @ids and @removing
- * @ids: all its other ids
- * @removing: it takes no more
- * @nr_ports: how many @ports has
- * @ports: from its first
+ * @nr_ports: the length of @ports
+ * @ports: the ports; index 0 is rdma_start_port()
+ *
+ * Under cma_listen_lock
+ *
+ * @node: entry in cma_devs, which may also be read under RCU
+ * @dev_listeners: the per-device listeners on this device
+ *
+ * Under @lock
+ *
+ * @lock: guards the next two fields
+ * @ids: the ids that are attached to the device, except per-device listeners
+ * @removing: the removal has begun, so no more ids may attach
  */
 struct cma_dev {
 	struct ib_device *ib;
@@ -48,31 +58,32 @@ struct cma_dev {
 	refcount_t ref;
 	struct completion released;
 	struct list_head dev_listeners;
-	spinlock_t lock;	/* and below, what it guards */
+	spinlock_t lock;	/* guards ids and removing */
 	struct list_head ids;
 	bool removing;
 	u32 nr_ports;
 	struct cma_port ports[] __counted_by(nr_ports);
 };
 
-/* The ports that have a CM. The body must not be followed by an else. */
+/* Iterate over the ports that have a CM. The macro ends in an if, so no else may follow. */
 #define cma_for_each_port(dev, port) \
 	for (port = (dev)->ports; port < (dev)->ports + (dev)->nr_ports; port++) \
 		if (port->transport)
 
+/* Whether the consumer's rdma_restrict_node_type(), if any, allows @dev. */
 static inline bool cma_node_type_matches(const struct cma_id *id, const struct cma_dev *dev)
 {
 	return id->node_type == RDMA_NODE_UNSPECIFIED || id->node_type == dev->ib->node_type;
 }
 
-/* Whether the id's namespace has @dev, and its consumer has not ruled that kind out. */
+/* Whether @dev is visible in the id's network namespace, and is of a type that the id allows. */
 static inline bool cma_dev_is_usable(struct cma_id *id, const struct cma_dev *dev)
 {
 	return rdma_dev_access_netns(dev->ib, cma_dev_addr(id)->net) &&
 	       cma_node_type_matches(id, dev);
 }
 
-/* These two are for an id that has a device. */
+/* This function and the next may be called only for an id that has a device. */
 static inline const struct cma_transport *cma_transport(const struct cma_id *id)
 {
 	return id->port->transport;

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Running the state machine, and telling the consumer and the operator. */
+/*
+ * Runs the state machine, reports events to the consumer, and records failures for the admin.
+ *
+ * Every event is an input to the table in fsm.c. The consumer sees an event only if the table
+ * accepts it, and always under the id's handler_mutex.
+ */
 #include <common/cm_ext.h>
 #include <stock/ib_core.h>
 
@@ -13,9 +18,19 @@
 #define CMA_STOCK_STATE(name, stock) [CMA_##name] = STOCK_##stock,
 #define CMA_SAME_NUMBER(name) (int)CMA_IN_##name == (int)RDMA_CM_EVENT_##name &&
 
+/* cma_report_event() casts an event type to an input, so their numbers must be equal. */
 static_assert(CMA_EVENTS(CMA_SAME_NUMBER) true);
 
-/* The only place where an id changes state. Returns 0, or -EINVAL if the table refuses. */
+/**
+ * cma_apply() - apply one input to an id's state machine
+ * @id: the id
+ * @input: a consumer's call, or an event
+ *
+ * No other function changes an id's state.
+ *
+ * Context: process context. Takes the id's spinlock.
+ * Return: 0, or -EINVAL if the table refuses @input in the current state.
+ */
 int cma_apply(struct cma_id *id, enum cma_input input)
 {
 	static const u8 stock_states[] = { CMA_STATES(CMA_STOCK_STATE) };
@@ -33,12 +48,16 @@ int cma_apply(struct cma_id *id, enum cma_input input)
 }
 
 /**
- * cma_report_event() - give the consumer an event, if the id's state allows it
- * @id: with its handler lock; the caller keeps its memory until it has unlocked that
+ * cma_report_event() - call the consumer's event handler, if the id's state allows the event
+ * @id: the id; the caller keeps its memory valid until it has released handler_mutex
  * @event: the event
  *
- * Return: the consumer's verdict. Any but 0 has destroyed the id, which the work
- * item then dismantles: the caller may be the callback that this waits for.
+ * If the handler returns nonzero, the id becomes DESTROYING and its worker cleans it up. The
+ * cleanup cannot run here, because it waits for the lower CM's callback, which may be the
+ * caller.
+ *
+ * Context: sleeps. The caller holds the id's handler_mutex.
+ * Return: the handler's return value, or 0 if the event was not reported.
  */
 int cma_report_event(struct cma_id *id, struct rdma_cm_event *event)
 {
@@ -52,13 +71,14 @@ int cma_report_event(struct cma_id *id, struct rdma_cm_event *event)
 	ret = id->pub.event_handler(&id->pub, event);
 	if (ret) {
 		cma_apply(id, CMA_IN_DESTROY);
-		/* The entry points at the name of a module that is now free to go. */
+		/* The entry points at the name of the consumer's module, which may now unload. */
 		rdma_restrack_del(&id->res);
 		cma_queue_work(id, CMA_WORK_CLEANUP);
 	}
 	return ret;
 }
 
+/* cma_report_event() for an event that has only a type and a status. */
 void cma_report_status(struct cma_id *id, enum rdma_cm_event_type type, int status)
 {
 	struct rdma_cm_event event = { .event = type, .status = status };
@@ -66,7 +86,10 @@ void cma_report_status(struct cma_id *id, enum rdma_cm_event_type type, int stat
 	cma_report_event(id, &event);
 }
 
-/* Any context, provided that @id cannot be dismantled meanwhile. */
+/*
+ * Have the id's worker do the work of @type. Any context. The caller keeps @id from being
+ * cleaned up during the call.
+ */
 void cma_queue_work(struct cma_id *id, enum cma_work_type type)
 {
 	set_bit(type, &id->pending);
@@ -75,7 +98,10 @@ void cma_queue_work(struct cma_id *id, enum cma_work_type type)
 		cma_id_put(id);
 }
 
-/* Record a failure that ib_cm does not see. Returns @err. */
+/*
+ * Add a failure that ib_cm cannot see by itself to ib_cm's list and counters. -ENOMEM is
+ * recorded as no_memory, whatever @reason is. Does not change the id. Returns @err.
+ */
 int cma_fail(struct cma_id *id, enum cm_reason reason, int err)
 {
 	struct hawser_failure failure = {
@@ -94,10 +120,10 @@ int cma_fail(struct cma_id *id, enum cm_reason reason, int err)
 }
 
 /**
- * rdma_lock_handler() - keep the id's callback from running
+ * rdma_lock_handler() - block the id's event handler until rdma_unlock_handler()
  * @id: the id
  *
- * Context: sleeps; not from that callback.
+ * Context: sleeps. Must not be called from that handler.
  */
 void rdma_lock_handler(struct rdma_cm_id *id)
 {

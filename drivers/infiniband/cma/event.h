@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* State changes, events for the consumer, and failure records. */
+/* State transitions, events for the consumer, and failure records. */
 #ifndef CMA_EVENT_H
 #define CMA_EVENT_H
 

@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The transition table. Pure. */
+/*
+ * The id's transition table. An empty cell means that the input is refused in that state.
+ *
+ * This file uses no kernel service, so the unit tests build it in user space.
+ */
 #include "fsm.h"
 
 #define ON(input, next)	[CMA_IN_##input] = CMA_##next
 
+/* Device removal and destroy are accepted in every state before REMOVED. */
 #define TEARDOWN	ON(DEVICE_REMOVAL, REMOVED), ON(DESTROY, DESTROYING)
 
-/* Until its final event, an id also hears what changes nothing. */
+/* From BOUND until its final event, an id also accepts three events that keep its state. */
 #define ACTIVE(state) \
 	TEARDOWN, ON(ADDR_CHANGE, state), ON(MULTICAST_JOIN, state), ON(MULTICAST_ERROR, state)
 
+/* During the handshake, a reject by either side or a timeout fails the id. */
 #define HANDSHAKE(state) \
 	ACTIVE(state), ON(REJECT, FAILED), ON(REJECTED, FAILED), ON(UNREACHABLE, FAILED)
 

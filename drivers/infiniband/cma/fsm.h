@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An id's state machine, as data. cma_apply() is what runs it. */
+/* The states and inputs of an id's state machine. cma_apply() runs the machine. */
 #ifndef CMA_FSM_H
 #define CMA_FSM_H
 
-/* Each with the state of stock's that it shows as. */
+/* S(state, stock): each state, and the stock state that "rdma resource" shows for it. */
 #define CMA_STATES(S) \
 	S(IDLE, IDLE) S(BOUND, ADDR_BOUND) S(LISTEN, LISTEN) \
 	S(ADDR_QUERY, ADDR_QUERY) S(ADDR_RESOLVED, ADDR_RESOLVED) \
@@ -13,14 +13,17 @@
 	S(SERVICE_QUERY, ADDRINFO_QUERY) S(SERVICE_RESOLVED, ADDRINFO_RESOLVED) \
 	S(REMOVED, DEVICE_REMOVAL) S(DESTROYING, DESTROYING)
 
-/* An event is an input too: the consumer hears only those that the table accepts. */
+/* The inputs that are events. The consumer sees an event only if the table accepts it. */
 #define CMA_EVENTS(I) \
 	I(ADDR_RESOLVED) I(ADDR_ERROR) I(ROUTE_RESOLVED) I(ROUTE_ERROR) I(CONNECT_REQUEST) \
 	I(CONNECT_RESPONSE) I(CONNECT_ERROR) I(UNREACHABLE) I(REJECTED) I(ESTABLISHED) \
 	I(DISCONNECTED) I(DEVICE_REMOVAL) I(MULTICAST_JOIN) I(MULTICAST_ERROR) I(ADDR_CHANGE) \
 	I(TIMEWAIT_EXIT) I(ADDRINFO_RESOLVED) I(ADDRINFO_ERROR)
 
-/* CONFIRM is an initiator's accept, and UNDO follows a call that could not be carried out. */
+/*
+ * The inputs that are consumer calls. CONFIRM is rdma_accept() on the active side, which sends
+ * the RTU. UNDO steps back after a call that changed the state and then failed.
+ */
 #define CMA_CALLS(I) \
 	I(BIND) I(LISTEN) I(RESOLVE_ADDR) I(RESOLVE_SERVICE) I(RESOLVE_ROUTE) I(SET_PATH) \
 	I(CONNECT) I(ACCEPT) I(CONFIRM) I(REJECT) I(JOIN) I(UNDO) I(DESTROY)
@@ -29,12 +32,15 @@
 #define CMA_INPUT_ENUM(name) CMA_IN_##name,
 
 enum cma_state {
-	CMA_REFUSED,	/* no state: an empty cell */
+	CMA_REFUSED,	/* not a state: the table has no transition */
 	CMA_STATES(CMA_STATE_ENUM)
 	CMA_NR_STATES
 };
 
-/* An event has its number in enum rdma_cm_event_type. Its later ones are rdma_ucm's own. */
+/*
+ * An event's input has the same number as in enum rdma_cm_event_type. That enum's types after
+ * ADDRINFO_ERROR are used only inside rdma_ucm.
+ */
 enum cma_input {
 	CMA_EVENTS(CMA_INPUT_ENUM)
 	CMA_CALLS(CMA_INPUT_ENUM)

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Socket addresses as a request carries them. Pure logic. */
+/*
+ * Converts between socket addresses and the IP header at the start of a request's private data
+ * (InfiniBand Architecture, volume 1, annex A11).
+ *
+ * This file uses no kernel service, so the fuzzer builds it in user space.
+ */
 #include <linux/string.h>
 
 #include "addr.h"
 
-/* Leaves @header all 0 unless @src is an IP address. */
+/* Fill @header from @src and @dst. If @src is not an IP address, @header is all zeros. */
 void cma_header_build(struct ip_header *header, const union cma_addr *src,
 		      const union cma_addr *dst)
 {
@@ -35,7 +40,10 @@ static void cma_header_to_addr(union cma_addr *addr, int kind, const __be32 ip[4
 	}
 }
 
-/* @header is of kind 4 or 6. */
+/*
+ * Read the addresses from @header, whose IP version the caller has checked to be 4 or 6. The
+ * header has no destination port, so the caller takes @dst_port from the service ID.
+ */
 void cma_header_parse(const struct ip_header *header, u16 dst_port, union cma_addr *src,
 		      union cma_addr *dst)
 {

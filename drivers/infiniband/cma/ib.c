@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* InfiniBand: paths and multicast groups come from the subnet administrator. */
+/*
+ * The InfiniBand transport. Paths (see path.c) and multicast groups come from the subnet
+ * administrator (SA).
+ */
 #include <net/if_inet6.h>
 #include <net/ip.h>
 #include <rdma/ib_cache.h>
@@ -16,11 +19,14 @@
 /* In an IPoIB link address, the GID follows the flags and the QP number (RFC 4391). */
 #define CMA_IPOIB_GID_OFFSET	4
 
-/* The low byte of an MGID's signature: 0x1b is IPoIB's, and this keeps the UDP space apart. */
+/*
+ * The low byte of an MGID's signature is 0x1b for IPoIB. RDMA_PS_UDP replaces it with 0x01, so
+ * that its groups are separate from IPoIB's.
+ */
 #define CMA_MGID_SIGNATURE_OFFSET	3
 #define CMA_MGID_SIGNATURE		0x01
 
-/* The signature of MGIDs that the administrator assigns, which pass as IPv6 addresses. */
+/* The signature of an MGID that the SA assigned. A consumer may pass one as an IPv6 address. */
 #define CMA_MGID_SA_ASSIGNED	0xa01b
 
 static const struct ib_gid_attr *cma_ib_find_gid(struct cma_port *port,
@@ -41,7 +47,7 @@ static bool cma_is_assigned_mgid(const struct in6_addr *ip)
 	       ip->s6_addr16[1] == htons(CMA_MGID_SA_ASSIGNED);
 }
 
-/* A zero MGID asks the administrator to make a group. */
+/* Map the group's address to an MGID. A wildcard maps to 0, which asks the SA for a new group. */
 static void cma_ib_mgid(struct cma_multicast *mc, union ib_gid *mgid)
 {
 	const u8 *broadcast = cma_dev_addr(mc->id)->broadcast;
@@ -65,13 +71,17 @@ static void cma_ib_mgid(struct cma_multicast *mc, union ib_gid *mgid)
 	}
 }
 
+/* ib_core's callback: the join has completed or failed, or the membership was lost. */
 static int cma_ib_mc_handler(int status, struct ib_sa_multicast *sa)
 {
 	cma_mc_queue_event(sa->context, status, &sa->rec);
 	return 0;
 }
 
-/* A new group takes after the interface's broadcast group (RFC 4391, section 10). */
+/*
+ * Ask the SA to join the group. If the SA has to create it, the group gets the parameters of
+ * the netdev's broadcast group (RFC 4391, section 10).
+ */
 static int cma_ib_join(struct cma_multicast *mc)
 {
 	ib_sa_comp_mask comp_mask = IB_SA_MCMEMBER_REC_JOIN_STATE | IB_SA_MCMEMBER_REC_MGID |
@@ -90,7 +100,7 @@ static int cma_ib_join(struct cma_multicast *mc)
 	rec.pkey = htons(ib_addr_get_pkey(cma_dev_addr(id)));
 	rec.qkey = htonl(id->qkey);
 	rec.join_state = mc->join_state;
-	/* IPoIB will use such a group too, and must find it as it would have made it. */
+	/* IPoIB shares these groups, so create them with the parameters that it would use. */
 	if (id->pub.ps == RDMA_PS_IPOIB)
 		comp_mask |= IB_SA_MCMEMBER_REC_MTU_SELECTOR | IB_SA_MCMEMBER_REC_MTU |
 			     IB_SA_MCMEMBER_REC_RATE_SELECTOR | IB_SA_MCMEMBER_REC_RATE |

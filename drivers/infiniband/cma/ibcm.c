@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Connecting through ib_cm, on RoCE and InfiniBand. Incoming requests are in ibcm_request.c. */
+/*
+ * struct cma_cm_ops for ib_cm, which RoCE and InfiniBand share.
+ *
+ * A connected QP uses REQ, REP and RTU. A UD id uses SIDR REQ and SIDR REP, and has no
+ * connection. ibcm_request.c handles incoming requests, and ibcm_event.c all other events.
+ */
 #include <linux/log2.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
@@ -14,17 +19,19 @@
 #include "qp.h"
 #include "transport.h"
 
-/* A timeout field t stands for 2^(t - 8) ms, as the CMs round it. */
+/* A CM timeout field t means 4.096 us * 2^t, which the CMs round to 2^(t - 8) ms. */
 #define CMA_TIMEOUT_EXP_BIAS	8
 
+/* The retry count and the RNR retry count are 3-bit fields. */
 #define CMA_QP_RETRIES_MAX	7
 
-/* The private data of a request, at its largest. */
+/* The private data of a request. A SIDR REQ has room for more than a REQ. */
 union cma_private_data {
 	struct ip_header header;
 	u8 bytes[IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE];
 };
 
+/* The response_timeout_ms parameter as a CM timeout field, rounded up. */
 static u8 cma_response_timeout_exp(void)
 {
 	return CMA_TIMEOUT_EXP_BIAS + order_base_2(cma_param(response_timeout_ms));
@@ -41,7 +48,10 @@ static int cma_ibcm_listen(struct cma_id *id)
 	return PTR_ERR_OR_ZERO(cm_id);
 }
 
-/* Returns the length, or -EINVAL. */
+/*
+ * Build a request's private data: the IP header, unless the id is AF_IB, and then the
+ * consumer's data. Returns the length, or -EINVAL if it does not fit in @data.
+ */
 static int cma_build_private_data(struct cma_id *id, const struct rdma_conn_param *param,
 				  union cma_private_data *data)
 {
@@ -55,7 +65,10 @@ static int cma_build_private_data(struct cma_id *id, const struct rdma_conn_para
 		memcpy(data->bytes + offset, param->private_data, param->private_data_len);
 	else
 		memset(data->bytes + offset, 0, param->private_data_len);
-	/* Stock listeners want this even of AF_IB, at the cost of the consumer's first byte. */
+	/*
+	 * Stock listeners check the version even for AF_IB, where this overwrites the
+	 * consumer's first byte.
+	 */
 	data->header.version = IP_HEADER_VERSION;
 	return len;
 }
@@ -124,7 +137,10 @@ static int cma_ibcm_connect(struct cma_id *id, const struct rdma_conn_param *par
 		err = cma_send_sidr_req(id, cm_id, &data, len);
 	else
 		err = cma_send_req(id, cm_id, &data, len, param, ece);
-	/* Its events wait for our handler lock; but if nothing was sent, it has none. */
+	/*
+	 * ib_destroy_cm_id() waits for callbacks, and they take handler_mutex, which is held
+	 * here. That is safe only because a cm_id that has sent nothing has no events.
+	 */
 	if (err)
 		ib_destroy_cm_id(cm_id);
 	else
@@ -175,6 +191,7 @@ static int cma_ibcm_accept(struct cma_id *id, const struct rdma_conn_param *para
 	return cma_is_ud(id) ? cma_accept_ud(id, param, ece) : cma_accept_connected(id, param, ece);
 }
 
+/* Move the QP to the error state and send a DREQ. If ib_cm refuses that, try a DREP. */
 static int cma_ibcm_disconnect(struct cma_id *id)
 {
 	int err = cma_modify_qp_err(id);
@@ -189,7 +206,7 @@ static int cma_ibcm_notify(struct cma_id *id, enum ib_event_type event)
 	return ib_cm_notify(id->cm_id, event);
 }
 
-/* What is known before any handshake, which for UD is all. */
+/* The attributes for INIT that do not depend on a peer. A UD QP needs no others from the id. */
 static int cma_unconnected_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int *mask)
 {
 	u16 pkey = cma_transport(id) == &cma_roce ? IB_DEFAULT_PKEY_FULL :
@@ -215,7 +232,7 @@ static int cma_ibcm_init_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int
 	int err = cm_id && !cma_is_ud(id) ? ib_cm_init_qp_attr(cm_id, attr, mask) :
 					    cma_unconnected_qp_attr(id, attr, mask);
 
-	/* A listener's QP goes to RTR before the REP has told ib_cm our PSN. */
+	/* The passive side's QP goes to RTR before the REP is sent, so ib_cm lacks this PSN. */
 	if (attr->qp_state == IB_QPS_RTR)
 		attr->rq_psn = id->psn;
 	return err;

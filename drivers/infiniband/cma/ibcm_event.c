@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Handles ib_cm's events on a connection, and sends the RTU, MRA or REJ in response. */
+/*
+ * Handles ib_cm's events on a connection, and sends the RTU, MRA or REJ in response.
+ *
+ * The callback holds the id's handler_mutex. It always returns 0, because cma_id_cleanup()
+ * destroys the cm_id.
+ */
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
 
@@ -11,6 +16,7 @@
 #include "id.h"
 #include "qp.h"
 
+/* Move the id's QP to RTS. If that fails, ib_cm records the REJ that follows as qp_failed. */
 int cma_ibcm_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param)
 {
 	int err = cma_modify_qp(id, IB_QPS_RTS, param);
@@ -20,11 +26,13 @@ int cma_ibcm_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param)
 	return err;
 }
 
+/* Accept the peer's REP: move the QP to RTS, and send the RTU. */
 int cma_ibcm_confirm(struct cma_id *id)
 {
 	return cma_ibcm_qp_to_rts(id, NULL) ?: ib_send_cm_rtu(id->cm_id, NULL, 0);
 }
 
+/* Have ib_cm reply to a retransmitted REQ or REP with an MRA. SIDR has no MRA. */
 void cma_ibcm_prepare_mra(struct cma_id *id)
 {
 	if (!cma_is_ud(id))
@@ -44,7 +52,10 @@ int cma_ibcm_reject(struct cma_id *id, const void *data, u8 len, u8 reason)
 	return ib_send_cm_rej(id->cm_id, reason, NULL, 0, data, len);
 }
 
-/* Withdraw the id's request. A SIDR REQ has no such message, and runs out unheard. */
+/*
+ * Abort a connect in progress by sending a REJ with the reason "timeout", and record @reason. A
+ * SIDR REQ cannot be withdrawn, so for UD this only records the failure.
+ */
 void cma_ibcm_abort(struct cma_id *id, enum cm_reason reason)
 {
 	__be64 guid = id->pub.device->node_guid;
@@ -57,6 +68,11 @@ void cma_ibcm_abort(struct cma_id *id, enum cm_reason reason)
 	ib_send_cm_rej(id->cm_id, IB_CM_REJ_TIMEOUT, &guid, sizeof(guid), NULL, 0);
 }
 
+/*
+ * Handle a REP. If the id has a QP from rdma_create_qp(), complete the handshake and report
+ * ESTABLISHED or CONNECT_ERROR. Otherwise report CONNECT_RESPONSE, and the consumer completes
+ * it.
+ */
 static void cma_rep_handler(struct cma_id *id, const struct ib_cm_event *ib_event)
 {
 	const struct ib_cm_rep_event_param *rep = &ib_event->param.rep_rcvd;
@@ -99,7 +115,10 @@ static void cma_rej_handler(struct cma_id *id, const struct ib_cm_event *ib_even
 		.param.conn.private_data_len = IB_CM_REJ_PRIVATE_DATA_SIZE,
 	};
 
-	/* The consumer of an id that is over may have freed the QP behind our back. */
+	/*
+	 * After a final event the consumer may have destroyed the QP directly, so do not touch
+	 * it.
+	 */
 	if (!cma_allows(id, CMA_IN_REJECTED))
 		return;
 	cma_modify_qp_err(id);
@@ -133,7 +152,15 @@ static void cma_sidr_rep_handler(struct cma_id *id, const struct ib_cm_event *ib
 	rdma_destroy_ah_attr(&ud->ah_attr);
 }
 
-/* ib_cm's callback for all but listeners. The id outlives it, since it closes its lower id. */
+/**
+ * cma_ibcm_handler() - ib_cm's callback for every cm_id except a listener's
+ * @cm_id: its context is the id. No reference is needed, because cma_id_cleanup() destroys
+ *	@cm_id, which waits for this callback.
+ * @event: the event
+ *
+ * Context: sleeps. Takes the id's handler_mutex.
+ * Return: 0.
+ */
 int cma_ibcm_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 {
 	struct cma_id *id = cm_id->context;
@@ -169,7 +196,7 @@ int cma_ibcm_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 		cma_report_status(id, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0);
 		break;
 	default:
-		/* An MRA or a LAP, which no consumer of ours can be told of. */
+		/* An MRA or a LAP, for which rdma_cm has no event. */
 		break;
 	}
 	mutex_unlock(&id->handler_mutex);

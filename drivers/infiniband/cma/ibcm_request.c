@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Requests from ib_cm: checking what they claim, finding their listener and
- * making their id. Listeners that differ only in address or namespace share one
- * lower id, so the request itself must say whose it is.
+ * Handles an incoming REQ or SIDR REQ: validates its addresses, finds its listener and creates
+ * its id.
+ *
+ * Listeners that differ only in address or network namespace share one ib_cm_id, so the
+ * listener is looked up from the request itself. The IP header comes from the peer, and is not
+ * trusted until cma_request_validate() has passed it.
  */
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
@@ -25,17 +28,17 @@
 #include "transport.h"
 
 /**
- * struct cma_request - a REQ or SIDR REQ
- * @ib_event: as ib_cm has it
- * @port: where it came in
- * @service_id: what for
- * @path: a REQ's, else NULL
- * @sgid: the GID that it came to; on InfiniBand perhaps NULL
- * @pkey: its partition
- * @qp_type: what it asks for
- * @ndev: its interface, held; NULL if it has no IP header, and then the rest is unset
- * @local: our address
- * @remote: the initiator's
+ * struct cma_request - a received REQ or SIDR REQ, for the duration of ib_cm's callback
+ * @ib_event: ib_cm's event
+ * @port: the port that received the request
+ * @service_id: the requested service ID, in host order
+ * @path: the primary path of a REQ; NULL for a SIDR REQ
+ * @sgid: the local GID entry that the request was sent to; may be NULL on InfiniBand
+ * @pkey: the request's P_Key
+ * @qp_type: the requested QP type
+ * @ndev: the netdev that received the request, referenced; NULL if there is no IP header
+ * @local: the destination address in the IP header; valid only if @ndev is set
+ * @remote: the source address in the IP header; valid only if @ndev is set
  */
 struct cma_request {
 	const struct ib_cm_event *ib_event;
@@ -68,6 +71,7 @@ static void cma_request_parse(struct cma_request *r, struct ib_cm_id *cm_id,
 	r->ndev = NULL;
 }
 
+/* Return the netdev that the request arrived on, referenced, or NULL. */
 static struct net_device *cma_request_get_netdev(struct cma_request *r)
 {
 	struct net_device *ndev;
@@ -83,7 +87,10 @@ static struct net_device *cma_request_get_netdev(struct cma_request *r)
 	return ndev;
 }
 
-/* An address may also be local by a route alone, in the main table or in the interface's VRF. */
+/*
+ * Whether the request's destination is a local address. It is if a netdev has it, or if a local
+ * route covers it, in the main table or in the netdev's VRF.
+ */
 static bool cma_request_is_local4(struct cma_request *r, struct net *net)
 {
 	__be32 local = r->local.in.sin_addr.s_addr;
@@ -98,7 +105,7 @@ static bool cma_request_is_local6(struct cma_request *r, struct net *net)
 	struct rt6_info *route;
 	bool is_local;
 
-	/* The interface chooses the VRF that is searched. */
+	/* The netdev argument selects the VRF that is searched; NULL selects the default one. */
 	if (ipv6_chk_addr(net, local, r->ndev, 0) || ipv6_chk_addr(net, local, NULL, 0))
 		return true;
 	route = rt6_lookup(net, local, NULL, l3mdev_master_ifindex_rcu(r->ndev), NULL, 0);
@@ -141,7 +148,11 @@ static enum cm_reason cma_request_validate6(struct cma_request *r, struct net *n
 	return same_netdev ? CM_WHY_NONE : CM_WHY_WRONG_NETDEV;
 }
 
-/* Whether the addresses could be those of a packet that came in on the interface. */
+/*
+ * Check that an IP packet with these addresses could have arrived on the request's netdev: the
+ * netdev is up, the destination is local, and the route back to the source leaves by that
+ * netdev. The caller holds the RCU read lock. Returns CM_WHY_NONE, or the reason to reject.
+ */
 static enum cm_reason cma_request_validate(struct cma_request *r, struct net *net)
 {
 	if (cma_addr_is_any(&r->local) || cma_addr_is_any(&r->remote))
@@ -152,6 +163,7 @@ static enum cm_reason cma_request_validate(struct cma_request *r, struct net *ne
 						  cma_request_validate6(r, net);
 }
 
+/* Whether @listener accepts the request @arg. Called under the port space's xa_lock. */
 static bool cma_request_matches(struct cma_id *listener, const void *arg)
 {
 	const struct cma_request *r = arg;
@@ -174,7 +186,11 @@ static bool cma_request_matches(struct cma_id *listener, const void *arg)
 	return cma_addr_equal(addr, &local);
 }
 
-/* Find the listener, held; or say why there is none. */
+/*
+ * Validate the request and find its listener. Returns CM_WHY_NONE with *@listener referenced,
+ * or the reason to reject. A request with no IP header can match only an AF_IB listener in
+ * init_net.
+ */
 static enum cm_reason cma_request_get_listener(struct cma_request *r, struct cma_id **listener)
 {
 	const struct ip_header *header = r->ib_event->private_data;
@@ -202,7 +218,7 @@ static enum cm_reason cma_request_get_listener(struct cma_request *r, struct cma
 	return *listener ? CM_WHY_NONE : CM_WHY_NO_LISTENER;
 }
 
-/* An AF_IB listener gets AF_IB addresses, whatever the request has in its private data. */
+/* The new id of an AF_IB listener gets AF_IB addresses, even if the request has an IP header. */
 static void cma_request_save_ib_addrs(struct cma_request *r, struct cma_id *listener,
 				      struct cma_id *id)
 {
@@ -242,7 +258,7 @@ static int cma_request_save_paths(struct cma_request *r, struct cma_id *id)
 	return 0;
 }
 
-/* Returns NULL for lack of memory. */
+/* Allocate the request's id, with its addresses and paths. Returns NULL if there is no memory. */
 static struct cma_id *cma_request_alloc_id(struct cma_request *r, struct cma_id *listener)
 {
 	struct cma_id *id = cma_id_alloc_child(listener, r->qp_type);
@@ -294,7 +310,10 @@ static void cma_request_fill_event(struct cma_request *r, struct cma_id *id,
 	event->ece = req->ece;
 }
 
-/* As a verdict, -ENOMEM leaves the peer to try again; anything else has it rejected. */
+/*
+ * Record @reason, and return the value for ib_cm's callback to return. For -ENOMEM ib_cm drops
+ * a REQ without a reply, so the peer retransmits it. For any other error ib_cm rejects it.
+ */
 static int cma_request_refuse(struct ib_cm_id *cm_id, enum cm_reason reason)
 {
 	hawser_cm_blame(cm_id, reason);
@@ -319,13 +338,23 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	if (r->sgid)
 		rdma_hold_gid_attr(r->sgid);
 	cma_dev_addr(id)->sgid_attr = r->sgid;
-	/* The lower listener's owner holds the device, and waits for this callback. */
+	/*
+	 * The count cannot be 0: the id that listens through ib_cm references the device, and
+	 * its cleanup waits for this callback.
+	 */
 	refcount_inc(&r->port->dev->ref);
 	cma_request_fill_event(r, id, &event);
 	return cma_listen_report_request(id, r->port, &event);
 }
 
-/* ib_cm's callback for listeners. @cm_id is the request's own id, which any verdict destroys. */
+/**
+ * cma_request_handler() - ib_cm's callback for listeners
+ * @cm_id: the new cm_id that ib_cm created for this request
+ * @event: the REQ or SIDR REQ
+ *
+ * Context: sleeps. Takes the listener's handler_mutex, and then the new id's.
+ * Return: 0 if the consumer keeps the new id. Any other value makes ib_cm destroy @cm_id.
+ */
 int cma_request_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 {
 	struct cma_id *listener;

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The life of an id.
+ * An id's reference count and slab cache, and the exported calls that only read an id.
  *
- * It ends in two steps. It becomes DESTROYING under its handler lock, after
- * which no event or job touches it. cma_id_cleanup() then frees all but its
- * memory, which a queued job or a request may hold for a moment longer.
+ * A reference keeps the id's memory and its owner, and nothing else. destroy.c releases the
+ * rest.
  */
 #include <linux/slab.h>
 
 #include "id.h"
 #include "owner.h"
 
+/* Stock ib_core reads these four fields at the offsets that they have in stock's private id. */
 #define CMA_ASSERT_OFFSET(field, stock_field) \
 	static_assert(offsetof(struct cma_id, field) == offsetof(struct stock_rdma_id, stock_field))
 
@@ -27,6 +27,7 @@ struct cma_id *cma_id_get(struct cma_id *id)
 	return id;
 }
 
+/* Drop a reference, and free the id's memory if it was the last. Any context. */
 void cma_id_put(struct cma_id *id)
 {
 	if (!refcount_dec_and_test(&id->ref))
@@ -36,9 +37,9 @@ void cma_id_put(struct cma_id *id)
 }
 
 /**
- * rdma_get_service_id() - the service that an address stands for
- * @id: gives the port space
- * @addr: gives the port or, for AF_IB, all
+ * rdma_get_service_id() - compute the InfiniBand service ID of an address
+ * @id: the id, for its port space
+ * @addr: an IP address, for its port; or an AF_IB address, which holds the whole service ID
  *
  * Return: the service ID.
  */
@@ -52,10 +53,12 @@ __be64 rdma_get_service_id(struct rdma_cm_id *id, struct sockaddr *addr)
 }
 
 /**
- * rdma_read_gids() - the GIDs of an id's two ends; 0 while it has no device
+ * rdma_read_gids() - read the local and remote GIDs of an id
  * @pub: the id
- * @sgid: gets the local one, unless NULL
- * @dgid: gets the remote one, unless NULL
+ * @sgid: receives the local GID, unless NULL
+ * @dgid: receives the remote GID, unless NULL
+ *
+ * Both GIDs are zero while the id has no device.
  */
 void rdma_read_gids(struct rdma_cm_id *pub, union ib_gid *sgid, union ib_gid *dgid)
 {

@@ -1,18 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The id.
+ * struct cma_id, the private side of struct rdma_cm_id, and the module's locking rules.
  *
- * Mutexes nest only from left to right:
+ * "The lower CM" is the connection manager that exchanges messages with the peer: ib_cm on RoCE
+ * and InfiniBand, iw_cm on iWARP. "The consumer" is the kernel module that created the id; for
+ * user space that is rdma_ucm.
  *
- *	listener's handler -> cma_id.handler -> cma_id.qp_lock
- *	                      cma_id.handler -> cma_listen_lock
- *	                      cma_id.handler -> cma_path_table.lock
+ * Lock order. Mutexes nest only from left to right:
  *
- * No two spinlocks of this module are held together. Nothing that waits for a
- * callback, as closing a lower id does, runs under any lock that a callback takes.
+ *	listener's handler_mutex -> cma_id.handler_mutex -> cma_id.qp_lock
+ *	                            cma_id.handler_mutex -> cma_listen_lock
+ *	                            cma_id.handler_mutex -> cma_path_table.lock
  *
- * A consumer does not race its own calls on one id. So a call competes only with
- * events, which change an id under its handler lock and after a look at its state.
+ * No other mutex of this module is taken inside cma_owners_lock or cma_owner.bind_lock, and no
+ * two of its spinlocks are held together. A call that waits for a callback, such as
+ * ib_destroy_cm_id(), does not run under a lock that the callback takes. The one exception is a
+ * connect that fails to send its request, which destroys its new cm_id under handler_mutex.
+ *
+ * The consumer serializes its own calls on one id, so a call can race only with an event. An
+ * event takes handler_mutex and checks the id's state before it changes the id.
  */
 #ifndef CMA_ID_H
 #define CMA_ID_H
@@ -36,13 +42,20 @@ struct cma_owner;
 struct cma_port;
 
 /**
- * struct cma_listen - what a listener has instead of a path
- * @node: among the wildcard listeners; or, for a stand-in, among its parent's @dev_listeners
- * @dev_listeners: a wildcard listener's id on each device
- * @dev_node: among its device's stand-ins
- * @parent: a stand-in's listener, held
- * @bucket_node: among the listeners of its port
- * @backlog: for iWARP
+ * struct cma_listen - the fields that only a listener needs
+ * @backlog: from rdma_listen(); only iw_cm uses it
+ * @parent: for a per-device listener, its wildcard listener, referenced; otherwise NULL
+ *
+ * Under cma_listen_lock
+ *
+ * @node: a wildcard listener's entry in cma_wildcard_listeners, or a per-device listener's
+ *	entry in its parent's @dev_listeners
+ * @dev_listeners: a wildcard listener's per-device listeners
+ * @dev_node: a per-device listener's entry in cma_dev.dev_listeners
+ *
+ * Under the port space's xa_lock
+ *
+ * @bucket_node: entry in cma_bind_bucket.listeners
  */
 struct cma_listen {
 	struct list_head node;
@@ -54,10 +67,10 @@ struct cma_listen {
 };
 
 /**
- * struct cma_service_query - an id's query for service records
- * @sa_query: ib_core's query, until the id's work item has seen its end
- * @query_id: and its number for that
- * @ticket: what the query's callback redeems
+ * struct cma_service_query - an id's query to the subnet administrator for service records
+ * @sa_query: ib_core's query; NULL again once the id's worker has handled the result
+ * @query_id: ib_core's id for the query, for ib_sa_cancel_query()
+ * @ticket: the context of the query's callback; see common/ticket.h
  */
 struct cma_service_query {
 	struct ib_sa_query *sa_query;
@@ -65,7 +78,7 @@ struct cma_service_query {
 	u32 ticket;
 };
 
-/* What is left to an id's work item, as bit numbers. */
+/* Bit numbers in cma_id.pending. cma_id_worker() handles the bits in this order. */
 enum cma_work_type {
 	CMA_WORK_ADDR,
 	CMA_WORK_SERVICE,
@@ -75,49 +88,81 @@ enum cma_work_type {
 	CMA_WORK_CLEANUP,
 };
 
+/* The value of an option that the consumer has not set. */
 #define CMA_UNSET	(-1)
 
 /**
- * struct cma_id - a listener, or one end of a connection; laid out around struct stock_rdma_id
- * @pub: what the consumer sees; its net_work does our @pending
- * @path: where @pub's path is, unless there are two
- * @listen: see there
- * @port: NULL without a device, which it otherwise holds; for a stand-in, any of its ports
- * @psn: the first that we expect
- * @stock_state: @state as stock ib_core reads it
- * @stock_pad: fills the gap
- * @handler_mutex: held during every callback
- * @qp_lock: keeps @pub's QP while we change its state
- * @lock: guards changes of @state and @mc_list
- * @ref: keeps only the memory: whoever finds it DESTROYING must leave the rest alone
- * @dev_node: in its device's ids
- * @bucket_node: among the owners of its IP port, under that space's lock
- * @bucket: that port, or NULL
- * @entry: in the tree of routes, the tree of lookups, or a path query's list
- * @neigh_wait: its wait for a neighbour, under @handler_mutex
- * @mc_list: its multicast groups
- * @qp_num: for the peer, and for stock ib_core
- * @qkey: for UD; 0 until known
- * @pending: a mask of enum cma_work_type
- * @timeout_ms: of the current resolution
- * @status: of a path or service query
- * @res: for "rdma resource"
- * @owner: who is charged for it, held as long as its memory
- * @cm_id: the lower id, or NULL
- * @deadline: of the current resolution
- * @callbacks: callbacks without its @handler_mutex: of a listener's requests, or of a service query
- * @service: its query for service records
- * @request_task: the task that is showing it to its listener's consumer, or NULL
- * @state: an enum cma_state; cma_apply() alone writes it
- * @node_type: the only kind of device that it may use, or RDMA_NODE_UNSPECIFIED
- * @tos: the consumer's choice, or CMA_UNSET
- * @ack_timeout: likewise
- * @min_rnr_timer: likewise
- * @afonly: likewise until it is bound
- * @reuseaddr: under the space's lock while it is bound
- * @listener: it is among its bucket's listeners
- * @srq: its QP has one
- * @interval_ms: see hawser_cma_set_interval()
+ * struct cma_id - a listener, or one end of a connection
+ * @pub: the part that the consumer sees; its net_work runs cma_id_worker()
+ * @owner: the user or kernel consumer that the id is charged to; referenced until the id is
+ *	freed
+ * @psn: the random starting PSN that the REQ or REP carries
+ * @res: the restrack entry, which "rdma resource" shows
+ * @stock_pad: pads the id so that @qp_num and @res are where stock ib_core reads them
+ * @handler_mutex: held while the consumer's event handler runs for this id
+ * @qp_lock: keeps @pub.qp from being destroyed while this module modifies it
+ * @lock: guards the state and the multicast list
+ *
+ * Atomic
+ *
+ * @ref: keeps only the memory. A holder that finds the id DESTROYING must not use its
+ *	resources.
+ * @pending: the work that is queued, as bits of enum cma_work_type
+ * @callbacks: callbacks that use the id without @handler_mutex: a kernel wildcard listener's
+ *	requests, or a service query. cma_id_cleanup() waits for 0.
+ *
+ * Under @lock
+ *
+ * @state: an enum cma_state; only cma_apply() changes it
+ * @stock_state: @state in stock's numbering, for ib_core
+ * @mc_list: the id's multicast memberships
+ *
+ * Under @handler_mutex
+ *
+ * @neigh_wait: the state of an address resolution that has to wait, or NULL
+ * @request_task: the task that is reporting this id's CONNECT_REQUEST, or NULL.
+ *	rdma_destroy_id() reads it without the mutex.
+ *
+ * Under the port space's xa_lock, while the id is bound
+ *
+ * @bucket: the IP port that the id is bound to, or NULL
+ * @bucket_node: entry in @bucket's ids
+ * @reuseaddr: set by rdma_set_reuseaddr()
+ * @listener: the id is on @bucket's list of listeners
+ *
+ * Under the lock of the list that it is on
+ *
+ * @dev_node: entry in cma_dev.ids
+ * @entry: in cma_neigh_waiters during address resolution; afterwards in cma_routes on RoCE, or
+ *	among a path query's waiters on InfiniBand
+ *
+ * Written by the call or event that the id's state allows
+ *
+ * @port: the RDMA port, whose device the id references, or NULL. A per-device listener has the
+ *	device's first port that has a CM.
+ * @cm_id: the lower CM's id, a struct ib_cm_id or a struct iw_cm_id; or NULL
+ * @path: the path that @pub.route.path_rec points to, unless a REQ had an alternate path
+ * @listen: a listener's fields, which share the memory of @path
+ * @service: the query for service records
+ * @timeout_ms: the timeout of the current address or route resolution
+ * @deadline: when that resolution times out, in jiffies
+ * @status: the result of a path or service query, for the worker
+ * @qp_num: the local QP number, for the peer and for ib_core
+ * @srq: the local QP uses an SRQ
+ * @qkey: the Q_Key of a UD id; 0 until it is known
+ *
+ * Options that the consumer sets
+ *
+ * @node_type: the only type of device that the id may use, or RDMA_NODE_UNSPECIFIED
+ * @tos: the type of service, or CMA_UNSET
+ * @ack_timeout: the QP's local ACK timeout, or CMA_UNSET
+ * @min_rnr_timer: the QP's minimum RNR NAK timer, or CMA_UNSET
+ * @afonly: a wildcard address matches only its own family; may be CMA_UNSET until the id is
+ *	bound
+ * @interval_ms: the longest time between transmissions of the REQ; 0 for the default
+ *
+ * Stock ib_core reads @pub, @stock_state, @qp_num and @res at the offsets of struct
+ * stock_rdma_id, so those four must not move.
  */
 struct cma_id {
 	struct rdma_cm_id pub;
@@ -131,9 +176,9 @@ struct cma_id {
 	union {
 		u8 stock_pad[STOCK_ID_LOCK_ROOM];
 		struct {
-			struct mutex handler_mutex;	/* see above */
-			struct mutex qp_lock;	/* see above */
-			spinlock_t lock;	/* see above */
+			struct mutex handler_mutex;	/* guards consumer callbacks */
+			struct mutex qp_lock;	/* guards pub.qp */
+			spinlock_t lock;	/* guards state, stock_state and mc_list */
 			refcount_t ref;
 			struct list_head dev_node;
 			struct hlist_node bucket_node;
@@ -192,7 +237,7 @@ static inline enum cma_state cma_state(const struct cma_id *id)
 	return READ_ONCE(id->state);
 }
 
-/* Whether the table would accept @input now. */
+/* Whether the state machine would accept @input now. Takes no lock, and changes nothing. */
 static inline bool cma_allows(const struct cma_id *id, enum cma_input input)
 {
 	return cma_fsm_next(cma_state(id), input) != CMA_REFUSED;

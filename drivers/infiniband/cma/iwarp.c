@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* iWARP: TCP finds the way, and the stock iw_cm makes the connection. */
+/*
+ * The iWARP transport, on top of the stock iw_cm.
+ *
+ * TCP routes the connection, so this transport has no path to resolve. It has no multicast.
+ */
 #include <rdma/ib_cache.h>
 #include <rdma/iw_cm.h>
 
@@ -17,7 +21,10 @@ static bool cma_is_vlan_of(const struct net_device *vlan, const struct net_devic
 	return rdma_vlan_dev_real_dev(vlan) == ndev;
 }
 
-/* An RNIC's one GID is not an address, and only names its interface. */
+/*
+ * An RNIC's GID does not hold an IP address, so match by netdev: @ndev must be the port's
+ * netdev, or one of the two must be a VLAN of the other.
+ */
 static const struct ib_gid_attr *cma_iw_find_gid(struct cma_port *port,
 						 struct rdma_dev_addr *dev_addr,
 						 const union cma_addr *src, struct net_device *ndev)
@@ -42,6 +49,7 @@ static void cma_iw_fill_event(const struct iw_cm_event *iw_event, struct rdma_cm
 	};
 }
 
+/* Map the result of a connect to an event type. Save the addresses, or record the failure. */
 static enum rdma_cm_event_type cma_iw_connect_reply(struct cma_id *id,
 						    const struct iw_cm_event *iw_event)
 {
@@ -65,7 +73,10 @@ static enum rdma_cm_event_type cma_iw_connect_reply(struct cma_id *id,
 	}
 }
 
-/* iw_cm's callback for all but listeners. The id outlives it, since it closes its lower id. */
+/*
+ * iw_cm's callback for every cm_id except a listener's. Takes the id's handler_mutex. No
+ * reference is needed, because cma_id_cleanup() destroys @cm_id, which waits for this callback.
+ */
 static int cma_iw_handler(struct iw_cm_id *cm_id, struct iw_cm_event *iw_event)
 {
 	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_ESTABLISHED };
@@ -114,7 +125,11 @@ static int cma_iw_report_request(struct cma_id *listener, struct cma_dev *dev,
 	return cma_listen_report_request(id, port, &event);
 }
 
-/* iw_cm's callback for listeners. @cm_id is the request's own id, which any verdict destroys. */
+/*
+ * iw_cm's callback for listeners. @cm_id is new for this request, and iw_cm destroys it if this
+ * returns nonzero. Its context is the id that listens on the device, which may be a per-device
+ * listener.
+ */
 static int cma_iw_request_handler(struct iw_cm_id *cm_id, struct iw_cm_event *iw_event)
 {
 	struct cma_id *receiver = cm_id->context, *listener = receiver->listen.parent ?: receiver;
@@ -146,7 +161,7 @@ static void cma_iw_destroy_id(struct cma_id *id)
 	iw_destroy_cm_id(id->cm_id);
 }
 
-/* Close the lower id if what it was opened for has failed. Returns @err. */
+/* Destroy the id's new cm_id if the listen or connect failed with @err. Returns @err. */
 static int cma_iw_destroy_on_error(struct cma_id *id, int err)
 {
 	if (err)
@@ -204,7 +219,10 @@ static int cma_iw_accept(struct cma_id *id, const struct rdma_conn_param *param,
 	return cma_modify_qp(id, IB_QPS_RTR, param) ?: iw_cm_accept(id->cm_id, &iw_param);
 }
 
-/* In any other state iw_cm would stop waiting for the outcome, and then crash on destroy. */
+/*
+ * Only a request that has not been accepted can be rejected. In any other state iw_cm_reject()
+ * would stop iw_cm from waiting for the connect to finish, and the destroy would then crash.
+ */
 static int cma_iw_reject(struct cma_id *id, const void *data, u8 len, u8 reason)
 {
 	return cma_state(id) == CMA_REQUESTED ? iw_cm_reject(id->cm_id, data, len) : -EINVAL;
@@ -248,10 +266,10 @@ const struct cma_transport cma_iwarp = {
 };
 
 /**
- * rdma_iw_cm_id() - find the lower id of an id on an RNIC
+ * rdma_iw_cm_id() - return the iw_cm id of an iWARP id
  * @pub: the id
  *
- * Return: that, or NULL.
+ * Return: the iw_cm id, or NULL if the id has none or is not on an iWARP port.
  */
 struct iw_cm_id *rdma_iw_cm_id(struct rdma_cm_id *pub)
 {

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* No code: the target kernel's ib_core must read an id where we think it does. */
+/*
+ * Compile-time checks that the target kernel's ib_core reads an id at the offsets, and with the
+ * state numbers, of stock/rdma_id.h. This file has no code.
+ *
+ * tools/build/stock-layout.sh generates target_layout.h.
+ */
 #include <stock/rdma_id.h>
 
 #include "target_layout.h"

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Listeners. One that has no device gets a stand-in on each, now and later: an
- * id that no consumer sees, which has the lower listener and shows in "rdma
- * resource". Requests go straight to the real one.
+ * Starts listeners, and reports connection requests to their consumers. destroy.c stops them.
+ *
+ * A wildcard listener is one that is bound to no device. The lower CMs listen on one device, so
+ * it gets a per-device listener on each present and future device. That is an internal id which
+ * holds the cm_id and shows in "rdma resource". No consumer sees it: requests are reported on
+ * the wildcard listener.
  */
 #include <linux/wait_bit.h>
 
@@ -19,7 +22,7 @@
 
 static LIST_HEAD(cma_wildcard_listeners);
 
-/* The lower CMs listen on a whole device, so any port that has one will do. */
+/* The first port of @dev that has a CM. The lower CMs listen on a whole device, so any will do. */
 static struct cma_port *cma_any_port(struct cma_dev *dev)
 {
 	struct cma_port *port;
@@ -29,7 +32,11 @@ static struct cma_port *cma_any_port(struct cma_dev *dev)
 	return port;
 }
 
-/* A stand-in that fails is left on the lists, since destroying it may wait for a callback. */
+/*
+ * Create the per-device listener of @parent on @dev, unless @parent cannot use that device. The
+ * caller holds cma_listen_lock. If the lower CM fails to listen, the new id stays on both
+ * lists, because its cleanup may wait for a callback and so cannot run under the lock.
+ */
 static int cma_listen_on_dev(struct cma_id *parent, struct cma_dev *dev)
 {
 	struct cma_port *port = cma_any_port(dev);
@@ -59,6 +66,7 @@ static int cma_listen_on_dev(struct cma_id *parent, struct cma_dev *dev)
 	return cma_cm_ops(id)->listen(id);
 }
 
+/* Make every wildcard listener listen on a new device. The caller holds cma_listen_lock. */
 void cma_listen_dev_added(struct cma_dev *dev)
 {
 	struct cma_id *id;
@@ -86,16 +94,22 @@ static int cma_listen_on_all(struct cma_id *id)
 }
 
 /*
- * A kernel consumer makes a QP in its callback, so a wildcard listener of the kernel's takes
- * requests from several devices at once, as on stock. The lower CMs keep each device's in order.
- * rdma_ucm only queues an event, and needs rdma_lock_handler() to keep that out.
+ * Whether requests from different devices may be reported at the same time, without the
+ * listener's handler_mutex. A kernel consumer creates a QP in its handler, so its wildcard
+ * listener does this, as on stock; the lower CMs still order each device's requests. rdma_ucm
+ * only queues an event, and relies on rdma_lock_handler() to block requests, so its listeners
+ * never do.
  */
 static bool cma_listen_is_parallel(struct cma_id *listener)
 {
 	return !listener->port && rdma_is_kernel_res(&listener->res);
 }
 
-/* Returns whether it still listens. If so, it is not dismantled before cma_listen_end_request(). */
+/*
+ * Return whether @listener is still listening. If it is, it cannot be cleaned up until
+ * cma_listen_end_request(): this returns with its handler_mutex held or, for a parallel
+ * listener, with its count of callbacks raised. Sleeps.
+ */
 bool cma_listen_begin_request(struct cma_id *listener)
 {
 	mutex_lock(&listener->handler_mutex);
@@ -110,7 +124,7 @@ bool cma_listen_begin_request(struct cma_id *listener)
 	return true;
 }
 
-/* The caller holds the listener's memory. */
+/* Undo cma_listen_begin_request(). The caller keeps the listener's memory valid. */
 void cma_listen_end_request(struct cma_id *listener)
 {
 	if (!cma_listen_is_parallel(listener))
@@ -120,12 +134,15 @@ void cma_listen_end_request(struct cma_id *listener)
 }
 
 /**
- * cma_listen_report_request() - show a new id to the consumer
- * @child: made after cma_listen_begin_request(), which still holds; has its lower id
- * @port: its port, with the device held
- * @event: the request
+ * cma_listen_report_request() - attach a request's new id, and report CONNECT_REQUEST
+ * @child: the new id, with its cm_id set
+ * @port: the port that received the request; the caller's reference to its device is consumed
+ * @event: the CONNECT_REQUEST event
  *
- * Return: 0; or a verdict, and then @child is gone but its lower id is the caller's to end.
+ * Context: sleeps. Called between cma_listen_begin_request() and cma_listen_end_request().
+ * Takes the handler_mutex of @child.
+ * Return: 0; or nonzero if the device is being removed or the consumer's handler failed. Then
+ * the worker cleans up @child, and the caller has the lower CM destroy the cm_id.
  */
 int cma_listen_report_request(struct cma_id *child, struct cma_port *port,
 			      struct rdma_cm_event *event)
@@ -152,12 +169,12 @@ int cma_listen_report_request(struct cma_id *child, struct cma_port *port,
 }
 
 /**
- * rdma_listen() - take the requests for an id's address
- * @pub: a bound id; an idle one is bound to 0.0.0.0 and some port
- * @backlog: matters only on iWARP
+ * rdma_listen() - listen for connection requests to an id's address
+ * @pub: a bound id. An idle id is first bound to 0.0.0.0 and an ephemeral port.
+ * @backlog: used only on iWARP
  *
  * Context: sleeps.
- * Return: 0 or an error, which leaves the id bound.
+ * Return: 0 or an error. An id that was bound stays bound.
  */
 int rdma_listen(struct rdma_cm_id *pub, int backlog)
 {

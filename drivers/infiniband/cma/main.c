@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Loading, unloading and the parameters. */
+/* Module load and unload, and the module parameters. */
 #include <linux/module.h>
 
 #include <common/param.h>
@@ -71,7 +71,10 @@ static void __exit cma_exit(void)
 	ib_unregister_client(&cma_client);
 	ib_sa_unregister_client(&cma_sa_client);
 	cma_netevents_cleanup();
-	/* An id that its callback has destroyed may still be in its port space. */
+	/*
+	 * An id whose handler returned an error may still await its cleanup, which uses the
+	 * port spaces. Destroying the owners' workqueues waits for that.
+	 */
 	cma_owners_cleanup();
 	destroy_workqueue(cma_wq);
 	cma_ps_cleanup();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The module's parameters and globals, and the parts that only main.c calls. */
+/* The module's parameters and globals, and the init and cleanup calls of three small files. */
 #ifndef CMA_MAIN_H
 #define CMA_MAIN_H
 
@@ -8,7 +8,7 @@
 struct ib_sa_client;
 struct workqueue_struct;
 
-/* The module's parameters, which may change at any time. */
+/* The module parameters. They may change at any time, so read them with cma_param(). */
 struct cma_params {
 	unsigned int response_timeout_ms;
 	unsigned int retries;
@@ -18,7 +18,7 @@ extern struct cma_params cma_params;
 
 #define cma_param(name)	READ_ONCE(cma_params.name)
 
-/* For the module's own work, which never waits for a consumer. */
+/* Runs path queries and frees owners. It never runs a consumer's event handler. */
 extern struct workqueue_struct *cma_wq;
 extern struct ib_sa_client cma_sa_client;
 

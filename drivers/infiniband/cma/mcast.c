@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Multicast groups, whatever the transport. */
+/*
+ * Multicast join and leave, and their events. ib.c and roce_mcast.c do the transport's part.
+ *
+ * Each membership has its own work item, on the owner's workqueue. If two results arrive before
+ * the work runs, the consumer sees only the later one.
+ */
 #include "device.h"
 #include "event.h"
 #include "id.h"
@@ -7,7 +12,7 @@
 #include "owner.h"
 #include "transport.h"
 
-/* The record of the broadcast group of the id's interface, which IPoIB has joined. */
+/* Read ib_core's record of the broadcast group that IPoIB has joined for the id's netdev. */
 int cma_lookup_broadcast_rec(struct cma_id *id, struct ib_sa_mcmember_rec *rec)
 {
 	union ib_gid mgid;
@@ -16,7 +21,10 @@ int cma_lookup_broadcast_rec(struct cma_id *id, struct ib_sa_mcmember_rec *rec)
 	return ib_sa_get_mcmember_rec(id->pub.device, id->pub.port_num, &mgid, rec);
 }
 
-/* The join has ended, or the membership has. Sleeps. */
+/*
+ * Queue the event for a join that completed or failed, or a membership that was lost. Process
+ * context. Takes the id's spinlock.
+ */
 void cma_mc_queue_event(struct cma_multicast *mc, int status, const struct ib_sa_mcmember_rec *rec)
 {
 	spin_lock(&mc->id->lock);
@@ -69,9 +77,11 @@ static void cma_mc_worker(struct work_struct *work)
 }
 
 /*
- * Take a group off the id's list: the one at @addr or, if that is NULL, any.
- * rdma_ucm may join one twice, and frees the context that goes with the very
- * pointer that it passes.
+ * Remove the membership of @addr from the id's list, or any membership if @addr is NULL.
+ * Returns it, or NULL.
+ *
+ * rdma_ucm may join one group twice, and on leaving frees the context that belongs to the
+ * pointer that it passes. So a membership that was joined with that same pointer is preferred.
  */
 static struct cma_multicast *cma_mc_unlink(struct cma_id *id, const struct sockaddr *addr)
 {
@@ -105,11 +115,11 @@ void cma_mc_leave_all(struct cma_id *id)
 }
 
 /**
- * rdma_join_multicast() - join a group; the consumer attaches its own QP
- * @pub: a UD id that has a device and no QP, and is bound or has resolved an address
- * @addr: the group
+ * rdma_join_multicast() - join a multicast group; the consumer attaches its own QP
+ * @pub: a UD id in BOUND or ADDR_RESOLVED that has a device, and no QP from rdma_create_qp()
+ * @addr: the group's address
  * @join_state: a mask of enum ib_sa_mc_join_states
- * @context: comes back as the private data of the group's events
+ * @context: returned as the private data of the group's events
  *
  * Context: sleeps.
  * Return: 0 if an event will follow, or an error.
@@ -136,7 +146,7 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 	mc->join_state = join_state;
 	INIT_WORK(&mc->work, cma_mc_worker);
 
-	/* It is listed first, since its event may come before the transport returns. */
+	/* List the membership first, because its event may be reported before join() returns. */
 	spin_lock(&id->lock);
 	hlist_add_head(&mc->node, &id->mc_list);
 	spin_unlock(&id->lock);
@@ -152,11 +162,12 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 }
 
 /**
- * rdma_leave_multicast() - leave a group, if the id is in it
+ * rdma_leave_multicast() - leave a multicast group, if the id has joined it
  * @id: the id
- * @addr: the very bytes that it was joined by
+ * @addr: the group's address, byte for byte as it was passed to rdma_join_multicast()
  *
- * Context: sleeps until a running callback has returned, so never from one.
+ * Context: sleeps until the group's running event has been handled, so it must not be called
+ * from the id's event handler.
  */
 void rdma_leave_multicast(struct rdma_cm_id *id, struct sockaddr *addr)
 {

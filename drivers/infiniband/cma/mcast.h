@@ -7,17 +7,20 @@
 
 /**
  * struct cma_multicast - an id's membership of a multicast group
- * @node: in the id's groups
- * @id: the id, which outlives it
- * @addr: the group, as the consumer named it
- * @addr_cookie: where it had that; only ever compared
- * @context: the consumer's
+ * @id: the id, which frees this structure before it is freed itself
+ * @addr: the group's address, as the consumer passed it
+ * @addr_cookie: the consumer's pointer to that address; compared, but never dereferenced
+ * @context: the consumer's context, returned in each event
  * @join_state: a mask of enum ib_sa_mc_join_states
- * @sa_mc: the membership, on InfiniBand
- * @igmp_ifindex: where IGMP has been joined, or 0
- * @work: tells the consumer
- * @status: the latest news, under the id's lock
- * @rec: likewise
+ * @sa_mc: ib_core's membership, on InfiniBand
+ * @igmp_ifindex: the netdev on which the group was joined with IGMP, or 0
+ * @work: reports @status and @rec to the consumer
+ *
+ * Under the id's spinlock
+ *
+ * @node: entry in cma_id.mc_list
+ * @status: the latest result of the join, or the error that ended the membership
+ * @rec: the latest MCMemberRecord
  */
 struct cma_multicast {
 	struct hlist_node node;

@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What consumers print about events. The words are stock's, since people search logs for them. */
+/*
+ * Helpers that describe events and rejects to consumers.
+ *
+ * The strings are the same as stock's, because people search logs for them.
+ */
 #include "device.h"
 #include "ibcm.h"
 #include "transport.h"
 
 /**
- * rdma_event_msg() - name an event
- * @event: any number
+ * rdma_event_msg() - return the name of an event type
+ * @event: the type; an unknown value is allowed
  *
- * Return: a fixed string.
+ * Return: a constant string.
  */
 const char *__attribute_const__ rdma_event_msg(enum rdma_cm_event_type event)
 {
@@ -29,11 +33,11 @@ static const struct cma_cm_ops *cma_cm_or_default(struct rdma_cm_id *pub)
 }
 
 /**
- * rdma_reject_msg() - name the status of a rejection
+ * rdma_reject_msg() - return the text for the status of a REJECTED event
  * @id: the id that was rejected
- * @reason: the status
+ * @reason: the event's status
  *
- * Return: a fixed string.
+ * Return: a constant string.
  */
 const char *__attribute_const__ rdma_reject_msg(struct rdma_cm_id *id, int reason)
 {
@@ -41,12 +45,13 @@ const char *__attribute_const__ rdma_reject_msg(struct rdma_cm_id *id, int reaso
 }
 
 /**
- * rdma_consumer_reject_data() - find what the peer's consumer said in a rejection
+ * rdma_consumer_reject_data() - return the private data that the peer's consumer sent in a
+ * reject
  * @id: the id that was rejected
- * @ev: the event
- * @data_len: set to the length
+ * @ev: the REJECTED event
+ * @data_len: receives the data's length
  *
- * Return: the data; or NULL and a length of 0, if it was not the consumer that refused.
+ * Return: the data; or NULL, with a length of 0, if the reject did not come from the consumer.
  */
 const void *rdma_consumer_reject_data(struct rdma_cm_id *id, struct rdma_cm_event *ev, u8 *data_len)
 {

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What the network stack reports: neighbours, and bonds that fail over. */
+/*
+ * Notifiers for neighbour updates and bonding failover.
+ *
+ * Neither notifier calls a consumer. They queue work on the ids that are affected.
+ */
 #include <net/neighbour.h>
 #include <net/netevent.h>
 
@@ -12,6 +16,7 @@
 #include "nexthop.h"
 #include "roce.h"
 
+/* A neighbour has a valid address: wake its waiters, and update the RoCE routes to it. */
 static int cma_neigh_event(struct notifier_block *block, unsigned long event, void *data)
 {
 	struct neighbour *neigh = located_neighbour(event, data);
@@ -30,6 +35,7 @@ static int cma_neigh_event(struct notifier_block *block, unsigned long event, vo
 	return NOTIFY_DONE;
 }
 
+/* Whether @id uses @bond, and the bond's address is no longer the one that the id has saved. */
 static bool cma_bond_mac_changed(struct cma_id *id, const struct net_device *bond)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
@@ -38,6 +44,7 @@ static bool cma_bond_mac_changed(struct cma_id *id, const struct net_device *bon
 	       memcmp(dev_addr->src_dev_addr, bond->dev_addr, bond->addr_len);
 }
 
+/* On a bonding failover, queue ADDR_CHANGE for each id whose source address is out of date. */
 static int cma_netdev_event(struct notifier_block *block, unsigned long event, void *data)
 {
 	struct net_device *ndev = netdev_notifier_info_to_dev(data);

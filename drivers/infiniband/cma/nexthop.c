@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * From an IP address to a link address.
+ * Resolves an IP destination to a netdev and a link-layer address.
  *
- * The kernel's routes and neighbours are the cache: they are read in the
- * caller's context, so a known peer costs no wait, and nothing can go stale. An
- * id whose neighbour is unknown waits in a tree, where only that neighbour wakes
- * it. ib_core's rdma_resolve_ip() would put every lookup on one queue and one list.
+ * The kernel's route and neighbour tables are the only cache. They are read directly, so a
+ * known peer resolves without waiting, and there is no copy to go stale. An id whose neighbour
+ * is not resolved waits in cma_neigh_waiters, and a neighbour event wakes only the ids that
+ * wait for that neighbour. ib_core's rdma_resolve_ip() would put all lookups on one workqueue
+ * and one list, so it is used only for a destination behind an InfiniBand router.
  */
 #include <net/ip6_route.h>
 #include <net/route.h>
@@ -17,16 +18,20 @@
 #include "nexthop.h"
 #include "tree.h"
 
-/* The kernel gives up on a neighbour after a few seconds, and must be asked again. */
+/* The kernel stops soliciting a neighbour after a few seconds, so a waiter retries every 250 ms. */
 #define CMA_NEIGH_RETRY_INTERVAL	(HZ / 4)
 
 /**
- * struct cma_neigh_wait - an id's wait for its next hop
- * @id: the id, which outlives it
- * @timer: has it look again
- * @routed_addr: what ib_core finds out beyond an InfiniBand router, from a user-space daemon
- * @routed_status: -EINPROGRESS until it has; 0 if it was never asked
- * @routed_started: it was
+ * struct cma_neigh_wait - the state of an address resolution that has to wait
+ * @id: the id, which frees this structure before it is freed itself
+ * @timer: queues CMA_WORK_ADDR at the next retry or at the deadline
+ * @routed_started: rdma_resolve_ip() has been called for a destination behind an InfiniBand
+ *	router
+ * @routed_addr: receives the result, which ib_core gets from a user-space daemon
+ * @routed_status: -EINPROGRESS from that call until its callback stores the status
+ *
+ * The id's handler_mutex guards the fields, except that ib_core and its callback write
+ * @routed_addr and @routed_status.
  */
 struct cma_neigh_wait {
 	struct cma_id *id;
@@ -78,7 +83,10 @@ static int cma_nexthop_lookup6(struct cma_id *id, struct cma_nexthop *hop)
 	return 0;
 }
 
-/* Find the route to the id's destination. The caller releases its dst. */
+/*
+ * Look up the IP route to the id's destination. On success the caller releases @hop->dst. On
+ * failure this records no_route and returns the error.
+ */
 int cma_nexthop_lookup(struct cma_id *id, struct cma_nexthop *hop)
 {
 	int err;
@@ -98,7 +106,10 @@ static void cma_neigh_wait_timer(struct timer_list *timer)
 	cma_queue_work(wait->id, CMA_WORK_ADDR);
 }
 
-/* Returns -EINPROGRESS, having seen to it that the id looks again; or why it will not. */
+/*
+ * Arm the timer that retries the resolution. Returns -EINPROGRESS if it is armed, -ETIMEDOUT if
+ * the id's deadline has passed, or -ENOMEM.
+ */
 static int cma_neigh_wait_arm(struct cma_id *id)
 {
 	unsigned long now = jiffies;
@@ -117,6 +128,7 @@ static int cma_neigh_wait_arm(struct cma_id *id)
 	return -EINPROGRESS;
 }
 
+/* Copy the neighbour's link-layer address to @dev_addr if it is valid. Returns whether it was. */
 static bool cma_neigh_read(struct neighbour *neigh, struct rdma_dev_addr *dev_addr)
 {
 	bool valid;
@@ -129,6 +141,10 @@ static bool cma_neigh_read(struct neighbour *neigh, struct rdma_dev_addr *dev_ad
 	return valid;
 }
 
+/*
+ * Start ARP or neighbour discovery, and make @id wait for the result. The neighbour is read
+ * again after the id is in the tree, so a reply that arrives in between is not missed.
+ */
 static int cma_neigh_solicit(struct cma_id *id, struct neighbour *neigh,
 			     struct rdma_dev_addr *dev_addr)
 {
@@ -140,7 +156,7 @@ static int cma_neigh_solicit(struct cma_id *id, struct neighbour *neigh,
 	if (err != -EINPROGRESS)
 		return err;
 
-	/* The route may have changed since the last look. */
+	/* The route may have changed since the last try, and the neighbour with it. */
 	cma_tree_remove(&cma_neigh_waiters, &id->entry);
 	cma_neigh_key_init(&key, neigh->dev, neigh->tbl->family, neigh->primary_key);
 	if (cma_tree_add(&cma_neigh_waiters, &key, &id->entry))
@@ -171,7 +187,10 @@ static void cma_ib_router_done(int status, struct sockaddr *src, struct rdma_dev
 	cma_queue_work(wait->id, CMA_WORK_ADDR);
 }
 
-/* A router's link address is not the destination's GID, and only ib_core can ask for that. */
+/*
+ * Resolve a destination behind an InfiniBand router. The neighbour table has only the router's
+ * GID, and only ib_core can ask user space for the destination's.
+ */
 static int cma_nexthop_ib_router(struct cma_id *id, const struct cma_nexthop *hop,
 				 struct rdma_dev_addr *dev_addr)
 {
@@ -196,12 +215,14 @@ static int cma_nexthop_ib_router(struct cma_id *id, const struct cma_nexthop *ho
 }
 
 /**
- * cma_nexthop_resolve_src() - say which interface a route leaves by
- * @id: whose route it is
- * @hop: the route
- * @dev_addr: gets our end; and the other too, if that is this host
+ * cma_nexthop_resolve_src() - fill in the local half of a device address from a route
+ * @id: the id
+ * @hop: the route to its destination
+ * @dev_addr: receives the netdev and its link-layer address. If the destination is this host,
+ *	it receives the remote half too.
  *
- * Return: 0; -EAGAIN if cma_nexthop_resolve_dst() must find the other end; or an error.
+ * Return: 0 if both halves are done; -EAGAIN if the caller must go on to
+ * cma_nexthop_resolve_dst(); or -ENODEV.
  */
 int cma_nexthop_resolve_src(struct cma_id *id, const struct cma_nexthop *hop,
 			    struct rdma_dev_addr *dev_addr)
@@ -227,13 +248,14 @@ int cma_nexthop_resolve_src(struct cma_id *id, const struct cma_nexthop *hop,
 }
 
 /**
- * cma_nexthop_resolve_dst() - find the link address at the other end of a route
- * @id: whose route it is, with its handler lock
- * @hop: the route
- * @dev_addr: has our end, and gets the other
+ * cma_nexthop_resolve_dst() - fill in the link-layer address of a route's next hop
+ * @id: the id
+ * @hop: the route to its destination
+ * @dev_addr: has the local half, and receives the remote half
  *
- * Return: 0; -EINPROGRESS if CMA_WORK_ADDR will follow; or an error. Unless it
- * is in progress, the caller goes on to cma_neigh_wait_cancel().
+ * Context: sleeps. The caller holds the id's handler_mutex.
+ * Return: 0; -EINPROGRESS if CMA_WORK_ADDR will be queued later; or an error. After any result
+ * but -EINPROGRESS, the caller calls cma_neigh_wait_cancel().
  */
 int cma_nexthop_resolve_dst(struct cma_id *id, const struct cma_nexthop *hop,
 			    struct rdma_dev_addr *dev_addr)
@@ -244,7 +266,7 @@ int cma_nexthop_resolve_dst(struct cma_id *id, const struct cma_nexthop *hop,
 	return cma_nexthop_neigh(id, hop, dev_addr);
 }
 
-/* This neighbour has an address. Any context but an interrupt. */
+/* Queue a retry for each id that waits for the neighbour @key. Process or softirq context. */
 void cma_neigh_wake(const struct cma_neigh_key *key)
 {
 	struct cma_tree_node *node;
@@ -258,6 +280,7 @@ void cma_neigh_wake(const struct cma_neigh_key *key)
 	spin_unlock_bh(&cma_neigh_waiters.lock);
 }
 
+/* End the id's wait, if it has one. Sleeps until its timer and ib_core's callback are done. */
 void cma_neigh_wait_cancel(struct cma_id *id)
 {
 	struct cma_neigh_wait *wait = id->neigh_wait;

@@ -9,11 +9,12 @@ struct dst_entry;
 
 /**
  * struct cma_nexthop - the IP route to an id's destination
- * @dst: the route, held
- * @src: the source address that goes with it
- * @hop_limit: its TTL
- * @gateway: it leads through a router
- * @local: it leads to this host; in a VRF, by the VRF's interface and not by the loopback
+ * @dst: the route, referenced
+ * @src: the source address to use with the route
+ * @hop_limit: the route's TTL or hop limit
+ * @gateway: the route goes through a router
+ * @local: the destination is this host. In a VRF such a route has the VRF's netdev, and not the
+ *	loopback.
  */
 struct cma_nexthop {
 	struct dst_entry *dst;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What a consumer may choose for an id's route, QP and handshake. */
+/* The calls that set an id's options for its route, QP and handshake. They only store a value. */
 #include <common/cma_ext.h>
 
 #include "id.h"
@@ -7,9 +7,9 @@
 #define CMA_RNR_TIMER_MAX	31
 
 /**
- * rdma_set_service_type() - choose the ToS of the route that will be resolved
+ * rdma_set_service_type() - set the type of service (ToS) for a later route resolution
  * @id: the id
- * @tos: its low 8 bits count
+ * @tos: the ToS; only the low 8 bits are used
  */
 void rdma_set_service_type(struct rdma_cm_id *id, int tos)
 {
@@ -17,11 +17,11 @@ void rdma_set_service_type(struct rdma_cm_id *id, int tos)
 }
 
 /**
- * rdma_set_ack_timeout() - choose the QP's timeout and, on RoCE, the path's packet lifetime
- * @id: an id for RC or an XRC initiator
- * @timeout: as a timeout field
+ * rdma_set_ack_timeout() - set the QP's local ACK timeout and, on RoCE, the packet lifetime
+ * @id: an RC or XRC initiator id
+ * @timeout: the timeout is 4.096 us * 2^@timeout
  *
- * Return: 0 or -EINVAL.
+ * Return: 0, or -EINVAL for another QP type.
  */
 int rdma_set_ack_timeout(struct rdma_cm_id *id, u8 timeout)
 {
@@ -32,11 +32,11 @@ int rdma_set_ack_timeout(struct rdma_cm_id *id, u8 timeout)
 }
 
 /**
- * rdma_set_min_rnr_timer() - choose how long the QP's RNR NAKs ask the peer to wait
- * @id: an id for RC or an XRC target
- * @min_rnr_timer: as an RNR timer field
+ * rdma_set_min_rnr_timer() - set how long the QP's RNR NAKs ask the peer to wait
+ * @id: an RC or XRC target id
+ * @min_rnr_timer: the RNR NAK timer code, 0 to 31
  *
- * Return: 0 or -EINVAL.
+ * Return: 0, or -EINVAL for another QP type or a larger code.
  */
 int rdma_set_min_rnr_timer(struct rdma_cm_id *id, u8 min_rnr_timer)
 {
@@ -49,7 +49,7 @@ int rdma_set_min_rnr_timer(struct rdma_cm_id *id, u8 min_rnr_timer)
 
 #ifdef HAVE_RDMA_RESTRICT_NODE_TYPE
 /**
- * rdma_restrict_node_type() - keep an id to iWARP, or to InfiniBand and RoCE
+ * rdma_restrict_node_type() - restrict an id to iWARP, or to InfiniBand and RoCE
  * @id: an idle id
  * @node_type: RDMA_NODE_RNIC or RDMA_NODE_IB_CA; or RDMA_NODE_UNSPECIFIED for any device
  *
@@ -68,9 +68,10 @@ int rdma_restrict_node_type(struct rdma_cm_id *id, u8 node_type)
 #endif
 
 /**
- * hawser_cma_set_interval() - repeat the id's REQ sooner, and so give up sooner too
- * @id: an id that has not begun to connect
- * @ms: the longest between two copies
+ * hawser_cma_set_interval() - limit the time between retransmissions of the id's REQ
+ * @id: an id that has not started to connect
+ * @ms: the longest interval. The number of retries is unchanged, so the connect also times out
+ *	sooner.
  */
 void hawser_cma_set_interval(struct rdma_cm_id *id, u16 ms)
 {

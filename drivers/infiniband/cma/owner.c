@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Owners: the user or the kernel consumer that an id is charged to. Each has its own
- * workqueue, so its callbacks may block without delaying another owner's events.
+ * The table of owners. An owner is the user or the kernel consumer that an id is charged to.
+ *
+ * Each owner has its own workqueue with up to 64 workers, so an event handler that blocks does
+ * not delay another owner's events.
  */
 #include <linux/cred.h>
 #include <linux/hashtable.h>
@@ -14,13 +16,17 @@
 
 #define CMA_OWNER_WORKERS	64
 
-/* An owner with no ids is kept for up to this long, for programs that run in quick succession. */
+/*
+ * An owner with no ids is kept for up to 10 s, so that programs which run in quick succession
+ * reuse its workqueue.
+ */
 #define CMA_OWNER_GC_DELAY	(10 * HZ)
 
-/* Guards the table, and taking an owner's first reference. */
+/* Guards the hash table, and raising an owner's reference count from 0. */
 static DEFINE_MUTEX(cma_owners_lock);
 static DEFINE_HASHTABLE(cma_owners, 8);
 
+/* Free the owners that have no ids, or every owner if @all. Sleeps to drain their workqueues. */
 static void cma_owners_free(bool all)
 {
 	struct hlist_node *next;
@@ -43,7 +49,10 @@ static void cma_owners_free(bool all)
 	}
 }
 
-/* The last id may end on the owner's own workqueue, which cannot be destroyed from there. */
+/*
+ * Owners are freed from cma_wq, because the last reference may be dropped on the owner's own
+ * workqueue, which cannot destroy itself.
+ */
 static void cma_owners_gc(struct work_struct *work)
 {
 	cma_owners_free(false);
@@ -67,7 +76,10 @@ static struct cma_owner *cma_owner_alloc(const char *consumer, kuid_t uid)
 	return NULL;
 }
 
-/* The owner for the kernel's @consumer or, if that is NULL, the current user; held, or NULL. */
+/*
+ * Return the owner for the kernel consumer named @consumer or, if that is NULL, for the current
+ * user. The owner is referenced. Sleeps. Returns NULL if there is no memory.
+ */
 struct cma_owner *cma_owner_get_or_alloc(const char *consumer)
 {
 	kuid_t uid = consumer ? GLOBAL_ROOT_UID : current_uid();
@@ -91,14 +103,17 @@ struct cma_owner *cma_owner_get(struct cma_owner *owner)
 	return owner;
 }
 
-/* Any context. */
+/* Drop a reference. The last one schedules cma_owners_gc(). Any context. */
 void cma_owner_put(struct cma_owner *owner)
 {
 	if (atomic_dec_and_test(&owner->ref))
 		queue_delayed_work(cma_wq, &cma_owners_gc_work, CMA_OWNER_GC_DELAY);
 }
 
-/* The only ids left are those that their work items are ending. This waits for them. */
+/*
+ * Free all owners at module unload. The only ids left are those whose cleanup is queued, and
+ * this waits for it.
+ */
 void cma_owners_cleanup(void)
 {
 	cma_owners_free(true);

@@ -9,13 +9,18 @@
 #include <linux/workqueue.h>
 
 /**
- * struct cma_owner - a user, or a consumer in the kernel
- * @node: in the table of owners
- * @consumer: its name, or NULL for a user; only ever compared, since its module may be gone
- * @uid: the user; root for the kernel
- * @ref: how many ids hold it
- * @wq: runs their jobs
- * @bind_lock: keeps a user's binds from passing its share of the reserved ports together
+ * struct cma_owner - the user or kernel consumer that an id is charged to
+ * @consumer: a kernel consumer's name, or NULL for a user. The pointer is compared but never
+ *	dereferenced, because its module may have been unloaded.
+ * @uid: the user's real UID; root for a kernel consumer
+ * @ref: one reference for each id. An owner stays in the table for a while at 0.
+ * @wq: runs the work items of the owner's ids
+ * @bind_lock: serializes the binds of a user other than root, so that concurrent binds cannot
+ *	exceed the user's share of the reserved ports
+ *
+ * Under cma_owners_lock
+ *
+ * @node: entry in the hash table of owners
  */
 struct cma_owner {
 	struct hlist_node node;
@@ -23,7 +28,7 @@ struct cma_owner {
 	kuid_t uid;
 	atomic_t ref;
 	struct workqueue_struct *wq;
-	struct mutex bind_lock;	/* see above */
+	struct mutex bind_lock;	/* serializes this user's binds */
 };
 
 struct cma_owner *cma_owner_get_or_alloc(const char *consumer);

@@ -1,8 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Path queries to the subnet administrator, which a whole fabric shares. Equal
- * questions of one owner's are asked once, each owner has only so many out on a
- * port, and an answer serves for a second unless the port reports a change.
+ * Path record queries to the InfiniBand subnet administrator (SA).
+ *
+ * One SA serves the whole subnet, so this file limits the load on it in three ways:
+ *
+ * - The ids of one owner that need the same path share one query.
+ * - An owner has at most 32 queries outstanding on a port, and the rest are queued.
+ * - A response is cached for 1 s, or until the port reports a change.
+ *
+ * A query is QUEUED, then SENT, then CACHED. If it times out and a waiter still has time, it is
+ * QUEUED again. The SA's callback only stores the result; the port's worker does the rest.
  */
 #include <linux/slab.h>
 
@@ -15,19 +22,20 @@
 #include "path.h"
 #include "resolve.h"
 
+/* The limit on outstanding queries for each owner and port, and on cached paths for each port. */
 #define CMA_QUERIES_SENT_MAX	32
 #define CMA_PATH_CACHE_MAX	16384
 
-/* A query keeps its place no longer than this, and is asked again if its waiters have time. */
+/* One send times out after 10 s at most. It is repeated if a waiter's deadline is later. */
 #define CMA_QUERY_TIMEOUT_MAX_MS	10000U
 
-/* A path for the CM, and one each way for the data. */
+/* A response has the primary path, and may have an inbound and an outbound path for the data. */
 #define CMA_PATH_RECS_MAX	3
 
-/* Nothing tells a port that another one's LID has changed. */
+/* A path is cached for only 1 s, because no event reports that a remote port's LID changed. */
 #define CMA_PATH_CACHE_TTL	HZ
 
-/* How often waiters are checked against their deadlines. */
+/* Waiters are checked against their deadlines every 100 ms. */
 #define CMA_DEADLINE_CHECK_INTERVAL	(HZ / 10)
 
 enum cma_query_state {
@@ -36,7 +44,7 @@ enum cma_query_state {
 	CMA_QUERY_CACHED,
 };
 
-/* Compared as bytes, so it has no holes. */
+/* Ids with equal keys share a query. Keys are compared with memcmp(), so there is no padding. */
 struct cma_path_key {
 	union ib_gid sgid;
 	union ib_gid dgid;
@@ -49,13 +57,15 @@ struct cma_path_key {
 };
 
 /**
- * struct cma_path_queue - one owner's unanswered queries on a port; the work frees an empty one
- * @node: among the port's
- * @owner: as in its questions
- * @queued: those that wait to be asked, oldest first
- * @sent: those that have been
- * @nr_sent: how many
- * @timed_out: the latest timed out
+ * struct cma_path_queue - one owner's queued and outstanding queries on one port
+ * @node: entry in cma_path_table.queues
+ * @owner: the owner's address, as in struct cma_path_key
+ * @queued: the queries that wait to be sent, oldest first
+ * @sent: the outstanding queries
+ * @nr_sent: the length of @sent
+ * @timed_out: the last query that completed timed out, so the SA is taken to be unresponsive
+ *
+ * The table's mutex guards all fields. cma_path_table_process() frees an empty queue.
  */
 struct cma_path_queue {
 	struct list_head node;
@@ -67,24 +77,33 @@ struct cma_path_queue {
 };
 
 /**
- * struct cma_path_query - one question, under its port's mutex
- * @table: its port's
- * @node: in the tree
- * @key: its key
- * @queue: its owner's, until it is answered
- * @state: which list it is on
- * @list: its place there
- * @waiters: ids
- * @retried: it has been asked before, and timed out
- * @generation: the port's when it was last asked
- * @expires: when the answer is too old
- * @request: what ib_core reads while it is out
- * @sa_query: ib_core's query then
- * @query_id: likewise
- * @done_node: on the port's landed; ib_core's callback writes this and the rest
- * @status: the outcome
- * @count: how many @recs has
- * @recs: the answer
+ * struct cma_path_query - one path query, and later its cached response
+ * @table: the port's table
+ * @key: what is asked for
+ *
+ * Under the table's mutex
+ *
+ * @node: entry in the table's rbtree
+ * @queue: the owner's queue; NULL once the query is CACHED
+ * @state: says which list @list is on
+ * @list: entry in the queue's queued or sent list, or in the table's cache
+ * @waiters: the ids that wait for the response
+ * @retried: an earlier send of this query timed out
+ * @generation: the table's generation when the query was last sent
+ * @expires: when the cached response expires, in jiffies
+ * @request: the record that was sent, which ib_core reads while the query is SENT
+ * @sa_query: ib_core's query, while the query is SENT
+ * @query_id: ib_core's id for it, for ib_sa_cancel_query()
+ *
+ * Under the table's done_lock
+ *
+ * @done_node: entry in the table's done list
+ *
+ * Written by cma_query_handler() before it adds the query to the done list
+ *
+ * @status: 0 or the SA query's error
+ * @count: the number of records in @recs
+ * @recs: the path records of the response
  */
 struct cma_path_query {
 	struct cma_path_table *table;
@@ -107,20 +126,26 @@ struct cma_path_query {
 };
 
 /**
- * struct cma_path_table - the queries of one port
+ * struct cma_path_table - the path queries and cached paths of one InfiniBand port
  * @port: the port
- * @events: counts @generation up
- * @generation: changes that may affect a path
- * @work: takes in what has landed, and asks what is queued
- * @timeout_work: fails the waiters whose time is up
- * @idle: woken when @queues is empty
- * @done_lock: guards @done
- * @done: queries whose outcome has come
- * @lock: guards the rest
- * @queries: all, by question
- * @queues: of the owners that have unanswered ones
- * @cache: the others, oldest first
- * @nr_cached: how many
+ * @events: the handler of port events, which increments @generation
+ * @generation: counts the port events that may change a path
+ * @work: processes completed queries, and sends queued ones
+ * @timeout_work: fails the waiters whose deadline has passed
+ * @idle: woken when @queues becomes empty
+ *
+ * Under @done_lock
+ *
+ * @done_lock: taken by the SA's callback, with interrupts off
+ * @done: the queries whose result has arrived and has not been processed
+ *
+ * Under @lock
+ *
+ * @lock: the table's mutex
+ * @queries: every query, by key
+ * @queues: a queue for each owner that has queued or outstanding queries
+ * @cache: the CACHED queries, oldest first
+ * @nr_cached: the length of @cache
  */
 struct cma_path_table {
 	struct cma_port *port;
@@ -129,10 +154,10 @@ struct cma_path_table {
 	struct work_struct work;
 	struct delayed_work timeout_work;
 	wait_queue_head_t idle;
-	spinlock_t done_lock;	/* see above */
+	spinlock_t done_lock;	/* guards done */
 	struct list_head done;
 
-	struct mutex lock;	/* and below, what it guards */
+	struct mutex lock;	/* guards the fields below, and the queries */
 	struct rb_root queries;
 	struct list_head queues;
 	struct list_head cache;
@@ -151,6 +176,7 @@ static bool cma_query_less(struct rb_node *a, const struct rb_node *b)
 	return cma_query_compare(&cma_query_of(a)->key, b) < 0;
 }
 
+/* An IPv4 id asks for a QoS class, its ToS. Any other id asks for a traffic class. */
 static void cma_path_key_init(struct cma_id *id, struct cma_path_key *key)
 {
 	union cma_addr *src = cma_src(id);
@@ -255,7 +281,7 @@ static bool cma_query_is_stale(const struct cma_path_query *query)
 	       time_after_eq(jiffies, query->expires);
 }
 
-/* Copy the answer to @id. Beside the CM's path there may be one each way for the data. */
+/* Give @id its own copy of the response: the primary path, and any inbound and outbound paths. */
 static int cma_query_copy_path(struct cma_path_query *query, struct cma_id *id)
 {
 	struct sa_path_rec *rec, *primary = NULL, *in = NULL, *out = NULL;
@@ -286,7 +312,10 @@ static int cma_query_copy_path(struct cma_path_query *query, struct cma_id *id)
 	return 0;
 }
 
-/* Tell the waiters of @status; of a timeout, only those whose own time is up. */
+/*
+ * Complete the route resolution of the query's waiters with @status. For -ETIMEDOUT, a waiter
+ * whose own deadline has not passed keeps waiting.
+ */
 static void cma_query_complete_waiters(struct cma_path_query *query, int status)
 {
 	unsigned long now = jiffies;
@@ -302,6 +331,10 @@ static void cma_query_complete_waiters(struct cma_path_query *query, int status)
 
 static DEFINE_TICKETS(cma_query_tickets);
 
+/*
+ * ib_core's callback. It stores the result and queues the worker, without the table's mutex.
+ * ib_core may call it twice for one query, and the ticket makes the second call do nothing.
+ */
 static void cma_query_handler(int status, struct sa_path_rec *recs, compat_path_count_t count,
 			      void *ticket)
 {
@@ -368,6 +401,7 @@ static struct cma_path_query *cma_path_table_pop_done(struct cma_path_table *tab
 	return query;
 }
 
+/* Complete the waiters. Then queue the query again if some remain, or else cache or free it. */
 static void cma_query_process_result(struct cma_path_query *query)
 {
 	query->queue->timed_out = query->status == -ETIMEDOUT;
@@ -384,7 +418,11 @@ static void cma_query_process_result(struct cma_path_query *query)
 	}
 }
 
-/* Returns how long to ask for. Time in the queue counts only while the administrator is silent. */
+/*
+ * Restart the waiters' timeouts as the query is first sent, so that time in the queue does not
+ * count against them. That time does count if the SA is unresponsive. Returns the timeout for
+ * the send, in ms: until the latest deadline, but 10 s at most.
+ */
 static unsigned int cma_query_set_deadlines(struct cma_path_query *query)
 {
 	unsigned long now = jiffies, end = now + 1;
@@ -399,6 +437,7 @@ static unsigned int cma_query_set_deadlines(struct cma_path_query *query)
 	return min(jiffies_to_msecs(end - now), CMA_QUERY_TIMEOUT_MAX_MS);
 }
 
+/* Send a queued query. Free it instead if it has no waiters left, or if the send fails. */
 static void cma_query_start(struct cma_path_query *query)
 {
 	int err = -ECANCELED;
@@ -411,11 +450,15 @@ static void cma_query_start(struct cma_path_query *query)
 		cma_query_move(query, CMA_QUERY_SENT);
 		return;
 	}
-	/* Nobody may be left waiting, whatever ib_core calls its refusal. */
+	/* Every waiter must complete, and -ETIMEDOUT would skip those that still have time. */
 	cma_query_complete_waiters(query, err == -ETIMEDOUT ? -EIO : err);
 	cma_query_free(query);
 }
 
+/*
+ * Process completed queries, expire the cache, and send queued queries up to each owner's
+ * limit. The caller holds the table's mutex.
+ */
 static void cma_path_table_process(struct cma_path_table *table)
 {
 	struct cma_path_queue *queue, *next_queue;
@@ -452,7 +495,11 @@ static void cma_path_worker(struct work_struct *work)
 	cma_path_table_process(table);
 }
 
-/* A query may be out for longer than some of its waiters asked for. */
+/*
+ * Fail the waiters whose deadline has passed, since a query may be outstanding for longer than
+ * some of its waiters asked for. The waiters of a queued query fail only if the SA is
+ * unresponsive.
+ */
 static void cma_path_timeout_worker(struct work_struct *work)
 {
 	struct cma_path_table *table = container_of(work, struct cma_path_table, timeout_work.work);
@@ -474,7 +521,14 @@ static void cma_path_timeout_worker(struct work_struct *work)
 	}
 }
 
-/* As the transport's resolve_route. */
+/**
+ * cma_path_resolve() - resolve an id's path, from the cache or by a query
+ * @id: an id in ROUTE_QUERY, on an InfiniBand port
+ *
+ * Context: sleeps. Takes the table's mutex.
+ * Return: 0 if the path was cached; -EINPROGRESS if cma_route_done() will be called; or an
+ * error.
+ */
 int cma_path_resolve(struct cma_id *id)
 {
 	struct cma_path_table *table = id->port->path_table;
@@ -500,7 +554,11 @@ int cma_path_resolve(struct cma_id *id)
 	return -EINPROGRESS;
 }
 
-/* A query that is out goes on, since others may want its answer. */
+/*
+ * Stop @id from waiting for a path. A queued query with no other waiter is freed. An
+ * outstanding query continues, because other ids may want its response. Takes the table's
+ * mutex.
+ */
 void cma_path_cancel(struct cma_id *id)
 {
 	struct list_head *entry = &id->entry.list;
@@ -514,6 +572,7 @@ void cma_path_cancel(struct cma_id *id)
 		cma_query_free(query);
 }
 
+/* Invalidate the port's cached paths after any event that may change a path. */
 static void cma_path_port_event(struct ib_event_handler *handler, struct ib_event *event)
 {
 	struct cma_path_table *table = container_of(handler, struct cma_path_table, events);
@@ -555,7 +614,10 @@ int cma_path_table_alloc(struct cma_port *port)
 	return 0;
 }
 
-/* The port has no ids any more, so nothing new is asked. */
+/*
+ * Cancel the port's outstanding queries, wait for them, and free the table. The port has no ids
+ * left, so no new query can start. Sleeps.
+ */
 void cma_path_table_free(struct cma_port *port)
 {
 	struct cma_path_table *table = port->path_table;

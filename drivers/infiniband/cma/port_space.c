@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Port spaces: who has which port in a namespace. An xarray finds a free port
- * without a search, and its lock guards its buckets and their owners' addresses.
+ * Port spaces: which ids are bound to which IP port, in each network namespace.
  *
- * The top 64th of ip_local_port_range is reserved: a user other than root may hold only a
- * quarter of that, so a user who takes all that it can leaves ports for the others.
+ * A port space is an xarray of bind buckets, indexed by port, so a free port is found without
+ * scanning. The xarray's lock guards its buckets, and the addresses of the ids in them.
+ *
+ * The top 1/64 of ip_local_port_range is reserved. A user other than root may hold at most a
+ * quarter of the reserved ports, so a user who binds all that it can still leaves ports for
+ * others.
  */
 #include <linux/random.h>
 #include <net/netns/generic.h>
@@ -24,11 +27,14 @@ struct cma_net {
 };
 
 /**
- * struct cma_bind_bucket - a port that is in use
- * @ids: its ids, by their reuseaddr
- * @listeners: those of them that listen
- * @space: its space
- * @port: its number
+ * struct cma_bind_bucket - an IP port that at least one id is bound to
+ * @space: the port space
+ * @port: the port number
+ *
+ * Under the xa_lock of @space
+ *
+ * @ids: the bound ids, in two lists that are indexed by cma_id.reuseaddr
+ * @listeners: the bound ids that listen
  */
 struct cma_bind_bucket {
 	struct hlist_head ids[2];
@@ -50,7 +56,10 @@ static struct xarray *cma_ps_lookup(struct net *net, u64 ps)
 	return NULL;
 }
 
-/* An AF_IB address may name its space, or part of it. This completes it. */
+/*
+ * Return the port space that @id binds in, or NULL if there is none. The service ID of an AF_IB
+ * address may specify some or all of the port space's bits, and this fills in the rest.
+ */
 static struct xarray *cma_ps_select(struct cma_id *id)
 {
 	struct sockaddr_ib *ib = &cma_src(id)->ib;
@@ -73,6 +82,7 @@ static struct xarray *cma_ps_select(struct cma_id *id)
 	return NULL;
 }
 
+/* Return 0 if the source address of @id overlaps that of none of @ids, or else the bind's error. */
 static int cma_bind_conflict(struct hlist_head *ids, struct cma_id *id)
 {
 	union cma_addr *addr = cma_src(id);
@@ -93,19 +103,26 @@ static int cma_bind_conflict(struct hlist_head *ids, struct cma_id *id)
 	return 0;
 }
 
-/* Why @id may not have a port that it asks for by number, or 0. */
+/*
+ * The conflict check for a port that @id asks for by number. With @reuse, other ids that have
+ * reuseaddr set do not conflict.
+ */
 static int cma_bucket_conflict(struct cma_bind_bucket *bucket, struct cma_id *id, bool reuse)
 {
 	return cma_bind_conflict(&bucket->ids[false], id) ?:
 	       reuse ? 0 : cma_bind_conflict(&bucket->ids[true], id);
 }
 
+/* Whether two addresses are known to differ. A wildcard may yet become any address. */
 static bool cma_addrs_differ(const union cma_addr *a, const union cma_addr *b)
 {
 	return !cma_addr_is_any(a) && !cma_addr_is_any(b) && !cma_addr_equal(a, b);
 }
 
-/* Whether @id, which takes any port, can be told from all of these. */
+/*
+ * Whether @id may share an ephemeral port with @ids: it must be known to differ from each of
+ * them in source address, destination address or destination port.
+ */
 static bool cma_tuple_is_unique(struct hlist_head *ids, struct cma_id *id)
 {
 	u16 dst_port = cma_addr_port(cma_dst(id));
@@ -130,7 +147,10 @@ static void cma_bucket_add(struct cma_bind_bucket *bucket, struct cma_id *id)
 	cma_addr_set_port(cma_src(id), bucket->port);
 }
 
-/* Give @id a port from @low to @high that nobody has. Returns -EBUSY if there is none. */
+/*
+ * Bind @id to the lowest unused port from @low to @high, with @new as the port's bucket.
+ * Returns -EBUSY if all are in use.
+ */
 static int cma_bind_free_port(struct cma_id *id, struct cma_bind_bucket *new, u32 low, u32 high)
 {
 	u32 port;
@@ -146,7 +166,11 @@ static int cma_bind_free_port(struct cma_id *id, struct cma_bind_bucket *new, u3
 	return err;
 }
 
-/* Give @id this port, beside its owners if the rules for a chosen or for @any port allow. */
+/*
+ * Bind @id to @port, with @new as the bucket if the port is unused. A port in use is shared by
+ * the rule for ephemeral ports if @any, and otherwise by the rule for ports that are asked for
+ * by number.
+ */
 static int cma_bind_given_port(struct cma_id *id, struct cma_bind_bucket *new, u16 port, bool any)
 {
 	struct cma_bind_bucket *bucket;
@@ -190,7 +214,10 @@ static bool cma_is_privileged(const struct cma_owner *owner)
 	return uid_eq(owner->uid, GLOBAL_ROOT_UID);
 }
 
-/* Whether @owner may have one more of the reserved ports, which are @first to @last. */
+/*
+ * Whether @owner may bind one more of the reserved ports, @first to @last. Unless the owner is
+ * root, the caller holds its bind_lock.
+ */
 static bool cma_may_bind_reserved(struct cma_owner *owner, struct xarray *space, int first,
 				  int last)
 {
@@ -209,7 +236,11 @@ static bool cma_may_bind_reserved(struct cma_owner *owner, struct xarray *space,
 	return left > 0;
 }
 
-/* Ports are shared only once none is free, and at random, which keeps every bucket short. */
+/*
+ * Bind @id to an ephemeral port. Try an unused port outside the reserve, from a random start;
+ * then an unused reserved port, if the owner may have one. Only then share a port, again from a
+ * random start, which keeps every bucket short.
+ */
 static int cma_bind_any_port(struct cma_id *id, struct cma_bind_bucket *new, int low, int high)
 {
 	int reserved = cma_first_reserved(low, high), i, err;
@@ -228,7 +259,10 @@ static int cma_bind_any_port(struct cma_id *id, struct cma_bind_bucket *new, int
 	if (err != -EBUSY)
 		return err;
 
-	/* A stride that is a prime above any range visits every port, and skips crowded runs. */
+	/*
+	 * The stride is a prime larger than any range, so the loop visits each port once, and
+	 * does not crawl through a run of crowded ports.
+	 */
 	for (i = 0; i <= high - low; i++) {
 		u16 port = low + (start + (u64)i * 0x9e3779b1) % (high - low + 1);
 
@@ -254,7 +288,15 @@ static int cma_bind_port(struct cma_id *id, struct cma_bind_bucket *new, u16 por
 	return cma_bind_given_port(id, new, port, false);
 }
 
-/* Take the port in the id's source address or, if that is 0, put one there. Sleeps. */
+/**
+ * cma_ps_bind() - bind an id to the IP port in its source address
+ * @id: the id. If the port is 0, an ephemeral port is chosen and stored in the address.
+ *
+ * Context: sleeps. Takes the owner's bind_lock, unless the owner is root, and the port space's
+ * xa_lock.
+ * Return: 0; -EADDRINUSE or -EADDRNOTAVAIL; -EACCES for a port below 1024 without
+ * CAP_NET_BIND_SERVICE; -EPROTONOSUPPORT for an unknown port space; or -ENOMEM.
+ */
 int cma_ps_bind(struct cma_id *id)
 {
 	struct xarray *space = cma_ps_select(id);
@@ -283,6 +325,7 @@ int cma_ps_bind(struct cma_id *id)
 	return err ? cma_fail(id, CM_WHY_NO_PORT, err) : 0;
 }
 
+/* Release the id's IP port, if it has one. The last id of a bucket frees it. */
 void cma_ps_unbind(struct cma_id *id)
 {
 	struct cma_bind_bucket *bucket = id->bucket;
@@ -300,7 +343,10 @@ void cma_ps_unbind(struct cma_id *id)
 	id->bucket = NULL;
 }
 
-/* Change one of the two addresses of a bound id. */
+/*
+ * Change the source or destination address of a bound id. Other binds compare these addresses,
+ * so the copy takes the port space's lock.
+ */
 void cma_ps_set_addr(struct cma_id *id, union cma_addr *field, const void *addr)
 {
 	xa_lock(id->bucket->space);
@@ -328,7 +374,11 @@ void cma_ps_set_reuse(struct cma_id *id, bool reuse)
 	xa_unlock(bucket->space);
 }
 
-/* Let requests find @id, which may then share its address with nobody. */
+/*
+ * Make @id a listener that incoming requests can find. A listener cannot share its address, so
+ * an id with reuseaddr set loses that option, or fails if another id is bound to an overlapping
+ * address.
+ */
 int cma_ps_add_listener(struct cma_id *id)
 {
 	struct cma_bind_bucket *bucket = id->bucket;
@@ -353,7 +403,10 @@ void cma_ps_remove_listener(struct cma_id *id)
 	xa_unlock(id->bucket->space);
 }
 
-/* The listener on a service that @match agrees to, held, or NULL. The caller keeps @net. */
+/*
+ * Return the first listener on @service_id that @match accepts, referenced, or NULL. @match
+ * runs under the port space's xa_lock. The caller keeps @net alive.
+ */
 struct cma_id *cma_ps_get_listener(struct net *net, u64 service_id, cma_match_fn match,
 				   const void *arg)
 {
@@ -376,7 +429,10 @@ struct cma_id *cma_ps_get_listener(struct net *net, u64 service_id, cma_match_fn
 	return id;
 }
 
-/* Every id holds its namespace, so the spaces of one that ends are empty. */
+/*
+ * There is no exit function: every id references its namespace, so the port spaces of a dying
+ * namespace are empty.
+ */
 static int __net_init cma_net_init(struct net *net)
 {
 	struct cma_net *spaces = net_generic(net, cma_net_id);

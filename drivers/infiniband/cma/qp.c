@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The QP that a consumer may leave to its id, and the attributes for one that it does not. */
+/*
+ * The QP that rdma_create_qp() puts in an id's care, the attributes for a QP that the consumer
+ * manages itself, and the id's Q_Key.
+ *
+ * This module modifies cma_id.pub.qp only under qp_lock, so rdma_destroy_qp() cannot free it
+ * meanwhile.
+ */
 #include "device.h"
 #include "id.h"
 #include "mcast.h"
 #include "qp.h"
 #include "transport.h"
 
-/* Agree on a Q_Key: the id's own, if it has one by now. */
+/* Set the id's Q_Key. Returns -EINVAL if @qkey is 0, or if the id already has a different one. */
 int cma_set_qkey(struct cma_id *id, u32 qkey)
 {
 	if (!qkey || (id->qkey && id->qkey != qkey))
@@ -15,7 +21,7 @@ int cma_set_qkey(struct cma_id *id, u32 qkey)
 	return 0;
 }
 
-/* Give a UD id its port space's Q_Key, unless it has one. */
+/* Give a UD id the default Q_Key of its port space, unless it already has a Q_Key. */
 int cma_set_default_qkey(struct cma_id *id)
 {
 	struct ib_sa_mcmember_rec rec;
@@ -34,10 +40,10 @@ int cma_set_default_qkey(struct cma_id *id)
 }
 
 /**
- * rdma_init_qp_attr() - say how to take the id's QP to its next state
- * @pub: an id that has a device; for RTR and RTS of a connected QP, one that knows its peer's
- * @qp_attr: its qp_state names that state
- * @qp_attr_mask: set to the attributes that were filled in
+ * rdma_init_qp_attr() - fill in the attributes that move the id's QP to a given state
+ * @pub: an id that has a device. For RTR or RTS of a connected QP, it must know the peer's QP.
+ * @qp_attr: its qp_state names the state; receives the other attributes
+ * @qp_attr_mask: receives the mask of the attributes that were filled in
  *
  * Return: 0 or an error.
  */
@@ -56,7 +62,10 @@ int rdma_init_qp_attr(struct rdma_cm_id *pub, struct ib_qp_attr *qp_attr, int *q
 	return 0;
 }
 
-/* Take @qp through INIT and on to @target. @param, if not NULL, has the consumer's depths. */
+/*
+ * Move @qp through each state from INIT to @target. @param, unless NULL, supplies the responder
+ * resources and the initiator depth.
+ */
 static int cma_qp_step_to(struct cma_id *id, struct ib_qp *qp, enum ib_qp_state target,
 			  const struct rdma_conn_param *param)
 {
@@ -78,7 +87,7 @@ static int cma_qp_step_to(struct cma_id *id, struct ib_qp *qp, enum ib_qp_state 
 	return err;
 }
 
-/* The same for the id's own QP, if it has one. */
+/* cma_qp_step_to() for the id's own QP, if it has one. Sleeps. Takes qp_lock. */
 int cma_modify_qp(struct cma_id *id, enum ib_qp_state target, const struct rdma_conn_param *param)
 {
 	if (!READ_ONCE(id->pub.qp))
@@ -87,7 +96,7 @@ int cma_modify_qp(struct cma_id *id, enum ib_qp_state target, const struct rdma_
 	return id->pub.qp ? cma_qp_step_to(id, id->pub.qp, target, param) : 0;
 }
 
-/* Flush the id's QP, if it has one. */
+/* Move the id's QP, if it has one, to the error state, which flushes it. Sleeps. Takes qp_lock. */
 int cma_modify_qp_err(struct cma_id *id)
 {
 	struct ib_qp_attr attr;
@@ -100,13 +109,13 @@ int cma_modify_qp_err(struct cma_id *id)
 }
 
 /**
- * rdma_create_qp() - make a QP whose state the id looks after
+ * rdma_create_qp() - create a QP whose state transitions the id makes
  * @pub: an id that has a device
- * @pd: on that device
- * @qp_init_attr: as for ib_create_qp(); gets the port
+ * @pd: a protection domain on that device
+ * @qp_init_attr: as for ib_create_qp(); its port_num is set here
  *
  * Context: sleeps.
- * Return: 0, with a connected QP in INIT or a UD one in RTS; or an error.
+ * Return: 0, with a connected QP in INIT or a UD QP in RTS; or an error.
  */
 int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_attr *qp_init_attr)
 {
@@ -134,10 +143,10 @@ int rdma_create_qp(struct rdma_cm_id *pub, struct ib_pd *pd, struct ib_qp_init_a
 }
 
 /**
- * rdma_destroy_qp() - free what rdma_create_qp() made
+ * rdma_destroy_qp() - destroy the QP that rdma_create_qp() created
  * @pub: the id
  *
- * Context: sleeps; also from the id's callback.
+ * Context: sleeps. May be called from the id's event handler.
  */
 void rdma_destroy_qp(struct rdma_cm_id *pub)
 {

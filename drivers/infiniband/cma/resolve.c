@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Resolving an id's address, and then its route.
+ * Address resolution, which finds an id's device and the link-layer address of its destination;
+ * and route resolution, which finds its path.
  *
- * A kernel consumer may hold anything when it calls, so its event comes from
- * the id's work item. rdma_ucm only queues events, and gets one that is ready
- * inside the call: that saves two context switches for each.
+ * A kernel consumer may hold any lock when it calls, so its event always comes from the id's
+ * worker. rdma_ucm's handler only queues the event, so a result that is ready is reported
+ * inside the call, which saves two context switches.
  */
 #include <net/dst.h>
 #include <rdma/ib_cache.h>
@@ -20,6 +21,7 @@
 #include "resolve.h"
 #include "transport.h"
 
+/* Whether a result that is ready is reported inside the call: true for the ids of user space. */
 static bool cma_reports_inline(struct cma_id *id)
 {
 	return !rdma_is_kernel_res(&id->res);
@@ -31,13 +33,18 @@ static void cma_set_deadline(struct cma_id *id, unsigned long timeout_ms)
 	id->deadline = jiffies + msecs_to_jiffies(id->timeout_ms);
 }
 
-/* Whether the destination takes IP routing, or is all settled by the call. */
+/* Whether the destination needs an IP route. An AF_IB, zero or loopback address does not. */
 static bool cma_needs_nexthop(struct cma_id *id)
 {
 	return cma_dst(id)->sa.sa_family != AF_IB && !cma_addr_is_any(cma_dst(id));
 }
 
-/* The port is looked for first, so that an interface without one fails with no wait. */
+/*
+ * Resolve the id's device and its next hop's link-layer address from the route @hop. The RDMA
+ * port is looked up first, so a netdev that has none fails without waiting for ARP. The caller
+ * holds handler_mutex. Returns 0, -EINPROGRESS or an error; unless it is 0, the id's device
+ * address is restored.
+ */
 static int cma_addr_resolve_nexthop(struct cma_id *id, const struct cma_nexthop *hop)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id), saved = *dev_addr;
@@ -66,6 +73,7 @@ static int cma_addr_resolve_nexthop(struct cma_id *id, const struct cma_nexthop 
 	return err == -EINPROGRESS ? err : cma_fail(id, reason, err);
 }
 
+/* Report the result of an address resolution, unless it is still in progress. */
 static void cma_addr_complete(struct cma_id *id, int err)
 {
 	if (err == -EINPROGRESS)
@@ -74,6 +82,7 @@ static void cma_addr_complete(struct cma_id *id, int err)
 	cma_report_status(id, err ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ADDR_RESOLVED, err);
 }
 
+/* CMA_WORK_ADDR: try to resolve the address, from the route on. The caller holds handler_mutex. */
 void cma_addr_work(struct cma_id *id)
 {
 	struct cma_nexthop hop;
@@ -96,7 +105,10 @@ static bool cma_port_is_active(struct cma_port *port)
 	return port_is_active(port->dev->ib, port->num);
 }
 
-/* Whether @port owns the id's AF_IB destination or is active on its subnet, and by which GID. */
+/*
+ * Whether @port can reach the id's AF_IB destination: it has the P_Key, and either has the
+ * destination GID itself or is active on the same subnet. If so, @gid is the source GID to use.
+ */
 static bool cma_port_reaches(struct cma_port *port, struct cma_id *id, union ib_gid *gid)
 {
 	const struct ib_port_immutable *immutable =
@@ -119,8 +131,9 @@ static bool cma_port_reaches(struct cma_port *port, struct cma_id *id, union ib_
 }
 
 /*
- * Choose a port, and its GID, for a destination that no IP route leads to. For
- * this host itself it is the first that is active, or else the first.
+ * Choose a port and its GID for a destination that needs no IP route. A zero or loopback
+ * destination gets the first active port or, if none is active, the first port. Returns the
+ * port, with its device referenced, or NULL.
  */
 static struct cma_port *cma_choose_port(struct cma_id *id, union ib_gid *gid)
 {
@@ -147,6 +160,7 @@ static struct cma_port *cma_choose_port(struct cma_id *id, union ib_gid *gid)
 	return best;
 }
 
+/* Attach @id to the port that cma_choose_port() picks, and set its source address to match. */
 static int cma_attach_chosen_port(struct cma_id *id)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
@@ -174,7 +188,7 @@ static int cma_attach_chosen_port(struct cma_id *id)
 	return cma_attach_dev(id, port);
 }
 
-/* Settle a destination that is this host, or a GID. */
+/* Resolve a zero, loopback or AF_IB destination, none of which needs a route or a neighbour. */
 static int cma_addr_resolve_direct(struct cma_id *id)
 {
 	int err = id->port ? 0 : cma_attach_chosen_port(id);
@@ -190,7 +204,7 @@ static int cma_addr_resolve_direct(struct cma_id *id)
 	return 0;
 }
 
-/* Leave @id bound, and with its destination. */
+/* Bind @id if it is idle, and store its destination. */
 static int cma_addr_prepare(struct cma_id *id, const union cma_addr *src, const union cma_addr *dst)
 {
 	union cma_addr any = { .sa.sa_family = dst->sa.sa_family };
@@ -215,15 +229,15 @@ static int cma_addr_prepare(struct cma_id *id, const union cma_addr *src, const 
 }
 
 /**
- * rdma_resolve_addr() - find the device and the link address for a destination
+ * rdma_resolve_addr() - find the device and the link-layer address for a destination
  * @pub: an id that is idle or bound
- * @src_addr: what to bind an idle id to; NULL or of family 0 for any
+ * @src_addr: the address to bind an idle id to; NULL, or of family 0, for a wildcard
  * @dst_addr: the destination
- * @timeout_ms: how long its next hop may take to answer
+ * @timeout_ms: how long to wait for the next hop to reply
  *
  * Context: sleeps.
- * Return: 0 if an event will follow; or an error, such as that of having no
- * route. After either kind of failure it may be called again.
+ * Return: 0 if ADDR_RESOLVED or ADDR_ERROR will follow; or an error, for example if there is no
+ * route. The call may be repeated after an error or an ADDR_ERROR.
  */
 int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
 		      const struct sockaddr *dst_addr, unsigned long timeout_ms)
@@ -247,7 +261,10 @@ int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
 			cma_addr_complete(id, hop.dst ? cma_addr_resolve_nexthop(id, &hop) : 0);
 		mutex_unlock(&id->handler_mutex);
 	} else {
-		/* A job left over from an earlier try could end the id before we post. */
+		/*
+		 * Hold a reference: once the state changes, work that is left from an earlier
+		 * try may report the result, and the consumer may destroy the id.
+		 */
 		cma_id_get(id);
 		err = cma_apply(id, CMA_IN_RESOLVE_ADDR);
 		if (!err)
@@ -258,14 +275,15 @@ int rdma_resolve_addr(struct rdma_cm_id *pub, struct sockaddr *src_addr,
 	return err;
 }
 
-/* Let the consumer see the id's path, which rdma_ucm reads with no lock of ours. */
+/* Make cma_id.path visible in the public route, which rdma_ucm reads without a lock of ours. */
 void cma_route_publish(struct cma_id *id)
 {
 	id->pub.route.path_rec = &id->path;
-	/* The count comes last, since it says that the record may be read. */
+	/* Store the count last: rdma_ucm reads the record once it sees a count of 1. */
 	smp_store_release(&id->pub.route.num_pri_alt_paths, 1);
 }
 
+/* Release the id's route and free its path records, as the id is destroyed. */
 void cma_route_cleanup(struct cma_id *id)
 {
 	struct rdma_route *route = &id->pub.route;
@@ -278,13 +296,14 @@ void cma_route_cleanup(struct cma_id *id)
 	kfree(route->path_rec_outbound);
 }
 
-/* A path query has ended. */
+/* The id's path query has completed with @status. Queue the work that reports it. */
 void cma_route_done(struct cma_id *id, int status)
 {
 	id->status = status;
 	cma_queue_work(id, CMA_WORK_ROUTE);
 }
 
+/* Report the result of a route resolution. The caller holds handler_mutex. */
 void cma_route_work(struct cma_id *id)
 {
 	if (cma_state(id) != CMA_ROUTE_QUERY)
@@ -299,10 +318,11 @@ void cma_route_work(struct cma_id *id)
 /**
  * rdma_resolve_route() - find the path to a resolved address
  * @pub: the id
- * @timeout_ms: how long the subnet administrator may take; not 0
+ * @timeout_ms: how long to wait for the subnet administrator; must not be 0
  *
  * Context: sleeps.
- * Return: 0 if an event will follow, or an error, which changes nothing.
+ * Return: 0 if ROUTE_RESOLVED or ROUTE_ERROR will follow; or an error, after which the call may
+ * be repeated.
  */
 int rdma_resolve_route(struct rdma_cm_id *pub, unsigned long timeout_ms)
 {
@@ -331,12 +351,12 @@ int rdma_resolve_route(struct rdma_cm_id *pub, unsigned long timeout_ms)
 }
 
 /**
- * rdma_set_ib_path() - give an id its path instead of resolving one; no event follows
+ * rdma_set_ib_path() - set an id's path instead of resolving it; no event follows
  * @pub: an id whose address is resolved
  * @path_rec: the path, which is copied
  *
  * Context: sleeps.
- * Return: 0 or an error, which changes nothing.
+ * Return: 0, or an error, which leaves the id's state unchanged.
  */
 int rdma_set_ib_path(struct rdma_cm_id *pub, struct sa_path_rec *path_rec)
 {

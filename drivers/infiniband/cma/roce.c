@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * RoCE: paths are made locally, and hold the peer's MAC address.
+ * The RoCE transport. There is no subnet administrator, so a path is built locally.
  *
- * So every id that has a route is in a tree, by interface and destination. Its
- * node has the latest address known there: a connect starts with that, one that
- * is under way when it changes fails at once, and an established id's consumer is told.
+ * A path contains the peer's MAC address, which can change. So each id that has resolved or set
+ * its route is in the tree cma_routes, keyed by netdev and destination, and the tree's node has
+ * the latest MAC address. A new connect uses that address. When it changes, a connect in
+ * progress fails at once, and an established id reports UNREACHABLE.
  */
 #include <linux/bitfield.h>
 #include <net/arp.h>
@@ -41,7 +42,7 @@ static const struct ib_gid_attr *cma_roce_find_gid(struct cma_port *port,
 	return cma_roce_gid(port, src, ndev, READ_ONCE(port->gid_type));
 }
 
-/* Only RoCE v2 passes a router, whatever the port's default. */
+/* Switch to the RoCE v2 GID if the route goes through a router, which RoCE v1 cannot cross. */
 static int cma_roce_select_gid(struct cma_id *id, struct net_device *ndev)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
@@ -58,7 +59,11 @@ static int cma_roce_select_gid(struct cma_id *id, struct net_device *ndev)
 	return 0;
 }
 
-/* The first id of a node tells it the address, unless the neighbour has a later one by now. */
+/*
+ * Set the MAC address of a new tree node. The neighbour table's is preferred, because the one
+ * that the id resolved may be out of date. If a neighbour event has set it meanwhile, that one
+ * stays.
+ */
 static void cma_roce_init_node_mac(struct cma_id *id, struct net_device *ndev)
 {
 	struct cma_tree_node *node = id->entry.node;
@@ -80,7 +85,7 @@ static void cma_roce_init_node_mac(struct cma_id *id, struct net_device *ndev)
 	spin_unlock_bh(&cma_routes.lock);
 }
 
-/* Whether the destination is a neighbour: neither behind a router, nor this host. */
+/* Whether the destination is a neighbour: it is neither behind a router nor this host. */
 static bool cma_roce_is_on_link(struct cma_id *id)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
@@ -89,7 +94,7 @@ static bool cma_roce_is_on_link(struct cma_id *id)
 	       memcmp(dev_addr->src_dev_addr, dev_addr->dst_dev_addr, ETH_ALEN);
 }
 
-/* Give the id's path its link layer, and enter the tree. */
+/* Fill in the path's RoCE version and destination MAC address, and add @id to cma_routes. */
 static int cma_roce_add_route(struct cma_id *id, struct net_device *ndev)
 {
 	union cma_addr *dst = cma_dst(id);
@@ -111,7 +116,7 @@ static int cma_roce_add_route(struct cma_id *id, struct net_device *ndev)
 	return 0;
 }
 
-/* The priority that a socket with this ToS would get on the wire. */
+/* The path's service level: the priority that a socket with this ToS would get on @ndev. */
 static u8 cma_roce_sl(struct net_device *ndev, u8 tos)
 {
 	struct list_head *lowers = &ndev->adj_list.lower;
@@ -129,7 +134,10 @@ static u8 cma_roce_sl(struct net_device *ndev, u8 tos)
 	return FIELD_GET(VLAN_PRIO_MASK, vlan_dev_get_egress_qos_mask(ndev, priority));
 }
 
-/* It becomes the UDP source port, and so spreads connections over a network's paths. */
+/*
+ * The path's flow label: that of the IPv6 source address, or else a hash of the two ports. It
+ * determines the RoCE v2 UDP source port, and so spreads connections over equal-cost paths.
+ */
 static __be32 cma_roce_flow_label(struct cma_id *id)
 {
 	union cma_addr *src = cma_src(id);
@@ -186,7 +194,7 @@ static int cma_roce_set_path(struct cma_id *id)
 	return err;
 }
 
-/* Bring the path up to date. Returns whether it was not. */
+/* Copy the tree node's MAC address to an on-link path. Returns whether the path changed. */
 static bool cma_roce_refresh_dmac(struct cma_id *id)
 {
 	const u8 *mac = id->entry.node->mac;
@@ -202,7 +210,10 @@ static bool cma_roce_refresh_dmac(struct cma_id *id)
 	return stale;
 }
 
-/* The id is CONNECTING by now, so the tree's lock puts a change either before or after this. */
+/*
+ * The id is already CONNECTING, so no change of address is missed. The tree's lock orders a
+ * change either before this copy, or after it, when it queues CMA_WORK_MAC_CHANGED.
+ */
 static void cma_roce_refresh_route(struct cma_id *id)
 {
 	cma_roce_refresh_dmac(id);
@@ -213,7 +224,7 @@ static void cma_roce_release_route(struct cma_id *id)
 	cma_tree_remove(&cma_routes, &id->entry);
 }
 
-/* Whether a REQ or a QP has the path's MAC address, and cannot be given another. */
+/* Whether the path's MAC address is already in use by a REQ or a QP, where it cannot be changed. */
 static bool cma_roce_uses_mac(const struct cma_id *id)
 {
 	enum cma_state state = cma_state(id);
@@ -221,7 +232,10 @@ static bool cma_roce_uses_mac(const struct cma_id *id)
 	return state == CMA_CONNECTING || state == CMA_RESPONDED || state == CMA_ESTABLISHED;
 }
 
-/* This neighbour has @mac, perhaps as before. Any context but an interrupt. */
+/*
+ * The neighbour @key has the address @mac. If that is a change, queue CMA_WORK_MAC_CHANGED for
+ * the ids that use the old one. Process or softirq context. Takes the tree's lock.
+ */
 void cma_roce_neigh_update(const struct cma_neigh_key *key, const u8 *mac)
 {
 	struct cma_tree_node *node;
@@ -238,6 +252,10 @@ void cma_roce_neigh_update(const struct cma_neigh_key *key, const u8 *mac)
 	spin_unlock_bh(&cma_routes.lock);
 }
 
+/*
+ * CMA_WORK_MAC_CHANGED: report UNREACHABLE. A connect in progress is aborted, and an
+ * established id stays established. The caller holds handler_mutex.
+ */
 void cma_roce_mac_changed_work(struct cma_id *id)
 {
 	if (!cma_roce_uses_mac(id) || !cma_roce_refresh_dmac(id))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Multicast groups on RoCE. */
+/* Multicast on RoCE. There is no subnet administrator, so a join completes at once. */
 #include <linux/igmp.h>
 #include <linux/inetdevice.h>
 #include <net/ipv6.h>
@@ -10,6 +10,7 @@
 #include "qp.h"
 #include "roce.h"
 
+/* Join or leave the IPv4 group on the netdev @ifindex. Takes the RTNL. */
 static int cma_roce_igmp(struct cma_multicast *mc, int ifindex, bool join)
 {
 	struct in_device *in_dev = NULL;
@@ -29,7 +30,11 @@ static int cma_roce_igmp(struct cma_multicast *mc, int ifindex, bool join)
 	return in_dev ? 0 : -ENODEV;
 }
 
-/* No administrator is asked: a group is its address, and for v2 an IGMP membership. */
+/*
+ * Build the group's MCMemberRecord locally, with an MGID that is derived from its IP address.
+ * On RoCE v2, which allows only IPv4 groups here, also join with IGMP unless the join is
+ * send-only.
+ */
 int cma_roce_join(struct cma_multicast *mc)
 {
 	struct cma_id *id = mc->id;
@@ -55,7 +60,7 @@ int cma_roce_join(struct cma_multicast *mc)
 		return -ENOTSUPP;
 	if (!rec.mtu || rdma_ip2gid(&mc->addr.sa, &rec.mgid))
 		return -EINVAL;
-	/* RoCE v1 has no IPv4, so the mapped address gets a multicast prefix of global scope. */
+	/* RoCE v1 has no IPv4, so give the IPv4-mapped address the multicast prefix ff0e::. */
 	if (!v2 && ipv4)
 		rec.mgid.global.subnet_prefix = cpu_to_be64(0xff0eULL << 48);
 	if (v2 && mc->join_state != BIT(SENDONLY_FULLMEMBER_JOIN))

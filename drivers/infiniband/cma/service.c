@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Finding an id's destination by the service records of the subnet administrator. */
+/*
+ * Resolves an id's destination from the subnet administrator's service records.
+ *
+ * An outstanding query holds a reference to the id and counts in cma_id.callbacks, so
+ * cma_id_cleanup() waits for it.
+ */
 #include <linux/wait_bit.h>
 
 #include <common/ticket.h>
@@ -16,6 +21,7 @@
 
 static DEFINE_TICKETS(cma_service_tickets);
 
+/* Copy the records of a response to the id's public route. */
 static int cma_service_save_recs(struct cma_id *id, struct sa_service_rec *recs, unsigned int count)
 {
 	struct rdma_route *route = &id->pub.route;
@@ -26,12 +32,12 @@ static int cma_service_save_recs(struct cma_id *id, struct sa_service_rec *recs,
 	if (!recs)
 		return -ENOMEM;
 	route->num_service_recs = count;
-	/* rdma_ucm reads both with no lock of ours, and this one first. */
+	/* Store the pointer last: rdma_ucm reads it and then the count, without a lock of ours. */
 	smp_store_release(&route->service_recs, recs);
 	return 0;
 }
 
-/* The query no longer keeps the id from being dismantled, nor its memory. */
+/* Drop the query's count in cma_id.callbacks, and its reference to the id. */
 static void cma_service_put(struct cma_id *id)
 {
 	if (atomic_dec_and_test(&id->callbacks))
@@ -39,6 +45,7 @@ static void cma_service_put(struct cma_id *id)
 	cma_id_put(id);
 }
 
+/* ib_core's callback. If it is called twice for one query, the second call finds no ticket. */
 static void cma_service_handler(int status, struct sa_service_rec *recs, unsigned int count,
 				void *ticket)
 {
@@ -51,7 +58,7 @@ static void cma_service_handler(int status, struct sa_service_rec *recs, unsigne
 	cma_service_put(id);
 }
 
-/* The first record is the destination. The consumer may read the others. */
+/* Make the service record @rec the id's destination. */
 static void cma_service_set_dst(struct cma_id *id, struct sa_service_rec *rec)
 {
 	union cma_addr dst = {
@@ -64,6 +71,10 @@ static void cma_service_set_dst(struct cma_id *id, struct sa_service_rec *rec)
 	ib_addr_set_pkey(cma_dev_addr(id), ntohs(rec->pkey));
 }
 
+/*
+ * CMA_WORK_SERVICE: report the query's result. The first record becomes the destination, and
+ * the consumer may read the others. The caller holds handler_mutex.
+ */
 void cma_service_work(struct cma_id *id)
 {
 	id->service.sa_query = NULL;
@@ -78,7 +89,11 @@ void cma_service_work(struct cma_id *id)
 	cma_report_status(id, RDMA_CM_EVENT_ADDRINFO_RESOLVED, 0);
 }
 
-/* The lock keeps the callback from returning, after which ib_core frees what a cancel reads. */
+/*
+ * Cancel the id's query if it is outstanding. ib_core frees the query once its callback
+ * returns, and holding the tickets' lock keeps the callback from getting that far during the
+ * cancel.
+ */
 void cma_service_cancel(struct cma_id *id)
 {
 	struct xarray *issued = &cma_service_tickets.issued;
@@ -97,7 +112,7 @@ void cma_service_cleanup(struct cma_id *id)
 	kfree(id->pub.route.service_recs);
 }
 
-/* Returns the query's number, or an error. */
+/* Send the query to the subnet administrator. Returns ib_core's id for it, or an error. */
 static int cma_service_send_query(struct cma_id *id, const struct rdma_ucm_ib_service *service)
 {
 	struct sa_service_rec rec = {};
@@ -129,12 +144,13 @@ static int cma_service_send_query(struct cma_id *id, const struct rdma_ucm_ib_se
 }
 
 /**
- * rdma_resolve_ib_service() - find a destination by its service's name or ID, or both
+ * rdma_resolve_ib_service() - find a destination by its service name, its service ID, or both
  * @pub: an id that is bound to an InfiniBand port
- * @service: the service
+ * @service: the name or ID, and flags that say which are set
  *
  * Context: sleeps.
- * Return: 0 if an event will follow, or an error, which changes nothing.
+ * Return: 0 if ADDRINFO_RESOLVED or ADDRINFO_ERROR will follow, or an error, which leaves the
+ * id's state unchanged.
  */
 int rdma_resolve_ib_service(struct rdma_cm_id *pub, struct rdma_ucm_ib_service *service)
 {
@@ -144,7 +160,10 @@ int rdma_resolve_ib_service(struct rdma_cm_id *pub, struct rdma_ucm_ib_service *
 	if (!id->port || cma_apply(id, CMA_IN_RESOLVE_SERVICE))
 		return -EINVAL;
 
-	/* One hold is the query's. The event could end the id before this call is done with it. */
+	/*
+	 * Take one reference for the query, and one for this call, because the consumer may
+	 * destroy the id from the event before the call returns.
+	 */
 	cma_id_get(cma_id_get(id));
 	atomic_inc(&id->callbacks);
 	query_id = cma_service_send_query(id, service);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The tracepoint. Failures have theirs in ib_cm. */
+/* The tracepoint for state transitions. Failures are traced by ib_cm, through cma_fail(). */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM rdma_cm
 

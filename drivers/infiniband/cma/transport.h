@@ -8,19 +8,21 @@
 struct cma_multicast;
 
 /**
- * struct cma_cm_ops - a lower connection manager, ib_cm or iw_cm
- * @listen: makes the id's lower id a listener
- * @connect: makes its lower id, unless it fails; with the handler lock
- * @accept: answers a request; with the handler lock
- * @confirm: answers a response; NULL if there are none
- * @prepare_mra: the consumer will answer either later; NULL if the peer need not know
- * @reject: refuses either
- * @disconnect: begins or completes that
- * @notify: passes on an event of the QP; NULL if none matters
- * @init_qp_attr: as rdma_init_qp_attr(), but for the id's overrides
- * @destroy_id: destroys the lower id, and waits for its callback
- * @reject_msg: describes the status of a rejection
- * @consumer_reject_status: that status if the peer's consumer refused
+ * struct cma_cm_ops - the operations of a lower CM, ib_cm or iw_cm
+ * @listen: creates the id's cm_id and listens on it
+ * @connect: creates the id's cm_id and sends the request; on failure the id has no cm_id. The
+ *	caller holds handler_mutex.
+ * @accept: accepts a request. The caller holds handler_mutex.
+ * @confirm: accepts the peer's REP by sending the RTU; NULL for iw_cm
+ * @prepare_mra: the consumer will reply later, so a retransmitted REQ or REP is to get an MRA;
+ *	NULL for iw_cm
+ * @reject: rejects a request or a REP
+ * @disconnect: starts a disconnect, or replies to the peer's
+ * @notify: passes on an asynchronous event of the QP; NULL for iw_cm
+ * @init_qp_attr: as rdma_init_qp_attr(), without the consumer's timeout overrides
+ * @destroy_id: destroys the cm_id, and waits for its running callback
+ * @reject_msg: returns the text for the status of a REJECTED event
+ * @consumer_reject_status: the status that means that the peer's consumer rejected
  */
 struct cma_cm_ops {
 	int (*listen)(struct cma_id *id);
@@ -40,17 +42,19 @@ struct cma_cm_ops {
 };
 
 /**
- * struct cma_transport - RoCE, InfiniBand or iWARP; all but the first two may be NULL
- * @cm_ops: how it connects
- * @find_gid: the port's GID for a local address on an interface (NULL for AF_IB), held,
- *	or an error; under RCU
- * @resolve_route: returns 0 with the path in place, an error, or -EINPROGRESS if
- *	cma_route_done() will follow
- * @set_path: completes a path that the consumer brought
- * @refresh_route: the id is about to connect
- * @release_route: the id is being destroyed
- * @join: starts to join a group, and later calls cma_mc_queue_event()
- * @leave: undoes that, after which no news comes
+ * struct cma_transport - the operations of RoCE, InfiniBand or iWARP
+ * @cm_ops: the lower CM
+ * @find_gid: returns the port's GID entry for a local address on a netdev, referenced, or an
+ *	ERR_PTR. The netdev is NULL for AF_IB. Called under RCU.
+ * @resolve_route: returns 0 with the path in place, -EINPROGRESS if cma_route_done() will be
+ *	called later, or an error
+ * @set_path: completes a path that the consumer supplied with rdma_set_ib_path()
+ * @refresh_route: updates the path just before the id connects
+ * @release_route: releases the route when the id is destroyed
+ * @join: starts a multicast join, whose result goes to cma_mc_queue_event()
+ * @leave: leaves the group; cma_mc_queue_event() is not called for it afterwards
+ *
+ * Every member except @cm_ops and @find_gid may be NULL.
  */
 struct cma_transport {
 	const struct cma_cm_ops *cm_ops;

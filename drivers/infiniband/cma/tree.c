@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The tree knows nothing of ids, so that a test module can build this file alone. */
+/*
+ * The rbtree behind cma_routes and cma_neigh_waiters. A key has at most one node, and no node
+ * is empty.
+ *
+ * This file does not use struct cma_id, so that a test module can build it alone.
+ */
 #include <linux/netdevice.h>
 #include <linux/slab.h>
 
@@ -21,7 +26,7 @@ void cma_neigh_key_init(struct cma_neigh_key *key, const struct net_device *ndev
 		memcpy(&key->ip, ip, sizeof(struct in6_addr));
 }
 
-/* A difference would overflow, and the order would not be total. */
+/* Three-way comparison. Returning a - b could overflow an int, which would break the ordering. */
 static int cma_order(u64 a, u64 b)
 {
 	return a < b ? -1 : a > b;
@@ -40,6 +45,7 @@ static bool cma_node_less(struct rb_node *a, const struct rb_node *b)
 	return cma_key_compare(&cma_node_of(a)->key, b) < 0;
 }
 
+/* Return the node for @key, or NULL. The caller holds the tree's lock. */
 struct cma_tree_node *cma_tree_lookup(struct cma_tree *tree, const struct cma_neigh_key *key)
 {
 	struct rb_node *node = rb_find(key, &tree->root, cma_key_compare);
@@ -48,7 +54,10 @@ struct cma_tree_node *cma_tree_lookup(struct cma_tree *tree, const struct cma_ne
 	return node ? cma_node_of(node) : NULL;
 }
 
-/* Returns the node that @entry has joined: the one there is, else @new, which may be NULL. */
+/*
+ * Add @entry to the node for @key. If there is no such node, insert @new as that node, unless
+ * @new is NULL. Returns the node that @entry is in, or NULL.
+ */
 static struct cma_tree_node *cma_tree_link(struct cma_tree *tree, const struct cma_neigh_key *key,
 					   struct cma_tree_entry *entry, struct cma_tree_node *new)
 {
@@ -67,7 +76,7 @@ static struct cma_tree_node *cma_tree_link(struct cma_tree *tree, const struct c
 	return node;
 }
 
-/* Sleeps. Returns 0, or -ENOMEM with nothing changed. */
+/* Add @entry under @key. Sleeps. Returns 0, or -ENOMEM with nothing changed. */
 int cma_tree_add(struct cma_tree *tree, const struct cma_neigh_key *key,
 		 struct cma_tree_entry *entry)
 {
@@ -86,7 +95,7 @@ int cma_tree_add(struct cma_tree *tree, const struct cma_neigh_key *key,
 	return 0;
 }
 
-/* Harmless if @entry is in no tree. */
+/* Remove @entry, and free its node if that is then empty. Does nothing if it is in no tree. */
 void cma_tree_remove(struct cma_tree *tree, struct cma_tree_entry *entry)
 {
 	struct cma_tree_node *node = entry->node;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Ids by the neighbour that they depend on. */
+/* An rbtree that groups ids by the neighbour that they depend on. */
 #ifndef CMA_TREE_H
 #define CMA_TREE_H
 
@@ -12,11 +12,11 @@
 struct net_device;
 
 /**
- * struct cma_neigh_key - a neighbour, with its members in their order of precedence
- * @ifindex: its interface
+ * struct cma_neigh_key - identifies a neighbour; the tree sorts by these fields in this order
+ * @ifindex: the netdev
  * @family: AF_INET or AF_INET6
- * @ip: its address; IPv4 takes the first word, and the rest is 0
- * @net: the cookie of the interface's namespace
+ * @ip: the IP address. An IPv4 address is in the first word, and the rest is 0.
+ * @net: the cookie of the netdev's network namespace
  */
 struct cma_neigh_key {
 	int ifindex;
@@ -26,11 +26,13 @@ struct cma_neigh_key {
 };
 
 /**
- * struct cma_tree_node - all that has one key; never empty
- * @rb: in the tree
- * @key: its own copy, which no member's change or end affects
- * @entries: oldest first
- * @mac: for the tree's user; a new node's is 0
+ * struct cma_tree_node - the entries that have one key; freed with its last entry
+ * @rb: entry in the rbtree
+ * @key: a copy of the key, so the node does not depend on any one entry
+ * @entries: the entries, oldest first
+ * @mac: the neighbour's MAC address in cma_routes; zero in a new node
+ *
+ * The tree's lock guards all fields.
  */
 struct cma_tree_node {
 	struct rb_node rb;
@@ -39,14 +41,17 @@ struct cma_tree_node {
 	u8 mac[ETH_ALEN];
 };
 
-/* @node is NULL outside a tree. Only the member's owner changes it. */
+/*
+ * Embedded in an id. @node is NULL while the entry is in no tree. Only that id's own calls and
+ * work add or remove the entry, so they may read @node without the tree's lock.
+ */
 struct cma_tree_entry {
 	struct list_head list;
 	struct cma_tree_node *node;
 };
 
 struct cma_tree {
-	spinlock_t lock;	/* guards all; neighbour events take it in softirqs */
+	spinlock_t lock;	/* guards the whole tree; also taken in softirqs */
 	struct rb_root root;
 };
 

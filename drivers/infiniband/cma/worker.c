@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The id's work item. */
+/*
+ * The id's one work item, which runs on its owner's workqueue.
+ *
+ * cma_queue_work() sets a bit in cma_id.pending, and takes the reference that the worker drops.
+ */
 #include "event.h"
 #include "id.h"
 #include "lifecycle.h"
@@ -7,7 +11,10 @@
 #include "roce.h"
 #include "service.h"
 
-/* Each job looks at the state first, so one that comes late does nothing. */
+/*
+ * Run the id's pending work under its handler_mutex; only the cleanup runs outside it. Each
+ * step checks the id's state before it reports an event, so stale work reports none.
+ */
 void cma_id_worker(struct work_struct *work)
 {
 	struct cma_id *id = container_of(work, struct cma_id, pub.net_work);

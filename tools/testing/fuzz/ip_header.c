@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The addresses in a request. ib_cm and rdma_cm must read the same, and they must build back. */
+/*
+ * Fuzzes the IP header of a request. ib_cm must see the same bytes as rdma_cm, and building a
+ * header from the parsed addresses must give the same addresses again.
+ */
 #include "cma/addr.h"
 #include "fuzz.h"
 #include "wire.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * rdma_cm's tree, on the kernel's own rbtree, against a plain list. Loading runs
- * a series of random steps from the seed, and fails if the two ever disagree.
+ * Tests rdma_cm's neighbour tree, on the kernel's own rbtree, against a plain array. Loading
+ * the module runs random adds and removes from the seed, and fails if the two ever disagree.
  */
 #include <linux/module.h>
 #include <linux/prandom.h>
@@ -45,7 +45,7 @@ static struct cma_neigh_key random_key(void)
 	return key;
 }
 
-/* The order, stated another way: that of the key's digits. */
+/* An independent version of the tree's order: compare the keys as hexadecimal strings. */
 static int compare(const struct cma_neigh_key *a, const struct cma_neigh_key *b)
 {
 	const struct cma_neigh_key *keys[] = { a, b };
@@ -109,7 +109,10 @@ static bool step(unsigned int number)
 		cma_tree_remove(&tree, &item->entry);
 		memset(item, 0, sizeof(*item));
 	} else {
-		/* Every other one shares a node, and no node may lean on the key that it got. */
+		/*
+		 * About half of the adds reuse a key in the tree. The key that is passed is
+		 * wiped afterwards, to show that the node has its own copy.
+		 */
 		struct item *other = &pick(items);
 
 		item->key = other->in ? other->key : key;

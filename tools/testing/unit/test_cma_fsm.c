@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Every cell of rdma_cm's table, against the promises made about the order of events. */
+/* Checks every cell of rdma_cm's transition table against the documented order of events. */
 #include "check.h"
 #include "cma/fsm.h"
 
