@@ -10,7 +10,7 @@
 struct cm_start {
 	struct cm_av av;
 	struct cm_av *alt_av;
-	struct cm_terms terms;
+	struct cm_qp_params qp_params;
 	u32 interval_ms;
 	u8 retries;
 	union cm_mad mad;
@@ -27,7 +27,7 @@ static int cm_start_paths(struct cm_id *id, struct cm_start *start, struct sa_pa
 		err = cm_alt_from_path(&start->alt_av, id->dev, alt);
 	if (err) {
 		spin_lock_irq(&id->lock);
-		cm_fail_id(id, &start->mad, cm_reason_of(err, reason));
+		cm_fail_id(id, &start->mad, cm_errno_reason(err, reason));
 		spin_unlock_irq(&id->lock);
 	}
 	return err;
@@ -36,30 +36,30 @@ static int cm_start_paths(struct cm_id *id, struct cm_start *start, struct sa_pa
 /* On return @start has the id's previous paths, or still its own. */
 static int cm_start(struct cm_id *id, enum cm_input input, struct cm_start *start)
 {
-	struct cm_step step = { .mad = &start->mad, .spare = cm_msg_alloc(GFP_KERNEL) };
+	struct cm_input_args args = { .mad = &start->mad, .prealloc = cm_msg_alloc(GFP_KERNEL) };
 	int err = -EINVAL;
 
 	spin_lock_irq(&id->lock);
 	if (cm_edge_of(id, input)) {
 		swap(id->av, start->av);
 		swap(id->alt_av, start->alt_av);
-		id->terms = start->terms;
+		id->qp_params = start->qp_params;
 		id->interval_ms = start->interval_ms;
 		id->retries = start->retries;
 		id->pub.service_id = cm_wire_service_id(&start->mad);
 		cm_wire_get_ends(&start->mad, &id->ends);
 		id->pub.remote_id = 0;
 		id->pub.lap_state = IB_CM_LAP_UNINIT;
-		err = cm_apply(id, input, &step);
+		err = cm_apply(id, input, &args);
 	}
 	spin_unlock_irq(&id->lock);
 
-	if (step.spare)
-		cm_msg_free(step.spare);
+	if (args.prealloc)
+		cm_msg_free(args.prealloc);
 	return err;
 }
 
-static bool cm_req_is_sound(const struct ib_cm_req_param *param)
+static bool cm_req_is_valid(const struct ib_cm_req_param *param)
 {
 	const struct sa_path_rec *path = param->primary_path, *alt = param->alternate_path;
 
@@ -88,7 +88,7 @@ static void cm_req_fill(struct cm_start *start, struct ib_device *ib,
 		req.primary.local_lid = be16_to_cpu(param->primary_path_inbound->ib.dlid);
 	cm_wire_put_req(&start->mad, param, &req);
 
-	start->terms = (struct cm_terms) {
+	start->qp_params = (struct cm_qp_params) {
 		.qp_type = param->qp_type,
 		.mtu = path->mtu,
 		.pkey = req.pkey,
@@ -99,7 +99,7 @@ static void cm_req_fill(struct cm_start *start, struct ib_device *ib,
 		.retry_count = param->retry_count,
 	};
 	if (param->primary_path_outbound)
-		start->terms.data_dlid = be16_to_cpu(param->primary_path_outbound->ib.dlid);
+		start->qp_params.data_dlid = be16_to_cpu(param->primary_path_outbound->ib.dlid);
 	start->interval_ms = 2 * cm_field_to_ms(path->packet_life_time) +
 			     cm_field_to_ms(param->remote_cm_response_timeout);
 	start->retries = param->max_cm_retries;
@@ -135,7 +135,7 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 	struct cm_start start = {};
 	int err;
 
-	if (!cm_req_is_sound(param))
+	if (!cm_req_is_valid(param))
 		return -EINVAL;
 	err = cm_wire_start(&start.mad, CM_REQ, param->private_data, param->private_data_len);
 	if (err)
@@ -163,7 +163,7 @@ int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *par
 {
 	struct cm_id *id = to_cm_id(cm_id);
 	struct cm_start start = {
-		.terms.qp_type = IB_QPT_UD,
+		.qp_params.qp_type = IB_QPT_UD,
 		.interval_ms = clamp_t(unsigned long, param->timeout_ms, 1, CM_INTERVAL_MAX_MS),
 		.retries = param->max_cm_retries,
 	};

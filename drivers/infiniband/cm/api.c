@@ -13,10 +13,10 @@ static int cm_send_plain(struct ib_cm_id *cm_id, enum cm_input input, enum cm_ty
 			 const void *data, u8 len)
 {
 	union cm_mad mad;
-	struct cm_step step = { .mad = &mad };
+	struct cm_input_args args = { .mad = &mad };
 
 	return cm_wire_start(&mad, type, data, len) ?:
-	       cm_lock_and_apply(to_cm_id(cm_id), input, &step);
+	       cm_lock_and_apply(to_cm_id(cm_id), input, &args);
 }
 
 /**
@@ -31,7 +31,7 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 	struct ib_device *ib = cm_id->device;
 	struct cm_id *id = to_cm_id(cm_id);
 	union cm_mad mad;
-	struct cm_step step = { .mad = &mad, .local_qpn = param->qp_num & IB_QPN_MASK };
+	struct cm_input_args args = { .mad = &mad, .local_qpn = param->qp_num & IB_QPN_MASK };
 	unsigned long flags;
 	int err;
 
@@ -40,14 +40,14 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 		return err;
 
 	spin_lock_irqsave(&id->lock, flags);
-	cm_wire_put_rep(&mad, param, id->terms.qp_type, ib->node_guid,
+	cm_wire_put_rep(&mad, param, id->qp_params.qp_type, ib->node_guid,
 			ib->attrs.local_ca_ack_delay);
-	err = cm_apply(id, CM_IN_SEND_REP, &step);
+	err = cm_apply(id, CM_IN_SEND_REP, &args);
 	if (!err) {
-		id->terms.local_qpn = step.local_qpn;
-		id->terms.rq_psn = IBA_GET(CM_REP_STARTING_PSN, &mad.rep);
-		id->terms.initiator_depth = param->initiator_depth;
-		id->terms.responder_resources = param->responder_resources;
+		id->qp_params.local_qpn = args.local_qpn;
+		id->qp_params.rq_psn = IBA_GET(CM_REP_STARTING_PSN, &mad.rep);
+		id->qp_params.initiator_depth = param->initiator_depth;
+		id->qp_params.responder_resources = param->responder_resources;
 	}
 	spin_unlock_irqrestore(&id->lock, flags);
 	return err;
@@ -79,7 +79,7 @@ int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private
 {
 	struct cm_id *id = to_cm_id(cm_id);
 	union cm_mad mad;
-	struct cm_step step = { .mad = &mad }, give_up = { .status = IB_WC_GENERAL_ERR };
+	struct cm_input_args args = { .mad = &mad }, gone_args = { .status = IB_WC_GENERAL_ERR };
 	unsigned long flags;
 	int err;
 
@@ -88,10 +88,10 @@ int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private
 		return err;
 
 	spin_lock_irqsave(&id->lock, flags);
-	cm_wire_put_dreq(&mad, id->terms.remote_qpn);
-	err = cm_apply(id, CM_IN_SEND_DREQ, &step);
+	cm_wire_put_dreq(&mad, id->qp_params.remote_qpn);
+	err = cm_apply(id, CM_IN_SEND_DREQ, &args);
 	if (err && cm_id->state == IB_CM_ESTABLISHED)
-		cm_apply(id, CM_IN_PEER_GONE, &give_up);
+		cm_apply(id, CM_IN_PEER_GONE, &gone_args);
 	spin_unlock_irqrestore(&id->lock, flags);
 	return err;
 }
@@ -124,11 +124,11 @@ int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason, void *a
 		   const void *private_data, u8 private_data_len)
 {
 	union cm_mad mad;
-	struct cm_step step = { .mad = &mad };
+	struct cm_input_args args = { .mad = &mad };
 
 	return cm_wire_start(&mad, CM_REJ, private_data, private_data_len) ?:
 	       cm_wire_put_rej(&mad, reason, ari, ari_length) ?:
-	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_REJ, &step);
+	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_REJ, &args);
 }
 
 /* With @delay the MRA is sent only if the peer asks again. An error changes nothing. */
@@ -137,7 +137,7 @@ static int cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, bool delay, const 
 {
 	struct cm_id *id = to_cm_id(cm_id);
 	union cm_mad mad;
-	struct cm_step step = { .mad = &mad };
+	struct cm_input_args args = { .mad = &mad };
 	unsigned long flags;
 	bool for_lap;
 	int err;
@@ -152,7 +152,7 @@ static int cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, bool delay, const 
 	if (for_lap && cm_id->lap_state != IB_CM_LAP_RCVD)
 		err = -EINVAL;
 	else
-		err = cm_apply(id, delay ? CM_IN_ARM_MRA : CM_IN_SEND_MRA, &step);
+		err = cm_apply(id, delay ? CM_IN_ARM_MRA : CM_IN_SEND_MRA, &args);
 	if (for_lap && !err)
 		cm_id->lap_state = IB_CM_MRA_LAP_SENT;
 	spin_unlock_irqrestore(&id->lock, flags);
@@ -199,14 +199,14 @@ int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, const void *priva
 int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *param)
 {
 	union cm_mad mad;
-	struct cm_step step = {
+	struct cm_input_args args = {
 		.mad = &mad,
 		.reason = param->status == IB_SIDR_SUCCESS ? CM_WHY_NONE : CM_WHY_CONSUMER_REJECT,
 	};
 
 	return cm_wire_start(&mad, CM_SIDR_REP, param->private_data, param->private_data_len) ?:
 	       cm_wire_put_sidr_rep(&mad, param, cm_id->service_id) ?:
-	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_SIDR_REP, &step);
+	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_SIDR_REP, &args);
 }
 
 static int cm_migrate(struct cm_id *id)
@@ -218,10 +218,10 @@ static int cm_migrate(struct cm_id *id)
 		return -EINVAL;
 
 	id->pub.lap_state = IB_CM_LAP_IDLE;
-	cm_watch_remove(id);
+	cm_keepalive_remove(id);
 	cm_av_clear(&id->av);
 	cm_av_copy(&id->av, id->alt_av);
-	cm_watch_add(id);
+	cm_keepalive_add(id);
 	return 0;
 }
 
@@ -236,7 +236,7 @@ static int cm_migrate(struct cm_id *id)
 int ib_cm_notify(struct ib_cm_id *cm_id, enum ib_event_type event)
 {
 	struct cm_id *id = to_cm_id(cm_id);
-	struct cm_step step = {};
+	struct cm_input_args args = {};
 	unsigned long flags;
 	int err = -EINVAL;
 
@@ -246,7 +246,7 @@ int ib_cm_notify(struct ib_cm_id *cm_id, enum ib_event_type event)
 	else if (event == IB_EVENT_COMM_EST && cm_id->state == IB_CM_ESTABLISHED)
 		err = -EISCONN;
 	else if (event == IB_EVENT_COMM_EST)
-		err = cm_apply(id, CM_IN_COMM_EST, &step);
+		err = cm_apply(id, CM_IN_COMM_EST, &args);
 	spin_unlock_irqrestore(&id->lock, flags);
 	return err;
 }

@@ -11,17 +11,17 @@ const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input)
 	return id->closed ? NULL : cm_fsm_edge(id->pub.state, input);
 }
 
-static struct cm_msg *cm_take_awaited(struct cm_id *id)
+static struct cm_msg *cm_take_outstanding(struct cm_id *id)
 {
-	struct cm_msg *msg = id->awaited;
+	struct cm_msg *msg = id->outstanding;
 
-	id->awaited = NULL;
+	id->outstanding = NULL;
 	return msg;
 }
 
-static void cm_address(struct cm_id *id, union cm_mad *mad, enum cm_subject about)
+static void cm_set_ids(struct cm_id *id, union cm_mad *mad, enum cm_subject about)
 {
-	struct cm_envelope env = { .local_id = id->pub.local_id, .remote_id = id->pub.remote_id };
+	struct cm_wire_ids ids = { .local_id = id->pub.local_id, .remote_id = id->pub.remote_id };
 
 	switch (cm_wire_type(mad)) {
 	case CM_REQ:
@@ -31,81 +31,83 @@ static void cm_address(struct cm_id *id, union cm_mad *mad, enum cm_subject abou
 	case CM_DREQ:
 		id->transactions++;
 		/* The top byte stays 0: mlx4 puts a virtual function's number there. */
-		id->tid = cpu_to_be64((u64)id->transactions << 32 | be32_to_cpu(env.local_id));
+		id->tid = cpu_to_be64((u64)id->transactions << 32 | be32_to_cpu(ids.local_id));
 		break;
 	case CM_REJ:
 		cm_wire_put_rej_subject(mad, about);
 		/* Nothing has told the peer our ID yet (section 12.6.7). */
 		if (id->pub.state == IB_CM_REQ_RCVD)
-			env.local_id = 0;
+			ids.local_id = 0;
 		break;
 	default:
 		break;
 	}
-	env.tid = id->tid;
-	cm_wire_address(mad, &env);
+	ids.tid = id->tid;
+	cm_wire_set_ids(mad, &ids);
 }
 
 /* Stock waits for whole jiffies, and we must never give up sooner. */
-static ktime_t cm_stock_time(u32 ms)
+static ktime_t cm_round_to_jiffies(u32 ms)
 {
 	return jiffies_to_nsecs(1) * msecs_to_jiffies(ms);
 }
 
-/* Give @flight the schedule that stock would: one interval for each try. */
-static void cm_schedule(const struct cm_id *id, struct cm_flight *flight, enum cm_type type)
+/* Give @entry the schedule that stock would: one interval for each try. */
+static void cm_set_retry_schedule(const struct cm_id *id, struct cm_pace_entry *entry,
+				  enum cm_type type)
 {
 	unsigned int limit_ms = type == CM_REQ ? cm_param(connect_timeout_ms) : 0;
-	bool once = flight->kind == CM_FLIGHT_GOODBYE && !cm_goodbye_is_resent(id->av.peer->port);
+	bool once = entry->kind == CM_ENTRY_DETACHED &&
+		    !cm_detached_may_retransmit(id->av.peer->port);
 	u32 interval_ms = min_not_zero(id->interval_ms, type == CM_REQ ? id->req_interval_ms : 0U);
 
-	flight->interval = cm_stock_time(interval_ms);
-	flight->retries = once ? 0 : id->retries;
-	flight->eager = !once && cm_param(early_resend);
-	flight->patience = flight->interval * (flight->retries + 1);
+	entry->interval = cm_round_to_jiffies(interval_ms);
+	entry->retries = once ? 0 : id->retries;
+	entry->fast_retransmit = !once && cm_param(early_resend);
+	entry->timeout = entry->interval * (entry->retries + 1);
 	if (limit_ms) {
-		flight->firm = true;
-		flight->retries = (limit_ms - 1) / interval_ms;
-		flight->patience = ms_to_ktime(limit_ms);
+		entry->fixed_deadline = true;
+		entry->retries = (limit_ms - 1) / interval_ms;
+		entry->timeout = ms_to_ktime(limit_ms);
 	}
 }
 
-static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_step *step)
+static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input_args *args)
 {
-	struct cm_msg *msg = step->spare ?: cm_msg_alloc(GFP_ATOMIC);
-	bool await = edge->actions & CM_DO_AWAIT;
+	struct cm_msg *msg = args->prealloc ?: cm_msg_alloc(GFP_ATOMIC);
+	bool wait = edge->actions & CM_DO_SEND_WAIT;
 	int err;
 
-	step->spare = NULL;
+	args->prealloc = NULL;
 	if (msg) {
 		msg->kind = CM_FIRST;
-		msg->local_qpn = step->local_qpn ?: id->terms.local_qpn;
-		msg->id = await ? cm_id_get(id) : NULL;
+		msg->local_qpn = args->local_qpn ?: id->qp_params.local_qpn;
+		msg->id = wait ? cm_id_get(id) : NULL;
 		if (edge->actions & CM_DO_SEND) {
-			msg->flight.kind = CM_FLIGHT_ANSWER;
+			msg->entry.kind = CM_ENTRY_RESPONSE;
 		} else {
-			msg->flight.kind = await ? CM_FLIGHT_REQUEST : CM_FLIGHT_GOODBYE;
-			cm_schedule(id, &msg->flight, edge->type);
+			msg->entry.kind = wait ? CM_ENTRY_REQUEST : CM_ENTRY_DETACHED;
+			cm_set_retry_schedule(id, &msg->entry, edge->type);
 		}
 	}
 
-	err = cm_msg_submit(msg, &id->av, READ_ONCE(id->pub.remote_cm_qpn), step->mad);
-	if (!err && await) {
-		id->awaited = msg;
-		cm_kept_clear(&id->answer);
+	err = cm_msg_submit(msg, &id->av, READ_ONCE(id->pub.remote_cm_qpn), args->mad);
+	if (!err && wait) {
+		id->outstanding = msg;
+		cm_saved_resp_clear(&id->saved_resp);
 	}
 	return err;
 }
 
-static void cm_repeat(struct cm_id *id, enum cm_type type, const struct cm_rx *rx)
+static void cm_retransmit_response(struct cm_id *id, enum cm_type type, const struct cm_rx *rx)
 {
 	union cm_mad mad;
 
 	if (type == CM_REP) {
-		cm_msg_repeat(id->awaited);
+		cm_msg_retransmit(id->outstanding);
 		return;
 	}
-	cm_kept_read(&id->answer, &mad);
+	cm_saved_resp_read(&id->saved_resp, &mad);
 	if (cm_wire_type(&mad) != type) {
 		/* A DREQ is owed an answer however the connection ended. */
 		if (type != CM_DREP)
@@ -113,110 +115,110 @@ static void cm_repeat(struct cm_id *id, enum cm_type type, const struct cm_rx *r
 		cm_wire_start(&mad, CM_DREP, NULL, 0);
 	}
 	if (type == CM_DREP)
-		cm_wire_answer(&mad, &rx->mad);
-	cm_send_answer(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, CM_RETRY);
+		cm_wire_set_response_ids(&mad, &rx->mad);
+	cm_send_response(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, CM_RETRY);
 }
 
 /* An idle id rejects a REP: as before if it has rejected this one, else as an orphan. */
-static void cm_refuse(struct cm_id *id, const struct cm_rx *rx)
+static void cm_reject_rep(struct cm_id *id, const struct cm_rx *rx)
 {
 	union cm_mad mad;
 
-	if (id->pub.remote_id && cm_kept_is(&id->answer, CM_REJ_ATTR_ID)) {
-		cm_duplicate(rx);
-		cm_repeat(id, CM_REJ, rx);
+	if (id->pub.remote_id && cm_saved_resp_is(&id->saved_resp, CM_REJ_ATTR_ID)) {
+		cm_count_duplicate(rx);
+		cm_retransmit_response(id, CM_REJ, rx);
 		return;
 	}
 	cm_fail_id(id, &rx->mad, CM_WHY_ORPHAN_REP);
-	cm_wire_refuse_rep(&mad, &rx->mad, IB_CM_REJ_INVALID_COMM_ID);
-	cm_send_answer(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, CM_FIRST);
+	cm_wire_reject_rep(&mad, &rx->mad, IB_CM_REJ_INVALID_COMM_ID);
+	cm_send_response(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, CM_FIRST);
 }
 
-static void cm_hold(struct cm_id *id, const struct cm_rx *rx)
+static void cm_extend_timeout(struct cm_id *id, const struct cm_rx *rx)
 {
 	u8 service_timeout = IBA_GET(CM_MRA_SERVICE_TIMEOUT, &rx->mad.mra);
 
-	cm_msg_hold(id->awaited, cm_stock_time(cm_field_to_ms(service_timeout) +
-					       cm_field_to_ms(id->av.ack_timeout)));
+	cm_msg_extend(id->outstanding, cm_round_to_jiffies(cm_field_to_ms(service_timeout) +
+							   cm_field_to_ms(id->av.ack_timeout)));
 }
 
 /* Send the step's message if @actions say so, and keep it likewise. */
-static int cm_say(struct cm_id *id, const struct cm_edge *edge, unsigned int actions,
-		  struct cm_step *step)
+static int cm_send_and_save(struct cm_id *id, const struct cm_edge *edge, unsigned int actions,
+			    struct cm_input_args *args)
 {
-	struct cm_kept kept = {};
+	struct cm_saved_resp saved = {};
 	int err = 0;
 
-	if (actions & CM_DO_KEEP && cm_kept_make(&kept, step->mad)) {
-		if (!(actions & CM_DO_ANYWAY))
+	if (actions & CM_DO_SAVE && cm_saved_resp_init(&saved, args->mad)) {
+		if (!(actions & CM_DO_FORCE))
 			return -ENOMEM;
 		/* To ask the consumer twice is better than never to answer. */
-		cm_request_forget(id);
+		cm_request_remove(id);
 	}
-	if (actions & (CM_DO_AWAIT | CM_DO_GOODBYE | CM_DO_SEND))
-		err = cm_send(id, edge, step);
-	if (actions & CM_DO_KEEP && (!err || actions & CM_DO_ANYWAY))
-		swap(id->answer, kept);
-	cm_kept_clear(&kept);
+	if (actions & (CM_DO_SEND_WAIT | CM_DO_SEND_DETACHED | CM_DO_SEND))
+		err = cm_send(id, edge, args);
+	if (actions & CM_DO_SAVE && (!err || actions & CM_DO_FORCE))
+		swap(id->saved_resp, saved);
+	cm_saved_resp_clear(&saved);
 	return err;
 }
 
 /* An initiator that gives up before our REP arrives proves nothing about its receive ring. */
-static bool cm_step_has_crossed(const struct cm_step *step)
+static bool cm_rej_crossed_rep(const struct cm_input_args *args)
 {
-	return step->rx && cm_wire_type(&step->rx->mad) == CM_REJ && !step->rx->mad.ids.receiver;
+	return args->rx && cm_wire_type(&args->rx->mad) == CM_REJ && !args->rx->mad.ids.receiver;
 }
 
 /* Do to the wire what @edge says. */
-static int cm_act(struct cm_id *id, const struct cm_edge *edge, struct cm_step *step)
+static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct cm_input_args *args)
 {
 	enum cm_subject about = cm_fsm_subject(id->pub.state);
 	unsigned int actions = edge->actions;
 	int err = 0;
 
-	if (actions & CM_DO_ANSWERED && cm_step_has_crossed(step))
-		cm_msg_cancel(cm_take_awaited(id));
-	else if (actions & CM_DO_ANSWERED)
-		cm_msg_answered(cm_take_awaited(id));
-	if (actions & CM_DO_CANCEL && !cm_msg_cancel(cm_take_awaited(id))) {
+	if (actions & CM_DO_COMPLETE && cm_rej_crossed_rep(args))
+		cm_msg_cancel(cm_take_outstanding(id));
+	else if (actions & CM_DO_COMPLETE)
+		cm_msg_complete(cm_take_outstanding(id));
+	if (actions & CM_DO_CANCEL && !cm_msg_cancel(cm_take_outstanding(id))) {
 		/* A REQ that never left needs no REJ; for such a REP, the REQ is what we reject. */
 		if (!id->request)
 			actions &= ~CM_DO_SEND;
 		about = CM_ABOUT_REQ;
 	}
 	if (actions & CM_DO_DETACH)
-		cm_msg_detach(cm_take_awaited(id));
-	if (actions & CM_DO_HOLD)
-		cm_hold(id, step->rx);
+		cm_msg_detach(cm_take_outstanding(id));
+	if (actions & CM_DO_EXTEND)
+		cm_extend_timeout(id, args->rx);
 
-	if (step->mad) {
-		cm_address(id, step->mad, about);
-		err = cm_say(id, edge, actions, step);
+	if (args->mad) {
+		cm_set_ids(id, args->mad, about);
+		err = cm_send_and_save(id, edge, actions, args);
 	}
 
 	if (actions & CM_DO_DUPLICATE)
-		cm_duplicate(step->rx);
-	if (actions & CM_DO_REPEAT)
-		cm_repeat(id, edge->type, step->rx);
-	if (actions & CM_DO_REFUSE)
-		cm_refuse(id, step->rx);
+		cm_count_duplicate(args->rx);
+	if (actions & CM_DO_RETRANSMIT)
+		cm_retransmit_response(id, edge->type, args->rx);
+	if (actions & CM_DO_REJECT_REP)
+		cm_reject_rep(id, args->rx);
 	return err;
 }
 
 /* Give up what an id has only in some states. */
-static void cm_enter(struct cm_id *id, enum ib_cm_state state, enum cm_input input)
+static void cm_enter_state(struct cm_id *id, enum ib_cm_state state, enum cm_input input)
 {
 	WRITE_ONCE(id->pub.state, state);
 
 	if (id->listener && !cm_fsm_connecting(state) && state != IB_CM_SIDR_REQ_RCVD)
-		cm_passive_settle(id);
+		cm_put_listener(id);
 	if (state == IB_CM_ESTABLISHED)
-		cm_watch_add(id);
+		cm_keepalive_add(id);
 	else if (state != IB_CM_DREQ_SENT)
-		cm_watch_remove(id);
+		cm_keepalive_remove(id);
 	if (state == IB_CM_IDLE || state == IB_CM_TIMEWAIT) {
-		cm_claim_release(id);
-		cm_request_retire(id);
+		cm_remote_qp_remove(id);
+		cm_request_cache(id);
 	}
 	if (state == IB_CM_TIMEWAIT && input != CM_IN_DESTROY)
 		cm_timewait_enter(id);
@@ -226,51 +228,52 @@ static void cm_enter(struct cm_id *id, enum ib_cm_state state, enum cm_input inp
  * cm_apply() - feed one input to an id
  * @id: the id, locked
  * @input: what happened
- * @step: what came with it
+ * @args: what came with it
  *
  * Context: any.
  * Return: 0; -EINVAL if the table refuses @input, which changes nothing; or the
- * error of a send, which changes nothing unless the edge has CM_DO_ANYWAY.
+ * error of a send, which changes nothing unless the edge has CM_DO_FORCE.
  */
-int cm_apply(struct cm_id *id, enum cm_input input, struct cm_step *step)
+int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 {
 	const struct cm_edge *edge = cm_edge_of(id, input);
 	enum cm_reason reason;
 	int err;
 
 	if (!edge) {
-		if (step->rx)
-			cm_drop(step->rx, id, CM_WHY_BAD_STATE);
+		if (args->rx)
+			cm_drop(args->rx, id, CM_WHY_BAD_STATE);
 		return -EINVAL;
 	}
 
 	trace_ib_cm_transition(id, input, edge->next);
-	err = cm_act(id, edge, step);
-	if (err && !(edge->actions & CM_DO_ANYWAY))
+	err = cm_run_actions(id, edge, args);
+	if (err && !(edge->actions & CM_DO_FORCE))
 		return err;
 
-	reason = step->reason ?: edge->reason;
-	if (id->blame && (reason == CM_WHY_CONSUMER_REJECT || reason == CM_WHY_CONSUMER_BUSY ||
-			  reason == CM_WHY_ABANDONED))
-		reason = id->blame;
-	if (reason && !step->recorded)
-		cm_fail_id(id, step->rx ? &step->rx->mad : step->mad, reason);
-	if (edge->actions & CM_DO_FORGET)
-		cm_request_forget(id);
+	reason = args->reason ?: edge->reason;
+	if (id->fail_reason &&
+	    (reason == CM_WHY_CONSUMER_REJECT || reason == CM_WHY_CONSUMER_BUSY ||
+	     reason == CM_WHY_ABANDONED))
+		reason = id->fail_reason;
+	if (reason && !args->recorded)
+		cm_fail_id(id, args->rx ? &args->rx->mad : args->mad, reason);
+	if (edge->actions & CM_DO_UNCACHE)
+		cm_request_remove(id);
 	if (edge->next != id->pub.state)
-		cm_enter(id, edge->next, input);
-	if (edge->actions & CM_DO_NOTIFY)
-		cm_event_raise(id, edge->event, step);
+		cm_enter_state(id, edge->next, input);
+	if (edge->actions & CM_DO_REPORT)
+		cm_event_report(id, edge->event, args);
 	return err;
 }
 
-int cm_lock_and_apply(struct cm_id *id, enum cm_input input, struct cm_step *step)
+int cm_lock_and_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 {
 	unsigned long flags;
 	int err;
 
 	spin_lock_irqsave(&id->lock, flags);
-	err = cm_apply(id, input, step);
+	err = cm_apply(id, input, args);
 	spin_unlock_irqrestore(&id->lock, flags);
 	return err;
 }

@@ -83,13 +83,13 @@ enum cm_send_kind {
  * @counters: for sysfs
  * @posted: sends that the adapter has not completed
  * @unsent: answers and goodbyes that wait in the peers' pacers
- * @goodbyes: DREQs of destroyed ids, sent or not, that have had no answer
+ * @detached: DREQs of destroyed ids, sent or not, that have had no answer
  * @deferred: arrivals that wait in the peers' inboxes
- * @progress: when a send last completed, or was posted to an idle port
+ * @last_progress: when a send last completed, or was posted to an idle port
  * @stalled: the current lack of progress has been reported
  * @watchdog: looks for a stall while sends are posted
- * @blind_probes: limits early resends to peers that have not answered lately
- * @drained: woken when @unsent reaches 0
+ * @probe_limit: limits early resends to peers that have not answered lately
+ * @drain_wait: woken when @unsent reaches 0
  * @lock: guards the rest
  * @peers: by address
  * @idle: the peers that nothing holds, longest idle first
@@ -104,13 +104,13 @@ struct cm_port {
 	atomic_long_t counters[CM_NR_COUNTERS][CM_NR_TYPES];
 	atomic_t posted;
 	atomic_t unsent;
-	atomic_t goodbyes;
+	atomic_t detached;
 	atomic_t deferred;
-	unsigned long progress;
+	unsigned long last_progress;
 	bool stalled;
 	struct timer_list watchdog;
-	struct ratelimit_state blind_probes;
-	wait_queue_head_t drained;
+	struct ratelimit_state probe_limit;
+	wait_queue_head_t drain_wait;
 
 	spinlock_t lock;	/* and below, what it guards */
 	struct rb_root peers;
@@ -127,17 +127,17 @@ struct cm_port {
  * @ib: the adapter, held
  * @pending: received requests whose handshake is not over
  * @backlog: received requests that no listener has seen yet
- * @reaper: drops old @memos
+ * @gc_work: drops old @dup_cache
  * @timewait_work: ends @timewaits
  * @release: frees it
  * @lock: guards the rest
- * @listens: listening ids, by service ID
- * @claims: ids, by the remote QP that they are connected to
+ * @listeners: listening ids, by service ID
+ * @remote_qps: ids, by the remote QP that they are connected to
  * @timewaits: ids in that state
  * @timewait_at: when @timewait_work is due, or KTIME_MAX
  * @requests: struct cm_request, live and remembered
- * @memos: the remembered ones, oldest first
- * @nr_memos: how many @memos has
+ * @dup_cache: the remembered ones, oldest first
+ * @nr_cached: how many @dup_cache has
  * @nr_ports: how many @ports has
  * @ports: port n is at n - 1
  */
@@ -147,18 +147,18 @@ struct cm_dev {
 	struct ib_device *ib;
 	atomic_t pending;
 	atomic_t backlog;
-	struct delayed_work reaper;
+	struct delayed_work gc_work;
 	struct delayed_work timewait_work;
 	struct work_struct release;
 
 	spinlock_t lock;	/* and below, what it guards */
-	struct rb_root listens;
-	struct rb_root claims;
+	struct rb_root listeners;
+	struct rb_root remote_qps;
 	struct timerqueue_head timewaits;
 	ktime_t timewait_at;
 	struct rb_root requests;
-	struct list_head memos;
-	unsigned int nr_memos;
+	struct list_head dup_cache;
+	unsigned int nr_cached;
 
 	u32 nr_ports;
 	struct cm_port ports[] __counted_by(nr_ports);
@@ -180,7 +180,7 @@ struct cm_addr {
  * @gid_type: that GID's type
  * @packet_kind: the VLAN and network header of the MAD that it was made for
  * @epoch: the count of neighbour updates before the lookup
- * @at: when the lookup ended, or 0 if there was none
+ * @resolved_at: when the lookup ended, or 0 if there was none
  * @err: its result
  */
 struct cm_route {
@@ -188,14 +188,14 @@ struct cm_route {
 	enum ib_gid_type gid_type;
 	u32 packet_kind;
 	int epoch;
-	ktime_t at;
+	ktime_t resolved_at;
 	int err;
 };
 
 /**
- * struct cm_watch - looking out for a peer's death; times are in jiffies
+ * struct cm_keepalive - looking out for a peer's death; times are in jiffies
  * @work: takes the next look
- * @heard: when anything last came from it; written without a lock
+ * @last_rx: when anything last came from it; written without a lock
  * @ids: its connections, oldest first
  * @xrc: those of XRC initiators, apart
  * @first_ping: the first that is unanswered
@@ -203,9 +203,9 @@ struct cm_route {
  * @missed: how many are
  * @checks: checks still to be sent
  */
-struct cm_watch {
+struct cm_keepalive {
 	struct delayed_work work;
-	unsigned long heard;
+	unsigned long last_rx;
 	struct list_head ids;
 	struct list_head xrc;
 	unsigned long first_ping;
@@ -228,12 +228,12 @@ struct cm_watch {
  * @inbox_work: handles @inbox, holding the peer
  * @lock: guards the rest
  * @pace: every message on its way there
- * @refused_since: when the adapter began to refuse its messages, or 0
+ * @post_failed_since: when the adapter began to refuse its messages, or 0
  * @services: the lanes of @pace, by service ID
- * @goodbyes: DREQs whose id is gone, by local ID
- * @closings: unsent DREQs, DREPs and REJs, by local QP number
+ * @detached: DREQs whose id is gone, by local ID
+ * @teardowns: unsent DREQs, DREPs and REJs, by local QP number
  * @route: see there
- * @watch: see there
+ * @keepalive: see there
  * @inbox: arrivals that wait, in order, behind a lookup of @route
  * @inbox_len: those and the one being handled
  * @closed: the device is going, and nothing more is sent
@@ -252,12 +252,12 @@ struct cm_peer {
 
 	spinlock_t lock;	/* and below, what it guards */
 	struct cm_pace pace;
-	ktime_t refused_since;
+	ktime_t post_failed_since;
 	struct rb_root services;
-	struct rb_root goodbyes;
-	struct rb_root closings;
+	struct rb_root detached;
+	struct rb_root teardowns;
 	struct cm_route route;
-	struct cm_watch watch;
+	struct cm_keepalive keepalive;
 	struct list_head inbox;
 	unsigned int inbox_len;
 	bool closed;
@@ -289,35 +289,35 @@ struct cm_gid_slot {
 
 /**
  * struct cm_msg - a message in a pacer, under its peer's lock
- * @flight: its timing
+ * @entry: its timing
  * @to: its destination
  * @qpn: the CM's QP there
  * @local_qpn: of its connection, or 0
  * @kind: how its first posting counts; the pacer's resends are all retries
  * @id: held, and set only if the message awaits an answer for this id
  * @service: owns the flight's lane
- * @goodbye: in the peer's goodbyes
- * @closing: in the peer's closings
+ * @detached_node: in the peer's goodbyes
+ * @teardown_node: in the peer's closings
  * @status: what the consumer is told if it expires
- * @source: its GID, if @unpinned
- * @unpinned: @to holds no GID between posts
+ * @source: its GID, if @sgid_released
+ * @sgid_released: @to holds no GID between posts
  * @unsent: it counts in the port's unsent
  * @expired: the pacer has let go of it, and @id is about to hear so
  * @mad: its bytes, which never change
  */
 struct cm_msg {
-	struct cm_flight flight;
+	struct cm_pace_entry entry;
 	struct cm_av to;
 	u32 qpn;
 	u32 local_qpn;
 	enum cm_send_kind kind;
 	struct cm_id *id;
 	struct cm_service *service;
-	struct rb_node goodbye;
-	struct rb_node closing;
+	struct rb_node detached_node;
+	struct rb_node teardown_node;
 	enum ib_wc_status status;
 	struct cm_gid_slot source;
-	bool unpinned;
+	bool sgid_released;
 	bool unsent;
 	bool expired;
 	union cm_mad mad;
@@ -328,13 +328,13 @@ struct cm_msg {
  * @node: in the queue
  * @type: what the consumer is told
  * @status: of a send that failed
- * @arrived: it is part of a struct cm_rx, which it holds
+ * @in_rx: it is part of a struct cm_rx, which it holds
  */
 struct cm_event {
 	struct list_head node;
 	enum ib_cm_event_type type:8;
 	enum ib_wc_status status:8;
-	bool arrived;
+	bool in_rx;
 };
 
 /**
@@ -343,8 +343,8 @@ struct cm_event {
  * @event: its place in an id's queue or, before that, in its peer's inbox
  * @child: the id that a request has made, while it is in the listener's queue
  * @port: where it arrived
- * @back: the sender; the rest is valid once cm_rx_route() has agreed
- * @at: when it arrived
+ * @av: the sender; the rest is valid once cm_rx_resolve() has agreed
+ * @rx_time: when it arrived
  * @deferred: it has been through the inbox, so its handler may sleep
  * @wc: its completion, whose pointers are stale
  * @grh: its network header
@@ -355,8 +355,8 @@ struct cm_rx {
 	struct cm_event event;
 	struct cm_id *child;
 	struct cm_port *port;
-	struct cm_av back;
-	ktime_t at;
+	struct cm_av av;
+	ktime_t rx_time;
 	bool deferred;
 	struct ib_wc wc;
 	struct ib_grh grh;
@@ -364,7 +364,7 @@ struct cm_rx {
 };
 
 /* What the two ends have agreed, from our side, for ib_cm_init_qp_attr(). */
-struct cm_terms {
+struct cm_qp_params {
 	__be64 remote_guid;
 	enum ib_qp_type qp_type;
 	enum ib_mtu mtu;
@@ -380,13 +380,13 @@ struct cm_terms {
 	u8 rnr_retry_count;
 };
 
-/* A message in little room: @whole is NULL if all after @head is 0. */
-struct cm_kept {
+/* A message in little room: @full is NULL if all after @head is 0. */
+struct cm_saved_resp {
 	struct {
 		struct ib_mad_hdr hdr;
 		u8 payload[16];
 	} head;
-	union cm_mad *whole;
+	union cm_mad *full;
 };
 
 /**
@@ -394,46 +394,46 @@ struct cm_kept {
  * @pub: what the consumer sees; cm_apply() alone writes its state
  * @dev: held until the id is destroyed
  * @ref: keeps only the memory: whoever finds @closed set must leave the rest alone
- * @shares: destroys that a listener has yet to see, under the device's lock
+ * @sharecount: destroys that a listener has yet to see, under the device's lock
  * @work: delivers @events, holding the id
  * @rcu: for lookups in the id table
  * @listen: in the device's listens, under the device's lock
- * @claim: in its claims, likewise
+ * @remote_qp_node: in its claims, likewise
  * @timewait: in its timewaits, likewise
  * @nr_pending: a listener's requests whose handshake is not over
  * @nr_backlog: a listener's requests that it has not seen yet
- * @timed: @timewait is in use, likewise
+ * @in_timewait: @timewait is in use, likewise
  * @uid: who made it, or its listener; set before its first event
  * @request: the request that made this id, until it is over; changed under both locks
  * @lock: guards the rest
  * @closed: it has been destroyed
  * @busy: its callback is running or, for a new request, has yet to
- * @claimed: @claim is in use
- * @blame: the enum cm_reason to record if its consumer ends the handshake, or 0
+ * @has_remote_qp: @remote_qp_node is in use
+ * @fail_reason: the enum cm_reason to record if its consumer ends the handshake, or 0
  * @req_interval_ms: the longest that its consumer would have between copies of a REQ, or 0
  * @listener: held; the listener whose pending requests it counts in, or NULL
  * @ends: the IP addresses that its request carried
- * @watch: among its peer's connections; changed under both locks
+ * @keepalive_node: among its peer's connections; changed under both locks
  * @events: for the consumer
  * @established: the events that come with no message, ...
  * @failed: ...
  * @timewait_exit: ... so that raising one cannot fail
  * @av: the path that messages take
  * @alt_av: the alternate path, or NULL
- * @terms: see there
+ * @qp_params: see there
  * @interval_ms: between scheduled resends
  * @retries: how many there are
  * @transactions: how many it has opened
  * @tid: the current transaction
  * @old_tid: the previous attempt's, if the consumer uses the id again
- * @awaited: the message that it wants an answer to
- * @answer: what it last answered, for duplicates to draw; else of no type
+ * @outstanding: the message that it wants an answer to
+ * @saved_resp: what it last answered, for duplicates to draw; else of no type
  */
 struct cm_id {
 	struct ib_cm_id pub;
 	struct cm_dev *dev;
 	refcount_t ref;
-	unsigned int shares;
+	unsigned int sharecount;
 	union {
 		struct work_struct work;
 		struct rcu_head rcu;
@@ -444,51 +444,51 @@ struct cm_id {
 			atomic_t nr_pending;
 			atomic_t nr_backlog;
 		};
-		struct rb_node claim;
+		struct rb_node remote_qp_node;
 		struct timerqueue_node timewait;
 	};
 	struct cm_request *request;
-	bool timed;
+	bool in_timewait;
 	kuid_t uid;
 
 	spinlock_t lock;	/* and below, what it guards */
 	bool closed;
 	bool busy;
-	bool claimed;
-	u8 blame;
+	bool has_remote_qp;
+	u8 fail_reason;
 	u16 req_interval_ms;
 	struct ip_header ends;
 	struct cm_id *listener;
-	struct list_head watch;
+	struct list_head keepalive_node;
 	struct list_head events;
 	struct cm_event established;
 	struct cm_event failed;
 	struct cm_event timewait_exit;
 	struct cm_av av;
 	struct cm_av *alt_av;
-	struct cm_terms terms;
+	struct cm_qp_params qp_params;
 	u32 interval_ms;
 	u8 retries;
 	u16 transactions;
 	__be64 tid;
 	__be64 old_tid;
-	struct cm_msg *awaited;
-	struct cm_kept answer;
+	struct cm_msg *outstanding;
+	struct cm_saved_resp saved_resp;
 };
 
 /**
- * struct cm_step - what an input brings with it; most bring little
+ * struct cm_input_args - what an input brings with it; most bring little
  * @mad: the message to send, complete but for its IDs and TID
- * @spare: memory for that message; set to NULL if it is used
+ * @prealloc: memory for that message; set to NULL if it is used
  * @rx: the arrival that is the input
  * @local_qpn: the QP that a REP names, which the id does not have yet
  * @reason: replaces the table's
  * @recorded: the failure is already on record, with a better reason
  * @status: of the send that failed
  */
-struct cm_step {
+struct cm_input_args {
 	union cm_mad *mad;
-	struct cm_msg *spare;
+	struct cm_msg *prealloc;
 	struct cm_rx *rx;
 	u32 local_qpn;
 	enum cm_reason reason;
@@ -501,9 +501,9 @@ static inline struct cm_id *to_cm_id(struct ib_cm_id *pub)
 	return container_of(pub, struct cm_id, pub);
 }
 
-static inline bool cm_kept_is(const struct cm_kept *kept, __be16 attr_id)
+static inline bool cm_saved_resp_is(const struct cm_saved_resp *saved, __be16 attr_id)
 {
-	return kept->head.hdr.attr_id == attr_id;
+	return saved->head.hdr.attr_id == attr_id;
 }
 
 static inline void cm_count(struct cm_port *port, enum cm_counter counter, enum cm_type type)
@@ -528,13 +528,13 @@ extern struct workqueue_struct *cm_timer_wq;
 
 /* apply.c */
 const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input);
-int cm_apply(struct cm_id *id, enum cm_input input, struct cm_step *step);
-int cm_lock_and_apply(struct cm_id *id, enum cm_input input, struct cm_step *step);
+int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args);
+int cm_lock_and_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args);
 
 /* claim.c */
-struct cm_id *cm_claim(struct cm_id *id, __be64 guid, u32 qpn);
-void cm_claim_release(struct cm_id *id);
-void cm_claim_close_stale(struct cm_id *old);
+struct cm_id *cm_remote_qp_add(struct cm_id *id, __be64 guid, u32 qpn);
+void cm_remote_qp_remove(struct cm_id *id);
+void cm_id_disconnect_stale(struct cm_id *old);
 
 /* debugfs.c */
 void cm_debugfs_init(void);
@@ -552,47 +552,48 @@ void cm_dispatch_work(struct work_struct *work);
 
 /* event.c */
 void cm_event_init(struct cm_id *id);
-void cm_event_raise(struct cm_id *id, enum ib_cm_event_type type, const struct cm_step *step);
+void cm_event_report(struct cm_id *id, enum ib_cm_event_type type,
+		     const struct cm_input_args *args);
 void cm_event_deliver(struct cm_id *id);
-void cm_event_done(struct cm_id *id, int verdict);
-void cm_event_drain(struct cm_id *id);
+void cm_event_done(struct cm_id *id, int ret);
+void cm_event_flush(struct cm_id *id);
 
 /* id.c */
 extern struct xarray cm_ids;
 void cm_ids_init(void);
-struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context);
-struct cm_id *cm_id_find(struct cm_dev *dev, __be32 local_id);
+struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *context);
+struct cm_id *cm_id_lookup(struct cm_dev *dev, __be32 local_id);
 struct cm_id *cm_id_get(struct cm_id *id);
 void cm_id_put(struct cm_id *id);
-struct cm_msg *cm_id_spare(struct cm_id *id);
-void cm_id_close(struct cm_id *id, int verdict, struct cm_msg *spare);
-void cm_id_dismantle(struct cm_id *id);
+struct cm_msg *cm_id_prealloc_msg(struct cm_id *id);
+void cm_id_close(struct cm_id *id, int ret, struct cm_msg *prealloc);
+void cm_id_cleanup(struct cm_id *id);
 void cm_id_expired(struct cm_id *id);
 void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status);
 
 /* index.c */
-int cm_service_join(struct cm_peer *peer, struct cm_msg *msg);
-void cm_goodbye_add(struct cm_peer *peer, struct cm_msg *msg);
-struct cm_msg *cm_goodbye_find(struct cm_peer *peer, const union cm_mad *mad);
-void cm_closing_add(struct cm_peer *peer, struct cm_msg *msg);
-struct cm_msg *cm_closing_find(struct cm_peer *peer, u32 qpn);
-void cm_closing_remove(struct cm_peer *peer, struct cm_msg *msg);
+int cm_service_add_msg(struct cm_peer *peer, struct cm_msg *msg);
+void cm_detached_add(struct cm_peer *peer, struct cm_msg *msg);
+struct cm_msg *cm_detached_lookup(struct cm_peer *peer, const union cm_mad *mad);
+void cm_teardown_add(struct cm_peer *peer, struct cm_msg *msg);
+struct cm_msg *cm_teardown_lookup(struct cm_peer *peer, u32 qpn);
+void cm_teardown_remove(struct cm_peer *peer, struct cm_msg *msg);
 void cm_msg_unindex(struct cm_peer *peer, struct cm_msg *msg);
 
 /* kept.c */
-int cm_kept_make(struct cm_kept *kept, const union cm_mad *mad);
-void cm_kept_read(const struct cm_kept *kept, union cm_mad *mad);
-void cm_kept_clear(struct cm_kept *kept);
+int cm_saved_resp_init(struct cm_saved_resp *saved, const union cm_mad *mad);
+void cm_saved_resp_read(const struct cm_saved_resp *saved, union cm_mad *mad);
+void cm_saved_resp_clear(struct cm_saved_resp *saved);
 
 /* listen.c */
-struct cm_id *cm_listen_find(struct cm_dev *dev, __be64 service_id);
-bool cm_listen_leave(struct cm_id *id);
+struct cm_id *cm_listen_lookup(struct cm_dev *dev, __be64 service_id);
+bool cm_listen_unshare(struct cm_id *id);
 
 /* passive.c */
 void cm_passive_receive(struct cm_rx *rx);
 void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx);
-void cm_passive_turn_away(struct cm_id *listener, struct cm_rx *rx);
-void cm_passive_settle(struct cm_id *id);
+void cm_passive_reject_queued(struct cm_id *listener, struct cm_rx *rx);
+void cm_put_listener(struct cm_id *id);
 
 /* path.c */
 int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
@@ -602,14 +603,16 @@ void cm_av_clear(struct cm_av *av);
 int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec *path);
 void cm_alt_free(struct cm_av *alt);
 void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack_delay);
-bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, struct cm_terms *terms);
+bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx,
+		       struct cm_qp_params *qp_params);
 void cm_path_from_lap(struct sa_path_rec *path, const struct cm_rx *rx,
-		      const struct cm_terms *terms);
+		      const struct cm_qp_params *qp_params);
 
 /* peer.c */
 extern struct xarray cm_peers;
-struct cm_peer *cm_peer_find(struct cm_port *port, const struct cm_addr *addr, bool is_sender);
-enum cm_reason cm_reason_of(int err, enum cm_reason otherwise);
+struct cm_peer *cm_peer_lookup_or_add(struct cm_port *port, const struct cm_addr *addr,
+				      bool is_sender);
+enum cm_reason cm_errno_reason(int err, enum cm_reason otherwise);
 struct cm_peer *cm_peer_get(struct cm_peer *peer);
 void cm_peer_put(struct cm_peer *peer);
 void cm_peers_for_each(struct cm_port *port, void (*fn)(struct cm_peer *peer));
@@ -626,28 +629,28 @@ void cm_receive(struct cm_rx *rx);
 
 /* request.c */
 void cm_requests_init(struct cm_dev *dev);
-void cm_requests_free(struct cm_dev *dev);
-bool cm_request_recall(struct cm_rx *rx, struct cm_id **live, union cm_mad *answer);
+void cm_requests_cleanup(struct cm_dev *dev);
+bool cm_request_is_duplicate(struct cm_rx *rx, struct cm_id **live, union cm_mad *response);
 int cm_request_add(struct cm_id *id, struct cm_rx *rx);
-struct cm_id *cm_request_find(struct cm_dev *dev, __be64 guid, __be32 remote_id);
-void cm_request_retire(struct cm_id *id);
-void cm_request_forget(struct cm_id *id);
+struct cm_id *cm_request_lookup_id(struct cm_dev *dev, __be64 guid, __be32 remote_id);
+void cm_request_cache(struct cm_id *id);
+void cm_request_remove(struct cm_id *id);
 
 /* route.c */
 int cm_routes_init(void);
 void cm_routes_exit(void);
-int cm_route_sender(const struct cm_rx *rx, struct cm_addr *addr);
-int cm_route_back(struct cm_rx *rx);
+int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr);
+int cm_route_resolve(struct cm_rx *rx);
 bool cm_route_is_down(const struct cm_av *to);
-bool cm_route_unpin(struct cm_av *to, struct cm_gid_slot *slot);
-bool cm_route_pin(struct cm_av *to, const struct cm_gid_slot *slot);
+bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot);
+bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot);
 
 /* rx.c */
 void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 		   struct ib_mad_recv_wc *recv);
 void cm_rx_inbox_work(struct work_struct *work);
-bool cm_rx_route(struct cm_rx *rx);
-void cm_duplicate(const struct cm_rx *rx);
+bool cm_rx_resolve(struct cm_rx *rx);
+void cm_count_duplicate(const struct cm_rx *rx);
 struct cm_rx *cm_rx_get(struct cm_rx *rx);
 void cm_rx_put(struct cm_rx *rx);
 
@@ -657,18 +660,18 @@ void cm_msgs_exit(void);
 struct cm_msg *cm_msg_alloc(gfp_t gfp);
 void cm_msg_free(struct cm_msg *msg);
 int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const union cm_mad *mad);
-void cm_send_answer(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
-		    enum cm_send_kind kind);
+void cm_send_response(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
+		      enum cm_send_kind kind);
 void cm_send_pong(struct cm_av *to, const union cm_mad *pong);
-void cm_msg_answered(struct cm_msg *msg);
+void cm_msg_complete(struct cm_msg *msg);
 bool cm_msg_cancel(struct cm_msg *msg);
 void cm_msg_detach(struct cm_msg *msg);
-void cm_msg_hold(struct cm_msg *msg, ktime_t wait);
-void cm_msg_repeat(struct cm_msg *msg);
-bool cm_goodbye_is_resent(const struct cm_port *port);
-bool cm_goodbye_answered(struct cm_peer *peer, const union cm_mad *drep);
-bool cm_goodbye_waiting(struct cm_peer *peer, const union cm_mad *rep);
-void cm_peer_asked(struct cm_peer *peer);
+void cm_msg_extend(struct cm_msg *msg, ktime_t wait);
+void cm_msg_retransmit(struct cm_msg *msg);
+bool cm_detached_may_retransmit(const struct cm_port *port);
+bool cm_detached_complete(struct cm_peer *peer, const union cm_mad *drep);
+bool cm_detached_is_unsent(struct cm_peer *peer, const union cm_mad *rep);
+void cm_peer_add_credit(struct cm_peer *peer);
 bool cm_peer_pong(struct cm_peer *peer, u32 cookie);
 void cm_peer_timer(struct timer_list *timer);
 void cm_peer_work(struct work_struct *work);
@@ -685,10 +688,10 @@ void cm_timewait_enter(struct cm_id *id);
 void cm_timewait_cancel(struct cm_id *id);
 
 /* watch.c */
-void cm_watch_init(struct cm_peer *peer);
-void cm_watch_add(struct cm_id *id);
-void cm_watch_remove(struct cm_id *id);
-void cm_watch_forgotten(struct cm_id *id);
-void cm_watch_restart(void);
+void cm_keepalive_init(struct cm_peer *peer);
+void cm_keepalive_add(struct cm_id *id);
+void cm_keepalive_remove(struct cm_id *id);
+void cm_keepalive_conn_lost(struct cm_id *id);
+void cm_keepalive_restart(void);
 
 #endif

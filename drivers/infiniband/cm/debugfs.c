@@ -44,7 +44,7 @@ static void cm_table_stop(struct seq_file *seq, void *entry)
 
 static int cm_id_show(struct seq_file *seq, void *entry)
 {
-	static const struct cm_addr nobody;
+	static const struct cm_addr no_addr;
 	char name[CM_ADDR_NAME_SIZE], src[CM_END_NAME_SIZE], dst[CM_END_NAME_SIZE];
 	struct cm_id *id = entry;
 	struct cm_peer *peer;
@@ -55,12 +55,12 @@ static int cm_id_show(struct seq_file *seq, void *entry)
 	service_id = be64_to_cpu(id->pub.service_id);
 	cm_show_adapter(seq, id->pub.device->name);
 	seq_printf(seq, "port=%u peer=%s service=0x%016llx ", peer ? peer->port->num : 0,
-		   cm_addr_name(peer ? &peer->addr : &nobody, name), service_id);
+		   cm_addr_name(peer ? &peer->addr : &no_addr, name), service_id);
 	seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s local_qpn=%u remote_qpn=%u ",
 		   be32_to_cpu(id->pub.local_id), be32_to_cpu(id->pub.remote_id),
-		   cm_state_name(id->pub.state), id->terms.local_qpn, id->terms.remote_qpn);
+		   cm_state_name(id->pub.state), id->qp_params.local_qpn, id->qp_params.remote_qpn);
 	seq_printf(seq, "awaits=%s refs=%u src=%s dst=%s\n",
-		   cm_type_name(id->awaited ? cm_wire_type(&id->awaited->mad) : CM_NO_TYPE),
+		   cm_type_name(id->outstanding ? cm_wire_type(&id->outstanding->mad) : CM_NO_TYPE),
 		   refcount_read(&id->ref), cm_end_name(&id->ends, service_id, true, src),
 		   cm_end_name(&id->ends, service_id, false, dst));
 	spin_unlock_irq(&id->lock);
@@ -78,9 +78,9 @@ static int cm_peer_show(struct seq_file *seq, void *entry)
 	cm_show_adapter(seq, peer->port->dev->ib->name);
 	seq_printf(seq, "port=%u peer=%s rtt_us=%lld rto_us=%lld ",
 		   peer->port->num, cm_addr_name(&peer->addr, name),
-		   ktime_to_us(pace->rtt.mean), ktime_to_us(cm_pace_request_timeout(pace)));
+		   ktime_to_us(pace->rtt.srtt), ktime_to_us(cm_pace_connect_rto(pace)));
 	seq_printf(seq, "window=%u unconfirmed=%llu resends=%llu losses=%llu\n",
-		   pace->window, pace->sent - pace->drained, pace->resends, pace->losses);
+		   pace->cwnd, pace->sent - pace->acked, pace->retransmits, pace->losses);
 	spin_unlock_irq(&peer->lock);
 	return 0;
 }
@@ -109,11 +109,11 @@ static void cm_usage_show_dev(struct cm_dev *dev, void *seq)
 		cm_show_adapter(seq, dev->ib->name);
 		seq_printf(seq, "port=%u pending=%d backlog=%d remembered=%u ", num,
 			   atomic_read(&dev->pending), atomic_read(&dev->backlog),
-			   READ_ONCE(dev->nr_memos));
+			   READ_ONCE(dev->nr_cached));
 		seq_printf(seq, "peers=%u deferred=%d unsent=%d posted=%d detached=%d\n",
 			   READ_ONCE(port->nr_peers), atomic_read(&port->deferred),
 			   atomic_read(&port->unsent), atomic_read(&port->posted),
-			   atomic_read(&port->goodbyes));
+			   atomic_read(&port->detached));
 	}
 }
 

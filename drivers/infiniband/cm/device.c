@@ -15,7 +15,7 @@ static void cm_dev_free(struct work_struct *work)
 	u32 i;
 
 	cancel_delayed_work_sync(&dev->timewait_work);
-	cm_requests_free(dev);
+	cm_requests_cleanup(dev);
 	for (i = 0; i < dev->nr_ports; i++)
 		cm_peers_free(&dev->ports[i]);
 	/* ib_core frees the GIDs that our last id held on this queue, from the adapter's table. */
@@ -80,7 +80,7 @@ static void cm_dev_close(struct cm_dev *dev)
 	cm_dev_put(dev);
 }
 
-static bool cm_is_wanted(struct ib_device *ib)
+static bool cm_dev_is_supported(struct ib_device *ib)
 {
 	u32 num;
 
@@ -96,7 +96,7 @@ static int cm_dev_add(struct ib_device *ib)
 	int err = 0;
 	u32 i;
 
-	if (!cm_is_wanted(ib))
+	if (!cm_dev_is_supported(ib))
 		return -EOPNOTSUPP;
 
 	dev = kzalloc(struct_size(dev, ports, ib->phys_port_cnt), GFP_KERNEL);

@@ -52,14 +52,14 @@ static void cm_waiter_work(struct work_struct *work);
 static DEFINE_SPINLOCK(cm_workers_lock);
 static LIST_HEAD(cm_workers);
 
-/* Returns the oldest worker of @me's account or NULL, and counts them all. */
-static struct cm_worker *cm_account_find(const struct cm_worker *me, unsigned int *count)
+/* Returns the oldest worker of @self's account or NULL, and counts them all. */
+static struct cm_worker *cm_account_lookup(const struct cm_worker *self, unsigned int *count)
 {
 	struct cm_worker *worker, *oldest = NULL;
 
 	*count = 0;
 	list_for_each_entry(worker, &cm_workers, node) {
-		if (uid_eq(worker->uid, me->uid) && worker->service_id == me->service_id) {
+		if (uid_eq(worker->uid, self->uid) && worker->service_id == self->service_id) {
 			oldest = oldest ?: worker;
 			++*count;
 		}
@@ -68,14 +68,14 @@ static struct cm_worker *cm_account_find(const struct cm_worker *me, unsigned in
 }
 
 /* Returns false if @id waits instead. With no memory for that, it runs past the limit. */
-static bool cm_worker_start(struct cm_worker *me, struct cm_id *id)
+static bool cm_worker_start(struct cm_worker *self, struct cm_id *id)
 {
 	struct cm_waiter *waiter = NULL;
 	struct cm_worker *oldest;
 	unsigned int count;
 
 	spin_lock(&cm_workers_lock);
-	oldest = cm_account_find(me, &count);
+	oldest = cm_account_lookup(self, &count);
 	if (count >= CM_CALLBACKS_MAX)
 		waiter = kmalloc(sizeof(*waiter), GFP_ATOMIC);
 	if (waiter) {
@@ -83,40 +83,40 @@ static bool cm_worker_start(struct cm_worker *me, struct cm_id *id)
 		INIT_WORK(&waiter->work, cm_waiter_work);
 		list_add_tail(&waiter->node, &oldest->waiting);
 	} else {
-		list_add_tail(&me->node, &cm_workers);
+		list_add_tail(&self->node, &cm_workers);
 	}
 	spin_unlock(&cm_workers_lock);
 	return !waiter;
 }
 
-/* Give the place @me to the account's next waiting id, if there is one. */
-static void cm_worker_end(struct cm_worker *me)
+/* Give the place @self to the account's next waiting id, if there is one. */
+static void cm_worker_end(struct cm_worker *self)
 {
 	struct cm_waiter *next;
 	unsigned int count;
 
 	spin_lock(&cm_workers_lock);
-	next = list_first_entry_or_null(&cm_account_find(me, &count)->waiting, struct cm_waiter,
+	next = list_first_entry_or_null(&cm_account_lookup(self, &count)->waiting, struct cm_waiter,
 					node);
 	if (next) {
 		list_del(&next->node);
-		next->worker.uid = me->uid;
-		next->worker.service_id = me->service_id;
+		next->worker.uid = self->uid;
+		next->worker.service_id = self->service_id;
 		INIT_LIST_HEAD(&next->worker.waiting);
-		list_splice_init(&me->waiting, &next->worker.waiting);
-		list_add_tail(&next->worker.node, &me->node);
+		list_splice_init(&self->waiting, &next->worker.waiting);
+		list_add_tail(&next->worker.node, &self->node);
 	}
-	list_del(&me->node);
+	list_del(&self->node);
 	spin_unlock(&cm_workers_lock);
 	if (next)
 		queue_work(cm_event_wq, &next->work);
 }
 
-static void cm_worker_run(struct cm_worker *me, struct cm_id *id)
+static void cm_worker_run(struct cm_worker *self, struct cm_id *id)
 {
 	cm_event_deliver(id);
 	cm_id_put(id);
-	cm_worker_end(me);
+	cm_worker_end(self);
 }
 
 static void cm_waiter_work(struct work_struct *work)
@@ -131,11 +131,11 @@ static void cm_waiter_work(struct work_struct *work)
 void cm_dispatch_work(struct work_struct *work)
 {
 	struct cm_id *id = container_of(work, struct cm_id, work);
-	struct cm_worker me = { .uid = id->uid };
+	struct cm_worker self = { .uid = id->uid };
 
-	if (uid_eq(me.uid, GLOBAL_ROOT_UID))
-		me.service_id = READ_ONCE(id->pub.service_id);
-	INIT_LIST_HEAD(&me.waiting);
-	if (cm_worker_start(&me, id))
-		cm_worker_run(&me, id);
+	if (uid_eq(self.uid, GLOBAL_ROOT_UID))
+		self.service_id = READ_ONCE(id->pub.service_id);
+	INIT_LIST_HEAD(&self.waiting);
+	if (cm_worker_start(&self, id))
+		cm_worker_run(&self, id);
 }

@@ -7,13 +7,13 @@
 #define CREATE_TRACE_POINTS
 #include "trace.h"
 
-#define CM_FAILURES_KEPT	256
+#define CM_FAILURE_RING_SIZE	256
 
 static atomic_long_t cm_reason_counts[CM_NR_REASONS];
 
 /* Guards the ring and its count. */
 static DEFINE_SPINLOCK(cm_failures_lock);
-static struct cm_failure cm_failures[CM_FAILURES_KEPT];
+static struct cm_failure cm_failures[CM_FAILURE_RING_SIZE];
 static unsigned long cm_nr_failures;
 
 static void cm_failure_start(struct cm_failure *f, const struct ib_device *ib,
@@ -23,7 +23,7 @@ static void cm_failure_start(struct cm_failure *f, const struct ib_device *ib,
 	strscpy(f->device, ib ? ib->name : "-", sizeof(f->device));
 	if (mad) {
 		f->type = cm_wire_type(mad);
-		f->code = cm_wire_refusal_code(mad);
+		f->code = cm_wire_reject_code(mad);
 		f->service_id = be64_to_cpu(cm_wire_service_id(mad));
 		cm_wire_get_ends(mad, &f->ends);
 	}
@@ -69,7 +69,7 @@ static void cm_failure_record(struct cm_failure *f)
 	if (f->reason != CM_WHY_DUPLICATE) {
 		f->at = ktime_get_real();
 		spin_lock_irqsave(&cm_failures_lock, flags);
-		cm_failures[cm_nr_failures++ % CM_FAILURES_KEPT] = *f;
+		cm_failures[cm_nr_failures++ % CM_FAILURE_RING_SIZE] = *f;
 		spin_unlock_irqrestore(&cm_failures_lock, flags);
 	}
 	atomic_long_inc(&cm_reason_counts[f->reason]);
@@ -107,7 +107,7 @@ void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reas
 
 	cm_failure_start(&f, rx->port->dev->ib, &rx->mad, reason);
 	f.port = rx->port->num;
-	cm_route_sender(rx, &f.peer);
+	cm_route_source_addr(rx, &f.peer);
 	cm_failure_add_ids(&f, &rx->mad, false);
 	if (id)
 		cm_failure_add_id(&f, id);
@@ -147,7 +147,7 @@ void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason)
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
-	id->blame = reason;
+	id->fail_reason = reason;
 	spin_unlock_irqrestore(&id->lock, flags);
 }
 EXPORT_SYMBOL_NS(hawser_cm_blame, HAWSER_NS);
@@ -156,14 +156,14 @@ EXPORT_SYMBOL_NS(hawser_cm_blame, HAWSER_NS);
 int cm_failures_show(struct seq_file *seq, void *unused)
 {
 	unsigned long end = READ_ONCE(cm_nr_failures);
-	unsigned long i = end - min_t(unsigned long, end, CM_FAILURES_KEPT);
+	unsigned long i = end - min_t(unsigned long, end, CM_FAILURE_RING_SIZE);
 	char peer[CM_ADDR_NAME_SIZE], src[CM_END_NAME_SIZE], dst[CM_END_NAME_SIZE];
 	struct cm_failure f;
 	struct timespec64 at;
 
 	for (; i != end; i++) {
 		spin_lock_irq(&cm_failures_lock);
-		f = cm_failures[i % CM_FAILURES_KEPT];
+		f = cm_failures[i % CM_FAILURE_RING_SIZE];
 		spin_unlock_irq(&cm_failures_lock);
 
 		at = ktime_to_timespec64(f.at);

@@ -32,20 +32,20 @@ enum cm_input {
 
 /* In the order in which cm_apply() carries them out. */
 #define CM_ACTIONS(A) \
-	A(ANSWERED,  "the awaited message has its answer") \
-	A(CANCEL,    "stop sending the awaited message") \
-	A(DETACH,    "let the awaited DREQ go on without the id") \
-	A(HOLD,      "give the awaited message more time") \
-	A(AWAIT,     "send the message until it is answered, holding the id") \
-	A(GOODBYE,   "send the message once, with no hold on the id, and note its answer") \
-	A(SEND,      "send the message once, with no hold on the id") \
-	A(ANYWAY,    "change state even if the message cannot be sent") \
-	A(KEEP,      "keep the message, to answer duplicates with") \
-	A(DUPLICATE, "count the arrival as a duplicate") \
-	A(REPEAT,    "answer as before, as a retry") \
-	A(REFUSE,    "reject a REP that nobody waits for") \
-	A(FORGET,    "treat the next copy of the request as a new one") \
-	A(NOTIFY,    "tell the consumer")
+	A(COMPLETE,      "the awaited message has its answer") \
+	A(CANCEL,        "stop sending the awaited message") \
+	A(DETACH,        "let the awaited DREQ go on without the id") \
+	A(EXTEND,        "give the awaited message more time") \
+	A(SEND_WAIT,     "send the message until it is answered, holding the id") \
+	A(SEND_DETACHED, "send the message once, with no hold on the id, and note its answer") \
+	A(SEND,          "send the message once, with no hold on the id") \
+	A(FORCE,         "change state even if the message cannot be sent") \
+	A(SAVE,          "keep the message, to answer duplicates with") \
+	A(DUPLICATE,     "count the arrival as a duplicate") \
+	A(RETRANSMIT,    "answer as before, as a retry") \
+	A(REJECT_REP,    "reject a REP that nobody waits for") \
+	A(UNCACHE,       "treat the next copy of the request as a new one") \
+	A(REPORT,        "tell the consumer")
 
 #define CM_ACTION_BIT(id, text) CM_BIT_##id,
 #define CM_ACTION_MASK(id, text) CM_DO_##id = 1 << CM_BIT_##id,
@@ -65,7 +65,7 @@ enum cm_action {
  * @next: the next enum ib_cm_state
  * @actions: a mask of enum cm_action
  * @type: the enum cm_type that is sent or repeated
- * @event: the enum ib_cm_event_type of CM_DO_NOTIFY
+ * @event: the enum ib_cm_event_type of CM_DO_REPORT
  * @reason: the enum cm_reason to record, unless the input brings a better one
  */
 struct cm_edge {

@@ -3,7 +3,7 @@
  * The life of an id.
  *
  * It ends in two steps. cm_id_close() says the protocol's goodbye, after which
- * no input or event reaches it. cm_id_dismantle() then frees all but its
+ * no input or event reaches it. cm_id_cleanup() then frees all but its
  * memory, which lookups and queued work may hold for a moment longer.
  *
  * A destroyed id needs no timewait record: its local ID does not come round
@@ -27,7 +27,7 @@ void __init cm_ids_init(void)
 }
 
 /* The caller holds @dev. Returns NULL for lack of memory. */
-struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context)
+struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *context)
 {
 	struct cm_id *id = kzalloc(sizeof(*id), GFP_KERNEL);
 	u32 index;
@@ -42,7 +42,7 @@ struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context
 	id->uid = current_uid();
 	refcount_set(&id->ref, 1);
 	spin_lock_init(&id->lock);
-	INIT_LIST_HEAD(&id->watch);
+	INIT_LIST_HEAD(&id->keepalive_node);
 	cm_event_init(id);
 
 	if (xa_alloc_cyclic(&cm_ids, &index, id, xa_limit_32b, &cm_next_id, GFP_KERNEL) < 0) {
@@ -55,7 +55,7 @@ struct cm_id *cm_id_new(struct cm_dev *dev, ib_cm_handler handler, void *context
 }
 
 /* Returns the id, held but perhaps closed, or NULL. */
-struct cm_id *cm_id_find(struct cm_dev *dev, __be32 local_id)
+struct cm_id *cm_id_lookup(struct cm_dev *dev, __be32 local_id)
 {
 	struct cm_id *id;
 
@@ -79,16 +79,16 @@ void cm_id_put(struct cm_id *id)
 		kfree_rcu(id, rcu);
 }
 
-static void cm_id_last_word(struct cm_id *id, enum cm_type type, union cm_mad *mad)
+static void cm_id_make_final_msg(struct cm_id *id, enum cm_type type, union cm_mad *mad)
 {
-	struct ib_cm_sidr_rep_param refusal = { .status = IB_SIDR_REJECT };
+	struct ib_cm_sidr_rep_param reject = { .status = IB_SIDR_REJECT };
 	__be64 guid = id->pub.device->node_guid;
 
 	cm_wire_start(mad, type, NULL, 0);
 	if (type == CM_DREQ)
-		cm_wire_put_dreq(mad, id->terms.remote_qpn);
+		cm_wire_put_dreq(mad, id->qp_params.remote_qpn);
 	else if (type == CM_SIDR_REP)
-		cm_wire_put_sidr_rep(mad, &refusal, id->pub.service_id);
+		cm_wire_put_sidr_rep(mad, &reject, id->pub.service_id);
 	else if (type == CM_REJ && cm_fsm_knows_peer(id->pub.state))
 		cm_wire_put_rej(mad, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0);
 	else if (type == CM_REJ)
@@ -97,51 +97,51 @@ static void cm_id_last_word(struct cm_id *id, enum cm_type type, union cm_mad *m
 }
 
 /* Memory for the last message of @id, if it looks like having one. Storage may wait for us. */
-struct cm_msg *cm_id_spare(struct cm_id *id)
+struct cm_msg *cm_id_prealloc_msg(struct cm_id *id)
 {
 	const struct cm_edge *edge = cm_fsm_edge(READ_ONCE(id->pub.state), CM_IN_DESTROY);
 
-	return edge->actions & (CM_DO_SEND | CM_DO_GOODBYE) ? cm_msg_alloc(GFP_NOIO) : NULL;
+	return edge->actions & (CM_DO_SEND | CM_DO_SEND_DETACHED) ? cm_msg_alloc(GFP_NOIO) : NULL;
 }
 
 /**
  * cm_id_close() - take an id out of the protocol
  * @id: the id, locked and not yet closed
- * @verdict: what its callback returned, if that is the cause
- * @spare: memory for its last message, or NULL; freed if there is none
+ * @ret: what its callback returned, if that is the cause
+ * @prealloc: memory for its last message, or NULL; freed if there is none
  */
-void cm_id_close(struct cm_id *id, int verdict, struct cm_msg *spare)
+void cm_id_close(struct cm_id *id, int ret, struct cm_msg *prealloc)
 {
-	struct cm_step step = { .spare = spare };
+	struct cm_input_args args = { .prealloc = prealloc };
 	enum cm_input input = CM_IN_DESTROY;
 	const struct cm_edge *edge;
 	union cm_mad mad;
 
 	/* A full backlog is no refusal; an XRC target's QP outlives the id that connected it. */
-	if ((id->pub.state == IB_CM_REQ_RCVD && verdict == -ENOMEM) ||
-	    (id->pub.state == IB_CM_ESTABLISHED && id->terms.qp_type == IB_QPT_XRC_TGT))
+	if ((id->pub.state == IB_CM_REQ_RCVD && ret == -ENOMEM) ||
+	    (id->pub.state == IB_CM_ESTABLISHED && id->qp_params.qp_type == IB_QPT_XRC_TGT))
 		input = CM_IN_DISCARD;
 
 	edge = cm_edge_of(id, input);
-	if (edge->actions & (CM_DO_SEND | CM_DO_GOODBYE)) {
-		cm_id_last_word(id, edge->type, &mad);
-		step.mad = &mad;
+	if (edge->actions & (CM_DO_SEND | CM_DO_SEND_DETACHED)) {
+		cm_id_make_final_msg(id, edge->type, &mad);
+		args.mad = &mad;
 	}
-	cm_apply(id, input, &step);
+	cm_apply(id, input, &args);
 	id->closed = true;
-	if (step.spare)
-		cm_msg_free(step.spare);
+	if (args.prealloc)
+		cm_msg_free(args.prealloc);
 }
 
 /* @id is closed, and its callback is not running. Drops the consumer's reference. */
-void cm_id_dismantle(struct cm_id *id)
+void cm_id_cleanup(struct cm_id *id)
 {
 	xa_erase(&cm_ids, be32_to_cpu(id->pub.local_id));
 	cm_timewait_cancel(id);
-	cm_event_drain(id);
+	cm_event_flush(id);
 	cm_av_clear(&id->av);
 	cm_alt_free(id->alt_av);
-	cm_kept_clear(&id->answer);
+	cm_saved_resp_clear(&id->saved_resp);
 	cm_dev_put(id->dev);
 	cm_id_put(id);
 }
@@ -149,17 +149,17 @@ void cm_id_dismantle(struct cm_id *id)
 /* The id's awaited message has expired, unless it has been replaced since. */
 void cm_id_expired(struct cm_id *id)
 {
-	struct cm_step step = {};
+	struct cm_input_args args = {};
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
 	/* Pairs with cm_msg_expire(). */
-	if (id->awaited && smp_load_acquire(&id->awaited->expired)) {
-		step.status = id->awaited->status;
-		step.recorded = step.status == IB_WC_GENERAL_ERR;
-		if (step.status == IB_WC_WR_FLUSH_ERR)
-			step.reason = CM_WHY_DEVICE_GONE;
-		cm_apply(id, CM_IN_TIMEOUT, &step);
+	if (id->outstanding && smp_load_acquire(&id->outstanding->expired)) {
+		args.status = id->outstanding->status;
+		args.recorded = args.status == IB_WC_GENERAL_ERR;
+		if (args.status == IB_WC_WR_FLUSH_ERR)
+			args.reason = CM_WHY_DEVICE_GONE;
+		cm_apply(id, CM_IN_TIMEOUT, &args);
 	}
 	spin_unlock_irqrestore(&id->lock, flags);
 }
@@ -167,15 +167,15 @@ void cm_id_expired(struct cm_id *id)
 /* The adapter failed a copy of @mad. If an id awaits an answer to that, it waits no more. */
 void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status)
 {
-	struct cm_step step = { .status = status, .recorded = true };
-	struct cm_id *id = cm_id_find(dev, mad->ids.sender);
+	struct cm_input_args args = { .status = status, .recorded = true };
+	struct cm_id *id = cm_id_lookup(dev, mad->ids.sender);
 	unsigned long flags;
 
 	if (!id)
 		return;
 	spin_lock_irqsave(&id->lock, flags);
-	if (id->awaited && !memcmp(&id->awaited->mad, mad, sizeof(*mad)))
-		cm_apply(id, CM_IN_TIMEOUT, &step);
+	if (id->outstanding && !memcmp(&id->outstanding->mad, mad, sizeof(*mad)))
+		cm_apply(id, CM_IN_TIMEOUT, &args);
 	spin_unlock_irqrestore(&id->lock, flags);
 	cm_id_put(id);
 }
@@ -196,7 +196,7 @@ struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_hand
 
 	if (!dev)
 		return ERR_PTR(-ENODEV);
-	id = cm_id_new(dev, cm_handler, context);
+	id = cm_id_alloc(dev, cm_handler, context);
 	cm_dev_put(dev);
 	return id ? &id->pub : ERR_PTR(-ENOMEM);
 }
@@ -222,18 +222,18 @@ static bool cm_id_is_busy(struct cm_id *id)
 void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 {
 	struct cm_id *id = to_cm_id(cm_id);
-	struct cm_msg *spare;
+	struct cm_msg *prealloc;
 	bool busy;
 
-	if (cm_listen_leave(id))
+	if (cm_listen_unshare(id))
 		return;
 
-	spare = cm_id_spare(id);
+	prealloc = cm_id_prealloc_msg(id);
 	spin_lock_irq(&id->lock);
-	cm_id_close(id, 0, spare);
+	cm_id_close(id, 0, prealloc);
 	busy = id->busy;
 	spin_unlock_irq(&id->lock);
 	if (busy)
 		wait_var_event(id, !cm_id_is_busy(id));
-	cm_id_dismantle(id);
+	cm_id_cleanup(id);
 }

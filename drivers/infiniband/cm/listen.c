@@ -17,41 +17,41 @@ static int cm_listen_order(struct rb_node *a, const struct rb_node *b)
 }
 
 /* Returns the listener, held, or NULL. */
-struct cm_id *cm_listen_find(struct cm_dev *dev, __be64 service_id)
+struct cm_id *cm_listen_lookup(struct cm_dev *dev, __be64 service_id)
 {
 	struct rb_node *node;
 	struct cm_id *id;
 
 	spin_lock_irq(&dev->lock);
-	node = rb_find(&service_id, &dev->listens, cm_listen_compare);
+	node = rb_find(&service_id, &dev->listeners, cm_listen_compare);
 	id = node ? cm_id_get(cm_listener_of(node)) : NULL;
 	spin_unlock_irq(&dev->lock);
 	return id;
 }
 
 /* Count one destroy of @id. Returns true if it is a listener that others still share. */
-bool cm_listen_leave(struct cm_id *id)
+bool cm_listen_unshare(struct cm_id *id)
 {
 	bool shared;
 
 	/* The caller's own share keeps a listener's count above 0. */
-	if (!READ_ONCE(id->shares))
+	if (!READ_ONCE(id->sharecount))
 		return false;
 
 	spin_lock_irq(&id->dev->lock);
-	shared = --id->shares;
+	shared = --id->sharecount;
 	if (!shared)
-		rb_erase(&id->listen, &id->dev->listens);
+		rb_erase(&id->listen, &id->dev->listeners);
 	spin_unlock_irq(&id->dev->lock);
 	return shared;
 }
 
 /* Returns who now listens for the caller: @id, a listener that it may @share, or an error. */
-static struct cm_id *cm_listen_insert(struct cm_id *id, __be64 service_id, bool share)
+static struct cm_id *cm_listen_add(struct cm_id *id, __be64 service_id, bool share)
 {
-	struct cm_step step = {};
-	struct cm_id *owner = id;
-	struct rb_node *rival;
+	struct cm_input_args args = {};
+	struct cm_id *listener = id;
+	struct rb_node *existing;
 
 	if (!cm_edge_of(id, CM_IN_LISTEN))
 		return ERR_PTR(-EINVAL);
@@ -64,29 +64,30 @@ static struct cm_id *cm_listen_insert(struct cm_id *id, __be64 service_id, bool 
 	atomic_set(&id->nr_backlog, 0);
 
 	spin_lock(&id->dev->lock);
-	rival = rb_find_add(&id->listen, &id->dev->listens, cm_listen_order);
-	if (rival)
-		owner = cm_listener_of(rival);
-	if (rival && !(share && owner->pub.cm_handler == id->pub.cm_handler && !owner->pub.context))
-		owner = ERR_PTR(share ? -EINVAL : -EBUSY);
+	existing = rb_find_add(&id->listen, &id->dev->listeners, cm_listen_order);
+	if (existing)
+		listener = cm_listener_of(existing);
+	if (existing &&
+	    !(share && listener->pub.cm_handler == id->pub.cm_handler && !listener->pub.context))
+		listener = ERR_PTR(share ? -EINVAL : -EBUSY);
 	else
-		owner->shares++;
+		listener->sharecount++;
 	spin_unlock(&id->dev->lock);
 
-	if (owner == id)
-		cm_apply(id, CM_IN_LISTEN, &step);
-	return owner;
+	if (listener == id)
+		cm_apply(id, CM_IN_LISTEN, &args);
+	return listener;
 }
 
 static struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share)
 {
-	struct cm_id *owner;
+	struct cm_id *listener;
 	unsigned long flags;
 
 	spin_lock_irqsave(&id->lock, flags);
-	owner = cm_listen_insert(id, service_id, share);
+	listener = cm_listen_add(id, service_id, share);
 	spin_unlock_irqrestore(&id->lock, flags);
-	return owner;
+	return listener;
 }
 
 /**
@@ -114,13 +115,13 @@ int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
 				     __be64 service_id)
 {
-	struct ib_cm_id *fresh = ib_create_cm_id(device, cm_handler, NULL);
-	struct cm_id *owner;
+	struct ib_cm_id *new_id = ib_create_cm_id(device, cm_handler, NULL);
+	struct cm_id *listener;
 
-	if (IS_ERR(fresh))
-		return fresh;
-	owner = cm_listen(to_cm_id(fresh), service_id, true);
-	if (owner != to_cm_id(fresh))
-		ib_destroy_cm_id(fresh);
-	return IS_ERR(owner) ? ERR_CAST(owner) : &owner->pub;
+	if (IS_ERR(new_id))
+		return new_id;
+	listener = cm_listen(to_cm_id(new_id), service_id, true);
+	if (listener != to_cm_id(new_id))
+		ib_destroy_cm_id(new_id);
+	return IS_ERR(listener) ? ERR_CAST(listener) : &listener->pub;
 }

@@ -38,7 +38,7 @@ static int set_dead_peer_ms(const char *value, const struct kernel_param *kp)
 	int err = param_set_uint_minmax(value, kp, 0, HOUR_MS);
 
 	if (!err)
-		cm_watch_restart();
+		cm_keepalive_restart();
 	return err;
 }
 

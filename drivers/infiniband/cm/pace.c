@@ -21,329 +21,333 @@
 /* Past this many doublings an early resend is later than any scheduled one. */
 #define CM_BACKOFF_MAX	20
 
-static ktime_t cm_backoff(const struct cm_pace *p, unsigned int doublings)
+static ktime_t cm_pace_rto(const struct cm_pace *p, unsigned int doublings)
 {
-	ktime_t rto = min_t(ktime_t, cm_rtt_timeout(&p->rtt, p->margin), 3600LL * NSEC_PER_SEC);
+	ktime_t rto = min_t(ktime_t, cm_rtt_rto(&p->rtt, p->margin), 3600LL * NSEC_PER_SEC);
 
-	return rto << min_t(unsigned int, p->doubt + doublings, CM_BACKOFF_MAX);
+	return rto << min_t(unsigned int, p->backoff + doublings, CM_BACKOFF_MAX);
 }
 
 /* A pong involves no consumer, so its timeout goes by the least round trip. */
 static ktime_t cm_ping_timeout(const struct cm_pace *p, unsigned int doublings)
 {
-	ktime_t timeout = p->rtt.least ? 2 * p->rtt.least + p->margin : CM_SILENCE;
+	ktime_t timeout = p->rtt.min_rtt ? 2 * p->rtt.min_rtt + p->margin : CM_SILENCE_TIME;
 
-	timeout = min_t(ktime_t, timeout, CM_SILENCE);
+	timeout = min_t(ktime_t, timeout, CM_SILENCE_TIME);
 	timeout <<= min_t(unsigned int, doublings, CM_BACKOFF_MAX);
-	return min_t(ktime_t, timeout, CM_SILENCE);
+	return min_t(ktime_t, timeout, CM_SILENCE_TIME);
 }
 
 /* Hosts that have all overrun one listener must not all come back at the same moment. */
-static ktime_t cm_hastened(const struct cm_pace *p, ktime_t wait)
+static ktime_t cm_jittered(const struct cm_pace *p, ktime_t wait)
 {
-	return wait - (wait >> 9) * p->haste;
+	return wait - (wait >> 9) * p->jitter;
 }
 
 /*
- * The least wait before an early resend of @f. A stock listener forgets a request that
+ * The least wait before an early resend of @e. A stock listener forgets a request that
  * it has refused or, by SIDR, answered; a copy that crosses that answer is shown again.
  */
-static ktime_t cm_flight_floor(const struct cm_pace *p, const struct cm_flight *f)
+static ktime_t cm_entry_min_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
 {
-	return f->opening ? 2 * p->peak << f->resends : 0;
+	return e->is_connect ? 2 * p->peak << e->retransmits : 0;
 }
 
-static ktime_t cm_flight_timeout(const struct cm_pace *p, const struct cm_flight *f)
+static ktime_t cm_entry_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
 {
-	return max(cm_backoff(p, f->resends), cm_flight_floor(p, f));
+	return max(cm_pace_rto(p, e->retransmits), cm_entry_min_rto(p, e));
 }
 
 /* The wait before the first early resend of a REQ, for the operator. */
-ktime_t cm_pace_request_timeout(const struct cm_pace *p)
+ktime_t cm_pace_connect_rto(const struct cm_pace *p)
 {
-	return cm_flight_timeout(p, &(struct cm_flight) { .opening = true });
+	return cm_entry_rto(p, &(struct cm_pace_entry) { .is_connect = true });
 }
 
-static struct cm_flight *cm_first_queued(struct list_head *list)
+static struct cm_pace_entry *cm_first_queued(struct list_head *list)
 {
-	return list_first_entry_or_null(list, struct cm_flight, queue);
+	return list_first_entry_or_null(list, struct cm_pace_entry, node);
 }
 
-static struct cm_flight *cm_first_watched(struct list_head *list)
+static struct cm_pace_entry *cm_first_rtx(struct list_head *list)
 {
-	return list_first_entry_or_null(list, struct cm_flight, watch);
+	return list_first_entry_or_null(list, struct cm_pace_entry, rtx_node);
 }
 
-static void cm_flight_disarm(struct cm_pace *p, struct cm_flight *f)
+static void cm_entry_disarm(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	if (timerqueue_node_queued(&f->timer))
-		timerqueue_del(&p->timers, &f->timer);
+	if (timerqueue_node_queued(&e->timer))
+		timerqueue_del(&p->timers, &e->timer);
 }
 
-static void cm_flight_arm(struct cm_pace *p, struct cm_flight *f)
+static void cm_entry_arm(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	ktime_t at = f->deadline;
+	ktime_t at = e->deadline;
 
-	cm_flight_disarm(p, f);
-	if (cm_flight_sent(f) && f->retries)
-		at = min(at, f->scheduled_at);
-	if (f->overdue_at)
-		at = min(at, f->overdue_at);
-	f->timer.expires = at;
-	timerqueue_add(&p->timers, &f->timer);
+	cm_entry_disarm(p, e);
+	if (cm_entry_sent(e) && e->retries)
+		at = min(at, e->scheduled_at);
+	if (e->rto_at)
+		at = min(at, e->rto_at);
+	e->timer.expires = at;
+	timerqueue_add(&p->timers, &e->timer);
 }
 
-/* Cancel every send of @f that is due or suspected to become so. */
-static void cm_flight_dequeue(struct cm_flight *f)
+/* Cancel every send of @e that is due or suspected to become so. */
+static void cm_entry_dequeue(struct cm_pace_entry *e)
 {
-	list_del_init(&f->queue);
-	list_del_init(&f->watch);
-	f->overdue_at = 0;
+	list_del_init(&e->node);
+	list_del_init(&e->rtx_node);
+	e->rto_at = 0;
 }
 
 /* Extend a queued request's deadline while those ahead of it are being answered. */
-static void cm_flight_excuse(struct cm_pace *p, struct cm_flight *f)
+static void cm_entry_extend_deadline(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	bool barred = f->lane && f->lane->open >= f->lane->limit;
+	bool at_limit = e->queue && e->queue->outstanding >= e->queue->limit;
 
-	f->deadline = max(f->deadline, (barred ? f->lane->heard_at : p->heard_at) + f->patience);
+	e->deadline = max(e->deadline,
+			  (at_limit ? e->queue->last_response : p->last_response) + e->timeout);
 }
 
-/* Keep @lane in the round robin for just as long as it has a flight that may be sent. */
-static void cm_lane_update(struct cm_pace *p, struct cm_lane *lane)
+/* Keep @queue in the round robin for just as long as it has a flight that may be sent. */
+static void cm_queue_update(struct cm_pace *p, struct cm_service_queue *queue)
 {
-	if (list_empty(&lane->waiting) || lane->open >= lane->limit)
-		list_del_init(&lane->node);
-	else if (list_empty(&lane->node))
-		list_add_tail(&lane->node, &p->lanes);
+	if (list_empty(&queue->waiting) || queue->outstanding >= queue->limit)
+		list_del_init(&queue->node);
+	else if (list_empty(&queue->node))
+		list_add_tail(&queue->node, &p->queues);
 }
 
-static struct cm_lane *cm_lane_of(struct cm_pace *p, struct cm_flight *f)
+static struct cm_service_queue *cm_queue_of(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	return f->lane ?: &p->teardown;
+	return e->queue ?: &p->teardown;
 }
 
-/* @f, which is on no queue, no longer counts against its service's limit. */
-static void cm_lane_leave(struct cm_pace *p, struct cm_flight *f)
+/* @e, which is on no queue, no longer counts against its service's limit. */
+static void cm_queue_remove(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	if (f->lane && cm_flight_sent(f))
-		f->lane->open--;
-	cm_lane_update(p, cm_lane_of(p, f));
-	f->lane = NULL;
+	if (e->queue && cm_entry_sent(e))
+		e->queue->outstanding--;
+	cm_queue_update(p, cm_queue_of(p, e));
+	e->queue = NULL;
 }
 
-void cm_lane_init(struct cm_lane *lane, unsigned int limit)
+void cm_queue_init(struct cm_service_queue *queue, unsigned int limit)
 {
-	*lane = (struct cm_lane) { .limit = limit };
-	INIT_LIST_HEAD(&lane->waiting);
-	INIT_LIST_HEAD(&lane->node);
+	*queue = (struct cm_service_queue) { .limit = limit };
+	INIT_LIST_HEAD(&queue->waiting);
+	INIT_LIST_HEAD(&queue->node);
 }
 
 void cm_pace_init(struct cm_pace *p)
 {
 	*p = (struct cm_pace) {
-		.peak = CM_PEAK_START,
-		.window = CM_WINDOW_START,
-		.threshold = CM_WINDOW_MAX,
+		.peak = CM_PEAK_INIT,
+		.cwnd = CM_CWND_INIT,
+		.ssthresh = CM_CWND_MAX,
 		.tokens = CM_TOKENS_MAX,
 	};
 	INIT_LIST_HEAD(&p->urgent);
-	INIT_LIST_HEAD(&p->answers);
-	INIT_LIST_HEAD(&p->lanes);
-	cm_lane_init(&p->teardown, UINT_MAX);
+	INIT_LIST_HEAD(&p->responses);
+	INIT_LIST_HEAD(&p->queues);
+	cm_queue_init(&p->teardown, UINT_MAX);
 	INIT_LIST_HEAD(&p->scheduled);
-	INIT_LIST_HEAD(&p->watched);
+	INIT_LIST_HEAD(&p->rtx_queue);
 	INIT_LIST_HEAD(&p->lost);
 	timerqueue_init_head(&p->timers);
 }
 
-static bool cm_window_is_open(const struct cm_pace *p)
+static bool cm_cwnd_is_open(const struct cm_pace *p)
 {
-	return p->sent - p->drained < p->window;
+	return p->sent - p->acked < p->cwnd;
 }
 
 /*
  * A new connect waits only for earlier ones to its service, and for those only
  * while the service answers them. One for each timeout passes a silent service's queue.
  */
-static bool cm_lane_lets_pass(struct cm_pace *p, struct cm_lane *lane, ktime_t now)
+static bool cm_queue_may_bypass(struct cm_pace *p, struct cm_service_queue *queue, ktime_t now)
 {
-	if (!lane->open && list_empty(&lane->waiting)) {
-		lane->heard_at = now;
+	if (!queue->outstanding && list_empty(&queue->waiting)) {
+		queue->last_response = now;
 		return true;
 	}
-	if (now - lane->heard_at < CM_SILENCE || now - lane->overtaken_at < cm_ping_timeout(p, 0))
+	if (now - queue->last_response < CM_SILENCE_TIME ||
+	    now - queue->last_bypass < cm_ping_timeout(p, 0))
 		return false;
-	lane->overtaken_at = now;
+	queue->last_bypass = now;
 	return true;
 }
 
-/* Decide whether @f, which is new, passes the window and all queues. If so, charge for it. */
-static bool cm_flight_passes(struct cm_pace *p, struct cm_flight *f, ktime_t now)
+/* Decide whether @e, which is new, passes the window and all queues. If so, charge for it. */
+static bool cm_entry_try_bypass(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 {
 	if (!list_empty(&p->urgent))
 		return false;
-	if (f->kind == CM_FLIGHT_ANSWER && p->credit) {
+	if (e->kind == CM_ENTRY_RESPONSE && p->credit) {
 		p->credit--;
-		f->credited = true;
+		e->credited = true;
 		return true;
 	}
-	if (!f->lane || !cm_lane_lets_pass(p, f->lane, now) || p->reserved == CM_WINDOW_RESERVE)
+	if (!e->queue || !cm_queue_may_bypass(p, e->queue, now) || p->reserved == CM_CWND_RESERVE)
 		return false;
-	p->reserved += !cm_window_is_open(p);
+	p->reserved += !cm_cwnd_is_open(p);
 	/* Probes for old messages must not have backed off this one's. */
 	p->probes = 0;
 	return true;
 }
 
-static void cm_flight_enqueue(struct cm_pace *p, struct cm_flight *f, bool may_pass, ktime_t now)
+static void cm_entry_enqueue(struct cm_pace *p, struct cm_pace_entry *e, bool may_bypass,
+			     ktime_t now)
 {
-	if (may_pass && cm_flight_passes(p, f, now)) {
-		list_add_tail(&f->queue, &p->urgent);
-	} else if (f->kind == CM_FLIGHT_ANSWER && !f->closing) {
-		list_add_tail(&f->queue, &p->answers);
+	if (may_bypass && cm_entry_try_bypass(p, e, now)) {
+		list_add_tail(&e->node, &p->urgent);
+	} else if (e->kind == CM_ENTRY_RESPONSE && !e->is_teardown) {
+		list_add_tail(&e->node, &p->responses);
 	} else {
-		list_add_tail(&f->queue, &cm_lane_of(p, f)->waiting);
-		cm_lane_update(p, cm_lane_of(p, f));
+		list_add_tail(&e->node, &cm_queue_of(p, e)->waiting);
+		cm_queue_update(p, cm_queue_of(p, e));
 	}
 }
 
 /**
  * cm_pace_add() - take a new flight
  * @p: the pacer
- * @f: the flight
- * @later: it is a request that must give the peer time to act on a flight that
+ * @e: the flight
+ * @delay: it is a request that must give the peer time to act on a flight that
  *	cm_pace_expedite() has just moved
  * @now: the time
  */
-void cm_pace_add(struct cm_pace *p, struct cm_flight *f, bool later, ktime_t now)
+void cm_pace_add(struct cm_pace *p, struct cm_pace_entry *e, bool delay, ktime_t now)
 {
-	INIT_LIST_HEAD(&f->queue);
-	INIT_LIST_HEAD(&f->watch);
-	timerqueue_init(&f->timer);
+	INIT_LIST_HEAD(&e->node);
+	INIT_LIST_HEAD(&e->rtx_node);
+	timerqueue_init(&e->timer);
 
-	if (later)
-		f->overdue_at = now + cm_ping_timeout(p, 1);
+	if (delay)
+		e->rto_at = now + cm_ping_timeout(p, 1);
 	else
-		cm_flight_enqueue(p, f, true, now);
+		cm_entry_enqueue(p, e, true, now);
 
-	if (f->kind == CM_FLIGHT_GOODBYE)
-		f->patience = min_t(ktime_t, f->patience, CM_GOODBYE_LIFE);
-	if (f->kind == CM_FLIGHT_REQUEST) {
-		f->deadline = now + f->patience;
-		cm_flight_arm(p, f);
+	if (e->kind == CM_ENTRY_DETACHED)
+		e->timeout = min_t(ktime_t, e->timeout, CM_DETACHED_TIMEOUT);
+	if (e->kind == CM_ENTRY_REQUEST) {
+		e->deadline = now + e->timeout;
+		cm_entry_arm(p, e);
 	}
 }
 
-/* Send @f, which is closing and unsent, ahead of all lanes. */
-void cm_pace_expedite(struct cm_pace *p, struct cm_flight *f)
+/* Send @e, which is closing and unsent, ahead of all lanes. */
+void cm_pace_expedite(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	if (list_empty(&f->queue) || f->credited)
+	if (list_empty(&e->node) || e->credited)
 		return;
-	list_move_tail(&f->queue, &p->answers);
-	cm_lane_update(p, &p->teardown);
+	list_move_tail(&e->node, &p->responses);
+	cm_queue_update(p, &p->teardown);
 }
 
-/* Forget @f. Harmless if the pacer has already let go of it. */
-void cm_pace_remove(struct cm_pace *p, struct cm_flight *f)
+/* Forget @e. Harmless if the pacer has already let go of it. */
+void cm_pace_remove(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	cm_flight_dequeue(f);
-	cm_flight_disarm(p, f);
-	cm_lane_leave(p, f);
+	cm_entry_dequeue(e);
+	cm_entry_disarm(p, e);
+	cm_queue_remove(p, e);
 }
 
-/* Send no more of @f, and hand it to the next cm_pace_expired(). */
-void cm_pace_abort(struct cm_pace *p, struct cm_flight *f)
+/* Send no more of @e, and hand it to the next cm_pace_expired(). */
+void cm_pace_abort(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	cm_pace_remove(p, f);
-	f->aborted = true;
-	f->deadline = 0;
-	cm_flight_arm(p, f);
+	cm_pace_remove(p, e);
+	e->aborted = true;
+	e->deadline = 0;
+	cm_entry_arm(p, e);
 }
 
 void cm_pace_abort_all(struct cm_pace *p)
 {
 	struct timerqueue_node *node, *next;
-	struct cm_flight *f;
+	struct cm_pace_entry *e;
 
 	/* An aborted flight moves to the front, behind the walk. */
 	for (node = timerqueue_getnext(&p->timers); node; node = next) {
 		next = timerqueue_iterate_next(node);
-		f = container_of(node, struct cm_flight, timer);
-		if (!f->aborted)
-			cm_pace_abort(p, f);
+		e = container_of(node, struct cm_pace_entry, timer);
+		if (!e->aborted)
+			cm_pace_abort(p, e);
 	}
-	while ((f = cm_first_queued(&p->urgent) ?: cm_first_queued(&p->answers) ?:
+	while ((e = cm_first_queued(&p->urgent) ?: cm_first_queued(&p->responses) ?:
 		    cm_first_queued(&p->teardown.waiting)))
-		cm_pace_abort(p, f);
+		cm_pace_abort(p, e);
 }
 
-/* Turn a request into a goodbye, which keeps its resends only if @resend. */
-void cm_pace_detach(struct cm_pace *p, struct cm_flight *f, bool resend, ktime_t now)
+/* Turn a request into a goodbye, which keeps its resends only if @retransmit. */
+void cm_pace_detach(struct cm_pace *p, struct cm_pace_entry *e, bool retransmit, ktime_t now)
 {
-	if (f->aborted)
+	if (e->aborted)
 		return;
 
-	f->kind = CM_FLIGHT_GOODBYE;
-	f->patience = min_t(ktime_t, resend ? f->patience : f->interval, CM_GOODBYE_LIFE);
-	if (!resend) {
-		f->eager = false;
-		f->retries = 0;
+	e->kind = CM_ENTRY_DETACHED;
+	e->timeout = min_t(ktime_t, retransmit ? e->timeout : e->interval, CM_DETACHED_TIMEOUT);
+	if (!retransmit) {
+		e->fast_retransmit = false;
+		e->retries = 0;
 	}
-	if (!cm_flight_sent(f)) {
-		cm_flight_disarm(p, f);
+	if (!cm_entry_sent(e)) {
+		cm_entry_disarm(p, e);
 		return;
 	}
-	if (!resend)
-		cm_flight_dequeue(f);
-	f->deadline = min(f->deadline, (resend ? now : f->sent_at) + f->patience);
-	cm_flight_arm(p, f);
+	if (!retransmit)
+		cm_entry_dequeue(e);
+	e->deadline = min(e->deadline, (retransmit ? now : e->sent_at) + e->timeout);
+	cm_entry_arm(p, e);
 }
 
-static void cm_pace_leak(struct cm_pace *p, ktime_t now)
+static void cm_pace_age_window(struct cm_pace *p, ktime_t now)
 {
 	u64 periods;
 
-	if (now - p->leak_since >= CM_SILENCE) {
-		periods = div64_u64(now - p->leak_since, CM_SILENCE);
-		p->drained = min(p->sent, p->drained + periods * CM_LEAK_STEP);
+	if (now - p->aging_since >= CM_SILENCE_TIME) {
+		periods = div64_u64(now - p->aging_since, CM_SILENCE_TIME);
+		p->acked = min(p->sent, p->acked + periods * CM_AGING_STEP);
 		p->reserved -= min_t(u64, p->reserved, periods);
-		p->leak_since += periods * CM_SILENCE;
+		p->aging_since += periods * CM_SILENCE_TIME;
 	}
-	if (p->drained == p->sent)
-		p->leak_since = now;
-	if (cm_window_is_open(p))
+	if (p->acked == p->sent)
+		p->aging_since = now;
+	if (cm_cwnd_is_open(p))
 		p->reserved = 0;
 }
 
-static struct cm_flight *cm_pace_affordable_loss(struct cm_pace *p)
+static struct cm_pace_entry *cm_pace_next_lost(struct cm_pace *p)
 {
-	return p->tokens >= CM_RESEND_COST ? cm_first_watched(&p->lost) : NULL;
+	return p->tokens >= CM_RETRANSMIT_COST ? cm_first_rtx(&p->lost) : NULL;
 }
 
 /* The next first send, of those that wait for the window. */
-static struct cm_flight *cm_pace_unsent(struct cm_pace *p)
+static struct cm_pace_entry *cm_pace_next_unsent(struct cm_pace *p)
 {
-	struct cm_lane *lane = list_first_entry_or_null(&p->lanes, struct cm_lane, node);
+	struct cm_service_queue *queue = list_first_entry_or_null(&p->queues,
+								  struct cm_service_queue, node);
 
-	return cm_first_queued(&p->answers) ?: lane ? cm_first_queued(&lane->waiting) : NULL;
+	return cm_first_queued(&p->responses) ?: queue ? cm_first_queued(&queue->waiting) : NULL;
 }
 
 /* The next resend, likewise. */
-static struct cm_flight *cm_pace_resend(struct cm_pace *p, enum cm_turn *turn)
+static struct cm_pace_entry *cm_pace_next_retransmit(struct cm_pace *p, enum cm_send_reason *reason)
 {
-	struct cm_flight *lost = cm_pace_affordable_loss(p);
+	struct cm_pace_entry *lost = cm_pace_next_lost(p);
 
-	*turn = lost ? CM_TURN_LOST : CM_TURN_SCHEDULED;
+	*reason = lost ? CM_SEND_LOST : CM_SEND_SCHEDULED;
 	return lost ?: cm_first_queued(&p->scheduled);
 }
 
 /* No wait is cut to less than a timeout that was measured. */
-static ktime_t cm_probe_wait(const struct cm_pace *p, unsigned int doublings)
+static ktime_t cm_probe_timeout(const struct cm_pace *p, unsigned int doublings)
 {
-	ktime_t wait = cm_backoff(p, doublings);
+	ktime_t wait = cm_pace_rto(p, doublings);
 
-	return doublings || !p->rtt.mean ? cm_hastened(p, wait) : wait;
+	return doublings || !p->rtt.srtt ? cm_jittered(p, wait) : wait;
 }
 
 /*
@@ -351,30 +355,31 @@ static ktime_t cm_probe_wait(const struct cm_pace *p, unsigned int doublings)
  * every loss before it; but it may be one that its consumer sits on, so the
  * oldest takes every other turn.
  */
-static struct cm_flight *cm_pace_probe(struct cm_pace *p, ktime_t *due)
+static struct cm_pace_entry *cm_pace_next_probe(struct cm_pace *p, ktime_t *expires)
 {
-	struct cm_flight *choices[3] = { cm_first_watched(&p->lost) };
-	struct cm_flight *best = NULL;
+	struct cm_pace_entry *choices[3] = { cm_first_rtx(&p->lost) };
+	struct cm_pace_entry *best = NULL;
 	unsigned int i;
 
-	if (!list_empty(&p->watched)) {
-		choices[1 + p->probes % 2] = list_last_entry(&p->watched, struct cm_flight, watch);
-		choices[2 - p->probes % 2] = cm_first_watched(&p->watched);
+	if (!list_empty(&p->rtx_queue)) {
+		choices[1 + p->probes % 2] = list_last_entry(&p->rtx_queue, struct cm_pace_entry,
+							     rtx_node);
+		choices[2 - p->probes % 2] = cm_first_rtx(&p->rtx_queue);
 	}
 
-	*due = KTIME_MAX;
+	*expires = KTIME_MAX;
 	for (i = 0; i < ARRAY_SIZE(choices); i++) {
-		struct cm_flight *f = choices[i];
+		struct cm_pace_entry *e = choices[i];
 		ktime_t at;
 
-		if (!f)
+		if (!e)
 			continue;
-		at = max(p->quiet_since, f->sent_at) +
-		     cm_probe_wait(p, max_t(unsigned int, p->probes, f->resends));
-		at = max(at, f->sent_at + cm_flight_floor(p, f));
-		if (at < *due) {
-			*due = at;
-			best = f;
+		at = max(p->probe_since, e->sent_at) +
+		     cm_probe_timeout(p, max_t(unsigned int, p->probes, e->retransmits));
+		at = max(at, e->sent_at + cm_entry_min_rto(p, e));
+		if (at < *expires) {
+			*expires = at;
+			best = e;
 		}
 	}
 	return best;
@@ -384,151 +389,153 @@ static struct cm_flight *cm_pace_probe(struct cm_pace *p, ktime_t *due)
  * cm_pace_next() - find what to send now
  * @p: the pacer
  * @now: the time
- * @turn: why, to be passed on to cm_pace_sent()
+ * @reason: why, to be passed on to cm_pace_sent()
  *
  * Return: a flight, which stays next until cm_pace_sent(), or NULL.
  */
-struct cm_flight *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_turn *turn)
+struct cm_pace_entry *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_send_reason *reason)
 {
-	struct cm_flight *f, *unsent = cm_pace_unsent(p);
-	ktime_t due;
+	struct cm_pace_entry *e, *unsent = cm_pace_next_unsent(p);
+	ktime_t expires;
 
-	cm_pace_leak(p, now);
+	cm_pace_age_window(p, now);
 
-	*turn = CM_TURN_FIRST;
-	f = cm_first_queued(&p->urgent);
-	if (f)
-		return f;
+	*reason = CM_SEND_FIRST;
+	e = cm_first_queued(&p->urgent);
+	if (e)
+		return e;
 
 	/* Resends and first sends take turns. */
-	if (cm_window_is_open(p) && !(unsent && p->resent_last)) {
-		f = cm_pace_resend(p, turn);
-		if (f)
-			return f;
+	if (cm_cwnd_is_open(p) && !(unsent && p->last_was_retransmit)) {
+		e = cm_pace_next_retransmit(p, reason);
+		if (e)
+			return e;
 	}
-	*turn = CM_TURN_FIRST;
-	if (unsent && (cm_window_is_open(p) || p->unpaced))
+	*reason = CM_SEND_FIRST;
+	if (unsent && (cm_cwnd_is_open(p) || p->unpaced))
 		return unsent;
 
-	*turn = CM_TURN_PROBE;
-	f = cm_pace_probe(p, &due);
-	return due <= now ? f : NULL;
+	*reason = CM_SEND_PROBE;
+	e = cm_pace_next_probe(p, &expires);
+	return expires <= now ? e : NULL;
 }
 
-static void cm_pace_first_send(struct cm_pace *p, struct cm_flight *f, ktime_t now)
+static void cm_pace_first_send(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 {
-	f->first_seq = p->sent;
-	f->first_at = now;
-	f->scheduled_at = now + (f->eager ? cm_hastened(p, f->interval) : f->interval);
-	if (f->kind == CM_FLIGHT_GOODBYE)
-		f->deadline = now + f->patience;
+	e->first_seq = p->sent;
+	e->first_sent_at = now;
+	e->scheduled_at = now + (e->fast_retransmit ? cm_jittered(p, e->interval) : e->interval);
+	if (e->kind == CM_ENTRY_DETACHED)
+		e->deadline = now + e->timeout;
 	else
-		cm_flight_excuse(p, f);
-	if (f->lane)
-		f->lane->open++;
+		cm_entry_extend_deadline(p, e);
+	if (e->queue)
+		e->queue->outstanding++;
 
-	if (!list_empty(&p->watched) || !list_empty(&p->lost))
+	if (!list_empty(&p->rtx_queue) || !list_empty(&p->lost))
 		return;
 	p->probes = 0;
-	if (cm_pace_is_blind(p, now) && cm_backoff(p, 0) > CM_UNKNOWN_RTO) {
+	if (cm_pace_is_unresponsive(p, now) && cm_pace_rto(p, 0) > CM_INITIAL_RTO) {
 		p->rtt = (struct cm_rtt) {};
-		p->doubt = 0;
+		p->backoff = 0;
 	}
 }
 
 /* Halve the window, once for all that was out when the loss was seen. */
-static void cm_pace_back_off(struct cm_pace *p, const struct cm_flight *f)
+static void cm_pace_halve_cwnd(struct cm_pace *p, const struct cm_pace_entry *e)
 {
-	if (f->last_seq <= p->recovery)
+	if (e->last_seq <= p->recover)
 		return;
-	p->recovery = p->sent;
-	p->window = max_t(unsigned int, p->window / 2, CM_WINDOW_MIN);
-	p->threshold = p->window;
+	p->recover = p->sent;
+	p->cwnd = max_t(unsigned int, p->cwnd / 2, CM_CWND_MIN);
+	p->ssthresh = p->cwnd;
 }
 
 /* Leave all that has been sent so far to the specification's schedule. */
 void cm_pace_stop_probing(struct cm_pace *p)
 {
-	struct cm_flight *f;
+	struct cm_pace_entry *e;
 
-	while ((f = cm_first_watched(&p->watched) ?: cm_first_watched(&p->lost))) {
-		list_del_init(&f->watch);
-		f->eager = false;
+	while ((e = cm_first_rtx(&p->rtx_queue) ?: cm_first_rtx(&p->lost))) {
+		list_del_init(&e->rtx_node);
+		e->fast_retransmit = false;
 	}
 }
 
-/* Account for a copy of @f that went out of turn, because the peer asked again. */
-void cm_pace_repeated(struct cm_pace *p, struct cm_flight *f)
+/* Account for a copy of @e that went out of turn, because the peer asked again. */
+void cm_pace_count_retransmit(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	p->resends++;
-	if (f->resends < CM_BACKOFF_MAX)
-		f->resends++;
+	p->retransmits++;
+	if (e->retransmits < CM_BACKOFF_MAX)
+		e->retransmits++;
 }
 
-/* Record that @f has been posted. An answer then belongs to the caller again. */
-void cm_pace_sent(struct cm_pace *p, struct cm_flight *f, enum cm_turn turn, ktime_t now)
+/* Record that @e has been posted. An answer then belongs to the caller again. */
+void cm_pace_sent(struct cm_pace *p, struct cm_pace_entry *e, enum cm_send_reason reason,
+		  ktime_t now)
 {
-	struct cm_lane *lane = cm_lane_of(p, f);
-	bool ends_turn = f == cm_first_queued(&lane->waiting);
+	struct cm_service_queue *queue = cm_queue_of(p, e);
+	bool was_head = e == cm_first_queued(&queue->waiting);
 
-	cm_flight_dequeue(f);
-	if (f->credited)
+	cm_entry_dequeue(e);
+	if (e->credited)
 		return;
 
-	p->resent_last = turn != CM_TURN_FIRST;
-	if (turn == CM_TURN_FIRST && p->unpaced && !cm_window_is_open(p)) {
+	p->last_was_retransmit = reason != CM_SEND_FIRST;
+	if (reason == CM_SEND_FIRST && p->unpaced && !cm_cwnd_is_open(p)) {
 		p->unpaced--;
-		p->drained++;
+		p->acked++;
 	}
 	/* What a leak lets out must not put off the ping that could open the window. */
-	if (p->sent++ == p->drained && !p->pings)
+	if (p->sent++ == p->acked && !p->pings)
 		p->ping_since = now;
 
-	if (turn != CM_TURN_FIRST)
-		cm_pace_repeated(p, f);
-	else if (f->kind != CM_FLIGHT_ANSWER)
-		cm_pace_first_send(p, f, now);
-	if (ends_turn)
-		list_del_init(&lane->node);
-	cm_lane_update(p, lane);
-	if (f->kind == CM_FLIGHT_ANSWER)
+	if (reason != CM_SEND_FIRST)
+		cm_pace_count_retransmit(p, e);
+	else if (e->kind != CM_ENTRY_RESPONSE)
+		cm_pace_first_send(p, e, now);
+	if (was_head)
+		list_del_init(&queue->node);
+	cm_queue_update(p, queue);
+	if (e->kind == CM_ENTRY_RESPONSE)
 		return;
 
-	if (turn == CM_TURN_LOST) {
-		p->tokens -= CM_RESEND_COST;
-		cm_pace_back_off(p, f);
-	} else if (turn == CM_TURN_PROBE) {
+	if (reason == CM_SEND_LOST) {
+		p->tokens -= CM_RETRANSMIT_COST;
+		cm_pace_halve_cwnd(p, e);
+	} else if (reason == CM_SEND_PROBE) {
 		p->probes++;
-		p->quiet_since = now;
+		p->probe_since = now;
 	}
 
-	p->awaited = p->sent;
-	f->last_seq = p->sent;
-	f->sent_at = now;
-	if (f->eager && cm_flight_timeout(p, f) < f->interval)
-		list_add_tail(&f->watch, &p->watched);
-	cm_flight_arm(p, f);
+	p->last_request_seq = p->sent;
+	e->last_seq = p->sent;
+	e->sent_at = now;
+	if (e->fast_retransmit && cm_entry_rto(p, e) < e->interval)
+		list_add_tail(&e->rtx_node, &p->rtx_queue);
+	cm_entry_arm(p, e);
 }
 
 /* The first flight that only the window holds back, once cm_pace_next() has none. */
-static struct cm_flight *cm_pace_blocked(struct cm_pace *p)
+static struct cm_pace_entry *cm_pace_blocked(struct cm_pace *p)
 {
-	enum cm_turn turn;
+	enum cm_send_reason reason;
 
-	return cm_pace_unsent(p) ?: cm_pace_resend(p, &turn);
+	return cm_pace_next_unsent(p) ?: cm_pace_next_retransmit(p, &reason);
 }
 
-static ktime_t cm_pace_ping_due(struct cm_pace *p)
+static ktime_t cm_pace_ping_time(struct cm_pace *p)
 {
 	if (p->pings)
 		return p->ping_since +
-		       cm_ping_timeout(p, !p->answers_pings && cm_pace_unsent(p) ? 0 : p->pings);
+		       cm_ping_timeout(p, !p->responds_to_pings && cm_pace_next_unsent(p) ?
+					  0 : p->pings);
 	/* No answer is expected that would open the window. */
-	if (p->awaited <= p->drained)
+	if (p->last_request_seq <= p->acked)
 		return p->ping_since;
 	/* A consumer that is working through older messages gets a whole timeout for the rest. */
-	return min(max(p->ping_since, p->heard_at) + cm_ping_timeout(p, 0),
-		   p->ping_since + min_t(ktime_t, cm_backoff(p, 0), CM_SILENCE));
+	return min(max(p->ping_since, p->last_response) + cm_ping_timeout(p, 0),
+		   p->ping_since + min_t(ktime_t, cm_pace_rto(p, 0), CM_SILENCE_TIME));
 }
 
 /**
@@ -543,123 +550,124 @@ static ktime_t cm_pace_ping_due(struct cm_pace *p)
  *
  * Return: the flight along whose path to send a ping, which now counts as sent; or NULL.
  */
-struct cm_flight *cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie)
+struct cm_pace_entry *cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie)
 {
-	struct cm_flight *f = cm_pace_blocked(p);
+	struct cm_pace_entry *e = cm_pace_blocked(p);
 
-	if (!f || now < cm_pace_ping_due(p))
+	if (!e || now < cm_pace_ping_time(p))
 		return NULL;
 
 	/* Paths to one peer can differ, as after a failover: try the newest every other time. */
-	if (p->pings % 2 == 0 && !list_empty(&p->lanes))
-		f = list_last_entry(&list_last_entry(&p->lanes, struct cm_lane, node)->waiting,
-				    struct cm_flight, queue);
+	if (p->pings % 2 == 0 && !list_empty(&p->queues))
+		e = list_last_entry(&list_last_entry(&p->queues, struct cm_service_queue,
+						     node)->waiting,
+				    struct cm_pace_entry, node);
 
-	if (p->pings && !p->answers_pings && cm_pace_unsent(p))
-		p->unpaced = CM_WINDOW_MAX;
+	if (p->pings && !p->responds_to_pings && cm_pace_next_unsent(p))
+		p->unpaced = CM_CWND_MAX;
 	p->pings++;
 	p->ping_since = now;
 	p->ping_seq = p->sent;
 	*cookie = p->ping_seq;
-	return f;
+	return e;
 }
 
 /* Stock counts tries and not time, so a host that was paused loses none of them. */
-static void cm_flight_resume(struct cm_flight *f, ktime_t now)
+static void cm_entry_skip_pause(struct cm_pace_entry *e, ktime_t now)
 {
-	ktime_t late = now - f->scheduled_at;
+	ktime_t late = now - e->scheduled_at;
 
-	if (!f->retries || f->firm || f->kind != CM_FLIGHT_REQUEST || late < f->interval)
+	if (!e->retries || e->fixed_deadline || e->kind != CM_ENTRY_REQUEST || late < e->interval)
 		return;
-	f->scheduled_at = now;
-	f->deadline += late;
+	e->scheduled_at = now;
+	e->deadline += late;
 }
 
 /* Run the flights' timers, and return the next flight to have expired, removed. */
-struct cm_flight *cm_pace_expired(struct cm_pace *p, ktime_t now)
+struct cm_pace_entry *cm_pace_expired(struct cm_pace *p, ktime_t now)
 {
 	struct timerqueue_node *node;
 
 	while ((node = timerqueue_getnext(&p->timers)) && node->expires <= now) {
-		struct cm_flight *f = container_of(node, struct cm_flight, timer);
+		struct cm_pace_entry *e = container_of(node, struct cm_pace_entry, timer);
 
-		if (!cm_flight_sent(f) && !f->aborted)
-			cm_flight_excuse(p, f);
-		else if (!f->aborted)
-			cm_flight_resume(f, now);
-		if (f->deadline <= now) {
-			cm_pace_remove(p, f);
-			return f;
+		if (!cm_entry_sent(e) && !e->aborted)
+			cm_entry_extend_deadline(p, e);
+		else if (!e->aborted)
+			cm_entry_skip_pause(e, now);
+		if (e->deadline <= now) {
+			cm_pace_remove(p, e);
+			return e;
 		}
 
-		if (f->overdue_at && f->overdue_at <= now) {
-			f->overdue_at = 0;
-			if (cm_flight_sent(f))
-				list_add_tail(&f->watch, &p->lost);
+		if (e->rto_at && e->rto_at <= now) {
+			e->rto_at = 0;
+			if (cm_entry_sent(e))
+				list_add_tail(&e->rtx_node, &p->lost);
 			else
-				cm_flight_enqueue(p, f, list_empty(&p->answers), now);
+				cm_entry_enqueue(p, e, list_empty(&p->responses), now);
 		}
-		if (cm_flight_sent(f) && f->retries && f->scheduled_at <= now) {
-			f->retries--;
-			f->scheduled_at += f->interval;
-			f->matured = true;
-			if (list_empty(&f->queue))
-				list_add_tail(&f->queue, &p->scheduled);
+		if (cm_entry_sent(e) && e->retries && e->scheduled_at <= now) {
+			e->retries--;
+			e->scheduled_at += e->interval;
+			e->interval_expired = true;
+			if (list_empty(&e->node))
+				list_add_tail(&e->node, &p->scheduled);
 		}
-		cm_flight_arm(p, f);
+		cm_entry_arm(p, e);
 	}
 	return NULL;
 }
 
 /* When there is next something to do, if no message comes or goes; or KTIME_MAX. */
-ktime_t cm_pace_wake(struct cm_pace *p)
+ktime_t cm_pace_next_timeout(struct cm_pace *p)
 {
 	struct timerqueue_node *node = timerqueue_getnext(&p->timers);
 	ktime_t at;
 
-	cm_pace_probe(p, &at);
+	cm_pace_next_probe(p, &at);
 	if (node)
 		at = min(at, node->expires);
 	if (cm_pace_blocked(p)) {
-		at = min(at, cm_pace_ping_due(p));
-		at = min_t(ktime_t, at, p->leak_since + CM_SILENCE);
+		at = min(at, cm_pace_ping_time(p));
+		at = min_t(ktime_t, at, p->aging_since + CM_SILENCE_TIME);
 	}
 	return at;
 }
 
 /* The peer sent something that calls for an answer, and so has room for one. */
-void cm_pace_asked(struct cm_pace *p)
+void cm_pace_add_credit(struct cm_pace *p)
 {
 	if (p->credit < CM_CREDIT_MAX)
 		p->credit++;
 }
 
 /* The peer has taken send number @seq off its ring. */
-static void cm_pace_heard(struct cm_pace *p, u64 seq, ktime_t now)
+static void cm_pace_ack(struct cm_pace *p, u64 seq, ktime_t now)
 {
-	p->drained = max(p->drained, seq);
-	p->leak_since = now;
+	p->acked = max(p->acked, seq);
+	p->aging_since = now;
 	p->ping_since = now;
 	p->pings = 0;
 }
 
-/* The peer has answered @f. That proves nothing new if a later send is already proven. */
-static void cm_pace_heard_of(struct cm_pace *p, const struct cm_flight *f, ktime_t now)
+/* The peer has answered @e. That proves nothing new if a later send is already proven. */
+static void cm_pace_ack_entry(struct cm_pace *p, const struct cm_pace_entry *e, ktime_t now)
 {
-	p->heard_at = now;
-	if (p->pings && f->first_seq > p->ping_seq)
-		p->answers_pings = false;
-	if (f->first_seq > p->drained)
-		cm_pace_heard(p, f->first_seq, now);
+	p->last_response = now;
+	if (p->pings && e->first_seq > p->ping_seq)
+		p->responds_to_pings = false;
+	if (e->first_seq > p->acked)
+		cm_pace_ack(p, e->first_seq, now);
 }
 
-static void cm_pace_grow(struct cm_pace *p)
+static void cm_pace_grow_cwnd(struct cm_pace *p)
 {
-	if (p->window == CM_WINDOW_MAX)
+	if (p->cwnd == CM_CWND_MAX)
 		return;
-	if (p->window < p->threshold || ++p->growth >= p->window) {
-		p->growth = 0;
-		p->window++;
+	if (p->cwnd < p->ssthresh || ++p->cwnd_cnt >= p->cwnd) {
+		p->cwnd_cnt = 0;
+		p->cwnd++;
 	}
 }
 
@@ -667,71 +675,71 @@ static void cm_pace_grow(struct cm_pace *p)
  * An answer to a resent message gives no sample. The peer may have become slower
  * than the timeout, though, which therefore doubles until there is one.
  */
-static void cm_pace_learn(struct cm_pace *p, const struct cm_flight *f, ktime_t now)
+static void cm_pace_update_rtt(struct cm_pace *p, const struct cm_pace_entry *e, ktime_t now)
 {
-	ktime_t sample = now - f->sent_at;
+	ktime_t sample = now - e->sent_at;
 
-	if (f->resends) {
+	if (e->retransmits) {
 		p->losses++;
-		if (f->first_seq > p->doubted && p->doubt < CM_BACKOFF_MAX) {
-			p->doubted = p->sent;
-			p->doubt++;
+		if (e->first_seq > p->backoff_seq && p->backoff < CM_BACKOFF_MAX) {
+			p->backoff_seq = p->sent;
+			p->backoff++;
 		}
 		return;
 	}
 	/* One consumer's delay must not become every other's timeout. */
-	if (p->rtt.mean)
-		sample = min(sample, cm_backoff(p, 1));
+	if (p->rtt.srtt)
+		sample = min(sample, cm_pace_rto(p, 1));
 	cm_rtt_sample(&p->rtt, sample);
-	p->doubt = 0;
+	p->backoff = 0;
 }
 
 /*
  * A resend was needless if it drew an MRA, or if the answer came too soon to be
  * for it. The listener's time then counts from the first copy (RFC 4015).
  */
-static void cm_pace_learn_peak(struct cm_pace *p, const struct cm_flight *f, ktime_t now)
+static void cm_pace_update_peak(struct cm_pace *p, const struct cm_pace_entry *e, ktime_t now)
 {
-	bool needless = f->slow || now - f->sent_at < p->rtt.least;
+	bool spurious = e->got_mra || now - e->sent_at < p->rtt.min_rtt;
 
-	p->peak = cm_peak_sample(p->peak, now - (needless ? f->first_at : f->sent_at));
+	p->peak = cm_peak_sample(p->peak, now - (spurious ? e->first_sent_at : e->sent_at));
 }
 
-/* @f has had its final answer; remove it. */
-void cm_pace_answered(struct cm_pace *p, struct cm_flight *f, ktime_t now)
+/* @e has had its final answer; remove it. */
+void cm_pace_complete(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 {
-	struct cm_flight *older;
+	struct cm_pace_entry *older;
 
-	if (cm_flight_sent(f) && f->lane)
-		f->lane->heard_at = now;
-	cm_pace_remove(p, f);
-	if (!cm_flight_sent(f))
+	if (cm_entry_sent(e) && e->queue)
+		e->queue->last_response = now;
+	cm_pace_remove(p, e);
+	if (!cm_entry_sent(e))
 		return;
 
-	if (f->opening)
-		cm_pace_learn_peak(p, f, now);
+	if (e->is_connect)
+		cm_pace_update_peak(p, e, now);
 	/* What follows an MRA, or waits on a consumer that was not asked, is no round trip. */
-	if (!f->slow && f->kind != CM_FLIGHT_GOODBYE)
-		cm_pace_learn(p, f, now);
+	if (!e->got_mra && e->kind != CM_ENTRY_DETACHED)
+		cm_pace_update_rtt(p, e, now);
 
-	cm_pace_heard_of(p, f, now);
-	cm_pace_grow(p);
+	cm_pace_ack_entry(p, e, now);
+	cm_pace_grow_cwnd(p);
 	p->tokens = min_t(unsigned int, p->tokens + 1, CM_TOKENS_MAX);
 	p->probes = 0;
-	p->quiet_since = now;
+	p->probe_since = now;
 
 	/* Consumers may answer out of order, so the overtaken get their full time. */
-	while ((older = cm_first_watched(&p->watched)) && older->last_seq < f->first_seq) {
-		list_del_init(&older->watch);
-		older->overdue_at = older->sent_at + cm_flight_timeout(p, older);
-		cm_flight_arm(p, older);
+	while ((older = cm_first_rtx(&p->rtx_queue)) && older->last_seq < e->first_seq) {
+		list_del_init(&older->rtx_node);
+		older->rto_at = older->sent_at + cm_entry_rto(p, older);
+		cm_entry_arm(p, older);
 	}
 }
 
 /**
- * cm_pace_held() - take an MRA for a flight
+ * cm_pace_mra() - take an MRA for a flight
  * @p: the pacer
- * @f: the flight, which has arrived but whose consumer is slow
+ * @e: the flight, which has arrived but whose consumer is slow
  * @wait: how long the peer asks for
  * @now: the time
  *
@@ -740,52 +748,52 @@ void cm_pace_answered(struct cm_pace *p, struct cm_flight *f, ktime_t now)
  * that died a moment later would be waited for many times longer than on
  * stock. The first scheduled resend draws another, which counts in full.
  */
-void cm_pace_held(struct cm_pace *p, struct cm_flight *f, ktime_t wait, ktime_t now)
+void cm_pace_mra(struct cm_pace *p, struct cm_pace_entry *e, ktime_t wait, ktime_t now)
 {
-	if (!cm_flight_sent(f) || f->aborted)
+	if (!cm_entry_sent(e) || e->aborted)
 		return;
 
-	if (f->lane)
-		f->lane->heard_at = now;
-	cm_flight_dequeue(f);
-	cm_lane_leave(p, f);
-	cm_pace_heard_of(p, f, now);
-	f->eager = false;
+	if (e->queue)
+		e->queue->last_response = now;
+	cm_entry_dequeue(e);
+	cm_queue_remove(p, e);
+	cm_pace_ack_entry(p, e, now);
+	e->fast_retransmit = false;
 
-	if (!f->firm && !f->held) {
-		f->held = !f->resends || f->matured;
-		if (f->held) {
+	if (!e->fixed_deadline && !e->mra_extended) {
+		e->mra_extended = !e->retransmits || e->interval_expired;
+		if (e->mra_extended) {
 			/* The resend that an earlier MRA could not hold back was not a try. */
-			f->retries += f->slow;
-			f->interval = wait;
-			f->scheduled_at = now + wait;
-			f->deadline = now + wait * (f->retries + 1);
-		} else if (!f->slow) {
-			f->deadline = max(f->deadline, now + wait);
+			e->retries += e->got_mra;
+			e->interval = wait;
+			e->scheduled_at = now + wait;
+			e->deadline = now + wait * (e->retries + 1);
+		} else if (!e->got_mra) {
+			e->deadline = max(e->deadline, now + wait);
 		}
 	}
-	f->slow = true;
-	cm_flight_arm(p, f);
+	e->got_mra = true;
+	cm_entry_arm(p, e);
 }
 
 /* Take the answer to a ping. Returns false if @cookie is not a recent one. */
 bool cm_pace_pong(struct cm_pace *p, u32 cookie, ktime_t now)
 {
 	u32 age = (u32)p->ping_seq - cookie;
-	u64 seq = p->ping_seq - age, proven;
+	u64 seq = p->ping_seq - age, acked;
 
 	if (age >= p->ping_seq || age > U16_MAX)
 		return false;
 
 	/* No consumer is involved in a pong, so any other sample is better. */
-	if (!age && p->pings == 1 && !p->rtt.mean)
+	if (!age && p->pings == 1 && !p->rtt.srtt)
 		cm_rtt_sample(&p->rtt, now - p->ping_since);
-	for (proven = p->drained; proven < seq && p->window < CM_WINDOW_MAX; proven++)
-		cm_pace_grow(p);
-	if (!age || seq > p->drained)
-		cm_pace_heard(p, seq, now);
-	p->heard_at = now;
-	p->answers_pings = true;
+	for (acked = p->acked; acked < seq && p->cwnd < CM_CWND_MAX; acked++)
+		cm_pace_grow_cwnd(p);
+	if (!age || seq > p->acked)
+		cm_pace_ack(p, seq, now);
+	p->last_response = now;
+	p->responds_to_pings = true;
 	p->unpaced = 0;
 	return true;
 }

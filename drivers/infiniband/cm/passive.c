@@ -12,29 +12,29 @@
 #include "failure.h"
 
 /* Any verdict but 0 and -ENOMEM would do. */
-#define CM_REFUSED	(-ECONNREFUSED)
+#define CM_RET_DESTROY	(-ECONNREFUSED)
 
 /* Refuse the request of @id, which no consumer has seen, and destroy it. */
-static void cm_passive_refuse(struct cm_id *id, struct cm_rx *rx, enum ib_cm_rej_reason code,
+static void cm_passive_reject(struct cm_id *id, struct cm_rx *rx, enum ib_cm_rej_reason code,
 			      enum cm_reason reason)
 {
 	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
 	union cm_mad mad;
-	struct cm_step step = { .mad = &mad, .reason = reason };
+	struct cm_input_args args = { .mad = &mad, .reason = reason };
 	union ib_gid gid;
 
-	cm_wire_refuse_request(&mad, &rx->mad, code);
+	cm_wire_reject_request(&mad, &rx->mad, code);
 	/* Section 12.6.7.2 wants a GID that would have been accepted. */
 	if ((code == IB_CM_REJ_INVALID_GID || code == IB_CM_REJ_INVALID_ALT_GID) &&
 	    !rdma_query_gid(id->pub.device, rx->port->num, 0, &gid))
 		cm_wire_put_rej(&mad, code, &gid, sizeof(gid));
 
-	cm_lock_and_apply(id, sidr ? CM_IN_SEND_SIDR_REP : CM_IN_SEND_REJ, &step);
-	cm_event_done(id, CM_REFUSED);
+	cm_lock_and_apply(id, sidr ? CM_IN_SEND_SIDR_REP : CM_IN_SEND_REJ, &args);
+	cm_event_done(id, CM_RET_DESTROY);
 }
 
 /* The handshake of @id, which is locked, is over, and no longer counts against its listener. */
-void cm_passive_settle(struct cm_id *id)
+void cm_put_listener(struct cm_id *id)
 {
 	atomic_dec(&id->listener->nr_pending);
 	atomic_dec(&id->dev->pending);
@@ -49,20 +49,20 @@ static void cm_passive_dequeue(struct cm_id *listener)
 }
 
 /* @listener went away with @rx in its queue. */
-void cm_passive_turn_away(struct cm_id *listener, struct cm_rx *rx)
+void cm_passive_reject_queued(struct cm_id *listener, struct cm_rx *rx)
 {
 	cm_passive_dequeue(listener);
-	cm_passive_refuse(rx->child, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
+	cm_passive_reject(rx->child, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
 }
 
 /* Returns the connection that the REQ shows to be stale, if any. */
-static struct cm_id *cm_passive_take_req(struct cm_id *id, struct cm_rx *rx)
+static struct cm_id *cm_passive_read_req(struct cm_id *id, struct cm_rx *rx)
 {
 	const struct cm_req_msg *msg = &rx->mad.req;
 	struct ib_cm_req_event_param req;
 
 	cm_wire_get_req(&rx->mad, &req);
-	id->terms = (struct cm_terms) {
+	id->qp_params = (struct cm_qp_params) {
 		.qp_type = req.qp_type,
 		.mtu = IBA_GET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, msg),
 		.pkey = IBA_GET(CM_REQ_PARTITION_KEY, msg),
@@ -74,14 +74,14 @@ static struct cm_id *cm_passive_take_req(struct cm_id *id, struct cm_rx *rx)
 	};
 	id->interval_ms = cm_field_to_ms(req.remote_cm_response_timeout);
 	id->retries = IBA_GET(CM_REQ_MAX_CM_RETRIES, msg);
-	return cm_claim(id, req.remote_ca_guid, req.remote_qpn);
+	return cm_remote_qp_add(id, req.remote_ca_guid, req.remote_qpn);
 }
 
 /* Returns false if @listener has been destroyed meanwhile. */
 static bool cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm_rx *rx)
 {
 	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
-	struct cm_step step = { .rx = rx };
+	struct cm_input_args args = { .rx = rx };
 	bool queued;
 
 	spin_lock_irq(&listener->lock);
@@ -90,8 +90,8 @@ static bool cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm
 		rx->child = id;
 		atomic_inc(&listener->nr_backlog);
 		atomic_inc(&id->dev->backlog);
-		cm_event_raise(listener, sidr ? IB_CM_SIDR_REQ_RECEIVED : IB_CM_REQ_RECEIVED,
-			       &step);
+		cm_event_report(listener, sidr ? IB_CM_SIDR_REQ_RECEIVED : IB_CM_REQ_RECEIVED,
+				&args);
 	}
 	spin_unlock_irq(&listener->lock);
 	return queued;
@@ -106,10 +106,10 @@ static bool cm_passive_is_full(const struct cm_id *listener)
 
 static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 {
-	struct cm_id *listener = cm_listen_find(id->dev, cm_wire_service_id(&rx->mad));
+	struct cm_id *listener = cm_listen_lookup(id->dev, cm_wire_service_id(&rx->mad));
 	bool full = listener && cm_passive_is_full(listener);
 	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
-	struct cm_step step = { .rx = rx };
+	struct cm_input_args args = { .rx = rx };
 	struct cm_id *stale = NULL;
 
 	spin_lock_irq(&id->lock);
@@ -124,51 +124,51 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 	id->pub.service_id = cm_wire_service_id(&rx->mad);
 	cm_wire_get_ends(&rx->mad, &id->ends);
 	id->tid = rx->mad.hdr.tid;
-	cm_av_copy(&id->av, &rx->back);
+	cm_av_copy(&id->av, &rx->av);
 	if (!sidr)
-		stale = cm_passive_take_req(id, rx);
-	cm_apply(id, sidr ? CM_IN_RX_SIDR_REQ : CM_IN_RX_REQ, &step);
+		stale = cm_passive_read_req(id, rx);
+	cm_apply(id, sidr ? CM_IN_RX_SIDR_REQ : CM_IN_RX_REQ, &args);
 	spin_unlock_irq(&id->lock);
 
 	if (stale) {
-		cm_passive_refuse(id, rx, IB_CM_REJ_STALE_CONN, CM_WHY_STALE);
-		cm_claim_close_stale(stale);
+		cm_passive_reject(id, rx, IB_CM_REJ_STALE_CONN, CM_WHY_STALE);
+		cm_id_disconnect_stale(stale);
 	} else if (full) {
-		cm_passive_refuse(id, rx, IB_CM_REJ_NO_RESOURCES, CM_WHY_PENDING_LIMIT);
-	} else if (!sidr && id->terms.qp_type == IB_QPT_MAX) {
-		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_TRANSPORT_TYPE, CM_WHY_BAD_TRANSPORT);
-	} else if (!sidr && ib_mtu_enum_to_int(id->terms.mtu) < 0) {
-		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_MTU, CM_WHY_BAD_MTU);
+		cm_passive_reject(id, rx, IB_CM_REJ_NO_RESOURCES, CM_WHY_PENDING_LIMIT);
+	} else if (!sidr && id->qp_params.qp_type == IB_QPT_MAX) {
+		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_TRANSPORT_TYPE, CM_WHY_BAD_TRANSPORT);
+	} else if (!sidr && ib_mtu_enum_to_int(id->qp_params.mtu) < 0) {
+		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_MTU, CM_WHY_BAD_MTU);
 	} else if (!listener || !cm_passive_queue(listener, id, rx)) {
-		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
+		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
 	}
 	if (listener)
 		cm_id_put(listener);
 }
 
 /* Returns true if @rx has come before, and has now been dealt with. */
-static bool cm_passive_copy(struct cm_rx *rx)
+static bool cm_passive_duplicate(struct cm_rx *rx)
 {
-	struct cm_step step = { .rx = rx };
-	union cm_mad answer;
+	struct cm_input_args args = { .rx = rx };
+	union cm_mad response;
 	struct cm_id *id;
 
-	if (!cm_request_recall(rx, &id, &answer))
+	if (!cm_request_is_duplicate(rx, &id, &response))
 		return false;
 
 	if (id) {
 		spin_lock_irq(&id->lock);
 		if (cm_edge_of(id, CM_IN_RX_COPY))
-			cm_apply(id, CM_IN_RX_COPY, &step);
+			cm_apply(id, CM_IN_RX_COPY, &args);
 		else
-			cm_duplicate(rx);
+			cm_count_duplicate(rx);
 		spin_unlock_irq(&id->lock);
 		cm_id_put(id);
-	} else if (cm_wire_type(&answer) == CM_NO_TYPE) {
-		cm_duplicate(rx);
-	} else if (cm_rx_route(rx)) {
-		cm_duplicate(rx);
-		cm_send_answer(&rx->back, CM_GSI_QPN, &answer, CM_RETRY);
+	} else if (cm_wire_type(&response) == CM_NO_TYPE) {
+		cm_count_duplicate(rx);
+	} else if (cm_rx_resolve(rx)) {
+		cm_count_duplicate(rx);
+		cm_send_response(&rx->av, CM_GSI_QPN, &response, CM_RETRY);
 	}
 	return true;
 }
@@ -176,12 +176,12 @@ static bool cm_passive_copy(struct cm_rx *rx)
 /* A ping gets what it would from stock, but is no failure and is not remembered. */
 static void cm_passive_pong(struct cm_rx *rx)
 {
-	union cm_mad answer;
+	union cm_mad response;
 
-	if (!cm_rx_route(rx))
+	if (!cm_rx_resolve(rx))
 		return;
-	cm_wire_refuse_request(&answer, &rx->mad, IB_CM_REJ_INVALID_SERVICE_ID);
-	cm_send_pong(&rx->back, &answer);
+	cm_wire_reject_request(&response, &rx->mad, IB_CM_REJ_INVALID_SERVICE_ID);
+	cm_send_pong(&rx->av, &response);
 }
 
 /* Handle a REQ or SIDR REQ. */
@@ -194,10 +194,10 @@ void cm_passive_receive(struct cm_rx *rx)
 		cm_passive_pong(rx);
 		return;
 	}
-	if (cm_passive_copy(rx) || !cm_rx_route(rx))
+	if (cm_passive_duplicate(rx) || !cm_rx_resolve(rx))
 		return;
 
-	id = cm_id_new(rx->port->dev, NULL, NULL);
+	id = cm_id_alloc(rx->port->dev, NULL, NULL);
 	err = id ? cm_request_add(id, rx) : -ENOMEM;
 	if (!err) {
 		cm_passive_start(id, rx);
@@ -206,25 +206,25 @@ void cm_passive_receive(struct cm_rx *rx)
 	if (id)
 		ib_destroy_cm_id(&id->pub);
 	if (err == -EEXIST)
-		cm_duplicate(rx);
+		cm_count_duplicate(rx);
 	else
 		cm_drop(rx, NULL, CM_WHY_NO_MEMORY);
 }
 
 /* Move @id onto the paths that its REQ names. Returns false if it is refused and gone. */
-static bool cm_passive_take_paths(struct cm_id *id, struct cm_rx *rx, struct sa_path_rec paths[2],
-				  struct ib_cm_req_event_param *req)
+static bool cm_passive_set_paths(struct cm_id *id, struct cm_rx *rx, struct sa_path_rec paths[2],
+				 struct ib_cm_req_event_param *req)
 {
 	struct cm_av av = {}, *alt_av = NULL;
 	bool alternate;
 	int err;
 
 	spin_lock_irq(&id->lock);
-	alternate = cm_paths_from_req(paths, rx, &id->terms);
+	alternate = cm_paths_from_req(paths, rx, &id->qp_params);
 	spin_unlock_irq(&id->lock);
 
 	/* A REQ can name any GID, but takes up room only in its real sender's window. */
-	err = cm_av_from_path(&av, id->dev, &paths[0], rx->back.ah.grh.sgid_attr, rx->back.peer);
+	err = cm_av_from_path(&av, id->dev, &paths[0], rx->av.ah.grh.sgid_attr, rx->av.peer);
 	if (!err && alternate)
 		err = cm_alt_from_path(&alt_av, id->dev, &paths[1]);
 
@@ -236,12 +236,13 @@ static bool cm_passive_take_paths(struct cm_id *id, struct cm_rx *rx, struct sa_
 		spin_unlock_irq(&id->lock);
 		req->primary_path = &paths[0];
 		req->alternate_path = alternate ? &paths[1] : NULL;
-	} else if (cm_reason_of(err, CM_WHY_NONE)) {
-		cm_passive_refuse(id, rx, IB_CM_REJ_NO_RESOURCES, cm_reason_of(err, CM_WHY_NONE));
+	} else if (cm_errno_reason(err, CM_WHY_NONE)) {
+		cm_passive_reject(id, rx, IB_CM_REJ_NO_RESOURCES,
+				  cm_errno_reason(err, CM_WHY_NONE));
 	} else if (av.peer) {
-		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_ALT_GID, CM_WHY_BAD_ALT_PATH);
+		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_ALT_GID, CM_WHY_BAD_ALT_PATH);
 	} else {
-		cm_passive_refuse(id, rx, IB_CM_REJ_INVALID_GID, CM_WHY_BAD_PATH);
+		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_GID, CM_WHY_BAD_PATH);
 	}
 	cm_av_clear(&av);
 	return !err;
@@ -263,7 +264,7 @@ void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
 	cm_passive_dequeue(listener);
 	/* The peer has withdrawn it while it waited. */
 	if (state != IB_CM_REQ_RCVD && state != IB_CM_SIDR_REQ_RCVD) {
-		cm_event_done(id, CM_REFUSED);
+		cm_event_done(id, CM_RET_DESTROY);
 		return;
 	}
 
@@ -272,7 +273,7 @@ void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
 		event.param.sidr_req_rcvd = (struct ib_cm_sidr_req_event_param) {
 			.listen_id = &listener->pub,
 			.service_id = id->pub.service_id,
-			.sgid_attr = rx->back.ah.grh.sgid_attr,
+			.sgid_attr = rx->av.ah.grh.sgid_attr,
 			.port = rx->port->num,
 			.bth_pkey = bth_pkey,
 			.pkey = IBA_GET(CM_SIDR_REQ_PARTITION_KEY, &rx->mad.sidr_req),
@@ -282,7 +283,7 @@ void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
 		req->listen_id = &listener->pub;
 		req->port = rx->port->num;
 		req->bth_pkey = bth_pkey;
-		if (!cm_passive_take_paths(id, rx, paths, req))
+		if (!cm_passive_set_paths(id, rx, paths, req))
 			return;
 	}
 

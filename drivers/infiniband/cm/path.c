@@ -25,7 +25,7 @@ static struct cm_port *cm_path_port(struct cm_dev *dev, struct sa_path_rec *path
 	return port;
 }
 
-/* Keyed as cm_route_sender() keys the sender of what comes back. */
+/* Keyed as cm_route_source_addr() keys the sender of what comes back. */
 static struct cm_peer *cm_path_peer(struct cm_port *port, const struct rdma_ah_attr *ah)
 {
 	const struct ib_global_route *grh = &ah->grh;
@@ -37,7 +37,7 @@ static struct cm_peer *cm_path_peer(struct cm_port *port, const struct rdma_ah_a
 	} else if (ah->ah_flags & IB_AH_GRH && !cm_same_subnet(&grh->dgid, &grh->sgid_attr->gid)) {
 		addr.remote = grh->dgid;
 	}
-	return cm_peer_find(port, &addr, false);
+	return cm_peer_lookup_or_add(port, &addr, false);
 }
 
 /**
@@ -49,7 +49,7 @@ static struct cm_peer *cm_path_peer(struct cm_port *port, const struct rdma_ah_a
  * @peer: whose pace to keep, if that is not for the path to say; else NULL
  *
  * Context: sleeps, but never for the network.
- * Return: 0 or an error, which is cm_peer_find()'s if the path itself is good.
+ * Return: 0 or an error, which is cm_peer_lookup_or_add()'s if the path itself is good.
  */
 int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
 		    const struct ib_gid_attr *sgid, struct cm_peer *peer)
@@ -158,7 +158,7 @@ static bool cm_path_present(const struct cm_wire_path *wire)
 
 /* Read @wire, which came in @rx, from our side. */
 static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_path *wire,
-			      const struct cm_rx *rx, const struct cm_terms *terms)
+			      const struct cm_rx *rx, const struct cm_qp_params *qp_params)
 {
 	struct cm_port *port = rx->port;
 
@@ -167,13 +167,13 @@ static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_pat
 		.sgid = wire->remote_gid,
 		.dgid = wire->local_gid,
 		.service_id = cm_wire_service_id(&rx->mad),
-		.pkey = cpu_to_be16(terms->pkey),
+		.pkey = cpu_to_be16(qp_params->pkey),
 		.flow_label = cpu_to_be32(wire->flow_label),
 		.traffic_class = wire->traffic_class,
 		.hop_limit = wire->hop_limit,
 		.sl = wire->sl,
 		.reversible = 1,
-		.mtu = terms->mtu,
+		.mtu = qp_params->mtu,
 		.rate = wire->rate,
 		.packet_life_time = wire->ack_timeout ? wire->ack_timeout - 1 : 0,
 		.mtu_selector = IB_SA_EQ,
@@ -182,8 +182,8 @@ static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_pat
 	};
 
 	if (cm_port_is_roce(port)) {
-		path->rec_type = sa_conv_gid_to_pathrec_type(rx->back.ah.grh.sgid_attr->gid_type);
-		memcpy(path->roce.dmac, rx->back.ah.roce.dmac, ETH_ALEN);
+		path->rec_type = sa_conv_gid_to_pathrec_type(rx->av.ah.grh.sgid_attr->gid_type);
+		memcpy(path->roce.dmac, rx->av.ah.roce.dmac, ETH_ALEN);
 	} else if (rdma_cap_opa_ah(port->dev->ib, port->num) && ib_is_opa_gid(&wire->local_gid)) {
 		path->rec_type = SA_PATH_REC_TYPE_OPA;
 		sa_path_set_slid(path, opa_get_lid_from_gid(&wire->remote_gid));
@@ -200,11 +200,12 @@ static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_pat
  * cm_paths_from_req() - read the paths of a REQ from our side
  * @paths: the primary and the alternate
  * @rx: the REQ, routed
- * @terms: has its P_Key and MTU, and gets the LID for the data path
+ * @qp_params: has its P_Key and MTU, and gets the LID for the data path
  *
  * Return: whether there is an alternate path.
  */
-bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, struct cm_terms *terms)
+bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx,
+		       struct cm_qp_params *qp_params)
 {
 	struct cm_wire_path *wires[2];
 	struct cm_wire_req req;
@@ -226,23 +227,23 @@ bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, stru
 		}
 		if (routed && wires[i]->remote_lid == CM_PERMISSIVE_LID)
 			wires[i]->remote_lid = rx->wc.dlid_path_bits;
-		cm_path_from_wire(&paths[i], wires[i], rx, terms);
+		cm_path_from_wire(&paths[i], wires[i], rx, qp_params);
 	}
 
 	/* Our messages go back the way this one came; the QP may be given another LID. */
-	paths[0].hop_limit = rx->back.ah.grh.hop_limit;
+	paths[0].hop_limit = rx->av.ah.grh.hop_limit;
 	if (paths[0].rec_type == SA_PATH_REC_TYPE_IB) {
-		terms->data_dlid = req.primary.local_lid;
+		qp_params->data_dlid = req.primary.local_lid;
 		sa_path_set_dlid(&paths[0], rx->wc.slid);
 	}
 	return count == 2;
 }
 
 void cm_path_from_lap(struct sa_path_rec *path, const struct cm_rx *rx,
-		      const struct cm_terms *terms)
+		      const struct cm_qp_params *qp_params)
 {
 	struct cm_wire_path wire;
 
 	cm_wire_get_lap_path(&rx->mad, &wire);
-	cm_path_from_wire(path, &wire, rx, terms);
+	cm_path_from_wire(path, &wire, rx, qp_params);
 }

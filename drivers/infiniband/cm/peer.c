@@ -23,7 +23,7 @@ static bool cm_peer_less(struct rb_node *a, const struct rb_node *b)
 	return cm_peer_compare(&cm_peer_of(a)->addr, b) < 0;
 }
 
-static struct cm_peer *cm_peer_new(struct cm_port *port, const struct cm_addr *addr)
+static struct cm_peer *cm_peer_alloc(struct cm_port *port, const struct cm_addr *addr)
 {
 	struct cm_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
 
@@ -38,9 +38,9 @@ static struct cm_peer *cm_peer_new(struct cm_port *port, const struct cm_addr *a
 	INIT_WORK(&peer->inbox_work, cm_rx_inbox_work);
 	spin_lock_init(&peer->lock);
 	cm_pace_init(&peer->pace);
-	peer->pace.haste = get_random_u32_below(U8_MAX + 1);
+	peer->pace.jitter = get_random_u32_below(U8_MAX + 1);
 	INIT_LIST_HEAD(&peer->inbox);
-	cm_watch_init(peer);
+	cm_keepalive_init(peer);
 
 	if (xa_alloc(&cm_peers, &peer->index, peer, xa_limit_31b, GFP_KERNEL)) {
 		kfree(peer);
@@ -54,7 +54,7 @@ static void cm_peer_free(struct cm_peer *peer)
 	xa_erase(&cm_peers, peer->index);
 	timer_shutdown_sync(&peer->timer);
 	cancel_work_sync(&peer->work);
-	cancel_delayed_work_sync(&peer->watch.work);
+	cancel_delayed_work_sync(&peer->keepalive.work);
 	kfree(peer);
 }
 
@@ -85,7 +85,7 @@ static struct cm_peer *cm_peer_lookup(struct cm_port *port, const struct cm_addr
  * Only senders are refused, and only for other senders: a record that a local
  * consumer needs is bounded by that consumer's ids.
  */
-static struct cm_peer *cm_peer_insert(struct cm_port *port, struct cm_peer *peer)
+static struct cm_peer *cm_peer_add(struct cm_port *port, struct cm_peer *peer)
 {
 	struct cm_peer *victim = NULL;
 
@@ -107,7 +107,7 @@ static struct cm_peer *cm_peer_insert(struct cm_port *port, struct cm_peer *peer
 }
 
 /**
- * cm_peer_find() - find or make the record of a peer
+ * cm_peer_lookup_or_add() - find or make the record of a peer
  * @port: the local port
  * @addr: the peer's address
  * @is_sender: the record is wanted for an arrival
@@ -115,9 +115,10 @@ static struct cm_peer *cm_peer_insert(struct cm_port *port, struct cm_peer *peer
  * Context: sleeps.
  * Return: the peer, held; or -ESHUTDOWN, -ENOMEM, or -ENOBUFS for a sender at the limit.
  */
-struct cm_peer *cm_peer_find(struct cm_port *port, const struct cm_addr *addr, bool is_sender)
+struct cm_peer *cm_peer_lookup_or_add(struct cm_port *port, const struct cm_addr *addr,
+				      bool is_sender)
 {
-	struct cm_peer *peer, *fresh, *surplus;
+	struct cm_peer *peer, *new_peer, *unused;
 
 	spin_lock_irq(&port->lock);
 	peer = cm_peer_lookup(port, addr);
@@ -125,25 +126,25 @@ struct cm_peer *cm_peer_find(struct cm_port *port, const struct cm_addr *addr, b
 	if (peer)
 		return peer;
 
-	fresh = cm_peer_new(port, addr);
-	if (!fresh)
+	new_peer = cm_peer_alloc(port, addr);
+	if (!new_peer)
 		return ERR_PTR(-ENOMEM);
-	fresh->is_sender = is_sender;
+	new_peer->is_sender = is_sender;
 
 	spin_lock_irq(&port->lock);
 	peer = cm_peer_lookup(port, addr);
-	surplus = peer ? fresh : cm_peer_insert(port, fresh);
+	unused = peer ? new_peer : cm_peer_add(port, new_peer);
 	spin_unlock_irq(&port->lock);
 
 	if (!peer)
-		peer = surplus == fresh ? ERR_PTR(-ENOBUFS) : fresh;
-	if (surplus)
-		cm_peer_free(surplus);
+		peer = unused == new_peer ? ERR_PTR(-ENOBUFS) : new_peer;
+	if (unused)
+		cm_peer_free(unused);
 	return peer;
 }
 
-/* The reason behind an error of cm_peer_find(). */
-enum cm_reason cm_reason_of(int err, enum cm_reason otherwise)
+/* The reason behind an error of cm_peer_lookup_or_add(). */
+enum cm_reason cm_errno_reason(int err, enum cm_reason otherwise)
 {
 	switch (err) {
 	case -ENOMEM:

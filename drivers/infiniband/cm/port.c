@@ -19,18 +19,18 @@
 #define CM_DRAIN_TIME	(2 * HZ)
 
 /* Early resends a second to all the peers that have not answered lately, and may be dead. */
-#define CM_BLIND_PROBES	256
+#define CM_PROBES_PER_SEC	256
 
 static void cm_port_watchdog(struct timer_list *timer)
 {
 	struct cm_port *port = timer_container_of(port, timer, watchdog);
-	unsigned long due = READ_ONCE(port->progress) + CM_STALL_TIME;
+	unsigned long expires = READ_ONCE(port->last_progress) + CM_STALL_TIME;
 	int posted = atomic_read(&port->posted);
 
 	if (!posted)
 		return;
-	if (time_before(jiffies, due)) {
-		mod_timer(timer, due);
+	if (time_before(jiffies, expires)) {
+		mod_timer(timer, expires);
 		return;
 	}
 	if (!READ_ONCE(port->stalled)) {
@@ -60,7 +60,7 @@ static void cm_port_send_done(struct ib_mad_agent *agent, struct ib_mad_send_wc 
 		cm_id_send_failed(port->dev, buf->mad, wc->status);
 	}
 
-	WRITE_ONCE(port->progress, jiffies);
+	WRITE_ONCE(port->last_progress, jiffies);
 	WRITE_ONCE(port->stalled, false);
 	atomic_dec(&port->posted);
 	cm_port_free_send(buf);
@@ -105,7 +105,7 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	buf->context[0] = cm_peer_get(to->peer);
 
 	if (atomic_inc_return(&port->posted) == 1)
-		WRITE_ONCE(port->progress, jiffies);
+		WRITE_ONCE(port->last_progress, jiffies);
 	err = ib_post_send_mad(buf, NULL);
 	if (err) {
 		atomic_dec(&port->posted);
@@ -130,9 +130,9 @@ void cm_port_init(struct cm_port *port, struct cm_dev *dev, u32 num)
 	port->dev = dev;
 	port->num = num;
 	timer_setup(&port->watchdog, cm_port_watchdog, 0);
-	ratelimit_state_init(&port->blind_probes, HZ, CM_BLIND_PROBES);
-	ratelimit_set_flags(&port->blind_probes, RATELIMIT_MSG_ON_RELEASE);
-	init_waitqueue_head(&port->drained);
+	ratelimit_state_init(&port->probe_limit, HZ, CM_PROBES_PER_SEC);
+	ratelimit_set_flags(&port->probe_limit, RATELIMIT_MSG_ON_RELEASE);
+	init_waitqueue_head(&port->drain_wait);
 	spin_lock_init(&port->lock);
 	INIT_LIST_HEAD(&port->idle);
 	port->closed = true;
@@ -184,7 +184,7 @@ void cm_port_close(struct cm_port *port)
 	struct ib_port_modify retract = { .clr_port_cap_mask = IB_PORT_CM_SUP };
 
 	ib_modify_port(port->dev->ib, port->num, 0, &retract);
-	wait_event_timeout(port->drained, !atomic_read(&port->unsent), CM_DRAIN_TIME);
+	wait_event_timeout(port->drain_wait, !atomic_read(&port->unsent), CM_DRAIN_TIME);
 
 	cm_port_set_closed(port, true);
 	cm_peers_for_each(port, cm_peer_close);

@@ -9,7 +9,7 @@ static int cm_attr_init(const struct cm_id *id, struct ib_qp_attr *attr)
 	attr->port_num = id->av.peer->port->num;
 	attr->pkey_index = id->av.pkey_index;
 	attr->qp_access_flags = IB_ACCESS_REMOTE_WRITE;
-	if (id->terms.responder_resources) {
+	if (id->qp_params.responder_resources) {
 		attr->qp_access_flags |= IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC;
 		if (id->pub.device->attrs.device_cap_flags & can_flush)
 			attr->qp_access_flags |= IB_ACCESS_FLUSH_GLOBAL |
@@ -30,18 +30,18 @@ static int cm_attr_alternate(const struct cm_id *id, struct ib_qp_attr *attr)
 static int cm_attr_rtr(const struct cm_id *id, struct ib_qp_attr *attr)
 {
 	int mask = IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN;
-	const struct cm_terms *terms = &id->terms;
+	const struct cm_qp_params *qp_params = &id->qp_params;
 
 	attr->ah_attr = id->av.ah;
-	if (attr->ah_attr.type == RDMA_AH_ATTR_TYPE_IB && terms->data_dlid &&
-	    terms->data_dlid != be16_to_cpu(IB_LID_PERMISSIVE))
-		rdma_ah_set_dlid(&attr->ah_attr, terms->data_dlid);
-	attr->path_mtu = terms->mtu;
-	attr->dest_qp_num = terms->remote_qpn;
-	attr->rq_psn = terms->rq_psn;
+	if (attr->ah_attr.type == RDMA_AH_ATTR_TYPE_IB && qp_params->data_dlid &&
+	    qp_params->data_dlid != be16_to_cpu(IB_LID_PERMISSIVE))
+		rdma_ah_set_dlid(&attr->ah_attr, qp_params->data_dlid);
+	attr->path_mtu = qp_params->mtu;
+	attr->dest_qp_num = qp_params->remote_qpn;
+	attr->rq_psn = qp_params->rq_psn;
 
-	if (terms->qp_type == IB_QPT_RC || terms->qp_type == IB_QPT_XRC_TGT) {
-		attr->max_dest_rd_atomic = terms->responder_resources;
+	if (qp_params->qp_type == IB_QPT_RC || qp_params->qp_type == IB_QPT_XRC_TGT) {
+		attr->max_dest_rd_atomic = qp_params->responder_resources;
 		attr->min_rnr_timer = 0;
 		mask |= IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER;
 	}
@@ -50,7 +50,7 @@ static int cm_attr_rtr(const struct cm_id *id, struct ib_qp_attr *attr)
 
 static int cm_attr_rts(const struct cm_id *id, struct ib_qp_attr *attr)
 {
-	const struct cm_terms *terms = &id->terms;
+	const struct cm_qp_params *qp_params = &id->qp_params;
 	int mask = 0;
 
 	if (id->alt_av) {
@@ -61,16 +61,16 @@ static int cm_attr_rts(const struct cm_id *id, struct ib_qp_attr *attr)
 	if (id->pub.lap_state != IB_CM_LAP_UNINIT)
 		return mask | cm_attr_alternate(id, attr);
 
-	attr->sq_psn = terms->sq_psn;
+	attr->sq_psn = qp_params->sq_psn;
 	mask |= IB_QP_STATE | IB_QP_SQ_PSN;
-	if (terms->qp_type != IB_QPT_UC) {
+	if (qp_params->qp_type != IB_QPT_UC) {
 		attr->timeout = id->av.ack_timeout;
 		mask |= IB_QP_TIMEOUT;
 	}
-	if (terms->qp_type == IB_QPT_RC || terms->qp_type == IB_QPT_XRC_INI) {
-		attr->retry_cnt = terms->retry_count;
-		attr->rnr_retry = terms->rnr_retry_count;
-		attr->max_rd_atomic = terms->initiator_depth;
+	if (qp_params->qp_type == IB_QPT_RC || qp_params->qp_type == IB_QPT_XRC_INI) {
+		attr->retry_cnt = qp_params->retry_count;
+		attr->rnr_retry = qp_params->rnr_retry_count;
+		attr->max_rd_atomic = qp_params->initiator_depth;
 		mask |= IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_MAX_QP_RD_ATOMIC;
 	}
 	return mask;

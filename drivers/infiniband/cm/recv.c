@@ -10,7 +10,7 @@
 #include "failure.h"
 
 /* Whether @mad is for the connection that @id has now. */
-static bool cm_is_for(const struct cm_id *id, const union cm_mad *mad)
+static bool cm_id_matches(const struct cm_id *id, const union cm_mad *mad)
 {
 	enum cm_type type = cm_wire_type(mad);
 
@@ -26,33 +26,33 @@ static bool cm_is_for(const struct cm_id *id, const union cm_mad *mad)
 	return mad->ids.sender == id->pub.remote_id;
 }
 
-static struct cm_id *cm_find_addressee(struct cm_rx *rx)
+static struct cm_id *cm_lookup_receiver(struct cm_rx *rx)
 {
 	struct cm_dev *dev = rx->port->dev;
 	struct ib_cm_rej_event_param rej;
 	union cm_mad *mad = &rx->mad;
 
 	if (cm_wire_type(mad) == CM_SIDR_REP)
-		return cm_id_find(dev, mad->ids.sender);
+		return cm_id_lookup(dev, mad->ids.sender);
 	if (cm_wire_type(mad) != CM_REJ || mad->ids.receiver)
-		return cm_id_find(dev, mad->ids.receiver);
+		return cm_id_lookup(dev, mad->ids.receiver);
 
 	/* An initiator that gives up before our REP has only its GUID to name the request by. */
 	cm_wire_get_rej(mad, &rej);
 	if (rej.reason != IB_CM_REJ_TIMEOUT)
 		return NULL;
-	return cm_request_find(dev, get_unaligned((__be64 *)rej.ari), mad->ids.sender);
+	return cm_request_lookup_id(dev, get_unaligned((__be64 *)rej.ari), mad->ids.sender);
 }
 
-static void cm_take_terms(struct cm_id *id, const struct ib_cm_rep_event_param *rep)
+static void cm_set_qp_params_from_rep(struct cm_id *id, const struct ib_cm_rep_event_param *rep)
 {
 	struct cm_av *avs[] = { &id->av, id->alt_av };
 	unsigned int i;
 
-	id->terms.sq_psn = rep->starting_psn;
-	id->terms.initiator_depth = rep->initiator_depth;
-	id->terms.responder_resources = rep->responder_resources;
-	id->terms.rnr_retry_count = rep->rnr_retry_count;
+	id->qp_params.sq_psn = rep->starting_psn;
+	id->qp_params.initiator_depth = rep->initiator_depth;
+	id->qp_params.responder_resources = rep->responder_resources;
+	id->qp_params.rnr_retry_count = rep->rnr_retry_count;
 	for (i = 0; i < ARRAY_SIZE(avs); i++)
 		if (avs[i])
 			avs[i]->ack_timeout = cm_ack_timeout_field(rep->target_ack_delay,
@@ -60,174 +60,174 @@ static void cm_take_terms(struct cm_id *id, const struct ib_cm_rep_event_param *
 }
 
 /* Returns the connection that the REP shows to be stale, if any. */
-static struct cm_id *cm_receive_rep(struct cm_id *id, struct cm_step *step)
+static struct cm_id *cm_receive_rep(struct cm_id *id, struct cm_input_args *args)
 {
 	const struct cm_edge *edge = cm_edge_of(id, CM_IN_RX_REP);
-	const union cm_mad *mad = &step->rx->mad;
+	const union cm_mad *mad = &args->rx->mad;
 	struct ib_cm_rep_event_param rep;
 	struct cm_id *stale;
 	union cm_mad rej;
 
-	if (edge && edge->actions & CM_DO_ANSWERED) {
-		cm_wire_get_rep(mad, id->terms.qp_type, &rep);
-		stale = cm_claim(id, rep.remote_ca_guid, rep.remote_qpn);
+	if (edge && edge->actions & CM_DO_COMPLETE) {
+		cm_wire_get_rep(mad, id->qp_params.qp_type, &rep);
+		stale = cm_remote_qp_add(id, rep.remote_ca_guid, rep.remote_qpn);
 		if (stale) {
-			cm_drop(step->rx, id, CM_WHY_STALE);
-			cm_wire_refuse_rep(&rej, mad, IB_CM_REJ_STALE_CONN);
-			cm_send_answer(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &rej, CM_FIRST);
+			cm_drop(args->rx, id, CM_WHY_STALE);
+			cm_wire_reject_rep(&rej, mad, IB_CM_REJ_STALE_CONN);
+			cm_send_response(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &rej, CM_FIRST);
 			return stale;
 		}
 		id->pub.remote_id = mad->ids.sender;
-		cm_take_terms(id, &rep);
+		cm_set_qp_params_from_rep(id, &rep);
 	}
-	cm_apply(id, CM_IN_RX_REP, step);
+	cm_apply(id, CM_IN_RX_REP, args);
 	return NULL;
 }
 
-static void cm_receive_rej(struct cm_id *id, struct cm_step *step)
+static void cm_receive_rej(struct cm_id *id, struct cm_input_args *args)
 {
-	const union cm_mad *mad = &step->rx->mad;
-	bool stale = cm_wire_refusal_code(mad) == IB_CM_REJ_STALE_CONN;
+	const union cm_mad *mad = &args->rx->mad;
+	bool stale = cm_wire_reject_code(mad) == IB_CM_REJ_STALE_CONN;
 
 	/* Once a LAP has passed, the peer has shown that it is past the handshake. */
 	if (id->pub.state == IB_CM_ESTABLISHED && id->pub.lap_state != IB_CM_LAP_UNINIT) {
-		cm_drop(step->rx, id, CM_WHY_BAD_STATE);
+		cm_drop(args->rx, id, CM_WHY_BAD_STATE);
 		return;
 	}
-	step->reason = cm_wire_refusal_reason(mad);
-	cm_apply(id, stale ? CM_IN_RX_REJ_STALE : CM_IN_RX_REJ, step);
+	args->reason = cm_wire_reject_reason(mad);
+	cm_apply(id, stale ? CM_IN_RX_REJ_STALE : CM_IN_RX_REJ, args);
 }
 
-static void cm_receive_mra(struct cm_id *id, struct cm_step *step)
+static void cm_receive_mra(struct cm_id *id, struct cm_input_args *args)
 {
-	enum cm_subject about = IBA_GET(CM_MRA_MESSAGE_MRAED, &step->rx->mad.mra);
+	enum cm_subject about = IBA_GET(CM_MRA_MESSAGE_MRAED, &args->rx->mad.mra);
 
 	/* We send no LAP for it to be about. */
 	if (about == CM_ABOUT_OTHER)
-		cm_drop(step->rx, id, CM_WHY_BAD_STATE);
+		cm_drop(args->rx, id, CM_WHY_BAD_STATE);
 	else
-		cm_apply(id, about == CM_ABOUT_REQ ? CM_IN_RX_MRA_REQ : CM_IN_RX_MRA_REP, step);
+		cm_apply(id, about == CM_ABOUT_REQ ? CM_IN_RX_MRA_REQ : CM_IN_RX_MRA_REP, args);
 }
 
-static void cm_receive_dreq(struct cm_id *id, struct cm_step *step)
+static void cm_receive_dreq(struct cm_id *id, struct cm_input_args *args)
 {
-	const union cm_mad *mad = &step->rx->mad;
+	const union cm_mad *mad = &args->rx->mad;
 
-	if (cm_wire_is_probe(mad)) {
+	if (cm_wire_is_keepalive(mad)) {
 		/* A check is answered only if the connection is over. */
 		if (id->pub.state == IB_CM_TIMEWAIT || id->pub.state == IB_CM_IDLE)
-			cm_apply(id, CM_IN_RX_DREQ, step);
-	} else if (IBA_GET(CM_DREQ_REMOTE_QPN_EECN, &mad->dreq) != id->terms.local_qpn) {
-		cm_drop(step->rx, id, CM_WHY_WRONG_QPN);
-	} else if (!cm_apply(id, CM_IN_RX_DREQ, step)) {
+			cm_apply(id, CM_IN_RX_DREQ, args);
+	} else if (IBA_GET(CM_DREQ_REMOTE_QPN_EECN, &mad->dreq) != id->qp_params.local_qpn) {
+		cm_drop(args->rx, id, CM_WHY_WRONG_QPN);
+	} else if (!cm_apply(id, CM_IN_RX_DREQ, args)) {
 		id->tid = mad->hdr.tid;
 	}
 }
 
 /* @alt is the path that the LAP proposes; it is swapped with the id's if that is accepted. */
-static void cm_receive_lap(struct cm_id *id, struct cm_step *step, struct cm_av **alt)
+static void cm_receive_lap(struct cm_id *id, struct cm_input_args *args, struct cm_av **alt)
 {
-	const union cm_mad *mad = &step->rx->mad;
+	const union cm_mad *mad = &args->rx->mad;
 
-	if (IBA_GET(CM_LAP_REMOTE_QPN_EECN, &mad->lap) != id->terms.local_qpn) {
-		cm_drop(step->rx, id, CM_WHY_WRONG_QPN);
+	if (IBA_GET(CM_LAP_REMOTE_QPN_EECN, &mad->lap) != id->qp_params.local_qpn) {
+		cm_drop(args->rx, id, CM_WHY_WRONG_QPN);
 	} else if (id->pub.lap_state != IB_CM_LAP_UNINIT && id->pub.lap_state != IB_CM_LAP_IDLE) {
-		cm_apply(id, CM_IN_RX_LAP_COPY, step);
+		cm_apply(id, CM_IN_RX_LAP_COPY, args);
 	} else if (!*alt) {
-		cm_drop(step->rx, id, CM_WHY_BAD_ALT_PATH);
-	} else if (!cm_apply(id, CM_IN_RX_LAP, step)) {
+		cm_drop(args->rx, id, CM_WHY_BAD_ALT_PATH);
+	} else if (!cm_apply(id, CM_IN_RX_LAP, args)) {
 		swap(id->alt_av, *alt);
 		id->pub.lap_state = IB_CM_LAP_RCVD;
 		id->tid = mad->hdr.tid;
-		cm_kept_clear(&id->answer);
+		cm_saved_resp_clear(&id->saved_resp);
 	}
 }
 
 /* Make the path that a LAP proposes, which sleeps, before its id is locked for good. */
 static void cm_prepare_lap(struct cm_rx *rx, struct cm_av **alt)
 {
-	struct cm_id *id = cm_id_find(rx->port->dev, rx->mad.ids.receiver);
+	struct cm_id *id = cm_id_lookup(rx->port->dev, rx->mad.ids.receiver);
 	struct sa_path_rec path;
 
 	if (!id)
 		return;
 	spin_lock_irq(&id->lock);
-	cm_path_from_lap(&path, rx, &id->terms);
+	cm_path_from_lap(&path, rx, &id->qp_params);
 	spin_unlock_irq(&id->lock);
 	cm_id_put(id);
 	cm_alt_from_path(alt, rx->port->dev, &path);
 }
 
-static void cm_receive_for_nobody(struct cm_rx *rx)
+static void cm_receive_without_id(struct cm_rx *rx)
 {
-	struct cm_peer *peer = rx->back.peer;
+	struct cm_peer *peer = rx->av.peer;
 	union cm_mad *mad = &rx->mad;
-	union cm_mad answer;
+	union cm_mad response;
 	u32 cookie;
 
 	switch (cm_wire_type(mad)) {
 	case CM_REP:
 		/* It was established here, so the peer is owed the DREQ and not a REJ. */
-		if (cm_goodbye_waiting(peer, mad)) {
-			cm_duplicate(rx);
-		} else if (cm_rx_route(rx)) {
+		if (cm_detached_is_unsent(peer, mad)) {
+			cm_count_duplicate(rx);
+		} else if (cm_rx_resolve(rx)) {
 			cm_drop(rx, NULL, CM_WHY_ORPHAN_REP);
-			cm_wire_refuse_rep(&answer, mad, IB_CM_REJ_INVALID_COMM_ID);
-			cm_send_answer(&rx->back, CM_GSI_QPN, &answer, CM_FIRST);
+			cm_wire_reject_rep(&response, mad, IB_CM_REJ_INVALID_COMM_ID);
+			cm_send_response(&rx->av, CM_GSI_QPN, &response, CM_FIRST);
 		}
 		return;
 	case CM_DREQ:
-		if (cm_rx_route(rx)) {
-			cm_duplicate(rx);
-			cm_wire_start(&answer, CM_DREP, NULL, 0);
-			cm_wire_answer(&answer, mad);
-			cm_send_answer(&rx->back, CM_GSI_QPN, &answer, CM_RETRY);
+		if (cm_rx_resolve(rx)) {
+			cm_count_duplicate(rx);
+			cm_wire_start(&response, CM_DREP, NULL, 0);
+			cm_wire_set_response_ids(&response, mad);
+			cm_send_response(&rx->av, CM_GSI_QPN, &response, CM_RETRY);
 		}
 		return;
 	case CM_DREP:
-		if (cm_wire_is_probe(mad) || cm_goodbye_answered(peer, mad))
+		if (cm_wire_is_keepalive(mad) || cm_detached_complete(peer, mad))
 			return;
 		break;
 	default:
 		if (cm_wire_is_pong(mad, &cookie) &&
-		    (cm_wire_is_probe(mad) || cm_peer_pong(peer, cookie)))
+		    (cm_wire_is_keepalive(mad) || cm_peer_pong(peer, cookie)))
 			return;
 	}
 	cm_drop(rx, NULL, CM_WHY_UNKNOWN_ID);
 }
 
 /* Returns a connection that has turned out to be stale, if any. */
-static struct cm_id *cm_receive_for(struct cm_id *id, struct cm_rx *rx, struct cm_av **alt)
+static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struct cm_av **alt)
 {
-	struct cm_step step = { .rx = rx };
+	struct cm_input_args args = { .rx = rx };
 
 	switch (cm_wire_type(&rx->mad)) {
 	case CM_REP:
-		return cm_receive_rep(id, &step);
+		return cm_receive_rep(id, &args);
 	case CM_REJ:
-		cm_receive_rej(id, &step);
+		cm_receive_rej(id, &args);
 		break;
 	case CM_MRA:
-		cm_receive_mra(id, &step);
+		cm_receive_mra(id, &args);
 		break;
 	case CM_RTU:
-		cm_apply(id, CM_IN_RX_RTU, &step);
+		cm_apply(id, CM_IN_RX_RTU, &args);
 		break;
 	case CM_DREQ:
-		cm_receive_dreq(id, &step);
+		cm_receive_dreq(id, &args);
 		break;
 	case CM_DREP:
-		if (cm_wire_is_probe(&rx->mad))
-			cm_watch_forgotten(id);
+		if (cm_wire_is_keepalive(&rx->mad))
+			cm_keepalive_conn_lost(id);
 		else
-			cm_apply(id, CM_IN_RX_DREP, &step);
+			cm_apply(id, CM_IN_RX_DREP, &args);
 		break;
 	case CM_SIDR_REP:
-		step.reason = cm_wire_refusal_reason(&rx->mad);
-		cm_apply(id, CM_IN_RX_SIDR_REP, &step);
+		args.reason = cm_wire_reject_reason(&rx->mad);
+		cm_apply(id, CM_IN_RX_SIDR_REP, &args);
 		break;
 	case CM_LAP:
-		cm_receive_lap(id, &step, alt);
+		cm_receive_lap(id, &args, alt);
 		break;
 	default:
 		/* An APR, though we send no LAP. */
@@ -255,18 +255,18 @@ void cm_receive(struct cm_rx *rx)
 	if (type == CM_LAP)
 		cm_prepare_lap(rx, &alt);
 
-	id = cm_find_addressee(rx);
+	id = cm_lookup_receiver(rx);
 	if (id) {
 		spin_lock_irq(&id->lock);
-		found = cm_is_for(id, &rx->mad);
+		found = cm_id_matches(id, &rx->mad);
 		if (found)
-			stale = cm_receive_for(id, rx, &alt);
+			stale = cm_receive_for_id(id, rx, &alt);
 		spin_unlock_irq(&id->lock);
 		cm_id_put(id);
 	}
 	if (!found)
-		cm_receive_for_nobody(rx);
+		cm_receive_without_id(rx);
 	if (stale)
-		cm_claim_close_stale(stale);
+		cm_id_disconnect_stale(stale);
 	cm_alt_free(alt);
 }

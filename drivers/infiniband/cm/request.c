@@ -12,10 +12,10 @@
 #include "cm.h"
 
 /* Longer than the 74 s for which rdma_cm resends. */
-#define CM_MEMO_LIFE	(120 * HZ)
+#define CM_DUP_CACHE_TIMEOUT	(120 * HZ)
 
 /* Memos that the reaper drops with interrupts off. */
-#define CM_REAP_BATCH	256
+#define CM_GC_BATCH	256
 
 /* A SIDR REQ carries no GUID, so its sender's address stands in. */
 struct cm_request_key {
@@ -31,18 +31,18 @@ struct cm_request_key {
  * @key: whose request it is
  * @digest: of all its bytes, since a consumer may use one ID for a second request
  * @id: the id at work on it; NULL in a memo
- * @age: in the device's memos
+ * @cache_node: in the device's memos
  * @expires: when the memo is dropped
- * @answer: what a copy draws from the memo, or NULL for nothing
+ * @response: what a copy draws from the memo, or NULL for nothing
  */
 struct cm_request {
 	struct rb_node node;
 	struct cm_request_key key;
 	u32 digest;
 	struct cm_id *id;
-	struct list_head age;
+	struct list_head cache_node;
 	unsigned long expires;
-	union cm_mad *answer;
+	union cm_mad *response;
 };
 
 #define cm_request_of(rb)	rb_entry(rb, struct cm_request, node)
@@ -65,14 +65,14 @@ static struct cm_request *cm_request_lookup(struct cm_dev *dev, const struct cm_
 }
 
 /* Returns the digest. */
-static u32 cm_request_identify(const struct cm_rx *rx, struct cm_request_key *key)
+static u32 cm_request_make_key(const struct cm_rx *rx, struct cm_request_key *key)
 {
 	*key = (struct cm_request_key) { .remote_id = rx->mad.ids.sender };
 	if (cm_wire_type(&rx->mad) == CM_REQ) {
 		key->guid = cpu_to_be64(IBA_GET(CM_REQ_LOCAL_CA_GUID, &rx->mad.req));
 	} else {
 		key->sidr_port = rx->port->num;
-		key->sidr_sender = rx->back.peer->addr;
+		key->sidr_sender = rx->av.peer->addr;
 	}
 	return jhash(&rx->mad, sizeof(rx->mad), 0);
 }
@@ -81,39 +81,39 @@ static void cm_request_free(struct cm_dev *dev, struct cm_request *request)
 {
 	lockdep_assert_held(&dev->lock);
 	if (!request->id) {
-		list_del(&request->age);
-		dev->nr_memos--;
+		list_del(&request->cache_node);
+		dev->nr_cached--;
 	}
 	rb_erase(&request->node, &dev->requests);
-	kfree(request->answer);
+	kfree(request->response);
 	kfree(request);
 }
 
 /**
- * cm_request_recall() - find out whether a request has come before
+ * cm_request_is_duplicate() - find out whether a request has come before
  * @rx: the request
  * @live: set to the id at work on it, held, or to NULL
- * @answer: set to what to answer from memory; of no type for nothing
+ * @response: set to what to answer from memory; of no type for nothing
  *
  * Return: false if it is a new request.
  */
-bool cm_request_recall(struct cm_rx *rx, struct cm_id **live, union cm_mad *answer)
+bool cm_request_is_duplicate(struct cm_rx *rx, struct cm_id **live, union cm_mad *response)
 {
 	struct cm_dev *dev = rx->port->dev;
 	struct cm_request *request;
 	struct cm_request_key key;
-	u32 digest = cm_request_identify(rx, &key);
+	u32 digest = cm_request_make_key(rx, &key);
 
 	*live = NULL;
-	answer->hdr.attr_id = 0;
+	response->hdr.attr_id = 0;
 
 	spin_lock_irq(&dev->lock);
 	request = cm_request_lookup(dev, &key);
 	if (request && request->digest == digest) {
 		if (request->id)
 			*live = cm_id_get(request->id);
-		else if (request->answer)
-			*answer = *request->answer;
+		else if (request->response)
+			*response = *request->response;
 	} else if (request && !request->id) {
 		cm_request_free(dev, request);
 		request = NULL;
@@ -131,7 +131,7 @@ int cm_request_add(struct cm_id *id, struct cm_rx *rx)
 
 	if (!request)
 		return -ENOMEM;
-	request->digest = cm_request_identify(rx, &request->key);
+	request->digest = cm_request_make_key(rx, &request->key);
 	request->id = id;
 
 	spin_lock_irq(&id->lock);
@@ -150,7 +150,7 @@ int cm_request_add(struct cm_id *id, struct cm_rx *rx)
 }
 
 /* The id at work on the REQ that @guid sent as @remote_id, held, or NULL. */
-struct cm_id *cm_request_find(struct cm_dev *dev, __be64 guid, __be32 remote_id)
+struct cm_id *cm_request_lookup_id(struct cm_dev *dev, __be64 guid, __be32 remote_id)
 {
 	struct cm_request_key key = { .remote_id = remote_id, .guid = guid };
 	struct cm_request *request;
@@ -164,7 +164,7 @@ struct cm_id *cm_request_find(struct cm_dev *dev, __be64 guid, __be32 remote_id)
 }
 
 /* Make the next copy of the id's request a new one. */
-void cm_request_forget(struct cm_id *id)
+void cm_request_remove(struct cm_id *id)
 {
 	lockdep_assert_held(&id->lock);
 	if (!id->request)
@@ -176,84 +176,84 @@ void cm_request_forget(struct cm_id *id)
 	spin_unlock(&id->dev->lock);
 }
 
-static struct cm_request *cm_oldest_memo(struct cm_dev *dev)
+static struct cm_request *cm_dup_cache_oldest(struct cm_dev *dev)
 {
-	return list_first_entry_or_null(&dev->memos, struct cm_request, age);
+	return list_first_entry_or_null(&dev->dup_cache, struct cm_request, cache_node);
 }
 
 /* Turn the id's request into a memo. */
-void cm_request_retire(struct cm_id *id)
+void cm_request_cache(struct cm_id *id)
 {
-	bool rejected = cm_kept_is(&id->answer, CM_REJ_ATTR_ID);
+	bool rejected = cm_saved_resp_is(&id->saved_resp, CM_REJ_ATTR_ID);
 	struct cm_request *request = id->request;
 	struct cm_dev *dev = id->dev;
-	union cm_mad *answer = NULL;
+	union cm_mad *response = NULL;
 
 	lockdep_assert_held(&id->lock);
 	if (!request)
 		return;
 
-	if (rejected || cm_kept_is(&id->answer, CM_SIDR_REP_ATTR_ID)) {
-		answer = kmalloc(sizeof(*answer), GFP_ATOMIC);
+	if (rejected || cm_saved_resp_is(&id->saved_resp, CM_SIDR_REP_ATTR_ID)) {
+		response = kmalloc(sizeof(*response), GFP_ATOMIC);
 		/* To ask the consumer twice is better than never to answer. */
-		if (!answer) {
-			cm_request_forget(id);
+		if (!response) {
+			cm_request_remove(id);
 			return;
 		}
-		cm_kept_read(&id->answer, answer);
+		cm_saved_resp_read(&id->saved_resp, response);
 		/* Whoever repeats the REQ has not seen our REP, and knows only its own ID. */
 		if (rejected)
-			cm_wire_put_rej_subject(answer, CM_ABOUT_REQ);
+			cm_wire_put_rej_subject(response, CM_ABOUT_REQ);
 	}
 
 	spin_lock(&dev->lock);
 	id->request = NULL;
 	request->id = NULL;
-	request->answer = answer;
-	request->expires = jiffies + CM_MEMO_LIFE;
-	list_add_tail(&request->age, &dev->memos);
-	if (++dev->nr_memos > cm_param(max_remembered))
-		cm_request_free(dev, cm_oldest_memo(dev));
-	queue_delayed_work(system_dfl_wq, &dev->reaper, CM_MEMO_LIFE);
+	request->response = response;
+	request->expires = jiffies + CM_DUP_CACHE_TIMEOUT;
+	list_add_tail(&request->cache_node, &dev->dup_cache);
+	if (++dev->nr_cached > cm_param(max_remembered))
+		cm_request_free(dev, cm_dup_cache_oldest(dev));
+	queue_delayed_work(system_dfl_wq, &dev->gc_work, CM_DUP_CACHE_TIMEOUT);
 	spin_unlock(&dev->lock);
 }
 
 /* Drop some memos that have expired, or any if @all. Returns true if more may be due. */
-static bool cm_requests_reap(struct cm_dev *dev, bool all)
+static bool cm_dup_cache_gc(struct cm_dev *dev, bool all)
 {
-	unsigned int budget = CM_REAP_BATCH;
-	struct cm_request *memo;
+	unsigned int budget = CM_GC_BATCH;
+	struct cm_request *oldest;
 
 	spin_lock_irq(&dev->lock);
-	for (; budget && (memo = cm_oldest_memo(dev)); budget--) {
-		if (!all && time_before(jiffies, memo->expires)) {
-			queue_delayed_work(system_dfl_wq, &dev->reaper,
-					   memo->expires - jiffies + HZ);
+	for (; budget && (oldest = cm_dup_cache_oldest(dev)); budget--) {
+		if (!all && time_before(jiffies, oldest->expires)) {
+			queue_delayed_work(system_dfl_wq, &dev->gc_work,
+					   oldest->expires - jiffies + HZ);
 			break;
 		}
-		cm_request_free(dev, memo);
+		cm_request_free(dev, oldest);
 	}
 	spin_unlock_irq(&dev->lock);
 	return !budget;
 }
 
-static void cm_requests_reaper(struct work_struct *work)
+static void cm_dup_cache_gc_work(struct work_struct *work)
 {
-	struct cm_dev *dev = container_of(work, struct cm_dev, reaper.work);
+	struct cm_dev *dev = container_of(work, struct cm_dev, gc_work.work);
 
-	while (cm_requests_reap(dev, false))
+	while (cm_dup_cache_gc(dev, false))
 		cond_resched();
 }
 
 void cm_requests_init(struct cm_dev *dev)
 {
-	INIT_LIST_HEAD(&dev->memos);
-	INIT_DELAYED_WORK(&dev->reaper, cm_requests_reaper);
+	INIT_LIST_HEAD(&dev->dup_cache);
+	INIT_DELAYED_WORK(&dev->gc_work, cm_dup_cache_gc_work);
 }
 
-void cm_requests_free(struct cm_dev *dev)
+void cm_requests_cleanup(struct cm_dev *dev)
 {
-	cancel_delayed_work_sync(&dev->reaper);
-	while (cm_requests_reap(dev, true))
+	cancel_delayed_work_sync(&dev->gc_work);
+	while (cm_dup_cache_gc(dev, true))
 		cond_resched();
 }

@@ -13,7 +13,7 @@
 #include "cm.h"
 #include "common/neighbour.h"
 
-#define CM_ROUTE_LIFE	NSEC_PER_SEC
+#define CM_ROUTE_TIMEOUT	NSEC_PER_SEC
 
 static atomic_t cm_route_epoch;
 
@@ -34,7 +34,7 @@ static u32 cm_packet_kind(const struct cm_rx *rx)
 	return cm_network_type(rx) << 16 | vlan;
 }
 
-int cm_route_sender(const struct cm_rx *rx, struct cm_addr *addr)
+int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr)
 {
 	*addr = (struct cm_addr) {};
 	if (!cm_port_is_roce(rx->port)) {
@@ -50,8 +50,8 @@ int cm_route_sender(const struct cm_rx *rx, struct cm_addr *addr)
 }
 
 /* Returns the GID at @index, held; or NULL if it is no longer the one that @peer knows us by. */
-static const struct ib_gid_attr *cm_route_get_gid(const struct cm_peer *peer, int index,
-						  enum ib_gid_type type)
+static const struct ib_gid_attr *cm_route_gid_at(const struct cm_peer *peer, int index,
+						 enum ib_gid_type type)
 {
 	const struct ib_gid_attr *sgid = rdma_get_gid_attr(peer->port->dev->ib, peer->port->num,
 							   index);
@@ -65,11 +65,11 @@ static const struct ib_gid_attr *cm_route_get_gid(const struct cm_peer *peer, in
 }
 
 /* Returns -EAGAIN if the peer's route says nothing about @rx. */
-static int cm_route_recall(struct cm_rx *rx)
+static int cm_route_from_cache(struct cm_rx *rx)
 {
 	u32 flow = be32_to_cpu(rx->grh.version_tclass_flow);
-	struct cm_peer *peer = rx->back.peer;
-	struct rdma_ah_attr *ah = &rx->back.ah;
+	struct cm_peer *peer = rx->av.peer;
+	struct rdma_ah_attr *ah = &rx->av.ah;
 	const struct ib_gid_attr *sgid;
 	struct cm_route route;
 
@@ -77,16 +77,17 @@ static int cm_route_recall(struct cm_rx *rx)
 	route = peer->route;
 	spin_unlock_irq(&peer->lock);
 
-	if (!route.at || route.packet_kind != cm_packet_kind(rx))
+	if (!route.resolved_at || route.packet_kind != cm_packet_kind(rx))
 		return -EAGAIN;
 	/* A failure stands only for what was already waiting. */
 	if (route.err)
-		return rx->at < route.at ? route.err : -EAGAIN;
-	if (rx->at >= route.at &&
-	    (rx->at - route.at > CM_ROUTE_LIFE || route.epoch != atomic_read(&cm_route_epoch)))
+		return rx->rx_time < route.resolved_at ? route.err : -EAGAIN;
+	if (rx->rx_time >= route.resolved_at &&
+	    (rx->rx_time - route.resolved_at > CM_ROUTE_TIMEOUT ||
+	     route.epoch != atomic_read(&cm_route_epoch)))
 		return -EAGAIN;
 
-	sgid = cm_route_get_gid(peer, route.ah.grh.sgid_index, route.gid_type);
+	sgid = cm_route_gid_at(peer, route.ah.grh.sgid_index, route.gid_type);
 	if (!sgid)
 		return -EAGAIN;
 
@@ -97,23 +98,23 @@ static int cm_route_recall(struct cm_rx *rx)
 	return 0;
 }
 
-static int cm_route_look_up(struct cm_rx *rx)
+static int cm_route_query(struct cm_rx *rx)
 {
 	struct cm_route route = {
 		.epoch = atomic_read(&cm_route_epoch),
 		.packet_kind = cm_packet_kind(rx),
 	};
-	struct cm_peer *peer = rx->back.peer;
+	struct cm_peer *peer = rx->av.peer;
 
 	if (ib_init_ah_attr_from_wc(rx->port->dev->ib, rx->port->num, &rx->wc, &rx->grh,
-				    &rx->back.ah)) {
+				    &rx->av.ah)) {
 		route.err = -EHOSTUNREACH;
 	} else {
-		route.ah = rx->back.ah;
+		route.ah = rx->av.ah;
 		route.ah.grh.sgid_attr = NULL;
-		route.gid_type = rx->back.ah.grh.sgid_attr->gid_type;
+		route.gid_type = rx->av.ah.grh.sgid_attr->gid_type;
 	}
-	route.at = ktime_get();
+	route.resolved_at = ktime_get();
 
 	spin_lock_irq(&peer->lock);
 	peer->route = route;
@@ -122,22 +123,22 @@ static int cm_route_look_up(struct cm_rx *rx)
 }
 
 /**
- * cm_route_back() - fill in the way back to the sender
+ * cm_route_resolve() - fill in the way back to the sender
  * @rx: the arrival
  *
  * Return: 0; -EAGAIN if it takes a wait and @rx is not deferred; or -EHOSTUNREACH.
  */
-int cm_route_back(struct cm_rx *rx)
+int cm_route_resolve(struct cm_rx *rx)
 {
 	int err;
 
-	rx->back.pkey_index = rx->wc.pkey_index;
+	rx->av.pkey_index = rx->wc.pkey_index;
 	if (!cm_port_is_roce(rx->port))
 		return ib_init_ah_attr_from_wc(rx->port->dev->ib, rx->port->num, &rx->wc,
-					       &rx->grh, &rx->back.ah) ? -EHOSTUNREACH : 0;
+					       &rx->grh, &rx->av.ah) ? -EHOSTUNREACH : 0;
 
-	err = cm_route_recall(rx);
-	return err == -EAGAIN && rx->deferred ? cm_route_look_up(rx) : err;
+	err = cm_route_from_cache(rx);
+	return err == -EAGAIN && rx->deferred ? cm_route_query(rx) : err;
 }
 
 /* Whether @to has lost its source GID or its interface. rxe fails QP1 for good on such a send. */
@@ -160,7 +161,7 @@ bool cm_route_is_down(const struct cm_av *to)
  * On RoCE, release the source GID of @to and note it in @slot; returns whether it did. A deleted
  * GID keeps its index while it is held, so its address would come back at another.
  */
-bool cm_route_unpin(struct cm_av *to, struct cm_gid_slot *slot)
+bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot)
 {
 	const struct ib_gid_attr *sgid = to->ah.grh.sgid_attr;
 
@@ -172,9 +173,9 @@ bool cm_route_unpin(struct cm_av *to, struct cm_gid_slot *slot)
 }
 
 /* Returns false if the GID is not in its slot now. */
-bool cm_route_pin(struct cm_av *to, const struct cm_gid_slot *slot)
+bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot)
 {
-	to->ah.grh.sgid_attr = cm_route_get_gid(to->peer, slot->index, slot->type);
+	to->ah.grh.sgid_attr = cm_route_gid_at(to->peer, slot->index, slot->type);
 	return to->ah.grh.sgid_attr;
 }
 

@@ -29,7 +29,7 @@ void cm_rx_put(struct cm_rx *rx)
 {
 	if (!refcount_dec_and_test(&rx->ref))
 		return;
-	cm_av_clear(&rx->back);
+	cm_av_clear(&rx->av);
 	kfree(rx);
 }
 
@@ -43,7 +43,7 @@ static bool cm_inbox_is_full(const struct cm_peer *peer)
 /* Put @rx in the inbox; if only @to_keep_order, only behind others. Returns whether it is gone. */
 static bool cm_rx_defer(struct cm_rx *rx, bool to_keep_order)
 {
-	struct cm_peer *peer = rx->back.peer;
+	struct cm_peer *peer = rx->av.peer;
 	bool defer;
 
 	spin_lock_irq(&peer->lock);
@@ -87,16 +87,16 @@ void cm_rx_inbox_work(struct work_struct *work)
 }
 
 /**
- * cm_rx_route() - make sure that an arrival can be answered without an id
+ * cm_rx_resolve() - make sure that an arrival can be answered without an id
  * @rx: the arrival, about which nothing has been done or counted yet
  *
  * Context: no spinlock held.
  * Return: false if the caller must leave @rx alone: it has been dropped, or will
  * be handled again from the start.
  */
-bool cm_rx_route(struct cm_rx *rx)
+bool cm_rx_resolve(struct cm_rx *rx)
 {
-	int err = cm_route_back(rx);
+	int err = cm_route_resolve(rx);
 
 	if (err == -EAGAIN)
 		cm_rx_defer(rx, false);
@@ -105,7 +105,7 @@ bool cm_rx_route(struct cm_rx *rx)
 	return !err;
 }
 
-void cm_duplicate(const struct cm_rx *rx)
+void cm_count_duplicate(const struct cm_rx *rx)
 {
 	enum cm_type type = cm_wire_type(&rx->mad);
 
@@ -115,7 +115,7 @@ void cm_duplicate(const struct cm_rx *rx)
 	cm_drop(rx, NULL, CM_WHY_DUPLICATE);
 }
 
-static bool cm_draws_answer(enum cm_type type)
+static bool cm_needs_response(enum cm_type type)
 {
 	return type == CM_REQ || type == CM_REP || type == CM_DREQ || type == CM_SIDR_REQ ||
 	       type == CM_LAP;
@@ -128,13 +128,13 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 	struct cm_addr sender;
 	struct cm_peer *peer;
 
-	if (cm_route_sender(rx, &sender))
+	if (cm_route_source_addr(rx, &sender))
 		return CM_WHY_NO_RETURN_PATH;
-	peer = cm_peer_find(rx->port, &sender, true);
+	peer = cm_peer_lookup_or_add(rx->port, &sender, true);
 	if (IS_ERR(peer))
-		return cm_reason_of(PTR_ERR(peer), CM_WHY_NO_MEMORY);
-	rx->back.peer = peer;
-	WRITE_ONCE(peer->watch.heard, jiffies);
+		return cm_errno_reason(PTR_ERR(peer), CM_WHY_NO_MEMORY);
+	rx->av.peer = peer;
+	WRITE_ONCE(peer->keepalive.last_rx, jiffies);
 
 	trace_ib_cm_receive(peer, &rx->mad);
 	return cm_wire_check(&rx->mad, len);
@@ -161,7 +161,7 @@ void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 	refcount_set(&rx->ref, 1);
 	INIT_LIST_HEAD(&rx->event.node);
 	rx->port = port;
-	rx->at = ktime_get();
+	rx->rx_time = ktime_get();
 	rx->wc = *recv->wc;
 	rx->grh = *recv->recv_buf.grh;
 	rx->mad = *mad;
@@ -171,8 +171,8 @@ void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 	if (reason) {
 		cm_drop(rx, NULL, reason);
 	} else {
-		if (cm_draws_answer(type) && !cm_wire_is_ping(&rx->mad))
-			cm_peer_asked(rx->back.peer);
+		if (cm_needs_response(type) && !cm_wire_is_ping(&rx->mad))
+			cm_peer_add_credit(rx->av.peer);
 		if (!cm_rx_defer(rx, true))
 			cm_receive(rx);
 	}

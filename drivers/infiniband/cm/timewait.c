@@ -23,26 +23,26 @@ void cm_timewait_enter(struct cm_id *id)
 
 	spin_lock(&dev->lock);
 	timerqueue_add(&dev->timewaits, &id->timewait);
-	WRITE_ONCE(id->timed, true);
+	WRITE_ONCE(id->in_timewait, true);
 	cm_timewait_arm(dev, id->timewait.expires, now);
 	spin_unlock(&dev->lock);
 }
 
-static void cm_timewait_unqueue(struct cm_id *id)
+static void cm_timewait_remove(struct cm_id *id)
 {
 	lockdep_assert_held(&id->dev->lock);
-	if (id->timed)
+	if (id->in_timewait)
 		timerqueue_del(&id->dev->timewaits, &id->timewait);
-	WRITE_ONCE(id->timed, false);
+	WRITE_ONCE(id->in_timewait, false);
 }
 
 /* @id is closed, so it cannot enter any more. */
 void cm_timewait_cancel(struct cm_id *id)
 {
-	if (!READ_ONCE(id->timed))
+	if (!READ_ONCE(id->in_timewait))
 		return;
 	spin_lock_irq(&id->dev->lock);
-	cm_timewait_unqueue(id);
+	cm_timewait_remove(id);
 	spin_unlock_irq(&id->dev->lock);
 }
 
@@ -57,7 +57,7 @@ static struct cm_id *cm_timewait_next(struct cm_dev *dev)
 	node = timerqueue_getnext(&dev->timewaits);
 	if (node && node->expires <= now) {
 		id = cm_id_get(container_of(node, struct cm_id, timewait));
-		cm_timewait_unqueue(id);
+		cm_timewait_remove(id);
 	} else {
 		dev->timewait_at = KTIME_MAX;
 		if (node)
@@ -73,9 +73,9 @@ static void cm_timewait_work(struct work_struct *work)
 	struct cm_id *id;
 
 	while ((id = cm_timewait_next(dev))) {
-		struct cm_step step = {};
+		struct cm_input_args args = {};
 
-		cm_lock_and_apply(id, CM_IN_TIMEWAIT_OVER, &step);
+		cm_lock_and_apply(id, CM_IN_TIMEWAIT_OVER, &args);
 		cm_id_put(id);
 		cond_resched();
 	}

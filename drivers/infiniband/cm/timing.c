@@ -7,7 +7,7 @@
 #define CM_FIELD_MAX	31
 
 /* Each sample takes 1/n off the peak. */
-#define CM_PEAK_MEMORY	512
+#define CM_PEAK_DECAY	512
 
 /*
  * A 5-bit field t stands for 4.096 us * 2^t. Like stock, take 2^8 of those
@@ -37,24 +37,24 @@ void cm_rtt_sample(struct cm_rtt *rtt, ktime_t sample)
 	ktime_t error;
 
 	sample = max_t(ktime_t, sample, 1);
-	if (!rtt->least || sample < rtt->least)
-		rtt->least = sample;
-	if (!rtt->mean) {
-		rtt->mean = sample;
-		rtt->deviation = sample / 2;
+	if (!rtt->min_rtt || sample < rtt->min_rtt)
+		rtt->min_rtt = sample;
+	if (!rtt->srtt) {
+		rtt->srtt = sample;
+		rtt->rttvar = sample / 2;
 		return;
 	}
-	error = sample - rtt->mean;
-	rtt->mean += error / 8;
-	rtt->deviation += (max(error, -error) - rtt->deviation) / 4;
+	error = sample - rtt->srtt;
+	rtt->srtt += error / 8;
+	rtt->rttvar += (max(error, -error) - rtt->rttvar) / 4;
 }
 
 /* After how long an answer is overdue: at least @margin past the mean. */
-ktime_t cm_rtt_timeout(const struct cm_rtt *rtt, ktime_t margin)
+ktime_t cm_rtt_rto(const struct cm_rtt *rtt, ktime_t margin)
 {
-	if (!rtt->mean)
-		return max_t(ktime_t, CM_UNKNOWN_RTO, margin);
-	return rtt->mean + max(4 * rtt->deviation, margin);
+	if (!rtt->srtt)
+		return max_t(ktime_t, CM_INITIAL_RTO, margin);
+	return rtt->srtt + max(4 * rtt->rttvar, margin);
 }
 
 /*
@@ -63,5 +63,5 @@ ktime_t cm_rtt_timeout(const struct cm_rtt *rtt, ktime_t margin)
  */
 ktime_t cm_peak_sample(ktime_t peak, ktime_t sample)
 {
-	return clamp_t(ktime_t, sample, peak - peak / CM_PEAK_MEMORY, CM_PEAK_MAX);
+	return clamp_t(ktime_t, sample, peak - peak / CM_PEAK_DECAY, CM_PEAK_MAX);
 }

@@ -7,22 +7,22 @@
 #include <linux/types.h>
 
 /* How long to wait for a peer that has never answered. */
-#define CM_UNKNOWN_RTO		(240 * NSEC_PER_MSEC)
+#define CM_INITIAL_RTO		(240 * NSEC_PER_MSEC)
 
 /* What a listener is taken to need until it has answered often, and the most that is believed. */
-#define CM_PEAK_START		(64 * NSEC_PER_MSEC)
+#define CM_PEAK_INIT		(64 * NSEC_PER_MSEC)
 #define CM_PEAK_MAX		(100 * NSEC_PER_MSEC)
 
 struct cm_rtt {
-	ktime_t mean;		/* 0 until the first sample */
-	ktime_t deviation;
-	ktime_t least;
+	ktime_t srtt;		/* 0 until the first sample */
+	ktime_t rttvar;
+	ktime_t min_rtt;
 };
 
 u32 cm_field_to_ms(u8 field);
 u8 cm_ack_timeout_field(u8 ack_delay, u8 packet_life);
 void cm_rtt_sample(struct cm_rtt *rtt, ktime_t sample);
-ktime_t cm_rtt_timeout(const struct cm_rtt *rtt, ktime_t margin);
+ktime_t cm_rtt_rto(const struct cm_rtt *rtt, ktime_t margin);
 ktime_t cm_peak_sample(ktime_t peak, ktime_t sample);
 
 #endif

@@ -3,7 +3,7 @@
  * Encode, check and decode CM messages. Pure: no locks, allocation or I/O.
  *
  * A message is built in three steps: cm_wire_start(), the cm_wire_put_*() of
- * its type, and cm_wire_address() or cm_wire_answer(). The cm_wire_get_*()
+ * its type, and cm_wire_set_ids() or cm_wire_set_response_ids(). The cm_wire_get_*()
  * functions expect a message that has passed cm_wire_check().
  */
 #include <linux/errno.h>
@@ -54,7 +54,7 @@ enum cm_type cm_wire_type(const union cm_mad *mad)
  */
 enum cm_reason cm_wire_check(const union cm_mad *mad, size_t len)
 {
-	bool sound = true;
+	bool valid = true;
 
 	if (len < sizeof(*mad))
 		return CM_WHY_SHORT_MAD;
@@ -63,20 +63,20 @@ enum cm_reason cm_wire_check(const union cm_mad *mad, size_t len)
 	case CM_NO_TYPE:
 		return CM_WHY_UNKNOWN_ATTR;
 	case CM_MRA:
-		sound = IBA_GET(CM_MRA_MESSAGE_MRAED, &mad->mra) <= CM_ABOUT_OTHER;
+		valid = IBA_GET(CM_MRA_MESSAGE_MRAED, &mad->mra) <= CM_ABOUT_OTHER;
 		break;
 	case CM_REJ:
-		sound = IBA_GET(CM_REJ_MESSAGE_REJECTED, &mad->rej) <= CM_ABOUT_OTHER &&
+		valid = IBA_GET(CM_REJ_MESSAGE_REJECTED, &mad->rej) <= CM_ABOUT_OTHER &&
 			IBA_GET(CM_REJ_REJECTED_INFO_LENGTH, &mad->rej) <= IB_CM_REJ_ARI_LENGTH;
 		break;
 	case CM_SIDR_REP:
-		sound = IBA_GET(CM_SIDR_REP_ADDITIONAL_INFORMATION_LENGTH, &mad->sidr_rep) <=
+		valid = IBA_GET(CM_SIDR_REP_ADDITIONAL_INFORMATION_LENGTH, &mad->sidr_rep) <=
 			IB_CM_SIDR_REP_INFO_LENGTH;
 		break;
 	default:
 		break;
 	}
-	return sound ? CM_WHY_NONE : CM_WHY_MALFORMED;
+	return valid ? CM_WHY_NONE : CM_WHY_MALFORMED;
 }
 
 void *cm_wire_private(union cm_mad *mad)
@@ -102,49 +102,49 @@ int cm_wire_start(union cm_mad *mad, enum cm_type type, const void *data, u8 len
 	return 0;
 }
 
-void cm_wire_address(union cm_mad *mad, const struct cm_envelope *env)
+void cm_wire_set_ids(union cm_mad *mad, const struct cm_wire_ids *ids)
 {
-	mad->hdr.tid = env->tid;
+	mad->hdr.tid = ids->tid;
 
 	switch (cm_wire_type(mad)) {
 	case CM_REQ:
 	case CM_SIDR_REQ:
-		mad->ids.sender = env->local_id;
+		mad->ids.sender = ids->local_id;
 		break;
 	case CM_SIDR_REP:
 		/* Its only ID is the request's. */
-		mad->ids.sender = env->remote_id;
+		mad->ids.sender = ids->remote_id;
 		break;
 	default:
-		mad->ids.sender = env->local_id;
-		mad->ids.receiver = env->remote_id;
+		mad->ids.sender = ids->local_id;
+		mad->ids.receiver = ids->remote_id;
 	}
 }
 
-/* Address @mad as the answer to @question, for which there is no id. */
-void cm_wire_answer(union cm_mad *mad, const union cm_mad *question)
+/* Address @mad as the answer to @request, for which there is no id. */
+void cm_wire_set_response_ids(union cm_mad *mad, const union cm_mad *request)
 {
-	enum cm_type asked = cm_wire_type(question);
-	struct cm_envelope env = {
-		.tid = question->hdr.tid,
-		.remote_id = question->ids.sender,
+	enum cm_type type = cm_wire_type(request);
+	struct cm_wire_ids ids = {
+		.tid = request->hdr.tid,
+		.remote_id = request->ids.sender,
 	};
 
-	if (asked != CM_REQ && asked != CM_SIDR_REQ)
-		env.local_id = question->ids.receiver;
-	cm_wire_address(mad, &env);
+	if (type != CM_REQ && type != CM_SIDR_REQ)
+		ids.local_id = request->ids.receiver;
+	cm_wire_set_ids(mad, &ids);
 }
 
-void cm_wire_refuse_rep(union cm_mad *mad, const union cm_mad *rep, enum ib_cm_rej_reason code)
+void cm_wire_reject_rep(union cm_mad *mad, const union cm_mad *rep, enum ib_cm_rej_reason code)
 {
 	cm_wire_start(mad, CM_REJ, NULL, 0);
 	cm_wire_put_rej(mad, code, NULL, 0);
 	cm_wire_put_rej_subject(mad, CM_ABOUT_REP);
-	cm_wire_answer(mad, rep);
+	cm_wire_set_response_ids(mad, rep);
 }
 
 /* Make @mad the REJ for a REQ, or the SIDR REP that comes nearest to @code for a SIDR REQ. */
-void cm_wire_refuse_request(union cm_mad *mad, const union cm_mad *request,
+void cm_wire_reject_request(union cm_mad *mad, const union cm_mad *request,
 			    enum ib_cm_rej_reason code)
 {
 	struct ib_cm_sidr_rep_param sidr = {
@@ -159,7 +159,7 @@ void cm_wire_refuse_request(union cm_mad *mad, const union cm_mad *request,
 		cm_wire_start(mad, CM_SIDR_REP, NULL, 0);
 		cm_wire_put_sidr_rep(mad, &sidr, cm_wire_service_id(request));
 	}
-	cm_wire_answer(mad, request);
+	cm_wire_set_response_ids(mad, request);
 }
 
 /* The two paths of a REQ have one layout, so a view shifted by their distance serves both. */
@@ -454,7 +454,7 @@ __be64 cm_wire_service_id(const union cm_mad *mad)
 }
 
 /* A REJ's reason or a SIDR REP's status; 0 for anything else. */
-u16 cm_wire_refusal_code(const union cm_mad *mad)
+u16 cm_wire_reject_code(const union cm_mad *mad)
 {
 	switch (cm_wire_type(mad)) {
 	case CM_REJ:
@@ -467,9 +467,9 @@ u16 cm_wire_refusal_code(const union cm_mad *mad)
 }
 
 /* What a received REJ or SIDR REP means to an operator. */
-enum cm_reason cm_wire_refusal_reason(const union cm_mad *mad)
+enum cm_reason cm_wire_reject_reason(const union cm_mad *mad)
 {
-	u16 code = cm_wire_refusal_code(mad);
+	u16 code = cm_wire_reject_code(mad);
 
 	if (cm_wire_type(mad) == CM_SIDR_REP) {
 		switch (code) {
@@ -522,18 +522,18 @@ void cm_wire_make_ping(union cm_mad *mad, u64 tid)
  * A check is a DREQ that names the wrong QP. A CM that has the connection drops
  * it for that, and one that has not answers with a DREP.
  */
-void cm_wire_make_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn)
+void cm_wire_make_conn_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn)
 {
-	struct cm_envelope env = { cpu_to_be64(CM_PROBE_TID), local_id, remote_id };
+	struct cm_wire_ids ids = { cpu_to_be64(CM_KEEPALIVE_TID), local_id, remote_id };
 
 	cm_wire_start(mad, CM_DREQ, NULL, 0);
 	cm_wire_put_dreq(mad, remote_qpn ^ 1);
-	cm_wire_address(mad, &env);
+	cm_wire_set_ids(mad, &ids);
 }
 
-bool cm_wire_is_probe(const union cm_mad *mad)
+bool cm_wire_is_keepalive(const union cm_mad *mad)
 {
-	return mad->hdr.tid == cpu_to_be64(CM_PROBE_TID);
+	return mad->hdr.tid == cpu_to_be64(CM_KEEPALIVE_TID);
 }
 
 bool cm_wire_is_ping(const union cm_mad *mad)

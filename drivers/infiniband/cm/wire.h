@@ -12,7 +12,7 @@
 #define CM_CLASS_VERSION	2
 
 /* Marks a probe for a dead peer, and its answer. No id's and no pacer's TID is like it. */
-#define CM_PROBE_TID		(0xffULL << 48)
+#define CM_KEEPALIVE_TID	(0xffULL << 48)
 
 /* In order of attribute ID. The names are those of the sysfs counters. */
 #define CM_TYPES(T) \
@@ -57,7 +57,7 @@ union cm_mad {
 };
 
 /* What a message says about where it belongs, from its sender's side. */
-struct cm_envelope {
+struct cm_wire_ids {
 	__be64 tid;
 	__be32 local_id;
 	__be32 remote_id;
@@ -93,10 +93,10 @@ enum cm_reason cm_wire_check(const union cm_mad *mad, size_t len);
 void *cm_wire_private(union cm_mad *mad);
 
 int cm_wire_start(union cm_mad *mad, enum cm_type type, const void *data, u8 len);
-void cm_wire_address(union cm_mad *mad, const struct cm_envelope *env);
-void cm_wire_answer(union cm_mad *mad, const union cm_mad *question);
-void cm_wire_refuse_rep(union cm_mad *mad, const union cm_mad *rep, enum ib_cm_rej_reason code);
-void cm_wire_refuse_request(union cm_mad *mad, const union cm_mad *request,
+void cm_wire_set_ids(union cm_mad *mad, const struct cm_wire_ids *ids);
+void cm_wire_set_response_ids(union cm_mad *mad, const union cm_mad *request);
+void cm_wire_reject_rep(union cm_mad *mad, const union cm_mad *rep, enum ib_cm_rej_reason code);
+void cm_wire_reject_request(union cm_mad *mad, const union cm_mad *request,
 			    enum ib_cm_rej_reason code);
 
 void cm_wire_put_req(union cm_mad *mad, const struct ib_cm_req_param *param,
@@ -120,12 +120,12 @@ void cm_wire_get_sidr_rep(union cm_mad *mad, struct ib_cm_sidr_rep_event_param *
 void cm_wire_get_lap_path(const union cm_mad *mad, struct cm_wire_path *path);
 __be64 cm_wire_service_id(const union cm_mad *mad);
 void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends);
-u16 cm_wire_refusal_code(const union cm_mad *mad);
-enum cm_reason cm_wire_refusal_reason(const union cm_mad *mad);
+u16 cm_wire_reject_code(const union cm_mad *mad);
+enum cm_reason cm_wire_reject_reason(const union cm_mad *mad);
 
 void cm_wire_make_ping(union cm_mad *mad, u64 tid);
-void cm_wire_make_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn);
-bool cm_wire_is_probe(const union cm_mad *mad);
+void cm_wire_make_conn_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn);
+bool cm_wire_is_keepalive(const union cm_mad *mad);
 bool cm_wire_is_ping(const union cm_mad *mad);
 bool cm_wire_is_pong(const union cm_mad *mad, u32 *cookie);
 

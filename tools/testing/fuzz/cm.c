@@ -16,7 +16,7 @@ struct step {
 	union cm_mad mad;
 } __attribute__((__packed__));
 
-enum { ANSWERS, WAITS, DISCONNECTS, DESTROYS };
+enum { RESPONDS, WAITS, DISCONNECTS, DESTROYS };
 
 static struct ib_cm_id *ids[IDS];
 static int consumer;

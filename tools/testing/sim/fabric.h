@@ -63,7 +63,7 @@ long host_counter(const struct host *host, enum cm_counter counter, enum cm_type
 /* With rdma_cm's timeouts. The private data is @tag. */
 int connect_to(struct ib_cm_id *id, u16 lid, enum ib_qp_type type, u32 tag);
 int connect_with(struct ib_cm_id *id, u16 lid, __be64 service, u32 qpn, u32 tag);
-#define CONNECT_PATIENCE	(16 * 4608 * NSEC_PER_MSEC)
+#define CONNECT_TIMEOUT		(16 * 4608 * NSEC_PER_MSEC)
 
 static inline bool chance(unsigned int percent)
 {

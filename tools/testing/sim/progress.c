@@ -24,9 +24,10 @@
  * the window of 128 then opens once for each ping: after 10 ms, a timer tick and a round trip.
  */
 #define WINDOWS		(JOBS * JOB_MAX / 128)
-#define DRAIN_BOUND	(JOBS * JOB_MAX * 5 * MAD_COST + CM_SILENCE + WINDOWS * 20 * NSEC_PER_MSEC)
+#define DRAIN_BOUND	(JOBS * JOB_MAX * 5 * MAD_COST + CM_SILENCE_TIME + \
+			 WINDOWS * 20 * NSEC_PER_MSEC)
 /* With no pong, there may be no round trip to go by. */
-#define BLIND_BOUND	(DRAIN_BOUND + WINDOWS * CM_SILENCE)
+#define NO_PONG_BOUND	(DRAIN_BOUND + WINDOWS * CM_SILENCE_TIME)
 /* A message that an MRA has stretched is resent after 66 s. */
 #define SETTLING	(150 * NSEC_PER_SEC)
 /* rdma_ucm's. */
@@ -270,7 +271,7 @@ static void run(u64 seed)
 
 	for_each_job()
 		kill_process(&job->client);
-	sim_run(sim.now + (fabric.ignores_pings ? BLIND_BOUND : DRAIN_BOUND));
+	sim_run(sim.now + (fabric.ignores_pings ? NO_PONG_BOUND : DRAIN_BOUND));
 	REQUIRE(!unsent());
 
 	for_each_job()

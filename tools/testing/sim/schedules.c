@@ -16,23 +16,23 @@
  * struct end - a consumer's view of one id
  * @id: NULL before it is made and after it is destroyed
  * @local_id: outlasts that
- * @answer: when the consumer gives the answer that it owes
- * @whims: when it disconnects, and when it destroys the id
+ * @respond: when the consumer gives the answer that it owes
+ * @closes: when it disconnects, and when it destroys the id
  * @is_target: it is an XRC target
- * @owes_dreq: it disconnected, or was destroyed while it was established and no target
+ * @must_send_dreq: it disconnected, or was destroyed while it was established and no target
  * @only_once: that DREQ must not be repeated
  * @gave_up: it timed out, or was a target when it was destroyed
  * @dreqs: that it sent
- * @farewells: DREQs and REJs that it sent
- * @told: one of those has reached it
+ * @teardowns: DREQs and REJs that it sent
+ * @got_teardown: one of those has reached it
  */
 struct end {
 	struct ib_cm_id *id;
 	__be32 local_id;
-	struct sim_event answer, whims[2];
-	bool is_target, owes_dreq, only_once, gave_up;
-	unsigned int dreqs, farewells;
-	bool told;
+	struct sim_event respond, closes[2];
+	bool is_target, must_send_dreq, only_once, gave_up;
+	unsigned int dreqs, teardowns;
+	bool got_teardown;
 };
 
 static struct connection {
@@ -83,7 +83,7 @@ static void on_send(struct host *from, const union cm_mad *mad)
 	u32 digest = jhash(mad, sizeof(*mad), 0), i = 0;
 
 	tally->sent[type]++;
-	if (cm_wire_is_probe(mad))
+	if (cm_wire_is_keepalive(mad))
 		return;
 	while (i < tally->nr_digests && tally->digests[i] != digest)
 		i++;
@@ -94,7 +94,7 @@ static void on_send(struct host *from, const union cm_mad *mad)
 	for_each_end(end) {
 		if (end->local_id && end->local_id == mad->ids.sender) {
 			end->dreqs += type == CM_DREQ;
-			end->farewells += type == CM_DREQ || type == CM_REJ;
+			end->teardowns += type == CM_DREQ || type == CM_REJ;
 		}
 	}
 }
@@ -105,19 +105,20 @@ static void on_arrival(struct host *to, const union cm_mad *mad)
 
 	tallies[to->lid].arrived[type]++;
 	for_each_end(end) {
-		if (end->local_id && end->local_id == mad->ids.receiver && !cm_wire_is_probe(mad))
-			end->told |= type == CM_DREQ || type == CM_REJ;
+		if (end->local_id && end->local_id == mad->ids.receiver &&
+		    !cm_wire_is_keepalive(mad))
+			end->got_teardown |= type == CM_DREQ || type == CM_REJ;
 	}
 }
 
 /* The id is about to be destroyed. */
-static struct ib_cm_id *let_go(struct end *end)
+static struct ib_cm_id *release_id(struct end *end)
 {
 	struct ib_cm_id *id = end->id;
 
 	if (id->state == IB_CM_ESTABLISHED) {
 		end->gave_up |= end->is_target;
-		end->owes_dreq = !end->is_target;
+		end->must_send_dreq = !end->is_target;
 		end->only_once = !cm_params.resend_destroy_dreq;
 	}
 	end->id = NULL;
@@ -127,7 +128,7 @@ static struct ib_cm_id *let_go(struct end *end)
 static void destroy(struct sim_event *event)
 {
 	if (end_of(event)->id)
-		ib_destroy_cm_id(let_go(end_of(event)));
+		ib_destroy_cm_id(release_id(end_of(event)));
 }
 
 static void disconnect(struct sim_event *event)
@@ -135,11 +136,11 @@ static void disconnect(struct sim_event *event)
 	struct end *end = end_of(event);
 
 	if (end->id && !ib_send_cm_dreq(end->id, NULL, 0))
-		end->owes_dreq = true;
+		end->must_send_dreq = true;
 }
 
 /* The state may have moved on, and the call is then refused. */
-static void answer(struct sim_event *event)
+static void respond(struct sim_event *event)
 {
 	struct end *end = end_of(event);
 	struct ib_cm_id *id = end->id;
@@ -167,17 +168,17 @@ static void adopt(struct end *end, struct ib_cm_id *id)
 	end->id = id;
 	end->local_id = id->local_id;
 	id->context = end;
-	end->answer.fire = answer;
-	end->whims[0].fire = disconnect;
-	end->whims[1].fire = destroy;
+	end->respond.fire = respond;
+	end->closes[0].fire = disconnect;
+	end->closes[1].fire = destroy;
 	for (int i = 0; i < 2; i++) {
 		if (chance(30))
-			sim_schedule(&end->whims[i], some_time(span));
+			sim_schedule(&end->closes[i], some_time(span));
 	}
 }
 
 /* Only an older kernel's consumer can have an MRA sent at once. */
-static void ask_to_wait(struct ib_cm_id *id)
+static void send_mra(struct ib_cm_id *id)
 {
 	if (chance(50)) {
 		ib_prepare_cm_mra(id);
@@ -208,7 +209,7 @@ static int on_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 	switch (event->event) {
 	case IB_CM_REQ_ERROR:
 	case IB_CM_SIDR_REQ_ERROR:
-		REQUIRE(sim.now - connection_of(end)->started >= CONNECT_PATIENCE || faulty);
+		REQUIRE(sim.now - connection_of(end)->started >= CONNECT_TIMEOUT || faulty);
 		timeouts++;
 		fallthrough;
 	case IB_CM_REP_ERROR:
@@ -218,19 +219,19 @@ static int on_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 	case IB_CM_REQ_RECEIVED:
 	case IB_CM_REP_RECEIVED:
 		if (chance(50))
-			ask_to_wait(id);
+			send_mra(id);
 		fallthrough;
 	case IB_CM_SIDR_REQ_RECEIVED:
 	case IB_CM_DREQ_RECEIVED:
 		if (chance(50))
-			answer(&end->answer);
+			respond(&end->respond);
 		else
-			sim_schedule(&end->answer, some_time(span));
+			sim_schedule(&end->respond, some_time(span));
 		break;
 	default:
 		break;
 	}
-	return chance(3) ? !!let_go(end) : 0;
+	return chance(3) ? !!release_id(end) : 0;
 }
 
 static void start(struct sim_event *event)
@@ -258,19 +259,19 @@ static void check_agreement(const struct end *end, const struct end *other)
 	REQUIRE(state_of(end) == IB_CM_ESTABLISHED);
 	if (state_of(other) == IB_CM_ESTABLISHED) {
 		REQUIRE(end->id->remote_id == other->local_id);
-		REQUIRE(to_cm_id(end->id)->terms.remote_qpn ==
-			to_cm_id(other->id)->terms.local_qpn);
+		REQUIRE(to_cm_id(end->id)->qp_params.remote_qpn ==
+			to_cm_id(other->id)->qp_params.local_qpn);
 		agreed++;
 	} else if (!faulty) {
-		REQUIRE(!end->told && (other->farewells || other->gave_up));
+		REQUIRE(!end->got_teardown && (other->teardowns || other->gave_up));
 		alone++;
 	}
 }
 
 static void check_dreqs(const struct end *end)
 {
-	REQUIRE(end->owes_dreq || !end->dreqs);
-	REQUIRE(!end->owes_dreq || end->dreqs || faulty);
+	REQUIRE(end->must_send_dreq || !end->dreqs);
+	REQUIRE(!end->must_send_dreq || end->dreqs || faulty);
 	REQUIRE(!end->only_once || end->dreqs <= 1);
 }
 
@@ -292,7 +293,7 @@ static void check_counters(const struct host *host)
 		else if (type == CM_DREP || type == CM_MRA)
 			REQUIRE(retries >= tally->repeated[type]);
 	}
-	REQUIRE(!dev->pending && !dev->backlog && !dev->nr_memos && !dev->claims.top);
+	REQUIRE(!dev->pending && !dev->backlog && !dev->nr_cached && !dev->remote_qps.top);
 	REQUIRE(!dev->ports[0].unsent && !dev->ports[0].posted && !dev->ports[0].deferred);
 }
 
@@ -346,7 +347,7 @@ static void run(u64 seed)
 	for_each_end(end)
 		check_agreement(end, &c->ends[end == c->ends]);
 	for_each_end(end)
-		destroy(end->whims);
+		destroy(end->closes);
 	for (int lid = 1; lid <= 2; lid++) {
 		if (listeners[lid])
 			ib_destroy_cm_id(listeners[lid]);

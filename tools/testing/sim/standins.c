@@ -5,25 +5,25 @@
 
 struct cm_params cm_params;
 
-int cm_route_sender(const struct cm_rx *rx, struct cm_addr *addr)
+int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr)
 {
 	*addr = (struct cm_addr) { .lid = rx->wc.slid };
 	return 0;
 }
 
 /* As on RoCE, the way back is not always at hand. */
-int cm_route_back(struct cm_rx *rx)
+int cm_route_resolve(struct cm_rx *rx)
 {
-	rx->back.ah.dlid = rx->wc.slid;
+	rx->av.ah.dlid = rx->wc.slid;
 	return !rx->deferred && chance(10) ? -EAGAIN : 0;
 }
 
-bool cm_route_unpin(struct cm_av *to, struct cm_gid_slot *slot)
+bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot)
 {
 	return false;
 }
 
-bool cm_route_pin(struct cm_av *to, const struct cm_gid_slot *slot)
+bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot)
 {
 	abort();
 }
@@ -38,7 +38,7 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 {
 	struct cm_addr addr = { .lid = be16_to_cpu(path->ib.dlid) };
 
-	peer = peer ? cm_peer_get(peer) : cm_peer_find(&dev->ports[0], &addr, false);
+	peer = peer ? cm_peer_get(peer) : cm_peer_lookup_or_add(&dev->ports[0], &addr, false);
 	if (IS_ERR(peer))
 		return PTR_ERR(peer);
 	*av = (struct cm_av) { peer, { .dlid = addr.lid }, 0, path->packet_life_time + 1 };
@@ -80,7 +80,8 @@ static struct sa_path_rec path_back(const struct cm_rx *rx, const struct cm_wire
 				      .packet_life_time = max(wire->ack_timeout, 1) - 1 };
 }
 
-bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, struct cm_terms *terms)
+bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx,
+		       struct cm_qp_params *qp_params)
 {
 	struct cm_wire_req req;
 
@@ -91,7 +92,7 @@ bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx, stru
 }
 
 void cm_path_from_lap(struct sa_path_rec *path, const struct cm_rx *rx,
-		      const struct cm_terms *terms)
+		      const struct cm_qp_params *qp_params)
 {
 	struct cm_wire_path wire;
 

@@ -73,7 +73,7 @@ static void storm(unsigned int nodes, bool early_resend)
 	unsigned int count = nodes * each;
 	struct ib_cm_id *listener;
 	unsigned long overruns;
-	long resent = 0;
+	long retransmits = 0;
 
 	fabric_begin(1, 1 + nodes);
 	cm_params.early_resend = early_resend;
@@ -90,7 +90,7 @@ static void storm(unsigned int nodes, bool early_resend)
 	sim_run(began + 2000 * NSEC_PER_SEC);
 
 	for (unsigned int node = 0; node < nodes; node++)
-		resent += host_counter(&fabric.hosts[2 + node], CM_TX_RETRIES, CM_REQ);
+		retransmits += host_counter(&fabric.hosts[2 + node], CM_TX_RETRIES, CM_REQ);
 	overruns = fabric.hosts[1].overruns;
 	for (struct call *call = calls; call < calls + count; call++) {
 		ib_destroy_cm_id(call->client);
@@ -103,7 +103,7 @@ static void storm(unsigned int nodes, bool early_resend)
 	qsort(calls, count, sizeof(*calls), by_time);
 	printf("early_resend=%c connects=%u failed=%u median_s=%.1f last_s=%.1f resent=%ld ",
 	       "NY"[early_resend], count, failed, calls[(count - failed) / 2].took / 1e9,
-	       calls[count - failed - 1].took / 1e9, resent);
+	       calls[count - failed - 1].took / 1e9, retransmits);
 	printf("overruns=%lu\n", overruns);
 	free(calls);
 }

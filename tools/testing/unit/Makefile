@@ -42,8 +42,9 @@ all: $(programs) $(scripts) $(FUZZ_TARGETS:%=$(OUT)/test_fuzz_%) $(simulations)
 
 # Each of these programs is built from its sources in one go, because their flags differ.
 simulator := $(addprefix ../sim/,containers.c fabric.c kernel.c standins.c) trees.c \
-	$(patsubst %,$(cm)/%.c,active api apply claim device dispatch event fsm id index kept \
-		listen pace passive peer port recv request rx send timewait timing watch wire)
+	$(patsubst %,$(cm)/%.c,active api apply device dispatch event fsm id keepalive listen \
+		pace passive peer port recv remote_qp request rx saved_resp timewait timing tx \
+		tx_index wire)
 cm_sources := $(simulator)
 ip_header_sources := $(cm)/wire.c $(cma)/header.c
 packet_sources := $(shca)/wire.c

@@ -54,8 +54,8 @@ static void print_arrow(int from, int to)
 
 static void print_cell(int state, int input, const struct cm_edge *edge)
 {
-	unsigned int with_message = CM_DO_AWAIT | CM_DO_GOODBYE | CM_DO_SEND | CM_DO_KEEP |
-				    CM_DO_REPEAT | CM_DO_REFUSE;
+	unsigned int with_message = CM_DO_SEND_WAIT | CM_DO_SEND_DETACHED | CM_DO_SEND |
+				    CM_DO_SAVE | CM_DO_RETRANSMIT | CM_DO_REJECT_REP;
 
 	printf("| %s | %s | %s |", cm_state_name(state), cm_input_name(input),
 	       edge->next == state ? "" : cm_state_name(edge->next));

@@ -54,7 +54,7 @@ static bool row_mentions(int state, int input, const char *ending)
 	return strstr(expected[state], word);
 }
 
-static void blame(bool holds, int state, int input)
+static void in_cell(bool holds, int state, int input)
 {
 	if (!holds)
 		printf("#   in %s on %s\n", cm_state_name(state), cm_input_name(input));
@@ -67,20 +67,20 @@ static void every_cell_is_as_stated(void)
 		char ending[32];
 
 		if (!edge) {
-			blame(CHECK(!row_mentions(state, input, " ") &&
-				    !row_mentions(state, input, ">") &&
-				    !row_mentions(state, input, "!")), state, input);
+			in_cell(CHECK(!row_mentions(state, input, " ") &&
+				      !row_mentions(state, input, ">") &&
+				      !row_mentions(state, input, "!")), state, input);
 			continue;
 		}
 		snprintf(ending, sizeof(ending), "%s%s%s ", edge->next == state ? "" : ">",
 			 edge->next == state ? "" : cm_state_name(edge->next),
-			 edge->actions & CM_DO_NOTIFY ? "!" : "");
-		blame(CHECK(row_mentions(state, input, ending)), state, input);
+			 edge->actions & CM_DO_REPORT ? "!" : "");
+		in_cell(CHECK(row_mentions(state, input, ending)), state, input);
 	}
 }
 
 /* The message that an id in @state waits to have answered. */
-static enum cm_type awaited_in(int state)
+static enum cm_type outstanding_in(int state)
 {
 	switch (state) {
 	case IB_CM_REQ_SENT:
@@ -98,26 +98,26 @@ static enum cm_type awaited_in(int state)
 	}
 }
 
-static void an_id_is_held_exactly_while_it_awaits(void)
+static void an_id_is_held_exactly_while_a_message_is_outstanding(void)
 {
 	for_each_cell(state, input) {
 		const struct cm_edge *edge = cm_fsm_edge(state, input);
-		enum cm_type held = awaited_in(state);
+		enum cm_type held = outstanding_in(state);
 		int releases;
 
 		if (!edge)
 			continue;
 		releases = __builtin_popcount(edge->actions &
-					      (CM_DO_ANSWERED | CM_DO_CANCEL | CM_DO_DETACH));
-		blame(CHECK(releases + !!(edge->actions & CM_DO_HOLD) <= (held != CM_NO_TYPE)),
-		      state, input);
+					      (CM_DO_COMPLETE | CM_DO_CANCEL | CM_DO_DETACH));
+		in_cell(CHECK(releases + !!(edge->actions & CM_DO_EXTEND) <= (held != CM_NO_TYPE)),
+			state, input);
 		if (releases)
 			held = CM_NO_TYPE;
-		if (edge->actions & CM_DO_AWAIT) {
-			blame(CHECK(held == CM_NO_TYPE), state, input);
+		if (edge->actions & CM_DO_SEND_WAIT) {
+			in_cell(CHECK(held == CM_NO_TYPE), state, input);
 			held = edge->type;
 		}
-		blame(CHECK(held == awaited_in(edge->next)), state, input);
+		in_cell(CHECK(held == outstanding_in(edge->next)), state, input);
 	}
 }
 
@@ -127,28 +127,31 @@ static void a_send_that_may_fail_comes_first(void)
 	for_each_cell(state, input) {
 		const struct cm_edge *edge = cm_fsm_edge(state, input);
 
-		if (edge && edge->actions & (CM_DO_AWAIT | CM_DO_GOODBYE | CM_DO_SEND) &&
-		    !(edge->actions & CM_DO_ANYWAY))
-			blame(CHECK(awaited_in(state) == CM_NO_TYPE && input != CM_IN_DESTROY),
-			      state, input);
+		if (edge && edge->actions & (CM_DO_SEND_WAIT | CM_DO_SEND_DETACHED | CM_DO_SEND) &&
+		    !(edge->actions & CM_DO_FORCE))
+			in_cell(CHECK(outstanding_in(state) == CM_NO_TYPE &&
+				      input != CM_IN_DESTROY),
+				state, input);
 	}
 }
 
-static void only_duplicates_draw_repeats(void)
+static void only_duplicates_cause_retransmits(void)
 {
 	for_each_cell(state, input) {
 		const struct cm_edge *edge = cm_fsm_edge(state, input);
 
-		if (edge && edge->actions & CM_DO_REPEAT)
-			blame(CHECK(edge->actions & CM_DO_DUPLICATE), state, input);
+		if (edge && edge->actions & CM_DO_RETRANSMIT)
+			in_cell(CHECK(edge->actions & CM_DO_DUPLICATE), state, input);
 		if (edge && edge->actions & CM_DO_DUPLICATE)
-			blame(CHECK(!(edge->actions & (CM_DO_SEND | CM_DO_NOTIFY))), state, input);
+			in_cell(CHECK(!(edge->actions & (CM_DO_SEND | CM_DO_REPORT))), state,
+				input);
 	}
 }
 
 static void destroy_never_cancels_a_dreq(void)
 {
-	EQUAL(cm_fsm_edge(IB_CM_ESTABLISHED, CM_IN_DESTROY)->actions, CM_DO_GOODBYE | CM_DO_ANYWAY);
+	EQUAL(cm_fsm_edge(IB_CM_ESTABLISHED, CM_IN_DESTROY)->actions,
+	      CM_DO_SEND_DETACHED | CM_DO_FORCE);
 	EQUAL(cm_fsm_edge(IB_CM_ESTABLISHED, CM_IN_DESTROY)->type, CM_DREQ);
 	EQUAL(cm_fsm_edge(IB_CM_DREQ_SENT, CM_IN_DESTROY)->actions, CM_DO_DETACH);
 	EQUAL(cm_fsm_edge(IB_CM_ESTABLISHED, CM_IN_DISCARD)->actions, 0);
@@ -161,7 +164,7 @@ static void timeouts_and_refusals_have_reasons(void)
 
 		if (edge && (input == CM_IN_TIMEOUT ||
 			     (edge->actions & CM_DO_SEND && edge->type == CM_REJ)))
-			blame(CHECK(edge->reason != CM_WHY_NONE), state, input);
+			in_cell(CHECK(edge->reason != CM_WHY_NONE), state, input);
 	}
 }
 
@@ -169,9 +172,9 @@ int main(void)
 {
 	static const struct test_case cases[] = {
 		CASE(every_cell_is_as_stated),
-		CASE(an_id_is_held_exactly_while_it_awaits),
+		CASE(an_id_is_held_exactly_while_a_message_is_outstanding),
 		CASE(a_send_that_may_fail_comes_first),
-		CASE(only_duplicates_draw_repeats),
+		CASE(only_duplicates_cause_retransmits),
 		CASE(destroy_never_cancels_a_dreq),
 		CASE(timeouts_and_refusals_have_reasons),
 	};

@@ -7,10 +7,10 @@
 
 #define MS		NSEC_PER_MSEC
 #define INTERVAL	(4608 * MS)
-#define PATIENCE	(16 * INTERVAL)
+#define TIMEOUT		(16 * INTERVAL)
 
 struct message {
-	struct cm_flight flight;
+	struct cm_pace_entry entry;
 	unsigned int sends;
 	ktime_t sent_at;
 	ktime_t expired_at;
@@ -19,31 +19,31 @@ struct message {
 static struct message messages[3000];
 static struct cm_pace pace;
 static unsigned int added, sends, pings;
-static bool opening;
+static bool is_connect;
 static struct message *pinged;
 static ktime_t now;
 static u32 cookie;
 
-#define message_of(f)	container_of(f, struct message, flight)
+#define message_of(e)	container_of(e, struct message, entry)
 
-static void pump(void)
+static void transmit(void)
 {
-	struct cm_flight *f;
-	enum cm_turn turn;
+	struct cm_pace_entry *e;
+	enum cm_send_reason reason;
 
 	for (;;) {
-		f = cm_pace_next(&pace, now, &turn);
-		if (f) {
-			cm_pace_sent(&pace, f, turn, now);
-			message_of(f)->sends++;
-			message_of(f)->sent_at = now;
+		e = cm_pace_next(&pace, now, &reason);
+		if (e) {
+			cm_pace_sent(&pace, e, reason, now);
+			message_of(e)->sends++;
+			message_of(e)->sent_at = now;
 			sends++;
 			continue;
 		}
-		f = cm_pace_ping(&pace, now, &cookie);
-		if (!f)
+		e = cm_pace_ping(&pace, now, &cookie);
+		if (!e)
 			return;
-		pinged = message_of(f);
+		pinged = message_of(e);
 		pings++;
 	}
 }
@@ -51,38 +51,38 @@ static void pump(void)
 static void pass(ktime_t time)
 {
 	ktime_t end = now + time;
-	struct cm_flight *f;
+	struct cm_pace_entry *e;
 
-	while (cm_pace_wake(&pace) <= end) {
-		now = max(now, cm_pace_wake(&pace));
-		while ((f = cm_pace_expired(&pace, now)))
-			message_of(f)->expired_at = now;
-		pump();
+	while (cm_pace_next_timeout(&pace) <= end) {
+		now = max(now, cm_pace_next_timeout(&pace));
+		while ((e = cm_pace_expired(&pace, now)))
+			message_of(e)->expired_at = now;
+		transmit();
 		/* Otherwise the timer would spin. */
-		assert(cm_pace_wake(&pace) > now);
+		assert(cm_pace_next_timeout(&pace) > now);
 	}
 	now = end;
 }
 
-static struct message *add_to(struct cm_lane *lane, enum cm_flight_kind kind)
+static struct message *add_to(struct cm_service_queue *queue, enum cm_entry_kind kind)
 {
 	struct message *m = &messages[added++];
-	bool request = kind == CM_FLIGHT_REQUEST;
+	bool request = kind == CM_ENTRY_REQUEST;
 
 	*m = (struct message) {
-		.flight = {
-			.kind = kind, .lane = lane, .eager = request, .interval = INTERVAL,
-			.opening = opening,
-			.retries = request ? 15 : 0, .patience = request ? PATIENCE : INTERVAL,
+		.entry = {
+			.kind = kind, .queue = queue, .fast_retransmit = request,
+			.interval = INTERVAL, .is_connect = is_connect,
+			.retries = request ? 15 : 0, .timeout = request ? TIMEOUT : INTERVAL,
 		},
 	};
-	cm_pace_add(&pace, &m->flight, false, now);
-	pump();
+	cm_pace_add(&pace, &m->entry, false, now);
+	transmit();
 	return m;
 }
 
 /* Returns the first. */
-static struct message *add(unsigned int count, enum cm_flight_kind kind)
+static struct message *add(unsigned int count, enum cm_entry_kind kind)
 {
 	struct message *first = &messages[added];
 
@@ -91,10 +91,10 @@ static struct message *add(unsigned int count, enum cm_flight_kind kind)
 	return first;
 }
 
-static void answer(struct message *m)
+static void respond(struct message *m)
 {
-	cm_pace_answered(&pace, &m->flight, now);
-	pump();
+	cm_pace_complete(&pace, &m->entry, now);
+	transmit();
 }
 
 /* Start with a peer that is known to answer pings, and requests in 1 ms: overdue after 11. */
@@ -104,11 +104,11 @@ static void start(void)
 	pace.margin = 10 * MS;
 	now = NSEC_PER_SEC;
 	added = 0;
-	opening = false;
-	add(1, CM_FLIGHT_REQUEST);
+	is_connect = false;
+	add(1, CM_ENTRY_REQUEST);
 	pass(MS);
-	answer(messages);
-	pace.answers_pings = true;
+	respond(messages);
+	pace.responds_to_pings = true;
 	sends = 0;
 	pings = 0;
 }
@@ -118,49 +118,50 @@ static void a_loss_costs_milliseconds_and_backs_off(void)
 	struct message *m;
 
 	start();
-	m = add(1, CM_FLIGHT_REQUEST);
+	m = add(1, CM_ENTRY_REQUEST);
 	for (unsigned int copies = 1; copies < 6; copies++) {
 		pass((11 * MS << (copies - 1)) - 1);
 		EQUAL(m->sends, copies);
 		pass(1);
 		EQUAL(m->sends, copies + 1);
 	}
-	answer(m);
-	EQUAL(pace.rtt.mean, MS);
+	respond(m);
+	EQUAL(pace.rtt.srtt, MS);
 	EQUAL(pace.losses, 1);
-	EQUAL(cm_pace_wake(&pace), KTIME_MAX);
+	EQUAL(cm_pace_next_timeout(&pace), KTIME_MAX);
 }
 
-static void the_schedule_is_kept_beside_it(void)
+static void fast_retransmits_leave_the_retry_schedule_alone(void)
 {
-	for (int eager = 0; eager < 2; eager++) {
+	for (int fast = 0; fast < 2; fast++) {
 		struct message *m;
 		ktime_t began;
 
 		start();
 		began = now;
 		m = &messages[added++];
-		*m = (struct message) { .flight = { .kind = CM_FLIGHT_REQUEST, .eager = eager,
-			.interval = INTERVAL, .retries = 15, .patience = PATIENCE } };
-		cm_pace_add(&pace, &m->flight, false, now);
-		pump();
-		pass(2 * PATIENCE);
-		EQUAL(m->expired_at - began, PATIENCE);
+		*m = (struct message) { .entry = { .kind = CM_ENTRY_REQUEST,
+			.fast_retransmit = fast, .interval = INTERVAL, .retries = 15,
+			.timeout = TIMEOUT } };
+		cm_pace_add(&pace, &m->entry, false, now);
+		transmit();
+		pass(2 * TIMEOUT);
+		EQUAL(m->expired_at - began, TIMEOUT);
 		EQUAL(m->sent_at - began, 15 * INTERVAL);
-		CHECK(eager ? m->sends > 16 && m->sends <= 16 + 9 : m->sends == 16);
+		CHECK(fast ? m->sends > 16 && m->sends <= 16 + 9 : m->sends == 16);
 	}
 }
 
-static void only_the_overtaken_are_resent(void)
+static void only_the_overtaken_are_retransmitted(void)
 {
 	struct message *m;
 
 	start();
-	m = add(20, CM_FLIGHT_REQUEST);
+	m = add(20, CM_ENTRY_REQUEST);
 	pass(MS);
 	for (int i = 0; i < 20; i++)
 		if (i != 3 && i != 7)
-			answer(&m[i]);
+			respond(&m[i]);
 	pass(10 * MS);
 	EQUAL(sends, 22);
 	EQUAL(m[3].sends + m[7].sends, 4);
@@ -171,11 +172,11 @@ static void a_slow_peer_gets_one_probe_at_a_time(void)
 	struct message *m;
 
 	start();
-	m = add(30, CM_FLIGHT_REQUEST);
+	m = add(30, CM_ENTRY_REQUEST);
 	pass(2000 * MS);
 	EQUAL(sends, 30 + 7);
 	for (int i = 0; i < 30; i++)
-		answer(&m[i]);
+		respond(&m[i]);
 	EQUAL(sends, 30 + 7);
 }
 
@@ -184,14 +185,14 @@ static void the_window_grows_to_its_limit(void)
 	struct message *m;
 
 	start();
-	m = add(2000, CM_FLIGHT_REQUEST);
-	EQUAL(sends, CM_WINDOW_START + 1);
+	m = add(2000, CM_ENTRY_REQUEST);
+	EQUAL(sends, CM_CWND_INIT + 1);
 	for (unsigned int i = 0; i < 2000; i++) {
-		CHECK(sends - i <= CM_WINDOW_MAX);
+		CHECK(sends - i <= CM_CWND_MAX);
 		pass(MS / 10);
-		answer(&m[i]);
+		respond(&m[i]);
 	}
-	EQUAL(pace.window, CM_WINDOW_MAX);
+	EQUAL(pace.cwnd, CM_CWND_MAX);
 	EQUAL(sends, 2000);
 }
 
@@ -201,81 +202,81 @@ static void waiting_counts_only_behind_a_silent_peer(void)
 	ktime_t began;
 
 	start();
-	m = add(2000, CM_FLIGHT_REQUEST);
+	m = add(2000, CM_ENTRY_REQUEST);
 	for (int i = 0; i < 2000; i++) {
 		pass(100 * MS);
 		EQUAL(m[i].expired_at, 0);
-		answer(&m[i]);
+		respond(&m[i]);
 	}
 
 	start();
 	began = now;
-	m = add(2000, CM_FLIGHT_REQUEST);
-	pass(2 * PATIENCE);
+	m = add(2000, CM_ENTRY_REQUEST);
+	pass(2 * TIMEOUT);
 	for (int i = 0; i < 2000; i++)
-		EQUAL(m[i].expired_at - began, PATIENCE);
+		EQUAL(m[i].expired_at - began, TIMEOUT);
 }
 
-static void goodbyes_leave_once_whatever_the_peer_does(void)
+static void detached_dreqs_are_sent_whatever_the_peer_does(void)
 {
 	struct message *m;
 
 	start();
-	m = add(1000, CM_FLIGHT_GOODBYE);
+	m = add(1000, CM_ENTRY_DETACHED);
 	for (int i = 0; i < 50 && sends < 1000; i++) {
 		pass(20 * MS);
 		CHECK(cm_pace_pong(&pace, cookie, now));
-		pump();
+		transmit();
 	}
 	EQUAL(sends, 1000);
 
 	/* A consumer's DREQ, queued behind a dead peer, and then its id's destroy. */
 	start();
-	m = add(1000, CM_FLIGHT_REQUEST);
+	m = add(1000, CM_ENTRY_REQUEST);
 	for (int i = 0; i < 1000; i++)
-		cm_pace_detach(&pace, &m[i].flight, false, now);
-	pass(3 * PATIENCE);
+		cm_pace_detach(&pace, &m[i].entry, false, now);
+	pass(3 * TIMEOUT);
 	for (int i = 0; i < 1000; i++) {
 		EQUAL(m[i].sends, 1);
 		CHECK(m[i].expired_at);
 	}
-	EQUAL(cm_pace_wake(&pace), KTIME_MAX);
+	EQUAL(cm_pace_next_timeout(&pace), KTIME_MAX);
 }
 
-static void answers_pass_the_window_only_when_asked_for(void)
+static void responses_bypass_the_window_only_with_credit(void)
 {
 	start();
-	add(1000, CM_FLIGHT_ANSWER);
-	EQUAL(sends, pace.window);
+	add(1000, CM_ENTRY_RESPONSE);
+	EQUAL(sends, pace.cwnd);
 	EQUAL(pings, 1);
-	cm_pace_asked(&pace);
-	EQUAL(add(1, CM_FLIGHT_ANSWER)->sends, 1);
-	EQUAL(add(1, CM_FLIGHT_ANSWER)->sends, 0);
+	cm_pace_add_credit(&pace);
+	EQUAL(add(1, CM_ENTRY_RESPONSE)->sends, 1);
+	EQUAL(add(1, CM_ENTRY_RESPONSE)->sends, 0);
 	CHECK(!cm_pace_pong(&pace, cookie + 1, now));
 }
 
-static void a_lane_stays_below_the_backlog(void)
+static void a_service_queue_stays_below_the_backlog(void)
 {
 	struct message *first, *other;
-	struct cm_lane lane;
+	struct cm_service_queue queue;
 
 	start();
-	cm_lane_init(&lane, CM_LANE_MAX);
+	cm_queue_init(&queue, CM_SERVICE_LIMIT);
 	first = &messages[added];
-	for (int i = 0; i < CM_LANE_MAX + 10; i++)
-		add_to(&lane, CM_FLIGHT_REQUEST);
-	other = add(1, CM_FLIGHT_REQUEST);
+	for (int i = 0; i < CM_SERVICE_LIMIT + 10; i++)
+		add_to(&queue, CM_ENTRY_REQUEST);
+	other = add(1, CM_ENTRY_REQUEST);
 	for (int i = 0; i < 100; i++) {
 		pass(20 * MS);
 		cm_pace_pong(&pace, cookie, now);
-		pump();
+		transmit();
 	}
-	CHECK(other->sends && first[CM_LANE_MAX - 1].sends);
-	EQUAL(first[CM_LANE_MAX].sends, 0);
-	answer(other);
-	answer(first);
-	EQUAL(first[CM_LANE_MAX].sends, 1);
-	EQUAL(first[CM_LANE_MAX + 1].sends, 0);
+	CHECK(other->sends && first[CM_SERVICE_LIMIT - 1].sends);
+	EQUAL(first[CM_SERVICE_LIMIT].sends, 0);
+	respond(other);
+	respond(first);
+	EQUAL(first[CM_SERVICE_LIMIT].sends, 1);
+	EQUAL(first[CM_SERVICE_LIMIT + 1].sends, 0);
 }
 
 static void an_mra_drawn_early_keeps_the_deadline(void)
@@ -288,11 +289,11 @@ static void an_mra_drawn_early_keeps_the_deadline(void)
 
 		start();
 		began = now;
-		m = add(1, CM_FLIGHT_REQUEST);
+		m = add(1, CM_ENTRY_REQUEST);
 		pass(early ? 12 * MS : 0);
-		cm_pace_held(&pace, &m->flight, wait, now);
+		cm_pace_mra(&pace, &m->entry, wait, now);
 		pass(20 * wait);
-		EQUAL(m->expired_at - began, early ? PATIENCE : 16 * wait);
+		EQUAL(m->expired_at - began, early ? TIMEOUT : 16 * wait);
 	}
 }
 
@@ -302,15 +303,15 @@ static void a_dead_path_starves_no_other(void)
 	struct message *good;
 
 	start();
-	add(2000, CM_FLIGHT_REQUEST);
+	add(2000, CM_ENTRY_REQUEST);
 	pass(1000 * MS);
-	good = add(1, CM_FLIGHT_REQUEST);
+	good = add(1, CM_ENTRY_REQUEST);
 	for (int ms = 0; ms < 3000 && !good->sends; ms++) {
 		pass(MS);
 		if (pinged == good) {
 			pinged = NULL;
 			cm_pace_pong(&pace, cookie, now);
-			pump();
+			transmit();
 		}
 	}
 	CHECK(good->sends);
@@ -320,53 +321,53 @@ static void a_peer_that_has_become_slow_is_learnt(void)
 {
 	start();
 	for (int i = 0; i < 1000; i++) {
-		struct message *m = add(1, CM_FLIGHT_REQUEST);
+		struct message *m = add(1, CM_ENTRY_REQUEST);
 
 		pass(200 * MS);
-		answer(m);
+		respond(m);
 	}
 	CHECK(sends < 1030);
-	EQUAL(pace.rtt.mean / (10 * MS), 19);
+	EQUAL(pace.rtt.srtt / (10 * MS), 19);
 }
 
-static void lose_one_and_expect_a_resend_within(ktime_t time)
+static void lose_one_and_expect_a_retransmit_within(ktime_t time)
 {
-	struct message *m = add(1, CM_FLIGHT_REQUEST);
+	struct message *m = add(1, CM_ENTRY_REQUEST);
 
 	pass(time);
 	CHECK(m->sends > 1);
 }
 
-static void slow_answers_do_not_spoil_the_next_connect(void)
+static void slow_responses_do_not_delay_the_next_connect(void)
 {
 	struct message *m;
 
 	/* Those of an application that takes its time to disconnect. */
 	start();
-	m = add(30, CM_FLIGHT_GOODBYE);
+	m = add(30, CM_ENTRY_DETACHED);
 	pass(2000 * MS);
 	for (int i = 0; i < 30; i++)
-		answer(&m[i]);
-	lose_one_and_expect_a_resend_within(11 * MS);
+		respond(&m[i]);
+	lose_one_and_expect_a_retransmit_within(11 * MS);
 
 	/* A stray one, which the probes have passed over. */
 	start();
-	m = add(3, CM_FLIGHT_REQUEST);
+	m = add(3, CM_ENTRY_REQUEST);
 	pass(2000 * MS);
-	answer(&m[1]);
-	cm_pace_remove(&pace, &m[0].flight);
-	cm_pace_remove(&pace, &m[2].flight);
-	lose_one_and_expect_a_resend_within(50 * MS);
+	respond(&m[1]);
+	cm_pace_remove(&pace, &m[0].entry);
+	cm_pace_remove(&pace, &m[2].entry);
+	lose_one_and_expect_a_retransmit_within(50 * MS);
 
 	/* Many, but long ago. */
 	start();
 	for (int i = 0; i < 50; i++) {
-		m = add(1, CM_FLIGHT_REQUEST);
+		m = add(1, CM_ENTRY_REQUEST);
 		pass(2000 * MS);
-		answer(m);
+		respond(m);
 	}
 	pass(60000 * MS);
-	lose_one_and_expect_a_resend_within(245 * MS);
+	lose_one_and_expect_a_retransmit_within(245 * MS);
 }
 
 /* Every fifth request takes the listener up to 25 ms. */
@@ -374,56 +375,56 @@ static void a_listener_that_is_slow_at_times_gets_no_copy(void)
 {
 	for (unsigned int seed = 1; seed <= 50; seed++) {
 		start();
-		opening = true;
+		is_connect = true;
 		srandom(seed);
 		for (int i = 0; i < 2000; i++) {
-			struct message *m = add(1, CM_FLIGHT_REQUEST);
+			struct message *m = add(1, CM_ENTRY_REQUEST);
 
 			pass(MS + (i % 5 ? 0 : random() % (25 * MS)));
-			answer(m);
+			respond(m);
 		}
 		EQUAL(sends, 2000);
-		lose_one_and_expect_a_resend_within(60 * MS);
+		lose_one_and_expect_a_retransmit_within(60 * MS);
 	}
 }
 
-static void answer_requests(unsigned int count, ktime_t delay)
+static void respond_to_connects(unsigned int count, ktime_t delay)
 {
-	for (opening = true; count; count--) {
-		struct message *m = add(1, CM_FLIGHT_REQUEST);
+	for (is_connect = true; count; count--) {
+		struct message *m = add(1, CM_ENTRY_REQUEST);
 
 		pass(delay);
-		answer(m);
+		respond(m);
 	}
 }
 
-static void a_needless_resend_is_learnt_from_and_a_loss_is_not(void)
+static void a_spurious_retransmit_raises_the_peak_and_a_loss_does_not(void)
 {
 	struct message *m;
 
 	start();
-	answer_requests(2000, MS);
-	m = add(1, CM_FLIGHT_REQUEST);
+	respond_to_connects(2000, MS);
+	m = add(1, CM_ENTRY_REQUEST);
 	pass(12 * MS);
 	EQUAL(m->sends, 2);
-	answer(m);
-	answer_requests(1, MS);
-	EQUAL(cm_pace_request_timeout(&pace), 11 * MS);
+	respond(m);
+	respond_to_connects(1, MS);
+	EQUAL(cm_pace_connect_rto(&pace), 11 * MS);
 
 	/* This answer crosses the copy. */
-	answer_requests(1, 11 * MS + MS / 2);
-	answer_requests(20, MS);
+	respond_to_connects(1, 11 * MS + MS / 2);
+	respond_to_connects(20, MS);
 	sends = 0;
-	answer_requests(1, 20 * MS);
+	respond_to_connects(1, 20 * MS);
 	EQUAL(sends, 1);
 }
 
-static void a_lost_req_costs_under_250_ms_after_any_one_slow_answer(void)
+static void a_lost_req_costs_under_250_ms_after_any_one_slow_response(void)
 {
 	start();
-	answer_requests(1, MS);
-	answer_requests(1, 3000 * MS);
-	lose_one_and_expect_a_resend_within(200 * MS);
+	respond_to_connects(1, MS);
+	respond_to_connects(1, 3000 * MS);
+	lose_one_and_expect_a_retransmit_within(200 * MS);
 }
 
 /* Stock would have taken the first MRA in full, with all 16 tries left. */
@@ -433,12 +434,12 @@ static void an_mra_that_counts_late_loses_no_try(void)
 	struct message *m;
 
 	start();
-	m = add(1, CM_FLIGHT_REQUEST);
+	m = add(1, CM_ENTRY_REQUEST);
 	pass(12 * MS);
 	first_mra = now;
-	cm_pace_held(&pace, &m->flight, wait, now);
+	cm_pace_mra(&pace, &m->entry, wait, now);
 	pass(INTERVAL);
-	cm_pace_held(&pace, &m->flight, wait, now);
+	cm_pace_mra(&pace, &m->entry, wait, now);
 	pass(20 * wait);
 	CHECK(m->expired_at - first_mra >= 16 * wait);
 }
@@ -448,11 +449,11 @@ static void a_host_that_was_paused_loses_no_try(void)
 	struct message *m;
 
 	start();
-	m = add(1, CM_FLIGHT_REQUEST);
-	m->flight.eager = false;
-	list_del_init(&m->flight.watch);
-	now += 2 * PATIENCE;
-	pass(2 * PATIENCE);
+	m = add(1, CM_ENTRY_REQUEST);
+	m->entry.fast_retransmit = false;
+	list_del_init(&m->entry.rtx_node);
+	now += 2 * TIMEOUT;
+	pass(2 * TIMEOUT);
 	EQUAL(m->sends, 16);
 	CHECK(m->expired_at);
 }
@@ -460,61 +461,61 @@ static void a_host_that_was_paused_loses_no_try(void)
 static void abort_takes_everything(void)
 {
 	start();
-	add(200, CM_FLIGHT_REQUEST);
-	add(200, CM_FLIGHT_GOODBYE);
-	add(200, CM_FLIGHT_ANSWER);
+	add(200, CM_ENTRY_REQUEST);
+	add(200, CM_ENTRY_DETACHED);
+	add(200, CM_ENTRY_RESPONSE);
 	cm_pace_abort_all(&pace);
 	pass(0);
 	for (unsigned int i = 1; i < added; i++)
-		CHECK(messages[i].expired_at || messages[i].flight.kind == CM_FLIGHT_ANSWER);
+		CHECK(messages[i].expired_at || messages[i].entry.kind == CM_ENTRY_RESPONSE);
 	CHECK(messages[added - 1].expired_at);
-	EQUAL(cm_pace_wake(&pace), KTIME_MAX);
+	EQUAL(cm_pace_next_timeout(&pace), KTIME_MAX);
 }
 
 static void new_connects_pass_a_full_window_within_the_reserve(void)
 {
-	struct cm_lane lanes[2 * CM_WINDOW_RESERVE];
+	struct cm_service_queue queues[2 * CM_CWND_RESERVE];
 	struct message *m;
 
 	start();
-	add(1000, CM_FLIGHT_GOODBYE);
+	add(1000, CM_ENTRY_DETACHED);
 	sends = 0;
 	m = &messages[added];
-	for (size_t i = 0; i < ARRAY_SIZE(lanes); i++) {
-		cm_lane_init(&lanes[i], CM_LANE_MAX);
-		add_to(&lanes[i], CM_FLIGHT_REQUEST);
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+		cm_queue_init(&queues[i], CM_SERVICE_LIMIT);
+		add_to(&queues[i], CM_ENTRY_REQUEST);
 	}
 	EQUAL(m->sends, 1);
-	EQUAL(sends, CM_WINDOW_RESERVE);
+	EQUAL(sends, CM_CWND_RESERVE);
 	/* The rest take turns with the teardown, and do not wait behind it. */
-	answer(m);
-	EQUAL(m[ARRAY_SIZE(lanes) - 1].sends, 1);
+	respond(m);
+	EQUAL(m[ARRAY_SIZE(queues) - 1].sends, 1);
 }
 
-static void a_service_that_answers_gets_its_requests_in_order(void)
+static void a_service_that_responds_gets_its_requests_in_order(void)
 {
-	struct cm_lane lane;
+	struct cm_service_queue queue;
 	struct message *m;
 
 	start();
-	cm_lane_init(&lane, CM_LANE_MAX);
+	cm_queue_init(&queue, CM_SERVICE_LIMIT);
 	m = &messages[added];
 	for (unsigned int i = 0; i < 1000; i++) {
-		add_to(&lane, CM_FLIGHT_REQUEST);
-		add_to(&lane, CM_FLIGHT_REQUEST);
+		add_to(&queue, CM_ENTRY_REQUEST);
+		add_to(&queue, CM_ENTRY_REQUEST);
 		pass(5 * MS);
-		answer(&m[i]);
+		respond(&m[i]);
 	}
 	for (unsigned int i = 1; i < 2000; i++)
-		CHECK(!m[i].sends || m[i].flight.first_seq == m[i - 1].flight.first_seq + 1);
+		CHECK(!m[i].sends || m[i].entry.first_seq == m[i - 1].entry.first_seq + 1);
 }
 
 /* Stock would send each once too, but no resend of a destroyed id's DREQ. */
-static void a_dead_peer_that_was_never_pinged_gets_resends_slowly(void)
+static void a_dead_peer_that_was_never_pinged_gets_retransmits_slowly(void)
 {
 	start();
-	pace.answers_pings = false;
-	add(2000, CM_FLIGHT_REQUEST);
+	pace.responds_to_pings = false;
+	add(2000, CM_ENTRY_REQUEST);
 	pass(1000 * MS);
 	CHECK(messages[added - 1].sends);
 	sends = 0;
@@ -527,55 +528,55 @@ static void an_unknown_peer_that_blocks_is_pinged(void)
 {
 	start();
 	cm_pace_init(&pace);
-	add(1000, CM_FLIGHT_REQUEST);
-	pass(CM_SILENCE);
+	add(1000, CM_ENTRY_REQUEST);
+	pass(CM_SILENCE_TIME);
 	EQUAL(pings, 1);
 }
 
-static void hosts_resend_at_different_times_and_give_up_alike(void)
+static void jitter_moves_retransmits_but_not_the_deadline(void)
 {
 	struct message *first, *middle;
 
 	start();
 	cm_pace_init(&pace);
-	pace.haste = 128;
-	first = add(3, CM_FLIGHT_REQUEST);
+	pace.jitter = 128;
+	first = add(3, CM_ENTRY_REQUEST);
 	middle = first + 1;
-	pass(CM_UNKNOWN_RTO * 4 / 5);
+	pass(CM_INITIAL_RTO * 4 / 5);
 	EQUAL(sends, 4);
-	pass(INTERVAL * 4 / 5 - CM_UNKNOWN_RTO);
+	pass(INTERVAL * 4 / 5 - CM_INITIAL_RTO);
 	EQUAL(middle->sent_at, NSEC_PER_SEC + MS + INTERVAL * 3 / 4);
-	pass(PATIENCE);
-	EQUAL(first->expired_at, NSEC_PER_SEC + MS + PATIENCE);
+	pass(TIMEOUT);
+	EQUAL(first->expired_at, NSEC_PER_SEC + MS + TIMEOUT);
 }
 
 int main(void)
 {
 	static const struct test_case cases[] = {
 		CASE(a_loss_costs_milliseconds_and_backs_off),
-		CASE(the_schedule_is_kept_beside_it),
-		CASE(only_the_overtaken_are_resent),
+		CASE(fast_retransmits_leave_the_retry_schedule_alone),
+		CASE(only_the_overtaken_are_retransmitted),
 		CASE(a_slow_peer_gets_one_probe_at_a_time),
 		CASE(the_window_grows_to_its_limit),
 		CASE(waiting_counts_only_behind_a_silent_peer),
-		CASE(goodbyes_leave_once_whatever_the_peer_does),
-		CASE(answers_pass_the_window_only_when_asked_for),
-		CASE(a_lane_stays_below_the_backlog),
+		CASE(detached_dreqs_are_sent_whatever_the_peer_does),
+		CASE(responses_bypass_the_window_only_with_credit),
+		CASE(a_service_queue_stays_below_the_backlog),
 		CASE(an_mra_drawn_early_keeps_the_deadline),
 		CASE(an_mra_that_counts_late_loses_no_try),
 		CASE(a_dead_path_starves_no_other),
 		CASE(a_peer_that_has_become_slow_is_learnt),
-		CASE(slow_answers_do_not_spoil_the_next_connect),
+		CASE(slow_responses_do_not_delay_the_next_connect),
 		CASE(a_listener_that_is_slow_at_times_gets_no_copy),
-		CASE(a_needless_resend_is_learnt_from_and_a_loss_is_not),
-		CASE(a_lost_req_costs_under_250_ms_after_any_one_slow_answer),
+		CASE(a_spurious_retransmit_raises_the_peak_and_a_loss_does_not),
+		CASE(a_lost_req_costs_under_250_ms_after_any_one_slow_response),
 		CASE(a_host_that_was_paused_loses_no_try),
 		CASE(abort_takes_everything),
 		CASE(new_connects_pass_a_full_window_within_the_reserve),
-		CASE(a_service_that_answers_gets_its_requests_in_order),
-		CASE(a_dead_peer_that_was_never_pinged_gets_resends_slowly),
+		CASE(a_service_that_responds_gets_its_requests_in_order),
+		CASE(a_dead_peer_that_was_never_pinged_gets_retransmits_slowly),
 		CASE(an_unknown_peer_that_blocks_is_pinged),
-		CASE(hosts_resend_at_different_times_and_give_up_alike),
+		CASE(jitter_moves_retransmits_but_not_the_deadline),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));

@@ -30,16 +30,16 @@ static void estimate_follows_the_peer(void)
 	struct cm_rtt rtt = {};
 	int i;
 
-	EQUAL(cm_rtt_timeout(&rtt, 10 * MS), CM_UNKNOWN_RTO);
+	EQUAL(cm_rtt_rto(&rtt, 10 * MS), CM_INITIAL_RTO);
 	cm_rtt_sample(&rtt, 100 * MS);
-	EQUAL(cm_rtt_timeout(&rtt, 10 * MS), 300 * MS);
+	EQUAL(cm_rtt_rto(&rtt, 10 * MS), 300 * MS);
 
 	for (i = 0; i < 200; i++)
 		cm_rtt_sample(&rtt, MS);
-	EQUAL(cm_rtt_timeout(&rtt, 10 * MS) / MS, 11);
+	EQUAL(cm_rtt_rto(&rtt, 10 * MS) / MS, 11);
 
 	cm_rtt_sample(&rtt, 1000 * MS);
-	CHECK(cm_rtt_timeout(&rtt, 10 * MS) > 1000 * MS);
+	CHECK(cm_rtt_rto(&rtt, 10 * MS) > 1000 * MS);
 }
 
 int main(void)

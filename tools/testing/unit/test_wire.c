@@ -83,7 +83,7 @@ static void a_refused_ping_is_a_pong(void)
 	cm_wire_make_ping(&ping, 0xfedcba98);
 	CHECK(cm_wire_is_ping(&ping));
 	CHECK(!cm_wire_is_pong(&ping, &cookie));
-	cm_wire_refuse_request(&pong, &ping, IB_CM_REJ_INVALID_SERVICE_ID);
+	cm_wire_reject_request(&pong, &ping, IB_CM_REJ_INVALID_SERVICE_ID);
 	CHECK(cm_wire_is_pong(&pong, &cookie));
 	EQUAL(cookie, 0xfedcba98);
 }

@@ -3,7 +3,7 @@
  * Messages on their way to a peer: the locks, memory and timer around pace.c.
  *
  * A message that awaits an answer for an id belongs to that id, which ends it
- * by cm_msg_answered(), cm_msg_cancel() or cm_msg_detach() under its own lock.
+ * by cm_msg_complete(), cm_msg_cancel() or cm_msg_detach() under its own lock.
  * Every other message belongs to its peer, and is freed here.
  */
 #include <linux/slab.h>
@@ -15,46 +15,46 @@
 #define CM_UNSENT_MAX		131072
 
 /* Goodbyes that one port resends; more go once. */
-#define CM_GOODBYES_MAX		131072
+#define CM_DETACHED_MAX		131072
 
 /* How long a refusal to post is taken for a passing one, such as a lack of address handles. */
-#define CM_REFUSAL_GRACE	NSEC_PER_SEC
+#define CM_POST_ERROR_GRACE	NSEC_PER_SEC
 
 /* When to post again after that or a lack of memory, and while the adapter is stalled. */
-#define CM_POST_AGAIN		(10 * NSEC_PER_MSEC)
-#define CM_POST_AGAIN_STALLED	(250 * NSEC_PER_MSEC)
+#define CM_POST_RETRY		(10 * NSEC_PER_MSEC)
+#define CM_POST_RETRY_STALLED	(250 * NSEC_PER_MSEC)
 
 /* Messages to post in one go with interrupts off. */
 #define CM_POST_BUDGET		32
 
 static struct kmem_cache *cm_msg_cache;
 
-#define cm_msg_of(f)		container_of(f, struct cm_msg, flight)
+#define cm_msg_of(e)		container_of(e, struct cm_msg, entry)
 
 /* Whether the DREQ of an id that is destroyed now is resent. */
-bool cm_goodbye_is_resent(const struct cm_port *port)
+bool cm_detached_may_retransmit(const struct cm_port *port)
 {
-	return cm_param(resend_destroy_dreq) && atomic_read(&port->goodbyes) < CM_GOODBYES_MAX;
+	return cm_param(resend_destroy_dreq) && atomic_read(&port->detached) < CM_DETACHED_MAX;
 }
 
 /* Make the peer the owner of @msg. */
-static void cm_msg_adopt(struct cm_peer *peer, struct cm_msg *msg)
+static void cm_msg_give_to_peer(struct cm_peer *peer, struct cm_msg *msg)
 {
-	if (msg->flight.kind == CM_FLIGHT_GOODBYE)
-		cm_goodbye_add(peer, msg);
-	msg->unpinned = cm_route_unpin(&msg->to, &msg->source);
-	msg->unsent = !cm_flight_sent(&msg->flight);
+	if (msg->entry.kind == CM_ENTRY_DETACHED)
+		cm_detached_add(peer, msg);
+	msg->sgid_released = cm_route_put_sgid(&msg->to, &msg->source);
+	msg->unsent = !cm_entry_sent(&msg->entry);
 	if (msg->unsent)
 		atomic_inc(&peer->port->unsent);
 }
 
-static void cm_msg_left(struct cm_port *port, struct cm_msg *msg)
+static void cm_msg_clear_unsent(struct cm_port *port, struct cm_msg *msg)
 {
 	if (!msg->unsent)
 		return;
 	msg->unsent = false;
-	if (atomic_dec_and_test(&port->unsent) && wq_has_sleeper(&port->drained))
-		wake_up(&port->drained);
+	if (atomic_dec_and_test(&port->unsent) && wq_has_sleeper(&port->drain_wait))
+		wake_up(&port->drain_wait);
 }
 
 struct cm_msg *cm_msg_alloc(gfp_t gfp)
@@ -62,8 +62,8 @@ struct cm_msg *cm_msg_alloc(gfp_t gfp)
 	struct cm_msg *msg = kmem_cache_zalloc(cm_msg_cache, gfp);
 
 	if (msg) {
-		RB_CLEAR_NODE(&msg->goodbye);
-		RB_CLEAR_NODE(&msg->closing);
+		RB_CLEAR_NODE(&msg->detached_node);
+		RB_CLEAR_NODE(&msg->teardown_node);
 		msg->status = IB_WC_RESP_TIMEOUT_ERR;
 	}
 	return msg;
@@ -81,8 +81,8 @@ void cm_msg_free(struct cm_msg *msg)
 static void cm_msg_finish(struct cm_peer *peer, struct cm_msg *msg)
 {
 	lockdep_assert_held(&peer->lock);
-	cm_pace_remove(&peer->pace, &msg->flight);
-	cm_msg_left(peer->port, msg);
+	cm_pace_remove(&peer->pace, &msg->entry);
+	cm_msg_clear_unsent(peer->port, msg);
 	cm_msg_unindex(peer, msg);
 	cm_msg_free(msg);
 }
@@ -92,22 +92,22 @@ static int cm_msg_post(struct cm_msg *msg, const union cm_mad *mad, enum cm_send
 {
 	int err;
 
-	if (msg->unpinned && !cm_route_pin(&msg->to, &msg->source))
+	if (msg->sgid_released && !cm_route_get_sgid(&msg->to, &msg->source))
 		return 0;
 	err = cm_port_post(&msg->to, msg->qpn, mad, kind);
-	if (msg->unpinned)
-		cm_route_unpin(&msg->to, &msg->source);
+	if (msg->sgid_released)
+		cm_route_put_sgid(&msg->to, &msg->source);
 	return err;
 }
 
 /* Post @msg outside the pacer's rules, as its last act. */
-static void cm_msg_force(struct cm_peer *peer, struct cm_msg *msg)
+static void cm_msg_post_unpaced(struct cm_peer *peer, struct cm_msg *msg)
 {
 	if (cm_msg_post(msg, &msg->mad, msg->kind))
 		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
 }
 
-static void cm_peer_wake_at(struct cm_peer *peer, ktime_t at, ktime_t now)
+static void cm_peer_arm_timer(struct cm_peer *peer, ktime_t at, ktime_t now)
 {
 	if (at != KTIME_MAX)
 		timer_reduce(&peer->timer, jiffies + 1 + nsecs_to_jiffies(max(at, now) - now));
@@ -116,7 +116,7 @@ static void cm_peer_wake_at(struct cm_peer *peer, ktime_t at, ktime_t now)
 /* Returns whether one was due. */
 static bool cm_peer_ping(struct cm_peer *peer, ktime_t now)
 {
-	struct cm_flight *blocked;
+	struct cm_pace_entry *blocked;
 	union cm_mad ping;
 	u32 cookie;
 
@@ -135,18 +135,19 @@ static bool cm_port_may_probe(struct cm_port *port)
 	bool may;
 
 	spin_lock(&port->lock);
-	may = __ratelimit(&port->blind_probes);
+	may = __ratelimit(&port->probe_limit);
 	spin_unlock(&port->lock);
 	return may;
 }
 
 /* Post @msg, whose turn it is. Returns false if that is to be tried again later. */
-static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_turn turn, ktime_t now)
+static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_reason reason,
+			 ktime_t now)
 {
-	bool first = turn == CM_TURN_FIRST;
+	bool first = reason == CM_SEND_FIRST;
 	int err;
 
-	if (turn == CM_TURN_PROBE && cm_pace_is_blind(&peer->pace, now) &&
+	if (reason == CM_SEND_PROBE && cm_pace_is_unresponsive(&peer->pace, now) &&
 	    !cm_port_may_probe(peer->port)) {
 		cm_pace_stop_probing(&peer->pace);
 		return true;
@@ -155,8 +156,8 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_turn 
 	err = cm_msg_post(msg, &msg->mad, first ? msg->kind : CM_RETRY);
 	if (err == -ENOMEM)
 		return false;
-	peer->refused_since = err ? peer->refused_since ?: now : 0;
-	if (err && first && now - peer->refused_since < CM_REFUSAL_GRACE)
+	peer->post_failed_since = err ? peer->post_failed_since ?: now : 0;
+	if (err && first && now - peer->post_failed_since < CM_POST_ERROR_GRACE)
 		return false;
 	if (err)
 		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
@@ -164,25 +165,25 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_turn 
 	/* An earlier copy may have arrived, so a refused resend is only one more loss. */
 	if (err && first) {
 		msg->status = IB_WC_GENERAL_ERR;
-		cm_pace_abort(&peer->pace, &msg->flight);
+		cm_pace_abort(&peer->pace, &msg->entry);
 		return true;
 	}
-	cm_pace_sent(&peer->pace, &msg->flight, turn, now);
-	cm_msg_left(peer->port, msg);
-	cm_closing_remove(peer, msg);
-	if (msg->flight.kind == CM_FLIGHT_ANSWER)
+	cm_pace_sent(&peer->pace, &msg->entry, reason, now);
+	cm_msg_clear_unsent(peer->port, msg);
+	cm_teardown_remove(peer, msg);
+	if (msg->entry.kind == CM_ENTRY_RESPONSE)
 		cm_msg_finish(peer, msg);
 	return true;
 }
 
 /* Post all that the pacer allows, and set the timer for the rest. */
-static void cm_peer_pump(struct cm_peer *peer, ktime_t now)
+static void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 {
 	/* A consumer may call from an interrupt, where not every driver can post. */
 	unsigned int budget = in_task() ? CM_POST_BUDGET : 0;
 	struct cm_pace *pace = &peer->pace;
-	struct cm_flight *flight;
-	enum cm_turn turn;
+	struct cm_pace_entry *entry;
+	enum cm_send_reason reason;
 
 	lockdep_assert_held(&peer->lock);
 	if (peer->closed)
@@ -190,14 +191,14 @@ static void cm_peer_pump(struct cm_peer *peer, ktime_t now)
 
 	pace->margin = ms_to_ktime(cm_param(resend_margin_ms));
 	for (; budget; budget--) {
-		flight = cm_pace_next(pace, now, &turn);
-		if (!flight && !cm_peer_ping(peer, now)) {
-			cm_peer_wake_at(peer, cm_pace_wake(pace), now);
+		entry = cm_pace_next(pace, now, &reason);
+		if (!entry && !cm_peer_ping(peer, now)) {
+			cm_peer_arm_timer(peer, cm_pace_next_timeout(pace), now);
 			return;
 		}
-		if (flight && !cm_peer_post(peer, cm_msg_of(flight), turn, now)) {
-			cm_peer_wake_at(peer, now + (READ_ONCE(peer->port->stalled) ?
-						     CM_POST_AGAIN_STALLED : CM_POST_AGAIN), now);
+		if (entry && !cm_peer_post(peer, cm_msg_of(entry), reason, now)) {
+			cm_peer_arm_timer(peer, now + (READ_ONCE(peer->port->stalled) ?
+						       CM_POST_RETRY_STALLED : CM_POST_RETRY), now);
 			return;
 		}
 	}
@@ -208,14 +209,14 @@ static void cm_peer_pump(struct cm_peer *peer, ktime_t now)
  * A REQ or REP overtakes queued teardown messages, but not one for its own QP
  * number: the peer would reject it as stale. Returns whether there is such a one.
  */
-static bool cm_msg_expedite_closing(struct cm_peer *peer, const struct cm_msg *msg)
+static bool cm_msg_expedite_teardown(struct cm_peer *peer, const struct cm_msg *msg)
 {
 	struct cm_msg *old;
 	bool found = false;
 
-	while (msg->service && (old = cm_closing_find(peer, msg->local_qpn))) {
-		cm_closing_remove(peer, old);
-		cm_pace_expedite(&peer->pace, &old->flight);
+	while (msg->service && (old = cm_teardown_lookup(peer, msg->local_qpn))) {
+		cm_teardown_remove(peer, old);
+		cm_pace_expedite(&peer->pace, &old->entry);
 		found = true;
 	}
 	return found;
@@ -229,22 +230,22 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 	/* What stock returns for a device that is gone. */
 	if (peer->closed)
 		return -EINVAL;
-	if (msg->id && type != CM_DREQ && cm_service_join(peer, msg))
+	if (msg->id && type != CM_DREQ && cm_service_add_msg(peer, msg))
 		return -ENOMEM;
 
 	if (!msg->id && atomic_read(&peer->port->unsent) >= CM_UNSENT_MAX) {
-		cm_msg_force(peer, msg);
+		cm_msg_post_unpaced(peer, msg);
 		cm_msg_free(msg);
 		return 0;
 	}
-	msg->flight.opening = type == CM_REQ || type == CM_SIDR_REQ;
-	msg->flight.closing = type == CM_DREQ || type == CM_DREP || type == CM_REJ;
-	if (msg->flight.closing && msg->local_qpn)
-		cm_closing_add(peer, msg);
-	cm_pace_add(&peer->pace, &msg->flight, cm_msg_expedite_closing(peer, msg), now);
+	msg->entry.is_connect = type == CM_REQ || type == CM_SIDR_REQ;
+	msg->entry.is_teardown = type == CM_DREQ || type == CM_DREP || type == CM_REJ;
+	if (msg->entry.is_teardown && msg->local_qpn)
+		cm_teardown_add(peer, msg);
+	cm_pace_add(&peer->pace, &msg->entry, cm_msg_expedite_teardown(peer, msg), now);
 	if (!msg->id)
-		cm_msg_adopt(peer, msg);
-	cm_peer_pump(peer, now);
+		cm_msg_give_to_peer(peer, msg);
+	cm_peer_transmit(peer, now);
 	return 0;
 }
 
@@ -282,13 +283,13 @@ int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const uni
 }
 
 /* Send an answer that the peer will ask for again if it does not come. */
-void cm_send_answer(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
-		    enum cm_send_kind kind)
+void cm_send_response(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
+		      enum cm_send_kind kind)
 {
 	struct cm_msg *msg = cm_msg_alloc(GFP_ATOMIC);
 
 	if (msg) {
-		msg->flight.kind = CM_FLIGHT_ANSWER;
+		msg->entry.kind = CM_ENTRY_RESPONSE;
 		msg->kind = kind;
 	}
 	cm_msg_submit(msg, to, qpn, mad);
@@ -305,15 +306,15 @@ void cm_send_pong(struct cm_av *to, const union cm_mad *pong)
 
 /* In the five calls below, the id's lock and its path keep the peer alive. */
 
-void cm_msg_answered(struct cm_msg *msg)
+void cm_msg_complete(struct cm_msg *msg)
 {
 	struct cm_peer *peer = msg->to.peer;
 	ktime_t now = ktime_get();
 
 	spin_lock(&peer->lock);
-	cm_pace_answered(&peer->pace, &msg->flight, now);
+	cm_pace_complete(&peer->pace, &msg->entry, now);
 	cm_msg_finish(peer, msg);
-	cm_peer_pump(peer, now);
+	cm_peer_transmit(peer, now);
 	spin_unlock(&peer->lock);
 }
 
@@ -324,9 +325,9 @@ bool cm_msg_cancel(struct cm_msg *msg)
 	bool sent;
 
 	spin_lock(&peer->lock);
-	sent = cm_flight_sent(&msg->flight);
+	sent = cm_entry_sent(&msg->entry);
 	cm_msg_finish(peer, msg);
-	cm_peer_pump(peer, ktime_get());
+	cm_peer_transmit(peer, ktime_get());
 	spin_unlock(&peer->lock);
 	return sent;
 }
@@ -338,80 +339,81 @@ void cm_msg_detach(struct cm_msg *msg)
 	ktime_t now = ktime_get();
 
 	spin_lock(&peer->lock);
-	if (msg->expired || msg->flight.aborted) {
+	if (msg->expired || msg->entry.aborted) {
 		cm_msg_finish(peer, msg);
 	} else {
 		cm_id_put(msg->id);
 		msg->id = NULL;
-		cm_pace_detach(&peer->pace, &msg->flight, cm_goodbye_is_resent(peer->port), now);
-		cm_msg_adopt(peer, msg);
-		cm_peer_pump(peer, now);
+		cm_pace_detach(&peer->pace, &msg->entry, cm_detached_may_retransmit(peer->port),
+			       now);
+		cm_msg_give_to_peer(peer, msg);
+		cm_peer_transmit(peer, now);
 	}
 	spin_unlock(&peer->lock);
 }
 
-void cm_msg_hold(struct cm_msg *msg, ktime_t wait)
+void cm_msg_extend(struct cm_msg *msg, ktime_t wait)
 {
 	struct cm_peer *peer = msg->to.peer;
 	ktime_t now = ktime_get();
 
 	spin_lock(&peer->lock);
 	if (!msg->expired)
-		cm_pace_held(&peer->pace, &msg->flight, wait, now);
-	cm_peer_pump(peer, now);
+		cm_pace_mra(&peer->pace, &msg->entry, wait, now);
+	cm_peer_transmit(peer, now);
 	spin_unlock(&peer->lock);
 }
 
 /* The peer has asked again for @msg. One that is still queued is answer enough. */
-void cm_msg_repeat(struct cm_msg *msg)
+void cm_msg_retransmit(struct cm_msg *msg)
 {
 	struct cm_peer *peer = msg->to.peer;
 	bool sent;
 
 	spin_lock(&peer->lock);
-	sent = cm_flight_sent(&msg->flight);
+	sent = cm_entry_sent(&msg->entry);
 	if (sent)
-		cm_pace_repeated(&peer->pace, &msg->flight);
+		cm_pace_count_retransmit(&peer->pace, &msg->entry);
 	spin_unlock(&peer->lock);
 
 	if (sent)
-		cm_send_answer(&msg->to, msg->qpn, &msg->mad, CM_RETRY);
+		cm_send_response(&msg->to, msg->qpn, &msg->mad, CM_RETRY);
 }
 
 /* Returns whether @drep answers the DREQ of a destroyed id. */
-bool cm_goodbye_answered(struct cm_peer *peer, const union cm_mad *drep)
+bool cm_detached_complete(struct cm_peer *peer, const union cm_mad *drep)
 {
 	ktime_t now = ktime_get();
 	struct cm_msg *msg;
 
 	spin_lock_irq(&peer->lock);
-	msg = cm_goodbye_find(peer, drep);
+	msg = cm_detached_lookup(peer, drep);
 	if (msg && !msg->unsent) {
-		cm_pace_answered(&peer->pace, &msg->flight, now);
+		cm_pace_complete(&peer->pace, &msg->entry, now);
 		cm_msg_finish(peer, msg);
-		cm_peer_pump(peer, now);
+		cm_peer_transmit(peer, now);
 	}
 	spin_unlock_irq(&peer->lock);
 	return msg;
 }
 
 /* Returns whether a DREQ has yet to leave for the connection that @rep is about. */
-bool cm_goodbye_waiting(struct cm_peer *peer, const union cm_mad *rep)
+bool cm_detached_is_unsent(struct cm_peer *peer, const union cm_mad *rep)
 {
 	struct cm_msg *msg;
 	bool waiting;
 
 	spin_lock_irq(&peer->lock);
-	msg = cm_goodbye_find(peer, rep);
+	msg = cm_detached_lookup(peer, rep);
 	waiting = msg && msg->unsent;
 	spin_unlock_irq(&peer->lock);
 	return waiting;
 }
 
-void cm_peer_asked(struct cm_peer *peer)
+void cm_peer_add_credit(struct cm_peer *peer)
 {
 	spin_lock_irq(&peer->lock);
-	cm_pace_asked(&peer->pace);
+	cm_pace_add_credit(&peer->pace);
 	spin_unlock_irq(&peer->lock);
 }
 
@@ -422,7 +424,7 @@ bool cm_peer_pong(struct cm_peer *peer, u32 cookie)
 
 	spin_lock_irq(&peer->lock);
 	expected = cm_pace_pong(&peer->pace, cookie, now);
-	cm_peer_pump(peer, now);
+	cm_peer_transmit(peer, now);
 	spin_unlock_irq(&peer->lock);
 	return expected;
 }
@@ -441,8 +443,8 @@ static struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
 	}
 
 	if (timed_out && msg->unsent)
-		cm_msg_force(peer, msg);
-	else if (timed_out && msg->flight.resends && !peer->closed)
+		cm_msg_post_unpaced(peer, msg);
+	else if (timed_out && msg->entry.retransmits && !peer->closed)
 		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_DREQ_TIMEOUT);
 	cm_msg_finish(peer, msg);
 	return NULL;
@@ -451,25 +453,25 @@ static struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
 /* Fail one message whose time is up. Returns false if there is none. */
 static bool cm_peer_expire_one(struct cm_peer *peer)
 {
-	struct cm_flight *flight;
+	struct cm_pace_entry *entry;
 	struct cm_id *id = NULL;
 	unsigned long flags;
 	ktime_t now;
 
 	spin_lock_irqsave(&peer->lock, flags);
 	now = ktime_get();
-	flight = cm_pace_expired(&peer->pace, now);
-	if (flight)
-		id = cm_msg_expire(peer, cm_msg_of(flight));
+	entry = cm_pace_expired(&peer->pace, now);
+	if (entry)
+		id = cm_msg_expire(peer, cm_msg_of(entry));
 	else
-		cm_peer_pump(peer, now);
+		cm_peer_transmit(peer, now);
 	spin_unlock_irqrestore(&peer->lock, flags);
 
 	if (id) {
 		cm_id_expired(id);
 		cm_id_put(id);
 	}
-	return flight;
+	return entry;
 }
 
 void cm_peer_work(struct work_struct *work)
@@ -497,7 +499,7 @@ void cm_peer_close(struct cm_peer *peer)
 
 	timer_shutdown_sync(&peer->timer);
 	cancel_work_sync(&peer->work);
-	cancel_delayed_work_sync(&peer->watch.work);
+	cancel_delayed_work_sync(&peer->keepalive.work);
 	cm_peer_work(&peer->work);
 }
 

@@ -5,57 +5,58 @@
  */
 #include "cm.h"
 
-#define cm_claimant_of(rb)	rb_entry(rb, struct cm_id, claim)
+#define cm_remote_qp_id(rb)	rb_entry(rb, struct cm_id, remote_qp_node)
 
-static int cm_claim_order(struct rb_node *a, const struct rb_node *b)
+static int cm_remote_qp_order(struct rb_node *a, const struct rb_node *b)
 {
-	const struct cm_terms *x = &cm_claimant_of(a)->terms, *y = &cm_claimant_of(b)->terms;
+	const struct cm_qp_params *x = &cm_remote_qp_id(a)->qp_params,
+				  *y = &cm_remote_qp_id(b)->qp_params;
 
 	return memcmp(&x->remote_qpn, &y->remote_qpn, sizeof(x->remote_qpn)) ?:
 	       memcmp(&x->remote_guid, &y->remote_guid, sizeof(x->remote_guid));
 }
 
 /* Connect @id, which is locked, to a remote QP. Returns NULL, or the id that has it, held. */
-struct cm_id *cm_claim(struct cm_id *id, __be64 guid, u32 qpn)
+struct cm_id *cm_remote_qp_add(struct cm_id *id, __be64 guid, u32 qpn)
 {
-	struct rb_node *rival;
+	struct rb_node *existing;
 	struct cm_id *old;
 
 	lockdep_assert_held(&id->lock);
-	id->terms.remote_guid = guid;
-	id->terms.remote_qpn = qpn;
+	id->qp_params.remote_guid = guid;
+	id->qp_params.remote_qpn = qpn;
 
 	spin_lock(&id->dev->lock);
-	rival = rb_find_add(&id->claim, &id->dev->claims, cm_claim_order);
-	old = rival ? cm_id_get(cm_claimant_of(rival)) : NULL;
-	id->claimed = !rival;
+	existing = rb_find_add(&id->remote_qp_node, &id->dev->remote_qps, cm_remote_qp_order);
+	old = existing ? cm_id_get(cm_remote_qp_id(existing)) : NULL;
+	id->has_remote_qp = !existing;
 	spin_unlock(&id->dev->lock);
 	return old;
 }
 
-void cm_claim_release(struct cm_id *id)
+void cm_remote_qp_remove(struct cm_id *id)
 {
 	lockdep_assert_held(&id->lock);
-	if (!id->claimed)
+	if (!id->has_remote_qp)
 		return;
 
 	spin_lock(&id->dev->lock);
-	rb_erase(&id->claim, &id->dev->claims);
+	rb_erase(&id->remote_qp_node, &id->dev->remote_qps);
 	spin_unlock(&id->dev->lock);
-	id->claimed = false;
+	id->has_remote_qp = false;
 }
 
 /*
- * Disconnect and put what cm_claim() returned. It gives up the QP at once and
+ * Disconnect and put what cm_remote_qp_add() returned. It gives up the QP at once and
  * not at its timewait, so that the peer's next attempt cannot come too early.
  */
-void cm_claim_close_stale(struct cm_id *old)
+void cm_id_disconnect_stale(struct cm_id *old)
 {
 	ib_send_cm_dreq(&old->pub, NULL, 0);
 
 	spin_lock_irq(&old->lock);
 	if (old->pub.state == IB_CM_DREQ_SENT || old->pub.state == IB_CM_DREQ_RCVD)
-		cm_claim_release(old);
+		cm_remote_qp_remove(old);
 	spin_unlock_irq(&old->lock);
 	cm_id_put(old);
 }

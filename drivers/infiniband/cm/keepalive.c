@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Finding dead peers, if dead_peer_ms says so.
+ *
+ * A peer that has connections and has been quiet is pinged along the oldest.
+ * One that answers again after a gap may have rebooted, so it is then asked
+ * whether it still has that connection. If it has, it has all younger ones too;
+ * if not, the next oldest is asked about at once.
+ */
+#include <common/port.h>
+
+#include "cm.h"
+
+/* In parts of the timeout: the silence before the first ping, and the time between pings. */
+#define CM_KA_IDLE_DIVISOR	8
+#define CM_KA_INTERVAL_DIVISOR	16
+
+/* A reboot must span two pings, however long the timeout is. */
+#define CM_KA_IDLE_MAX		(4 * HZ)
+#define CM_KA_INTERVAL_MAX	HZ
+
+/* Pings that must go unanswered even if the time is up, as after this host was paused. */
+#define CM_KA_MIN_PINGS		8
+
+/* Checks after a gap. They draw no answer if all is well, so their loss goes unnoticed. */
+#define CM_KA_CHECKS		3
+
+enum cm_keepalive_action {
+	CM_KA_NONE,
+	CM_KA_PING,
+	CM_KA_CHECK,
+	CM_KA_DISCONNECT,
+};
+
+static unsigned long cm_keepalive_timeout(void)
+{
+	return msecs_to_jiffies(cm_param(dead_peer_ms));
+}
+
+/* The oldest connection that is watched, or that can be @for_check. */
+static struct cm_id *cm_keepalive_oldest(struct cm_peer *peer, bool for_check)
+{
+	struct cm_keepalive *ka = &peer->keepalive;
+	struct list_head *list = for_check || !list_empty(&ka->ids) ? &ka->ids : &ka->xrc;
+
+	lockdep_assert_held(&peer->lock);
+	return list_first_entry_or_null(list, struct cm_id, keepalive_node);
+}
+
+static void cm_keepalive_schedule(struct cm_peer *peer, unsigned long delay)
+{
+	lockdep_assert_held(&peer->lock);
+	if (cm_keepalive_timeout() && !peer->closed)
+		mod_delayed_work(cm_timer_wq, &peer->keepalive.work, delay);
+}
+
+/* @id has become a connection. */
+void cm_keepalive_add(struct cm_id *id)
+{
+	struct cm_peer *peer = id->av.peer;
+
+	lockdep_assert_held(&id->lock);
+	/* This port outlives its link. */
+	if (cm_port_is_roce(peer->port) &&
+	    !memcmp(&peer->addr.local, &peer->addr.remote, sizeof(peer->addr.local)))
+		return;
+
+	spin_lock(&peer->lock);
+	if (!cm_keepalive_oldest(peer, false)) {
+		peer->keepalive.missed = 0;
+		cm_keepalive_schedule(peer, 1);
+	}
+	/* An XRC target's QP outlives its id, so the peer's forgetting it proves nothing. */
+	list_add_tail(&id->keepalive_node, id->qp_params.qp_type == IB_QPT_XRC_INI ?
+					   &peer->keepalive.xrc : &peer->keepalive.ids);
+	spin_unlock(&peer->lock);
+}
+
+void cm_keepalive_remove(struct cm_id *id)
+{
+	lockdep_assert_held(&id->lock);
+	/* Its neighbours may change the links, but never whether it has any. */
+	if (list_empty(&id->keepalive_node))
+		return;
+	spin_lock(&id->av.peer->lock);
+	list_del_init(&id->keepalive_node);
+	spin_unlock(&id->av.peer->lock);
+}
+
+/* Decide what is to be done now, and when to look again. */
+static enum cm_keepalive_action cm_keepalive_next_action(struct cm_keepalive *ka,
+							 unsigned long timeout,
+							 unsigned long *delay)
+{
+	unsigned long idle = clamp(timeout / CM_KA_IDLE_DIVISOR, 1, CM_KA_IDLE_MAX);
+	unsigned long last_rx = READ_ONCE(ka->last_rx), now = jiffies;
+
+	*delay = clamp(timeout / CM_KA_INTERVAL_DIVISOR, 1, CM_KA_INTERVAL_MAX);
+	if (ka->missed && time_after_eq(last_rx, ka->first_ping)) {
+		if (ka->missed > 1)
+			ka->checks = CM_KA_CHECKS;
+		ka->missed = 0;
+	}
+	if (!ka->missed && ka->checks) {
+		ka->checks--;
+		return CM_KA_CHECK;
+	}
+	if (!ka->missed && time_before(now, last_rx + idle)) {
+		*delay = last_rx + idle - now;
+		return CM_KA_NONE;
+	}
+
+	/* By the pings and not by the silence, so that no shorter outage does harm. */
+	if (ka->missed >= CM_KA_MIN_PINGS && ka->last_ping - ka->first_ping >= timeout)
+		return CM_KA_DISCONNECT;
+	if (!ka->missed++)
+		ka->first_ping = now;
+	ka->last_ping = now;
+	return CM_KA_PING;
+}
+
+static bool cm_link_is_up(struct cm_port *port)
+{
+	return port_is_active(port->dev->ib, port->num);
+}
+
+/* Probes pass the pacer: there are few, and the queue to a silent peer hardly moves. */
+static void cm_keepalive_send(struct cm_peer *peer, struct cm_id *id,
+			      enum cm_keepalive_action action)
+{
+	union cm_mad mad;
+
+	spin_lock_irq(&id->lock);
+	if (action == CM_KA_PING)
+		cm_wire_make_ping(&mad, CM_KEEPALIVE_TID);
+	else
+		cm_wire_make_conn_check(&mad, id->pub.local_id, id->pub.remote_id,
+					id->qp_params.remote_qpn);
+
+	if (!list_empty(&id->keepalive_node) && id->av.peer == peer) {
+		spin_lock(&peer->lock);
+		if (!peer->closed)
+			cm_port_post(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, CM_FIRST);
+		spin_unlock(&peer->lock);
+	}
+	spin_unlock_irq(&id->lock);
+}
+
+static int cm_keepalive_disconnect(struct cm_id *id, enum cm_reason reason)
+{
+	struct cm_input_args args = { .reason = reason, .status = IB_WC_RESP_TIMEOUT_ERR };
+
+	return cm_apply(id, CM_IN_PEER_GONE, &args);
+}
+
+/* Returns true if there is more to do at once. */
+static bool cm_keepalive_run(struct cm_peer *peer)
+{
+	unsigned long timeout = cm_keepalive_timeout(), delay;
+	enum cm_keepalive_action action = CM_KA_NONE;
+	struct cm_id *id = NULL;
+
+	spin_lock_irq(&peer->lock);
+	if (timeout && !peer->closed && cm_keepalive_oldest(peer, false)) {
+		action = cm_keepalive_next_action(&peer->keepalive, timeout, &delay);
+		cm_keepalive_schedule(peer, delay);
+	}
+	if (action != CM_KA_NONE)
+		id = cm_keepalive_oldest(peer, action == CM_KA_CHECK);
+	if (id)
+		cm_id_get(id);
+	spin_unlock_irq(&peer->lock);
+	if (!id)
+		return false;
+
+	if (action == CM_KA_DISCONNECT) {
+		enum cm_reason reason = cm_link_is_up(peer->port) ? CM_WHY_PEER_SILENT :
+								    CM_WHY_LINK_DOWN;
+
+		spin_lock_irq(&id->lock);
+		if (id->av.peer == peer)
+			cm_keepalive_disconnect(id, reason);
+		spin_unlock_irq(&id->lock);
+	} else if (cm_link_is_up(peer->port)) {
+		/* On rxe a send that finds no route would put QP1 in error for good. */
+		cm_keepalive_send(peer, id, action);
+	}
+	cm_id_put(id);
+	return action == CM_KA_DISCONNECT;
+}
+
+static void cm_keepalive_work(struct work_struct *work)
+{
+	while (cm_keepalive_run(container_of(work, struct cm_peer, keepalive.work.work)))
+		cond_resched();
+}
+
+/* A DREP has answered a check: the peer no longer has the connection of @id, which is locked. */
+void cm_keepalive_conn_lost(struct cm_id *id)
+{
+	struct cm_peer *peer = id->av.peer;
+
+	if (cm_keepalive_disconnect(id, CM_WHY_PEER_FORGOT))
+		return;
+	spin_lock(&peer->lock);
+	peer->keepalive.checks = CM_KA_CHECKS;
+	cm_keepalive_schedule(peer, 0);
+	spin_unlock(&peer->lock);
+}
+
+void cm_keepalive_init(struct cm_peer *peer)
+{
+	INIT_DELAYED_WORK(&peer->keepalive.work, cm_keepalive_work);
+	INIT_LIST_HEAD(&peer->keepalive.ids);
+	INIT_LIST_HEAD(&peer->keepalive.xrc);
+	peer->keepalive.last_rx = jiffies;
+}
+
+/* The timeout has changed. */
+void cm_keepalive_restart(void)
+{
+	struct cm_peer *peer;
+	unsigned long index;
+
+	xa_lock(&cm_peers);
+	xa_for_each(&cm_peers, index, peer) {
+		spin_lock_irq(&peer->lock);
+		peer->keepalive.missed = 0;
+		/* Spread out, or the answers would overrun our own ring. */
+		cm_keepalive_schedule(peer, index % HZ);
+		spin_unlock_irq(&peer->lock);
+	}
+	xa_unlock(&cm_peers);
+}
