@@ -1,7 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Outgoing requests: the two calls that give an idle id a path. */
-#include "cm.h"
+#include <common/cm_ext.h>
+
+#include "apply.h"
+#include "av.h"
 #include "failure.h"
+#include "fsm.h"
+#include "id.h"
+#include "path.h"
+#include "peer.h"
+#include "qp_attr.h"
+#include "timing.h"
+#include "tx.h"
+#include "wire.h"
 
 /* The longest wait that a timeout field can stand for. */
 #define CM_INTERVAL_MAX_MS	cm_field_to_ms(31)

@@ -6,7 +6,13 @@
  */
 #include <compat/mra.h>
 
-#include "cm.h"
+#include "apply.h"
+#include "av.h"
+#include "fsm.h"
+#include "id.h"
+#include "keepalive.h"
+#include "qp_attr.h"
+#include "wire.h"
 
 /* Send a message that has no fields but its private data. */
 static int cm_send_plain(struct ib_cm_id *cm_id, enum cm_input input, enum cm_type type,

@@ -1,8 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Running the state machine: the only place where an id changes state. */
-#include "cm.h"
+#include "apply.h"
+#include "device.h"
+#include "event.h"
 #include "failure.h"
+#include "fsm.h"
+#include "id.h"
+#include "keepalive.h"
+#include "main.h"
+#include "pace.h"
+#include "peer.h"
+#include "post.h"
+#include "qp_attr.h"
+#include "remote_qp.h"
+#include "request.h"
+#include "rx.h"
+#include "saved_resp.h"
+#include "timewait.h"
+#include "timing.h"
 #include "trace.h"
+#include "tx.h"
+#include "wire.h"
 
 /* What @input would do to @id now, or NULL if it would be refused. */
 const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input)
@@ -203,6 +221,15 @@ static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct c
 	if (actions & CM_DO_REJECT_REP)
 		cm_reject_rep(id, args->rx);
 	return err;
+}
+
+/* The handshake of @id, which is locked, is over, and no longer counts against its listener. */
+static void cm_put_listener(struct cm_id *id)
+{
+	atomic_dec(&id->listener->nr_pending);
+	atomic_dec(&id->dev->pending);
+	cm_id_put(id->listener);
+	id->listener = NULL;
 }
 
 /* Give up what an id has only in some states. */

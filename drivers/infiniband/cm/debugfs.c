@@ -3,8 +3,20 @@
 #include <linux/debugfs.h>
 #include <linux/seq_file.h>
 
-#include "cm.h"
+#include "av.h"
+#include "debugfs.h"
+#include "device.h"
 #include "failure.h"
+#include "fsm.h"
+#include "id.h"
+#include "main.h"
+#include "names.h"
+#include "pace.h"
+#include "peer.h"
+#include "port.h"
+#include "qp_attr.h"
+#include "tx.h"
+#include "wire.h"
 
 static struct dentry *cm_debugfs_dir;
 

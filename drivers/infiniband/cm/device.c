@@ -3,7 +3,11 @@
 #include <linux/mutex.h>
 #include <linux/slab.h>
 
-#include "cm.h"
+#include "device.h"
+#include "peer.h"
+#include "port.h"
+#include "request.h"
+#include "timewait.h"
 
 /* Guards the list, which is for debugfs. */
 static DEFINE_MUTEX(cm_devs_lock);
@@ -22,38 +26,6 @@ static void cm_dev_free(struct work_struct *work)
 	flush_workqueue(ib_wq);
 	put_device(&dev->ib->dev);
 	kfree(dev);
-}
-
-/* The last id may be destroyed from ib_wq, or on behalf of memory reclaim. */
-static void cm_dev_release(struct kref *ref)
-{
-	queue_work(cm_slow_wq, &container_of(ref, struct cm_dev, ref)->release);
-}
-
-/* Returns NULL if @ib has no CM, or no longer. */
-struct cm_dev *cm_dev_get(struct ib_device *ib)
-{
-	struct cm_dev *dev;
-
-	rcu_read_lock();
-	dev = ib_get_client_data(ib, &cm_client);
-	if (dev)
-		kref_get(&dev->ref);
-	rcu_read_unlock();
-	return dev;
-}
-
-void cm_dev_put(struct cm_dev *dev)
-{
-	kref_put(&dev->ref, cm_dev_release);
-}
-
-/* Returns NULL if there is no such port, or it never had a CM. */
-struct cm_port *cm_dev_port(struct cm_dev *dev, u32 num)
-{
-	if (!num || num > dev->nr_ports || !rdma_cap_ib_cm(dev->ib, num))
-		return NULL;
-	return &dev->ports[num - 1];
 }
 
 void cm_dev_for_each(void (*fn)(struct cm_dev *dev, void *arg), void *arg)

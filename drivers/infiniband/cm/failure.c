@@ -2,7 +2,16 @@
 /* The reasons' counters, and the list of the latest failures. */
 #include <linux/seq_file.h>
 
+#include "device.h"
 #include "failure.h"
+#include "fsm.h"
+#include "id.h"
+#include "names.h"
+#include "peer.h"
+#include "port.h"
+#include "route.h"
+#include "rx.h"
+#include "wire.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

@@ -3,15 +3,22 @@
 #ifndef CM_FAILURE_H
 #define CM_FAILURE_H
 
+#include <linux/ktime.h>
+#include <rdma/ib_verbs.h>
+
 #include <common/cm_ext.h>
+#include <compat/compat.h>
 
-#include "cm.h"
+#include "av.h"
+#include "wire.h"
 
+struct cm_id;
+struct cm_peer;
+struct cm_port;
+struct cm_rx;
 struct seq_file;
 
 #define CM_STATE_NAME_SIZE	16
-#define CM_ADDR_NAME_SIZE	48
-#define CM_END_NAME_SIZE	56
 
 /* What is known about a failure; the rest is 0. */
 struct cm_failure {
@@ -29,14 +36,6 @@ struct cm_failure {
 	char state[CM_STATE_NAME_SIZE];
 };
 
-/* names.c */
-const char *cm_reason_name(enum cm_reason reason);
-const char *cm_end_name(const struct ip_header *ends, u64 service_id, bool src,
-			char name[CM_END_NAME_SIZE]);
-const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE]);
-void cm_show_adapter(struct seq_file *seq, const char *name);
-
-/* failure.c */
 void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason reason);
 void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const union cm_mad *mad,
 		  enum cm_reason reason);

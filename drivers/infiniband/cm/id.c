@@ -14,7 +14,20 @@
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
-#include "cm.h"
+#include "apply.h"
+#include "av.h"
+#include "device.h"
+#include "dispatch.h"
+#include "fsm.h"
+#include "id.h"
+#include "listen.h"
+#include "port.h"
+#include "qp_attr.h"
+#include "remote_qp.h"
+#include "saved_resp.h"
+#include "timewait.h"
+#include "tx.h"
+#include "wire.h"
 
 /* By local ID, which is never 0. Holding its lock keeps every id in it whole. */
 DEFINE_XARRAY_ALLOC1(cm_ids);
@@ -65,18 +78,6 @@ struct cm_id *cm_id_lookup(struct cm_dev *dev, __be32 local_id)
 		id = NULL;
 	rcu_read_unlock();
 	return id;
-}
-
-struct cm_id *cm_id_get(struct cm_id *id)
-{
-	refcount_inc(&id->ref);
-	return id;
-}
-
-void cm_id_put(struct cm_id *id)
-{
-	if (refcount_dec_and_test(&id->ref))
-		kfree_rcu(id, rcu);
 }
 
 static void cm_id_make_final_msg(struct cm_id *id, enum cm_type type, union cm_mad *mad)
@@ -146,38 +147,19 @@ void cm_id_cleanup(struct cm_id *id)
 	cm_id_put(id);
 }
 
-/* The id's awaited message has expired, unless it has been replaced since. */
-void cm_id_expired(struct cm_id *id)
+/*
+ * Disconnect and put what cm_remote_qp_add() returned. It gives up the QP at once and
+ * not at its timewait, so that the peer's next attempt cannot come too early.
+ */
+void cm_id_disconnect_stale(struct cm_id *old)
 {
-	struct cm_input_args args = {};
-	unsigned long flags;
+	ib_send_cm_dreq(&old->pub, NULL, 0);
 
-	spin_lock_irqsave(&id->lock, flags);
-	/* Pairs with cm_msg_expire(). */
-	if (id->outstanding && smp_load_acquire(&id->outstanding->expired)) {
-		args.status = id->outstanding->status;
-		args.recorded = args.status == IB_WC_GENERAL_ERR;
-		if (args.status == IB_WC_WR_FLUSH_ERR)
-			args.reason = CM_WHY_DEVICE_GONE;
-		cm_apply(id, CM_IN_TIMEOUT, &args);
-	}
-	spin_unlock_irqrestore(&id->lock, flags);
-}
-
-/* The adapter failed a copy of @mad. If an id awaits an answer to that, it waits no more. */
-void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status)
-{
-	struct cm_input_args args = { .status = status, .recorded = true };
-	struct cm_id *id = cm_id_lookup(dev, mad->ids.sender);
-	unsigned long flags;
-
-	if (!id)
-		return;
-	spin_lock_irqsave(&id->lock, flags);
-	if (id->outstanding && !memcmp(&id->outstanding->mad, mad, sizeof(*mad)))
-		cm_apply(id, CM_IN_TIMEOUT, &args);
-	spin_unlock_irqrestore(&id->lock, flags);
-	cm_id_put(id);
+	spin_lock_irq(&old->lock);
+	if (old->pub.state == IB_CM_DREQ_SENT || old->pub.state == IB_CM_DREQ_RCVD)
+		cm_remote_qp_remove(old);
+	spin_unlock_irq(&old->lock);
+	cm_id_put(old);
 }
 
 /**
@@ -236,4 +218,27 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 	if (busy)
 		wait_var_event(id, !cm_id_is_busy(id));
 	cm_id_cleanup(id);
+}
+
+/**
+ * ib_cm_insert_listen() - make a listener, or share the one that exists
+ * @device: the adapter
+ * @cm_handler: its handler; only a listener with the same and no context is shared
+ * @service_id: the service
+ *
+ * Context: sleeps.
+ * Return: the listener, to be destroyed once for each call; or an error.
+ */
+struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
+				     __be64 service_id)
+{
+	struct ib_cm_id *new_id = ib_create_cm_id(device, cm_handler, NULL);
+	struct cm_id *listener;
+
+	if (IS_ERR(new_id))
+		return new_id;
+	listener = cm_listen(to_cm_id(new_id), service_id, true);
+	if (listener != to_cm_id(new_id))
+		ib_destroy_cm_id(new_id);
+	return IS_ERR(listener) ? ERR_CAST(listener) : &listener->pub;
 }

@@ -9,7 +9,17 @@
  */
 #include <common/port.h>
 
-#include "cm.h"
+#include "apply.h"
+#include "device.h"
+#include "fsm.h"
+#include "id.h"
+#include "keepalive.h"
+#include "main.h"
+#include "peer.h"
+#include "port.h"
+#include "post.h"
+#include "qp_attr.h"
+#include "wire.h"
 
 /* In parts of the timeout: the silence before the first ping, and the time between pings. */
 #define CM_KA_IDLE_DIVISOR	8

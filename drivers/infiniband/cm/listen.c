@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Listeners: one for each service ID of a device, on all of its ports. */
-#include "cm.h"
+#include "apply.h"
+#include "device.h"
+#include "fsm.h"
+#include "id.h"
+#include "listen.h"
 
 static atomic64_t cm_services_assigned;
 
@@ -79,7 +83,7 @@ static struct cm_id *cm_listen_add(struct cm_id *id, __be64 service_id, bool sha
 	return listener;
 }
 
-static struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share)
+struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share)
 {
 	struct cm_id *listener;
 	unsigned long flags;
@@ -101,27 +105,4 @@ static struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share)
 int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 {
 	return PTR_ERR_OR_ZERO(cm_listen(to_cm_id(cm_id), service_id, false));
-}
-
-/**
- * ib_cm_insert_listen() - make a listener, or share the one that exists
- * @device: the adapter
- * @cm_handler: its handler; only a listener with the same and no context is shared
- * @service_id: the service
- *
- * Context: sleeps.
- * Return: the listener, to be destroyed once for each call; or an error.
- */
-struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
-				     __be64 service_id)
-{
-	struct ib_cm_id *new_id = ib_create_cm_id(device, cm_handler, NULL);
-	struct cm_id *listener;
-
-	if (IS_ERR(new_id))
-		return new_id;
-	listener = cm_listen(to_cm_id(new_id), service_id, true);
-	if (listener != to_cm_id(new_id))
-		ib_destroy_cm_id(new_id);
-	return IS_ERR(listener) ? ERR_CAST(listener) : &listener->pub;
 }

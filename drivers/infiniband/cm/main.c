@@ -6,7 +6,15 @@
 #include <common/param.h>
 #include <common/version.h>
 
-#include "cm.h"
+#include "debugfs.h"
+#include "device.h"
+#include "id.h"
+#include "keepalive.h"
+#include "main.h"
+#include "peer.h"
+#include "route.h"
+#include "stats.h"
+#include "tx.h"
 
 #define CM_LIMIT_MAX	SZ_16M
 

@@ -8,8 +8,28 @@
  */
 #include <rdma/ib_cache.h>
 
-#include "cm.h"
+#include "apply.h"
+#include "av.h"
+#include "device.h"
+#include "dispatch.h"
+#include "event.h"
 #include "failure.h"
+#include "fsm.h"
+#include "id.h"
+#include "listen.h"
+#include "main.h"
+#include "passive.h"
+#include "path.h"
+#include "peer.h"
+#include "port.h"
+#include "post.h"
+#include "qp_attr.h"
+#include "remote_qp.h"
+#include "request.h"
+#include "rx.h"
+#include "timing.h"
+#include "tx.h"
+#include "wire.h"
 
 /* Any verdict but 0 and -ENOMEM would do. */
 #define CM_RET_DESTROY	(-ECONNREFUSED)
@@ -31,15 +51,6 @@ static void cm_passive_reject(struct cm_id *id, struct cm_rx *rx, enum ib_cm_rej
 
 	cm_lock_and_apply(id, sidr ? CM_IN_SEND_SIDR_REP : CM_IN_SEND_REJ, &args);
 	cm_event_done(id, CM_RET_DESTROY);
-}
-
-/* The handshake of @id, which is locked, is over, and no longer counts against its listener. */
-void cm_put_listener(struct cm_id *id)
-{
-	atomic_dec(&id->listener->nr_pending);
-	atomic_dec(&id->dev->pending);
-	cm_id_put(id->listener);
-	id->listener = NULL;
 }
 
 static void cm_passive_dequeue(struct cm_id *listener)

@@ -4,7 +4,15 @@
 #include <rdma/ib_cache.h>
 #include <rdma/opa_addr.h>
 
-#include "cm.h"
+#include "av.h"
+#include "device.h"
+#include "path.h"
+#include "peer.h"
+#include "port.h"
+#include "qp_attr.h"
+#include "rx.h"
+#include "timing.h"
+#include "wire.h"
 
 #define CM_PERMISSIVE_LID	be16_to_cpu(IB_LID_PERMISSIVE)
 
@@ -78,23 +86,6 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 	return 0;
 }
 
-/* @to is empty, and @from is not. */
-void cm_av_copy(struct cm_av *to, const struct cm_av *from)
-{
-	to->peer = cm_peer_get(from->peer);
-	rdma_copy_ah_attr(&to->ah, &from->ah);
-	to->pkey_index = from->pkey_index;
-	to->ack_timeout = from->ack_timeout;
-}
-
-void cm_av_clear(struct cm_av *av)
-{
-	rdma_destroy_ah_attr(&av->ah);
-	if (av->peer)
-		cm_peer_put(av->peer);
-	memset(av, 0, sizeof(*av));
-}
-
 /* As cm_av_from_path(), for an alternate path. Few ids have one, so it gets its own memory. */
 int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec *path)
 {
@@ -106,14 +97,6 @@ int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec 
 	else
 		*alt = av;
 	return err;
-}
-
-void cm_alt_free(struct cm_av *alt)
-{
-	if (!alt)
-		return;
-	cm_av_clear(alt);
-	kfree(alt);
 }
 
 /* @ack_delay is our adapter's. */

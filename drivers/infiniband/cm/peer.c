@@ -6,7 +6,13 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "cm.h"
+#include "keepalive.h"
+#include "main.h"
+#include "pace.h"
+#include "peer.h"
+#include "port.h"
+#include "recv.h"
+#include "timeout.h"
 
 /* Every peer, for debugfs. Holding its lock keeps them all alive. */
 DEFINE_XARRAY_ALLOC(cm_peers);
@@ -156,26 +162,6 @@ enum cm_reason cm_errno_reason(int err, enum cm_reason otherwise)
 	default:
 		return otherwise;
 	}
-}
-
-struct cm_peer *cm_peer_get(struct cm_peer *peer)
-{
-	refcount_inc(&peer->users);
-	return peer;
-}
-
-void cm_peer_put(struct cm_peer *peer)
-{
-	struct cm_port *port = peer->port;
-	unsigned long flags;
-
-	if (refcount_dec_not_one(&peer->users))
-		return;
-
-	spin_lock_irqsave(&port->lock, flags);
-	if (refcount_dec_and_test(&peer->users))
-		list_add_tail(&peer->idle, &port->idle);
-	spin_unlock_irqrestore(&port->lock, flags);
 }
 
 /* Only for a closed port, whose tree needs no lock. */

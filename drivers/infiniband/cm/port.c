@@ -6,14 +6,19 @@
  * has left and never searches for it. A posted MAD is a copy that holds its
  * peer and no id: an adapter that sits on completions delays no destroy.
  */
-#include "cm.h"
+#include "apply.h"
+#include "device.h"
 #include "failure.h"
-#include "trace.h"
-
-/* Sends that one port may have uncompleted; more wait in the pacers. */
-#define CM_POSTED_MAX	4096
-
-#define CM_STALL_TIME	(2 * HZ)
+#include "fsm.h"
+#include "id.h"
+#include "peer.h"
+#include "port.h"
+#include "post.h"
+#include "recv.h"
+#include "stats.h"
+#include "timeout.h"
+#include "tx.h"
+#include "wire.h"
 
 /* How long removal lets the last answers and goodbyes keep their pace. */
 #define CM_DRAIN_TIME	(2 * HZ)
@@ -21,32 +26,20 @@
 /* Early resends a second to all the peers that have not answered lately, and may be dead. */
 #define CM_PROBES_PER_SEC	256
 
-static void cm_port_watchdog(struct timer_list *timer)
+/* The adapter failed a copy of @mad. If an id awaits an answer to that, it waits no more. */
+static void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status)
 {
-	struct cm_port *port = timer_container_of(port, timer, watchdog);
-	unsigned long expires = READ_ONCE(port->last_progress) + CM_STALL_TIME;
-	int posted = atomic_read(&port->posted);
+	struct cm_input_args args = { .status = status, .recorded = true };
+	struct cm_id *id = cm_id_lookup(dev, mad->ids.sender);
+	unsigned long flags;
 
-	if (!posted)
+	if (!id)
 		return;
-	if (time_before(jiffies, expires)) {
-		mod_timer(timer, expires);
-		return;
-	}
-	if (!READ_ONCE(port->stalled)) {
-		WRITE_ONCE(port->stalled, true);
-		cm_fail_port(port, NULL, NULL, CM_WHY_SEND_STALLED);
-		dev_notice_ratelimited(&port->dev->ib->dev,
-				       "port %u: the adapter is not completing %d CM sends\n",
-				       port->num, posted);
-	}
-	mod_timer(timer, jiffies + CM_STALL_TIME);
-}
-
-static void cm_port_free_send(struct ib_mad_send_buf *buf)
-{
-	rdma_destroy_ah(buf->ah, 0);
-	ib_free_send_mad(buf);
+	spin_lock_irqsave(&id->lock, flags);
+	if (id->outstanding && !memcmp(&id->outstanding->mad, mad, sizeof(*mad)))
+		cm_apply(id, CM_IN_TIMEOUT, &args);
+	spin_unlock_irqrestore(&id->lock, flags);
+	cm_id_put(id);
 }
 
 static void cm_port_send_done(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
@@ -65,64 +58,6 @@ static void cm_port_send_done(struct ib_mad_agent *agent, struct ib_mad_send_wc 
 	atomic_dec(&port->posted);
 	cm_port_free_send(buf);
 	cm_peer_put(peer);
-}
-
-/**
- * cm_port_post() - hand one copy of a message to the adapter, and count it
- * @to: its destination, whose peer is locked and has not finished closing
- * @qpn: the CM's QP there
- * @mad: the message
- * @kind: how to count it
- *
- * Return: 0; -ENOMEM if it is worth trying again; or another error.
- */
-int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_send_kind kind)
-{
-	struct cm_port *port = to->peer->port;
-	enum cm_type type = cm_wire_type(mad);
-	struct ib_mad_send_buf *buf;
-	struct ib_ah *ah;
-	int err;
-
-	lockdep_assert_held(&to->peer->lock);
-	if (atomic_read(&port->posted) >= CM_POSTED_MAX)
-		return -ENOMEM;
-	/* The message is lost, as on a pulled cable. */
-	if (cm_route_is_down(to))
-		return 0;
-
-	ah = rdma_create_ah(port->agent->qp->pd, &to->ah, 0);
-	if (IS_ERR(ah))
-		return PTR_ERR(ah);
-	buf = ib_create_send_mad(port->agent, qpn, to->pkey_index, 0, IB_MGMT_MAD_HDR,
-				 IB_MGMT_MAD_DATA, GFP_ATOMIC, IB_MGMT_BASE_VERSION);
-	if (IS_ERR(buf)) {
-		rdma_destroy_ah(ah, 0);
-		return PTR_ERR(buf);
-	}
-	memcpy(buf->mad, mad, sizeof(*mad));
-	buf->ah = ah;
-	buf->context[0] = cm_peer_get(to->peer);
-
-	if (atomic_inc_return(&port->posted) == 1)
-		WRITE_ONCE(port->last_progress, jiffies);
-	err = ib_post_send_mad(buf, NULL);
-	if (err) {
-		atomic_dec(&port->posted);
-		cm_peer_put(to->peer);
-		cm_port_free_send(buf);
-		return err;
-	}
-	timer_reduce(&port->watchdog, jiffies + CM_STALL_TIME);
-
-	cm_count(port, CM_TX_MSGS, type);
-	if (kind == CM_RETRY) {
-		cm_count(port, CM_TX_RETRIES, type);
-		trace_ib_cm_resend(to->peer, mad);
-	} else {
-		trace_ib_cm_send(to->peer, mad);
-	}
-	return 0;
 }
 
 void cm_port_init(struct cm_port *port, struct cm_dev *dev, u32 num)

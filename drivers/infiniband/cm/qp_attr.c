@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The QP attributes that a handshake has settled. */
-#include "cm.h"
+#include "fsm.h"
+#include "id.h"
+#include "peer.h"
+#include "port.h"
+#include "qp_attr.h"
 
 static int cm_attr_init(const struct cm_id *id, struct ib_qp_attr *attr)
 {

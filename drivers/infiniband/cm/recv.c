@@ -4,10 +4,32 @@
  * gone. Like stock, this goes by the communication IDs and not by the sender's
  * address, which a redirect or a migration changes.
  */
+#include <linux/slab.h>
 #include <linux/unaligned.h>
 
-#include "cm.h"
+#include "apply.h"
+#include "av.h"
+#include "device.h"
 #include "failure.h"
+#include "fsm.h"
+#include "id.h"
+#include "keepalive.h"
+#include "passive.h"
+#include "path.h"
+#include "peer.h"
+#include "port.h"
+#include "post.h"
+#include "qp_attr.h"
+#include "recv.h"
+#include "remote_qp.h"
+#include "request.h"
+#include "route.h"
+#include "rx.h"
+#include "saved_resp.h"
+#include "timing.h"
+#include "trace.h"
+#include "tx.h"
+#include "wire.h"
 
 /* Whether @mad is for the connection that @id has now. */
 static bool cm_id_matches(const struct cm_id *id, const union cm_mad *mad)
@@ -237,7 +259,7 @@ static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struc
 }
 
 /* Handle an arrival that has passed cm_wire_check(). Sleeps, but waits only if it is deferred. */
-void cm_receive(struct cm_rx *rx)
+static void cm_receive(struct cm_rx *rx)
 {
 	enum cm_type type = cm_wire_type(&rx->mad);
 	struct cm_id *id, *stale = NULL;
@@ -269,4 +291,93 @@ void cm_receive(struct cm_rx *rx)
 	if (stale)
 		cm_id_disconnect_stale(stale);
 	cm_alt_free(alt);
+}
+
+void cm_rx_inbox_work(struct work_struct *work)
+{
+	struct cm_peer *peer = container_of(work, struct cm_peer, inbox_work);
+	struct cm_rx *rx;
+
+	spin_lock_irq(&peer->lock);
+	do {
+		rx = list_first_entry(&peer->inbox, struct cm_rx, event.node);
+		list_del_init(&rx->event.node);
+		spin_unlock_irq(&peer->lock);
+
+		if (READ_ONCE(peer->port->closed))
+			cm_drop(rx, NULL, CM_WHY_DEVICE_GONE);
+		else
+			cm_receive(rx);
+		cm_rx_put(rx);
+		atomic_dec(&peer->port->deferred);
+		cond_resched();
+
+		spin_lock_irq(&peer->lock);
+	} while (--peer->inbox_len);
+	spin_unlock_irq(&peer->lock);
+	cm_peer_put(peer);
+}
+
+static bool cm_needs_response(enum cm_type type)
+{
+	return type == CM_REQ || type == CM_REP || type == CM_DREQ || type == CM_SIDR_REQ ||
+	       type == CM_LAP;
+}
+
+static enum cm_reason cm_rx_admit(struct cm_rx *rx)
+{
+	/* The completion's length counts the network header, present or not. */
+	size_t len = rx->wc.byte_len - min_t(size_t, rx->wc.byte_len, sizeof(rx->grh));
+	struct cm_addr sender;
+	struct cm_peer *peer;
+
+	if (cm_route_source_addr(rx, &sender))
+		return CM_WHY_NO_RETURN_PATH;
+	peer = cm_peer_lookup_or_add(rx->port, &sender, true);
+	if (IS_ERR(peer))
+		return cm_errno_reason(PTR_ERR(peer), CM_WHY_NO_MEMORY);
+	rx->av.peer = peer;
+	WRITE_ONCE(peer->keepalive.last_rx, jiffies);
+
+	trace_ib_cm_receive(peer, &rx->mad);
+	return cm_wire_check(&rx->mad, len);
+}
+
+void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
+		   struct ib_mad_recv_wc *recv)
+{
+	const union cm_mad *mad = (const union cm_mad *)recv->recv_buf.mad;
+	enum cm_type type = cm_wire_type(mad);
+	struct cm_port *port = agent->context;
+	enum cm_reason reason;
+	struct cm_rx *rx;
+
+	if (type != CM_NO_TYPE)
+		cm_count(port, CM_RX_MSGS, type);
+
+	rx = kzalloc(sizeof(*rx), GFP_KERNEL);
+	if (!rx) {
+		cm_fail_port(port, NULL, mad, CM_WHY_NO_MEMORY);
+		ib_free_recv_mad(recv);
+		return;
+	}
+	refcount_set(&rx->ref, 1);
+	INIT_LIST_HEAD(&rx->event.node);
+	rx->port = port;
+	rx->rx_time = ktime_get();
+	rx->wc = *recv->wc;
+	rx->grh = *recv->recv_buf.grh;
+	rx->mad = *mad;
+	ib_free_recv_mad(recv);
+
+	reason = cm_rx_admit(rx);
+	if (reason) {
+		cm_drop(rx, NULL, reason);
+	} else {
+		if (cm_needs_response(type) && !cm_wire_is_ping(&rx->mad))
+			cm_peer_add_credit(rx->av.peer);
+		if (!cm_rx_defer(rx, true))
+			cm_receive(rx);
+	}
+	cm_rx_put(rx);
 }

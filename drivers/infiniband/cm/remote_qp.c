@@ -3,7 +3,10 @@
  * Stale connections (section 12.9.8.3.1). A remote QP belongs to one connection
  * at a time, so a second claim to it means that the peer has lost the first.
  */
-#include "cm.h"
+#include "device.h"
+#include "id.h"
+#include "qp_attr.h"
+#include "remote_qp.h"
 
 #define cm_remote_qp_id(rb)	rb_entry(rb, struct cm_id, remote_qp_node)
 
@@ -44,19 +47,4 @@ void cm_remote_qp_remove(struct cm_id *id)
 	rb_erase(&id->remote_qp_node, &id->dev->remote_qps);
 	spin_unlock(&id->dev->lock);
 	id->has_remote_qp = false;
-}
-
-/*
- * Disconnect and put what cm_remote_qp_add() returned. It gives up the QP at once and
- * not at its timewait, so that the peer's next attempt cannot come too early.
- */
-void cm_id_disconnect_stale(struct cm_id *old)
-{
-	ib_send_cm_dreq(&old->pub, NULL, 0);
-
-	spin_lock_irq(&old->lock);
-	if (old->pub.state == IB_CM_DREQ_SENT || old->pub.state == IB_CM_DREQ_RCVD)
-		cm_remote_qp_remove(old);
-	spin_unlock_irq(&old->lock);
-	cm_id_put(old);
 }

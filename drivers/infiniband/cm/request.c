@@ -9,7 +9,16 @@
 #include <linux/jhash.h>
 #include <linux/slab.h>
 
-#include "cm.h"
+#include "av.h"
+#include "device.h"
+#include "id.h"
+#include "main.h"
+#include "peer.h"
+#include "port.h"
+#include "request.h"
+#include "rx.h"
+#include "saved_resp.h"
+#include "wire.h"
 
 /* Longer than the 74 s for which rdma_cm resends. */
 #define CM_DUP_CACHE_TIMEOUT	(120 * HZ)

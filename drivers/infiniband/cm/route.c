@@ -10,8 +10,14 @@
 #include <net/netevent.h>
 #include <rdma/ib_cache.h>
 
-#include "cm.h"
-#include "common/neighbour.h"
+#include <common/neighbour.h>
+
+#include "av.h"
+#include "device.h"
+#include "peer.h"
+#include "port.h"
+#include "route.h"
+#include "rx.h"
 
 #define CM_ROUTE_TIMEOUT	NSEC_PER_SEC
 

@@ -5,7 +5,8 @@
  */
 #include <linux/slab.h>
 
-#include "cm.h"
+#include "saved_resp.h"
+#include "wire.h"
 
 /* Fill an empty @saved. Any context. */
 int cm_saved_resp_init(struct cm_saved_resp *saved, const union cm_mad *mad)

@@ -3,7 +3,10 @@
 #include <rdma/ib_sysfs.h>
 #include <stock/ib_core.h>
 
-#include "cm.h"
+#include "device.h"
+#include "port.h"
+#include "stats.h"
+#include "wire.h"
 
 struct cm_stat {
 	struct ib_port_attribute attr;

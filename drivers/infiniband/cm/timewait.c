@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Ending timewait. Most ids are destroyed first, so a device has one timer for all of them. */
-#include "cm.h"
+#include "apply.h"
+#include "device.h"
+#include "fsm.h"
+#include "id.h"
+#include "main.h"
+#include "timewait.h"
+#include "timing.h"
 
 static void cm_timewait_arm(struct cm_dev *dev, ktime_t at, ktime_t now)
 {

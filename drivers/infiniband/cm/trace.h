@@ -9,6 +9,10 @@
 #include <linux/tracepoint.h>
 
 #include "failure.h"
+#include "fsm.h"
+#include "id.h"
+#include "names.h"
+#include "peer.h"
 
 TRACE_EVENT(ib_cm_failure,
 	TP_PROTO(const struct cm_failure *f),

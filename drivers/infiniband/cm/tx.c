@@ -8,8 +8,18 @@
  */
 #include <linux/slab.h>
 
-#include "cm.h"
+#include "av.h"
 #include "failure.h"
+#include "id.h"
+#include "main.h"
+#include "pace.h"
+#include "peer.h"
+#include "port.h"
+#include "post.h"
+#include "route.h"
+#include "tx.h"
+#include "tx_index.h"
+#include "wire.h"
 
 /* Answers and goodbyes that may wait on one port; more leave without pacing. */
 #define CM_UNSENT_MAX		131072
@@ -28,8 +38,6 @@
 #define CM_POST_BUDGET		32
 
 static struct kmem_cache *cm_msg_cache;
-
-#define cm_msg_of(e)		container_of(e, struct cm_msg, entry)
 
 /* Whether the DREQ of an id that is destroyed now is resent. */
 bool cm_detached_may_retransmit(const struct cm_port *port)
@@ -177,7 +185,7 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
 }
 
 /* Post all that the pacer allows, and set the timer for the rest. */
-static void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
+void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 {
 	/* A consumer may call from an interrupt, where not every driver can post. */
 	unsigned int budget = in_task() ? CM_POST_BUDGET : 0;
@@ -430,7 +438,7 @@ bool cm_peer_pong(struct cm_peer *peer, u32 cookie)
 }
 
 /* Returns the id that must now hear of it, held, if there is one. */
-static struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
+struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
 {
 	bool timed_out = msg->status == IB_WC_RESP_TIMEOUT_ERR;
 
@@ -448,59 +456,6 @@ static struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
 		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_DREQ_TIMEOUT);
 	cm_msg_finish(peer, msg);
 	return NULL;
-}
-
-/* Fail one message whose time is up. Returns false if there is none. */
-static bool cm_peer_expire_one(struct cm_peer *peer)
-{
-	struct cm_pace_entry *entry;
-	struct cm_id *id = NULL;
-	unsigned long flags;
-	ktime_t now;
-
-	spin_lock_irqsave(&peer->lock, flags);
-	now = ktime_get();
-	entry = cm_pace_expired(&peer->pace, now);
-	if (entry)
-		id = cm_msg_expire(peer, cm_msg_of(entry));
-	else
-		cm_peer_transmit(peer, now);
-	spin_unlock_irqrestore(&peer->lock, flags);
-
-	if (id) {
-		cm_id_expired(id);
-		cm_id_put(id);
-	}
-	return entry;
-}
-
-void cm_peer_work(struct work_struct *work)
-{
-	struct cm_peer *peer = container_of(work, struct cm_peer, work);
-
-	while (cm_peer_expire_one(peer))
-		cond_resched();
-}
-
-void cm_peer_timer(struct timer_list *timer)
-{
-	struct cm_peer *peer = timer_container_of(peer, timer, timer);
-
-	queue_work(cm_timer_wq, &peer->work);
-}
-
-/* Post the answers and goodbyes that still wait, and fail the rest. Sleeps. */
-void cm_peer_close(struct cm_peer *peer)
-{
-	spin_lock_irq(&peer->lock);
-	peer->closed = true;
-	cm_pace_abort_all(&peer->pace);
-	spin_unlock_irq(&peer->lock);
-
-	timer_shutdown_sync(&peer->timer);
-	cancel_work_sync(&peer->work);
-	cancel_delayed_work_sync(&peer->keepalive.work);
-	cm_peer_work(&peer->work);
 }
 
 int __init cm_msgs_init(void)

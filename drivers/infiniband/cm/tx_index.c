@@ -5,7 +5,13 @@
  */
 #include <linux/slab.h>
 
-#include "cm.h"
+#include "id.h"
+#include "pace.h"
+#include "peer.h"
+#include "port.h"
+#include "tx.h"
+#include "tx_index.h"
+#include "wire.h"
 
 /* A host can connect to a service and provide it too, and its REPs must not wait for its REQs. */
 struct cm_service_key {

@@ -3,8 +3,14 @@
 #ifndef SIM_FABRIC_H
 #define SIM_FABRIC_H
 
-#include "cm.h"
 #include "compat/mra.h"
+#include "device.h"
+#include "id.h"
+#include "main.h"
+#include "peer.h"
+#include "port.h"
+#include "tx.h"
+#include "wire.h"
 
 #define SERVICE		cpu_to_be64(0x1060009)
 #define MICROSECOND	1000L

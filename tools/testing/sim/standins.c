@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* In the place of those files of ib_cm that are about addresses, sysfs and the list of failures. */
+#include "av.h"
 #include "fabric.h"
 #include "failure.h"
+#include "path.h"
+#include "route.h"
+#include "rx.h"
+#include "stats.h"
 
 struct cm_params cm_params;
 

@@ -19,8 +19,8 @@ real_headers := $(addprefix $(OUT)/include/rdma/,ib_cm.h iba.h ibta_vol1_c12.h)
 empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
 	$(addprefix linux/,bitfield kernel ktime list math64 minmax string timerqueue unaligned) \
 	$(addprefix linux/,jhash kref mutex random ratelimit rbtree refcount slab spinlock) \
-	$(addprefix linux/,cred timer tracepoint uidgid wait_bit workqueue xarray) \
-	$(addprefix rdma/,ib ib_cache ib_mad ib_sa rdma_cm) net/checksum trace/define_trace \
+	$(addprefix linux/,atomic cred timer tracepoint uidgid wait wait_bit workqueue xarray) \
+	$(addprefix rdma/,ib ib_cache ib_mad ib_sa ib_verbs rdma_cm) net/checksum trace/define_trace \
 	asm/unaligned compat/compat))
 features := $(OUT)/include/compat/features.h
 headers := $(real_headers) $(empty_headers) $(features) $(wildcard *.h ../fuzz/*.h ../sim/*.h $(cm)/../*/*.h \
@@ -43,8 +43,8 @@ all: $(programs) $(scripts) $(FUZZ_TARGETS:%=$(OUT)/test_fuzz_%) $(simulations)
 # Each of these programs is built from its sources in one go, because their flags differ.
 simulator := $(addprefix ../sim/,containers.c fabric.c kernel.c standins.c) trees.c \
 	$(patsubst %,$(cm)/%.c,active api apply device dispatch event fsm id keepalive listen \
-		pace passive peer port recv remote_qp request rx saved_resp timewait timing tx \
-		tx_index wire)
+		pace passive peer port post recv remote_qp request rx saved_resp timeout \
+		timewait timing tx tx_index wire)
 cm_sources := $(simulator)
 ip_header_sources := $(cm)/wire.c $(cma)/header.c
 packet_sources := $(shca)/wire.c

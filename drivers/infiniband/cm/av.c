@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Copying and releasing address vectors. */
+#include <linux/slab.h>
+
+#include "av.h"
+#include "peer.h"
+
+/* @to is empty, and @from is not. */
+void cm_av_copy(struct cm_av *to, const struct cm_av *from)
+{
+	to->peer = cm_peer_get(from->peer);
+	rdma_copy_ah_attr(&to->ah, &from->ah);
+	to->pkey_index = from->pkey_index;
+	to->ack_timeout = from->ack_timeout;
+}
+
+void cm_av_clear(struct cm_av *av)
+{
+	rdma_destroy_ah_attr(&av->ah);
+	if (av->peer)
+		cm_peer_put(av->peer);
+	memset(av, 0, sizeof(*av));
+}
+
+void cm_alt_free(struct cm_av *alt)
+{
+	if (!alt)
+		return;
+	cm_av_clear(alt);
+	kfree(alt);
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Posting MADs to a port's agent, and noticing when they do not complete. */
+#include "device.h"
+#include "failure.h"
+#include "peer.h"
+#include "port.h"
+#include "post.h"
+#include "route.h"
+#include "trace.h"
+#include "wire.h"
+
+/* Sends that one port may have uncompleted; more wait in the pacers. */
+#define CM_POSTED_MAX	4096
+
+#define CM_STALL_TIME	(2 * HZ)
+
+void cm_port_watchdog(struct timer_list *timer)
+{
+	struct cm_port *port = timer_container_of(port, timer, watchdog);
+	unsigned long expires = READ_ONCE(port->last_progress) + CM_STALL_TIME;
+	int posted = atomic_read(&port->posted);
+
+	if (!posted)
+		return;
+	if (time_before(jiffies, expires)) {
+		mod_timer(timer, expires);
+		return;
+	}
+	if (!READ_ONCE(port->stalled)) {
+		WRITE_ONCE(port->stalled, true);
+		cm_fail_port(port, NULL, NULL, CM_WHY_SEND_STALLED);
+		dev_notice_ratelimited(&port->dev->ib->dev,
+				       "port %u: the adapter is not completing %d CM sends\n",
+				       port->num, posted);
+	}
+	mod_timer(timer, jiffies + CM_STALL_TIME);
+}
+
+void cm_port_free_send(struct ib_mad_send_buf *buf)
+{
+	rdma_destroy_ah(buf->ah, 0);
+	ib_free_send_mad(buf);
+}
+
+/**
+ * cm_port_post() - hand one copy of a message to the adapter, and count it
+ * @to: its destination, whose peer is locked and has not finished closing
+ * @qpn: the CM's QP there
+ * @mad: the message
+ * @kind: how to count it
+ *
+ * Return: 0; -ENOMEM if it is worth trying again; or another error.
+ */
+int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_send_kind kind)
+{
+	struct cm_port *port = to->peer->port;
+	enum cm_type type = cm_wire_type(mad);
+	struct ib_mad_send_buf *buf;
+	struct ib_ah *ah;
+	int err;
+
+	lockdep_assert_held(&to->peer->lock);
+	if (atomic_read(&port->posted) >= CM_POSTED_MAX)
+		return -ENOMEM;
+	/* The message is lost, as on a pulled cable. */
+	if (cm_route_is_down(to))
+		return 0;
+
+	ah = rdma_create_ah(port->agent->qp->pd, &to->ah, 0);
+	if (IS_ERR(ah))
+		return PTR_ERR(ah);
+	buf = ib_create_send_mad(port->agent, qpn, to->pkey_index, 0, IB_MGMT_MAD_HDR,
+				 IB_MGMT_MAD_DATA, GFP_ATOMIC, IB_MGMT_BASE_VERSION);
+	if (IS_ERR(buf)) {
+		rdma_destroy_ah(ah, 0);
+		return PTR_ERR(buf);
+	}
+	memcpy(buf->mad, mad, sizeof(*mad));
+	buf->ah = ah;
+	buf->context[0] = cm_peer_get(to->peer);
+
+	if (atomic_inc_return(&port->posted) == 1)
+		WRITE_ONCE(port->last_progress, jiffies);
+	err = ib_post_send_mad(buf, NULL);
+	if (err) {
+		atomic_dec(&port->posted);
+		cm_peer_put(to->peer);
+		cm_port_free_send(buf);
+		return err;
+	}
+	timer_reduce(&port->watchdog, jiffies + CM_STALL_TIME);
+
+	cm_count(port, CM_TX_MSGS, type);
+	if (kind == CM_RETRY) {
+		cm_count(port, CM_TX_RETRIES, type);
+		trace_ib_cm_resend(to->peer, mad);
+	} else {
+		trace_ib_cm_send(to->peer, mad);
+	}
+	return 0;
+}

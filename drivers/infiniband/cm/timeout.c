@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Expiring the messages of a peer. */
+#include "apply.h"
+#include "fsm.h"
+#include "id.h"
+#include "main.h"
+#include "pace.h"
+#include "peer.h"
+#include "timeout.h"
+#include "tx.h"
+
+/* The id's awaited message has expired, unless it has been replaced since. */
+static void cm_id_expired(struct cm_id *id)
+{
+	struct cm_input_args args = {};
+	unsigned long flags;
+
+	spin_lock_irqsave(&id->lock, flags);
+	/* Pairs with cm_msg_expire(). */
+	if (id->outstanding && smp_load_acquire(&id->outstanding->expired)) {
+		args.status = id->outstanding->status;
+		args.recorded = args.status == IB_WC_GENERAL_ERR;
+		if (args.status == IB_WC_WR_FLUSH_ERR)
+			args.reason = CM_WHY_DEVICE_GONE;
+		cm_apply(id, CM_IN_TIMEOUT, &args);
+	}
+	spin_unlock_irqrestore(&id->lock, flags);
+}
+
+/* Fail one message whose time is up. Returns false if there is none. */
+static bool cm_peer_expire_one(struct cm_peer *peer)
+{
+	struct cm_pace_entry *entry;
+	struct cm_id *id = NULL;
+	unsigned long flags;
+	ktime_t now;
+
+	spin_lock_irqsave(&peer->lock, flags);
+	now = ktime_get();
+	entry = cm_pace_expired(&peer->pace, now);
+	if (entry)
+		id = cm_msg_expire(peer, cm_msg_of(entry));
+	else
+		cm_peer_transmit(peer, now);
+	spin_unlock_irqrestore(&peer->lock, flags);
+
+	if (id) {
+		cm_id_expired(id);
+		cm_id_put(id);
+	}
+	return entry;
+}
+
+void cm_peer_work(struct work_struct *work)
+{
+	struct cm_peer *peer = container_of(work, struct cm_peer, work);
+
+	while (cm_peer_expire_one(peer))
+		cond_resched();
+}
+
+void cm_peer_timer(struct timer_list *timer)
+{
+	struct cm_peer *peer = timer_container_of(peer, timer, timer);
+
+	queue_work(cm_timer_wq, &peer->work);
+}
+
+/* Post the answers and goodbyes that still wait, and fail the rest. Sleeps. */
+void cm_peer_close(struct cm_peer *peer)
+{
+	spin_lock_irq(&peer->lock);
+	peer->closed = true;
+	cm_pace_abort_all(&peer->pace);
+	spin_unlock_irq(&peer->lock);
+
+	timer_shutdown_sync(&peer->timer);
+	cancel_work_sync(&peer->work);
+	cancel_delayed_work_sync(&peer->keepalive.work);
+	cm_peer_work(&peer->work);
+}
