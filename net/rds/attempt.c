@@ -3,13 +3,13 @@
 #include "attempt.h"
 
 /* Longer than a copy can wait for ARP or for stock's next resend, and shorter than a reboot. */
-#define RDS_ATTEMPT_MEMORY	(10 * NSEC_PER_SEC)
+#define RDS_ATTEMPT_LIFETIME	(10 * NSEC_PER_SEC)
 
 /* A number this far behind the latest is a late copy. Further back, it has gone round. */
 #define RDS_ATTEMPT_WINDOW	16
 
 /* Returns why a request must be refused with no other effect; or RDS_OK, and remembers it. */
-enum rds_reason rds_attempts_judge(struct rds_attempts *seen, struct rds_attempt attempt,
+enum rds_reason rds_attempts_check(struct rds_attempts *seen, struct rds_attempt attempt,
 				   ktime_t now)
 {
 	u8 behind = (seen->latest.number - attempt.number) & RDS_ATTEMPT_MASK;
@@ -23,7 +23,7 @@ enum rds_reason rds_attempts_judge(struct rds_attempts *seen, struct rds_attempt
 		if (behind <= RDS_ATTEMPT_WINDOW)
 			return RDS_WHY_STALE;
 	}
-	*seen = (struct rds_attempts) { .latest = attempt, .expires = now + RDS_ATTEMPT_MEMORY };
+	*seen = (struct rds_attempts) { .latest = attempt, .expires = now + RDS_ATTEMPT_LIFETIME };
 	return RDS_OK;
 }
 
@@ -33,5 +33,5 @@ void rds_attempts_reject(struct rds_attempts *seen, struct rds_attempt attempt, 
 	if (attempt.number != seen->latest.number || attempt.epoch != seen->latest.epoch)
 		return;
 	seen->rejected = true;
-	seen->expires = now + RDS_ATTEMPT_MEMORY;
+	seen->expires = now + RDS_ATTEMPT_LIFETIME;
 }

@@ -43,7 +43,7 @@ static inline void rds_attempt_advance(struct rds_attempt *attempt)
 	attempt->number = (attempt->number + 1) | RDS_ATTEMPT_NUMBERED;
 }
 
-enum rds_reason rds_attempts_judge(struct rds_attempts *seen, struct rds_attempt attempt,
+enum rds_reason rds_attempts_check(struct rds_attempts *seen, struct rds_attempt attempt,
 				   ktime_t now);
 void rds_attempts_reject(struct rds_attempts *seen, struct rds_attempt attempt, ktime_t now);
 

@@ -14,109 +14,109 @@
 
 #define RDS_PORTS_PER_PAGE	(PAGE_SIZE * BITS_PER_BYTE)
 
-static DEFINE_SPINLOCK(rds_watchers_lock);
-static LIST_HEAD(rds_watchers);
-static DECLARE_WAIT_QUEUE_HEAD(rds_cong_ended);
+static DEFINE_SPINLOCK(rds_cong_waiters_lock);
+static LIST_HEAD(rds_cong_waiters);
+static DECLARE_WAIT_QUEUE_HEAD(rds_cong_waitq);
 
-static void rds_cong_announce(struct net *net, u64 groups)
+static void rds_cong_wake_waiters(struct net *net, u64 groups)
 {
 	struct rds_sock *rs, *next;
 
-	wake_up_interruptible_all(&rds_cong_ended);
-	spin_lock_bh(&rds_watchers_lock);
-	list_for_each_entry_safe(rs, next, &rds_watchers, watching) {
-		if (sock_net(&rs->sk) != net || !(rs->refused & groups))
+	wake_up_interruptible_all(&rds_cong_waitq);
+	spin_lock_bh(&rds_cong_waiters_lock);
+	list_for_each_entry_safe(rs, next, &rds_cong_waiters, cong_node) {
+		if (sock_net(&rs->sk) != net || !(rs->cong_mask & groups))
 			continue;
-		WRITE_ONCE(rs->cleared, rs->cleared | (rs->refused & groups));
-		rs->refused &= ~groups;
-		if (!rs->refused)
-			list_del_init(&rs->watching);
+		WRITE_ONCE(rs->cong_notify, rs->cong_notify | (rs->cong_mask & groups));
+		rs->cong_mask &= ~groups;
+		if (!rs->cong_mask)
+			list_del_init(&rs->cong_node);
 		wake_up_interruptible_all(sk_sleep(&rs->sk));
 	}
-	spin_unlock_bh(&rds_watchers_lock);
+	spin_unlock_bh(&rds_cong_waiters_lock);
 }
 
-static void rds_cong_watch(struct rds_sock *rs, u16 port)
+static void rds_cong_add_waiter(struct rds_sock *rs, u16 port)
 {
-	spin_lock_bh(&rds_watchers_lock);
-	rs->refused |= RDS_CONG_MONITOR_MASK(port);
-	list_move_tail(&rs->watching, &rds_watchers);
-	spin_unlock_bh(&rds_watchers_lock);
+	spin_lock_bh(&rds_cong_waiters_lock);
+	rs->cong_mask |= RDS_CONG_MONITOR_MASK(port);
+	list_move_tail(&rs->cong_node, &rds_cong_waiters);
+	spin_unlock_bh(&rds_cong_waiters_lock);
 }
 
 /* Returns the groups that have cleared since the last call. */
-u64 rds_cong_take_news(struct rds_sock *rs)
+u64 rds_cong_take_notify(struct rds_sock *rs)
 {
 	u64 cleared;
 
-	if (!READ_ONCE(rs->cleared))
+	if (!READ_ONCE(rs->cong_notify))
 		return 0;
-	spin_lock_bh(&rds_watchers_lock);
-	cleared = xchg(&rs->cleared, 0);
-	spin_unlock_bh(&rds_watchers_lock);
+	spin_lock_bh(&rds_cong_waiters_lock);
+	cleared = xchg(&rs->cong_notify, 0);
+	spin_unlock_bh(&rds_cong_waiters_lock);
 	return cleared;
 }
 
-void rds_cong_forget(struct rds_sock *rs)
+void rds_cong_remove_waiter(struct rds_sock *rs)
 {
-	spin_lock_bh(&rds_watchers_lock);
-	list_del_init(&rs->watching);
-	rs->refused = 0;
-	WRITE_ONCE(rs->cleared, 0);
-	spin_unlock_bh(&rds_watchers_lock);
+	spin_lock_bh(&rds_cong_waiters_lock);
+	list_del_init(&rs->cong_node);
+	rs->cong_mask = 0;
+	WRITE_ONCE(rs->cong_notify, 0);
+	spin_unlock_bh(&rds_cong_waiters_lock);
 }
 
 /* Memory bounds empty messages and loopback too, which the receive limit does not. */
-static bool rds_sock_is_swamped(const struct rds_sock *rs)
+static bool rds_sock_needs_hold(const struct rds_sock *rs)
 {
-	return !rs->dead && rs->received_size > rds_sock_capacity(rs) / 2 >> rs->swamped;
+	return !rs->dead && rs->rcv_truesize > rds_sock_capacity(rs) / 2 >> rs->hold;
 }
 
 static bool rds_sock_is_over_limit(const struct rds_sock *rs)
 {
 	return !rs->dead && rs->transport != &rds_loop &&
-	       rs->received_bytes > rds_recv_limit(rs) >> rs->congested;
+	       rs->rcv_bytes > rds_recv_limit(rs) >> rs->congested;
 }
 
 static void rds_port_mark(struct rds_sock *rs, xa_mark_t mark, bool set)
 {
 	if (set)
-		__xa_set_mark(&rs->host->ports, rs->bound.port, mark);
+		__xa_set_mark(&rs->laddr->ports, rs->bound.port, mark);
 	else
-		__xa_clear_mark(&rs->host->ports, rs->bound.port, mark);
+		__xa_clear_mark(&rs->laddr->ports, rs->bound.port, mark);
 }
 
 /* What the socket holds has changed. Each mark clears at half of the level that sets it. */
-void rds_cong_review(struct rds_sock *rs)
+void rds_cong_update_port(struct rds_sock *rs)
 {
-	bool swamped = rds_sock_is_swamped(rs), congested = swamped || rds_sock_is_over_limit(rs);
-	struct rds_host *host = rs->host;
+	bool hold = rds_sock_needs_hold(rs), congested = hold || rds_sock_is_over_limit(rs);
+	struct rds_laddr *laddr = rs->laddr;
 	struct rds_conn *conn;
 
 	lockdep_assert_held(&rs->lock);
-	if (congested == rs->congested && swamped == rs->swamped)
+	if (congested == rs->congested && hold == rs->hold)
 		return;
 	rs->congested = congested;
-	rs->swamped = swamped;
+	rs->hold = hold;
 
-	xa_lock(&host->ports);
-	rds_port_mark(rs, RDS_CONGESTED, congested);
-	rds_port_mark(rs, RDS_SWAMPED, swamped);
-	list_for_each_entry(conn, &host->conns, on_host)
-		rds_conn_tell(conn, RDS_NEWS_MAP);
-	xa_unlock(&host->ports);
+	xa_lock(&laddr->ports);
+	rds_port_mark(rs, RDS_MARK_CONGESTED, congested);
+	rds_port_mark(rs, RDS_MARK_HOLD, hold);
+	list_for_each_entry(conn, &laddr->conns, laddr_node)
+		rds_conn_set_pending(conn, RDS_PENDING_CONG_MAP);
+	xa_unlock(&laddr->ports);
 	if (!congested)
-		rds_cong_announce(sock_net(&rs->sk), RDS_CONG_MONITOR_MASK(rs->bound.port));
+		rds_cong_wake_waiters(sock_net(&rs->sk), RDS_CONG_MONITOR_MASK(rs->bound.port));
 }
 
 /* For a port of this host. */
 bool rds_port_is_congested(struct net *net, const struct in6_addr *ip, u32 scope, u16 port)
 {
-	struct rds_host *host;
+	struct rds_laddr *laddr;
 
 	guard(rcu)();
-	host = rds_host_find(net, ip, scope);
-	return host && xa_get_mark(&host->ports, port, RDS_CONGESTED);
+	laddr = rds_laddr_lookup(net, ip, scope);
+	return laddr && xa_get_mark(&laddr->ports, port, RDS_MARK_CONGESTED);
 }
 
 static void *rds_map_page(const struct rds_msg *map, u16 port)
@@ -125,7 +125,7 @@ static void *rds_map_page(const struct rds_msg *map, u16 port)
 }
 
 /* Whether the peer has said that @port is congested. */
-bool rds_cong_marks(struct rds_conn *conn, u16 port)
+bool rds_peer_port_is_congested(struct rds_conn *conn, u16 port)
 {
 	lockdep_assert_held(&conn->lock);
 	return conn->peer_map &&
@@ -133,10 +133,10 @@ bool rds_cong_marks(struct rds_conn *conn, u16 port)
 }
 
 /* Whether it has also asked us to hold back the queued messages for @port. */
-bool rds_cong_holds(struct rds_conn *conn, u16 port)
+bool rds_peer_port_is_held(struct rds_conn *conn, u16 port)
 {
-	return rds_cong_marks(conn, port) &&
-	       conn->peer_map->head.hold & RDS_CONG_MONITOR_MASK(port);
+	return rds_peer_port_is_congested(conn, port) &&
+	       conn->peer_map->hdr.hold & RDS_CONG_MONITOR_MASK(port);
 }
 
 static bool rds_cong_blocks(struct rds_conn *conn, u16 port)
@@ -148,21 +148,21 @@ static bool rds_cong_blocks(struct rds_conn *conn, u16 port)
 	if (!READ_ONCE(conn->peer_map))
 		return false;
 	spin_lock_bh(&conn->lock);
-	blocks = rds_cong_marks(conn, port);
+	blocks = rds_peer_port_is_congested(conn, port);
 	spin_unlock_bh(&conn->lock);
 	return blocks;
 }
 
 /* Like stock's, this wait has no timeout. */
-int rds_cong_await(struct rds_sock *rs, struct rds_conn *conn, u16 port, bool nonblock)
+int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, bool nonblock)
 {
 	if (!rds_cong_blocks(conn, port))
 		return 0;
 	if (!nonblock) {
 		rds_count(cong_send_blocked);
-		return wait_event_interruptible(rds_cong_ended, !rds_cong_blocks(conn, port));
+		return wait_event_interruptible(rds_cong_waitq, !rds_cong_blocks(conn, port));
 	}
-	rds_cong_watch(rs, port);
+	rds_cong_add_waiter(rs, port);
 	if (!rds_cong_blocks(conn, port))
 		return 0;
 	rds_count(cong_send_error);
@@ -170,33 +170,33 @@ int rds_cong_await(struct rds_sock *rs, struct rds_conn *conn, u16 port, bool no
 }
 
 /* The map that is due, or NULL: if it would say nothing new, or if the owner must try again. */
-struct rds_msg *rds_cong_map(struct rds_conn *conn)
+struct rds_msg *rds_cong_build_map(struct rds_conn *conn)
 {
 	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
-	struct xarray *ports = &conn->host->ports;
+	struct xarray *ports = &conn->laddr->ports;
 	struct rds_msg *map;
 	unsigned long port;
 	void *rs;
 
 	lockdep_assert_held(&conn->lock);
-	if (conn->told_clear && !xa_marked(ports, RDS_CONGESTED)) {
-		WRITE_ONCE(conn->map_due, false);
+	if (conn->sent_clear_map && !xa_marked(ports, RDS_MARK_CONGESTED)) {
+		WRITE_ONCE(conn->map_pending, false);
 		return NULL;
 	}
-	map = rds_msg_alloc(RDS_MAP_BYTES, gfp);
-	if (!map || rds_msg_add_pages(map, RDS_MAP_BYTES, gfp | __GFP_ZERO)) {
+	map = rds_msg_alloc(RDS_CONG_MAP_BYTES, gfp);
+	if (!map || rds_msg_add_pages(map, RDS_CONG_MAP_BYTES, gfp | __GFP_ZERO)) {
 		rds_msg_put(map);
 		return NULL;
 	}
 
-	map->head.flags = RDS_FLAG_MAP;
-	WRITE_ONCE(conn->map_due, false);
-	conn->told_clear = true;
-	xa_for_each_marked(ports, port, rs, RDS_CONGESTED) {
+	map->hdr.flags = RDS_FLAG_CONG_BITMAP;
+	WRITE_ONCE(conn->map_pending, false);
+	conn->sent_clear_map = true;
+	xa_for_each_marked(ports, port, rs, RDS_MARK_CONGESTED) {
 		__set_bit_le(port % RDS_PORTS_PER_PAGE, rds_map_page(map, port));
-		if (xa_get_mark(ports, port, RDS_SWAMPED))
-			map->head.hold |= RDS_CONG_MONITOR_MASK(port);
-		conn->told_clear = false;
+		if (xa_get_mark(ports, port, RDS_MARK_HOLD))
+			map->hdr.hold |= RDS_CONG_MONITOR_MASK(port);
+		conn->sent_clear_map = false;
 	}
 	rds_count(cong_update_queued);
 	return map;
@@ -219,7 +219,7 @@ static u64 rds_map_groups(const struct rds_msg *map, const struct rds_msg *but)
 }
 
 /* Takes over @map. */
-void rds_cong_heard(const struct rds_link *link, struct rds_msg *map)
+void rds_link_rx_cong_map(const struct rds_link *link, struct rds_msg *map)
 {
 	bool is_clear = !rds_map_groups(map, NULL);
 	struct rds_conn *conn = link->conn;
@@ -230,10 +230,10 @@ void rds_cong_heard(const struct rds_link *link, struct rds_msg *map)
 	scoped_guard(spinlock_bh, &conn->lock) {
 		old = conn->peer_map;
 		cleared = old ? rds_map_groups(old, map) : 0;
-		rds_multipath_saw_map(link, cleared || rds_map_groups(map, old));
+		rds_multipath_rx_map(link, cleared || rds_map_groups(map, old));
 		WRITE_ONCE(conn->peer_map, is_clear ? NULL : map);
-		if (old && old->head.hold & (cleared | ~map->head.hold)) {
-			rds_senders_release(conn);
+		if (old && old->hdr.hold & (cleared | ~map->hdr.hold)) {
+			rds_senders_requeue_held(conn);
 			rds_queue_push_all(conn);
 		}
 	}
@@ -241,5 +241,5 @@ void rds_cong_heard(const struct rds_link *link, struct rds_msg *map)
 	if (is_clear)
 		rds_msg_put(map);
 	if (cleared)
-		rds_cong_announce(conn->key.net, cleared);
+		rds_cong_wake_waiters(conn->key.net, cleared);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A connection, its lanes, and the users and sockets that send on it. */
+/* A connection, its paths, and the users and sockets that send on it. */
 #ifndef RDS_CONN_H
 #define RDS_CONN_H
 
@@ -11,94 +11,102 @@
 #define RDS_PONG_GROUPS		64
 
 /* What anyone may tell a connection's owner. */
-enum rds_news { RDS_NEWS_NUDGE, RDS_NEWS_SUMMON, RDS_NEWS_MAP, RDS_NEWS_RESET, RDS_NEWS_DESTROY };
+enum rds_pending {
+	RDS_PENDING_RETRY_NOW,
+	RDS_PENDING_PEER_CONNECT,
+	RDS_PENDING_CONG_MAP,
+	RDS_PENDING_RESET,
+	RDS_PENDING_DESTROY,
+};
 
 /**
- * struct rds_lane - one sequence of messages each way, across any number of links
+ * struct rds_conn_path - one sequence of messages each way, across any number of links
  * @conn: its connection
  * @index: in that
- * @next_is_ours: @next is our attempt. This and all down to @generation are the owner's
- * @known: it has been up, so it has numbers to remember
- * @reset_due: it is to be reset once lane 0 is up again
+ * @next_is_ours: @next_link is our attempt. This and all down to @generation are the owner's
+ * @was_up: it has been up, so it has numbers to remember
+ * @reset_pending: it is to be reset once path 0 is up again
  * @port: the TCP port of the connecting end of its latest link
- * @next: the link that is being set up
- * @ours: our latest attempt
- * @theirs: the peer's
- * @began: jiffies when the latest link was begun
+ * @next_link: the link that is being set up
+ * @local_attempt: our latest attempt
+ * @peer_attempts: the peer's
+ * @setup_start: jiffies when the latest link was begun
  * @retry_at: when the back-off ends
- * @ceiling: of the next back-off
+ * @backoff: of the next back-off
  * @up_since: when the latest link began to carry messages
  * @down_since: the last sign of life before it went down
  * @closed_at: when it was closed
  * @probed_at: when @probe was queued
- * @dropped: why its latest carrying link ended
- * @failed: why its latest link that never carried did
+ * @drop_reason: why its latest carrying link ended
+ * @fail_reason: why its latest link that never carried did
  * @reconnects: how often it came up again
  * @brownout: jiffies for which it was last down
- * @generation: the peer's, in which @rx_next counts. This and the next 2 are the delivering link's
- * @rx_next: the sequence number that is expected
+ * @generation: the peer's, in which @next_rx_seq counts.
+ *	This and the next 2 are the delivering link's
+ * @next_rx_seq: the sequence number that is expected
  * @digests: of its latest messages, or NULL; see dedup.c
  * @state: an enum rds_state. The connection's lock guards this and the rest
  * @link: the one that carries
- * @first: messages that go before any sender's: retransmissions, then heartbeats and handshakes
- * @turns: the senders' backlogs that may have messages, in round-robin order
- * @sent: messages that @link has had
+ * @prio_queue: messages that go before any sender's:
+ *	retransmissions, then heartbeats and handshakes
+ * @rr_list: the senders' backlogs that may have messages, in round-robin order
+ * @unacked: messages that @link has had
  * @nr_msgs: in all of those
- * @tx_next: the next sequence number to give out
+ * @next_tx_seq: the next sequence number to give out
  * @acked: the highest that was acknowledged; 0 until the peer knows where ours start
- * @unasked_packets: sent since an acknowledgment was last asked for, or had for all
- * @unasked_bytes: the same
+ * @unacked_packets: sent since an acknowledgment was last asked for, or had for all
+ * @unacked_bytes: the same
  * @probe: the heartbeat or greeting that is unacknowledged, or NULL
  */
-struct rds_lane {
+struct rds_conn_path {
 	struct rds_conn *conn;
 	u8 index;
 
 	bool next_is_ours;
-	bool known;
-	bool reset_due;
+	bool was_up;
+	bool reset_pending;
 	u16 port;
-	struct rds_link *next;
-	struct rds_attempt ours;
-	struct rds_attempts theirs;
-	unsigned long began;
+	struct rds_link *next_link;
+	struct rds_attempt local_attempt;
+	struct rds_attempts peer_attempts;
+	unsigned long setup_start;
 	unsigned long retry_at;
-	unsigned long ceiling;
+	unsigned long backoff;
 	unsigned long up_since;
 	unsigned long down_since;
 	unsigned long closed_at;
 	unsigned long probed_at;
-	u8 dropped;
-	u8 failed;
+	u8 drop_reason;
+	u8 fail_reason;
 	u32 reconnects;
 	unsigned long brownout;
 
 	u32 generation;
-	u64 rx_next;
+	u64 next_rx_seq;
 	u32 *digests;
 
 	u8 state;
 	struct rds_link *link;
-	struct list_head first;
-	struct list_head turns;
-	struct list_head sent;
+	struct list_head prio_queue;
+	struct list_head rr_list;
+	struct list_head unacked;
 	unsigned long nr_msgs;
-	u64 tx_next;
+	u64 next_tx_seq;
 	u64 acked;
-	u32 unasked_packets;
-	u64 unasked_bytes;
+	u32 unacked_packets;
+	u64 unacked_bytes;
 	struct rds_msg *probe;
 };
 
 /**
  * struct rds_handshake - what the peer's latest handshake said
  * @generation: 0 if it sends none
- * @lanes: how many both ends have; 0 before the first handshake
- * @indexed: a socket's source port tells its lane
+ * @paths: how many both ends have; 0 before the first handshake
+ * @indexed: a socket's source port tells its path
  */
 struct rds_handshake {
 	u32 generation;
-	u8 lanes;
+	u8 paths;
 	bool indexed;
 };
 
@@ -109,106 +117,107 @@ struct rds_handshake {
  * @id: in rds_conns
  * @user: who is charged for it: whoever needed it first
  * @generation: random, and not 0: it tells the peer that our sequences are new
- * @max_lanes: the size of @lanes: 8 on TCP, and otherwise 1
+ * @max_paths: the size of @paths: 8 on TCP, and otherwise 1
  * @transport: rds_loop for one that stays inside this host, whatever its key says
- * @host: its local address
- * @on_host: in that
- * @owner: the one context that changes its lanes' states, and opens and closes their links
+ * @laddr: its local address
+ * @laddr_node: in that
+ * @work: the one context that changes its paths' states, and opens and closes their links
  * @timer: wakes that
- * @news: a mask of enum rds_news
+ * @pending: a mask of enum rds_pending
  * @rcu: frees it
- * @kept: it is loopback's and outlives its sockets, uncharged. The owner writes this and the next 3
- * @shuffled: two lanes have been down at once, since all were last up
- * @nr_lanes: @peer's count, once the owner has acted on it
+ * @cached: it is loopback's and outlives its sockets, uncharged.
+ *	The owner writes this and the next 3
+ * @may_be_swapped: two paths have been down at once, since all were last up
+ * @nr_paths: @peer's count, once the owner has acted on it
  * @indexed: the same
- * @port_sequences: what each port of a peer with anonymous lanes has sent; see dedup.c
+ * @port_sequences: what each port of a peer with anonymous paths has sent; see dedup.c
  * @lock: guards the rest
- * @users: sockets' flows, and lookups in progress
- * @offers: requests that no lane has taken
- * @nr_offers: how many
+ * @refs: sockets' flows, and lookups in progress
+ * @requests: requests that no path has taken
+ * @nr_requests: how many
  * @peer: see there
- * @greeted_on: the lane on which its generation was first heard
- * @closing: the lane whose link the owner is closing, or NULL
- * @send_lanes: how many lanes carry our users' messages, a power of 2
- * @fan_out: those after lane 0 wait until it has no sequence number below this in flight; or 0
+ * @handshake_path: the path on which its generation was first heard
+ * @closing: the path whose link the owner is closing, or NULL
+ * @nr_tx_paths: how many paths carry our users' messages, a power of 2
+ * @fan_out: those after path 0 wait until it has no sequence number below this in flight; or 0
  * @senders: one for each user with a flow or a message, and @pongs
  * @pongs: the sender of the answers to pings
  * @nr_pongs: how many are unacknowledged
  * @nr_pongs_in: the same, by group of ports; the last is for handshakes
  * @orphans: messages whose sockets have closed
- * @map_due: the peer is to be told of our congestion, on lane 0
- * @told_clear: the last that it was told on that lane's link is that there is none
+ * @map_pending: the peer is to be told of our congestion, on path 0
+ * @sent_clear_map: the last that it was told on that path's link is that there is none
  * @peer_map: the peer's congestion, or NULL for none
- * @map_lane: the lane of its latest map
+ * @map_path: the path of its latest map
  * @map_at: jiffies when that was delivered
- * @map_in_doubt: that map may be older than one that another lane delivered before it
- * @lanes: lane 0's state is the connection's
+ * @map_maybe_stale: that map may be older than one that another path delivered before it
+ * @paths: path 0's state is the connection's
  */
 struct rds_conn {
-	struct rds_key key;
+	struct rds_conn_key key;
 	struct rhlist_head node;
 	u32 id;
 	kuid_t user;
 	u32 generation;
-	u8 max_lanes;
+	u8 max_paths;
 	const struct rds_transport *transport;
-	struct rds_host *host;
-	struct list_head on_host;
-	struct work_struct owner;
+	struct rds_laddr *laddr;
+	struct list_head laddr_node;
+	struct work_struct work;
 	struct timer_list timer;
-	unsigned long news;
+	unsigned long pending;
 	struct rcu_head rcu;
 
-	bool kept;
-	bool shuffled;
-	u8 nr_lanes;
+	bool cached;
+	bool may_be_swapped;
+	u8 nr_paths;
 	bool indexed;
 	struct xarray port_sequences;
 
 	spinlock_t lock;	/* see above */
-	unsigned int users;
-	struct list_head offers;
-	u32 nr_offers;
+	unsigned int refs;
+	struct list_head requests;
+	u32 nr_requests;
 	struct rds_handshake peer;
-	const struct rds_lane *greeted_on;
-	const struct rds_lane *closing;
-	u8 send_lanes;
+	const struct rds_conn_path *handshake_path;
+	const struct rds_conn_path *closing;
+	u8 nr_tx_paths;
 	u64 fan_out;
 	struct list_head senders;
 	struct rds_sender *pongs;
 	u32 nr_pongs;
 	u16 nr_pongs_in[RDS_PONG_GROUPS + 1];
 	struct list_head orphans;
-	bool map_due;
-	bool told_clear;
+	bool map_pending;
+	bool sent_clear_map;
 	struct rds_msg *peer_map;
-	const struct rds_lane *map_lane;
+	const struct rds_conn_path *map_path;
 	unsigned long map_at;
-	bool map_in_doubt;
-	struct rds_lane lanes[];
+	bool map_maybe_stale;
+	struct rds_conn_path paths[];
 };
 
 /**
- * struct rds_backlog - one user's unsent messages on one lane
- * @turn: in the lane's round robin, or empty
+ * struct rds_backlog - one user's unsent messages on one path
+ * @rr_node: in the path's round robin, or empty
  * @msgs: in the order of their sends
  * @held: older ones, for ports that the peer has asked us to hold back
  */
 struct rds_backlog {
-	struct list_head turn;
+	struct list_head rr_node;
 	struct list_head msgs;
 	struct list_head held;
 };
 
 /**
  * struct rds_sender - one user's place on a connection, under the connection's lock
- * @on_conn: in the connection's list
+ * @conn_node: in the connection's list
  * @user: who
  * @refs: its flows and its messages
- * @backlogs: one for each lane
+ * @backlogs: one for each path
  */
 struct rds_sender {
-	struct list_head on_conn;
+	struct list_head conn_node;
 	kuid_t user;
 	unsigned long refs;
 	struct rds_backlog backlogs[];
@@ -220,35 +229,35 @@ struct rds_sender {
  * @conn: the connection, held, whose lock guards the rest
  * @sender: the place of the socket's user, held
  * @msgs: the socket's messages in the connection's queues
- * @asked: the sequence number of the last of them that asked for an acknowledgment
+ * @ack_req_seq: the sequence number of the last of them that asked for an acknowledgment
  */
 struct rds_flow {
 	struct rds_sock *rs;
 	struct rds_conn *conn;
 	struct rds_sender *sender;
 	struct list_head msgs;
-	u64 asked;
+	u64 ack_req_seq;
 };
 
-#define rds_for_each_lane(lane, of) \
-	for (lane = (of)->lanes; lane < (of)->lanes + (of)->max_lanes; lane++)
+#define rds_for_each_path(path, of) \
+	for (path = (of)->paths; path < (of)->paths + (of)->max_paths; path++)
 
 static inline enum rds_state rds_conn_state(const struct rds_conn *conn)
 {
-	return READ_ONCE(conn->lanes->state);
+	return READ_ONCE(conn->paths->state);
 }
 
-static inline bool rds_lane_is_up(const struct rds_lane *lane)
+static inline bool rds_path_is_up(const struct rds_conn_path *path)
 {
-	u8 state = READ_ONCE(lane->state);
+	u8 state = READ_ONCE(path->state);
 
 	return state == RDS_UP || state == RDS_REPLACING;
 }
 
-/* The peer has several lanes, and nothing on the wire says which one a socket is for. */
-static inline bool rds_lanes_are_anonymous(const struct rds_conn *conn)
+/* The peer has several paths, and nothing on the wire says which one a socket is for. */
+static inline bool rds_paths_are_anonymous(const struct rds_conn *conn)
 {
-	return READ_ONCE(conn->nr_lanes) > 1 && !READ_ONCE(conn->indexed);
+	return READ_ONCE(conn->nr_paths) > 1 && !READ_ONCE(conn->indexed);
 }
 
 #endif

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Which retransmissions have been delivered before. A lane's next expected sequence number says
- * so, unless the peer's lanes are anonymous (see multipath.c) and may have come back swapped.
+ * Which retransmissions have been delivered before. A path's next expected sequence number says
+ * so, unless the peer's paths are anonymous (see multipath.c) and may have come back swapped.
  *
- * Only the link that delivers on a lane calls these.
+ * Only the link that delivers on a path calls these.
  */
 #include <linux/jhash.h>
 
@@ -11,34 +11,34 @@
 
 /*
  * conn->port_sequences has two entries for each source port. They hold the first and the last
- * sequence number of its latest run: the messages that came in rising order on one lane. A new
- * socket on an old port may use another lane, whose numbers must not be taken for the old run's.
+ * sequence number of its latest run: the messages that came in rising order on one path. A new
+ * socket on an old port may use another path, whose numbers must not be taken for the old run's.
  */
 struct rds_run {
 	unsigned long first;
 	unsigned long last;
-	u8 lane;
+	u8 path;
 };
 
-#define RDS_RUN_MASK	(LONG_MAX / RDS_MAX_LANES)
+#define RDS_RUN_MASK	(LONG_MAX / RDS_MAX_PATHS)
 
 /*
  * Such a socket's numbers may also lie within the old run. Only the content then tells its messages
- * from the copies that a swapped lane resends, so a lane keeps the digests of its latest messages.
+ * from the copies that a swapped path resends, so a path keeps the digests of its latest messages.
  */
 #define RDS_DIGESTS		512
 #define RDS_DIGEST_BYTES	128
 
-/* Before the handshake, too, a socket may be for any of the peer's lanes. */
+/* Before the handshake, too, a socket may be for any of the peer's paths. */
 static bool rds_dedup_needs_runs(const struct rds_conn *conn)
 {
-	return READ_ONCE(conn->nr_lanes) != 1 && !READ_ONCE(conn->indexed);
+	return READ_ONCE(conn->nr_paths) != 1 && !READ_ONCE(conn->indexed);
 }
 
 /* Returns 0 if @link needs none. */
 u32 rds_dedup_digest(const struct rds_link *link, struct rds_msg *msg)
 {
-	const struct rds_head *head = &msg->head;
+	const struct rds_hdr_info *hdr = &msg->hdr;
 	u8 start[RDS_DIGEST_BYTES];
 	struct iov_iter iter;
 
@@ -46,115 +46,116 @@ u32 rds_dedup_digest(const struct rds_link *link, struct rds_msg *msg)
 		return 0;
 	rds_msg_iter(msg, &iter, ITER_SOURCE);
 	return jhash(start, copy_from_iter(start, sizeof(start), &iter),
-		     jhash_3words(head->sequence, head->length,
-				  head->src_port << 16 | head->dst_port, 0)) ?: 1;
+		     jhash_3words(hdr->sequence, hdr->length,
+				  hdr->src_port << 16 | hdr->dst_port, 0)) ?: 1;
 }
 
-static bool rds_digest_matches(const struct rds_lane *lane, u64 sequence, u32 digest)
+static bool rds_digest_matches(const struct rds_conn_path *path, u64 sequence, u32 digest)
 {
-	/* Pairs with rds_digest_keep(). */
-	const u32 *digests = smp_load_acquire(&lane->digests);
+	/* Pairs with rds_digest_store(). */
+	const u32 *digests = smp_load_acquire(&path->digests);
 
 	return digests && READ_ONCE(digests[sequence % RDS_DIGESTS]) == digest;
 }
 
-static void rds_digest_keep(struct rds_lane *lane, u64 sequence, u32 digest)
+static void rds_digest_store(struct rds_conn_path *path, u64 sequence, u32 digest)
 {
-	u32 *digests = lane->digests ?: kcalloc(RDS_DIGESTS, sizeof(digest),
+	u32 *digests = path->digests ?: kcalloc(RDS_DIGESTS, sizeof(digest),
 						GFP_ATOMIC | __GFP_NOWARN);
 
 	if (!digests)
 		return;
 	WRITE_ONCE(digests[sequence % RDS_DIGESTS], digest);
-	/* Pairs with rds_digest_matches(), for another lane's link. */
-	smp_store_release(&lane->digests, digests);
+	/* Pairs with rds_digest_matches(), for another path's link. */
+	smp_store_release(&path->digests, digests);
 }
 
-/* All pongs come from port 0, each on the lane of its ping, so their destination stands in. */
-static unsigned long rds_run_index(const struct rds_head *head)
+/* All pongs come from port 0, each on the path of its ping, so their destination stands in. */
+static unsigned long rds_run_index(const struct rds_hdr_info *hdr)
 {
-	return 2 * (head->src_port ?: U16_MAX + 1 + head->dst_port);
+	return 2 * (hdr->src_port ?: U16_MAX + 1 + hdr->dst_port);
 }
 
-static bool rds_run_get(struct rds_conn *conn, const struct rds_head *head, struct rds_run *run)
+static bool rds_run_load(struct rds_conn *conn, const struct rds_hdr_info *hdr, struct rds_run *run)
 {
-	void *first = xa_load(&conn->port_sequences, rds_run_index(head));
-	void *last = xa_load(&conn->port_sequences, rds_run_index(head) + 1);
+	void *first = xa_load(&conn->port_sequences, rds_run_index(hdr));
+	void *last = xa_load(&conn->port_sequences, rds_run_index(hdr) + 1);
 
-	run->first = xa_to_value(first) / RDS_MAX_LANES;
-	run->lane = xa_to_value(first) % RDS_MAX_LANES;
+	run->first = xa_to_value(first) / RDS_MAX_PATHS;
+	run->path = xa_to_value(first) % RDS_MAX_PATHS;
 	run->last = xa_to_value(last);
 	return first && last;
 }
 
-/* Returns the lane of the port's run if that has the number of @head, or else NULL. */
-static struct rds_lane *rds_run_find(struct rds_conn *conn, const struct rds_head *head)
+/* Returns the path of the port's run if that has the number of @hdr, or else NULL. */
+static struct rds_conn_path *rds_run_lookup(struct rds_conn *conn, const struct rds_hdr_info *hdr)
 {
-	unsigned long sequence = head->sequence & RDS_RUN_MASK;
+	unsigned long sequence = hdr->sequence & RDS_RUN_MASK;
 	struct rds_run run;
 
-	if (!rds_run_get(conn, head, &run) || sequence < run.first || sequence > run.last)
+	if (!rds_run_load(conn, hdr, &run) || sequence < run.first || sequence > run.last)
 		return NULL;
-	return &conn->lanes[run.lane];
+	return &conn->paths[run.path];
 }
 
 /* Without memory for a port's entries, its retransmissions are delivered again and not lost. */
-static void rds_run_extend(struct rds_lane *lane, const struct rds_head *head)
+static void rds_run_extend(struct rds_conn_path *path, const struct rds_hdr_info *hdr)
 {
-	unsigned long sequence = head->sequence & RDS_RUN_MASK, index = rds_run_index(head);
-	struct xarray *runs = &lane->conn->port_sequences;
+	unsigned long sequence = hdr->sequence & RDS_RUN_MASK, index = rds_run_index(hdr);
+	struct xarray *runs = &path->conn->port_sequences;
 	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
 	struct rds_run run;
 
-	if (!rds_run_get(lane->conn, head, &run) || run.lane != lane->index || sequence <= run.last)
-		xa_store(runs, index, xa_mk_value(sequence * RDS_MAX_LANES + lane->index), gfp);
+	if (!rds_run_load(path->conn, hdr, &run) || run.path != path->index || sequence <= run.last)
+		xa_store(runs, index, xa_mk_value(sequence * RDS_MAX_PATHS + path->index), gfp);
 	xa_store(runs, index + 1, xa_mk_value(sequence), gfp);
 }
 
 /* Only a retransmission can be a duplicate, and a restarted peer's handshake never is. */
-bool rds_dedup_has_seen(const struct rds_link *link, const struct rds_head *head, u32 digest)
+bool rds_dedup_is_duplicate(const struct rds_link *link, const struct rds_hdr_info *hdr, u32 digest)
 {
-	const struct rds_lane *lane = link->lane, *earlier;
+	const struct rds_conn_path *path = link->path, *earlier;
 	struct rds_conn *conn = link->conn;
-	bool old_on_lane = lane && head->sequence < lane->rx_next;
+	bool old_on_path = path && hdr->sequence < path->next_rx_seq;
 
-	if (!(head->flags & RDS_FLAG_RETRANSMITTED))
+	if (!(hdr->flags & RDS_FLAG_RETRANSMITTED))
 		return false;
-	if (rds_head_is_handshake(head) && conn->transport->greets)
-		return old_on_lane && head->generation == lane->generation &&
-		       !(rds_lanes_are_anonymous(conn) && link->unpaired);
+	if (rds_hdr_is_handshake(hdr) && conn->transport->mp_capable)
+		return old_on_path && hdr->generation == path->generation &&
+		       !(rds_paths_are_anonymous(conn) && link->may_be_swapped);
 	if (!digest)
-		return old_on_lane;
-	earlier = rds_run_find(conn, head);
-	if (!earlier || old_on_lane)
+		return old_on_path;
+	earlier = rds_run_lookup(conn, hdr);
+	if (!earlier || old_on_path)
 		return earlier;
 	/* Stock would deliver this one, so we drop it only if it is surely a copy. */
-	return (!lane || link->unpaired) && rds_digest_matches(earlier, head->sequence, digest);
+	return (!path || link->may_be_swapped) &&
+	       rds_digest_matches(earlier, hdr->sequence, digest);
 }
 
-/* The message of @head has been delivered. */
-void rds_dedup_record(const struct rds_link *link, const struct rds_head *head, u32 digest)
+/* The message of @hdr has been delivered. */
+void rds_dedup_record(const struct rds_link *link, const struct rds_hdr_info *hdr, u32 digest)
 {
 	struct rds_conn *conn = link->conn;
-	struct rds_lane *lane = link->lane;
+	struct rds_conn_path *path = link->path;
 
-	if (!lane)
+	if (!path)
 		return;
 	if (digest) {
 		/* An anonymous peer sends no generation. Its restart shows only in its numbers. */
-		if (head->sequence == 1 && lane->rx_next > 2)
+		if (hdr->sequence == 1 && path->next_rx_seq > 2)
 			xa_destroy(&conn->port_sequences);
-		rds_run_extend(lane, head);
-		rds_digest_keep(lane, head->sequence, digest);
+		rds_run_extend(path, hdr);
+		rds_digest_store(path, hdr->sequence, digest);
 	}
-	WRITE_ONCE(lane->rx_next, head->sequence + 1);
+	WRITE_ONCE(path->next_rx_seq, hdr->sequence + 1);
 }
 
 void rds_dedup_free(struct rds_conn *conn)
 {
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 
 	xa_destroy(&conn->port_sequences);
-	rds_for_each_lane(lane, conn)
-		kfree(lane->digests);
+	rds_for_each_path(path, conn)
+		kfree(path->digests);
 }

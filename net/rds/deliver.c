@@ -12,35 +12,36 @@ static DEFINE_RDS_QUOTA(rds_overflow);
  * stopped for one socket would stop for all. So a full socket still takes @msg while its user has
  * overflow left. A closing TCP link has acknowledged @msg, and gets 1/8 of memory on top of that.
  */
-static bool rds_sock_overflow(struct rds_sock *rs, struct rds_msg *msg, enum rds_insist insist)
+static bool rds_sock_charge_overflow(struct rds_sock *rs, struct rds_msg *msg,
+				     enum rds_recv_policy policy)
 {
 	unsigned long limit = rds_setting(max_recv_overflow_bytes);
 
-	if (insist == RDS_UP_TO_RESERVE)
+	if (policy == RDS_RECV_RESERVE)
 		limit += totalram_pages() / 8 * PAGE_SIZE;
-	msg->overflow = !rds_quota_charge(&rds_overflow, rs->user, rds_msg_size(msg), limit,
+	msg->overflow = !rds_quota_charge(&rds_overflow, rs->user, rds_msg_truesize(msg), limit,
 					  GFP_ATOMIC | __GFP_NOWARN);
 	return msg->overflow;
 }
 
-static bool rds_sock_admits(struct rds_sock *rs, struct rds_msg *msg, enum rds_insist insist)
+static bool rds_sock_admits(struct rds_sock *rs, struct rds_msg *msg, enum rds_recv_policy policy)
 {
-	return insist == RDS_REGARDLESS || rs->received_size < rds_sock_capacity(rs) ||
-	       rds_sock_overflow(rs, msg, insist);
+	return policy == RDS_RECV_UNLIMITED || rs->rcv_truesize < rds_sock_capacity(rs) ||
+	       rds_sock_charge_overflow(rs, msg, policy);
 }
 
 static void rds_sock_enqueue(struct rds_sock *rs, struct rds_msg *msg)
 {
 	msg->stamp = sock_flag(&rs->sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
 	msg->times[2] = msg->times[0] ? local_clock() : 0;
-	list_add_tail(&msg->node, &rs->received);
-	rs->received_bytes += msg->head.length;
-	rs->received_size += rds_msg_size(msg);
+	list_add_tail(&msg->node, &rs->recv_queue);
+	rs->rcv_bytes += msg->hdr.length;
+	rs->rcv_truesize += rds_msg_truesize(msg);
 	rds_count(recv_queued);
-	rds_count_by(recv_bytes_added_to_sock, msg->head.length);
-	if (msg->head.used_key)
-		rds_mr_used(rs, msg->head.used_key);
-	rds_cong_review(rs);
+	rds_count_by(recv_bytes_added_to_sock, msg->hdr.length);
+	if (msg->hdr.used_rkey)
+		rds_mr_used(rs, msg->hdr.used_rkey);
+	rds_cong_update_port(rs);
 }
 
 /* Take @msg, which has been read or is discarded, out of the socket's queue and free it. */
@@ -48,20 +49,20 @@ void rds_sock_dequeue(struct rds_sock *rs, struct rds_msg *msg)
 {
 	scoped_guard(spinlock_bh, &rs->lock) {
 		list_del(&msg->node);
-		rs->received_bytes -= msg->head.length;
-		rs->received_size -= rds_msg_size(msg);
-		rds_cong_review(rs);
+		rs->rcv_bytes -= msg->hdr.length;
+		rs->rcv_truesize -= rds_msg_truesize(msg);
+		rds_cong_update_port(rs);
 	}
 	if (msg->overflow)
-		rds_quota_uncharge(&rds_overflow, rs->user, rds_msg_size(msg));
-	rds_count_by(recv_bytes_freed_fromsock, msg->head.length);
+		rds_quota_uncharge(&rds_overflow, rs->user, rds_msg_truesize(msg));
+	rds_count_by(recv_bytes_freed_fromsock, msg->hdr.length);
 	rds_msg_put(msg);
 }
 
-/* Under RCU; @host may be NULL. Returns whether it has taken over @msg, perhaps to drop it. */
-bool rds_sock_deliver(struct rds_host *host, struct rds_msg *msg, enum rds_insist insist)
+/* Under RCU; @laddr may be NULL. Returns whether it has taken over @msg, perhaps to drop it. */
+bool rds_sock_deliver(struct rds_laddr *laddr, struct rds_msg *msg, enum rds_recv_policy policy)
 {
-	struct rds_sock *rs = host ? xa_load(&host->ports, msg->head.dst_port) : NULL;
+	struct rds_sock *rs = laddr ? xa_load(&laddr->ports, msg->hdr.dst_port) : NULL;
 	bool dead;
 
 	if (!rs) {
@@ -72,7 +73,7 @@ bool rds_sock_deliver(struct rds_host *host, struct rds_msg *msg, enum rds_insis
 	msg->times[1] = msg->times[0] ? local_clock() : 0;
 	scoped_guard(spinlock_bh, &rs->lock) {
 		dead = rs->dead;
-		if (!dead && !rds_sock_admits(rs, msg, insist))
+		if (!dead && !rds_sock_admits(rs, msg, policy))
 			return false;
 		if (!dead)
 			rds_sock_enqueue(rs, msg);
@@ -87,57 +88,57 @@ bool rds_sock_deliver(struct rds_host *host, struct rds_msg *msg, enum rds_insis
 }
 
 /* Deal with a ping, a heartbeat or a greeting; returns whether it is one. */
-static bool rds_link_answers(struct rds_link *link, const struct rds_head *head)
+static bool rds_link_handle_ping(struct rds_link *link, const struct rds_hdr_info *hdr)
 {
-	if (rds_head_is_handshake(head) && link->conn->transport->greets && link->lane)
-		rds_multipath_heard(link->lane, head);
-	if (head->dst_port != RDS_PORT_PING)
-		return head->dst_port == RDS_PORT_GREETING && head->src_port == RDS_PORT_PING;
-	if (head->src_port == RDS_PORT_PING)
+	if (rds_hdr_is_handshake(hdr) && link->conn->transport->mp_capable && link->path)
+		rds_multipath_rx_handshake(link->path, hdr);
+	if (hdr->dst_port != RDS_PORT_PING)
+		return hdr->dst_port == RDS_PORT_HANDSHAKE && hdr->src_port == RDS_PORT_PING;
+	if (hdr->src_port == RDS_PORT_PING)
 		return true;
-	if (head->src_port != RDS_PORT_GREETING && !rds_setting(ping_enable))
+	if (hdr->src_port != RDS_PORT_HANDSHAKE && !rds_setting(ping_enable))
 		return false;
 	rds_count(recv_ping);
-	rds_queue_pong(link->lane ?: link->conn->lanes, head);
+	rds_queue_pong(link->path ?: link->conn->paths, hdr);
 	return true;
 }
 
 /**
  * rds_link_deliver() - pass on a message that is whole
  * @link: one that has been started, or is being closed
- * @msg: from rds_msg_arriving()
- * @last_chance: the peer will not send it again
+ * @msg: from rds_msg_alloc_rx()
+ * @acked_to_peer: the peer will not send it again
  *
  * Any number but a resent one's is believed, which is how a restarted peer is accepted.
  *
  * Context: one call at a time for each link, without its lock; not from an interrupt.
  * Return: RDS_OK, having taken over @msg, which may be acknowledged; or RDS_WHY_OVERRUN.
  */
-enum rds_reason rds_link_deliver(struct rds_link *link, struct rds_msg *msg, bool last_chance)
+enum rds_reason rds_link_deliver(struct rds_link *link, struct rds_msg *msg, bool acked_to_peer)
 {
 	struct rds_conn *conn = link->conn;
-	struct rds_head head = msg->head;
+	struct rds_hdr_info hdr = msg->hdr;
 	u32 digest;
 
-	if (msg->head.flags & RDS_FLAG_MAP) {
-		rds_cong_heard(link, msg);
+	if (msg->hdr.flags & RDS_FLAG_CONG_BITMAP) {
+		rds_link_rx_cong_map(link, msg);
 		return RDS_OK;
 	}
 	digest = rds_dedup_digest(link, msg);
-	if (rds_dedup_has_seen(link, &head, digest)) {
+	if (rds_dedup_is_duplicate(link, &hdr, digest)) {
 		rds_count(recv_drop_old_seq);
 		rds_msg_put(msg);
 		return RDS_OK;
 	}
 
-	msg->from = (struct rds_addr) { conn->key.peer, conn->key.scope, msg->head.src_port };
+	msg->from = (struct rds_addr) { conn->key.peer, conn->key.scope, msg->hdr.src_port };
 	guard(rcu)();
-	if (rds_link_answers(link, &head))
+	if (rds_link_handle_ping(link, &hdr))
 		rds_msg_put(msg);
-	else if (!rds_sock_deliver(conn->host, msg,
-				   last_chance ? RDS_UP_TO_RESERVE : RDS_UP_TO_OVERFLOW))
+	else if (!rds_sock_deliver(conn->laddr, msg,
+				   acked_to_peer ? RDS_RECV_RESERVE : RDS_RECV_OVERFLOW))
 		return RDS_WHY_OVERRUN;
-	rds_dedup_record(link, &head, digest);
+	rds_dedup_record(link, &hdr, digest);
 	return RDS_OK;
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_deliver, HAWSER_NS);

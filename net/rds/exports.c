@@ -5,7 +5,7 @@
 #include "wire.h"
 
 EXPORT_SYMBOL_NS_GPL(rds_fragment_check, HAWSER_NS);
-EXPORT_SYMBOL_NS_GPL(rds_header_get, HAWSER_NS);
-EXPORT_SYMBOL_NS_GPL(rds_header_is_intact, HAWSER_NS);
-EXPORT_SYMBOL_NS_GPL(rds_header_put, HAWSER_NS);
-EXPORT_SYMBOL_NS_GPL(rds_header_seal, HAWSER_NS);
+EXPORT_SYMBOL_NS_GPL(rds_header_parse, HAWSER_NS);
+EXPORT_SYMBOL_NS_GPL(rds_header_csum_ok, HAWSER_NS);
+EXPORT_SYMBOL_NS_GPL(rds_header_build, HAWSER_NS);
+EXPORT_SYMBOL_NS_GPL(rds_header_set_ack_csum, HAWSER_NS);

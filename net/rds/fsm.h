@@ -16,8 +16,8 @@
 #define RDS_EVENTS(E) \
 	E(DEMAND, "demand", "A message waits, or a TCP peer asks us to connect.") \
 	E(UNWANTED, "unwanted", "Nothing is left to connect for.") \
-	E(DUE, "due", "The back-off is over.") \
-	E(NUDGE, "nudge", "An interface came up, or the peer answered ARP or prodded us.") \
+	E(BACKOFF_END, "due", "The back-off is over.") \
+	E(RETRY_NOW, "nudge", "An interface came up, or the peer answered ARP or prodded us.") \
 	E(REQUEST, "request", "A request has a fresh number, and no attempt of ours outranks it.") \
 	E(OUTRANKED, "outranked", "The same, but our request is out and our address is lower.") \
 	E(UNNUMBERED, "unnumbered", "A request has no number.") \
@@ -30,13 +30,13 @@
 /* In the order in which they are carried out. */
 #define RDS_ACTIONS(A) \
 	A(CLOSE, "close", "Close the carrying link, and queue again what is unacknowledged.") \
-	A(ABANDON, "abandon", "Close the next link.") \
-	A(REFUSE, "refuse", "Reject the request.") \
+	A(ABORT_NEXT, "abort_next", "Close the next link.") \
+	A(REJECT, "reject", "Reject the request.") \
 	A(ACCEPT, "accept", "Accept the request, as the next link.") \
-	A(OPEN, "open", "Start an attempt, as the next link.") \
+	A(CONNECT, "connect", "Start an attempt, as the next link.") \
 	A(START, "start", "Have the next link carry.") \
 	A(PROBE, "probe", "Send a heartbeat.") \
-	A(BACK_OFF, "back_off", "Choose when to try again.")
+	A(BACKOFF, "backoff", "Choose when to try again.")
 
 #define RDS_STATE_ENUM(id, name, text) RDS_##id,
 #define RDS_EVENT_ENUM(id, name, text) RDS_ON_##id,

@@ -8,7 +8,7 @@
  * @ipv6: in which form
  * @size: of a record
  * @buffer: for the records that fit
- * @room: its size
+ * @capacity: its size
  * @used: what all records so far would take
  */
 struct rds_info {
@@ -16,14 +16,14 @@ struct rds_info {
 	bool ipv6;
 	size_t size;
 	char *buffer;
-	size_t room;
+	size_t capacity;
 	size_t used;
 };
 
 /* @record has no byte that was not set, padding included. */
 void rds_info_add(struct rds_info *info, const void *record)
 {
-	if (info->used + info->size <= info->room)
+	if (info->used + info->size <= info->capacity)
 		memcpy(info->buffer + info->used, record, info->size);
 	info->used += info->size;
 }
@@ -62,43 +62,43 @@ static void rds_info_counters(struct rds_info *info)
 		rds_info_counter(info, "drop_", rds_reason_name(i), RDS_NR_NAMED + i);
 }
 
-static u8 rds_info_flags(const struct rds_lane *lane)
+static u8 rds_info_flags(const struct rds_conn_path *path)
 {
-	bool idle = list_empty(&lane->first) && list_empty(&lane->turns);
+	bool idle = list_empty(&path->prio_queue) && list_empty(&path->rr_list);
 
-	if (lane->state == RDS_CONNECTING || lane->state == RDS_ACCEPTING)
+	if (path->state == RDS_CONNECTING || path->state == RDS_ACCEPTING)
 		return RDS_INFO_CONNECTION_FLAG_CONNECTING;
-	if (!rds_lane_is_up(lane))
+	if (!rds_path_is_up(path))
 		return 0;
 	return RDS_INFO_CONNECTION_FLAG_CONNECTED | (idle ? 0 : RDS_INFO_CONNECTION_FLAG_SENDING);
 }
 
-/* Like stock's, the record is lane 0's. */
+/* Like stock's, the record is path 0's. */
 static void rds_info_conn(struct rds_info *info, struct rds_conn *conn)
 {
-	const struct rds_lane *lane = conn->lanes;
-	struct rds6_info_connection six = {
-		lane->tx_next, READ_ONCE(lane->rx_next), conn->key.local, conn->key.peer,
-		.flags = rds_info_flags(lane),
+	const struct rds_conn_path *path = conn->paths;
+	struct rds6_info_connection v6 = {
+		path->next_tx_seq, READ_ONCE(path->next_rx_seq), conn->key.local, conn->key.peer,
+		.flags = rds_info_flags(path),
 	};
-	struct rds_info_connection four = {
-		six.next_tx_seq, six.next_rx_seq, six.laddr.s6_addr32[3], six.faddr.s6_addr32[3],
-		.flags = six.flags, .tos = conn->key.tos,
+	struct rds_info_connection v4 = {
+		v6.next_tx_seq, v6.next_rx_seq, v6.laddr.s6_addr32[3], v6.faddr.s6_addr32[3],
+		.flags = v6.flags, .tos = conn->key.tos,
 	};
 
-	strscpy(six.transport, conn->transport->name, sizeof(six.transport));
-	memcpy(four.transport, six.transport, sizeof(four.transport));
-	rds_info_add(info, info->ipv6 ? (void *)&six : &four);
+	strscpy(v6.transport, conn->transport->name, sizeof(v6.transport));
+	memcpy(v4.transport, v6.transport, sizeof(v4.transport));
+	rds_info_add(info, info->ipv6 ? (void *)&v6 : &v4);
 }
 
-static void rds_info_message(struct rds_info *info, const struct rds6_info_message *six)
+static void rds_info_message(struct rds_info *info, const struct rds6_info_message *v6)
 {
-	struct rds_info_message four = {
-		six->seq, six->len, six->laddr.s6_addr32[3], six->faddr.s6_addr32[3], six->lport,
-		six->fport, .tos = six->tos,
+	struct rds_info_message v4 = {
+		v6->seq, v6->len, v6->laddr.s6_addr32[3], v6->faddr.s6_addr32[3], v6->lport,
+		v6->fport, .tos = v6->tos,
 	};
 
-	rds_info_add(info, info->ipv6 ? (const void *)six : &four);
+	rds_info_add(info, info->ipv6 ? (const void *)v6 : &v4);
 }
 
 /* A message that has no number yet shows an estimate, counted on from @next. */
@@ -109,67 +109,67 @@ static void rds_info_queue(struct rds_info *info, struct rds_conn *conn, struct 
 
 	list_for_each_entry(msg, queue, node)
 		rds_info_message(info, &(struct rds6_info_message) {
-			msg->head.sequence ?: (*next)++, msg->head.length, conn->key.local,
-			conn->key.peer, htons(msg->head.src_port), htons(msg->head.dst_port),
+			msg->hdr.sequence ?: (*next)++, msg->hdr.length, conn->key.local,
+			conn->key.peer, htons(msg->hdr.src_port), htons(msg->hdr.dst_port),
 			.tos = conn->key.tos });
 }
 
 static void rds_info_queued(struct rds_info *info, struct rds_conn *conn)
 {
 	struct rds_sender *sender;
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 	u64 next;
 
-	rds_for_each_lane(lane, conn) {
-		next = lane->tx_next;
-		rds_info_queue(info, conn, &lane->first, &next);
-		list_for_each_entry(sender, &conn->senders, on_conn) {
-			rds_info_queue(info, conn, &sender->backlogs[lane->index].held, &next);
-			rds_info_queue(info, conn, &sender->backlogs[lane->index].msgs, &next);
+	rds_for_each_path(path, conn) {
+		next = path->next_tx_seq;
+		rds_info_queue(info, conn, &path->prio_queue, &next);
+		list_for_each_entry(sender, &conn->senders, conn_node) {
+			rds_info_queue(info, conn, &sender->backlogs[path->index].held, &next);
+			rds_info_queue(info, conn, &sender->backlogs[path->index].msgs, &next);
 		}
 	}
 }
 
 static void rds_info_sent(struct rds_info *info, struct rds_conn *conn)
 {
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 	u64 unused = 0;
 
-	rds_for_each_lane(lane, conn)
-		rds_info_queue(info, conn, &lane->sent, &unused);
+	rds_for_each_path(path, conn)
+		rds_info_queue(info, conn, &path->unacked, &unused);
 }
 
 static void rds_info_link(struct rds_info *info, struct rds_conn *conn)
 {
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 
-	rds_for_each_lane(lane, conn)
-		if (lane->link)
-			conn->transport->describe(lane->link, info, info->ipv6);
+	rds_for_each_path(path, conn)
+		if (path->link)
+			conn->transport->get_info(path->link, info, info->ipv6);
 }
 
 static void rds_info_received(struct rds_info *info, struct rds_sock *rs)
 {
 	struct rds_msg *msg;
 
-	list_for_each_entry(msg, &rs->received, node)
+	list_for_each_entry(msg, &rs->recv_queue, node)
 		rds_info_message(info, &(struct rds6_info_message) {
-			msg->head.sequence, msg->head.length, rs->bound.ip, msg->from.ip,
+			msg->hdr.sequence, msg->hdr.length, rs->bound.ip, msg->from.ip,
 			htons(rs->bound.port), htons(msg->from.port) });
 }
 
 static void rds_info_sock(struct rds_info *info, struct rds_sock *rs)
 {
-	struct rds6_info_socket six = {
+	struct rds6_info_socket v6 = {
 		rds_send_limit(rs), rs->bound.ip, rs->peer.ip, htons(rs->bound.port),
 		htons(rs->peer.port), rds_recv_limit(rs), SOCK_INODE(rs->sk.sk_socket)->i_ino,
 	};
-	struct rds_info_socket four = {
-		six.sndbuf, six.bound_addr.s6_addr32[3], six.connected_addr.s6_addr32[3],
-		six.bound_port, six.connected_port, six.rcvbuf, six.inum,
+	struct rds_info_socket v4 = {
+		v6.sndbuf, v6.bound_addr.s6_addr32[3], v6.connected_addr.s6_addr32[3],
+		v6.bound_port, v6.connected_port, v6.rcvbuf, v6.inum,
 	};
 
-	rds_info_add(info, info->ipv6 ? (void *)&six : &four);
+	rds_info_add(info, info->ipv6 ? (void *)&v6 : &v4);
 }
 
 #define RDS_TRANS_ANY	U8_MAX
@@ -215,7 +215,7 @@ static void rds_info_socks(struct rds_info *info, const struct rds_list *list)
 	struct rds_sock *rs;
 
 	guard(mutex)(&rds_socks_lock);
-	list_for_each_entry(rs, &rds_socks, on_list) {
+	list_for_each_entry(rs, &rds_socks, node) {
 		if (!rds_info_shows(info, sock_net(&rs->sk), &rs->bound.ip))
 			continue;
 		scoped_guard(spinlock_bh, &rs->lock)
@@ -235,7 +235,7 @@ static void rds_info_fill(struct rds_info *info, const struct rds_list *list)
 		rds_info_counters(info);
 }
 
-static const struct rds_list *rds_info_find(struct rds_info *info, int option)
+static const struct rds_list *rds_info_lookup(struct rds_info *info, int option)
 {
 	const struct rds_list *list;
 
@@ -250,10 +250,10 @@ static const struct rds_list *rds_info_find(struct rds_info *info, int option)
 }
 
 /* Returns the size of a record. With -ENOSPC too, @length is set to that of the whole list. */
-int rds_info_get(struct net *net, int option, char __user *value, int __user *length)
+int rds_info_getsockopt(struct net *net, int option, char __user *value, int __user *length)
 {
 	struct rds_info info = { .net = net };
-	const struct rds_list *list = rds_info_find(&info, option);
+	const struct rds_list *list = rds_info_lookup(&info, option);
 	int offered, result;
 
 	if (get_user(offered, length))
@@ -264,11 +264,11 @@ int rds_info_get(struct net *net, int option, char __user *value, int __user *le
 		return -ENOPROTOOPT;
 
 	/* The list may grow between the pass that measures it and the next. */
-	for (rds_info_fill(&info, list); info.used > info.room && info.used <= offered;
+	for (rds_info_fill(&info, list); info.used > info.capacity && info.used <= offered;
 	     rds_info_fill(&info, list)) {
 		kvfree(info.buffer);
-		info.room = min_t(size_t, 2 * info.used, offered);
-		info.buffer = kvmalloc(info.room, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		info.capacity = min_t(size_t, 2 * info.used, offered);
+		info.buffer = kvmalloc(info.capacity, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 		if (!info.buffer)
 			return -ENOMEM;
 	}

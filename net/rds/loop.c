@@ -7,16 +7,16 @@
 const struct rds_transport rds_loop = { .name = "loopback", .type = RDS_TRANS_LOOP };
 
 /* The sender has waited for the port's congestion to end, so no other limit is needed. */
-static void rds_loop_deliver(const struct rds_key *key, const struct in6_addr *from,
+static void rds_loop_deliver(const struct rds_conn_key *key, const struct in6_addr *from,
 			     const struct in6_addr *to, struct rds_msg *msg)
 {
-	msg->from = (struct rds_addr) { *from, key->scope, msg->head.src_port };
-	msg->times[0] = atomic_read(&rds_tracers) ? local_clock() : 0;
+	msg->from = (struct rds_addr) { *from, key->scope, msg->hdr.src_port };
+	msg->times[0] = atomic_read(&rds_nr_rx_tracers) ? local_clock() : 0;
 	guard(rcu)();
-	rds_sock_deliver(rds_host_find(key->net, to, key->scope), msg, RDS_REGARDLESS);
+	rds_sock_deliver(rds_laddr_lookup(key->net, to, key->scope), msg, RDS_RECV_UNLIMITED);
 }
 
-static void rds_loop_pong(const struct rds_key *key, u16 port)
+static void rds_loop_pong(const struct rds_conn_key *key, u16 port)
 {
 	struct rds_msg *pong = NULL;
 
@@ -28,7 +28,7 @@ static void rds_loop_pong(const struct rds_key *key, u16 port)
 		return;
 	}
 	rds_count(send_pong);
-	pong->head.dst_port = port;
+	pong->hdr.dst_port = port;
 	rds_loop_deliver(key, &key->peer, &key->local, pong);
 }
 
@@ -36,11 +36,11 @@ static void rds_loop_pong(const struct rds_key *key, u16 port)
 void rds_loop_send(struct rds_conn *conn, struct rds_msg *msg)
 {
 	scoped_guard(spinlock_bh, &conn->lock) {
-		msg->head.sequence = conn->lanes->tx_next++;
-		WRITE_ONCE(conn->lanes->rx_next, conn->lanes->tx_next);
+		msg->hdr.sequence = conn->paths->next_tx_seq++;
+		WRITE_ONCE(conn->paths->next_rx_seq, conn->paths->next_tx_seq);
 	}
-	if (msg->head.dst_port == RDS_PORT_PING && rds_setting(ping_enable)) {
-		rds_loop_pong(&conn->key, msg->head.src_port);
+	if (msg->hdr.dst_port == RDS_PORT_PING && rds_setting(ping_enable)) {
+		rds_loop_pong(&conn->key, msg->hdr.src_port);
 		rds_msg_put(msg);
 	} else {
 		rds_loop_deliver(&conn->key, &conn->key.local, &conn->key.peer, msg);

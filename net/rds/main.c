@@ -9,8 +9,8 @@
 
 #include "rds.h"
 
-struct workqueue_struct *rds_workers;
-EXPORT_SYMBOL_NS_GPL(rds_workers, HAWSER_NS);
+struct workqueue_struct *rds_wq;
+EXPORT_SYMBOL_NS_GPL(rds_wq, HAWSER_NS);
 
 /* The transports have seen to theirs, but some of loopback's may be on their way out. */
 static void __net_exit rds_net_exit(struct net *net)
@@ -28,15 +28,15 @@ static int __init rds_init(void)
 	rds_counters = alloc_percpu(struct rds_counters);
 	if (!rds_counters)
 		return err;
-	rds_workers = alloc_workqueue("rds", WQ_UNBOUND, WQ_MAX_ACTIVE);
-	if (!rds_workers)
+	rds_wq = alloc_workqueue("rds", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!rds_wq)
 		goto counters;
-	err = rds_hosts_init();
+	err = rds_laddrs_init();
 	if (err)
-		goto workers;
+		goto wq;
 	err = rds_conns_init();
 	if (err)
-		goto hosts;
+		goto laddrs;
 	err = rds_sysctl_init();
 	if (err)
 		goto conns;
@@ -49,13 +49,13 @@ static int __init rds_init(void)
 
 	unregister_pernet_subsys(&rds_net_ops);
 sysctl:
-	rds_sysctl_exit();
+	rds_sysctl_cleanup();
 conns:
-	rds_conns_exit();
-hosts:
-	rds_hosts_exit();
-workers:
-	destroy_workqueue(rds_workers);
+	rds_conns_cleanup();
+laddrs:
+	rds_laddrs_cleanup();
+wq:
+	destroy_workqueue(rds_wq);
 counters:
 	free_percpu(rds_counters);
 	return err;
@@ -63,12 +63,12 @@ counters:
 
 static void __exit rds_exit(void)
 {
-	rds_sockets_exit();
+	rds_sockets_cleanup();
 	unregister_pernet_subsys(&rds_net_ops);
-	rds_sysctl_exit();
-	destroy_workqueue(rds_workers);
-	rds_conns_exit();
-	rds_hosts_exit();
+	rds_sysctl_cleanup();
+	destroy_workqueue(rds_wq);
+	rds_conns_cleanup();
+	rds_laddrs_cleanup();
 	free_percpu(rds_counters);
 }
 

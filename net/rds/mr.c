@@ -28,28 +28,28 @@ static void rds_mr_free(struct rds_mr *mr)
 {
 	if (!IS_ERR(mr->handle))
 		mr->transport->unmap(mr->handle);
-	rds_pins_release(&mr->pins);
+	rds_unpin_pages(&mr->pins);
 	kfree(mr);
 }
 
-static void rds_mr_work(struct work_struct *work)
+static void rds_mr_free_work(struct work_struct *work)
 {
 	rds_mr_free(container_of(work, struct rds_mr, work));
 }
 
-static struct rds_mr *rds_mr_find(struct rds_sock *rs, u32 key)
+static struct rds_mr *rds_mr_lookup(struct rds_sock *rs, u32 key)
 {
 	struct rds_mr *mr = xa_load(&rs->mrs, rds_mr_index(key));
 
 	return mr && mr->key == key ? mr : NULL;
 }
 
-static struct rds_mr *rds_mr_take(struct rds_sock *rs, u32 key, bool only_once)
+static struct rds_mr *rds_mr_unlink(struct rds_sock *rs, u32 key, bool only_once)
 {
 	struct rds_mr *mr;
 
 	xa_lock_bh(&rs->mrs);
-	mr = rds_mr_find(rs, key);
+	mr = rds_mr_lookup(rs, key);
 	mr = mr && (mr->once || !only_once) ? __xa_erase(&rs->mrs, rds_mr_index(key)) : NULL;
 	xa_unlock_bh(&rs->mrs);
 	return mr;
@@ -60,14 +60,14 @@ bool rds_mr_exists(struct rds_sock *rs, u32 key)
 	bool exists;
 
 	xa_lock_bh(&rs->mrs);
-	exists = rds_mr_find(rs, key);
+	exists = rds_mr_lookup(rs, key);
 	xa_unlock_bh(&rs->mrs);
 	return exists;
 }
 
 int rds_mr_remove(struct rds_sock *rs, u32 key)
 {
-	struct rds_mr *mr = rds_mr_take(rs, key, false);
+	struct rds_mr *mr = rds_mr_unlink(rs, key, false);
 
 	if (!mr)
 		return -EINVAL;
@@ -78,12 +78,12 @@ int rds_mr_remove(struct rds_sock *rs, u32 key)
 /* A message says that its sender has used @key. Under RCU. */
 void rds_mr_used(struct rds_sock *rs, u32 key)
 {
-	struct rds_mr *mr = rds_mr_take(rs, key, true);
+	struct rds_mr *mr = rds_mr_unlink(rs, key, true);
 
 	if (!mr)
 		return;
-	rds_pins_unlock(&mr->pins);
-	queue_work(rds_workers, &mr->work);
+	rds_pins_unaccount_memlock(&mr->pins);
+	queue_work(rds_wq, &mr->work);
 }
 
 static int rds_mr_check(struct rds_sock *rs, const struct rds_iovec *range)
@@ -111,14 +111,14 @@ int rds_mr_add(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *coo
 	if (err)
 		return err;
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
-	err = mr ? rds_pins_take(&mr->pins, rs->user, &args->vec, 1, true) : -ENOMEM;
+	err = mr ? rds_pin_pages(&mr->pins, rs->user, &args->vec, 1, true) : -ENOMEM;
 	if (err) {
 		kfree(mr);
 		return err;
 	}
 	mr->transport = rs->transport;
 	mr->once = args->flags & RDS_RDMA_USE_ONCE;
-	INIT_WORK(&mr->work, rds_mr_work);
+	INIT_WORK(&mr->work, rds_mr_free_work);
 	mr->handle = mr->transport->map(&rs->bound, &mr->pins, &key);
 	mr->key = key;
 	*cookie = key | (u64)offset_in_page(args->vec.addr) << 32;
@@ -134,7 +134,7 @@ int rds_mr_add(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *coo
 	return err;
 }
 
-void rds_mrs_clear(struct rds_sock *rs)
+void rds_mr_remove_all(struct rds_sock *rs)
 {
 	unsigned long index;
 	struct rds_mr *mr;

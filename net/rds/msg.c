@@ -5,9 +5,9 @@
 #include "rds.h"
 
 /* The sockets that want times for their messages. */
-atomic_t rds_tracers;
+atomic_t rds_nr_rx_tracers;
 
-static struct rds_msg *rds_msg_new(u32 length, enum rds_storage storage, u32 vecs, gfp_t gfp)
+static struct rds_msg *__rds_msg_alloc(u32 length, enum rds_storage storage, u32 vecs, gfp_t gfp)
 {
 	struct rds_msg *msg;
 
@@ -15,7 +15,7 @@ static struct rds_msg *rds_msg_new(u32 length, enum rds_storage storage, u32 vec
 	if (!msg)
 		return NULL;
 	memset(msg, 0, sizeof(*msg));
-	msg->head.length = length;
+	msg->hdr.length = length;
 	msg->storage = storage;
 	refcount_set(&msg->ref, 1);
 	return msg;
@@ -27,38 +27,38 @@ struct rds_msg *rds_msg_alloc(u32 length, gfp_t gfp)
 	struct rds_msg *msg;
 
 	if (length > RDS_INLINE_MAX)
-		return rds_msg_new(length, RDS_PAGES, DIV_ROUND_UP(length, PAGE_SIZE), gfp);
-	msg = rds_msg_new(length, RDS_INLINE, 1, gfp);
+		return __rds_msg_alloc(length, RDS_PAGES, DIV_ROUND_UP(length, PAGE_SIZE), gfp);
+	msg = __rds_msg_alloc(length, RDS_INLINE, 1, gfp);
 	if (msg && length)
 		bvec_set_virt(&msg->vecs[msg->nr_vecs++], &msg->vecs[1], length);
 	return msg;
 }
 
 /* As rds_msg_alloc(), for a header that has been checked. */
-struct rds_msg *rds_msg_arriving(const struct rds_head *head, gfp_t gfp)
+struct rds_msg *rds_msg_alloc_rx(const struct rds_hdr_info *hdr, gfp_t gfp)
 {
-	struct rds_msg *msg = rds_msg_alloc(head->length, gfp);
+	struct rds_msg *msg = rds_msg_alloc(hdr->length, gfp);
 
 	if (!msg)
 		return NULL;
-	msg->head = *head;
-	msg->times[0] = atomic_read(&rds_tracers) ? local_clock() : 0;
+	msg->hdr = *hdr;
+	msg->times[0] = atomic_read(&rds_nr_rx_tracers) ? local_clock() : 0;
 	return msg;
 }
-EXPORT_SYMBOL_NS_GPL(rds_msg_arriving, HAWSER_NS);
+EXPORT_SYMBOL_NS_GPL(rds_msg_alloc_rx, HAWSER_NS);
 
 /* Give it the pages that its first @bytes lack. After a failure it may be called again. */
 int rds_msg_add_pages(struct rds_msg *msg, u32 bytes, gfp_t gfp)
 {
 	u32 at;
 
-	for (at = msg->nr_vecs * PAGE_SIZE; at < min(bytes, msg->head.length); at += PAGE_SIZE) {
+	for (at = msg->nr_vecs * PAGE_SIZE; at < min(bytes, msg->hdr.length); at += PAGE_SIZE) {
 		struct page *page = alloc_page(gfp);
 
 		if (!page)
 			return -ENOMEM;
 		bvec_set_page(&msg->vecs[msg->nr_vecs++], page,
-			      min_t(u32, msg->head.length - at, PAGE_SIZE), 0);
+			      min_t(u32, msg->hdr.length - at, PAGE_SIZE), 0);
 	}
 	return 0;
 }
@@ -73,27 +73,27 @@ void rds_msg_put(struct rds_msg *msg)
 		return;
 	for (i = 0; msg->storage != RDS_INLINE && i < msg->nr_vecs; i++)
 		put_page(msg->vecs[i].bv_page);
-	if (msg->storage == RDS_BORROWED) {
+	if (msg->storage == RDS_ZCOPY) {
 		rds_pins_uncharge(msg->user, msg->nr_vecs);
 		mm_unaccount_pinned_pages(&msg->locked);
 	}
 	if (msg->op)
-		rds_op_end(msg->op, RDS_RDMA_CANCELED);
-	if (msg->cookie)
-		rds_notice_post(msg->cookie, &msg->cookie->rs->cookies);
+		rds_op_complete(msg->op, RDS_RDMA_CANCELED);
+	if (msg->zcopy_notifier)
+		rds_notifier_queue(msg->zcopy_notifier, &msg->zcopy_notifier->rs->zcookie_queue);
 	kfree(msg);
 }
 EXPORT_SYMBOL_NS_GPL(rds_msg_put, HAWSER_NS);
 
 /* The memory that it holds. */
-u32 rds_msg_size(const struct rds_msg *msg)
+u32 rds_msg_truesize(const struct rds_msg *msg)
 {
 	if (msg->storage == RDS_INLINE)
-		return kmalloc_size_roundup(struct_size(msg, vecs, 1) + msg->head.length);
+		return kmalloc_size_roundup(struct_size(msg, vecs, 1) + msg->hdr.length);
 	return struct_size(msg, vecs, msg->nr_vecs) + msg->nr_vecs * PAGE_SIZE;
 }
 
-struct rds_msg *rds_msg_copy(struct iov_iter *from)
+struct rds_msg *rds_msg_copy_from_user(struct iov_iter *from)
 {
 	struct rds_msg *msg = rds_msg_alloc(iov_iter_count(from), GFP_KERNEL_ACCOUNT);
 	int err = msg ? rds_msg_add_pages(msg, U32_MAX, GFP_KERNEL_ACCOUNT) : -ENOMEM;
@@ -106,15 +106,15 @@ struct rds_msg *rds_msg_copy(struct iov_iter *from)
 		rds_msg_put(msg);
 		return ERR_PTR(err);
 	}
-	rds_count_by(copy_from_user, msg->head.length);
+	rds_count_by(copy_from_user, msg->hdr.length);
 	return msg;
 }
 
 /* For a zero-copy send. */
-struct rds_msg *rds_msg_borrow(struct iov_iter *from, kuid_t user)
+struct rds_msg *rds_msg_zcopy_from_user(struct iov_iter *from, kuid_t user)
 {
 	u32 pages = iov_iter_npages(from, INT_MAX), size = iov_iter_count(from);
-	struct rds_msg *msg = rds_msg_new(size, RDS_BORROWED, pages, GFP_KERNEL_ACCOUNT);
+	struct rds_msg *msg = __rds_msg_alloc(size, RDS_ZCOPY, pages, GFP_KERNEL_ACCOUNT);
 
 	/* A piece holds its whole page, however short it is. */
 	if (pages)

@@ -1,92 +1,92 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Multipath on TCP: the handshake, and which lane a socket is for.
+ * Multipath on TCP: the handshake, and which path a socket is for.
  *
- * Each lane has its own sequence numbers, so both ends must give a new socket to the lane that
- * had its predecessor. The lower address opens all lanes, lane 0 first. Peers are of two kinds:
+ * Each path has its own sequence numbers, so both ends must give a new socket to the path that
+ * had its predecessor. The lower address opens all paths, path 0 first. Peers are of two kinds:
  *
- * Indexed (Linux 7.3, Hawser): the source port modulo 8 names the lane. We send on all lanes.
+ * Indexed (Linux 7.3, Hawser): the source port modulo 8 names the path. We send on all paths.
  *
- * Anonymous (Linux 6.12): the acceptor uses its first lane that is down, so lanes that fail
+ * Anonymous (Linux 6.12): the acceptor uses its first path that is down, so paths that fail
  * together can come back swapped. Three rules keep a swap from losing messages:
- *  - We send users' messages on lane 0 only, and number all else on the other lanes 1. The peer
+ *  - We send users' messages on path 0 only, and number all else on the other paths 1. The peer
  *    then never expects a higher number than that of a message that it has not had.
- *  - We recognise its duplicates by source port, since each of its sockets keeps to one lane.
+ *  - We recognise its duplicates by source port, since each of its sockets keeps to one path.
  *    See dedup.c.
- *  - A lane reconnects from its old port. The SYN resets the peer's half-open socket, so that the
- *    peer's lane is down by the time that it accepts the new one.
+ *  - A path reconnects from its old port. The SYN resets the peer's half-open socket, so that the
+ *    peer's path is down by the time that it accepts the new one.
  */
 #include <linux/log2.h>
 
 #include "rds.h"
 
-/* How far one lane's delivery may lag behind another's, and when maps count as having stopped. */
-#define RDS_LANE_SKEW		HZ
+/* How far one path's delivery may lag behind another's, and when maps count as having stopped. */
+#define RDS_PATH_SKEW		HZ
 #define RDS_MAP_QUIET		(HZ / 4)
 
 /* Fill in a handshake. Linux 6.12 logs a line for each one that is @indexed. */
-void rds_multipath_greet(struct rds_conn *conn, struct rds_head *head, bool indexed)
+void rds_queue_fill_handshake(struct rds_conn *conn, struct rds_hdr_info *hdr, bool indexed)
 {
-	head->paths = conn->max_lanes;
-	head->generation = conn->generation;
-	head->indexed = indexed;
+	hdr->npaths = conn->max_paths;
+	hdr->generation = conn->generation;
+	hdr->indexed = indexed;
 }
 
-/* For the link that delivers on @lane. */
-void rds_multipath_heard(struct rds_lane *lane, const struct rds_head *head)
+/* For the link that delivers on @path. */
+void rds_multipath_rx_handshake(struct rds_conn_path *path, const struct rds_hdr_info *hdr)
 {
-	struct rds_conn *conn = lane->conn;
-	u8 lanes = clamp_t(u16, head->paths, 1, conn->max_lanes);
-	bool indexed = head->indexed;
+	struct rds_conn *conn = path->conn;
+	u8 paths = clamp_t(u16, hdr->npaths, 1, conn->max_paths);
+	bool indexed = hdr->indexed;
 
-	lane->generation = head->generation;
+	path->generation = hdr->generation;
 	spin_lock_bh(&conn->lock);
-	if (!conn->peer.lanes || conn->peer.generation != head->generation)
-		conn->greeted_on = lane;
+	if (!conn->peer.paths || conn->peer.generation != hdr->generation)
+		conn->handshake_path = path;
 	/* A pong is indexed only if its ping was, so it cannot take that back. */
-	else if (head->generation)
+	else if (hdr->generation)
 		indexed |= conn->peer.indexed;
-	/* The peer has restarted, so probe the other lanes: their links may be from before. */
-	if (conn->peer.lanes && conn->peer.generation != head->generation)
-		set_bit(RDS_NEWS_NUDGE, &conn->news);
-	conn->peer = (struct rds_handshake) { head->generation, lanes,
-					      indexed && is_power_of_2(lanes) };
-	rds_owner_wake(conn);
+	/* The peer has restarted, so probe the other paths: their links may be from before. */
+	if (conn->peer.paths && conn->peer.generation != hdr->generation)
+		set_bit(RDS_PENDING_RETRY_NOW, &conn->pending);
+	conn->peer = (struct rds_handshake) { hdr->generation, paths,
+					      indexed && is_power_of_2(paths) };
+	rds_conn_schedule(conn);
 	spin_unlock_bh(&conn->lock);
 }
 
 /*
- * Stock sends a congestion map on whichever lane runs first, and a map has no number. So of two
- * that come close together on different lanes, the one delivered last may be the older.
+ * Stock sends a congestion map on whichever path runs first, and a map has no number. So of two
+ * that come close together on different paths, the one delivered last may be the older.
  */
-void rds_multipath_saw_map(const struct rds_link *link, bool changed)
+void rds_multipath_rx_map(const struct rds_link *link, bool changed)
 {
 	struct rds_conn *conn = link->conn;
 
 	lockdep_assert_held(&conn->lock);
-	if (changed && conn->map_lane && conn->map_lane != link->lane &&
-	    time_before(jiffies, conn->map_at + RDS_LANE_SKEW)) {
-		conn->map_in_doubt = true;
-		rds_owner_wake(conn);
+	if (changed && conn->map_path && conn->map_path != link->path &&
+	    time_before(jiffies, conn->map_at + RDS_PATH_SKEW)) {
+		conn->map_maybe_stale = true;
+		rds_conn_schedule(conn);
 	}
-	conn->map_lane = link->lane;
+	conn->map_path = link->path;
 	conn->map_at = jiffies;
 }
 
 /*
  * For the owner. A stale map would block senders, or let them flood a port, until the next one. So
- * if none follows a map that is in doubt, we reopen a lane: stock then sends its map afresh.
+ * if none follows a map that is in doubt, we reopen a path: stock then sends its map afresh.
  */
 void rds_multipath_refresh_map(struct rds_conn *conn)
 {
 	struct rds_link *link;
 
 	spin_lock_bh(&conn->lock);
-	if (conn->map_in_doubt && time_before(jiffies, conn->map_at + RDS_MAP_QUIET)) {
+	if (conn->map_maybe_stale && time_before(jiffies, conn->map_at + RDS_MAP_QUIET)) {
 		timer_reduce(&conn->timer, conn->map_at + RDS_MAP_QUIET);
-	} else if (conn->map_in_doubt) {
-		conn->map_in_doubt = false;
-		link = conn->lanes[(conn->nr_lanes ?: conn->max_lanes) - 1].link;
+	} else if (conn->map_maybe_stale) {
+		conn->map_maybe_stale = false;
+		link = conn->paths[(conn->nr_paths ?: conn->max_paths) - 1].link;
 		if (link)
 			rds_link_fail(link, RDS_WHY_MAP_REFRESH);
 	}
@@ -95,35 +95,35 @@ void rds_multipath_refresh_map(struct rds_conn *conn)
 
 static bool rds_multipath_is_ready(const struct rds_conn *conn)
 {
-	const struct rds_link *link = conn->lanes->link;
+	const struct rds_link *link = conn->paths->link;
 
-	return link && !READ_ONCE(link->unproven);
+	return link && !READ_ONCE(link->unconfirmed);
 }
 
-/* Whether we should open @lane, which is not lane 0. */
-bool rds_multipath_wants(struct rds_lane *lane)
+/* Whether we should open @path, which is not path 0. */
+bool rds_multipath_should_connect(struct rds_conn_path *path)
 {
-	struct rds_conn *conn = lane->conn;
+	struct rds_conn *conn = path->conn;
 
-	return lane->index < conn->nr_lanes && rds_key_is_lower(&conn->key) &&
+	return path->index < conn->nr_paths && rds_key_is_lower(&conn->key) &&
 	       rds_multipath_is_ready(conn);
 }
 
-static void rds_multipath_reset(struct rds_lane *lane)
+static void rds_worker_reset_path(struct rds_conn_path *path)
 {
-	if (lane->link || lane->next)
-		rds_lane_apply(lane, RDS_ON_RESET, NULL);
+	if (path->link || path->next_link)
+		rds_path_apply(path, RDS_ON_RESET, NULL);
 }
 
-/* A reset takes lane 0 down alone and the others after its return, so that it is not swapped. */
-static bool rds_multipath_finish_reset(struct rds_conn *conn)
+/* A reset takes path 0 down alone and the others after its return, so that it is not swapped. */
+static bool rds_worker_finish_reset(struct rds_conn *conn)
 {
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 	bool any = false;
 
-	rds_for_each_lane(lane, conn) {
-		if (lane->reset_due && rds_multipath_is_ready(conn)) {
-			rds_multipath_reset(lane);
+	rds_for_each_path(path, conn) {
+		if (path->reset_pending && rds_multipath_is_ready(conn)) {
+			rds_worker_reset_path(path);
 			any = true;
 		}
 	}
@@ -131,131 +131,131 @@ static bool rds_multipath_finish_reset(struct rds_conn *conn)
 }
 
 /* For the owner: act on the peer's latest handshake. Returns whether anything changed. */
-bool rds_multipath_update(struct rds_conn *conn)
+bool rds_worker_apply_handshake(struct rds_conn *conn)
 {
 	struct rds_handshake peer;
-	struct rds_lane *lane;
-	u8 send_lanes;
+	struct rds_conn_path *path;
+	u8 nr_tx_paths;
 
-	if (conn->max_lanes == 1)
+	if (conn->max_paths == 1)
 		return false;
 	scoped_guard(spinlock_bh, &conn->lock)
 		peer = conn->peer;
-	if (peer.lanes == conn->nr_lanes && peer.indexed == conn->indexed)
-		return rds_multipath_finish_reset(conn);
+	if (peer.paths == conn->nr_paths && peer.indexed == conn->indexed)
+		return rds_worker_finish_reset(conn);
 
-	WRITE_ONCE(conn->nr_lanes, peer.lanes);
+	WRITE_ONCE(conn->nr_paths, peer.paths);
 	WRITE_ONCE(conn->indexed, peer.indexed);
-	send_lanes = peer.indexed ? peer.lanes : 1;
-	rds_for_each_lane(lane, conn)
-		if (lane->index >= peer.lanes ||
-		    (lane->index >= send_lanes && lane->index < conn->send_lanes))
-			rds_multipath_reset(lane);
-	/* A peer that has restarted with fewer lanes may have come on another lane than 0. */
-	if (send_lanes < conn->send_lanes && conn->lanes->generation != peer.generation)
-		rds_multipath_reset(conn->lanes);
-	rds_queue_set_lanes(conn, send_lanes);
+	nr_tx_paths = peer.indexed ? peer.paths : 1;
+	rds_for_each_path(path, conn)
+		if (path->index >= peer.paths ||
+		    (path->index >= nr_tx_paths && path->index < conn->nr_tx_paths))
+			rds_worker_reset_path(path);
+	/* A peer that has restarted with fewer paths may have come on another path than 0. */
+	if (nr_tx_paths < conn->nr_tx_paths && conn->paths->generation != peer.generation)
+		rds_worker_reset_path(conn->paths);
+	rds_queue_set_tx_paths(conn, nr_tx_paths);
 	return true;
 }
 
 /*
- * The lane of an indexed peer's @port, or else one that was never used. It is not always the one
- * of that index here: a socket that comes before the handshake goes to lane 0, whatever its port.
+ * The path of an indexed peer's @port, or else one that was never used. It is not always the one
+ * of that index here: a socket that comes before the handshake goes to path 0, whatever its port.
  */
-static struct rds_lane *rds_multipath_find(struct rds_conn *conn, u16 port)
+static struct rds_conn_path *rds_multipath_lookup(struct rds_conn *conn, u16 port)
 {
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 
-	for (lane = conn->lanes; lane < conn->lanes + conn->nr_lanes; lane++)
-		if (!lane->known || lane->port % RDS_MAX_LANES == port % RDS_MAX_LANES)
-			return lane;
+	for (path = conn->paths; path < conn->paths + conn->nr_paths; path++)
+		if (!path->was_up || path->port % RDS_MAX_PATHS == port % RDS_MAX_PATHS)
+			return path;
 	return NULL;
 }
 
 /**
- * rds_multipath_place() - choose the lane for a peer's request
+ * rds_multipath_select_path() - choose the path for a peer's request
  * @conn: its connection
- * @offer: the request
- * @overdue: it has waited long enough for the handshake, and for probes of the lanes that are up
+ * @req: the request
+ * @expired: it has waited long enough for the handshake, and for probes of the paths that are up
  *
- * Return: the lane; or NULL if none is free. The request should then wait, and not be refused:
+ * Return: the path; or NULL if none is free. The request should then wait, and not be refused:
  * its TCP may have acknowledged messages.
  */
-struct rds_lane *rds_multipath_place(struct rds_conn *conn, const struct rds_link *offer,
-				     bool overdue)
+struct rds_conn_path *rds_multipath_select_path(struct rds_conn *conn, const struct rds_link *req,
+						bool expired)
 {
-	u8 count = conn->nr_lanes ?: (overdue ? conn->max_lanes : 1);
-	struct rds_lane *lane;
+	u8 count = conn->nr_paths ?: (expired ? conn->max_paths : 1);
+	struct rds_conn_path *path;
 
-	if (conn->nr_lanes == 1)
-		return conn->lanes;
-	lane = conn->indexed ? rds_multipath_find(conn, offer->port) : NULL;
-	if (lane)
-		return lane;
-	for (lane = conn->lanes; lane < conn->lanes + count; lane++)
-		if (!lane->link)
-			return lane;
+	if (conn->nr_paths == 1)
+		return conn->paths;
+	path = conn->indexed ? rds_multipath_lookup(conn, req->port) : NULL;
+	if (path)
+		return path;
+	for (path = conn->paths; path < conn->paths + count; path++)
+		if (!path->link)
+			return path;
 	return NULL;
 }
 
-/* The link of the lane that the peer calls 0, or NULL. */
-struct rds_link *rds_link_lane_0(struct rds_link *link)
+/* The link of the path that the peer calls 0, or NULL. */
+struct rds_link *rds_link_of_path_0(struct rds_link *link)
 {
 	struct rds_conn *conn = link->conn;
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 
 	lockdep_assert_held(&conn->lock);
 	if (!conn->peer.indexed)
-		return conn->lanes->link;
-	/* The higher end takes the first socket that it gets for its lane 0. */
+		return conn->paths->link;
+	/* The higher end takes the first socket that it gets for its path 0. */
 	if (rds_key_is_lower(&conn->key))
-		return conn->greeted_on->link;
-	rds_for_each_lane(lane, conn)
-		if (lane->link && !(lane->link->port % RDS_MAX_LANES))
-			return lane->link;
+		return conn->handshake_path->link;
+	rds_for_each_path(path, conn)
+		if (path->link && !(path->link->port % RDS_MAX_PATHS))
+			return path->link;
 	return NULL;
 }
-EXPORT_SYMBOL_NS_GPL(rds_link_lane_0, HAWSER_NS);
+EXPORT_SYMBOL_NS_GPL(rds_link_of_path_0, HAWSER_NS);
 
-/* Whether another lane's link, which may be lane 0's, is being read dry. */
+/* Whether another path's link, which may be path 0's, is being read dry. */
 bool rds_link_other_is_closing(const struct rds_link *link)
 {
 	lockdep_assert_held(link->lock);
-	return link->conn->closing && link->conn->closing != link->lane;
+	return link->conn->closing && link->conn->closing != link->path;
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_other_is_closing, HAWSER_NS);
 
-static bool rds_multipath_others_are_up(const struct rds_lane *but)
+static bool rds_multipath_others_are_up(const struct rds_conn_path *but)
 {
 	const struct rds_conn *conn = but->conn;
 	u8 i;
 
-	for (i = 0; i < conn->nr_lanes; i++)
-		if (i != but->index && !conn->lanes[i].link)
+	for (i = 0; i < conn->nr_paths; i++)
+		if (i != but->index && !conn->paths[i].link)
 			return false;
-	return conn->nr_lanes;
+	return conn->nr_paths;
 }
 
-/* @link is about to deliver on @lane. */
-void rds_multipath_starting(struct rds_lane *lane, struct rds_link *link)
+/* @link is about to deliver on @path. */
+void rds_multipath_path_up(struct rds_conn_path *path, struct rds_link *link)
 {
-	struct rds_conn *conn = lane->conn;
+	struct rds_conn *conn = path->conn;
 
-	lane->port = link->port;
-	link->unpaired = conn->shuffled;
-	if (rds_multipath_others_are_up(lane))
-		conn->shuffled = false;
+	path->port = link->port;
+	link->may_be_swapped = conn->may_be_swapped;
+	if (rds_multipath_others_are_up(path))
+		conn->may_be_swapped = false;
 
 	spin_lock_bh(&conn->lock);
-	if (lane->generation != conn->peer.generation)
-		WRITE_ONCE(lane->rx_next, 0);
-	lane->generation = conn->peer.generation;
+	if (path->generation != conn->peer.generation)
+		WRITE_ONCE(path->next_rx_seq, 0);
+	path->generation = conn->peer.generation;
 	spin_unlock_bh(&conn->lock);
 }
 
-void rds_multipath_closed(struct rds_lane *lane)
+void rds_multipath_path_down(struct rds_conn_path *path)
 {
-	lane->reset_due = false;
-	if (!rds_multipath_others_are_up(lane))
-		lane->conn->shuffled = true;
+	path->reset_pending = false;
+	if (!rds_multipath_others_are_up(path))
+		path->conn->may_be_swapped = true;
 }

@@ -5,51 +5,51 @@
 #include "rds.h"
 
 /* Returns -ENOBUFS if the socket has all the notices that it may. */
-struct rds_notice *rds_notice_alloc(struct rds_sock *rs, u64 token, bool always)
+struct rds_notifier *rds_notifier_alloc(struct rds_sock *rs, u64 token, bool always)
 {
-	struct rds_notice *notice;
+	struct rds_notifier *notifier;
 
-	if (!atomic_add_unless(&rs->nr_notices, 1, RDS_MAX_NOTICES))
+	if (!atomic_add_unless(&rs->nr_notifiers, 1, RDS_MAX_NOTIFIERS))
 		return ERR_PTR(-ENOBUFS);
-	notice = kmalloc(sizeof(*notice), GFP_KERNEL_ACCOUNT);
-	if (!notice) {
-		atomic_dec(&rs->nr_notices);
+	notifier = kmalloc(sizeof(*notifier), GFP_KERNEL_ACCOUNT);
+	if (!notifier) {
+		atomic_dec(&rs->nr_notifiers);
 		return ERR_PTR(-ENOMEM);
 	}
-	*notice = (struct rds_notice) { .rs = rs, .token = token, .always = always };
+	*notifier = (struct rds_notifier) { .rs = rs, .token = token, .always = always };
 	sock_hold(&rs->sk);
-	return notice;
+	return notifier;
 }
 
 /* For one that was posted. */
-void rds_notice_free(struct rds_notice *notice)
+void rds_notifier_free(struct rds_notifier *notifier)
 {
-	atomic_dec(&notice->rs->nr_notices);
-	kfree(notice);
+	atomic_dec(&notifier->rs->nr_notifiers);
+	kfree(notifier);
 }
 
 /* For one that is not to be posted after all, or NULL. */
-void rds_notice_withdraw(struct rds_notice **notice)
+void rds_notifier_cancel(struct rds_notifier **notifier)
 {
 	struct sock *sk;
 
-	if (!*notice)
+	if (!*notifier)
 		return;
-	sk = &(*notice)->rs->sk;
-	rds_notice_free(*notice);
-	*notice = NULL;
+	sk = &(*notifier)->rs->sk;
+	rds_notifier_free(*notifier);
+	*notifier = NULL;
 	sock_put(sk);
 }
 
-void rds_notice_post(struct rds_notice *notice, struct list_head *queue)
+void rds_notifier_queue(struct rds_notifier *notifier, struct list_head *queue)
 {
-	struct rds_sock *rs = notice->rs;
+	struct rds_sock *rs = notifier->rs;
 
 	scoped_guard(spinlock_bh, &rs->lock) {
 		if (rs->dead)
-			rds_notice_free(notice);
+			rds_notifier_free(notifier);
 		else
-			list_add_tail(&notice->node, queue);
+			list_add_tail(&notifier->node, queue);
 	}
 	rs->sk.sk_data_ready(&rs->sk);
 	sock_put(&rs->sk);
@@ -59,35 +59,35 @@ static void rds_op_free(struct work_struct *work)
 {
 	struct rds_op *op = container_of(work, struct rds_op, work);
 
-	rds_pins_release(&op->pins);
+	rds_unpin_pages(&op->pins);
 	kfree(op);
 }
 
 /* The adapter has none of its memory. Any context but an interrupt. */
-void rds_op_end(struct rds_op *op, u8 status)
+void rds_op_complete(struct rds_op *op, u8 status)
 {
-	struct rds_notice *notice = op->notice;
+	struct rds_notifier *notifier = op->notifier;
 
 	if (status == RDS_RDMA_SUCCESS && op->kind == RDS_OP_READ)
 		rds_count_by(recv_rdma_bytes, op->length);
 	else if (status == RDS_RDMA_SUCCESS)
 		rds_count_by(send_rdma_bytes, op->length);
-	rds_pins_unlock(&op->pins);
-	if (notice && (notice->always || status != RDS_RDMA_SUCCESS)) {
-		notice->status = status;
-		rds_notice_post(notice, &notice->rs->notices);
+	rds_pins_unaccount_memlock(&op->pins);
+	if (notifier && (notifier->always || status != RDS_RDMA_SUCCESS)) {
+		notifier->status = status;
+		rds_notifier_queue(notifier, &notifier->rs->notify_queue);
 	} else {
-		rds_notice_withdraw(&notice);
+		rds_notifier_cancel(&notifier);
 	}
-	queue_work(rds_workers, &op->work);
+	queue_work(rds_wq, &op->work);
 }
 
-/* Complete @model with what all kinds have. */
-static struct rds_op *rds_op_make(struct rds_sock *rs, const struct rds_op *model,
-				  const struct rds_iovec *ranges, u32 count, u64 cookie, u64 flags,
-				  u64 token)
+/* Complete @template with what all kinds have. */
+static struct rds_op *rds_op_alloc(struct rds_sock *rs, const struct rds_op *template,
+				   const struct rds_iovec *ranges, u32 count, u64 cookie, u64 flags,
+				   u64 token)
 {
-	struct rds_op *op = kmemdup(model, sizeof(*op), GFP_KERNEL_ACCOUNT);
+	struct rds_op *op = kmemdup(template, sizeof(*op), GFP_KERNEL_ACCOUNT);
 	bool always = flags & RDS_RDMA_NOTIFY_ME;
 	int err;
 
@@ -99,12 +99,12 @@ static struct rds_op *rds_op_make(struct rds_sock *rs, const struct rds_op *mode
 	op->addr += upper_32_bits(cookie);
 	INIT_WORK(&op->work, rds_op_free);
 
-	err = rds_pins_take(&op->pins, rs->user, ranges, count, op->kind != RDS_OP_WRITE);
+	err = rds_pin_pages(&op->pins, rs->user, ranges, count, op->kind != RDS_OP_WRITE);
 	if (!err && (always || READ_ONCE(rs->recverr))) {
-		op->notice = rds_notice_alloc(rs, token, always);
-		err = PTR_ERR_OR_ZERO(op->notice);
+		op->notifier = rds_notifier_alloc(rs, token, always);
+		err = PTR_ERR_OR_ZERO(op->notifier);
 		if (err)
-			rds_pins_release(&op->pins);
+			rds_unpin_pages(&op->pins);
 	}
 	if (!err)
 		return op;
@@ -112,9 +112,9 @@ static struct rds_op *rds_op_make(struct rds_sock *rs, const struct rds_op *mode
 	return ERR_PTR(err);
 }
 
-struct rds_op *rds_op_transfer(struct rds_sock *rs, const struct rds_rdma_args *args)
+struct rds_op *rds_op_alloc_rdma(struct rds_sock *rs, const struct rds_rdma_args *args)
 {
-	struct rds_op model = {
+	struct rds_op template = {
 		.kind = args->flags & RDS_RDMA_READWRITE ? RDS_OP_WRITE : RDS_OP_READ,
 		.addr = args->remote_vec.addr,
 	};
@@ -134,8 +134,8 @@ struct rds_op *rds_op_transfer(struct rds_sock *rs, const struct rds_rdma_args *
 	for (i = 0; i < args->nr_local && rds_pages_spanned(&ranges[i]) > 0; i++)
 		total += ranges[i].bytes;
 	if (i == args->nr_local && total <= args->remote_vec.bytes)
-		op = rds_op_make(rs, &model, ranges, i, args->cookie, args->flags,
-				 args->user_token);
+		op = rds_op_alloc(rs, &template, ranges, i, args->cookie, args->flags,
+				  args->user_token);
 	kfree(ranges);
 	if (!IS_ERR(op)) {
 		rds_count(send_rdma);
@@ -145,30 +145,31 @@ struct rds_op *rds_op_transfer(struct rds_sock *rs, const struct rds_rdma_args *
 }
 
 /* @type is the control message's. */
-struct rds_op *rds_op_atomic(struct rds_sock *rs, int type, const struct rds_atomic_args *args)
+struct rds_op *rds_op_alloc_atomic(struct rds_sock *rs, int type,
+				   const struct rds_atomic_args *args)
 {
 	struct rds_iovec result = { args->local_addr, sizeof(u64) };
-	struct rds_op model = { .addr = args->remote_addr };
+	struct rds_op template = { .addr = args->remote_addr };
 	int err;
 
 	if (type == RDS_CMSG_ATOMIC_FADD || type == RDS_CMSG_MASKED_ATOMIC_FADD) {
-		model.kind = RDS_OP_FETCH_ADD;
-		model.operand = args->m_fadd.add;
-		model.operand_mask = args->m_fadd.nocarry_mask;
-		model.masked = type == RDS_CMSG_MASKED_ATOMIC_FADD && model.operand_mask;
+		template.kind = RDS_OP_FETCH_ADD;
+		template.operand = args->m_fadd.add;
+		template.operand_mask = args->m_fadd.nocarry_mask;
+		template.masked = type == RDS_CMSG_MASKED_ATOMIC_FADD && template.operand_mask;
 	} else {
-		model.kind = RDS_OP_COMPARE_SWAP;
-		model.operand = args->m_cswp.compare;
-		model.operand_mask = args->m_cswp.compare_mask;
-		model.swap = args->m_cswp.swap;
-		model.swap_mask = args->m_cswp.swap_mask;
-		model.masked = type == RDS_CMSG_MASKED_ATOMIC_CSWP &&
-			       ~(model.operand_mask & model.swap_mask);
+		template.kind = RDS_OP_COMPARE_SWAP;
+		template.operand = args->m_cswp.compare;
+		template.operand_mask = args->m_cswp.compare_mask;
+		template.swap = args->m_cswp.swap;
+		template.swap_mask = args->m_cswp.swap_mask;
+		template.masked = type == RDS_CMSG_MASKED_ATOMIC_CSWP &&
+				  ~(template.operand_mask & template.swap_mask);
 	}
 	if (!IS_ALIGNED(result.addr, sizeof(u64)) || rds_pages_spanned(&result) < 0)
 		return ERR_PTR(-EFAULT);
-	err = model.masked ? rs->transport->check_mask(&rs->bound) : 0;
+	err = template.masked ? rs->transport->check_masked_atomics(&rs->bound) : 0;
 	if (err)
 		return ERR_PTR(err);
-	return rds_op_make(rs, &model, &result, 1, args->cookie, args->flags, args->user_token);
+	return rds_op_alloc(rs, &template, &result, 1, args->cookie, args->flags, args->user_token);
 }

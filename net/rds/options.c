@@ -33,7 +33,7 @@ static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int siz
 	if (err)
 		return err;
 	name.sa.sa_family = ipv6 ? AF_INET6 : AF_INET;
-	to = rds_sockaddr_get(&name);
+	to = rds_sockaddr_parse(&name);
 	rds_send_cancel(rs, &to);
 	return 0;
 }
@@ -78,10 +78,10 @@ static int rds_set_free_mr(struct rds_sock *rs, sockptr_t value, unsigned int si
 
 static int rds_set_monitor(struct rds_sock *rs, sockptr_t value, unsigned int size)
 {
-	int err = rds_set_flag(&rs->monitors, value, size);
+	int err = rds_set_flag(&rs->cong_monitor, value, size);
 
-	if (!err && !READ_ONCE(rs->monitors))
-		rds_cong_forget(rs);
+	if (!err && !READ_ONCE(rs->cong_monitor))
+		rds_cong_remove_waiter(rs);
 	return err;
 }
 
@@ -142,7 +142,7 @@ static int rds_set_traces(struct rds_sock *rs, sockptr_t value, unsigned int siz
 
 	/* A reader takes no lock, so each byte is valid at every moment. */
 	lock_sock(&rs->sk);
-	atomic_add(!!traces.rx_traces - !!rs->traces.rx_traces, &rds_tracers);
+	atomic_add(!!traces.rx_traces - !!rs->traces.rx_traces, &rds_nr_rx_tracers);
 	for (i = 0; i < traces.rx_traces; i++)
 		WRITE_ONCE(rs->traces.rx_trace_pos[i], traces.rx_trace_pos[i]);
 	WRITE_ONCE(rs->traces.rx_traces, traces.rx_traces);
@@ -190,7 +190,7 @@ int rds_getsockopt(struct socket *sock, int level, int option, char __user *valu
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
 	if (option >= RDS_INFO_FIRST && option <= RDS_INFO_LAST)
-		return rds_info_get(sock_net(&rs->sk), option, value, length);
+		return rds_info_getsockopt(sock_net(&rs->sk), option, value, length);
 	if (option != RDS_RECVERR && option != SO_RDS_TRANSPORT)
 		return -ENOPROTOOPT;
 	if (get_user(size, length))

@@ -22,21 +22,21 @@ void rds_pins_uncharge(kuid_t user, u32 pages)
 }
 
 /* Verbs' registrations count in pinned_vm too, so one limit covers both. */
-static int rds_pins_lock(struct rds_pins *pins)
+static int rds_pins_account_memlock(struct rds_pins *pins)
 {
-	s64 pinned = atomic64_add_return(pins->room, &pins->mm->pinned_vm);
+	s64 pinned = atomic64_add_return(pins->capacity, &pins->mm->pinned_vm);
 
-	pins->locked = pins->room;
+	pins->locked = pins->capacity;
 	if (pinned > rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT && !capable(CAP_IPC_LOCK))
 		return -ENOMEM;
 	return 0;
 }
 
 /*
- * Give the pages back to RLIMIT_MEMLOCK ahead of a deferred rds_pins_release(), so that a
+ * Give the pages back to RLIMIT_MEMLOCK ahead of a deferred rds_unpin_pages(), so that a
  * process that has been told of their end can pin as many again at once. Any context.
  */
-void rds_pins_unlock(struct rds_pins *pins)
+void rds_pins_unaccount_memlock(struct rds_pins *pins)
 {
 	atomic64_sub(pins->locked, &pins->mm->pinned_vm);
 	pins->locked = 0;
@@ -76,7 +76,7 @@ static int rds_pins_add(struct rds_pins *pins, struct rds_iovec range)
 }
 
 /* The caller has checked each of @ranges, and bounded them. A failure leaves nothing pinned. */
-int rds_pins_take(struct rds_pins *pins, kuid_t user, const struct rds_iovec *ranges, u32 count,
+int rds_pin_pages(struct rds_pins *pins, kuid_t user, const struct rds_iovec *ranges, u32 count,
 		  bool writable)
 {
 	int err;
@@ -84,30 +84,30 @@ int rds_pins_take(struct rds_pins *pins, kuid_t user, const struct rds_iovec *ra
 
 	*pins = (struct rds_pins) { .user = user, .mm = current->mm, .writable = writable };
 	for (i = 0; i < count; i++)
-		pins->room += rds_pages_spanned(&ranges[i]);
-	err = pins->mm ? rds_pins_charge(user, pins->room) : -EFAULT;
+		pins->capacity += rds_pages_spanned(&ranges[i]);
+	err = pins->mm ? rds_pins_charge(user, pins->capacity) : -EFAULT;
 	if (err)
 		return err;
 
 	mmgrab(pins->mm);
-	pins->vecs = kvmalloc_array(pins->room, sizeof(*pins->vecs), GFP_KERNEL_ACCOUNT);
-	err = pins->vecs ? rds_pins_lock(pins) : -ENOMEM;
+	pins->vecs = kvmalloc_array(pins->capacity, sizeof(*pins->vecs), GFP_KERNEL_ACCOUNT);
+	err = pins->vecs ? rds_pins_account_memlock(pins) : -ENOMEM;
 	for (i = 0; !err && i < count; i++)
 		err = rds_pins_add(pins, ranges[i]);
 	if (err)
-		rds_pins_release(pins);
+		rds_unpin_pages(pins);
 	return err;
 }
 
 /* Sleeps. */
-void rds_pins_release(struct rds_pins *pins)
+void rds_unpin_pages(struct rds_pins *pins)
 {
 	u32 i;
 
 	for (i = 0; i < pins->count; i++)
 		unpin_user_pages_dirty_lock(&pins->vecs[i].bv_page, 1, pins->writable);
-	rds_pins_unlock(pins);
+	rds_pins_unaccount_memlock(pins);
 	mmdrop(pins->mm);
-	rds_pins_uncharge(pins->user, pins->room);
+	rds_pins_uncharge(pins->user, pins->capacity);
 	kvfree(pins->vecs);
 }

@@ -9,7 +9,7 @@
 #define RDS_PROC_NAME	"rds_connections"
 
 /* The position is the id. */
-static void *rds_proc_find(struct seq_file *seq, loff_t *position)
+static void *rds_proc_lookup(struct seq_file *seq, loff_t *position)
 {
 	struct rds_conn *conn;
 	unsigned long id;
@@ -26,13 +26,13 @@ static void *rds_proc_find(struct seq_file *seq, loff_t *position)
 static void *rds_proc_start(struct seq_file *seq, loff_t *position)
 {
 	mutex_lock(&rds_conns_lock);
-	return rds_proc_find(seq, position);
+	return rds_proc_lookup(seq, position);
 }
 
 static void *rds_proc_next(struct seq_file *seq, void *conn, loff_t *position)
 {
 	++*position;
-	return rds_proc_find(seq, position);
+	return rds_proc_lookup(seq, position);
 }
 
 static void rds_proc_stop(struct seq_file *seq, void *conn)
@@ -43,24 +43,24 @@ static void rds_proc_stop(struct seq_file *seq, void *conn)
 static int rds_proc_show(struct seq_file *seq, void *entry)
 {
 	struct rds_conn *conn = entry;
-	const struct rds_key *key = &conn->key;
+	const struct rds_conn_key *key = &conn->key;
 	union rds_sockaddr local, peer;
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 	unsigned int up = 0;
 
-	rds_for_each_lane(lane, conn)
-		up += rds_lane_is_up(lane);
-	lane = conn->lanes;
-	rds_sockaddr_put(&local, &key->local, 0, 0);
-	rds_sockaddr_put(&peer, &key->peer, 0, 0);
+	rds_for_each_path(path, conn)
+		up += rds_path_is_up(path);
+	path = conn->paths;
+	rds_sockaddr_build(&local, &key->local, 0, 0);
+	rds_sockaddr_build(&peer, &key->peer, 0, 0);
 	seq_printf(seq, "id=%u local=%pISc peer=%pISc scope=%u tos=%u transport=%s passive=%u",
 		   conn->id, &local, &peer, key->scope, key->tos, conn->transport->name,
 		   key->passive);
 	seq_printf(seq, " state=%s reason=%s attempt=%s reconnects=%u brownout_ms=%u lanes=%u\n",
-		   rds_state_name(READ_ONCE(lane->state)),
-		   rds_reason_name(READ_ONCE(lane->dropped)),
-		   rds_reason_name(READ_ONCE(lane->failed)), READ_ONCE(lane->reconnects),
-		   jiffies_to_msecs(READ_ONCE(lane->brownout)), up);
+		   rds_state_name(READ_ONCE(path->state)),
+		   rds_reason_name(READ_ONCE(path->drop_reason)),
+		   rds_reason_name(READ_ONCE(path->fail_reason)), READ_ONCE(path->reconnects),
+		   jiffies_to_msecs(READ_ONCE(path->brownout)), up);
 	return 0;
 }
 
@@ -85,7 +85,7 @@ static int rds_proc_write(struct file *file, char *text, size_t size)
 	conn = xa_load(&rds_conns, id);
 	if (!conn || conn->key.net != net)
 		return -ENOENT;
-	rds_conn_tell(conn, RDS_NEWS_RESET);
+	rds_conn_set_pending(conn, RDS_PENDING_RESET);
 	return 0;
 }
 

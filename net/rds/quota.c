@@ -10,7 +10,7 @@
 #include "quota.h"
 
 /* The account of @uid in @ns. All that happens in an unprivileged user's namespaces is theirs. */
-kuid_t rds_user_in(const struct user_namespace *ns, kuid_t uid)
+kuid_t rds_quota_user(const struct user_namespace *ns, kuid_t uid)
 {
 	for (; ns->parent; ns = ns->parent)
 		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))

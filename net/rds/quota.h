@@ -31,7 +31,7 @@ static inline void rds_quota_init(struct rds_quota *quota)
 	quota->total = 0;
 }
 
-kuid_t rds_user_in(const struct user_namespace *ns, kuid_t uid);
+kuid_t rds_quota_user(const struct user_namespace *ns, kuid_t uid);
 int rds_quota_charge(struct rds_quota *quota, kuid_t user, unsigned long amount,
 		     unsigned long limit, gfp_t gfp);
 void rds_quota_uncharge(struct rds_quota *quota, kuid_t user, unsigned long amount);

@@ -7,7 +7,7 @@
 
 #include "rds.h"
 
-static struct list_head *rds_first(struct rds_sock *rs, struct list_head *queue)
+static struct list_head *rds_first_entry(struct rds_sock *rs, struct list_head *queue)
 {
 	struct list_head *first;
 
@@ -19,78 +19,78 @@ static struct list_head *rds_first(struct rds_sock *rs, struct list_head *queue)
 	return first;
 }
 
-static struct rds_notice *rds_first_notice(struct rds_sock *rs, struct list_head *queue)
+static struct rds_notifier *rds_first_notifier(struct rds_sock *rs, struct list_head *queue)
 {
-	struct list_head *first = rds_first(rs, queue);
+	struct list_head *first = rds_first_entry(rs, queue);
 
-	return first ? list_entry(first, struct rds_notice, node) : NULL;
+	return first ? list_entry(first, struct rds_notifier, node) : NULL;
 }
 
-static void rds_notice_consume(struct rds_notice *notice)
+static void rds_notifier_dequeue(struct rds_notifier *notifier)
 {
-	scoped_guard(spinlock_bh, &notice->rs->lock)
-		list_del(&notice->node);
-	rds_notice_free(notice);
+	scoped_guard(spinlock_bh, &notifier->rs->lock)
+		list_del(&notifier->node);
+	rds_notifier_free(notifier);
 }
 
-static bool rds_has_room_for(const struct msghdr *hdr, size_t size)
+static bool rds_has_room_for(const struct msghdr *mh, size_t size)
 {
-	return hdr->msg_control && hdr->msg_controllen >= CMSG_SPACE(size);
+	return mh->msg_control && mh->msg_controllen >= CMSG_SPACE(size);
 }
 
 /* As many as fit, which must be one at least. */
-static int rds_recv_notices(struct rds_sock *rs, struct msghdr *hdr)
+static int rds_recv_notifiers(struct rds_sock *rs, struct msghdr *mh)
 {
 	struct rds_rdma_notify notify;
-	struct rds_notice *notice;
+	struct rds_notifier *notifier;
 	int err = -EINVAL;
 
 	memset(&notify, 0, sizeof(notify));
-	while (rds_has_room_for(hdr, sizeof(notify)) &&
-	       (notice = rds_first_notice(rs, &rs->notices))) {
-		notify.user_token = notice->token;
-		notify.status = notice->status;
-		err = put_cmsg(hdr, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(notify), &notify);
+	while (rds_has_room_for(mh, sizeof(notify)) &&
+	       (notifier = rds_first_notifier(rs, &rs->notify_queue))) {
+		notify.user_token = notifier->token;
+		notify.status = notifier->status;
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(notify), &notify);
 		if (err)
 			break;
-		rds_notice_consume(notice);
+		rds_notifier_dequeue(notifier);
 	}
 	return err;
 }
 
 /* Returns whether there were any. */
-static bool rds_recv_cookies(struct rds_sock *rs, struct msghdr *hdr)
+static bool rds_recv_zcookies(struct rds_sock *rs, struct msghdr *mh)
 {
 	struct rds_zcopy_cookies freed = {};
-	struct rds_notice *notice;
+	struct rds_notifier *notifier;
 
-	if (list_empty(&rs->cookies) || !rds_has_room_for(hdr, sizeof(freed)))
+	if (list_empty(&rs->zcookie_queue) || !rds_has_room_for(mh, sizeof(freed)))
 		return false;
 	scoped_guard(spinlock_bh, &rs->lock)
-		list_for_each_entry(notice, &rs->cookies, node) {
-			freed.cookies[freed.num++] = notice->token;
+		list_for_each_entry(notifier, &rs->zcookie_queue, node) {
+			freed.cookies[freed.num++] = notifier->token;
 			if (freed.num == RDS_MAX_ZCOOKIES)
 				break;
 		}
-	if (put_cmsg(hdr, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(freed), &freed))
+	if (put_cmsg(mh, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(freed), &freed))
 		return false;
 	while (freed.num--)
-		rds_notice_consume(rds_first_notice(rs, &rs->cookies));
+		rds_notifier_dequeue(rds_first_notifier(rs, &rs->zcookie_queue));
 	return true;
 }
 
-static int rds_recv_stamp(struct rds_sock *rs, struct msghdr *hdr, ktime_t stamp)
+static int rds_recv_timestamp(struct rds_sock *rs, struct msghdr *mh, ktime_t stamp)
 {
 	struct __kernel_old_timeval old = ns_to_kernel_old_timeval(stamp);
 	struct __kernel_sock_timeval new = { old.tv_sec, old.tv_usec };
 
 	if (sock_flag(&rs->sk, SOCK_TSTAMP_NEW))
-		return put_cmsg(hdr, SOL_SOCKET, SO_TIMESTAMP_NEW, sizeof(new), &new);
-	return put_cmsg(hdr, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
+		return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_NEW, sizeof(new), &new);
+	return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
 }
 
 /* A message that came before any socket asked has no times, and shows none. */
-static int rds_recv_times(struct rds_sock *rs, struct msghdr *hdr, const struct rds_msg *msg)
+static int rds_recv_rx_trace(struct rds_sock *rs, struct msghdr *mh, const struct rds_msg *msg)
 {
 	u64 times[] = { msg->times[0], msg->times[1], msg->times[2], local_clock() };
 	struct rds_cmsg_rx_trace trace;
@@ -104,43 +104,43 @@ static int rds_recv_times(struct rds_sock *rs, struct msghdr *hdr, const struct 
 		trace.rx_trace_pos[i] = point;
 		trace.rx_trace[i] = times[0] ? times[point + 1] - times[point] : 0;
 	}
-	return put_cmsg(hdr, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(trace), &trace);
+	return put_cmsg(mh, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(trace), &trace);
 }
 
-static int rds_recv_controls(struct rds_sock *rs, struct msghdr *hdr, struct rds_msg *msg)
+static int rds_recv_cmsgs(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *msg)
 {
 	int err = 0;
 
-	if (msg->head.cookie)
-		err = put_cmsg(hdr, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(u64), &msg->head.cookie);
+	if (msg->hdr.rdma_cookie)
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(u64), &msg->hdr.rdma_cookie);
 	if (!err && msg->stamp && sock_flag(&rs->sk, SOCK_RCVTSTAMP))
-		err = rds_recv_stamp(rs, hdr, msg->stamp);
+		err = rds_recv_timestamp(rs, mh, msg->stamp);
 	if (!err && READ_ONCE(rs->traces.rx_traces))
-		err = rds_recv_times(rs, hdr, msg);
+		err = rds_recv_rx_trace(rs, mh, msg);
 	if (!err)
-		rds_recv_cookies(rs, hdr);
+		rds_recv_zcookies(rs, mh);
 	return err;
 }
 
 /* A message that cannot be copied out stays. */
-static int rds_recv_message(struct rds_sock *rs, struct msghdr *hdr, struct rds_msg *msg, int flags)
+static int rds_recv_message(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *msg, int flags)
 {
-	u32 length = msg->head.length, wanted = min_t(size_t, length, msg_data_left(hdr));
-	u32 copied = 0, piece;
+	u32 length = msg->hdr.length, wanted = min_t(size_t, length, msg_data_left(mh));
+	u32 copied = 0, chunk;
 	struct bio_vec *vec;
 
-	for (vec = msg->vecs; copied < wanted; vec++, copied += piece) {
-		piece = min(vec->bv_len, wanted - copied);
-		if (copy_to_iter(bvec_virt(vec), piece, &hdr->msg_iter) != piece)
+	for (vec = msg->vecs; copied < wanted; vec++, copied += chunk) {
+		chunk = min(vec->bv_len, wanted - copied);
+		if (copy_to_iter(bvec_virt(vec), chunk, &mh->msg_iter) != chunk)
 			return -EFAULT;
 	}
-	if (rds_recv_controls(rs, hdr, msg))
+	if (rds_recv_cmsgs(rs, mh, msg))
 		return -EFAULT;
 	if (copied < length)
-		hdr->msg_flags |= MSG_TRUNC;
-	if (hdr->msg_name)
-		hdr->msg_namelen = rds_sockaddr_put(hdr->msg_name, &msg->from.ip, msg->from.scope,
-						    msg->from.port);
+		mh->msg_flags |= MSG_TRUNC;
+	if (mh->msg_name)
+		mh->msg_namelen = rds_sockaddr_build(mh->msg_name, &msg->from.ip, msg->from.scope,
+						     msg->from.port);
 	rds_count_by(copy_to_user, copied);
 	rds_count(recv_delivered);
 	if (!(flags & MSG_PEEK))
@@ -148,30 +148,30 @@ static int rds_recv_message(struct rds_sock *rs, struct msghdr *hdr, struct rds_
 	return flags & MSG_TRUNC ? length : copied;
 }
 
-static int rds_recv_once(struct rds_sock *rs, struct msghdr *hdr, int flags)
+static int rds_recv_once(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	struct list_head *first;
 	u64 cleared;
 
-	if (!list_empty(&rs->notices))
-		return rds_recv_notices(rs, hdr);
-	cleared = READ_ONCE(rs->monitors) ? rds_cong_take_news(rs) : 0;
+	if (!list_empty(&rs->notify_queue))
+		return rds_recv_notifiers(rs, mh);
+	cleared = READ_ONCE(rs->cong_monitor) ? rds_cong_take_notify(rs) : 0;
 	if (cleared)
-		return put_cmsg(hdr, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared);
-	first = rds_first(rs, &rs->received);
+		return put_cmsg(mh, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(cleared), &cleared);
+	first = rds_first_entry(rs, &rs->recv_queue);
 	if (first)
-		return rds_recv_message(rs, hdr, list_entry(first, struct rds_msg, node), flags);
-	return flags & MSG_DONTWAIT && rds_recv_cookies(rs, hdr) ? 0 : -EAGAIN;
+		return rds_recv_message(rs, mh, list_entry(first, struct rds_msg, node), flags);
+	return flags & MSG_DONTWAIT && rds_recv_zcookies(rs, mh) ? 0 : -EAGAIN;
 }
 
 /* Cookies alone do not end a blocking read. */
 bool rds_sock_is_readable(struct rds_sock *rs)
 {
-	return !list_empty(&rs->received) || !list_empty(&rs->notices) ||
-	       (READ_ONCE(rs->monitors) && READ_ONCE(rs->cleared));
+	return !list_empty(&rs->recv_queue) || !list_empty(&rs->notify_queue) ||
+	       (READ_ONCE(rs->cong_monitor) && READ_ONCE(rs->cong_notify));
 }
 
-int rds_recvmsg(struct socket *sock, struct msghdr *hdr, size_t size, int flags)
+int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 {
 	struct rds_sock *rs = to_rds_sock(sock->sk);
 	long left = sock_rcvtimeo(&rs->sk, false);
@@ -187,10 +187,10 @@ int rds_recvmsg(struct socket *sock, struct msghdr *hdr, size_t size, int flags)
 								rds_sock_is_readable(rs), left);
 		if (left <= 0 && !(flags & MSG_DONTWAIT))
 			return left ?: -ETIMEDOUT;
-		if (mutex_lock_interruptible(&rs->reading))
+		if (mutex_lock_interruptible(&rs->recv_mutex))
 			return -ERESTARTSYS;
-		result = rds_recv_once(rs, hdr, flags);
-		mutex_unlock(&rs->reading);
+		result = rds_recv_once(rs, mh, flags);
+		mutex_unlock(&rs->recv_mutex);
 		if (result != -EAGAIN || flags & MSG_DONTWAIT)
 			return result;
 	}
@@ -198,16 +198,17 @@ int rds_recvmsg(struct socket *sock, struct msghdr *hdr, size_t size, int flags)
 
 void rds_recv_close(struct rds_sock *rs)
 {
-	struct rds_notice *notice;
+	struct rds_notifier *notifier;
 
 	scoped_guard(spinlock_bh, &rs->lock) {
 		rs->dead = true;
-		rds_cong_review(rs);
+		rds_cong_update_port(rs);
 	}
-	while (!list_empty(&rs->received)) {
-		rds_sock_dequeue(rs, list_first_entry(&rs->received, struct rds_msg, node));
+	while (!list_empty(&rs->recv_queue)) {
+		rds_sock_dequeue(rs, list_first_entry(&rs->recv_queue, struct rds_msg, node));
 		cond_resched();
 	}
-	while ((notice = rds_first_notice(rs, &rs->notices) ?: rds_first_notice(rs, &rs->cookies)))
-		rds_notice_consume(notice);
+	while ((notifier = rds_first_notifier(rs, &rs->notify_queue) ?:
+			   rds_first_notifier(rs, &rs->zcookie_queue)))
+		rds_notifier_dequeue(notifier);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Which unsent message goes next. Each user of a connection has a backlog on each lane, and the
- * backlogs take turns, one message each. A user's messages on a lane stay in order, but for those
+ * Which unsent message goes next. Each user of a connection has a backlog on each path, and the
+ * backlogs take turns, one message each. A user's messages on a path stay in order, but for those
  * to a port that the peer has asked us to hold back: they wait aside, in order among themselves.
  *
  * All but the first two functions need the connection's lock.
@@ -12,7 +12,7 @@
 
 struct rds_sender *rds_sender_alloc(struct rds_conn *conn, kuid_t user)
 {
-	struct rds_sender *sender = kmalloc(struct_size(sender, backlogs, conn->max_lanes),
+	struct rds_sender *sender = kmalloc(struct_size(sender, backlogs, conn->max_paths),
 					    GFP_KERNEL);
 	u8 i;
 
@@ -20,19 +20,19 @@ struct rds_sender *rds_sender_alloc(struct rds_conn *conn, kuid_t user)
 		return NULL;
 	sender->user = user;
 	sender->refs = 1;
-	for (i = 0; i < conn->max_lanes; i++) {
-		INIT_LIST_HEAD(&sender->backlogs[i].turn);
+	for (i = 0; i < conn->max_paths; i++) {
+		INIT_LIST_HEAD(&sender->backlogs[i].rr_node);
 		INIT_LIST_HEAD(&sender->backlogs[i].msgs);
 		INIT_LIST_HEAD(&sender->backlogs[i].held);
 	}
 	return sender;
 }
 
-static struct rds_sender *rds_sender_find(struct rds_conn *conn, kuid_t user)
+static struct rds_sender *rds_sender_lookup(struct rds_conn *conn, kuid_t user)
 {
 	struct rds_sender *sender;
 
-	list_for_each_entry(sender, &conn->senders, on_conn)
+	list_for_each_entry(sender, &conn->senders, conn_node)
 		if (uid_eq(sender->user, user))
 			return sender;
 	return NULL;
@@ -44,12 +44,12 @@ struct rds_sender *rds_sender_get(struct rds_conn *conn, kuid_t user)
 	struct rds_sender *fresh = rds_sender_alloc(conn, user), *sender;
 
 	spin_lock_bh(&conn->lock);
-	sender = rds_sender_find(conn, user);
+	sender = rds_sender_lookup(conn, user);
 	if (sender) {
 		sender->refs++;
 		kfree(fresh);
 	} else if (fresh) {
-		list_add_tail(&fresh->on_conn, &conn->senders);
+		list_add_tail(&fresh->conn_node, &conn->senders);
 	}
 	spin_unlock_bh(&conn->lock);
 	return sender ?: fresh;
@@ -62,47 +62,47 @@ void rds_sender_put(struct rds_conn *conn, struct rds_sender *sender)
 	lockdep_assert_held(&conn->lock);
 	if (--sender->refs)
 		return;
-	for (i = 0; i < conn->max_lanes; i++)
-		list_del(&sender->backlogs[i].turn);
-	list_del(&sender->on_conn);
+	for (i = 0; i < conn->max_paths; i++)
+		list_del(&sender->backlogs[i].rr_node);
+	list_del(&sender->conn_node);
 	kfree(sender);
 }
 
-static void rds_backlog_wake(struct rds_backlog *backlog, struct rds_lane *lane)
+static void rds_backlog_schedule(struct rds_backlog *backlog, struct rds_conn_path *path)
 {
-	if (list_empty(&backlog->turn))
-		list_add_tail(&backlog->turn, &lane->turns);
+	if (list_empty(&backlog->rr_node))
+		list_add_tail(&backlog->rr_node, &path->rr_list);
 }
 
-/* Put @msg, which is in no list, at the end of its sender's backlog on its socket's lane. */
-void rds_sender_add(struct rds_conn *conn, struct rds_msg *msg)
+/* Put @msg, which is in no list, at the end of its sender's backlog on its socket's path. */
+void rds_sender_enqueue(struct rds_conn *conn, struct rds_msg *msg)
 {
-	u32 hash = hash_32(msg->head.src_port ?: msg->head.dst_port, ilog2(RDS_MAX_LANES));
-	struct rds_lane *lane = &conn->lanes[hash & (conn->send_lanes - 1)];
-	struct rds_backlog *backlog = &msg->sender->backlogs[lane->index];
+	u32 hash = hash_32(msg->hdr.src_port ?: msg->hdr.dst_port, ilog2(RDS_MAX_PATHS));
+	struct rds_conn_path *path = &conn->paths[hash & (conn->nr_tx_paths - 1)];
+	struct rds_backlog *backlog = &msg->sender->backlogs[path->index];
 
-	msg->lane = lane;
-	lane->nr_msgs++;
+	msg->path = path;
+	path->nr_msgs++;
 	list_add_tail(&msg->node, &backlog->msgs);
-	rds_backlog_wake(backlog, lane);
+	rds_backlog_schedule(backlog, path);
 }
 
 /* The message whose turn it is, or NULL. The caller takes it out of its backlog. */
-struct rds_msg *rds_senders_next(struct rds_lane *lane)
+struct rds_msg *rds_senders_next(struct rds_conn_path *path)
 {
 	struct rds_backlog *backlog;
 	struct rds_msg *msg;
 
-	while (!list_empty(&lane->turns)) {
-		backlog = list_first_entry(&lane->turns, struct rds_backlog, turn);
+	while (!list_empty(&path->rr_list)) {
+		backlog = list_first_entry(&path->rr_list, struct rds_backlog, rr_node);
 		msg = list_first_entry_or_null(&backlog->msgs, struct rds_msg, node);
 		if (!msg) {
-			list_del_init(&backlog->turn);
-		} else if (rds_cong_holds(lane->conn, msg->head.dst_port)) {
+			list_del_init(&backlog->rr_node);
+		} else if (rds_peer_port_is_held(path->conn, msg->hdr.dst_port)) {
 			rds_count(send_held);
 			list_move_tail(&msg->node, &backlog->held);
 		} else {
-			list_move_tail(&backlog->turn, &lane->turns);
+			list_move_tail(&backlog->rr_node, &path->rr_list);
 			return msg;
 		}
 	}
@@ -110,36 +110,36 @@ struct rds_msg *rds_senders_next(struct rds_lane *lane)
 }
 
 /* The peer no longer holds some port back: look at all held messages again. */
-void rds_senders_release(struct rds_conn *conn)
+void rds_senders_requeue_held(struct rds_conn *conn)
 {
 	struct rds_backlog *backlog;
 	struct rds_sender *sender;
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 
-	list_for_each_entry(sender, &conn->senders, on_conn) {
-		rds_for_each_lane(lane, conn) {
-			backlog = &sender->backlogs[lane->index];
+	list_for_each_entry(sender, &conn->senders, conn_node) {
+		rds_for_each_path(path, conn) {
+			backlog = &sender->backlogs[path->index];
 			list_splice_init(&backlog->held, &backlog->msgs);
 			if (!list_empty(&backlog->msgs))
-				rds_backlog_wake(backlog, lane);
+				rds_backlog_schedule(backlog, path);
 		}
 	}
 }
 
-/* The number of sending lanes has changed: give each unsent message its new lane. */
-void rds_senders_spread(struct rds_conn *conn)
+/* The number of sending paths has changed: give each unsent message its new path. */
+void rds_senders_rehash(struct rds_conn *conn)
 {
 	struct rds_msg *msg, *next;
 	struct rds_sender *sender;
 	LIST_HEAD(msgs);
 	u8 i;
 
-	rds_senders_release(conn);
-	list_for_each_entry(sender, &conn->senders, on_conn)
-		for (i = 0; i < conn->max_lanes; i++)
+	rds_senders_requeue_held(conn);
+	list_for_each_entry(sender, &conn->senders, conn_node)
+		for (i = 0; i < conn->max_paths; i++)
 			list_splice_tail_init(&sender->backlogs[i].msgs, &msgs);
 	list_for_each_entry_safe(msg, next, &msgs, node) {
-		msg->lane->nr_msgs--;
-		rds_sender_add(conn, msg);
+		msg->path->nr_msgs--;
+		rds_sender_enqueue(conn, msg);
 	}
 }

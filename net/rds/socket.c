@@ -23,14 +23,14 @@ static int rds_release(struct socket *sock)
 		return 0;
 	rs = to_rds_sock(sock->sk);
 	scoped_guard(mutex, &rds_socks_lock)
-		list_del(&rs->on_list);
-	rds_cong_forget(rs);
+		list_del(&rs->node);
+	rds_cong_remove_waiter(rs);
 	rds_recv_close(rs);
 	rds_send_close(rs);
-	rds_mrs_clear(rs);
+	rds_mr_remove_all(rs);
 	rds_port_unbind(rs);
 	if (rs->traces.rx_traces)
-		atomic_dec(&rds_tracers);
+		atomic_dec(&rds_nr_rx_tracers);
 	if (rs->transport)
 		module_put(rs->transport->owner);
 
@@ -46,7 +46,7 @@ static int rds_bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
 	struct net *net = sock_net(&rs->sk);
 	int err;
 
-	if (rs->host)
+	if (rs->laddr)
 		return -EINVAL;
 	if (!ipv6_addr_any(&rs->peer.ip) && rs->peer.scope && addr->scope &&
 	    rs->peer.scope != addr->scope)
@@ -56,7 +56,7 @@ static int rds_bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
 		return err == -ENODEV ? -ENOPROTOOPT : err ?: rds_port_bind(rs, addr);
 	}
 
-	chosen = rds_transport_choose(net, addr);
+	chosen = rds_transport_get_preferred(net, addr);
 	if (IS_ERR(chosen))
 		return PTR_ERR(chosen);
 	WRITE_ONCE(rs->transport, chosen);
@@ -73,7 +73,7 @@ static int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int leng
 	struct rds_addr addr;
 	int err;
 
-	if (rds_addr_parse(&addr, name, length) || addr.port == RDS_PORT_GREETING)
+	if (rds_addr_parse(&addr, name, length) || addr.port == RDS_PORT_HANDSHAKE)
 		return -EINVAL;
 	lock_sock(sock->sk);
 	err = rds_bind_locked(to_rds_sock(sock->sk), &addr);
@@ -111,7 +111,7 @@ static int rds_getname(struct socket *sock, struct sockaddr *name, int of_peer)
 	release_sock(&rs->sk);
 
 	if (!ipv6_addr_any(&addr.ip))
-		return rds_sockaddr_put(result, &addr.ip, addr.scope, addr.port);
+		return rds_sockaddr_build(result, &addr.ip, addr.scope, addr.port);
 	if (of_peer)
 		return -ENOTCONN;
 	if (ipv6_addr_any(&peer.ip)) {
@@ -121,7 +121,7 @@ static int rds_getname(struct socket *sock, struct sockaddr *name, int of_peer)
 	/* The wildcard of the peer's family. */
 	if (rds_ip_is_v4(&peer.ip))
 		ipv6_addr_set_v4mapped(0, &addr.ip);
-	return rds_sockaddr_put(result, &addr.ip, 0, 0);
+	return rds_sockaddr_build(result, &addr.ip, 0, 0);
 }
 
 static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
@@ -131,9 +131,9 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 
 	sock_poll_wait(file, sock, wait);
 	/* Without the monitor, the end of congestion is one event with nothing to read. */
-	if (!READ_ONCE(rs->monitors) && rds_cong_take_news(rs))
+	if (!READ_ONCE(rs->cong_monitor) && rds_cong_take_notify(rs))
 		mask |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
-	if (rds_sock_is_readable(rs) || !list_empty(&rs->cookies))
+	if (rds_sock_is_readable(rs) || !list_empty(&rs->zcookie_queue))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (rds_sock_has_room(rs))
 		mask |= EPOLLOUT | EPOLLWRNORM;
@@ -175,17 +175,17 @@ static int rds_create(struct net *net, struct socket *sock, int protocol, int ke
 	sock->ops = &rds_proto_ops;
 
 	rs = to_rds_sock(sk);
-	rs->user = rds_user_in(current_user_ns(), current_euid());
+	rs->user = rds_quota_user(current_user_ns(), current_euid());
 	xa_init_flags(&rs->flows, XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
 	xa_init_flags(&rs->mrs, XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
-	mutex_init(&rs->reading);
+	mutex_init(&rs->recv_mutex);
 	spin_lock_init(&rs->lock);
-	INIT_LIST_HEAD(&rs->watching);
-	INIT_LIST_HEAD(&rs->received);
-	INIT_LIST_HEAD(&rs->notices);
-	INIT_LIST_HEAD(&rs->cookies);
+	INIT_LIST_HEAD(&rs->cong_node);
+	INIT_LIST_HEAD(&rs->recv_queue);
+	INIT_LIST_HEAD(&rs->notify_queue);
+	INIT_LIST_HEAD(&rs->zcookie_queue);
 	guard(mutex)(&rds_socks_lock);
-	list_add_tail(&rs->on_list, &rds_socks);
+	list_add_tail(&rs->node, &rds_socks);
 	return 0;
 }
 
@@ -207,7 +207,7 @@ int __init rds_sockets_init(void)
 	return err;
 }
 
-void rds_sockets_exit(void)
+void rds_sockets_cleanup(void)
 {
 	sock_unregister(AF_RDS);
 	proto_unregister(&rds_proto);

@@ -25,12 +25,13 @@ module_param_named(send_batch_count, rds_settings.send_batch_count, int, 0444);
 MODULE_PARM_DESC(send_batch_count,
 		 "Messages that a TCP connection sends before it lets others run, 1 at least");
 
-static const unsigned long rds_tick = 1, rds_day = RDS_DAY, rds_most = LONG_MAX / 4;
+static const unsigned long rds_tick = 1, rds_day = RDS_DAY, rds_max_amount = LONG_MAX / 4;
 
-#define RDS_TIME(name, least, most) \
-	RDS_SYSCTL(#name "_ms", rds_settings.name, proc_doulongvec_ms_jiffies_minmax, least, most)
-#define RDS_AMOUNT(name, handler, least, most) \
-	RDS_SYSCTL(#name, rds_settings.name, handler, least, most)
+#define RDS_TIME(name, min_val, max_val) \
+	RDS_SYSCTL(#name "_ms", rds_settings.name, proc_doulongvec_ms_jiffies_minmax, \
+		   min_val, max_val)
+#define RDS_AMOUNT(name, handler, min_val, max_val) \
+	RDS_SYSCTL(#name, rds_settings.name, handler, min_val, max_val)
 
 static struct ctl_table rds_sysctls[] = {
 	RDS_TIME(reconnect_min_delay, &rds_tick, &rds_settings.reconnect_max_delay),
@@ -38,10 +39,10 @@ static struct ctl_table rds_sysctls[] = {
 	RDS_TIME(connect_timeout, &rds_tick, &rds_day),
 	RDS_TIME(heartbeat, &rds_tick, &rds_day),
 	RDS_TIME(heartbeat_timeout, &rds_tick, &rds_day),
-	RDS_AMOUNT(max_recv_bytes, proc_doulongvec_minmax, NULL, &rds_most),
-	RDS_AMOUNT(max_recv_overflow_bytes, proc_doulongvec_minmax, NULL, &rds_most),
-	RDS_AMOUNT(max_orphan_bytes, proc_doulongvec_minmax, NULL, &rds_most),
-	RDS_AMOUNT(max_pinned_pages, proc_doulongvec_minmax, NULL, &rds_most),
+	RDS_AMOUNT(max_recv_bytes, proc_doulongvec_minmax, NULL, &rds_max_amount),
+	RDS_AMOUNT(max_recv_overflow_bytes, proc_doulongvec_minmax, NULL, &rds_max_amount),
+	RDS_AMOUNT(max_orphan_bytes, proc_doulongvec_minmax, NULL, &rds_max_amount),
+	RDS_AMOUNT(max_pinned_pages, proc_doulongvec_minmax, NULL, &rds_max_amount),
 	RDS_AMOUNT(max_connections, proc_douintvec_minmax, SYSCTL_ONE, SYSCTL_INT_MAX),
 	RDS_AMOUNT(max_unacked_packets, proc_dointvec, NULL, NULL),
 	RDS_AMOUNT(max_unacked_bytes, proc_dointvec, NULL, NULL),
@@ -60,7 +61,7 @@ int __init rds_sysctl_init(void)
 	return rds_sysctl_header ? 0 : -ENOMEM;
 }
 
-void rds_sysctl_exit(void)
+void rds_sysctl_cleanup(void)
 {
 	unregister_net_sysctl_table(rds_sysctl_header);
 }

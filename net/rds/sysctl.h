@@ -5,9 +5,9 @@
 
 #include <linux/sysctl.h>
 
-/* @least and @most point to values of the variable's type, or are NULL. */
-#define RDS_SYSCTL(name, variable, handler, least, most) \
+/* @min_val and @max_val point to values of the variable's type, or are NULL. */
+#define RDS_SYSCTL(name, variable, handler, min_val, max_val) \
 	{ .procname = name, .data = &(variable), .maxlen = sizeof(variable), .mode = 0644, \
-	  .proc_handler = handler, .extra1 = (void *)(least), .extra2 = (void *)(most) }
+	  .proc_handler = handler, .extra1 = (void *)(min_val), .extra2 = (void *)(max_val) }
 
 #endif

@@ -11,7 +11,7 @@
 #include "rds.h"
 
 TRACE_EVENT(rds_drop,
-	TP_PROTO(const struct rds_key *key, const char *reason),
+	TP_PROTO(const struct rds_conn_key *key, const char *reason),
 	TP_ARGS(key, reason),
 	TP_STRUCT__entry(
 		__array(u8, local, 16)
@@ -30,19 +30,19 @@ TRACE_EVENT(rds_drop,
 );
 
 TRACE_EVENT(rds_transition,
-	TP_PROTO(const struct rds_lane *lane, enum rds_event event, enum rds_state next),
-	TP_ARGS(lane, event, next),
+	TP_PROTO(const struct rds_conn_path *path, enum rds_event event, enum rds_state next),
+	TP_ARGS(path, event, next),
 	TP_STRUCT__entry(
 		__field(u32, id)
 		__field(u8, lane)
-		__string(from, rds_state_name(lane->state))
+		__string(from, rds_state_name(path->state))
 		__string(event, rds_event_name(event))
 		__string(to, rds_state_name(next))
 	),
 	TP_fast_assign(
-		__entry->id = lane->conn->id;
-		__entry->lane = lane->index;
-		compat_assign_str(from, rds_state_name(lane->state));
+		__entry->id = path->conn->id;
+		__entry->lane = path->index;
+		compat_assign_str(from, rds_state_name(path->state));
 		compat_assign_str(event, rds_event_name(event));
 		compat_assign_str(to, rds_state_name(next));
 	),

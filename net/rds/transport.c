@@ -18,7 +18,7 @@ void rds_transport_remove(const struct rds_transport *transport)
 {
 	RCU_INIT_POINTER(rds_transports[transport->type], NULL);
 	synchronize_rcu();
-	flush_workqueue(rds_workers);
+	flush_workqueue(rds_wq);
 }
 EXPORT_SYMBOL_NS_GPL(rds_transport_remove, HAWSER_NS);
 
@@ -38,7 +38,8 @@ const struct rds_transport *rds_transport_get(unsigned int type)
 }
 
 /* The best for a socket of @addr, with its module held. A lack of memory is no reason for TCP. */
-const struct rds_transport *rds_transport_choose(struct net *net, const struct rds_addr *addr)
+const struct rds_transport *rds_transport_get_preferred(struct net *net,
+							const struct rds_addr *addr)
 {
 	unsigned int type;
 	int err;

@@ -24,8 +24,8 @@
 struct rds_conn;
 struct rds_flow;
 struct rds_info;
-struct rds_lane;
-struct rds_notice;
+struct rds_conn_path;
+struct rds_notifier;
 struct rds_sender;
 
 /* An IPv4 address is mapped. Only a link-local one has a scope. */
@@ -42,7 +42,7 @@ union rds_sockaddr {
 };
 
 /**
- * struct rds_key - what makes a connection
+ * struct rds_conn_key - what makes a connection
  * @net: its namespace, which it does not hold
  * @peer: the other address
  * @local: ours
@@ -51,7 +51,7 @@ union rds_sockaddr {
  * @transport: RDS_TRANS_*
  * @passive: it is the accepting end of an address's RDMA connection to itself
  */
-struct rds_key {
+struct rds_conn_key {
 	struct net *net;
 	struct in6_addr peer;
 	struct in6_addr local;
@@ -65,7 +65,7 @@ struct rds_key {
  * struct rds_pins - pinned user memory
  * @vecs: its pieces, a page or less each
  * @count: how many of them are pinned
- * @room: how many there are, and the pages that @user is charged for
+ * @capacity: how many there are, and the pages that @user is charged for
  * @locked: the pages that count against @mm's RLIMIT_MEMLOCK
  * @user: the socket's
  * @mm: whose memory it is, held
@@ -74,7 +74,7 @@ struct rds_key {
 struct rds_pins {
 	struct bio_vec *vecs;
 	u32 count;
-	u32 room;
+	u32 capacity;
 	u32 locked;
 	kuid_t user;
 	struct mm_struct *mm;
@@ -97,7 +97,7 @@ enum rds_op_kind { RDS_OP_READ, RDS_OP_WRITE, RDS_OP_FETCH_ADD, RDS_OP_COMPARE_S
  * @swap: what it swaps in
  * @swap_mask: its mask
  * @pins: our memory
- * @notice: for the socket, or NULL
+ * @notifier: for the socket, or NULL
  * @work: frees it
  */
 struct rds_op {
@@ -113,35 +113,35 @@ struct rds_op {
 	u64 swap;
 	u64 swap_mask;
 	struct rds_pins pins;
-	struct rds_notice *notice;
+	struct rds_notifier *notifier;
 	struct work_struct work;
 };
 
 enum rds_storage {
 	RDS_INLINE,		/* One piece, in the message's own memory */
 	RDS_PAGES,		/* Whole pages, but for the last */
-	RDS_BORROWED,		/* The user's pages */
+	RDS_ZCOPY,		/* The user's pages */
 };
 
 /**
  * struct rds_msg - a message on its way out or in
- * @head: its header's fields
+ * @hdr: its header's fields
  * @node: in a queue of its connection or socket
  * @ref: for that queue, and for each use by a link
  * @storage: an enum rds_storage
  * @silent: there is only its operation to send
- * @filling: its socket was half full with it
- * @urgent: something waits for its acknowledgment
+ * @sndbuf_half_full: its socket was half full with it
+ * @needs_ack: something waits for its acknowledgment
  * @overflow: it is in a full socket, and counts against max_recv_overflow_bytes
  * @op: NULL once that has ended
- * @cookie: the notice that its pages are the user's again, or NULL
+ * @zcopy_notifier: the notice that its pages are the user's again, or NULL
  * @user: who is charged for pages that it borrows
  * @locked: their charge to RLIMIT_MEMLOCK
- * @mark: for rds_link_acked(); its sequence number, unless the transport says otherwise
- * @lane: whose queues it is in
+ * @ack_mark: for rds_link_acked(); its sequence number, unless the transport says otherwise
+ * @path: whose queues it is in
  * @sender: its user's place on the connection; NULL for a heartbeat or a handshake
  * @flow: its socket's; NULL for the kernel's own, for an orphan, and once it has left its queue
- * @in_flow: in that, or among the connection's orphans
+ * @flow_node: in that, or among the connection's orphans
  * @from: who sent it
  * @stamp: when it was queued, if the socket asks
  * @times: when its first and last bytes came and it was queued, if any socket asks
@@ -151,25 +151,25 @@ enum rds_storage {
  * The connection's lock guards one that is going out.
  */
 struct rds_msg {
-	struct rds_head head;
+	struct rds_hdr_info hdr;
 	struct list_head node;
 	refcount_t ref;
 	u8 storage;
 	bool silent;
-	bool filling;
-	bool urgent;
+	bool sndbuf_half_full;
+	bool needs_ack;
 	bool overflow;
 	struct rds_op *op;
-	struct rds_notice *cookie;
+	struct rds_notifier *zcopy_notifier;
 	kuid_t user;
 	struct mmpin locked;
 	union {
 		struct {
-			u64 mark;
-			struct rds_lane *lane;
+			u64 ack_mark;
+			struct rds_conn_path *path;
 			struct rds_sender *sender;
 			struct rds_flow *flow;
-			struct list_head in_flow;
+			struct list_head flow_node;
 		};
 		struct {
 			struct rds_addr from;
@@ -188,36 +188,36 @@ struct rds_msg {
  * struct rds_link - one QP or socket, inside its transport's own structure
  * @key: its connection's
  * @conn: that, which outlives it
- * @lane: its place in the connection; NULL for a request that has none yet
+ * @path: its place in the connection; NULL for a request that has none yet
  * @user: who is charged for the connection, and so for the link's memory
  * @lock: the connection's, which disables bottom halves
- * @offer: among the requests that wait for the connection's owner
+ * @req_node: among the requests that wait for the connection's owner
  * @attempt: the number of the request that made it, ours or the peer's
  * @port: the TCP port of the end that connects. For an attempt, the one to use; see multipath.c
- * @heard: jiffies at the latest sign of life; the transport keeps it
+ * @last_activity: jiffies at the latest sign of life; the transport keeps it
  * @failure: an enum rds_reason; the first one stays
  * @established: it is ready to carry
- * @unproven: nothing says yet that the peer's RDS reads it, so its acknowledgments do not count
- * @unpaired: the peer may have given it to another lane than its predecessor
- * @held: it is a request that found no free lane
- * @asked: it is our attempt, and the peer may have heard of it; the transport says
+ * @unconfirmed: nothing says yet that the peer's RDS reads it, so its acknowledgments do not count
+ * @may_be_swapped: the peer may have given it to another path than its predecessor
+ * @waiting: it is a request that found no free path
+ * @req_sent: it is our attempt, and the peer may have heard of it; the transport says
  */
 struct rds_link {
-	struct rds_key key;
+	struct rds_conn_key key;
 	struct rds_conn *conn;
-	struct rds_lane *lane;
+	struct rds_conn_path *path;
 	kuid_t user;
 	spinlock_t *lock;	/* see above */
-	struct list_head offer;
+	struct list_head req_node;
 	struct rds_attempt attempt;
 	u16 port;
-	unsigned long heard;
+	unsigned long last_activity;
 	int failure;
 	bool established;
-	bool unproven;
-	bool unpaired;
-	bool held;
-	bool asked;
+	bool unconfirmed;
+	bool may_be_swapped;
+	bool waiting;
+	bool req_sent;
 };
 
 /**
@@ -225,29 +225,30 @@ struct rds_link {
  * @name: as rds-info shows it
  * @owner: its module, which each of its sockets holds
  * @type: RDS_TRANS_*
- * @greets: it has lanes, and each link starts with the handshake that counts them
+ * @mp_capable: it has paths, and each link starts with the handshake that counts them
  * @check: 0 if a socket of this address may use it, -ENODEV if not, or -ENOMEM
  * @alloc: a zeroed link, or NULL
  * @connect: start an attempt
- * @accept: agree to a request from rds_link_offer()
+ * @accept: agree to a request from rds_link_queue_request()
  * @start: begin to deliver; nothing is, before this
- * @push: rds_link_next() may have something; called with the link's lock
+ * @push: rds_link_next_msg() may have something; called with the link's lock
  * @close: end a link at any stage, rejecting it if it is an unanswered request, and free it.
  *	   It may deliver what the link holds, and ends each operation that it had taken.
- * @describe: add a carrying link's record to its own rds-info list; called with its lock
- * @check_mask: 0 if masked atomics work from this address. Only RDMA has this and the rest
+ * @get_info: add a carrying link's record to its own rds-info list; called with its lock
+ * @check_masked_atomics: 0 if masked atomics work from this address.
+ *	Only RDMA has this and the rest
  * @map: let peers use @pins, from their first page's start; returns a handle or an error
  * @unmap: revoke that
  * @flush: free the MRs that are kept for reuse
  *
  * Only a connection's owner calls @alloc to @close, but for @push. All but @push and
- * @describe may sleep. What goes wrong on a link is told to rds_link_fail().
+ * @get_info may sleep. What goes wrong on a link is told to rds_link_fail().
  */
 struct rds_transport {
 	const char *name;
 	struct module *owner;
 	u8 type;
-	bool greets;
+	bool mp_capable;
 	int (*check)(struct net *net, const struct rds_addr *addr);
 	struct rds_link *(*alloc)(void);
 	void (*connect)(struct rds_link *link);
@@ -255,8 +256,8 @@ struct rds_transport {
 	void (*start)(struct rds_link *link);
 	void (*push)(struct rds_link *link);
 	void (*close)(struct rds_link *link);
-	void (*describe)(struct rds_link *link, struct rds_info *info, bool ipv6);
-	int (*check_mask)(const struct rds_addr *addr);
+	void (*get_info)(struct rds_link *link, struct rds_info *info, bool ipv6);
+	int (*check_masked_atomics)(const struct rds_addr *addr);
 	void *(*map)(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
 	void (*unmap)(void *handle);
 	void (*flush)(void);
@@ -289,7 +290,7 @@ extern struct rds_settings rds_settings;
 #define rds_setting(name)	READ_ONCE(rds_settings.name)
 
 /* Unbound, so that a connection that waits holds up no other. */
-extern struct workqueue_struct *rds_workers;
+extern struct workqueue_struct *rds_wq;
 
 /* transport.c */
 void rds_transport_add(const struct rds_transport *transport);
@@ -298,29 +299,30 @@ void rds_transport_remove(const struct rds_transport *transport);
 /* conn.c */
 void rds_conns_reset(struct net *net, const struct rds_transport *transport);
 void rds_conns_destroy(struct net *net, const struct rds_transport *transport);
-void rds_conn_summon(const struct rds_key *key, const struct rds_transport *transport);
+void rds_conn_peer_wants_connect(const struct rds_conn_key *key,
+				 const struct rds_transport *transport);
 
 /* owner.c */
-bool rds_link_offer(struct rds_link *link, const struct rds_transport *transport);
+bool rds_link_queue_request(struct rds_link *link, const struct rds_transport *transport);
 void rds_link_established(struct rds_link *link);
-void rds_link_proven(struct rds_link *link);
+void rds_link_confirm(struct rds_link *link);
 void rds_link_fail(struct rds_link *link, enum rds_reason reason);
 
 /* queue.c: with the link's lock */
-struct rds_msg *rds_link_next(struct rds_link *link);
+struct rds_msg *rds_link_next_msg(struct rds_link *link);
 bool rds_link_has_sent(struct rds_link *link, u64 sequence);
-void rds_link_acked(struct rds_link *link, u64 mark);
+void rds_link_acked(struct rds_link *link, u64 ack_mark);
 void rds_link_op_done(struct rds_link *link, struct rds_msg *msg, u8 status);
 
 /* multipath.c: with the link's lock */
-struct rds_link *rds_link_lane_0(struct rds_link *link);
+struct rds_link *rds_link_of_path_0(struct rds_link *link);
 bool rds_link_other_is_closing(const struct rds_link *link);
 
 /* deliver.c */
-enum rds_reason rds_link_deliver(struct rds_link *link, struct rds_msg *msg, bool last_chance);
+enum rds_reason rds_link_deliver(struct rds_link *link, struct rds_msg *msg, bool acked_to_peer);
 
 /* msg.c */
-struct rds_msg *rds_msg_arriving(const struct rds_head *head, gfp_t gfp);
+struct rds_msg *rds_msg_alloc_rx(const struct rds_hdr_info *hdr, gfp_t gfp);
 int rds_msg_add_pages(struct rds_msg *msg, u32 bytes, gfp_t gfp);
 void rds_msg_put(struct rds_msg *msg);
 
@@ -328,7 +330,7 @@ void rds_msg_put(struct rds_msg *msg);
 bool rds_addr_is_local(struct net *net, const struct rds_addr *addr);
 
 /* stats.c */
-void rds_note(const struct rds_key *key, enum rds_reason reason);
+void rds_count_drop(const struct rds_conn_key *key, enum rds_reason reason);
 
 /* info.c */
 void rds_info_add(struct rds_info *info, const void *record);
@@ -343,7 +345,7 @@ static inline struct rds_msg *rds_msg_get(struct rds_msg *msg)
 static inline void rds_msg_iter(struct rds_msg *msg, struct iov_iter *iter, int direction)
 {
 	iov_iter_bvec(iter, direction, msg->vecs, msg->nr_vecs,
-		      min_t(size_t, msg->head.length, msg->nr_vecs * PAGE_SIZE));
+		      min_t(size_t, msg->hdr.length, msg->nr_vecs * PAGE_SIZE));
 }
 
 static inline bool rds_ip_is_v4(const struct in6_addr *ip)
@@ -356,14 +358,14 @@ static inline bool rds_ip_is_scoped(const struct in6_addr *ip)
 	return ipv6_addr_type(ip) & IPV6_ADDR_LINKLOCAL;
 }
 
-static inline bool rds_key_is_lower(const struct rds_key *key)
+static inline bool rds_key_is_lower(const struct rds_conn_key *key)
 {
 	return ipv6_addr_cmp(&key->local, &key->peer) < 0;
 }
 
 /* Returns the length. */
-static inline int rds_sockaddr_put(union rds_sockaddr *name, const struct in6_addr *ip, u32 scope,
-				   u16 port)
+static inline int rds_sockaddr_build(union rds_sockaddr *name, const struct in6_addr *ip, u32 scope,
+				     u16 port)
 {
 	if (rds_ip_is_v4(ip)) {
 		name->in = (struct sockaddr_in) { .sin_family = AF_INET, .sin_port = htons(port),
@@ -376,7 +378,7 @@ static inline int rds_sockaddr_put(union rds_sockaddr *name, const struct in6_ad
 }
 
 /* @name is whole, and of one of the two families. */
-static inline struct rds_addr rds_sockaddr_get(const union rds_sockaddr *name)
+static inline struct rds_addr rds_sockaddr_parse(const union rds_sockaddr *name)
 {
 	struct rds_addr addr = { .port = ntohs(name->in.sin_port) };
 

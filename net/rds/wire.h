@@ -8,14 +8,14 @@
 #include "reasons.h"
 
 #define RDS_MAX_MESSAGE		0x100000U
-#define RDS_MAP_BYTES		8192
-#define RDS_MAX_LANES		8
+#define RDS_CONG_MAP_BYTES	8192
+#define RDS_MAX_PATHS		8
 
 /* No socket has either. */
 #define RDS_PORT_PING		0
-#define RDS_PORT_GREETING	1
+#define RDS_PORT_HANDSHAKE	1
 
-#define RDS_FLAG_MAP		0x01
+#define RDS_FLAG_CONG_BITMAP	0x01
 #define RDS_FLAG_ACK_REQUIRED	0x02
 #define RDS_FLAG_RETRANSMITTED	0x04
 
@@ -33,50 +33,50 @@ struct rds_header {
 };
 
 /**
- * struct rds_head - what a header says of its message
+ * struct rds_hdr_info - what a header says of its message
  * @sequence: from 1; 0 for a congestion map
  * @length: of the whole message
  * @src_port: the sender's
  * @dst_port: the receiver's
- * @cookie: an MR that the sender offers. This and the rest are extensions, 0 where absent
+ * @rdma_cookie: an MR that the sender offers. This and the rest are extensions, 0 where absent
  * @hold: on a congestion map, the groups of ports that must get no more, even of what is queued
- * @used_key: of the receiver's MR that an RDMA operation has just used
+ * @used_rkey: of the receiver's MR that an RDMA operation has just used
  * @generation: in a handshake, a number that changes when the sender's sequences restart
- * @paths: in a handshake, how many lanes the sender would have
- * @indexed: in a handshake, that a lane's TCP source port modulo 8 is its index
+ * @npaths: in a handshake, how many paths the sender would have
+ * @indexed: in a handshake, that a path's TCP source port modulo 8 is its index
  * @flags: RDS_FLAG_*
  */
-struct rds_head {
+struct rds_hdr_info {
 	u64 sequence;
 	u32 length;
 	u16 src_port;
 	u16 dst_port;
-	u64 cookie;
+	u64 rdma_cookie;
 	u64 hold;
-	u32 used_key;
+	u32 used_rkey;
 	u32 generation;
-	u16 paths;
+	u16 npaths;
 	bool indexed;
 	u8 flags;
 };
 
-void rds_header_put(struct rds_header *header, const struct rds_head *head);
-enum rds_reason rds_header_get(struct rds_head *head, const struct rds_header *header);
-void rds_header_seal(struct rds_header *header, u64 ack);
-bool rds_header_is_intact(const struct rds_header *header);
-enum rds_reason rds_fragment_check(const struct rds_head *first, const struct rds_head *head,
+void rds_header_build(struct rds_header *header, const struct rds_hdr_info *hdr);
+enum rds_reason rds_header_parse(struct rds_hdr_info *hdr, const struct rds_header *header);
+void rds_header_set_ack_csum(struct rds_header *header, u64 ack);
+bool rds_header_csum_ok(const struct rds_header *header);
+enum rds_reason rds_fragment_check(const struct rds_hdr_info *first, const struct rds_hdr_info *hdr,
 				   u32 offset, u32 length, u32 full);
 
 /* On RDMA, a frame that is there only for its ack field. */
-static inline bool rds_head_is_ack(const struct rds_head *head)
+static inline bool rds_hdr_is_ack(const struct rds_hdr_info *hdr)
 {
-	return !head->length && !head->src_port && !head->dst_port;
+	return !hdr->length && !hdr->src_port && !hdr->dst_port;
 }
 
 /* On TCP, a ping from port 1 or its answer. */
-static inline bool rds_head_is_handshake(const struct rds_head *head)
+static inline bool rds_hdr_is_handshake(const struct rds_hdr_info *hdr)
 {
-	return head->src_port + head->dst_port == RDS_PORT_GREETING;
+	return hdr->src_port + hdr->dst_port == RDS_PORT_HANDSHAKE;
 }
 
 #endif

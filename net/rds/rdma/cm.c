@@ -6,8 +6,8 @@
 #include "rdma.h"
 
 /* The CM's sixteen copies of a REQ are spread over an attempt, to follow a link's return. */
-#define RDS_REQ_COPIES		16
-#define RDS_RNR_FOR_EVER	7
+#define RDS_REQ_TRANSMISSIONS	16
+#define RDS_RNR_RETRY_INFINITE	7
 
 static struct rdma_cm_id *rds_listeners[2];
 
@@ -16,11 +16,11 @@ static bool rds_rdma_is_ipv6(const struct rds_rdma_link *rl)
 	return !rds_ip_is_v4(&rl->link.key.local);
 }
 
-static int rds_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event);
+static int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 
 static struct rdma_cm_id *rds_id_create(struct rds_rdma_link *rl)
 {
-	return rdma_create_id(&init_net, rds_rdma_event, rl, RDMA_PS_TCP, IB_QPT_RC);
+	return rdma_create_id(&init_net, rds_rdma_cm_handler, rl, RDMA_PS_TCP, IB_QPT_RC);
 }
 
 static unsigned int rds_attempt_ms(void)
@@ -35,7 +35,7 @@ static unsigned int rds_resolve_ms(void)
 }
 
 /* On stock's rdma_cm, which the loader may have fallen back on, a REQ keeps stock's timing. */
-static void rds_set_interval(struct rdma_cm_id *id, u16 ms)
+static void rds_set_req_interval(struct rdma_cm_id *id, u16 ms)
 {
 	typeof(hawser_cma_set_interval) *set = symbol_get(hawser_cma_set_interval);
 
@@ -47,10 +47,10 @@ static void rds_set_interval(struct rdma_cm_id *id, u16 ms)
 
 void rds_rdma_connect(struct rds_link *link)
 {
-	unsigned int interval = DIV_ROUND_UP(rds_attempt_ms(), RDS_REQ_COPIES);
+	unsigned int interval = DIV_ROUND_UP(rds_attempt_ms(), RDS_REQ_TRANSMISSIONS);
 	struct rds_rdma_link *rl = to_rdma_link(link);
 	struct rdma_cm_id *id = rds_id_create(rl);
-	const struct rds_key *key = &link->key;
+	const struct rds_conn_key *key = &link->key;
 	union rds_sockaddr local, peer;
 
 	if (IS_ERR(id)) {
@@ -58,80 +58,84 @@ void rds_rdma_connect(struct rds_link *link)
 		return;
 	}
 	rl->id = id;
-	rds_sockaddr_put(&local, &key->local, key->scope, 0);
-	rds_sockaddr_put(&peer, &key->peer, key->scope,
-			 rds_rdma_is_ipv6(rl) ? RDS_RDMA_PORT_IPV6 : RDS_RDMA_PORT_IPV4);
+	rds_sockaddr_build(&local, &key->local, key->scope, 0);
+	rds_sockaddr_build(&peer, &key->peer, key->scope,
+			   rds_rdma_is_ipv6(rl) ? RDS_RDMA_PORT_IPV6 : RDS_RDMA_PORT_IPV4);
 	rdma_set_service_type(id, key->tos);
-	rds_set_interval(id, min_t(u32, interval, U16_MAX));
+	rds_set_req_interval(id, min_t(u32, interval, U16_MAX));
 	if (rdma_resolve_addr(id, &local.sa, &peer.sa, rds_resolve_ms()))
 		rds_link_fail(link, RDS_WHY_NO_ROUTE);
 }
 
 /* Without the SGEs for long fragments we do not say that we are Hawser. */
-static void rds_rdma_param(struct rds_rdma_link *rl, struct rdma_conn_param *param, u8 *bytes,
-			   struct rds_terms terms)
+static void rds_rdma_fill_conn_param(struct rds_rdma_link *rl, struct rdma_conn_param *param,
+				     u8 *bytes, struct rds_private_data pdata)
 {
 	const struct ib_device_attr *attrs = &rl->dev->ib->attrs;
 
-	memcpy(terms.from, &rl->link.key.local, sizeof(terms.from));
-	memcpy(terms.to, &rl->link.key.peer, sizeof(terms.to));
-	terms.tos = rl->link.key.tos;
-	if (rds_dev_sges(rl->dev) < RDS_MAX_SGE)
-		terms.attempt.epoch = 0;
-	rl->frag_pieces = terms.attempt.epoch ? RDS_LONG_PIECES : 1;
+	memcpy(pdata.from, &rl->link.key.local, sizeof(pdata.from));
+	memcpy(pdata.to, &rl->link.key.peer, sizeof(pdata.to));
+	pdata.tos = rl->link.key.tos;
+	if (rds_dev_max_sge(rl->dev) < RDS_MAX_SGE)
+		pdata.attempt.epoch = 0;
+	rl->frag_segs = pdata.attempt.epoch ? RDS_LONG_FRAG_SEGS : 1;
 	*param = (struct rdma_conn_param) {
 		.private_data = bytes,
-		.private_data_len = rds_terms_put(bytes, &terms, rds_rdma_is_ipv6(rl)),
+		.private_data_len = rds_private_data_build(bytes, &pdata, rds_rdma_is_ipv6(rl)),
 		.responder_resources = min(attrs->max_qp_rd_atom, (int)U8_MAX),
 		.initiator_depth = min(attrs->max_qp_init_rd_atom, (int)U8_MAX),
 		.retry_count = min_t(u32, rds_rdma_settings.retry_count, 7),
-		.rnr_retry_count = RDS_RNR_FOR_EVER,
+		.rnr_retry_count = RDS_RNR_RETRY_INFINITE,
 	};
 	rdma_set_min_rnr_timer(rl->id, IB_RNR_TIMER_000_32);
 }
 
-static enum rds_reason rds_rdma_ask(struct rds_rdma_link *rl)
+static enum rds_reason rds_rdma_send_req(struct rds_rdma_link *rl)
 {
-	struct rds_terms terms = { .version = RDS_VERSION_3_1, .attempt = rl->link.attempt };
+	struct rds_private_data pdata = { .version = RDS_VERSION_3_1, .attempt = rl->link.attempt };
 	struct rdma_conn_param param;
-	u8 bytes[RDS_TERMS_MAX];
+	u8 bytes[RDS_PRIVATE_DATA_MAX];
 
 	if (rl->link.key.tos)
 		rl->id->route.path_rec->sl = rl->link.key.tos & 0xf;
-	if (rds_rdma_equip(rl))
+	if (rds_rdma_setup_qp(rl))
 		return RDS_WHY_NO_RESOURCE;
-	rds_rdma_param(rl, &param, bytes, terms);
-	WRITE_ONCE(rl->link.asked, true);
+	rds_rdma_fill_conn_param(rl, &param, bytes, pdata);
+	WRITE_ONCE(rl->link.req_sent, true);
 	return rdma_connect_locked(rl->id, &param) ? RDS_WHY_NO_RESOURCE : RDS_OK;
 }
 
 /* The addresses in the private data must be those that the CM has checked. */
-static enum rds_reason rds_rdma_read(struct rds_rdma_link *rl, struct rds_terms *terms,
-				     const struct rdma_conn_param *param)
+static enum rds_reason rds_rdma_parse_pdata(struct rds_rdma_link *rl,
+					    struct rds_private_data *pdata,
+					    const struct rdma_conn_param *param)
 {
-	enum rds_reason reason = rds_terms_get(terms, param->private_data, param->private_data_len,
-					       rds_rdma_is_ipv6(rl));
+	enum rds_reason reason = rds_private_data_parse(pdata, param->private_data,
+							param->private_data_len,
+							rds_rdma_is_ipv6(rl));
 
-	if (!reason && (memcmp(terms->from, &rl->link.key.peer, sizeof(terms->from)) ||
-			memcmp(terms->to, &rl->link.key.local, sizeof(terms->to))))
+	if (!reason && (memcmp(pdata->from, &rl->link.key.peer, sizeof(pdata->from)) ||
+			memcmp(pdata->to, &rl->link.key.local, sizeof(pdata->to))))
 		return RDS_WHY_BAD_TERMS;
 	return reason;
 }
 
 /* Only the REP says how long fragments are, so an initiator posts its receives now. */
-static enum rds_reason rds_rdma_replied(struct rds_rdma_link *rl, const struct rdma_conn_param *rep)
+static enum rds_reason rds_rdma_handle_rep(struct rds_rdma_link *rl,
+					   const struct rdma_conn_param *rep)
 {
-	struct rds_terms terms;
-	enum rds_reason reason = rds_rdma_read(rl, &terms, rep);
+	struct rds_private_data pdata;
+	enum rds_reason reason = rds_rdma_parse_pdata(rl, &pdata, rep);
 
-	if (reason || terms.version < RDS_VERSION_3_1)
+	if (reason || pdata.version < RDS_VERSION_3_1)
 		return reason ?: RDS_WHY_BAD_VERSION;
-	if (!terms.attempt.epoch)
-		rl->frag_pieces = 1;
+	if (!pdata.attempt.epoch)
+		rl->frag_segs = 1;
 	return rds_rx_fill(rl) ? RDS_WHY_NO_RESOURCE : RDS_OK;
 }
 
-static enum rds_reason rds_rdma_hear(struct rds_rdma_link *rl, const struct rdma_cm_event *event)
+static enum rds_reason rds_rdma_handle_event(struct rds_rdma_link *rl,
+					     const struct rdma_cm_event *event)
 {
 	enum rds_reason reason = RDS_OK;
 
@@ -139,10 +143,10 @@ static enum rds_reason rds_rdma_hear(struct rds_rdma_link *rl, const struct rdma
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		return rdma_resolve_route(rl->id, rds_resolve_ms()) ? RDS_WHY_NO_ROUTE : RDS_OK;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return rds_rdma_ask(rl);
+		return rds_rdma_send_req(rl);
 	case RDMA_CM_EVENT_ESTABLISHED:
-		if (rl->link.asked)
-			reason = rds_rdma_replied(rl, &event->param.conn);
+		if (rl->link.req_sent)
+			reason = rds_rdma_handle_rep(rl, &event->param.conn);
 		if (!reason)
 			rds_link_established(&rl->link);
 		return reason;
@@ -172,36 +176,36 @@ static void rds_rdma_reject(struct rdma_cm_id *id)
 	rdma_reject(id, &try_again, sizeof(try_again), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
-static enum rds_reason rds_rdma_consider(struct rds_rdma_link *rl,
-					 const struct rdma_conn_param *req)
+static enum rds_reason rds_rdma_parse_req(struct rds_rdma_link *rl,
+					  const struct rdma_conn_param *req)
 {
 	struct rdma_addr *ends = &rl->id->route.addr;
-	struct rds_key *key = &rl->link.key;
+	struct rds_conn_key *key = &rl->link.key;
 	enum rds_reason reason;
 
 	key->net = &init_net;
 	key->transport = RDS_TRANS_IB;
-	key->local = rds_sockaddr_get((union rds_sockaddr *)&ends->src_addr).ip;
-	key->peer = rds_sockaddr_get((union rds_sockaddr *)&ends->dst_addr).ip;
+	key->local = rds_sockaddr_parse((union rds_sockaddr *)&ends->src_addr).ip;
+	key->peer = rds_sockaddr_parse((union rds_sockaddr *)&ends->dst_addr).ip;
 	if (rds_ip_is_scoped(&key->local) || rds_ip_is_scoped(&key->peer))
 		key->scope = ends->dev_addr.bound_dev_if;
 	key->passive = ipv6_addr_equal(&key->local, &key->peer);
 	if (rds_ip_is_v4(&key->local) != rds_ip_is_v4(&key->peer))
 		return RDS_WHY_BAD_TERMS;
 
-	reason = rds_rdma_read(rl, &rl->request, req);
+	reason = rds_rdma_parse_pdata(rl, &rl->request, req);
 	if (reason)
 		return reason;
 	key->tos = rl->request.tos;
 	rl->link.attempt = rl->request.attempt;
 	rl->peer = *req;
-	rl->request.version = rds_terms_grant(&rl->request);
+	rl->request.version = rds_negotiate_version(&rl->request);
 	rl->request.attempt.number = rds_attempt_is_numbered(rl->link.attempt) ?
 				     rl->link.attempt.number & RDS_ATTEMPT_MASK : 0;
 	return rl->request.version ? RDS_OK : RDS_WHY_BAD_VERSION;
 }
 
-static int rds_rdma_requested(struct rdma_cm_id *id, const struct rdma_conn_param *req)
+static int rds_rdma_handle_req(struct rdma_cm_id *id, const struct rdma_conn_param *req)
 {
 	struct rds_link *link = rds_rdma_alloc();
 	struct rds_rdma_link *rl;
@@ -211,48 +215,48 @@ static int rds_rdma_requested(struct rdma_cm_id *id, const struct rdma_conn_para
 		return -ENOMEM;
 	rl = to_rdma_link(link);
 	rl->id = id;
-	rl->unanswered = true;
+	rl->reply_pending = true;
 	id->context = rl;
-	reason = rds_rdma_consider(rl, req);
+	reason = rds_rdma_parse_req(rl, req);
 	if (reason)
-		rds_note(&link->key, reason);
-	else if (rds_link_offer(link, &rds_rdma_transport))
+		rds_count_drop(&link->key, reason);
+	else if (rds_link_queue_request(link, &rds_rdma_transport))
 		return 0;
 	rds_rdma_reject(id);
 	kfree(rl);
 	return -ECONNREFUSED;
 }
 
-static int rds_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rds_rdma_link *rl = id->context;
 	enum rds_reason reason;
 
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		return rds_rdma_requested(id, &event->param.conn);
+		return rds_rdma_handle_req(id, &event->param.conn);
 	if (!rl || rl->closing)
 		return 0;
-	reason = rds_rdma_hear(rl, event);
+	reason = rds_rdma_handle_event(rl, event);
 	if (reason)
 		rds_link_fail(&rl->link, reason);
 	return 0;
 }
 
-static int rds_rdma_reply(struct rds_rdma_link *rl)
+static int rds_rdma_send_rep(struct rds_rdma_link *rl)
 {
 	struct rdma_conn_param param;
-	u8 bytes[RDS_TERMS_MAX];
-	int err = rds_rdma_equip(rl);
+	u8 bytes[RDS_PRIVATE_DATA_MAX];
+	int err = rds_rdma_setup_qp(rl);
 
 	if (err)
 		return err;
-	rds_rdma_param(rl, &param, bytes, rl->request);
+	rds_rdma_fill_conn_param(rl, &param, bytes, rl->request);
 	param.responder_resources = min(param.responder_resources, rl->peer.responder_resources);
 	param.initiator_depth = min(param.initiator_depth, rl->peer.initiator_depth);
 	err = rds_rx_fill(rl);
 	if (err)
 		return err;
-	rl->unanswered = false;
+	rl->reply_pending = false;
 	return rdma_accept(rl->id, &param);
 }
 
@@ -261,7 +265,7 @@ void rds_rdma_accept(struct rds_link *link)
 	struct rds_rdma_link *rl = to_rdma_link(link);
 
 	rdma_lock_handler(rl->id);
-	if (!READ_ONCE(link->failure) && rds_rdma_reply(rl))
+	if (!READ_ONCE(link->failure) && rds_rdma_send_rep(rl))
 		rds_link_fail(link, RDS_WHY_NO_RESOURCE);
 	rdma_unlock_handler(rl->id);
 }
@@ -275,22 +279,22 @@ void rds_rdma_close(struct rds_link *link)
 		rdma_lock_handler(rl->id);
 		rl->closing = true;
 		rdma_unlock_handler(rl->id);
-		if (rl->unanswered)
+		if (rl->reply_pending)
 			rds_rdma_reject(rl->id);
-		rds_rdma_strip(rl);
+		rds_rdma_cleanup_qp(rl);
 		rdma_destroy_id(rl->id);
 	}
 	kfree(rl);
 }
 
-static int rds_listen_on(struct rdma_cm_id **listener, union rds_sockaddr *anywhere)
+static int rds_listen_on(struct rdma_cm_id **listener, union rds_sockaddr *any_addr)
 {
 	struct rdma_cm_id *id = rds_id_create(NULL);
 
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	*listener = id;
-	return rdma_set_afonly(id, true) ?: rdma_bind_addr(id, &anywhere->sa) ?: rdma_listen(id, 0);
+	return rdma_set_afonly(id, true) ?: rdma_bind_addr(id, &any_addr->sa) ?: rdma_listen(id, 0);
 }
 
 /* Whatever it returns, rds_rdma_unlisten() undoes it. */

@@ -4,10 +4,10 @@
 
 static DEFINE_MUTEX(rds_devs_lock);
 static LIST_HEAD(rds_devs);
-static DECLARE_WAIT_QUEUE_HEAD(rds_link_gone);
+static DECLARE_WAIT_QUEUE_HEAD(rds_dev_detach_wait);
 static struct ib_client rds_client;
 
-static struct rds_dev *rds_dev_find(const struct ib_device *ib)
+static struct rds_dev *rds_dev_lookup(const struct ib_device *ib)
 {
 	struct rds_dev *dev;
 
@@ -32,18 +32,18 @@ void rds_dev_put(struct rds_dev *dev)
 int rds_dev_attach(struct rds_rdma_link *rl)
 {
 	guard(mutex)(&rds_devs_lock);
-	rl->dev = rds_dev_find(rl->id->device);
+	rl->dev = rds_dev_lookup(rl->id->device);
 	if (!rl->dev)
 		return -ENODEV;
-	list_add(&rl->on_dev, &rl->dev->links);
+	list_add(&rl->dev_node, &rl->dev->links);
 	return 0;
 }
 
 void rds_dev_detach(struct rds_rdma_link *rl)
 {
 	guard(mutex)(&rds_devs_lock);
-	list_del(&rl->on_dev);
-	wake_up_all(&rds_link_gone);
+	list_del(&rl->dev_node);
+	wake_up_all(&rds_dev_detach_wait);
 }
 
 static int rds_no_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -52,7 +52,7 @@ static int rds_no_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 }
 
 /* The adapter behind a local address, held; and an @id bound there, to destroy soon. */
-struct rds_dev *rds_dev_for(const struct rds_addr *addr, struct rdma_cm_id **id)
+struct rds_dev *rds_dev_get_by_addr(const struct rds_addr *addr, struct rdma_cm_id **id)
 {
 	union rds_sockaddr name;
 	struct rds_dev *dev = NULL;
@@ -61,11 +61,11 @@ struct rds_dev *rds_dev_for(const struct rds_addr *addr, struct rdma_cm_id **id)
 	*id = rdma_create_id(&init_net, rds_no_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(*id))
 		return ERR_CAST(*id);
-	rds_sockaddr_put(&name, &addr->ip, addr->scope, 0);
+	rds_sockaddr_build(&name, &addr->ip, addr->scope, 0);
 	err = rdma_bind_addr(*id, &name.sa);
 	if (!err) {
 		guard(mutex)(&rds_devs_lock);
-		dev = rds_dev_find((*id)->device);
+		dev = rds_dev_lookup((*id)->device);
 		if (dev)
 			kref_get(&dev->ref);
 	}
@@ -75,13 +75,13 @@ struct rds_dev *rds_dev_for(const struct rds_addr *addr, struct rdma_cm_id **id)
 	return ERR_PTR(err == -ENOMEM ? err : -ENODEV);
 }
 
-void rds_devs_flush(void)
+void rds_devs_flush_mrs(void)
 {
 	struct rds_dev *dev;
 
 	guard(mutex)(&rds_devs_lock);
 	list_for_each_entry(dev, &rds_devs, node)
-		rds_regions_flush(dev);
+		rds_frmr_pools_flush(dev);
 }
 
 static int rds_dev_add(struct ib_device *ib)
@@ -105,7 +105,7 @@ static int rds_dev_add(struct ib_device *ib)
 	}
 	kref_init(&dev->ref);
 	INIT_LIST_HEAD(&dev->links);
-	rds_regions_init(dev);
+	rds_frmr_pools_init(dev);
 	ib_set_client_data(ib, &rds_client, dev);
 
 	guard(mutex)(&rds_devs_lock);
@@ -120,11 +120,11 @@ static void rds_dev_remove(struct ib_device *ib, void *data)
 
 	scoped_guard(mutex, &rds_devs_lock) {
 		list_del(&dev->node);
-		list_for_each_entry(rl, &dev->links, on_dev)
+		list_for_each_entry(rl, &dev->links, dev_node)
 			rds_link_fail(&rl->link, RDS_WHY_DEVICE_GONE);
 	}
-	wait_event(rds_link_gone, list_empty_careful(&dev->links));
-	rds_regions_void(dev);
+	wait_event(rds_dev_detach_wait, list_empty_careful(&dev->links));
+	rds_frmr_pools_cleanup(dev);
 	ib_dealloc_pd(dev->pd);
 	rds_dev_put(dev);
 }
@@ -140,7 +140,7 @@ int __init rds_devs_init(void)
 	return ib_register_client(&rds_client);
 }
 
-void rds_devs_exit(void)
+void rds_devs_cleanup(void)
 {
 	ib_unregister_client(&rds_client);
 }

@@ -6,10 +6,10 @@
 #include "rdma.h"
 
 #define RDS_POLL_WEIGHT		64
-#define RDS_NAK_WAIT		(HZ / 5)
-#define RDS_FLUSH_WAIT		HZ
-#define RDS_RING_LEAST		4UL
-#define RDS_RING_MOST		8192UL
+#define RDS_NAK_TIMEOUT		(HZ / 5)
+#define RDS_FLUSH_TIMEOUT	HZ
+#define RDS_RING_MIN		4UL
+#define RDS_RING_MAX		8192UL
 
 struct rds_link *rds_rdma_alloc(void)
 {
@@ -37,7 +37,7 @@ enum rds_reason rds_wc_reason(const struct ib_wc *wc)
 }
 
 /* Returns how many completions there were. */
-static int rds_rdma_reap(struct rds_rdma_link *rl, int budget, struct rds_heard *heard)
+static int rds_rdma_process_cq(struct rds_rdma_link *rl, int budget, struct rds_ack_state *acks)
 {
 	int done = 0, wanted, count, i;
 
@@ -46,11 +46,11 @@ static int rds_rdma_reap(struct rds_rdma_link *rl, int budget, struct rds_heard 
 		count = max(ib_poll_cq(rl->cq, wanted, rl->wcs), 0);
 		for (i = 0; i < count; i++) {
 			if (!rl->wcs[i].status)
-				WRITE_ONCE(rl->link.heard, jiffies);
+				WRITE_ONCE(rl->link.last_activity, jiffies);
 			if (rds_wc_is_send(&rl->wcs[i]))
 				rds_tx_complete(rl, &rl->wcs[i]);
 			else
-				rds_rx_complete(rl, &rl->wcs[i], heard);
+				rds_rx_complete(rl, &rl->wcs[i], acks);
 		}
 		done += count;
 	} while (count == wanted && done < budget);
@@ -61,13 +61,13 @@ static int rds_rdma_reap(struct rds_rdma_link *rl, int budget, struct rds_heard 
 static int rds_rdma_poll(struct irq_poll *poll, int budget)
 {
 	struct rds_rdma_link *rl = container_of(poll, struct rds_rdma_link, poll);
-	struct rds_heard heard = {};
-	int done = rds_rdma_reap(rl, budget, &heard);
+	struct rds_ack_state acks = {};
+	int done = rds_rdma_process_cq(rl, budget, &acks);
 
 	rds_count(ib_tasklet_call);
-	rds_rx_adapt(rl, done < budget);
+	rds_rx_grow_on_burst(rl, done < budget);
 	spin_lock(rl->link.lock);
-	rds_tx_hear(rl, &heard);
+	rds_tx_process_acks(rl, &acks);
 	if (done < budget) {
 		irq_poll_complete(poll);
 		if (ib_req_notify_cq(rl->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS) > 0)
@@ -77,7 +77,7 @@ static int rds_rdma_poll(struct irq_poll *poll, int budget)
 	return done;
 }
 
-static void rds_rdma_completed(struct ib_cq *cq, void *context)
+static void rds_rdma_comp_handler(struct ib_cq *cq, void *context)
 {
 	struct rds_rdma_link *rl = context;
 
@@ -100,13 +100,13 @@ static void rds_rdma_qp_event(struct ib_event *event, void *context)
 /* The two rings share the CQ. */
 static u32 rds_ring_size(const struct ib_device *ib, unsigned long wanted)
 {
-	u32 most = min(ib->attrs.max_qp_wr, ib->attrs.max_cqe / 2);
+	u32 max_val = min(ib->attrs.max_qp_wr, ib->attrs.max_cqe / 2);
 
-	return min_t(u32, clamp(wanted, RDS_RING_LEAST, RDS_RING_MOST), most);
+	return min_t(u32, clamp(wanted, RDS_RING_MIN, RDS_RING_MAX), max_val);
 }
 
-/* Give a link whose id has a device all but its receives. rds_rdma_strip() undoes any part. */
-int rds_rdma_equip(struct rds_rdma_link *rl)
+/* Give a link whose id has a device all but its receives. rds_rdma_cleanup_qp() undoes any part. */
+int rds_rdma_setup_qp(struct rds_rdma_link *rl)
 {
 	struct ib_device *ib = rl->id->device;
 	u32 sends = rds_ring_size(ib, rds_rdma_setting(max_send_wr));
@@ -126,14 +126,14 @@ int rds_rdma_equip(struct rds_rdma_link *rl)
 
 	if (err)
 		return err;
-	init.send_cq = ib_create_cq(ib, rds_rdma_completed, rds_rdma_qp_event, rl, &cq_init);
+	init.send_cq = ib_create_cq(ib, rds_rdma_comp_handler, rds_rdma_qp_event, rl, &cq_init);
 	if (IS_ERR(init.send_cq))
 		return PTR_ERR(init.send_cq);
 	rl->cq = init.send_cq;
 	rl->rx.limit = init.cap.max_recv_wr;
 	init.recv_cq = rl->cq;
-	init.cap.max_send_sge = rds_dev_sges(rl->dev);
-	init.cap.max_recv_sge = rds_dev_sges(rl->dev);
+	init.cap.max_send_sge = rds_dev_max_sge(rl->dev);
+	init.cap.max_recv_sge = rds_dev_max_sge(rl->dev);
 	return rdma_create_qp(rl->id, rl->dev->pd, &init);
 }
 
@@ -150,25 +150,25 @@ void rds_rdma_start(struct rds_link *link)
 }
 
 /* rxe tells of an access error before it sends the NAK. The QP then fails, and is flushed. */
-static bool rds_rdma_owes_nak(const struct rds_rdma_link *rl)
+static bool rds_rdma_nak_pending(const struct rds_rdma_link *rl)
 {
 	return READ_ONCE(rl->link.failure) == RDS_WHY_REMOTE_ACCESS && !rl->rx.stopped;
 }
 
-/* Hear what has completed, and wait up to @patience for what decides an operation. */
-static void rds_rdma_settle(struct rds_rdma_link *rl, unsigned long patience)
+/* Hear what has completed, and wait up to @timeout for what decides an operation. */
+static void rds_rdma_drain(struct rds_rdma_link *rl, unsigned long timeout)
 {
-	unsigned long deadline = jiffies + patience;
+	unsigned long deadline = jiffies + timeout;
 	bool done;
 
 	for (;;) {
-		struct rds_heard heard = {};
+		struct rds_ack_state acks = {};
 
 		local_bh_disable();
-		rds_rdma_reap(rl, rl->cq->cqe, &heard);
+		rds_rdma_process_cq(rl, rl->cq->cqe, &acks);
 		spin_lock(rl->link.lock);
-		rds_tx_hear(rl, &heard);
-		done = !rds_tx_awaits_op(&rl->tx) && !rds_rdma_owes_nak(rl);
+		rds_tx_process_acks(rl, &acks);
+		done = !rds_tx_op_outstanding(&rl->tx) && !rds_rdma_nak_pending(rl);
 		spin_unlock(rl->link.lock);
 		local_bh_enable();
 		if (done || time_after(jiffies, deadline))
@@ -189,13 +189,13 @@ static void rds_rdma_stop(struct rds_rdma_link *rl)
 	scoped_guard(spinlock_bh, rl->link.lock)
 		rl->tx.stopped = true;
 	if (reason == RDS_WHY_PEER_CLOSED || reason == RDS_WHY_REMOTE_ACCESS)
-		rds_rdma_settle(rl, RDS_NAK_WAIT);
+		rds_rdma_drain(rl, RDS_NAK_TIMEOUT);
 	rdma_disconnect(rl->id);
-	rds_rdma_settle(rl, RDS_FLUSH_WAIT);
+	rds_rdma_drain(rl, RDS_FLUSH_TIMEOUT);
 }
 
 /* The link's callbacks do nothing any more. */
-void rds_rdma_strip(struct rds_rdma_link *rl)
+void rds_rdma_cleanup_qp(struct rds_rdma_link *rl)
 {
 	if (!rl->dev)
 		return;
@@ -207,18 +207,18 @@ void rds_rdma_strip(struct rds_rdma_link *rl)
 		compat_settle_cq(rl->cq);
 		ib_destroy_cq(rl->cq);
 	}
-	rds_tx_free(rl);
-	rds_rx_free(rl);
+	rds_tx_cleanup(rl);
+	rds_rx_cleanup(rl);
 	rds_dev_detach(rl);
 }
 
-#define RDS_DESCRIBE(record, rl) do {							\
+#define RDS_FILL_INFO(record, rl) do {							\
 	memset(&(record), 0, sizeof(record));						\
 	rdma_read_gids((rl)->id, (union ib_gid *)(record).src_gid,			\
 		       (union ib_gid *)(record).dst_gid);				\
 	(record).max_send_wr = (rl)->tx.size;						\
 	(record).max_recv_wr = (rl)->rx.limit;						\
-	(record).max_send_sge = rds_dev_sges((rl)->dev);				\
+	(record).max_send_sge = rds_dev_max_sge((rl)->dev);				\
 	(record).rdma_mr_max = rds_rdma_settings.pool_size[RDS_POOL_1M];		\
 	(record).rdma_mr_size = RDS_MAX_MESSAGE / PAGE_SIZE;				\
 	(record).tos = (rl)->link.key.tos;						\
@@ -226,16 +226,16 @@ void rds_rdma_strip(struct rds_rdma_link *rl)
 	(record).cache_allocs = READ_ONCE((rl)->rx.size);				\
 } while (0)
 
-void rds_rdma_describe(struct rds_link *link, struct rds_info *info, bool ipv6)
+void rds_rdma_get_info(struct rds_link *link, struct rds_info *info, bool ipv6)
 {
-	struct rds6_info_rdma_connection six;
-	struct rds_info_rdma_connection four;
+	struct rds6_info_rdma_connection v6;
+	struct rds_info_rdma_connection v4;
 
-	RDS_DESCRIBE(six, to_rdma_link(link));
-	six.src_addr = link->key.local;
-	six.dst_addr = link->key.peer;
-	RDS_DESCRIBE(four, to_rdma_link(link));
-	four.src_addr = six.src_addr.s6_addr32[3];
-	four.dst_addr = six.dst_addr.s6_addr32[3];
-	rds_info_add(info, ipv6 ? (void *)&six : &four);
+	RDS_FILL_INFO(v6, to_rdma_link(link));
+	v6.src_addr = link->key.local;
+	v6.dst_addr = link->key.peer;
+	RDS_FILL_INFO(v4, to_rdma_link(link));
+	v4.src_addr = v6.src_addr.s6_addr32[3];
+	v4.dst_addr = v6.dst_addr.s6_addr32[3];
+	rds_info_add(info, ipv6 ? (void *)&v6 : &v4);
 }

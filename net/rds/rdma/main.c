@@ -22,15 +22,15 @@ MODULE_PARM_DESC(rds_ib_mr_8k_pool_size, "The most MRs of up to three pages on a
 module_param_named(rds_ib_mr_1m_pool_size, rds_rdma_settings.pool_size[RDS_POOL_1M], int, 0444);
 MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "The most larger MRs on an adapter");
 
-static const unsigned long rds_one = 1, rds_most_unsignalled = 64, rds_most_wr = U32_MAX;
+static const unsigned long rds_one = 1, rds_max_unsignaled = 64, rds_max_wr = U32_MAX;
 
-#define RDS_AMOUNT(name, least, most) \
-	RDS_SYSCTL(#name, rds_rdma_settings.name, proc_doulongvec_minmax, least, most)
+#define RDS_AMOUNT(name, min_val, max_val) \
+	RDS_SYSCTL(#name, rds_rdma_settings.name, proc_doulongvec_minmax, min_val, max_val)
 
 static struct ctl_table rds_rdma_sysctls[] = {
-	RDS_AMOUNT(max_send_wr, &rds_one, &rds_most_wr),
-	RDS_AMOUNT(max_recv_wr, &rds_one, &rds_most_wr),
-	RDS_AMOUNT(max_unsignaled_wr, &rds_one, &rds_most_unsignalled),
+	RDS_AMOUNT(max_send_wr, &rds_one, &rds_max_wr),
+	RDS_AMOUNT(max_recv_wr, &rds_one, &rds_max_wr),
+	RDS_AMOUNT(max_unsignaled_wr, &rds_one, &rds_max_unsignaled),
 	RDS_AMOUNT(max_recv_allocation, NULL, NULL),
 	RDS_SYSCTL("flow_control", rds_rdma_settings.flow_control, proc_dointvec, NULL, NULL),
 	COMPAT_SYSCTL_END
@@ -38,10 +38,10 @@ static struct ctl_table rds_rdma_sysctls[] = {
 
 static struct ctl_table_header *rds_rdma_sysctl_header;
 
-static int rds_rdma_ask(const struct rds_addr *addr, bool masked_atomics)
+static int rds_rdma_query_device(const struct rds_addr *addr, bool masked_atomics)
 {
 	struct rdma_cm_id *id;
-	struct rds_dev *dev = rds_dev_for(addr, &id);
+	struct rds_dev *dev = rds_dev_get_by_addr(addr, &id);
 	bool has;
 
 	if (IS_ERR(dev))
@@ -62,12 +62,12 @@ static int rds_rdma_check(struct net *net, const struct rds_addr *addr)
 	 */
 	if (rds_ip_is_scoped(&addr->ip) && !rds_addr_is_local(net, addr))
 		return -ENODEV;
-	return rds_rdma_ask(addr, false);
+	return rds_rdma_query_device(addr, false);
 }
 
-static int rds_rdma_check_mask(const struct rds_addr *addr)
+static int rds_rdma_check_masked_atomics(const struct rds_addr *addr)
 {
-	return rds_rdma_ask(addr, true);
+	return rds_rdma_query_device(addr, true);
 }
 
 const struct rds_transport rds_rdma_transport = {
@@ -81,25 +81,25 @@ const struct rds_transport rds_rdma_transport = {
 	.start = rds_rdma_start,
 	.push = rds_tx_push,
 	.close = rds_rdma_close,
-	.describe = rds_rdma_describe,
-	.check_mask = rds_rdma_check_mask,
-	.map = rds_region_map,
-	.unmap = rds_region_unmap,
-	.flush = rds_devs_flush,
+	.get_info = rds_rdma_get_info,
+	.check_masked_atomics = rds_rdma_check_masked_atomics,
+	.map = rds_frmr_reg,
+	.unmap = rds_frmr_dereg,
+	.flush = rds_devs_flush_mrs,
 };
 
-static void rds_rdma_stop(void)
+static void rds_rdma_cleanup(void)
 {
 	rds_rdma_unlisten();
 	rds_conns_destroy(&init_net, &rds_rdma_transport);
-	rds_devs_exit();
+	rds_devs_cleanup();
 }
 
 static int __init rds_rdma_init(void)
 {
 	int err;
 
-	rds_rdma_settings.max_recv_allocation = totalram_pages() / 3 * (PAGE_SIZE / RDS_PIECE);
+	rds_rdma_settings.max_recv_allocation = totalram_pages() / 3 * (PAGE_SIZE / RDS_SEG_SIZE);
 	rds_rdma_sysctl_header = register_net_sysctl(&init_net, "net/rds/ib", rds_rdma_sysctls);
 	if (!rds_rdma_sysctl_header)
 		return -ENOMEM;
@@ -107,7 +107,7 @@ static int __init rds_rdma_init(void)
 	if (!err) {
 		err = rds_rdma_listen();
 		if (err)
-			rds_rdma_stop();
+			rds_rdma_cleanup();
 	}
 	if (err)
 		unregister_net_sysctl_table(rds_rdma_sysctl_header);
@@ -119,7 +119,7 @@ static int __init rds_rdma_init(void)
 static void __exit rds_rdma_exit(void)
 {
 	rds_transport_remove(&rds_rdma_transport);
-	rds_rdma_stop();
+	rds_rdma_cleanup();
 	unregister_net_sysctl_table(rds_rdma_sysctl_header);
 }
 

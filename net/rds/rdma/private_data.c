@@ -9,7 +9,7 @@
 #define RDS_VERSION_4_0		0x0400
 
 /* In what others leave as padding, before the epoch. */
-#define RDS_HAWSER_MARK		0x4857
+#define RDS_HAWSER_MAGIC		0x4857
 
 /* What follows the two addresses. The ack and the credits stay 0: stock needs neither. */
 enum {
@@ -17,44 +17,45 @@ enum {
 	RDS_AT_MINORS = 2,
 	RDS_AT_TOS = 4,
 	RDS_AT_NUMBER = 5,
-	RDS_AT_MARK = 20,
+	RDS_AT_MAGIC = 20,
 	RDS_AT_EPOCH = 22,
 	RDS_REST_SIZE = 24,
 };
 
-static u32 rds_terms_addr_size(bool ipv6)
+static u32 rds_private_data_addr_size(bool ipv6)
 {
 	return ipv6 ? 16 : 4;
 }
 
 /* Returns the length. */
-u8 rds_terms_put(u8 *bytes, const struct rds_terms *terms, bool ipv6)
+u8 rds_private_data_build(u8 *bytes, const struct rds_private_data *pdata, bool ipv6)
 {
-	u32 size = rds_terms_addr_size(ipv6), skip = sizeof(terms->from) - size;
+	u32 size = rds_private_data_addr_size(ipv6), skip = sizeof(pdata->from) - size;
 	u8 *rest = bytes + 2 * size;
 
-	memcpy(bytes, terms->from + skip, size);
-	memcpy(bytes + size, terms->to + skip, size);
+	memcpy(bytes, pdata->from + skip, size);
+	memcpy(bytes + size, pdata->to + skip, size);
 	memset(rest, 0, RDS_REST_SIZE);
-	put_unaligned_be16(terms->version, rest + RDS_AT_VERSION);
+	put_unaligned_be16(pdata->version, rest + RDS_AT_VERSION);
 	put_unaligned_be16(RDS_MINORS, rest + RDS_AT_MINORS);
-	rest[RDS_AT_TOS] = terms->tos;
-	rest[RDS_AT_NUMBER] = terms->attempt.number;
-	if (terms->attempt.epoch) {
-		put_unaligned_be16(RDS_HAWSER_MARK, rest + RDS_AT_MARK);
-		put_unaligned_be16(terms->attempt.epoch, rest + RDS_AT_EPOCH);
+	rest[RDS_AT_TOS] = pdata->tos;
+	rest[RDS_AT_NUMBER] = pdata->attempt.number;
+	if (pdata->attempt.epoch) {
+		put_unaligned_be16(RDS_HAWSER_MAGIC, rest + RDS_AT_MAGIC);
+		put_unaligned_be16(pdata->attempt.epoch, rest + RDS_AT_EPOCH);
 	}
 	return 2 * size + RDS_REST_SIZE;
 }
 
-enum rds_reason rds_terms_get(struct rds_terms *terms, const u8 *bytes, u32 length, bool ipv6)
+enum rds_reason rds_private_data_parse(struct rds_private_data *pdata, const u8 *bytes, u32 length,
+				       bool ipv6)
 {
-	u32 size = rds_terms_addr_size(ipv6), skip = sizeof(terms->from) - size;
+	u32 size = rds_private_data_addr_size(ipv6), skip = sizeof(pdata->from) - size;
 	const u8 *rest = bytes + 2 * size;
 
 	if (length < 2 * size + RDS_REST_SIZE)
 		return RDS_WHY_BAD_TERMS;
-	*terms = (struct rds_terms) {
+	*pdata = (struct rds_private_data) {
 		.from = { [10] = 0xff, 0xff },
 		.to = { [10] = 0xff, 0xff },
 		.version = get_unaligned_be16(rest + RDS_AT_VERSION),
@@ -62,15 +63,15 @@ enum rds_reason rds_terms_get(struct rds_terms *terms, const u8 *bytes, u32 leng
 		.tos = rest[RDS_AT_TOS],
 		.attempt.number = rest[RDS_AT_NUMBER],
 	};
-	memcpy(terms->from + skip, bytes, size);
-	memcpy(terms->to + skip, bytes + size, size);
-	if (get_unaligned_be16(rest + RDS_AT_MARK) == RDS_HAWSER_MARK)
-		terms->attempt.epoch = get_unaligned_be16(rest + RDS_AT_EPOCH);
+	memcpy(pdata->from + skip, bytes, size);
+	memcpy(pdata->to + skip, bytes + size, size);
+	if (get_unaligned_be16(rest + RDS_AT_MAGIC) == RDS_HAWSER_MAGIC)
+		pdata->attempt.epoch = get_unaligned_be16(rest + RDS_AT_EPOCH);
 	return RDS_OK;
 }
 
 /* The version to answer a request with, or 0 if there is none. */
-u16 rds_terms_grant(const struct rds_terms *request)
+u16 rds_negotiate_version(const struct rds_private_data *request)
 {
 	u16 common = request->minors & RDS_MINORS, major = request->version & 0xff00;
 

@@ -19,9 +19,9 @@
 #define RDS_RDMA_PORT_IPV6	16385
 
 /* Stock's fragment is one piece, whatever the size of a page. Two of ours use several. */
-#define RDS_PIECE		SZ_4K
-#define RDS_LONG_PIECES		4
-#define RDS_MAX_SGE		(1 + RDS_LONG_PIECES)
+#define RDS_SEG_SIZE		SZ_4K
+#define RDS_LONG_FRAG_SEGS	4
+#define RDS_MAX_SGE		(1 + RDS_LONG_FRAG_SEGS)
 
 enum rds_pool { RDS_POOL_8K, RDS_POOL_1M, RDS_NR_POOLS };
 
@@ -46,11 +46,11 @@ extern struct rds_rdma_settings rds_rdma_settings;
  * @ref: its memory, which a region may hold beyond the removal
  * @node: in rds_devs, until its removal begins
  * @links: those that have a QP on it; under rds_devs_lock
- * @registry: read for each use of a region; written to change @registrar or @removed
+ * @reg_sem: read for each use of a region; written to change @reg_qp or @removed
  * @removed: its regions are void
- * @registrar: the QP that registers memory, and never sends; NULL until it is needed
- * @registrar_failed: it is to be made anew
- * @places: in its send queue
+ * @reg_qp: the QP that registers memory, and never sends; NULL until it is needed
+ * @reg_qp_failed: it is to be made anew
+ * @reg_sq_space: in its send queue
  * @pools: the live regions of each size, charged to their sockets' users
  * @lock: guards the rest
  * @live: regions that peers may use
@@ -63,11 +63,11 @@ struct rds_dev {
 	struct list_head node;
 	struct list_head links;
 
-	struct rw_semaphore registry;
+	struct rw_semaphore reg_sem;
 	bool removed;
-	struct ib_qp *registrar;
-	bool registrar_failed;
-	struct semaphore places;
+	struct ib_qp *reg_qp;
+	bool reg_qp_failed;
+	struct semaphore reg_sq_space;
 	struct rds_quota pools[RDS_NR_POOLS];
 
 	spinlock_t lock;	/* see above */
@@ -99,16 +99,16 @@ struct rds_slot {
  * @size: of the ring, a power of two
  * @head: counts posts
  * @tail: counts slots that are free again
- * @signalled: @head after the last post that asked for a completion
- * @unsignalled: posts since then
+ * @last_signaled: @head after the last post that asked for a completion
+ * @unsignaled: posts since then
  * @msg: the message that is partly posted, held; or NULL
  * @op_pending: its operation is not wholly posted
  * @fence: its first fragment is to wait for that
  * @op_vec: how much of its operation is posted, in pieces
  * @op_offset: and in bytes
- * @piece: how much of its payload is
+ * @seg: how much of its payload is
  * @ack: the last sequence number received on this link
- * @ack_due: the peer has asked for it
+ * @ack_pending: the peer has asked for it
  * @acked: the highest that the peer has acknowledged on it
  * @stopped: nothing more is posted
  * @failed: a send has, so no more completions are believed; the poll's own
@@ -120,16 +120,16 @@ struct rds_tx {
 	u32 size;
 	u32 head;
 	u32 tail;
-	u32 signalled;
-	u32 unsignalled;
+	u32 last_signaled;
+	u32 unsignaled;
 	struct rds_msg *msg;
 	bool op_pending;
 	bool fence;
 	u32 op_vec;
 	u32 op_offset;
-	u32 piece;
+	u32 seg;
 	u64 ack;
-	bool ack_due;
+	bool ack_pending;
 	u64 acked;
 	bool stopped;
 	bool failed;
@@ -141,7 +141,7 @@ struct rds_tx {
  * @size: how many
  * @limit: how many there may be
  * @burst: how many were filled since the CQ was last found empty
- * @busy: jiffies when a burst last took half of them
+ * @last_burst: jiffies when a burst last took half of them
  * @msg: the message that is partly here, or NULL
  * @offset: how much of it is
  * @stopped: nothing more is taken
@@ -151,36 +151,36 @@ struct rds_rx {
 	u32 size;
 	u32 limit;
 	u32 burst;
-	unsigned long busy;
+	unsigned long last_burst;
 	struct rds_msg *msg;
 	u32 offset;
 	bool stopped;
 };
 
 /**
- * struct rds_heard - what one poll has received, for the sending side to take in
- * @last: the sequence number of the last message, or 0
- * @asked: one of the messages asked for an acknowledgment
- * @acked: the highest of the peer's ack fields
+ * struct rds_ack_state - what one poll has received, for the sending side to take in
+ * @rx_seq: the sequence number of the last message, or 0
+ * @ack_required: one of the messages asked for an acknowledgment
+ * @peer_ack: the highest of the peer's ack fields
  */
-struct rds_heard {
-	u64 last;
-	bool asked;
-	u64 acked;
+struct rds_ack_state {
+	u64 rx_seq;
+	bool ack_required;
+	u64 peer_ack;
 };
 
 /**
  * struct rds_rdma_link - an RC QP
  * @link: the core's part
- * @id: its id, whose handler lock guards all down to @frag_pieces until it is established
+ * @id: its id, whose handler lock guards all down to @frag_segs until it is established
  * @closing: its events are ignored
- * @unanswered: it is a request that has been neither accepted nor rejected
+ * @reply_pending: it is a request that has been neither accepted nor rejected
  * @request: the REP that it is to get
  * @peer: the peer's terms for reads
  * @dev: its adapter, once it needs one
- * @on_dev: in that
+ * @dev_node: in that
  * @cq: for both queues
- * @frag_pieces: in a fragment
+ * @frag_segs: in a fragment
  * @started: @poll is in use
  * @poll: reads @cq
  * @wcs: for that
@@ -191,13 +191,13 @@ struct rds_rdma_link {
 	struct rds_link link;
 	struct rdma_cm_id *id;
 	bool closing;
-	bool unanswered;
-	struct rds_terms request;
+	bool reply_pending;
+	struct rds_private_data request;
 	struct rdma_conn_param peer;
 	struct rds_dev *dev;
-	struct list_head on_dev;
+	struct list_head dev_node;
 	struct ib_cq *cq;
-	u32 frag_pieces;
+	u32 frag_segs;
 	bool started;
 	struct irq_poll poll;
 	struct ib_wc wcs[16];
@@ -210,7 +210,7 @@ static inline struct rds_rdma_link *to_rdma_link(struct rds_link *link)
 	return container_of(link, struct rds_rdma_link, link);
 }
 
-static inline u32 rds_dev_sges(const struct rds_dev *dev)
+static inline u32 rds_dev_max_sge(const struct rds_dev *dev)
 {
 	return min3(dev->ib->attrs.max_send_sge, dev->ib->attrs.max_recv_sge, RDS_MAX_SGE);
 }
@@ -234,39 +234,39 @@ void rds_rdma_unlisten(void);
 /* device.c */
 int rds_dev_attach(struct rds_rdma_link *rl);
 void rds_dev_detach(struct rds_rdma_link *rl);
-struct rds_dev *rds_dev_for(const struct rds_addr *addr, struct rdma_cm_id **id);
+struct rds_dev *rds_dev_get_by_addr(const struct rds_addr *addr, struct rdma_cm_id **id);
 void rds_dev_put(struct rds_dev *dev);
-void rds_devs_flush(void);
+void rds_devs_flush_mrs(void);
 int rds_devs_init(void);
-void rds_devs_exit(void);
+void rds_devs_cleanup(void);
 
 /* link.c */
 struct rds_link *rds_rdma_alloc(void);
-int rds_rdma_equip(struct rds_rdma_link *rl);
+int rds_rdma_setup_qp(struct rds_rdma_link *rl);
 void rds_rdma_start(struct rds_link *link);
-void rds_rdma_strip(struct rds_rdma_link *rl);
-void rds_rdma_describe(struct rds_link *link, struct rds_info *info, bool ipv6);
+void rds_rdma_cleanup_qp(struct rds_rdma_link *rl);
+void rds_rdma_get_info(struct rds_link *link, struct rds_info *info, bool ipv6);
 enum rds_reason rds_wc_reason(const struct ib_wc *wc);
 
 /* recv.c */
 int rds_rx_fill(struct rds_rdma_link *rl);
-void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rds_heard *heard);
-void rds_rx_adapt(struct rds_rdma_link *rl, bool drained);
-void rds_rx_free(struct rds_rdma_link *rl);
+void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rds_ack_state *acks);
+void rds_rx_grow_on_burst(struct rds_rdma_link *rl, bool drained);
+void rds_rx_cleanup(struct rds_rdma_link *rl);
 
 /* region.c */
-void *rds_region_map(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
-void rds_region_unmap(void *handle);
-void rds_regions_init(struct rds_dev *dev);
-void rds_regions_flush(struct rds_dev *dev);
-void rds_regions_void(struct rds_dev *dev);
+void *rds_frmr_reg(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
+void rds_frmr_dereg(void *handle);
+void rds_frmr_pools_init(struct rds_dev *dev);
+void rds_frmr_pools_flush(struct rds_dev *dev);
+void rds_frmr_pools_cleanup(struct rds_dev *dev);
 
 /* send.c */
 int rds_tx_init(struct rds_rdma_link *rl, u32 size);
 void rds_tx_push(struct rds_link *link);
 void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc);
-bool rds_tx_awaits_op(struct rds_tx *tx);
-void rds_tx_hear(struct rds_rdma_link *rl, const struct rds_heard *heard);
-void rds_tx_free(struct rds_rdma_link *rl);
+bool rds_tx_op_outstanding(struct rds_tx *tx);
+void rds_tx_process_acks(struct rds_rdma_link *rl, const struct rds_ack_state *acks);
+void rds_tx_cleanup(struct rds_rdma_link *rl);
 
 #endif

@@ -8,18 +8,18 @@
  */
 #include "rdma.h"
 
-#define RDS_RX_FLOOR	32
-#define RDS_RX_CALM	(10 * HZ)
-#define RDS_RX_GFP	(GFP_ATOMIC | __GFP_NOWARN)
-#define RDS_PIECE_IS_PAGE	(PAGE_SIZE / RDS_PIECE == 1)
+#define RDS_RX_MIN_BUFFERS	32
+#define RDS_RX_SHRINK_DELAY	(10 * HZ)
+#define RDS_RX_GFP		(GFP_ATOMIC | __GFP_NOWARN)
+#define RDS_SEG_IS_PAGE		(PAGE_SIZE / RDS_SEG_SIZE == 1)
 
 /* The pieces of all rings, charged to their connections' users. */
-static DEFINE_RDS_QUOTA(rds_rx_pieces);
+static DEFINE_RDS_QUOTA(rds_rx_seg_quota);
 
 /* The first SGE is the header's, and each other a piece's. */
-struct rds_buffer {
+struct rds_rx_buffer {
 	struct list_head node;
-	void *pieces[RDS_LONG_PIECES];
+	void *segs[RDS_LONG_FRAG_SEGS];
 	struct ib_sge sges[RDS_MAX_SGE];
 	struct rds_header header __aligned(ARCH_DMA_MINALIGN);
 };
@@ -40,54 +40,55 @@ static void rds_sge_unmap(struct rds_dev *dev, const struct ib_sge *sge)
 		ib_dma_unmap_single(dev->ib, sge->addr, sge->length, DMA_FROM_DEVICE);
 }
 
-static void *rds_piece_alloc(gfp_t gfp)
+static void *rds_seg_alloc(gfp_t gfp)
 {
-	return RDS_PIECE_IS_PAGE ? (void *)__get_free_page(gfp) : kmalloc(RDS_PIECE, gfp);
+	return RDS_SEG_IS_PAGE ? (void *)__get_free_page(gfp) : kmalloc(RDS_SEG_SIZE, gfp);
 }
 
-static void rds_piece_free(void *piece)
+static void rds_seg_free(void *seg)
 {
-	if (RDS_PIECE_IS_PAGE)
-		free_page((unsigned long)piece);
+	if (RDS_SEG_IS_PAGE)
+		free_page((unsigned long)seg);
 	else
-		kfree(piece);
+		kfree(seg);
 }
 
 /* Returns false, and changes nothing, if there is no memory. */
-static bool rds_buffer_renew(struct rds_dev *dev, struct rds_buffer *buffer, u32 index, gfp_t gfp)
+static bool rds_buffer_alloc_seg(struct rds_dev *dev, struct rds_rx_buffer *buffer, u32 index,
+				 gfp_t gfp)
 {
 	struct ib_sge *sge = &buffer->sges[1 + index], old = *sge;
-	void *piece = rds_piece_alloc(gfp);
+	void *seg = rds_seg_alloc(gfp);
 
-	if (!piece)
+	if (!seg)
 		return false;
-	if (!rds_sge_map(dev, sge, piece, RDS_PIECE)) {
-		rds_piece_free(piece);
+	if (!rds_sge_map(dev, sge, seg, RDS_SEG_SIZE)) {
+		rds_seg_free(seg);
 		return false;
 	}
 	rds_sge_unmap(dev, &old);
-	buffer->pieces[index] = piece;
+	buffer->segs[index] = seg;
 	return true;
 }
 
-static void rds_buffer_free(struct rds_rdma_link *rl, struct rds_buffer *buffer)
+static void rds_buffer_free(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer)
 {
 	u32 i;
 
-	for (i = 0; i <= rl->frag_pieces; i++)
+	for (i = 0; i <= rl->frag_segs; i++)
 		rds_sge_unmap(rl->dev, &buffer->sges[i]);
-	for (i = 0; i < rl->frag_pieces && buffer->pieces[i]; i++)
-		rds_piece_free(buffer->pieces[i]);
+	for (i = 0; i < rl->frag_segs && buffer->segs[i]; i++)
+		rds_seg_free(buffer->segs[i]);
 	list_del(&buffer->node);
 	kfree(buffer);
 	WRITE_ONCE(rl->rx.size, rl->rx.size - 1);
-	rds_quota_uncharge(&rds_rx_pieces, rl->link.user, rl->frag_pieces);
+	rds_quota_uncharge(&rds_rx_seg_quota, rl->link.user, rl->frag_segs);
 }
 
-static int rds_buffer_post(struct rds_rdma_link *rl, struct rds_buffer *buffer)
+static int rds_buffer_post(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer)
 {
 	struct ib_recv_wr wr = { .wr_id = (uintptr_t)buffer, .sg_list = buffer->sges,
-				 .num_sge = 1 + rl->frag_pieces };
+				 .num_sge = 1 + rl->frag_segs };
 
 	return ib_post_recv(rl->id->qp, &wr, NULL);
 }
@@ -97,9 +98,9 @@ static bool rds_rx_charge(struct rds_rdma_link *rl, gfp_t gfp)
 {
 	unsigned long limit = rds_rdma_setting(max_recv_allocation);
 
-	if (rl->rx.size >= RDS_RX_FLOOR)
+	if (rl->rx.size >= RDS_RX_MIN_BUFFERS)
 		limit -= limit / 4;
-	if (!rds_quota_charge(&rds_rx_pieces, rl->link.user, rl->frag_pieces, limit, gfp))
+	if (!rds_quota_charge(&rds_rx_seg_quota, rl->link.user, rl->frag_segs, limit, gfp))
 		return true;
 	rds_count(ib_rx_alloc_limit);
 	return false;
@@ -107,7 +108,7 @@ static bool rds_rx_charge(struct rds_rdma_link *rl, gfp_t gfp)
 
 static bool rds_rx_add(struct rds_rdma_link *rl, gfp_t gfp)
 {
-	struct rds_buffer *buffer = kzalloc(sizeof(*buffer), gfp);
+	struct rds_rx_buffer *buffer = kzalloc(sizeof(*buffer), gfp);
 	bool good;
 	u32 i;
 
@@ -119,8 +120,8 @@ static bool rds_rx_add(struct rds_rdma_link *rl, gfp_t gfp)
 	WRITE_ONCE(rl->rx.size, rl->rx.size + 1);
 
 	good = rds_sge_map(rl->dev, buffer->sges, &buffer->header, sizeof(buffer->header));
-	for (i = 0; good && i < rl->frag_pieces; i++)
-		good = rds_buffer_renew(rl->dev, buffer, i, gfp);
+	for (i = 0; good && i < rl->frag_segs; i++)
+		good = rds_buffer_alloc_seg(rl->dev, buffer, i, gfp);
 	if (good && !rds_buffer_post(rl, buffer)) {
 		rds_count(ib_rx_total_frags);
 		return true;
@@ -139,19 +140,19 @@ static void rds_rx_grow(struct rds_rdma_link *rl, u32 size, gfp_t gfp)
 int rds_rx_fill(struct rds_rdma_link *rl)
 {
 	rds_count(ib_rx_refill_from_thread);
-	rds_rx_grow(rl, RDS_RX_FLOOR, GFP_KERNEL);
+	rds_rx_grow(rl, RDS_RX_MIN_BUFFERS, GFP_KERNEL);
 	return rl->rx.size ? 0 : -ENOMEM;
 }
 
 /* After each poll. */
-void rds_rx_adapt(struct rds_rdma_link *rl, bool drained)
+void rds_rx_grow_on_burst(struct rds_rdma_link *rl, bool drained)
 {
 	struct rds_rx *rx = &rl->rx;
 
 	if (2 * rx->burst > rx->size && !rx->stopped) {
-		rx->busy = jiffies;
+		rx->last_burst = jiffies;
 		rds_count(ib_rx_refill_from_cq);
-		rds_rx_grow(rl, rx->size + min(rx->size, 2U * RDS_RX_FLOOR), RDS_RX_GFP);
+		rds_rx_grow(rl, rx->size + min(rx->size, 2U * RDS_RX_MIN_BUFFERS), RDS_RX_GFP);
 	}
 	if (drained)
 		rx->burst = 0;
@@ -165,7 +166,8 @@ static void rds_buffer_read(struct rds_dev *dev, const struct ib_sge *sge, void 
 	ib_dma_sync_single_for_device(dev->ib, sge->addr, length, DMA_FROM_DEVICE);
 }
 
-static bool rds_rx_copy(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32 index, u32 length)
+static bool rds_rx_copy(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer, u32 index,
+			u32 length)
 {
 	struct rds_msg *msg = rl->rx.msg;
 	u32 at = rl->rx.offset;
@@ -174,28 +176,29 @@ static bool rds_rx_copy(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32
 		return false;
 	rds_buffer_read(rl->dev, &buffer->sges[1 + index],
 			bvec_virt(&msg->vecs[at / PAGE_SIZE]) + offset_in_page(at),
-			buffer->pieces[index], length);
+			buffer->segs[index], length);
 	return true;
 }
 
-static bool rds_rx_flip(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32 index, u32 length)
+static bool rds_rx_flip(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer, u32 index,
+			u32 length)
 {
-	struct page *full = virt_to_page(buffer->pieces[index]);
+	struct page *full = virt_to_page(buffer->segs[index]);
 	struct rds_msg *msg = rl->rx.msg;
 
-	if (!rds_buffer_renew(rl->dev, buffer, index, RDS_RX_GFP))
+	if (!rds_buffer_alloc_seg(rl->dev, buffer, index, RDS_RX_GFP))
 		return false;
 	bvec_set_page(&msg->vecs[msg->nr_vecs++], full, length, 0);
 	return true;
 }
 
-static bool rds_rx_take(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32 length)
+static bool rds_rx_payload(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer, u32 length)
 {
-	bool flips = RDS_PIECE_IS_PAGE && rl->rx.msg->storage != RDS_INLINE;
+	bool flips = RDS_SEG_IS_PAGE && rl->rx.msg->storage != RDS_INLINE;
 	u32 i, size;
 
 	for (i = 0; length; i++, length -= size) {
-		size = min_t(u32, length, RDS_PIECE);
+		size = min_t(u32, length, RDS_SEG_SIZE);
 		if (flips ? !rds_rx_flip(rl, buffer, i, size) : !rds_rx_copy(rl, buffer, i, size))
 			return false;
 		rl->rx.offset += size;
@@ -203,73 +206,73 @@ static bool rds_rx_take(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32
 	return true;
 }
 
-static enum rds_reason rds_rx_finish(struct rds_rdma_link *rl, struct rds_heard *heard)
+static enum rds_reason rds_rx_deliver(struct rds_rdma_link *rl, struct rds_ack_state *acks)
 {
-	struct rds_head head = rl->rx.msg->head;
+	struct rds_hdr_info hdr = rl->rx.msg->hdr;
 	enum rds_reason reason = rds_link_deliver(&rl->link, rl->rx.msg, false);
 
 	if (reason)
 		return reason;
 	rl->rx.msg = NULL;
 	rl->rx.offset = 0;
-	if (head.flags & RDS_FLAG_MAP)
+	if (hdr.flags & RDS_FLAG_CONG_BITMAP)
 		return RDS_OK;
-	heard->last = head.sequence;
-	if (head.flags & RDS_FLAG_ACK_REQUIRED) {
+	acks->rx_seq = hdr.sequence;
+	if (hdr.flags & RDS_FLAG_ACK_REQUIRED) {
 		rds_count(recv_ack_required);
-		heard->asked = true;
+		acks->ack_required = true;
 	}
 	return RDS_OK;
 }
 
-static enum rds_reason rds_rx_fragment(struct rds_rdma_link *rl, const struct rds_head *head,
-				       struct rds_buffer *buffer, u32 length)
+static enum rds_reason rds_rx_fragment(struct rds_rdma_link *rl, const struct rds_hdr_info *hdr,
+				       struct rds_rx_buffer *buffer, u32 length)
 {
 	struct rds_rx *rx = &rl->rx;
-	enum rds_reason reason = rds_fragment_check(rx->msg ? &rx->msg->head : head, head,
+	enum rds_reason reason = rds_fragment_check(rx->msg ? &rx->msg->hdr : hdr, hdr,
 						    rx->offset, length,
-						    rl->frag_pieces * RDS_PIECE);
+						    rl->frag_segs * RDS_SEG_SIZE);
 
 	if (reason)
 		return reason;
 	if (!rx->msg) {
 		rds_count(ib_rx_total_incs);
-		rx->msg = rds_msg_arriving(head, RDS_RX_GFP);
+		rx->msg = rds_msg_alloc_rx(hdr, RDS_RX_GFP);
 	}
-	return rx->msg && rds_rx_take(rl, buffer, length) ? RDS_OK : RDS_WHY_NO_RESOURCE;
+	return rx->msg && rds_rx_payload(rl, buffer, length) ? RDS_OK : RDS_WHY_NO_RESOURCE;
 }
 
-static enum rds_reason rds_rx_frame(struct rds_rdma_link *rl, struct rds_buffer *buffer, u32 length,
-				    struct rds_heard *heard)
+static enum rds_reason rds_rx_frame(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer,
+				    u32 length, struct rds_ack_state *acks)
 {
 	struct rds_header header;
 	enum rds_reason reason;
-	struct rds_head head;
+	struct rds_hdr_info hdr;
 
 	if (length < sizeof(header))
 		return RDS_WHY_BAD_HEADER;
 	rds_buffer_read(rl->dev, buffer->sges, &header, &buffer->header, sizeof(header));
-	if (!rds_header_is_intact(&header)) {
+	if (!rds_header_csum_ok(&header)) {
 		rds_count(recv_drop_bad_checksum);
 		return RDS_WHY_BAD_CHECKSUM;
 	}
-	reason = rds_header_get(&head, &header);
+	reason = rds_header_parse(&hdr, &header);
 	if (reason)
 		return reason;
-	if (rds_head_is_ack(&head))
+	if (rds_hdr_is_ack(&hdr))
 		rds_count(ib_ack_received);
 	else
-		reason = rds_rx_fragment(rl, &head, buffer, length - sizeof(header));
+		reason = rds_rx_fragment(rl, &hdr, buffer, length - sizeof(header));
 	if (reason)
 		return reason;
-	heard->acked = max(heard->acked, be64_to_cpu(header.ack));
-	return rl->rx.msg && rl->rx.offset == rl->rx.msg->head.length ? rds_rx_finish(rl, heard) :
-									RDS_OK;
+	acks->peer_ack = max(acks->peer_ack, be64_to_cpu(header.ack));
+	return rl->rx.msg && rl->rx.offset == rl->rx.msg->hdr.length ? rds_rx_deliver(rl, acks) :
+								       RDS_OK;
 }
 
-void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rds_heard *heard)
+void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rds_ack_state *acks)
 {
-	struct rds_buffer *buffer = (struct rds_buffer *)(uintptr_t)wc->wr_id;
+	struct rds_rx_buffer *buffer = (struct rds_rx_buffer *)(uintptr_t)wc->wr_id;
 	struct rds_rx *rx = &rl->rx;
 	enum rds_reason reason;
 
@@ -282,9 +285,10 @@ void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rd
 	else if (wc->opcode != IB_WC_RECV)
 		reason = RDS_WHY_BAD_HEADER;
 	else
-		reason = rds_rx_frame(rl, buffer, wc->byte_len, heard);
+		reason = rds_rx_frame(rl, buffer, wc->byte_len, acks);
 
-	if (!reason && rx->size > RDS_RX_FLOOR && time_after(jiffies, rx->busy + RDS_RX_CALM))
+	if (!reason && rx->size > RDS_RX_MIN_BUFFERS &&
+	    time_after(jiffies, rx->last_burst + RDS_RX_SHRINK_DELAY))
 		rds_buffer_free(rl, buffer);
 	else if (!reason && rds_buffer_post(rl, buffer))
 		reason = RDS_WHY_BROKEN;
@@ -295,9 +299,9 @@ void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rd
 }
 
 /* The QP is gone. */
-void rds_rx_free(struct rds_rdma_link *rl)
+void rds_rx_cleanup(struct rds_rdma_link *rl)
 {
 	rds_msg_put(rl->rx.msg);
 	while (!list_empty(&rl->rx.buffers))
-		rds_buffer_free(rl, list_first_entry(&rl->rx.buffers, struct rds_buffer, node));
+		rds_buffer_free(rl, list_first_entry(&rl->rx.buffers, struct rds_rx_buffer, node));
 }

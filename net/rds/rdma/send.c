@@ -3,7 +3,7 @@
 #include "rdma.h"
 
 /* Within a long message, so that a stock peer with a small ring goes on. */
-#define RDS_SOLICIT_PIECES	16
+#define RDS_SOLICIT_SEGS	16
 
 union rds_wr {
 	struct ib_send_wr send;
@@ -21,7 +21,7 @@ static enum dma_data_direction rds_slot_direction(const struct rds_slot *slot)
 	return slot->is_op && slot->msg->op->pins.writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 }
 
-static bool rds_slot_add(struct rds_dev *dev, struct rds_slot *slot, const struct bio_vec *vec)
+static bool rds_slot_add_sge(struct rds_dev *dev, struct rds_slot *slot, const struct bio_vec *vec)
 {
 	u64 addr = ib_dma_map_page(dev->ib, vec->bv_page, vec->bv_offset, vec->bv_len,
 				   rds_slot_direction(slot));
@@ -36,18 +36,18 @@ static bool rds_slot_add(struct rds_dev *dev, struct rds_slot *slot, const struc
 }
 
 /* This transport borrows no pages, so each of a message's but the last is full. */
-static bool rds_slot_add_piece(struct rds_dev *dev, struct rds_slot *slot,
-			       const struct rds_msg *msg, u32 index)
+static bool rds_slot_add_seg(struct rds_dev *dev, struct rds_slot *slot,
+			     const struct rds_msg *msg, u32 index)
 {
-	u32 at = index * RDS_PIECE;
-	struct bio_vec piece = msg->vecs[at / PAGE_SIZE];
+	u32 at = index * RDS_SEG_SIZE;
+	struct bio_vec seg = msg->vecs[at / PAGE_SIZE];
 
-	piece.bv_offset += offset_in_page(at);
-	piece.bv_len = min_t(u32, msg->head.length - at, RDS_PIECE);
-	return rds_slot_add(dev, slot, &piece);
+	seg.bv_offset += offset_in_page(at);
+	seg.bv_len = min_t(u32, msg->hdr.length - at, RDS_SEG_SIZE);
+	return rds_slot_add_sge(dev, slot, &seg);
 }
 
-static void rds_tx_retire(struct rds_rdma_link *rl, bool succeeded)
+static void rds_tx_free_slot(struct rds_rdma_link *rl, bool succeeded)
 {
 	struct rds_slot *slot = &rl->tx.slots[rds_tx_index(&rl->tx, rl->tx.tail++)];
 	u32 i;
@@ -68,7 +68,7 @@ static void rds_tx_fail(struct rds_rdma_link *rl, enum rds_reason reason)
 }
 
 /* The slot counts as under way whatever becomes of it, so that the link's end clears it up. */
-static struct rds_slot *rds_tx_claim(struct rds_tx *tx, bool is_op)
+static struct rds_slot *rds_tx_alloc_slot(struct rds_tx *tx, bool is_op)
 {
 	struct rds_slot *slot = &tx->slots[rds_tx_index(tx, tx->head++)];
 
@@ -85,16 +85,16 @@ static int rds_tx_post(struct rds_rdma_link *rl, struct rds_slot *slot, struct i
 	struct rds_tx *tx = &rl->tx;
 	int err;
 
-	if (++tx->unsignalled >= min_t(u32, rds_rdma_setting(max_unsignaled_wr), tx->size / 2))
+	if (++tx->unsignaled >= min_t(u32, rds_rdma_setting(max_unsignaled_wr), tx->size / 2))
 		wr->send_flags |= IB_SEND_SIGNALED;
 	if (wr->send_flags & IB_SEND_SIGNALED)
-		tx->unsignalled = 0;
+		tx->unsignaled = 0;
 	wr->wr_id = (u64)tx->head << 1 | 1;
 	wr->sg_list = slot->sges;
 	wr->num_sge = slot->nr_sges;
 	err = ib_post_send(rl->id->qp, wr, NULL);
 	if (!err && wr->send_flags & IB_SEND_SIGNALED)
-		tx->signalled = tx->head;
+		tx->last_signaled = tx->head;
 	return err;
 }
 
@@ -120,13 +120,13 @@ static void rds_wr_atomic(struct ib_atomic_wr *wr, const struct rds_op *op)
 static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 {
 	struct rds_tx *tx = &rl->tx;
-	struct rds_slot *slot = rds_tx_claim(tx, true);
+	struct rds_slot *slot = rds_tx_alloc_slot(tx, true);
 	struct rds_op *op = tx->msg->op;
-	u32 most = rds_dev_sges(rl->dev);
+	u32 max_val = rds_dev_max_sge(rl->dev);
 	union rds_wr wr = { .atomic = {} };
 
 	if (op->kind == RDS_OP_READ)
-		most = clamp_t(u32, rl->dev->ib->attrs.max_sge_rd, 1, most);
+		max_val = clamp_t(u32, rl->dev->ib->attrs.max_sge_rd, 1, max_val);
 	if (op->kind == RDS_OP_READ || op->kind == RDS_OP_WRITE) {
 		wr.send.opcode = op->kind == RDS_OP_READ ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
 		wr.rdma.remote_addr = op->addr + tx->op_offset;
@@ -134,8 +134,8 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 	} else {
 		rds_wr_atomic(&wr.atomic, op);
 	}
-	while (slot->nr_sges < most && tx->op_vec < op->pins.count) {
-		if (!rds_slot_add(rl->dev, slot, &op->pins.vecs[tx->op_vec]))
+	while (slot->nr_sges < max_val && tx->op_vec < op->pins.count) {
+		if (!rds_slot_add_sge(rl->dev, slot, &op->pins.vecs[tx->op_vec]))
 			return RDS_WHY_NO_RESOURCE;
 		tx->op_offset += op->pins.vecs[tx->op_vec++].bv_len;
 	}
@@ -151,24 +151,24 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 }
 
 /* Claim a slot for the next fragment or, with no message in hand, for an ACK frame. */
-static struct rds_slot *rds_tx_frame(struct rds_rdma_link *rl)
+static struct rds_slot *rds_tx_alloc_frame(struct rds_rdma_link *rl)
 {
-	static const struct rds_head ack_frame;
+	static const struct rds_hdr_info ack_frame;
 	struct rds_tx *tx = &rl->tx;
 	u32 index = rds_tx_index(tx, tx->head), size = sizeof(*tx->headers);
-	struct rds_slot *slot = rds_tx_claim(tx, false);
+	struct rds_slot *slot = rds_tx_alloc_slot(tx, false);
 	u64 dma = tx->headers_dma + index * size;
 
 	ib_dma_sync_single_for_cpu(rl->dev->ib, dma, size, DMA_TO_DEVICE);
-	rds_header_put(&tx->headers[index], tx->msg ? &tx->msg->head : &ack_frame);
-	rds_header_seal(&tx->headers[index], tx->ack);
+	rds_header_build(&tx->headers[index], tx->msg ? &tx->msg->hdr : &ack_frame);
+	rds_header_set_ack_csum(&tx->headers[index], tx->ack);
 	ib_dma_sync_single_for_device(rl->dev->ib, dma, size, DMA_TO_DEVICE);
 	slot->sges[slot->nr_sges++] = (struct ib_sge) { dma, size, rl->dev->pd->local_dma_lkey };
-	tx->ack_due = false;
+	tx->ack_pending = false;
 	return slot;
 }
 
-static void rds_tx_done_with(struct rds_tx *tx)
+static void rds_tx_put_msg(struct rds_tx *tx)
 {
 	rds_msg_put(tx->msg);
 	tx->msg = NULL;
@@ -180,26 +180,26 @@ static enum rds_reason rds_tx_fragment(struct rds_rdma_link *rl)
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND };
 	struct rds_tx *tx = &rl->tx;
 	struct rds_msg *msg = tx->msg;
-	u32 pieces = DIV_ROUND_UP(msg->head.length, RDS_PIECE);
+	u32 segs = DIV_ROUND_UP(msg->hdr.length, RDS_SEG_SIZE);
 	struct rds_slot *slot;
 
-	if (tx->ack_due)
+	if (tx->ack_pending)
 		rds_count(ib_ack_send_piggybacked);
 	if (tx->fence)
 		wr.send_flags |= IB_SEND_FENCE;
 	tx->fence = false;
-	slot = rds_tx_frame(rl);
-	while (slot->nr_sges <= rl->frag_pieces && tx->piece < pieces)
-		if (!rds_slot_add_piece(rl->dev, slot, msg, tx->piece++))
+	slot = rds_tx_alloc_frame(rl);
+	while (slot->nr_sges <= rl->frag_segs && tx->seg < segs)
+		if (!rds_slot_add_seg(rl->dev, slot, msg, tx->seg++))
 			return RDS_WHY_NO_RESOURCE;
 
 	/* A heartbeat's completion frees the slots before it, which might otherwise stay. */
 	if (!msg->flow)
 		wr.send_flags |= IB_SEND_SIGNALED;
-	if (tx->piece == pieces || !(tx->piece % RDS_SOLICIT_PIECES))
+	if (tx->seg == segs || !(tx->seg % RDS_SOLICIT_SEGS))
 		wr.send_flags |= IB_SEND_SOLICITED;
-	if (tx->piece == pieces)
-		rds_tx_done_with(tx);
+	if (tx->seg == segs)
+		rds_tx_put_msg(tx);
 	return rds_tx_post(rl, slot, &wr) ? RDS_WHY_BROKEN : RDS_OK;
 }
 
@@ -208,28 +208,28 @@ static enum rds_reason rds_tx_ack(struct rds_rdma_link *rl)
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .send_flags = IB_SEND_SOLICITED };
 
 	rds_count(ib_ack_sent);
-	return rds_tx_post(rl, rds_tx_frame(rl), &wr) ? RDS_WHY_BROKEN : RDS_OK;
+	return rds_tx_post(rl, rds_tx_alloc_frame(rl), &wr) ? RDS_WHY_BROKEN : RDS_OK;
 }
 
 /* A silent message has no header to carry an acknowledgment, and many may follow it. */
-static enum rds_reason rds_tx_skip(struct rds_rdma_link *rl)
+static enum rds_reason rds_tx_skip_silent(struct rds_rdma_link *rl)
 {
-	rds_tx_done_with(&rl->tx);
-	return rl->tx.ack_due ? rds_tx_ack(rl) : RDS_OK;
+	rds_tx_put_msg(&rl->tx);
+	return rl->tx.ack_pending ? rds_tx_ack(rl) : RDS_OK;
 }
 
-static bool rds_tx_take(struct rds_rdma_link *rl)
+static bool rds_tx_next_msg(struct rds_rdma_link *rl)
 {
 	struct rds_tx *tx = &rl->tx;
 
-	tx->msg = rds_link_next(&rl->link);
+	tx->msg = rds_link_next_msg(&rl->link);
 	if (!tx->msg)
 		return false;
 	tx->op_pending = tx->msg->op;
 	tx->fence = tx->op_pending && tx->msg->op->fence;
 	tx->op_vec = 0;
 	tx->op_offset = 0;
-	tx->piece = 0;
+	tx->seg = 0;
 	return true;
 }
 
@@ -245,14 +245,14 @@ void rds_tx_push(struct rds_link *link)
 			rds_count(ib_tx_ring_full);
 			break;
 		}
-		if (!tx->msg && !rds_tx_take(rl)) {
-			reason = tx->ack_due ? rds_tx_ack(rl) : RDS_OK;
+		if (!tx->msg && !rds_tx_next_msg(rl)) {
+			reason = tx->ack_pending ? rds_tx_ack(rl) : RDS_OK;
 			break;
 		}
 		if (tx->op_pending)
 			reason = rds_tx_op(rl);
 		else if (tx->msg->silent)
-			reason = rds_tx_skip(rl);
+			reason = rds_tx_skip_silent(rl);
 		else
 			reason = rds_tx_fragment(rl);
 	}
@@ -287,29 +287,29 @@ void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc)
 		rds_tx_fail(rl, rds_wc_reason(wc));
 	}
 	while (!wc->status && tx->tail != end)
-		rds_tx_retire(rl, true);
+		rds_tx_free_slot(rl, true);
 	spin_unlock(rl->link.lock);
 }
 
 /* Whether a completion can yet tell what became of an operation. */
-bool rds_tx_awaits_op(struct rds_tx *tx)
+bool rds_tx_op_outstanding(struct rds_tx *tx)
 {
 	u32 at;
 
-	for (at = tx->tail; (s32)(tx->signalled - at) > 0 && !tx->failed; at++) {
+	for (at = tx->tail; (s32)(tx->last_signaled - at) > 0 && !tx->failed; at++) {
 		if (tx->slots[rds_tx_index(tx, at)].is_op)
 			return true;
 	}
 	return false;
 }
 
-void rds_tx_hear(struct rds_rdma_link *rl, const struct rds_heard *heard)
+void rds_tx_process_acks(struct rds_rdma_link *rl, const struct rds_ack_state *acks)
 {
-	rl->tx.ack = heard->last ?: rl->tx.ack;
-	rl->tx.ack_due |= heard->asked;
-	if (heard->acked > rl->tx.acked && rds_link_has_sent(&rl->link, heard->acked)) {
-		rl->tx.acked = heard->acked;
-		rds_link_acked(&rl->link, heard->acked);
+	rl->tx.ack = acks->rx_seq ?: rl->tx.ack;
+	rl->tx.ack_pending |= acks->ack_required;
+	if (acks->peer_ack > rl->tx.acked && rds_link_has_sent(&rl->link, acks->peer_ack)) {
+		rl->tx.acked = acks->peer_ack;
+		rds_link_acked(&rl->link, acks->peer_ack);
 	}
 	rds_tx_push(&rl->link);
 }
@@ -332,16 +332,16 @@ int rds_tx_init(struct rds_rdma_link *rl, u32 size)
 }
 
 /* The QP is gone. */
-void rds_tx_free(struct rds_rdma_link *rl)
+void rds_tx_cleanup(struct rds_rdma_link *rl)
 {
 	struct rds_tx *tx = &rl->tx;
 
 	scoped_guard(spinlock_bh, rl->link.lock) {
 		while (tx->tail != tx->head)
-			rds_tx_retire(rl, false);
+			rds_tx_free_slot(rl, false);
 		if (tx->op_pending)
 			rds_link_op_done(&rl->link, tx->msg, tx->msg->op->status);
-		rds_tx_done_with(tx);
+		rds_tx_put_msg(tx);
 	}
 	if (tx->size)
 		ib_dma_unmap_single(rl->dev->ib, tx->headers_dma, tx->size * sizeof(*tx->headers),

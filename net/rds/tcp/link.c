@@ -13,29 +13,29 @@ static void rds_tcp_wake(struct sock *sk)
 	guard(rcu)();
 	work = rcu_dereference_sk_user_data(sk);
 	if (work)
-		rds_tcp_soon(work);
+		rds_tcp_schedule(work);
 }
 
-static void rds_tcp_readable(struct sock *sk)
+static void rds_tcp_data_ready(struct sock *sk)
 {
 	rds_count(tcp_data_ready_calls);
 	rds_tcp_wake(sk);
 }
 
 /* SOCK_NOSPACE is never cleared, so this comes with each of TCP's acknowledgments. */
-static void rds_tcp_writable(struct sock *sk)
+static void rds_tcp_write_space(struct sock *sk)
 {
 	rds_count(tcp_write_space_calls);
 	rds_tcp_wake(sk);
 }
 
 /* Have all that happens to @sk wake @work, or nothing if that is NULL. Children inherit none. */
-void rds_tcp_watch(struct sock *sk, struct delayed_work *work)
+void rds_tcp_set_callbacks(struct sock *sk, struct delayed_work *work)
 {
 	lock_sock(sk);
 	__rcu_assign_sk_user_data_with_flags(sk, work, SK_USER_DATA_NOCOPY);
-	sk->sk_data_ready = rds_tcp_readable;
-	sk->sk_write_space = rds_tcp_writable;
+	sk->sk_data_ready = rds_tcp_data_ready;
+	sk->sk_write_space = rds_tcp_write_space;
 	sk->sk_state_change = rds_tcp_wake;
 	sk->sk_error_report = rds_tcp_wake;
 	set_bit(SOCK_NOSPACE, &sk->sk_socket->flags);
@@ -65,25 +65,25 @@ static enum rds_reason rds_tcp_reason(const struct rds_tcp_link *tl, int error)
 	case 0:
 	case EPIPE:
 	case ECONNRESET:
-		return tl->is_prod ? RDS_WHY_PRODDED : RDS_WHY_PEER_CLOSED;
+		return tl->is_wakeup ? RDS_WHY_PRODDED : RDS_WHY_PEER_CLOSED;
 	default:
 		return RDS_WHY_BROKEN;
 	}
 }
 
-static void rds_tcp_run(struct work_struct *work)
+static void rds_tcp_worker(struct work_struct *work)
 {
 	struct rds_tcp_link *tl = container_of(work, struct rds_tcp_link, work.work);
 	struct sock *sk = tl->sock->sk;
 	int state = inet_sk_state_load(sk), error = READ_ONCE(sk->sk_err);
 
-	if (state == TCP_ESTABLISHED && !tl->is_prod && !tl->link.established)
+	if (state == TCP_ESTABLISHED && !tl->is_wakeup && !tl->link.established)
 		rds_link_established(&tl->link);
-	if (state != TCP_SYN_SENT && (state != TCP_ESTABLISHED || tl->is_prod)) {
+	if (state != TCP_SYN_SENT && (state != TCP_ESTABLISHED || tl->is_wakeup)) {
 		rds_link_fail(&tl->link, rds_tcp_reason(tl, error));
 	} else if (READ_ONCE(tl->started)) {
 		rds_tcp_receive(tl, false);
-		rds_tcp_take_acks(tl);
+		rds_tcp_process_acks(tl);
 		rds_tcp_send(tl);
 	}
 }
@@ -94,10 +94,10 @@ struct rds_link *rds_tcp_alloc(void)
 
 	if (!tl)
 		return NULL;
-	INIT_DELAYED_WORK(&tl->work, rds_tcp_run);
+	INIT_DELAYED_WORK(&tl->work, rds_tcp_worker);
 	tl->barrier = U64_MAX;
 	/* Stock's TCP acknowledges what comes on a socket that its RDS may then reset unread. */
-	tl->link.unproven = true;
+	tl->link.unconfirmed = true;
 	return &tl->link;
 }
 
@@ -117,17 +117,17 @@ static void rds_tcp_tune(struct rds_tcp_link *tl)
 	WRITE_ONCE(sk->sk_rcvbuf, rcvbuf ?: sk->sk_rcvbuf);
 	sk->sk_userlocks |= (sndbuf ? SOCK_SNDBUF_LOCK : 0) | (rcvbuf ? SOCK_RCVBUF_LOCK : 0);
 	release_sock(sk);
-	rds_tcp_watch(sk, &tl->work);
+	rds_tcp_set_callbacks(sk, &tl->work);
 }
 
 /* Connect from @port, or from any if that is 0. */
 static int rds_tcp_open(struct rds_tcp_link *tl, u16 port)
 {
-	const struct rds_key *key = &tl->link.key;
+	const struct rds_conn_key *key = &tl->link.key;
 	union rds_sockaddr local, peer;
-	int length = rds_sockaddr_put(&local, &key->local, key->scope, port), err;
+	int length = rds_sockaddr_build(&local, &key->local, key->scope, port), err;
 
-	rds_sockaddr_put(&peer, &key->peer, key->scope, RDS_TCP_PORT);
+	rds_sockaddr_build(&peer, &key->peer, key->scope, RDS_TCP_PORT);
 	err = sock_create_kern(key->net, local.sa.sa_family, SOCK_STREAM, IPPROTO_TCP, &tl->sock);
 	if (err)
 		return err;
@@ -140,28 +140,28 @@ static int rds_tcp_open(struct rds_tcp_link *tl, u16 port)
 	err = kernel_connect(tl->sock, (struct sockaddr_unsized *)&peer, length, O_NONBLOCK);
 	/* The same ports are in use with this peer: have the next attempt draw another. */
 	if (err == -EADDRNOTAVAIL)
-		tl->link.port %= RDS_MAX_LANES;
+		tl->link.port %= RDS_MAX_PATHS;
 	return err == -EINPROGRESS ? 0 : err;
 }
 
 /* A random local port that is @index modulo 8, or 0 if the one drawn may not be used. */
-static u16 rds_tcp_draw_port(struct net *net, u16 index)
+static u16 rds_tcp_random_port(struct net *net, u16 index)
 {
 	int low, high, port;
 
 	inet_get_local_port_range(net, &low, &high);
-	port = round_down(get_random_u32_inclusive(low, high), RDS_MAX_LANES) + index;
+	port = round_down(get_random_u32_inclusive(low, high), RDS_MAX_PATHS) + index;
 	return port < low || port > high || inet_is_local_reserved_port(net, port) ? 0 : port;
 }
 
-/* A lane keeps its port if it can. Otherwise it takes another with the same index. */
-static int rds_tcp_open_lane(struct rds_tcp_link *tl)
+/* A path keeps its port if it can. Otherwise it takes another with the same index. */
+static int rds_tcp_open_path(struct rds_tcp_link *tl)
 {
-	u16 index = tl->link.port % RDS_MAX_LANES, port = tl->link.port;
+	u16 index = tl->link.port % RDS_MAX_PATHS, port = tl->link.port;
 	int tries, err;
 
 	for (tries = 0; tries < RDS_PORT_TRIES; tries++) {
-		if (port >= RDS_MAX_LANES) {
+		if (port >= RDS_MAX_PATHS) {
 			tl->link.port = port;
 			err = rds_tcp_open(tl, port);
 			if (err != -EADDRINUSE)
@@ -169,7 +169,7 @@ static int rds_tcp_open_lane(struct rds_tcp_link *tl)
 			sock_release(tl->sock);
 			tl->sock = NULL;
 		}
-		port = rds_tcp_draw_port(tl->link.key.net, index);
+		port = rds_tcp_random_port(tl->link.key.net, index);
 	}
 	return -ENOBUFS;
 }
@@ -179,8 +179,8 @@ void rds_tcp_connect(struct rds_link *link)
 	struct rds_tcp_link *tl = to_tcp_link(link);
 	int err;
 
-	tl->is_prod = !rds_key_is_lower(&link->key);
-	err = tl->is_prod ? rds_tcp_open(tl, 0) : rds_tcp_open_lane(tl);
+	tl->is_wakeup = !rds_key_is_lower(&link->key);
+	err = tl->is_wakeup ? rds_tcp_open(tl, 0) : rds_tcp_open_path(tl);
 	if (err)
 		rds_link_fail(link, rds_tcp_reason(tl, -err));
 }
@@ -193,7 +193,7 @@ void rds_tcp_accept(struct rds_link *link)
 
 void rds_tcp_push(struct rds_link *link)
 {
-	rds_tcp_soon(&to_tcp_link(link)->work);
+	rds_tcp_schedule(&to_tcp_link(link)->work);
 }
 
 void rds_tcp_start(struct rds_link *link)
@@ -208,26 +208,26 @@ void rds_tcp_close(struct rds_link *link)
 	struct rds_tcp_link *tl = to_tcp_link(link);
 
 	if (tl->sock) {
-		rds_tcp_watch(tl->sock->sk, NULL);
+		rds_tcp_set_callbacks(tl->sock->sk, NULL);
 		cancel_delayed_work_sync(&tl->work);
 		rds_tcp_abort(tl->sock);
-		if (!tl->is_prod)
+		if (!tl->is_wakeup)
 			rds_tcp_receive(tl, true);
-		rds_tcp_take_acks(tl);
+		rds_tcp_process_acks(tl);
 		sock_release(tl->sock);
 	}
-	rds_msg_put(tl->in.msg);
-	rds_msg_put(tl->out.msg);
+	rds_msg_put(tl->rx.msg);
+	rds_msg_put(tl->tx.msg);
 	kfree(tl);
 }
 
-void rds_tcp_describe(struct rds_link *link, struct rds_info *info, bool ipv6)
+void rds_tcp_get_info(struct rds_link *link, struct rds_info *info, bool ipv6)
 {
 	struct rds_tcp_link *tl = to_tcp_link(link);
-	u32 done = READ_ONCE(tl->in.done), header = sizeof(tl->in.header);
-	u32 length = be32_to_cpu(READ_ONCE(tl->in.header.length));
+	u32 done = READ_ONCE(tl->rx.done), header = sizeof(tl->rx.header);
+	u32 length = be32_to_cpu(READ_ONCE(tl->rx.header.length));
 	struct sock *sk = tl->sock->sk;
-	struct rds6_info_tcp_socket six = {
+	struct rds6_info_tcp_socket v6 = {
 		link->key.local, inet_sk(sk)->inet_sport, link->key.peer, inet_sk(sk)->inet_dport,
 		.hdr_rem = header - min(done, header),
 		.data_rem = done < header ? 0 : header + length - done,
@@ -235,11 +235,11 @@ void rds_tcp_describe(struct rds_link *link, struct rds_info *info, bool ipv6)
 		.last_expected_una = READ_ONCE(tcp_sk(sk)->write_seq),
 		.last_seen_una = READ_ONCE(tcp_sk(sk)->snd_una),
 	};
-	struct rds_info_tcp_socket four = {
-		six.local_addr.s6_addr32[3], six.local_port, six.peer_addr.s6_addr32[3],
-		six.peer_port, six.hdr_rem, six.data_rem, six.last_sent_nxt, six.last_expected_una,
-		six.last_seen_una,
+	struct rds_info_tcp_socket v4 = {
+		v6.local_addr.s6_addr32[3], v6.local_port, v6.peer_addr.s6_addr32[3],
+		v6.peer_port, v6.hdr_rem, v6.data_rem, v6.last_sent_nxt, v6.last_expected_una,
+		v6.last_seen_una,
 	};
 
-	rds_info_add(info, ipv6 ? (void *)&six : &four);
+	rds_info_add(info, ipv6 ? (void *)&v6 : &v4);
 }

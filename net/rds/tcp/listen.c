@@ -5,19 +5,19 @@
  */
 #include "tcp.h"
 
-static bool rds_tcp_identify(struct rds_link *link, struct socket *sock)
+static bool rds_tcp_fill_key(struct rds_link *link, struct socket *sock)
 {
-	struct rds_key *key = &link->key;
+	struct rds_conn_key *key = &link->key;
 	union rds_sockaddr local, peer;
 	struct rds_addr ours, theirs;
 
 	/* A socket that has been reset may still hold messages. */
 	if (kernel_getsockname(sock, &local.sa) < 0 || sock->ops->getname(sock, &peer.sa, 2) < 0)
 		return false;
-	ours = rds_sockaddr_get(&local);
-	theirs = rds_sockaddr_get(&peer);
+	ours = rds_sockaddr_parse(&local);
+	theirs = rds_sockaddr_parse(&peer);
 	link->port = ntohs(peer.in.sin_port);
-	*key = (struct rds_key) {
+	*key = (struct rds_conn_key) {
 		.net = sock_net(sock->sk),
 		.peer = theirs.ip,
 		.local = ours.ip,
@@ -28,19 +28,19 @@ static bool rds_tcp_identify(struct rds_link *link, struct socket *sock)
 }
 
 /* Returns whether the socket is now a link's. */
-static bool rds_tcp_consider(struct rds_link *link, struct socket *sock)
+static bool rds_tcp_handle_accepted(struct rds_link *link, struct socket *sock)
 {
-	if (!rds_tcp_identify(link, sock)) {
+	if (!rds_tcp_fill_key(link, sock)) {
 		rds_count(tcp_listen_closed_stale);
 		return false;
 	}
 	if (rds_key_is_lower(&link->key)) {
 		rds_count(tcp_connect_raced);
-		rds_conn_summon(&link->key, &rds_tcp_transport);
+		rds_conn_peer_wants_connect(&link->key, &rds_tcp_transport);
 		return false;
 	}
 	to_tcp_link(link)->sock = sock;
-	return rds_link_offer(link, &rds_tcp_transport);
+	return rds_link_queue_request(link, &rds_tcp_transport);
 }
 
 static int rds_tcp_accept_one(struct rds_tcp_net *tn)
@@ -49,7 +49,7 @@ static int rds_tcp_accept_one(struct rds_tcp_net *tn)
 	struct socket *sock;
 	int err = link ? kernel_accept(tn->listener, &sock, O_NONBLOCK) : -ENOMEM;
 
-	if (!err && rds_tcp_consider(link, sock))
+	if (!err && rds_tcp_handle_accepted(link, sock))
 		return 0;
 	if (!err) {
 		rds_tcp_abort(sock);
@@ -60,32 +60,32 @@ static int rds_tcp_accept_one(struct rds_tcp_net *tn)
 	return err;
 }
 
-static void rds_tcp_accepter(struct work_struct *work)
+static void rds_tcp_accept_worker(struct work_struct *work)
 {
-	struct rds_tcp_net *tn = container_of(work, struct rds_tcp_net, accepter.work);
+	struct rds_tcp_net *tn = container_of(work, struct rds_tcp_net, accept_work.work);
 	int err = rds_tcp_accept_one(tn);
 
 	if (!err)
-		rds_tcp_soon(&tn->accepter);
+		rds_tcp_schedule(&tn->accept_work);
 	else if (err != -EAGAIN)
-		rds_tcp_later(&tn->accepter);
+		rds_tcp_schedule_retry(&tn->accept_work);
 }
 
 int rds_tcp_listen(struct net *net)
 {
-	union rds_sockaddr anywhere = { .in6 = { ipv6_mod_enabled() ? AF_INET6 : AF_INET,
+	union rds_sockaddr any_addr = { .in6 = { ipv6_mod_enabled() ? AF_INET6 : AF_INET,
 						 htons(RDS_TCP_PORT) } };
 	struct rds_tcp_net *tn = rds_tcp_net(net);
-	int err = sock_create_kern(net, anywhere.sa.sa_family, SOCK_STREAM, IPPROTO_TCP,
+	int err = sock_create_kern(net, any_addr.sa.sa_family, SOCK_STREAM, IPPROTO_TCP,
 				   &tn->listener);
 
 	if (err)
 		return err;
 	tn->listener->sk->sk_reuse = SK_CAN_REUSE;
 	tn->listener->sk->sk_ipv6only = false;
-	INIT_DELAYED_WORK(&tn->accepter, rds_tcp_accepter);
-	rds_tcp_watch(tn->listener->sk, &tn->accepter);
-	err = kernel_bind(tn->listener, (struct sockaddr_unsized *)&anywhere, sizeof(anywhere)) ?:
+	INIT_DELAYED_WORK(&tn->accept_work, rds_tcp_accept_worker);
+	rds_tcp_set_callbacks(tn->listener->sk, &tn->accept_work);
+	err = kernel_bind(tn->listener, (struct sockaddr_unsized *)&any_addr, sizeof(any_addr)) ?:
 	      kernel_listen(tn->listener, SOMAXCONN);
 	if (err)
 		rds_tcp_unlisten(net);
@@ -97,8 +97,8 @@ void rds_tcp_unlisten(struct net *net)
 {
 	struct rds_tcp_net *tn = rds_tcp_net(net);
 
-	rds_tcp_watch(tn->listener->sk, NULL);
+	rds_tcp_set_callbacks(tn->listener->sk, NULL);
 	synchronize_net();
-	cancel_delayed_work_sync(&tn->accepter);
+	cancel_delayed_work_sync(&tn->accept_work);
 	sock_release(tn->listener);
 }

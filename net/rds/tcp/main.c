@@ -18,7 +18,7 @@ const struct rds_transport rds_tcp_transport = {
 	.name = "tcp",
 	.owner = THIS_MODULE,
 	.type = RDS_TRANS_TCP,
-	.greets = true,
+	.mp_capable = true,
 	.check = rds_tcp_check,
 	.alloc = rds_tcp_alloc,
 	.connect = rds_tcp_connect,
@@ -26,7 +26,7 @@ const struct rds_transport rds_tcp_transport = {
 	.start = rds_tcp_start,
 	.push = rds_tcp_push,
 	.close = rds_tcp_close,
-	.describe = rds_tcp_describe,
+	.get_info = rds_tcp_get_info,
 };
 
 struct rds_tcp_net *rds_tcp_net(struct net *net)
@@ -57,7 +57,7 @@ static void rds_tcp_net_exit(struct net *net)
 
 static int __net_init rds_tcp_net_init(struct net *net)
 {
-	static const int least[] = { SOCK_MIN_SNDBUF, SOCK_MIN_RCVBUF };
+	static const int min_val[] = { SOCK_MIN_SNDBUF, SOCK_MIN_RCVBUF };
 	static const char *const names[] = { "rds_tcp_sndbuf", "rds_tcp_rcvbuf" };
 	struct rds_tcp_net *tn = rds_tcp_net(net);
 	size_t i;
@@ -65,7 +65,8 @@ static int __net_init rds_tcp_net_init(struct net *net)
 
 	for (i = 0; i < ARRAY_SIZE(names); i++)
 		tn->sysctls[i] = (struct ctl_table)
-			RDS_SYSCTL(names[i], tn->buffer[i], rds_tcp_buffer_sysctl, &least[i], net);
+			RDS_SYSCTL(names[i], tn->buffer[i], rds_tcp_buffer_sysctl, &min_val[i],
+				   net);
 	tn->header = register_net_sysctl(net, "net/rds/tcp", tn->sysctls);
 	if (!tn->header)
 		return -ENOMEM;

@@ -13,26 +13,26 @@
 /**
  * struct rds_tcp_net - a namespace's part
  * @listener: its socket
- * @accepter: empties that one's queue
+ * @accept_work: empties that one's queue
  * @sysctls: net.rds.tcp
  * @header: their registration
  * @buffer: their values, for sending and receiving; 0 leaves it to TCP
  */
 struct rds_tcp_net {
 	struct socket *listener;
-	struct delayed_work accepter;
+	struct delayed_work accept_work;
 	struct ctl_table sysctls[2 + COMPAT_SYSCTL_END_ROWS];
 	struct ctl_table_header *header;
 	int buffer[2];
 };
 
 /**
- * struct rds_transfer - how far one direction of a stream has got
+ * struct rds_tcp_cursor - how far one direction of a stream has got
  * @header: the current message's
  * @msg: that, held; NULL between messages, and until an arriving header is whole
  * @done: bytes of the header and the payload together
  */
-struct rds_transfer {
+struct rds_tcp_cursor {
 	struct rds_header header;
 	struct rds_msg *msg;
 	u32 done;
@@ -43,26 +43,26 @@ struct rds_transfer {
  * @link: the core's part
  * @sock: NULL if there was no memory for it
  * @work: does all its I/O, and owns the rest
- * @is_prod: it only asks the peer to connect to us
+ * @is_wakeup: it only asks the peer to connect to us
  * @started: it carries
- * @garbled: nothing more can be read from it
- * @out: see there
- * @in: see there
+ * @framing_lost: nothing more can be read from it
+ * @tx: see there
+ * @rx: see there
  * @written: bytes that TCP has taken
  * @acked: those of them that the peer's TCP has
  * @read: bytes that have been read from TCP
  * @consumed: those of them whose whole messages have all been delivered
- * @barrier: the value of lane 0's @consumed that the first message waits for; 0 after that
+ * @barrier: the value of path 0's @consumed that the first message waits for; 0 after that
  */
 struct rds_tcp_link {
 	struct rds_link link;
 	struct socket *sock;
 	struct delayed_work work;
-	bool is_prod;
+	bool is_wakeup;
 	bool started;
-	bool garbled;
-	struct rds_transfer out;
-	struct rds_transfer in;
+	bool framing_lost;
+	struct rds_tcp_cursor tx;
+	struct rds_tcp_cursor rx;
 	u64 written;
 	u64 acked;
 	u64 read;
@@ -76,15 +76,15 @@ static inline struct rds_tcp_link *to_tcp_link(struct rds_link *link)
 }
 
 /* Any context. */
-static inline void rds_tcp_soon(struct delayed_work *work)
+static inline void rds_tcp_schedule(struct delayed_work *work)
 {
-	mod_delayed_work(rds_workers, work, 0);
+	mod_delayed_work(rds_wq, work, 0);
 }
 
 /* After a failure that may pass. */
-static inline void rds_tcp_later(struct delayed_work *work)
+static inline void rds_tcp_schedule_retry(struct delayed_work *work)
 {
-	queue_delayed_work(rds_workers, work, HZ / 50);
+	queue_delayed_work(rds_wq, work, HZ / 50);
 }
 
 /* main.c */
@@ -92,7 +92,7 @@ extern const struct rds_transport rds_tcp_transport;
 struct rds_tcp_net *rds_tcp_net(struct net *net);
 
 /* link.c */
-void rds_tcp_watch(struct sock *sk, struct delayed_work *work);
+void rds_tcp_set_callbacks(struct sock *sk, struct delayed_work *work);
 void rds_tcp_abort(struct socket *sock);
 struct rds_link *rds_tcp_alloc(void);
 void rds_tcp_connect(struct rds_link *link);
@@ -100,7 +100,7 @@ void rds_tcp_accept(struct rds_link *link);
 void rds_tcp_start(struct rds_link *link);
 void rds_tcp_push(struct rds_link *link);
 void rds_tcp_close(struct rds_link *link);
-void rds_tcp_describe(struct rds_link *link, struct rds_info *info, bool ipv6);
+void rds_tcp_get_info(struct rds_link *link, struct rds_info *info, bool ipv6);
 
 /* listen.c */
 int rds_tcp_listen(struct net *net);
@@ -108,7 +108,7 @@ void rds_tcp_unlisten(struct net *net);
 
 /* stream.c */
 void rds_tcp_receive(struct rds_tcp_link *tl, bool closing);
-void rds_tcp_take_acks(struct rds_tcp_link *tl);
+void rds_tcp_process_acks(struct rds_tcp_link *tl);
 void rds_tcp_send(struct rds_tcp_link *tl);
 
 #endif

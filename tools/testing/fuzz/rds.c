@@ -9,36 +9,38 @@
 static void header(const u8 *bytes)
 {
 	struct rds_header raw;
-	struct rds_head head, again;
+	struct rds_hdr_info hdr, again;
 
 	memcpy(&raw, bytes, sizeof(raw));
-	if (rds_header_get(&head, &raw))
+	if (rds_header_parse(&hdr, &raw))
 		return;
-	assert(head.length <= RDS_MAX_MESSAGE);
-	assert(!(head.flags & RDS_FLAG_MAP) || head.length == RDS_MAP_BYTES);
-	rds_header_put(&raw, &head);
-	rds_header_seal(&raw, head.cookie);
-	assert(rds_header_is_intact(&raw) && !rds_header_get(&again, &raw));
-	assert(again.cookie == head.cookie && again.flags == head.flags);
-	if (!head.cookie && !head.used_key)
-		assert(again.hold == head.hold);
-	if (again.paths)
-		assert(again.generation == head.generation && again.indexed == head.indexed);
-	assert(!rds_fragment_check(&head, &again, 0, min(head.length, 4096U), 4096));
+	assert(hdr.length <= RDS_MAX_MESSAGE);
+	assert(!(hdr.flags & RDS_FLAG_CONG_BITMAP) || hdr.length == RDS_CONG_MAP_BYTES);
+	rds_header_build(&raw, &hdr);
+	rds_header_set_ack_csum(&raw, hdr.rdma_cookie);
+	assert(rds_header_csum_ok(&raw) && !rds_header_parse(&again, &raw));
+	assert(again.rdma_cookie == hdr.rdma_cookie && again.flags == hdr.flags);
+	if (!hdr.rdma_cookie && !hdr.used_rkey)
+		assert(again.hold == hdr.hold);
+	if (again.npaths)
+		assert(again.generation == hdr.generation && again.indexed == hdr.indexed);
+	assert(!rds_fragment_check(&hdr, &again, 0, min(hdr.length, 4096U), 4096));
 	fuzz_accepted++;
 }
 
 /* It gets no more than it may read, so that ASan sees any step beyond. */
-static void terms(const u8 *bytes, size_t size, bool ipv6)
+static void private_data(const u8 *bytes, size_t size, bool ipv6)
 {
-	u8 *exact = memcpy(malloc(size), bytes, size), built[RDS_TERMS_MAX];
-	struct rds_terms got, again;
+	u8 *exact = memcpy(malloc(size), bytes, size), built[RDS_PRIVATE_DATA_MAX];
+	struct rds_private_data got, again;
 
-	if (!rds_terms_get(&got, exact, size, ipv6)) {
-		assert(!rds_terms_grant(&got) || rds_terms_grant(&got) >= RDS_VERSION_3_1);
-		assert(!rds_terms_get(&again, built, rds_terms_put(built, &got, ipv6), ipv6));
+	if (!rds_private_data_parse(&got, exact, size, ipv6)) {
+		assert(!rds_negotiate_version(&got) ||
+		       rds_negotiate_version(&got) >= RDS_VERSION_3_1);
+		assert(!rds_private_data_parse(&again, built,
+					       rds_private_data_build(built, &got, ipv6), ipv6));
 		again.minors = got.minors;
-		assert(!memcmp(&again, &got, offsetof(struct rds_terms, tos)));
+		assert(!memcmp(&again, &got, offsetof(struct rds_private_data, tos)));
 		assert(again.attempt.number == got.attempt.number);
 		assert(again.attempt.epoch == got.attempt.epoch);
 	}
@@ -49,19 +51,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	if (size >= sizeof(struct rds_header))
 		header(bytes);
-	terms(bytes, size, false);
-	terms(bytes, size, true);
+	private_data(bytes, size, false);
+	private_data(bytes, size, true);
 	return 0;
 }
 
 size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 {
-	struct rds_terms offer = { .version = RDS_VERSION_3_1, .attempt = { number, number } };
-	struct rds_head head = { number, number % 9000, .cookie = number & 2, .hold = number & 4,
-				 .generation = number, .paths = 8, .indexed = number & 8 };
+	struct rds_private_data req = { .version = RDS_VERSION_3_1,
+					.attempt = { number, number } };
+	struct rds_hdr_info hdr = { number, number % 9000, .rdma_cookie = number & 2,
+				    .hold = number & 4, .generation = number, .npaths = 8,
+				    .indexed = number & 8 };
 
 	if (number & 1)
-		return rds_terms_put(bytes, &offer, number & 2);
-	rds_header_put((struct rds_header *)bytes, &head);
+		return rds_private_data_build(bytes, &req, number & 2);
+	rds_header_build((struct rds_header *)bytes, &hdr);
 	return sizeof(struct rds_header);
 }

@@ -35,13 +35,13 @@ static void no_link_is_lost_or_closed_twice(void)
 	for_each_edge(state, event) {
 		const struct rds_edge *edge = rds_fsm_edge(state, event);
 		int link = carries(state) - does(edge, RDS_DO_CLOSE);
-		int next = sets_up(state) - does(edge, RDS_DO_ABANDON | RDS_DO_START);
+		int next = sets_up(state) - does(edge, RDS_DO_ABORT_NEXT | RDS_DO_START);
 
 		if (!edge->next)
 			continue;
 		blame(CHECK(link >= 0 && next >= 0), state, event);
 		link += does(edge, RDS_DO_START);
-		next += does(edge, RDS_DO_ACCEPT | RDS_DO_OPEN);
+		next += does(edge, RDS_DO_ACCEPT | RDS_DO_CONNECT);
 		blame(CHECK(link == carries(edge->next)), state, event);
 		blame(CHECK(next == sets_up(edge->next)), state, event);
 	}
@@ -54,7 +54,7 @@ static void every_request_gets_one_answer(void)
 		bool asked = event == RDS_ON_REQUEST || event == RDS_ON_UNNUMBERED ||
 			     (event == RDS_ON_OUTRANKED && state == RDS_CONNECTING);
 
-		blame(CHECK(does(edge, RDS_DO_ACCEPT | RDS_DO_REFUSE) == asked), state, event);
+		blame(CHECK(does(edge, RDS_DO_ACCEPT | RDS_DO_REJECT) == asked), state, event);
 		blame(CHECK(!asked || !does(edge, RDS_DO_CLOSE)), state, event);
 	}
 }
@@ -64,12 +64,12 @@ static void every_end_has_a_reason_and_every_failure_a_retry(void)
 	for_each_edge(state, event) {
 		const struct rds_edge *edge = rds_fsm_edge(state, event);
 
-		if (does(edge, RDS_DO_CLOSE | RDS_DO_ABANDON | RDS_DO_REFUSE))
+		if (does(edge, RDS_DO_CLOSE | RDS_DO_ABORT_NEXT | RDS_DO_REJECT))
 			blame(CHECK(edge->reason || event == RDS_ON_LOST), state, event);
 		if ((event == RDS_ON_LOST && carries(state)) ||
 		    (event == RDS_ON_FAILED && sets_up(state)))
 			blame(CHECK(edge->next > RDS_IDLE && edge->next != state), state, event);
-		blame(CHECK(does(edge, RDS_DO_BACK_OFF) == (edge->next == RDS_WAITING)),
+		blame(CHECK(does(edge, RDS_DO_BACKOFF) == (edge->next == RDS_WAITING)),
 		      state, event);
 		if (event == RDS_ON_DESTROY && state != RDS_DEAD)
 			blame(CHECK(edge->next == RDS_DEAD), state, event);
@@ -87,18 +87,18 @@ static void any_number_may_come_first_and_any_may_wrap(void)
 		struct rds_attempt attempt = numbered(first);
 		struct rds_attempts seen = {};
 
-		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
-		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
+		EQUAL(rds_attempts_check(&seen, attempt, 0), RDS_OK);
+		EQUAL(rds_attempts_check(&seen, attempt, 0), RDS_OK);
 		rds_attempts_reject(&seen, attempt, 0);
-		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_WHY_REPEATED);
+		EQUAL(rds_attempts_check(&seen, attempt, 0), RDS_WHY_REPEATED);
 		rds_attempt_advance(&attempt);
 		EQUAL(attempt.number, 0x80 + (first + 1) % 128);
-		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
-		EQUAL(rds_attempts_judge(&seen, numbered(first), 0), RDS_WHY_STALE);
-		EQUAL(rds_attempts_judge(&seen, numbered(first - 15), 0), RDS_WHY_STALE);
+		EQUAL(rds_attempts_check(&seen, attempt, 0), RDS_OK);
+		EQUAL(rds_attempts_check(&seen, numbered(first), 0), RDS_WHY_STALE);
+		EQUAL(rds_attempts_check(&seen, numbered(first - 15), 0), RDS_WHY_STALE);
 		rds_attempts_reject(&seen, numbered(first), 0);
-		EQUAL(rds_attempts_judge(&seen, attempt, 0), RDS_OK);
-		EQUAL(rds_attempts_judge(&seen, numbered(first - 16), 0), RDS_OK);
+		EQUAL(rds_attempts_check(&seen, attempt, 0), RDS_OK);
+		EQUAL(rds_attempts_check(&seen, numbered(first - 16), 0), RDS_OK);
 	}
 }
 
@@ -107,73 +107,74 @@ static void a_rejection_holds_only_for_its_sender_and_for_a_while(void)
 	struct rds_attempt first = numbered(1), reborn = { first.number, 7 };
 	struct rds_attempts seen = {}, copy;
 
-	rds_attempts_judge(&seen, first, 0);
+	rds_attempts_check(&seen, first, 0);
 	rds_attempts_reject(&seen, first, 0);
-	EQUAL(rds_attempts_judge(&seen, (struct rds_attempt) { 1 }, 0), RDS_OK);
-	EQUAL(rds_attempts_judge(&seen, first, 9 * NSEC_PER_SEC), RDS_WHY_REPEATED);
+	EQUAL(rds_attempts_check(&seen, (struct rds_attempt) { 1 }, 0), RDS_OK);
+	EQUAL(rds_attempts_check(&seen, first, 9 * NSEC_PER_SEC), RDS_WHY_REPEATED);
 	copy = seen;
-	EQUAL(rds_attempts_judge(&copy, reborn, 0), RDS_OK);
-	EQUAL(rds_attempts_judge(&seen, first, 10 * NSEC_PER_SEC), RDS_OK);
+	EQUAL(rds_attempts_check(&copy, reborn, 0), RDS_OK);
+	EQUAL(rds_attempts_check(&seen, first, 10 * NSEC_PER_SEC), RDS_OK);
 }
 
 static void a_header_has_its_layout_and_its_checksum(void)
 {
 	static const u8 bytes[48] = { [7] = 1, [15] = 2, [19] = 3, 0, 4, 0, 5, 6, [32] = 3,
 				      0, 0, 0, 7, 0, 0, 0, 3 };
-	struct rds_head head = { 1, 3, 4, 5, .cookie = 0x300000007, .flags = 6 };
+	struct rds_hdr_info hdr = { 1, 3, 4, 5, .rdma_cookie = 0x300000007, .flags = 6 };
 	struct rds_header header;
 
-	rds_header_put(&header, &head);
-	CHECK(rds_header_is_intact(&header));
-	rds_header_seal(&header, 2);
+	rds_header_build(&header, &hdr);
+	CHECK(rds_header_csum_ok(&header));
+	rds_header_set_ack_csum(&header, 2);
 	CHECK(!memcmp(&header, bytes, 30) && !memcmp(header.extensions, bytes + 32, 16));
 	EQUAL(be16toh(header.checksum), 0xffff - (1 + 2 + 3 + 4 + 5 + 0x600 + 0xd00));
 	for (size_t bit = 0; bit < 8 * sizeof(header); bit++) {
 		struct rds_header bad = header;
 
 		((u8 *)&bad)[bit / 8] ^= 1 << bit % 8;
-		CHECK(!rds_header_is_intact(&bad));
+		CHECK(!rds_header_csum_ok(&bad));
 	}
 }
 
 static void a_handshake_and_a_hold_have_their_layouts(void)
 {
-	struct rds_head head = { .paths = 8, .generation = 0x01020304, .indexed = true }, again;
+	struct rds_hdr_info hdr = { .npaths = 8, .generation = 0x01020304, .indexed = true }, again;
 	struct rds_header header;
 
-	rds_header_put(&header, &head);
+	rds_header_build(&header, &hdr);
 	CHECK(!memcmp(header.extensions, (u8[16]) { 5, 0, 8, 6, 1, 2, 3, 4, 8, 0 }, 16));
-	EQUAL(rds_header_get(&again, &header), RDS_OK);
-	CHECK(again.paths == 8 && again.generation == 0x01020304 && again.indexed);
+	EQUAL(rds_header_parse(&again, &header), RDS_OK);
+	CHECK(again.npaths == 8 && again.generation == 0x01020304 && again.indexed);
 
-	head = (struct rds_head) { .hold = 0x0100000000000002 };
-	rds_header_put(&header, &head);
+	hdr = (struct rds_hdr_info) { .hold = 0x0100000000000002 };
+	rds_header_build(&header, &hdr);
 	CHECK(!memcmp(header.extensions, (u8[16]) { 15, 1, 0, 0, 0, 0, 0, 0, 2 }, 16));
-	EQUAL(rds_header_get(&again, &header), RDS_OK);
-	CHECK(again.hold == head.hold);
+	EQUAL(rds_header_parse(&again, &header), RDS_OK);
+	CHECK(again.hold == hdr.hold);
 }
 
 /* Linux 7.3 may put the count of RDMA bytes beside the key that the operation used. */
 static void a_key_is_found_behind_a_count_of_rdma_bytes(void)
 {
 	struct rds_header header = { .extensions = { 4, 0, 0, 16, 0, 1, 0, 0, 0, 2, 0, 0, 0, 7 } };
-	struct rds_head head;
+	struct rds_hdr_info hdr;
 
-	EQUAL(rds_header_get(&head, &header), RDS_OK);
-	EQUAL(head.used_key, 7);
+	EQUAL(rds_header_parse(&hdr, &header), RDS_OK);
+	EQUAL(hdr.used_rkey, 7);
 }
 
 static void the_number_follows_the_tos(void)
 {
-	struct rds_terms terms = { .version = RDS_VERSION_3_1, .tos = 9, .attempt = numbered(5) };
-	u8 bytes[RDS_TERMS_MAX];
+	struct rds_private_data pdata = { .version = RDS_VERSION_3_1, .tos = 9,
+					  .attempt = numbered(5) };
+	u8 bytes[RDS_PRIVATE_DATA_MAX];
 
-	EQUAL(rds_terms_put(bytes, &terms, false), 32);
+	EQUAL(rds_private_data_build(bytes, &pdata, false), 32);
 	CHECK(!memcmp(bytes + 8, (u8[24]) { 3, 1, 0, 3, 9, 0x85 }, 24));
-	EQUAL(rds_terms_get(&terms, bytes, 31, false), RDS_WHY_BAD_TERMS);
-	EQUAL(rds_terms_put(bytes, &terms, true), 56);
+	EQUAL(rds_private_data_parse(&pdata, bytes, 31, false), RDS_WHY_BAD_TERMS);
+	EQUAL(rds_private_data_build(bytes, &pdata, true), 56);
 	CHECK(!memcmp(bytes + 32, (u8[24]) { 3, 1, 0, 3, 9, 0x85 }, 24));
-	EQUAL(rds_terms_get(&terms, bytes, 55, true), RDS_WHY_BAD_TERMS);
+	EQUAL(rds_private_data_parse(&pdata, bytes, 55, true), RDS_WHY_BAD_TERMS);
 }
 
 int main(void)

@@ -7,7 +7,7 @@
 
 #include "rdma.h"
 
-#define RDS_REGISTRAR_DEPTH	256
+#define RDS_REG_QP_DEPTH	256
 
 static const u32 rds_pool_pages[RDS_NR_POOLS] = { PFN_UP(SZ_8K) + 1, PFN_UP(SZ_1M) + 1 };
 
@@ -19,7 +19,7 @@ static const u32 rds_pool_pages[RDS_NR_POOLS] = { PFN_UP(SZ_8K) + 1, PFN_UP(SZ_1
 } while (0)
 
 /**
- * struct rds_region - an ib_mr
+ * struct rds_frmr - an ib_mr
  * @dev: its adapter, held while the region is live
  * @node: in one of that one's lists
  * @pool: by its size
@@ -27,7 +27,7 @@ static const u32 rds_pool_pages[RDS_NR_POOLS] = { PFN_UP(SZ_8K) + 1, PFN_UP(SZ_1
  * @mr: NULL once the adapter is gone
  * @table: the pages of a live one
  */
-struct rds_region {
+struct rds_frmr {
 	struct rds_dev *dev;
 	struct list_head node;
 	enum rds_pool pool;
@@ -36,57 +36,57 @@ struct rds_region {
 	struct sg_table table;
 };
 
-struct rds_errand {
+struct rds_reg_wait {
 	struct ib_cqe cqe;
 	struct completion done;
 	enum ib_wc_status status;
 };
 
-static void rds_errand_done(struct ib_cq *cq, struct ib_wc *wc)
+static void rds_reg_qp_wr_done(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct rds_errand *errand = container_of(wc->wr_cqe, struct rds_errand, cqe);
+	struct rds_reg_wait *wait = container_of(wc->wr_cqe, struct rds_reg_wait, cqe);
 
-	errand->status = wc->status;
-	complete(&errand->done);
+	wait->status = wc->status;
+	complete(&wait->done);
 }
 
 /* Post @wr and wait for it. */
-static int rds_registrar_do(struct rds_dev *dev, struct ib_send_wr *wr)
+static int rds_reg_qp_post_wait(struct rds_dev *dev, struct ib_send_wr *wr)
 {
-	struct rds_errand errand = { { rds_errand_done },
-				     COMPLETION_INITIALIZER_ONSTACK(errand.done) };
+	struct rds_reg_wait wait = { { rds_reg_qp_wr_done },
+				     COMPLETION_INITIALIZER_ONSTACK(wait.done) };
 	int err;
 
-	lockdep_assert_held(&dev->registry);
-	if (!dev->registrar)
+	lockdep_assert_held(&dev->reg_sem);
+	if (!dev->reg_qp)
 		return -EIO;
-	wr->wr_cqe = &errand.cqe;
-	down(&dev->places);
-	err = ib_post_send(dev->registrar, wr, NULL);
+	wr->wr_cqe = &wait.cqe;
+	down(&dev->reg_sq_space);
+	err = ib_post_send(dev->reg_qp, wr, NULL);
 	if (!err)
-		wait_for_completion(&errand.done);
-	up(&dev->places);
-	if (!err && !errand.status)
+		wait_for_completion(&wait.done);
+	up(&dev->reg_sq_space);
+	if (!err && !wait.status)
 		return 0;
-	WRITE_ONCE(dev->registrar_failed, true);
+	WRITE_ONCE(dev->reg_qp_failed, true);
 	return -EIO;
 }
 
-static void rds_registrar_destroy(struct rds_dev *dev)
+static void rds_reg_qp_destroy(struct rds_dev *dev)
 {
 	struct ib_cq *cq;
 
-	if (!dev->registrar)
+	if (!dev->reg_qp)
 		return;
-	cq = dev->registrar->send_cq;
-	ib_destroy_qp(dev->registrar);
+	cq = dev->reg_qp->send_cq;
+	ib_destroy_qp(dev->reg_qp);
 	compat_settle_cq(cq);
 	ib_free_cq(cq);
-	dev->registrar = NULL;
+	dev->reg_qp = NULL;
 }
 
 /* A QP must have a peer before it takes any work, so it gets itself, at @id's address. */
-static int rds_registrar_connect(struct ib_qp *qp, struct rdma_cm_id *id)
+static int rds_reg_qp_connect(struct ib_qp *qp, struct rdma_cm_id *id)
 {
 	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
 	struct ib_qp_attr attr = {
@@ -117,10 +117,10 @@ static int rds_registrar_connect(struct ib_qp *qp, struct rdma_cm_id *id)
 					      IB_QP_MAX_QP_RD_ATOMIC);
 }
 
-static int rds_registrar_prepare(struct rds_dev *dev, struct rdma_cm_id *id)
+static int rds_reg_qp_setup(struct rds_dev *dev, struct rdma_cm_id *id)
 {
 	struct ib_qp_init_attr init = {
-		.cap = { .max_send_wr = RDS_REGISTRAR_DEPTH, .max_recv_wr = 1, .max_send_sge = 1,
+		.cap = { .max_send_wr = RDS_REG_QP_DEPTH, .max_recv_wr = 1, .max_send_sge = 1,
 			 .max_recv_sge = 1 },
 		.sq_sig_type = IB_SIGNAL_ALL_WR,
 		.qp_type = IB_QPT_RC,
@@ -128,13 +128,13 @@ static int rds_registrar_prepare(struct rds_dev *dev, struct rdma_cm_id *id)
 	struct ib_qp *qp;
 	int err;
 
-	if (READ_ONCE(dev->registrar) && !READ_ONCE(dev->registrar_failed))
+	if (READ_ONCE(dev->reg_qp) && !READ_ONCE(dev->reg_qp_failed))
 		return 0;
-	guard(rwsem_write)(&dev->registry);
-	if (dev->removed || (dev->registrar && !dev->registrar_failed))
+	guard(rwsem_write)(&dev->reg_sem);
+	if (dev->removed || (dev->reg_qp && !dev->reg_qp_failed))
 		return 0;
-	rds_registrar_destroy(dev);
-	init.send_cq = ib_alloc_cq_any(dev->ib, NULL, RDS_REGISTRAR_DEPTH, IB_POLL_SOFTIRQ);
+	rds_reg_qp_destroy(dev);
+	init.send_cq = ib_alloc_cq_any(dev->ib, NULL, RDS_REG_QP_DEPTH, IB_POLL_SOFTIRQ);
 	if (IS_ERR(init.send_cq))
 		return PTR_ERR(init.send_cq);
 	init.recv_cq = init.send_cq;
@@ -143,33 +143,33 @@ static int rds_registrar_prepare(struct rds_dev *dev, struct rdma_cm_id *id)
 		ib_free_cq(init.send_cq);
 		return PTR_ERR(qp);
 	}
-	dev->registrar = qp;
-	dev->registrar_failed = false;
-	err = rds_registrar_connect(qp, id);
+	dev->reg_qp = qp;
+	dev->reg_qp_failed = false;
+	err = rds_reg_qp_connect(qp, id);
 	if (err)
-		rds_registrar_destroy(dev);
+		rds_reg_qp_destroy(dev);
 	return err;
 }
 
 /* It is in no list. */
-static void rds_region_free(struct rds_region *region)
+static void rds_frmr_free(struct rds_frmr *frmr)
 {
-	if (region->mr)
-		ib_dereg_mr(region->mr);
-	rds_pool_count(region->pool, free);
-	kfree(region);
+	if (frmr->mr)
+		ib_dereg_mr(frmr->mr);
+	rds_pool_count(frmr->pool, free);
+	kfree(frmr);
 }
 
-static struct rds_region *rds_region_pop(struct rds_dev *dev, struct list_head *list)
+static struct rds_frmr *rds_frmr_pop(struct rds_dev *dev, struct list_head *list)
 {
-	struct rds_region *region;
+	struct rds_frmr *frmr;
 
 	spin_lock(&dev->lock);
-	region = list_first_entry_or_null(list, struct rds_region, node);
-	if (region)
-		list_del(&region->node);
+	frmr = list_first_entry_or_null(list, struct rds_frmr, node);
+	if (frmr)
+		list_del(&frmr->node);
 	spin_unlock(&dev->lock);
-	return region;
+	return frmr;
 }
 
 /*
@@ -189,166 +189,166 @@ static int rds_pool_charge(struct rds_dev *dev, enum rds_pool pool, kuid_t user)
 	return -EAGAIN;
 }
 
-static struct rds_region *rds_region_get(struct rds_dev *dev, enum rds_pool pool)
+static struct rds_frmr *rds_frmr_alloc(struct rds_dev *dev, enum rds_pool pool)
 {
-	struct rds_region *region = rds_region_pop(dev, &dev->idle[pool]);
+	struct rds_frmr *frmr = rds_frmr_pop(dev, &dev->idle[pool]);
 	struct ib_mr *mr;
 
-	if (region) {
+	if (frmr) {
 		rds_pool_count(pool, reused);
-		return region;
+		return frmr;
 	}
-	region = kzalloc(sizeof(*region), GFP_KERNEL);
-	if (!region)
+	frmr = kzalloc(sizeof(*frmr), GFP_KERNEL);
+	if (!frmr)
 		return ERR_PTR(-ENOMEM);
-	region->dev = dev;
-	region->pool = pool;
+	frmr->dev = dev;
+	frmr->pool = pool;
 	rds_pool_count(pool, alloc);
 	mr = ib_alloc_mr(dev->pd, IB_MR_TYPE_MEM_REG, rds_pool_pages[pool]);
 	if (IS_ERR(mr)) {
-		rds_region_free(region);
+		rds_frmr_free(frmr);
 		return ERR_CAST(mr);
 	}
-	region->mr = mr;
-	return region;
+	frmr->mr = mr;
+	return frmr;
 }
 
-static int rds_region_take_pages(struct rds_region *region, const struct rds_pins *pins)
+static int rds_frmr_dma_map(struct rds_frmr *frmr, const struct rds_pins *pins)
 {
-	int err = sg_alloc_table(&region->table, pins->count, GFP_KERNEL), i;
+	int err = sg_alloc_table(&frmr->table, pins->count, GFP_KERNEL), i;
 	struct scatterlist *sg;
 
 	if (err)
 		return err;
-	for_each_sgtable_sg(&region->table, sg, i)
+	for_each_sgtable_sg(&frmr->table, sg, i)
 		sg_set_page(sg, pins->vecs[i].bv_page, pins->vecs[i].bv_len,
 			    pins->vecs[i].bv_offset);
-	err = ib_dma_map_sgtable_attrs(region->dev->ib, &region->table, DMA_BIDIRECTIONAL, 0);
+	err = ib_dma_map_sgtable_attrs(frmr->dev->ib, &frmr->table, DMA_BIDIRECTIONAL, 0);
 	if (err)
-		sg_free_table(&region->table);
+		sg_free_table(&frmr->table);
 	return err;
 }
 
-/* Unless the key is @revoked, the MR goes first. */
-static void rds_region_drop_pages(struct rds_region *region, bool revoked)
+/* Unless the key is @invalidated, the MR goes first. */
+static void rds_frmr_dma_unmap(struct rds_frmr *frmr, bool invalidated)
 {
-	if (!revoked) {
-		ib_dereg_mr(region->mr);
-		region->mr = NULL;
+	if (!invalidated) {
+		ib_dereg_mr(frmr->mr);
+		frmr->mr = NULL;
 	}
-	ib_dma_unmap_sgtable_attrs(region->dev->ib, &region->table, DMA_BIDIRECTIONAL, 0);
-	sg_free_table(&region->table);
+	ib_dma_unmap_sgtable_attrs(frmr->dev->ib, &frmr->table, DMA_BIDIRECTIONAL, 0);
+	sg_free_table(&frmr->table);
 }
 
-static int rds_region_register(struct rds_region *region, const struct rds_pins *pins)
+static int rds_frmr_post_reg(struct rds_frmr *frmr, const struct rds_pins *pins)
 {
-	struct ib_mr *mr = region->mr;
+	struct ib_mr *mr = frmr->mr;
 	struct ib_reg_wr wr = {
 		.wr.opcode = IB_WR_REG_MR,
 		.mr = mr,
 		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE,
 	};
-	int err = rds_region_take_pages(region, pins);
+	int err = rds_frmr_dma_map(frmr, pins);
 
 	if (err)
 		return err;
 	if (mr->device->attrs.atomic_cap != IB_ATOMIC_NONE)
 		wr.access |= IB_ACCESS_REMOTE_ATOMIC;
 	err = -EIO;
-	if (ib_map_mr_sg(mr, region->table.sgl, region->table.nents, NULL, PAGE_SIZE) ==
-	    region->table.nents) {
+	if (ib_map_mr_sg(mr, frmr->table.sgl, frmr->table.nents, NULL, PAGE_SIZE) ==
+	    frmr->table.nents) {
 		mr->iova = pins->vecs[0].bv_offset;
 		ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
 		wr.key = mr->rkey;
-		err = rds_registrar_do(region->dev, &wr.wr);
+		err = rds_reg_qp_post_wait(frmr->dev, &wr.wr);
 	}
 	if (err)
-		rds_region_drop_pages(region, false);
+		rds_frmr_dma_unmap(frmr, false);
 	return err;
 }
 
-static struct rds_region *rds_region_make(struct rds_dev *dev, enum rds_pool pool,
-					  const struct rds_pins *pins, u32 *key)
+static struct rds_frmr *rds_frmr_create(struct rds_dev *dev, enum rds_pool pool,
+					const struct rds_pins *pins, u32 *key)
 {
-	struct rds_region *region;
+	struct rds_frmr *frmr;
 	int err;
 
-	guard(rwsem_read)(&dev->registry);
-	region = dev->removed ? ERR_PTR(-ENODEV) : rds_region_get(dev, pool);
-	if (IS_ERR(region))
-		return region;
-	err = rds_region_register(region, pins);
+	guard(rwsem_read)(&dev->reg_sem);
+	frmr = dev->removed ? ERR_PTR(-ENODEV) : rds_frmr_alloc(dev, pool);
+	if (IS_ERR(frmr))
+		return frmr;
+	err = rds_frmr_post_reg(frmr, pins);
 	if (err) {
-		rds_region_free(region);
+		rds_frmr_free(frmr);
 		return ERR_PTR(err);
 	}
 	rds_pool_count(pool, used);
-	region->user = pins->user;
-	*key = region->mr->rkey;
+	frmr->user = pins->user;
+	*key = frmr->mr->rkey;
 	scoped_guard(spinlock, &dev->lock)
-		list_add(&region->node, &dev->live);
-	return region;
+		list_add(&frmr->node, &dev->live);
+	return frmr;
 }
 
-void *rds_region_map(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key)
+void *rds_frmr_reg(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key)
 {
 	enum rds_pool pool = pins->count > rds_pool_pages[RDS_POOL_8K] ? RDS_POOL_1M : RDS_POOL_8K;
 	struct rdma_cm_id *id;
-	struct rds_dev *dev = rds_dev_for(addr, &id);
-	struct rds_region *region;
+	struct rds_dev *dev = rds_dev_get_by_addr(addr, &id);
+	struct rds_frmr *frmr;
 	int err;
 
 	if (IS_ERR(dev))
 		return dev;
-	err = rds_registrar_prepare(dev, id) ?: rds_pool_charge(dev, pool, pins->user);
+	err = rds_reg_qp_setup(dev, id) ?: rds_pool_charge(dev, pool, pins->user);
 	rdma_destroy_id(id);
-	region = err ? ERR_PTR(err) : rds_region_make(dev, pool, pins, key);
-	if (!IS_ERR(region))
-		return region;
+	frmr = err ? ERR_PTR(err) : rds_frmr_create(dev, pool, pins, key);
+	if (!IS_ERR(frmr))
+		return frmr;
 	if (!err)
 		rds_quota_uncharge(&dev->pools[pool], pins->user, 1);
 	rds_dev_put(dev);
-	return region;
+	return frmr;
 }
 
-static void rds_region_revoke(struct rds_region *region)
+static void rds_frmr_invalidate(struct rds_frmr *frmr)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
-	struct rds_dev *dev = region->dev;
+	struct rds_dev *dev = frmr->dev;
 
-	guard(rwsem_read)(&dev->registry);
+	guard(rwsem_read)(&dev->reg_sem);
 	scoped_guard(spinlock, &dev->lock)
-		list_del(&region->node);
-	if (region->mr) {
-		wr.ex.invalidate_rkey = region->mr->rkey;
-		rds_region_drop_pages(region, !rds_registrar_do(dev, &wr));
+		list_del(&frmr->node);
+	if (frmr->mr) {
+		wr.ex.invalidate_rkey = frmr->mr->rkey;
+		rds_frmr_dma_unmap(frmr, !rds_reg_qp_post_wait(dev, &wr));
 	}
-	if (!region->mr) {
-		rds_region_free(region);
+	if (!frmr->mr) {
+		rds_frmr_free(frmr);
 		return;
 	}
 	scoped_guard(spinlock, &dev->lock)
-		list_add_tail(&region->node, &dev->idle[region->pool]);
+		list_add_tail(&frmr->node, &dev->idle[frmr->pool]);
 }
 
-void rds_region_unmap(void *handle)
+void rds_frmr_dereg(void *handle)
 {
-	struct rds_region *region = handle;
-	struct rds_quota *pool = &region->dev->pools[region->pool];
-	struct rds_dev *dev = region->dev;
-	kuid_t user = region->user;
+	struct rds_frmr *frmr = handle;
+	struct rds_quota *pool = &frmr->dev->pools[frmr->pool];
+	struct rds_dev *dev = frmr->dev;
+	kuid_t user = frmr->user;
 
-	rds_region_revoke(region);
+	rds_frmr_invalidate(frmr);
 	rds_quota_uncharge(pool, user, 1);
 	rds_dev_put(dev);
 }
 
-void rds_regions_init(struct rds_dev *dev)
+void rds_frmr_pools_init(struct rds_dev *dev)
 {
 	enum rds_pool pool;
 
-	init_rwsem(&dev->registry);
-	sema_init(&dev->places, RDS_REGISTRAR_DEPTH);
+	init_rwsem(&dev->reg_sem);
+	sema_init(&dev->reg_sq_space, RDS_REG_QP_DEPTH);
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->live);
 	for (pool = 0; pool < RDS_NR_POOLS; pool++) {
@@ -357,27 +357,27 @@ void rds_regions_init(struct rds_dev *dev)
 	}
 }
 
-void rds_regions_flush(struct rds_dev *dev)
+void rds_frmr_pools_flush(struct rds_dev *dev)
 {
-	struct rds_region *region;
+	struct rds_frmr *frmr;
 	enum rds_pool pool;
 
 	for (pool = 0; pool < RDS_NR_POOLS; pool++) {
 		rds_pool_count(pool, pool_flush);
-		while ((region = rds_region_pop(dev, &dev->idle[pool])))
-			rds_region_free(region);
+		while ((frmr = rds_frmr_pop(dev, &dev->idle[pool])))
+			rds_frmr_free(frmr);
 	}
 }
 
 /* The adapter is going. Live regions stay with their sockets, as empty shells. */
-void rds_regions_void(struct rds_dev *dev)
+void rds_frmr_pools_cleanup(struct rds_dev *dev)
 {
-	struct rds_region *region;
+	struct rds_frmr *frmr;
 
-	guard(rwsem_write)(&dev->registry);
+	guard(rwsem_write)(&dev->reg_sem);
 	dev->removed = true;
-	rds_registrar_destroy(dev);
-	list_for_each_entry(region, &dev->live, node)
-		rds_region_drop_pages(region, false);
-	rds_regions_flush(dev);
+	rds_reg_qp_destroy(dev);
+	list_for_each_entry(frmr, &dev->live, node)
+		rds_frmr_dma_unmap(frmr, false);
+	rds_frmr_pools_flush(dev);
 }

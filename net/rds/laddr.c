@@ -6,15 +6,15 @@
 
 #include "rds.h"
 
-#define RDS_PORTS	XA_LIMIT(RDS_PORT_GREETING + 1, U16_MAX)
+#define RDS_PORTS	XA_LIMIT(RDS_PORT_HANDSHAKE + 1, U16_MAX)
 
-static DEFINE_MUTEX(rds_hosts_lock);
-static struct rhashtable rds_hosts;
+static DEFINE_MUTEX(rds_laddrs_lock);
+static struct rhashtable rds_laddrs;
 
-static const struct rhashtable_params rds_host_params = {
-	.head_offset = offsetof(struct rds_host, node),
-	.key_offset = offsetof(struct rds_host, key),
-	.key_len = sizeof(struct rds_host_key),
+static const struct rhashtable_params rds_laddr_params = {
+	.head_offset = offsetof(struct rds_laddr, node),
+	.key_offset = offsetof(struct rds_laddr, key),
+	.key_len = sizeof(struct rds_laddr_key),
 	.automatic_shrinking = true,
 };
 
@@ -34,7 +34,7 @@ int rds_addr_parse(struct rds_addr *addr, const void *name, int length)
 	if (length < (sa->sa.sa_family == AF_INET ? sizeof(sa->in) : sizeof(sa->in6)))
 		return -EINVAL;
 
-	*addr = rds_sockaddr_get(sa);
+	*addr = rds_sockaddr_parse(sa);
 	if (!rds_ip_is_v4(&addr->ip)) {
 		if (!(ipv6_addr_type(&addr->ip) & IPV6_ADDR_UNICAST))
 			return -EPROTOTYPE;
@@ -67,94 +67,94 @@ bool rds_addr_is_local(struct net *net, const struct rds_addr *addr)
 }
 EXPORT_SYMBOL_NS_GPL(rds_addr_is_local, HAWSER_NS);
 
-static struct rds_host_key rds_host_key(struct net *net, const struct in6_addr *ip, u32 scope)
+static struct rds_laddr_key rds_laddr_key(struct net *net, const struct in6_addr *ip, u32 scope)
 {
-	return (struct rds_host_key) { net, *ip, rds_ip_is_scoped(ip) ? scope : 0 };
+	return (struct rds_laddr_key) { net, *ip, rds_ip_is_scoped(ip) ? scope : 0 };
 }
 
-/* Under RCU, or rds_hosts_lock. */
-struct rds_host *rds_host_find(struct net *net, const struct in6_addr *ip, u32 scope)
+/* Under RCU, or rds_laddrs_lock. */
+struct rds_laddr *rds_laddr_lookup(struct net *net, const struct in6_addr *ip, u32 scope)
 {
-	struct rds_host_key key = rds_host_key(net, ip, scope);
+	struct rds_laddr_key key = rds_laddr_key(net, ip, scope);
 
-	return rhashtable_lookup_fast(&rds_hosts, &key, rds_host_params);
+	return rhashtable_lookup_fast(&rds_laddrs, &key, rds_laddr_params);
 }
 
 /* Returns NULL for lack of memory. */
-struct rds_host *rds_host_get(struct net *net, const struct in6_addr *ip, u32 scope)
+struct rds_laddr *rds_laddr_get(struct net *net, const struct in6_addr *ip, u32 scope)
 {
-	struct rds_host *host;
+	struct rds_laddr *laddr;
 
-	guard(mutex)(&rds_hosts_lock);
-	host = rds_host_find(net, ip, scope);
-	if (!host) {
-		host = kzalloc(sizeof(*host), GFP_KERNEL);
-		if (!host)
+	guard(mutex)(&rds_laddrs_lock);
+	laddr = rds_laddr_lookup(net, ip, scope);
+	if (!laddr) {
+		laddr = kzalloc(sizeof(*laddr), GFP_KERNEL);
+		if (!laddr)
 			return NULL;
-		host->key = rds_host_key(net, ip, scope);
-		xa_init_flags(&host->ports, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
-		INIT_LIST_HEAD(&host->conns);
-		if (rhashtable_insert_fast(&rds_hosts, &host->node, rds_host_params)) {
-			kfree(host);
+		laddr->key = rds_laddr_key(net, ip, scope);
+		xa_init_flags(&laddr->ports, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
+		INIT_LIST_HEAD(&laddr->conns);
+		if (rhashtable_insert_fast(&rds_laddrs, &laddr->node, rds_laddr_params)) {
+			kfree(laddr);
 			return NULL;
 		}
 	}
-	host->users++;
-	return host;
+	laddr->refs++;
+	return laddr;
 }
 
-void rds_host_put(struct rds_host *host)
+void rds_laddr_put(struct rds_laddr *laddr)
 {
-	guard(mutex)(&rds_hosts_lock);
-	if (--host->users)
+	guard(mutex)(&rds_laddrs_lock);
+	if (--laddr->refs)
 		return;
-	rhashtable_remove_fast(&rds_hosts, &host->node, rds_host_params);
-	xa_destroy(&host->ports);
-	kfree_rcu(host, rcu);
+	rhashtable_remove_fast(&rds_laddrs, &laddr->node, rds_laddr_params);
+	xa_destroy(&laddr->ports);
+	kfree_rcu(laddr, rcu);
 }
 
 /* The socket is locked, and has its transport. Port 0 stands for any. */
 int rds_port_bind(struct rds_sock *rs, const struct rds_addr *addr)
 {
-	struct rds_host *host = rds_host_get(sock_net(&rs->sk), &addr->ip, addr->scope);
+	struct rds_laddr *laddr = rds_laddr_get(sock_net(&rs->sk), &addr->ip, addr->scope);
 	u32 port = addr->port, next = get_random_u16();
 	int err;
 
-	if (!host)
+	if (!laddr)
 		return -ENOMEM;
 	/* The port is only reserved, until the socket is fit to be found there. */
 	if (port)
-		err = xa_insert_bh(&host->ports, port, NULL, GFP_KERNEL);
+		err = xa_insert_bh(&laddr->ports, port, NULL, GFP_KERNEL);
 	else
-		err = xa_alloc_cyclic_bh(&host->ports, &port, NULL, RDS_PORTS, &next, GFP_KERNEL);
+		err = xa_alloc_cyclic_bh(&laddr->ports, &port, NULL, RDS_PORTS, &next, GFP_KERNEL);
 	if (err < 0) {
-		rds_host_put(host);
+		rds_laddr_put(laddr);
 		return err == -EBUSY ? -EADDRINUSE : err;
 	}
 
 	rs->bound = *addr;
 	rs->bound.port = port;
 	/* Pairs with rds_sock_is_bound(). */
-	smp_store_release(&rs->host, host);
-	xa_store_bh(&host->ports, port, rs, GFP_KERNEL);
+	smp_store_release(&rs->laddr, laddr);
+	xa_store_bh(&laddr->ports, port, rs, GFP_KERNEL);
 	return 0;
 }
 
 /* The socket is dead, and so not congested. */
 void rds_port_unbind(struct rds_sock *rs)
 {
-	if (!rs->host)
+	if (!rs->laddr)
 		return;
-	xa_erase_bh(&rs->host->ports, rs->bound.port);
-	rds_host_put(rs->host);
+	xa_erase_bh(&rs->laddr->ports, rs->bound.port);
+	rds_laddr_put(rs->laddr);
 }
 
-int __init rds_hosts_init(void)
+int __init rds_laddrs_init(void)
 {
-	return rhashtable_init(&rds_hosts, &rds_host_params);
+	return rhashtable_init(&rds_laddrs, &rds_laddr_params);
 }
 
-void rds_hosts_exit(void)
+void rds_laddrs_cleanup(void)
 {
-	rhashtable_destroy(&rds_hosts);
+	rhashtable_destroy(&rds_laddrs);
 }

@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A connection's owner: the work item that runs the state machines of all its paths. Others only
+ * leave facts and news, and wake it. Each time it looks at all the facts, so no wake-up is lost.
+ */
+#include "rds.h"
+
+#define RDS_MAX_REQUESTS		64
+
+/* How long the messages of closed sockets wait for a connection that has gone down. */
+#define RDS_LINGER		(10 * HZ)
+
+void rds_conn_schedule(struct rds_conn *conn)
+{
+	queue_work(rds_wq, &conn->work);
+}
+
+/* Any context. */
+void rds_link_fail(struct rds_link *link, enum rds_reason reason)
+{
+	cmpxchg(&link->failure, RDS_OK, reason);
+	rds_conn_schedule(link->conn);
+}
+EXPORT_SYMBOL_NS_GPL(rds_link_fail, HAWSER_NS);
+
+void rds_link_established(struct rds_link *link)
+{
+	/* Pairs with rds_path_link_event(). */
+	smp_store_release(&link->established, true);
+	rds_conn_schedule(link->conn);
+}
+EXPORT_SYMBOL_NS_GPL(rds_link_established, HAWSER_NS);
+
+/* The peer's RDS reads this link. */
+void rds_link_confirm(struct rds_link *link)
+{
+	WRITE_ONCE(link->unconfirmed, false);
+	rds_conn_schedule(link->conn);
+}
+EXPORT_SYMBOL_NS_GPL(rds_link_confirm, HAWSER_NS);
+
+void rds_link_attach(struct rds_link *link, struct rds_conn *conn)
+{
+	link->conn = conn;
+	link->user = conn->user;
+	link->lock = &conn->lock;
+}
+
+/**
+ * rds_link_queue_request() - hand a peer's request to its connection
+ * @link: with its key and attempt
+ * @transport: its own
+ *
+ * Context: sleeps.
+ * Return: whether the connection has taken the link, which its owner may close at any time.
+ */
+bool rds_link_queue_request(struct rds_link *link, const struct rds_transport *transport)
+{
+	struct rds_conn *conn = rds_conn_get(&link->key, transport, RDS_USER_PEERS);
+	bool taken;
+
+	if (IS_ERR(conn))
+		return false;
+	spin_lock_bh(&conn->lock);
+	taken = conn->transport == transport && conn->nr_requests < RDS_MAX_REQUESTS;
+	if (taken) {
+		rds_link_attach(link, conn);
+		link->last_activity = jiffies;
+		list_add_tail(&link->req_node, &conn->requests);
+		conn->nr_requests++;
+		rds_conn_schedule(conn);
+	}
+	spin_unlock_bh(&conn->lock);
+	if (!taken)
+		rds_count_drop(&conn->key, RDS_WHY_CONN_LIMIT);
+	rds_conn_put(conn);
+	return taken;
+}
+EXPORT_SYMBOL_NS_GPL(rds_link_queue_request, HAWSER_NS);
+
+/* By then, every path that the peer has lost has failed its probe. */
+static unsigned long rds_request_deadline(const struct rds_link *req)
+{
+	return req->last_activity + rds_setting(heartbeat_timeout) + HZ;
+}
+
+/* Only the owner removes requests, so the first one stays while it is used without the lock. */
+static struct rds_link *rds_worker_first_request(struct rds_conn *conn)
+{
+	struct rds_link *req;
+
+	spin_lock_bh(&conn->lock);
+	req = list_first_entry_or_null(&conn->requests, struct rds_link, req_node);
+	spin_unlock_bh(&conn->lock);
+	return req;
+}
+
+/* Give the first waiting request to a path. Returns whether that changed anything. */
+static bool rds_worker_assign_request(struct rds_conn *conn)
+{
+	struct rds_link *req = rds_worker_first_request(conn);
+	struct rds_conn_path *path;
+	bool expired;
+
+	if (!req)
+		return false;
+	expired = rds_conn_state(conn) == RDS_DEAD ||
+		  time_after_eq(jiffies, rds_request_deadline(req));
+	path = rds_multipath_select_path(conn, req, expired);
+	if (!path && !expired) {
+		/* The peer may have lost a path that is up at this end. A probe finds which. */
+		if (!req->waiting)
+			rds_for_each_path(path, conn)
+				if (path->link)
+					rds_path_apply(path, RDS_ON_RETRY_NOW, NULL);
+		req->waiting = true;
+		return false;
+	}
+
+	scoped_guard(spinlock_bh, &conn->lock) {
+		list_del(&req->req_node);
+		conn->nr_requests--;
+	}
+	if (path) {
+		rds_path_handle_request(path, req);
+	} else {
+		rds_count_drop(&conn->key, RDS_WHY_BUSY);
+		conn->transport->close(req);
+	}
+	return true;
+}
+
+/* Apply the first event that @find has for a path. Returns whether there was one. */
+static bool rds_worker_step(struct rds_conn *conn,
+			    enum rds_event (*find)(struct rds_conn_path *path))
+{
+	struct rds_conn_path *path;
+	enum rds_event event;
+
+	rds_for_each_path(path, conn) {
+		event = find(path);
+		if (event) {
+			rds_path_apply(path, event, NULL);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void rds_worker_run_paths(struct rds_conn *conn)
+{
+	while (rds_worker_step(conn, rds_path_link_event) || rds_worker_apply_handshake(conn) ||
+	       rds_worker_assign_request(conn) || rds_worker_step(conn, rds_path_connect_event))
+		cond_resched();
+}
+
+static void rds_worker_set_timer(struct rds_conn *conn)
+{
+	struct rds_link *req = rds_worker_first_request(conn);
+	struct rds_conn_path *path = conn->paths;
+
+	timer_delete(&conn->timer);
+	if (req)
+		timer_reduce(&conn->timer, rds_request_deadline(req));
+	if (path->was_up && !path->link && time_before(jiffies, path->closed_at + RDS_LINGER))
+		timer_reduce(&conn->timer, path->closed_at + RDS_LINGER);
+	else if (!path->link)
+		rds_queue_drop_orphans(conn);
+	rds_for_each_path(path, conn)
+		rds_path_set_timer(path);
+	rds_multipath_refresh_map(conn);
+}
+
+static void rds_worker_handle_pending(struct rds_conn *conn, unsigned long pending)
+{
+	struct rds_conn_path *path;
+
+	if (pending & BIT(RDS_PENDING_DESTROY))
+		rds_for_each_path(path, conn)
+			rds_path_apply(path, RDS_ON_DESTROY, NULL);
+	if (pending & BIT(RDS_PENDING_RESET)) {
+		rds_for_each_path(path, conn)
+			path->reset_pending = path->index && path->link;
+		rds_path_apply(conn->paths, RDS_ON_RESET, NULL);
+	}
+	if (pending & BIT(RDS_PENDING_PEER_CONNECT))
+		rds_path_peer_wants_connect(conn->paths);
+	if (pending & (BIT(RDS_PENDING_RETRY_NOW) | BIT(RDS_PENDING_PEER_CONNECT)))
+		rds_for_each_path(path, conn)
+			if (!path->index || path->link || rds_multipath_should_connect(path))
+				rds_path_apply(path, RDS_ON_RETRY_NOW, NULL);
+
+	spin_lock_bh(&conn->lock);
+	conn->map_pending |= !!(pending & BIT(RDS_PENDING_CONG_MAP));
+	if (conn->map_pending)
+		rds_queue_push(conn->paths);
+	spin_unlock_bh(&conn->lock);
+}
+
+static void rds_worker_run(struct work_struct *work)
+{
+	struct rds_conn *conn = container_of(work, struct rds_conn, work);
+
+	if (conn->transport != &rds_loop) {
+		rds_worker_run_paths(conn);
+		rds_worker_handle_pending(conn, xchg(&conn->pending, 0));
+		rds_worker_run_paths(conn);
+		rds_worker_set_timer(conn);
+	} else if (test_bit(RDS_PENDING_DESTROY, &conn->pending)) {
+		scoped_guard(spinlock_bh, &conn->lock)
+			WRITE_ONCE(conn->paths->state, RDS_DEAD);
+	}
+	rds_conn_free_if_unused(conn);
+}
+
+static void rds_worker_timer(struct timer_list *timer)
+{
+	struct rds_conn *conn = timer_container_of(conn, timer, timer);
+
+	rds_conn_schedule(conn);
+}
+
+void rds_worker_init(struct rds_conn *conn)
+{
+	INIT_WORK(&conn->work, rds_worker_run);
+	timer_setup(&conn->timer, rds_worker_timer, 0);
+}
