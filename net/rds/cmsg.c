@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The control messages of a send. */
-#include "rds.h"
+#include <linux/rds.h>
+
+#include "cmsg.h"
+#include "mr.h"
+#include "msg.h"
+#include "notifier.h"
+#include "op.h"
+#include "socket.h"
+#include "transport.h"
 
 /* Returns where one of this type belongs, and how long it must be; or NULL. */
 static const struct cmsghdr **rds_cmsg_slot(struct rds_cmsgs *cmsgs, int type, size_t *size)

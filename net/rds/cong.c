@@ -9,8 +9,16 @@
  * messages back. Stock ignores that.
  */
 #include <linux/bitmap.h>
+#include <linux/rds.h>
 
-#include "rds.h"
+#include "cong.h"
+#include "conn.h"
+#include "laddr.h"
+#include "loop.h"
+#include "msg.h"
+#include "socket.h"
+#include "stats.h"
+#include "wire.h"
 
 #define RDS_PORTS_PER_PAGE	(PAGE_SIZE * BITS_PER_BYTE)
 
@@ -18,7 +26,7 @@ static DEFINE_SPINLOCK(rds_cong_waiters_lock);
 static LIST_HEAD(rds_cong_waiters);
 static DECLARE_WAIT_QUEUE_HEAD(rds_cong_waitq);
 
-static void rds_cong_wake_waiters(struct net *net, u64 groups)
+void rds_cong_wake_waiters(struct net *net, u64 groups)
 {
 	struct rds_sock *rs, *next;
 
@@ -200,46 +208,4 @@ struct rds_msg *rds_cong_build_map(struct rds_conn *conn)
 	}
 	rds_count(cong_update_queued);
 	return map;
-}
-
-/* Returns the groups of the ports that @map has, and @but does not if it is not NULL. */
-static u64 rds_map_groups(const struct rds_msg *map, const struct rds_msg *but)
-{
-	__le64 groups = 0;
-	u32 page, word;
-
-	for (page = 0; page < map->nr_vecs; page++) {
-		const __le64 *set = page_address(map->vecs[page].bv_page);
-		const __le64 *kept = but ? page_address(but->vecs[page].bv_page) : NULL;
-
-		for (word = 0; word < map->vecs[page].bv_len / sizeof(groups); word++)
-			groups |= kept ? set[word] & ~kept[word] : set[word];
-	}
-	return le64_to_cpu(groups);
-}
-
-/* Takes over @map. */
-void rds_link_rx_cong_map(const struct rds_link *link, struct rds_msg *map)
-{
-	bool is_clear = !rds_map_groups(map, NULL);
-	struct rds_conn *conn = link->conn;
-	struct rds_msg *old;
-	u64 cleared;
-
-	rds_count(cong_update_received);
-	scoped_guard(spinlock_bh, &conn->lock) {
-		old = conn->peer_map;
-		cleared = old ? rds_map_groups(old, map) : 0;
-		rds_multipath_rx_map(link, cleared || rds_map_groups(map, old));
-		WRITE_ONCE(conn->peer_map, is_clear ? NULL : map);
-		if (old && old->hdr.hold & (cleared | ~map->hdr.hold)) {
-			rds_senders_requeue_held(conn);
-			rds_queue_push_all(conn);
-		}
-	}
-	rds_msg_put(old);
-	if (is_clear)
-		rds_msg_put(map);
-	if (cleared)
-		rds_cong_wake_waiters(conn->key.net, cleared);
 }

@@ -9,7 +9,18 @@
 #include <net/netevent.h>
 
 #include "common/neighbour.h"
-#include "rds.h"
+#include "addr.h"
+#include "conn.h"
+#include "dedup.h"
+#include "fsm.h"
+#include "laddr.h"
+#include "loop.h"
+#include "main.h"
+#include "msg.h"
+#include "path.h"
+#include "queue.h"
+#include "quota.h"
+#include "transport.h"
 
 #define RDS_MAX_CACHED	1024
 
@@ -18,7 +29,7 @@ DEFINE_MUTEX(rds_conns_lock);
 DEFINE_XARRAY_ALLOC1(rds_conns);
 static struct rhltable rds_peers;
 static unsigned int rds_nr_cached;
-static DEFINE_RDS_QUOTA(rds_conn_quota);
+DEFINE_RDS_QUOTA(rds_conn_quota);
 static DECLARE_WAIT_QUEUE_HEAD(rds_conn_freed_wait);
 
 static const struct rhashtable_params rds_peer_params = {
@@ -45,18 +56,7 @@ struct rds_conn *rds_conn_lookup(const struct rds_conn_key *key)
 	return NULL;
 }
 
-/* TCP to an address of this host stays inside it. */
-static const struct rds_transport *rds_conn_transport(const struct rds_conn_key *key,
-						      const struct rds_transport *transport)
-{
-	struct rds_addr peer = { key->peer, key->scope };
-
-	if (transport->type == RDS_TRANS_TCP && rds_addr_is_local(key->net, &peer))
-		return &rds_loop;
-	return transport;
-}
-
-static void rds_conn_free(struct rds_conn *conn)
+void rds_conn_free(struct rds_conn *conn)
 {
 	if (conn->laddr)
 		rds_laddr_put(conn->laddr);
@@ -66,44 +66,7 @@ static void rds_conn_free(struct rds_conn *conn)
 	kfree_rcu(conn, rcu);
 }
 
-static struct rds_conn *rds_conn_alloc(const struct rds_conn_key *key,
-				       const struct rds_transport *transport, kuid_t user)
-{
-	u8 paths = transport->mp_capable ? RDS_MAX_PATHS : 1, i;
-	struct rds_conn *conn = kzalloc(struct_size(conn, paths, paths), GFP_KERNEL);
-
-	if (!conn)
-		return NULL;
-	conn->key = *key;
-	conn->user = user;
-	conn->transport = transport;
-	conn->refs = 1;
-	conn->max_paths = paths;
-	conn->nr_paths = transport->mp_capable ? 0 : 1;
-	conn->nr_tx_paths = 1;
-	conn->may_be_swapped = true;
-	conn->generation = get_random_u32_inclusive(1, INT_MAX);
-	spin_lock_init(&conn->lock);
-	xa_init(&conn->port_sequences);
-	INIT_LIST_HEAD(&conn->laddr_node);
-	INIT_LIST_HEAD(&conn->requests);
-	INIT_LIST_HEAD(&conn->senders);
-	INIT_LIST_HEAD(&conn->orphans);
-	for (i = 0; i < paths; i++)
-		rds_path_init(conn, i);
-	rds_worker_init(conn);
-
-	conn->laddr = rds_laddr_get(key->net, &key->local, key->scope);
-	conn->pongs = rds_sender_alloc(conn, RDS_USER_PEERS);
-	if (!conn->laddr || !conn->pongs) {
-		rds_conn_free(conn);
-		return NULL;
-	}
-	list_add(&conn->pongs->conn_node, &conn->senders);
-	return conn;
-}
-
-static int rds_conn_add(struct rds_conn *conn)
+int rds_conn_add(struct rds_conn *conn)
 {
 	if (xa_alloc(&rds_conns, &conn->id, NULL, xa_limit_31b, GFP_KERNEL))
 		return -ENOMEM;
@@ -118,64 +81,6 @@ static int rds_conn_add(struct rds_conn *conn)
 	list_add(&conn->laddr_node, &conn->laddr->conns);
 	xa_unlock_bh(&conn->laddr->ports);
 	return 0;
-}
-
-static struct rds_conn *rds_conn_create(const struct rds_conn_key *key,
-					const struct rds_transport *transport, kuid_t user)
-{
-	int err = rds_quota_charge(&rds_conn_quota, user, 1, rds_setting(max_connections),
-				   GFP_KERNEL);
-	struct rds_conn *conn;
-
-	if (err)
-		return ERR_PTR(err == -EDQUOT ? -ENFILE : err);
-	conn = rds_conn_alloc(key, rds_conn_transport(key, transport), user);
-	if (conn && !rds_conn_add(conn))
-		return conn;
-	if (conn)
-		rds_conn_free(conn);
-	rds_quota_uncharge(&rds_conn_quota, user, 1);
-	return ERR_PTR(-ENOMEM);
-}
-
-/* An unused loopback connection ends instead, if its peer's address has left this host. */
-static bool rds_conn_tryget(struct rds_conn *conn, const struct rds_transport *transport)
-{
-	bool moved = conn->transport == &rds_loop &&
-		     rds_conn_transport(&conn->key, transport) != &rds_loop;
-	bool held;
-
-	spin_lock_bh(&conn->lock);
-	held = !moved || conn->refs;
-	if (held) {
-		conn->refs++;
-	} else {
-		WRITE_ONCE(conn->paths->state, RDS_DEAD);
-		rds_conn_schedule(conn);
-	}
-	spin_unlock_bh(&conn->lock);
-	return held;
-}
-
-/* Find a connection or make one at @user's charge, and hold it. Returns -ENFILE at the limit. */
-struct rds_conn *rds_conn_get(const struct rds_conn_key *key, const struct rds_transport *transport,
-			      kuid_t user)
-{
-	struct rds_conn *conn;
-
-	guard(mutex)(&rds_conns_lock);
-	rcu_read_lock();
-	conn = rds_conn_lookup(key);
-	rcu_read_unlock();
-	if (conn && rds_conn_tryget(conn, transport))
-		return conn;
-
-	/* Whoever owns a namespace can play its peers too. */
-	conn = rds_conn_create(key, transport, rds_quota_user(key->net->user_ns, user));
-	if (IS_ERR(conn))
-		rds_count_drop(key, PTR_ERR(conn) == -ENFILE ? RDS_WHY_CONN_LIMIT :
-							       RDS_WHY_NO_RESOURCE);
-	return conn;
 }
 
 void rds_conn_put(struct rds_conn *conn)
@@ -233,26 +138,6 @@ void rds_conn_free_if_unused(struct rds_conn *conn)
 	rds_conn_free(conn);
 	wake_up_all(&rds_conn_freed_wait);
 }
-
-/* The caller keeps it from being retired: as its user, or by a lock on a list that it is in. */
-void rds_conn_set_pending(struct rds_conn *conn, enum rds_pending pending)
-{
-	set_bit(pending, &conn->pending);
-	queue_work(rds_wq, &conn->work);
-}
-
-/* The peer would like us to connect. */
-void rds_conn_peer_wants_connect(const struct rds_conn_key *key,
-				 const struct rds_transport *transport)
-{
-	struct rds_conn *conn = rds_conn_get(key, transport, RDS_USER_PEERS);
-
-	if (IS_ERR(conn))
-		return;
-	rds_conn_set_pending(conn, RDS_PENDING_PEER_CONNECT);
-	rds_conn_put(conn);
-}
-EXPORT_SYMBOL_NS_GPL(rds_conn_peer_wants_connect, HAWSER_NS);
 
 static bool rds_conn_matches(const struct rds_conn *conn, const struct net *net,
 			     const struct rds_transport *transport)

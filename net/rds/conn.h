@@ -1,12 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A connection, its paths, and the users and sockets that send on it. */
+/*
+ * A connection: all the paths between two addresses, for one type of service.
+ *
+ * Lock order in the module rds:
+ *   rds_conns_lock -> rds_laddrs_lock (both mutexes)
+ *   rds_conn.lock -> rds_sock.lock -> the xa_lock of rds_laddr.ports
+ *   rds_sock.lock -> rds_cong_waiters_lock
+ * All spinlocks are held with bottom halves disabled.
+ */
 #ifndef RDS_CONN_H
 #define RDS_CONN_H
 
 #include <linux/rhashtable.h>
+#include <linux/xarray.h>
 
+#include <compat/compat.h>
+
+#include "addr.h"
 #include "fsm.h"
-#include "transport.h"
+#include "main.h"
+#include "path.h"
+#include "quota.h"
+
+struct rds_laddr;
+struct rds_msg;
+struct rds_sender;
+struct rds_transport;
 
 #define RDS_PONG_GROUPS		64
 
@@ -17,85 +36,6 @@ enum rds_pending {
 	RDS_PENDING_CONG_MAP,
 	RDS_PENDING_RESET,
 	RDS_PENDING_DESTROY,
-};
-
-/**
- * struct rds_conn_path - one sequence of messages each way, across any number of links
- * @conn: its connection
- * @index: in that
- * @next_is_ours: @next_link is our attempt. This and all down to @generation are the owner's
- * @was_up: it has been up, so it has numbers to remember
- * @reset_pending: it is to be reset once path 0 is up again
- * @port: the TCP port of the connecting end of its latest link
- * @next_link: the link that is being set up
- * @local_attempt: our latest attempt
- * @peer_attempts: the peer's
- * @setup_start: jiffies when the latest link was begun
- * @retry_at: when the back-off ends
- * @backoff: of the next back-off
- * @up_since: when the latest link began to carry messages
- * @down_since: the last sign of life before it went down
- * @closed_at: when it was closed
- * @probed_at: when @probe was queued
- * @drop_reason: why its latest carrying link ended
- * @fail_reason: why its latest link that never carried did
- * @reconnects: how often it came up again
- * @brownout: jiffies for which it was last down
- * @generation: the peer's, in which @next_rx_seq counts.
- *	This and the next 2 are the delivering link's
- * @next_rx_seq: the sequence number that is expected
- * @digests: of its latest messages, or NULL; see dedup.c
- * @state: an enum rds_state. The connection's lock guards this and the rest
- * @link: the one that carries
- * @prio_queue: messages that go before any sender's:
- *	retransmissions, then heartbeats and handshakes
- * @rr_list: the senders' backlogs that may have messages, in round-robin order
- * @unacked: messages that @link has had
- * @nr_msgs: in all of those
- * @next_tx_seq: the next sequence number to give out
- * @acked: the highest that was acknowledged; 0 until the peer knows where ours start
- * @unacked_packets: sent since an acknowledgment was last asked for, or had for all
- * @unacked_bytes: the same
- * @probe: the heartbeat or greeting that is unacknowledged, or NULL
- */
-struct rds_conn_path {
-	struct rds_conn *conn;
-	u8 index;
-
-	bool next_is_ours;
-	bool was_up;
-	bool reset_pending;
-	u16 port;
-	struct rds_link *next_link;
-	struct rds_attempt local_attempt;
-	struct rds_attempts peer_attempts;
-	unsigned long setup_start;
-	unsigned long retry_at;
-	unsigned long backoff;
-	unsigned long up_since;
-	unsigned long down_since;
-	unsigned long closed_at;
-	unsigned long probed_at;
-	u8 drop_reason;
-	u8 fail_reason;
-	u32 reconnects;
-	unsigned long brownout;
-
-	u32 generation;
-	u64 next_rx_seq;
-	u32 *digests;
-
-	u8 state;
-	struct rds_link *link;
-	struct list_head prio_queue;
-	struct list_head rr_list;
-	struct list_head unacked;
-	unsigned long nr_msgs;
-	u64 next_tx_seq;
-	u64 acked;
-	u32 unacked_packets;
-	u64 unacked_bytes;
-	struct rds_msg *probe;
 };
 
 /**
@@ -197,47 +137,9 @@ struct rds_conn {
 	struct rds_conn_path paths[];
 };
 
-/**
- * struct rds_backlog - one user's unsent messages on one path
- * @rr_node: in the path's round robin, or empty
- * @msgs: in the order of their sends
- * @held: older ones, for ports that the peer has asked us to hold back
- */
-struct rds_backlog {
-	struct list_head rr_node;
-	struct list_head msgs;
-	struct list_head held;
-};
-
-/**
- * struct rds_sender - one user's place on a connection, under the connection's lock
- * @conn_node: in the connection's list
- * @user: who
- * @refs: its flows and its messages
- * @backlogs: one for each path
- */
-struct rds_sender {
-	struct list_head conn_node;
-	kuid_t user;
-	unsigned long refs;
-	struct rds_backlog backlogs[];
-};
-
-/**
- * struct rds_flow - a socket's use of a connection, until the socket closes
- * @rs: the socket
- * @conn: the connection, held, whose lock guards the rest
- * @sender: the place of the socket's user, held
- * @msgs: the socket's messages in the connection's queues
- * @ack_req_seq: the sequence number of the last of them that asked for an acknowledgment
- */
-struct rds_flow {
-	struct rds_sock *rs;
-	struct rds_conn *conn;
-	struct rds_sender *sender;
-	struct list_head msgs;
-	u64 ack_req_seq;
-};
+extern struct mutex rds_conns_lock;
+extern struct xarray rds_conns;
+extern struct rds_quota rds_conn_quota;
 
 #define rds_for_each_path(path, of) \
 	for (path = (of)->paths; path < (of)->paths + (of)->max_paths; path++)
@@ -247,17 +149,30 @@ static inline enum rds_state rds_conn_state(const struct rds_conn *conn)
 	return READ_ONCE(conn->paths->state);
 }
 
-static inline bool rds_path_is_up(const struct rds_conn_path *path)
-{
-	u8 state = READ_ONCE(path->state);
-
-	return state == RDS_UP || state == RDS_REPLACING;
-}
-
 /* The peer has several paths, and nothing on the wire says which one a socket is for. */
 static inline bool rds_paths_are_anonymous(const struct rds_conn *conn)
 {
 	return READ_ONCE(conn->nr_paths) > 1 && !READ_ONCE(conn->indexed);
 }
+
+static inline void rds_conn_schedule(struct rds_conn *conn)
+{
+	queue_work(rds_wq, &conn->work);
+}
+
+/* The caller keeps it from being retired: as its user, or by a lock on a list that it is in. */
+static inline void rds_conn_set_pending(struct rds_conn *conn, enum rds_pending pending)
+{
+	set_bit(pending, &conn->pending);
+	queue_work(rds_wq, &conn->work);
+}
+
+struct rds_conn *rds_conn_lookup(const struct rds_conn_key *key);
+void rds_conn_free(struct rds_conn *conn);
+int rds_conn_add(struct rds_conn *conn);
+void rds_conn_put(struct rds_conn *conn);
+void rds_conn_free_if_unused(struct rds_conn *conn);
+int rds_conns_init(void);
+void rds_conns_cleanup(void);
 
 #endif

@@ -7,7 +7,13 @@
  */
 #include <linux/jhash.h>
 
-#include "rds.h"
+#include "conn.h"
+#include "dedup.h"
+#include "link.h"
+#include "msg.h"
+#include "path.h"
+#include "transport.h"
+#include "wire.h"
 
 /*
  * conn->port_sequences has two entries for each source port. They hold the first and the last

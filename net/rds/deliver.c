@@ -2,7 +2,15 @@
 /* From a link to a socket's queue. */
 #include <linux/sched/clock.h>
 
-#include "rds.h"
+#include "cong.h"
+#include "deliver.h"
+#include "laddr.h"
+#include "mr.h"
+#include "msg.h"
+#include "quota.h"
+#include "socket.h"
+#include "stats.h"
+#include "sysctl.h"
 
 /* Unread messages beyond their sockets' capacity, in bytes, charged to the sockets' users. */
 static DEFINE_RDS_QUOTA(rds_overflow);
@@ -86,59 +94,3 @@ bool rds_sock_deliver(struct rds_laddr *laddr, struct rds_msg *msg, enum rds_rec
 	}
 	return true;
 }
-
-/* Deal with a ping, a heartbeat or a greeting; returns whether it is one. */
-static bool rds_link_handle_ping(struct rds_link *link, const struct rds_hdr_info *hdr)
-{
-	if (rds_hdr_is_handshake(hdr) && link->conn->transport->mp_capable && link->path)
-		rds_multipath_rx_handshake(link->path, hdr);
-	if (hdr->dst_port != RDS_PORT_PING)
-		return hdr->dst_port == RDS_PORT_HANDSHAKE && hdr->src_port == RDS_PORT_PING;
-	if (hdr->src_port == RDS_PORT_PING)
-		return true;
-	if (hdr->src_port != RDS_PORT_HANDSHAKE && !rds_setting(ping_enable))
-		return false;
-	rds_count(recv_ping);
-	rds_queue_pong(link->path ?: link->conn->paths, hdr);
-	return true;
-}
-
-/**
- * rds_link_deliver() - pass on a message that is whole
- * @link: one that has been started, or is being closed
- * @msg: from rds_msg_alloc_rx()
- * @acked_to_peer: the peer will not send it again
- *
- * Any number but a resent one's is believed, which is how a restarted peer is accepted.
- *
- * Context: one call at a time for each link, without its lock; not from an interrupt.
- * Return: RDS_OK, having taken over @msg, which may be acknowledged; or RDS_WHY_OVERRUN.
- */
-enum rds_reason rds_link_deliver(struct rds_link *link, struct rds_msg *msg, bool acked_to_peer)
-{
-	struct rds_conn *conn = link->conn;
-	struct rds_hdr_info hdr = msg->hdr;
-	u32 digest;
-
-	if (msg->hdr.flags & RDS_FLAG_CONG_BITMAP) {
-		rds_link_rx_cong_map(link, msg);
-		return RDS_OK;
-	}
-	digest = rds_dedup_digest(link, msg);
-	if (rds_dedup_is_duplicate(link, &hdr, digest)) {
-		rds_count(recv_drop_old_seq);
-		rds_msg_put(msg);
-		return RDS_OK;
-	}
-
-	msg->from = (struct rds_addr) { conn->key.peer, conn->key.scope, msg->hdr.src_port };
-	guard(rcu)();
-	if (rds_link_handle_ping(link, &hdr))
-		rds_msg_put(msg);
-	else if (!rds_sock_deliver(conn->laddr, msg,
-				   acked_to_peer ? RDS_RECV_RESERVE : RDS_RECV_OVERFLOW))
-		return RDS_WHY_OVERRUN;
-	rds_dedup_record(link, &hdr, digest);
-	return RDS_OK;
-}
-EXPORT_SYMBOL_NS_GPL(rds_link_deliver, HAWSER_NS);

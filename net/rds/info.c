@@ -1,6 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The lists that rds-info reads. Those for IPv6 have IPv4's entries too. */
-#include "rds.h"
+#include <linux/rds.h>
+
+#include "addr.h"
+#include "conn.h"
+#include "fsm.h"
+#include "info.h"
+#include "msg.h"
+#include "path.h"
+#include "sender.h"
+#include "socket.h"
+#include "stats.h"
+#include "transport.h"
 
 /**
  * struct rds_info - a list that is being made

@@ -2,7 +2,18 @@
 /* The transport within a host. It has no link and no queue: a send is its own delivery. */
 #include <linux/sched/clock.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "cong.h"
+#include "conn.h"
+#include "deliver.h"
+#include "laddr.h"
+#include "loop.h"
+#include "msg.h"
+#include "path.h"
+#include "stats.h"
+#include "sysctl.h"
+#include "transport.h"
+#include "wire.h"
 
 const struct rds_transport rds_loop = { .name = "loopback", .type = RDS_TRANS_LOOP };
 

@@ -7,7 +7,14 @@
 
 #include <common/version.h>
 
-#include "rds.h"
+#include "conn.h"
+#include "laddr.h"
+#include "main.h"
+#include "proc.h"
+#include "socket.h"
+#include "stats.h"
+#include "sysctl.h"
+#include "transport.h"
 
 struct workqueue_struct *rds_wq;
 EXPORT_SYMBOL_NS_GPL(rds_wq, HAWSER_NS);

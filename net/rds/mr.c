@@ -4,8 +4,14 @@
  * it, and its key is always revoked before its pages are let go.
  */
 #include <linux/mm.h>
+#include <linux/rds.h>
 
-#include "rds.h"
+#include "main.h"
+#include "mr.h"
+#include "pins.h"
+#include "socket.h"
+#include "transport.h"
+#include "wire.h"
 
 #define RDS_MR_MAX_PAGES	(RDS_MAX_MESSAGE / PAGE_SIZE + 1)
 

@@ -1,8 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The memory of messages. */
+#include <linux/rds.h>
 #include <linux/sched/clock.h>
 
-#include "rds.h"
+#include "msg.h"
+#include "notifier.h"
+#include "op.h"
+#include "pins.h"
+#include "socket.h"
+#include "stats.h"
+#include "wire.h"
 
 /* The sockets that want times for their messages. */
 atomic_t rds_nr_rx_tracers;

@@ -18,19 +18,16 @@
  */
 #include <linux/log2.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "conn.h"
+#include "link.h"
+#include "multipath.h"
+#include "path.h"
+#include "wire.h"
 
 /* How far one path's delivery may lag behind another's, and when maps count as having stopped. */
 #define RDS_PATH_SKEW		HZ
 #define RDS_MAP_QUIET		(HZ / 4)
-
-/* Fill in a handshake. Linux 6.12 logs a line for each one that is @indexed. */
-void rds_queue_fill_handshake(struct rds_conn *conn, struct rds_hdr_info *hdr, bool indexed)
-{
-	hdr->npaths = conn->max_paths;
-	hdr->generation = conn->generation;
-	hdr->indexed = indexed;
-}
 
 /* For the link that delivers on @path. */
 void rds_multipath_rx_handshake(struct rds_conn_path *path, const struct rds_hdr_info *hdr)
@@ -93,7 +90,7 @@ void rds_multipath_refresh_map(struct rds_conn *conn)
 	spin_unlock_bh(&conn->lock);
 }
 
-static bool rds_multipath_is_ready(const struct rds_conn *conn)
+bool rds_multipath_is_ready(const struct rds_conn *conn)
 {
 	const struct rds_link *link = conn->paths->link;
 
@@ -107,55 +104,6 @@ bool rds_multipath_should_connect(struct rds_conn_path *path)
 
 	return path->index < conn->nr_paths && rds_key_is_lower(&conn->key) &&
 	       rds_multipath_is_ready(conn);
-}
-
-static void rds_worker_reset_path(struct rds_conn_path *path)
-{
-	if (path->link || path->next_link)
-		rds_path_apply(path, RDS_ON_RESET, NULL);
-}
-
-/* A reset takes path 0 down alone and the others after its return, so that it is not swapped. */
-static bool rds_worker_finish_reset(struct rds_conn *conn)
-{
-	struct rds_conn_path *path;
-	bool any = false;
-
-	rds_for_each_path(path, conn) {
-		if (path->reset_pending && rds_multipath_is_ready(conn)) {
-			rds_worker_reset_path(path);
-			any = true;
-		}
-	}
-	return any;
-}
-
-/* For the owner: act on the peer's latest handshake. Returns whether anything changed. */
-bool rds_worker_apply_handshake(struct rds_conn *conn)
-{
-	struct rds_handshake peer;
-	struct rds_conn_path *path;
-	u8 nr_tx_paths;
-
-	if (conn->max_paths == 1)
-		return false;
-	scoped_guard(spinlock_bh, &conn->lock)
-		peer = conn->peer;
-	if (peer.paths == conn->nr_paths && peer.indexed == conn->indexed)
-		return rds_worker_finish_reset(conn);
-
-	WRITE_ONCE(conn->nr_paths, peer.paths);
-	WRITE_ONCE(conn->indexed, peer.indexed);
-	nr_tx_paths = peer.indexed ? peer.paths : 1;
-	rds_for_each_path(path, conn)
-		if (path->index >= peer.paths ||
-		    (path->index >= nr_tx_paths && path->index < conn->nr_tx_paths))
-			rds_worker_reset_path(path);
-	/* A peer that has restarted with fewer paths may have come on another path than 0. */
-	if (nr_tx_paths < conn->nr_tx_paths && conn->paths->generation != peer.generation)
-		rds_worker_reset_path(conn->paths);
-	rds_queue_set_tx_paths(conn, nr_tx_paths);
-	return true;
 }
 
 /*

@@ -2,8 +2,18 @@
 /* Socket options and ioctls. */
 #include <linux/kmod.h>
 #include <linux/module.h>
+#include <linux/rds.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "cong.h"
+#include "info.h"
+#include "loop.h"
+#include "mr.h"
+#include "msg.h"
+#include "options.h"
+#include "send.h"
+#include "socket.h"
+#include "transport.h"
 
 static int rds_value_exact(void *to, size_t needed, sockptr_t value, unsigned int size)
 {

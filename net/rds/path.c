@@ -2,11 +2,22 @@
 /* The state machine of one path: its actions, and the facts that yield its events. Owner only. */
 #include <linux/random.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "attempt.h"
+#include "conn.h"
+#include "fsm.h"
+#include "link.h"
+#include "loop.h"
+#include "multipath.h"
+#include "path.h"
+#include "queue.h"
+#include "stats.h"
+#include "sysctl.h"
 #include "trace.h"
+#include "transport.h"
 
 /* After an allocation has failed. */
-#define RDS_ALLOC_RETRY_DELAY		(HZ / 10)
+#define RDS_ALLOC_RETRY_DELAY	(HZ / 10)
 
 /* Returns the link's own reason, if it has one. */
 static enum rds_reason rds_path_destroy_link(struct rds_conn_path *path, struct rds_link *link,

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Pinning user memory, within the process's RLIMIT_MEMLOCK and the user's part of a host limit. */
 #include <linux/mm.h>
+#include <linux/rds.h>
 #include <linux/sched/mm.h>
 
-#include "rds.h"
+#include "pins.h"
+#include "quota.h"
+#include "sysctl.h"
 
 #define RDS_PIN_BATCH	32
 

@@ -4,7 +4,12 @@
 #include <linux/seq_file.h>
 #include <linux/seq_file_net.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "conn.h"
+#include "fsm.h"
+#include "path.h"
+#include "proc.h"
+#include "transport.h"
 
 #define RDS_PROC_NAME	"rds_connections"
 

@@ -7,7 +7,23 @@
  * for a duplicate. So nothing but a heartbeat, which is never resent, goes out on a path until
  * the peer has acknowledged one.
  */
-#include "rds.h"
+#include <linux/rds.h>
+
+#include "cong.h"
+#include "conn.h"
+#include "link.h"
+#include "msg.h"
+#include "op.h"
+#include "path.h"
+#include "queue.h"
+#include "quota.h"
+#include "sender.h"
+#include "sndbuf.h"
+#include "socket.h"
+#include "stats.h"
+#include "sysctl.h"
+#include "transport.h"
+#include "wire.h"
 
 /*
  * A peer that pings and never acknowledges gets no more answers than this. All the pings that
@@ -117,6 +133,14 @@ void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg)
 	list_add_tail(&msg->flow_node, &flow->msgs);
 	rds_queue_to_sender(flow->conn, flow->sender, msg);
 	spin_unlock_bh(&flow->conn->lock);
+}
+
+/* Fill in a handshake. Linux 6.12 logs a line for each one that is @indexed. */
+static void rds_queue_fill_handshake(struct rds_conn *conn, struct rds_hdr_info *hdr, bool indexed)
+{
+	hdr->npaths = conn->max_paths;
+	hdr->generation = conn->generation;
+	hdr->indexed = indexed;
 }
 
 /* Like stock, we do not answer a port that is congested: it is not reading its pongs. */

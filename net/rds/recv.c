@@ -3,9 +3,17 @@
  * recvmsg(). Others only add to a socket's queues, at their ends, so the reader that holds
  * its mutex may use the first entry of each with no other lock.
  */
+#include <linux/rds.h>
 #include <linux/sched/clock.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "cong.h"
+#include "deliver.h"
+#include "msg.h"
+#include "notifier.h"
+#include "recv.h"
+#include "socket.h"
+#include "stats.h"
 
 static struct list_head *rds_first_entry(struct rds_sock *rs, struct list_head *queue)
 {

@@ -1,6 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* From sendmsg() to a connection's queue. */
-#include "rds.h"
+#include <linux/rds.h>
+
+#include "addr.h"
+#include "cmsg.h"
+#include "cong.h"
+#include "conn.h"
+#include "conn_create.h"
+#include "loop.h"
+#include "msg.h"
+#include "queue.h"
+#include "send.h"
+#include "sender.h"
+#include "sndbuf.h"
+#include "socket.h"
+#include "stats.h"
+#include "transport.h"
+#include "wire.h"
 
 #define RDS_SEND_FLAGS	(MSG_DONTWAIT | MSG_ZEROCOPY | MSG_CMSG_COMPAT)
 
@@ -78,56 +94,6 @@ static struct rds_flow *rds_flow_get(struct rds_sock *rs, const struct rds_addr 
 	flow = rds_flow_lookup(rs, to) ?: rds_flow_create(rs, to);
 	release_sock(&rs->sk);
 	return flow;
-}
-
-/* Whether it counts against RDS_MAX_QUEUED. */
-static bool rds_sndbuf_counts_msg(const struct rds_msg *msg)
-{
-	return !msg->hdr.length || msg->hdr.dst_port == RDS_PORT_PING;
-}
-
-/* The last message may overshoot the limit. */
-static bool rds_sndbuf_charge(struct rds_sock *rs, struct rds_msg *msg)
-{
-	bool fits;
-
-	spin_lock_bh(&rs->lock);
-	fits = rds_sock_has_room(rs);
-	if (fits) {
-		WRITE_ONCE(rs->snd_bytes, rs->snd_bytes + msg->hdr.length);
-		WRITE_ONCE(rs->snd_count, rs->snd_count + rds_sndbuf_counts_msg(msg));
-		msg->sndbuf_half_full = rs->snd_bytes >= rds_send_limit(rs) / 2;
-		msg->needs_ack = !rds_sock_has_room(rs);
-	}
-	spin_unlock_bh(&rs->lock);
-	return fits;
-}
-
-void rds_sndbuf_uncharge(struct rds_sock *rs, const struct rds_msg *msg)
-{
-	bool was_full;
-
-	scoped_guard(spinlock_bh, &rs->lock) {
-		was_full = !rds_sock_has_room(rs);
-		WRITE_ONCE(rs->snd_bytes, rs->snd_bytes - msg->hdr.length);
-		WRITE_ONCE(rs->snd_count, rs->snd_count - rds_sndbuf_counts_msg(msg));
-	}
-	if (was_full)
-		rs->sk.sk_write_space(&rs->sk);
-}
-
-static int rds_sndbuf_wait(struct rds_sock *rs, struct rds_msg *msg, bool nonblock)
-{
-	long left;
-
-	if (rds_sndbuf_charge(rs, msg))
-		return 0;
-	rds_count(send_queue_full);
-	if (nonblock)
-		return -EAGAIN;
-	left = wait_event_interruptible_timeout(*sk_sleep(&rs->sk), rds_sndbuf_charge(rs, msg),
-						sock_sndtimeo(&rs->sk, false));
-	return left > 0 ? 0 : left ?: -ETIMEDOUT;
 }
 
 static struct rds_msg *rds_send_payload(struct rds_sock *rs, struct msghdr *mh, bool has_cookie)

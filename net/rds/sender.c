@@ -8,7 +8,13 @@
  */
 #include <linux/hash.h>
 
-#include "rds.h"
+#include "cong.h"
+#include "conn.h"
+#include "msg.h"
+#include "path.h"
+#include "sender.h"
+#include "stats.h"
+#include "wire.h"
 
 struct rds_sender *rds_sender_alloc(struct rds_conn *conn, kuid_t user)
 {

@@ -3,7 +3,18 @@
 #include <linux/module.h>
 #include <linux/poll.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "cong.h"
+#include "laddr.h"
+#include "mr.h"
+#include "msg.h"
+#include "options.h"
+#include "quota.h"
+#include "recv.h"
+#include "send.h"
+#include "socket.h"
+#include "transport.h"
+#include "wire.h"
 
 /* All sockets, for rds-info. */
 DEFINE_MUTEX(rds_socks_lock);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Counting and tracing what goes wrong. */
-#include "rds.h"
+#include "addr.h"
+#include "fsm.h"
+#include "stats.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

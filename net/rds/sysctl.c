@@ -3,7 +3,6 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 
-#include "rds.h"
 #include "sysctl.h"
 
 struct rds_settings rds_settings = {

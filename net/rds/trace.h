@@ -8,7 +8,10 @@
 
 #include <linux/tracepoint.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "conn.h"
+#include "fsm.h"
+#include "path.h"
 
 TRACE_EVENT(rds_drop,
 	TP_PROTO(const struct rds_conn_key *key, const char *reason),

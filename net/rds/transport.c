@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The transports that are loaded. */
 #include <linux/module.h>
+#include <linux/rds.h>
 
-#include "rds.h"
+#include "addr.h"
+#include "loop.h"
+#include "main.h"
+#include "transport.h"
 
 static const struct rds_transport __rcu *rds_transports[RDS_TRANS_COUNT];
 

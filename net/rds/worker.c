@@ -3,80 +3,20 @@
  * A connection's owner: the work item that runs the state machines of all its paths. Others only
  * leave facts and news, and wake it. Each time it looks at all the facts, so no wake-up is lost.
  */
-#include "rds.h"
-
-#define RDS_MAX_REQUESTS		64
+#include "conn.h"
+#include "fsm.h"
+#include "link.h"
+#include "loop.h"
+#include "multipath.h"
+#include "path.h"
+#include "queue.h"
+#include "stats.h"
+#include "sysctl.h"
+#include "transport.h"
+#include "worker.h"
 
 /* How long the messages of closed sockets wait for a connection that has gone down. */
 #define RDS_LINGER		(10 * HZ)
-
-void rds_conn_schedule(struct rds_conn *conn)
-{
-	queue_work(rds_wq, &conn->work);
-}
-
-/* Any context. */
-void rds_link_fail(struct rds_link *link, enum rds_reason reason)
-{
-	cmpxchg(&link->failure, RDS_OK, reason);
-	rds_conn_schedule(link->conn);
-}
-EXPORT_SYMBOL_NS_GPL(rds_link_fail, HAWSER_NS);
-
-void rds_link_established(struct rds_link *link)
-{
-	/* Pairs with rds_path_link_event(). */
-	smp_store_release(&link->established, true);
-	rds_conn_schedule(link->conn);
-}
-EXPORT_SYMBOL_NS_GPL(rds_link_established, HAWSER_NS);
-
-/* The peer's RDS reads this link. */
-void rds_link_confirm(struct rds_link *link)
-{
-	WRITE_ONCE(link->unconfirmed, false);
-	rds_conn_schedule(link->conn);
-}
-EXPORT_SYMBOL_NS_GPL(rds_link_confirm, HAWSER_NS);
-
-void rds_link_attach(struct rds_link *link, struct rds_conn *conn)
-{
-	link->conn = conn;
-	link->user = conn->user;
-	link->lock = &conn->lock;
-}
-
-/**
- * rds_link_queue_request() - hand a peer's request to its connection
- * @link: with its key and attempt
- * @transport: its own
- *
- * Context: sleeps.
- * Return: whether the connection has taken the link, which its owner may close at any time.
- */
-bool rds_link_queue_request(struct rds_link *link, const struct rds_transport *transport)
-{
-	struct rds_conn *conn = rds_conn_get(&link->key, transport, RDS_USER_PEERS);
-	bool taken;
-
-	if (IS_ERR(conn))
-		return false;
-	spin_lock_bh(&conn->lock);
-	taken = conn->transport == transport && conn->nr_requests < RDS_MAX_REQUESTS;
-	if (taken) {
-		rds_link_attach(link, conn);
-		link->last_activity = jiffies;
-		list_add_tail(&link->req_node, &conn->requests);
-		conn->nr_requests++;
-		rds_conn_schedule(conn);
-	}
-	spin_unlock_bh(&conn->lock);
-	if (!taken)
-		rds_count_drop(&conn->key, RDS_WHY_CONN_LIMIT);
-	rds_conn_put(conn);
-	return taken;
-}
-EXPORT_SYMBOL_NS_GPL(rds_link_queue_request, HAWSER_NS);
 
 /* By then, every path that the peer has lost has failed its probe. */
 static unsigned long rds_request_deadline(const struct rds_link *req)
@@ -127,6 +67,55 @@ static bool rds_worker_assign_request(struct rds_conn *conn)
 		rds_count_drop(&conn->key, RDS_WHY_BUSY);
 		conn->transport->close(req);
 	}
+	return true;
+}
+
+static void rds_worker_reset_path(struct rds_conn_path *path)
+{
+	if (path->link || path->next_link)
+		rds_path_apply(path, RDS_ON_RESET, NULL);
+}
+
+/* A reset takes path 0 down alone and the others after its return, so that it is not swapped. */
+static bool rds_worker_finish_reset(struct rds_conn *conn)
+{
+	struct rds_conn_path *path;
+	bool any = false;
+
+	rds_for_each_path(path, conn) {
+		if (path->reset_pending && rds_multipath_is_ready(conn)) {
+			rds_worker_reset_path(path);
+			any = true;
+		}
+	}
+	return any;
+}
+
+/* For the owner: act on the peer's latest handshake. Returns whether anything changed. */
+static bool rds_worker_apply_handshake(struct rds_conn *conn)
+{
+	struct rds_handshake peer;
+	struct rds_conn_path *path;
+	u8 nr_tx_paths;
+
+	if (conn->max_paths == 1)
+		return false;
+	scoped_guard(spinlock_bh, &conn->lock)
+		peer = conn->peer;
+	if (peer.paths == conn->nr_paths && peer.indexed == conn->indexed)
+		return rds_worker_finish_reset(conn);
+
+	WRITE_ONCE(conn->nr_paths, peer.paths);
+	WRITE_ONCE(conn->indexed, peer.indexed);
+	nr_tx_paths = peer.indexed ? peer.paths : 1;
+	rds_for_each_path(path, conn)
+		if (path->index >= peer.paths ||
+		    (path->index >= nr_tx_paths && path->index < conn->nr_tx_paths))
+			rds_worker_reset_path(path);
+	/* A peer that has restarted with fewer paths may have come on another path than 0. */
+	if (nr_tx_paths < conn->nr_tx_paths && conn->paths->generation != peer.generation)
+		rds_worker_reset_path(conn->paths);
+	rds_queue_set_tx_paths(conn, nr_tx_paths);
 	return true;
 }
 

@@ -1,9 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Links' dealings with rdma_cm. A callback only prepares its link, or tells the link's owner. */
+#include <linux/rds.h>
 #include <rdma/ib_cm.h>
 
 #include "common/cma_ext.h"
-#include "rdma.h"
+#include "../addr.h"
+#include "../attempt.h"
+#include "../link.h"
+#include "../stats.h"
+#include "../sysctl.h"
+#include "cm.h"
+#include "device.h"
+#include "frag.h"
+#include "link.h"
+#include "main.h"
+#include "private_data.h"
+#include "recv.h"
 
 /* The CM's sixteen copies of a REQ are spread over an attempt, to follow a link's return. */
 #define RDS_REQ_TRANSMISSIONS	16

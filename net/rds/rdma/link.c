@@ -1,9 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A link's QP and CQ, and the poll that reads them. */
+#include <linux/rds.h>
 #include <rdma/ib_cache.h>
 
 #include "common/vector.h"
-#include "rdma.h"
+#include "../info.h"
+#include "../link.h"
+#include "../stats.h"
+#include "../wire.h"
+#include "device.h"
+#include "link.h"
+#include "main.h"
+#include "recv.h"
+#include "send.h"
+#include "wc.h"
 
 #define RDS_POLL_WEIGHT		64
 #define RDS_NAK_TIMEOUT		(HZ / 5)
@@ -19,21 +29,6 @@ struct rds_link *rds_rdma_alloc(void)
 		return NULL;
 	INIT_LIST_HEAD(&rl->rx.buffers);
 	return &rl->link;
-}
-
-enum rds_reason rds_wc_reason(const struct ib_wc *wc)
-{
-	switch (wc->status) {
-	case IB_WC_RETRY_EXC_ERR:
-	case IB_WC_RNR_RETRY_EXC_ERR:
-		return RDS_WHY_SEND_TIMEOUT;
-	case IB_WC_REM_ACCESS_ERR:
-		return RDS_WHY_REMOTE_ACCESS;
-	case IB_WC_LOC_LEN_ERR:
-		return RDS_WHY_BAD_FRAGMENT;
-	default:
-		return RDS_WHY_BROKEN;
-	}
 }
 
 /* Returns how many completions there were. */

@@ -1,11 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Loading and unloading, the parameters and net.rds.ib. */
 #include <linux/module.h>
+#include <linux/rds.h>
 
 #include <common/version.h>
 
+#include "../addr.h"
 #include "../sysctl.h"
-#include "rdma.h"
+#include "../transport.h"
+#include "client.h"
+#include "cm.h"
+#include "device.h"
+#include "frag.h"
+#include "frmr.h"
+#include "link.h"
+#include "main.h"
+#include "send.h"
 
 struct rds_rdma_settings rds_rdma_settings = {
 	.max_send_wr = 256,

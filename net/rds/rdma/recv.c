@@ -6,7 +6,17 @@
  *
  * Whatever goes wrong fails the link with the message unacknowledged, so it comes again.
  */
-#include "rdma.h"
+#include "../link.h"
+#include "../msg.h"
+#include "../quota.h"
+#include "../stats.h"
+#include "../wire.h"
+#include "device.h"
+#include "frag.h"
+#include "link.h"
+#include "main.h"
+#include "recv.h"
+#include "wc.h"
 
 #define RDS_RX_MIN_BUFFERS	32
 #define RDS_RX_SHRINK_DELAY	(10 * HZ)

@@ -1,6 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Operations, fragments and ACK frames onto the send queue. All under the link's lock. */
-#include "rdma.h"
+#include <linux/rds.h>
+
+#include "../link.h"
+#include "../msg.h"
+#include "../op.h"
+#include "../stats.h"
+#include "../wire.h"
+#include "device.h"
+#include "frag.h"
+#include "link.h"
+#include "main.h"
+#include "send.h"
+#include "wc.h"
 
 /* Within a long message, so that a stock peer with a small ring goes on. */
 #define RDS_SOLICIT_SEGS	16

@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The life of a socket. Its callbacks only wake its work item. */
-#include "tcp.h"
+#include <linux/rds.h>
+
+#include "../addr.h"
+#include "../info.h"
+#include "../link.h"
+#include "../msg.h"
+#include "../stats.h"
+#include "../wire.h"
+#include "link.h"
+#include "main.h"
+#include "stream.h"
 
 #define RDS_KEEPALIVE_SECONDS	5
 #define RDS_KEEPALIVE_PROBES	5

@@ -3,7 +3,15 @@
  * A namespace's listener. Only a socket that the lower address opened is kept; one from the
  * higher says that it would like such a socket.
  */
-#include "tcp.h"
+#include <linux/rds.h>
+
+#include "../addr.h"
+#include "../link.h"
+#include "../stats.h"
+#include "../transport.h"
+#include "link.h"
+#include "listen.h"
+#include "main.h"
 
 static bool rds_tcp_fill_key(struct rds_link *link, struct socket *sock)
 {

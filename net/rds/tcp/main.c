@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Loading and unloading, namespaces and net.rds.tcp. */
 #include <linux/module.h>
+#include <linux/rds.h>
 
 #include <common/version.h>
 
+#include "../addr.h"
 #include "../sysctl.h"
-#include "tcp.h"
+#include "../transport.h"
+#include "link.h"
+#include "listen.h"
+#include "main.h"
 
-static unsigned int rds_tcp_net_id;
+unsigned int rds_tcp_net_id;
 
 static int rds_tcp_check(struct net *net, const struct rds_addr *addr)
 {
@@ -28,11 +33,6 @@ const struct rds_transport rds_tcp_transport = {
 	.close = rds_tcp_close,
 	.get_info = rds_tcp_get_info,
 };
-
-struct rds_tcp_net *rds_tcp_net(struct net *net)
-{
-	return net_generic(net, rds_tcp_net_id);
-}
 
 /* A row's second extra is its namespace. A new size is for new sockets, so all are made anew. */
 static int rds_tcp_buffer_sysctl(compat_sysctl_row *row, int write, void *text, size_t *length,

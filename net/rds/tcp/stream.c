@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Messages into a socket and out of it. Each counts as delivered once TCP has its last byte. */
-#include "tcp.h"
+#include "../link.h"
+#include "../msg.h"
+#include "../stats.h"
+#include "../sysctl.h"
+#include "../wire.h"
+#include "link.h"
+#include "stream.h"
 
 #define RDS_HEADER_SIZE	sizeof(struct rds_header)
 #define RDS_READ_AHEAD	SZ_64K

@@ -1,30 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The objects of the module rds_tcp. */
-#ifndef RDS_TCP_H
-#define RDS_TCP_H
+/* A link over TCP: one socket, and the work item that does its I/O. */
+#ifndef RDS_TCP_LINK_H
+#define RDS_TCP_LINK_H
 
-#include <net/netns/generic.h>
 #include <net/tcp.h>
 
-#include "../transport.h"
+#include <compat/compat.h>
 
-#define RDS_TCP_PORT	16385
+#include "../link.h"
+#include "../main.h"
+#include "../wire.h"
 
-/**
- * struct rds_tcp_net - a namespace's part
- * @listener: its socket
- * @accept_work: empties that one's queue
- * @sysctls: net.rds.tcp
- * @header: their registration
- * @buffer: their values, for sending and receiving; 0 leaves it to TCP
- */
-struct rds_tcp_net {
-	struct socket *listener;
-	struct delayed_work accept_work;
-	struct ctl_table sysctls[2 + COMPAT_SYSCTL_END_ROWS];
-	struct ctl_table_header *header;
-	int buffer[2];
-};
+struct rds_info;
+struct rds_msg;
 
 /**
  * struct rds_tcp_cursor - how far one direction of a stream has got
@@ -87,28 +75,14 @@ static inline void rds_tcp_schedule_retry(struct delayed_work *work)
 	queue_delayed_work(rds_wq, work, HZ / 50);
 }
 
-/* main.c */
-extern const struct rds_transport rds_tcp_transport;
-struct rds_tcp_net *rds_tcp_net(struct net *net);
-
-/* link.c */
 void rds_tcp_set_callbacks(struct sock *sk, struct delayed_work *work);
 void rds_tcp_abort(struct socket *sock);
 struct rds_link *rds_tcp_alloc(void);
 void rds_tcp_connect(struct rds_link *link);
 void rds_tcp_accept(struct rds_link *link);
-void rds_tcp_start(struct rds_link *link);
 void rds_tcp_push(struct rds_link *link);
+void rds_tcp_start(struct rds_link *link);
 void rds_tcp_close(struct rds_link *link);
 void rds_tcp_get_info(struct rds_link *link, struct rds_info *info, bool ipv6);
-
-/* listen.c */
-int rds_tcp_listen(struct net *net);
-void rds_tcp_unlisten(struct net *net);
-
-/* stream.c */
-void rds_tcp_receive(struct rds_tcp_link *tl, bool closing);
-void rds_tcp_process_acks(struct rds_tcp_link *tl);
-void rds_tcp_send(struct rds_tcp_link *tl);
 
 #endif

@@ -3,12 +3,14 @@
  * The counters of RDS_INFO_COUNTERS. All of stock's names are here. Those of mechanisms that
  * we do not have stay 0.
  */
-#ifndef RDS_COUNTERS_H
-#define RDS_COUNTERS_H
+#ifndef RDS_STATS_H
+#define RDS_STATS_H
 
 #include <linux/percpu.h>
 
 #include "reasons.h"
+
+struct rds_conn_key;
 
 #define RDS_COUNTERS(C) \
 	C(conn_reset) C(recv_drop_bad_checksum) C(recv_drop_old_seq) C(recv_drop_no_sock) \
@@ -51,5 +53,7 @@ extern struct rds_counters __percpu *rds_counters;
 
 #define rds_count_by(name, amount)	this_cpu_add(rds_counters->of[RDS_COUNT_##name], amount)
 #define rds_count(name)			this_cpu_inc(rds_counters->of[RDS_COUNT_##name])
+
+void rds_count_drop(const struct rds_conn_key *key, enum rds_reason reason);
 
 #endif
