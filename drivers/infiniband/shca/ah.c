@@ -71,7 +71,7 @@ bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *
 }
 
 /* A process names a handle by its number. */
-bool shca_ah_read(struct shca_qp *qp, u64 number, struct shca_path *path)
+bool shca_ah_lookup_path(struct shca_qp *qp, u64 number, struct shca_path *path)
 {
 	struct xarray *ahs = &qp->dev->ahs;
 	struct shca_ah *ah;
@@ -107,7 +107,7 @@ static int shca_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *init, stru
 	if (udata && udata->outlen < sizeof(resp))
 		return -EINVAL;
 	err = shca_path_from_attr(dev, &ah->path, init->ah_attr) ?:
-	      shca_charge(&ah->charge, shca_payer(udata), SHCA_RES_AH, 0);
+	      shca_charge(&ah->charge, shca_user_type(udata), SHCA_RES_AH, 0);
 	if (err || !udata)
 		return err;
 

@@ -15,13 +15,13 @@
 #define SHCA_BATCH_BYTES	(U16_MAX - SZ_1K)
 
 /* A virtual device has no doorbell, and a tunnel would only copy the list. */
-bool shca_batch_suits(const struct dst_entry *route)
+bool shca_route_can_batch(const struct dst_entry *route)
 {
 	return !READ_ONCE(route->dev)->rtnl_link_ops && !dst_xfrm(route) && !route->lwtstate;
 }
 
 /* Whether a packet with @size bytes in UDP may follow. Only the last may be shorter. */
-bool shca_batch_takes(const struct shca_batch *batch, u32 size)
+bool shca_batch_can_add(const struct shca_batch *batch, u32 size)
 {
 	const struct sk_buff *first = batch->first;
 

@@ -4,25 +4,25 @@
 
 #include "shca.h"
 
-enum { SHCA_CQ_COMPLETED, SHCA_CQ_FAILED };
+enum { SHCA_CQ_EVENT_COMP, SHCA_CQ_EVENT_ERR };
 
 /* Handlers may post and poll, so they run here: one at a time, and under no lock. */
-static void shca_cq_signal(struct tasklet_struct *tasklet)
+static void shca_cq_tasklet(struct tasklet_struct *tasklet)
 {
 	struct shca_cq *cq = from_tasklet(cq, tasklet, tasklet);
-	unsigned long signals = xchg(&cq->signals, 0);
+	unsigned long pending_events = xchg(&cq->pending_events, 0);
 	struct ib_event event = { .device = cq->ib.device, .element.cq = &cq->ib,
 				  .event = IB_EVENT_CQ_ERR };
 
-	if (signals & BIT(SHCA_CQ_COMPLETED) && cq->ib.comp_handler)
+	if (pending_events & BIT(SHCA_CQ_EVENT_COMP) && cq->ib.comp_handler)
 		cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
-	if (signals & BIT(SHCA_CQ_FAILED) && cq->ib.event_handler)
+	if (pending_events & BIT(SHCA_CQ_EVENT_ERR) && cq->ib.event_handler)
 		cq->ib.event_handler(&event, cq->ib.cq_context);
 }
 
-static void shca_cq_raise(struct shca_cq *cq, int signal)
+static void shca_cq_queue_event(struct shca_cq *cq, int event)
 {
-	set_bit(signal, &cq->signals);
+	set_bit(event, &cq->pending_events);
 	tasklet_schedule(&cq->tasklet);
 }
 
@@ -56,20 +56,20 @@ static u32 shca_cq_used(struct shca_cq *cq)
 /* The CQ is locked. */
 static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bool solicited)
 {
-	u32 wakes = SHCA_RING_ARM_ANY | (solicited || wc->status ? SHCA_RING_ARM_SOLICITED : 0);
+	u32 arm_mask = SHCA_RING_ARM_ANY | (solicited || wc->status ? SHCA_RING_ARM_SOLICITED : 0);
 	struct shca_ring_header *header;
 	void *slot;
 
 	if (cq->overrun || shca_cq_used(cq) >= cq->ring.slots) {
 		if (!cq->overrun)
-			shca_cq_raise(cq, SHCA_CQ_FAILED);
+			shca_cq_queue_event(cq, SHCA_CQ_EVENT_ERR);
 		cq->overrun = true;
 		return false;
 	}
 
 	header = cq->ring.header;
 	slot = shca_ring_slot(&cq->ring, cq->head++);
-	if (cq->queues->shared)
+	if (cq->buf->is_user)
 		shca_wc_to_user(slot, wc, qpn);
 	else
 		*(struct ib_wc *)slot = *wc;
@@ -77,16 +77,16 @@ static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bo
 	smp_store_release(&header->head, cq->head);
 	/* Pairs with the barrier that follows the provider's arming. */
 	smp_mb();
-	if (READ_ONCE(header->flags) & wakes) {
+	if (READ_ONCE(header->flags) & arm_mask) {
 		/* Ordered, so that the event cannot overtake it and lose the next arming. */
 		smp_store_mb(header->flags, 0);
-		shca_cq_raise(cq, SHCA_CQ_COMPLETED);
+		shca_cq_queue_event(cq, SHCA_CQ_EVENT_COMP);
 	}
 	return true;
 }
 
 /* A CQ that overruns stays broken, and breaks each QP that then uses it: IBA 11.6.3.2. */
-void shca_complete(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited)
+void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited)
 {
 	unsigned long flags;
 	bool pushed;
@@ -98,15 +98,15 @@ void shca_complete(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, boo
 	spin_unlock_irqrestore(&cq->lock, flags);
 	if (pushed)
 		return;
-	shca_qp_fault(qp, SHCA_CQ_OVERRUN);
+	shca_qp_count_reason(qp, SHCA_CQ_OVERRUN);
 	if (qp->state != IB_QPS_ERR) {
-		shca_qp_raise(qp, IB_EVENT_QP_FATAL);
-		shca_qp_fail(qp);
+		shca_qp_queue_event(qp, IB_EVENT_QP_FATAL);
+		shca_qp_set_error(qp);
 	}
 }
 
 /* Take out the completions of @qp, whose address the kernel's consumers would follow. */
-void shca_cq_forget(struct shca_cq *cq, const struct ib_qp *qp)
+void shca_cq_clean(struct shca_cq *cq, const struct ib_qp *qp)
 {
 	unsigned long flags;
 	u32 from, to;
@@ -125,7 +125,7 @@ void shca_cq_forget(struct shca_cq *cq, const struct ib_qp *qp)
 
 	/* ib_free_cq() cancels the handler's work first, so no handler may run after that. */
 	tasklet_kill(&cq->tasklet);
-	if (READ_ONCE(cq->signals))
+	if (READ_ONCE(cq->pending_events))
 		tasklet_schedule(&cq->tasklet);
 }
 
@@ -156,12 +156,13 @@ static int shca_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags how)
 	return missed;
 }
 
-static struct shca_queues *shca_cq_ring(struct shca_ring *ring, u32 entries, struct ib_udata *udata)
+static struct shca_buf *shca_cq_alloc_ring(struct shca_ring *ring, u32 entries,
+					   struct ib_udata *udata)
 {
 	if (!entries || entries > SHCA_MAX_CQE)
 		return ERR_PTR(-EINVAL);
-	shca_ring_plan(ring, entries, udata ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc));
-	return shca_queues_create(ring, NULL, udata);
+	shca_ring_init(ring, entries, udata ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc));
+	return shca_buf_alloc(ring, NULL, udata);
 }
 
 static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
@@ -173,28 +174,28 @@ static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 
 	if (attr->flags)
 		return -EOPNOTSUPP;
-	err = shca_charge(&cq->charge, shca_payer(udata), SHCA_RES_CQ, 0);
+	err = shca_charge(&cq->charge, shca_user_type(udata), SHCA_RES_CQ, 0);
 	if (err)
 		return err;
-	cq->queues = shca_cq_ring(&cq->ring, attr->cqe, udata);
-	if (IS_ERR(cq->queues)) {
+	cq->buf = shca_cq_alloc_ring(&cq->ring, attr->cqe, udata);
+	if (IS_ERR(cq->buf)) {
 		shca_uncharge(&cq->charge);
-		return PTR_ERR(cq->queues);
+		return PTR_ERR(cq->buf);
 	}
 	ib->cqe = cq->ring.slots;
 	spin_lock_init(&cq->lock);
-	tasklet_setup(&cq->tasklet, shca_cq_signal);
+	tasklet_setup(&cq->tasklet, shca_cq_tasklet);
 	return 0;
 }
 
 /* Move to @ring, and leave the old memory in @queues. The provider does not poll meanwhile. */
-static int shca_cq_move(struct shca_cq *cq, struct shca_ring *ring, struct shca_queues **queues)
+static int shca_cq_switch_ring(struct shca_cq *cq, struct shca_ring *ring, struct shca_buf **buf)
 {
 	u32 used = shca_cq_used(cq), index;
 
 	if (used > min(ring->slots, cq->ring.slots))
 		return -EINVAL;
-	if (used > SHCA_MAX_CQE_MOVED)
+	if (used > SHCA_MAX_CQE_RESIZE)
 		return -EBUSY;
 	for (index = cq->head - used; index != cq->head; index++)
 		memcpy(shca_ring_slot(ring, index), shca_ring_slot(&cq->ring, index), ring->stride);
@@ -203,24 +204,24 @@ static int shca_cq_move(struct shca_cq *cq, struct shca_ring *ring, struct shca_
 	ring->header->flags = READ_ONCE(cq->ring.header->flags);
 	cq->ring = *ring;
 	cq->ib.cqe = ring->slots;
-	swap(cq->queues, *queues);
+	swap(cq->buf, *buf);
 	return 0;
 }
 
 static int shca_resize_cq(struct ib_cq *ib, compat_cq_size_t entries, struct ib_udata *udata)
 {
 	struct shca_cq *cq = to_shca_cq(ib);
-	struct shca_queues *queues;
+	struct shca_buf *buf;
 	struct shca_ring ring;
 	int err;
 
-	queues = shca_cq_ring(&ring, entries, udata);
-	if (IS_ERR(queues))
-		return PTR_ERR(queues);
+	buf = shca_cq_alloc_ring(&ring, entries, udata);
+	if (IS_ERR(buf))
+		return PTR_ERR(buf);
 	spin_lock_irq(&cq->lock);
-	err = shca_cq_move(cq, &ring, &queues);
+	err = shca_cq_switch_ring(cq, &ring, &buf);
 	spin_unlock_irq(&cq->lock);
-	shca_queues_destroy(queues);
+	shca_buf_release(buf);
 	return err;
 }
 
@@ -229,7 +230,7 @@ static int shca_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 	struct shca_cq *cq = to_shca_cq(ib);
 
 	tasklet_kill(&cq->tasklet);
-	shca_queues_destroy(cq->queues);
+	shca_buf_release(cq->buf);
 	shca_uncharge(&cq->charge);
 	return 0;
 }

@@ -11,7 +11,7 @@ static LIST_HEAD(shca_devices);
 static DEFINE_MUTEX(shca_devices_mutex);
 
 /* The core has nowhere to put an event before registration or after it. */
-void shca_dev_raise(struct shca_dev *dev, enum ib_event_type type)
+void shca_dev_report_event(struct shca_dev *dev, enum ib_event_type type)
 {
 	struct ib_event event = { .device = &dev->ib, .element.port_num = SHCA_PORT,
 				  .event = type };
@@ -22,7 +22,7 @@ void shca_dev_raise(struct shca_dev *dev, enum ib_event_type type)
 	ib_device_put(&dev->ib);
 }
 
-void shca_port_move(struct shca_dev *dev, enum ib_port_state state, u8 phys_state)
+void shca_port_set_state(struct shca_dev *dev, enum ib_port_state state, u8 phys_state)
 {
 	enum ib_port_state old = dev->port.state;
 
@@ -32,14 +32,14 @@ void shca_port_move(struct shca_dev *dev, enum ib_port_state state, u8 phys_stat
 	if (state == old)
 		return;
 	if (state == IB_PORT_DOWN)
-		shca_fault(dev, 0, SHCA_LINK_DOWNED);
+		shca_count_reason(dev, 0, SHCA_LINK_DOWNED);
 	if (state == IB_PORT_ACTIVE)
-		shca_dev_raise(dev, IB_EVENT_PORT_ACTIVE);
+		shca_dev_report_event(dev, IB_EVENT_PORT_ACTIVE);
 	else if (old == IB_PORT_ACTIVE)
-		shca_dev_raise(dev, IB_EVENT_PORT_ERR);
+		shca_dev_report_event(dev, IB_EVENT_PORT_ERR);
 }
 
-int shca_dev_notify(struct notifier_block *block, unsigned long event, void *info)
+int shca_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
 	struct shca_dev *dev;
@@ -48,20 +48,20 @@ int shca_dev_notify(struct notifier_block *block, unsigned long event, void *inf
 	list_for_each_entry(dev, &shca_devices, node) {
 		if (dev->netdev != netdev)
 			continue;
-		dev->orphaned |= event == NETDEV_UNREGISTER;
+		dev->netdev_gone |= event == NETDEV_UNREGISTER;
 		if (!ib_device_try_get(&dev->ib))
 			continue;
 		if (event == NETDEV_UNREGISTER)
 			ib_unregister_device_queued(&dev->ib);
 		else
-			dev->link->changed(dev);
+			dev->link->netdev_changed(dev);
 		ib_device_put(&dev->ib);
 	}
 	return NOTIFY_DONE;
 }
 
 /* An interface carries at most one adapter of each link layer. */
-static int shca_dev_list(struct shca_dev *dev)
+static int shca_dev_list_add(struct shca_dev *dev)
 {
 	struct shca_dev *other;
 
@@ -74,22 +74,22 @@ static int shca_dev_list(struct shca_dev *dev)
 	return 0;
 }
 
-static void shca_dev_unlist(struct shca_dev *dev)
+static void shca_dev_list_remove(struct shca_dev *dev)
 {
 	guard(mutex)(&shca_devices_mutex);
 	list_del(&dev->node);
 }
 
-static int shca_dev_open(struct shca_dev *dev)
+static int shca_dev_setup(struct shca_dev *dev)
 {
 	int err;
 
-	dev->counts = alloc_percpu(struct shca_counts);
-	if (!dev->counts)
+	dev->stats = alloc_percpu(struct shca_stats);
+	if (!dev->stats)
 		return -ENOMEM;
 	err = shca_table_init(&dev->qps);
 	if (err)
-		goto free_counts;
+		goto free_stats;
 	err = shca_table_init(&dev->regions);
 	if (err)
 		goto destroy_qps;
@@ -101,17 +101,17 @@ static int shca_dev_open(struct shca_dev *dev)
 	err = PTR_ERR_OR_ZERO(dev->parent);
 	if (err)
 		goto destroy_attachments;
-	err = shca_dev_list(dev);
+	err = shca_dev_list_add(dev);
 	if (err)
 		goto remove_parent;
-	err = dev->link->open(dev);
+	err = dev->link->init(dev);
 	if (err)
-		goto unlist;
+		goto list_remove;
 	dev_hold(dev->netdev);
 	return 0;
 
-unlist:
-	shca_dev_unlist(dev);
+list_remove:
+	shca_dev_list_remove(dev);
 remove_parent:
 	platform_device_unregister(dev->parent);
 destroy_attachments:
@@ -120,8 +120,8 @@ destroy_regions:
 	rhashtable_destroy(&dev->regions);
 destroy_qps:
 	rhashtable_destroy(&dev->qps);
-free_counts:
-	free_percpu(dev->counts);
+free_stats:
+	free_percpu(dev->stats);
 	return err;
 }
 
@@ -129,10 +129,10 @@ static void shca_dealloc_driver(struct ib_device *device)
 {
 	struct shca_dev *dev = to_shca_dev(device);
 
-	dev->link->close(dev);
+	dev->link->cleanup(dev);
 	/* Outlast the packets that have found the adapter. */
 	synchronize_net();
-	shca_dev_unlist(dev);
+	shca_dev_list_remove(dev);
 	dev_put(dev->netdev);
 	platform_device_unregister(dev->parent);
 	xa_destroy(&dev->ahs);
@@ -140,7 +140,7 @@ static void shca_dealloc_driver(struct ib_device *device)
 	rhltable_destroy(&dev->attachments);
 	rhashtable_destroy(&dev->regions);
 	rhashtable_destroy(&dev->qps);
-	free_percpu(dev->counts);
+	free_percpu(dev->stats);
 }
 
 /* From here on the notifier tells us of changes. */
@@ -149,9 +149,9 @@ static int shca_enable_driver(struct ib_device *device)
 	struct shca_dev *dev = to_shca_dev(device);
 
 	guard(mutex)(&shca_devices_mutex);
-	if (dev->orphaned)
+	if (dev->netdev_gone)
 		return -ENODEV;
-	dev->link->changed(dev);
+	dev->link->netdev_changed(dev);
 	return 0;
 }
 
@@ -178,9 +178,9 @@ static int shca_process_mad(struct ib_device *device, int flags, u32 port, const
 		/* An SMP is ours to answer only if it came by QP0. */
 		if (!dev->is_ib || (wc && wc->qp->qp_type != IB_QPT_SMI))
 			return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
-		return shca_sma(dev, flags, in, out);
+		return shca_sma_process_mad(dev, flags, in, out);
 	case IB_MGMT_CLASS_PERF_MGMT:
-		return shca_pma(dev, in, out);
+		return shca_pma_process_mad(dev, in, out);
 	default:
 		return IB_MAD_RESULT_SUCCESS;
 	}
@@ -209,7 +209,7 @@ static const struct ib_device_ops shca_device_ops = {
 
 static const struct ib_device_ops *const shca_common_ops[] = {
 	&shca_device_ops, &shca_ah_ops, &shca_cq_ops, &shca_mcast_ops, &shca_mr_ops, &shca_mw_ops,
-	&shca_odp_ops, &shca_qp_ops, &shca_qp_attr_ops, &shca_query_ops, &shca_ring_ops,
+	&shca_prefetch_ops, &shca_qp_ops, &shca_qp_attr_ops, &shca_query_ops, &shca_mmap_ops,
 	&shca_rq_ops, &shca_sq_ops, &shca_stats_ops,
 };
 
@@ -259,7 +259,7 @@ int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_
 	dev->link = link;
 	dev->is_ib = link == &shca_ib_link;
 	shca_dev_init(dev, name);
-	err = shca_dev_open(dev);
+	err = shca_dev_setup(dev);
 	if (err)
 		goto dealloc;
 
@@ -269,10 +269,10 @@ int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_
 	ib_set_device_ops(&dev->ib, link->verbs);
 	if (with_srq) {
 		ib_set_device_ops(&dev->ib, &shca_srq_ops);
-		ib_set_device_ops(&dev->ib, &shca_xrc_ops);
+		ib_set_device_ops(&dev->ib, &shca_xrcd_ops);
 	}
 	dev->ib.dev.parent = &dev->parent->dev;
-	link->changed(dev);
+	link->netdev_changed(dev);
 
 	err = ib_device_set_netdev(&dev->ib, netdev, SHCA_PORT);
 	if (!err)

@@ -106,7 +106,7 @@ static void shca_hello_send(struct shca_dev *dev, enum shca_frame_kind kind)
  * A switch with no CRCs ignores our hellos, so we find one only by a hello of its own version.
  * With no MTU in it, a current switch knows that it is not from an old adapter.
  */
-static void shca_old_switch_greet(struct shca_dev *dev, enum shca_frame_kind kind)
+static void shca_old_switch_hello(struct shca_dev *dev, enum shca_frame_kind kind)
 {
 	const struct shca_hello hello = { .frame = { SHCA_FABRIC_NO_CRCS, kind },
 					  .guid = dev->ib.node_guid };
@@ -122,14 +122,14 @@ static void shca_old_switch_refuse(struct shca_dev *dev, const struct sk_buff *s
 		logged = dev->fabric.refused_switch;
 		dev->fabric.refused_switch = true;
 	}
-	shca_fault(dev, 0, SHCA_BAD_HEADER);
-	shca_old_switch_greet(dev, SHCA_FRAME_BYE);
+	shca_count_reason(dev, 0, SHCA_BAD_HEADER);
+	shca_old_switch_hello(dev, SHCA_FRAME_BYE);
 	if (!logged)
 		pr_warn_ratelimited("%s: the switch at %pM is refused: its frames have no CRCs; upgrade shca-switch and restart it\n",
 				    dev->ib.name, eth_hdr(skb)->h_source);
 }
 
-static void shca_hello_soon(struct shca_dev *dev)
+static void shca_hello_schedule(struct shca_dev *dev)
 {
 	mod_timer(&dev->fabric.timer, jiffies);
 }
@@ -137,8 +137,8 @@ static void shca_hello_soon(struct shca_dev *dev)
 static void shca_link_down(struct shca_dev *dev)
 {
 	xa_destroy(&dev->fabric.macs);
-	shca_port_move(dev, IB_PORT_DOWN, dev->fabric.disabled ? IB_PORT_PHYS_STATE_DISABLED :
-								 IB_PORT_PHYS_STATE_POLLING);
+	shca_port_set_state(dev, IB_PORT_DOWN, dev->fabric.disabled ? IB_PORT_PHYS_STATE_DISABLED :
+								      IB_PORT_PHYS_STATE_POLLING);
 }
 
 static void shca_link_train(struct shca_dev *dev)
@@ -148,7 +148,7 @@ static void shca_link_train(struct shca_dev *dev)
 	if (!fabric->link.switch_guid || fabric->link.disabled || fabric->disabled)
 		shca_link_down(dev);
 	else if (dev->port.state == IB_PORT_DOWN)
-		shca_port_move(dev, IB_PORT_INIT, IB_PORT_PHYS_STATE_LINK_UP);
+		shca_port_set_state(dev, IB_PORT_INIT, IB_PORT_PHYS_STATE_LINK_UP);
 }
 
 /* Take the link down and let it come up again, at both ends. The port is locked. */
@@ -157,10 +157,10 @@ void shca_fabric_restart(struct shca_dev *dev)
 	dev->fabric.epoch++;
 	shca_link_down(dev);
 	shca_link_train(dev);
-	shca_hello_soon(dev);
+	shca_hello_schedule(dev);
 }
 
-static void shca_link_lose(struct shca_dev *dev)
+static void shca_link_lost(struct shca_dev *dev)
 {
 	if (!dev->fabric.link.switch_guid)
 		return;
@@ -168,14 +168,14 @@ static void shca_link_lose(struct shca_dev *dev)
 	shca_fabric_restart(dev);
 }
 
-static void shca_fabric_tick(struct timer_list *timer)
+static void shca_fabric_timer(struct timer_list *timer)
 {
 	struct shca_dev *dev = timer_container_of(dev, timer, fabric.timer);
 	bool searching;
 
 	scoped_guard(spinlock_irqsave, &dev->port.lock) {
-		if (time_after(jiffies, dev->fabric.heard + msecs_to_jiffies(SHCA_LINK_DEAD_MS)))
-			shca_link_lose(dev);
+		if (time_after(jiffies, dev->fabric.last_rx + msecs_to_jiffies(SHCA_LINK_DEAD_MS)))
+			shca_link_lost(dev);
 		mod_timer(timer, jiffies + msecs_to_jiffies(SHCA_HELLO_MS));
 		searching = !dev->fabric.link.switch_guid && !dev->fabric.refused_switch;
 	}
@@ -183,21 +183,21 @@ static void shca_fabric_tick(struct timer_list *timer)
 	shca_trap_send(dev);
 	/* The message names the adapter, which has its name once it is registered. */
 	if (searching && ib_device_try_get(&dev->ib)) {
-		shca_old_switch_greet(dev, SHCA_FRAME_HELLO);
+		shca_old_switch_hello(dev, SHCA_FRAME_HELLO);
 		ib_device_put(&dev->ib);
 	}
 }
 
 static void shca_routes_check(struct shca_fabric *fabric, __be32 routes)
 {
-	if (!routes || routes == fabric->routes)
+	if (!routes || routes == fabric->routes_gen)
 		return;
 	xa_destroy(&fabric->macs);
-	fabric->routes = routes;
+	fabric->routes_gen = routes;
 }
 
 /* A restarted switch finds us as we were, and traffic that goes directly never notices. */
-static bool shca_link_heard(struct shca_dev *dev, const struct shca_link *link, u64 from)
+static bool shca_control_rx_link(struct shca_dev *dev, const struct shca_link *link, u64 from)
 {
 	struct shca_fabric *fabric = &dev->fabric;
 	const struct shca_link *old = &fabric->link;
@@ -207,7 +207,7 @@ static bool shca_link_heard(struct shca_dev *dev, const struct shca_link *link, 
 	if (link->run == old->run && (link->epoch != old->epoch || link->port != old->port))
 		shca_link_down(dev);
 	fabric->link = *link;
-	fabric->heard = jiffies;
+	fabric->last_rx = jiffies;
 	fabric->refused_switch = false;
 	WRITE_ONCE(fabric->switch_mac, from);
 	shca_routes_check(fabric, link->routes);
@@ -216,7 +216,7 @@ static bool shca_link_heard(struct shca_dev *dev, const struct shca_link *link, 
 }
 
 /* If there is no memory for it, the switch goes on relaying. */
-static bool shca_route_heard(struct shca_dev *dev, const struct shca_route *route, u64 from)
+static bool shca_control_rx_route(struct shca_dev *dev, const struct shca_route *route, u64 from)
 {
 	struct shca_fabric *fabric = &dev->fabric;
 	u16 lid = be16_to_cpu(route->lid);
@@ -238,22 +238,22 @@ union shca_control {
 } __aligned(2);
 
 /* The port is locked. */
-static bool shca_control_heard(struct shca_dev *dev, const union shca_control *control, u64 from)
+static bool shca_control_dispatch(struct shca_dev *dev, const union shca_control *control, u64 from)
 {
 	switch (control->frame.kind) {
 	case SHCA_FRAME_PROBE:
-		shca_hello_soon(dev);
+		shca_hello_schedule(dev);
 		return true;
 	case SHCA_FRAME_LINK:
-		return shca_link_heard(dev, &control->link, from);
+		return shca_control_rx_link(dev, &control->link, from);
 	case SHCA_FRAME_ROUTE:
-		return shca_route_heard(dev, &control->route, from);
+		return shca_control_rx_route(dev, &control->route, from);
 	default:
 		return false;
 	}
 }
 
-static bool shca_control_receive(struct shca_dev *dev, const struct sk_buff *skb)
+static bool shca_control_rx(struct shca_dev *dev, const struct sk_buff *skb)
 {
 	union shca_control control;
 	unsigned long flags;
@@ -266,44 +266,44 @@ static bool shca_control_receive(struct shca_dev *dev, const struct sk_buff *skb
 	if (memcmp(control.bytes + SHCA_CONTROL_BODY, &crc, sizeof(crc)))
 		return false;
 	spin_lock_irqsave(&dev->port.lock, flags);
-	valid = shca_control_heard(dev, &control, ether_addr_to_u64(eth_hdr(skb)->h_source));
+	valid = shca_control_dispatch(dev, &control, ether_addr_to_u64(eth_hdr(skb)->h_source));
 	spin_unlock_irqrestore(&dev->port.lock, flags);
 	return valid;
 }
 
-static bool shca_frame_is_ours(const struct shca_dev *dev, const struct sk_buff *skb)
+static bool shca_frame_is_for_dev(const struct shca_dev *dev, const struct sk_buff *skb)
 {
 	if (skb->dev == dev->netdev)
 		return skb->pkt_type != PACKET_OTHERHOST;
-	return skb->dev == dev->fabric.from_host.dev &&
+	return skb->dev == dev->fabric.loopback_ptype.dev &&
 	       ether_addr_equal(eth_hdr(skb)->h_dest, dev->netdev->dev_addr);
 }
 
-static int shca_frame_receive(struct sk_buff *skb, struct net_device *netdev,
-			      struct packet_type *type, struct net_device *first)
+static int shca_frame_rx(struct sk_buff *skb, struct net_device *netdev,
+			 struct packet_type *type, struct net_device *first)
 {
 	struct shca_dev *dev = type->af_packet_priv;
 	struct shca_frame frame;
 
-	if (!shca_frame_is_ours(dev, skb))
+	if (!shca_frame_is_for_dev(dev, skb))
 		goto out;
 	if (skb_copy_bits(skb, 0, &frame, sizeof(frame)))
-		shca_fault(dev, 0, SHCA_BAD_LENGTH);
+		shca_count_reason(dev, 0, SHCA_BAD_LENGTH);
 	else if (shca_frame_is_packet((const u8 *)&frame))
-		shca_ib_receive(dev, skb);
+		shca_ib_rx(dev, skb);
 	else if (frame.version == SHCA_FABRIC_NO_CRCS && frame.kind == SHCA_FRAME_LINK)
 		shca_old_switch_refuse(dev, skb);
 	else if (frame.version != SHCA_FABRIC_VERSION)
-		shca_fault(dev, 0, SHCA_BAD_HEADER);
-	else if (!shca_control_receive(dev, skb))
-		shca_fault(dev, 0, SHCA_BAD_CONTROL);
+		shca_count_reason(dev, 0, SHCA_BAD_HEADER);
+	else if (!shca_control_rx(dev, skb))
+		shca_count_reason(dev, 0, SHCA_BAD_CONTROL);
 out:
 	consume_skb(skb);
 	return NET_RX_SUCCESS;
 }
 
 /* A new MTU restarts the link, which makes the subnet manager look again. */
-void shca_fabric_changed(struct shca_dev *dev)
+void shca_fabric_netdev_changed(struct shca_dev *dev)
 {
 	struct net_device *netdev = dev->netdev;
 	enum ib_mtu mtu = ib_mtu_int_to_enum((int)READ_ONCE(netdev->mtu) - SHCA_FRAME_OVERHEAD);
@@ -311,51 +311,52 @@ void shca_fabric_changed(struct shca_dev *dev)
 
 	spin_lock_irqsave(&dev->port.lock, flags);
 	if (!netif_running(netdev) || !netif_carrier_ok(netdev))
-		shca_link_lose(dev);
+		shca_link_lost(dev);
 	if (mtu != dev->port.max_mtu) {
 		WRITE_ONCE(dev->port.max_mtu, mtu);
 		shca_fabric_restart(dev);
 	}
-	shca_hello_soon(dev);
+	shca_hello_schedule(dev);
 	spin_unlock_irqrestore(&dev->port.lock, flags);
 }
 
-static void shca_hear(struct shca_dev *dev, struct packet_type *type, struct net_device *netdev)
+static void shca_ptype_add(struct shca_dev *dev, struct packet_type *type,
+			   struct net_device *netdev)
 {
 	*type = (struct packet_type) {
 		.type = htons(SHCA_ETH_P_ADAPTER),
 		.dev = netdev,
-		.func = shca_frame_receive,
+		.func = shca_frame_rx,
 		.af_packet_priv = dev,
 	};
 	netdev_hold(netdev, &type->dev_tracker, GFP_KERNEL);
 	dev_add_pack(type);
 }
 
-static void shca_unhear(struct packet_type *type)
+static void shca_ptype_remove(struct packet_type *type)
 {
 	dev_remove_pack(type);
 	netdev_put(type->dev, &type->dev_tracker);
 }
 
-void shca_fabric_open(struct shca_dev *dev)
+void shca_fabric_init(struct shca_dev *dev)
 {
 	struct shca_fabric *fabric = &dev->fabric;
 
 	xa_init(&fabric->macs);
 	fabric->epoch = get_random_u32();
-	timer_setup(&fabric->timer, shca_fabric_tick, 0);
-	shca_hear(dev, &fabric->from_host, dev_net(dev->netdev)->loopback_dev);
-	shca_hear(dev, &fabric->from_wire, dev->netdev);
+	timer_setup(&fabric->timer, shca_fabric_timer, 0);
+	shca_ptype_add(dev, &fabric->loopback_ptype, dev_net(dev->netdev)->loopback_dev);
+	shca_ptype_add(dev, &fabric->netdev_ptype, dev->netdev);
 }
 
-void shca_fabric_close(struct shca_dev *dev)
+void shca_fabric_cleanup(struct shca_dev *dev)
 {
 	struct shca_fabric *fabric = &dev->fabric;
 
 	timer_shutdown_sync(&fabric->timer);
 	shca_hello_send(dev, SHCA_FRAME_BYE);
-	shca_unhear(&fabric->from_wire);
-	shca_unhear(&fabric->from_host);
+	shca_ptype_remove(&fabric->netdev_ptype);
+	shca_ptype_remove(&fabric->loopback_ptype);
 	xa_destroy(&fabric->macs);
 }

@@ -48,7 +48,7 @@ static s64 shca_crc_time(void)
 	return best;
 }
 
-void shca_icrc_exit(void)
+void shca_icrc_cleanup(void)
 {
 	crypto_free_shash(shca_crypto);
 	shca_crypto = NULL;
@@ -63,7 +63,7 @@ void shca_icrc_init(void)
 		return;
 	shca_crypto = crypto;
 	if (crypto_shash_statesize(crypto) != sizeof(u32) || shca_crc_time() >= library * 9 / 10)
-		shca_icrc_exit();
+		shca_icrc_cleanup();
 }
 
 /* Set to ones what routers may change. @headers runs from the IP header through the BTH. */
@@ -104,7 +104,7 @@ static u32 shca_crc_skb(u32 crc, struct sk_buff *skb, u32 from, u32 to)
  * The ICRC of a packet that has @length bytes, no fewer than a BTH, from its BTH at
  * offset @bth to its ICRC. The IP and UDP headers are at @ip, in one piece.
  */
-__le32 shca_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u32 length)
+__le32 shca_roce_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u32 length)
 {
 	u8 headers[sizeof(struct ipv6hdr) + sizeof(struct udphdr) + SHCA_BTH_SIZE] __aligned(8);
 	u32 outer = ip_size + sizeof(struct udphdr), crc;

@@ -24,13 +24,13 @@ static u32 shca_ip_size(const struct shca_path *path)
 /* The bytes of the UDP datagram. */
 static u32 shca_udp_size(const struct shca_hdr *hdr)
 {
-	return sizeof(struct udphdr) + shca_wire_total(hdr) + SHCA_ICRC_SIZE;
+	return sizeof(struct udphdr) + shca_transport_len(hdr) + SHCA_ICRC_SIZE;
 }
 
-static void shca_ip_put(const struct shca_path *path, u32 udp_size, u8 *bytes)
+static void shca_ip_build(const struct shca_path *path, u32 udp_size, u8 *bytes)
 {
 	if (!shca_path_is_ipv4(path)) {
-		shca_grh_put(path, IPPROTO_UDP, udp_size, bytes);
+		shca_grh_build(path, IPPROTO_UDP, udp_size, bytes);
 		return;
 	}
 	*(struct iphdr *)bytes = (struct iphdr) {
@@ -47,12 +47,12 @@ static void shca_ip_put(const struct shca_path *path, u32 udp_size, u8 *bytes)
 }
 
 /* An IPv4 header takes the last 20 bytes: IBA annex A17.4.5.2. */
-static void shca_roce_grh(const struct shca_packet *packet, u8 *bytes)
+static void shca_roce_build_grh(const struct shca_packet *packet, u8 *bytes)
 {
 	u32 unused = SHCA_GRH_SIZE - shca_ip_size(&packet->path);
 
 	memset(bytes, 0, unused);
-	shca_ip_put(&packet->path, shca_udp_size(&packet->hdr), bytes + unused);
+	shca_ip_build(&packet->path, shca_udp_size(&packet->hdr), bytes + unused);
 	if (unused)
 		ip_send_check((struct iphdr *)(bytes + unused));
 }
@@ -88,24 +88,24 @@ static struct dst_entry *shca_route_ipv6(struct net_device *netdev, const struct
 /* A connected QP's route serves for the whole turn. */
 static struct dst_entry *shca_roce_route(struct shca_tx *tx, const struct shca_path *path)
 {
-	struct shca_door *door;
+	struct shca_netdev_binding *binding;
 
 	if (tx->route && tx->qp->transport != SHCA_UD)
 		return tx->route;
 	dst_release(tx->route);
-	door = rcu_dereference(tx->qp->dev->doors[path->sgid_index]);
-	if (!door)
+	binding = rcu_dereference(tx->qp->dev->bindings[path->sgid_index]);
+	if (!binding)
 		tx->route = NULL;
 	else if (shca_path_is_ipv4(path))
-		tx->route = shca_route_ipv4(shca_door_netdev(door), path);
+		tx->route = shca_route_ipv4(shca_binding_netdev(binding), path);
 	else
-		tx->route = shca_route_ipv6(shca_door_netdev(door), path);
+		tx->route = shca_route_ipv6(shca_binding_netdev(binding), path);
 	return tx->route;
 }
 
 /* Put UDP and IP before what @skb holds, and the ICRC after it. */
-static void shca_roce_wrap(const struct shca_tx *tx, struct sk_buff *skb,
-			   const struct shca_packet *packet)
+static void shca_roce_encap(const struct shca_tx *tx, struct sk_buff *skb,
+			    const struct shca_packet *packet)
 {
 	const struct shca_path *path = &packet->path;
 	u32 length = skb->len, ip_size = shca_ip_size(path), udp_size = shca_udp_size(&packet->hdr);
@@ -119,11 +119,11 @@ static void shca_roce_wrap(const struct shca_tx *tx, struct sk_buff *skb,
 		.len = htons(udp_size),
 	};
 	skb_reset_transport_header(skb);
-	shca_ip_put(path, udp_size, __skb_push(skb, ip_size));
+	shca_ip_build(path, udp_size, __skb_push(skb, ip_size));
 	skb_reset_network_header(skb);
 	if (tx->batch.packets)
 		ip_hdr(skb)->id = htons(tx->batch.packets);
-	icrc = shca_icrc(skb, skb->data, ip_size, ip_size + sizeof(*udp), length);
+	icrc = shca_roce_icrc(skb, skb->data, ip_size, ip_size + sizeof(*udp), length);
 	__skb_put_data(skb, &icrc, sizeof(icrc));
 }
 
@@ -138,23 +138,23 @@ static int shca_roce_output(struct shca_tx *tx, bool charge)
 	skb_dst_set_noref(skb, tx->route);
 	if (charge)
 		skb_set_owner_w(skb, tx->qp->sk);
-	return shca_tx_sent(tx, batch.packets, batch.bytes,
-			    skb->protocol == htons(ETH_P_IP) ? ip_local_out(net, NULL, skb) :
-							       ip6_local_out(net, NULL, skb));
+	return shca_tx_account(tx, batch.packets, batch.bytes,
+			       skb->protocol == htons(ETH_P_IP) ? ip_local_out(net, NULL, skb) :
+								  ip6_local_out(net, NULL, skb));
 }
 
 /* The QP has moved past these packets. If they are refused, the transport retransmits them. */
-static void shca_roce_flush(struct shca_tx *tx)
+static void shca_roce_flush_batch(struct shca_tx *tx)
 {
 	if (!tx->batch.first || !shca_roce_output(tx, true))
 		return;
-	shca_qp_fault(tx->qp, SHCA_TX_DROPPED);
-	shca_pressure_pause(tx->qp);
+	shca_qp_count_reason(tx->qp, SHCA_TX_DROPPED);
+	shca_backpressure_pause(tx->qp);
 }
 
-static void shca_roce_finish(struct shca_tx *tx)
+static void shca_roce_end_pass(struct shca_tx *tx)
 {
-	shca_roce_flush(tx);
+	shca_roce_flush_batch(tx);
 	dst_release(tx->route);
 }
 
@@ -163,7 +163,7 @@ static void shca_roce_finish(struct shca_tx *tx)
  * the QP's other destinations for 3 s. The neighbour's own queue drops when it is full, so the QP
  * waits for room there during the first 100 ms, in which a live host answers.
  */
-static int shca_roce_datagram(struct shca_tx *tx, struct sk_buff *skb)
+static int shca_roce_output_ud(struct shca_tx *tx, struct sk_buff *skb)
 {
 	struct neighbour *neighbour = dst_neigh_lookup_skb(tx->route, skb);
 	bool resolved = true, wait = false;
@@ -188,39 +188,39 @@ static int shca_roce_datagram(struct shca_tx *tx, struct sk_buff *skb)
 static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct dst_entry *route = shca_roce_route(tx, &packet->path);
-	u32 size = shca_wire_total(&packet->hdr) + SHCA_ICRC_SIZE;
+	u32 size = shca_transport_len(&packet->hdr) + SHCA_ICRC_SIZE;
 	u32 outer = shca_ip_size(&packet->path) + sizeof(struct udphdr);
 	bool ipv4 = shca_path_is_ipv4(&packet->path);
 	struct net_device *netdev;
 	struct sk_buff *skb;
-	bool batches;
+	bool can_batch;
 
 	if (!route || outer + size > dst_mtu(route)) {
-		shca_qp_fault(tx->qp, route ? SHCA_TOO_BIG : SHCA_NO_ROUTE);
+		shca_qp_count_reason(tx->qp, route ? SHCA_TOO_BIG : SHCA_NO_ROUTE);
 		return 0;
 	}
 	/* Only a packet that goes alone can be taken back when it is refused. */
-	batches = ipv4 && shca_qp_is_reliable(tx->qp) && shca_batch_suits(route) &&
-		  !shca_pressure_is_recent(tx->qp);
-	if (tx->batch.first && !(batches && shca_batch_takes(&tx->batch, size)))
-		shca_roce_flush(tx);
+	can_batch = ipv4 && shca_qp_is_reliable(tx->qp) && shca_route_can_batch(route) &&
+		    !shca_backpressure_is_recent(tx->qp);
+	if (tx->batch.first && !(can_batch && shca_batch_can_add(&tx->batch, size)))
+		shca_roce_flush_batch(tx);
 
 	netdev = READ_ONCE(route->dev);
-	skb = shca_tx_build(packet, LL_RESERVED_SPACE(netdev) + outer,
-			    SHCA_ICRC_SIZE + netdev->needed_tailroom);
+	skb = shca_tx_build_skb(packet, LL_RESERVED_SPACE(netdev) + outer,
+				SHCA_ICRC_SIZE + netdev->needed_tailroom);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
-	shca_roce_wrap(tx, skb, packet);
+	shca_roce_encap(tx, skb, packet);
 	skb->protocol = ipv4 ? htons(ETH_P_IP) : htons(ETH_P_IPV6);
 	skb->priority = rt_tos2priority(packet->path.tclass);
 	shca_batch_add(&tx->batch, skb, size);
 	if (tx->qp->transport == SHCA_UD)
-		return shca_roce_datagram(tx, skb);
-	return batches ? 0 : shca_roce_output(tx, true);
+		return shca_roce_output_ud(tx, skb);
+	return can_batch ? 0 : shca_roce_output(tx, true);
 }
 
 /* The network stack has checked the IP header and UDP's length, and data is at UDP's header. */
-static enum shca_counter shca_roce_unwrap(struct sk_buff *skb, struct shca_path *path, u32 *length)
+static enum shca_counter shca_roce_decap(struct sk_buff *skb, struct shca_path *path, u32 *length)
 {
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
 	u32 ip_size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
@@ -232,8 +232,8 @@ static enum shca_counter shca_roce_unwrap(struct sk_buff *skb, struct shca_path 
 		return SHCA_BAD_LENGTH;
 	*length = skb->len - sizeof(struct udphdr) - SHCA_ICRC_SIZE;
 	skb_copy_bits(skb, skb->len - sizeof(icrc), &icrc, sizeof(icrc));
-	if (icrc != shca_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr),
-			      *length))
+	if (icrc != shca_roce_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr),
+				   *length))
 		return SHCA_BAD_ICRC;
 
 	*path = (struct shca_path) {
@@ -241,7 +241,7 @@ static enum shca_counter shca_roce_unwrap(struct sk_buff *skb, struct shca_path 
 		.vlan = is_vlan_dev(skb->dev) ? vlan_dev_vlan_id(skb->dev) : SHCA_NO_VLAN,
 	};
 	if (!ipv4) {
-		shca_grh_get(path, skb_network_header(skb));
+		shca_grh_parse(path, skb_network_header(skb));
 		return shca_path_is_ipv4(path) ? SHCA_BAD_HEADER : SHCA_OK;
 	}
 	ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, (struct in6_addr *)path->sgid);
@@ -251,7 +251,7 @@ static enum shca_counter shca_roce_unwrap(struct sk_buff *skb, struct shca_path 
 	return SHCA_OK;
 }
 
-void shca_roce_receive(struct shca_dev *dev, struct sk_buff *skb)
+void shca_roce_rx(struct shca_dev *dev, struct sk_buff *skb)
 {
 	struct shca_packet packet;
 	enum shca_counter reason;
@@ -260,15 +260,15 @@ void shca_roce_receive(struct shca_dev *dev, struct sk_buff *skb)
 	/* IP loops a multicast back on every try, so shca_tx_route() makes the local copy. */
 	if (skb->pkt_type == PACKET_LOOPBACK)
 		return;
-	reason = shca_roce_unwrap(skb, &packet.path, &length);
+	reason = shca_roce_decap(skb, &packet.path, &length);
 	if (reason)
-		shca_fault(dev, 0, reason);
+		shca_count_reason(dev, 0, reason);
 	else if (shca_packet_parse(dev, &packet, skb, sizeof(struct udphdr), length))
-		shca_deliver(dev, &packet);
+		shca_rx_deliver(dev, &packet);
 }
 
 /* Leaving a group of an interface that has lost its addresses' state does nothing. */
-static int shca_roce_listen(struct shca_dev *dev, const union ib_gid *group, bool on)
+static int shca_roce_set_mcast(struct shca_dev *dev, const union ib_gid *group, bool join)
 {
 	const struct in6_addr *addr = (const struct in6_addr *)group;
 	struct in_device *ipv4;
@@ -277,10 +277,11 @@ static int shca_roce_listen(struct shca_dev *dev, const union ib_gid *group, boo
 	rtnl_lock();
 	ipv4 = __in_dev_get_rtnl(dev->netdev);
 	if (!ipv6_addr_v4mapped(addr))
-		err = on ? ipv6_dev_mc_inc(dev->netdev, addr) : ipv6_dev_mc_dec(dev->netdev, addr);
+		err = join ? ipv6_dev_mc_inc(dev->netdev, addr) :
+			     ipv6_dev_mc_dec(dev->netdev, addr);
 	else if (!ipv4)
 		err = -ENODEV;
-	else if (on)
+	else if (join)
 		ip_mc_inc_group(ipv4, shca_gid_ipv4(group->raw));
 	else
 		ip_mc_dec_group(ipv4, shca_gid_ipv4(group->raw));
@@ -288,7 +289,7 @@ static int shca_roce_listen(struct shca_dev *dev, const union ib_gid *group, boo
 	return err;
 }
 
-static void shca_roce_changed(struct shca_dev *dev)
+static void shca_roce_netdev_changed(struct shca_dev *dev)
 {
 	struct net_device *netdev = dev->netdev;
 	unsigned long flags;
@@ -296,11 +297,11 @@ static void shca_roce_changed(struct shca_dev *dev)
 	spin_lock_irqsave(&dev->port.lock, flags);
 	WRITE_ONCE(dev->port.max_mtu, iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256);
 	if (!netif_running(netdev))
-		shca_port_move(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_DISABLED);
+		shca_port_set_state(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_DISABLED);
 	else if (!netif_carrier_ok(netdev))
-		shca_port_move(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING);
+		shca_port_set_state(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING);
 	else
-		shca_port_move(dev, IB_PORT_ACTIVE, IB_PORT_PHYS_STATE_LINK_UP);
+		shca_port_set_state(dev, IB_PORT_ACTIVE, IB_PORT_PHYS_STATE_LINK_UP);
 	spin_unlock_irqrestore(&dev->port.lock, flags);
 }
 
@@ -308,11 +309,12 @@ static void shca_roce_changed(struct shca_dev *dev)
 static int shca_add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct shca_dev *dev = to_shca_dev(attr->device);
-	struct shca_door *door = shca_door_get(dev, rcu_dereference_protected(attr->ndev, true));
+	struct shca_netdev_binding *binding =
+		shca_binding_get(dev, rcu_dereference_protected(attr->ndev, true));
 
-	if (IS_ERR(door))
-		return PTR_ERR(door);
-	rcu_assign_pointer(dev->doors[attr->index], door);
+	if (IS_ERR(binding))
+		return PTR_ERR(binding);
+	rcu_assign_pointer(dev->bindings[attr->index], binding);
 	return 0;
 }
 
@@ -320,11 +322,11 @@ static int shca_del_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct shca_dev *dev = to_shca_dev(attr->device);
 
-	shca_door_put(rcu_replace_pointer(dev->doors[attr->index], NULL, true));
+	shca_binding_put(rcu_replace_pointer(dev->bindings[attr->index], NULL, true));
 	return 0;
 }
 
-static int shca_roce_open(struct shca_dev *dev)
+static int shca_roce_init(struct shca_dev *dev)
 {
 	/* ib_core gives a VLAN's addresses only to an adapter on the interface below it. */
 	if (is_vlan_dev(dev->netdev)) {
@@ -333,16 +335,16 @@ static int shca_roce_open(struct shca_dev *dev)
 			   vlan_dev_real_dev(dev->netdev)->name);
 		return -EPERM;
 	}
-	dev->own_door = shca_door_get(dev, dev->netdev);
-	if (dev->own_door == ERR_PTR(-EADDRINUSE))
+	dev->own_binding = shca_binding_get(dev, dev->netdev);
+	if (dev->own_binding == ERR_PTR(-EADDRINUSE))
 		netdev_err(dev->netdev, "UDP port %d is taken; if by rdma_rxe, unload it\n",
 			   ROCE_V2_UDP_DPORT);
-	return PTR_ERR_OR_ZERO(dev->own_door);
+	return PTR_ERR_OR_ZERO(dev->own_binding);
 }
 
-static void shca_roce_close(struct shca_dev *dev)
+static void shca_roce_cleanup(struct shca_dev *dev)
 {
-	shca_door_put(dev->own_door);
+	shca_binding_put(dev->own_binding);
 }
 
 static const struct ib_device_ops shca_roce_verbs = {
@@ -351,12 +353,12 @@ static const struct ib_device_ops shca_roce_verbs = {
 };
 
 const struct shca_link_ops shca_roce_link = {
-	.open = shca_roce_open,
-	.close = shca_roce_close,
-	.changed = shca_roce_changed,
+	.init = shca_roce_init,
+	.cleanup = shca_roce_cleanup,
+	.netdev_changed = shca_roce_netdev_changed,
 	.send = shca_roce_send,
-	.finish = shca_roce_finish,
-	.grh = shca_roce_grh,
-	.listen = shca_roce_listen,
+	.end_pass = shca_roce_end_pass,
+	.build_grh = shca_roce_build_grh,
+	.set_mcast = shca_roce_set_mcast,
 	.verbs = &shca_roce_verbs,
 };

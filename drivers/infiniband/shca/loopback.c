@@ -6,7 +6,7 @@
  */
 #include "shca.h"
 
-#define SHCA_LOOPBACK_MAX	(2 * SHCA_BUDGET)
+#define SHCA_LOOPBACK_MAX	(2 * SHCA_TX_BUDGET)
 
 /* Whether a packet that is handed straight to the peer would overtake none. */
 bool shca_loopback_is_idle(const struct shca_qp *qp)
@@ -20,12 +20,12 @@ bool shca_loopback_is_full(const struct shca_qp *qp)
 	return skb_queue_len(&qp->loopback) >= SHCA_LOOPBACK_MAX;
 }
 
-/* Takes what shca_packet_copy() made. */
+/* Takes what shca_packet_dup() made. */
 void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy)
 {
 	shca_count(qp->dev, SHCA_LOCAL_PACKETS, 1);
 	__skb_queue_tail(&qp->loopback, copy);
-	shca_qp_kick(qp);
+	shca_qp_schedule(qp);
 }
 
 /*
@@ -47,7 +47,7 @@ int shca_loopback_deliver(struct shca_qp *qp)
 	}
 	guard(rcu)();
 	for (count = 0; (skb = __skb_dequeue(&packets)); count++) {
-		shca_deliver(qp->dev, (struct shca_packet *)skb->data);
+		shca_rx_deliver(qp->dev, (struct shca_packet *)skb->data);
 		consume_skb(skb);
 	}
 	/* Pairs with shca_loopback_is_idle(). */

@@ -28,7 +28,7 @@ static struct rdma_link_ops shca_types[] = {
 	{ .type = "shca_ib_nosrq", .newlink = shca_new_ib_nosrq },
 };
 
-static struct notifier_block shca_notifier = { .notifier_call = shca_dev_notify };
+static struct notifier_block shca_notifier = { .notifier_call = shca_netdev_event };
 
 static int __init shca_init(void)
 {
@@ -37,26 +37,26 @@ static int __init shca_init(void)
 	err = shca_users_init();
 	if (err)
 		return err;
-	err = shca_paging_init();
+	err = shca_pfault_init();
 	if (err)
-		goto exit_users;
+		goto cleanup_users;
 	err = shca_udp_init();
 	if (err)
-		goto exit_paging;
+		goto cleanup_pfault;
 	err = register_netdevice_notifier(&shca_notifier);
 	if (err)
-		goto exit_udp;
+		goto cleanup_udp;
 	shca_icrc_init();
 	for (i = 0; i < ARRAY_SIZE(shca_types); i++)
 		rdma_link_register(&shca_types[i]);
 	return 0;
 
-exit_udp:
-	shca_udp_exit();
-exit_paging:
-	shca_paging_exit();
-exit_users:
-	shca_users_exit();
+cleanup_udp:
+	shca_udp_cleanup();
+cleanup_pfault:
+	shca_pfault_cleanup();
+cleanup_users:
+	shca_users_cleanup();
 	return err;
 }
 
@@ -68,10 +68,10 @@ static void __exit shca_exit(void)
 		rdma_link_unregister(&shca_types[i]);
 	ib_unregister_driver(SHCA_DRIVER_ID);
 	unregister_netdevice_notifier(&shca_notifier);
-	shca_udp_exit();
-	shca_icrc_exit();
-	shca_paging_exit();
-	shca_users_exit();
+	shca_udp_cleanup();
+	shca_icrc_cleanup();
+	shca_pfault_cleanup();
+	shca_users_cleanup();
 	/* Outlast the tails of the polls. */
 	synchronize_rcu();
 }

@@ -12,7 +12,7 @@ struct shca_attachment {
 	union ib_gid group;
 	u16 lid;
 	struct shca_qp *qp;
-	struct list_head of_qp;
+	struct list_head qp_node;
 	struct rcu_head rcu;
 };
 
@@ -29,15 +29,15 @@ int shca_mcast_init(struct shca_dev *dev)
 	return rhltable_init(&dev->attachments, &shca_mcast_params);
 }
 
-static struct rhlist_head *shca_group_find(struct shca_dev *dev, const void *gid)
+static struct rhlist_head *shca_mcast_lookup(struct shca_dev *dev, const void *gid)
 {
 	return rhltable_lookup(&dev->attachments, gid, shca_mcast_params);
 }
 
 /* The caller is under RCU. */
-bool shca_mcast_is_wanted(struct shca_dev *dev, const struct shca_path *path)
+bool shca_mcast_has_members(struct shca_dev *dev, const struct shca_path *path)
 {
-	return path->global && shca_group_find(dev, path->dgid);
+	return path->global && shca_mcast_lookup(dev, path->dgid);
 }
 
 void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet)
@@ -45,11 +45,11 @@ void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet)
 	struct rhlist_head *group, *at;
 	struct shca_attachment *member;
 
-	group = packet->path.global ? shca_group_find(dev, packet->path.dgid) : NULL;
+	group = packet->path.global ? shca_mcast_lookup(dev, packet->path.dgid) : NULL;
 	if (!group)
-		shca_fault(dev, SHCA_QPN_MULTICAST, SHCA_NO_GROUP);
+		shca_count_reason(dev, SHCA_QPN_MULTICAST, SHCA_NO_GROUP);
 	rhl_for_each_entry_rcu(member, at, group, node)
-		shca_deliver_to(member->qp, packet);
+		shca_rx_deliver_to_qp(member->qp, packet);
 }
 
 /* A group's members, as one QP sees them. */
@@ -67,7 +67,7 @@ static struct shca_members shca_members_count(struct shca_qp *qp, const union ib
 
 	lockdep_assert_held(&qp->dev->attach_mutex);
 	guard(rcu)();
-	rhl_for_each_entry_rcu(member, at, shca_group_find(qp->dev, gid), node) {
+	rhl_for_each_entry_rcu(member, at, shca_mcast_lookup(qp->dev, gid), node) {
 		if (member->qp == qp) {
 			members.self = member;
 			continue;
@@ -79,22 +79,23 @@ static struct shca_members shca_members_count(struct shca_qp *qp, const union ib
 }
 
 /* A user pays for a group with its first member, and is repaid with its last. */
-static int shca_member_take(struct shca_user *user, const struct shca_members *members)
+static int shca_member_charge(struct shca_user *user, const struct shca_members *members)
 {
-	if (!shca_share_allows(user, members->of_user + 1, members->of_processes + 1,
-			       SHCA_MAX_GROUP_QPS) || shca_take(user, SHCA_RES_ATTACHMENT, 1))
+	if (!shca_within_limit(user, members->of_user + 1, members->of_processes + 1,
+			       SHCA_MAX_GROUP_QPS) ||
+	    shca_usage_try_add(user, SHCA_RES_MCAST_ATTACH, 1))
 		return -ENOMEM;
-	if (members->of_user || !shca_take(user, SHCA_RES_GROUP, 1))
+	if (members->of_user || !shca_usage_try_add(user, SHCA_RES_MCAST_GROUP, 1))
 		return 0;
-	shca_give(user, SHCA_RES_ATTACHMENT, 1);
+	shca_usage_sub(user, SHCA_RES_MCAST_ATTACH, 1);
 	return -ENOMEM;
 }
 
-static void shca_member_give(struct shca_user *user, const struct shca_members *members)
+static void shca_member_uncharge(struct shca_user *user, const struct shca_members *members)
 {
-	shca_give(user, SHCA_RES_ATTACHMENT, 1);
+	shca_usage_sub(user, SHCA_RES_MCAST_ATTACH, 1);
 	if (!members->of_user)
-		shca_give(user, SHCA_RES_GROUP, 1);
+		shca_usage_sub(user, SHCA_RES_MCAST_GROUP, 1);
 }
 
 /* Returns -EEXIST if the QP is attached already. */
@@ -109,35 +110,35 @@ static int shca_attachment_add(struct shca_qp *qp, const union ib_gid *gid, u16 
 	members = shca_members_count(qp, gid);
 	if (members.self)
 		return -EEXIST;
-	if (!member || shca_member_take(qp->charge.user, &members))
+	if (!member || shca_member_charge(qp->charge.user, &members))
 		return -ENOMEM;
 	member->group = *gid;
 	member->lid = lid;
 	member->qp = qp;
 	err = rhltable_insert(&dev->attachments, &member->node, shca_mcast_params);
 	if (err)
-		shca_member_give(qp->charge.user, &members);
+		shca_member_uncharge(qp->charge.user, &members);
 	else
-		list_add(&no_free_ptr(member)->of_qp, &qp->attachments);
+		list_add(&no_free_ptr(member)->qp_node, &qp->attachments);
 	return err;
 }
 
 /* The link layer counts its listeners, and takes locks that our callers may hold on another. */
-static int shca_listen(struct shca_dev *dev, const union ib_gid *gid, bool on)
+static int shca_link_set_mcast(struct shca_dev *dev, const union ib_gid *gid, bool join)
 {
-	return dev->link->listen ? dev->link->listen(dev, gid, on) : 0;
+	return dev->link->set_mcast ? dev->link->set_mcast(dev, gid, join) : 0;
 }
 
 static int shca_attach(struct shca_qp *qp, const union ib_gid *gid, u16 lid)
 {
 	int err;
 
-	err = shca_listen(qp->dev, gid, true);
+	err = shca_link_set_mcast(qp->dev, gid, true);
 	if (err)
 		return err;
 	err = shca_attachment_add(qp, gid, lid);
 	if (err)
-		shca_listen(qp->dev, gid, false);
+		shca_link_set_mcast(qp->dev, gid, false);
 	return err;
 }
 
@@ -154,10 +155,10 @@ static int shca_detach(struct shca_qp *qp, const union ib_gid *gid, const u16 *l
 		if (!member || (lid && *lid != member->lid))
 			return -EINVAL;
 		rhltable_remove(&dev->attachments, &member->node, shca_mcast_params);
-		list_del(&member->of_qp);
-		shca_member_give(qp->charge.user, &members);
+		list_del(&member->qp_node);
+		shca_member_uncharge(qp->charge.user, &members);
 	}
-	shca_listen(dev, gid, false);
+	shca_link_set_mcast(dev, gid, false);
 	kfree_rcu(member, rcu);
 	return 0;
 }
@@ -167,7 +168,7 @@ void shca_mcast_detach_all(struct shca_qp *qp)
 {
 	struct shca_attachment *member, *next;
 
-	list_for_each_entry_safe(member, next, &qp->attachments, of_qp)
+	list_for_each_entry_safe(member, next, &qp->attachments, qp_node)
 		shca_detach(qp, &member->group, NULL);
 }
 

@@ -11,14 +11,14 @@ struct shca_span {
 	u32 length;
 };
 
-bool shca_region_spans(const struct shca_region *region, u64 addr, u64 length)
+bool shca_region_contains(const struct shca_region *region, u64 addr, u64 length)
 {
 	return addr >= region->iova && length <= region->length &&
 	       addr - region->iova <= region->length - length;
 }
 
-static bool shca_region_allows(const struct shca_region *region, const struct shca_mem *mem,
-			       const struct shca_span *span)
+static bool shca_region_access_ok(const struct shca_region *region, const struct shca_mem *mem,
+				  const struct shca_span *span)
 {
 	const struct shca_sge *sge = span->sge;
 
@@ -28,20 +28,20 @@ static bool shca_region_allows(const struct shca_region *region, const struct sh
 	/* A window's key is no lkey. */
 	if (region->mr && !(mem->access & SHCA_ACCESS_REMOTE))
 		return false;
-	if (region->type == SHCA_REGION_WINDOW2 && region->qpn != mem->qp->entry.number)
+	if (region->type == SHCA_REGION_MW2 && region->qpn != mem->qp->entry.number)
 		return false;
 	/* perftest posts receives that reach past their MR. As on rxe, what arrives counts. */
 	if (mem->access == IB_ACCESS_LOCAL_WRITE)
-		return shca_region_spans(region, span->addr, span->length);
-	return shca_region_spans(region, sge->addr, sge->length);
+		return shca_region_contains(region, span->addr, span->length);
+	return shca_region_contains(region, sge->addr, sge->length);
 }
 
 /*
  * No region may be locked. The caller knows that the SGEs hold @length bytes from
  * @offset on, and that is not none.
  */
-static bool shca_span_find(struct shca_span *span, const struct shca_mem *mem, u32 offset,
-			   u32 length)
+static bool shca_span_lookup(struct shca_span *span, const struct shca_mem *mem, u32 offset,
+			     u32 length)
 {
 	const struct shca_sge *sge = mem->sge;
 	struct shca_region *mr;
@@ -55,7 +55,7 @@ static bool shca_span_find(struct shca_span *span, const struct shca_mem *mem, u
 	while (offset >= sge->length)
 		offset -= sge++->length;
 	*span = (struct shca_span) {
-		.region = shca_region_find(mem->qp->dev, sge->key),
+		.region = shca_region_lookup(mem->qp->dev, sge->key),
 		.qp = mem->qp,
 		.sge = sge,
 		.addr = sge->addr + offset,
@@ -63,22 +63,22 @@ static bool shca_span_find(struct shca_span *span, const struct shca_mem *mem, u
 	};
 	if (!span->region)
 		return false;
-	shca_region_yield(span->region);
+	shca_region_wait_for_writer(span->region);
 	mr = READ_ONCE(span->region->mr);
 	if (mr)
-		shca_region_yield(mr);
+		shca_region_wait_for_writer(mr);
 	return true;
 }
 
 /* Pages that come on demand stay only while their MR is locked, also for a window on it. */
-static bool shca_span_open(const struct shca_span *span, const struct shca_mem *mem)
+static bool shca_span_lock(const struct shca_span *span, const struct shca_mem *mem)
 {
 	struct shca_region *region = span->region;
 
 	if (!region)
 		return true;
 	read_lock(&region->lock);
-	if (!shca_region_allows(region, mem, span)) {
+	if (!shca_region_access_ok(region, mem, span)) {
 		read_unlock(&region->lock);
 		return false;
 	}
@@ -91,7 +91,7 @@ static bool shca_span_open(const struct shca_span *span, const struct shca_mem *
 	return true;
 }
 
-static void shca_span_close(const struct shca_span *span)
+static void shca_span_unlock(const struct shca_span *span)
 {
 	struct shca_region *region = span->region;
 
@@ -109,7 +109,7 @@ static void shca_span_close(const struct shca_span *span)
  * Where the byte at @offset is, or NULL if its page is absent. Cuts @length down to what
  * follows it in one piece.
  */
-static void *shca_span_at(const struct shca_span *span, u32 offset, u32 *length, bool write)
+static void *shca_span_addr(const struct shca_span *span, u32 offset, u32 *length, bool write)
 {
 	const struct shca_region *region = span->region;
 	u64 at = span->addr + offset;
@@ -118,43 +118,45 @@ static void *shca_span_at(const struct shca_span *span, u32 offset, u32 *length,
 
 	if (!region || (!region->pages && !region->odp))
 		return (void *)(uintptr_t)at;
-	at += region->skew - region->iova;
+	at += region->start_offset - region->iova;
 	page_size = 1U << region->page_shift;
 	in_page = at & (page_size - 1);
 	*length = min(*length, page_size - in_page);
 	if (!region->odp)
 		return region->pages[at >> region->page_shift] + in_page;
-	page = shca_odp_page(region->odp, at, write);
+	page = shca_odp_lookup_page(region->odp, at, write);
 	return page ? page + in_page : NULL;
 }
 
 /* Have the QP fault in the byte at @offset, and what follows it in its SGE. */
-static enum shca_copy_result shca_span_miss(const struct shca_span *span, u32 offset, bool write)
+static enum shca_copy_result shca_span_page_fault(const struct shca_span *span, u32 offset,
+						  bool write)
 {
 	struct shca_region *region = span->region;
 	u64 at = span->addr + offset, in_region = at - region->iova;
-	struct shca_miss miss = {
+	struct shca_pfault_range range = {
 		.mr = region->mr ?: region,
-		.addr = region->skew + in_region,
+		.addr = region->start_offset + in_region,
 		.length = min(span->sge->addr + span->sge->length - at, region->length - in_region),
 		.write = write,
 	};
 
 	/* A DMA MR has address 0 too. */
-	if (region->odp && shca_paging_wait(span->qp, &miss))
-		return SHCA_ABSENT;
-	return write ? SHCA_BAD_TARGET : SHCA_BAD_SOURCE;
+	if (region->odp && shca_pfault_schedule(span->qp, &range))
+		return SHCA_COPY_PAGE_FAULT;
+	return write ? SHCA_COPY_BAD_DST : SHCA_COPY_BAD_SRC;
 }
 
-bool shca_mem_allows(const struct shca_mem *mem, u32 length)
+bool shca_mem_access_ok(const struct shca_mem *mem, u32 length)
 {
 	struct shca_span span;
 	u32 done;
 
 	for (done = 0; done < length; done += span.length) {
-		if (!shca_span_find(&span, mem, done, length - done) || !shca_span_open(&span, mem))
+		if (!shca_span_lookup(&span, mem, done, length - done) ||
+		    !shca_span_lock(&span, mem))
 			return false;
-		shca_span_close(&span);
+		shca_span_unlock(&span);
 	}
 	return true;
 }
@@ -169,75 +171,75 @@ static enum shca_copy_result shca_span_copy(const struct shca_span *to,
 		void *target, *source;
 
 		piece = from->length - done;
-		target = shca_span_at(to, done, &piece, true);
+		target = shca_span_addr(to, done, &piece, true);
 		if (!target)
-			return shca_span_miss(to, done, true);
+			return shca_span_page_fault(to, done, true);
 		if (skb) {
 			skb_copy_bits(skb, from->addr + done, target, piece);
 			continue;
 		}
-		source = shca_span_at(from, done, &piece, false);
+		source = shca_span_addr(from, done, &piece, false);
 		if (!source)
-			return shca_span_miss(from, done, false);
+			return shca_span_page_fault(from, done, false);
 		memmove(target, source, piece);
 	}
-	return SHCA_COPIED;
+	return SHCA_COPY_OK;
 }
 
-/* After SHCA_ABSENT, some bytes may have moved, and the page's QP gets a turn when it has come. */
+/* After SHCA_COPY_PAGE_FAULT, some bytes may have moved. */
 enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
 				    u32 length)
 {
-	enum shca_copy_result result = SHCA_COPIED;
+	enum shca_copy_result result = SHCA_COPY_OK;
 	struct shca_span target, source;
 	u32 done;
 
 	for (done = 0; done < length && !result; done += source.length) {
-		if (!shca_span_find(&target, to, done, length - done))
-			return SHCA_BAD_TARGET;
-		if (!shca_span_find(&source, from, done, target.length))
-			return SHCA_BAD_SOURCE;
-		if (!shca_span_open(&target, to))
-			return SHCA_BAD_TARGET;
-		if (!shca_span_open(&source, from)) {
-			shca_span_close(&target);
-			return SHCA_BAD_SOURCE;
+		if (!shca_span_lookup(&target, to, done, length - done))
+			return SHCA_COPY_BAD_DST;
+		if (!shca_span_lookup(&source, from, done, target.length))
+			return SHCA_COPY_BAD_SRC;
+		if (!shca_span_lock(&target, to))
+			return SHCA_COPY_BAD_DST;
+		if (!shca_span_lock(&source, from)) {
+			shca_span_unlock(&target);
+			return SHCA_COPY_BAD_SRC;
 		}
 		result = shca_span_copy(&target, &source, from->skb);
-		shca_span_close(&source);
-		shca_span_close(&target);
+		shca_span_unlock(&source);
+		shca_span_unlock(&target);
 	}
 	return result;
 }
 
-static void shca_word_apply(atomic64_t *word, const struct shca_hdr *request, u64 *found)
+static void shca_atomic_execute(atomic64_t *word, const struct shca_hdr *request, u64 *orig)
 {
 	if (request->op & SHCA_OP_CMP_SWAP)
-		*found = atomic64_cmpxchg(word, request->compare, request->operand);
+		*orig = atomic64_cmpxchg(word, request->compare, request->operand);
 	else if (request->op & SHCA_OP_ATOMIC_WRITE)
 		atomic64_set_release(word, (__force u64)cpu_to_be64(request->operand));
 	else
-		*found = atomic64_fetch_add(request->operand, word);
+		*orig = atomic64_fetch_add(request->operand, word);
 }
 
 /* An aligned address may stand for an unaligned one of ours, which is refused too. */
-bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u64 *found)
+bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u64 *orig)
 {
-	u32 length = sizeof(*found);
+	u32 length = sizeof(*orig);
 	struct shca_span span;
 	atomic64_t *word;
 	bool done;
 
-	if (!shca_span_find(&span, mem, 0, length) || !shca_span_open(&span, mem))
+	if (!shca_span_lookup(&span, mem, 0, length) || !shca_span_lock(&span, mem))
 		return false;
-	word = shca_span_at(&span, 0, &length, true);
+	word = shca_span_addr(&span, 0, &length, true);
 	done = word && IS_ALIGNED((uintptr_t)word, sizeof(*word));
 	if (done)
-		shca_word_apply(word, &request->hdr, found);
+		shca_atomic_execute(word, &request->hdr, orig);
 	else if (!word)
-		request->absent = shca_span_miss(&span, 0, true) == SHCA_ABSENT;
-	request->unreadable = request->absent;
-	shca_span_close(&span);
+		request->page_fault = shca_span_page_fault(&span, 0, true) == SHCA_COPY_PAGE_FAULT;
+	request->copy_aborted = request->page_fault;
+	shca_span_unlock(&span);
 	return done;
 }
 
@@ -247,14 +249,14 @@ bool shca_mem_flush(const struct shca_mem *mem, bool whole)
 	struct shca_sge range = *mem->sge;
 	struct shca_span span = { .sge = &range };
 
-	span.region = shca_region_find(mem->qp->dev, range.key);
+	span.region = shca_region_lookup(mem->qp->dev, range.key);
 	if (!span.region)
 		return false;
 	if (whole)
 		range = (struct shca_sge) { READ_ONCE(span.region->iova), 0, range.key };
-	if (!shca_span_open(&span, mem))
+	if (!shca_span_lock(&span, mem))
 		return false;
-	shca_span_close(&span);
+	shca_span_unlock(&span);
 	/* The writes were a CPU's stores, and so need only come before the response. */
 	smp_mb();
 	return true;

@@ -21,16 +21,16 @@ struct shca_mr {
 #define to_shca_mr(mr)	container_of(mr, struct shca_mr, ib)
 
 /* A consumer may map a fast MR anew while its old registration still serves. */
-struct shca_staging {
+struct shca_page_list {
 	u32 capacity;
 	u32 count;
-	u32 skew;
+	u32 start_offset;
 	u8 page_shift;
 	void *pages[] __counted_by(capacity);
 };
 
 /* It is in the table at once, but not valid. */
-struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type type)
+struct shca_region *shca_region_alloc(struct ib_pd *pd, enum shca_region_type type)
 {
 	struct shca_dev *dev = to_shca_dev(pd->device);
 	struct shca_region *region;
@@ -39,22 +39,22 @@ struct shca_region *shca_region_create(struct ib_pd *pd, enum shca_region_type t
 	region = kzalloc(sizeof(*region), GFP_KERNEL_ACCOUNT);
 	if (!region)
 		return ERR_PTR(-ENOMEM);
-	spin_lock_init(&region->gate);
+	spin_lock_init(&region->writer_lock);
 	rwlock_init(&region->lock);
-	refcount_set(&region->users, 1);
+	refcount_set(&region->refcount, 1);
 	region->type = type;
-	err = shca_charge(&region->charge, to_shca_pd(pd)->charge.user->payer,
-			  type >= SHCA_REGION_WINDOW1 ? SHCA_RES_MW : SHCA_RES_MR, 0);
+	err = shca_charge(&region->charge, to_shca_pd(pd)->charge.user->type,
+			  type >= SHCA_REGION_MW1 ? SHCA_RES_MW : SHCA_RES_MR, 0);
 	if (err)
 		goto free;
 	err = shca_table_add(&dev->regions, &region->entry);
 	if (err)
 		goto uncharge;
 
-	shca_region_lock(region);
+	shca_region_write_lock(region);
 	region->key = region->entry.number << 8 | get_random_u8();
 	region->pd = pd;
-	shca_region_unlock(region);
+	shca_region_write_unlock(region);
 	return region;
 
 uncharge:
@@ -67,22 +67,22 @@ free:
 /* May sleep. */
 void shca_region_put(struct shca_region *region)
 {
-	if (!refcount_dec_and_test(&region->users))
+	if (!refcount_dec_and_test(&region->refcount))
 		return;
 	if (region->type == SHCA_REGION_USER && region->odp)
-		shca_odp_close(region->odp);
+		shca_odp_free(region->odp);
 	shca_uncharge(&region->charge);
 	kfree_rcu(region, rcu);
 }
 
 /* The caller has taken its PD away, and with that every use of it fails. */
-void shca_region_destroy(struct shca_dev *dev, struct shca_region *region)
+void shca_region_remove(struct shca_dev *dev, struct shca_region *region)
 {
 	shca_table_remove(&dev->regions, &region->entry);
 	shca_region_put(region);
 }
 
-static struct shca_mr *shca_mr_create(struct ib_pd *pd, enum shca_region_type type)
+static struct shca_mr *shca_mr_alloc(struct ib_pd *pd, enum shca_region_type type)
 {
 	struct shca_region *region;
 	struct shca_mr *mr;
@@ -90,7 +90,7 @@ static struct shca_mr *shca_mr_create(struct ib_pd *pd, enum shca_region_type ty
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
-	region = shca_region_create(pd, type);
+	region = shca_region_alloc(pd, type);
 	if (IS_ERR(region)) {
 		kfree(mr);
 		return ERR_CAST(region);
@@ -103,18 +103,18 @@ static struct shca_mr *shca_mr_create(struct ib_pd *pd, enum shca_region_type ty
 }
 
 /* Windows borrow an MR's pages and rely on its rights, so it cannot change under them. */
-static int shca_region_hand_over(struct shca_region *region, const struct ib_pd *pd, u32 access)
+static int shca_region_set_pd_access(struct shca_region *region, const struct ib_pd *pd, u32 access)
 {
-	bool lent;
+	bool has_mws;
 
-	shca_region_lock(region);
-	lent = atomic_read(&region->windows);
-	if (!lent) {
+	shca_region_write_lock(region);
+	has_mws = atomic_read(&region->bound_mws);
+	if (!has_mws) {
 		region->pd = pd;
 		region->access = access;
 	}
-	shca_region_unlock(region);
-	return lent ? -EBUSY : 0;
+	shca_region_write_unlock(region);
+	return has_mws ? -EBUSY : 0;
 }
 
 static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
@@ -122,14 +122,14 @@ static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 	struct shca_mr *mr = to_shca_mr(ib);
 	int err;
 
-	err = shca_region_hand_over(mr->region, NULL, 0);
+	err = shca_region_set_pd_access(mr->region, NULL, 0);
 	if (err)
 		return err;
 	if (mr->region->odp)
-		shca_paging_cancel(mr->region);
+		shca_pfault_cancel(mr->region);
 	kvfree(mr->region->pages);
-	kfree(mr->region->staging);
-	shca_region_destroy(to_shca_dev(ib->device), mr->region);
+	kfree(mr->region->page_list);
+	shca_region_remove(to_shca_dev(ib->device), mr->region);
 	ib_umem_release(mr->umem);
 	kfree(mr);
 	return 0;
@@ -139,19 +139,19 @@ static struct ib_mr *shca_mr_enable(struct shca_mr *mr, u64 iova, u64 length, u3
 {
 	struct shca_region *region = mr->region;
 
-	shca_region_lock(region);
+	shca_region_write_lock(region);
 	region->iova = iova;
 	region->length = length;
 	region->access = access;
 	region->valid = true;
-	shca_region_unlock(region);
+	shca_region_write_unlock(region);
 	return &mr->ib;
 }
 
 /* Only the kernel's PDs have these, so no process can name one. */
 static struct ib_mr *shca_get_dma_mr(struct ib_pd *pd, int access)
 {
-	struct shca_mr *mr = shca_mr_create(pd, SHCA_REGION_DMA);
+	struct shca_mr *mr = shca_mr_alloc(pd, SHCA_REGION_DMA);
 
 	return IS_ERR(mr) ? ERR_CAST(mr) : shca_mr_enable(mr, 0, U64_MAX, access);
 }
@@ -173,7 +173,7 @@ static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
 	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
 		region->pages[count++] = page_address(sg_page_iter_page(&iter));
 	region->page_shift = PAGE_SHIFT;
-	region->skew = ib_umem_offset(umem);
+	region->start_offset = ib_umem_offset(umem);
 	return 0;
 }
 
@@ -181,18 +181,19 @@ static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
 			   IB_ZERO_BASED | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL | \
 			   IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_ON_DEMAND)
 
-static struct ib_mr *shca_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access)
+static struct ib_mr *shca_mr_alloc_user(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+					int access)
 {
 	struct shca_mr *mr;
 	int err;
 
 	if (access & ~SHCA_ACCESS_KNOWN)
 		return ERR_PTR(-EOPNOTSUPP);
-	mr = shca_mr_create(pd, SHCA_REGION_USER);
+	mr = shca_mr_alloc(pd, SHCA_REGION_USER);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 	mr->start = start;
-	err = access & IB_ACCESS_ON_DEMAND ? shca_odp_open(mr->region, start, length) :
+	err = access & IB_ACCESS_ON_DEMAND ? shca_odp_alloc(mr->region, start, length) :
 					     shca_mr_pin(mr, start, length, access);
 	if (err) {
 		shca_dereg_mr(&mr->ib, NULL);
@@ -205,10 +206,10 @@ static struct ib_mr *shca_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 i
 static struct ib_mr *shca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 				      int access, COMPAT_DMAH_AND(struct ib_udata *udata))
 {
-	return shca_user_mr(pd, start, length, iova, access);
+	return shca_mr_alloc_user(pd, start, length, iova, access);
 }
 
-static bool shca_mr_can_serve(const struct shca_mr *mr, int access)
+static bool shca_mr_can_reuse_pages(const struct shca_mr *mr, int access)
 {
 	if (access & IB_ACCESS_ON_DEMAND)
 		return !mr->umem;
@@ -228,14 +229,15 @@ static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, 
 		access = mr->region->access;
 	if (flags & ~IB_MR_REREG_SUPPORTED || access & ~SHCA_ACCESS_KNOWN)
 		return ERR_PTR(-EOPNOTSUPP);
-	if (atomic_read(&mr->region->windows))
+	if (atomic_read(&mr->region->bound_mws))
 		return ERR_PTR(-EBUSY);
 
 	if (flags & IB_MR_REREG_TRANS)
-		return shca_user_mr(pd, start, length, iova, access);
-	if (!shca_mr_can_serve(mr, access))
-		return shca_user_mr(pd, mr->start, mr->region->length, mr->region->iova, access);
-	return ERR_PTR(shca_region_hand_over(mr->region, pd, access));
+		return shca_mr_alloc_user(pd, start, length, iova, access);
+	if (!shca_mr_can_reuse_pages(mr, access))
+		return shca_mr_alloc_user(pd, mr->start, mr->region->length, mr->region->iova,
+					  access);
+	return ERR_PTR(shca_region_set_pd_access(mr->region, pd, access));
 }
 
 static struct ib_mr *shca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
@@ -247,61 +249,62 @@ static struct ib_mr *shca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 m
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!max_pages || max_pages > SHCA_MAX_FAST_PAGES)
 		return ERR_PTR(-EINVAL);
-	mr = shca_mr_create(pd, SHCA_REGION_FAST);
+	mr = shca_mr_alloc(pd, SHCA_REGION_FAST_REG);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 
 	region = mr->region;
 	region->pages = kcalloc(max_pages, sizeof(*region->pages), GFP_KERNEL);
-	region->staging = kzalloc(struct_size(region->staging, pages, max_pages), GFP_KERNEL);
-	if (!region->pages || !region->staging) {
+	region->page_list = kzalloc(struct_size(region->page_list, pages, max_pages), GFP_KERNEL);
+	if (!region->pages || !region->page_list) {
 		shca_dereg_mr(&mr->ib, NULL);
 		return ERR_PTR(-ENOMEM);
 	}
-	region->staging->capacity = max_pages;
+	region->page_list->capacity = max_pages;
 	return &mr->ib;
 }
 
-static int shca_stage_page(struct ib_mr *ib, u64 addr)
+static int shca_set_page(struct ib_mr *ib, u64 addr)
 {
-	struct shca_staging *staging = to_shca_mr(ib)->region->staging;
+	struct shca_page_list *page_list = to_shca_mr(ib)->region->page_list;
 
-	if (staging->count == staging->capacity)
+	if (page_list->count == page_list->capacity)
 		return -ENOMEM;
-	staging->pages[staging->count++] = (void *)(uintptr_t)addr;
+	page_list->pages[page_list->count++] = (void *)(uintptr_t)addr;
 	return 0;
 }
 
 static int shca_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
 			  unsigned int *offset)
 {
-	struct shca_staging *staging = to_shca_mr(ib)->region->staging;
+	struct shca_page_list *page_list = to_shca_mr(ib)->region->page_list;
 	int mapped;
 
-	if (!staging || !is_power_of_2(ib->page_size))
+	if (!page_list || !is_power_of_2(ib->page_size))
 		return -EINVAL;
-	staging->count = 0;
-	mapped = ib_sg_to_pages(ib, sg, entries, offset, shca_stage_page);
-	staging->page_shift = ilog2(ib->page_size);
+	page_list->count = 0;
+	mapped = ib_sg_to_pages(ib, sg, entries, offset, shca_set_page);
+	page_list->page_shift = ilog2(ib->page_size);
 	/* The consumer may yet change the iova. */
-	staging->skew = ib->iova & (ib->page_size - 1);
+	page_list->start_offset = ib->iova & (ib->page_size - 1);
 	return mapped;
 }
 
-static bool shca_region_register(struct shca_qp *qp, struct shca_region *region,
+static bool shca_region_fast_reg(struct shca_qp *qp, struct shca_region *region,
 				 const struct shca_send_entry *entry)
 {
-	const struct shca_staging *staging = region->staging;
+	const struct shca_page_list *page_list = region->page_list;
 
 	if (region->pd != qp->pd || region->valid || entry->bind.new_key >> 8 != region->key >> 8)
 		return false;
-	if (size_add(staging->skew, entry->bind.length) >
-	    (u64)staging->count << staging->page_shift)
+	if (size_add(page_list->start_offset, entry->bind.length) >
+	    (u64)page_list->count << page_list->page_shift)
 		return false;
 
-	memcpy(region->pages, staging->pages, flex_array_size(staging, pages, staging->count));
-	region->page_shift = staging->page_shift;
-	region->skew = staging->skew;
+	memcpy(region->pages, page_list->pages,
+	       flex_array_size(page_list, pages, page_list->count));
+	region->page_shift = page_list->page_shift;
+	region->start_offset = page_list->start_offset;
 	region->iova = entry->bind.addr;
 	region->length = entry->bind.length;
 	region->access = entry->bind.access;
@@ -310,16 +313,16 @@ static bool shca_region_register(struct shca_qp *qp, struct shca_region *region,
 	return true;
 }
 
-bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
+bool shca_mr_fast_reg(struct shca_qp *qp, const struct shca_send_entry *entry)
 {
-	struct shca_region *region = shca_region_find(qp->dev, entry->bind.key);
+	struct shca_region *region = shca_region_lookup(qp->dev, entry->bind.key);
 	bool done;
 
-	if (!region || region->type != SHCA_REGION_FAST)
+	if (!region || region->type != SHCA_REGION_FAST_REG)
 		return false;
-	shca_region_lock(region);
-	done = shca_region_register(qp, region, entry);
-	shca_region_unlock(region);
+	shca_region_write_lock(region);
+	done = shca_region_fast_reg(qp, region, entry);
+	shca_region_write_unlock(region);
 	return done;
 }
 
@@ -327,7 +330,7 @@ bool shca_mr_register(struct shca_qp *qp, const struct shca_send_entry *entry)
 static bool shca_may_invalidate(const struct shca_qp *qp, const struct shca_region *region, u32 key,
 				bool remote)
 {
-	if (region->pd != qp->pd || !shca_region_suits(region, qp) ||
+	if (region->pd != qp->pd || !shca_region_usable_by(region, qp) ||
 	    (region->key != key && (remote || region->valid)))
 		return false;
 	return !region->mr || !remote || region->qpn == qp->entry.number;
@@ -335,22 +338,22 @@ static bool shca_may_invalidate(const struct shca_qp *qp, const struct shca_regi
 
 bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
 {
-	struct shca_region *region = shca_region_find(qp->dev, key);
+	struct shca_region *region = shca_region_lookup(qp->dev, key);
 	bool allowed;
 
-	if (!region || (region->type != SHCA_REGION_FAST && region->type != SHCA_REGION_WINDOW2))
+	if (!region || (region->type != SHCA_REGION_FAST_REG && region->type != SHCA_REGION_MW2))
 		return false;
-	shca_region_lock(region);
+	shca_region_write_lock(region);
 	allowed = shca_may_invalidate(qp, region, key, remote);
 	if (allowed)
-		shca_mw_unbind(region);
-	shca_region_unlock(region);
+		shca_region_invalidate(region);
+	shca_region_write_unlock(region);
 	return allowed;
 }
 
 static int shca_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	return shca_charge(&to_shca_pd(pd)->charge, shca_payer(udata), SHCA_RES_PD, 0);
+	return shca_charge(&to_shca_pd(pd)->charge, shca_user_type(udata), SHCA_RES_PD, 0);
 }
 
 static int shca_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)

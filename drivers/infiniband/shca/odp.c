@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * On-demand paging: the pages of an MR that pins none. paging.c has the QP that waits for one.
+ * On-demand paging: the pages of an MR that pins none. pfault.c has the QP that waits for one.
  *
  * ib_umem_odp guards its table with a mutex, which a softirq cannot take, so this is a table of
  * our own. It holds no references. A page is in it only while the process has it mapped, and
@@ -19,10 +19,10 @@
  * A fault stays within one aligned run of pages. A run that has any is charged to the user, for
  * a node at each level of the table.
  */
-#define SHCA_RUN_PAGES		XA_CHUNK_SIZE
-#define SHCA_RUN_BYTES		SZ_4K
+#define SHCA_CHUNK_PAGES		XA_CHUNK_SIZE
+#define SHCA_CHUNK_BYTES		SZ_4K
 /* What one packet can need: each SGE of its source and of its target may cross into a second. */
-#define SHCA_PACKET_RUNS	(4 * SHCA_MAX_SGE)
+#define SHCA_PACKET_CHUNKS		(4 * SHCA_MAX_SGE)
 
 #define SHCA_PAGE_WRITABLE	1
 
@@ -32,52 +32,52 @@ struct shca_odp {
 	struct pid *process;	/* Which registered the MR */
 	const struct cred *cred;	/* Its credentials then */
 	struct xarray pages;	/* Tagged kernel addresses, by the process's page number */
-	unsigned long runs;	/* Under its lock */
+	unsigned long chunks;	/* Under its lock */
 };
 
 /* NULL if the page is absent. It stays present for as long as the MR is locked. */
-void *shca_odp_page(struct shca_odp *odp, u64 addr, bool write)
+void *shca_odp_lookup_page(struct shca_odp *odp, u64 addr, bool write)
 {
 	void *entry = xa_load(&odp->pages, addr >> PAGE_SHIFT);
 
 	return write && !xa_pointer_tag(entry) ? NULL : xa_untag_pointer(entry);
 }
 
-static bool shca_run_is_empty(struct shca_odp *odp, unsigned long index)
+static bool shca_chunk_is_empty(struct shca_odp *odp, unsigned long index)
 {
-	index = round_down(index, SHCA_RUN_PAGES);
-	return !xa_find(&odp->pages, &index, index + SHCA_RUN_PAGES - 1, XA_PRESENT);
+	index = round_down(index, SHCA_CHUNK_PAGES);
+	return !xa_find(&odp->pages, &index, index + SHCA_CHUNK_PAGES - 1, XA_PRESENT);
 }
 
-static int shca_run_charge(struct shca_odp *odp)
+static int shca_chunk_charge(struct shca_odp *odp)
 {
-	if (shca_take(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_RUN_BYTES))
-		return odp->runs > SHCA_PACKET_RUNS ? -EDQUOT : -ENOMEM;
-	odp->runs++;
+	if (shca_usage_try_add(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_CHUNK_BYTES))
+		return odp->chunks > SHCA_PACKET_CHUNKS ? -EDQUOT : -ENOMEM;
+	odp->chunks++;
 	return 0;
 }
 
-static void shca_run_uncharge(struct shca_odp *odp)
+static void shca_chunk_uncharge(struct shca_odp *odp)
 {
-	shca_give(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_RUN_BYTES);
-	odp->runs--;
+	shca_usage_sub(odp->mr->charge.user, SHCA_RES_MEMORY, SHCA_CHUNK_BYTES);
+	odp->chunks--;
 }
 
-static void shca_odp_forget(struct shca_odp *odp, unsigned long first, unsigned long last)
+static void shca_odp_remove_pages(struct shca_odp *odp, unsigned long first, unsigned long last)
 {
 	unsigned long index;
 	void *entry;
 
 	xa_for_each_range(&odp->pages, index, entry, first, last) {
 		xa_lock(&odp->pages);
-		if (__xa_erase(&odp->pages, index) && shca_run_is_empty(odp, index))
-			shca_run_uncharge(odp);
+		if (__xa_erase(&odp->pages, index) && shca_chunk_is_empty(odp, index))
+			shca_chunk_uncharge(odp);
 		xa_unlock(&odp->pages);
 		cond_resched();
 	}
 	/* Outlast the copies that have found those pages. */
-	shca_region_lock(odp->mr);
-	shca_region_unlock(odp->mr);
+	shca_region_write_lock(odp->mr);
+	shca_region_write_unlock(odp->mr);
 }
 
 /* This takes only spinlocks, so the OOM reaper, which may not block, is never refused. */
@@ -89,7 +89,7 @@ static bool shca_odp_invalidate(struct mmu_interval_notifier *notifier,
 	xa_lock(&odp->pages);
 	mmu_interval_set_seq(notifier, sequence);
 	xa_unlock(&odp->pages);
-	shca_odp_forget(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT);
+	shca_odp_remove_pages(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT);
 	/* Any number of MRs may cover one page. */
 	cond_resched();
 	return true;
@@ -101,15 +101,15 @@ static const struct mmu_interval_notifier_ops shca_odp_notifier_ops = {
 
 static int shca_odp_store(struct shca_odp *odp, struct xa_state *at, void *entry)
 {
-	bool first = shca_run_is_empty(odp, at->xa_index);
-	int err = first ? shca_run_charge(odp) : 0;
+	bool first = shca_chunk_is_empty(odp, at->xa_index);
+	int err = first ? shca_chunk_charge(odp) : 0;
 
 	if (err)
 		return err;
 	if (xa_pointer_tag(entry) || !xas_load(at))
 		xas_store(at, entry);
 	if (first && xas_error(at))
-		shca_run_uncharge(odp);
+		shca_chunk_uncharge(odp);
 	return xas_error(at);
 }
 
@@ -117,8 +117,8 @@ static int shca_odp_store(struct shca_odp *odp, struct xa_state *at, void *entry
  * Returns -EAGAIN if something has been invalidated since @sequence was read, and -EDQUOT if
  * emptying the table would make room.
  */
-static int shca_odp_enter(struct shca_odp *odp, unsigned long sequence, unsigned long index,
-			  struct page *page, bool write)
+static int shca_odp_add_page(struct shca_odp *odp, unsigned long sequence, unsigned long index,
+			     struct page *page, bool write)
 {
 	void *entry = xa_tag_pointer(page_address(page), write ? SHCA_PAGE_WRITABLE : 0);
 	XA_STATE(at, &odp->pages, index);
@@ -137,7 +137,7 @@ static int shca_odp_enter(struct shca_odp *odp, unsigned long sequence, unsigned
  * A fault under way keeps an address space beyond its process's exit or exec. No cgroup would
  * pay for further pages there, and the OOM killer would find no task to take them from.
  */
-static bool shca_odp_process_lives(const struct shca_odp *odp)
+static bool shca_odp_process_is_alive(const struct shca_odp *odp)
 {
 	struct task_struct *leader, *thread;
 
@@ -152,15 +152,15 @@ static bool shca_odp_process_lives(const struct shca_odp *odp)
 	return false;
 }
 
-static long shca_odp_fetch(struct shca_odp *odp, u64 addr, u32 count, unsigned int flags)
+static long shca_odp_get_pages(struct shca_odp *odp, u64 addr, u32 count, unsigned int flags)
 {
 	unsigned long sequence = mmu_interval_read_begin(&odp->notifier);
 	struct mm_struct *mm = odp->notifier.mm;
-	struct page *pages[SHCA_RUN_PAGES];
+	struct page *pages[SHCA_CHUNK_PAGES];
 	int locked = 1, err = 0;
 	long found, i;
 
-	if (!shca_odp_process_lives(odp))
+	if (!shca_odp_process_is_alive(odp))
 		return -EFAULT;
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
@@ -169,8 +169,8 @@ static long shca_odp_fetch(struct shca_odp *odp, u64 addr, u32 count, unsigned i
 	if (locked)
 		mmap_read_unlock(mm);
 	for (i = 0; i < found; i++) {
-		err = err ?: shca_odp_enter(odp, sequence, (addr >> PAGE_SHIFT) + i, pages[i],
-					    flags & FOLL_WRITE);
+		err = err ?: shca_odp_add_page(odp, sequence, (addr >> PAGE_SHIFT) + i, pages[i],
+					       flags & FOLL_WRITE);
 		put_page(pages[i]);
 	}
 	return err ?: found ?: -EFAULT;
@@ -189,33 +189,33 @@ static long shca_odp_fetch(struct shca_odp *odp, u64 addr, u32 count, unsigned i
 long shca_odp_fault(struct shca_odp *odp, u64 addr, u32 length, unsigned int flags)
 {
 	u32 count = min_t(u64, PFN_UP(offset_in_page(addr) + (u64)length),
-			  SHCA_RUN_PAGES - (addr >> PAGE_SHIFT) % SHCA_RUN_PAGES);
-	struct mem_cgroup *theirs, *ours;
-	const struct cred *our_cred;
+			  SHCA_CHUNK_PAGES - (addr >> PAGE_SHIFT) % SHCA_CHUNK_PAGES);
+	struct mem_cgroup *memcg, *old_memcg;
+	const struct cred *old_cred;
 	long result;
 
 	/* A page under an address with tag bits would never be invalidated. */
 	if (addr >= TASK_SIZE_MAX || !mmget_not_zero(odp->notifier.mm))
 		return -EFAULT;
 	/* The process pays for memory and disk blocks, as if it had faulted itself. */
-	theirs = get_mem_cgroup_from_mm(odp->notifier.mm);
-	ours = set_active_memcg(theirs);
-	our_cred = override_creds(odp->cred);
+	memcg = get_mem_cgroup_from_mm(odp->notifier.mm);
+	old_memcg = set_active_memcg(memcg);
+	old_cred = override_creds(odp->cred);
 	do {
-		result = shca_odp_fetch(odp, addr, count, flags);
+		result = shca_odp_get_pages(odp, addr, count, flags);
 		if (result == -EDQUOT)
-			shca_odp_forget(odp, 0, ULONG_MAX);
+			shca_odp_remove_pages(odp, 0, ULONG_MAX);
 		cond_resched();
 	} while (result == -EAGAIN || result == -EDQUOT);
-	revert_creds(our_cred);
-	set_active_memcg(ours);
-	mem_cgroup_put(theirs);
+	revert_creds(old_cred);
+	set_active_memcg(old_memcg);
+	mem_cgroup_put(memcg);
 	mmput(odp->notifier.mm);
 	return result;
 }
 
 /* Give @mr the calling process's addresses from @start on. */
-int shca_odp_open(struct shca_region *mr, u64 start, u64 length)
+int shca_odp_alloc(struct shca_region *mr, u64 start, u64 length)
 {
 	struct shca_odp *odp __free(kfree) = kzalloc(sizeof(*odp), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -226,9 +226,9 @@ int shca_odp_open(struct shca_region *mr, u64 start, u64 length)
 		return -EINVAL;
 	odp->mr = mr;
 	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
-	mr->skew = untagged_addr(start);
+	mr->start_offset = untagged_addr(start);
 	mr->page_shift = PAGE_SHIFT;
-	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, mr->skew, length,
+	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, mr->start_offset, length,
 					   &shca_odp_notifier_ops);
 	if (err)
 		return err;
@@ -238,10 +238,10 @@ int shca_odp_open(struct shca_region *mr, u64 start, u64 length)
 	return 0;
 }
 
-void shca_odp_close(struct shca_odp *odp)
+void shca_odp_free(struct shca_odp *odp)
 {
 	mmu_interval_notifier_remove(&odp->notifier);
-	shca_odp_forget(odp, 0, ULONG_MAX);
+	shca_odp_remove_pages(odp, 0, ULONG_MAX);
 	xa_destroy(&odp->pages);
 	put_cred(odp->cred);
 	put_pid(odp->process);
@@ -249,18 +249,18 @@ void shca_odp_close(struct shca_odp *odp)
 }
 
 /* Returns the MR with a reference, and where the range starts in its process. */
-static struct shca_region *shca_advice_find(struct ib_pd *pd, const struct ib_sge *range,
-					    bool write, u64 *addr)
+static struct shca_region *shca_prefetch_get_mr(struct ib_pd *pd, const struct ib_sge *range,
+						bool write, u64 *addr)
 {
 	struct shca_region *mr;
 	int err = 0;
 
 	guard(rcu)();
-	mr = shca_region_find(to_shca_dev(pd->device), range->lkey);
+	mr = shca_region_lookup(to_shca_dev(pd->device), range->lkey);
 	if (!mr || mr->type != SHCA_REGION_USER)
 		return ERR_PTR(-ENOENT);
 	local_bh_disable();
-	shca_region_yield(mr);
+	shca_region_wait_for_writer(mr);
 	read_lock(&mr->lock);
 	if (!mr->valid || mr->key != range->lkey || mr->pd != pd)
 		err = -ENOENT;
@@ -268,11 +268,11 @@ static struct shca_region *shca_advice_find(struct ib_pd *pd, const struct ib_sg
 		err = -EINVAL;
 	else if (write && !(mr->access & IB_ACCESS_LOCAL_WRITE))
 		err = -EPERM;
-	else if (!shca_region_spans(mr, range->addr, range->length))
+	else if (!shca_region_contains(mr, range->addr, range->length))
 		err = -EFAULT;
 	else
-		refcount_inc(&mr->users);
-	*addr = range->addr - mr->iova + mr->skew;
+		refcount_inc(&mr->refcount);
+	*addr = range->addr - mr->iova + mr->start_offset;
 	read_unlock(&mr->lock);
 	local_bh_enable();
 	return err ? ERR_PTR(err) : mr;
@@ -312,7 +312,7 @@ static int shca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advi
 		u64 addr;
 		int err;
 
-		mr = shca_advice_find(pd, ranges, flags[advice] & FOLL_WRITE, &addr);
+		mr = shca_prefetch_get_mr(pd, ranges, flags[advice] & FOLL_WRITE, &addr);
 		if (IS_ERR(mr))
 			return PTR_ERR(mr);
 		err = shca_odp_prefetch(mr->odp, addr, ranges->length, flags[advice]);
@@ -323,6 +323,6 @@ static int shca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advi
 	return 0;
 }
 
-const struct ib_device_ops shca_odp_ops = {
+const struct ib_device_ops shca_prefetch_ops = {
 	.advise_mr = shca_advise_mr,
 };

@@ -49,11 +49,11 @@ static const struct shca_pma_field shca_pma_fields[SHCA_PMA_FIELDS] = {
 /* Nothing is ever counted as SHCA_OK. Data is counted in words of four bytes. */
 static u64 shca_pma_total(struct shca_dev *dev, const struct shca_pma_field *field)
 {
-	u64 total = -shca_total(dev, field->less);
+	u64 total = -shca_counter_read(dev, field->less);
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(field->sum) && field->sum[i]; i++)
-		total += shca_total(dev, field->sum[i]);
+		total += shca_counter_read(dev, field->sum[i]);
 	return field->sum[0] == SHCA_TX_BYTES || field->sum[0] == SHCA_RX_BYTES ? total / 4 : total;
 }
 
@@ -89,7 +89,7 @@ static u16 shca_pma_counters(struct shca_dev *dev, const struct ib_pma_mad *in, 
 	return 0;
 }
 
-static u16 shca_pma_answer(struct shca_dev *dev, const struct ib_pma_mad *in, u8 *data)
+static u16 shca_pma_build_response(struct shca_dev *dev, const struct ib_pma_mad *in, u8 *data)
 {
 	struct ib_class_port_info *info = (struct ib_class_port_info *)data;
 	const struct ib_mad_hdr *hdr = &in->mad_hdr;
@@ -107,13 +107,14 @@ static u16 shca_pma_answer(struct shca_dev *dev, const struct ib_pma_mad *in, u8
 	return 0;
 }
 
-int shca_pma(struct shca_dev *dev, const struct ib_mad *request, struct ib_mad *reply)
+int shca_pma_process_mad(struct shca_dev *dev, const struct ib_mad *request, struct ib_mad *reply)
 {
 	struct ib_pma_mad *out = (struct ib_pma_mad *)reply;
 
 	*out = (struct ib_pma_mad) { .mad_hdr = request->mad_hdr };
 	out->mad_hdr.method = IB_MGMT_METHOD_GET_RESP;
-	out->mad_hdr.status = cpu_to_be16(shca_pma_answer(dev, (const struct ib_pma_mad *)request,
-							  out->data));
+	out->mad_hdr.status =
+		cpu_to_be16(shca_pma_build_response(dev, (const struct ib_pma_mad *)request,
+						    out->data));
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }

@@ -5,7 +5,7 @@
 /* About what a QP takes, with its socket but without its queues. */
 #define SHCA_QP_BYTES	SZ_4K
 
-static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type, bool for_process)
+static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type, bool is_user)
 {
 	switch (type) {
 	case IB_QPT_RC:
@@ -19,7 +19,7 @@ static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type, b
 		return dev->is_ib ? SHCA_UD : -EOPNOTSUPP;
 	case IB_QPT_XRC_INI:
 		/* The kernel's work requests have no place for an SRQ's number. */
-		return dev->ib.ops.alloc_xrcd && for_process ? SHCA_XRC : -EOPNOTSUPP;
+		return dev->ib.ops.alloc_xrcd && is_user ? SHCA_XRC : -EOPNOTSUPP;
 	case IB_QPT_XRC_TGT:
 		return SHCA_XRC;
 	default:
@@ -61,23 +61,23 @@ void shca_qp_reset(struct shca_qp *qp)
 	if (qp->xrcd)
 		shca_srq_flush(qp);
 	WRITE_ONCE(qp->state, IB_QPS_RESET);
-	kfree(qp->resp.replies);
+	kfree(qp->resp.resources);
 	memset(&qp->resp, 0, sizeof(qp->resp));
 	qp->resp.last_read = U32_MAX;
-	shca_qp_drop_kept(qp);
-	shca_paging_reset(qp);
+	shca_backlog_purge(qp);
+	shca_pfault_reset(qp);
 	memset(&qp->req, 0, sizeof(qp->req));
 	memset(&qp->attr, 0, sizeof(qp->attr));
-	WRITE_ONCE(qp->events, 0);
+	WRITE_ONCE(qp->pending_events, 0);
 	qp->draining = false;
-	qp->pause = 0;
-	memset(&qp->pressure, 0, sizeof(qp->pressure));
+	qp->paused_until = 0;
+	memset(&qp->backpressure, 0, sizeof(qp->backpressure));
 	if (qp->xrcd)
 		return;
 
 	scoped_guard(spinlock_irqsave, &sq->post_lock)
 		shca_ring_reset(&sq->ring);
-	memset_startat(sq, 0, deaf);
+	memset_startat(sq, 0, doorbell_suppressed);
 	if (!shca_qp_has_rq(qp))
 		return;
 	scoped_guard(spinlock_irqsave, &qp->rq.lock)
@@ -85,12 +85,12 @@ void shca_qp_reset(struct shca_qp *qp)
 	qp->rq.tail = 0;
 }
 
-static enum shca_payer shca_qp_payer(enum ib_qp_type type, const struct ib_udata *udata)
+static enum shca_user_type shca_qp_user_type(enum ib_qp_type type, const struct ib_udata *udata)
 {
 	if (!udata && (type == IB_QPT_SMI || type == IB_QPT_GSI))
-		return SHCA_PAYER_MADS;
+		return SHCA_USER_MAD;
 	/* The core passes no udata for an XRC target, though only processes can use one. */
-	return shca_payer(udata || type == IB_QPT_XRC_TGT);
+	return shca_user_type(udata || type == IB_QPT_XRC_TGT);
 }
 
 static size_t shca_wqes_size(const struct shca_sq *sq)
@@ -110,13 +110,13 @@ static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, u8 transport, u32 recv_sg
 	qp->transport = transport;
 	qp->resp.last_read = U32_MAX;
 	INIT_LIST_HEAD(&qp->attachments);
-	__skb_queue_head_init(&qp->held);
-	shca_engine_init(qp);
-	shca_paging_init_qp(qp);
+	__skb_queue_head_init(&qp->read_backlog);
+	shca_tx_pass_init(qp);
+	shca_pfault_init_qp(qp);
 	return qp;
 }
 
-static struct shca_qp *shca_target_create(struct ib_qp *ib, const struct ib_qp_init_attr *init)
+static struct shca_qp *shca_qp_alloc_xrc_tgt(struct ib_qp *ib, const struct ib_qp_init_attr *init)
 {
 	struct shca_qp *qp = shca_qp_alloc(ib, SHCA_XRC, SHCA_MAX_SGE);
 
@@ -126,8 +126,8 @@ static struct shca_qp *shca_target_create(struct ib_qp *ib, const struct ib_qp_i
 	return qp;
 }
 
-static struct shca_qp *shca_sender_create(struct ib_qp *ib, const struct ib_qp_init_attr *init,
-					  u8 transport, bool for_process)
+static struct shca_qp *shca_qp_alloc_with_sq(struct ib_qp *ib, const struct ib_qp_init_attr *init,
+					     u8 transport, bool is_user)
 {
 	bool receives = transport != SHCA_XRC;
 	struct shca_srq *srq = receives && init->srq ? to_shca_srq(init->srq) : NULL;
@@ -145,39 +145,39 @@ static struct shca_qp *shca_sender_create(struct ib_qp *ib, const struct ib_qp_i
 	qp->recv_cq = receives ? to_shca_cq(init->recv_cq) : NULL;
 	qp->srq = srq;
 	qp->sq.signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
-	shca_sq_plan(&qp->sq, &init->cap, transport == SHCA_UD && !for_process);
+	shca_sq_init(&qp->sq, &init->cap, transport == SHCA_UD && !is_user);
 	if (receives && !srq)
-		shca_rq_plan(&qp->rq, init->cap.max_recv_wr, recv_sges);
+		shca_rq_init(&qp->rq, init->cap.max_recv_wr, recv_sges);
 	return qp;
 }
 
 /* An XRC target has none. */
-static int shca_qp_create_queues(struct shca_qp *qp, struct ib_udata *udata)
+static int shca_qp_alloc_queues(struct shca_qp *qp, struct ib_udata *udata)
 {
 	if (qp->xrcd)
 		return 0;
 	qp->sq.wqes = kvmalloc(shca_wqes_size(&qp->sq), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!qp->sq.wqes)
 		return -ENOMEM;
-	qp->queues = shca_queues_create(&qp->sq.ring, shca_qp_has_rq(qp) ? &qp->rq.ring : NULL,
-					udata);
-	if (IS_ERR(qp->queues))
+	qp->buf = shca_buf_alloc(&qp->sq.ring, shca_qp_has_rq(qp) ? &qp->rq.ring : NULL,
+				 udata);
+	if (IS_ERR(qp->buf))
 		kvfree(qp->sq.wqes);
-	return PTR_ERR_OR_ZERO(qp->queues);
+	return PTR_ERR_OR_ZERO(qp->buf);
 }
 
-static void shca_qp_destroy_queues(struct shca_qp *qp)
+static void shca_qp_free_queues(struct shca_qp *qp)
 {
 	if (qp->xrcd)
 		return;
-	shca_queues_destroy(qp->queues);
+	shca_buf_release(qp->buf);
 	kvfree(qp->sq.wqes);
 }
 
-static int shca_qp_publish(struct shca_qp *qp, enum ib_qp_type type)
+static int shca_qp_add_to_table(struct shca_qp *qp, enum ib_qp_type type)
 {
 	if (type == IB_QPT_SMI || type == IB_QPT_GSI)
-		return shca_table_add_as(&qp->dev->qps, &qp->entry, type == IB_QPT_GSI);
+		return shca_table_add_at(&qp->dev->qps, &qp->entry, type == IB_QPT_GSI);
 	return shca_table_add(&qp->dev->qps, &qp->entry);
 }
 
@@ -189,33 +189,33 @@ static int shca_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct
 
 	if (transport < 0 || init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
-	qp = init->qp_type == IB_QPT_XRC_TGT ? shca_target_create(ib, init) :
-					       shca_sender_create(ib, init, transport, udata);
+	qp = init->qp_type == IB_QPT_XRC_TGT ? shca_qp_alloc_xrc_tgt(ib, init) :
+					       shca_qp_alloc_with_sq(ib, init, transport, udata);
 	if (IS_ERR(qp))
 		return PTR_ERR(qp);
-	err = shca_charge(&qp->charge, shca_qp_payer(init->qp_type, udata), SHCA_RES_QP,
+	err = shca_charge(&qp->charge, shca_qp_user_type(init->qp_type, udata), SHCA_RES_QP,
 			  SHCA_QP_BYTES + shca_wqes_size(&qp->sq));
 	if (err)
 		goto free;
-	err = shca_qp_create_queues(qp, udata);
+	err = shca_qp_alloc_queues(qp, udata);
 	if (err)
 		goto uncharge;
-	err = shca_pressure_open(qp);
+	err = shca_backpressure_init(qp);
 	if (err)
-		goto destroy_queues;
-	err = shca_qp_publish(qp, init->qp_type);
+		goto free_queues;
+	err = shca_qp_add_to_table(qp, init->qp_type);
 	if (err)
-		goto close;
+		goto cleanup_backpressure;
 
 	to_shca_qp(ib) = qp;
 	ib->qp_num = qp->entry.number;
 	shca_qp_get_cap(qp, &init->cap);
 	return 0;
 
-close:
-	shca_pressure_close(qp);
-destroy_queues:
-	shca_qp_destroy_queues(qp);
+cleanup_backpressure:
+	shca_backpressure_cleanup(qp);
+free_queues:
+	shca_qp_free_queues(qp);
 uncharge:
 	shca_uncharge(&qp->charge);
 free:
@@ -231,13 +231,13 @@ static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		shca_qp_reset(qp);
 	shca_table_remove(&qp->dev->qps, &qp->entry);
 	shca_mcast_detach_all(qp);
-	shca_engine_stop(qp);
-	shca_pressure_close(qp);
+	shca_qp_stop(qp);
+	shca_backpressure_cleanup(qp);
 	if (qp->send_cq)
-		shca_cq_forget(qp->send_cq, ib);
+		shca_cq_clean(qp->send_cq, ib);
 	if (qp->recv_cq)
-		shca_cq_forget(qp->recv_cq, ib);
-	shca_qp_destroy_queues(qp);
+		shca_cq_clean(qp->recv_cq, ib);
+	shca_qp_free_queues(qp);
 	shca_uncharge(&qp->charge);
 	kfree_rcu(qp, rcu);
 	return 0;

@@ -8,7 +8,7 @@
 static bool shca_attr_in_range(const struct shca_dev *dev, const struct ib_qp_attr *attr, int mask)
 {
 	return !(mask & IB_QP_PORT && attr->port_num != SHCA_PORT) &&
-	       !(mask & IB_QP_PKEY_INDEX && attr->pkey_index >= shca_pkeys(dev)) &&
+	       !(mask & IB_QP_PKEY_INDEX && attr->pkey_index >= shca_pkey_tbl_len(dev)) &&
 	       !(mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) &&
 	       !(mask & IB_QP_TIMEOUT && attr->timeout > SHCA_TIMER_MAX) &&
 	       !(mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > SHCA_TIMER_MAX) &&
@@ -43,48 +43,48 @@ static void shca_attr_apply(struct shca_qp_attr *ours, const struct ib_qp_attr *
 		ours->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 }
 
-static void shca_qp_enter(struct shca_qp *qp, enum ib_qp_state state, bool tell_drained)
+static void shca_qp_set_state(struct shca_qp *qp, enum ib_qp_state state, bool report_drained)
 {
 	if (state == IB_QPS_RESET) {
 		shca_qp_reset(qp);
 	} else if (state == IB_QPS_ERR) {
-		shca_qp_fail(qp);
+		shca_qp_set_error(qp);
 	} else if (state != qp->state) {
 		WRITE_ONCE(qp->state, state);
 		qp->draining = state == IB_QPS_SQD;
-		qp->tell_drained = tell_drained;
+		qp->report_drained = report_drained;
 	}
 }
 
 /* What takes memory or may fail is made ready before the QP is locked. */
-struct shca_change {
+struct shca_qp_modify_res {
 	struct shca_path path;
-	struct shca_reply *replies;
-	u32 reply_slots;
+	struct shca_resp_res *resources;
+	u32 res_slots;
 };
 
-static int shca_qp_change(struct shca_qp *qp, const struct ib_qp_attr *attr, int mask,
-			  struct shca_change *change)
+static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *attr, int mask,
+				 struct shca_qp_modify_res *res)
 {
 	enum ib_qp_state state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
 
 	if ((u32)state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask))
 		return -EINVAL;
-	if (change->replies && !qp->resp.replies) {
-		swap(qp->resp.replies, change->replies);
-		qp->resp.reply_slots = change->reply_slots;
-	} else if (change->reply_slots > qp->resp.reply_slots) {
+	if (res->resources && !qp->resp.resources) {
+		swap(qp->resp.resources, res->resources);
+		qp->resp.res_slots = res->res_slots;
+	} else if (res->res_slots > qp->resp.res_slots) {
 		return -EINVAL;
 	}
 
 	shca_attr_apply(&qp->attr, attr, mask);
 	if (mask & IB_QP_AV)
-		qp->attr.path = change->path;
+		qp->attr.path = res->path;
 	if (mask & IB_QP_RQ_PSN)
-		qp->resp.psn = attr->rq_psn;
+		qp->resp.epsn = attr->rq_psn;
 	if (mask & IB_QP_SQ_PSN)
-		shca_req_start(qp, attr->sq_psn);
-	shca_qp_enter(qp, state, mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
+		shca_req_init(qp, attr->sq_psn);
+	shca_qp_set_state(qp, state, mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
 	return 0;
 }
 
@@ -92,7 +92,7 @@ static int shca_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 			  struct ib_udata *udata)
 {
 	struct shca_qp *qp = to_shca_qp(ib);
-	struct shca_change change = {};
+	struct shca_qp_modify_res res = {};
 	int err;
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
@@ -100,25 +100,25 @@ static int shca_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	if (!shca_attr_in_range(qp->dev, attr, mask))
 		return -EINVAL;
 	if (mask & IB_QP_AV) {
-		err = shca_path_from_attr(qp->dev, &change.path, &attr->ah_attr);
+		err = shca_path_from_attr(qp->dev, &res.path, &attr->ah_attr);
 		if (err)
 			return err;
 	}
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC) {
-		change.reply_slots = roundup_pow_of_two(attr->max_dest_rd_atomic ?: 1);
-		change.replies = kcalloc(change.reply_slots, sizeof(*change.replies),
-					 GFP_KERNEL_ACCOUNT);
-		if (!change.replies)
+		res.res_slots = roundup_pow_of_two(attr->max_dest_rd_atomic ?: 1);
+		res.resources = kcalloc(res.res_slots, sizeof(*res.resources),
+					GFP_KERNEL_ACCOUNT);
+		if (!res.resources)
 			return -ENOMEM;
 	}
 
 	spin_lock_bh(&qp->lock);
-	err = shca_qp_change(qp, attr, mask, &change);
+	err = shca_qp_modify_locked(qp, attr, mask, &res);
 	spin_unlock_bh(&qp->lock);
-	kfree(change.replies);
+	kfree(res.resources);
 	/* Whoever has moved a QP to the error state expects to find it flushed. */
 	if (!err && READ_ONCE(qp->state) >= IB_QPS_RTS)
-		shca_qp_run(qp);
+		shca_qp_tx_now(qp);
 	return err;
 }
 
@@ -136,8 +136,8 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 					      shca_port_mtu(&qp->dev->port),
 		.path_mig_state = IB_MIG_MIGRATED,
 		.qkey = ours->qkey,
-		.rq_psn = qp->resp.psn & SHCA_24_BITS,
-		.sq_psn = qp->req.fresh & SHCA_24_BITS,
+		.rq_psn = qp->resp.epsn & SHCA_24_BITS,
+		.sq_psn = qp->req.snd_max & SHCA_24_BITS,
 		.dest_qp_num = ours->dest_qpn,
 		.qp_access_flags = ours->access,
 		.pkey_index = ours->pkey_index,

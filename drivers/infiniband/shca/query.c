@@ -37,8 +37,8 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 		.max_qp = shca_limit(SHCA_RES_QP),
 		.max_mr = shca_limit(SHCA_RES_MR),
 		.max_mw = shca_limit(SHCA_RES_MW),
-		.max_mcast_grp = shca_limit(SHCA_RES_GROUP),
-		.max_total_mcast_qp_attach = shca_limit(SHCA_RES_ATTACHMENT),
+		.max_mcast_grp = shca_limit(SHCA_RES_MCAST_GROUP),
+		.max_total_mcast_qp_attach = shca_limit(SHCA_RES_MCAST_ATTACH),
 		.max_mcast_qp_attach = SHCA_MAX_GROUP_QPS,
 		.max_qp_wr = SHCA_MAX_WR,
 		.max_send_sge = SHCA_MAX_SGE,
@@ -50,7 +50,7 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 		.max_res_rd_atom = SHCA_MAX_RD_ATOMIC * shca_limit(SHCA_RES_QP),
 		.atomic_cap = IB_ATOMIC_GLOB,
 		.max_fast_reg_page_list_len = SHCA_MAX_FAST_PAGES,
-		.max_pkeys = shca_pkeys(to_shca_dev(device)),
+		.max_pkeys = shca_pkey_tbl_len(to_shca_dev(device)),
 		.local_ca_ack_delay = 15,
 	};
 	if (device->ops.create_srq) {
@@ -73,7 +73,7 @@ static int shca_modify_device(struct ib_device *device, int mask, struct ib_devi
 	spin_lock_irqsave(&dev->port.lock, flags);
 	if (mask && memcmp(device->node_desc, change->node_desc, sizeof(device->node_desc))) {
 		memcpy(device->node_desc, change->node_desc, sizeof(device->node_desc));
-		shca_trap_raise(dev, true);
+		shca_trap_schedule(dev, true);
 	}
 	spin_unlock_irqrestore(&dev->port.lock, flags);
 	return 0;
@@ -86,7 +86,7 @@ static int shca_port_immutable(struct ib_device *device, u32 port, struct ib_por
 	fixed->core_cap_flags = dev->is_ib ? RDMA_CORE_PORT_IBA_IB :
 					     RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
 	fixed->gid_tbl_len = dev->is_ib ? 1 : SHCA_ROCE_GIDS;
-	fixed->pkey_tbl_len = shca_pkeys(dev);
+	fixed->pkey_tbl_len = shca_pkey_tbl_len(dev);
 	fixed->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;
 }
@@ -107,9 +107,9 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 		.ip_gids = !dev->is_ib,
 		.port_cap_flags = port->caps,
 		.max_msg_sz = SHCA_MAX_MESSAGE,
-		.bad_pkey_cntr = shca_total(dev, SHCA_BAD_PKEY),
-		.qkey_viol_cntr = shca_total(dev, SHCA_BAD_QKEY),
-		.pkey_tbl_len = shca_pkeys(dev),
+		.bad_pkey_cntr = shca_counter_read(dev, SHCA_BAD_PKEY),
+		.qkey_viol_cntr = shca_counter_read(dev, SHCA_BAD_QKEY),
+		.pkey_tbl_len = shca_pkey_tbl_len(dev),
 		.lid = port->lid,
 		.lmc = port->lmc,
 		.sm_lid = port->sm_lid,
@@ -136,7 +136,7 @@ static int shca_modify_port(struct ib_device *device, u32 number, int mask,
 	spin_lock_irqsave(&dev->port.lock, flags);
 	caps = (dev->port.caps | change->set_port_cap_mask) & ~change->clr_port_cap_mask;
 	if (caps != dev->port.caps)
-		shca_trap_raise(dev, false);
+		shca_trap_schedule(dev, false);
 	dev->port.caps = caps;
 	spin_unlock_irqrestore(&dev->port.lock, flags);
 	return 0;
@@ -146,7 +146,7 @@ static int shca_query_pkey(struct ib_device *device, u32 port, u16 index, u16 *p
 {
 	struct shca_dev *dev = to_shca_dev(device);
 
-	if (index >= shca_pkeys(dev))
+	if (index >= shca_pkey_tbl_len(dev))
 		return -EINVAL;
 	*pkey = READ_ONCE(dev->port.pkeys[index]);
 	return 0;

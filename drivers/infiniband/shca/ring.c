@@ -5,91 +5,91 @@
 
 #include "shca.h"
 
-void shca_ring_plan(struct shca_ring *ring, u32 entries, u32 stride)
+void shca_ring_init(struct shca_ring *ring, u32 entries, u32 stride)
 {
 	ring->slots = roundup_pow_of_two(max(entries, 1U));
 	ring->stride = stride;
 }
 
-static void shca_queues_free(struct shca_queues *queues)
+static void shca_buf_free(struct shca_buf *buf)
 {
-	kvfree(queues->memory);
-	shca_uncharge(&queues->charge);
-	kfree(queues);
+	kvfree(buf->memory);
+	shca_uncharge(&buf->charge);
+	kfree(buf);
 }
 
-static int shca_queues_share(struct shca_queues *queues, struct shca_queues_resp *resp,
-			     struct ib_udata *udata)
+static int shca_buf_add_mmap_entry(struct shca_buf *buf, struct shca_queues_resp *resp,
+				   struct ib_udata *udata)
 {
 	struct uverbs_attr_bundle *call = rdma_udata_to_uverbs_attr_bundle(udata);
 	int err;
 
 	if (udata->outlen < sizeof(*resp))
 		return -EINVAL;
-	err = rdma_user_mmap_entry_insert(call->context, &queues->entry, queues->size);
+	err = rdma_user_mmap_entry_insert(call->context, &buf->entry, buf->size);
 	if (err)
 		return err;
-	queues->shared = true;
-	resp->mmap_offset = rdma_user_mmap_get_offset(&queues->entry);
-	resp->mmap_size = queues->size;
+	buf->is_user = true;
+	resp->mmap_offset = rdma_user_mmap_get_offset(&buf->entry);
+	resp->mmap_size = buf->size;
 	return ib_copy_to_udata(udata, resp, sizeof(*resp));
 }
 
 /* Give one or two planned rings their memory and, with @udata, tell the process where it is. */
-struct shca_queues *shca_queues_create(struct shca_ring *first, struct shca_ring *second,
-				       struct ib_udata *udata)
+struct shca_buf *shca_buf_alloc(struct shca_ring *first, struct shca_ring *second,
+				struct ib_udata *udata)
 {
 	struct shca_ring *rings[SHCA_MAX_RINGS] = { first, second };
 	struct shca_queues_resp resp = {};
-	struct shca_queues *queues;
+	struct shca_buf *buf;
 	int err = -ENOMEM, i;
 
-	queues = kzalloc(sizeof(*queues), GFP_KERNEL);
-	if (!queues)
+	buf = kzalloc(sizeof(*buf), GFP_KERNEL);
+	if (!buf)
 		return ERR_PTR(-ENOMEM);
 	for (i = 0; i < SHCA_MAX_RINGS && rings[i]; i++) {
-		resp.ring[i].offset = queues->size;
+		resp.ring[i].offset = buf->size;
 		resp.ring[i].slots = rings[i]->slots;
 		resp.ring[i].stride = rings[i]->stride;
-		queues->size += ALIGN(sizeof(struct shca_ring_header) +
-				      (size_t)rings[i]->slots * rings[i]->stride, SMP_CACHE_BYTES);
+		buf->size += ALIGN(sizeof(struct shca_ring_header) +
+				   (size_t)rings[i]->slots * rings[i]->stride, SMP_CACHE_BYTES);
 	}
 
 	if (udata)
-		queues->size = PAGE_ALIGN(queues->size);
-	if (shca_charge(&queues->charge, shca_payer(udata), SHCA_RES_MEMORY, queues->size)) {
-		kfree(queues);
+		buf->size = PAGE_ALIGN(buf->size);
+	if (shca_charge(&buf->charge, shca_user_type(udata), SHCA_RES_MEMORY, buf->size)) {
+		kfree(buf);
 		return ERR_PTR(-ENOMEM);
 	}
 	if (udata)
-		queues->memory = __vmalloc(queues->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO |
-							 __GFP_NOWARN);
+		buf->memory = __vmalloc(buf->size, GFP_KERNEL_ACCOUNT | __GFP_ZERO |
+						   __GFP_NOWARN);
 	else
-		queues->memory = kvzalloc(queues->size, GFP_KERNEL);
-	if (queues->memory)
-		err = udata ? shca_queues_share(queues, &resp, udata) : 0;
+		buf->memory = kvzalloc(buf->size, GFP_KERNEL);
+	if (buf->memory)
+		err = udata ? shca_buf_add_mmap_entry(buf, &resp, udata) : 0;
 	if (err) {
-		shca_queues_destroy(queues);
+		shca_buf_release(buf);
 		return ERR_PTR(err);
 	}
 
 	for (i = 0; i < SHCA_MAX_RINGS && rings[i]; i++)
-		rings[i]->header = queues->memory + resp.ring[i].offset;
-	return queues;
+		rings[i]->header = buf->memory + resp.ring[i].offset;
+	return buf;
 }
 
-void shca_queues_destroy(struct shca_queues *queues)
+void shca_buf_release(struct shca_buf *buf)
 {
-	if (queues->shared)
-		rdma_user_mmap_entry_remove(&queues->entry);
+	if (buf->is_user)
+		rdma_user_mmap_entry_remove(&buf->entry);
 	else
-		shca_queues_free(queues);
+		shca_buf_free(buf);
 }
 
 /* The producer's side, for the kernel's consumers. Returns whether the doorbell is wanted. */
 bool shca_ring_publish(struct shca_ring *ring, u32 head)
 {
-	/* Pairs with shca_ring_waiting(). */
+	/* Pairs with shca_ring_pending(). */
 	smp_store_release(&ring->header->head, head);
 	/* Pairs with the barrier that follows the setting of SHCA_RING_DOORBELL. */
 	smp_mb();
@@ -97,14 +97,14 @@ bool shca_ring_publish(struct shca_ring *ring, u32 head)
 }
 
 /* How many entries the producer has put from @tail on. */
-u32 shca_ring_waiting(struct shca_dev *dev, const struct shca_ring *ring, u32 tail)
+u32 shca_ring_pending(struct shca_dev *dev, const struct shca_ring *ring, u32 tail)
 {
 	/* Pairs with the producer's release of the head. */
-	u32 waiting = smp_load_acquire(&ring->header->head) - tail;
+	u32 pending = smp_load_acquire(&ring->header->head) - tail;
 
-	if (waiting <= ring->slots)
-		return waiting;
-	shca_fault(dev, 0, SHCA_BAD_RING);
+	if (pending <= ring->slots)
+		return pending;
+	shca_count_reason(dev, 0, SHCA_BAD_RING);
 	return 0;
 }
 
@@ -119,23 +119,23 @@ void shca_ring_reset(struct shca_ring *ring)
 static int shca_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
-	struct shca_queues *queues;
+	struct shca_buf *buf;
 	size_t at;
 	int err = 0;
 
 	if (!entry)
 		return -EINVAL;
-	queues = container_of(entry, struct shca_queues, entry);
+	buf = container_of(entry, struct shca_buf, entry);
 	vm_flags_set(vma, VM_DONTEXPAND);
-	for (at = 0; at < queues->size && !err; at += PAGE_SIZE)
-		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(queues->memory + at));
+	for (at = 0; at < buf->size && !err; at += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(buf->memory + at));
 	rdma_user_mmap_entry_put(entry);
 	return err;
 }
 
 static void shca_mmap_free(struct rdma_user_mmap_entry *entry)
 {
-	shca_queues_free(container_of(entry, struct shca_queues, entry));
+	shca_buf_free(container_of(entry, struct shca_buf, entry));
 }
 
 static int shca_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
@@ -152,7 +152,7 @@ struct shca_ucontext {
 	struct ib_ucontext ib;
 };
 
-const struct ib_device_ops shca_ring_ops = {
+const struct ib_device_ops shca_mmap_ops = {
 	.alloc_ucontext = shca_alloc_ucontext,
 	.dealloc_ucontext = shca_dealloc_ucontext,
 	.mmap = shca_mmap,

@@ -2,44 +2,44 @@
 /* Receive queues, a QP's own or shared, and the receive that a QP has taken from one. */
 #include "shca.h"
 
-void shca_rq_plan(struct shca_rq *rq, u32 entries, u32 max_sge)
+void shca_rq_init(struct shca_rq *rq, u32 entries, u32 max_sge)
 {
 	spin_lock_init(&rq->lock);
 	rq->max_sge = max_sge;
-	shca_ring_plan(&rq->ring, entries, struct_size_t(struct shca_recv_entry, sge, max_sge));
+	shca_ring_init(&rq->ring, entries, struct_size_t(struct shca_recv_entry, sge, max_sge));
 }
 
 /* Returns how many receives there were. */
 static u32 shca_rq_pop(struct shca_qp *qp, struct shca_rq *rq)
 {
-	u32 waiting = shca_ring_waiting(qp->dev, &rq->ring, rq->tail);
+	u32 pending = shca_ring_pending(qp->dev, &rq->ring, rq->tail);
 
-	if (!waiting)
+	if (!pending)
 		return 0;
 	unsafe_memcpy(&qp->recv, shca_ring_slot(&rq->ring, rq->tail), rq->ring.stride,
 		      /* The QP was allocated with room for the SGEs. */);
 	/* Pairs with the producer's acquire, before it fills the slot again. */
 	smp_store_release(&rq->ring.header->tail, ++rq->tail);
-	return waiting;
+	return pending;
 }
 
 static bool shca_srq_pop(struct shca_qp *qp, struct shca_srq *srq)
 {
 	unsigned long flags;
-	u32 waiting;
+	u32 pending;
 
 	spin_lock_irqsave(&srq->rq.lock, flags);
-	waiting = shca_rq_pop(qp, &srq->rq);
-	if (waiting && waiting <= srq->limit) {
+	pending = shca_rq_pop(qp, &srq->rq);
+	if (pending && pending <= srq->limit) {
 		srq->limit = 0;
 		schedule_work(&srq->limit_work);
 	}
 	spin_unlock_irqrestore(&srq->rq.lock, flags);
-	return waiting;
+	return pending;
 }
 
 /* Have a receive at hand, which may be one that a dropped message left behind. */
-bool shca_recv_take(struct shca_qp *qp)
+bool shca_recv_fetch(struct shca_qp *qp)
 {
 	if (!qp->resp.has_recv)
 		qp->resp.has_recv = qp->srq ? shca_srq_pop(qp, qp->srq) : shca_rq_pop(qp, &qp->rq);
@@ -83,7 +83,7 @@ void shca_recv_complete(struct shca_qp *qp, struct ib_wc *wc, const struct shca_
 		wc->ex.invalidate_rkey = last->inv_key;
 	}
 	qp->resp.has_recv = false;
-	shca_complete(qp, qp->recv_cq, wc, last->solicited);
+	shca_cq_add_wc(qp, qp->recv_cq, wc, last->solicited);
 }
 
 void shca_recv_fail(struct shca_qp *qp, enum ib_wc_status status)
@@ -91,19 +91,19 @@ void shca_recv_fail(struct shca_qp *qp, enum ib_wc_status status)
 	struct ib_wc wc = { .wr_id = qp->recv.wr_id, .opcode = IB_WC_RECV, .status = status };
 
 	qp->resp.has_recv = false;
-	shca_complete(qp, qp->recv_cq, &wc, false);
+	shca_cq_add_wc(qp, qp->recv_cq, &wc, false);
 }
 
 /* A receive of an XRC SRQ that has gone is nobody's. */
 void shca_srq_flush(struct shca_qp *qp)
 {
-	if (qp->resp.has_recv && shca_qp_enter_srq(qp, qp->resp.srqn))
+	if (qp->resp.has_recv && shca_qp_get_srq(qp, qp->resp.srqn))
 		shca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
-	shca_qp_leave_srq(qp);
+	shca_qp_put_srq(qp);
 	qp->resp.has_recv = false;
-	if (qp->tell_last_wqe)
-		shca_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
-	qp->tell_last_wqe = false;
+	if (qp->report_last_wqe)
+		shca_qp_queue_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	qp->report_last_wqe = false;
 }
 
 void shca_rq_flush(struct shca_qp *qp, int *budget)
@@ -115,7 +115,7 @@ void shca_rq_flush(struct shca_qp *qp, int *budget)
 	}
 	/* Pairs with the barrier in shca_ring_publish(), and with the provider's. */
 	smp_store_mb(qp->rq.ring.header->flags, SHCA_RING_DOORBELL);
-	for (; *budget > 0 && shca_recv_take(qp); --*budget)
+	for (; *budget > 0 && shca_recv_fetch(qp); --*budget)
 		shca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
 }
 
@@ -161,13 +161,13 @@ static int shca_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
 	bool doorbell;
 	int err;
 
-	if (!shca_qp_has_rq(qp) || qp->queues->shared || READ_ONCE(qp->state) == IB_QPS_RESET) {
+	if (!shca_qp_has_rq(qp) || qp->buf->is_user || READ_ONCE(qp->state) == IB_QPS_RESET) {
 		*bad = wr;
 		return -EINVAL;
 	}
 	err = shca_rq_post(&qp->rq, wr, bad, &doorbell);
 	if (doorbell)
-		shca_qp_kick(qp);
+		shca_qp_schedule(qp);
 	return err;
 }
 

@@ -3,8 +3,8 @@
 #include "shca.h"
 
 /* An ACK waits for the end of a burst of packets, but no longer than for this many. */
-#define SHCA_ACK_PATIENCE	32
-#define SHCA_MAX_KEPT_BY_USER	4096
+#define SHCA_DELAYED_ACK_MAX	32
+#define SHCA_MAX_USER_BACKLOG	4096
 
 /* Parse the @length bytes that start with a BTH at @offset. */
 bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
@@ -16,16 +16,16 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 
 	bytes = skb_header_pointer(skb, offset, min(length, SHCA_MAX_HEADERS), copy);
 	if (bytes)
-		reason = shca_wire_get(&packet->hdr, bytes, length);
+		reason = shca_hdr_parse(&packet->hdr, bytes, length);
 	if (!reason && packet->hdr.length > SHCA_MAX_MTU)
 		reason = SHCA_BAD_LENGTH;
 	if (reason) {
-		shca_fault(dev, 0, reason);
+		shca_count_reason(dev, 0, reason);
 		return false;
 	}
 	packet->payload = (struct shca_mem) {
 		.skb = skb,
-		.offset = offset + shca_wire_size(&packet->hdr),
+		.offset = offset + shca_hdr_len(&packet->hdr),
 	};
 	packet->direct = false;
 	shca_count(dev, SHCA_RX_PACKETS, 1);
@@ -35,17 +35,17 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 	return true;
 }
 
-bool shca_packet_read(struct shca_packet *packet, const struct shca_mem *to)
+bool shca_packet_copy_payload(struct shca_packet *packet, const struct shca_mem *to)
 {
 	enum shca_copy_result result = shca_mem_copy(to, &packet->payload, packet->hdr.length);
 
-	packet->absent = result == SHCA_ABSENT;
-	packet->unreadable = result == SHCA_BAD_SOURCE || packet->absent;
-	return result == SHCA_COPIED;
+	packet->page_fault = result == SHCA_COPY_PAGE_FAULT;
+	packet->copy_aborted = result == SHCA_COPY_BAD_SRC || packet->page_fault;
+	return result == SHCA_COPY_OK;
 }
 
 /* The copy holds a struct shca_packet, and the payload to which that points. */
-struct sk_buff *shca_packet_copy(struct shca_packet *packet)
+struct sk_buff *shca_packet_dup(struct shca_packet *packet)
 {
 	struct shca_packet *copy;
 	struct sk_buff *skb;
@@ -55,31 +55,31 @@ struct sk_buff *shca_packet_copy(struct shca_packet *packet)
 		return ERR_PTR(-ENOBUFS);
 	copy = skb_put_data(skb, packet, sizeof(*packet));
 	copy->payload = (struct shca_mem) { .bytes = skb_put(skb, packet->hdr.length) };
-	if (shca_packet_read(packet, &copy->payload))
+	if (shca_packet_copy_payload(packet, &copy->payload))
 		return skb;
 	kfree_skb(skb);
 	return ERR_PTR(-EFAULT);
 }
 
 /* Queue a copy, if the QP's user may keep one more. */
-bool shca_packet_keep(struct shca_qp *qp, struct sk_buff_head *queue, struct shca_packet *packet)
+bool shca_backlog_add(struct shca_qp *qp, struct sk_buff_head *queue, struct shca_packet *packet)
 {
-	atomic_t *held = &qp->charge.user->held;
+	atomic_t *count = &qp->charge.user->backlog_packets;
 	struct sk_buff *skb = ERR_PTR(-ENOBUFS);
 
-	if (atomic_inc_return(held) <= SHCA_MAX_KEPT_BY_USER)
-		skb = shca_packet_copy(packet);
+	if (atomic_inc_return(count) <= SHCA_MAX_USER_BACKLOG)
+		skb = shca_packet_dup(packet);
 	if (IS_ERR(skb)) {
-		atomic_dec(held);
+		atomic_dec(count);
 		return false;
 	}
 	__skb_queue_tail(queue, skb);
 	return true;
 }
 
-/* Give the oldest packet to @take. Returns false if there is none, or it has to stay. */
-bool shca_packet_retry(struct shca_qp *qp, struct sk_buff_head *queue,
-		       void (*take)(struct shca_qp *qp, struct shca_packet *packet))
+/* Give the oldest packet to @handler. Returns false if there is none, or it has to stay. */
+bool shca_backlog_run_one(struct shca_qp *qp, struct sk_buff_head *queue,
+			  void (*handler)(struct shca_qp *qp, struct shca_packet *packet))
 {
 	/* A QP that fails empties the queue. */
 	struct sk_buff *skb = __skb_dequeue(queue);
@@ -88,28 +88,28 @@ bool shca_packet_retry(struct shca_qp *qp, struct sk_buff_head *queue,
 	if (!skb)
 		return false;
 	packet = (struct shca_packet *)skb->data;
-	packet->unreadable = false;
-	packet->absent = false;
-	take(qp, packet);
-	if (packet->absent) {
+	packet->copy_aborted = false;
+	packet->page_fault = false;
+	handler(qp, packet);
+	if (packet->page_fault) {
 		__skb_queue_head(queue, skb);
 		return false;
 	}
-	atomic_dec(&qp->charge.user->held);
+	atomic_dec(&qp->charge.user->backlog_packets);
 	consume_skb(skb);
 	return true;
 }
 
-void shca_qp_drop_kept(struct shca_qp *qp)
+void shca_backlog_purge(struct shca_qp *qp)
 {
-	atomic_sub(skb_queue_len(&qp->held) + skb_queue_len(&qp->paging.parked),
-		   &qp->charge.user->held);
-	__skb_queue_purge(&qp->held);
-	__skb_queue_purge(&qp->paging.parked);
+	atomic_sub(skb_queue_len(&qp->read_backlog) + skb_queue_len(&qp->pfault.backlog),
+		   &qp->charge.user->backlog_packets);
+	__skb_queue_purge(&qp->read_backlog);
+	__skb_queue_purge(&qp->pfault.backlog);
 }
 
 /* QP0 takes any P_Key, and QP1 any of the port's. Returns its index, or a negative number. */
-static int shca_pkey_find(const struct shca_qp *qp, u16 pkey)
+static int shca_pkey_lookup(const struct shca_qp *qp, u16 pkey)
 {
 	const u16 *pkeys = qp->dev->port.pkeys;
 	int index = qp->attr.pkey_index, found = -1;
@@ -118,7 +118,7 @@ static int shca_pkey_find(const struct shca_qp *qp, u16 pkey)
 		return 0;
 	if (qp->entry.number != 1)
 		return shca_pkey_match(pkey, READ_ONCE(pkeys[index])) ? index : -1;
-	for (index = 0; index < shca_pkeys(qp->dev); index++) {
+	for (index = 0; index < shca_pkey_tbl_len(qp->dev); index++) {
 		u16 ours = READ_ONCE(pkeys[index]);
 
 		if (!shca_pkey_match(pkey, ours))
@@ -141,7 +141,8 @@ static bool shca_is_from_peer(const struct shca_qp *qp, const struct shca_path *
 	       !memcmp(path->dgid, ours->sgid, sizeof(path->dgid));
 }
 
-static enum shca_counter shca_qp_admit(const struct shca_qp *qp, const struct shca_packet *packet)
+static enum shca_counter shca_qp_check_packet(const struct shca_qp *qp,
+					      const struct shca_packet *packet)
 {
 	if (!shca_qp_may_receive(qp))
 		return SHCA_WRONG_STATE;
@@ -158,76 +159,77 @@ static enum shca_counter shca_qp_admit(const struct shca_qp *qp, const struct sh
 	return SHCA_OK;
 }
 
-void shca_qp_take(struct shca_qp *qp, struct shca_packet *packet)
+void shca_qp_dispatch(struct shca_qp *qp, struct shca_packet *packet)
 {
-	enum shca_counter reason = shca_qp_admit(qp, packet);
-	int pkey_index = shca_pkey_find(qp, packet->hdr.pkey);
+	enum shca_counter reason = shca_qp_check_packet(qp, packet);
+	int pkey_index = shca_pkey_lookup(qp, packet->hdr.pkey);
 
 	if (reason || pkey_index < 0)
-		shca_qp_fault(qp, reason ?: SHCA_BAD_PKEY);
+		shca_qp_count_reason(qp, reason ?: SHCA_BAD_PKEY);
 	else if (qp->transport == SHCA_UD)
-		shca_datagram_receive(qp, packet, pkey_index);
+		shca_ud_rx(qp, packet, pkey_index);
 	else if (packet->hdr.op & SHCA_OP_RESPONSE)
-		shca_req_receive(qp, packet);
+		shca_req_rx(qp, packet);
 	else
-		shca_resp_receive(qp, packet);
+		shca_resp_rx(qp, packet);
 }
 
 /* The QP is locked. This sends nothing: that is left to a turn. */
-void shca_qp_receive(struct shca_qp *qp, struct shca_packet *packet)
+void shca_qp_rx(struct shca_qp *qp, struct shca_packet *packet)
 {
 	/* Its sender will try again. */
 	if (packet->direct) {
-		shca_qp_take(qp, packet);
+		shca_qp_dispatch(qp, packet);
 		return;
 	}
-	packet->unreadable = false;
-	packet->absent = !skb_queue_empty(&qp->paging.parked) && !shca_qp_admit(qp, packet);
-	if (!packet->absent)
-		shca_qp_take(qp, packet);
-	if (packet->absent)
-		shca_paging_park(qp, packet);
+	packet->copy_aborted = false;
+	packet->page_fault = !skb_queue_empty(&qp->pfault.backlog) &&
+			     !shca_qp_check_packet(qp, packet);
+	if (!packet->page_fault)
+		shca_qp_dispatch(qp, packet);
+	if (packet->page_fault)
+		shca_pfault_backlog_add(qp, packet);
 }
 
 /* A kicked turn comes after the network's softirq, so one ACK serves a whole burst. */
-void shca_deliver_to(struct shca_qp *qp, struct shca_packet *packet)
+void shca_rx_deliver_to_qp(struct shca_qp *qp, struct shca_packet *packet)
 {
 	const struct shca_responder *resp = &qp->resp;
-	bool now, soon;
+	bool tx_now, schedule_tx;
 
 	spin_lock(&qp->lock);
-	shca_qp_receive(qp, packet);
-	now = resp->answer > SHCA_AETH_ACK ||
-	      (resp->answer && resp->unanswered >= SHCA_ACK_PATIENCE);
+	shca_qp_rx(qp, packet);
+	tx_now = resp->pending_ack > SHCA_AETH_ACK ||
+		 (resp->pending_ack && resp->unacked_packets >= SHCA_DELAYED_ACK_MAX);
 	if (packet->hdr.op & SHCA_OP_RESPONSE)
-		soon = shca_req_is_waiting(qp);
+		schedule_tx = shca_req_needs_tx(qp);
 	else
-		soon = resp->answer || resp->reply_next != resp->reply_head;
+		schedule_tx = resp->pending_ack || resp->res_next != resp->res_head;
 	spin_unlock(&qp->lock);
-	if (now)
-		shca_qp_run(qp);
-	else if (soon)
-		shca_qp_kick(qp);
+	if (tx_now)
+		shca_qp_tx_now(qp);
+	else if (schedule_tx)
+		shca_qp_schedule(qp);
 }
 
 /* Called under RCU, with bottom halves off. */
-void shca_deliver(struct shca_dev *dev, struct shca_packet *packet)
+void shca_rx_deliver(struct shca_dev *dev, struct shca_packet *packet)
 {
 	u32 qpn = packet->hdr.qpn;
 	bool to_group = qpn == SHCA_QPN_MULTICAST;
 	struct shca_qp *qp;
 
 	if (shca_path_is_multicast(dev, &packet->path) != to_group) {
-		shca_fault(dev, qpn, SHCA_WRONG_DESTINATION);
+		shca_count_reason(dev, qpn, SHCA_WRONG_DESTINATION);
 		return;
 	}
 	if (to_group) {
 		shca_mcast_deliver(dev, packet);
 		return;
 	}
-	qp = shca_qp_find(dev, qpn);
+	qp = shca_qp_lookup(dev, qpn);
 	if (qp)
-		shca_deliver_to(qp, packet);
+		shca_rx_deliver_to_qp(qp, packet);
 	else
-		shca_fault(dev, qpn, SHCA_UNKNOWN_QP);
+		shca_count_reason(dev, qpn, SHCA_UNKNOWN_QP);
 }

@@ -10,8 +10,8 @@
 #include "shca.h"
 
 /* The bits of qp->sched. */
-#define SHCA_SCHEDULED	BIT(0)	/* On a run queue, being served, or stopped */
-#define SHCA_KICKED	BIT(1)	/* Kicked since it was last served */
+#define SHCA_QP_SCHEDULED	BIT(0)	/* On a run queue, being served, or stopped */
+#define SHCA_QP_MISSED		BIT(1)	/* Kicked since it was last served */
 
 struct shca_runqueue {
 	struct irq_poll poll;
@@ -20,13 +20,13 @@ struct shca_runqueue {
 	struct list_head qps;
 };
 
-/* Have shca_qp_serve() called soon. Any context may call this, under any of our locks. */
-void shca_qp_kick(struct shca_qp *qp)
+/* Have shca_qp_poll() called soon. Any context may call this, under any of our locks. */
+void shca_qp_schedule(struct shca_qp *qp)
 {
 	struct shca_runqueue *queue;
 	unsigned long flags;
 
-	if (atomic_fetch_or(SHCA_SCHEDULED | SHCA_KICKED, &qp->sched) & SHCA_SCHEDULED)
+	if (atomic_fetch_or(SHCA_QP_SCHEDULED | SHCA_QP_MISSED, &qp->sched) & SHCA_QP_SCHEDULED)
 		return;
 	/* Any CPU's queue is correct, so the caller may migrate. */
 	queue = raw_cpu_ptr(qp->charge.user->runqueues);
@@ -37,21 +37,21 @@ void shca_qp_kick(struct shca_qp *qp)
 }
 
 /* Kick from any context, and where softirqs can run, spare the QP the wait for ksoftirqd. */
-void shca_qp_ring(struct shca_qp *qp)
+void shca_qp_doorbell(struct shca_qp *qp)
 {
 	if (in_interrupt() || irqs_disabled()) {
-		shca_qp_kick(qp);
+		shca_qp_schedule(qp);
 		return;
 	}
 	local_bh_disable();
-	shca_qp_kick(qp);
+	shca_qp_schedule(qp);
 	local_bh_enable();
 }
 
 /* Wait for the QP's last turn. Kicks after that do nothing, and do not touch its user. */
 void shca_sched_stop(struct shca_qp *qp)
 {
-	while (atomic_cmpxchg(&qp->sched, 0, SHCA_SCHEDULED))
+	while (atomic_cmpxchg(&qp->sched, 0, SHCA_QP_SCHEDULED))
 		usleep_range(500, 1000);
 }
 
@@ -85,17 +85,17 @@ static int shca_runqueue_poll(struct irq_poll *poll, int weight)
 		if (spent >= weight)
 			return weight;
 		/* What a kick was for is seen by this turn, or the kick by the exchange below. */
-		atomic_fetch_andnot(SHCA_KICKED, &qp->sched);
-		cost = shca_qp_serve(qp);
+		atomic_fetch_andnot(SHCA_QP_MISSED, &qp->sched);
+		cost = shca_qp_poll(qp);
 		spent += max(cost, 1);
-		if (cost < SHCA_BUDGET &&
-		    atomic_cmpxchg(&qp->sched, SHCA_SCHEDULED, 0) == SHCA_SCHEDULED)
+		if (cost < SHCA_TX_BUDGET &&
+		    atomic_cmpxchg(&qp->sched, SHCA_QP_SCHEDULED, 0) == SHCA_QP_SCHEDULED)
 			qp = NULL;
 	}
 	return min(spent, weight - 1);
 }
 
-struct shca_runqueue __percpu *shca_runqueues_create(void)
+struct shca_runqueue __percpu *shca_runqueues_alloc(void)
 {
 	struct shca_runqueue __percpu *queues = alloc_percpu(struct shca_runqueue);
 	int cpu;
@@ -105,7 +105,7 @@ struct shca_runqueue __percpu *shca_runqueues_create(void)
 	for_each_possible_cpu(cpu) {
 		struct shca_runqueue *queue = per_cpu_ptr(queues, cpu);
 
-		irq_poll_init(&queue->poll, SHCA_BUDGET, shca_runqueue_poll);
+		irq_poll_init(&queue->poll, SHCA_TX_BUDGET, shca_runqueue_poll);
 		spin_lock_init(&queue->lock);
 		INIT_LIST_HEAD(&queue->qps);
 	}
@@ -113,7 +113,7 @@ struct shca_runqueue __percpu *shca_runqueues_create(void)
 }
 
 /* All of the user's QPs have been stopped. */
-void shca_runqueues_destroy(struct shca_runqueue __percpu *queues)
+void shca_runqueues_free(struct shca_runqueue __percpu *queues)
 {
 	int cpu;
 

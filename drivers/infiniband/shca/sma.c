@@ -27,7 +27,7 @@ static bool shca_mkey_matches(const struct shca_port *port, const struct ib_smp 
 }
 
 /* A violation starts the lease, and unless the key's owner is heard in time, opens reading. */
-static bool shca_mkey_admits(struct shca_dev *dev, const struct ib_smp *smp)
+static bool shca_mkey_check(struct shca_dev *dev, const struct ib_smp *smp)
 {
 	struct shca_port *port = &dev->port;
 	time64_t now = ktime_get_seconds();
@@ -40,7 +40,7 @@ static bool shca_mkey_admits(struct shca_dev *dev, const struct ib_smp *smp)
 	}
 	if (smp->method == IB_MGMT_METHOD_GET && port->mkey_protection < SHCA_MKEY_READS_NOTHING)
 		return true;
-	shca_fault(dev, 0, SHCA_BAD_MKEY);
+	shca_count_reason(dev, 0, SHCA_BAD_MKEY);
 	if (!port->mkey_expiry && port->mkey_lease)
 		port->mkey_expiry = now + port->mkey_lease;
 	return false;
@@ -65,14 +65,14 @@ static void shca_node_info_get(struct shca_dev *dev, struct ib_node_info *info)
 
 static __be16 shca_violations_get(struct shca_dev *dev, int kind)
 {
-	return cpu_to_be16(min_t(u64, U16_MAX, shca_total(dev, shca_violations[kind]) -
+	return cpu_to_be16(min_t(u64, U16_MAX, shca_counter_read(dev, shca_violations[kind]) -
 					       dev->port.violations_cleared[kind]));
 }
 
 static void shca_violations_set(struct shca_dev *dev, int kind, __be16 count)
 {
 	if (!count)
-		dev->port.violations_cleared[kind] = shca_total(dev, shca_violations[kind]);
+		dev->port.violations_cleared[kind] = shca_counter_read(dev, shca_violations[kind]);
 }
 
 /* One data VL, at 4X SDR, and no choice in either. */
@@ -109,7 +109,7 @@ static void shca_port_info_get(struct shca_dev *dev, struct ib_port_info *info, 
 	};
 }
 
-static bool shca_state_may_follow(enum ib_port_state old, u8 state)
+static bool shca_port_transition_ok(enum ib_port_state old, u8 state)
 {
 	if (state == IB_PORT_ARMED || state == IB_PORT_ACTIVE)
 		return old == state || old == state - 1;
@@ -125,17 +125,17 @@ static void shca_port_set_addresses(struct shca_dev *dev, const struct ib_port_i
 
 	if (info->gid_prefix != port->prefix) {
 		WRITE_ONCE(port->prefix, info->gid_prefix);
-		shca_dev_raise(dev, IB_EVENT_GID_CHANGE);
+		shca_dev_report_event(dev, IB_EVENT_GID_CHANGE);
 	}
 	if (lid != port->lid || lmc != port->lmc) {
 		WRITE_ONCE(port->lid, lid);
 		WRITE_ONCE(port->lmc, lmc);
-		shca_dev_raise(dev, IB_EVENT_LID_CHANGE);
+		shca_dev_report_event(dev, IB_EVENT_LID_CHANGE);
 	}
 	if (sm_lid != port->sm_lid || sm_sl != port->sm_sl) {
 		port->sm_lid = sm_lid;
 		port->sm_sl = sm_sl;
-		shca_dev_raise(dev, IB_EVENT_SM_CHANGE);
+		shca_dev_report_event(dev, IB_EVENT_SM_CHANGE);
 	}
 }
 
@@ -149,7 +149,8 @@ static bool shca_port_info_set(struct shca_dev *dev, const struct ib_port_info *
 
 	if (be16_to_cpu(info->lid) >= SHCA_LID_MULTICAST ||
 	    be16_to_cpu(info->sm_lid) >= SHCA_LID_MULTICAST || mtu > IB_MTU_4096 ||
-	    phys_state > IB_PORT_PHYS_STATE_DISABLED || !shca_state_may_follow(port->state, state))
+	    phys_state > IB_PORT_PHYS_STATE_DISABLED ||
+	    !shca_port_transition_ok(port->state, state))
 		return false;
 
 	port->mkey = info->mkey;
@@ -168,9 +169,9 @@ static bool shca_port_info_set(struct shca_dev *dev, const struct ib_port_info *
 	if (phys_state || state == IB_PORT_DOWN)
 		shca_fabric_restart(dev);
 	else if (state)
-		shca_port_move(dev, state, port->phys_state);
+		shca_port_set_state(dev, state, port->phys_state);
 	if (info->clientrereg_resv_subnetto & SHCA_CLIENT_REREGISTER)
-		shca_dev_raise(dev, IB_EVENT_CLIENT_REREGISTER);
+		shca_dev_report_event(dev, IB_EVENT_CLIENT_REREGISTER);
 	return true;
 }
 
@@ -211,12 +212,12 @@ static bool shca_sma_pkeys(struct shca_dev *dev, const struct ib_smp *in, struct
 		put_unaligned_be16(pkeys[i], out->data + 2 * i);
 	}
 	if (changed)
-		shca_dev_raise(dev, IB_EVENT_PKEY_CHANGE);
+		shca_dev_report_event(dev, IB_EVENT_PKEY_CHANGE);
 	return true;
 }
 
-static u16 shca_sma_answer(struct shca_dev *dev, const struct ib_smp *in, struct ib_smp *out,
-			   bool trusted)
+static u16 shca_sma_build_response(struct shca_dev *dev, const struct ib_smp *in,
+				   struct ib_smp *out, bool trusted)
 {
 	if (in->class_version != 1)
 		return IB_MGMT_MAD_STATUS_BAD_VERSION;
@@ -247,7 +248,7 @@ static int shca_sma_process(struct shca_dev *dev, const struct ib_smp *in, struc
 	if (in->method == IB_MGMT_METHOD_TRAP_REPRESS)
 		return IB_MAD_RESULT_SUCCESS |
 		       (shca_trap_repress(dev, in) ? IB_MAD_RESULT_CONSUMED : 0);
-	if (!trusted && !shca_mkey_admits(dev, in))
+	if (!trusted && !shca_mkey_check(dev, in))
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	if (in->attr_id == IB_SMP_ATTR_SM_INFO && dev->port.caps & IB_PORT_SM)
 		return IB_MAD_RESULT_SUCCESS;
@@ -255,14 +256,16 @@ static int shca_sma_process(struct shca_dev *dev, const struct ib_smp *in, struc
 	*out = *in;
 	memset(out->data, 0, sizeof(out->data));
 	out->method = IB_MGMT_METHOD_GET_RESP;
-	out->status = cpu_to_be16(shca_sma_answer(dev, in, out,
-						  trusted || shca_mkey_matches(&dev->port, in)));
+	out->status = cpu_to_be16(shca_sma_build_response(dev, in, out,
+							  trusted ||
+							  shca_mkey_matches(&dev->port, in)));
 	if (in->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE)
 		out->status |= IB_SMP_DIRECTION;
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 
-int shca_sma(struct shca_dev *dev, int mad_flags, const struct ib_mad *in, struct ib_mad *out)
+int shca_sma_process_mad(struct shca_dev *dev, int mad_flags, const struct ib_mad *in,
+			 struct ib_mad *out)
 {
 	unsigned long flags;
 	int result;

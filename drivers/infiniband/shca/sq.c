@@ -8,10 +8,10 @@
 /* With so many PSNs unanswered an ACK is near, and its turn will find what is posted. */
 #define SHCA_BUSY_PSNS	16
 
-static const struct shca_send_kind {
+static const struct shca_wr_info {
 	u16 op;
 	u8 completion;
-} shca_send_kinds[] = {
+} shca_wr_table[] = {
 	[IB_WR_RDMA_WRITE] = { SHCA_OP_WRITE, IB_WC_RDMA_WRITE },
 	[IB_WR_RDMA_WRITE_WITH_IMM] = { SHCA_OP_WRITE | SHCA_OP_IMM, IB_WC_RDMA_WRITE },
 	[IB_WR_SEND] = { SHCA_OP_SEND, IB_WC_SEND },
@@ -30,42 +30,42 @@ static const struct shca_send_kind {
 };
 
 /* NULL if @qp has no such work request. */
-static const struct shca_send_kind *shca_send_kind(const struct shca_qp *qp, u32 opcode)
+static const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
 {
-	const struct shca_send_kind *kind;
+	const struct shca_wr_info *info;
 
-	if (opcode >= ARRAY_SIZE(shca_send_kinds))
+	if (opcode >= ARRAY_SIZE(shca_wr_table))
 		return NULL;
-	kind = &shca_send_kinds[array_index_nospec(opcode, ARRAY_SIZE(shca_send_kinds))];
+	info = &shca_wr_table[array_index_nospec(opcode, ARRAY_SIZE(shca_wr_table))];
 	/* Fast registration is for the kernel, which has no requests for the other three. */
-	if (qp->queues->shared ? opcode == IB_WR_REG_MR :
-	    opcode == IB_WR_BIND_MW || kind->op & (SHCA_OP_ATOMIC_WRITE | SHCA_OP_FLUSH))
+	if (qp->buf->is_user ? opcode == IB_WR_REG_MR :
+	    opcode == IB_WR_BIND_MW || info->op & (SHCA_OP_ATOMIC_WRITE | SHCA_OP_FLUSH))
 		return NULL;
-	if (kind->op)
-		return shca_wire_has(qp->transport, kind->op | SHCA_OP_ONLY) ? kind : NULL;
-	return kind->completion && qp->transport != SHCA_UD ? kind : NULL;
+	if (info->op)
+		return shca_transport_has_op(qp->transport, info->op | SHCA_OP_ONLY) ? info : NULL;
+	return info->completion && qp->transport != SHCA_UD ? info : NULL;
 }
 
 /*
  * SGEs and inline data share an entry's room. A datagram of the kernel's has its path
  * after that, because IPoIB may destroy a handle while a send through it is queued.
  */
-void shca_sq_plan(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path)
+void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path)
 {
 	spin_lock_init(&sq->post_lock);
 	sq->max_sge = cap->max_send_sge;
 	sq->max_inline = max_t(u32, sq->max_sge * sizeof(struct shca_sge),
 			       ALIGN(cap->max_inline_data, sizeof(struct shca_sge)));
-	shca_ring_plan(&sq->ring, cap->max_send_wr,
+	shca_ring_init(&sq->ring, cap->max_send_wr,
 		       sizeof(struct shca_send_entry) + sq->max_inline +
 		       (with_path ? ALIGN(sizeof(struct shca_path), sizeof(u64)) : 0));
 }
 
-bool shca_entry_path(struct shca_qp *qp, const struct shca_send_entry *entry,
-		     struct shca_path *path)
+bool shca_send_entry_path(struct shca_qp *qp, const struct shca_send_entry *entry,
+			  struct shca_path *path)
 {
-	if (qp->queues->shared)
-		return shca_ah_read(qp, entry->ud.ah, path);
+	if (qp->buf->is_user)
+		return shca_ah_lookup_path(qp, entry->ud.ah, path);
 	*path = *(const struct shca_path *)((const void *)(entry + 1) + qp->sq.max_inline);
 	return true;
 }
@@ -75,7 +75,7 @@ size_t shca_wqe_size(const struct shca_sq *sq)
 	return offsetof(struct shca_wqe, entry) + sq->ring.stride;
 }
 
-struct shca_wqe *shca_sq_at(const struct shca_sq *sq, u32 index)
+struct shca_wqe *shca_sq_wqe(const struct shca_sq *sq, u32 index)
 {
 	return sq->wqes + (index & (sq->ring.slots - 1)) * shca_wqe_size(sq);
 }
@@ -83,13 +83,13 @@ struct shca_wqe *shca_sq_at(const struct shca_sq *sq, u32 index)
 static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe)
 {
 	const struct shca_send_entry *entry = &wqe->entry;
-	const struct shca_send_kind *kind = shca_send_kind(qp, entry->opcode);
+	const struct shca_wr_info *info = shca_wr_info(qp, entry->opcode);
 	u64 length = 0;
 	u32 i;
 
-	if (!kind)
+	if (!info)
 		return IB_WC_LOC_QP_OP_ERR;
-	wqe->op = kind->op;
+	wqe->op = info->op;
 	if (wqe->op & SHCA_OP_FLUSH) {
 		if (entry->flush.placement & ~SHCA_FETH_PLACEMENT ||
 		    entry->flush.level > FIELD_MAX(SHCA_FETH_LEVEL))
@@ -100,7 +100,7 @@ static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe
 		return IB_WC_SUCCESS;
 
 	if (entry->flags & IB_SEND_INLINE) {
-		if (wqe->op & SHCA_OP_FETCH || entry->count > qp->sq.max_inline)
+		if (wqe->op & SHCA_OP_RD_ATOMIC || entry->count > qp->sq.max_inline)
 			return IB_WC_LOC_QP_OP_ERR;
 		length = entry->count;
 	} else {
@@ -116,25 +116,26 @@ static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe
 }
 
 /* Whether the ring holds more, having first asked for the doorbell if we would miss it. */
-static bool shca_sq_listen(struct shca_qp *qp)
+static bool shca_sq_update_doorbell(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
 
-	sq->deaf = qp->state == IB_QPS_RTS && qp->req.fresh - qp->req.unacked >= SHCA_BUSY_PSNS;
+	sq->doorbell_suppressed = qp->state == IB_QPS_RTS &&
+				  qp->req.snd_max - qp->req.snd_una >= SHCA_BUSY_PSNS;
 	/* Pairs with the barrier in shca_ring_publish(), and with the provider's. */
-	smp_store_mb(sq->ring.header->flags, sq->deaf ? 0 : SHCA_RING_DOORBELL);
-	return shca_ring_waiting(qp->dev, &sq->ring, sq->done) > sq->fetched - sq->done;
+	smp_store_mb(sq->ring.header->flags, sq->doorbell_suppressed ? 0 : SHCA_RING_DOORBELL);
+	return shca_ring_pending(qp->dev, &sq->ring, sq->completed) > sq->fetched - sq->completed;
 }
 
 /* The first send that has not started, or NULL. */
 struct shca_wqe *shca_sq_peek(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
-	struct shca_wqe *wqe = shca_sq_at(sq, sq->started);
+	struct shca_wqe *wqe = shca_sq_wqe(sq, sq->started);
 
 	if (sq->started != sq->fetched)
 		return wqe;
-	if (qp->xrcd || !shca_sq_listen(qp))
+	if (qp->xrcd || !shca_sq_update_doorbell(qp))
 		return NULL;
 	*wqe = (struct shca_wqe) {};
 	unsafe_memcpy(&wqe->entry, shca_ring_slot(&sq->ring, sq->fetched), sq->ring.stride,
@@ -152,7 +153,7 @@ struct shca_mem shca_wqe_mem(struct shca_qp *qp, struct shca_wqe *wqe, u32 offse
 		.sge = wqe->entry.sge,
 		.qp = qp,
 		.pd = qp->pd,
-		.access = wqe->op & SHCA_OP_FETCH ? IB_ACCESS_LOCAL_WRITE : 0,
+		.access = wqe->op & SHCA_OP_RD_ATOMIC ? IB_ACCESS_LOCAL_WRITE : 0,
 		.offset = offset,
 	};
 }
@@ -161,37 +162,37 @@ struct shca_mem shca_wqe_mem(struct shca_qp *qp, struct shca_wqe *wqe, u32 offse
 void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
 {
 	struct shca_sq *sq = &qp->sq;
-	const struct shca_wqe *wqe = shca_sq_at(sq, sq->done);
-	const struct shca_send_kind *kind;
+	const struct shca_wqe *wqe = shca_sq_wqe(sq, sq->completed);
+	const struct shca_wr_info *info;
 	struct ib_wc wc;
 
-	if (sq->started == sq->done)
+	if (sq->started == sq->completed)
 		sq->started++;
-	if (sq->next == sq->done)
+	if (sq->next == sq->completed)
 		sq->next++;
 	/* Pairs with the producer's acquire, before it fills the slot again. */
-	smp_store_release(&sq->ring.header->tail, ++sq->done);
+	smp_store_release(&sq->ring.header->tail, ++sq->completed);
 	if (!status && !sq->signal_all && !(wqe->entry.flags & IB_SEND_SIGNALED))
 		return;
 
-	kind = shca_send_kind(qp, wqe->entry.opcode);
+	info = shca_wr_info(qp, wqe->entry.opcode);
 	wc = (struct ib_wc) {
 		.wr_id = wqe->entry.wr_id,
 		.status = status,
-		.opcode = kind ? kind->completion : IB_WC_SEND,
+		.opcode = info ? info->completion : IB_WC_SEND,
 		.byte_len = wqe->length,
 	};
-	shca_complete(qp, qp->send_cq, &wc, false);
+	shca_cq_add_wc(qp, qp->send_cq, &wc, false);
 }
 
 void shca_sq_flush(struct shca_qp *qp, int *budget)
 {
-	for (; *budget > 0 && (qp->sq.done != qp->sq.started || shca_sq_peek(qp)); --*budget)
+	for (; *budget > 0 && (qp->sq.completed != qp->sq.started || shca_sq_peek(qp)); --*budget)
 		shca_sq_complete(qp, IB_WC_WR_FLUSH_ERR);
 }
 
-static int shca_entry_put_data(const struct shca_sq *sq, struct shca_send_entry *entry,
-			       const struct ib_send_wr *wr)
+static int shca_send_entry_set_data(const struct shca_sq *sq, struct shca_send_entry *entry,
+				    const struct ib_send_wr *wr)
 {
 	const struct ib_sge *sge;
 
@@ -211,8 +212,8 @@ static int shca_entry_put_data(const struct shca_sq *sq, struct shca_send_entry 
 	return 0;
 }
 
-static void shca_entry_put_target(const struct shca_qp *qp, struct shca_send_entry *entry,
-				  const struct ib_send_wr *wr, u16 op)
+static void shca_send_entry_set_remote(const struct shca_qp *qp, struct shca_send_entry *entry,
+				       const struct ib_send_wr *wr, u16 op)
 {
 	if (qp->transport == SHCA_UD) {
 		struct shca_path *path = (void *)(entry + 1) + qp->sq.max_inline;
@@ -240,11 +241,11 @@ static void shca_entry_put_target(const struct shca_qp *qp, struct shca_send_ent
 
 static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *wr)
 {
-	const struct shca_send_kind *kind = shca_send_kind(qp, wr->opcode);
+	const struct shca_wr_info *info = shca_wr_info(qp, wr->opcode);
 	struct shca_send_entry *entry = shca_ring_slot(&qp->sq.ring, head);
 	enum ib_qp_state state = READ_ONCE(qp->state);
 
-	if (state < IB_QPS_RTS || (!kind && state != IB_QPS_ERR))
+	if (state < IB_QPS_RTS || (!info && state != IB_QPS_ERR))
 		return -EINVAL;
 	if (shca_ring_is_full(&qp->sq.ring, head))
 		return -ENOMEM;
@@ -255,10 +256,10 @@ static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *w
 		.imm = wr->ex.imm_data,
 	};
 	/* ib_drain_sq() posts an RDMA write to a QP of any type. */
-	if (!kind)
+	if (!info)
 		return 0;
-	shca_entry_put_target(qp, entry, wr, kind->op);
-	return kind->op ? shca_entry_put_data(&qp->sq, entry, wr) : 0;
+	shca_send_entry_set_remote(qp, entry, wr, info->op);
+	return info->op ? shca_send_entry_set_data(&qp->sq, entry, wr) : 0;
 }
 
 static int shca_sq_post(struct shca_qp *qp, const struct ib_send_wr *wr,
@@ -289,18 +290,18 @@ static int shca_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,
 	int err;
 
 	/* A process only rings the doorbell here: its requests would pass for the kernel's. */
-	if (qp->xrcd || qp->queues->shared) {
+	if (qp->xrcd || qp->buf->is_user) {
 		if (wr) {
 			*bad = wr;
 			return -EINVAL;
 		}
-		shca_qp_run(qp);
+		shca_qp_tx_now(qp);
 		return 0;
 	}
 
 	err = shca_sq_post(qp, wr, bad, &doorbell);
 	if (doorbell)
-		shca_qp_ring(qp);
+		shca_qp_doorbell(qp);
 	return err;
 }
 

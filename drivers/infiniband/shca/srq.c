@@ -15,7 +15,7 @@ static int shca_post_srq_recv(struct ib_srq *ib, const struct ib_recv_wr *wr,
 	return shca_rq_post(&srq->rq, wr, bad, &doorbell);
 }
 
-static void shca_srq_tell_limit(struct work_struct *work)
+static void shca_srq_limit_work(struct work_struct *work)
 {
 	struct ib_srq *ib = &container_of(work, struct shca_srq, limit_work)->ib;
 	struct ib_event event = { .device = ib->device, .element.srq = ib,
@@ -35,24 +35,24 @@ static int shca_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init, str
 		return -EOPNOTSUPP;
 	if (!attr->max_wr || attr->max_wr > SHCA_MAX_WR || attr->max_sge > SHCA_MAX_SGE)
 		return -EINVAL;
-	err = shca_charge(&srq->charge, shca_payer(udata), SHCA_RES_SRQ, 0);
+	err = shca_charge(&srq->charge, shca_user_type(udata), SHCA_RES_SRQ, 0);
 	if (err)
 		return err;
-	shca_rq_plan(&srq->rq, attr->max_wr, attr->max_sge);
-	srq->queues = shca_queues_create(&srq->rq.ring, NULL, udata);
-	err = PTR_ERR_OR_ZERO(srq->queues);
+	shca_rq_init(&srq->rq, attr->max_wr, attr->max_sge);
+	srq->buf = shca_buf_alloc(&srq->rq.ring, NULL, udata);
+	err = PTR_ERR_OR_ZERO(srq->buf);
 	if (err)
 		goto uncharge;
 	mutex_init(&srq->modify_mutex);
-	INIT_WORK(&srq->limit_work, shca_srq_tell_limit);
-	err = init->srq_type == IB_SRQT_XRC ? shca_xrc_list(srq) : 0;
+	INIT_WORK(&srq->limit_work, shca_srq_limit_work);
+	err = init->srq_type == IB_SRQT_XRC ? shca_xrc_srq_add(srq) : 0;
 	if (err)
-		goto destroy_queues;
+		goto free_queues;
 	attr->max_wr = srq->rq.ring.slots;
 	return 0;
 
-destroy_queues:
-	shca_queues_destroy(srq->queues);
+free_queues:
+	shca_buf_release(srq->buf);
 uncharge:
 	shca_uncharge(&srq->charge);
 	return err;
@@ -68,7 +68,7 @@ static void shca_ring_copy(struct shca_ring *to, const struct shca_ring *from, u
  * copied without the lock, while QPs go on taking them. Only the kernel's consumers post more
  * meanwhile: the provider does not.
  */
-static int shca_srq_move(struct shca_srq *srq, struct shca_ring *ring, struct shca_queues **queues)
+static int shca_srq_switch_ring(struct shca_srq *srq, struct shca_ring *ring, struct shca_buf **buf)
 {
 	struct shca_dev *dev = to_shca_dev(srq->ib.device);
 	struct shca_rq *rq = &srq->rq;
@@ -78,7 +78,7 @@ static int shca_srq_move(struct shca_srq *srq, struct shca_ring *ring, struct sh
 
 	scoped_guard(spinlock_irqsave, &rq->lock) {
 		index = rq->tail;
-		end = index + shca_ring_waiting(dev, &rq->ring, index);
+		end = index + shca_ring_pending(dev, &rq->ring, index);
 	}
 	for (; index != end; index++) {
 		shca_ring_copy(ring, &rq->ring, index);
@@ -95,7 +95,7 @@ static int shca_srq_move(struct shca_srq *srq, struct shca_ring *ring, struct sh
 		ring->header->head = end;
 		ring->header->tail = rq->tail;
 		rq->ring = *ring;
-		swap(srq->queues, *queues);
+		swap(srq->buf, *buf);
 	}
 	spin_unlock_irqrestore(&rq->lock, flags);
 	return fits ? 0 : -EINVAL;
@@ -104,7 +104,7 @@ static int shca_srq_move(struct shca_srq *srq, struct shca_ring *ring, struct sh
 static int shca_srq_resize(struct shca_srq *srq, u32 entries, struct ib_udata *udata)
 {
 	struct shca_resize_srq request;
-	struct shca_queues *queues;
+	struct shca_buf *buf;
 	struct shca_ring ring;
 	int err;
 
@@ -117,12 +117,12 @@ static int shca_srq_resize(struct shca_srq *srq, u32 entries, struct ib_udata *u
 		udata->outbuf = u64_to_user_ptr(request.response);
 		udata->outlen = sizeof(struct shca_queues_resp);
 	}
-	shca_ring_plan(&ring, entries, srq->rq.ring.stride);
-	queues = shca_queues_create(&ring, NULL, udata);
-	if (IS_ERR(queues))
-		return PTR_ERR(queues);
-	err = shca_srq_move(srq, &ring, &queues);
-	shca_queues_destroy(queues);
+	shca_ring_init(&ring, entries, srq->rq.ring.stride);
+	buf = shca_buf_alloc(&ring, NULL, udata);
+	if (IS_ERR(buf))
+		return PTR_ERR(buf);
+	err = shca_srq_switch_ring(srq, &ring, &buf);
+	shca_buf_release(buf);
 	return err;
 }
 
@@ -166,9 +166,9 @@ static int shca_destroy_srq(struct ib_srq *ib, struct ib_udata *udata)
 	struct shca_srq *srq = to_shca_srq(ib);
 
 	if (ib->srq_type == IB_SRQT_XRC)
-		shca_xrc_unlist(srq);
+		shca_xrc_srq_remove(srq);
 	cancel_work_sync(&srq->limit_work);
-	shca_queues_destroy(srq->queues);
+	shca_buf_release(srq->buf);
 	shca_uncharge(&srq->charge);
 	return 0;
 }

@@ -10,19 +10,19 @@
 
 static const struct rdma_stat_desc shca_descs[] = { SHCA_COUNTERS(SHCA_COUNTER_DESC) };
 
-void shca_fault(struct shca_dev *dev, u32 qpn, enum shca_counter reason)
+void shca_count_reason(struct shca_dev *dev, u32 qpn, enum shca_counter reason)
 {
 	shca_count(dev, reason, 1);
 	trace_shca_fault(dev->ib.name, qpn, shca_descs[reason - 1].name);
 }
 
-u64 shca_total(struct shca_dev *dev, enum shca_counter counter)
+u64 shca_counter_read(struct shca_dev *dev, enum shca_counter counter)
 {
 	u64 total = 0;
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		total += READ_ONCE(per_cpu_ptr(dev->counts, cpu)->of[counter]);
+		total += READ_ONCE(per_cpu_ptr(dev->stats, cpu)->counters[counter]);
 	return total;
 }
 
@@ -37,7 +37,7 @@ static int shca_get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(shca_descs); i++)
-		stats->value[i] = shca_total(to_shca_dev(device), i + 1);
+		stats->value[i] = shca_counter_read(to_shca_dev(device), i + 1);
 	return ARRAY_SIZE(shca_descs);
 }
 

@@ -5,9 +5,9 @@
 #include "shca.h"
 
 static const struct rhashtable_params shca_table_params = {
-	.head_offset = offsetof(struct shca_entry, node),
-	.key_offset = offsetof(struct shca_entry, number),
-	.key_len = sizeof_field(struct shca_entry, number),
+	.head_offset = offsetof(struct shca_table_entry, node),
+	.key_offset = offsetof(struct shca_table_entry, number),
+	.key_len = sizeof_field(struct shca_table_entry, number),
 	.automatic_shrinking = true,
 };
 
@@ -16,37 +16,37 @@ int shca_table_init(struct rhashtable *table)
 	return rhashtable_init(table, &shca_table_params);
 }
 
-int shca_table_add_as(struct rhashtable *table, struct shca_entry *entry, u32 number)
+int shca_table_add_at(struct rhashtable *table, struct shca_table_entry *entry, u32 number)
 {
 	entry->number = number;
 	return rhashtable_lookup_insert_fast(table, &entry->node, shca_table_params);
 }
 
 /* The limits keep a table under a third full. 0, 1 and all ones are special QPs. */
-int shca_table_add(struct rhashtable *table, struct shca_entry *entry)
+int shca_table_add(struct rhashtable *table, struct shca_table_entry *entry)
 {
 	int err;
 
 	do {
-		err = shca_table_add_as(table, entry, 2 + get_random_u32_below(SHCA_24_BITS - 2));
+		err = shca_table_add_at(table, entry, 2 + get_random_u32_below(SHCA_24_BITS - 2));
 	} while (err == -EEXIST);
 	return err;
 }
 
-void shca_table_remove(struct rhashtable *table, struct shca_entry *entry)
+void shca_table_remove(struct rhashtable *table, struct shca_table_entry *entry)
 {
 	rhashtable_remove_fast(table, &entry->node, shca_table_params);
 }
 
 static_assert(!offsetof(struct shca_qp, entry) && !offsetof(struct shca_region, entry));
 
-struct shca_qp *shca_qp_find(struct shca_dev *dev, u32 qpn)
+struct shca_qp *shca_qp_lookup(struct shca_dev *dev, u32 qpn)
 {
 	return rhashtable_lookup(&dev->qps, &qpn, shca_table_params);
 }
 
 /* The caller checks the key's low byte, under the region's lock. */
-struct shca_region *shca_region_find(struct shca_dev *dev, u32 key)
+struct shca_region *shca_region_lookup(struct shca_dev *dev, u32 key)
 {
 	u32 number = key >> 8;
 

@@ -9,19 +9,19 @@
 
 /* opensm represses but ignores a trap that is the 11th with no 10 s of silence before it. */
 #define SHCA_TRAP_BURST		9
-#define SHCA_TRAP_SILENCE	(11 * HZ)
+#define SHCA_TRAP_HOLDOFF	(11 * HZ)
 
-void shca_trap_raise(struct shca_dev *dev, bool description)
+void shca_trap_schedule(struct shca_dev *dev, bool desc_changed)
 {
 	struct shca_port *port = &dev->port;
 
 	lockdep_assert_held(&port->lock);
 	/* A manager that has yet to set the port up will get the new mask in the response. */
-	if (!dev->is_ib || !(description || port->sm_lid))
+	if (!dev->is_ib || !(desc_changed || port->sm_lid))
 		return;
-	port->trap.due = true;
-	port->trap.description |= description;
-	port->trap.id++;
+	port->trap.pending = true;
+	port->trap.desc_changed |= desc_changed;
+	port->trap.tid++;
 }
 
 /* Returns whether the repress is for our latest trap. The port is locked. */
@@ -29,10 +29,10 @@ bool shca_trap_repress(struct shca_dev *dev, const struct ib_smp *smp)
 {
 	struct shca_trap *trap = &dev->port.trap;
 
-	if (smp->tid != cpu_to_be64(trap->id) || (dev->port.mkey && smp->mkey != dev->port.mkey))
+	if (smp->tid != cpu_to_be64(trap->tid) || (dev->port.mkey && smp->mkey != dev->port.mkey))
 		return false;
-	trap->due = false;
-	trap->description = false;
+	trap->pending = false;
+	trap->desc_changed = false;
 	return true;
 }
 
@@ -47,33 +47,33 @@ static void shca_trap_fill(const struct shca_port *port, struct ib_smp *smp)
 
 	notice.details.ntc_144.lid = notice.issuer_lid;
 	notice.details.ntc_144.new_cap_mask = cpu_to_be32(port->caps);
-	notice.details.ntc_144.local_changes = port->trap.description;
-	if (port->trap.description)
+	notice.details.ntc_144.local_changes = port->trap.desc_changed;
+	if (port->trap.desc_changed)
 		notice.details.ntc_144.change_flags = IB_NOTICE_TRAP_NODE_DESC_CHG;
 	*smp = (struct ib_smp) {
 		.base_version = IB_MGMT_BASE_VERSION,
 		.mgmt_class = IB_MGMT_CLASS_SUBN_LID_ROUTED,
 		.class_version = 1,
 		.method = IB_MGMT_METHOD_TRAP,
-		.tid = cpu_to_be64(port->trap.id),
+		.tid = cpu_to_be64(port->trap.tid),
 		.attr_id = IB_SMP_ATTR_NOTICE,
 		.mkey = port->mkey,
 	};
 	memcpy(smp->data, &notice, sizeof(smp->data));
 }
 
-static bool shca_trap_take(struct shca_port *port, struct ib_smp *smp, struct shca_path *path)
+static bool shca_trap_prepare(struct shca_port *port, struct ib_smp *smp, struct shca_path *path)
 {
 	struct shca_trap *trap = &port->trap;
 
 	lockdep_assert_held(&port->lock);
-	if (time_after(jiffies, trap->sent + SHCA_TRAP_SILENCE))
+	if (time_after(jiffies, trap->last_sent + SHCA_TRAP_HOLDOFF))
 		trap->burst = 0;
-	if (!trap->due || trap->burst >= SHCA_TRAP_BURST || port->state == IB_PORT_DOWN ||
+	if (!trap->pending || trap->burst >= SHCA_TRAP_BURST || port->state == IB_PORT_DOWN ||
 	    !port->lid || !port->sm_lid)
 		return false;
 	trap->burst++;
-	trap->sent = jiffies;
+	trap->last_sent = jiffies;
 	shca_trap_fill(port, smp);
 	*path = (struct shca_path) { .slid = port->lid, .dlid = port->sm_lid, .sl = port->sm_sl,
 				     .vlan = SHCA_NO_VLAN };
@@ -91,24 +91,24 @@ void shca_trap_send(struct shca_dev *dev)
 	};
 	struct sk_buff *skb;
 	int result;
-	bool due;
+	bool pending;
 
 	scoped_guard(spinlock_irqsave, &dev->port.lock)
-		due = shca_trap_take(&dev->port, &smp, &packet.path);
-	if (!due)
+		pending = shca_trap_prepare(&dev->port, &smp, &packet.path);
+	if (!pending)
 		return;
 	guard(rcu)();
 	if (shca_path_is_local(dev, &packet.path)) {
 		shca_count(dev, SHCA_LOCAL_PACKETS, 1);
-		shca_deliver(dev, &packet);
+		shca_rx_deliver(dev, &packet);
 		return;
 	}
-	skb = shca_ib_build(dev, &packet);
+	skb = shca_ib_build_skb(dev, &packet);
 	if (IS_ERR(skb))
 		return;
 	result = shca_fabric_send(dev, skb, 0);
 	if (net_xmit_eval(result))
 		return;
 	shca_count(dev, SHCA_TX_PACKETS, 1);
-	shca_count(dev, SHCA_TX_BYTES, shca_wire_total(&packet.hdr));
+	shca_count(dev, SHCA_TX_BYTES, shca_transport_len(&packet.hdr));
 }

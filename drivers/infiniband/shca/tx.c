@@ -10,21 +10,21 @@ bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path
 /* An ACK is never throttled: the peer's window bounds them, and its timer is running. */
 bool shca_tx_may_ack(const struct shca_tx *tx)
 {
-	return tx->budget > 0 && !tx->qp->pause;
+	return tx->budget > 0 && !tx->qp->paused_until;
 }
 
 bool shca_tx_ready(struct shca_tx *tx)
 {
-	if (!shca_tx_may_ack(tx) || tx->absent)
+	if (!shca_tx_may_ack(tx) || tx->page_fault)
 		return false;
-	if (shca_pressure_queued(tx->qp) < tx->ceiling)
+	if (shca_qp_wmem(tx->qp) < tx->wmem_limit)
 		return true;
-	tx->full = true;
+	tx->out_of_wmem = true;
 	return false;
 }
 
 /* The most payload in a packet. A datagram is never cut. */
-u32 shca_tx_max(const struct shca_tx *tx)
+u32 shca_tx_max_payload(const struct shca_tx *tx)
 {
 	if (tx->qp->transport == SHCA_UD)
 		return SHCA_MAX_MESSAGE;
@@ -43,8 +43,8 @@ void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 p
 	};
 	packet->path = qp->attr.path;
 	packet->direct = tx->peer;
-	packet->unreadable = false;
-	packet->absent = false;
+	packet->copy_aborted = false;
+	packet->page_fault = false;
 }
 
 /* Put the transport's headers, the payload and its padding at the tail of @skb. */
@@ -53,19 +53,19 @@ static bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet)
 	const struct shca_hdr *hdr = &packet->hdr;
 	struct shca_mem to = {};
 
-	shca_wire_put(hdr, __skb_put(skb, shca_wire_size(hdr)));
+	shca_hdr_build(hdr, __skb_put(skb, shca_hdr_len(hdr)));
 	to.bytes = __skb_put(skb, hdr->length);
 	__skb_put_zero(skb, shca_pad(hdr->length));
-	return shca_packet_read(packet, &to);
+	return shca_packet_copy_payload(packet, &to);
 }
 
 /* A packet's bytes from its BTH on, with room before and after them. */
-struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after)
+struct sk_buff *shca_tx_build_skb(struct shca_packet *packet, u32 before, u32 after)
 {
 	struct sk_buff *skb;
 
 	/* Pieces of a page come cheaper than the slab's next power of two. */
-	skb = __dev_alloc_skb(before + shca_wire_total(&packet->hdr) + after,
+	skb = __dev_alloc_skb(before + shca_transport_len(&packet->hdr) + after,
 			      GFP_ATOMIC | __GFP_NOWARN);
 	if (!skb)
 		return ERR_PTR(-ENOBUFS);
@@ -77,14 +77,14 @@ struct sk_buff *shca_tx_build(struct shca_packet *packet, u32 before, u32 after)
 }
 
 /* Count what the network stack made of packets. Returns -EAGAIN if its queue refused them. */
-int shca_tx_sent(struct shca_tx *tx, u32 packets, u32 bytes, int result)
+int shca_tx_account(struct shca_tx *tx, u32 packets, u32 bytes, int result)
 {
 	struct shca_dev *dev = tx->qp->dev;
 
 	if (result == NET_XMIT_DROP)
 		return -EAGAIN;
 	if (net_xmit_eval(result)) {
-		shca_qp_fault(tx->qp, SHCA_TX_DROPPED);
+		shca_qp_count_reason(tx->qp, SHCA_TX_DROPPED);
 		return 0;
 	}
 	shca_count(dev, SHCA_TX_PACKETS, packets);
@@ -94,14 +94,14 @@ int shca_tx_sent(struct shca_tx *tx, u32 packets, u32 bytes, int result)
 	return 0;
 }
 
-static enum shca_counter shca_tx_admit(const struct shca_qp *qp, const struct shca_packet *packet)
+static enum shca_counter shca_tx_check(const struct shca_qp *qp, const struct shca_packet *packet)
 {
-	bool management = qp->entry.number == 0;
+	bool vl15 = qp->entry.number == 0;
 
-	if (!shca_port_passes(qp->dev, management))
+	if (!shca_port_can_send(qp->dev, vl15))
 		return SHCA_PORT_INACTIVE;
 	/* Only QP0 talks to QP0, and to nothing else. */
-	if (management != !packet->hdr.qpn)
+	if (vl15 != !packet->hdr.qpn)
 		return SHCA_WRONG_DESTINATION;
 	if (qp->transport == SHCA_UD &&
 	    packet->hdr.length > 1U << shca_mtu_shift(shca_port_mtu(&qp->dev->port)))
@@ -124,12 +124,12 @@ static int shca_tx_to_link(struct shca_tx *tx, struct shca_packet *packet)
 
 	/* A link that takes ACKs may yet refuse all else. */
 	if (!err && !(packet->hdr.op & SHCA_OP_ACK))
-		shca_pressure_accepted(qp);
+		shca_backpressure_accepted(qp);
 	if (err != -EAGAIN)
 		return err;
-	if (shca_pressure_refused(qp))
+	if (shca_backpressure_refused(qp))
 		return -EAGAIN;
-	shca_qp_fault(qp, SHCA_TX_DROPPED);
+	shca_qp_count_reason(qp, SHCA_TX_DROPPED);
 	return 0;
 }
 
@@ -141,13 +141,13 @@ static int shca_tx_route(struct shca_tx *tx, struct shca_packet *packet)
 	struct sk_buff *copy;
 	int err;
 
-	if (!local && !(tx->multicast && shca_mcast_is_wanted(qp->dev, &packet->path)))
+	if (!local && !(tx->multicast && shca_mcast_has_members(qp->dev, &packet->path)))
 		return shca_tx_to_link(tx, packet);
 	if (shca_loopback_is_full(qp)) {
 		tx->budget = 0;
 		return -EAGAIN;
 	}
-	copy = shca_packet_copy(packet);
+	copy = shca_packet_dup(packet);
 	if (IS_ERR(copy))
 		return PTR_ERR(copy);
 	err = local ? 0 : shca_tx_to_link(tx, packet);
@@ -169,21 +169,21 @@ static int shca_tx_try(struct shca_tx *tx, struct shca_packet *packet)
 		shca_tx_set_slid(&dev->port, &packet->path);
 	if (tx->peer) {
 		tx->budget -= packet->hdr.length / SHCA_MAX_MTU;
-		shca_qp_receive(tx->peer, packet);
-		shca_count(dev, SHCA_LOCAL_PACKETS, !packet->absent);
-		return packet->unreadable ? -EFAULT : 0;
+		shca_qp_rx(tx->peer, packet);
+		shca_count(dev, SHCA_LOCAL_PACKETS, !packet->page_fault);
+		return packet->copy_aborted ? -EFAULT : 0;
 	}
 
 	tx->multicast = packet->hdr.qpn == SHCA_QPN_MULTICAST;
-	reason = shca_tx_admit(tx->qp, packet);
+	reason = shca_tx_check(tx->qp, packet);
 	if (reason) {
-		shca_qp_fault(tx->qp, reason);
+		shca_qp_count_reason(tx->qp, reason);
 		return 0;
 	}
 	err = shca_tx_route(tx, packet);
 	if (err == -ENOBUFS) {
-		shca_qp_fault(tx->qp, SHCA_NO_BUFFER);
-		shca_pressure_pause(tx->qp);
+		shca_qp_count_reason(tx->qp, SHCA_NO_BUFFER);
+		shca_backpressure_pause(tx->qp);
 	}
 	return err;
 }
@@ -196,13 +196,13 @@ int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
 {
 	int budget = tx->budget, err = shca_tx_try(tx, packet);
 
-	if (!err || !packet->absent)
+	if (!err || !packet->page_fault)
 		return err;
 	/* Budget that is spent would earn another turn at once. */
 	tx->budget = budget;
-	tx->absent = true;
+	tx->page_fault = true;
 	/* The page may be the peer's, and the next turn then sends by way of the loopback. */
 	if (tx->peer)
-		shca_qp_kick(tx->qp);
+		shca_qp_schedule(tx->qp);
 	return -EAGAIN;
 }

@@ -14,44 +14,44 @@ struct shca_sockets {
 	const struct net *net;
 	struct socket *ipv4;
 	struct socket *ipv6;
-	unsigned int doors;
+	unsigned int bindings;
 };
 
-struct shca_door {
+struct shca_netdev_binding {
 	struct hlist_node node;
 	struct shca_dev *dev;
 	struct net_device *netdev;
 	struct shca_sockets *sockets;
-	unsigned int users;
+	unsigned int refcount;
 	struct rcu_head rcu;
 };
 
 static DEFINE_MUTEX(shca_udp_mutex);
 static LIST_HEAD(shca_sockets_list);
-static DEFINE_HASHTABLE(shca_doors, 8);
+static DEFINE_HASHTABLE(shca_bindings, 8);
 
 /* An interface's own adapter comes before that of an interface below it. */
-static struct shca_dev *shca_dev_behind(const struct net_device *netdev)
+static struct shca_dev *shca_dev_lookup(const struct net_device *netdev)
 {
 	struct shca_dev *found = NULL;
-	struct shca_door *door;
+	struct shca_netdev_binding *binding;
 
-	hash_for_each_possible_rcu(shca_doors, door, node, (uintptr_t)netdev) {
-		if (door->netdev == netdev && (!found || door->dev->netdev == netdev))
-			found = door->dev;
+	hash_for_each_possible_rcu(shca_bindings, binding, node, (uintptr_t)netdev) {
+		if (binding->netdev == netdev && (!found || binding->dev->netdev == netdev))
+			found = binding->dev;
 	}
 	return found;
 }
 
-static int shca_udp_receive(struct sock *sk, struct sk_buff *skb)
+static int shca_udp_rx(struct sock *sk, struct sk_buff *skb)
 {
-	struct shca_dev *dev = shca_dev_behind(skb->dev);
+	struct shca_dev *dev = shca_dev_lookup(skb->dev);
 
 	if (!dev) {
 		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
 		return 0;
 	}
-	shca_roce_receive(dev, skb);
+	shca_roce_rx(dev, skb);
 	consume_skb(skb);
 	return 0;
 }
@@ -59,7 +59,7 @@ static int shca_udp_receive(struct sock *sk, struct sk_buff *skb)
 /* RoCE has its own CRC, and leaves UDP's checksum 0 even on IPv6. */
 static int shca_socket_open(struct net *net, u8 family, struct socket **socket)
 {
-	struct udp_tunnel_sock_cfg tunnel = { .encap_type = 1, .encap_rcv = shca_udp_receive };
+	struct udp_tunnel_sock_cfg tunnel = { .encap_type = 1, .encap_rcv = shca_udp_rx };
 	struct udp_port_cfg port = { .family = family, .ipv6_v6only = true,
 				     .local_udp_port = htons(ROCE_V2_UDP_DPORT) };
 	int err = udp_sock_create(net, &port, socket);
@@ -80,7 +80,7 @@ static void shca_sockets_close(struct shca_sockets *sockets)
 	list_del_init(&sockets->node);
 }
 
-static struct shca_sockets *shca_sockets_find(const struct net *net)
+static struct shca_sockets *shca_sockets_lookup(const struct net *net)
 {
 	struct shca_sockets *sockets;
 
@@ -93,7 +93,7 @@ static struct shca_sockets *shca_sockets_find(const struct net *net)
 
 static void shca_sockets_put(struct shca_sockets *sockets)
 {
-	if (--sockets->doors)
+	if (--sockets->bindings)
 		return;
 	shca_sockets_close(sockets);
 	kfree(sockets);
@@ -101,18 +101,18 @@ static void shca_sockets_put(struct shca_sockets *sockets)
 
 static struct shca_sockets *shca_sockets_get(struct net *net)
 {
-	struct shca_sockets *sockets = shca_sockets_find(net);
+	struct shca_sockets *sockets = shca_sockets_lookup(net);
 	int err;
 
 	if (sockets) {
-		sockets->doors++;
+		sockets->bindings++;
 		return sockets;
 	}
 	sockets = kzalloc(sizeof(*sockets), GFP_KERNEL);
 	if (!sockets)
 		return ERR_PTR(-ENOMEM);
 	sockets->net = net;
-	sockets->doors = 1;
+	sockets->bindings = 1;
 	list_add(&sockets->node, &shca_sockets_list);
 	err = shca_socket_open(net, AF_INET, &sockets->ipv4) ?:
 	      shca_socket_open(net, AF_INET6, &sockets->ipv6);
@@ -122,60 +122,63 @@ static struct shca_sockets *shca_sockets_get(struct net *net)
 	return ERR_PTR(err);
 }
 
-static struct shca_door *shca_door_open(struct shca_dev *dev, struct net_device *netdev,
-					struct net *net)
+static struct shca_netdev_binding *shca_binding_lookup_or_add(struct shca_dev *dev,
+							      struct net_device *netdev,
+							      struct net *net)
 {
 	struct shca_sockets *sockets;
-	struct shca_door *door;
+	struct shca_netdev_binding *binding;
 
 	guard(mutex)(&shca_udp_mutex);
-	hash_for_each_possible(shca_doors, door, node, (uintptr_t)netdev) {
-		if (door->netdev == netdev && door->dev == dev && net_eq(door->sockets->net, net)) {
-			door->users++;
-			return door;
+	hash_for_each_possible(shca_bindings, binding, node, (uintptr_t)netdev) {
+		if (binding->netdev == netdev && binding->dev == dev &&
+		    net_eq(binding->sockets->net, net)) {
+			binding->refcount++;
+			return binding;
 		}
 	}
 	sockets = shca_sockets_get(net);
 	if (IS_ERR(sockets))
 		return ERR_CAST(sockets);
-	door = kmalloc(sizeof(*door), GFP_KERNEL);
-	if (!door) {
+	binding = kmalloc(sizeof(*binding), GFP_KERNEL);
+	if (!binding) {
 		shca_sockets_put(sockets);
 		return ERR_PTR(-ENOMEM);
 	}
-	*door = (struct shca_door) { .dev = dev, .netdev = netdev, .sockets = sockets, .users = 1 };
-	hash_add_rcu(shca_doors, &door->node, (uintptr_t)netdev);
-	return door;
+	*binding = (struct shca_netdev_binding) { .dev = dev, .netdev = netdev, .sockets = sockets,
+						  .refcount = 1 };
+	hash_add_rcu(shca_bindings, &binding->node, (uintptr_t)netdev);
+	return binding;
 }
 
 /* The caller holds @netdev until an RCU grace period after it has put the door. */
-struct shca_door *shca_door_get(struct shca_dev *dev, struct net_device *netdev)
+struct shca_netdev_binding *shca_binding_get(struct shca_dev *dev, struct net_device *netdev)
 {
-	struct shca_door *door;
+	struct shca_netdev_binding *binding;
 	struct net *net;
 
 	scoped_guard(rcu)
 		net = maybe_get_net(dev_net_rcu(netdev));
 	if (!net)
 		return ERR_PTR(-ENODEV);
-	door = shca_door_open(dev, netdev, net);
+	binding = shca_binding_lookup_or_add(dev, netdev, net);
 	put_net(net);
-	return door;
+	return binding;
 }
 
-void shca_door_put(struct shca_door *door)
+void shca_binding_put(struct shca_netdev_binding *binding)
 {
 	guard(mutex)(&shca_udp_mutex);
-	if (--door->users)
+	if (--binding->refcount)
 		return;
-	hash_del_rcu(&door->node);
-	shca_sockets_put(door->sockets);
-	kfree_rcu(door, rcu);
+	hash_del_rcu(&binding->node);
+	shca_sockets_put(binding->sockets);
+	kfree_rcu(binding, rcu);
 }
 
-struct net_device *shca_door_netdev(const struct shca_door *door)
+struct net_device *shca_binding_netdev(const struct shca_netdev_binding *binding)
 {
-	return door->netdev;
+	return binding->netdev;
 }
 
 /* The doors of an interface that has left the namespace close a little later. */
@@ -184,7 +187,7 @@ static void __net_exit shca_udp_net_exit(struct net *net)
 	struct shca_sockets *sockets;
 
 	guard(mutex)(&shca_udp_mutex);
-	sockets = shca_sockets_find(net);
+	sockets = shca_sockets_lookup(net);
 	if (sockets)
 		shca_sockets_close(sockets);
 }
@@ -196,7 +199,7 @@ int shca_udp_init(void)
 	return register_pernet_subsys(&shca_udp_net);
 }
 
-void shca_udp_exit(void)
+void shca_udp_cleanup(void)
 {
 	unregister_pernet_subsys(&shca_udp_net);
 }

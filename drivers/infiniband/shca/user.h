@@ -7,7 +7,7 @@
 #include <linux/types.h>
 #include <linux/workqueue.h>
 
-#define SHCA_PAGERS	8
+#define SHCA_PFAULT_WORKERS	8
 
 enum shca_resource {
 	SHCA_RES_PD,
@@ -18,33 +18,33 @@ enum shca_resource {
 	SHCA_RES_QP,
 	SHCA_RES_MR,
 	SHCA_RES_MW,
-	SHCA_RES_ATTACHMENT,
-	SHCA_RES_GROUP,		/* A multicast group of one adapter in which the user has a QP */
+	SHCA_RES_MCAST_ATTACH,
+	SHCA_RES_MCAST_GROUP,		/* A group of one adapter in which the user has a QP */
 	SHCA_RES_MEMORY,	/* In bytes */
 	SHCA_NR_RESOURCES
 };
 
-enum shca_payer {
-	SHCA_PAYER_KERNEL,	/* The kernel's consumers */
-	SHCA_PAYER_MADS,	/* QP0 and QP1 */
-	SHCA_PAYER_CALLER,	/* The real user ID of the calling process */
+enum shca_user_type {
+	SHCA_USER_KERNEL,	/* The kernel's consumers */
+	SHCA_USER_MAD,	/* QP0 and QP1 */
+	SHCA_USER_PROCESS,	/* The real user ID of the calling process */
 };
 
-/* See paging.c. */
-struct shca_pager {
+/* See pfault.c. */
+struct shca_pfault_worker {
 	struct work_struct work;
 	struct shca_user *user;		/* A reference, while it is at work */
 };
 
 struct shca_user {
-	enum shca_payer payer;
+	enum shca_user_type type;
 	uid_t uid;
-	refcount_t charges;
+	refcount_t refcount;
 	long used[SHCA_NR_RESOURCES];	/* Under shca_usage_lock */
-	atomic_t held;			/* Packets that its QPs keep for later */
+	atomic_t backlog_packets;			/* Packets that its QPs keep for later */
 	struct shca_runqueue __percpu *runqueues;
-	struct list_head paging;	/* QPs that wait for a pager, for a page of its MRs */
-	struct shca_pager pagers[SHCA_PAGERS];
+	struct list_head pending_pfaults;	/* QPs that wait for a page of its MRs */
+	struct shca_pfault_worker pfault_workers[SHCA_PFAULT_WORKERS];
 };
 
 /* What one object costs. It keeps its user alive. */
@@ -55,25 +55,25 @@ struct shca_charge {
 };
 
 int shca_users_init(void);
-void shca_users_exit(void);
+void shca_users_cleanup(void);
 struct shca_user *shca_user_get(struct shca_user *user);
 void shca_user_put(struct shca_user *user);
 long shca_limit(enum shca_resource resource);
-bool shca_share_allows(const struct shca_user *user, long own, long all, long limit);
-int shca_take(struct shca_user *user, enum shca_resource resource, long amount);
-void shca_give(struct shca_user *user, enum shca_resource resource, long amount);
-int shca_charge(struct shca_charge *charge, enum shca_payer payer, enum shca_resource resource,
+bool shca_within_limit(const struct shca_user *user, long own, long all, long limit);
+int shca_usage_try_add(struct shca_user *user, enum shca_resource resource, long amount);
+void shca_usage_sub(struct shca_user *user, enum shca_resource resource, long amount);
+int shca_charge(struct shca_charge *charge, enum shca_user_type type, enum shca_resource resource,
 		size_t bytes);
 void shca_uncharge(const struct shca_charge *charge);
 
-static inline enum shca_payer shca_payer(bool for_process)
+static inline enum shca_user_type shca_user_type(bool is_user)
 {
-	return for_process ? SHCA_PAYER_CALLER : SHCA_PAYER_KERNEL;
+	return is_user ? SHCA_USER_PROCESS : SHCA_USER_KERNEL;
 }
 
 static inline bool shca_user_is_kernel(const struct shca_user *user)
 {
-	return user->payer != SHCA_PAYER_CALLER;
+	return user->type != SHCA_USER_PROCESS;
 }
 
 #endif

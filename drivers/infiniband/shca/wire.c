@@ -25,12 +25,12 @@ static const u16 shca_operations[1 << SHCA_OPERATION_BITS] = {
 	[0x0a] = SHCA_OP_WRITE | SHCA_OP_ONLY,
 	[0x0b] = SHCA_OP_WRITE | SHCA_OP_ONLY | SHCA_OP_IMM,
 	[0x0c] = SHCA_OP_READ | SHCA_OP_ONLY,
-	[0x0d] = SHCA_OP_READ_REPLY | SHCA_OP_FIRST,
-	[0x0e] = SHCA_OP_READ_REPLY,
-	[0x0f] = SHCA_OP_READ_REPLY | SHCA_OP_LAST,
-	[0x10] = SHCA_OP_READ_REPLY | SHCA_OP_ONLY,
+	[0x0d] = SHCA_OP_READ_RESPONSE | SHCA_OP_FIRST,
+	[0x0e] = SHCA_OP_READ_RESPONSE,
+	[0x0f] = SHCA_OP_READ_RESPONSE | SHCA_OP_LAST,
+	[0x10] = SHCA_OP_READ_RESPONSE | SHCA_OP_ONLY,
 	[0x11] = SHCA_OP_ACK | SHCA_OP_ONLY,
-	[0x12] = SHCA_OP_ATOMIC_REPLY | SHCA_OP_ONLY,
+	[0x12] = SHCA_OP_ATOMIC_ACK | SHCA_OP_ONLY,
 	[0x13] = SHCA_OP_CMP_SWAP | SHCA_OP_ONLY,
 	[0x14] = SHCA_OP_FETCH_ADD | SHCA_OP_ONLY,
 	[0x16] = SHCA_OP_SEND | SHCA_OP_LAST | SHCA_OP_INV,
@@ -41,18 +41,18 @@ static const u16 shca_operations[1 << SHCA_OPERATION_BITS] = {
 
 /* A transport has the operations that lie within @may and include @must. */
 static const struct {
-	u16 may, must;
+	u16 allowed, required;
 } shca_transports[SHCA_NR_TRANSPORTS] = {
 	[SHCA_RC] = { U16_MAX },
 	[SHCA_XRC] = { U16_MAX },
-	[SHCA_UC] = { SHCA_OP_PUSH | SHCA_OP_ONLY | SHCA_OP_IMM },
+	[SHCA_UC] = { SHCA_OP_SEND_WRITE | SHCA_OP_ONLY | SHCA_OP_IMM },
 	[SHCA_UD] = { SHCA_OP_SEND | SHCA_OP_ONLY | SHCA_OP_IMM, SHCA_OP_ONLY },
 };
 
-bool shca_wire_has(u8 transport, u16 op)
+bool shca_transport_has_op(u8 transport, u16 op)
 {
-	return op && !(op & ~shca_transports[transport].may) &&
-	       !(~op & shca_transports[transport].must);
+	return op && !(op & ~shca_transports[transport].allowed) &&
+	       !(~op & shca_transports[transport].required);
 }
 
 static u8 shca_opcode(const struct shca_hdr *hdr)
@@ -81,7 +81,7 @@ static bool shca_has_aeth(u16 op)
 }
 
 /* The bytes from the BTH to the payload. */
-u32 shca_wire_size(const struct shca_hdr *hdr)
+u32 shca_hdr_len(const struct shca_hdr *hdr)
 {
 	return SHCA_BTH_SIZE +
 	       (hdr->transport == SHCA_UD ? 8 : 0) +
@@ -90,35 +90,35 @@ u32 shca_wire_size(const struct shca_hdr *hdr)
 	       (shca_has_reth(hdr->op) ? 16 : 0) +
 	       (hdr->op & SHCA_OP_ATOMIC ? 28 : 0) +
 	       (shca_has_aeth(hdr->op) ? 4 : 0) +
-	       (hdr->op & (SHCA_OP_ATOMIC_REPLY | SHCA_OP_ATOMIC_WRITE) ? 8 : 0) +
+	       (hdr->op & (SHCA_OP_ATOMIC_ACK | SHCA_OP_ATOMIC_WRITE) ? 8 : 0) +
 	       (hdr->op & (SHCA_OP_IMM | SHCA_OP_INV) ? 4 : 0);
 }
 
 /* The bytes from the BTH to the ICRC. */
-u32 shca_wire_total(const struct shca_hdr *hdr)
+u32 shca_transport_len(const struct shca_hdr *hdr)
 {
-	return shca_wire_size(hdr) + hdr->length + shca_pad(hdr->length);
+	return shca_hdr_len(hdr) + hdr->length + shca_pad(hdr->length);
 }
 
-static __always_inline void shca_put32(u8 **at, u32 value)
+static __always_inline void shca_write32(u8 **at, u32 value)
 {
 	put_unaligned_be32(value, *at);
 	*at += sizeof(value);
 }
 
-static __always_inline void shca_put64(u8 **at, u64 value)
+static __always_inline void shca_write64(u8 **at, u64 value)
 {
 	put_unaligned_be64(value, *at);
 	*at += sizeof(value);
 }
 
-static __always_inline u32 shca_get32(const u8 **at)
+static __always_inline u32 shca_read32(const u8 **at)
 {
 	*at += sizeof(u32);
 	return get_unaligned_be32(*at - sizeof(u32));
 }
 
-static __always_inline u64 shca_get64(const u8 **at)
+static __always_inline u64 shca_read64(const u8 **at)
 {
 	*at += sizeof(u64);
 	return get_unaligned_be64(*at - sizeof(u64));
@@ -131,75 +131,75 @@ static __always_inline u64 shca_get64(const u8 **at)
 #define SHCA_BTH_VERSION	0x0f
 #define SHCA_BTH_ACK_REQ	0x80000000
 
-void shca_wire_put(const struct shca_hdr *hdr, u8 *at)
+void shca_hdr_build(const struct shca_hdr *hdr, u8 *at)
 {
 	u8 bits = (hdr->solicited ? SHCA_BTH_SOLICITED : 0) | SHCA_BTH_MIGRATED |
 		  shca_pad(hdr->length) << SHCA_BTH_PAD_SHIFT;
 
-	shca_put32(&at, (u32)shca_opcode(hdr) << 24 | bits << 16 | hdr->pkey);
-	shca_put32(&at, hdr->qpn & SHCA_24_BITS);
-	shca_put32(&at, (hdr->ack_req ? SHCA_BTH_ACK_REQ : 0) | (hdr->psn & SHCA_24_BITS));
+	shca_write32(&at, (u32)shca_opcode(hdr) << 24 | bits << 16 | hdr->pkey);
+	shca_write32(&at, hdr->qpn & SHCA_24_BITS);
+	shca_write32(&at, (hdr->ack_req ? SHCA_BTH_ACK_REQ : 0) | (hdr->psn & SHCA_24_BITS));
 	if (hdr->transport == SHCA_UD) {
-		shca_put32(&at, hdr->qkey);
-		shca_put32(&at, hdr->src_qpn);
+		shca_write32(&at, hdr->qkey);
+		shca_write32(&at, hdr->src_qpn);
 	}
 	if (shca_has_xrceth(hdr))
-		shca_put32(&at, hdr->srqn);
+		shca_write32(&at, hdr->srqn);
 	if (hdr->op & SHCA_OP_FLUSH)
-		shca_put32(&at, hdr->feth);
+		shca_write32(&at, hdr->feth);
 	if (shca_has_reth(hdr->op) || hdr->op & SHCA_OP_ATOMIC) {
-		shca_put64(&at, hdr->addr);
-		shca_put32(&at, hdr->rkey);
+		shca_write64(&at, hdr->addr);
+		shca_write32(&at, hdr->rkey);
 	}
 	if (shca_has_reth(hdr->op))
-		shca_put32(&at, hdr->dma_length);
+		shca_write32(&at, hdr->dma_length);
 	if (shca_has_aeth(hdr->op))
-		shca_put32(&at, (u32)hdr->syndrome << 24 | (hdr->msn & SHCA_24_BITS));
-	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY | SHCA_OP_ATOMIC_WRITE))
-		shca_put64(&at, hdr->operand);
+		shca_write32(&at, (u32)hdr->syndrome << 24 | (hdr->msn & SHCA_24_BITS));
+	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_ACK | SHCA_OP_ATOMIC_WRITE))
+		shca_write64(&at, hdr->operand);
 	if (hdr->op & SHCA_OP_ATOMIC)
-		shca_put64(&at, hdr->compare);
+		shca_write64(&at, hdr->compare);
 	if (hdr->op & SHCA_OP_IMM)
-		shca_put32(&at, be32_to_cpu(hdr->imm));
+		shca_write32(&at, be32_to_cpu(hdr->imm));
 	if (hdr->op & SHCA_OP_INV)
-		shca_put32(&at, hdr->inv_key);
+		shca_write32(&at, hdr->inv_key);
 }
 
-static void shca_wire_get_extensions(struct shca_hdr *hdr, const u8 *at)
+static void shca_hdr_parse_extended(struct shca_hdr *hdr, const u8 *at)
 {
 	if (hdr->transport == SHCA_UD) {
-		hdr->qkey = shca_get32(&at);
-		hdr->src_qpn = shca_get32(&at) & SHCA_24_BITS;
+		hdr->qkey = shca_read32(&at);
+		hdr->src_qpn = shca_read32(&at) & SHCA_24_BITS;
 	}
 	if (shca_has_xrceth(hdr))
-		hdr->srqn = shca_get32(&at) & SHCA_24_BITS;
+		hdr->srqn = shca_read32(&at) & SHCA_24_BITS;
 	if (hdr->op & SHCA_OP_FLUSH)
-		hdr->feth = shca_get32(&at) & (SHCA_FETH_PLACEMENT | SHCA_FETH_LEVEL);
+		hdr->feth = shca_read32(&at) & (SHCA_FETH_PLACEMENT | SHCA_FETH_LEVEL);
 	if (shca_has_reth(hdr->op) || hdr->op & SHCA_OP_ATOMIC) {
-		hdr->addr = shca_get64(&at);
-		hdr->rkey = shca_get32(&at);
+		hdr->addr = shca_read64(&at);
+		hdr->rkey = shca_read32(&at);
 	}
 	if (shca_has_reth(hdr->op))
-		hdr->dma_length = shca_get32(&at);
+		hdr->dma_length = shca_read32(&at);
 	if (shca_has_aeth(hdr->op)) {
 		hdr->syndrome = *at;
-		hdr->msn = shca_get32(&at) & SHCA_24_BITS;
+		hdr->msn = shca_read32(&at) & SHCA_24_BITS;
 	}
-	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_REPLY | SHCA_OP_ATOMIC_WRITE))
-		hdr->operand = shca_get64(&at);
+	if (hdr->op & (SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_ACK | SHCA_OP_ATOMIC_WRITE))
+		hdr->operand = shca_read64(&at);
 	if (hdr->op & SHCA_OP_ATOMIC)
-		hdr->compare = shca_get64(&at);
+		hdr->compare = shca_read64(&at);
 	if (hdr->op & SHCA_OP_IMM)
-		hdr->imm = cpu_to_be32(shca_get32(&at));
+		hdr->imm = cpu_to_be32(shca_read32(&at));
 	if (hdr->op & SHCA_OP_INV)
-		hdr->inv_key = shca_get32(&at);
+		hdr->inv_key = shca_read32(&at);
 }
 
 /*
  * Parse a packet that has @total bytes from its BTH to its ICRC. Of those, @at
  * needs to hold no more than SHCA_MAX_HEADERS.
  */
-enum shca_counter shca_wire_get(struct shca_hdr *hdr, const u8 *at, u32 total)
+enum shca_counter shca_hdr_parse(struct shca_hdr *hdr, const u8 *at, u32 total)
 {
 	u32 overhead;
 
@@ -219,17 +219,17 @@ enum shca_counter shca_wire_get(struct shca_hdr *hdr, const u8 *at, u32 total)
 		.ack_req = get_unaligned_be32(at + 8) & SHCA_BTH_ACK_REQ,
 		.psn = get_unaligned_be32(at + 8) & SHCA_24_BITS,
 	};
-	if (!shca_wire_has(hdr->transport, hdr->op))
+	if (!shca_transport_has_op(hdr->transport, hdr->op))
 		return SHCA_BAD_OPCODE;
 
-	overhead = shca_wire_size(hdr) + (at[1] >> SHCA_BTH_PAD_SHIFT & 3);
+	overhead = shca_hdr_len(hdr) + (at[1] >> SHCA_BTH_PAD_SHIFT & 3);
 	if (total < overhead)
 		return SHCA_BAD_LENGTH;
 	hdr->length = total - overhead;
-	if (hdr->length && !(hdr->op & (SHCA_OP_PUSH | SHCA_OP_READ_REPLY)))
+	if (hdr->length && !(hdr->op & (SHCA_OP_SEND_WRITE | SHCA_OP_READ_RESPONSE)))
 		return SHCA_BAD_LENGTH;
 
-	shca_wire_get_extensions(hdr, at + SHCA_BTH_SIZE);
+	shca_hdr_parse_extended(hdr, at + SHCA_BTH_SIZE);
 	return SHCA_OK;
 }
 
@@ -242,7 +242,7 @@ u32 shca_rnr_delay_us(u8 timer)
 }
 
 /* The bytes from the LRH to the BTH. */
-u32 shca_link_size(const struct shca_path *path)
+u32 shca_link_hdr_len(const struct shca_path *path)
 {
 	return sizeof(struct shca_lrh) + (path->global ? SHCA_GRH_SIZE : 0);
 }
@@ -251,39 +251,39 @@ u32 shca_link_size(const struct shca_path *path)
 #define SHCA_FLOW_LABEL_MASK	0xfffff
 
 /* A GRH, or an IPv6 header, which has the same layout. @length bytes follow it. */
-void shca_grh_put(const struct shca_path *path, u8 next_header, u32 length, u8 *at)
+void shca_grh_build(const struct shca_path *path, u8 next_header, u32 length, u8 *at)
 {
-	shca_put32(&at, SHCA_GRH_VERSION << 28 | path->tclass << 20 |
-			(path->flow_label & SHCA_FLOW_LABEL_MASK));
-	shca_put32(&at, length << 16 | next_header << 8 | path->hop_limit);
+	shca_write32(&at, SHCA_GRH_VERSION << 28 | path->tclass << 20 |
+			  (path->flow_label & SHCA_FLOW_LABEL_MASK));
+	shca_write32(&at, length << 16 | next_header << 8 | path->hop_limit);
 	memcpy(at, path->sgid, sizeof(path->sgid));
 	memcpy(at + sizeof(path->sgid), path->dgid, sizeof(path->dgid));
 }
 
-void shca_grh_get(struct shca_path *path, const u8 *at)
+void shca_grh_parse(struct shca_path *path, const u8 *at)
 {
-	u32 word = shca_get32(&at);
+	u32 word = shca_read32(&at);
 
 	path->global = true;
 	path->tclass = word >> 20;
 	path->flow_label = word & SHCA_FLOW_LABEL_MASK;
-	path->hop_limit = shca_get32(&at);
+	path->hop_limit = shca_read32(&at);
 	memcpy(path->sgid, at, sizeof(path->sgid));
 	memcpy(path->dgid, at + sizeof(path->sgid), sizeof(path->dgid));
 }
 
 /* The LRH and any GRH, before @length bytes of transport. */
-void shca_link_put(const struct shca_path *path, bool management, u32 length, u8 *at)
+void shca_link_hdr_build(const struct shca_path *path, bool vl15, u32 length, u8 *at)
 {
 	struct shca_lrh *lrh = (struct shca_lrh *)at;
 
-	lrh->vl_version = management ? SHCA_VL_MANAGEMENT << 4 : 0;
+	lrh->vl_version = vl15 ? SHCA_VL_MANAGEMENT << 4 : 0;
 	lrh->sl_next = path->sl << 4 | (path->global ? SHCA_LRH_NEXT_GRH : SHCA_LRH_NEXT_BTH);
 	lrh->dlid = cpu_to_be16(path->dlid);
-	lrh->words = cpu_to_be16((shca_link_size(path) + length + SHCA_ICRC_SIZE) / 4);
+	lrh->words = cpu_to_be16((shca_link_hdr_len(path) + length + SHCA_ICRC_SIZE) / 4);
 	lrh->slid = cpu_to_be16(path->slid);
 	if (path->global)
-		shca_grh_put(path, SHCA_GRH_NEXT_BTH, length + SHCA_ICRC_SIZE, at + sizeof(*lrh));
+		shca_grh_build(path, SHCA_GRH_NEXT_BTH, length + SHCA_ICRC_SIZE, at + sizeof(*lrh));
 }
 
 /*
@@ -291,8 +291,8 @@ void shca_link_put(const struct shca_path *path, bool management, u32 length, u8
  * Ethernet may have padded it to @available bytes, of which @at needs to hold no
  * more than SHCA_MAX_LINK_HEADERS.
  */
-enum shca_counter shca_link_get(struct shca_path *path, bool *management, u32 *length,
-				const u8 *at, u32 available)
+enum shca_counter shca_link_hdr_parse(struct shca_path *path, bool *vl15, u32 *length,
+				      const u8 *at, u32 available)
 {
 	const struct shca_lrh *lrh = (const struct shca_lrh *)at;
 	const u8 *grh = at + sizeof(*lrh);
@@ -305,7 +305,7 @@ enum shca_counter shca_link_get(struct shca_path *path, bool *management, u32 *l
 	if (lrh->vl_version & 0xf || next < SHCA_LRH_NEXT_BTH)
 		return SHCA_BAD_HEADER;
 
-	*management = lrh->vl_version >> 4 == SHCA_VL_MANAGEMENT;
+	*vl15 = lrh->vl_version >> 4 == SHCA_VL_MANAGEMENT;
 	*path = (struct shca_path) {
 		.slid = be16_to_cpu(lrh->slid),
 		.dlid = be16_to_cpu(lrh->dlid),
@@ -315,9 +315,9 @@ enum shca_counter shca_link_get(struct shca_path *path, bool *management, u32 *l
 	};
 	total = (be16_to_cpu(lrh->words) & SHCA_LRH_WORDS_MASK) * 4;
 	if (total + SHCA_VCRC_SIZE > available ||
-	    total < shca_link_size(path) + SHCA_BTH_SIZE + SHCA_ICRC_SIZE)
+	    total < shca_link_hdr_len(path) + SHCA_BTH_SIZE + SHCA_ICRC_SIZE)
 		return SHCA_BAD_LENGTH;
-	*length = total - shca_link_size(path) - SHCA_ICRC_SIZE;
+	*length = total - shca_link_hdr_len(path) - SHCA_ICRC_SIZE;
 	if (!path->global)
 		return SHCA_OK;
 
@@ -325,6 +325,6 @@ enum shca_counter shca_link_get(struct shca_path *path, bool *management, u32 *l
 		return SHCA_BAD_HEADER;
 	if (get_unaligned_be16(grh + 4) != *length + SHCA_ICRC_SIZE)
 		return SHCA_BAD_LENGTH;
-	shca_grh_get(path, grh);
+	shca_grh_parse(path, grh);
 	return SHCA_OK;
 }

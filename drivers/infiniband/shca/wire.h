@@ -24,8 +24,8 @@ enum shca_op {
 	SHCA_OP_READ		= 1 << 2,
 	SHCA_OP_CMP_SWAP	= 1 << 3,
 	SHCA_OP_FETCH_ADD	= 1 << 4,
-	SHCA_OP_READ_REPLY	= 1 << 5,
-	SHCA_OP_ATOMIC_REPLY	= 1 << 6,
+	SHCA_OP_READ_RESPONSE	= 1 << 5,
+	SHCA_OP_ATOMIC_ACK	= 1 << 6,
 	SHCA_OP_ACK		= 1 << 7,
 	SHCA_OP_FIRST		= 1 << 8,
 	SHCA_OP_LAST		= 1 << 9,
@@ -39,19 +39,19 @@ enum shca_op {
 	SHCA_OP_ONLY		= SHCA_OP_FIRST | SHCA_OP_LAST,
 	SHCA_OP_ATOMIC		= SHCA_OP_CMP_SWAP | SHCA_OP_FETCH_ADD,
 	/* Requests that carry data, and those that ask for it. */
-	SHCA_OP_PUSH		= SHCA_OP_SEND | SHCA_OP_WRITE,
-	SHCA_OP_FETCH		= SHCA_OP_READ | SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_WRITE |
-				  SHCA_OP_FLUSH,
-	SHCA_OP_RESPONSE	= SHCA_OP_READ_REPLY | SHCA_OP_ATOMIC_REPLY | SHCA_OP_ACK,
+	SHCA_OP_SEND_WRITE		= SHCA_OP_SEND | SHCA_OP_WRITE,
+	SHCA_OP_RD_ATOMIC		= SHCA_OP_READ | SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_WRITE |
+					  SHCA_OP_FLUSH,
+	SHCA_OP_RESPONSE	= SHCA_OP_READ_RESPONSE | SHCA_OP_ATOMIC_ACK | SHCA_OP_ACK,
 };
 
 enum shca_syndrome {
 	SHCA_AETH_ACK		= 0x1f,	/* With no credits; all below it are ACKs too */
-	SHCA_AETH_RNR		= 0x20,	/* Plus a timer */
-	SHCA_AETH_SEQUENCE	= 0x60,
-	SHCA_AETH_INVALID	= 0x61,
-	SHCA_AETH_ACCESS	= 0x62,
-	SHCA_AETH_OPERATION	= 0x63,
+	SHCA_NAK_RNR		= 0x20,	/* Plus a timer */
+	SHCA_NAK_PSN_SEQ	= 0x60,
+	SHCA_NAK_INVALID_REQ	= 0x61,
+	SHCA_NAK_REM_ACCESS	= 0x62,
+	SHCA_NAK_REM_OP	= 0x63,
 };
 
 /* In a FETH: the placement types, and the selectivity levels other than a range. */
@@ -115,18 +115,18 @@ struct shca_path {
 #define SHCA_NO_VLAN	0xffff
 
 /* The 32-bit sequence number nearest to @near that ends in the 24 bits of @psn. */
-static inline u32 shca_psn_near(u32 psn, u32 near)
+static inline u32 shca_psn_extend(u32 psn, u32 near)
 {
 	return near + ((s32)((psn - near) << 8) >> 8);
 }
 
-static inline bool shca_before(u32 a, u32 b)
+static inline bool shca_psn_before(u32 a, u32 b)
 {
 	return (s32)(a - b) < 0;
 }
 
 /* How many PSNs @length bytes take. */
-static inline u32 shca_psns(u32 length, u8 mtu_shift)
+static inline u32 shca_psn_count(u32 length, u8 mtu_shift)
 {
 	return length ? ((length - 1) >> mtu_shift) + 1 : 1;
 }
@@ -147,19 +147,19 @@ static inline bool shca_lid_is_multicast(u16 lid)
 	return lid >= SHCA_LID_MULTICAST && lid != SHCA_LID_PERMISSIVE;
 }
 
-bool shca_wire_has(u8 transport, u16 op);
-u32 shca_wire_size(const struct shca_hdr *hdr);
-u32 shca_wire_total(const struct shca_hdr *hdr);
-void shca_wire_put(const struct shca_hdr *hdr, u8 *bytes);
-enum shca_counter shca_wire_get(struct shca_hdr *hdr, const u8 *bytes, u32 total);
+bool shca_transport_has_op(u8 transport, u16 op);
+u32 shca_hdr_len(const struct shca_hdr *hdr);
+u32 shca_transport_len(const struct shca_hdr *hdr);
+void shca_hdr_build(const struct shca_hdr *hdr, u8 *bytes);
+enum shca_counter shca_hdr_parse(struct shca_hdr *hdr, const u8 *bytes, u32 total);
 u32 shca_rnr_delay_us(u8 timer);
 
-u32 shca_link_size(const struct shca_path *path);
-void shca_grh_put(const struct shca_path *path, u8 next_header, u32 length, u8 *bytes);
-void shca_grh_get(struct shca_path *path, const u8 *bytes);
-void shca_link_put(const struct shca_path *path, bool management, u32 length, u8 *bytes);
-enum shca_counter shca_link_get(struct shca_path *path, bool *management, u32 *length,
-				const u8 *bytes, u32 available);
+u32 shca_link_hdr_len(const struct shca_path *path);
+void shca_grh_build(const struct shca_path *path, u8 next_header, u32 length, u8 *bytes);
+void shca_grh_parse(struct shca_path *path, const u8 *bytes);
+void shca_link_hdr_build(const struct shca_path *path, bool vl15, u32 length, u8 *bytes);
+enum shca_counter shca_link_hdr_parse(struct shca_path *path, bool *vl15, u32 *length,
+				      const u8 *bytes, u32 available);
 
 #define SHCA_GRH_NEXT_BTH	0x1b
 

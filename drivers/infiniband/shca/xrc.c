@@ -14,33 +14,33 @@ struct shca_xrcd {
 #define to_shca_xrcd(xrcd)	container_of(xrcd, struct shca_xrcd, ib)
 
 /* Numbers go round, so that a message under way cannot take a new SRQ for the one that went. */
-int shca_xrc_list(struct shca_srq *srq)
+int shca_xrc_srq_add(struct shca_srq *srq)
 {
 	struct shca_dev *dev = to_shca_dev(srq->ib.device);
 	int err;
 
-	refcount_set(&srq->users, 1);
+	refcount_set(&srq->refcount, 1);
 	init_completion(&srq->unused);
 	err = xa_alloc_cyclic_bh(&dev->xrc_srqs, &srq->ib.ext.xrc.srq_num, srq,
 				 XA_LIMIT(1, SHCA_24_BITS), &dev->next_srqn, GFP_KERNEL);
 	return min(err, 0);
 }
 
-static void shca_xrc_put(struct shca_srq *srq)
+static void shca_xrc_srq_put(struct shca_srq *srq)
 {
-	if (refcount_dec_and_test(&srq->users))
+	if (refcount_dec_and_test(&srq->refcount))
 		complete(&srq->unused);
 }
 
-void shca_xrc_unlist(struct shca_srq *srq)
+void shca_xrc_srq_remove(struct shca_srq *srq)
 {
 	xa_erase_bh(&to_shca_dev(srq->ib.device)->xrc_srqs, srq->ib.ext.xrc.srq_num);
-	shca_xrc_put(srq);
+	shca_xrc_srq_put(srq);
 	wait_for_completion(&srq->unused);
 }
 
 /* Fails unless the number is that of an SRQ in the QP's domain. The QP is locked. */
-bool shca_target_enter(struct shca_qp *qp, u32 number)
+bool shca_xrc_tgt_get_srq(struct shca_qp *qp, u32 number)
 {
 	struct xarray *srqs = &qp->dev->xrc_srqs;
 	struct shca_srq *srq;
@@ -48,7 +48,7 @@ bool shca_target_enter(struct shca_qp *qp, u32 number)
 	xa_lock(srqs);
 	srq = xa_load(srqs, number);
 	if (srq && srq->ib.ext.xrc.xrcd == qp->xrcd) {
-		refcount_inc(&srq->users);
+		refcount_inc(&srq->refcount);
 		qp->srq = srq;
 		qp->pd = srq->ib.pd;
 		qp->recv_cq = to_shca_cq(srq->ib.ext.cq);
@@ -57,10 +57,10 @@ bool shca_target_enter(struct shca_qp *qp, u32 number)
 	return qp->srq;
 }
 
-void shca_target_leave(struct shca_qp *qp)
+void shca_xrc_tgt_put_srq(struct shca_qp *qp)
 {
 	if (qp->srq)
-		shca_xrc_put(qp->srq);
+		shca_xrc_srq_put(qp->srq);
 	qp->srq = NULL;
 	qp->pd = NULL;
 	qp->recv_cq = NULL;
@@ -68,7 +68,7 @@ void shca_target_leave(struct shca_qp *qp)
 
 static int shca_alloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
 {
-	return shca_charge(&to_shca_xrcd(ib)->charge, shca_payer(udata), SHCA_RES_XRCD, 0);
+	return shca_charge(&to_shca_xrcd(ib)->charge, shca_user_type(udata), SHCA_RES_XRCD, 0);
 }
 
 static int shca_dealloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
@@ -77,7 +77,7 @@ static int shca_dealloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
 	return 0;
 }
 
-const struct ib_device_ops shca_xrc_ops = {
+const struct ib_device_ops shca_xrcd_ops = {
 	.alloc_xrcd = shca_alloc_xrcd,
 	.dealloc_xrcd = shca_dealloc_xrcd,
 	INIT_RDMA_OBJ_SIZE(ib_xrcd, shca_xrcd, ib),

@@ -20,23 +20,23 @@ static void each_opcode_has_its_headers(void)
 		if (opcode / 32 == 5 && sizes[code] >= 0)
 			size = sizes[code] + (code < 0x0d || code > 0x12 ? 4 : 0);
 		if (size < 0) {
-			EQUAL(shca_wire_get(&hdr, bytes, sizeof(bytes)),
+			EQUAL(shca_hdr_parse(&hdr, bytes, sizeof(bytes)),
 			      opcode == 0x80 || opcode == 0x81 ? SHCA_RX_CNP : SHCA_BAD_OPCODE);
 			continue;
 		}
-		EQUAL(shca_wire_get(&hdr, bytes, SHCA_BTH_SIZE + size - 4), SHCA_BAD_LENGTH);
-		EQUAL(shca_wire_get(&hdr, bytes, SHCA_BTH_SIZE + size), SHCA_OK);
+		EQUAL(shca_hdr_parse(&hdr, bytes, SHCA_BTH_SIZE + size - 4), SHCA_BAD_LENGTH);
+		EQUAL(shca_hdr_parse(&hdr, bytes, SHCA_BTH_SIZE + size), SHCA_OK);
 		EQUAL(hdr.length, 0);
 	}
 }
 
 static void psns_wrap_and_count(void)
 {
-	EQUAL(shca_psn_near(2, 0x01fffffe), 0x02000002);
-	EQUAL(shca_psn_near(0xfffffe, 2), 0xfffffffe);
-	EQUAL(shca_psns(0, 8), 1);
-	EQUAL(shca_psns(257, 8), 2);
-	EQUAL(shca_psns(SHCA_MAX_MESSAGE, 8), 1 << 23);
+	EQUAL(shca_psn_extend(2, 0x01fffffe), 0x02000002);
+	EQUAL(shca_psn_extend(0xfffffe, 2), 0xfffffffe);
+	EQUAL(shca_psn_count(0, 8), 1);
+	EQUAL(shca_psn_count(257, 8), 2);
+	EQUAL(shca_psn_count(SHCA_MAX_MESSAGE, 8), 1 << 23);
 }
 
 static void rnr_delays(void)

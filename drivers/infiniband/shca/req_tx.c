@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The requester's sending: from sends to packets. acks.c has what comes back. */
+/* The requester's sending: from sends to packets. req_rx.c has what comes back. */
 #include <linux/bitfield.h>
 
 #include "shca.h"
 
 /* Ask for an ACK this often within a long message, so that the window keeps moving. */
-#define SHCA_ACK_EVERY		16
+#define SHCA_ACK_REQ_PSNS		16
 /* A longer read is asked for in pieces, which keeps its response within the window. */
-#define SHCA_READ_PSNS		64
+#define SHCA_READ_PSNS			64
 /* A Q_Key with this bit stands for the QP's own. */
-#define SHCA_QKEY_OWN		BIT(31)
+#define SHCA_QKEY_CONTROLLED		BIT(31)
 
 /* How many PSNs there are from @psn to the end of the request that it is part of. */
-u32 shca_read_chunk(const struct shca_wqe *wqe, u32 psn)
+u32 shca_read_psns_left(const struct shca_wqe *wqe, u32 psn)
 {
 	u32 index = psn - wqe->psn;
 
@@ -20,14 +20,14 @@ u32 shca_read_chunk(const struct shca_wqe *wqe, u32 psn)
 }
 
 /* Complete the sends whose PSNs are all acknowledged. */
-void shca_req_retire(struct shca_qp *qp)
+void shca_req_complete_acked(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
 
-	while (sq->done != sq->started && shca_qp_may_send(qp)) {
-		const struct shca_wqe *wqe = shca_sq_at(sq, sq->done);
+	while (sq->completed != sq->started && shca_qp_may_send(qp)) {
+		const struct shca_wqe *wqe = shca_sq_wqe(sq, sq->completed);
 
-		if (wqe->status || shca_before(qp->req.unacked, wqe->psn + wqe->psns))
+		if (wqe->status || shca_psn_before(qp->req.snd_una, wqe->psn + wqe->psns))
 			return;
 		shca_sq_complete(qp, IB_WC_SUCCESS);
 	}
@@ -36,9 +36,9 @@ void shca_req_retire(struct shca_qp *qp)
 /* The oldest send fails. An unreliable QP goes on receiving: IBA 10.3.1.6. */
 void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason)
 {
-	shca_qp_fault(qp, reason);
+	shca_qp_count_reason(qp, reason);
 	if (shca_qp_is_reliable(qp)) {
-		shca_qp_fail(qp);
+		shca_qp_set_error(qp);
 	} else {
 		WRITE_ONCE(qp->state, IB_QPS_SQE);
 		qp->draining = false;
@@ -54,7 +54,7 @@ static enum ib_wc_status shca_wqe_prepare(struct shca_qp *qp, struct shca_wqe *w
 
 	switch (entry->opcode) {
 	case IB_WR_REG_MR:
-		return shca_mr_register(qp, entry) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
+		return shca_mr_fast_reg(qp, entry) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
 	case IB_WR_BIND_MW:
 		return shca_mw_bind(qp, entry) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
 	case IB_WR_LOCAL_INV:
@@ -62,10 +62,10 @@ static enum ib_wc_status shca_wqe_prepare(struct shca_qp *qp, struct shca_wqe *w
 									       IB_WC_MW_BIND_ERR;
 	}
 	mem = shca_wqe_mem(qp, wqe, 0);
-	return shca_mem_allows(&mem, wqe->length) ? IB_WC_SUCCESS : IB_WC_LOC_PROT_ERR;
+	return shca_mem_access_ok(&mem, wqe->length) ? IB_WC_SUCCESS : IB_WC_LOC_PROT_ERR;
 }
 
-static struct shca_wqe *shca_req_begin(struct shca_qp *qp)
+static struct shca_wqe *shca_req_start_wqe(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
 	struct shca_wqe *wqe;
@@ -73,48 +73,49 @@ static struct shca_wqe *shca_req_begin(struct shca_qp *qp)
 	if (qp->state == IB_QPS_SQD)
 		return NULL;
 	wqe = shca_sq_peek(qp);
-	if (!wqe || (wqe->entry.flags & IB_SEND_FENCE && qp->req.fetches))
+	if (!wqe || (wqe->entry.flags & IB_SEND_FENCE && qp->req.rd_atomics))
 		return NULL;
 	/* An earlier send may yet need the key, to be sent again. */
-	if (wqe->entry.opcode == IB_WR_LOCAL_INV && sq->done != sq->started)
+	if (wqe->entry.opcode == IB_WR_LOCAL_INV && sq->completed != sq->started)
 		return NULL;
 
 	if (!wqe->status)
 		wqe->status = shca_wqe_prepare(qp, wqe);
-	wqe->psn = qp->req.fresh;
+	wqe->psn = qp->req.snd_max;
 	if (wqe->op)
 		wqe->psns = qp->transport == SHCA_UD ? 1 :
-			    shca_psns(wqe->length, qp->attr.mtu_shift);
+			    shca_psn_count(wqe->length, qp->attr.mtu_shift);
 	sq->started++;
 	return wqe;
 }
 
-static bool shca_req_address(struct shca_qp *qp, const struct shca_send_entry *entry,
-			     struct shca_packet *packet)
+static bool shca_req_build_ud(struct shca_qp *qp, const struct shca_send_entry *entry,
+			      struct shca_packet *packet)
 {
 	struct shca_hdr *hdr = &packet->hdr;
 
 	if (qp->ib->qp_type == IB_QPT_GSI) {
-		if (entry->ud.pkey_index >= shca_pkeys(qp->dev))
+		if (entry->ud.pkey_index >= shca_pkey_tbl_len(qp->dev))
 			return false;
 		hdr->pkey = READ_ONCE(qp->dev->port.pkeys[entry->ud.pkey_index]);
 	}
 	hdr->qpn = entry->ud.qpn & SHCA_24_BITS;
-	hdr->qkey = entry->ud.qkey & SHCA_QKEY_OWN ? qp->attr.qkey : entry->ud.qkey;
+	hdr->qkey = entry->ud.qkey & SHCA_QKEY_CONTROLLED ? qp->attr.qkey : entry->ud.qkey;
 	hdr->src_qpn = qp->entry.number;
-	return shca_entry_path(qp, entry, &packet->path);
+	return shca_send_entry_path(qp, entry, &packet->path);
 }
 
 /* These two fill in the packet for the next PSN, and return how many PSNs it takes. */
-static u32 shca_req_push(struct shca_tx *tx, struct shca_wqe *wqe, struct shca_packet *packet)
+static u32 shca_req_build_send_write(struct shca_tx *tx, struct shca_wqe *wqe,
+				     struct shca_packet *packet)
 {
 	struct shca_qp *qp = tx->qp;
 	struct shca_requester *req = &qp->req;
-	u32 offset = (req->next - wqe->psn) << qp->attr.mtu_shift, psns;
+	u32 offset = (req->snd_nxt - wqe->psn) << qp->attr.mtu_shift, psns;
 	struct shca_hdr *hdr = &packet->hdr;
 
-	hdr->length = min(wqe->length - offset, shca_tx_max(tx));
-	hdr->op = (wqe->op & SHCA_OP_PUSH) | (offset ? 0 : SHCA_OP_FIRST);
+	hdr->length = min(wqe->length - offset, shca_tx_max_payload(tx));
+	hdr->op = (wqe->op & SHCA_OP_SEND_WRITE) | (offset ? 0 : SHCA_OP_FIRST);
 	hdr->addr = wqe->entry.remote.addr;
 	hdr->rkey = wqe->entry.remote.key;
 	hdr->dma_length = wqe->length;
@@ -129,19 +130,20 @@ static u32 shca_req_push(struct shca_tx *tx, struct shca_wqe *wqe, struct shca_p
 	if (qp->transport == SHCA_UD)
 		return 1;
 
-	psns = shca_psns(hdr->length, qp->attr.mtu_shift);
+	psns = shca_psn_count(hdr->length, qp->attr.mtu_shift);
 	hdr->ack_req = shca_qp_is_reliable(qp) &&
 		       (hdr->op & SHCA_OP_LAST ||
-			req->next % SHCA_ACK_EVERY + psns >= SHCA_ACK_EVERY ||
-			req->next + psns - req->unacked >= req->window);
+			req->snd_nxt % SHCA_ACK_REQ_PSNS + psns >= SHCA_ACK_REQ_PSNS ||
+			req->snd_nxt + psns - req->snd_una >= req->cwnd);
 	return psns;
 }
 
-static u32 shca_req_fetch(struct shca_qp *qp, const struct shca_wqe *wqe, struct shca_hdr *hdr)
+static u32 shca_req_build_rd_atomic(struct shca_qp *qp, const struct shca_wqe *wqe,
+				    struct shca_hdr *hdr)
 {
 	const struct shca_send_entry *entry = &wqe->entry;
-	u32 offset = (qp->req.next - wqe->psn) << qp->attr.mtu_shift;
-	u32 psns = shca_read_chunk(wqe, qp->req.next);
+	u32 offset = (qp->req.snd_nxt - wqe->psn) << qp->attr.mtu_shift;
+	u32 psns = shca_read_psns_left(wqe, qp->req.snd_nxt);
 
 	hdr->op = wqe->op | SHCA_OP_ONLY;
 	hdr->ack_req = true;
@@ -168,23 +170,23 @@ static void shca_req_sent(struct shca_qp *qp, const struct shca_wqe *wqe, u32 ps
 {
 	struct shca_requester *req = &qp->req;
 
-	if (req->next != req->fresh)
+	if (req->snd_nxt != req->snd_max)
 		shca_count(qp->dev, SHCA_RESENT_PACKETS, 1);
-	req->next += psns;
-	if (shca_before(req->fresh, req->next))
-		req->fresh = req->next;
-	if (wqe->op & SHCA_OP_FETCH)
-		req->fetches++;
-	if (req->next == wqe->psn + wqe->psns)
+	req->snd_nxt += psns;
+	if (shca_psn_before(req->snd_max, req->snd_nxt))
+		req->snd_max = req->snd_nxt;
+	if (wqe->op & SHCA_OP_RD_ATOMIC)
+		req->rd_atomics++;
+	if (req->snd_nxt == wqe->psn + wqe->psns)
 		qp->sq.next++;
 	if (!shca_qp_is_reliable(qp)) {
-		req->unacked = req->next;
-		shca_req_retire(qp);
+		req->snd_una = req->snd_nxt;
+		shca_req_complete_acked(qp);
 	}
 }
 
 /* Send a packet of @wqe, or note why it fails. Returns false if the QP must wait. */
-static bool shca_req_transmit(struct shca_tx *tx, struct shca_wqe *wqe)
+static bool shca_req_tx_packet(struct shca_tx *tx, struct shca_wqe *wqe)
 {
 	struct shca_qp *qp = tx->qp;
 	struct shca_requester *req = &qp->req;
@@ -192,24 +194,24 @@ static bool shca_req_transmit(struct shca_tx *tx, struct shca_wqe *wqe)
 	u32 psns;
 	int err;
 
-	if (req->next - req->unacked >= req->window)
+	if (req->snd_nxt - req->snd_una >= req->cwnd)
 		return false;
-	if (wqe->op & SHCA_OP_FETCH && req->fetches >= (qp->attr.max_rd_atomic ?: 1))
+	if (wqe->op & SHCA_OP_RD_ATOMIC && req->rd_atomics >= (qp->attr.max_rd_atomic ?: 1))
 		return false;
 	/* A peer on this adapter holds no requests: see shca_resp_must_wait(). */
-	if (tx->peer && req->fetches && !(wqe->op & SHCA_OP_READ) &&
-	    shca_resp_is_reading(&tx->peer->resp))
+	if (tx->peer && req->rd_atomics && !(wqe->op & SHCA_OP_READ) &&
+	    shca_resp_read_pending(&tx->peer->resp))
 		return false;
 
-	shca_tx_prepare(tx, &packet, req->next);
-	if (qp->transport == SHCA_UD && !shca_req_address(qp, &wqe->entry, &packet)) {
+	shca_tx_prepare(tx, &packet, req->snd_nxt);
+	if (qp->transport == SHCA_UD && !shca_req_build_ud(qp, &wqe->entry, &packet)) {
 		wqe->status = IB_WC_LOC_QP_OP_ERR;
 		return true;
 	}
 	if (qp->transport == SHCA_XRC)
 		packet.hdr.srqn = wqe->entry.remote.srqn & SHCA_24_BITS;
-	psns = wqe->op & SHCA_OP_FETCH ? shca_req_fetch(qp, wqe, &packet.hdr) :
-					 shca_req_push(tx, wqe, &packet);
+	psns = wqe->op & SHCA_OP_RD_ATOMIC ? shca_req_build_rd_atomic(qp, wqe, &packet.hdr) :
+					     shca_req_build_send_write(tx, wqe, &packet);
 	err = shca_tx_send(tx, &packet);
 	if (err == -EFAULT)
 		wqe->status = IB_WC_LOC_PROT_ERR;
@@ -218,38 +220,39 @@ static bool shca_req_transmit(struct shca_tx *tx, struct shca_wqe *wqe)
 	return true;
 }
 
-static bool shca_req_step(struct shca_tx *tx)
+static bool shca_req_tx_next(struct shca_tx *tx)
 {
 	struct shca_qp *qp = tx->qp;
 	struct shca_sq *sq = &qp->sq;
 	struct shca_wqe *wqe;
 
-	wqe = sq->next == sq->started ? shca_req_begin(qp) : shca_sq_at(sq, sq->next);
+	wqe = sq->next == sq->started ? shca_req_start_wqe(qp) : shca_sq_wqe(sq, sq->next);
 	if (!wqe)
 		return false;
 	if (wqe->status) {
 		/* It fails in its place, after those before it have completed. */
-		if (sq->done == sq->next)
+		if (sq->completed == sq->next)
 			shca_req_fail(qp, wqe->status, SHCA_BAD_SEND);
 		return false;
 	}
 	if (wqe->op)
-		return shca_req_transmit(tx, wqe);
+		return shca_req_tx_packet(tx, wqe);
 	tx->budget--;
 	sq->next++;
-	shca_req_retire(qp);
+	shca_req_complete_acked(qp);
 	return true;
 }
 
-void shca_req_send(struct shca_tx *tx)
+void shca_req_tx(struct shca_tx *tx)
 {
 	struct shca_qp *qp = tx->qp;
 
-	while (shca_qp_may_send(qp) && shca_tx_ready(tx) && !qp->req.resume && shca_req_step(tx))
+	while (shca_qp_may_send(qp) && shca_tx_ready(tx) && !qp->req.rnr_deadline &&
+	       shca_req_tx_next(tx))
 		;
-	if (qp->draining && qp->sq.done == qp->sq.started) {
+	if (qp->draining && qp->sq.completed == qp->sq.started) {
 		qp->draining = false;
-		if (qp->tell_drained)
-			shca_qp_raise(qp, IB_EVENT_SQ_DRAINED);
+		if (qp->report_drained)
+			shca_qp_queue_event(qp, IB_EVENT_SQ_DRAINED);
 	}
 }

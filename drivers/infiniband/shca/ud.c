@@ -4,8 +4,8 @@
 
 #include "shca.h"
 
-static void shca_datagram_describe(struct shca_dev *dev, const struct shca_packet *packet,
-				   struct ib_wc *wc)
+static void shca_ud_fill_wc(struct shca_dev *dev, const struct shca_packet *packet,
+			    struct ib_wc *wc)
 {
 	const struct shca_path *path = &packet->path;
 
@@ -26,7 +26,7 @@ static void shca_datagram_describe(struct shca_dev *dev, const struct shca_packe
 	}
 }
 
-static bool shca_datagram_store(struct shca_qp *qp, struct shca_packet *packet)
+static bool shca_ud_copy_to_recv(struct shca_qp *qp, struct shca_packet *packet)
 {
 	struct shca_mem to = shca_recv_mem(qp, 0);
 	u8 grh[SHCA_GRH_SIZE] __aligned(8);
@@ -34,17 +34,17 @@ static bool shca_datagram_store(struct shca_qp *qp, struct shca_packet *packet)
 	enum shca_copy_result result;
 
 	if (packet->path.global) {
-		qp->dev->link->grh(packet, grh);
+		qp->dev->link->build_grh(packet, grh);
 		result = shca_mem_copy(&to, &from, sizeof(grh));
-		packet->absent = result == SHCA_ABSENT;
+		packet->page_fault = result == SHCA_COPY_PAGE_FAULT;
 		if (result)
 			return false;
 	}
 	to.offset = SHCA_GRH_SIZE;
-	return shca_packet_read(packet, &to);
+	return shca_packet_copy_payload(packet, &to);
 }
 
-static enum shca_counter shca_datagram_admit(struct shca_qp *qp, const struct shca_hdr *hdr)
+static enum shca_counter shca_ud_check(struct shca_qp *qp, const struct shca_hdr *hdr)
 {
 	if (qp->ib->qp_type == IB_QPT_SMI) {
 		if (hdr->length != IB_MGMT_MAD_SIZE)
@@ -52,31 +52,31 @@ static enum shca_counter shca_datagram_admit(struct shca_qp *qp, const struct sh
 	} else if (hdr->qkey != qp->attr.qkey) {
 		return SHCA_BAD_QKEY;
 	}
-	return shca_recv_take(qp) ? SHCA_OK : SHCA_NO_RECEIVE;
+	return shca_recv_fetch(qp) ? SHCA_OK : SHCA_NO_RECEIVE;
 }
 
-void shca_datagram_receive(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
+void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
 {
-	enum shca_counter reason = shca_datagram_admit(qp, &packet->hdr);
+	enum shca_counter reason = shca_ud_check(qp, &packet->hdr);
 	struct ib_wc wc = { .pkey_index = pkey_index };
 	enum ib_wc_status status;
 
 	if (reason) {
-		shca_qp_fault(qp, reason);
+		shca_qp_count_reason(qp, reason);
 		return;
 	}
 	status = shca_recv_check(qp, SHCA_GRH_SIZE + packet->hdr.length);
 	if (status == IB_WC_LOC_LEN_ERR) {
 		/* The receive stays at hand, for the next datagram. */
-		shca_qp_fault(qp, SHCA_SHORT_RECEIVE);
-	} else if (status || !shca_datagram_store(qp, packet)) {
-		if (packet->absent)
+		shca_qp_count_reason(qp, SHCA_SHORT_RECEIVE);
+	} else if (status || !shca_ud_copy_to_recv(qp, packet)) {
+		if (packet->page_fault)
 			return;
-		shca_qp_fault(qp, SHCA_BAD_RECEIVE);
-		shca_qp_fail(qp);
+		shca_qp_count_reason(qp, SHCA_BAD_RECEIVE);
+		shca_qp_set_error(qp);
 		shca_recv_fail(qp, status ?: IB_WC_LOC_PROT_ERR);
 	} else {
-		shca_datagram_describe(qp->dev, packet, &wc);
+		shca_ud_fill_wc(qp->dev, packet, &wc);
 		shca_recv_complete(qp, &wc, &packet->hdr);
 	}
 }

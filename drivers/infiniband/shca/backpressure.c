@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Transmit back-pressure. It reaches a QP in two ways, and each stops that QP alone.
+ *
+ * Throttling: a QP's packets count against its socket until the network stack frees them. At
+ * the limit the QP stops, and it goes on when half of them have left. The socket is never
+ * bound and carries nothing: it is there because the whole stack knows how to account to one.
+ *
+ * Refusal: a full queue hands a packet back. The QP pauses and builds that packet again.
+ *
+ * A firewall may refuse a packet for good, and a UD QP has other destinations than the one that
+ * is stuck, so some waits have a deadline. After it, the QP ignores that signal for a second.
+ */
+#include <net/sock.h>
+
+#include "shca.h"
+
+/* In truesize: about 120 packets of 1 KiB, or 70 MADs. ARP's queue holds 208 KiB by default. */
+#define SHCA_WMEM_MAX			(192 * SZ_1K)
+#define SHCA_WMEM_MAX_MAD		SZ_64K
+#define SHCA_TX_TIMEOUT_MS		1000
+#define SHCA_TX_TIMEOUT_MAD_MS		100
+#define SHCA_IGNORE_MS			1000
+#define SHCA_BACKOFF_MIN_US		250
+#define SHCA_BACKOFF_MAX_US		4000
+
+static int shca_wmem_limit(const struct shca_qp *qp)
+{
+	return shca_qp_is_special(qp) ? SHCA_WMEM_MAX_MAD : SHCA_WMEM_MAX;
+}
+
+static bool shca_has_drained(const struct shca_qp *qp)
+{
+	return shca_qp_wmem(qp) <= shca_wmem_limit(qp) / 2;
+}
+
+static ktime_t shca_tx_deadline(const struct shca_qp *qp, ktime_t start)
+{
+	return ktime_add_ms(start,
+			    shca_qp_is_special(qp) ? SHCA_TX_TIMEOUT_MAD_MS : SHCA_TX_TIMEOUT_MS);
+}
+
+/* Called from any context when a packet is freed. One byte of it is still counted. */
+static void shca_write_space(struct sock *sk)
+{
+	struct shca_qp *qp;
+
+	guard(rcu)();
+	qp = rcu_dereference_sk_user_data(sk);
+	/* Pairs with the barrier in shca_backpressure_throttle(). */
+	smp_mb();
+	if (qp && READ_ONCE(qp->backpressure.throttled) &&
+	    sk_wmem_alloc_get(sk) <= shca_wmem_limit(qp) / 2 + 1)
+		shca_qp_schedule(qp);
+}
+
+int shca_backpressure_init(struct shca_qp *qp)
+{
+	int err = sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, &qp->socket);
+
+	if (err)
+		return err;
+	qp->sk = qp->socket->sk;
+	qp->saved_write_space = qp->sk->sk_write_space;
+	qp->sk->sk_write_space = shca_write_space;
+	rcu_assign_sk_user_data(qp->sk, qp);
+	/* A fair queue cannot parse InfiniBand, so tell it that each QP is a flow. */
+	if (qp->dev->is_ib)
+		sk_set_txhash(qp->sk);
+	return 0;
+}
+
+/*
+ * The QP is in the RESET state, in which no turn looks at the socket. Queued packets keep the
+ * socket and still go out, even after the module is unloaded.
+ */
+void shca_backpressure_cleanup(struct shca_qp *qp)
+{
+	WRITE_ONCE(qp->sk->sk_write_space, qp->saved_write_space);
+	rcu_assign_sk_user_data(qp->sk, NULL);
+	sock_release(qp->socket);
+}
+
+/* How much each half of the QP may add to the network stack's queues now. */
+int shca_backpressure_room(struct shca_qp *qp)
+{
+	struct shca_backpressure *bp = &qp->backpressure;
+
+	if (bp->throttled && !shca_has_drained(qp)) {
+		ktime_t now = ktime_get();
+
+		if (!bp->throttle_deadline || now < bp->throttle_deadline)
+			return 0;
+		bp->unthrottled_until = ktime_add_ms(now, SHCA_IGNORE_MS);
+		/* MADs are retransmitted, so we drop those that a slow queue has no room for. */
+		if (shca_qp_is_special(qp))
+			bp->dropping_until = bp->unthrottled_until;
+	}
+	WRITE_ONCE(bp->throttled, false);
+	bp->throttle_deadline = 0;
+	if (bp->unthrottled_until && ktime_get() < bp->unthrottled_until)
+		return INT_MAX / 2;
+	bp->unthrottled_until = 0;
+	return shca_wmem_limit(qp) - shca_qp_wmem(qp);
+}
+
+/* A turn has ended for want of room. */
+void shca_backpressure_throttle(struct shca_qp *qp)
+{
+	struct shca_backpressure *bp = &qp->backpressure;
+
+	if (bp->throttled)
+		return;
+	shca_count(qp->dev, SHCA_TX_THROTTLED, 1);
+	if (qp->transport == SHCA_UD)
+		bp->throttle_deadline = shca_tx_deadline(qp, ktime_get());
+	/* Either we see that the packets have left, or shca_write_space() sees this. */
+	smp_store_mb(bp->throttled, true);
+	if (shca_has_drained(qp))
+		shca_qp_schedule(qp);
+}
+
+/* Each pause is twice as long as the last, until packets are accepted again. */
+void shca_backpressure_pause(struct shca_qp *qp)
+{
+	struct shca_backpressure *bp = &qp->backpressure;
+
+	bp->backoff_us = clamp(2 * bp->backoff_us, SHCA_BACKOFF_MIN_US, SHCA_BACKOFF_MAX_US);
+	bp->paused_at = ktime_get();
+	qp->paused_until = ktime_add_us(bp->paused_at, bp->backoff_us);
+}
+
+/* Whether a wait for the link has run out within the last second. */
+bool shca_backpressure_is_dropping(const struct shca_qp *qp)
+{
+	return qp->backpressure.dropping_until && ktime_get() < qp->backpressure.dropping_until;
+}
+
+/* Returns true if the QP has paused to send the refused packet again, false if that is lost. */
+bool shca_backpressure_refused(struct shca_qp *qp)
+{
+	struct shca_backpressure *bp = &qp->backpressure;
+	ktime_t now = ktime_get();
+
+	/* What the QP met before it fell idle says nothing about the link now. */
+	if (ktime_ms_delta(now, bp->refused_at) > SHCA_IGNORE_MS) {
+		bp->refusal_deadline = 0;
+		if (!shca_backpressure_is_dropping(qp))
+			bp->dropping_until = 0;
+	}
+	bp->refused_at = now;
+
+	/* If packets of ours are queued, the queue is just full, and will have room. */
+	if (!shca_qp_is_special(qp) && shca_qp_wmem(qp)) {
+		bp->refusal_deadline = 0;
+	} else if (bp->dropping_until) {
+		return false;
+	} else if (!bp->refusal_deadline) {
+		bp->refusal_deadline = shca_tx_deadline(qp, now);
+	} else if (now >= bp->refusal_deadline) {
+		bp->dropping_until = ktime_add_ms(now, SHCA_IGNORE_MS);
+		return false;
+	}
+	shca_count(qp->dev, SHCA_TX_REFUSED, 1);
+	shca_backpressure_pause(qp);
+	return true;
+}
+
+void shca_backpressure_accepted(struct shca_qp *qp)
+{
+	struct shca_backpressure *bp = &qp->backpressure;
+
+	bp->refusal_deadline = 0;
+	bp->backoff_us /= 2;
+	if (!shca_backpressure_is_dropping(qp))
+		bp->dropping_until = 0;
+}
+
+/* Whether the QP has had to pause within the last second. */
+bool shca_backpressure_is_recent(struct shca_qp *qp)
+{
+	struct shca_backpressure *bp = &qp->backpressure;
+
+	if (bp->paused_at && ktime_ms_delta(ktime_get(), bp->paused_at) > MSEC_PER_SEC)
+		bp->paused_at = 0;
+	return bp->paused_at;
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A QP that meets an absent page of an on-demand MR. A softirq cannot wait, so the packet is
+ * left undone, a pager takes the fault, and the QP's next turn tries the packet again. A packet
+ * to be sent is made anew. One that has arrived is parked, and later ones queue up behind it.
+ *
+ * A fault lasts as long as the process's file system likes. So each user has pagers of its own,
+ * and neither a QP nor an MR waits for one when it is destroyed.
+ */
+#include "shca.h"
+
+#define SHCA_MAX_PFAULT_BACKLOG	1024
+
+static struct workqueue_struct *shca_pfault_wq;
+/* Guards the users' pagers and lists, and each QP's place in one. */
+static DEFINE_SPINLOCK(shca_pfault_lock);
+
+static void shca_pfault_complete(struct shca_qp *qp, bool failed)
+{
+	list_del_init(&qp->pfault.node);
+	/* Pairs with shca_pfault_state(). The miss is then the QP's again. */
+	smp_store_release(&qp->pfault.state, failed ? SHCA_PFAULT_FAILED : SHCA_PFAULT_IDLE);
+	shca_qp_schedule(qp);
+}
+
+static void shca_pfault_work(struct work_struct *work)
+{
+	struct shca_pfault_worker *worker = container_of(work, struct shca_pfault_worker, work);
+	struct shca_user *user = worker->user;
+	LIST_HEAD(in_progress);
+
+	spin_lock_bh(&shca_pfault_lock);
+	while (!list_empty(&user->pending_pfaults)) {
+		struct shca_qp *qp = list_first_entry(&user->pending_pfaults, struct shca_qp,
+						      pfault.node);
+		struct shca_pfault_range range = qp->pfault.range;
+		long pages;
+
+		list_move(&qp->pfault.node, &in_progress);
+		refcount_inc(&range.mr->refcount);
+		spin_unlock_bh(&shca_pfault_lock);
+		pages = shca_odp_fault(range.mr->odp, range.addr, range.length,
+				       range.write ? FOLL_WRITE : 0);
+		shca_region_put(range.mr);
+		spin_lock_bh(&shca_pfault_lock);
+		/* A QP that was reset has left the list, and may be gone. */
+		if (!list_empty(&in_progress))
+			shca_pfault_complete(qp, pages < 0);
+	}
+	worker->user = NULL;
+	spin_unlock_bh(&shca_pfault_lock);
+	shca_user_put(user);
+}
+
+static void shca_pfault_wake_worker(struct shca_user *user)
+{
+	struct shca_pfault_worker *worker;
+
+	for (worker = user->pfault_workers;
+	     worker < user->pfault_workers + SHCA_PFAULT_WORKERS; worker++) {
+		if (worker->user)
+			continue;
+		worker->user = shca_user_get(user);
+		queue_work(shca_pfault_wq, &worker->work);
+		return;
+	}
+}
+
+/*
+ * The QP is locked, and so is the MR. Returns false if the page cannot be had. A QP has one
+ * fault at a time, and meets any other absent page again after that.
+ */
+bool shca_pfault_schedule(struct shca_qp *qp, const struct shca_pfault_range *range)
+{
+	enum shca_pfault_state state = shca_pfault_state(qp);
+	struct shca_pfault_range *last = &qp->pfault.range;
+
+	if (state == SHCA_PFAULT_PENDING)
+		return true;
+	if (state == SHCA_PFAULT_FAILED && last->mr == range->mr && last->write == range->write &&
+	    PAGE_ALIGN_DOWN(last->addr) == PAGE_ALIGN_DOWN(range->addr))
+		return false;
+	shca_count(qp->dev, SHCA_PAGE_FAULTS, 1);
+	*last = *range;
+	spin_lock(&shca_pfault_lock);
+	WRITE_ONCE(qp->pfault.state, SHCA_PFAULT_PENDING);
+	list_add_tail(&qp->pfault.node, &range->mr->charge.user->pending_pfaults);
+	shca_pfault_wake_worker(range->mr->charge.user);
+	spin_unlock(&shca_pfault_lock);
+	return true;
+}
+
+void shca_pfault_backlog_add(struct shca_qp *qp, struct shca_packet *packet)
+{
+	struct sk_buff_head *backlog = &qp->pfault.backlog;
+
+	if (skb_queue_len(backlog) < SHCA_MAX_PFAULT_BACKLOG &&
+	    shca_backlog_add(qp, backlog, packet))
+		return;
+	if (shca_qp_is_reliable(qp) && !(packet->hdr.op & SHCA_OP_RESPONSE))
+		shca_resp_backlog_overflow(qp, packet);
+	else
+		shca_qp_count_reason(qp, SHCA_NO_HOLD);
+}
+
+void shca_pfault_backlog_run(struct shca_tx *tx)
+{
+	struct shca_qp *qp = tx->qp;
+
+	tx->pfault_failed |= shca_pfault_state(qp) == SHCA_PFAULT_FAILED;
+	while (tx->budget > 0 && shca_backlog_run_one(qp, &qp->pfault.backlog, shca_qp_dispatch))
+		tx->budget--;
+}
+
+/* A failure holds for one turn, since the process may yet map the page. */
+void shca_pfault_end_pass(const struct shca_tx *tx)
+{
+	if (tx->pfault_failed && shca_pfault_state(tx->qp) == SHCA_PFAULT_FAILED)
+		WRITE_ONCE(tx->qp->pfault.state, SHCA_PFAULT_IDLE);
+}
+
+/* The QP is locked. No pager touches it after this. */
+void shca_pfault_reset(struct shca_qp *qp)
+{
+	spin_lock(&shca_pfault_lock);
+	list_del_init(&qp->pfault.node);
+	WRITE_ONCE(qp->pfault.state, SHCA_PFAULT_IDLE);
+	spin_unlock(&shca_pfault_lock);
+}
+
+/* The MR's key no longer works, as the QPs that have yet to be served will find. */
+void shca_pfault_cancel(struct shca_region *mr)
+{
+	struct shca_qp *qp, *next;
+
+	spin_lock_bh(&shca_pfault_lock);
+	list_for_each_entry_safe(qp, next, &mr->charge.user->pending_pfaults, pfault.node) {
+		if (qp->pfault.range.mr == mr)
+			shca_pfault_complete(qp, false);
+	}
+	spin_unlock_bh(&shca_pfault_lock);
+}
+
+void shca_pfault_init_qp(struct shca_qp *qp)
+{
+	INIT_LIST_HEAD(&qp->pfault.node);
+	__skb_queue_head_init(&qp->pfault.backlog);
+}
+
+void shca_pfault_init_user(struct shca_user *user)
+{
+	int i;
+
+	INIT_LIST_HEAD(&user->pending_pfaults);
+	for (i = 0; i < SHCA_PFAULT_WORKERS; i++)
+		INIT_WORK(&user->pfault_workers[i].work, shca_pfault_work);
+}
+
+int shca_pfault_init(void)
+{
+	shca_pfault_wq = alloc_workqueue("shca_paging", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	return shca_pfault_wq ? 0 : -ENOMEM;
+}
+
+void shca_pfault_cleanup(void)
+{
+	destroy_workqueue(shca_pfault_wq);
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The requester's receiving: acknowledgements, responses, and their absence. IBA 9.7. */
+#include "shca.h"
+
+/*
+ * A loss makes us send again all that followed it, so the window halves on each,
+ * and grows by a step whenever a whole one has been acknowledged.
+ */
+#define SHCA_CWND_MIN		8
+#define SHCA_CWND_INIT		64
+#define SHCA_CWND_MAX		256
+#define SHCA_CWND_STEP		8
+
+/* 4.2 ms, about rxe's one tick: software answers no sooner than a busy host lets it. */
+#define SHCA_TIMEOUT_MIN		10
+/*
+ * rxe never gives up on a retry count of 7, so its programs ask for timeouts that a busy peer
+ * cannot keep. With that count, retries go on for at least 8 timeouts of 268 ms, which is 2.1 s.
+ */
+#define SHCA_RETRY_CNT_MAX		7
+#define SHCA_TIMEOUT_LONG		16
+#define SHCA_RNR_RETRY_INFINITE		7
+
+void shca_req_init(struct shca_qp *qp, u32 psn)
+{
+	qp->req = (struct shca_requester) {
+		.snd_una = psn,
+		.snd_nxt = psn,
+		.snd_max = psn,
+		.cwnd = SHCA_CWND_INIT,
+	};
+}
+
+static void shca_req_update_una(struct shca_qp *qp, u32 unacked)
+{
+	struct shca_requester *req = &qp->req;
+
+	req->cwnd_acked += unacked - req->snd_una;
+	if (req->cwnd_acked >= req->cwnd) {
+		req->cwnd_acked = 0;
+		req->cwnd = min(req->cwnd + SHCA_CWND_STEP, SHCA_CWND_MAX);
+	}
+	req->snd_una = unacked;
+	if (shca_psn_before(req->snd_nxt, unacked))
+		req->snd_nxt = unacked;
+	req->timeouts = 0;
+	req->rnr_naks = 0;
+	req->in_recovery = false;
+	req->ack_deadline = 0;
+	shca_req_complete_acked(qp);
+}
+
+static void shca_req_rewind(struct shca_qp *qp)
+{
+	qp->sq.next = qp->sq.completed;
+	qp->req.snd_nxt = qp->req.snd_una;
+	qp->req.rd_atomics = 0;
+	qp->req.in_recovery = true;
+	qp->req.ack_deadline = 0;
+}
+
+static void shca_req_enter_recovery(struct shca_qp *qp, enum shca_counter reason)
+{
+	shca_qp_count_reason(qp, reason);
+	qp->req.cwnd = max(qp->req.cwnd / 2, SHCA_CWND_MIN);
+	qp->req.cwnd_acked = 0;
+	shca_req_rewind(qp);
+}
+
+/* Every packet in flight behind a lost one tells of the same loss. */
+static void shca_req_fast_retransmit(struct shca_qp *qp, enum shca_counter reason)
+{
+	if (!qp->req.in_recovery)
+		shca_req_enter_recovery(qp, reason);
+}
+
+/* Acknowledge all before @psn. Only its own response can acknowledge a read or an atomic. */
+static bool shca_req_ack_up_to(struct shca_qp *qp, u32 psn)
+{
+	while (shca_qp_may_send(qp) && qp->req.snd_una != psn) {
+		const struct shca_wqe *wqe = shca_sq_wqe(&qp->sq, qp->sq.completed);
+		u32 end = wqe->psn + wqe->psns;
+
+		if (wqe->op & SHCA_OP_RD_ATOMIC || wqe->status) {
+			shca_req_fast_retransmit(qp, SHCA_MISSING_RESPONSE);
+			return false;
+		}
+		shca_req_update_una(qp, shca_psn_before(psn, end) ? psn : end);
+	}
+	return shca_qp_may_send(qp);
+}
+
+static void shca_req_rx_rnr_nak(struct shca_qp *qp, u8 timer)
+{
+	struct shca_requester *req = &qp->req;
+
+	if (req->rnr_deadline)
+		return;
+	shca_qp_count_reason(qp, SHCA_RNR_NAK);
+	if (qp->attr.rnr_retry != SHCA_RNR_RETRY_INFINITE &&
+	    req->rnr_naks++ >= qp->attr.rnr_retry) {
+		shca_req_fail(qp, IB_WC_RNR_RETRY_EXC_ERR, SHCA_RETRIES_EXCEEDED);
+		return;
+	}
+	shca_req_rewind(qp);
+	req->timeouts = 0;
+	req->rnr_deadline = ktime_add_us(ktime_get(), shca_rnr_delay_us(timer));
+}
+
+static void shca_req_rx_nak(struct shca_qp *qp, u8 syndrome)
+{
+	switch (syndrome) {
+	case SHCA_NAK_RNR ... SHCA_NAK_RNR + SHCA_RNR_TIMER_MASK:
+		shca_req_rx_rnr_nak(qp, syndrome & SHCA_RNR_TIMER_MASK);
+		break;
+	case SHCA_NAK_PSN_SEQ:
+		shca_req_fast_retransmit(qp, SHCA_SEQUENCE_NAK);
+		break;
+	case SHCA_NAK_INVALID_REQ:
+		shca_req_fail(qp, IB_WC_REM_INV_REQ_ERR, SHCA_FATAL_NAK);
+		break;
+	case SHCA_NAK_REM_ACCESS:
+		shca_req_fail(qp, IB_WC_REM_ACCESS_ERR, SHCA_FATAL_NAK);
+		break;
+	case SHCA_NAK_REM_OP:
+		shca_req_fail(qp, IB_WC_REM_OP_ERR, SHCA_FATAL_NAK);
+		break;
+	default:
+		shca_req_fail(qp, IB_WC_BAD_RESP_ERR, SHCA_BAD_RESPONSE);
+	}
+}
+
+/* Take the response for the oldest PSN. Peers differ on which opcode resumes a read. */
+static void shca_req_rx_response(struct shca_qp *qp, struct shca_packet *packet)
+{
+	struct shca_wqe *wqe = shca_sq_wqe(&qp->sq, qp->sq.completed);
+	struct shca_requester *req = &qp->req;
+	struct shca_hdr *hdr = &packet->hdr;
+	u8 shift = qp->attr.mtu_shift;
+	u32 offset = (req->snd_una - wqe->psn) << shift;
+	u32 left = shca_read_psns_left(wqe, req->snd_una);
+	u32 psns = shca_psn_count(hdr->length, shift);
+	u16 expected_ops = hdr->op & SHCA_OP_READ_RESPONSE ?
+			   SHCA_OP_RD_ATOMIC & ~SHCA_OP_ATOMIC : SHCA_OP_ATOMIC;
+	struct shca_mem to;
+
+	if (hdr->op & SHCA_OP_ATOMIC_ACK) {
+		hdr->length = sizeof(hdr->operand);
+		packet->payload = (struct shca_mem) { .bytes = &hdr->operand };
+	}
+	if (!(wqe->op & expected_ops) || wqe->status || hdr->syndrome > SHCA_AETH_ACK ||
+	    psns > left || hdr->length != min(wqe->length - offset, psns << shift)) {
+		shca_req_fail(qp, IB_WC_BAD_RESP_ERR, SHCA_BAD_RESPONSE);
+		return;
+	}
+
+	to = shca_wqe_mem(qp, wqe, offset);
+	if (!shca_packet_copy_payload(packet, &to)) {
+		if (!packet->copy_aborted)
+			shca_req_fail(qp, IB_WC_LOC_PROT_ERR, SHCA_BAD_SEND);
+		return;
+	}
+	/* Going back forgot the requests that have not been sent again since. */
+	if (psns == left && req->snd_nxt != req->snd_una)
+		req->rd_atomics--;
+	shca_req_update_una(qp, req->snd_una + psns);
+}
+
+void shca_req_rx(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_requester *req = &qp->req;
+	u32 psn = shca_psn_extend(hdr->psn, req->snd_una);
+
+	if (!shca_qp_may_send(qp) || psn - req->snd_una >= req->snd_max - req->snd_una) {
+		shca_qp_count_reason(qp, SHCA_STALE_RESPONSE);
+	} else if (!(hdr->op & SHCA_OP_ACK)) {
+		if (shca_req_ack_up_to(qp, psn))
+			shca_req_rx_response(qp, packet);
+	} else if (hdr->syndrome <= SHCA_AETH_ACK) {
+		shca_req_ack_up_to(qp, psn + 1);
+	} else if (shca_req_ack_up_to(qp, psn)) {
+		shca_req_rx_nak(qp, hdr->syndrome);
+	}
+}
+
+/* Whether a response has given the requester reason for a turn. */
+bool shca_req_needs_tx(const struct shca_qp *qp)
+{
+	return qp->sq.doorbell_suppressed || qp->sq.next != qp->sq.fetched || qp->draining ||
+	       (qp->req.snd_una != qp->req.snd_max && !qp->timer_expires);
+}
+
+/* The timeout is 4.096 us times two to this. */
+static u8 shca_req_rto_shift(const struct shca_qp *qp)
+{
+	return max(qp->attr.timeout, SHCA_TIMEOUT_MIN);
+}
+
+/* How many timeouts in a row make the QP fail. */
+static u32 shca_req_max_timeouts(const struct shca_qp *qp)
+{
+	u32 tries = qp->attr.retry_cnt + 1;
+
+	if (qp->attr.retry_cnt == SHCA_RETRY_CNT_MAX && shca_req_rto_shift(qp) < SHCA_TIMEOUT_LONG)
+		return tries << (SHCA_TIMEOUT_LONG - shca_req_rto_shift(qp));
+	return tries;
+}
+
+/* When the requester next needs a turn, or 0. */
+ktime_t shca_req_next_deadline(struct shca_qp *qp)
+{
+	struct shca_requester *req = &qp->req;
+
+	if (req->rnr_deadline || req->snd_una == req->snd_max || !qp->attr.timeout)
+		return req->rnr_deadline;
+	if (!req->ack_deadline)
+		req->ack_deadline = ktime_add_ns(ktime_get(), 4096ULL << shca_req_rto_shift(qp));
+	return req->ack_deadline;
+}
+
+void shca_req_check_timeout(struct shca_qp *qp, ktime_t now)
+{
+	struct shca_requester *req = &qp->req;
+
+	if (req->rnr_deadline <= now)
+		req->rnr_deadline = 0;
+	if (!req->ack_deadline || req->ack_deadline > now)
+		return;
+	/* The answer may be among the parked packets, and a second one would only join them. */
+	if (!skb_queue_empty(&qp->pfault.backlog)) {
+		req->ack_deadline = 0;
+		return;
+	}
+	shca_req_enter_recovery(qp, SHCA_ACK_TIMEOUT);
+	/* A page fault may have held up the request, or the answer. */
+	if (!shca_qp_in_pfault(qp) && ++req->timeouts >= shca_req_max_timeouts(qp))
+		shca_req_fail(qp, IB_WC_RETRY_EXC_ERR, SHCA_RETRIES_EXCEEDED);
+}

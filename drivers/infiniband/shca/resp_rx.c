@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The responder of a connected QP: taking requests. resp_tx.c sends what they call for. */
+#include "shca.h"
+
+/* As many as our requester's window, and twice rxe's. */
+#define SHCA_MAX_READ_BACKLOG	256
+
+/* A reliable QP says so and then fails. An unreliable one drops the message. */
+void shca_resp_nak_fatal(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
+{
+	shca_qp_count_reason(qp, reason);
+	qp->resp.op = 0;
+	if (!shca_qp_is_reliable(qp))
+		return;
+	qp->resp.pending_ack = syndrome;
+	if (reason == SHCA_BAD_SRQ)
+		shca_qp_queue_event(qp, IB_EVENT_QP_ACCESS_ERR);
+	/* Where a receive is in use, its completion tells. */
+	else if (!qp->resp.has_recv)
+		shca_qp_queue_event(qp, syndrome == SHCA_NAK_REM_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
+									  IB_EVENT_QP_REQ_ERR);
+}
+
+/* Have the expected packet sent again, and say nothing of those in flight behind it. */
+static void shca_resp_nak_retry(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
+{
+	shca_qp_count_reason(qp, reason);
+	if (!shca_qp_is_reliable(qp)) {
+		qp->resp.op = 0;
+		return;
+	}
+	qp->resp.pending_ack = syndrome;
+	qp->resp.nak_sent = true;
+}
+
+static bool shca_resp_get_recv(struct shca_qp *qp)
+{
+	if (shca_recv_fetch(qp))
+		return true;
+	shca_resp_nak_retry(qp, SHCA_NAK_RNR + qp->attr.min_rnr_timer, SHCA_NO_RECEIVE);
+	return false;
+}
+
+static void shca_resp_bad_recv(struct shca_qp *qp, enum ib_wc_status status)
+{
+	if (status == IB_WC_LOC_LEN_ERR)
+		shca_resp_nak_fatal(qp, SHCA_NAK_INVALID_REQ, SHCA_SHORT_RECEIVE);
+	else
+		shca_resp_nak_fatal(qp, SHCA_NAK_REM_OP, SHCA_BAD_RECEIVE);
+	if (!shca_qp_is_reliable(qp))
+		shca_qp_set_error(qp);
+	shca_recv_fail(qp, status);
+}
+
+static bool shca_resp_execute_send(struct shca_qp *qp, struct shca_packet *packet, u32 offset)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	enum ib_wc_status status;
+	struct shca_mem to;
+
+	if (!shca_resp_get_recv(qp))
+		return false;
+	status = shca_recv_check(qp, offset + hdr->length);
+	to = shca_recv_mem(qp, offset);
+	if (status || !shca_packet_copy_payload(packet, &to)) {
+		if (!packet->copy_aborted)
+			shca_resp_bad_recv(qp, status ?: IB_WC_LOC_PROT_ERR);
+		return false;
+	}
+	if (hdr->op & SHCA_OP_INV && !shca_key_invalidate(qp, hdr->inv_key, true)) {
+		shca_resp_nak_fatal(qp, SHCA_NAK_REM_ACCESS, SHCA_BAD_RKEY);
+		shca_recv_fail(qp, IB_WC_LOC_ACCESS_ERR);
+		return false;
+	}
+	return true;
+}
+
+/* Every packet checks the key against the whole of the write. */
+static bool shca_resp_execute_write(struct shca_qp *qp, struct shca_packet *packet, u32 offset)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_sge *target = &qp->resp.write_range;
+	u32 end = offset + hdr->length;
+	struct shca_mem to;
+
+	if (hdr->op & SHCA_OP_FIRST)
+		*target = (struct shca_sge) { hdr->addr, hdr->dma_length, hdr->rkey };
+	if (!(qp->attr.access & IB_ACCESS_REMOTE_WRITE) || target->length > SHCA_MAX_MESSAGE ||
+	    (hdr->op & SHCA_OP_LAST ? end != target->length : end >= target->length)) {
+		shca_resp_nak_fatal(qp, SHCA_NAK_INVALID_REQ, SHCA_BAD_REQUEST);
+		return false;
+	}
+	if (hdr->op & SHCA_OP_IMM && !shca_resp_get_recv(qp))
+		return false;
+
+	to = shca_remote_mem(qp, target, IB_ACCESS_REMOTE_WRITE);
+	to.offset = offset;
+	if (shca_packet_copy_payload(packet, &to))
+		return true;
+	if (!packet->copy_aborted)
+		shca_resp_nak_fatal(qp, SHCA_NAK_REM_ACCESS, SHCA_BAD_RKEY);
+	return false;
+}
+
+static void shca_resp_rx_send_write(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_responder *resp = &qp->resp;
+	u32 offset = hdr->op & SHCA_OP_FIRST ? 0 : resp->offset;
+
+	if (!(hdr->op & SHCA_OP_SEND ? shca_resp_execute_send(qp, packet, offset) :
+				       shca_resp_execute_write(qp, packet, offset)))
+		return;
+
+	resp->epsn += shca_psn_count(hdr->length, qp->attr.mtu_shift);
+	resp->offset = offset + hdr->length;
+	resp->op = hdr->op & SHCA_OP_LAST ? 0 : hdr->op & SHCA_OP_SEND_WRITE;
+	resp->nak_sent = false;
+	if (shca_qp_is_reliable(qp) && (hdr->ack_req || resp->pending_ack))
+		resp->pending_ack = SHCA_AETH_ACK;
+	if (resp->op)
+		return;
+
+	resp->msn++;
+	if (hdr->op & (SHCA_OP_SEND | SHCA_OP_IMM)) {
+		struct ib_wc wc = { .byte_len = resp->offset, .src_qp = qp->attr.dest_qpn,
+				    .slid = packet->path.slid, .sl = packet->path.sl };
+
+		shca_recv_complete(qp, &wc, hdr);
+	}
+}
+
+/* Whether the packet has its place in a message, and the length for that place. */
+static bool shca_resp_packet_is_valid(const struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	const struct shca_responder *resp = &qp->resp;
+
+	if (hdr->op & SHCA_OP_FIRST ? resp->op :
+	    !(hdr->op & resp->op) || hdr->length > SHCA_MAX_MESSAGE - resp->offset)
+		return false;
+	if (!(hdr->op & SHCA_OP_LAST))
+		return hdr->length && IS_ALIGNED(hdr->length, 1U << qp->attr.mtu_shift);
+	return hdr->length || hdr->op & SHCA_OP_FIRST;
+}
+
+/* A message keeps to one SRQ, lest one's receive be used with another's PD and CQ. */
+static bool shca_resp_get_srq(struct shca_qp *qp, u32 srqn)
+{
+	struct shca_responder *resp = &qp->resp;
+
+	if (!resp->op && resp->srqn != srqn) {
+		/* A sender on this adapter may have failed with a receive already taken. */
+		shca_srq_flush(qp);
+		resp->srqn = srqn;
+	}
+	return resp->srqn == srqn && shca_qp_get_srq(qp, srqn);
+}
+
+static bool shca_rc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	struct shca_responder *resp = &qp->resp;
+	u32 psn = shca_psn_extend(hdr->psn, resp->epsn);
+
+	if (psn == resp->epsn)
+		return true;
+	if (shca_psn_before(psn, resp->epsn)) {
+		shca_qp_count_reason(qp, SHCA_DUPLICATE_REQUEST);
+		if (hdr->op & SHCA_OP_RD_ATOMIC)
+			shca_resp_replay(qp, hdr, psn);
+		else if (!resp->pending_ack)
+			resp->pending_ack = SHCA_AETH_ACK;
+	} else if (resp->nak_sent) {
+		shca_qp_count_reason(qp, SHCA_OUT_OF_SEQUENCE);
+	} else {
+		shca_resp_nak_retry(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
+	}
+	return false;
+}
+
+/* After a gap, wait for the start of any message. */
+static bool shca_uc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	struct shca_responder *resp = &qp->resp;
+
+	if (hdr->op & SHCA_OP_FIRST) {
+		resp->op = 0;
+		resp->epsn = hdr->psn;
+	} else if (!resp->op || shca_psn_extend(hdr->psn, resp->epsn) != resp->epsn) {
+		shca_resp_nak_retry(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
+		return false;
+	}
+	return true;
+}
+
+static void shca_resp_execute(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+	struct shca_responder *resp = &qp->resp;
+
+	if (shca_resp_has_fatal_nak(resp)) {
+		shca_qp_count_reason(qp, SHCA_WRONG_STATE);
+		return;
+	}
+	if (!(qp->transport == SHCA_UC ? shca_uc_in_sequence(qp, hdr) :
+					 shca_rc_in_sequence(qp, hdr)))
+		return;
+	if (!resp->established && qp->state == IB_QPS_RTR)
+		shca_qp_queue_event(qp, IB_EVENT_COMM_EST);
+	resp->established = true;
+	resp->unacked_packets++;
+
+	if (!shca_resp_get_srq(qp, hdr->srqn))
+		shca_resp_nak_fatal(qp, SHCA_NAK_INVALID_REQ, SHCA_BAD_SRQ);
+	else if (!shca_resp_packet_is_valid(qp, hdr))
+		shca_resp_nak_fatal(qp, SHCA_NAK_INVALID_REQ, SHCA_BAD_REQUEST);
+	else if (hdr->op & SHCA_OP_RD_ATOMIC)
+		shca_resp_rx_rd_atomic(qp, packet);
+	else
+		shca_resp_rx_send_write(qp, packet);
+	shca_qp_put_srq(qp);
+}
+
+/*
+ * A read's response is copied from memory as it is sent. Until then, a request behind it could
+ * change those bytes, invalidate their key, or tell the consumer that it may reuse them.
+ */
+static bool shca_resp_must_wait(const struct shca_qp *qp, const struct shca_hdr *hdr)
+{
+	return !(hdr->op & SHCA_OP_READ) && shca_resp_read_pending(&qp->resp);
+}
+
+/* A request that found no room to wait is asked for again, once those that did are taken. */
+void shca_resp_backlog_overflow(struct shca_qp *qp, const struct shca_packet *packet)
+{
+	u32 psn = shca_psn_extend(packet->hdr.psn, qp->resp.epsn);
+
+	shca_qp_count_reason(qp, SHCA_NO_HOLD);
+	if (!qp->resp.overflowed || shca_psn_before(qp->resp.last_dropped, psn))
+		qp->resp.last_dropped = psn;
+	qp->resp.overflowed = true;
+}
+
+static void shca_resp_backlog_add(struct shca_qp *qp, struct shca_packet *packet)
+{
+	if (skb_queue_len(&qp->read_backlog) >= SHCA_MAX_READ_BACKLOG ||
+	    !shca_backlog_add(qp, &qp->read_backlog, packet))
+		shca_resp_backlog_overflow(qp, packet);
+}
+
+/* A peer on this adapter does its own waiting. A duplicate changes nothing, and need not wait. */
+void shca_resp_rx(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_hdr *hdr = &packet->hdr;
+
+	if ((!skb_queue_empty(&qp->read_backlog) || shca_resp_must_wait(qp, hdr)) &&
+	    !packet->direct &&
+	    !shca_psn_before(shca_psn_extend(hdr->psn, qp->resp.epsn), qp->resp.epsn))
+		shca_resp_backlog_add(qp, packet);
+	else
+		shca_resp_execute(qp, packet);
+}
+
+/* Take the oldest held request, if there is one that need wait no longer. */
+bool shca_resp_backlog_run(struct shca_qp *qp)
+{
+	struct sk_buff *skb = skb_peek(&qp->read_backlog);
+	struct shca_responder *resp = &qp->resp;
+	struct shca_packet *packet;
+
+	if (!skb) {
+		/* Nothing else would tell the peer that the tail of its burst is missing. */
+		if (resp->overflowed && !shca_resp_read_pending(resp) && !shca_qp_in_pfault(qp)) {
+			resp->overflowed = false;
+			if (!resp->nak_sent && !shca_resp_has_fatal_nak(resp) &&
+			    !shca_psn_before(resp->last_dropped, resp->epsn))
+				shca_resp_nak_retry(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
+		}
+		return false;
+	}
+	packet = (struct shca_packet *)skb->data;
+	return !shca_resp_must_wait(qp, &packet->hdr) &&
+	       shca_backlog_run_one(qp, &qp->read_backlog, shca_resp_execute);
+}

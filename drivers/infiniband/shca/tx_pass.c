@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * When a QP works. Whatever gives it something to do only notes that; the doing is
+ * a turn, in which the QP sends what it can, up to a budget. A process's doorbell
+ * takes the turn at once. All else kicks the QP, whose turn then comes in a
+ * softirq, in the order that sched.c decides.
+ */
+#include "shca.h"
+
+void shca_qp_queue_event(struct shca_qp *qp, enum ib_event_type type)
+{
+	set_bit(type, &qp->pending_events);
+	shca_qp_schedule(qp);
+}
+
+/* The next turn flushes the queues. */
+void shca_qp_set_error(struct shca_qp *qp)
+{
+	if (qp->state == IB_QPS_ERR)
+		return;
+	WRITE_ONCE(qp->state, IB_QPS_ERR);
+	qp->draining = false;
+	qp->report_last_wqe = true;
+	shca_backlog_purge(qp);
+	shca_qp_schedule(qp);
+}
+
+static enum hrtimer_restart shca_qp_timer(struct hrtimer *timer)
+{
+	struct shca_qp *qp = container_of(timer, struct shca_qp, timer);
+
+	WRITE_ONCE(qp->timer_fired, true);
+	shca_qp_schedule(qp);
+	return HRTIMER_NORESTART;
+}
+
+static void shca_qp_check_timer(struct shca_qp *qp)
+{
+	ktime_t now;
+
+	if (!READ_ONCE(qp->timer_fired))
+		return;
+	WRITE_ONCE(qp->timer_fired, false);
+	qp->timer_expires = 0;
+	now = ktime_get();
+	if (qp->paused_until <= now)
+		qp->paused_until = 0;
+	if (shca_qp_may_send(qp))
+		shca_req_check_timeout(qp, now);
+}
+
+/* The timer is never moved later or cancelled: ringing for nothing now and then is cheaper. */
+static void shca_qp_arm_timer(struct shca_qp *qp)
+{
+	ktime_t next = min_not_zero(qp->paused_until, qp->backpressure.throttle_deadline);
+
+	if (shca_qp_may_send(qp))
+		next = min_not_zero(next, shca_req_next_deadline(qp));
+	if (!next || (qp->timer_expires && qp->timer_expires <= next))
+		return;
+	qp->timer_expires = next;
+	hrtimer_start(&qp->timer, next, HRTIMER_MODE_ABS);
+}
+
+/* Each half of the QP has a budget and room of its own, so that neither starves the other. */
+static void shca_tx_reset_budget(struct shca_tx *tx, int room)
+{
+	tx->budget = SHCA_TX_BUDGET;
+	tx->page_fault = false;
+	tx->wmem_limit = room > 0 ? shca_qp_wmem(tx->qp) + room : 0;
+}
+
+static int shca_tx_round(struct shca_tx *tx)
+{
+	struct shca_qp *qp = tx->qp;
+	int left, room;
+
+	shca_qp_check_timer(qp);
+	if (qp->state == IB_QPS_RESET)
+		return 0;
+	room = shca_backpressure_room(qp);
+	shca_tx_reset_budget(tx, room);
+	shca_pfault_backlog_run(tx);
+	if (qp->state == IB_QPS_ERR)
+		shca_rq_flush(qp, &tx->budget);
+	else if (shca_qp_may_receive(qp))
+		shca_resp_tx(tx);
+
+	left = tx->budget;
+	shca_tx_reset_budget(tx, room);
+	if (shca_qp_may_send(qp))
+		shca_req_tx(tx);
+	if (qp->state == IB_QPS_ERR || qp->state == IB_QPS_SQE)
+		shca_sq_flush(qp, &tx->budget);
+	return 2 * SHCA_TX_BUDGET - left - tx->budget;
+}
+
+static void shca_tx_pass_end(const struct shca_tx *tx)
+{
+	shca_pfault_end_pass(tx);
+	if (tx->out_of_wmem)
+		shca_backpressure_throttle(tx->qp);
+	shca_qp_arm_timer(tx->qp);
+}
+
+static int shca_tx_pass_single(struct shca_qp *qp)
+{
+	struct shca_tx tx = { .qp = qp };
+	int spent = shca_tx_round(&tx);
+
+	if (qp->dev->link->end_pass)
+		qp->dev->link->end_pass(&tx);
+	shca_tx_pass_end(&tx);
+	return spent;
+}
+
+/* Two QPs of one adapter take turns until neither has anything to say. */
+static int shca_tx_pass_paired(struct shca_qp *qp, struct shca_qp *peer)
+{
+	struct shca_tx ours = { .qp = qp, .peer = peer }, theirs = { .qp = peer, .peer = qp };
+	int round, spent = 0;
+
+	do {
+		round = shca_tx_round(&ours);
+		round += shca_tx_round(&theirs);
+		spent += round;
+	} while (round && spent < SHCA_TX_BUDGET);
+	shca_tx_pass_end(&ours);
+	shca_tx_pass_end(&theirs);
+	return spent;
+}
+
+static bool shca_qp_is_connected_to(const struct shca_qp *qp, const struct shca_qp *peer)
+{
+	return qp->state >= IB_QPS_RTR && qp->attr.dest_qpn == peer->entry.number &&
+	       shca_path_is_local(qp->dev, &qp->attr.path);
+}
+
+/* A QP that waits for a page gets packets as from the wire, so that its peer's timer runs. */
+static bool shca_qp_can_pair(const struct shca_qp *qp)
+{
+	return !shca_qp_in_pfault(qp) && shca_loopback_is_idle(qp);
+}
+
+static bool shca_qps_are_paired(const struct shca_qp *a, const struct shca_qp *b)
+{
+	return shca_qp_is_connected_to(a, b) && shca_qp_is_connected_to(b, a) &&
+	       a->transport == b->transport && a->attr.mtu_shift == b->attr.mtu_shift &&
+	       shca_port_can_send(a->dev, false) && shca_qp_can_pair(a) && shca_qp_can_pair(b);
+}
+
+static struct shca_qp *shca_qp_local_peer(struct shca_qp *qp)
+{
+	struct shca_qp *peer;
+
+	/* Only a guess, since it is made without the lock. */
+	if (qp->transport == SHCA_UD || !data_race(shca_path_is_local(qp->dev, &qp->attr.path)))
+		return NULL;
+	peer = shca_qp_lookup(qp->dev, READ_ONCE(qp->attr.dest_qpn));
+	return peer == qp ? NULL : peer;
+}
+
+/* Returns the budget spent. From SHCA_TX_BUDGET on, there may be more to do. */
+static int shca_tx_pass(struct shca_qp *qp)
+{
+	struct shca_qp *peer;
+	int spent;
+
+	guard(rcu)();
+	peer = shca_qp_local_peer(qp);
+	if (!peer) {
+		spin_lock(&qp->lock);
+		spent = shca_tx_pass_single(qp);
+		spin_unlock(&qp->lock);
+		return spent;
+	}
+	spin_lock(&min(qp, peer)->lock);
+	spin_lock_nested(&max(qp, peer)->lock, SINGLE_DEPTH_NESTING);
+	spent = shca_qps_are_paired(qp, peer) ? shca_tx_pass_paired(qp, peer) :
+						shca_tx_pass_single(qp);
+	spin_unlock(&max(qp, peer)->lock);
+	spin_unlock(&min(qp, peer)->lock);
+	return spent;
+}
+
+/* Take a turn now. Interrupts must be on. */
+void shca_qp_tx_now(struct shca_qp *qp)
+{
+	local_bh_disable();
+	if (shca_tx_pass(qp) >= SHCA_TX_BUDGET)
+		shca_qp_schedule(qp);
+	local_bh_enable();
+}
+
+static void shca_qp_report_events(struct shca_qp *qp)
+{
+	unsigned long events = xchg(&qp->pending_events, 0), type;
+	struct ib_event event = { .device = &qp->dev->ib, .element.qp = qp->ib };
+
+	for_each_set_bit(type, &events, BITS_PER_LONG) {
+		event.event = type;
+		if (qp->ib->event_handler)
+			qp->ib->event_handler(&event, qp->ib->qp_context);
+	}
+}
+
+/* A kicked QP's turn. Returns as shca_tx_pass() does, with the local packets that it delivered. */
+int shca_qp_poll(struct shca_qp *qp)
+{
+	int spent = shca_tx_pass(qp);
+
+	spent += shca_loopback_deliver(qp);
+	if (READ_ONCE(qp->pending_events))
+		shca_qp_report_events(qp);
+	return spent;
+}
+
+void shca_tx_pass_init(struct shca_qp *qp)
+{
+	spin_lock_init(&qp->lock);
+	__skb_queue_head_init(&qp->loopback);
+	hrtimer_setup(&qp->timer, shca_qp_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+}
+
+/* The QP is in the RESET state, in which no turn sets the timer. */
+void shca_qp_stop(struct shca_qp *qp)
+{
+	hrtimer_cancel(&qp->timer);
+	shca_sched_stop(qp);
+	/* These sends have completed. */
+	local_bh_disable();
+	shca_loopback_deliver(qp);
+	local_bh_enable();
+}
