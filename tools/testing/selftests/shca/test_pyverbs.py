@@ -23,7 +23,7 @@ MODULES = sorted(path.stem for path in RDMA_CORE.glob("tests/test_*.py"))
 # Every test in these needs something that the adapter does not offer.
 UNSUPPORTED = {"test_cuda_dmabuf": "GPU memory", "test_flow": "flow steering",
                "test_parent_domain": "parent domains", "test_rss_traffic": "RSS",
-               "test_tag_matching": "tag matching"}
+               "test_shared_pd": "imported contexts", "test_tag_matching": "tag matching"}
 
 
 def flatten(suite):
