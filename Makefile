@@ -6,7 +6,7 @@
 #   make deb | rpm                       build packages
 #   make demo | test | test-debug | bench | shell | lint | docs | clean
 #
-# Documentation/building.md and testing.md have the details.
+# Documentation/admin/building.md and contributing/testing.md have the details.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 BUILD ?= build

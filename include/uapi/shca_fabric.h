@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * InfiniBand in Ethernet frames: what adapters and shca-switch say to each other.
- * Documentation/shca-design.md tells the protocol.
+ * Documentation/design/shca-design.md tells the protocol.
  *
  * A frame is a packet or a control frame. Every CRC is Ethernet's CRC-32, low byte first.
  *

@@ -34,7 +34,7 @@ END {
 		if (!(symbol in ours))
 			fail(symbol, "the kernel exports it, and we do not")
 	if (failed)
-		print "Stock modules would not load on ours: see Documentation/building.md" \
+		print "Stock modules would not load on ours: see Documentation/admin/building.md" \
 			>"/dev/stderr"
 	exit failed
 }' "$1" "$2"

@@ -10,7 +10,7 @@ release=$3
 members='id state qp_num res'
 
 die() {
-	echo "error: $*: see Documentation/building.md" >&2
+	echo "error: $*: see Documentation/admin/building.md" >&2
 	exit 1
 }
 

@@ -107,7 +107,7 @@ run-lint: unit-tests $(links)
 	tools/testing/lint.sh $(kdir) $(out)
 
 run-docs: unit-tests
-	$(out)/unit/print_tables Documentation
+	$(out)/unit/print_tables Documentation/reference
 
 unit-tests: kernel-found
 	+$(step) "building the unit tests" $(unit) --no-silent

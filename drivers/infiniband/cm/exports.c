@@ -5,7 +5,7 @@
  * A symbol's CRC covers every structure that its prototype can reach and that
  * the exporting file has seen defined. These includes show genksyms exactly
  * what the stock module shows it: one more or one fewer, and no stock consumer
- * loads. Documentation/building.md says how to find the list for a new kernel.
+ * loads. Documentation/admin/building.md says how to find the list for a new kernel.
  */
 #include <linux/module.h>
 #include <linux/tracepoint.h>

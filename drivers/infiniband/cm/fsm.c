@@ -3,7 +3,7 @@
  * The transition table (InfiniBand Architecture, volume 1, section 12.9.7).
  * Pure: no locks, allocation, clock or I/O.
  *
- * Documentation/cm-states.md is printed from this file; "make docs" renews it.
+ * Documentation/reference/cm-states.md is printed from this file; "make docs" renews it.
  */
 #include "fsm.h"
 

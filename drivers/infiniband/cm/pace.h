@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* When to send what to one peer. Documentation/cm-design.md explains the rules. */
+/* When to send what to one peer. Documentation/design/cm-design.md explains the rules. */
 #ifndef CM_PACE_H
 #define CM_PACE_H
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The private data of one IPoIB interface. Documentation/ipoib-design.md gives the design.
+ * The private data of one IPoIB interface. Documentation/design/ipoib-design.md gives the design.
  *
  * Each interface has one worker (worker.c), which runs under priv->mutex. Only a holder of that
  * mutex frees a destination or a connection, or waits for a callback. Callbacks and the data path

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The software adapter. Documentation/shca-design.md has the whole picture.
+ * The software adapter. Documentation/design/shca-design.md has the whole picture.
  *
  * All of a QP's transport runs with bottom halves off, under the QP's lock. Locks
  * nest in this order:

@@ -127,7 +127,7 @@ static void print_reasons(void)
 {
 	puts("# Why a CM message was dropped or a connection failed\n");
 	puts("`make docs` prints this page from `include/common/reason.h`.");
-	puts("[cm-operating.md](cm-operating.md) says where these names show.\n");
+	puts("[cm-operating.md](../admin/cm-operating.md) says where these names show.\n");
 	print_rows("Reason", reasons, ARRAY_SIZE(reasons));
 }
 
@@ -135,7 +135,7 @@ static void print_counters(void)
 {
 	puts("# The software adapter's counters\n");
 	puts("`make docs` prints this page from `drivers/infiniband/shca/counters.h`.");
-	puts("[shca-operating.md](shca-operating.md) says where these names show.\n");
+	puts("[shca-operating.md](../admin/shca-operating.md) says where these names show.\n");
 	print_rows("Counter", counters, ARRAY_SIZE(counters));
 }
 
@@ -143,7 +143,7 @@ static void print_ipoib_reasons(void)
 {
 	puts("# Why IPoIB dropped a packet or ended a connection\n");
 	puts("`make docs` prints this page from `drivers/infiniband/ipoib/reasons.h`.");
-	puts("[ipoib-operating.md](ipoib-operating.md) says where these names show.\n");
+	puts("[ipoib-operating.md](../admin/ipoib-operating.md) says where these names show.\n");
 	print_rows("Reason", ipoib_reasons, ARRAY_SIZE(ipoib_reasons));
 }
 
@@ -179,7 +179,7 @@ static void print_rds_reasons(void)
 {
 	puts("# Why RDS dropped a connection or refused a request\n");
 	puts("`make docs` prints this page from `net/rds/reasons.h`.");
-	puts("[rds-operating.md](rds-operating.md) says where these names show.\n");
+	puts("[rds-operating.md](../admin/rds-operating.md) says where these names show.\n");
 	print_rows("Reason", rds_reasons, ARRAY_SIZE(rds_reasons));
 }
 

@@ -114,7 +114,7 @@ printed_pages_are_current() {
 
 	mkdir "$scratch/pages" && "$OUT/print_tables" "$scratch/pages" || return
 	for page in "$scratch"/pages/*; do
-		diff "$page" "$TOP/Documentation/${page##*/}" || return
+		diff "$page" "$TOP/Documentation/reference/${page##*/}" || return
 	done
 }
 

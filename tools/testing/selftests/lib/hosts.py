@@ -41,7 +41,7 @@ def fields(line: str) -> dict[str, str]:
 
 def setting(name: str) -> str:
     if name not in os.environ:
-        raise SystemExit(f"{name} is not set: see Documentation/testing.md")
+        raise SystemExit(f"{name} is not set: see Documentation/contributing/testing.md")
     return os.environ[name]
 
 
