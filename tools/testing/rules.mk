@@ -168,7 +168,7 @@ selftests: test-modules $(helpers) programs $(out)/rdma-core
 	grep -q HAVE_RDMA_RESOLVE_IB $(kselftest)/lib/features.h || \
 		$(call leave_out,cma/test_services.py,needs a kernel that resolves services)
 	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || \
-		$(call leave_out,*/test_faults.py,needs failslab: run make test-debug)
+		$(call leave_out,$(addsuffix /test_faults.py,cma ipoib rds),needs the debug kernel)
 	! grep -q ^CONFIG_KASAN= $(kdir)/.config || \
 		$(call leave_out,cm/test_flood.py,measures memory that KASAN distorts)
 	cd $(kselftest) && ls */test_*.py | tr / : >kselftest-list.txt

@@ -1,12 +1,16 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Each allocation of each module's loading fails in turn. This needs the debug kernel."""
+"""Each allocation of each module's loading fails in turn.
+
+On every kernel the load must succeed or fail cleanly, with no warning. The debug kernel also finds
+leaks.
+"""
 
 import ctypes
 import itertools
 import os
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -33,15 +37,21 @@ def leaks():
 
 
 @contextmanager
-def injecting():
+def failslab_and_kmemleak():
     """SLUB itself leaks the name of a cache that it cannot show in sysfs."""
-    HOST.load_rds("none")
-    HOST.use("none")
-    with (arranged(HOST, f"insmod {LIB}/fail_init.ko", "rmmod fail_init"),
-          changed(f"{FAILSLAB}/ignore-gfp-wait", "N"), changed(f"{FAILSLAB}/verbose", 0)):
+    with changed(f"{FAILSLAB}/ignore-gfp-wait", "N"), changed(f"{FAILSLAB}/verbose", 0):
         yield
     equal([leak for leak in leaks() if "sysfs_slab_add" not in leak], [], "what has leaked")
     KMEMLEAK.write_text("clear")
+
+
+@contextmanager
+def injecting():
+    HOST.load_rds("none")
+    HOST.use("none")
+    with (failslab_and_kmemleak() if Path(FAILSLAB).exists() else nullcontext(),
+          arranged(HOST, f"insmod {LIB}/fail_init.ko", "rmmod fail_init")):
+        yield
     HOST.use("hawser")
 
 
@@ -60,6 +70,7 @@ def in_turn(module):
     NTH.write_text("0")
     print(f"# {nth - 1} faults, of which {refusals} failed the load")
     equal((refused, nth), (0, above(1)), "the refusal with no fault, and the last fault's number")
+    equal(refusals, above(0), "the loads that a fault failed")
 
 
 def with_an_adapter(module):
