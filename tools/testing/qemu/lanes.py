@@ -25,7 +25,9 @@ AFRESH = "lib/stack.sh none && lib/stack.sh hawser && "
 # What the tests take from the environment.
 KNOBS = "CASE", "SEED", "ROUNDS", "SHRINK"
 
-PROGRAM_SECONDS = 3600
+# The longest programs take 5 minutes. The debug kernel, and knobs such as ROUNDS, multiply that.
+PROGRAM_SECONDS = 900
+SLOW_PROGRAM_SECONDS = 3600
 LONGEST = ("system:test_differential", "system:test_loading", "rds:test_pairs", "rds:test_script",
            "ipoib:test_recovery")
 # These keep two CPUs busy against a deadline, which the debug kernel cannot meet on one core.
@@ -50,11 +52,12 @@ class Program:
             return cls(name, Needs.NO_IPV6)
         return cls(name, Needs.ONE if "@script(" in text or "hosts.alone()" in text else Needs.PAIR)
 
-    def command(self) -> str:
+    def command(self, debug: bool) -> str:
         directory, file = self.name.split(":")
         knobs = " ".join(f"{name}={shlex.quote(os.environ[name])}" for name in KNOBS
                          if name in os.environ)
-        return f"cd {KSELFTEST}/{directory} && {knobs} timeout {PROGRAM_SECONDS} ./{file}"
+        seconds = SLOW_PROGRAM_SECONDS if debug or knobs else PROGRAM_SECONDS
+        return f"cd {KSELFTEST}/{directory} && {knobs} timeout {seconds} ./{file}"
 
 
 class Lanes:
@@ -68,6 +71,7 @@ class Lanes:
         self._waiting: list[Program] = []
         self._boots: Counter[str] = Counter()
         self._began = time.monotonic()
+        self._debug = False
         self._done = 0
         self._logs = logs
         self._tally = tally
@@ -99,7 +103,7 @@ class Lanes:
         try:
             with (self._logs / f"{lane}.log").open("a") as log:
                 print(program.name, file=log, flush=True)
-                for line in guests.run(prelude + program.command()):
+                for line in guests.run(prelude + program.command(self._debug)):
                     print(line, file=log, flush=True)
                     lines.append(line)
             good = True
@@ -141,6 +145,7 @@ class Lanes:
 
     def run(self, count: int, debug: bool = False) -> None:
         """On the debug kernel the heavy programs run first, in half of the lanes."""
+        self._debug = debug
         heavy = [each for each in self._programs if debug and each.name.startswith(HEAVY)]
         self._run_lanes(heavy, max(count // 2, 1))
         self._run_lanes([each for each in self._programs if each not in heavy], count)
