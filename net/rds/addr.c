@@ -6,8 +6,9 @@
 #include "addr.h"
 
 /*
- * Read a user's address. Returns 0; -EAFNOSUPPORT; -EINVAL; -EDESTADDRREQ for IPv4's
- * wildcard; or -EPROTOTYPE for an IPv6 address that is not one host's.
+ * Parses a socket address from user space. Returns 0; -EAFNOSUPPORT; -EDESTADDRREQ for
+ * INADDR_ANY; -EPROTOTYPE for a sockaddr_in6 that is not unicast; or -EINVAL for any other bad
+ * address or length.
  */
 int rds_addr_parse(struct rds_addr *addr, const void *name, int length)
 {

@@ -8,7 +8,7 @@
 
 #include <compat/compat.h>
 
-/* An IPv4 address is mapped. Only a link-local one has a scope. */
+/* An RDS endpoint. An IPv4 address is IPv4-mapped. @scope is 0 unless @ip is link-local. */
 struct rds_addr {
 	struct in6_addr ip;
 	u32 scope;
@@ -22,14 +22,17 @@ union rds_sockaddr {
 };
 
 /**
- * struct rds_conn_key - what makes a connection
- * @net: its namespace, which it does not hold
- * @peer: the other address
- * @local: ours
- * @scope: the interface, if either is link-local
+ * struct rds_conn_key - identifies a connection
+ * @net: the network namespace; the key holds no reference to it
+ * @peer: the remote address
+ * @local: the local address
+ * @scope: the interface index if either address is link-local, otherwise 0
  * @tos: the type of service
  * @transport: RDS_TRANS_*
- * @passive: it is the accepting end of an address's RDMA connection to itself
+ * @passive: an RDMA connection from an address to itself has two ends on this host, and this is
+ *     the end that accepts
+ *
+ * Keys are compared with memcmp(), so the structure has no padding.
  */
 struct rds_conn_key {
 	struct net *net;
@@ -56,12 +59,13 @@ static inline bool rds_ip_is_loopback(const struct in6_addr *ip)
 	return rds_ip_is_v4(ip) ? ipv4_is_loopback(ip->s6_addr32[3]) : ipv6_addr_loopback(ip);
 }
 
+/* Whether the local address is numerically lower than the peer's, which breaks ties. */
 static inline bool rds_key_is_lower(const struct rds_conn_key *key)
 {
 	return ipv6_addr_cmp(&key->local, &key->peer) < 0;
 }
 
-/* Returns the length. */
+/* Fills in @name as a sockaddr_in or sockaddr_in6, and returns its length. */
 static inline int rds_sockaddr_build(union rds_sockaddr *name, const struct in6_addr *ip, u32 scope,
 				     u16 port)
 {
@@ -75,7 +79,7 @@ static inline int rds_sockaddr_build(union rds_sockaddr *name, const struct in6_
 	return sizeof(name->in6);
 }
 
-/* @name is whole, and of one of the two families. */
+/* The caller has checked that @name is a complete sockaddr_in or sockaddr_in6. */
 static inline struct rds_addr rds_sockaddr_parse(const union rds_sockaddr *name)
 {
 	struct rds_addr addr = { .port = ntohs(name->in.sin_port) };

@@ -1,14 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A peer's attempts to connect. Pure: no locks, allocation, clock or I/O. */
+/*
+ * Checks the number of a peer's request against its latest attempt. This file takes no lock,
+ * allocates nothing and reads no clock, so the unit tests run it in user space.
+ */
 #include "attempt.h"
 
-/* Longer than a copy can wait for ARP or for stock's next resend, and shorter than a reboot. */
+/*
+ * An attempt is remembered for 10 s. That is longer than a duplicate REQ can wait for ARP or for
+ * stock's next retransmission, and shorter than a reboot.
+ */
 #define RDS_ATTEMPT_LIFETIME	(10 * NSEC_PER_SEC)
 
-/* A number this far behind the latest is a late copy. Further back, it has gone round. */
+/* A number up to 16 behind the latest is stale. One further behind has wrapped, and is new. */
 #define RDS_ATTEMPT_WINDOW	16
 
-/* Returns why a request must be refused with no other effect; or RDS_OK, and remembers it. */
+/*
+ * Returns RDS_WHY_REPEATED or RDS_WHY_STALE if the request must be rejected with no effect on the
+ * path. Otherwise returns RDS_OK, and records a new number as the peer's latest.
+ */
 enum rds_reason rds_attempts_check(struct rds_attempts *seen, struct rds_attempt attempt,
 				   ktime_t now)
 {
@@ -27,7 +36,7 @@ enum rds_reason rds_attempts_check(struct rds_attempts *seen, struct rds_attempt
 	return RDS_OK;
 }
 
-/* For a request that was judged good, and then came to nothing. */
+/* Records that @attempt passed rds_attempts_check() and was then rejected or aborted. */
 void rds_attempts_reject(struct rds_attempts *seen, struct rds_attempt attempt, ktime_t now)
 {
 	if (attempt.number != seen->latest.number || attempt.epoch != seen->latest.epoch)

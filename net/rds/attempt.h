@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Telling a peer's attempts to connect apart, by their numbers. Pure. */
+/* Numbers on connection attempts, which tell a fresh request from a late duplicate. */
 #ifndef RDS_ATTEMPT_H
 #define RDS_ATTEMPT_H
 
@@ -12,9 +12,9 @@
 #define RDS_ATTEMPT_MASK	0x7f
 
 /**
- * struct rds_attempt - which attempt a request belongs to
- * @number: with RDS_ATTEMPT_NUMBERED if there is one
- * @epoch: changes when its sender starts counting afresh; 0 from a peer that does not say
+ * struct rds_attempt - identifies the connection attempt that a request belongs to
+ * @number: a 7-bit counter; RDS_ATTEMPT_NUMBERED is set if the sender numbers its attempts
+ * @epoch: changes when the sender restarts its counter; 0 if the sender has no epochs
  */
 struct rds_attempt {
 	u8 number;
@@ -22,10 +22,10 @@ struct rds_attempt {
 };
 
 /**
- * struct rds_attempts - what is remembered of a peer's
- * @latest: the newest seen; not numbered if there was none
- * @rejected: it was refused or abandoned
- * @expires: when both are forgotten
+ * struct rds_attempts - the record of a peer's latest attempt
+ * @latest: the newest attempt seen; not numbered if there has been none
+ * @rejected: we rejected or aborted @latest
+ * @expires: the time after which the record is ignored
  */
 struct rds_attempts {
 	struct rds_attempt latest;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The control messages of a send. */
+/*
+ * The control messages of sendmsg(). All of them are validated before any takes effect, and a
+ * send that fails undoes their effects. Everything here runs in the sender's process context.
+ */
 #include <linux/rds.h>
 
 #include "cmsg.h"
@@ -10,7 +13,7 @@
 #include "socket.h"
 #include "transport.h"
 
-/* Returns where one of this type belongs, and how long it must be; or NULL. */
+/* Returns the field of @cmsgs for @type and sets *@size to its minimum length; NULL if unknown. */
 static const struct cmsghdr **rds_cmsg_slot(struct rds_cmsgs *cmsgs, int type, size_t *size)
 {
 	switch (type) {
@@ -34,7 +37,7 @@ static const struct cmsghdr **rds_cmsg_slot(struct rds_cmsgs *cmsgs, int type, s
 	}
 }
 
-/* Check their form and their mix, before anything is done for any of them. */
+/* Finds the control messages of @mh, and checks their lengths and their combination. */
 int rds_cmsgs_parse(struct rds_sock *rs, struct msghdr *mh, struct rds_cmsgs *cmsgs)
 {
 	const struct cmsghdr **slot;
@@ -88,6 +91,7 @@ static int rds_cmsg_mr(struct rds_sock *rs, const struct cmsghdr *cmsg, struct r
 	return err;
 }
 
+/* Attaches the notifier, operation or MR key that @cmsgs ask for to @msg. May sleep. */
 int rds_cmsgs_apply(struct rds_sock *rs, const struct rds_cmsgs *cmsgs, struct rds_msg *msg)
 {
 	if (cmsgs->zcookie) {
@@ -103,7 +107,7 @@ int rds_cmsgs_apply(struct rds_sock *rs, const struct rds_cmsgs *cmsgs, struct r
 	return cmsgs->key ? rds_cmsg_mr(rs, cmsgs->key, msg) : 0;
 }
 
-/* A send that fails leaves no MR and no notice. */
+/* After a failed send, cancels the notifiers and removes the MR that the send created. */
 void rds_cmsgs_undo(struct rds_sock *rs, const struct rds_cmsgs *cmsgs, struct rds_msg *msg)
 {
 	rds_notifier_cancel(&msg->zcopy_notifier);

@@ -10,7 +10,12 @@
 struct rds_msg;
 struct rds_sock;
 
-/* A send's control messages, each NULL if it has none of that kind. */
+/**
+ * struct rds_cmsgs - the control messages of one sendmsg(), each NULL if absent
+ * @op: RDS_CMSG_RDMA_ARGS, or one of the four atomic types
+ * @key: RDS_CMSG_RDMA_DEST or RDS_CMSG_RDMA_MAP, which send an MR's key to the peer
+ * @zcookie: RDS_CMSG_ZCOPY_COOKIE
+ */
 struct rds_cmsgs {
 	const struct cmsghdr *op;
 	const struct cmsghdr *key;

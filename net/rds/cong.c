@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Congestion. A socket that holds too much has its port marked, and each peer of its address
- * gets a map of the marks. Senders wait for a marked port, or are refused and become
- * watchers, which hear when a port of the same group clears.
+ * Per-port congestion control.
  *
- * A mark stops only new sends. What the peer has already queued still comes, and can be any
- * amount. So when a socket has used half of its memory, the map also tells the peer to hold those
- * messages back. Stock ignores that.
+ * A port is congested while its socket holds too much unread data. Every peer of that local
+ * address is sent a congestion map, with one bit for each port. A blocking send to a congested
+ * port waits. A non-blocking send fails with ENOBUFS, and its socket becomes a waiter, which is
+ * notified when any port of the same group clears. A port's group is its number modulo 64.
+ *
+ * Congestion stops only new sends. The peer still transmits what it has queued, which can be any
+ * amount. So once a socket has used half of rds_sock_capacity(), the map also asks the peer to
+ * hold back its queued messages for that port. Stock ignores that request.
  */
 #include <linux/bitmap.h>
 #include <linux/rds.h>
@@ -26,6 +29,7 @@ static DEFINE_SPINLOCK(rds_cong_waiters_lock);
 static LIST_HEAD(rds_cong_waiters);
 static DECLARE_WAIT_QUEUE_HEAD(rds_cong_waitq);
 
+/* A port in one of @groups has cleared. Wakes all blocked senders, and notifies the waiters. */
 void rds_cong_wake_waiters(struct net *net, u64 groups)
 {
 	struct rds_sock *rs, *next;
@@ -52,7 +56,7 @@ static void rds_cong_add_waiter(struct rds_sock *rs, u16 port)
 	spin_unlock_bh(&rds_cong_waiters_lock);
 }
 
-/* Returns the groups that have cleared since the last call. */
+/* Returns the port groups that have cleared since the last call, and resets them. */
 u64 rds_cong_take_notify(struct rds_sock *rs)
 {
 	u64 cleared;
@@ -74,7 +78,10 @@ void rds_cong_remove_waiter(struct rds_sock *rs)
 	spin_unlock_bh(&rds_cong_waiters_lock);
 }
 
-/* Memory bounds empty messages and loopback too, which the receive limit does not. */
+/*
+ * This test counts memory, not payload. So it also bounds empty messages and loopback sockets,
+ * which SO_RCVBUF does not.
+ */
 static bool rds_sock_needs_hold(const struct rds_sock *rs)
 {
 	return !rs->dead && rs->rcv_truesize > rds_sock_capacity(rs) / 2 >> rs->hold;
@@ -94,7 +101,11 @@ static void rds_port_mark(struct rds_sock *rs, xa_mark_t mark, bool set)
 		__xa_clear_mark(&rs->laddr->ports, rs->bound.port, mark);
 }
 
-/* What the socket holds has changed. Each mark clears at half of the level that sets it. */
+/*
+ * Updates the port's marks after the socket's receive queue has changed, and schedules a new map
+ * to each peer if a mark changed. A mark clears at half of the level that sets it. The caller
+ * holds rs->lock.
+ */
 void rds_cong_update_port(struct rds_sock *rs)
 {
 	bool hold = rds_sock_needs_hold(rs), congested = hold || rds_sock_is_over_limit(rs);
@@ -117,7 +128,7 @@ void rds_cong_update_port(struct rds_sock *rs)
 		rds_cong_wake_waiters(sock_net(&rs->sk), RDS_CONG_MONITOR_MASK(rs->bound.port));
 }
 
-/* For a port of this host. */
+/* Whether a port of a local address is congested. */
 bool rds_port_is_congested(struct net *net, const struct in6_addr *ip, u32 scope, u16 port)
 {
 	struct rds_laddr *laddr;
@@ -132,7 +143,7 @@ static void *rds_map_page(const struct rds_msg *map, u16 port)
 	return page_address(map->vecs[port / RDS_PORTS_PER_PAGE].bv_page);
 }
 
-/* Whether the peer has said that @port is congested. */
+/* Whether @port is set in the peer's latest map. The caller holds conn->lock. */
 bool rds_peer_port_is_congested(struct rds_conn *conn, u16 port)
 {
 	lockdep_assert_held(&conn->lock);
@@ -140,7 +151,7 @@ bool rds_peer_port_is_congested(struct rds_conn *conn, u16 port)
 	       test_bit_le(port % RDS_PORTS_PER_PAGE, rds_map_page(conn->peer_map, port));
 }
 
-/* Whether it has also asked us to hold back the queued messages for @port. */
+/* Whether the peer asks us to hold back queued messages for @port. The caller holds conn->lock. */
 bool rds_peer_port_is_held(struct rds_conn *conn, u16 port)
 {
 	return rds_peer_port_is_congested(conn, port) &&
@@ -161,7 +172,10 @@ static bool rds_cong_blocks(struct rds_conn *conn, u16 port)
 	return blocks;
 }
 
-/* Like stock's, this wait has no timeout. */
+/*
+ * Waits until the destination @port is not congested. As on stock, the wait has no timeout. With
+ * @nonblock, makes @rs a waiter and returns -ENOBUFS instead.
+ */
 int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, bool nonblock)
 {
 	if (!rds_cong_blocks(conn, port))
@@ -177,7 +191,11 @@ int rds_cong_wait(struct rds_sock *rs, struct rds_conn *conn, u16 port, bool non
 	return -ENOBUFS;
 }
 
-/* The map that is due, or NULL: if it would say nothing new, or if the owner must try again. */
+/*
+ * Builds the congestion map to send on @conn. Returns NULL if the peer already knows that no port
+ * is congested. Also returns NULL if an allocation fails; map_pending then stays set, and the
+ * worker retries. The caller holds conn->lock.
+ */
 struct rds_msg *rds_cong_build_map(struct rds_conn *conn)
 {
 	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The table of connections, and the news that reaches them through it.
+ * The table of connections: lookup, removal, and the events that reach connections through the
+ * table (resets, unloading, and netdev and neighbour changes).
  *
- * One that has been up stays until its module or namespace goes: its sequence numbers are
- * what keeps a resent message from arriving twice. Any other goes with its last user, but
- * for the first 1,024 of loopback's, which stay for rds-info to show.
+ * A connection that has been up stays until its module or namespace goes away, because its
+ * sequence numbers keep a retransmitted message from being delivered twice. Any other connection
+ * is freed after its last reference. Up to 1,024 unused loopback connections are cached instead,
+ * so that rds-info still shows them.
  */
 #include <net/netevent.h>
 
@@ -24,7 +26,7 @@
 
 #define RDS_MAX_CACHED	1024
 
-/* Guards changes to both tables, and rds_nr_cached. */
+/* Guards changes to rds_conns (by id), rds_peers (by namespace and peer) and rds_nr_cached. */
 DEFINE_MUTEX(rds_conns_lock);
 DEFINE_XARRAY_ALLOC1(rds_conns);
 static struct rhltable rds_peers;
@@ -43,7 +45,9 @@ static const struct rhashtable_params rds_peer_params = {
 	rhl_for_each_entry_rcu(conn, position, \
 			       rhltable_lookup(&rds_peers, key, rds_peer_params), node)
 
-/* Under RCU. */
+/*
+ * Returns the connection of @key, with no reference, or NULL. The caller holds the RCU read lock.
+ */
 struct rds_conn *rds_conn_lookup(const struct rds_conn_key *key)
 {
 	struct rhlist_head *position;
@@ -56,6 +60,7 @@ struct rds_conn *rds_conn_lookup(const struct rds_conn_key *key)
 	return NULL;
 }
 
+/* Frees a connection that is in no table. */
 void rds_conn_free(struct rds_conn *conn)
 {
 	if (conn->laddr)
@@ -66,6 +71,7 @@ void rds_conn_free(struct rds_conn *conn)
 	kfree_rcu(conn, rcu);
 }
 
+/* Gives @conn its id and adds it to the tables. The caller holds rds_conns_lock. */
 int rds_conn_add(struct rds_conn *conn)
 {
 	if (xa_alloc(&rds_conns, &conn->id, NULL, xa_limit_31b, GFP_KERNEL))
@@ -83,6 +89,7 @@ int rds_conn_add(struct rds_conn *conn)
 	return 0;
 }
 
+/* Drops a reference. After the last one, the worker decides whether to free the connection. */
 void rds_conn_put(struct rds_conn *conn)
 {
 	spin_lock_bh(&conn->lock);
@@ -91,6 +98,10 @@ void rds_conn_put(struct rds_conn *conn)
 	spin_unlock_bh(&conn->lock);
 }
 
+/*
+ * A connection with no reference and no request can be freed if it is dead, if it is an uncached
+ * loopback connection, or if it is idle and has no sequence or attempt number to remember.
+ */
 static bool rds_conn_is_unused(struct rds_conn *conn)
 {
 	const struct rds_conn_path *path = conn->paths;
@@ -104,7 +115,7 @@ static bool rds_conn_is_unused(struct rds_conn *conn)
 		ktime_get() >= path->peer_attempts.expires);
 }
 
-/* For its owner: free the connection if nothing is left of it. */
+/* Frees or caches an unused connection. The worker calls this last, since @conn may be gone. */
 void rds_conn_free_if_unused(struct rds_conn *conn)
 {
 	scoped_guard(spinlock_bh, &conn->lock)
@@ -157,6 +168,7 @@ static void rds_conns_set_pending(struct net *net, const struct rds_transport *t
 			rds_conn_set_pending(conn, pending);
 }
 
+/* Schedules a reset of every connection of @transport in @net. May sleep. */
 void rds_conns_reset(struct net *net, const struct rds_transport *transport)
 {
 	rds_conns_set_pending(net, transport, RDS_PENDING_RESET);
@@ -170,7 +182,11 @@ static bool rds_conn_exists(unsigned long id, struct net *net,
 	return rds_conn_matches(xa_load(&rds_conns, id), net, transport);
 }
 
-/* They have no sockets, and no listener makes new ones. A NULL @transport stands for all. */
+/*
+ * Destroys the connections of @transport in @net, or of all transports if it is NULL, and waits
+ * until they are freed. The caller ensures that they have no sockets and that no listener creates
+ * new ones.
+ */
 void rds_conns_destroy(struct net *net, const struct rds_transport *transport)
 {
 	unsigned long id;
@@ -182,6 +198,7 @@ void rds_conns_destroy(struct net *net, const struct rds_transport *transport)
 }
 EXPORT_SYMBOL_NS_GPL(rds_conns_destroy, HAWSER_NS);
 
+/* A neighbour has been resolved, so the connections to it need not wait out their backoff. */
 static int rds_neighbour_event(struct notifier_block *block, unsigned long event, void *subject)
 {
 	struct neighbour *neigh = located_neighbour(event, subject);
@@ -199,7 +216,10 @@ static int rds_neighbour_event(struct notifier_block *block, unsigned long event
 	guard(rcu)();
 	key.net = dev_net(neigh->dev);
 	rds_for_each_to_peer(conn, position, &key) {
-		/* One that is waiting is not being retired. */
+		/*
+		 * A connection in RDS_WAITING is not being freed, and the lock keeps it in that
+		 * state.
+		 */
 		spin_lock_bh(&conn->lock);
 		if (rds_conn_state(conn) == RDS_WAITING)
 			rds_conn_set_pending(conn, RDS_PENDING_RETRY_NOW);
@@ -208,6 +228,7 @@ static int rds_neighbour_event(struct notifier_block *block, unsigned long event
 	return NOTIFY_DONE;
 }
 
+/* A netdev has come up with carrier, so all connections of its namespace retry or probe. */
 static int rds_netdev_event(struct notifier_block *block, unsigned long event, void *subject)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(subject);

@@ -21,9 +21,10 @@
 #include "wire.h"
 #include "worker.h"
 
+/* The limit on connection requests that wait for one connection's worker. */
 #define RDS_MAX_REQUESTS	64
 
-/* TCP to an address of this host stays inside it. */
+/* A TCP connection to an address of this host uses the loopback transport instead. */
 static const struct rds_transport *rds_conn_transport(const struct rds_conn_key *key,
 						      const struct rds_transport *transport)
 {
@@ -89,7 +90,10 @@ static struct rds_conn *rds_conn_create(const struct rds_conn_key *key,
 	return ERR_PTR(-ENOMEM);
 }
 
-/* An unused loopback connection ends instead, if its peer's address has left this host. */
+/*
+ * Takes a reference, and returns true. The exception is an unreferenced loopback connection whose
+ * peer address has left this host: that one is marked dead, so that the caller creates another.
+ */
 static bool rds_conn_tryget(struct rds_conn *conn, const struct rds_transport *transport)
 {
 	bool moved = conn->transport == &rds_loop &&
@@ -108,7 +112,15 @@ static bool rds_conn_tryget(struct rds_conn *conn, const struct rds_transport *t
 	return held;
 }
 
-/* Find a connection or make one at @user's charge, and hold it. Returns -ENFILE at the limit. */
+/**
+ * rds_conn_get() - look up or create a connection, and take a reference
+ * @key: identifies the connection
+ * @transport: the caller's transport
+ * @user: the user to charge for a new connection
+ *
+ * Context: process context. Takes rds_conns_lock.
+ * Return: the connection; ERR_PTR(-ENFILE) at the limit of max_connections; or ERR_PTR(-ENOMEM).
+ */
 struct rds_conn *rds_conn_get(const struct rds_conn_key *key, const struct rds_transport *transport,
 			      kuid_t user)
 {
@@ -121,7 +133,7 @@ struct rds_conn *rds_conn_get(const struct rds_conn_key *key, const struct rds_t
 	if (conn && rds_conn_tryget(conn, transport))
 		return conn;
 
-	/* Whoever owns a namespace can play its peers too. */
+	/* An unprivileged owner of a namespace can act as its peers, so it pays for them too. */
 	conn = rds_conn_create(key, transport, rds_quota_user(key->net->user_ns, user));
 	if (IS_ERR(conn))
 		rds_count_drop(key, PTR_ERR(conn) == -ENFILE ? RDS_WHY_CONN_LIMIT :
@@ -129,7 +141,7 @@ struct rds_conn *rds_conn_get(const struct rds_conn_key *key, const struct rds_t
 	return conn;
 }
 
-/* The peer would like us to connect. */
+/* A TCP peer with the higher address asks us to connect to it. May sleep. */
 void rds_conn_peer_wants_connect(const struct rds_conn_key *key,
 				 const struct rds_transport *transport)
 {
@@ -143,12 +155,13 @@ void rds_conn_peer_wants_connect(const struct rds_conn_key *key,
 EXPORT_SYMBOL_NS_GPL(rds_conn_peer_wants_connect, HAWSER_NS);
 
 /**
- * rds_link_queue_request() - hand a peer's request to its connection
- * @link: with its key and attempt
- * @transport: its own
+ * rds_link_queue_request() - pass a peer's connection request to the connection worker
+ * @link: the request, with its key and attempt filled in
+ * @transport: the transport that received it
  *
- * Context: sleeps.
- * Return: whether the connection has taken the link, which its owner may close at any time.
+ * Context: process context. Creates the connection if there is none.
+ * Return: true if the connection now owns @link, in which case the worker may close it at any
+ * time. On false, the caller rejects and frees it.
  */
 bool rds_link_queue_request(struct rds_link *link, const struct rds_transport *transport)
 {

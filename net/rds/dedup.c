@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Which retransmissions have been delivered before. A path's next expected sequence number says
- * so, unless the peer's paths are anonymous (see multipath.c) and may have come back swapped.
+ * Detects retransmitted messages that have already been delivered.
  *
- * Only the link that delivers on a path calls these.
+ * Normally a retransmission is a duplicate if its sequence number is below the path's
+ * next_rx_seq. That is not enough for a peer with anonymous paths (see multipath.c), because its
+ * paths may be swapped when they reconnect. For such a peer we also track the sequence numbers of
+ * each source port, and digests of recent messages.
+ *
+ * Only the link that delivers on a path calls these functions for it, so they do not take
+ * conn->lock.
  */
 #include <linux/jhash.h>
 
@@ -16,9 +21,10 @@
 #include "wire.h"
 
 /*
- * conn->port_sequences has two entries for each source port. They hold the first and the last
- * sequence number of its latest run: the messages that came in rising order on one path. A new
- * socket on an old port may use another path, whose numbers must not be taken for the old run's.
+ * A run is the latest series of messages from one source port that arrived on one path with
+ * rising sequence numbers. conn->port_sequences stores it as two entries for each port. The path
+ * is recorded because a new socket on the same port may use another path, whose numbers are
+ * unrelated.
  */
 struct rds_run {
 	unsigned long first;
@@ -29,19 +35,20 @@ struct rds_run {
 #define RDS_RUN_MASK	(LONG_MAX / RDS_MAX_PATHS)
 
 /*
- * Such a socket's numbers may also lie within the old run. Only the content then tells its messages
- * from the copies that a swapped path resends, so a path keeps the digests of its latest messages.
+ * A new socket's sequence numbers may also fall inside its port's old run. Only the contents then
+ * tell its messages from the duplicates that a swapped path retransmits. So a path keeps a hash
+ * of the first 128 bytes of each of its last 512 messages.
  */
 #define RDS_DIGESTS		512
 #define RDS_DIGEST_BYTES	128
 
-/* Before the handshake, too, a socket may be for any of the peer's paths. */
+/* Runs are also kept before the handshake, when the peer may still turn out to be anonymous. */
 static bool rds_dedup_needs_runs(const struct rds_conn *conn)
 {
 	return READ_ONCE(conn->nr_paths) != 1 && !READ_ONCE(conn->indexed);
 }
 
-/* Returns 0 if @link needs none. */
+/* Returns the digest of @msg, which is never 0; or 0 if the connection needs no digests. */
 u32 rds_dedup_digest(const struct rds_link *link, struct rds_msg *msg)
 {
 	const struct rds_hdr_info *hdr = &msg->hdr;
@@ -72,11 +79,11 @@ static void rds_digest_store(struct rds_conn_path *path, u64 sequence, u32 diges
 	if (!digests)
 		return;
 	WRITE_ONCE(digests[sequence % RDS_DIGESTS], digest);
-	/* Pairs with rds_digest_matches(), for another path's link. */
+	/* Pairs with rds_digest_matches(), which another path's link may be running. */
 	smp_store_release(&path->digests, digests);
 }
 
-/* All pongs come from port 0, each on the path of its ping, so their destination stands in. */
+/* Pongs all come from port 0, each on the path of its ping, so they are indexed by destination. */
 static unsigned long rds_run_index(const struct rds_hdr_info *hdr)
 {
 	return 2 * (hdr->src_port ?: U16_MAX + 1 + hdr->dst_port);
@@ -93,7 +100,7 @@ static bool rds_run_load(struct rds_conn *conn, const struct rds_hdr_info *hdr, 
 	return first && last;
 }
 
-/* Returns the path of the port's run if that has the number of @hdr, or else NULL. */
+/* Returns the path of the source port's run if the run includes @hdr's number, or else NULL. */
 static struct rds_conn_path *rds_run_lookup(struct rds_conn *conn, const struct rds_hdr_info *hdr)
 {
 	unsigned long sequence = hdr->sequence & RDS_RUN_MASK;
@@ -104,7 +111,10 @@ static struct rds_conn_path *rds_run_lookup(struct rds_conn *conn, const struct 
 	return &conn->paths[run.path];
 }
 
-/* Without memory for a port's entries, its retransmissions are delivered again and not lost. */
+/*
+ * Adds @hdr to its port's run, or starts a new run. If the allocation fails, a retransmission
+ * from that port may be delivered twice, but is never lost.
+ */
 static void rds_run_extend(struct rds_conn_path *path, const struct rds_hdr_info *hdr)
 {
 	unsigned long sequence = hdr->sequence & RDS_RUN_MASK, index = rds_run_index(hdr);
@@ -117,7 +127,10 @@ static void rds_run_extend(struct rds_conn_path *path, const struct rds_hdr_info
 	xa_store(runs, index + 1, xa_mk_value(sequence), gfp);
 }
 
-/* Only a retransmission can be a duplicate, and a restarted peer's handshake never is. */
+/*
+ * Whether the message of @hdr has been delivered before. Only a message that is flagged as
+ * retransmitted can be a duplicate, and a handshake with a new generation never is.
+ */
 bool rds_dedup_is_duplicate(const struct rds_link *link, const struct rds_hdr_info *hdr, u32 digest)
 {
 	const struct rds_conn_path *path = link->path, *earlier;
@@ -134,12 +147,12 @@ bool rds_dedup_is_duplicate(const struct rds_link *link, const struct rds_hdr_in
 	earlier = rds_run_lookup(conn, hdr);
 	if (!earlier || old_on_path)
 		return earlier;
-	/* Stock would deliver this one, so we drop it only if it is surely a copy. */
+	/* The number is new on this path, so stock would deliver it. Drop only a proven copy. */
 	return (!path || link->may_be_swapped) &&
 	       rds_digest_matches(earlier, hdr->sequence, digest);
 }
 
-/* The message of @hdr has been delivered. */
+/* Records that the message of @hdr has been delivered. */
 void rds_dedup_record(const struct rds_link *link, const struct rds_hdr_info *hdr, u32 digest)
 {
 	struct rds_conn *conn = link->conn;
@@ -148,7 +161,7 @@ void rds_dedup_record(const struct rds_link *link, const struct rds_hdr_info *hd
 	if (!path)
 		return;
 	if (digest) {
-		/* An anonymous peer sends no generation. Its restart shows only in its numbers. */
+		/* An anonymous peer sends no generation, so a restart shows only as number 1. */
 		if (hdr->sequence == 1 && path->next_rx_seq > 2)
 			xa_destroy(&conn->port_sequences);
 		rds_run_extend(path, hdr);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* From a link to a socket's queue. */
+/*
+ * Adds messages to a socket's receive queue and removes them, and accounts for their memory.
+ * Every change to the queue updates the congestion of the socket's port, under rs->lock.
+ */
 #include <linux/sched/clock.h>
 
 #include "cong.h"
@@ -12,13 +15,13 @@
 #include "stats.h"
 #include "sysctl.h"
 
-/* Unread messages beyond their sockets' capacity, in bytes, charged to the sockets' users. */
+/* Bytes of unread messages beyond their sockets' capacity, charged to the sockets' users. */
 static DEFINE_RDS_QUOTA(rds_overflow);
 
 /*
- * A stock peer sends all that it had queued before it heard of the congestion, and a link that
- * stopped for one socket would stop for all. So a full socket still takes @msg while its user has
- * overflow left. A closing TCP link has acknowledged @msg, and gets 1/8 of memory on top of that.
+ * A stock peer sends all that it had queued before it got our congestion map, and stalling the
+ * link for one socket would stall every socket. So a full socket still accepts @msg if its user
+ * has overflow quota left. Returns whether the charge succeeded.
  */
 static bool rds_sock_charge_overflow(struct rds_sock *rs, struct rds_msg *msg,
 				     enum rds_recv_policy policy)
@@ -52,7 +55,7 @@ static void rds_sock_enqueue(struct rds_sock *rs, struct rds_msg *msg)
 	rds_cong_update_port(rs);
 }
 
-/* Take @msg, which has been read or is discarded, out of the socket's queue and free it. */
+/* Removes @msg, which has been read or is discarded, from the receive queue and frees it. */
 void rds_sock_dequeue(struct rds_sock *rs, struct rds_msg *msg)
 {
 	scoped_guard(spinlock_bh, &rs->lock) {
@@ -67,7 +70,16 @@ void rds_sock_dequeue(struct rds_sock *rs, struct rds_msg *msg)
 	rds_msg_put(msg);
 }
 
-/* Under RCU; @laddr may be NULL. Returns whether it has taken over @msg, perhaps to drop it. */
+/**
+ * rds_sock_deliver() - queue a message on the socket that is bound to its destination port
+ * @laddr: the destination address, or NULL if nothing is bound to it
+ * @msg: the message
+ * @policy: the limit to apply if the socket is full
+ *
+ * Context: process or softirq context, under the RCU read lock. Takes rs->lock.
+ * Return: true if @msg was consumed: queued, or dropped because there is no socket. False if the
+ * socket is full, in which case the caller still owns @msg.
+ */
 bool rds_sock_deliver(struct rds_laddr *laddr, struct rds_msg *msg, enum rds_recv_policy policy)
 {
 	struct rds_sock *rs = laddr ? xa_load(&laddr->ports, msg->hdr.dst_port) : NULL;

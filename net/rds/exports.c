@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What the transports need of the pure files, which cannot export it themselves. */
+/* Exports the functions of wire.c, which also builds in user space and so cannot do it itself. */
 #include <compat/namespace.h>
 
 #include "wire.h"

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The transition table. Pure: no locks, allocation, clock or I/O. */
+/*
+ * The transition table of a path. This file takes no lock, allocates nothing and reads no clock,
+ * so the unit tests and the manual's generator run it in user space.
+ */
 #include "fsm.h"
 
 #define RDS_END_ALL	(RDS_DO_CLOSE | RDS_DO_ABORT_NEXT)
@@ -8,9 +11,9 @@
 #define RDS_DROP	(RDS_DO_CLOSE | RDS_DO_BACKOFF)
 
 /*
- * A working link is given up only for one that works too, so no late request can end it.
- * Stock refuses whatever crosses its own attempt, so ours always yields to a request with
- * no number.
+ * A request replaces a working link only once the new link is established, so a late duplicate
+ * request cannot close it. Stock rejects any request that crosses its own attempt, so our attempt
+ * always yields to an unnumbered request.
  */
 static const struct rds_edge rds_edges[RDS_NR_STATES][RDS_NR_EVENTS] = {
 	[RDS_IDLE] = {
@@ -21,8 +24,8 @@ static const struct rds_edge rds_edges[RDS_NR_STATES][RDS_NR_EVENTS] = {
 	},
 	[RDS_WAITING] = {
 		[RDS_ON_UNWANTED]    = { RDS_IDLE },
-		[RDS_ON_BACKOFF_END]         = { RDS_CONNECTING, RDS_DO_CONNECT },
-		[RDS_ON_RETRY_NOW]       = { RDS_CONNECTING, RDS_DO_CONNECT },
+		[RDS_ON_BACKOFF_END] = { RDS_CONNECTING, RDS_DO_CONNECT },
+		[RDS_ON_RETRY_NOW]   = { RDS_CONNECTING, RDS_DO_CONNECT },
 		[RDS_ON_REQUEST]     = { RDS_ACCEPTING, RDS_DO_ACCEPT },
 		[RDS_ON_UNNUMBERED]  = { RDS_ACCEPTING, RDS_DO_ACCEPT },
 		[RDS_ON_RESET]       = { RDS_CONNECTING, RDS_DO_CONNECT },
@@ -46,7 +49,7 @@ static const struct rds_edge rds_edges[RDS_NR_STATES][RDS_NR_EVENTS] = {
 		[RDS_ON_DESTROY]     = { RDS_DEAD, RDS_DO_ABORT_NEXT, RDS_WHY_SHUTDOWN },
 	},
 	[RDS_UP] = {
-		[RDS_ON_RETRY_NOW]       = { RDS_UP, RDS_DO_PROBE },
+		[RDS_ON_RETRY_NOW]   = { RDS_UP, RDS_DO_PROBE },
 		[RDS_ON_REQUEST]     = { RDS_REPLACING, RDS_DO_ACCEPT },
 		[RDS_ON_UNNUMBERED]  = { RDS_REPLACING, RDS_DO_ACCEPT },
 		[RDS_ON_LOST]        = { RDS_WAITING, RDS_DROP },

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A connection's state machine, as data. Its owner is what runs it.
+ * The state machine of a path, as a table. The connection worker runs it through path.c.
  *
- * A link is one QP or TCP socket. A connection has up to two: the one that carries its
- * messages, and the next, which is being set up.
+ * A link is one QP or TCP socket. A path has up to two: the current link, which carries its
+ * messages, and the next link, which is being set up.
  */
 #ifndef RDS_FSM_H
 #define RDS_FSM_H
@@ -13,30 +13,32 @@
 #include "reasons.h"
 #include "states.h"
 
+/* Each event has a C name, the name that the tracepoint shows, and its text in the manual. */
 #define RDS_EVENTS(E) \
 	E(DEMAND, "demand", "A message waits, or a TCP peer asks us to connect.") \
-	E(UNWANTED, "unwanted", "Nothing is left to connect for.") \
-	E(BACKOFF_END, "due", "The back-off is over.") \
-	E(RETRY_NOW, "nudge", "An interface came up, or the peer answered ARP or prodded us.") \
-	E(REQUEST, "request", "A request has a fresh number, and no attempt of ours outranks it.") \
-	E(OUTRANKED, "outranked", "The same, but our request is out and our address is lower.") \
+	E(UNWANTED, "unwanted", "The path is no longer needed.") \
+	E(BACKOFF_END, "due", "The backoff has ended.") \
+	E(RETRY_NOW, "nudge", \
+	  "A netdev came up, or the peer answered ARP, restarted or asked for a link.") \
+	E(REQUEST, "request", "A request has a fresh number, and does not lose to ours.") \
+	E(OUTRANKED, "outranked", "A fresh request crosses ours, and our address is lower.") \
 	E(UNNUMBERED, "unnumbered", "A request has no number.") \
 	E(ESTABLISHED, "established", "The next link is ready.") \
-	E(FAILED, "failed", "The next link failed, or ran out of time.") \
-	E(LOST, "lost", "The carrying link failed.") \
-	E(RESET, "reset", "An admin asked for it.") \
-	E(DESTROY, "destroy", "The module or the namespace is going.")
+	E(FAILED, "failed", "The next link failed or timed out.") \
+	E(LOST, "lost", "The current link failed.") \
+	E(RESET, "reset", "An admin asked for a reset, or the peer's paths changed.") \
+	E(DESTROY, "destroy", "The module or the namespace is going away.")
 
-/* In the order in which they are carried out. */
+/* The actions of a transition run in the order of this list. */
 #define RDS_ACTIONS(A) \
-	A(CLOSE, "close", "Close the carrying link, and queue again what is unacknowledged.") \
+	A(CLOSE, "close", "Close the current link, and requeue its unacknowledged messages.") \
 	A(ABORT_NEXT, "abort_next", "Close the next link.") \
 	A(REJECT, "reject", "Reject the request.") \
 	A(ACCEPT, "accept", "Accept the request, as the next link.") \
 	A(CONNECT, "connect", "Start an attempt, as the next link.") \
-	A(START, "start", "Have the next link carry.") \
+	A(START, "start", "Make the next link the current one.") \
 	A(PROBE, "probe", "Send a heartbeat.") \
-	A(BACKOFF, "backoff", "Choose when to try again.")
+	A(BACKOFF, "backoff", "Set the time of the next attempt.")
 
 #define RDS_STATE_ENUM(id, name, text) RDS_##id,
 #define RDS_EVENT_ENUM(id, name, text) RDS_ON_##id,
@@ -49,10 +51,11 @@ enum { RDS_ACTIONS(RDS_ACTION_BIT) RDS_NR_ACTIONS };
 enum { RDS_ACTIONS(RDS_ACTION_ENUM) };
 
 /**
- * struct rds_edge - what an event does in a state
- * @next: an enum rds_state; RDS_IGNORED if it does nothing
- * @actions: RDS_DO_*
- * @reason: an enum rds_reason, for a link that it ends and that has not failed by itself
+ * struct rds_edge - the transition for one event in one state
+ * @next: the new enum rds_state; RDS_IGNORED if the event has no effect
+ * @actions: a mask of RDS_DO_*
+ * @reason: the enum rds_reason for a link that the transition closes, unless that link has
+ *     already failed with a reason of its own
  */
 struct rds_edge {
 	u8 next;

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The lists that rds-info reads. Those for IPv6 have IPv4's entries too. */
+/*
+ * The RDS_INFO_* and RDS6_INFO_* socket options, which return arrays of records to rds-info. Each
+ * lists only the caller's network namespace, except for the counters, which are global. The IPv6
+ * lists also include the IPv4 entries, with mapped addresses.
+ */
 #include <linux/rds.h>
 
 #include "addr.h"
@@ -14,13 +18,13 @@
 #include "transport.h"
 
 /**
- * struct rds_info - a list that is being made
- * @net: whose
- * @ipv6: in which form
- * @size: of a record
- * @buffer: for the records that fit
- * @capacity: its size
- * @used: what all records so far would take
+ * struct rds_info - the reply that is being built
+ * @net: the caller's network namespace
+ * @ipv6: the records have the RDS6_INFO_* layout
+ * @size: the size of one record
+ * @buffer: holds the records that fit
+ * @capacity: the size of @buffer
+ * @used: the size of all records so far, including those that did not fit
  */
 struct rds_info {
 	struct net *net;
@@ -31,7 +35,7 @@ struct rds_info {
 	size_t used;
 };
 
-/* @record has no byte that was not set, padding included. */
+/* Appends @record. It goes to user space, so all of it must be initialised, padding included. */
 void rds_info_add(struct rds_info *info, const void *record)
 {
 	if (info->used + info->size <= info->capacity)
@@ -84,7 +88,7 @@ static u8 rds_info_flags(const struct rds_conn_path *path)
 	return RDS_INFO_CONNECTION_FLAG_CONNECTED | (idle ? 0 : RDS_INFO_CONNECTION_FLAG_SENDING);
 }
 
-/* Like stock's, the record is path 0's. */
+/* As on stock, a connection's record describes path 0. */
 static void rds_info_conn(struct rds_info *info, struct rds_conn *conn)
 {
 	const struct rds_conn_path *path = conn->paths;
@@ -112,7 +116,7 @@ static void rds_info_message(struct rds_info *info, const struct rds6_info_messa
 	rds_info_add(info, info->ipv6 ? (const void *)v6 : &v4);
 }
 
-/* A message that has no number yet shows an estimate, counted on from @next. */
+/* A message that has no sequence number yet shows an estimate, counted up from *@next. */
 static void rds_info_queue(struct rds_info *info, struct rds_conn *conn, struct list_head *queue,
 			   u64 *next)
 {
@@ -185,7 +189,7 @@ static void rds_info_sock(struct rds_info *info, struct rds_sock *rs)
 
 #define RDS_TRANS_ANY	U8_MAX
 
-/* Each has one of the two functions, or none if it is the counters. */
+/* A list is built from connections or from sockets. The counters have neither function. */
 static const struct rds_list {
 	int option[2];
 	size_t size[2];
@@ -260,7 +264,10 @@ static const struct rds_list *rds_info_lookup(struct rds_info *info, int option)
 	return NULL;
 }
 
-/* Returns the size of a record. With -ENOSPC too, @length is set to that of the whole list. */
+/*
+ * Copies the list of @option to user space, and returns the size of one record. Sets *@length to
+ * the size of the whole list, also when it returns -ENOSPC.
+ */
 int rds_info_getsockopt(struct net *net, int option, char __user *value, int __user *length)
 {
 	struct rds_info info = { .net = net };
@@ -274,7 +281,7 @@ int rds_info_getsockopt(struct net *net, int option, char __user *value, int __u
 	if (!list)
 		return -ENOPROTOOPT;
 
-	/* The list may grow between the pass that measures it and the next. */
+	/* The first pass only measures. Repeat while the list outgrows the buffer. */
 	for (rds_info_fill(&info, list); info.used > info.capacity && info.used <= offered;
 	     rds_info_fill(&info, list)) {
 		kvfree(info.buffer);

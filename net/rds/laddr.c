@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Local addresses and their ports. */
+/*
+ * The table of local addresses, and the binding of sockets to their ports. An entry exists for as
+ * long as a socket or a connection uses the address. Ports 0 and 1 are never bound.
+ */
 #include <linux/random.h>
 
 #include "addr.h"
@@ -24,7 +27,7 @@ static struct rds_laddr_key rds_laddr_key(struct net *net, const struct in6_addr
 	return (struct rds_laddr_key) { net, *ip, rds_ip_is_scoped(ip) ? scope : 0 };
 }
 
-/* Under RCU, or rds_laddrs_lock. */
+/* Takes no reference. The caller holds the RCU read lock or rds_laddrs_lock. */
 struct rds_laddr *rds_laddr_lookup(struct net *net, const struct in6_addr *ip, u32 scope)
 {
 	struct rds_laddr_key key = rds_laddr_key(net, ip, scope);
@@ -32,7 +35,9 @@ struct rds_laddr *rds_laddr_lookup(struct net *net, const struct in6_addr *ip, u
 	return rhashtable_lookup_fast(&rds_laddrs, &key, rds_laddr_params);
 }
 
-/* Returns NULL for lack of memory. */
+/*
+ * Looks up or creates the entry, and takes a reference. May sleep. Returns NULL if out of memory.
+ */
 struct rds_laddr *rds_laddr_get(struct net *net, const struct in6_addr *ip, u32 scope)
 {
 	struct rds_laddr *laddr;
@@ -65,7 +70,10 @@ void rds_laddr_put(struct rds_laddr *laddr)
 	kfree_rcu(laddr, rcu);
 }
 
-/* The socket is locked, and has its transport. Port 0 stands for any. */
+/*
+ * Binds @rs to @addr, or to a free port of that address if the port is 0. The caller holds the
+ * socket lock, and has set rs->transport.
+ */
 int rds_port_bind(struct rds_sock *rs, const struct rds_addr *addr)
 {
 	struct rds_laddr *laddr = rds_laddr_get(sock_net(&rs->sk), &addr->ip, addr->scope);
@@ -74,7 +82,7 @@ int rds_port_bind(struct rds_sock *rs, const struct rds_addr *addr)
 
 	if (!laddr)
 		return -ENOMEM;
-	/* The port is only reserved, until the socket is fit to be found there. */
+	/* Reserve the port with a NULL entry, so that no receiver finds a half-bound socket. */
 	if (port)
 		err = xa_insert_bh(&laddr->ports, port, NULL, GFP_KERNEL);
 	else
@@ -92,7 +100,7 @@ int rds_port_bind(struct rds_sock *rs, const struct rds_addr *addr)
 	return 0;
 }
 
-/* The socket is dead, and so not congested. */
+/* The caller has run rds_recv_close(), so the port is no longer marked as congested. */
 void rds_port_unbind(struct rds_sock *rs)
 {
 	if (!rs->laddr)

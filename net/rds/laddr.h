@@ -11,7 +11,7 @@
 struct rds_addr;
 struct rds_sock;
 
-/* The marks of a port in rds_laddr.ports. See rds_sock.congested and rds_sock.swamped. */
+/* Marks on rds_laddr.ports. They mirror rds_sock.congested and rds_sock.hold. */
 #define RDS_MARK_CONGESTED	XA_MARK_1
 #define RDS_MARK_HOLD		XA_MARK_2
 
@@ -22,13 +22,14 @@ struct rds_laddr_key {
 };
 
 /**
- * struct rds_laddr - a local address, with its ports
- * @node: in the table of them, which RCU lets us read
- * @key: which
- * @refs: its sockets and connections; under rds_laddrs_lock
- * @ports: the sockets, which RCU lets us read
- * @conns: those that tell their peers of its congestion; under the lock of @ports
- * @rcu: frees it
+ * struct rds_laddr - a local address in one network namespace
+ * @node: in rds_laddrs, which is read under RCU
+ * @key: the namespace, address and scope
+ * @refs: one for each bound socket and each connection; guarded by rds_laddrs_lock
+ * @ports: the bound sockets by port, read under RCU
+ * @conns: the connections that send this address's congestion map; guarded by the xa_lock of
+ *     @ports
+ * @rcu: delays the free
  */
 struct rds_laddr {
 	struct rhash_head node;

@@ -7,7 +7,10 @@
 #include "link.h"
 #include "reasons.h"
 
-/* Any context. */
+/*
+ * Reports that @link has failed; the worker then closes it. The first reason is kept. Any
+ * context.
+ */
 void rds_link_fail(struct rds_link *link, enum rds_reason reason)
 {
 	cmpxchg(&link->failure, RDS_OK, reason);
@@ -15,6 +18,7 @@ void rds_link_fail(struct rds_link *link, enum rds_reason reason)
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_fail, HAWSER_NS);
 
+/* Reports that @link is ready to carry messages. Any context. */
 void rds_link_established(struct rds_link *link)
 {
 	/* Pairs with rds_path_link_event(). */
@@ -23,7 +27,7 @@ void rds_link_established(struct rds_link *link)
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_established, HAWSER_NS);
 
-/* The peer's RDS reads this link. */
+/* Reports that the peer's RDS is reading @link, and not only its TCP. */
 void rds_link_confirm(struct rds_link *link)
 {
 	WRITE_ONCE(link->unconfirmed, false);

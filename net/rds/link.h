@@ -17,29 +17,33 @@ struct rds_msg;
 struct rds_transport;
 
 /**
- * struct rds_link - one QP or socket, inside its transport's own structure
- * @key: its connection's
- * @conn: that, which outlives it
- * @path: its place in the connection; NULL for a request that has none yet
- * @user: who is charged for the connection, and so for the link's memory
- * @lock: the connection's, which disables bottom halves
- * @req_node: among the requests that wait for the connection's owner
- * @attempt: the number of the request that made it, ours or the peer's
- * @port: the TCP port of the end that connects. For an attempt, the one to use; see multipath.c
- * @last_activity: jiffies at the latest sign of life; the transport keeps it
- * @failure: an enum rds_reason; the first one stays
- * @established: it is ready to carry
- * @unconfirmed: nothing says yet that the peer's RDS reads it, so its acknowledgments do not count
- * @may_be_swapped: the peer may have given it to another path than its predecessor
- * @waiting: it is a request that found no free path
- * @req_sent: it is our attempt, and the peer may have heard of it; the transport says
+ * struct rds_link - the core's part of a QP or TCP socket, embedded in the transport's structure
+ * @key: the key of its connection
+ * @conn: its connection, which outlives the link
+ * @path: its path; NULL for a request that has none yet
+ * @user: the user who is charged for the connection, and so for the link's memory
+ * @lock: points to rds_conn.lock, so that a transport can take it
+ * @req_node: in rds_conn.requests; guarded by @lock
+ * @attempt: the attempt that created the link, ours or the peer's
+ * @port: the TCP port of the connecting end. Before ->connect() it is the port to reuse, or the
+ *     path's index; see multipath.c
+ * @last_activity: jiffies at the last sign of life from the peer; the transport updates it
+ * @failure: the enum rds_reason of the first rds_link_fail(), or RDS_OK
+ * @established: the link is ready to carry messages
+ * @unconfirmed: the peer's RDS may not be reading this TCP socket, so TCP's acknowledgments do
+ *     not count as delivery yet
+ * @may_be_swapped: the peer may have given this link to another path than the link it replaces
+ * @waiting: the link is a request that has found no free path
+ * @req_sent: the link is our attempt, and its REQ may have reached the peer; only RDMA sets it
+ *
+ * Only the connection worker writes @path, @may_be_swapped and @waiting.
  */
 struct rds_link {
 	struct rds_conn_key key;
 	struct rds_conn *conn;
 	struct rds_conn_path *path;
 	kuid_t user;
-	spinlock_t *lock;	/* see above */
+	spinlock_t *lock;	/* taken with bottom halves disabled */
 	struct list_head req_node;
 	struct rds_attempt attempt;
 	u16 port;

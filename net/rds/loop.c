@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The transport within a host. It has no link and no queue: a send is its own delivery. */
+/*
+ * The loopback transport, for sockets on the same host. It has no link and no send queue:
+ * sendmsg() puts the message straight on the receiving socket.
+ */
 #include <linux/sched/clock.h>
 
 #include "addr.h"
@@ -17,7 +20,7 @@
 
 const struct rds_transport rds_loop = { .name = "loopback", .type = RDS_TRANS_LOOP };
 
-/* The sender has waited for the port's congestion to end, so no other limit is needed. */
+/* The sender has already waited for the port's congestion to end, so no other limit applies. */
 static void rds_loop_deliver(const struct rds_conn_key *key, const struct in6_addr *from,
 			     const struct in6_addr *to, struct rds_msg *msg)
 {
@@ -43,7 +46,7 @@ static void rds_loop_pong(const struct rds_conn_key *key, u16 port)
 	rds_loop_deliver(key, &key->peer, &key->local, pong);
 }
 
-/* Takes over @msg. */
+/* Delivers @msg or answers it as a ping, and consumes it. May sleep. */
 void rds_loop_send(struct rds_conn *conn, struct rds_msg *msg)
 {
 	scoped_guard(spinlock_bh, &conn->lock) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Loading and unloading. There is no alias for the address family, so that no user's
- * socket() loads the module.
+ * Loads and unloads the module rds. It has no alias for AF_RDS, so an unprivileged socket() call
+ * cannot load it.
  */
 #include <linux/module.h>
 
@@ -19,7 +19,7 @@
 struct workqueue_struct *rds_wq;
 EXPORT_SYMBOL_NS_GPL(rds_wq, HAWSER_NS);
 
-/* The transports have seen to theirs, but some of loopback's may be on their way out. */
+/* The transports have destroyed their connections by now, but loopback's may remain. */
 static void __net_exit rds_net_exit(struct net *net)
 {
 	rds_proc_remove(net);

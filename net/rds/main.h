@@ -7,7 +7,7 @@
 
 #include <compat/compat.h>
 
-/* Unbound, so that a connection that waits holds up no other. */
+/* The workqueue is unbound, so a connection worker that sleeps delays no other. */
 extern struct workqueue_struct *rds_wq;
 
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Memory that a socket lets peers use. Whoever takes an MR out of its socket's table frees
- * it, and its key is always revoked before its pages are let go.
+ * The memory regions that a socket registers for its peers to read and write (RDS_GET_MR).
+ * Whoever removes an MR from rs->mrs frees it. Its rkey is always invalidated before its pages
+ * are unpinned.
  */
 #include <linux/mm.h>
 #include <linux/rds.h>
@@ -24,7 +25,7 @@ struct rds_mr {
 	struct work_struct work;
 };
 
-/* A key's lowest byte changes with each use of the adapter's entry that the rest names. */
+/* The low byte of an rkey changes with each registration. The upper 24 bits identify the MR. */
 static unsigned long rds_mr_index(u32 key)
 {
 	return key >> 8;
@@ -50,6 +51,7 @@ static struct rds_mr *rds_mr_lookup(struct rds_sock *rs, u32 key)
 	return mr && mr->key == key ? mr : NULL;
 }
 
+/* Removes the MR of @key from the table and returns it; with @only_once, only a use-once MR. */
 static struct rds_mr *rds_mr_unlink(struct rds_sock *rs, u32 key, bool only_once)
 {
 	struct rds_mr *mr;
@@ -81,7 +83,10 @@ int rds_mr_remove(struct rds_sock *rs, u32 key)
 	return 0;
 }
 
-/* A message says that its sender has used @key. Under RCU. */
+/*
+ * A received message says that its sender has used the rkey @key. If the MR was registered with
+ * RDS_RDMA_USE_ONCE, a work item frees it. The caller holds rs->lock and the RCU read lock.
+ */
 void rds_mr_used(struct rds_sock *rs, u32 key)
 {
 	struct rds_mr *mr = rds_mr_unlink(rs, key, true);
@@ -107,7 +112,11 @@ static int rds_mr_check(struct rds_sock *rs, const struct rds_iovec *range)
 	return pages > RDS_MR_MAX_PAGES ? -EMSGSIZE : 0;
 }
 
-/* Peers may read and write it whatever the flags say, as on stock; but only the bytes asked for. */
+/*
+ * Pins and registers the range in @args, and returns its RDMA cookie in *@cookie. As on stock,
+ * peers may both read and write the MR, whatever the flags say. It covers only the bytes asked
+ * for. May sleep.
+ */
 int rds_mr_add(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie)
 {
 	int err = rds_mr_check(rs, &args->vec);
@@ -132,7 +141,7 @@ int rds_mr_add(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *coo
 	err = PTR_ERR_OR_ZERO(mr->handle);
 	if (!err && args->cookie_addr)
 		err = put_user(*cookie, (u64 __user *)u64_to_user_ptr(args->cookie_addr));
-	/* One that is in the way is of an adapter that has gone. */
+	/* An older MR with the same index belongs to a device that has been removed. */
 	old = err ? NULL : xa_store_bh(&rs->mrs, rds_mr_index(key), mr, GFP_KERNEL);
 	err = err ?: xa_err(old);
 	if (err || old)

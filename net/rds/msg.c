@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The memory of messages. */
+/*
+ * Allocates and frees messages, and fills them from user memory. A message is reference counted,
+ * because a link may still be sending it after it has left the send queues.
+ */
 #include <linux/rds.h>
 #include <linux/sched/clock.h>
 
@@ -11,7 +14,7 @@
 #include "stats.h"
 #include "wire.h"
 
-/* The sockets that want times for their messages. */
+/* The number of sockets with SO_RDS_MSG_RXPATH_LATENCY. While it is 0, no times are recorded. */
 atomic_t rds_nr_rx_tracers;
 
 static struct rds_msg *__rds_msg_alloc(u32 length, enum rds_storage storage, u32 vecs, gfp_t gfp)
@@ -28,7 +31,10 @@ static struct rds_msg *__rds_msg_alloc(u32 length, enum rds_storage storage, u32
 	return msg;
 }
 
-/* A short one is ready to be filled. A longer one has only the places for its pages. */
+/*
+ * Allocates a message with one reference. A payload of up to RDS_INLINE_MAX bytes is allocated
+ * with it. A longer one needs rds_msg_add_pages().
+ */
 struct rds_msg *rds_msg_alloc(u32 length, gfp_t gfp)
 {
 	struct rds_msg *msg;
@@ -41,7 +47,7 @@ struct rds_msg *rds_msg_alloc(u32 length, gfp_t gfp)
 	return msg;
 }
 
-/* As rds_msg_alloc(), for a header that has been checked. */
+/* Allocates the message for a received header that rds_header_parse() has accepted. */
 struct rds_msg *rds_msg_alloc_rx(const struct rds_hdr_info *hdr, gfp_t gfp)
 {
 	struct rds_msg *msg = rds_msg_alloc(hdr->length, gfp);
@@ -54,7 +60,7 @@ struct rds_msg *rds_msg_alloc_rx(const struct rds_hdr_info *hdr, gfp_t gfp)
 }
 EXPORT_SYMBOL_NS_GPL(rds_msg_alloc_rx, HAWSER_NS);
 
-/* Give it the pages that its first @bytes lack. After a failure it may be called again. */
+/* Allocates the missing pages for the first @bytes of the payload. May be retried after -ENOMEM. */
 int rds_msg_add_pages(struct rds_msg *msg, u32 bytes, gfp_t gfp)
 {
 	u32 at;
@@ -71,7 +77,10 @@ int rds_msg_add_pages(struct rds_msg *msg, u32 bytes, gfp_t gfp)
 }
 EXPORT_SYMBOL_NS_GPL(rds_msg_add_pages, HAWSER_NS);
 
-/* Any context but an interrupt. @msg may be NULL. */
+/*
+ * Drops a reference; @msg may be NULL. The last one cancels an operation that has not completed,
+ * and queues the zero-copy notifier. Any context except hard IRQ.
+ */
 void rds_msg_put(struct rds_msg *msg)
 {
 	u32 i;
@@ -92,7 +101,7 @@ void rds_msg_put(struct rds_msg *msg)
 }
 EXPORT_SYMBOL_NS_GPL(rds_msg_put, HAWSER_NS);
 
-/* The memory that it holds. */
+/* Returns the bytes of memory that @msg occupies, including its own structure. */
 u32 rds_msg_truesize(const struct rds_msg *msg)
 {
 	if (msg->storage == RDS_INLINE)
@@ -117,13 +126,13 @@ struct rds_msg *rds_msg_copy_from_user(struct iov_iter *from)
 	return msg;
 }
 
-/* For a zero-copy send. */
+/* Builds a message that refers to the user's pages, and charges them to @user. May sleep. */
 struct rds_msg *rds_msg_zcopy_from_user(struct iov_iter *from, kuid_t user)
 {
 	u32 pages = iov_iter_npages(from, INT_MAX), size = iov_iter_count(from);
 	struct rds_msg *msg = __rds_msg_alloc(size, RDS_ZCOPY, pages, GFP_KERNEL_ACCOUNT);
 
-	/* A piece holds its whole page, however short it is. */
+	/* Each vector holds a whole page, however few of its bytes are sent. */
 	if (pages)
 		size = max_t(u32, size, (pages - 1) * PAGE_SIZE);
 	if (!msg || mm_account_pinned_pages(&msg->locked, size) || rds_pins_charge(user, pages)) {

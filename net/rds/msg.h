@@ -20,37 +20,41 @@ struct rds_op;
 struct rds_sender;
 
 enum rds_storage {
-	RDS_INLINE,		/* One piece, in the message's own memory */
-	RDS_PAGES,		/* Whole pages, but for the last */
-	RDS_ZCOPY,		/* The user's pages */
+	RDS_INLINE,		/* One buffer, allocated with the rds_msg */
+	RDS_PAGES,		/* Pages of its own; all are full except the last */
+	RDS_ZCOPY,		/* The user's pages, for MSG_ZEROCOPY */
 };
 
 /**
- * struct rds_msg - a message on its way out or in
- * @hdr: its header's fields
- * @node: in a queue of its connection or socket
- * @ref: for that queue, and for each use by a link
+ * struct rds_msg - a message that is being sent or received
+ * @hdr: the fields of its header
+ * @node: in one of a connection's send queues, or in a socket's receive queue
+ * @ref: one reference for that queue, and one for each use by a link
  * @storage: an enum rds_storage
- * @silent: there is only its operation to send
- * @sndbuf_half_full: its socket was half full with it
- * @needs_ack: something waits for its acknowledgment
- * @overflow: it is in a full socket, and counts against max_recv_overflow_bytes
- * @op: NULL once that has ended
- * @zcopy_notifier: the notice that its pages are the user's again, or NULL
- * @user: who is charged for pages that it borrows
- * @locked: their charge to RLIMIT_MEMLOCK
- * @ack_mark: for rds_link_acked(); its sequence number, unless the transport says otherwise
- * @path: whose queues it is in
- * @sender: its user's place on the connection; NULL for a heartbeat or a handshake
- * @flow: its socket's; NULL for the kernel's own, for an orphan, and once it has left its queue
- * @flow_node: in that, or among the connection's orphans
- * @from: who sent it
- * @stamp: when it was queued, if the socket asks
- * @times: when its first and last bytes came and it was queued, if any socket asks
- * @nr_vecs: how many of @vecs are filled
- * @vecs: its payload
+ * @silent: only @op is sent, with no header or payload (RDS_RDMA_SILENT)
+ * @sndbuf_half_full: the socket's send buffer was at least half full with this message
+ * @needs_ack: its header must ask for an ACK: it is a probe, or it filled the send buffer
+ * @overflow: the message is charged to max_recv_overflow_bytes
+ * @op: the RDMA or atomic operation that precedes the message; NULL once that has completed
+ * @zcopy_notifier: tells the sender when its pages are free for reuse; NULL unless zero-copy
+ * @user: the user who is charged for the zero-copy pages
+ * @locked: the charge of those pages to RLIMIT_MEMLOCK
+ * @ack_mark: the value of rds_link_acked() that acknowledges the message: its sequence number on
+ *     RDMA, and the stream offset of its end on TCP
+ * @path: the path on which it is queued
+ * @sender: its user's rds_sender; NULL for a heartbeat or a handshake
+ * @flow: its socket's flow; NULL for the kernel's own messages, for an orphan, and once the
+ *     message has left the send queues
+ * @flow_node: in rds_flow.msgs, or in rds_conn.orphans
+ * @from: the source address
+ * @stamp: the time at which it was queued on the socket, if that has SO_TIMESTAMP
+ * @times: local_clock() when its header arrived, when it was complete and when it was queued; 0
+ *     unless some socket has SO_RDS_MSG_RXPATH_LATENCY
+ * @nr_vecs: the number of entries of @vecs that are in use
+ * @vecs: the payload
  *
- * The connection's lock guards one that is going out.
+ * A message that is being sent uses @ack_mark to @flow_node, and rds_conn.lock guards it. A
+ * received message uses @from to @times.
  */
 struct rds_msg {
 	struct rds_hdr_info hdr;
@@ -83,7 +87,7 @@ struct rds_msg {
 	struct bio_vec vecs[];
 };
 
-/* The longest payload that is kept inline. A longer one takes a page at least. */
+/* The longest payload that is stored inline. A longer one takes at least one page. */
 #define RDS_INLINE_MAX	(PAGE_SIZE / 2 - sizeof(struct rds_msg) - sizeof(struct bio_vec))
 
 extern atomic_t rds_nr_rx_tracers;
@@ -94,7 +98,7 @@ static inline struct rds_msg *rds_msg_get(struct rds_msg *msg)
 	return msg;
 }
 
-/* Over as much of the payload as has its memory. */
+/* Points @iter at the part of the payload that has been allocated so far. */
 static inline void rds_msg_iter(struct rds_msg *msg, struct iov_iter *iter, int direction)
 {
 	iov_iter_bvec(iter, direction, msg->vecs, msg->nr_vecs,

@@ -1,19 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Multipath on TCP: the handshake, and which path a socket is for.
+ * Multipath RDS over TCP: the handshake, and the choice of a path for each TCP socket.
  *
- * Each path has its own sequence numbers, so both ends must give a new socket to the path that
- * had its predecessor. The lower address opens all paths, path 0 first. Peers are of two kinds:
+ * Each path has its own sequence numbers, so after a reconnect both ends must give the new socket
+ * to the path that had the old one. The lower address opens all paths, starting with path 0.
+ * There are two kinds of peer.
  *
- * Indexed (Linux 7.3, Hawser): the source port modulo 8 names the path. We send on all paths.
+ * An indexed peer (Linux 7.3, Hawser) takes the path from the source port, modulo 8. We send to
+ * it on all paths.
  *
- * Anonymous (Linux 6.12): the acceptor uses its first path that is down, so paths that fail
- * together can come back swapped. Three rules keep a swap from losing messages:
- *  - We send users' messages on path 0 only, and number all else on the other paths 1. The peer
- *    then never expects a higher number than that of a message that it has not had.
- *  - We recognise its duplicates by source port, since each of its sockets keeps to one path.
+ * An anonymous peer (Linux 6.12) gives a socket that it accepts to its first path that is down,
+ * so paths that fail together can come back swapped. Three rules keep a swap from losing
+ * messages:
+ *  - We send sockets' messages on path 0 only, and give sequence number 1 to everything on the
+ *    other paths. So the number that the peer expects is never above that of a message which it
+ *    has not received.
+ *  - We detect its duplicates by source port, because each of its RDS sockets stays on one path.
  *    See dedup.c.
- *  - A path reconnects from its old port. The SYN resets the peer's half-open socket, so that the
+ *  - A path reconnects from its old TCP port. The SYN resets the peer's half-open socket, so the
  *    peer's path is down by the time that it accepts the new one.
  */
 #include <linux/log2.h>
@@ -25,11 +29,17 @@
 #include "path.h"
 #include "wire.h"
 
-/* How far one path's delivery may lag behind another's, and when maps count as having stopped. */
+/*
+ * One path's delivery may lag another's by up to 1 s. After 250 ms with no congestion map, we
+ * assume that no other is coming.
+ */
 #define RDS_PATH_SKEW		HZ
 #define RDS_MAP_QUIET		(HZ / 4)
 
-/* For the link that delivers on @path. */
+/*
+ * Records a handshake that arrived on @path, and schedules the worker to apply it. The link that
+ * delivers on @path calls this, without conn->lock.
+ */
 void rds_multipath_rx_handshake(struct rds_conn_path *path, const struct rds_hdr_info *hdr)
 {
 	struct rds_conn *conn = path->conn;
@@ -40,10 +50,10 @@ void rds_multipath_rx_handshake(struct rds_conn_path *path, const struct rds_hdr
 	spin_lock_bh(&conn->lock);
 	if (!conn->peer.paths || conn->peer.generation != hdr->generation)
 		conn->handshake_path = path;
-	/* A pong is indexed only if its ping was, so it cannot take that back. */
+	/* A pong is indexed only if its ping was, so one without the flag must not clear it. */
 	else if (hdr->generation)
 		indexed |= conn->peer.indexed;
-	/* The peer has restarted, so probe the other paths: their links may be from before. */
+	/* The peer has restarted. Probe the other paths, whose links may predate the restart. */
 	if (conn->peer.paths && conn->peer.generation != hdr->generation)
 		set_bit(RDS_PENDING_RETRY_NOW, &conn->pending);
 	conn->peer = (struct rds_handshake) { hdr->generation, paths,
@@ -53,8 +63,9 @@ void rds_multipath_rx_handshake(struct rds_conn_path *path, const struct rds_hdr
 }
 
 /*
- * Stock sends a congestion map on whichever path runs first, and a map has no number. So of two
- * that come close together on different paths, the one delivered last may be the older.
+ * Records the arrival of a congestion map. Stock sends a map on whichever path runs first, and
+ * maps have no sequence number. So if two different maps arrive within 1 s on different paths,
+ * the second may be the older one. The caller holds conn->lock.
  */
 void rds_multipath_rx_map(const struct rds_link *link, bool changed)
 {
@@ -71,8 +82,9 @@ void rds_multipath_rx_map(const struct rds_link *link, bool changed)
 }
 
 /*
- * For the owner. A stale map would block senders, or let them flood a port, until the next one. So
- * if none follows a map that is in doubt, we reopen a path: stock then sends its map afresh.
+ * A stale map would block senders, or let them flood a port, until the next map. So if the latest
+ * map may be stale and no other follows in 250 ms, this fails the last path's link: stock sends
+ * its current map when the path reconnects. Called by the worker.
  */
 void rds_multipath_refresh_map(struct rds_conn *conn)
 {
@@ -90,6 +102,7 @@ void rds_multipath_refresh_map(struct rds_conn *conn)
 	spin_unlock_bh(&conn->lock);
 }
 
+/* Whether path 0 is up, and the peer's RDS is known to be reading it. */
 bool rds_multipath_is_ready(const struct rds_conn *conn)
 {
 	const struct rds_link *link = conn->paths->link;
@@ -97,7 +110,7 @@ bool rds_multipath_is_ready(const struct rds_conn *conn)
 	return link && !READ_ONCE(link->unconfirmed);
 }
 
-/* Whether we should open @path, which is not path 0. */
+/* Whether this end should open @path, which is not path 0. */
 bool rds_multipath_should_connect(struct rds_conn_path *path)
 {
 	struct rds_conn *conn = path->conn;
@@ -107,8 +120,9 @@ bool rds_multipath_should_connect(struct rds_conn_path *path)
 }
 
 /*
- * The path of an indexed peer's @port, or else one that was never used. It is not always the one
- * of that index here: a socket that comes before the handshake goes to path 0, whatever its port.
+ * Returns the first path that either has never been up or last had a port equal to @port modulo
+ * 8. Its index need not be @port modulo 8, because a socket that arrives before the handshake
+ * goes to path 0 whatever its port.
  */
 static struct rds_conn_path *rds_multipath_lookup(struct rds_conn *conn, u16 port)
 {
@@ -121,13 +135,15 @@ static struct rds_conn_path *rds_multipath_lookup(struct rds_conn *conn, u16 por
 }
 
 /**
- * rds_multipath_select_path() - choose the path for a peer's request
- * @conn: its connection
+ * rds_multipath_select_path() - choose the path for a peer's connection request
+ * @conn: the connection
  * @req: the request
- * @expired: it has waited long enough for the handshake, and for probes of the paths that are up
+ * @expired: the request has waited long enough for the handshake, and for the probes of the paths
+ *     that are up
  *
- * Return: the path; or NULL if none is free. The request should then wait, and not be refused:
- * its TCP may have acknowledged messages.
+ * Context: the connection worker.
+ * Return: the path, or NULL if none is free. The caller should then keep the request waiting
+ * rather than reject it, because its TCP may already have acknowledged messages.
  */
 struct rds_conn_path *rds_multipath_select_path(struct rds_conn *conn, const struct rds_link *req,
 						bool expired)
@@ -146,7 +162,7 @@ struct rds_conn_path *rds_multipath_select_path(struct rds_conn *conn, const str
 	return NULL;
 }
 
-/* The link of the path that the peer calls 0, or NULL. */
+/* Returns the link of the path that the peer numbers 0, or NULL. The caller holds conn->lock. */
 struct rds_link *rds_link_of_path_0(struct rds_link *link)
 {
 	struct rds_conn *conn = link->conn;
@@ -155,7 +171,7 @@ struct rds_link *rds_link_of_path_0(struct rds_link *link)
 	lockdep_assert_held(&conn->lock);
 	if (!conn->peer.indexed)
 		return conn->paths->link;
-	/* The higher end takes the first socket that it gets for its path 0. */
+	/* The higher address uses the first socket that it accepts as its path 0. */
 	if (rds_key_is_lower(&conn->key))
 		return conn->handshake_path->link;
 	rds_for_each_path(path, conn)
@@ -165,7 +181,7 @@ struct rds_link *rds_link_of_path_0(struct rds_link *link)
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_of_path_0, HAWSER_NS);
 
-/* Whether another path's link, which may be path 0's, is being read dry. */
+/* Whether the worker is draining and closing the link of another path, which may be path 0. */
 bool rds_link_other_is_closing(const struct rds_link *link)
 {
 	lockdep_assert_held(link->lock);
@@ -184,7 +200,10 @@ static bool rds_multipath_others_are_up(const struct rds_conn_path *but)
 	return conn->nr_paths;
 }
 
-/* @link is about to deliver on @path. */
+/*
+ * The worker calls this before @link starts to deliver on @path. If the peer's generation has
+ * changed, the path forgets the sequence number that it expected.
+ */
 void rds_multipath_path_up(struct rds_conn_path *path, struct rds_link *link)
 {
 	struct rds_conn *conn = path->conn;
@@ -201,6 +220,7 @@ void rds_multipath_path_up(struct rds_conn_path *path, struct rds_link *link)
 	spin_unlock_bh(&conn->lock);
 }
 
+/* The worker calls this after it has closed the current link of @path. */
 void rds_multipath_path_down(struct rds_conn_path *path)
 {
 	path->reset_pending = false;

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Allocates notifiers and queues them on their sockets. */
+/*
+ * Allocates notifiers and queues them on their sockets. A notifier is allocated by sendmsg(), so
+ * that reporting a completion never needs memory.
+ */
 #include "notifier.h"
 #include "socket.h"
 
-/* Returns -ENOBUFS if the socket has all the notices that it may. */
+/* May sleep. Returns ERR_PTR(-ENOBUFS) if the socket already has RDS_MAX_NOTIFIERS. */
 struct rds_notifier *rds_notifier_alloc(struct rds_sock *rs, u64 token, bool always)
 {
 	struct rds_notifier *notifier;
@@ -20,14 +23,14 @@ struct rds_notifier *rds_notifier_alloc(struct rds_sock *rs, u64 token, bool alw
 	return notifier;
 }
 
-/* For one that was posted. */
+/* Frees a notifier without dropping a socket reference, which a queued one no longer holds. */
 void rds_notifier_free(struct rds_notifier *notifier)
 {
 	atomic_dec(&notifier->rs->nr_notifiers);
 	kfree(notifier);
 }
 
-/* For one that is not to be posted after all, or NULL. */
+/* Frees a notifier that was never queued, and clears the pointer, which may already be NULL. */
 void rds_notifier_cancel(struct rds_notifier **notifier)
 {
 	struct sock *sk;
@@ -40,6 +43,7 @@ void rds_notifier_cancel(struct rds_notifier **notifier)
 	sock_put(sk);
 }
 
+/* Adds @notifier to @queue of its socket and wakes the reader. Takes rs->lock. */
 void rds_notifier_queue(struct rds_notifier *notifier, struct list_head *queue)
 {
 	struct rds_sock *rs = notifier->rs;

@@ -8,12 +8,12 @@
 struct rds_sock;
 
 /**
- * struct rds_notifier - the end of an operation, or of a zero-copy send
- * @node: in the socket's queue
- * @rs: the socket, held until then
- * @token: the user's
+ * struct rds_notifier - the completion of an operation or of a zero-copy send
+ * @node: in rds_sock.notify_queue or rds_sock.zcookie_queue; guarded by rds_sock.lock
+ * @rs: the socket; the notifier holds a reference until it is queued or cancelled
+ * @token: the value that the user gave to identify it
  * @status: RDS_RDMA_*
- * @always: the user wants it for a success too
+ * @always: report a success too, and not only a failure
  */
 struct rds_notifier {
 	struct list_head node;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* RDMA and atomic operations as users ask for them, and the notices of their ends. */
+/*
+ * Builds RDMA and atomic operations from the arguments of sendmsg(), and completes them. An
+ * operation keeps its local pages pinned until rds_op_complete().
+ */
 #include <linux/rds.h>
 #include <linux/uio.h>
 
@@ -20,7 +23,10 @@ static void rds_op_free(struct work_struct *work)
 	kfree(op);
 }
 
-/* The adapter has none of its memory. Any context but an interrupt. */
+/*
+ * Reports @status to the socket if the user asked for it, and frees @op from a work item. The
+ * device must have finished with the operation's memory. Any context except hard IRQ.
+ */
 void rds_op_complete(struct rds_op *op, u8 status)
 {
 	struct rds_notifier *notifier = op->notifier;
@@ -39,7 +45,7 @@ void rds_op_complete(struct rds_op *op, u8 status)
 	queue_work(rds_wq, &op->work);
 }
 
-/* Complete @template with what all kinds have. */
+/* Copies @template, fills in the fields that all kinds share, and pins @ranges. */
 static struct rds_op *rds_op_alloc(struct rds_sock *rs, const struct rds_op *template,
 				   const struct rds_iovec *ranges, u32 count, u64 cookie, u64 flags,
 				   u64 token)
@@ -69,6 +75,7 @@ static struct rds_op *rds_op_alloc(struct rds_sock *rs, const struct rds_op *tem
 	return ERR_PTR(err);
 }
 
+/* Builds an RDMA read or write from RDS_CMSG_RDMA_ARGS. May sleep. */
 struct rds_op *rds_op_alloc_rdma(struct rds_sock *rs, const struct rds_rdma_args *args)
 {
 	struct rds_op template = {
@@ -101,7 +108,7 @@ struct rds_op *rds_op_alloc_rdma(struct rds_sock *rs, const struct rds_rdma_args
 	return op;
 }
 
-/* @type is the control message's. */
+/* Builds an atomic operation from a control message of @type. May sleep. */
 struct rds_op *rds_op_alloc_atomic(struct rds_sock *rs, int type,
 				   const struct rds_atomic_args *args)
 {

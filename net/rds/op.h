@@ -16,21 +16,22 @@ struct rds_sock;
 enum rds_op_kind { RDS_OP_READ, RDS_OP_WRITE, RDS_OP_FETCH_ADD, RDS_OP_COMPARE_SWAP };
 
 /**
- * struct rds_op - an RDMA or atomic operation, which goes ahead of its message
- * @kind: which
- * @fence: the message waits until it is done
- * @masked: an atomic's masks make a difference
- * @status: what it ends with if its link closes first; the transport may say
- * @key: the peer's MR
- * @addr: in that
- * @length: bytes that a read or write moves
- * @operand: what an atomic adds or compares with
- * @operand_mask: its mask
- * @swap: what it swaps in
- * @swap_mask: its mask
- * @pins: our memory
- * @notifier: for the socket, or NULL
- * @work: frees it
+ * struct rds_op - an RDMA or atomic operation, which is posted ahead of its message
+ * @kind: the operation
+ * @fence: the message's SEND is fenced behind the operation (RDS_RDMA_FENCE)
+ * @masked: the atomic's masks affect its result, so it needs a masked opcode
+ * @status: the RDS_RDMA_* status to report if the link closes before the operation succeeds; the
+ *     transport may change it
+ * @key: the rkey of the peer's MR
+ * @addr: the remote address in that MR
+ * @length: the bytes that a read or write transfers
+ * @operand: the value that an atomic adds, or compares with
+ * @operand_mask: the mask of @operand
+ * @swap: the value that a compare-and-swap stores
+ * @swap_mask: the mask of @swap
+ * @pins: the local memory
+ * @notifier: reports the completion to the socket; NULL if the user wants no report
+ * @work: unpins the pages and frees the operation, which must be done in process context
  */
 struct rds_op {
 	enum rds_op_kind kind;

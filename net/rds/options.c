@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Socket options and ioctls. */
+/*
+ * setsockopt(), getsockopt() and ioctl() on an RDS socket. Everything here runs in process
+ * context, and takes the socket lock only around the fields that it guards (see socket.h).
+ */
 #include <linux/kmod.h>
 #include <linux/module.h>
 #include <linux/rds.h>
@@ -29,7 +32,7 @@ static int rds_set_flag(bool *flag, sockptr_t value, unsigned int size)
 	return err;
 }
 
-/* The size tells the family, whatever the address says. */
+/* RDS_CANCEL_SENT_TO. The option's length decides the address family; sa_family is ignored. */
 static int rds_set_cancel(struct rds_sock *rs, sockptr_t value, unsigned int size)
 {
 	bool ipv6 = size >= sizeof(struct sockaddr_in6);
@@ -56,7 +59,7 @@ static int rds_set_get_mr(struct rds_sock *rs, sockptr_t value, unsigned int siz
 	return rds_value_exact(&args, sizeof(args), value, size) ?: rds_mr_add(rs, &args, &cookie);
 }
 
-/* An MR serves every destination. */
+/* RDS_GET_MR_FOR_DEST. The destination is ignored, because an MR is valid for every peer. */
 static int rds_set_get_mr_for_dest(struct rds_sock *rs, sockptr_t value, unsigned int size)
 {
 	struct rds_get_mr_for_dest_args all;
@@ -137,7 +140,7 @@ static int rds_set_timestamp(struct sock *sk, bool new, sockptr_t value, unsigne
 	return 0;
 }
 
-/* Stock calls every mistake here a fault. */
+/* SO_RDS_MSG_RXPATH_LATENCY. As on stock, every invalid argument gives -EFAULT. */
 static int rds_set_traces(struct rds_sock *rs, sockptr_t value, unsigned int size)
 {
 	struct rds_rx_trace_so traces;
@@ -150,7 +153,7 @@ static int rds_set_traces(struct rds_sock *rs, sockptr_t value, unsigned int siz
 		if (traces.rx_trace_pos[i] >= RDS_MSG_RX_DGRAM_TRACE_MAX)
 			return -EFAULT;
 
-	/* A reader takes no lock, so each byte is valid at every moment. */
+	/* recvmsg() reads these without the socket lock, so each byte must always be valid. */
 	lock_sock(&rs->sk);
 	atomic_add(!!traces.rx_traces - !!rs->traces.rx_traces, &rds_nr_rx_tracers);
 	for (i = 0; i < traces.rx_traces; i++)
@@ -217,7 +220,7 @@ int rds_getsockopt(struct socket *sock, int level, int option, char __user *valu
 	return put_user(result, (int __user *)value) ?: put_user(sizeof(result), length);
 }
 
-/* TCP has one connection for all types of service. */
+/* A TCP socket's ToS stays 0, because TCP uses one connection for all types of service. */
 static int rds_set_tos(struct rds_sock *rs, u8 tos)
 {
 	if (!rs->transport || rs->transport == &rds_loop)

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The state machine of one path: its actions, and the facts that yield its events. Owner only. */
+/*
+ * Runs the state machine of one path: derives events from the path's links, queues and deadlines,
+ * and carries out the actions of fsm.c's table.
+ *
+ * Except for rds_path_init(), everything here runs in the connection worker, may sleep, and is
+ * called without conn->lock.
+ */
 #include <linux/random.h>
 
 #include "addr.h"
@@ -16,10 +22,10 @@
 #include "trace.h"
 #include "transport.h"
 
-/* After an allocation has failed. */
+/* A heartbeat or congestion map that could not be allocated is retried after 100 ms. */
 #define RDS_ALLOC_RETRY_DELAY	(HZ / 10)
 
-/* Returns the link's own reason, if it has one. */
+/* Closes and frees @link. Counts and returns its own failure if it has one, or else @reason. */
 static enum rds_reason rds_path_destroy_link(struct rds_conn_path *path, struct rds_link *link,
 					     enum rds_reason reason)
 {
@@ -34,6 +40,7 @@ static unsigned long rds_max_backoff(void)
 	return min(rds_setting(reconnect_max_delay), RDS_DAY);
 }
 
+/* Whether the latest link came up more than reconnect_max_delay ago (1 s by default). */
 static bool rds_path_link_is_old(const struct rds_conn_path *path)
 {
 	return time_after(jiffies, path->up_since + rds_max_backoff());
@@ -49,7 +56,7 @@ static void rds_path_close(struct rds_conn_path *path, enum rds_reason reason)
 	}
 	path->down_since = READ_ONCE(link->last_activity);
 	path->closed_at = jiffies;
-	/* A link that fails as soon as it is up must not be tried in a loop. */
+	/* Keep the backoff after a short-lived link, so that reconnects cannot spin. */
 	if (rds_path_link_is_old(path))
 		path->backoff = 0;
 	rds_count(conn_reset);
@@ -84,7 +91,7 @@ static void rds_path_set_next(struct rds_conn_path *path, struct rds_link *link,
 	path->setup_start = jiffies;
 }
 
-/* Without memory there is no next link, which counts as its failure. */
+/* Starts an attempt. If the allocation fails, next_link is NULL, which yields RDS_ON_FAILED. */
 static void rds_path_connect(struct rds_conn_path *path)
 {
 	struct rds_link *link = path->conn->transport->alloc();
@@ -105,6 +112,10 @@ static void rds_path_connect(struct rds_conn_path *path)
 	path->port = link->port;
 }
 
+/*
+ * Queues a heartbeat. The @first probe of a TCP link is the handshake ping instead. A link whose
+ * first probe cannot be queued fails.
+ */
 static void rds_path_probe(struct rds_conn_path *path, bool first)
 {
 	if (rds_queue_probe(path, first && path->conn->transport->mp_capable))
@@ -137,7 +148,11 @@ static void rds_path_start(struct rds_conn_path *path)
 	rds_path_probe(path, true);
 }
 
-/* It counts from the start of the attempt, so one that has timed out is followed at once. */
+/*
+ * Sets the time of the next attempt, and doubles the backoff up to reconnect_max_delay. Jitter
+ * takes 0 to 50% off the delay. The delay counts from the start of the last attempt, so an
+ * attempt that ran longer than the delay is retried at once.
+ */
 static void rds_path_backoff(struct rds_conn_path *path)
 {
 	unsigned long min_backoff = rds_setting(reconnect_min_delay);
@@ -147,7 +162,18 @@ static void rds_path_backoff(struct rds_conn_path *path)
 	path->backoff = min(max(2 * path->backoff, min_backoff), rds_max_backoff());
 }
 
-/* The only place where a path changes state. */
+/**
+ * rds_path_apply() - apply an event to a path
+ * @path: the path
+ * @event: the event
+ * @req: the peer's request if @event is about one, otherwise NULL
+ *
+ * This is the only function that changes a path's state, except that a loopback connection is
+ * marked dead directly. Links are closed before the state changes, and the other actions run
+ * after it.
+ *
+ * Context: the connection worker. Takes conn->lock, and may sleep.
+ */
 void rds_path_apply(struct rds_conn_path *path, enum rds_event event, struct rds_link *req)
 {
 	const struct rds_edge *edge = rds_fsm_edge(path->state, event);
@@ -178,6 +204,7 @@ void rds_path_apply(struct rds_conn_path *path, enum rds_event event, struct rds
 		rds_path_backoff(path);
 }
 
+/* Returns the event for a request. When two numbered requests cross, the lower address wins. */
 static enum rds_event rds_path_request_event(struct rds_conn_path *path, const struct rds_link *req)
 {
 	bool crossed = path->state == RDS_CONNECTING && READ_ONCE(path->next_link->req_sent);
@@ -189,7 +216,7 @@ static enum rds_event rds_path_request_event(struct rds_conn_path *path, const s
 	return crossed && rds_key_is_lower(&path->conn->key) ? RDS_ON_OUTRANKED : RDS_ON_REQUEST;
 }
 
-/* Answer a request that has been given to this path. */
+/* Accepts or rejects a request for which the worker has chosen @path. */
 void rds_path_handle_request(struct rds_conn_path *path, struct rds_link *req)
 {
 	enum rds_reason reason = rds_attempts_check(&path->peer_attempts, req->attempt,
@@ -204,7 +231,7 @@ void rds_path_handle_request(struct rds_conn_path *path, struct rds_link *req)
 		rds_path_apply(path, rds_path_request_event(path, req), req);
 }
 
-/* A message on any path is work for path 0, because the others open only after it. */
+/* Messages on any path are a reason to connect path 0, because the others open only after it. */
 static bool rds_path_has_msgs(struct rds_conn_path *path)
 {
 	struct rds_conn *conn = path->conn;
@@ -229,7 +256,10 @@ static unsigned long rds_path_setup_deadline(const struct rds_conn_path *path)
 	return path->setup_start + rds_setting(connect_timeout);
 }
 
-/* A link that was established and then failed still starts, since it may hold messages. */
+/*
+ * Returns the event that the path's links call for, if any. A link that was established and has
+ * since failed is still started, because it may hold received messages.
+ */
 enum rds_event rds_path_link_event(struct rds_conn_path *path)
 {
 	struct rds_link *next = path->next_link;
@@ -249,7 +279,10 @@ enum rds_event rds_path_link_event(struct rds_conn_path *path)
 	return RDS_ON_NOTHING;
 }
 
-/* Once up, path 0 always tries again: the peer may be waiting for that, or be congested. */
+/*
+ * Whether this end should connect @path. Once path 0 has been up it always reconnects, even with
+ * nothing to send: the peer may be waiting for us to connect, or may be congested.
+ */
 static bool rds_path_is_wanted(struct rds_conn_path *path)
 {
 	if (path->index)
@@ -258,6 +291,7 @@ static bool rds_path_is_wanted(struct rds_conn_path *path)
 	       (path->state == RDS_WAITING && path->was_up && !path->conn->key.passive);
 }
 
+/* Returns the event that starts an attempt or ends a backoff, if any. */
 enum rds_event rds_path_connect_event(struct rds_conn_path *path)
 {
 	if (path->state == RDS_IDLE)
@@ -269,13 +303,20 @@ enum rds_event rds_path_connect_event(struct rds_conn_path *path)
 	return time_after_eq(jiffies, path->retry_at) ? RDS_ON_BACKOFF_END : RDS_ON_NOTHING;
 }
 
-/* Heartbeats, for the carrying link. Returns when to look again. */
+/*
+ * The keepalive of the current link. Sends a heartbeat after heartbeat_ms of silence, and fails
+ * the link if the heartbeat is unacknowledged after heartbeat_timeout_ms more. Returns the
+ * jiffies at which to run again.
+ */
 static unsigned long rds_path_keepalive(struct rds_conn_path *path)
 {
 	unsigned long active_at = READ_ONCE(path->link->last_activity);
 	unsigned long deadline = active_at + rds_setting(heartbeat);
 
-	/* When the paths come back we could not tell them apart, so leave it to TCP to give up. */
+	/*
+	 * An anonymous peer that opens the paths could reconnect them swapped. So send it no
+	 * heartbeat, and leave a dead link to TCP.
+	 */
 	if (rds_paths_are_anonymous(path->conn) && !rds_key_is_lower(&path->conn->key))
 		deadline = jiffies + rds_setting(heartbeat);
 	else if (!READ_ONCE(path->probe) && time_after_eq(jiffies, deadline))
@@ -292,7 +333,7 @@ static unsigned long rds_path_keepalive(struct rds_conn_path *path)
 	return deadline;
 }
 
-/* Have the owner woken when this path next needs it. */
+/* Runs the keepalive, and brings the connection's timer forward to the path's next deadline. */
 void rds_path_set_timer(struct rds_conn_path *path)
 {
 	ktime_t remaining = path->peer_attempts.expires - ktime_get();
@@ -308,7 +349,10 @@ void rds_path_set_timer(struct rds_conn_path *path)
 			     jiffies + nsecs_to_jiffies(remaining + NSEC_PER_SEC));
 }
 
-/* Unless the two have crossed, a peer that asks for a link has no use of the one that we have. */
+/*
+ * The peer asks us to connect, so it has lost any link that we still have. A link that has only
+ * just come up is kept, because it may have crossed with the peer's asking.
+ */
 void rds_path_peer_wants_connect(struct rds_conn_path *path)
 {
 	if (path->link && rds_path_link_is_old(path))

@@ -16,43 +16,49 @@ struct rds_link;
 struct rds_msg;
 
 /**
- * struct rds_conn_path - one sequence of messages each way, across any number of links
+ * struct rds_conn_path - one ordered stream of messages in each direction
  * @conn: its connection
- * @index: in that
- * @next_is_ours: @next_link is our attempt. This and all down to @generation are the owner's
- * @was_up: it has been up, so it has numbers to remember
- * @reset_pending: it is to be reset once path 0 is up again
- * @port: the TCP port of the connecting end of its latest link
- * @next_link: the link that is being set up
- * @local_attempt: our latest attempt
- * @peer_attempts: the peer's
- * @setup_start: jiffies when the latest link was begun
- * @retry_at: when the back-off ends
- * @backoff: of the next back-off
- * @up_since: when the latest link began to carry messages
- * @down_since: the last sign of life before it went down
- * @closed_at: when it was closed
- * @probed_at: when @probe was queued
- * @drop_reason: why its latest carrying link ended
- * @fail_reason: why its latest link that never carried did
- * @reconnects: how often it came up again
- * @brownout: jiffies for which it was last down
- * @generation: the peer's, in which @next_rx_seq counts.
- *	This and the next 2 are the delivering link's
- * @next_rx_seq: the sequence number that is expected
- * @digests: of its latest messages, or NULL; see dedup.c
- * @state: an enum rds_state. The connection's lock guards this and the rest
- * @link: the one that carries
- * @prio_queue: messages that go before any sender's:
- *	retransmissions, then heartbeats and handshakes
- * @rr_list: the senders' backlogs that may have messages, in round-robin order
- * @unacked: messages that @link has had
- * @nr_msgs: in all of those
- * @next_tx_seq: the next sequence number to give out
- * @acked: the highest that was acknowledged; 0 until the peer knows where ours start
- * @unacked_packets: sent since an acknowledgment was last asked for, or had for all
- * @unacked_bytes: the same
- * @probe: the heartbeat or greeting that is unacknowledged, or NULL
+ * @index: its index in rds_conn.paths
+ * @next_is_ours: @next_link is our attempt, and not the peer's request
+ * @was_up: the path has been up, so it has sequence numbers to remember
+ * @reset_pending: the path is to be reset once path 0 is up again
+ * @port: the TCP port of the connecting end of the latest link
+ * @next_link: the link that is being set up, or NULL
+ * @local_attempt: the number of our latest attempt
+ * @peer_attempts: the record of the peer's latest attempt
+ * @setup_start: jiffies when the setup of the latest link began
+ * @retry_at: jiffies when the backoff ends
+ * @backoff: the length of the next backoff in jiffies, before jitter
+ * @up_since: jiffies when the latest link began to carry messages
+ * @down_since: jiffies at the last sign of life on the link that was closed last
+ * @closed_at: jiffies when that link was closed
+ * @probed_at: jiffies when @probe was queued
+ * @drop_reason: why the last link that had been up was closed
+ * @fail_reason: why the last link that never came up was closed
+ * @reconnects: the number of times that the path has come up again
+ * @brownout: the length of the last outage, in jiffies
+ * @generation: the peer's generation to which @next_rx_seq belongs
+ * @next_rx_seq: the sequence number that is expected next
+ * @digests: digests of the latest received messages, or NULL; see dedup.c
+ * @state: an enum rds_state
+ * @link: the current link, or NULL
+ * @prio_queue: messages that go before those of any rds_sender: retransmissions, heartbeats and
+ *     handshakes
+ * @rr_list: the backlogs that may have messages, in round-robin order
+ * @unacked: messages that @link has taken and the peer has not acknowledged
+ * @nr_msgs: the number of messages in @prio_queue, @unacked and all backlogs of the path
+ * @next_tx_seq: the next sequence number to assign
+ * @acked: the last sequence number that was acknowledged; 0 until the first probe is
+ * @unacked_packets: messages sent since an ACK was last requested or @unacked was last empty
+ * @unacked_bytes: the payload of those messages
+ * @probe: the unacknowledged heartbeat or handshake ping, or NULL
+ *
+ * Locking:
+ * - Only the connection worker writes @next_is_ours to @brownout.
+ * - The link that delivers on the path writes @generation, @next_rx_seq and @digests. The worker
+ *   resets the first two before a link starts.
+ * - rds_conn.lock guards @state to @probe. The worker reads @state and @link without it, because
+ *   it is their only writer, except on loopback.
  */
 struct rds_conn_path {
 	struct rds_conn *conn;

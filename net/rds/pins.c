@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Pinning user memory, within the process's RLIMIT_MEMLOCK and the user's part of a host limit. */
+/*
+ * Pins user pages. Each page counts against two limits: the process's RLIMIT_MEMLOCK, and its
+ * user's share of max_pinned_pages.
+ */
 #include <linux/mm.h>
 #include <linux/rds.h>
 #include <linux/sched/mm.h>
@@ -24,7 +27,7 @@ void rds_pins_uncharge(kuid_t user, u32 pages)
 	rds_quota_uncharge(&rds_pinned, user, pages);
 }
 
-/* Verbs' registrations count in pinned_vm too, so one limit covers both. */
+/* Verbs' MRs also count in pinned_vm, so RLIMIT_MEMLOCK limits the sum of theirs and ours. */
 static int rds_pins_account_memlock(struct rds_pins *pins)
 {
 	s64 pinned = atomic64_add_return(pins->capacity, &pins->mm->pinned_vm);
@@ -36,8 +39,8 @@ static int rds_pins_account_memlock(struct rds_pins *pins)
 }
 
 /*
- * Give the pages back to RLIMIT_MEMLOCK ahead of a deferred rds_unpin_pages(), so that a
- * process that has been told of their end can pin as many again at once. Any context.
+ * Returns the pages to RLIMIT_MEMLOCK ahead of a deferred rds_unpin_pages(). A process that has
+ * seen the completion can then pin as many again at once. Any context.
  */
 void rds_pins_unaccount_memlock(struct rds_pins *pins)
 {
@@ -45,7 +48,7 @@ void rds_pins_unaccount_memlock(struct rds_pins *pins)
 	pins->locked = 0;
 }
 
-/* Returns -EINVAL for a range that is empty, wraps or is of 4 GiB or more. */
+/* Returns the number of pages in @range, or -EINVAL if it is empty, wraps or is 4 GiB or more. */
 long rds_pages_spanned(const struct rds_iovec *range)
 {
 	if (!range->bytes || range->bytes > U32_MAX ||
@@ -78,7 +81,11 @@ static int rds_pins_add(struct rds_pins *pins, struct rds_iovec range)
 	return 0;
 }
 
-/* The caller has checked each of @ranges, and bounded them. A failure leaves nothing pinned. */
+/*
+ * Charges and pins @ranges of the current process. The caller has checked each range with
+ * rds_pages_spanned(), and has limited their total size. On failure nothing stays pinned. May
+ * sleep.
+ */
 int rds_pin_pages(struct rds_pins *pins, kuid_t user, const struct rds_iovec *ranges, u32 count,
 		  bool writable)
 {
@@ -102,7 +109,7 @@ int rds_pin_pages(struct rds_pins *pins, kuid_t user, const struct rds_iovec *ra
 	return err;
 }
 
-/* Sleeps. */
+/* Unpins the pages and drops their charges. May sleep. */
 void rds_unpin_pages(struct rds_pins *pins)
 {
 	u32 i;

@@ -9,14 +9,14 @@
 #include <compat/compat.h>
 
 /**
- * struct rds_pins - pinned user memory
- * @vecs: its pieces, a page or less each
- * @count: how many of them are pinned
- * @capacity: how many there are, and the pages that @user is charged for
- * @locked: the pages that count against @mm's RLIMIT_MEMLOCK
- * @user: the socket's
- * @mm: whose memory it is, held
- * @writable: the adapter may write to it
+ * struct rds_pins - a set of pinned user pages
+ * @vecs: the pinned ranges, each within one page
+ * @count: the number of entries of @vecs that are pinned
+ * @capacity: the size of @vecs, and the number of pages that @user is charged for
+ * @locked: the number of pages that count against the RLIMIT_MEMLOCK of @mm
+ * @user: the socket's user
+ * @mm: the address space, with an mmgrab() reference
+ * @writable: the device may write to the pages
  */
 struct rds_pins {
 	struct bio_vec *vecs;

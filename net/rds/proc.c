@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* /proc/net/rds_connections: a line for each. Writing one's id resets it. */
+/*
+ * /proc/net/rds_connections. It has one line for each connection of the network namespace, and
+ * writing a connection's id to it resets that connection.
+ */
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
 #include <linux/seq_file_net.h>
@@ -13,7 +16,7 @@
 
 #define RDS_PROC_NAME	"rds_connections"
 
-/* The position is the id. */
+/* The seq_file position is a connection id. Returns the first connection at or after it. */
 static void *rds_proc_lookup(struct seq_file *seq, loff_t *position)
 {
 	struct rds_conn *conn;

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A connection's messages, from their queueing to their acknowledgment, under its lock.
- * Each gets its sequence number when a link first takes it.
+ * The send queues of a connection, which hold each message until the peer acknowledges it.
+ * conn->lock guards them all.
  *
- * A peer that remembers higher numbers from before our restart would take a resent message
- * for a duplicate. So nothing but a heartbeat, which is never resent, goes out on a path until
- * the peer has acknowledged one.
+ * A message waits in its sender's backlog (see sender.c), gets its sequence number when a link
+ * first takes it, and then moves to the path's unacked list. When a link closes, its
+ * unacknowledged messages move to the front of prio_queue, to be retransmitted.
+ *
+ * After we restart, the peer may still expect higher sequence numbers, and would drop a
+ * retransmitted message as a duplicate. So a new path sends only a probe, which is never
+ * retransmitted, until the peer has acknowledged one.
  */
 #include <linux/rds.h>
 
@@ -26,16 +30,18 @@
 #include "wire.h"
 
 /*
- * A peer that pings and never acknowledges gets no more answers than this. All the pings that
- * a socket has queued during an outage may come before the first pong is acknowledged. Past the
- * limit, a port still gets its answer if its group has few waiting.
+ * The limit on unacknowledged pongs, against a peer that pings and never acknowledges. It is
+ * above RDS_MAX_QUEUED because all the pings that a socket queued during an outage may arrive
+ * before the first pong is acknowledged. Past the limit, a port still gets a pong if its group
+ * has fewer than 16.
  */
 #define RDS_MAX_PONGS		(RDS_MAX_QUEUED + 1024)
 #define RDS_GROUP_PONGS		16
 
-/* The messages of closed sockets, in bytes, charged to the sockets' users. */
+/* Bytes of queued messages whose sockets have closed, charged to the sockets' users. */
 static DEFINE_RDS_QUOTA(rds_orphans);
 
+/* Tells the path's link, if it has one, that there may be more to send. Needs conn->lock. */
 void rds_queue_push(struct rds_conn_path *path)
 {
 	lockdep_assert_held(&path->conn->lock);
@@ -51,6 +57,10 @@ void rds_queue_push_all(struct rds_conn *conn)
 		rds_queue_push(path);
 }
 
+/*
+ * After a message is queued, pushes the link. The first message on a path with no link wakes the
+ * worker.
+ */
 static void rds_queue_kick(struct rds_conn_path *path)
 {
 	if (path->link)
@@ -68,7 +78,7 @@ static void rds_queue_to_sender(struct rds_conn *conn, struct rds_sender *sender
 	rds_queue_kick(msg->path);
 }
 
-/* Queue a heartbeat or a handshake: behind the retransmissions, unless it is to lead. */
+/* Queues a heartbeat or a handshake, behind the retransmissions unless @at_front. */
 static void rds_queue_to_path(struct rds_conn_path *path, struct rds_msg *msg, bool at_front)
 {
 	msg->path = path;
@@ -83,6 +93,7 @@ static u16 *rds_pong_group(struct rds_conn *conn, u16 port)
 							       port % RDS_PONG_GROUPS];
 }
 
+/* Removes an acknowledged or discarded message from the queues, uncharges it and puts it. */
 static void rds_queue_remove(struct rds_msg *msg)
 {
 	struct rds_conn_path *path = msg->path;
@@ -108,7 +119,7 @@ static void rds_queue_remove(struct rds_msg *msg)
 	rds_msg_put(msg);
 }
 
-/* Let the other paths start once path 0 has none of what it sent before the fan-out. */
+/* Lets the other paths send once path 0 has no message left from before the fan-out. */
 static void rds_queue_check_fan_out(struct rds_conn *conn)
 {
 	struct rds_conn_path *path = conn->paths;
@@ -125,7 +136,10 @@ static void rds_queue_check_fan_out(struct rds_conn *conn)
 	rds_queue_push_all(conn);
 }
 
-/* Takes over @msg, which is charged to the flow's socket. */
+/*
+ * Queues and consumes @msg, which is charged to the send buffer of the flow's socket. Takes
+ * conn->lock.
+ */
 void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg)
 {
 	spin_lock_bh(&flow->conn->lock);
@@ -135,7 +149,7 @@ void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg)
 	spin_unlock_bh(&flow->conn->lock);
 }
 
-/* Fill in a handshake. Linux 6.12 logs a line for each one that is @indexed. */
+/* Fills in the extensions of a handshake. Linux 6.12 logs a line for each one that is @indexed. */
 static void rds_queue_fill_handshake(struct rds_conn *conn, struct rds_hdr_info *hdr, bool indexed)
 {
 	hdr->npaths = conn->max_paths;
@@ -143,7 +157,10 @@ static void rds_queue_fill_handshake(struct rds_conn *conn, struct rds_hdr_info 
 	hdr->indexed = indexed;
 }
 
-/* Like stock, we do not answer a port that is congested: it is not reading its pongs. */
+/*
+ * Queues the reply to @ping. As on stock, a congested port gets none, because it is not reading
+ * its pongs. Takes conn->lock.
+ */
 void rds_queue_pong(struct rds_conn_path *path, const struct rds_hdr_info *ping)
 {
 	struct rds_conn *conn = path->conn;
@@ -173,8 +190,11 @@ void rds_queue_pong(struct rds_conn_path *path, const struct rds_hdr_info *ping)
 }
 
 /*
- * Queue a heartbeat, unless there is one; returns whether it did. It is a ping from no port,
- * which any peer acknowledges and none answers. Its one byte tells it from an ACK frame.
+ * Queues a heartbeat or, with @handshake, the handshake ping. Returns false if the path already
+ * has a probe, or if out of memory. Called by the worker; takes conn->lock.
+ *
+ * A heartbeat is a ping from port 0, which every peer acknowledges and none replies to. It has
+ * one byte of payload so that it differs from an ACK frame.
  */
 bool rds_queue_probe(struct rds_conn_path *path, bool handshake)
 {
@@ -200,7 +220,7 @@ bool rds_queue_probe(struct rds_conn_path *path, bool handshake)
 	return true;
 }
 
-/* Withdraw a socket's messages to one port. */
+/* Discards the flow's messages to @port (RDS_CANCEL_SENT_TO). Takes conn->lock. */
 void rds_queue_cancel(struct rds_flow *flow, int port)
 {
 	struct rds_msg *msg, *next;
@@ -213,7 +233,11 @@ void rds_queue_cancel(struct rds_flow *flow, int port)
 	spin_unlock_bh(&flow->conn->lock);
 }
 
-/* A closed socket has given back its operations' memory, and revoked the keys that it offered. */
+/*
+ * Moves @msg from its closing socket to the connection's orphans, and returns true. Returns false
+ * past max_orphan_bytes, and for an unsent message with an operation or an MR's key: the close
+ * gives that memory back to the process, and invalidates the keys.
+ */
 static bool rds_queue_orphan_msg(struct rds_conn *conn, struct rds_msg *msg)
 {
 	if ((msg->op || msg->hdr.rdma_cookie) && !msg->hdr.sequence)
@@ -227,8 +251,9 @@ static bool rds_queue_orphan_msg(struct rds_conn *conn, struct rds_msg *msg)
 }
 
 /*
- * The flow's socket is closing. If the connection is up its messages still go, as orphans, up to
- * the first that cannot. Otherwise they are discarded, as on stock.
+ * Detaches a closing socket's messages. If the connection is up they are still sent, as orphans,
+ * up to the first that cannot be orphaned. The rest are discarded; if the connection is down all
+ * are, as on stock. Takes conn->lock.
  */
 void rds_queue_orphan(struct rds_flow *flow)
 {
@@ -263,7 +288,10 @@ void rds_queue_drop_orphans(struct rds_conn *conn)
 	spin_unlock_bh(&conn->lock);
 }
 
-/* The path's link has closed. */
+/*
+ * After the path's link has closed, requeues its unacknowledged messages for retransmission and
+ * discards its probe. Takes conn->lock.
+ */
 void rds_queue_requeue_unacked(struct rds_conn_path *path)
 {
 	spin_lock_bh(&path->conn->lock);
@@ -274,7 +302,7 @@ void rds_queue_requeue_unacked(struct rds_conn_path *path)
 	spin_unlock_bh(&path->conn->lock);
 }
 
-/* Turn a closed path's retransmissions back into unsent messages, and drop its handshakes. */
+/* Turns a closed path's retransmissions back into unsent messages, and drops its handshakes. */
 static void rds_queue_clear_sequences(struct rds_conn_path *path)
 {
 	struct rds_msg *msg, *previous;
@@ -293,15 +321,18 @@ static void rds_queue_clear_sequences(struct rds_conn_path *path)
 }
 
 /*
- * For the owner, which has closed the paths that stop sending. The count falls only when the peer
- * has restarted, so what those paths had sent can go again under new numbers. The peer may have
- * taken one of them for its path 0, so ours goes on from the highest number of any.
+ * Changes the number of paths that carry sockets' messages. The worker calls this after it has
+ * closed the paths that stop sending.
+ *
+ * The number falls only when the peer has restarted, so those paths' messages can be sent again
+ * with new sequence numbers. The peer may have used one of those paths as its path 0, so our path
+ * 0 continues from the highest number of any of them.
  */
 void rds_queue_set_tx_paths(struct rds_conn *conn, u8 nr_tx_paths)
 {
 	struct rds_conn_path *first = conn->paths, *path;
 
-	/* Only the owner writes the count. */
+	/* Only the worker writes nr_tx_paths, so it may read it without the lock. */
 	if (nr_tx_paths == conn->nr_tx_paths)
 		return;
 	spin_lock_bh(&conn->lock);
@@ -319,7 +350,10 @@ void rds_queue_set_tx_paths(struct rds_conn *conn, u8 nr_tx_paths)
 	spin_unlock_bh(&conn->lock);
 }
 
-/* The connection has no link and no socket, so only orphans and answers are left. */
+/*
+ * Discards the orphans and pongs of a connection that has no link and no socket. Needs
+ * conn->lock.
+ */
 void rds_queue_purge(struct rds_conn *conn)
 {
 	struct rds_msg *msg, *next;
@@ -335,7 +369,10 @@ void rds_queue_purge(struct rds_conn *conn)
 	}
 }
 
-/* Where answers flow, their ack fields keep the counts down and no ACK frame is asked for. */
+/*
+ * Whether @msg should ask for an ACK. While the peer sends too, its piggybacked ACKs keep
+ * resetting the counts, and no separate ACK frame is needed.
+ */
 static bool rds_queue_ack_required(struct rds_conn_path *path, const struct rds_msg *msg)
 {
 	path->unacked_packets++;
@@ -365,7 +402,17 @@ static struct rds_msg *rds_queue_next(struct rds_conn_path *path)
 	return rds_senders_next(path);
 }
 
-/* The next message to send, held; or NULL. The link must send it whole, or fail. */
+/**
+ * rds_link_next_msg() - take the next message to transmit
+ * @link: the link that will send it
+ *
+ * A pending congestion map comes first, then prio_queue, then the senders' backlogs. The link
+ * must send the whole message, or fail.
+ *
+ * Context: the caller holds link->lock.
+ * Return: the message, with a reference for the link; or NULL if there is none, or if @link is
+ * not the current link of its path.
+ */
 struct rds_msg *rds_link_next_msg(struct rds_link *link)
 {
 	struct rds_conn *conn = link->conn;
@@ -387,7 +434,7 @@ struct rds_msg *rds_link_next_msg(struct rds_link *link)
 		msg->hdr.flags |= RDS_FLAG_RETRANSMITTED;
 		rds_count(send_retransmitted);
 	} else {
-		/* See multipath.c for the paths that carry no user's messages. */
+		/* Paths that carry no socket's messages always use number 1; see multipath.c. */
 		msg->hdr.sequence = path->index < conn->nr_tx_paths ? path->next_tx_seq++ : 1;
 	}
 	if (!msg->silent && rds_queue_ack_required(path, msg))
@@ -397,7 +444,10 @@ struct rds_msg *rds_link_next_msg(struct rds_link *link)
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_next_msg, HAWSER_NS);
 
-/* An acknowledgment of what we never sent is from before our restart, and is only counted. */
+/*
+ * Whether we have sent @sequence. An ACK for a higher number dates from before our restart, so it
+ * is counted and must be ignored. The caller holds link->lock.
+ */
 bool rds_link_has_sent(struct rds_link *link, u64 sequence)
 {
 	if (sequence < link->path->next_tx_seq)
@@ -407,7 +457,10 @@ bool rds_link_has_sent(struct rds_link *link, u64 sequence)
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_has_sent, HAWSER_NS);
 
-/* The peer has all messages up to @ack_mark. That may let rds_link_next_msg() give more. */
+/*
+ * Frees the messages that the peer has acknowledged, up to @ack_mark. The caller holds
+ * link->lock, and should then call rds_link_next_msg(), which may have more to give.
+ */
 void rds_link_acked(struct rds_link *link, u64 ack_mark)
 {
 	struct rds_conn_path *path = link->path;
@@ -431,8 +484,9 @@ void rds_link_acked(struct rds_link *link, u64 ack_mark)
 EXPORT_SYMBOL_NS_GPL(rds_link_acked, HAWSER_NS);
 
 /*
- * The adapter is done with the operation of a message that the link holds. After a failure
- * nobody knows what the peer has seen, so neither of them is ever sent again.
+ * Completes the operation of @msg, when the device has finished with it. After a failure we
+ * cannot know what the peer has seen, so neither the operation nor the message is retransmitted.
+ * The caller holds link->lock and a reference to @msg.
  */
 void rds_link_op_done(struct rds_link *link, struct rds_msg *msg, u8 status)
 {

@@ -13,12 +13,14 @@ struct rds_sender;
 struct rds_sock;
 
 /**
- * struct rds_flow - a socket's use of a connection, until the socket closes
+ * struct rds_flow - one socket's use of one connection, which lasts until the socket closes
  * @rs: the socket
- * @conn: the connection, held, whose lock guards the rest
- * @sender: the place of the socket's user, held
- * @msgs: the socket's messages in the connection's queues
- * @ack_req_seq: the sequence number of the last of them that asked for an acknowledgment
+ * @conn: the connection, with a reference
+ * @sender: the rds_sender of the socket's user, with a reference
+ * @msgs: the socket's messages in the connection's send queues
+ * @ack_req_seq: the sequence number of the socket's last message that asked for an ACK
+ *
+ * rds_conn.lock guards @msgs and @ack_req_seq.
  */
 struct rds_flow {
 	struct rds_sock *rs;

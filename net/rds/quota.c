@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Limits that users share. A user's allowance shrinks as the resource runs out, so whoever
- * holds most is refused first, and some is always left for a user who holds little.
+ * Limits that users share. A user's allowance shrinks as the resource runs out, so the user who
+ * holds most is refused first, and some is left for a user who holds little.
  */
 #include <linux/user_namespace.h>
 
@@ -9,7 +9,10 @@
 
 #include "quota.h"
 
-/* The account of @uid in @ns. All that happens in an unprivileged user's namespaces is theirs. */
+/*
+ * Returns the user to charge for @uid in @ns. Everything inside an unprivileged user's namespaces
+ * is charged to that user, so that creating namespaces gains nothing.
+ */
 kuid_t rds_quota_user(const struct user_namespace *ns, kuid_t uid)
 {
 	for (; ns->parent; ns = ns->parent)
@@ -26,22 +29,22 @@ static bool rds_quota_allows(const struct rds_quota *quota, unsigned long held,
 	return amount <= available && held / RDS_QUOTA_RATIO < available;
 }
 
-/* The user has an entry, so this allocates nothing. */
+/* The user already has an entry, so the store allocates nothing. */
 static void rds_quota_set(struct rds_quota *quota, kuid_t user, unsigned long held)
 {
 	__xa_store(&quota->users, __kuid_val(user), held ? xa_mk_value(held) : NULL, GFP_NOWAIT);
 }
 
 /**
- * rds_quota_charge() - take part of a shared limit
- * @quota: the limit's accounts
- * @user: who is charged
- * @amount: how much
+ * rds_quota_charge() - charge a user for part of a shared limit
+ * @quota: the usage so far
+ * @user: the user to charge
+ * @amount: the amount to add
  * @limit: the most that all users together may hold
- * @gfp: for a new account
+ * @gfp: for the entry of a user who holds nothing yet
  *
- * Context: any but an interrupt, as @gfp allows.
- * Return: 0, -EDQUOT or -ENOMEM.
+ * Context: process or softirq context; sleeps only if @gfp allows it.
+ * Return: 0; -EDQUOT if the user's share or @limit would be exceeded; or -ENOMEM.
  */
 int rds_quota_charge(struct rds_quota *quota, kuid_t user, unsigned long amount,
 		     unsigned long limit, gfp_t gfp)

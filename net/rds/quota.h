@@ -1,21 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A limit that several users share, and what each of them holds of it. */
+/* A limit that several users share, with the amount that each of them holds. */
 #ifndef RDS_QUOTA_H
 #define RDS_QUOTA_H
 
 #include <linux/uidgid.h>
 #include <linux/xarray.h>
 
-/* A user may hold up to 7 times what is still free: 7/8 of the limit, if it is alone. */
+/* A user is refused once it holds 7 times what is still free, so one user gets 7/8 of a limit. */
 #define RDS_QUOTA_RATIO		7
 
-/* The account for what remote hosts cause. */
+/* The user that is charged for what remote hosts cause. */
 #define RDS_USER_PEERS		INVALID_UID
 
 /**
- * struct rds_quota - a shared limit
- * @users: the amount that each user holds, by uid; its lock also guards @total
- * @total: their sum
+ * struct rds_quota - the usage of a shared limit
+ * @users: the amount that each user holds, by uid
+ * @total: the sum of those amounts
+ *
+ * The xa_lock of @users guards both fields.
  */
 struct rds_quota {
 	struct xarray users;

@@ -8,7 +8,7 @@
 #define RDS_REASONS_H
 
 #define RDS_REASONS(R) \
-	/* This host chose to. */ \
+	/* Causes on this host. */ \
 	R(RESET, "reset", "An admin reset the connection, or changed TCP's buffer sizes.") \
 	R(SHUTDOWN, "shutdown", "The module or the namespace went away.") \
 	R(DEVICE_GONE, "device_gone", "The adapter was removed.") \
@@ -17,7 +17,7 @@
 	R(CONN_LIMIT, "conn_limit", "There are `max_connections`, or too many requests wait.") \
 	R(OVERRUN, "overrun", "The peer ignored congestion until a socket held its most.") \
 	R(MAP_REFRESH, "map_refresh", "A lane was reopened to get a stock peer's congestion map.") \
-	/* The way to the peer failed. */ \
+	/* The network or the peer failed. */ \
 	R(NO_ROUTE, "no_route", "No route, neighbour or path leads to the peer.") \
 	R(CONNECT_TIMEOUT, "connect_timeout", "An attempt was not answered in time.") \
 	R(REJECTED, "rejected", "The peer refused an attempt, or has no RDS.") \
@@ -26,14 +26,14 @@
 	R(PEER_CLOSED, "peer_closed", "The peer disconnected.") \
 	R(REMOTE_ACCESS, "remote_access", "An RDMA or atomic operation had a bad key or range.") \
 	R(BROKEN, "broken", "The QP or the socket failed in another way.") \
-	/* Requests met. */ \
+	/* A request conflicted with a link or with another request. */ \
 	R(REPLACED, "replaced", "The peer connected again.") \
 	R(CROSSED, "crossed", "Both ends connected at once, and this attempt lost.") \
 	R(BUSY, "busy", "A request with no number came while another was being accepted.") \
 	R(REPEATED, "repeated", "A request has the number of the one last rejected.") \
 	R(STALE, "stale", "A request has a number that a later one has superseded.") \
 	R(PRODDED, "prodded", "TCP's higher address asked the lower one to connect.") \
-	/* The peer sent something bad. */ \
+	/* The peer sent invalid data. */ \
 	R(BAD_VERSION, "bad_version", "The peer's protocol version is not one of ours.") \
 	R(BAD_TERMS, "bad_terms", "The private data is short, or names other addresses.") \
 	R(BAD_CHECKSUM, "bad_checksum", "A header's checksum is wrong.") \

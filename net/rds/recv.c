@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * recvmsg(). Others only add to a socket's queues, at their ends, so the reader that holds
- * its mutex may use the first entry of each with no other lock.
+ * recvmsg(), and the draining of a closing socket's queues.
+ *
+ * Other contexts only append to a socket's queues. So the reader that holds rs->recv_mutex can
+ * use the first entry of each queue without holding rs->lock.
  */
 #include <linux/rds.h>
 #include <linux/sched/clock.h>
@@ -46,7 +48,7 @@ static bool rds_has_room_for(const struct msghdr *mh, size_t size)
 	return mh->msg_control && mh->msg_controllen >= CMSG_SPACE(size);
 }
 
-/* As many as fit, which must be one at least. */
+/* Reports as many notifiers as fit in the control buffer. Returns -EINVAL if none fits. */
 static int rds_recv_notifiers(struct rds_sock *rs, struct msghdr *mh)
 {
 	struct rds_rdma_notify notify;
@@ -66,7 +68,7 @@ static int rds_recv_notifiers(struct rds_sock *rs, struct msghdr *mh)
 	return err;
 }
 
-/* Returns whether there were any. */
+/* Reports up to RDS_MAX_ZCOOKIES completed zero-copy sends. Returns whether it reported any. */
 static bool rds_recv_zcookies(struct rds_sock *rs, struct msghdr *mh)
 {
 	struct rds_zcopy_cookies freed = {};
@@ -97,7 +99,7 @@ static int rds_recv_timestamp(struct rds_sock *rs, struct msghdr *mh, ktime_t st
 	return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old), &old);
 }
 
-/* A message that came before any socket asked has no times, and shows none. */
+/* Reports the latencies of @msg. They are 0 if it arrived before any socket asked for them. */
 static int rds_recv_rx_trace(struct rds_sock *rs, struct msghdr *mh, const struct rds_msg *msg)
 {
 	u64 times[] = { msg->times[0], msg->times[1], msg->times[2], local_clock() };
@@ -130,7 +132,7 @@ static int rds_recv_cmsgs(struct rds_sock *rs, struct msghdr *mh, struct rds_msg
 	return err;
 }
 
-/* A message that cannot be copied out stays. */
+/* Copies @msg to the user. After -EFAULT or with MSG_PEEK, it stays on the queue. */
 static int rds_recv_message(struct rds_sock *rs, struct msghdr *mh, struct rds_msg *msg, int flags)
 {
 	u32 length = msg->hdr.length, wanted = min_t(size_t, length, msg_data_left(mh));
@@ -156,6 +158,7 @@ static int rds_recv_message(struct rds_sock *rs, struct msghdr *mh, struct rds_m
 	return flags & MSG_TRUNC ? length : copied;
 }
 
+/* Returns notifiers first, then a congestion update, then a message; -EAGAIN if there is none. */
 static int rds_recv_once(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	struct list_head *first;
@@ -172,13 +175,14 @@ static int rds_recv_once(struct rds_sock *rs, struct msghdr *mh, int flags)
 	return flags & MSG_DONTWAIT && rds_recv_zcookies(rs, mh) ? 0 : -EAGAIN;
 }
 
-/* Cookies alone do not end a blocking read. */
+/* Whether a blocking read has something to return. Zero-copy cookies alone do not count. */
 bool rds_sock_is_readable(struct rds_sock *rs)
 {
 	return !list_empty(&rs->recv_queue) || !list_empty(&rs->notify_queue) ||
 	       (READ_ONCE(rs->cong_monitor) && READ_ONCE(rs->cong_notify));
 }
 
+/* Process context. Waits with no lock held, and then reads under rs->recv_mutex. */
 int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 {
 	struct rds_sock *rs = to_rds_sock(sock->sk);
@@ -204,6 +208,7 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 	}
 }
 
+/* Stops delivery to a closing socket, clears its congestion and frees all that is unread. */
 void rds_recv_close(struct rds_sock *rs)
 {
 	struct rds_notifier *notifier;

@@ -18,7 +18,7 @@
 #include "transport.h"
 #include "wire.h"
 
-/* Returns the groups of the ports that @map has, and @but does not if it is not NULL. */
+/* Returns the groups of the ports that are set in @map and not in @but, which may be NULL. */
 static u64 rds_map_groups(const struct rds_msg *map, const struct rds_msg *but)
 {
 	__le64 groups = 0;
@@ -34,7 +34,10 @@ static u64 rds_map_groups(const struct rds_msg *map, const struct rds_msg *but)
 	return le64_to_cpu(groups);
 }
 
-/* Takes over @map. */
+/*
+ * Consumes @map and makes it the peer's current map. Requeues the messages that are no longer
+ * held back, and wakes the senders that wait for a port that has cleared.
+ */
 static void rds_link_rx_cong_map(const struct rds_link *link, struct rds_msg *map)
 {
 	bool is_clear = !rds_map_groups(map, NULL);
@@ -60,7 +63,7 @@ static void rds_link_rx_cong_map(const struct rds_link *link, struct rds_msg *ma
 		rds_cong_wake_waiters(conn->key.net, cleared);
 }
 
-/* Deal with a ping, a heartbeat or a greeting; returns whether it is one. */
+/* Handles a ping, a heartbeat or a handshake. Returns false if the message is for a socket. */
 static bool rds_link_handle_ping(struct rds_link *link, const struct rds_hdr_info *hdr)
 {
 	if (rds_hdr_is_handshake(hdr) && link->conn->transport->mp_capable && link->path)
@@ -77,15 +80,18 @@ static bool rds_link_handle_ping(struct rds_link *link, const struct rds_hdr_inf
 }
 
 /**
- * rds_link_deliver() - pass on a message that is whole
- * @link: one that has been started, or is being closed
- * @msg: from rds_msg_alloc_rx()
- * @acked_to_peer: the peer will not send it again
+ * rds_link_deliver() - deliver a complete received message
+ * @link: a link that has been started, or is being closed
+ * @msg: the message, from rds_msg_alloc_rx()
+ * @acked_to_peer: our TCP has acknowledged @msg and the link is closing, so the peer will not
+ *     retransmit it
  *
- * Any number but a resent one's is believed, which is how a restarted peer is accepted.
+ * A message that is not flagged as retransmitted is accepted with any sequence number. That is
+ * how the path follows a peer that has restarted.
  *
- * Context: one call at a time for each link, without its lock; not from an interrupt.
- * Return: RDS_OK, having taken over @msg, which may be acknowledged; or RDS_WHY_OVERRUN.
+ * Context: process or softirq context, without link->lock. Calls for one link must not overlap.
+ * Return: RDS_OK if @msg was consumed and may be acknowledged; or RDS_WHY_OVERRUN if its socket
+ * is full, in which case the caller still owns it.
  */
 enum rds_reason rds_link_deliver(struct rds_link *link, struct rds_msg *msg, bool acked_to_peer)
 {

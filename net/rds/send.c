@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* From sendmsg() to a connection's queue. */
+/*
+ * sendmsg(): builds a message, finds the socket's flow to the destination, waits for congestion
+ * to end and for send buffer space, and queues the message on the connection.
+ */
 #include <linux/rds.h>
 
 #include "addr.h"
@@ -48,6 +51,7 @@ static struct rds_conn_key rds_send_key(struct rds_sock *rs, const struct rds_ad
 	};
 }
 
+/* A flow lasts until its socket closes, so the result stays valid outside RCU. */
 static struct rds_flow *rds_flow_lookup(struct rds_sock *rs, const struct rds_addr *to)
 {
 	struct rds_conn_key key = rds_send_key(rs, to);
@@ -60,7 +64,9 @@ static struct rds_flow *rds_flow_lookup(struct rds_sock *rs, const struct rds_ad
 	return flow && flow->conn == conn ? flow : NULL;
 }
 
-/* The socket is locked. */
+/*
+ * Creates the flow to @to, and the connection if there is none. The caller holds the socket lock.
+ */
 static struct rds_flow *rds_flow_create(struct rds_sock *rs, const struct rds_addr *to)
 {
 	struct rds_conn_key key = rds_send_key(rs, to);
@@ -108,6 +114,7 @@ static struct rds_msg *rds_send_payload(struct rds_sock *rs, struct msghdr *mh, 
 		       rds_msg_copy_from_user(&mh->msg_iter);
 }
 
+/* Queues or delivers @msg, and consumes it unless it returns an error. May sleep. */
 static int rds_send(struct rds_sock *rs, const struct rds_addr *to, struct rds_msg *msg,
 		    bool nonblock)
 {
@@ -129,6 +136,10 @@ static int rds_send(struct rds_sock *rs, const struct rds_addr *to, struct rds_m
 	return 0;
 }
 
+/*
+ * Returns once the message is queued, and does not wait for the connection to come up. Process
+ * context. It takes the socket lock only to read the default destination or to create a flow.
+ */
 int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t size)
 {
 	struct rds_sock *rs = to_rds_sock(sock->sk);
@@ -165,6 +176,7 @@ void rds_send_cancel(struct rds_sock *rs, const struct rds_addr *to)
 		rds_queue_cancel(flow, to->port);
 }
 
+/* Orphans or discards the messages of a closing socket, and frees its flows. */
 void rds_send_close(struct rds_sock *rs)
 {
 	struct rds_flow *flow;

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Which unsent message goes next. Each user of a connection has a backlog on each path, and the
- * backlogs take turns, one message each. A user's messages on a path stay in order, but for those
- * to a port that the peer has asked us to hold back: they wait aside, in order among themselves.
+ * Schedules unsent messages fairly between users.
  *
- * All but the first two functions need the connection's lock.
+ * Each user of a connection has a backlog on each path, and the backlogs are served round-robin,
+ * one message at a time. A user's messages on a path stay in order, except those to a port that
+ * the peer has asked us to hold back. Those wait on a separate list, in order among themselves.
+ *
+ * Except for rds_sender_alloc() and rds_sender_get(), the caller holds conn->lock.
  */
 #include <linux/hash.h>
 
@@ -44,7 +46,7 @@ static struct rds_sender *rds_sender_lookup(struct rds_conn *conn, kuid_t user)
 	return NULL;
 }
 
-/* Find or make @user's, and hold it. Returns NULL for lack of memory. */
+/* Looks up or creates @user's sender, and takes a reference. Returns NULL if out of memory. */
 struct rds_sender *rds_sender_get(struct rds_conn *conn, kuid_t user)
 {
 	struct rds_sender *fresh = rds_sender_alloc(conn, user), *sender;
@@ -80,7 +82,10 @@ static void rds_backlog_schedule(struct rds_backlog *backlog, struct rds_conn_pa
 		list_add_tail(&backlog->rr_node, &path->rr_list);
 }
 
-/* Put @msg, which is in no list, at the end of its sender's backlog on its socket's path. */
+/*
+ * Appends @msg to its sender's backlog. A hash of the source port picks the path, so that one
+ * socket's messages stay in order. A pong uses its destination port.
+ */
 void rds_sender_enqueue(struct rds_conn *conn, struct rds_msg *msg)
 {
 	u32 hash = hash_32(msg->hdr.src_port ?: msg->hdr.dst_port, ilog2(RDS_MAX_PATHS));
@@ -93,7 +98,9 @@ void rds_sender_enqueue(struct rds_conn *conn, struct rds_msg *msg)
 	rds_backlog_schedule(backlog, path);
 }
 
-/* The message whose turn it is, or NULL. The caller takes it out of its backlog. */
+/*
+ * Returns the next message in round-robin order, or NULL. The caller removes it from its backlog.
+ */
 struct rds_msg *rds_senders_next(struct rds_conn_path *path)
 {
 	struct rds_backlog *backlog;
@@ -115,7 +122,7 @@ struct rds_msg *rds_senders_next(struct rds_conn_path *path)
 	return NULL;
 }
 
-/* The peer no longer holds some port back: look at all held messages again. */
+/* Puts all held messages back at the front of their backlogs, to be tested again. */
 void rds_senders_requeue_held(struct rds_conn *conn)
 {
 	struct rds_backlog *backlog;
@@ -132,7 +139,7 @@ void rds_senders_requeue_held(struct rds_conn *conn)
 	}
 }
 
-/* The number of sending paths has changed: give each unsent message its new path. */
+/* After nr_tx_paths has changed, moves each unsent message to its new path. */
 void rds_senders_rehash(struct rds_conn *conn)
 {
 	struct rds_msg *msg, *next;

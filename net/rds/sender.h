@@ -11,9 +11,9 @@ struct rds_msg;
 
 /**
  * struct rds_backlog - one user's unsent messages on one path
- * @rr_node: in the path's round robin, or empty
- * @msgs: in the order of their sends
- * @held: older ones, for ports that the peer has asked us to hold back
+ * @rr_node: in rds_conn_path.rr_list, or empty
+ * @msgs: the messages, in the order in which they were queued
+ * @held: older messages, for ports that the peer has asked us to hold back
  */
 struct rds_backlog {
 	struct list_head rr_node;
@@ -22,11 +22,13 @@ struct rds_backlog {
 };
 
 /**
- * struct rds_sender - one user's place on a connection, under the connection's lock
- * @conn_node: in the connection's list
- * @user: who
- * @refs: its flows and its messages
+ * struct rds_sender - one user's unsent messages on one connection
+ * @conn_node: in rds_conn.senders
+ * @user: the user
+ * @refs: one for each of the user's flows and queued messages
  * @backlogs: one for each path
+ *
+ * rds_conn.lock guards all fields, including the backlogs.
  */
 struct rds_sender {
 	struct list_head conn_node;

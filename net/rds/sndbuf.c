@@ -9,13 +9,13 @@
 #include "stats.h"
 #include "wire.h"
 
-/* Whether it counts against RDS_MAX_QUEUED. */
+/* Empty messages and pings also count against RDS_MAX_QUEUED. */
 static bool rds_sndbuf_counts_msg(const struct rds_msg *msg)
 {
 	return !msg->hdr.length || msg->hdr.dst_port == RDS_PORT_PING;
 }
 
-/* The last message may overshoot the limit. */
+/* Charges @msg if the buffer is not yet full, so the last message may exceed the limit. */
 static bool rds_sndbuf_charge(struct rds_sock *rs, struct rds_msg *msg)
 {
 	bool fits;
@@ -32,6 +32,7 @@ static bool rds_sndbuf_charge(struct rds_sock *rs, struct rds_msg *msg)
 	return fits;
 }
 
+/* Uncharges @msg, and wakes the writers if the buffer was full. Takes rs->lock. */
 void rds_sndbuf_uncharge(struct rds_sock *rs, const struct rds_msg *msg)
 {
 	bool was_full;
@@ -45,6 +46,7 @@ void rds_sndbuf_uncharge(struct rds_sock *rs, const struct rds_msg *msg)
 		rs->sk.sk_write_space(&rs->sk);
 }
 
+/* Charges @msg, waiting up to SO_SNDTIMEO for space unless @nonblock. */
 int rds_sndbuf_wait(struct rds_sock *rs, struct rds_msg *msg, bool nonblock)
 {
 	long left;

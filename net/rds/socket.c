@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The address family, and the life of a socket. */
+/*
+ * Registers AF_RDS, and implements the creation, bind(), connect(), poll() and release of
+ * sockets.
+ */
 #include <linux/module.h>
 #include <linux/poll.h>
 
@@ -16,7 +19,7 @@
 #include "transport.h"
 #include "wire.h"
 
-/* All sockets, for rds-info. */
+/* The list of all RDS sockets, which rds-info reads. */
 DEFINE_MUTEX(rds_socks_lock);
 LIST_HEAD(rds_socks);
 
@@ -26,6 +29,7 @@ static struct proto rds_proto = {
 	.obj_size = sizeof(struct rds_sock),
 };
 
+/* Process context. It never waits for a peer: queued messages are orphaned or discarded. */
 static int rds_release(struct socket *sock)
 {
 	struct rds_sock *rs;
@@ -51,6 +55,7 @@ static int rds_release(struct socket *sock)
 	return 0;
 }
 
+/* Chooses a transport unless the socket has one, and binds. The caller holds the socket lock. */
 static int rds_bind_locked(struct rds_sock *rs, const struct rds_addr *addr)
 {
 	const struct rds_transport *chosen;
@@ -92,7 +97,7 @@ static int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int leng
 	return err;
 }
 
-/* It only names a default destination. */
+/* connect() only sets the default destination. It sends nothing. */
 static int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int length, int flags)
 {
 	struct rds_sock *rs = to_rds_sock(sock->sk);
@@ -129,7 +134,7 @@ static int rds_getname(struct socket *sock, struct sockaddr *name, int of_peer)
 		result->in = (struct sockaddr_in) { .sin_family = AF_UNSPEC };
 		return sizeof(result->in);
 	}
-	/* The wildcard of the peer's family. */
+	/* An unbound socket that is connected reports the wildcard of its peer's family. */
 	if (rds_ip_is_v4(&peer.ip))
 		ipv6_addr_set_v4mapped(0, &addr.ip);
 	return rds_sockaddr_build(result, &addr.ip, 0, 0);
@@ -141,7 +146,9 @@ static __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wai
 	__poll_t mask = 0;
 
 	sock_poll_wait(file, sock, wait);
-	/* Without the monitor, the end of congestion is one event with nothing to read. */
+	/*
+	 * Without RDS_CONG_MONITOR, the end of congestion is reported once, with no data to read.
+	 */
 	if (!READ_ONCE(rs->cong_monitor) && rds_cong_take_notify(rs))
 		mask |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
 	if (rds_sock_is_readable(rs) || !list_empty(&rs->zcookie_queue))

@@ -15,42 +15,52 @@
 struct rds_laddr;
 struct rds_transport;
 
-/* For each socket. SO_SNDBUF does not bound empty messages, nor the pongs that pings cause. */
+/*
+ * Limits for each socket: on unacknowledged pings and empty messages, and on notifiers. The first
+ * is needed because SO_SNDBUF bounds neither empty messages nor the pongs that pings cause.
+ */
 #define RDS_MAX_QUEUED		8192
 #define RDS_MAX_NOTIFIERS	65536
 
 /**
- * struct rds_sock - a socket, which RCU frees
- * @sk: the kernel's part, whose lock guards changes down to @traces
- * @node: in rds_socks
- * @user: who made it, and is charged for its part of the shared limits
- * @transport: held; set once
- * @laddr: set once, and after @transport and @bound
- * @bound: its address
- * @peer: the default destination, if its address is not 0
- * @tos: fixed once it has sent
- * @has_sent: it has
- * @recverr: RDS_RECVERR
- * @cong_monitor: RDS_CONG_MONITOR
- * @traces: SO_RDS_MSG_RXPATH_LATENCY
- * @flows: by their connections' ids
- * @mrs: by the upper 24 bits of their keys
- * @recv_mutex: lets one reader at a time at the first of each queue
- * @cong_node: among those that wait for congestion to end. The watchers' lock guards this,
- * @cong_mask: the groups of ports that it waits for,
- * @cong_notify: and those that it has not been told of
- * @lock: guards the rest
- * @dead: it is closed
- * @congested: peers are to accept no new messages for its port
- * @hold: they are also to hold back those that they have queued
- * @snd_bytes: its unacknowledged payload
- * @snd_count: its unacknowledged pings and empty messages
- * @recv_queue: messages to read
- * @rcv_bytes: their payload
- * @rcv_truesize: their memory
- * @notify_queue: of operations
- * @zcookie_queue: of zero-copy sends
- * @nr_notifiers: of both kinds, with those to come
+ * struct rds_sock - an RDS socket, which is freed after an RCU grace period
+ * @sk: the generic socket
+ * @node: in rds_socks; guarded by rds_socks_lock
+ * @user: the user who created the socket, and is charged for its use of shared limits
+ * @transport: the transport, with a module reference; fixed once it is set or the socket is bound
+ * @laddr: the bound address; set once, after @transport and @bound
+ * @bound: the bound address and port
+ * @peer: the default destination, from connect(); its address is all zeros if there is none
+ * @tos: the type of service; fixed once it is not 0 or @has_sent is set
+ * @has_sent: the socket has created a flow
+ * @recverr: RDS_RECVERR is on
+ * @cong_monitor: RDS_CONG_MONITOR is on
+ * @traces: the value of SO_RDS_MSG_RXPATH_LATENCY
+ * @flows: the socket's flows, by connection id
+ * @mrs: the socket's MRs, by the upper 24 bits of their rkeys
+ * @recv_mutex: lets one reader at a time use the first entry of each queue
+ * @cong_node: in rds_cong_waiters, while @cong_mask is not 0
+ * @cong_mask: the groups of the congested ports that the socket waits for
+ * @cong_notify: the groups that have cleared, and have not been reported to the user
+ * @lock: see below
+ * @dead: the socket is closed
+ * @congested: the port is set in our congestion map, so peers accept no new sends to it
+ * @hold: peers are also asked to hold back the messages that they have queued for the port
+ * @snd_bytes: the payload bytes that are unacknowledged
+ * @snd_count: the number of pings and empty messages that are unacknowledged
+ * @recv_queue: the unread messages
+ * @rcv_bytes: the payload bytes in @recv_queue
+ * @rcv_truesize: the memory that @recv_queue occupies
+ * @notify_queue: the notifiers of completed operations
+ * @zcookie_queue: the notifiers of completed zero-copy sends
+ * @nr_notifiers: the number of notifiers of both kinds, including those not yet queued
+ *
+ * Locking:
+ * - The socket lock guards changes to @transport to @has_sent, and to @traces.
+ * - @recverr and @cong_monitor are written with WRITE_ONCE() and no lock.
+ * - @flows and @mrs have their own xa_locks.
+ * - rds_cong_waiters_lock guards @cong_node, @cong_mask and @cong_notify.
+ * - @lock guards @dead to @zcookie_queue.
  */
 struct rds_sock {
 	struct sock sk;
@@ -67,13 +77,13 @@ struct rds_sock {
 	struct rds_rx_trace_so traces;
 	struct xarray flows;
 	struct xarray mrs;
-	struct mutex recv_mutex;	/* see above */
+	struct mutex recv_mutex;	/* serialises readers */
 
 	struct list_head cong_node;
 	u64 cong_mask;
 	u64 cong_notify;
 
-	spinlock_t lock;	/* see above */
+	spinlock_t lock;	/* guards the fields below */
 	bool dead;
 	bool congested;
 	bool hold;
@@ -101,7 +111,7 @@ static inline bool rds_sock_is_bound(struct rds_sock *rs)
 	return smp_load_acquire(&rs->laddr);
 }
 
-/* The kernel doubles what the user sets, for an overhead that RDS does not count. */
+/* The kernel doubles SO_SNDBUF and SO_RCVBUF to allow for overhead, but RDS counts only payload. */
 static inline u32 rds_send_limit(const struct rds_sock *rs)
 {
 	return READ_ONCE(rs->sk.sk_sndbuf) / 2;
@@ -112,12 +122,13 @@ static inline u32 rds_recv_limit(const struct rds_sock *rs)
 	return READ_ONCE(rs->sk.sk_rcvbuf) / 2;
 }
 
-/* The memory that its unread messages may take before they count as overflow. */
+/* The bytes of memory that unread messages may occupy before more count as overflow. */
 static inline unsigned long rds_sock_capacity(const struct rds_sock *rs)
 {
 	return rds_setting(max_recv_bytes) + 4UL * rds_recv_limit(rs);
 }
 
+/* Whether the send buffer accepts another message. */
 static inline bool rds_sock_has_room(const struct rds_sock *rs)
 {
 	return READ_ONCE(rs->snd_bytes) < rds_send_limit(rs) &&

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The counters of RDS_INFO_COUNTERS. All of stock's names are here. Those of mechanisms that
- * we do not have stay 0.
+ * The counters of RDS_INFO_COUNTERS. The list has all of stock's names; the counters of
+ * mechanisms that only stock has stay 0.
  */
 #ifndef RDS_STATS_H
 #define RDS_STATS_H
@@ -44,7 +44,7 @@ struct rds_conn_key;
 
 enum { RDS_COUNTERS(RDS_COUNTER_ENUM) RDS_NR_NAMED };
 
-/* After those, there is one for each reason. */
+/* The named counters come first, followed by one for each enum rds_reason. */
 struct rds_counters {
 	u64 of[RDS_NR_NAMED + RDS_NR_REASONS];
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* net.rds, and the module's parameter. */
+/* The sysctls of net.rds and the module's parameter, with their defaults. */
 #include <linux/mm.h>
 #include <linux/module.h>
 

@@ -7,11 +7,13 @@
 
 #include <compat/compat.h>
 
+/* The upper limit of timeouts and of the backoff, in jiffies. */
 #define RDS_DAY		(24UL * 3600 * HZ)
 
 /*
- * The sysctls of net.rds, with times in jiffies, and the module's parameter. Each of stock's takes
- * every value that stock takes, and is clamped where it is used.
+ * The sysctls of net.rds, with times in jiffies, and the module parameter send_batch_count. A
+ * setting that stock also has accepts every value that stock accepts, and is clamped where it is
+ * used.
  */
 struct rds_settings {
 	unsigned long reconnect_min_delay;
@@ -33,7 +35,7 @@ struct rds_settings {
 extern struct rds_settings rds_settings;
 #define rds_setting(name)	READ_ONCE(rds_settings.name)
 
-/* @min_val and @max_val point to values of the variable's type, or are NULL. */
+/* One row of a sysctl table. @min_val and @max_val point to the variable's type, or are NULL. */
 #define RDS_SYSCTL(name, variable, handler, min_val, max_val) \
 	{ .procname = name, .data = &(variable), .maxlen = sizeof(variable), .mode = 0644, \
 	  .proc_handler = handler, .extra1 = (void *)(min_val), .extra2 = (void *)(max_val) }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The transports that are loaded. */
+/* The table of loaded transports, which is read under RCU. */
 #include <linux/module.h>
 #include <linux/rds.h>
 
@@ -10,14 +10,14 @@
 
 static const struct rds_transport __rcu *rds_transports[RDS_TRANS_COUNT];
 
-/* Its module is ready for sockets. */
+/* Makes @transport available to sockets. Its module must be fully initialised. */
 void rds_transport_add(const struct rds_transport *transport)
 {
 	rcu_assign_pointer(rds_transports[transport->type], transport);
 }
 EXPORT_SYMBOL_NS_GPL(rds_transport_add, HAWSER_NS);
 
-/* Its module has no sockets left. On return, none of their MRs is still being freed. */
+/* Removes a transport that has no sockets left, and waits for the work items that free MRs. */
 void rds_transport_remove(const struct rds_transport *transport)
 {
 	RCU_INIT_POINTER(rds_transports[transport->type], NULL);
@@ -31,7 +31,7 @@ bool rds_transport_is_loaded(unsigned int type)
 	return rcu_access_pointer(rds_transports[type]);
 }
 
-/* With its module held; or NULL. */
+/* Returns the transport of @type with a module reference, or NULL if it is not loaded. */
 const struct rds_transport *rds_transport_get(unsigned int type)
 {
 	const struct rds_transport *transport;
@@ -41,7 +41,11 @@ const struct rds_transport *rds_transport_get(unsigned int type)
 	return transport && try_module_get(transport->owner) ? transport : NULL;
 }
 
-/* The best for a socket of @addr, with its module held. A lack of memory is no reason for TCP. */
+/*
+ * Returns the transport for a socket that binds to @addr, with a module reference: loopback, or
+ * else RDMA before TCP. If RDMA's check fails for lack of memory, the bind fails and does not
+ * fall back to TCP.
+ */
 const struct rds_transport *rds_transport_get_preferred(struct net *net,
 							const struct rds_addr *addr)
 {

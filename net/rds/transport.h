@@ -17,32 +17,36 @@ struct rds_info;
 struct rds_link;
 struct rds_pins;
 
-/* What SO_RDS_TRANSPORT reads on a socket of a loopback address. */
+/* The value of SO_RDS_TRANSPORT on a socket that is bound to a loopback address. */
 #define RDS_TRANS_LOOP	RDS_TRANS_COUNT
 
 /**
- * struct rds_transport - a way to carry messages
- * @name: as rds-info shows it
- * @owner: its module, which each of its sockets holds
+ * struct rds_transport - the operations of a transport
+ * @name: the name that rds-info shows
+ * @owner: the module; each socket that uses the transport holds a reference
  * @type: RDS_TRANS_*
- * @mp_capable: it has paths, and each link starts with the handshake that counts them
- * @check: 0 if a socket of this address may use it, -ENODEV if not, or -ENOMEM
- * @alloc: a zeroed link, or NULL
- * @connect: start an attempt
- * @accept: agree to a request from rds_link_queue_request()
- * @start: begin to deliver; nothing is, before this
- * @push: rds_link_next_msg() may have something; called with the link's lock
- * @close: end a link at any stage, rejecting it if it is an unanswered request, and free it.
- *	   It may deliver what the link holds, and ends each operation that it had taken.
- * @get_info: add a carrying link's record to its own rds-info list; called with its lock
- * @check_masked_atomics: 0 if masked atomics work from this address.
- *	Only RDMA has this and the rest
- * @map: let peers use @pins, from their first page's start; returns a handle or an error
- * @unmap: revoke that
- * @flush: free the MRs that are kept for reuse
+ * @mp_capable: a connection has up to 8 paths, and each link starts with a handshake
+ * @check: returns 0 if a socket bound to this address can use the transport, -ENODEV if it
+ *     cannot, or -ENOMEM
+ * @alloc: returns a new link, or NULL
+ * @connect: starts an attempt to connect
+ * @accept: accepts a request that was passed to rds_link_queue_request()
+ * @start: starts receiving on an established link. Until then, only @close may deliver from it
+ * @push: rds_link_next_msg() may have a message to send
+ * @close: closes and frees a link at any stage, and rejects it if it is an unanswered request. It
+ *     may deliver the messages that the link has received, and it completes every operation that
+ *     the link has taken
+ * @get_info: adds the record of a current link to the transport's rds-info list
+ * @check_masked_atomics: returns 0 if the device of this address has masked atomics
+ * @map: registers @pins for remote access and sets *@key. Remote addresses count from the start
+ *     of the first page. Returns a handle, or an ERR_PTR()
+ * @unmap: invalidates the registration of a handle
+ * @flush: frees the MRs that are pooled for reuse
  *
- * Only a connection's owner calls @alloc to @close, but for @push. All but @push and
- * @get_info may sleep. What goes wrong on a link is told to rds_link_fail().
+ * Only the connection worker calls @alloc, @connect, @accept, @start and @close. @push and
+ * @get_info are called with rds_link.lock held; all others may sleep. A transport reports errors
+ * on a link through rds_link_fail(). Only RDMA has @check_masked_atomics, @map, @unmap and
+ * @flush.
  */
 struct rds_transport {
 	const char *name;

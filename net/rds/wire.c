@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Building and checking headers. Pure: no locks, allocation, clock or I/O. */
+/*
+ * Builds and parses RDS headers. This file takes no lock, allocates nothing and reads no clock,
+ * so the unit tests and the fuzzer run it in user space.
+ */
 #include <linux/kernel.h>
 #include <linux/minmax.h>
 #include <linux/unaligned.h>
@@ -15,7 +18,7 @@ enum rds_extension {
 	RDS_EXT_NPATHS,
 	RDS_EXT_GEN_NUM,
 	RDS_EXT_INDEXED = 8,
-	RDS_EXT_HOLD = 15,	/* Hawser's own. Stock does not look at a map's extensions. */
+	RDS_EXT_HOLD = 15,	/* Hawser only. Stock ignores a congestion map's extensions. */
 	RDS_NR_EXT
 };
 
@@ -30,7 +33,7 @@ static const u8 rds_extension_size[RDS_NR_EXT] = {
 	[RDS_EXT_HOLD] = 8,
 };
 
-/* Append an extension at *@at, and return the place for its body. */
+/* Appends an extension of @type at *@at, and returns a pointer to its body. */
 static u8 *rds_extension_add(u8 **at, enum rds_extension type)
 {
 	u8 *body = *at + 1;
@@ -40,7 +43,7 @@ static u8 *rds_extension_add(u8 **at, enum rds_extension type)
 	return body;
 }
 
-/* Only a handshake has more than one extension. */
+/* Builds @header with no ACK or checksum. Only a handshake has more than one extension. */
 void rds_header_build(struct rds_header *header, const struct rds_hdr_info *hdr)
 {
 	u8 *at = header->extensions, *body;
@@ -65,13 +68,16 @@ void rds_header_build(struct rds_header *header, const struct rds_hdr_info *hdr)
 	} else if (hdr->npaths) {
 		put_unaligned_be16(hdr->npaths, rds_extension_add(&at, RDS_EXT_NPATHS));
 		put_unaligned_be32(hdr->generation, rds_extension_add(&at, RDS_EXT_GEN_NUM));
-		/* Last, because Linux 6.12 takes its body, a 0, for the end of the list. */
+		/* This goes last: Linux 6.12 reads its body, a 0, as the end of the list. */
 		if (hdr->indexed)
 			rds_extension_add(&at, RDS_EXT_INDEXED);
 	}
 }
 
-/* Other implementations have types of their own, whose sizes we do not know: one ends the list. */
+/*
+ * Other implementations have extension types whose sizes we do not know. An unknown type below 16
+ * ends the list, and a higher one is an error.
+ */
 static enum rds_reason rds_extensions_parse(struct rds_hdr_info *hdr, const u8 *at, const u8 *end)
 {
 	while (at < end) {
@@ -99,6 +105,7 @@ static enum rds_reason rds_extensions_parse(struct rds_hdr_info *hdr, const u8 *
 	return RDS_OK;
 }
 
+/* Parses and checks a received header. Returns RDS_OK, or the reason to drop the link. */
 enum rds_reason rds_header_parse(struct rds_hdr_info *hdr, const struct rds_header *header)
 {
 	*hdr = (struct rds_hdr_info) {
@@ -116,19 +123,23 @@ enum rds_reason rds_header_parse(struct rds_hdr_info *hdr, const struct rds_head
 				    header->extensions + sizeof(header->extensions));
 }
 
-/* Only RDMA has acks and checksums. */
+/* Sets the ack field and the checksum, which only RDMA uses. */
 void rds_header_set_ack_csum(struct rds_header *header, u64 ack)
 {
 	header->ack = cpu_to_be64(ack);
 	header->checksum = ip_fast_csum(header, sizeof(*header) / 4);
 }
 
+/* A checksum of 0 means that the sender computed none. */
 bool rds_header_csum_ok(const struct rds_header *header)
 {
 	return !header->checksum || !ip_fast_csum(header, sizeof(*header) / 4);
 }
 
-/* Whether @length bytes under @hdr are what follows @offset in the message that @first began. */
+/*
+ * Checks that a fragment with @hdr and @length bytes continues the message of @first at @offset.
+ * Every fragment but the last must have @full bytes.
+ */
 enum rds_reason rds_fragment_check(const struct rds_hdr_info *first, const struct rds_hdr_info *hdr,
 				   u32 offset, u32 length, u32 full)
 {

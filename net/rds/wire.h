@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The header that leads every message, and on RDMA every fragment. Pure. */
+/* The 48-byte RDS header, which precedes every message and, on RDMA, every fragment. */
 #ifndef RDS_WIRE_H
 #define RDS_WIRE_H
 
@@ -11,7 +11,7 @@
 #define RDS_CONG_MAP_BYTES	8192
 #define RDS_MAX_PATHS		8
 
-/* No socket has either. */
+/* No socket can be bound to either of these ports. */
 #define RDS_PORT_PING		0
 #define RDS_PORT_HANDSHAKE	1
 
@@ -19,6 +19,7 @@
 #define RDS_FLAG_ACK_REQUIRED	0x02
 #define RDS_FLAG_RETRANSMITTED	0x04
 
+/* The header as it is on the wire. */
 struct rds_header {
 	__be64 sequence;
 	__be64 ack;
@@ -33,18 +34,20 @@ struct rds_header {
 };
 
 /**
- * struct rds_hdr_info - what a header says of its message
- * @sequence: from 1; 0 for a congestion map
- * @length: of the whole message
- * @src_port: the sender's
- * @dst_port: the receiver's
- * @rdma_cookie: an MR that the sender offers. This and the rest are extensions, 0 where absent
- * @hold: on a congestion map, the groups of ports that must get no more, even of what is queued
- * @used_rkey: of the receiver's MR that an RDMA operation has just used
- * @generation: in a handshake, a number that changes when the sender's sequences restart
- * @npaths: in a handshake, how many paths the sender would have
- * @indexed: in a handshake, that a path's TCP source port modulo 8 is its index
+ * struct rds_hdr_info - the parsed fields of a header, in host byte order
+ * @sequence: the sequence number, which starts at 1; 0 for a congestion map
+ * @length: the payload length of the whole message
+ * @src_port: the sender's port
+ * @dst_port: the receiver's port
+ * @rdma_cookie: the rkey and offset of an MR that the sender lets the receiver use
+ * @hold: in a congestion map, the port groups whose queued messages must also be held back
+ * @used_rkey: the rkey of the receiver's MR that the preceding RDMA operation used
+ * @generation: in a handshake, a number that changes when the sender's sequence numbers restart
+ * @npaths: in a handshake, the number of paths that the sender supports
+ * @indexed: in a handshake, says that a TCP source port modulo 8 is the index of its path
  * @flags: RDS_FLAG_*
+ *
+ * The fields from @rdma_cookie to @indexed come from extensions, and are 0 if absent.
  */
 struct rds_hdr_info {
 	u64 sequence;
@@ -67,13 +70,13 @@ bool rds_header_csum_ok(const struct rds_header *header);
 enum rds_reason rds_fragment_check(const struct rds_hdr_info *first, const struct rds_hdr_info *hdr,
 				   u32 offset, u32 length, u32 full);
 
-/* On RDMA, a frame that is there only for its ack field. */
+/* Whether this is an ACK frame, which RDMA sends only to carry the ack field. */
 static inline bool rds_hdr_is_ack(const struct rds_hdr_info *hdr)
 {
 	return !hdr->length && !hdr->src_port && !hdr->dst_port;
 }
 
-/* On TCP, a ping from port 1 or its answer. */
+/* Whether this is TCP's multipath handshake: a ping from port 1, or the pong to it. */
 static inline bool rds_hdr_is_handshake(const struct rds_hdr_info *hdr)
 {
 	return hdr->src_port + hdr->dst_port == RDS_PORT_HANDSHAKE;

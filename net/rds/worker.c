@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A connection's owner: the work item that runs the state machines of all its paths. Others only
- * leave facts and news, and wake it. Each time it looks at all the facts, so no wake-up is lost.
+ * The connection worker: one work item for each connection, which runs the state machines of all
+ * its paths. It is the only context that starts, accepts and closes links, and that frees the
+ * connection.
+ *
+ * Other contexts only record what happened, in a link's fields or in conn->pending, and schedule
+ * the worker. Each run examines all of that state again, so no event is lost when wake-ups merge.
  */
 #include "conn.h"
 #include "fsm.h"
@@ -15,16 +19,19 @@
 #include "transport.h"
 #include "worker.h"
 
-/* How long the messages of closed sockets wait for a connection that has gone down. */
+/* The messages of closed sockets are discarded once the connection has been down for 10 s. */
 #define RDS_LINGER		(10 * HZ)
 
-/* By then, every path that the peer has lost has failed its probe. */
+/*
+ * A request waits for a free path for heartbeat_timeout plus 1 s. By then, every path that the
+ * peer has lost has failed its probe.
+ */
 static unsigned long rds_request_deadline(const struct rds_link *req)
 {
 	return req->last_activity + rds_setting(heartbeat_timeout) + HZ;
 }
 
-/* Only the owner removes requests, so the first one stays while it is used without the lock. */
+/* Only the worker removes requests, so the result stays valid after the lock is dropped. */
 static struct rds_link *rds_worker_first_request(struct rds_conn *conn)
 {
 	struct rds_link *req;
@@ -35,7 +42,10 @@ static struct rds_link *rds_worker_first_request(struct rds_conn *conn)
 	return req;
 }
 
-/* Give the first waiting request to a path. Returns whether that changed anything. */
+/*
+ * Gives the first waiting request to a path, or rejects it if it has expired with no path free.
+ * Returns false if there is no request, or if it must keep waiting.
+ */
 static bool rds_worker_assign_request(struct rds_conn *conn)
 {
 	struct rds_link *req = rds_worker_first_request(conn);
@@ -48,7 +58,7 @@ static bool rds_worker_assign_request(struct rds_conn *conn)
 		  time_after_eq(jiffies, rds_request_deadline(req));
 	path = rds_multipath_select_path(conn, req, expired);
 	if (!path && !expired) {
-		/* The peer may have lost a path that is up at this end. A probe finds which. */
+		/* The peer may have lost a path that is up at this end. Probe them all, once. */
 		if (!req->waiting)
 			rds_for_each_path(path, conn)
 				if (path->link)
@@ -76,7 +86,10 @@ static void rds_worker_reset_path(struct rds_conn_path *path)
 		rds_path_apply(path, RDS_ON_RESET, NULL);
 }
 
-/* A reset takes path 0 down alone and the others after its return, so that it is not swapped. */
+/*
+ * A reset closes path 0 first, and the other paths only once it is up again, so that path 0
+ * cannot be swapped with another. This does the second step, and returns whether it reset a path.
+ */
 static bool rds_worker_finish_reset(struct rds_conn *conn)
 {
 	struct rds_conn_path *path;
@@ -91,7 +104,7 @@ static bool rds_worker_finish_reset(struct rds_conn *conn)
 	return any;
 }
 
-/* For the owner: act on the peer's latest handshake. Returns whether anything changed. */
+/* Adjusts the paths in use to the peer's latest handshake. Returns whether anything changed. */
 static bool rds_worker_apply_handshake(struct rds_conn *conn)
 {
 	struct rds_handshake peer;
@@ -112,14 +125,14 @@ static bool rds_worker_apply_handshake(struct rds_conn *conn)
 		if (path->index >= peer.paths ||
 		    (path->index >= nr_tx_paths && path->index < conn->nr_tx_paths))
 			rds_worker_reset_path(path);
-	/* A peer that has restarted with fewer paths may have come on another path than 0. */
+	/* A peer that restarted with fewer paths may have sent its handshake on any of ours. */
 	if (nr_tx_paths < conn->nr_tx_paths && conn->paths->generation != peer.generation)
 		rds_worker_reset_path(conn->paths);
 	rds_queue_set_tx_paths(conn, nr_tx_paths);
 	return true;
 }
 
-/* Apply the first event that @find has for a path. Returns whether there was one. */
+/* Applies the first event that @find returns for any path. Returns whether there was one. */
 static bool rds_worker_step(struct rds_conn *conn,
 			    enum rds_event (*find)(struct rds_conn_path *path))
 {
@@ -136,6 +149,7 @@ static bool rds_worker_step(struct rds_conn *conn,
 	return false;
 }
 
+/* Applies events until none is left. Link events come first, and new attempts last. */
 static void rds_worker_run_paths(struct rds_conn *conn)
 {
 	while (rds_worker_step(conn, rds_path_link_event) || rds_worker_apply_handshake(conn) ||
@@ -143,6 +157,7 @@ static void rds_worker_run_paths(struct rds_conn *conn)
 		cond_resched();
 }
 
+/* Handles the keepalives and the orphans' timeout, and arms the timer for the next deadline. */
 static void rds_worker_set_timer(struct rds_conn *conn)
 {
 	struct rds_link *req = rds_worker_first_request(conn);
@@ -160,6 +175,7 @@ static void rds_worker_set_timer(struct rds_conn *conn)
 	rds_multipath_refresh_map(conn);
 }
 
+/* Handles @pending, a mask of enum rds_pending bits. */
 static void rds_worker_handle_pending(struct rds_conn *conn, unsigned long pending)
 {
 	struct rds_conn_path *path;
@@ -186,6 +202,7 @@ static void rds_worker_handle_pending(struct rds_conn *conn, unsigned long pendi
 	spin_unlock_bh(&conn->lock);
 }
 
+/* The work function. It runs on rds_wq with no lock held, may sleep, and may free @conn. */
 static void rds_worker_run(struct work_struct *work)
 {
 	struct rds_conn *conn = container_of(work, struct rds_conn, work);

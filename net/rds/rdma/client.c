@@ -12,6 +12,7 @@
 
 static struct ib_client rds_client;
 
+/* Frees the pooled MRs of all devices (RDS_FREE_MR with cookie 0). */
 void rds_devs_flush_mrs(void)
 {
 	struct rds_dev *dev;
@@ -21,6 +22,7 @@ void rds_devs_flush_mrs(void)
 		rds_frmr_pools_flush(dev);
 }
 
+/* RDS needs an InfiniBand or RoCE device with fast registration and at least 2 SGEs each way. */
 static int rds_dev_add(struct ib_device *ib)
 {
 	struct rds_dev *dev;
@@ -50,6 +52,7 @@ static int rds_dev_add(struct ib_device *ib)
 	return 0;
 }
 
+/* Fails every link on the device, waits until their workers have closed them, and frees the MRs. */
 static void rds_dev_remove(struct ib_device *ib, void *data)
 {
 	struct rds_dev *dev = data;

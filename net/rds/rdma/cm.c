@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Links' dealings with rdma_cm. A callback only prepares its link, or tells the link's owner. */
+/*
+ * Connects, accepts and closes links through rdma_cm.
+ *
+ * The event handler runs under the id's handler mutex. It advances the setup of its link and
+ * reports the outcome to the connection worker. It never closes a link that the core owns.
+ */
 #include <linux/rds.h>
 #include <rdma/ib_cm.h>
 
@@ -17,7 +22,10 @@
 #include "private_data.h"
 #include "recv.h"
 
-/* The CM's sixteen copies of a REQ are spread over an attempt, to follow a link's return. */
+/*
+ * The CM sends a REQ up to 16 times. They are spread evenly over connect_timeout, so that an
+ * attempt succeeds soon after the network recovers.
+ */
 #define RDS_REQ_TRANSMISSIONS	16
 #define RDS_RNR_RETRY_INFINITE	7
 
@@ -40,13 +48,16 @@ static unsigned int rds_attempt_ms(void)
 	return jiffies_to_msecs(rds_setting(connect_timeout));
 }
 
-/* A little less, so that a failure to resolve gets its own reason. */
+/* Address and route resolution get 7/8 of connect_timeout, so that a failure reports no_route. */
 static unsigned int rds_resolve_ms(void)
 {
 	return rds_attempt_ms() - rds_attempt_ms() / 8;
 }
 
-/* On stock's rdma_cm, which the loader may have fallen back on, a REQ keeps stock's timing. */
+/*
+ * Sets the interval between REQ retransmissions. Stock's rdma_cm, which may be loaded instead of
+ * ours, lacks the symbol, and its own timing then applies.
+ */
 static void rds_set_req_interval(struct rdma_cm_id *id, u16 ms)
 {
 	typeof(hawser_cma_set_interval) *set = symbol_get(hawser_cma_set_interval);
@@ -57,6 +68,7 @@ static void rds_set_req_interval(struct rdma_cm_id *id, u16 ms)
 	symbol_put(hawser_cma_set_interval);
 }
 
+/* Starts an attempt by resolving the peer's address. The event handler does the other steps. */
 void rds_rdma_connect(struct rds_link *link)
 {
 	unsigned int interval = DIV_ROUND_UP(rds_attempt_ms(), RDS_REQ_TRANSMISSIONS);
@@ -79,7 +91,10 @@ void rds_rdma_connect(struct rds_link *link)
 		rds_link_fail(link, RDS_WHY_NO_ROUTE);
 }
 
-/* Without the SGEs for long fragments we do not say that we are Hawser. */
+/*
+ * Fills in @param for a REQ or REP, with the private data in @bytes. An epoch tells the peer that
+ * we accept 16 KiB fragments, so it is left out if the device has too few SGEs for them.
+ */
 static void rds_rdma_fill_conn_param(struct rds_rdma_link *rl, struct rdma_conn_param *param,
 				     u8 *bytes, struct rds_private_data pdata)
 {
@@ -117,7 +132,7 @@ static enum rds_reason rds_rdma_send_req(struct rds_rdma_link *rl)
 	return rdma_connect_locked(rl->id, &param) ? RDS_WHY_NO_RESOURCE : RDS_OK;
 }
 
-/* The addresses in the private data must be those that the CM has checked. */
+/* Parses the peer's private data. Its addresses must match those that the CM has checked. */
 static enum rds_reason rds_rdma_parse_pdata(struct rds_rdma_link *rl,
 					    struct rds_private_data *pdata,
 					    const struct rdma_conn_param *param)
@@ -132,7 +147,7 @@ static enum rds_reason rds_rdma_parse_pdata(struct rds_rdma_link *rl,
 	return reason;
 }
 
-/* Only the REP says how long fragments are, so an initiator posts its receives now. */
+/* The active side posts its receives only now, because the REP decides the fragment size. */
 static enum rds_reason rds_rdma_handle_rep(struct rds_rdma_link *rl,
 					   const struct rdma_conn_param *rep)
 {
@@ -146,6 +161,7 @@ static enum rds_reason rds_rdma_handle_rep(struct rds_rdma_link *rl,
 	return rds_rx_fill(rl) ? RDS_WHY_NO_RESOURCE : RDS_OK;
 }
 
+/* Handles an event on a link's id. Returns RDS_OK, or the reason to fail the link. */
 static enum rds_reason rds_rdma_handle_event(struct rds_rdma_link *rl,
 					     const struct rdma_cm_event *event)
 {
@@ -180,7 +196,10 @@ static enum rds_reason rds_rdma_handle_event(struct rds_rdma_link *rl,
 	}
 }
 
-/* Stock tries again after a 1 in its own byte order, and never after anything higher. */
+/*
+ * Stock reads the REJ's private data in its own byte order. It retries after a 1, and never after
+ * a higher value.
+ */
 static void rds_rdma_reject(struct rdma_cm_id *id)
 {
 	u32 try_again = 1;
@@ -188,6 +207,7 @@ static void rds_rdma_reject(struct rdma_cm_id *id)
 	rdma_reject(id, &try_again, sizeof(try_again), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
+/* Fills in the link's key and attempt from a REQ, and prepares the private data of the REP. */
 static enum rds_reason rds_rdma_parse_req(struct rds_rdma_link *rl,
 					  const struct rdma_conn_param *req)
 {
@@ -217,6 +237,7 @@ static enum rds_reason rds_rdma_parse_req(struct rds_rdma_link *rl,
 	return rl->request.version ? RDS_OK : RDS_WHY_BAD_VERSION;
 }
 
+/* Creates a link for a REQ, and queues it for the worker. After an error, rdma_cm destroys @id. */
 static int rds_rdma_handle_req(struct rdma_cm_id *id, const struct rdma_conn_param *req)
 {
 	struct rds_link *link = rds_rdma_alloc();
@@ -239,6 +260,7 @@ static int rds_rdma_handle_req(struct rdma_cm_id *id, const struct rdma_conn_par
 	return -ECONNREFUSED;
 }
 
+/* The event handler of links and listeners. A listener's id has no context. */
 static int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rds_rdma_link *rl = id->context;
@@ -272,6 +294,7 @@ static int rds_rdma_send_rep(struct rds_rdma_link *rl)
 	return rdma_accept(rl->id, &param);
 }
 
+/* Sets up the QP and sends the REP. Called by the worker; takes the id's handler mutex. */
 void rds_rdma_accept(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);
@@ -282,7 +305,10 @@ void rds_rdma_accept(struct rds_link *link)
 	rdma_unlock_handler(rl->id);
 }
 
-/* Only a link with an RDMA or atomic operation under way waits: see rds_rdma_stop(). */
+/*
+ * Closes and frees a link. It waits for completions only if an RDMA or atomic operation is
+ * outstanding, or a NAK may be unsent; see rds_rdma_stop().
+ */
 void rds_rdma_close(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);
@@ -309,7 +335,7 @@ static int rds_listen_on(struct rdma_cm_id **listener, union rds_sockaddr *any_a
 	return rdma_set_afonly(id, true) ?: rdma_bind_addr(id, &any_addr->sa) ?: rdma_listen(id, 0);
 }
 
-/* Whatever it returns, rds_rdma_unlisten() undoes it. */
+/* Listens on IPv4 and IPv6. The caller must call rds_rdma_unlisten() after a failure too. */
 int __init rds_rdma_listen(void)
 {
 	union rds_sockaddr ipv4 = { .in = { AF_INET, htons(RDS_RDMA_PORT_IPV4) } };

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Adapters, as they come and go. */
+/*
+ * The list of RDMA devices, their lookup by address, and the links that use each of them. A
+ * device's removal waits until all of its links have detached.
+ */
 #include "../addr.h"
 #include "device.h"
 #include "link.h"
 
+/* Guards rds_devs, and the list of links of each device. */
 DEFINE_MUTEX(rds_devs_lock);
 LIST_HEAD(rds_devs);
 DECLARE_WAIT_QUEUE_HEAD(rds_dev_detach_wait);
@@ -29,7 +33,7 @@ void rds_dev_put(struct rds_dev *dev)
 	kref_put(&dev->ref, rds_dev_free);
 }
 
-/* The adapter of the link's id stays until the link is detached. */
+/* Attaches @rl to the device of its id, which then stays until rds_dev_detach(). May sleep. */
 int rds_dev_attach(struct rds_rdma_link *rl)
 {
 	guard(mutex)(&rds_devs_lock);
@@ -52,7 +56,10 @@ static int rds_no_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-/* The adapter behind a local address, held; and an @id bound there, to destroy soon. */
+/*
+ * Returns the device of a local address, with a reference, or an ERR_PTR(). On success *@id is
+ * bound to the address, and the caller must destroy it promptly. May sleep.
+ */
 struct rds_dev *rds_dev_get_by_addr(const struct rds_addr *addr, struct rdma_cm_id **id)
 {
 	union rds_sockaddr name;

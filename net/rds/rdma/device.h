@@ -3,8 +3,8 @@
  * An RDMA device.
  *
  * Lock order in the module rds_rdma:
- *   an rdma_cm_id's handler mutex -> rds_devs_lock
- *   rds_dev.reg_sem -> rds_dev.lock
+ *   an rdma_cm_id's handler mutex -> rds_devs_lock, or the core's rds_conns_lock
+ *   rds_devs_lock or rds_dev.reg_sem -> rds_dev.lock
  */
 #ifndef RDS_RDMA_DEVICE_H
 #define RDS_RDMA_DEVICE_H
@@ -22,21 +22,27 @@ struct rds_addr;
 struct rds_rdma_link;
 
 /**
- * struct rds_dev - an adapter
- * @ib: the adapter, until its removal ends
- * @pd: all its links' and regions'
- * @ref: its memory, which a region may hold beyond the removal
- * @node: in rds_devs, until its removal begins
- * @links: those that have a QP on it; under rds_devs_lock
- * @reg_sem: read for each use of a region; written to change @reg_qp or @removed
- * @removed: its regions are void
- * @reg_qp: the QP that registers memory, and never sends; NULL until it is needed
- * @reg_qp_failed: it is to be made anew
- * @reg_sq_space: in its send queue
- * @pools: the live regions of each size, charged to their sockets' users
- * @lock: guards the rest
- * @live: regions that peers may use
- * @idle: those that are kept for reuse
+ * struct rds_dev - the state of RDS on one RDMA device
+ * @ib: the device; valid until rds_dev_remove() returns
+ * @pd: the PD of all its QPs and MRs
+ * @ref: keeps this structure, which a registered MR may hold beyond the device's removal
+ * @node: in rds_devs, until the removal begins
+ * @links: the links that use the device
+ * @reg_sem: see below
+ * @removed: the device is being removed, so no MR may be registered
+ * @reg_qp: the registration QP; NULL until the first registration
+ * @reg_qp_failed: a work request on @reg_qp has failed, so the QP must be replaced
+ * @reg_sq_space: counts the free entries in the send queue of @reg_qp
+ * @pools: the number of registered MRs of each size, charged to their sockets' users
+ * @lock: see below
+ * @live: the MRs that are registered
+ * @idle: the invalidated MRs of each size, pooled for reuse
+ *
+ * Locking:
+ * - rds_devs_lock guards @node and @links.
+ * - @reg_sem is held for reading to register or invalidate an MR, and for writing to change
+ *   @removed or @reg_qp.
+ * - @lock guards @live and @idle. It is only taken in process context.
  */
 struct rds_dev {
 	struct ib_device *ib;
@@ -52,7 +58,7 @@ struct rds_dev {
 	struct semaphore reg_sq_space;
 	struct rds_quota pools[RDS_NR_POOLS];
 
-	spinlock_t lock;	/* see above */
+	spinlock_t lock;	/* guards the lists below */
 	struct list_head live;
 	struct list_head idle[RDS_NR_POOLS];
 };

@@ -7,7 +7,10 @@
 
 #include <compat/compat.h>
 
-/* Stock's fragment is one piece, whatever the size of a page. Two of ours use several. */
+/*
+ * A segment is 4 KiB whatever the page size, and takes one SGE. A fragment has one segment to or
+ * from a stock peer, and up to four between two Hawser hosts.
+ */
 #define RDS_SEG_SIZE		SZ_4K
 #define RDS_LONG_FRAG_SEGS	4
 #define RDS_MAX_SGE		(1 + RDS_LONG_FRAG_SEGS)

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Regions: the adapter's side of users' MRs. They are registered and revoked on a QP of the
- * adapter's own, so they need no connection and outlive every link.
+ * Fast-registration MRs: the device's side of the MRs that sockets create.
+ *
+ * They are registered and invalidated on the device's registration QP, so they need no connection
+ * and outlive every link. An invalidated MR goes to one of two pools, by size, for reuse.
+ * Everything here runs in process context.
  */
 #include "../pins.h"
 #include "../quota.h"
@@ -21,13 +24,13 @@ static const u32 rds_pool_pages[RDS_NR_POOLS] = { PFN_UP(SZ_8K) + 1, PFN_UP(SZ_1
 } while (0)
 
 /**
- * struct rds_frmr - an ib_mr
- * @dev: its adapter, held while the region is live
- * @node: in one of that one's lists
- * @pool: by its size
- * @user: who is charged for a live one
- * @mr: NULL once the adapter is gone
- * @table: the pages of a live one
+ * struct rds_frmr - a fast-registration MR
+ * @dev: the device; a registered MR holds a reference to it
+ * @node: in rds_dev.live or rds_dev.idle; guarded by rds_dev.lock
+ * @pool: the pool for its size
+ * @user: the user who is charged while it is registered
+ * @mr: the verbs MR; NULL once it is deregistered, as when the device is removed
+ * @table: the DMA-mapped pages, while it is registered
  */
 struct rds_frmr {
 	struct rds_dev *dev;
@@ -38,7 +41,7 @@ struct rds_frmr {
 	struct sg_table table;
 };
 
-/* It is in no list. */
+/* Frees an MR that is on no list. */
 static void rds_frmr_free(struct rds_frmr *frmr)
 {
 	if (frmr->mr)
@@ -60,8 +63,9 @@ static struct rds_frmr *rds_frmr_pop(struct rds_dev *dev, struct list_head *list
 }
 
 /*
- * One user may fill a pool, as on stock, and 1/7 more is there for the others. That is capped by
- * what the adapter has. Returns -EAGAIN at the limit, as stock does.
+ * Charges @user for one MR. The limit is 8/7 of the pool's size, so that one user can have the
+ * full size, as on stock, and some is left for others. The device's max_mr caps the limit. Past
+ * the limit this returns -EAGAIN, as stock does.
  */
 static int rds_pool_charge(struct rds_dev *dev, enum rds_pool pool, kuid_t user)
 {
@@ -76,6 +80,7 @@ static int rds_pool_charge(struct rds_dev *dev, enum rds_pool pool, kuid_t user)
 	return -EAGAIN;
 }
 
+/* Takes an MR from the pool, or allocates a new one. */
 static struct rds_frmr *rds_frmr_alloc(struct rds_dev *dev, enum rds_pool pool)
 {
 	struct rds_frmr *frmr = rds_frmr_pop(dev, &dev->idle[pool]);
@@ -116,7 +121,7 @@ static int rds_frmr_dma_map(struct rds_frmr *frmr, const struct rds_pins *pins)
 	return err;
 }
 
-/* Unless the key is @invalidated, the MR goes first. */
+/* Unmaps the pages. If the rkey was not @invalidated, first deregisters the MR to revoke it. */
 static void rds_frmr_dma_unmap(struct rds_frmr *frmr, bool invalidated)
 {
 	if (!invalidated) {
@@ -177,6 +182,7 @@ static struct rds_frmr *rds_frmr_create(struct rds_dev *dev, enum rds_pool pool,
 	return frmr;
 }
 
+/* The transport's ->map(): registers @pins on the device of @addr, and returns the rds_frmr. */
 void *rds_frmr_reg(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key)
 {
 	enum rds_pool pool = pins->count > rds_pool_pages[RDS_POOL_8K] ? RDS_POOL_1M : RDS_POOL_8K;
@@ -198,6 +204,7 @@ void *rds_frmr_reg(const struct rds_addr *addr, const struct rds_pins *pins, u32
 	return frmr;
 }
 
+/* Invalidates the rkey and returns the MR to its pool. If that fails, frees the MR instead. */
 static void rds_frmr_invalidate(struct rds_frmr *frmr)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
@@ -218,6 +225,7 @@ static void rds_frmr_invalidate(struct rds_frmr *frmr)
 		list_add_tail(&frmr->node, &dev->idle[frmr->pool]);
 }
 
+/* The transport's ->unmap(). On return, no peer can access the pages. */
 void rds_frmr_dereg(void *handle)
 {
 	struct rds_frmr *frmr = handle;
@@ -256,7 +264,10 @@ void rds_frmr_pools_flush(struct rds_dev *dev)
 	}
 }
 
-/* The adapter is going. Live regions stay with their sockets, as empty shells. */
+/*
+ * Deregisters all MRs of a device that is being removed. A registered one stays allocated, with a
+ * NULL ib_mr, until its socket frees it.
+ */
 void rds_frmr_pools_cleanup(struct rds_dev *dev)
 {
 	struct rds_frmr *frmr;

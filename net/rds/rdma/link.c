@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A link's QP and CQ, and the poll that reads them. */
+/*
+ * Creates and destroys a link's QP and CQ, and processes the CQ.
+ *
+ * One context at a time processes the CQ: irq_poll while the link is up, and the connection
+ * worker once it has disabled irq_poll to close the link.
+ */
 #include <linux/rds.h>
 #include <rdma/ib_cache.h>
 
@@ -31,7 +36,7 @@ struct rds_link *rds_rdma_alloc(void)
 	return &rl->link;
 }
 
-/* Returns how many completions there were. */
+/* Handles up to @budget completions and returns their number. Bottom halves are disabled. */
 static int rds_rdma_process_cq(struct rds_rdma_link *rl, int budget, struct rds_ack_state *acks)
 {
 	int done = 0, wanted, count, i;
@@ -52,7 +57,11 @@ static int rds_rdma_process_cq(struct rds_rdma_link *rl, int budget, struct rds_
 	return done;
 }
 
-/* It ends under the lock, so that whoever disables it and then takes that is rid of it. */
+/*
+ * The irq_poll handler. It completes the poll and rearms the CQ under the link's lock. So once
+ * rds_rdma_stop() has disabled the poll and taken that lock, the handler has finished with the
+ * link.
+ */
 static int rds_rdma_poll(struct irq_poll *poll, int budget)
 {
 	struct rds_rdma_link *rl = container_of(poll, struct rds_rdma_link, poll);
@@ -92,7 +101,7 @@ static void rds_rdma_qp_event(struct ib_event *event, void *context)
 		rds_link_fail(&rl->link, RDS_WHY_BROKEN);
 }
 
-/* The two rings share the CQ. */
+/* Each ring gets at most half of the device's largest CQ, because the two rings share one. */
 static u32 rds_ring_size(const struct ib_device *ib, unsigned long wanted)
 {
 	u32 max_val = min(ib->attrs.max_qp_wr, ib->attrs.max_cqe / 2);
@@ -100,7 +109,10 @@ static u32 rds_ring_size(const struct ib_device *ib, unsigned long wanted)
 	return min_t(u32, clamp(wanted, RDS_RING_MIN, RDS_RING_MAX), max_val);
 }
 
-/* Give a link whose id has a device all but its receives. rds_rdma_cleanup_qp() undoes any part. */
+/*
+ * Creates the send ring, the CQ and the QP of a link whose id is bound to a device. It posts no
+ * receives. rds_rdma_cleanup_qp() cleans up after a failure too.
+ */
 int rds_rdma_setup_qp(struct rds_rdma_link *rl)
 {
 	struct ib_device *ib = rl->id->device;
@@ -132,7 +144,7 @@ int rds_rdma_setup_qp(struct rds_rdma_link *rl)
 	return rdma_create_qp(rl->id, rl->dev->pd, &init);
 }
 
-/* The CQ was never armed before this. */
+/* Schedules the first poll. The CQ has not been armed before, so nothing has been delivered yet. */
 void rds_rdma_start(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);
@@ -144,13 +156,16 @@ void rds_rdma_start(struct rds_link *link)
 	local_bh_enable();
 }
 
-/* rxe tells of an access error before it sends the NAK. The QP then fails, and is flushed. */
+/*
+ * Whether our QP may still have to send the NAK for an access error. rxe reports the error before
+ * it sends the NAK. The QP then enters the error state, and its flushed receives stop the ring.
+ */
 static bool rds_rdma_nak_pending(const struct rds_rdma_link *rl)
 {
 	return READ_ONCE(rl->link.failure) == RDS_WHY_REMOTE_ACCESS && !rl->rx.stopped;
 }
 
-/* Hear what has completed, and wait up to @timeout for what decides an operation. */
+/* Processes the CQ until no operation is outstanding and no NAK is pending, or until @timeout. */
 static void rds_rdma_drain(struct rds_rdma_link *rl, unsigned long timeout)
 {
 	unsigned long deadline = jiffies + timeout;
@@ -173,8 +188,11 @@ static void rds_rdma_drain(struct rds_rdma_link *rl, unsigned long timeout)
 }
 
 /*
- * An operation gets its true status. A peer's DREQ can overtake its NAK, which a stopped QP would
- * ignore. After the stop every signalled send completes, unless the adapter has died.
+ * Stops the QP so that each outstanding operation gets its true status.
+ *
+ * The peer's DREQ can overtake its NAK, which a QP in the error state would ignore. So after a
+ * DREQ or an access error, wait up to 200 ms before disconnecting. After the disconnect every
+ * signaled send completes, unless the device has died; wait up to 1 s for that.
  */
 static void rds_rdma_stop(struct rds_rdma_link *rl)
 {
@@ -189,7 +207,7 @@ static void rds_rdma_stop(struct rds_rdma_link *rl)
 	rds_rdma_drain(rl, RDS_FLUSH_TIMEOUT);
 }
 
-/* The link's callbacks do nothing any more. */
+/* Stops and destroys the QP, the CQ and both rings. The caller has set rl->closing. May sleep. */
 void rds_rdma_cleanup_qp(struct rds_rdma_link *rl)
 {
 	if (!rl->dev)

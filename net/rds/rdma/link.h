@@ -16,22 +16,24 @@ struct rds_dev;
 struct rds_info;
 
 /**
- * struct rds_rdma_link - an RC QP
+ * struct rds_rdma_link - a link over one RC QP
  * @link: the core's part
- * @id: its id, whose handler lock guards all down to @frag_segs until it is established
- * @closing: its events are ignored
- * @reply_pending: it is a request that has been neither accepted nor rejected
- * @request: the REP that it is to get
- * @peer: the peer's terms for reads
- * @dev: its adapter, once it needs one
- * @dev_node: in that
- * @cq: for both queues
- * @frag_segs: in a fragment
- * @started: @poll is in use
- * @poll: reads @cq
- * @wcs: for that
- * @tx: see there
- * @rx: see there
+ * @id: the rdma_cm_id, which has the QP
+ * @closing: the worker is closing the link, so CM events are ignored
+ * @reply_pending: the link is a request that has been neither accepted nor rejected
+ * @request: for a request, the private data to put in the REP
+ * @peer: for a request, the REQ's parameters, which limit outstanding RDMA reads and atomics
+ * @dev: the device; NULL until rds_rdma_setup_qp()
+ * @dev_node: in rds_dev.links
+ * @cq: the CQ of both the send and the receive queue
+ * @frag_segs: the segments in a full fragment: 1 or RDS_LONG_FRAG_SEGS
+ * @started: @poll has been initialised
+ * @poll: processes @cq in softirq context
+ * @wcs: the buffer for ib_poll_cq()
+ * @tx: the send ring
+ * @rx: the receive ring
+ *
+ * Until the link is established, the handler mutex of @id guards @closing to @frag_segs.
  */
 struct rds_rdma_link {
 	struct rds_link link;

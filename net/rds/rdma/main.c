@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Loading and unloading, the parameters and net.rds.ib. */
+/* Loads and unloads rds_rdma, and defines its transport operations, parameters and net.rds.ib. */
 #include <linux/module.h>
 #include <linux/rds.h>
 
@@ -48,6 +48,7 @@ static struct ctl_table rds_rdma_sysctls[] = {
 
 static struct ctl_table_header *rds_rdma_sysctl_header;
 
+/* Returns 0 if @addr is on an RDMA device that has @masked_atomics, if those are asked for. */
 static int rds_rdma_query_device(const struct rds_addr *addr, bool masked_atomics)
 {
 	struct rdma_cm_id *id;
@@ -67,8 +68,8 @@ static int rds_rdma_check(struct net *net, const struct rds_addr *addr)
 	if (!net_eq(net, &init_net))
 		return -ENODEV;
 	/*
-	 * rdma_cm knows which addresses are local, in a VRF too. But it binds any link-local
-	 * address to the interface that the scope names.
+	 * rdma_bind_addr() checks that an address is local, in a VRF too. But it binds any
+	 * link-local address to the interface that the scope names, so check those here.
 	 */
 	if (rds_ip_is_scoped(&addr->ip) && !rds_addr_is_local(net, addr))
 		return -ENODEV;

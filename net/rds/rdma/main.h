@@ -7,9 +7,10 @@
 
 #include "../transport.h"
 
+/* The two sizes of MR, which have separate pools and limits. */
 enum rds_pool { RDS_POOL_8K, RDS_POOL_1M, RDS_NR_POOLS };
 
-/* The sysctls of net.rds.ib, and the module's parameters. A negative parameter means the most. */
+/* The sysctls of net.rds.ib and the module's parameters. A negative parameter means the maximum. */
 struct rds_rdma_settings {
 	unsigned long max_send_wr;
 	unsigned long max_recv_wr;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Building and checking private data. Pure: no locks, allocation, clock or I/O. */
+/*
+ * Builds and parses the private data. This file takes no lock, allocates nothing and reads no
+ * clock, so the unit tests and the fuzzer run it in user space.
+ */
 #include <linux/string.h>
 #include <linux/unaligned.h>
 
@@ -8,10 +11,10 @@
 #define RDS_MINORS		0x0003
 #define RDS_VERSION_4_0		0x0400
 
-/* In what others leave as padding, before the epoch. */
-#define RDS_HAWSER_MAGIC		0x4857
+/* "HW". It precedes the epoch, in bytes that other implementations leave as padding. */
+#define RDS_HAWSER_MAGIC	0x4857
 
-/* What follows the two addresses. The ack and the credits stay 0: stock needs neither. */
+/* Offsets after the two addresses. The ACK and credit fields stay 0: stock needs neither. */
 enum {
 	RDS_AT_VERSION = 0,
 	RDS_AT_MINORS = 2,
@@ -27,7 +30,7 @@ static u32 rds_private_data_addr_size(bool ipv6)
 	return ipv6 ? 16 : 4;
 }
 
-/* Returns the length. */
+/* Writes the private data to @bytes and returns its length: 32 for IPv4, 56 for IPv6. */
 u8 rds_private_data_build(u8 *bytes, const struct rds_private_data *pdata, bool ipv6)
 {
 	u32 size = rds_private_data_addr_size(ipv6), skip = sizeof(pdata->from) - size;
@@ -70,7 +73,7 @@ enum rds_reason rds_private_data_parse(struct rds_private_data *pdata, const u8 
 	return RDS_OK;
 }
 
-/* The version to answer a request with, or 0 if there is none. */
+/* Returns the version for the REP, or 0 if we support none that @request offers. */
 u16 rds_negotiate_version(const struct rds_private_data *request)
 {
 	u16 common = request->minors & RDS_MINORS, major = request->version & 0xff00;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The private data of a REQ and of a REP. Pure. */
+/* The private data that RDS puts in a REQ and in a REP. */
 #ifndef RDS_PRIVATE_DATA_H
 #define RDS_PRIVATE_DATA_H
 
@@ -7,19 +7,23 @@
 
 #include "../attempt.h"
 
-#define RDS_PRIVATE_DATA_MAX		56
+#define RDS_PRIVATE_DATA_MAX	56
 
-/* What stock proposes, and the oldest that it takes. Versions differ in nothing that is sent. */
+/*
+ * The version that stock proposes, and the oldest that it accepts. All versions have the same
+ * wire format.
+ */
 #define RDS_VERSION_3_1		0x0301
 
 /**
- * struct rds_private_data - what one end tells the other
- * @from: the sender's address; an IPv4 one is mapped
- * @to: the receiver's
- * @version: major in the upper byte
- * @minors: a mask of those that the sender has
+ * struct rds_private_data - the parsed private data of a REQ or REP
+ * @from: the sender's address; IPv4-mapped for IPv4
+ * @to: the receiver's address
+ * @version: the protocol version, with the major number in the upper byte
+ * @minors: a mask of the minor versions that the sender supports
  * @tos: the type of service
- * @attempt: the REQ's. A sender that gives an epoch is Hawser, and takes long fragments
+ * @attempt: the attempt of the REQ, which the REP echoes. A sender that gives an epoch is Hawser,
+ *     and accepts 16 KiB fragments
  */
 struct rds_private_data {
 	u8 from[16];

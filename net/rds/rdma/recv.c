@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Receive buffers, and fragments into messages. A ring starts small, doubles when a burst
- * takes half of it and shrinks after a calm; the peer's endless RNR retries cover the gaps.
- * A short message is copied, and a long one takes its buffers' pieces if those are whole pages.
+ * Posts receive buffers, and reassembles fragments into messages.
  *
- * Whatever goes wrong fails the link with the message unacknowledged, so it comes again.
+ * A ring starts with 32 buffers. When a burst uses more than half of them it doubles, by 64
+ * buffers at most for each poll. After 10 s without a burst it shrinks again. If it runs empty,
+ * the peer's RNR retries, which are unlimited, cover the gap.
+ *
+ * An inline message is copied out of its buffer. A longer one takes over the buffer's pages if
+ * the page size is 4 KiB, and is copied otherwise.
+ *
+ * Any error fails the link with the message unacknowledged, so the peer retransmits it.
  */
 #include "../link.h"
 #include "../msg.h"
@@ -23,10 +28,10 @@
 #define RDS_RX_GFP		(GFP_ATOMIC | __GFP_NOWARN)
 #define RDS_SEG_IS_PAGE		(PAGE_SIZE / RDS_SEG_SIZE == 1)
 
-/* The pieces of all rings, charged to their connections' users. */
+/* The segments of all receive rings, charged to their connections' users. */
 static DEFINE_RDS_QUOTA(rds_rx_seg_quota);
 
-/* The first SGE is the header's, and each other a piece's. */
+/* The memory of one receive work request. sges[0] maps the header, and the others map @segs. */
 struct rds_rx_buffer {
 	struct list_head node;
 	void *segs[RDS_LONG_FRAG_SEGS];
@@ -63,7 +68,10 @@ static void rds_seg_free(void *seg)
 		kfree(seg);
 }
 
-/* Returns false, and changes nothing, if there is no memory. */
+/*
+ * Allocates and maps a new segment at @index. The old one, if any, is unmapped and left to the
+ * caller. On failure this returns false and changes nothing.
+ */
 static bool rds_buffer_alloc_seg(struct rds_dev *dev, struct rds_rx_buffer *buffer, u32 index,
 				 gfp_t gfp)
 {
@@ -103,7 +111,7 @@ static int rds_buffer_post(struct rds_rdma_link *rl, struct rds_rx_buffer *buffe
 	return ib_post_recv(rl->id->qp, &wr, NULL);
 }
 
-/* Rings grow only into 3/4 of the limit, so that busy links leave room for new ones. */
+/* A ring grows past 32 buffers only within 3/4 of the limit, which leaves room for new links. */
 static bool rds_rx_charge(struct rds_rdma_link *rl, gfp_t gfp)
 {
 	unsigned long limit = rds_rdma_setting(max_recv_allocation);
@@ -146,7 +154,10 @@ static void rds_rx_grow(struct rds_rdma_link *rl, u32 size, gfp_t gfp)
 		;
 }
 
-/* The link knows how long its fragments are. One buffer is enough to go on with. */
+/*
+ * Posts the first 32 buffers, once frag_segs is final. Succeeds if it posted at least one. May
+ * sleep.
+ */
 int rds_rx_fill(struct rds_rdma_link *rl)
 {
 	rds_count(ib_rx_refill_from_thread);
@@ -154,7 +165,7 @@ int rds_rx_fill(struct rds_rdma_link *rl)
 	return rl->rx.size ? 0 : -ENOMEM;
 }
 
-/* After each poll. */
+/* Runs after each poll, and grows the ring if needed. @drained means that the CQ is empty. */
 void rds_rx_grow_on_burst(struct rds_rdma_link *rl, bool drained)
 {
 	struct rds_rx *rx = &rl->rx;
@@ -190,6 +201,7 @@ static bool rds_rx_copy(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer, 
 	return true;
 }
 
+/* Gives the page of segment @index to the message, and puts a new page in the buffer. */
 static bool rds_rx_flip(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer, u32 index,
 			u32 length)
 {
@@ -280,6 +292,10 @@ static enum rds_reason rds_rx_frame(struct rds_rdma_link *rl, struct rds_rx_buff
 								       RDS_OK;
 }
 
+/*
+ * Handles a receive completion, then reposts its buffer or frees it to shrink the ring. Adds what
+ * it learns about ACKs to @acks. Called with bottom halves disabled, and without the link's lock.
+ */
 void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rds_ack_state *acks)
 {
 	struct rds_rx_buffer *buffer = (struct rds_rx_buffer *)(uintptr_t)wc->wr_id;
@@ -308,7 +324,7 @@ void rds_rx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc, struct rd
 	}
 }
 
-/* The QP is gone. */
+/* Frees the ring. The caller has destroyed the QP. */
 void rds_rx_cleanup(struct rds_rdma_link *rl)
 {
 	rds_msg_put(rl->rx.msg);

@@ -12,15 +12,18 @@ struct rds_msg;
 struct rds_rdma_link;
 
 /**
- * struct rds_rx - a link's receiving side, which its poll owns once it is started
- * @buffers: all of them
- * @size: how many
- * @limit: how many there may be
- * @burst: how many were filled since the CQ was last found empty
- * @last_burst: jiffies when a burst last took half of them
- * @msg: the message that is partly here, or NULL
- * @offset: how much of it is
- * @stopped: nothing more is taken
+ * struct rds_rx - the receive ring of a link
+ * @buffers: all of the ring's buffers
+ * @size: the number of buffers
+ * @limit: the most buffers that the receive queue can hold
+ * @burst: the receive completions since the CQ was last found empty
+ * @last_burst: jiffies when @burst last exceeded half of @size
+ * @msg: the message that is being reassembled, or NULL
+ * @offset: the bytes of @msg that have arrived
+ * @stopped: a receive has failed, so later completions are ignored
+ *
+ * There is no lock. Once the link is started, only the context that processes its CQ changes the
+ * ring.
  */
 struct rds_rx {
 	struct list_head buffers;

@@ -22,7 +22,7 @@ static void rds_reg_qp_wr_done(struct ib_cq *cq, struct ib_wc *wc)
 	complete(&wait->done);
 }
 
-/* Post @wr and wait for it. */
+/* Posts @wr and waits for its completion. The caller holds reg_sem. Returns 0 or -EIO. */
 int rds_reg_qp_post_wait(struct rds_dev *dev, struct ib_send_wr *wr)
 {
 	struct rds_reg_wait wait = { { rds_reg_qp_wr_done },
@@ -57,7 +57,7 @@ void rds_reg_qp_destroy(struct rds_dev *dev)
 	dev->reg_qp = NULL;
 }
 
-/* A QP must have a peer before it takes any work, so it gets itself, at @id's address. */
+/* A QP executes work requests only in RTS, which needs a peer. So it gets itself, at @id's GID. */
 static int rds_reg_qp_connect(struct ib_qp *qp, struct rdma_cm_id *id)
 {
 	const struct ib_gid_attr *gid = id->route.addr.dev_addr.sgid_attr;
@@ -89,6 +89,7 @@ static int rds_reg_qp_connect(struct ib_qp *qp, struct rdma_cm_id *id)
 					      IB_QP_MAX_QP_RD_ATOMIC);
 }
 
+/* Creates the registration QP on the port of @id, unless a working one exists. Takes reg_sem. */
 int rds_reg_qp_setup(struct rds_dev *dev, struct rdma_cm_id *id)
 {
 	struct ib_qp_init_attr init = {

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Operations, fragments and ACK frames onto the send queue. All under the link's lock. */
+/*
+ * Posts operations, fragments and ACK frames to the send queue, and handles their completions.
+ *
+ * Slots are allocated and freed in order, so one signaled completion frees all the slots before
+ * it. The caller holds the link's lock, unless a function's comment says otherwise.
+ */
 #include <linux/rds.h>
 
 #include "../link.h"
@@ -14,7 +19,10 @@
 #include "send.h"
 #include "wc.h"
 
-/* Within a long message, so that a stock peer with a small ring goes on. */
+/*
+ * A long message solicits an event every 16 segments, so that a stock peer with a small receive
+ * ring refills it.
+ */
 #define RDS_SOLICIT_SEGS	16
 
 union rds_wr {
@@ -47,7 +55,7 @@ static bool rds_slot_add_sge(struct rds_dev *dev, struct rds_slot *slot, const s
 	return true;
 }
 
-/* This transport borrows no pages, so each of a message's but the last is full. */
+/* RDMA has no zero-copy messages, so every page of @msg but the last is full. */
 static bool rds_slot_add_seg(struct rds_dev *dev, struct rds_slot *slot,
 			     const struct rds_msg *msg, u32 index)
 {
@@ -59,6 +67,7 @@ static bool rds_slot_add_seg(struct rds_dev *dev, struct rds_slot *slot,
 	return rds_slot_add_sge(dev, slot, &seg);
 }
 
+/* Frees the oldest slot. If it is the last part of an operation, completes the operation. */
 static void rds_tx_free_slot(struct rds_rdma_link *rl, bool succeeded)
 {
 	struct rds_slot *slot = &rl->tx.slots[rds_tx_index(&rl->tx, rl->tx.tail++)];
@@ -79,7 +88,7 @@ static void rds_tx_fail(struct rds_rdma_link *rl, enum rds_reason reason)
 	rds_link_fail(&rl->link, reason);
 }
 
-/* The slot counts as under way whatever becomes of it, so that the link's end clears it up. */
+/* The slot stays allocated even if it is never posted. rds_tx_cleanup() then frees it. */
 static struct rds_slot *rds_tx_alloc_slot(struct rds_tx *tx, bool is_op)
 {
 	struct rds_slot *slot = &tx->slots[rds_tx_index(tx, tx->head++)];
@@ -91,7 +100,7 @@ static struct rds_slot *rds_tx_alloc_slot(struct rds_tx *tx, bool is_op)
 	return slot;
 }
 
-/* Post the slot that was claimed last. */
+/* Posts the slot that was allocated last. At least every max_unsignaled_wr'th post is signaled. */
 static int rds_tx_post(struct rds_rdma_link *rl, struct rds_slot *slot, struct ib_send_wr *wr)
 {
 	struct rds_tx *tx = &rl->tx;
@@ -129,6 +138,7 @@ static void rds_wr_atomic(struct ib_atomic_wr *wr, const struct rds_op *op)
 	wr->swap_mask = op->swap_mask;
 }
 
+/* Posts the next work request of the current message's operation. */
 static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 {
 	struct rds_tx *tx = &rl->tx;
@@ -153,7 +163,7 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 	}
 	slot->ends_op = tx->op_vec == op->pins.count;
 	tx->op_pending = !slot->ends_op;
-	/* The last part that is posted must complete, since a closing link waits for it. */
+	/* Signal the last part that can be posted, because a closing link waits for it. */
 	if (slot->ends_op || tx->head - tx->tail == tx->size)
 		wr.send.send_flags = IB_SEND_SIGNALED;
 	if (!rds_tx_post(rl, slot, &wr.send))
@@ -162,7 +172,7 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 	return RDS_WHY_BROKEN;
 }
 
-/* Claim a slot for the next fragment or, with no message in hand, for an ACK frame. */
+/* Allocates a slot with the header of the next fragment, or of an ACK frame if tx->msg is NULL. */
 static struct rds_slot *rds_tx_alloc_frame(struct rds_rdma_link *rl)
 {
 	static const struct rds_hdr_info ack_frame;
@@ -186,7 +196,7 @@ static void rds_tx_put_msg(struct rds_tx *tx)
 	tx->msg = NULL;
 }
 
-/* Stock looks at its CQ only for what is solicited. */
+/* Posts the next fragment. The last is solicited, because stock arms its CQ only for those. */
 static enum rds_reason rds_tx_fragment(struct rds_rdma_link *rl)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND };
@@ -205,7 +215,7 @@ static enum rds_reason rds_tx_fragment(struct rds_rdma_link *rl)
 		if (!rds_slot_add_seg(rl->dev, slot, msg, tx->seg++))
 			return RDS_WHY_NO_RESOURCE;
 
-	/* A heartbeat's completion frees the slots before it, which might otherwise stay. */
+	/* Signal the kernel's own messages: a heartbeat then frees an idle link's slots. */
 	if (!msg->flow)
 		wr.send_flags |= IB_SEND_SIGNALED;
 	if (tx->seg == segs || !(tx->seg % RDS_SOLICIT_SEGS))
@@ -223,7 +233,9 @@ static enum rds_reason rds_tx_ack(struct rds_rdma_link *rl)
 	return rds_tx_post(rl, rds_tx_alloc_frame(rl), &wr) ? RDS_WHY_BROKEN : RDS_OK;
 }
 
-/* A silent message has no header to carry an acknowledgment, and many may follow it. */
+/*
+ * A silent message has no header to carry an ACK, and many more may follow. So send an ACK frame.
+ */
 static enum rds_reason rds_tx_skip_silent(struct rds_rdma_link *rl)
 {
 	rds_tx_put_msg(&rl->tx);
@@ -245,6 +257,10 @@ static bool rds_tx_next_msg(struct rds_rdma_link *rl)
 	return true;
 }
 
+/*
+ * Posts until the ring is full or nothing is left. A pending ACK that no message carried gets its
+ * own frame.
+ */
 void rds_tx_push(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);
@@ -281,7 +297,10 @@ static u8 rds_op_status(const struct ib_wc *wc)
 	return RDS_RDMA_OTHER_ERROR;
 }
 
-/* Without the lock. After an error, slots wait until the QP is gone. */
+/*
+ * Handles a send completion. Called with bottom halves disabled; takes the link's lock. After an
+ * error, the remaining slots stay until rds_tx_cleanup().
+ */
 void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc)
 {
 	struct rds_tx *tx = &rl->tx;
@@ -303,7 +322,7 @@ void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc)
 	spin_unlock(rl->link.lock);
 }
 
-/* Whether a completion can yet tell what became of an operation. */
+/* Whether a completion that decides the status of an operation is still to come. */
 bool rds_tx_op_outstanding(struct rds_tx *tx)
 {
 	u32 at;
@@ -315,6 +334,7 @@ bool rds_tx_op_outstanding(struct rds_tx *tx)
 	return false;
 }
 
+/* Applies what one poll has received: frees acknowledged messages, and sends ACKs and more. */
 void rds_tx_process_acks(struct rds_rdma_link *rl, const struct rds_ack_state *acks)
 {
 	rl->tx.ack = acks->rx_seq ?: rl->tx.ack;
@@ -326,7 +346,7 @@ void rds_tx_process_acks(struct rds_rdma_link *rl, const struct rds_ack_state *a
 	rds_tx_push(&rl->link);
 }
 
-/* Without the lock, as is the next. */
+/* Allocates a ring of @size slots. Called without the lock; may sleep. */
 int rds_tx_init(struct rds_rdma_link *rl, u32 size)
 {
 	struct rds_tx *tx = &rl->tx;
@@ -343,7 +363,10 @@ int rds_tx_init(struct rds_rdma_link *rl, u32 size)
 	return 0;
 }
 
-/* The QP is gone. */
+/*
+ * Fails the operations that are left, and frees the ring. The caller has destroyed the QP, and
+ * does not hold the lock.
+ */
 void rds_tx_cleanup(struct rds_rdma_link *rl)
 {
 	struct rds_tx *tx = &rl->tx;

@@ -16,12 +16,12 @@ struct rds_msg;
 struct rds_rdma_link;
 
 /**
- * struct rds_slot - a work request that is under way
- * @msg: whose it is, held; NULL for an ACK frame
- * @is_op: it is part of the message's operation, and so has no header
- * @ends_op: the last part
- * @nr_sges: how many of @sges there are
- * @sges: all mapped for this request alone, but for a header
+ * struct rds_slot - an entry of the send ring, which tracks one work request
+ * @msg: the message that it belongs to, with a reference; NULL for an ACK frame
+ * @is_op: the work request is part of the message's RDMA or atomic operation, and has no header
+ * @ends_op: it is the last part of that operation
+ * @nr_sges: the number of entries of @sges in use
+ * @sges: the SGEs. Each is DMA-mapped for this work request alone, except for the header's
  */
 struct rds_slot {
 	struct rds_msg *msg;
@@ -32,26 +32,29 @@ struct rds_slot {
 };
 
 /**
- * struct rds_tx - a link's sending side, under its lock
- * @slots: a ring
- * @headers: one for each slot
- * @headers_dma: where the adapter sees them
- * @size: of the ring, a power of two
- * @head: counts posts
- * @tail: counts slots that are free again
- * @last_signaled: @head after the last post that asked for a completion
- * @unsignaled: posts since then
- * @msg: the message that is partly posted, held; or NULL
- * @op_pending: its operation is not wholly posted
- * @fence: its first fragment is to wait for that
- * @op_vec: how much of its operation is posted, in pieces
- * @op_offset: and in bytes
- * @seg: how much of its payload is
- * @ack: the last sequence number received on this link
- * @ack_pending: the peer has asked for it
- * @acked: the highest that the peer has acknowledged on it
- * @stopped: nothing more is posted
- * @failed: a send has, so no more completions are believed; the poll's own
+ * struct rds_tx - the send ring of a link
+ * @slots: the ring
+ * @headers: one header for each slot
+ * @headers_dma: the DMA address of @headers
+ * @size: the number of slots, a power of 2
+ * @head: counts the slots that have been allocated
+ * @tail: counts the slots that have been freed
+ * @last_signaled: the value of @head after the last signaled work request
+ * @unsignaled: the work requests posted since the last signaled one
+ * @msg: the message that is partly posted, with a reference; or NULL
+ * @op_pending: part of the operation of @msg is still to be posted
+ * @fence: the first fragment of @msg needs IB_SEND_FENCE
+ * @op_vec: the number of the operation's vectors that have been posted
+ * @op_offset: the bytes in those vectors
+ * @seg: the number of payload segments of @msg that have been posted
+ * @ack: the last sequence number received on this link, which each header acknowledges
+ * @ack_pending: the peer has asked for an ACK, and no header has carried it yet
+ * @acked: the highest sequence number that the peer has acknowledged on this link
+ * @stopped: nothing more may be posted
+ * @failed: a send has completed with an error, so later completions are ignored
+ *
+ * rds_link.lock guards the ring. The context that processes the CQ is the only writer of @failed,
+ * and reads it without the lock.
  */
 struct rds_tx {
 	struct rds_slot *slots;

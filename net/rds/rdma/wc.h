@@ -10,10 +10,10 @@
 #include "../reasons.h"
 
 /**
- * struct rds_ack_state - what one poll has received, for the sending side to take in
- * @rx_seq: the sequence number of the last message, or 0
- * @ack_required: one of the messages asked for an acknowledgment
- * @peer_ack: the highest of the peer's ack fields
+ * struct rds_ack_state - what the receives of one poll mean for the send side
+ * @rx_seq: the sequence number of the last message received, or 0
+ * @ack_required: at least one of the messages asked for an ACK
+ * @peer_ack: the highest ack field in the received headers
  */
 struct rds_ack_state {
 	u64 rx_seq;
@@ -21,7 +21,7 @@ struct rds_ack_state {
 	u64 peer_ack;
 };
 
-/* A receive's ID is a pointer, so a send's is odd. */
+/* A receive's wr_id is a pointer, which is even. A send's wr_id has its low bit set. */
 static inline bool rds_wc_is_send(const struct ib_wc *wc)
 {
 	return wc->wr_id & 1;

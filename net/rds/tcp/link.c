@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The life of a socket. Its callbacks only wake its work item. */
+/*
+ * Connects, accepts and closes the TCP socket of a link. The socket's callbacks only schedule the
+ * link's work item, which does all I/O.
+ *
+ * Only the lower address opens sockets that carry messages. The higher address opens a wakeup
+ * socket instead, whose link ends with the reason "prodded". The peer resets that socket, and
+ * connects back.
+ */
 #include <linux/rds.h>
 
 #include "../addr.h"
@@ -32,14 +39,17 @@ static void rds_tcp_data_ready(struct sock *sk)
 	rds_tcp_wake(sk);
 }
 
-/* SOCK_NOSPACE is never cleared, so this comes with each of TCP's acknowledgments. */
+/* SOCK_NOSPACE stays set, so TCP calls this for its ACKs. That is how we learn of delivery. */
 static void rds_tcp_write_space(struct sock *sk)
 {
 	rds_count(tcp_write_space_calls);
 	rds_tcp_wake(sk);
 }
 
-/* Have all that happens to @sk wake @work, or nothing if that is NULL. Children inherit none. */
+/*
+ * Makes every event on @sk schedule @work, or nothing if @work is NULL. A listener's children do
+ * not inherit @work. Takes the socket lock.
+ */
 void rds_tcp_set_callbacks(struct sock *sk, struct delayed_work *work)
 {
 	lock_sock(sk);
@@ -52,7 +62,7 @@ void rds_tcp_set_callbacks(struct sock *sk, struct delayed_work *work)
 	release_sock(sk);
 }
 
-/* From now on TCP acknowledges nothing, and it keeps nothing after the socket's release. */
+/* Resets the connection. TCP then acknowledges no more data, and keeps none after the release. */
 void rds_tcp_abort(struct socket *sock)
 {
 	tcp_abort(sock->sk, ECONNABORTED);
@@ -81,6 +91,7 @@ static enum rds_reason rds_tcp_reason(const struct rds_tcp_link *tl, int error)
 	}
 }
 
+/* The link's work item: reports the socket's state, then receives, processes ACKs and sends. */
 static void rds_tcp_worker(struct work_struct *work)
 {
 	struct rds_tcp_link *tl = container_of(work, struct rds_tcp_link, work.work);
@@ -106,7 +117,7 @@ struct rds_link *rds_tcp_alloc(void)
 		return NULL;
 	INIT_DELAYED_WORK(&tl->work, rds_tcp_worker);
 	tl->barrier = U64_MAX;
-	/* Stock's TCP acknowledges what comes on a socket that its RDS may then reset unread. */
+	/* A stock peer's TCP acknowledges data on a socket that its RDS may reset unread. */
 	tl->link.unconfirmed = true;
 	return &tl->link;
 }
@@ -130,7 +141,7 @@ static void rds_tcp_tune(struct rds_tcp_link *tl)
 	rds_tcp_set_callbacks(sk, &tl->work);
 }
 
-/* Connect from @port, or from any if that is 0. */
+/* Creates the socket and starts to connect from @port, or from any port if it is 0. */
 static int rds_tcp_open(struct rds_tcp_link *tl, u16 port)
 {
 	const struct rds_conn_key *key = &tl->link.key;
@@ -148,13 +159,15 @@ static int rds_tcp_open(struct rds_tcp_link *tl, u16 port)
 		return err;
 	rds_tcp_tune(tl);
 	err = kernel_connect(tl->sock, (struct sockaddr_unsized *)&peer, length, O_NONBLOCK);
-	/* The same ports are in use with this peer: have the next attempt draw another. */
+	/*
+	 * This 4-tuple is in use. Keep only the index, so that the next attempt picks a new port.
+	 */
 	if (err == -EADDRNOTAVAIL)
 		tl->link.port %= RDS_MAX_PATHS;
 	return err == -EINPROGRESS ? 0 : err;
 }
 
-/* A random local port that is @index modulo 8, or 0 if the one drawn may not be used. */
+/* Picks a random local port that is @index modulo 8. Returns 0 if that port may not be used. */
 static u16 rds_tcp_random_port(struct net *net, u16 index)
 {
 	int low, high, port;
@@ -164,7 +177,7 @@ static u16 rds_tcp_random_port(struct net *net, u16 index)
 	return port < low || port > high || inet_is_local_reserved_port(net, port) ? 0 : port;
 }
 
-/* A path keeps its port if it can. Otherwise it takes another with the same index. */
+/* Connects from the path's previous port if possible, or else from another with the same index. */
 static int rds_tcp_open_path(struct rds_tcp_link *tl)
 {
 	u16 index = tl->link.port % RDS_MAX_PATHS, port = tl->link.port;
@@ -184,6 +197,7 @@ static int rds_tcp_open_path(struct rds_tcp_link *tl)
 	return -ENOBUFS;
 }
 
+/* Starts a non-blocking connect, whose outcome the work item reports. Called by the worker. */
 void rds_tcp_connect(struct rds_link *link)
 {
 	struct rds_tcp_link *tl = to_tcp_link(link);
@@ -195,6 +209,7 @@ void rds_tcp_connect(struct rds_link *link)
 		rds_link_fail(link, rds_tcp_reason(tl, -err));
 }
 
+/* TCP's handshake is already over, so the link is established at once. Called by the worker. */
 void rds_tcp_accept(struct rds_link *link)
 {
 	rds_link_established(link);
@@ -212,7 +227,10 @@ void rds_tcp_start(struct rds_link *link)
 	rds_tcp_push(link);
 }
 
-/* The peer takes what our TCP has acknowledged for delivered, so all of that is read first. */
+/*
+ * Closes and frees a link. The peer counts all that our TCP has acknowledged as delivered. So
+ * abort the socket first, to stop further ACKs, and then deliver every complete message in it.
+ */
 void rds_tcp_close(struct rds_link *link)
 {
 	struct rds_tcp_link *tl = to_tcp_link(link);

@@ -15,10 +15,11 @@ struct rds_info;
 struct rds_msg;
 
 /**
- * struct rds_tcp_cursor - how far one direction of a stream has got
- * @header: the current message's
- * @msg: that, held; NULL between messages, and until an arriving header is whole
- * @done: bytes of the header and the payload together
+ * struct rds_tcp_cursor - the position in the current message, for one direction of the stream
+ * @header: the message's header
+ * @msg: the message, with a reference; NULL between messages, and until a received header is
+ *     complete
+ * @done: the bytes of header and payload that have been transferred
  */
 struct rds_tcp_cursor {
 	struct rds_header header;
@@ -27,20 +28,25 @@ struct rds_tcp_cursor {
 };
 
 /**
- * struct rds_tcp_link - a socket
+ * struct rds_tcp_link - a link over one TCP socket
  * @link: the core's part
- * @sock: NULL if there was no memory for it
- * @work: does all its I/O, and owns the rest
- * @is_wakeup: it only asks the peer to connect to us
- * @started: it carries
- * @framing_lost: nothing more can be read from it
- * @tx: see there
- * @rx: see there
- * @written: bytes that TCP has taken
- * @acked: those of them that the peer's TCP has
- * @read: bytes that have been read from TCP
- * @consumed: those of them whose whole messages have all been delivered
- * @barrier: the value of path 0's @consumed that the first message waits for; 0 after that
+ * @sock: the socket; NULL if none could be created
+ * @work: does all I/O on the socket
+ * @is_wakeup: we have the higher address, so this socket only asks the peer to connect to us, and
+ *     carries no message
+ * @started: the link has been started, and may carry messages
+ * @framing_lost: an invalid header was received, so nothing more can be read
+ * @tx: the message that is being sent
+ * @rx: the message that is being received
+ * @written: the bytes that have been written to the socket
+ * @acked: the bytes of @written that the peer's TCP has acknowledged
+ * @read: the bytes that have been read from the socket
+ * @consumed: a value of @read at which every complete message had been delivered
+ * @barrier: the value that path 0's @consumed must reach before this link delivers its first
+ *     message for a socket; U64_MAX until that is known, and 0 once it is reached
+ *
+ * There is no lock. Only @work writes @framing_lost to @barrier, until rds_tcp_close() has
+ * cancelled it.
  */
 struct rds_tcp_link {
 	struct rds_link link;
@@ -63,13 +69,13 @@ static inline struct rds_tcp_link *to_tcp_link(struct rds_link *link)
 	return container_of(link, struct rds_tcp_link, link);
 }
 
-/* Any context. */
+/* Runs @work as soon as possible. Any context. */
 static inline void rds_tcp_schedule(struct delayed_work *work)
 {
 	mod_delayed_work(rds_wq, work, 0);
 }
 
-/* After a failure that may pass. */
+/* Runs @work in 20 ms, after a temporary failure such as a lack of memory. */
 static inline void rds_tcp_schedule_retry(struct delayed_work *work)
 {
 	queue_delayed_work(rds_wq, work, HZ / 50);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A namespace's listener. Only a socket that the lower address opened is kept; one from the
- * higher says that it would like such a socket.
+ * The listener of a network namespace, on TCP port 16385. A socket from a lower address becomes a
+ * connection request. A socket from a higher address only asks us to connect, and is reset.
  */
 #include <linux/rds.h>
 
@@ -13,13 +13,19 @@
 #include "listen.h"
 #include "main.h"
 
+/*
+ * Fills in the link's key and port. Returns false if an address is unknown, or the peer's is
+ * local.
+ */
 static bool rds_tcp_fill_key(struct rds_link *link, struct socket *sock)
 {
 	struct rds_conn_key *key = &link->key;
 	union rds_sockaddr local, peer;
 	struct rds_addr ours, theirs;
 
-	/* A socket that has been reset may still hold messages. */
+	/*
+	 * With 2, getname() also works on a socket that was reset, which may still hold messages.
+	 */
 	if (kernel_getsockname(sock, &local.sa) < 0 || sock->ops->getname(sock, &peer.sa, 2) < 0)
 		return false;
 	ours = rds_sockaddr_parse(&local);
@@ -35,7 +41,7 @@ static bool rds_tcp_fill_key(struct rds_link *link, struct socket *sock)
 	return !rds_addr_is_local(key->net, &theirs);
 }
 
-/* Returns whether the socket is now a link's. */
+/* Returns true if the core has taken @link, and @sock with it. */
 static bool rds_tcp_handle_accepted(struct rds_link *link, struct socket *sock)
 {
 	if (!rds_tcp_fill_key(link, sock)) {
@@ -68,6 +74,7 @@ static int rds_tcp_accept_one(struct rds_tcp_net *tn)
 	return err;
 }
 
+/* Accepts one socket for each run, so that a busy listener does not hog the workqueue. */
 static void rds_tcp_accept_worker(struct work_struct *work)
 {
 	struct rds_tcp_net *tn = container_of(work, struct rds_tcp_net, accept_work.work);
@@ -79,6 +86,7 @@ static void rds_tcp_accept_worker(struct work_struct *work)
 		rds_tcp_schedule_retry(&tn->accept_work);
 }
 
+/* Opens one listener for IPv4 and, if the host has it, IPv6. Process context. */
 int rds_tcp_listen(struct net *net)
 {
 	union rds_sockaddr any_addr = { .in6 = { ipv6_mod_enabled() ? AF_INET6 : AF_INET,
@@ -100,7 +108,7 @@ int rds_tcp_listen(struct net *net)
 	return err;
 }
 
-/* A listener's callbacks run without its lock, but under RCU. */
+/* The listener's callbacks run under RCU without the socket lock, so wait for a grace period. */
 void rds_tcp_unlisten(struct net *net)
 {
 	struct rds_tcp_net *tn = rds_tcp_net(net);

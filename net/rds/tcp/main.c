@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Loading and unloading, namespaces and net.rds.tcp. */
+/* Loads and unloads rds_tcp, and sets up the listener and net.rds.tcp in each network namespace. */
 #include <linux/module.h>
 #include <linux/rds.h>
 
@@ -34,7 +34,10 @@ const struct rds_transport rds_tcp_transport = {
 	.get_info = rds_tcp_get_info,
 };
 
-/* A row's second extra is its namespace. A new size is for new sockets, so all are made anew. */
+/*
+ * A buffer size applies only to new sockets, so a write resets all TCP connections of the
+ * namespace. The row's extra2 holds that namespace, and is not a maximum.
+ */
 static int rds_tcp_buffer_sysctl(compat_sysctl_row *row, int write, void *text, size_t *length,
 				 loff_t *position)
 {
@@ -76,7 +79,7 @@ static int __net_init rds_tcp_net_init(struct net *net)
 	return err;
 }
 
-/* As a device's, so that our sockets are gone before the namespace's interfaces are. */
+/* Registered as a pernet device, so that our sockets close before the namespace's netdevs go. */
 static struct pernet_operations rds_tcp_net_ops = {
 	.init = rds_tcp_net_init,
 	.exit = rds_tcp_net_exit,

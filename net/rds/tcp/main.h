@@ -13,12 +13,12 @@
 #define RDS_TCP_PORT	16385
 
 /**
- * struct rds_tcp_net - a namespace's part
- * @listener: its socket
- * @accept_work: empties that one's queue
- * @sysctls: net.rds.tcp
- * @header: their registration
- * @buffer: their values, for sending and receiving; 0 leaves it to TCP
+ * struct rds_tcp_net - the state of rds_tcp in one network namespace
+ * @listener: the listening socket
+ * @accept_work: accepts the connections that wait on @listener
+ * @sysctls: the table of net.rds.tcp
+ * @header: the registration of @sysctls
+ * @buffer: the values of rds_tcp_sndbuf and rds_tcp_rcvbuf; 0 leaves the size to TCP
  */
 struct rds_tcp_net {
 	struct socket *listener;

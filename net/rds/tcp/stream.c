@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Messages into a socket and out of it. Each counts as delivered once TCP has its last byte. */
+/*
+ * Writes messages to a link's socket and reads them from it. A message counts as acknowledged
+ * once the peer's TCP has acknowledged its last byte.
+ *
+ * Everything here runs in the link's work item, or in rds_tcp_close() after that is cancelled.
+ */
 #include "../link.h"
 #include "../msg.h"
 #include "../stats.h"
@@ -21,7 +26,7 @@ static bool rds_cursor_is_complete(const struct rds_tcp_cursor *cursor)
 	return cursor->msg && cursor->done == RDS_HEADER_SIZE + cursor->msg->hdr.length;
 }
 
-/* Point @iter at what is left of the header or, after that, of the payload. */
+/* Points @iter at the rest of the header or, once that is done, at the rest of the payload. */
 static void rds_cursor_iter(struct rds_tcp_cursor *cursor, struct iov_iter *iter,
 			    struct kvec *header, int direction)
 {
@@ -36,8 +41,9 @@ static void rds_cursor_iter(struct rds_tcp_cursor *cursor, struct iov_iter *iter
 }
 
 /*
- * The header is whole: make room for what comes next. A header also shows that the peer's RDS
- * has taken the socket. Until then its TCP may acknowledge what nobody will ever read.
+ * Once a header is complete, allocates its message, with pages for about the next 64 KiB. The
+ * first header also confirms that the peer's RDS has accepted the socket. Before that, the peer's
+ * TCP may acknowledge data that nobody will read.
  */
 static enum rds_reason rds_tcp_rx_prepare(struct rds_tcp_link *tl, gfp_t gfp)
 {
@@ -59,9 +65,11 @@ static enum rds_reason rds_tcp_rx_prepare(struct rds_tcp_link *tl, gfp_t gfp)
 }
 
 /*
- * A peer uses path 0 until the handshake, and the other paths once our TCP has acknowledged all of
- * that. Each path has its own work item, so another path's first message must wait until path 0
- * has delivered what its TCP held when that message came.
+ * Whether the received message must wait for path 0.
+ *
+ * A peer sends on path 0 until the handshake, and on the other paths once our TCP has
+ * acknowledged all of that. Each path has its own work item. So another path's first message
+ * waits until path 0 has delivered all that its TCP had received when that message arrived.
  */
 static bool rds_tcp_would_reorder(struct rds_tcp_link *tl)
 {
@@ -85,14 +93,14 @@ static bool rds_tcp_would_reorder(struct rds_tcp_link *tl)
 	return behind;
 }
 
-/* A closing link cannot come back later, so it waits here for as long as path 0 makes progress. */
+/* A closing link cannot retry later, so it waits here for as long as path 0 makes progress. */
 static void rds_tcp_wait_for_path_0(struct rds_tcp_link *tl)
 {
 	struct rds_tcp_link *first;
 	u64 consumed;
 
 	while (tl->link.path && rds_tcp_would_reorder(tl)) {
-		/* Only the owner closes links, and it is the caller. */
+		/* The link stays valid: only the worker closes links, and it is our caller. */
 		scoped_guard(spinlock_bh, tl->link.lock)
 			first = to_tcp_link(rds_link_of_path_0(&tl->link) ?: &tl->link);
 		if (first == tl)
@@ -142,7 +150,11 @@ static bool rds_tcp_read(struct rds_tcp_link *tl)
 	return true;
 }
 
-/* Without memory or room, the bytes wait in the socket. One that is @closing is read dry. */
+/*
+ * Reads and delivers up to send_batch_count messages. If memory is short, the destination socket
+ * is full or path 0 is behind, the data stays in the TCP socket for a retry. With @closing, this
+ * reads everything and drops what cannot be delivered.
+ */
 void rds_tcp_receive(struct rds_tcp_link *tl, bool closing)
 {
 	gfp_t gfp = GFP_KERNEL | (closing ? __GFP_NOFAIL : __GFP_NOWARN);
@@ -176,7 +188,10 @@ void rds_tcp_receive(struct rds_tcp_link *tl, bool closing)
 	}
 }
 
-/* We never send a FIN, so all that TCP has numbered and not had acknowledged is ours. */
+/*
+ * Reports the bytes that the peer's TCP has acknowledged. We never send a FIN, so everything
+ * between snd_una and write_seq is our data.
+ */
 void rds_tcp_process_acks(struct rds_tcp_link *tl)
 {
 	const struct tcp_sock *tp = tcp_sk(tl->sock->sk);
@@ -222,6 +237,7 @@ static int rds_tcp_write(struct rds_tcp_link *tl)
 	return sock_sendmsg(tl->sock, &mh);
 }
 
+/* Writes up to send_batch_count messages, and reschedules the work item if it used them all. */
 void rds_tcp_send(struct rds_tcp_link *tl)
 {
 	u32 budget = rds_tcp_budget();
@@ -231,7 +247,9 @@ void rds_tcp_send(struct rds_tcp_link *tl)
 	while (budget && (tx->msg || rds_tcp_next_msg(tl))) {
 		sent = rds_tcp_write(tl);
 		if (sent <= 0) {
-			/* An acknowledgment wakes us, if there is one to come. */
+			/*
+			 * If data is in flight, its ACK schedules us. Otherwise retry on a timer.
+			 */
 			rds_count(tcp_sndbuf_full);
 			if (sent != -EAGAIN && sent != -ENOMEM && sent != -ENOBUFS)
 				rds_link_fail(&tl->link, sent == -ECONNRESET || sent == -EPIPE ?

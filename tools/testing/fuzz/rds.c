@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* RDS's parsers. What they accept must be within the limits, and build back the same. */
+/* Fuzzes RDS's parsers. Input that they accept must be within limits and survive a round trip. */
 #include <stdlib.h>
 
 #include "fuzz.h"
@@ -28,7 +28,7 @@ static void header(const u8 *bytes)
 	fuzz_accepted++;
 }
 
-/* It gets no more than it may read, so that ASan sees any step beyond. */
+/* The input is copied to a buffer of its exact size, so that ASan catches any overread. */
 static void private_data(const u8 *bytes, size_t size, bool ipv6)
 {
 	u8 *exact = memcpy(malloc(size), bytes, size), built[RDS_PRIVATE_DATA_MAX];
