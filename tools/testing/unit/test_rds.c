@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* RDS's table, its memory of attempts, and what it puts on the wire. */
+/* RDS's state table, its checks of attempt numbers, and its wire formats. */
 #include "check.h"
 #include "rds/fsm.h"
 #include "rds/rdma/private_data.h"
@@ -9,23 +9,24 @@
 	for (int state = RDS_IDLE; state < RDS_NR_STATES; state++) \
 		for (int event = RDS_ON_DEMAND; event < RDS_NR_EVENTS; event++)
 
-static void blame(bool holds, int state, int event)
+/* After a failed check, prints the cell of the table that it was about. */
+static void locate(bool holds, int state, int event)
 {
 	if (!holds)
 		printf("#   in %s on %s\n", rds_state_name(state), rds_event_name(event));
 }
 
-static bool carries(int state)
+static bool has_link(int state)
 {
 	return state == RDS_UP || state == RDS_REPLACING;
 }
 
-static bool sets_up(int state)
+static bool has_next_link(int state)
 {
 	return state == RDS_CONNECTING || state == RDS_ACCEPTING || state == RDS_REPLACING;
 }
 
-static int does(const struct rds_edge *edge, int actions)
+static int count(const struct rds_edge *edge, int actions)
 {
 	return __builtin_popcount(edge->actions & actions);
 }
@@ -34,16 +35,16 @@ static void no_link_is_lost_or_closed_twice(void)
 {
 	for_each_edge(state, event) {
 		const struct rds_edge *edge = rds_fsm_edge(state, event);
-		int link = carries(state) - does(edge, RDS_DO_CLOSE);
-		int next = sets_up(state) - does(edge, RDS_DO_ABORT_NEXT | RDS_DO_START);
+		int link = has_link(state) - count(edge, RDS_DO_CLOSE);
+		int next = has_next_link(state) - count(edge, RDS_DO_ABORT_NEXT | RDS_DO_START);
 
 		if (!edge->next)
 			continue;
-		blame(CHECK(link >= 0 && next >= 0), state, event);
-		link += does(edge, RDS_DO_START);
-		next += does(edge, RDS_DO_ACCEPT | RDS_DO_CONNECT);
-		blame(CHECK(link == carries(edge->next)), state, event);
-		blame(CHECK(next == sets_up(edge->next)), state, event);
+		locate(CHECK(link >= 0 && next >= 0), state, event);
+		link += count(edge, RDS_DO_START);
+		next += count(edge, RDS_DO_ACCEPT | RDS_DO_CONNECT);
+		locate(CHECK(link == has_link(edge->next)), state, event);
+		locate(CHECK(next == has_next_link(edge->next)), state, event);
 	}
 }
 
@@ -51,28 +52,28 @@ static void every_request_gets_one_answer(void)
 {
 	for_each_edge(state, event) {
 		const struct rds_edge *edge = rds_fsm_edge(state, event);
-		bool asked = event == RDS_ON_REQUEST || event == RDS_ON_UNNUMBERED ||
-			     (event == RDS_ON_OUTRANKED && state == RDS_CONNECTING);
+		bool request = event == RDS_ON_REQUEST || event == RDS_ON_UNNUMBERED ||
+			       (event == RDS_ON_OUTRANKED && state == RDS_CONNECTING);
 
-		blame(CHECK(does(edge, RDS_DO_ACCEPT | RDS_DO_REJECT) == asked), state, event);
-		blame(CHECK(!asked || !does(edge, RDS_DO_CLOSE)), state, event);
+		locate(CHECK(count(edge, RDS_DO_ACCEPT | RDS_DO_REJECT) == request), state, event);
+		locate(CHECK(!request || !count(edge, RDS_DO_CLOSE)), state, event);
 	}
 }
 
-static void every_end_has_a_reason_and_every_failure_a_retry(void)
+static void every_close_has_a_reason_and_every_failure_a_retry(void)
 {
 	for_each_edge(state, event) {
 		const struct rds_edge *edge = rds_fsm_edge(state, event);
 
-		if (does(edge, RDS_DO_CLOSE | RDS_DO_ABORT_NEXT | RDS_DO_REJECT))
-			blame(CHECK(edge->reason || event == RDS_ON_LOST), state, event);
-		if ((event == RDS_ON_LOST && carries(state)) ||
-		    (event == RDS_ON_FAILED && sets_up(state)))
-			blame(CHECK(edge->next > RDS_IDLE && edge->next != state), state, event);
-		blame(CHECK(does(edge, RDS_DO_BACKOFF) == (edge->next == RDS_WAITING)),
-		      state, event);
+		if (count(edge, RDS_DO_CLOSE | RDS_DO_ABORT_NEXT | RDS_DO_REJECT))
+			locate(CHECK(edge->reason || event == RDS_ON_LOST), state, event);
+		if ((event == RDS_ON_LOST && has_link(state)) ||
+		    (event == RDS_ON_FAILED && has_next_link(state)))
+			locate(CHECK(edge->next > RDS_IDLE && edge->next != state), state, event);
+		locate(CHECK(count(edge, RDS_DO_BACKOFF) == (edge->next == RDS_WAITING)),
+		       state, event);
 		if (event == RDS_ON_DESTROY && state != RDS_DEAD)
-			blame(CHECK(edge->next == RDS_DEAD), state, event);
+			locate(CHECK(edge->next == RDS_DEAD), state, event);
 	}
 }
 
@@ -102,9 +103,9 @@ static void any_number_may_come_first_and_any_may_wrap(void)
 	}
 }
 
-static void a_rejection_holds_only_for_its_sender_and_for_a_while(void)
+static void a_rejection_expires_with_its_epoch_or_after_10_s(void)
 {
-	struct rds_attempt first = numbered(1), reborn = { first.number, 7 };
+	struct rds_attempt first = numbered(1), restarted = { first.number, 7 };
 	struct rds_attempts seen = {}, copy;
 
 	rds_attempts_check(&seen, first, 0);
@@ -112,7 +113,7 @@ static void a_rejection_holds_only_for_its_sender_and_for_a_while(void)
 	EQUAL(rds_attempts_check(&seen, (struct rds_attempt) { 1 }, 0), RDS_OK);
 	EQUAL(rds_attempts_check(&seen, first, 9 * NSEC_PER_SEC), RDS_WHY_REPEATED);
 	copy = seen;
-	EQUAL(rds_attempts_check(&copy, reborn, 0), RDS_OK);
+	EQUAL(rds_attempts_check(&copy, restarted, 0), RDS_OK);
 	EQUAL(rds_attempts_check(&seen, first, 10 * NSEC_PER_SEC), RDS_OK);
 }
 
@@ -163,7 +164,7 @@ static void a_key_is_found_behind_a_count_of_rdma_bytes(void)
 	EQUAL(hdr.used_rkey, 7);
 }
 
-static void the_number_follows_the_tos(void)
+static void the_attempt_number_follows_the_tos(void)
 {
 	struct rds_private_data pdata = { .version = RDS_VERSION_3_1, .tos = 9,
 					  .attempt = numbered(5) };
@@ -182,13 +183,13 @@ int main(void)
 	static const struct test_case cases[] = {
 		CASE(no_link_is_lost_or_closed_twice),
 		CASE(every_request_gets_one_answer),
-		CASE(every_end_has_a_reason_and_every_failure_a_retry),
+		CASE(every_close_has_a_reason_and_every_failure_a_retry),
 		CASE(any_number_may_come_first_and_any_may_wrap),
-		CASE(a_rejection_holds_only_for_its_sender_and_for_a_while),
+		CASE(a_rejection_expires_with_its_epoch_or_after_10_s),
 		CASE(a_header_has_its_layout_and_its_checksum),
 		CASE(a_handshake_and_a_hold_have_their_layouts),
 		CASE(a_key_is_found_behind_a_count_of_rdma_bytes),
-		CASE(the_number_follows_the_tos),
+		CASE(the_attempt_number_follows_the_tos),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
