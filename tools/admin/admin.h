@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The hawser command. What is wrong with its arguments ends it with 2, and anything else with 1. */
+/* The hawser command. It exits with 2 for bad arguments, and with 1 for any other failure. */
 #ifndef ADMIN_H
 #define ADMIN_H
 
@@ -21,7 +21,7 @@
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 
 struct command {
-	const char *name;	/* Of one word or two */
+	const char *name;	/* One word, or two as in "rds info" */
 	const char *arguments;
 	const char *help;
 	int (*run)(int argc, char **argv);
@@ -34,12 +34,12 @@ extern const struct command status_command, switch_command, conns_command, peers
 
 /* main.c */
 int next_option(int argc, char **argv, const char *letters);
-const char *sole_operand(int argc, char **argv);
+const char *single_operand(int argc, char **argv);
 _Noreturn void bad_usage(void);
-double real_number(const char *text, double least, double most);
-uint64_t whole_number(const char *text, uint64_t least, uint64_t most);
+double parse_double(const char *text, double min, double max);
+uint64_t parse_uint(const char *text, uint64_t min, uint64_t max);
 double now(void);
-void catch_stops(void);
+void catch_stop_signals(void);
 bool is_stopped(void);
 
 /* table.c */
@@ -52,14 +52,14 @@ extern int json_style;
 	     **end_ = next_ + json_object_array_length(table), *(record); \
 	     next_ < end_ && ((record) = *next_); next_++)
 
-json_object *made(json_object *object);
+json_object *check_alloc(json_object *object);
 json_object *table_add(json_object *table);
 json_object *table_read(FILE *file);
 void put_text(json_object *record, const char *key, const char *text);
 void put_number(json_object *record, const char *key, uint64_t number);
 const char *text_of(json_object *record, const char *key);
 bool print_json(json_object *object);
-void print_plainly(const char *text);
+void print_sanitized(const char *text);
 void print_columns(json_object *table, const char *const *keys);
 void print_pairs(json_object *table);
 
@@ -72,14 +72,14 @@ bool is_loaded(const char *module);
 bool is_ours(const char *module);
 json_object *cm_table(const char *name);
 
-/* modules.c: all but the last of ours have a stock namesake */
+/* modules.c. Every module but the last, rdma_shca, replaces a stock module of the same name. */
 #define NR_MODULES	7
-#define NR_NAMESAKES	(NR_MODULES - 1)
+#define NR_REPLACEMENTS	(NR_MODULES - 1)
 #define LOADER_NOTES	"/run/hawser"
 #define INSTALLER_NOTES	"/var/lib/hawser"
 
 extern const char *const our_modules[NR_MODULES];
-struct kmod_module *module_named(const char *name);
+struct kmod_module *module_by_name(const char *name);
 const char *installed_field(const char *name, const char *key);
 const char *running_ib_core(void);
 const char *installed_version(const char *name);
@@ -124,7 +124,7 @@ union address {
 	struct sockaddr_in6 in6;
 };
 
-/* What -I, -T and -Q say. */
+/* The values of -I, -T and -Q. */
 struct rds_options {
 	const char *local;
 	const char *transport;
@@ -141,7 +141,7 @@ void rds_option(struct rds_options *options, int letter);
 union address resolve(const char *name, uint16_t port);
 const char *address_text(const union address *address, char *text);
 int rds_open(void);
-int rds_open_at(const struct rds_options *options, const union address *local);
-int rds_open_toward(const struct rds_options *options, const union address *peer);
+int rds_open_bound(const struct rds_options *options, const union address *local);
+int rds_open_for_peer(const struct rds_options *options, const union address *peer);
 
 #endif

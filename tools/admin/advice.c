@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Each reason's likely cause, and what to check. A reason with none here does not compile. */
+/*
+ * The likely cause of each reason, and what to check. If a module gains a reason that has no
+ * advice here, this file does not compile.
+ */
 #include "admin.h"
 #include "common/reason.h"
 #include "rds/reasons.h"

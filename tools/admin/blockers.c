@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What would be cut off if a module were unloaded. Each finder prints what it finds. */
+/*
+ * Finds the programs, mounts, disks and interfaces that unloading a module would cut off. Each
+ * find_*() function prints those that it finds.
+ */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
@@ -19,16 +22,16 @@
 
 static unsigned int found;
 
-/* The name is a user's text. */
+/* Prints one blocker. @name comes from a user, so its control characters are replaced. */
 static void report(const char *kind, const char *name, const char *rest)
 {
 	found++;
 	printf("%s ", kind);
-	print_plainly(name ?: "?");
+	print_sanitized(name ?: "?");
 	printf(" %s\n", rest);
 }
 
-static bool says(const char *text, const char *wanted)
+static bool text_equals(const char *text, const char *wanted)
 {
 	return text && !strcmp(text, wanted);
 }
@@ -41,7 +44,7 @@ static bool is_rds_socket(const char *path)
 	return !strcmp(name, "RDS");
 }
 
-/* A container has a node of its own for the device. */
+/* Compares device numbers and not paths, because a container has its own device node. */
 static bool is_cm_channel(const char *path)
 {
 	const char *device = read_line("/sys/class/misc/rdma_cm/dev");
@@ -51,7 +54,7 @@ static bool is_cm_channel(const char *path)
 	if (stat(path, &file) || !S_ISCHR(file.st_mode))
 		return false;
 	snprintf(number, sizeof(number), "%u:%u", major(file.st_rdev), minor(file.st_rdev));
-	return says(device, number);
+	return text_equals(device, number);
 }
 
 static void find_programs(bool (*matches)(const char *path), const char *what)
@@ -72,11 +75,11 @@ static void find_programs(bool (*matches)(const char *path), const char *what)
 	globfree(&files);
 }
 
-/* In every mount namespace that a process is in. */
+/* Reports the matching mounts of every mount namespace that has a process. */
 static void find_mounts(bool (*matches)(const struct mntent *mount, const char *key),
 			const char *key)
 {
-	json_object *seen = made(json_object_new_object());
+	json_object *seen = check_alloc(json_object_new_object());
 	char path[PATH_MAX], rest[64];
 	glob_t processes;
 
@@ -84,21 +87,21 @@ static void find_mounts(bool (*matches)(const struct mntent *mount, const char *
 	glob("/proc/[0-9]*", GLOB_APPEND, NULL, &processes);
 	for (size_t i = 0; i < processes.gl_pathc; i++) {
 		struct mntent *mount;
-		struct stat space;
+		struct stat ns;
 		FILE *mounts;
 
 		snprintf(path, sizeof(path), "%s/ns/mnt", processes.gl_pathv[i]);
-		if (stat(path, &space))
+		if (stat(path, &ns))
 			continue;
 		snprintf(rest, sizeof(rest), "is over RDMA in the namespace mnt:[%lu]",
-			 space.st_ino);
+			 ns.st_ino);
 		snprintf(path, sizeof(path), "%s/mounts", processes.gl_pathv[i]);
 		mounts = json_object_object_get(seen, rest) ? NULL : setmntent(path, "r");
 		if (!mounts)
 			continue;
 		put_text(seen, rest, "");
 		while ((mount = getmntent(mounts))) {
-			/* Each of systemd's services may have a copy of all our own mounts. */
+			/* A systemd service's namespace may repeat all of our mounts. */
 			if (!matches(mount, key) || json_object_object_get(seen, mount->mnt_dir))
 				continue;
 			put_text(seen, mount->mnt_dir, "");
@@ -115,7 +118,10 @@ static bool has_option(const struct mntent *mount, const char *option)
 	return strstr(mount->mnt_opts, option);
 }
 
-/* @link leads to a block device in sysfs, which may be stacked on others, as by LVM or md. */
+/*
+ * Whether a disk is on @controller, directly or through LVM or md. @link is a link to the block
+ * device in sysfs.
+ */
 static bool disk_is_on(const char *link, const char *controller)
 {
 	char path[PATH_MAX + 16], disk[PATH_MAX], *subsystem;
@@ -153,7 +159,10 @@ static bool is_on_controller(const struct mntent *mount, const char *controller)
 	return disk_is_on(link, controller);
 }
 
-/* These hold no module while their disks are closed, and go when it is unloaded. */
+/*
+ * Reports storage controllers and their mounts. A controller whose disks are closed holds no
+ * module reference, so the unload would succeed and remove it.
+ */
 static void find_controllers(const char *pattern, const char *file, const char *value,
 			     const char *kind)
 {
@@ -161,7 +170,7 @@ static void find_controllers(const char *pattern, const char *file, const char *
 
 	find_paths(pattern, &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		if (!says(read_line("%s/%s", paths.gl_pathv[i], file), value))
+		if (!text_equals(read_line("%s/%s", paths.gl_pathv[i], file), value))
 			continue;
 		report(kind, basename(paths.gl_pathv[i]), "is connected over RDMA");
 		find_mounts(is_on_controller, basename(paths.gl_pathv[i]));
@@ -187,32 +196,32 @@ static void find_interfaces_here(const char *where)
 	freeifaddrs(all);
 }
 
-/* In every network namespace that a process is in, or that has a name. */
+/* Reports IPoIB interfaces that are up, in every network namespace with a process or a name. */
 static void find_interfaces(void)
 {
-	json_object *seen = made(json_object_new_object());
-	int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	json_object *seen = check_alloc(json_object_new_object());
+	int own_ns = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
 	glob_t paths;
 
 	find_paths("/proc/self/ns/net", &paths);
 	glob("/run/netns/*", GLOB_APPEND, NULL, &paths);
 	glob("/proc/[0-9]*/ns/net", GLOB_APPEND, NULL, &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		int space = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+		int ns = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC);
 		struct stat file;
 		char where[64];
 
-		if (fstat(space, &file))
+		if (fstat(ns, &file))
 			continue;
 		snprintf(where, sizeof(where), " in the namespace net:[%lu]", file.st_ino);
-		if (!json_object_object_get(seen, where) && !setns(space, CLONE_NEWNET))
+		if (!json_object_object_get(seen, where) && !setns(ns, CLONE_NEWNET))
 			find_interfaces_here(i ? where : "");
 		put_text(seen, where, "");
-		close(space);
+		close(ns);
 	}
-	if (setns(home, CLONE_NEWNET))
+	if (setns(own_ns, CLONE_NEWNET))
 		err(EXIT_FAILURE, "cannot return to this network namespace");
-	close(home);
+	close(own_ns);
 	globfree(&paths);
 	json_object_put(seen);
 }
@@ -226,7 +235,7 @@ static void find_nvme_ports(void)
 		const char *path = paths.gl_pathv[i];
 		int port = strstr(path, "/subsystems/") - path;
 
-		if (says(read_line("%.*s/addr_trtype", port, path), "rdma"))
+		if (text_equals(read_line("%.*s/addr_trtype", port, path), "rdma"))
 			report("The NVMe target", path, "listens over RDMA");
 	}
 	globfree(&paths);
@@ -241,12 +250,12 @@ static void find_nfs(void)
 	if (!ports)
 		return;
 	while (fscanf(ports, "%15s %15s", transport, port) == 2)
-		if (says(transport, "rdma"))
+		if (text_equals(transport, "rdma"))
 			report("The NFS server's port", port, "listens over RDMA");
 	fclose(ports);
 }
 
-/* From Linux 7.0, stock's unload does not wait for its connections, and frees what they use. */
+/* From Linux 7.0, unloading stock rds_rdma frees memory that its open connections still use. */
 static void find_stock_rds_connections(void)
 {
 	struct rds6_info_connection *all = NULL;
@@ -277,30 +286,33 @@ static void find_stock_rds_connections(void)
 	free(all);
 }
 
-/* Returns how many there are. @held says that something other than a module holds this one. */
+/*
+ * Prints what blocks the unload of @module, and returns the number of blockers. @held means that
+ * something other than a module has a reference to it.
+ */
 unsigned int report_blockers(const char *module, bool held)
 {
 	found = 0;
-	if (says(module, "rdma_ucm"))
+	if (text_equals(module, "rdma_ucm"))
 		find_programs(is_cm_channel, "rdma_cm");
-	else if (says(module, "rds"))
+	else if (text_equals(module, "rds"))
 		find_programs(is_rds_socket, "an RDS socket");
-	else if (says(module, "rds_rdma"))
+	else if (text_equals(module, "rds_rdma"))
 		find_stock_rds_connections();
-	else if (says(module, "rpcrdma"))
+	else if (text_equals(module, "rpcrdma"))
 		find_nfs();
-	else if (says(module, "9pnet_rdma"))
+	else if (text_equals(module, "9pnet_rdma"))
 		find_mounts(has_option, "trans=rdma");
-	else if (says(module, "nvme_rdma"))
+	else if (text_equals(module, "nvme_rdma"))
 		find_controllers("/sys/class/nvme/*", "transport", "rdma", "The NVMe controller");
-	else if (says(module, "ib_srp"))
+	else if (text_equals(module, "ib_srp"))
 		find_controllers("/sys/class/scsi_host/*", "proc_name", "ib_srp", "The SRP host");
-	else if (says(module, "ib_iser"))
+	else if (text_equals(module, "ib_iser"))
 		find_controllers("/sys/class/scsi_host/*", "proc_name", "iscsi_iser",
 				 "The iSER host");
-	else if (says(module, "ib_ipoib"))
+	else if (text_equals(module, "ib_ipoib"))
 		find_interfaces();
-	else if (says(module, "nvmet_rdma"))
+	else if (text_equals(module, "nvmet_rdma"))
 		find_nvme_ports();
 	if (held && !found)
 		report("The module", module, "is in use");

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* hawser conns and peers. */
+/* "hawser conns" and "hawser peers", which filter and print ib_cm's tables from debugfs. */
 #include "admin.h"
 #include "common/ip_header.h"
 
-/* A listener's service ID has its port. Only rdma_cm knows its address. */
+/* Adds a listener's port, from its service ID. Its address is known only to rdma_cm. */
 static void add_listening_port(json_object *record)
 {
 	uint64_t service = strtoull(text_of(record, "service"), NULL, 16);
@@ -15,7 +15,7 @@ static void add_listening_port(json_object *record)
 
 static int conns(int argc, char **argv)
 {
-	json_object *chosen = made(json_object_new_array()), *ids;
+	json_object *chosen = check_alloc(json_object_new_array()), *ids;
 	bool all = false, listeners = false;
 	int letter;
 
@@ -50,7 +50,7 @@ const struct command conns_command = {
 
 static int peers(int argc, char **argv)
 {
-	json_object *chosen = made(json_object_new_array()), *table;
+	json_object *chosen = check_alloc(json_object_new_array()), *table;
 
 	next_option(argc, argv, "h");
 	filter_passes(NULL, argv + optind);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Choosing records by words such as "peer 192.0.2.0/24". All of them must hold. */
+/* Selects records by filters such as "peer 192.0.2.0/24". A record must match them all. */
 #include <arpa/inet.h>
 
 #include "admin.h"
@@ -9,21 +9,21 @@
 #define STATE_NAME(id)	#id,
 #define RDS_STATE_NAME(id, name, text)	name,
 
-/* IPv4 is mapped. Returns the bits that come before the address proper, or -1. */
+/* Parses an IP address. Returns 0 for IPv6; 96 for IPv4, which is stored IPv4-mapped; or -1. */
 static int parse_ip(const char *text, size_t length, uint8_t ip[16])
 {
-	char alone[INET6_ADDRSTRLEN] = "";
+	char copy[INET6_ADDRSTRLEN] = "";
 
-	if (length < sizeof(alone))
-		memcpy(alone, text, length);
-	if (inet_pton(AF_INET6, alone, ip))
+	if (length < sizeof(copy))
+		memcpy(copy, text, length);
+	if (inet_pton(AF_INET6, copy, ip))
 		return 0;
 	memcpy(ip, (const uint8_t[12]) { [10] = 0xff, 0xff }, 12);
-	return inet_pton(AF_INET, alone, ip + 12) ? 96 : -1;
+	return inet_pton(AF_INET, copy, ip + 12) ? 96 : -1;
 }
 
-/* @text may have a port. */
-static bool is_within(const char *text, const uint8_t *net, int bits)
+/* Whether the address in @text, which may end in a port, starts with the first @bits of @net. */
+static bool is_in_prefix(const char *text, const uint8_t *net, int bits)
 {
 	uint8_t ip[16];
 
@@ -42,12 +42,12 @@ static bool has_address(const char *text, const char *wanted)
 	int before = parse_ip(wanted, slash - wanted, net);
 
 	if (!strncasecmp(wanted, "lid:", 4))
-		return whole_number(wanted + 4, 1, 0xffff) ==
+		return parse_uint(wanted + 4, 1, 0xffff) ==
 		       (strncmp(text, "lid:", 4) ? 0 : strtoul(text + 4, NULL, 10));
 	if (before < 0)
 		errx(EXIT_USAGE, "'%s' is not an IP address, a prefix or lid:N", wanted);
-	return is_within(text, net,
-			 *slash ? before + whole_number(slash + 1, 0, 128 - before) : 128);
+	return is_in_prefix(text, net,
+			    *slash ? before + parse_uint(slash + 1, 0, 128 - before) : 128);
 }
 
 /* An IPv6 address that has a port is in brackets. */
@@ -55,7 +55,7 @@ static bool has_port(const char *text, const char *wanted)
 {
 	const char *colon = strchr(strchr(text, ']') ?: text, ':');
 
-	return whole_number(wanted, 1, 65535) ==
+	return parse_uint(wanted, 1, 65535) ==
 	       (colon && colon == strrchr(text, ':') ? strtoul(colon + 1, NULL, 10) : 0);
 }
 
@@ -64,7 +64,7 @@ static bool has_state(const char *text, const char *wanted)
 	static const char *const states[] = { CM_STATES(STATE_NAME) RDS_STATES(RDS_STATE_NAME) };
 	char name[32];
 
-	/* ss has dashes. */
+	/* Accept req-sent for REQ_SENT, because ss spells states with dashes. */
 	snprintf(name, sizeof(name), "%s", wanted);
 	while (strchr(name, '-'))
 		*strchr(name, '-') = '_';
@@ -78,7 +78,7 @@ static bool has_state(const char *text, const char *wanted)
 	exit(EXIT_USAGE);
 }
 
-static bool holds(json_object *record, const char *word, const char *wanted)
+static bool filter_matches(json_object *record, const char *word, const char *wanted)
 {
 	const char *src = text_of(record, "src"), *dst = text_of(record, "dst");
 
@@ -98,7 +98,7 @@ static bool holds(json_object *record, const char *word, const char *wanted)
 	bad_usage();
 }
 
-/* With no @record this only checks the words. */
+/* Whether @record matches every filter. If it is NULL, this only checks the filters' syntax. */
 bool filter_passes(json_object *record, char **words)
 {
 	bool passes = true;
@@ -108,7 +108,7 @@ bool filter_passes(json_object *record, char **words)
 			warnx("'%s' is not a filter with its value", *words);
 			bad_usage();
 		}
-		passes &= holds(record, words[0], words[1]);
+		passes &= filter_matches(record, words[0], words[1]);
 	}
 	return passes;
 }

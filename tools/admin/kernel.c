@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The modules' files, and why one cannot be read. */
+/* Reads the modules' files in sysfs and debugfs, and explains why one cannot be read. */
 #include <limits.h>
 #include <stdarg.h>
 
@@ -7,7 +7,7 @@
 
 #define DEBUGFS	"/sys/kernel/debug"
 
-/* The first line, which is good until the next call; or NULL. */
+/* Returns the first line of a file, in a buffer that the next call reuses; or NULL. */
 const char *read_line(const char *format, ...)
 {
 	static char line[1024];
@@ -26,7 +26,7 @@ const char *read_line(const char *format, ...)
 	return got ? strsep(&got, "\n") : NULL;
 }
 
-/* Each of @paths, which the caller frees, has the parts of @pattern. */
+/* Expands @pattern into @paths, which may be empty. The caller calls globfree(). */
 void find_paths(const char *pattern, glob_t *paths)
 {
 	if (glob(pattern, 0, NULL, paths) == GLOB_NOSPACE)

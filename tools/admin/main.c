@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Finding the command, and what all commands need. */
+/* Selects the subcommand, and parses the options and numbers that all subcommands use. */
 #include <locale.h>
 #include <signal.h>
 #include <time.h>
@@ -14,7 +14,7 @@ static const struct command *const commands[] = {
 };
 
 static const struct command *chosen;
-static sigset_t stops;
+static sigset_t stop_signals;
 
 static void print_usage(FILE *to)
 {
@@ -33,7 +33,7 @@ _Noreturn void bad_usage(void)
 	exit(EXIT_USAGE);
 }
 
-/* Takes the options that are common, before the command or after it. */
+/* Like getopt(), but it handles --help, --version, --json and --pretty itself. */
 int next_option(int argc, char **argv, const char *letters)
 {
 	static const struct option options[] = {
@@ -60,33 +60,33 @@ int next_option(int argc, char **argv, const char *letters)
 	return letter;
 }
 
-const char *sole_operand(int argc, char **argv)
+const char *single_operand(int argc, char **argv)
 {
 	if (optind != argc - 1)
 		bad_usage();
 	return argv[optind];
 }
 
-double real_number(const char *text, double least, double most)
+double parse_double(const char *text, double min, double max)
 {
 	char *end;
 	double value = strtod(text, &end);
 
-	if (end == text || *end || !(value >= least && value <= most))
-		errx(EXIT_USAGE, "'%s' is not a number from %.10g to %.10g", text, least, most);
+	if (end == text || *end || !(value >= min && value <= max))
+		errx(EXIT_USAGE, "'%s' is not a number from %.10g to %.10g", text, min, max);
 	return value;
 }
 
-uint64_t whole_number(const char *text, uint64_t least, uint64_t most)
+uint64_t parse_uint(const char *text, uint64_t min, uint64_t max)
 {
-	double value = real_number(text, least, most);
+	double value = parse_double(text, min, max);
 
 	if (value != (uint64_t)value)
 		errx(EXIT_USAGE, "'%s' is not a whole number", text);
 	return value;
 }
 
-/* In seconds, as CLOCK_MONOTONIC has them. */
+/* Returns CLOCK_MONOTONIC in seconds. */
 double now(void)
 {
 	struct timespec time;
@@ -98,10 +98,10 @@ double now(void)
 /* The first SIGINT or SIGTERM only interrupts a wait; a second one kills. */
 static void on_stop(int number)
 {
-	sigaddset(&stops, number);
+	sigaddset(&stop_signals, number);
 }
 
-void catch_stops(void)
+void catch_stop_signals(void)
 {
 	struct sigaction action = { .sa_handler = on_stop, .sa_flags = SA_RESETHAND };
 
@@ -111,11 +111,11 @@ void catch_stops(void)
 
 bool is_stopped(void)
 {
-	return sigismember(&stops, SIGINT) || sigismember(&stops, SIGTERM);
+	return sigismember(&stop_signals, SIGINT) || sigismember(&stop_signals, SIGTERM);
 }
 
-/* Returns how many words name the command. */
-static int choose(char **words)
+/* Sets @chosen, and returns the number of words in its name. */
+static int find_command(char **words)
 {
 	char two[32];
 
@@ -145,7 +145,7 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "C.UTF-8");
 	setlinebuf(stdout);
 	next_option(argc, argv, "+hV");
-	last = optind + choose(argv + optind) - 1;
+	last = optind + find_command(argv + optind) - 1;
 	if (json_style & JSON && !chosen->has_json)
 		errx(EXIT_USAGE, "%s has no JSON", chosen->name);
 	argv[last] = argv[0];

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Gathering the modules' counters. Each is a record of its name, its labels and its value. */
+/* Collects the modules' counters. Each becomes a record with a name, labels and a value. */
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -58,15 +58,15 @@ static void add_port_counters(json_object *table, const char *pattern)
 static void add_cm_usage(json_object *table, json_object *port, bool is_first)
 {
 	json_object_object_foreach(port, key, count) {
-		bool is_adapters = !strcmp(key, "pending") || !strcmp(key, "backlog") ||
+		bool per_adapter = !strcmp(key, "pending") || !strcmp(key, "backlog") ||
 				   !strcmp(key, "remembered");
 		json_object *record;
 
-		if (!strcmp(key, "dev") || !strcmp(key, "port") || (is_adapters && !is_first))
+		if (!strcmp(key, "dev") || !strcmp(key, "port") || (per_adapter && !is_first))
 			continue;
 		record = add_metric(table, "cm_", key, "");
 		put_text(record, "dev", text_of(port, "dev"));
-		if (!is_adapters)
+		if (!per_adapter)
 			put_number(record, "port", atoi(text_of(port, "port")));
 		put_count(record, json_object_get_string(count));
 	}
@@ -112,9 +112,9 @@ static void add_rds(json_object *table)
 	json_object_put(connections);
 }
 
-static bool ask_ethtool(int fd, const char *netdev, void *question)
+static bool ethtool_ioctl(int fd, const char *netdev, void *data)
 {
-	struct ifreq request = { .ifr_data = question };
+	struct ifreq request = { .ifr_data = data };
 
 	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", netdev);
 	return !ioctl(fd, SIOCETHTOOL, &request);
@@ -127,7 +127,7 @@ static void add_ipoib_interface(json_object *table, int fd, const char *netdev)
 	struct ethtool_gstrings *names;
 	struct ethtool_stats *values;
 
-	if (!ask_ethtool(fd, netdev, &driver) || strcmp(driver.driver, "ib_ipoib"))
+	if (!ethtool_ioctl(fd, netdev, &driver) || strcmp(driver.driver, "ib_ipoib"))
 		return;
 	names = calloc(1 + driver.n_stats, ETH_GSTRING_LEN);
 	values = calloc(1 + driver.n_stats, sizeof(*values));
@@ -135,7 +135,7 @@ static void add_ipoib_interface(json_object *table, int fd, const char *netdev)
 		errx(EXIT_FAILURE, "out of memory");
 	*names = (struct ethtool_gstrings) { ETHTOOL_GSTRINGS, ETH_SS_STATS };
 	values->cmd = ETHTOOL_GSTATS;
-	if (!ask_ethtool(fd, netdev, names) || !ask_ethtool(fd, netdev, values))
+	if (!ethtool_ioctl(fd, netdev, names) || !ethtool_ioctl(fd, netdev, values))
 		driver.n_stats = 0;
 	for (size_t i = 0; i < driver.n_stats; i++) {
 		for (size_t reason = 0; reason < ARRAY_SIZE(reasons); reason++) {
@@ -168,7 +168,7 @@ static void add_ipoib(json_object *table)
 
 json_object *gather_metrics(void)
 {
-	json_object *table = made(json_object_new_array());
+	json_object *table = check_alloc(json_object_new_array());
 
 	if (is_ours("ib_cm") || !(is_ours("rds") || is_ours("ib_ipoib") || is_ours("rdma_shca")))
 		add_cm(table);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Whose a module is, on disk and as loaded. */
+/* Tells whether a module is Hawser's or stock, both as installed and as loaded. */
 #include <sys/utsname.h>
 
 #include "admin.h"
@@ -8,7 +8,7 @@ const char *const our_modules[NR_MODULES] = {
 	"ib_cm", "rdma_cm", "ib_ipoib", "rds", "rds_rdma", "rds_tcp", "rdma_shca",
 };
 
-struct kmod_module *module_named(const char *name)
+struct kmod_module *module_by_name(const char *name)
 {
 	static struct kmod_ctx *kmod;
 	struct kmod_module *module;
@@ -19,10 +19,13 @@ struct kmod_module *module_named(const char *name)
 	return module;
 }
 
-/* Of the file that modprobe finds: NULL if there is none, and "" if it lacks the field. */
+/*
+ * Returns a modinfo field of the file that modprobe would load: NULL if there is no such file, and
+ * "" if it lacks the field.
+ */
 const char *installed_field(const char *name, const char *key)
 {
-	struct kmod_module *module = module_named(name);
+	struct kmod_module *module = module_by_name(name);
 	struct kmod_list *fields = NULL, *field;
 	bool exists = kmod_module_get_info(module, &fields) > 0;
 	static char value[128];
@@ -37,13 +40,13 @@ const char *installed_field(const char *name, const char *key)
 	return exists ? value : NULL;
 }
 
-/* "" for a module that is not ours. */
+/* Returns Hawser's release of the installed module: "" if it is not ours, NULL if it is absent. */
 const char *installed_version(const char *name)
 {
 	return installed_field(name, "hawser");
 }
 
-/* Its build ID, which follows the note's header of 16 bytes; or "". */
+/* Returns the loaded ib_core's build ID, which follows a 16-byte note header; or "". */
 const char *running_ib_core(void)
 {
 	FILE *file = fopen("/sys/module/ib_core/notes/.note.gnu.build-id", "r");
@@ -58,7 +61,7 @@ const char *running_ib_core(void)
 	return id;
 }
 
-/* Whether ours is loaded, but another release than is installed. */
+/* Whether our module is loaded, and its release differs from the installed one. */
 bool is_outdated(const char *name)
 {
 	const char *version = installed_version(name);
@@ -67,7 +70,7 @@ bool is_outdated(const char *name)
 	       strcmp(version, read_line("/sys/module/%s/version", name) ?: "");
 }
 
-/* Why the module is not ours, or would not be if it were loaded; or NULL. */
+/* Returns why the module is not ours, or would not be if it were loaded now; or NULL. */
 const char *why_not_ours(const char *name)
 {
 	const char *version = installed_version(name), *why;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* hawser rds info and reset. Each line is a record of keys and values. */
+/* "hawser rds info" and "hawser rds reset". Each line of output is a record of keys and values. */
 #include <fcntl.h>
 #include <sys/socket.h>
 
@@ -20,7 +20,7 @@ json_object *rds_connections(void)
 	return table_read(file);
 }
 
-static void put_end(json_object *record, bool local, struct in6_addr ip, uint16_t port)
+static void put_endpoint(json_object *record, bool local, struct in6_addr ip, uint16_t port)
 {
 	union address address = { .in6 = { .sin6_family = AF_INET6, .sin6_addr = ip } };
 	char text[INET6_ADDRSTRLEN];
@@ -42,8 +42,8 @@ static void put_socket(json_object *record, int option, const void *raw)
 	const struct rds6_info_socket *socket = raw;
 
 	put_number(record, "inode", socket->inum);
-	put_end(record, true, socket->bound_addr, socket->bound_port);
-	put_end(record, false, socket->connected_addr, socket->connected_port);
+	put_endpoint(record, true, socket->bound_addr, socket->bound_port);
+	put_endpoint(record, false, socket->connected_addr, socket->connected_port);
 	put_number(record, "sndbuf", socket->sndbuf);
 	put_number(record, "rcvbuf", socket->rcvbuf);
 }
@@ -54,8 +54,8 @@ static void put_message(json_object *record, int option, const void *raw)
 
 	put_text(record, "queue", option == RDS6_INFO_SEND_MESSAGES ? "unsent" :
 				  option == RDS6_INFO_RECV_MESSAGES ? "unread" : "unacknowledged");
-	put_end(record, true, message->laddr, message->lport);
-	put_end(record, false, message->faddr, message->fport);
+	put_endpoint(record, true, message->laddr, message->lport);
+	put_endpoint(record, false, message->faddr, message->fport);
 	put_number(record, "tos", message->tos);
 	put_number(record, "sequence", message->seq);
 	put_number(record, "bytes", message->len);
@@ -83,10 +83,10 @@ static json_object *add_list(json_object *table, int option,
 	return table;
 }
 
-/* A record of one key for each. */
+/* Returns one record for each counter, whose only key is the counter's name. */
 json_object *rds_counters(void)
 {
-	return add_list(made(json_object_new_array()), RDS_INFO_COUNTERS, put_counter);
+	return add_list(check_alloc(json_object_new_array()), RDS_INFO_COUNTERS, put_counter);
 }
 
 static void add_connections(json_object *table)
@@ -99,7 +99,7 @@ static void add_connections(json_object *table)
 
 static int info(int argc, char **argv)
 {
-	json_object *table = made(json_object_new_array());
+	json_object *table = check_alloc(json_object_new_array());
 	bool any = false;
 	int letter;
 
@@ -151,7 +151,7 @@ static int reset(int argc, char **argv)
 	json_object *table;
 
 	next_option(argc, argv, "h");
-	which = sole_operand(argc, argv);
+	which = single_operand(argc, argv);
 	if (which[strspn(which, "0123456789")]) {
 		union address address = resolve(which, 0);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * hawser rds ping. A pong says nothing of its ping, but none is lost or overtaken, so the
- * nth belongs to the nth.
+ * "hawser rds ping". A pong does not identify its ping. RDS neither loses nor reorders messages,
+ * so the nth pong is matched with the nth ping.
  */
 #include <poll.h>
 #include <sys/param.h>
@@ -9,7 +9,7 @@
 
 #include "admin.h"
 
-/* So many may be unanswered. */
+/* The limit on unanswered pings. */
 #define WINDOW	4096
 
 struct pinger {
@@ -17,10 +17,10 @@ struct pinger {
 	union address peer;
 	uint64_t sent, answered;
 	double sent_at[WINDOW];
-	double least, most, total;
+	double min, max, total;
 };
 
-static void take_pongs(struct pinger *p)
+static void receive_pongs(struct pinger *p)
 {
 	char byte;
 
@@ -28,8 +28,8 @@ static void take_pongs(struct pinger *p)
 		double us = 1e6 * (now() - p->sent_at[p->answered++ % WINDOW]);
 
 		printf("ping=%lu time_us=%.0f\n", p->answered, us);
-		p->least = p->answered == 1 ? us : MIN(p->least, us);
-		p->most = MAX(p->most, us);
+		p->min = p->answered == 1 ? us : MIN(p->min, us);
+		p->max = MAX(p->max, us);
 		p->total += us;
 	}
 }
@@ -37,19 +37,19 @@ static void take_pongs(struct pinger *p)
 static void run(struct pinger *p, uint64_t count, double interval, double timeout)
 {
 	struct pollfd wait = { .fd = p->fd, .events = POLLIN };
-	double due = now();
+	double deadline = now();
 
 	while (p->answered < count && !is_stopped()) {
-		if (now() >= due) {
+		if (now() >= deadline) {
 			if (p->sent == count || p->sent - p->answered == WINDOW)
 				return;
 			p->sent_at[p->sent++ % WINDOW] = now();
 			if (sendto(p->fd, "", 0, 0, &p->peer.sa, sizeof(p->peer)) < 0)
 				err(EXIT_FAILURE, "cannot send");
-			due = now() + (p->sent == count ? timeout : interval);
+			deadline = now() + (p->sent == count ? timeout : interval);
 		}
-		poll(&wait, 1, MAX(1000 * (due - now()) + 1, 0));
-		take_pongs(p);
+		poll(&wait, 1, MAX(1000 * (deadline - now()) + 1, 0));
+		receive_pongs(p);
 	}
 }
 
@@ -63,21 +63,21 @@ static int ping(int argc, char **argv)
 
 	while ((letter = next_option(argc, argv, "hc:i:w:" RDS_OPTIONS)) >= 0) {
 		if (letter == 'c')
-			count = whole_number(optarg, 1, UINT32_MAX);
+			count = parse_uint(optarg, 1, UINT32_MAX);
 		else if (letter == 'i')
-			interval = real_number(optarg, 0.001, 86400);
+			interval = parse_double(optarg, 0.001, 86400);
 		else if (letter == 'w')
-			timeout = real_number(optarg, 0, 86400);
+			timeout = parse_double(optarg, 0, 86400);
 		else
 			rds_option(&options, letter);
 	}
-	p.peer = resolve(sole_operand(argc, argv), 0);
-	p.fd = rds_open_toward(&options, &p.peer);
-	catch_stops();
+	p.peer = resolve(single_operand(argc, argv), 0);
+	p.fd = rds_open_for_peer(&options, &p.peer);
+	catch_stop_signals();
 	run(&p, count, interval, timeout);
 
 	printf("sent=%lu answered=%lu min_us=%.0f mean_us=%.0f max_us=%.0f\n", p.sent, p.answered,
-	       p.least, p.total / MAX(p.answered, 1), p.most);
+	       p.min, p.total / MAX(p.answered, 1), p.max);
 	if (p.answered == p.sent || (p.answered && is_stopped()))
 		return EXIT_SUCCESS;
 	errx(EXIT_FAILURE, "not all were answered: hawser rds info says how the connection is");

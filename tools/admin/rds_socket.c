@@ -15,7 +15,7 @@ void rds_option(struct rds_options *options, int letter)
 	if (letter == 'I')
 		options->local = optarg;
 	else if (letter == 'Q')
-		options->tos = whole_number(optarg, 0, UINT8_MAX);
+		options->tos = parse_uint(optarg, 0, UINT8_MAX);
 	else if (!strcasecmp(optarg, "rdma") || !strcasecmp(optarg, "tcp"))
 		options->transport = optarg;
 	else
@@ -59,7 +59,7 @@ int rds_open(void)
 	return fd;
 }
 
-int rds_open_at(const struct rds_options *options, const union address *local)
+int rds_open_bound(const struct rds_options *options, const union address *local)
 {
 	const char *name = options->transport;
 	int transport = name && !strcasecmp(name, "tcp") ? RDS_TRANS_TCP : RDS_TRANS_IB;
@@ -95,11 +95,11 @@ static union address source_for(union address peer)
 	return local;
 }
 
-int rds_open_toward(const struct rds_options *options, const union address *peer)
+int rds_open_for_peer(const struct rds_options *options, const union address *peer)
 {
 	union address local = options->local ? resolve(options->local, 0) : source_for(*peer);
 
 	if (local.sa.sa_family != peer->sa.sa_family)
 		errx(EXIT_USAGE, "the two addresses are of different families");
-	return rds_open_at(options, &local);
+	return rds_open_bound(options, &local);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * hawser rds stress. The server echoes. The client's nth message follows from the seed and n,
- * so an echo that is lost, repeated, late or changed shows at once.
+ * "hawser rds stress". The server echoes each message. The client computes its nth message from
+ * the seed and n, so it detects an echo that is lost, duplicated, reordered or corrupted.
  */
 #include <poll.h>
 #include <sys/param.h>
@@ -15,34 +15,37 @@ struct stress {
 	struct rds_options options;
 	union address peer;
 	int fd;
-	uint64_t count, depth, least, most, seed;
+	uint64_t count, depth, min, max, seed;
 	double seconds, timeout, gap;
 	uint64_t sent, echoed, bytes;
-	double heard, longest;
+	double last_echo, longest;
 };
 
 static uint64_t outgoing[MAX_MESSAGE / 8], expected[MAX_MESSAGE / 8], incoming[MAX_MESSAGE / 8 + 1];
 
-/* First come the sizes where a transport changes its ways; then each power of 2 is as likely. */
-static size_t compose(const struct stress *s, uint64_t n, uint64_t *words)
+/*
+ * Builds message @n and returns its size. The first nine have sizes at the transports' fragment
+ * boundaries. Later sizes are random, with each power of 2 equally likely.
+ */
+static size_t build_message(const struct stress *s, uint64_t n, uint64_t *words)
 {
-	static const size_t edges[] = { 0, 1, 4095, 4096, 4097, 8192, 16384, 16385, MAX_MESSAGE };
+	static const size_t sizes[] = { 0, 1, 4095, 4096, 4097, 8192, 16384, 16385, MAX_MESSAGE };
 	unsigned short state[3] = { n, n >> 16 ^ s->seed >> 16, s->seed };
-	uint64_t span = s->most - s->least, word = (uint64_t)nrand48(state) << 32 ^ n;
-	size_t size = s->least + nrand48(state) % (span + 1);
+	uint64_t span = s->max - s->min, word = (uint64_t)nrand48(state) << 32 ^ n;
+	size_t size = s->min + nrand48(state) % (span + 1);
 
-	if (n < ARRAY_SIZE(edges))
-		size = MIN(MAX(edges[n], s->least), s->most);
+	if (n < ARRAY_SIZE(sizes))
+		size = MIN(MAX(sizes[n], s->min), s->max);
 	else if (span)
-		size = s->least +
-		       ((size - s->least) >> nrand48(state) % (64 - __builtin_clzl(span)));
+		size = s->min +
+		       ((size - s->min) >> nrand48(state) % (64 - __builtin_clzl(span)));
 	for (size_t i = 0; i * sizeof(word) < size; i++)
 		words[i] = word += 0x9e3779b97f4a7c15;
 	return size;
 }
 
-/* Only root may pass net.core.wmem_max and rmem_max. */
-static void make_room(int fd, int bytes)
+/* Only root may exceed net.core.wmem_max and rmem_max, so others fall back to those limits. */
+static void set_buffer_sizes(int fd, int bytes)
 {
 	if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &bytes, sizeof(bytes)))
 		setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
@@ -57,11 +60,11 @@ _Noreturn static void fail_to_send(size_t size)
 	err(EXIT_FAILURE, "cannot send");
 }
 
-static int serve(struct stress *s)
+static int run_server(struct stress *s)
 {
-	int fd = rds_open_at(&s->options, &s->peer);
+	int fd = rds_open_bound(&s->options, &s->peer);
 
-	make_room(fd, MAX_MESSAGE);
+	set_buffer_sizes(fd, MAX_MESSAGE);
 	for (;;) {
 		union address from;
 		socklen_t length = sizeof(from);
@@ -74,10 +77,10 @@ static int serve(struct stress *s)
 	}
 }
 
-/* RDS drops what is sent to a port that is not bound yet. */
+/* Sends a byte every 500 ms until one is echoed, because RDS drops messages to an unbound port. */
 static void await_server(const struct stress *s)
 {
-	struct pollfd wait = { .fd = rds_open_toward(&s->options, &s->peer), .events = POLLIN };
+	struct pollfd wait = { .fd = rds_open_for_peer(&s->options, &s->peer), .events = POLLIN };
 	double deadline = now() + s->timeout;
 
 	do {
@@ -89,27 +92,27 @@ static void await_server(const struct stress *s)
 	close(wait.fd);
 }
 
-static void check(struct stress *s, size_t size)
+static void check_echo(struct stress *s, size_t size)
 {
-	size_t wanted = compose(s, s->echoed, expected);
+	size_t wanted = build_message(s, s->echoed, expected);
 	double time = now();
 
 	if (s->echoed == s->sent || size != wanted || memcmp(incoming, expected, size))
 		errx(EXIT_FAILURE, "echo %lu is wrong: it has %zu bytes, and %zu were sent",
 		     s->echoed, size, wanted);
-	if (s->gap && time - s->heard >= s->gap)
-		printf("pause_from=%.3f pause_to=%.3f\n", s->heard, time);
-	s->longest = MAX(s->longest, time - s->heard);
-	s->heard = time;
+	if (s->gap && time - s->last_echo >= s->gap)
+		printf("pause_from=%.3f pause_to=%.3f\n", s->last_echo, time);
+	s->longest = MAX(s->longest, time - s->last_echo);
+	s->last_echo = time;
 	s->echoed++;
 	s->bytes += size;
 }
 
-/* Returns what to poll for. */
+/* Sends until the depth is reached or the socket blocks. Returns the events to poll for. */
 static short send_some(struct stress *s)
 {
 	for (; s->sent < s->count && s->sent - s->echoed < s->depth; s->sent++) {
-		size_t size = compose(s, s->sent, outgoing);
+		size_t size = build_message(s, s->sent, outgoing);
 
 		if (sendto(s->fd, outgoing, size, MSG_DONTWAIT, &s->peer.sa, sizeof(s->peer)) >= 0)
 			continue;
@@ -120,23 +123,23 @@ static short send_some(struct stress *s)
 	return POLLIN;
 }
 
-static int drive(struct stress *s)
+static int run_client(struct stress *s)
 {
 	struct pollfd wait;
 	double began;
 	ssize_t size;
 
 	await_server(s);
-	s->fd = rds_open_toward(&s->options, &s->peer);
-	make_room(s->fd, MAX(s->most, MAX_MESSAGE / 4));
-	catch_stops();
+	s->fd = rds_open_for_peer(&s->options, &s->peer);
+	set_buffer_sizes(s->fd, MAX(s->max, MAX_MESSAGE / 4));
+	catch_stop_signals();
 	began = now();
-	for (s->heard = began; s->echoed < s->count;) {
+	for (s->last_echo = began; s->echoed < s->count;) {
 		wait = (struct pollfd) { .fd = s->fd, .events = send_some(s) };
 		poll(&wait, 1, 100);
 		while ((size = recv(s->fd, incoming, sizeof(incoming), MSG_DONTWAIT)) >= 0)
-			check(s, size);
-		if (now() > s->heard + s->timeout)
+			check_echo(s, size);
+		if (now() > s->last_echo + s->timeout)
 			errx(EXIT_FAILURE, "echo %lu did not come", s->echoed);
 		if (is_stopped() || (s->seconds && now() > began + s->seconds))
 			s->count = s->sent;
@@ -148,7 +151,7 @@ static int drive(struct stress *s)
 
 static int stress(int argc, char **argv)
 {
-	struct stress s = { .count = UINT64_MAX, .depth = 16, .most = 65536, .timeout = 60 };
+	struct stress s = { .count = UINT64_MAX, .depth = 16, .max = 65536, .timeout = 60 };
 	uint16_t port = 4000;
 	bool listens = false;
 	int letter;
@@ -157,29 +160,29 @@ static int stress(int argc, char **argv)
 		if (letter == 'l')
 			listens = true;
 		else if (letter == 'p')
-			port = whole_number(optarg, 2, UINT16_MAX);
+			port = parse_uint(optarg, 2, UINT16_MAX);
 		else if (letter == 'n')
-			s.count = whole_number(optarg, 1, UINT32_MAX);
+			s.count = parse_uint(optarg, 1, UINT32_MAX);
 		else if (letter == 't')
-			s.seconds = real_number(optarg, 0.001, 1e9);
+			s.seconds = parse_double(optarg, 0.001, 1e9);
 		else if (letter == 'd')
-			s.depth = whole_number(optarg, 1, UINT16_MAX);
+			s.depth = parse_uint(optarg, 1, UINT16_MAX);
 		else if (letter == 'm')
-			s.least = whole_number(optarg, 0, MAX_MESSAGE);
+			s.min = parse_uint(optarg, 0, MAX_MESSAGE);
 		else if (letter == 'M')
-			s.most = whole_number(optarg, 0, MAX_MESSAGE);
+			s.max = parse_uint(optarg, 0, MAX_MESSAGE);
 		else if (letter == 's')
-			s.seed = whole_number(optarg, 0, UINT32_MAX);
+			s.seed = parse_uint(optarg, 0, UINT32_MAX);
 		else if (letter == 'w')
-			s.timeout = real_number(optarg, 0.001, 86400);
+			s.timeout = parse_double(optarg, 0.001, 86400);
 		else if (letter == 'g')
-			s.gap = real_number(optarg, 0.001, 86400);
+			s.gap = parse_double(optarg, 0.001, 86400);
 		else
 			rds_option(&s.options, letter);
 	}
-	s.most = MAX(s.least, s.most);
-	s.peer = resolve(sole_operand(argc, argv), port);
-	return listens ? serve(&s) : drive(&s);
+	s.max = MAX(s.min, s.max);
+	s.peer = resolve(single_operand(argc, argv), port);
+	return listens ? run_server(&s) : run_client(&s);
 }
 
 const struct command rds_stress_command = {

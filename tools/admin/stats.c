@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* hawser stats. */
+/* "hawser stats": prints the counters as text, as JSON or in Prometheus's format. */
 #include <poll.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -62,34 +62,34 @@ static void write_prometheus(json_object *metrics, FILE *to)
 	}
 }
 
-/* node_exporter must never see half of it. */
+/* Writes a temporary file and renames it, so that node_exporter never reads a partial one. */
 static void replace_file(json_object *metrics, const char *path)
 {
 	struct stat old;
-	char *draft;
+	char *temp_path;
 	FILE *file;
 	int fd;
 
 	if (!lstat(path, &old) && !S_ISREG(old.st_mode))
 		errx(EXIT_FAILURE, "%s is not a regular file", path);
-	if (asprintf(&draft, "%s.XXXXXX", path) < 0)
+	if (asprintf(&temp_path, "%s.XXXXXX", path) < 0)
 		err(EXIT_FAILURE, "out of memory");
-	fd = mkstemp(draft);
+	fd = mkstemp(temp_path);
 	file = fd < 0 ? NULL : fdopen(fd, "w");
 	if (!file)
 		err(EXIT_FAILURE, "cannot make a file beside %s", path);
 	fchmod(fd, 0644);
 	write_prometheus(metrics, file);
-	if (fclose(file) || rename(draft, path)) {
+	if (fclose(file) || rename(temp_path, path)) {
 		warn("cannot write %s", path);
-		unlink(draft);
+		unlink(temp_path);
 		exit(EXIT_FAILURE);
 	}
-	free(draft);
+	free(temp_path);
 }
 
-/* Turn counters into their growth since @seen. One that has shrunk has started again. */
-static void keep_changes(json_object *metrics, json_object *seen)
+/* Replaces each counter by its growth since @seen. One that fell was reset, and is left as is. */
+static void convert_to_deltas(json_object *metrics, json_object *seen)
 {
 	for_each_record(metric, metrics) {
 		char *series = series_of(metric);
@@ -118,7 +118,7 @@ static void print_metrics(json_object *metrics, bool zeroes, bool watching)
 
 		if (zeroes || value_of(metric)) {
 			printf("%12s  ", text_of(metric, "value"));
-			print_plainly(series);
+			print_sanitized(series);
 			putchar('\n');
 		}
 		free(series);
@@ -127,7 +127,7 @@ static void print_metrics(json_object *metrics, bool zeroes, bool watching)
 
 static int stats(int argc, char **argv)
 {
-	json_object *seen = made(json_object_new_object()), *metrics;
+	json_object *seen = check_alloc(json_object_new_object()), *metrics;
 	bool zeroes = false, prometheus = false;
 	uint64_t count = UINT64_MAX;
 	const char *path = NULL;
@@ -138,9 +138,9 @@ static int stats(int argc, char **argv)
 		zeroes |= letter == 'a';
 		prometheus |= letter == 'P' || letter == 'o';
 		if (letter == 'w')
-			interval = real_number(optarg, 0.1, 86400);
+			interval = parse_double(optarg, 0.1, 86400);
 		else if (letter == 'c')
-			count = whole_number(optarg, 1, UINT32_MAX);
+			count = parse_uint(optarg, 1, UINT32_MAX);
 		else if (letter == 'o')
 			path = optarg;
 	}
@@ -150,7 +150,7 @@ static int stats(int argc, char **argv)
 		errx(EXIT_USAGE, "the output is either JSON or for Prometheus");
 	if (!interval && count != UINT64_MAX)
 		errx(EXIT_USAGE, "-c needs -w");
-	catch_stops();
+	catch_stop_signals();
 	do {
 		metrics = gather_metrics();
 		if (path) {
@@ -158,7 +158,7 @@ static int stats(int argc, char **argv)
 		} else if (prometheus) {
 			write_prometheus(metrics, stdout);
 		} else {
-			keep_changes(metrics, seen);
+			convert_to_deltas(metrics, seen);
 			print_metrics(metrics, zeroes, interval);
 		}
 		json_object_put(metrics);

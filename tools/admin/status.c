@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* hawser status. */
+/* "hawser status": shows whether each module is ours or stock, and the state of each port. */
 #include "admin.h"
 
 static json_object *find_modules(void)
 {
-	json_object *table = made(json_object_new_array());
+	json_object *table = check_alloc(json_object_new_array());
 
 	for (size_t i = 0; i < NR_MODULES; i++) {
 		const char *name = our_modules[i], *version = installed_version(name);
@@ -19,7 +19,7 @@ static json_object *find_modules(void)
 	return table;
 }
 
-/* As in "4: ACTIVE". */
+/* Turns "4: ACTIVE" into "ACTIVE". */
 static const char *without_number(const char *text)
 {
 	return text ? text + strspn(text, "0123456789: ") : NULL;
@@ -27,7 +27,7 @@ static const char *without_number(const char *text)
 
 static json_object *find_ports(void)
 {
-	json_object *table = made(json_object_new_array());
+	json_object *table = check_alloc(json_object_new_array());
 	char device[64];
 	unsigned int number;
 	glob_t ports;
@@ -57,12 +57,12 @@ static json_object *find_ports(void)
 static void end_line(const char *why)
 {
 	fputs(": ", stdout);
-	print_plainly(why);
+	print_sanitized(why);
 	puts(".");
 }
 
-/* Modules that share a reason share a line. */
-static void explain(json_object *table)
+/* Consecutive modules with the same reason are printed on one line. */
+static void print_why_not_ours(json_object *table)
 {
 	const char *last = NULL;
 
@@ -81,9 +81,9 @@ static void explain(json_object *table)
 		end_line(last);
 }
 
-static void advise(json_object *table, json_object *ports)
+static void print_advice(json_object *table, json_object *ports)
 {
-	explain(table);
+	print_why_not_ours(table);
 	for_each_record(record, table) {
 		const char *name = text_of(record, "module");
 
@@ -96,14 +96,14 @@ static void advise(json_object *table, json_object *ports)
 	for_each_record(record, ports) {
 		if (strcmp(text_of(record, "state"), "INIT"))
 			continue;
-		print_plainly(text_of(record, "dev"));
+		print_sanitized(text_of(record, "dev"));
 		puts(" waits for a subnet manager.");
 	}
 }
 
 static int status(int argc, char **argv)
 {
-	json_object *all = made(json_object_new_object()), *table, *ports;
+	json_object *all = check_alloc(json_object_new_object()), *table, *ports;
 
 	next_option(argc, argv, "h");
 	if (optind != argc)
@@ -121,7 +121,7 @@ static int status(int argc, char **argv)
 					     "lid", "sm_lid", "rate"));
 	else
 		puts("There is no RDMA adapter.");
-	advise(table, ports);
+	print_advice(table, ports);
 	return EXIT_SUCCESS;
 }
 

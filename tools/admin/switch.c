@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* hawser switch. Every module that uses one that changes is unloaded too, and loaded again. */
+/*
+ * "hawser switch": swaps the loaded modules between ours and stock. Every module that depends on a
+ * swapped one is unloaded and reloaded too. If any step fails, the switch is rolled back.
+ */
 #include <limits.h>
 #include <signal.h>
 #include <spawn.h>
@@ -8,7 +11,7 @@
 
 #include "admin.h"
 
-#define CHOSEN		"that was chosen with \"hawser switch stock\""
+#define STOCK_CHOSEN		"that was chosen with \"hawser switch stock\""
 #define MODPROBE	"/sbin/modprobe"
 #define MAX_STEPS	128
 /* A closed socket holds its module until RCU has freed it. */
@@ -21,7 +24,7 @@ struct step {
 	char *why_not;
 };
 
-/* In the order of unloading. */
+/* The modules to reload, in the order in which they are unloaded. */
 static struct step steps[MAX_STEPS];
 static size_t nr_steps;
 
@@ -30,8 +33,8 @@ static char *copy_of(const char *text)
 	return text ? strdup(text) : NULL;
 }
 
-/* Returns how many modules hold it. */
-static int for_holders(struct kmod_module *module, void (*visit)(struct kmod_module *holder))
+/* Calls @visit, if it is not NULL, for each module that uses @module. Returns their number. */
+static int for_each_holder(struct kmod_module *module, void (*visit)(struct kmod_module *holder))
 {
 	struct kmod_list *holders = kmod_module_get_holders(module), *holder;
 	int count = 0;
@@ -45,14 +48,14 @@ static int for_holders(struct kmod_module *module, void (*visit)(struct kmod_mod
 	return count;
 }
 
-static void plan(struct kmod_module *module)
+static void add_step(struct kmod_module *module)
 {
 	const char *name = kmod_module_get_name(module);
 
 	for (size_t i = 0; i < nr_steps; i++)
 		if (!strcmp(steps[i].name, name))
 			return;
-	for_holders(module, plan);
+	for_each_holder(module, add_step);
 	if (nr_steps == MAX_STEPS)
 		errx(EXIT_FAILURE, "more than %d modules use RDMA", MAX_STEPS);
 	steps[nr_steps++] = (struct step) { module, name, is_ours(name),
@@ -61,7 +64,7 @@ static void plan(struct kmod_module *module)
 
 static bool is_held(struct kmod_module *module, double deadline)
 {
-	while (kmod_module_get_refcnt(module) > for_holders(module, NULL)) {
+	while (kmod_module_get_refcnt(module) > for_each_holder(module, NULL)) {
 		if (now() > deadline)
 			return true;
 		usleep(50000);
@@ -69,7 +72,7 @@ static bool is_held(struct kmod_module *module, double deadline)
 	return false;
 }
 
-static void check_the_way(void)
+static void check_no_blockers(void)
 {
 	double deadline = now() + TIMEOUT_S;
 	unsigned int blockers = 0;
@@ -80,8 +83,8 @@ static void check_the_way(void)
 		errx(EXIT_FAILURE, "nothing was changed, because RDMA is in use");
 }
 
-/* A kernel that has been updated or removed since it booted may not take its modules back. */
-static void check_the_way_back(void)
+/* If the kernel's package was updated or removed since boot, a module may not load again. */
+static void check_can_reload(void)
 {
 	const char *built_for = installed_field("ib_cm", "hawser_ib_core");
 
@@ -95,7 +98,7 @@ static void check_the_way_back(void)
 			     steps[i].name);
 }
 
-/* Until the next boot, the loader passes ours over if it has been given a reason to. */
+/* If @why is not NULL, makes the loader choose the stock module until the next boot. */
 static void prefer_stock(const char *name, const char *why)
 {
 	char path[PATH_MAX];
@@ -111,12 +114,12 @@ static void prefer_stock(const char *name, const char *why)
 		warn("%s", path);
 }
 
-static bool take_out(void)
+static bool unload_all(void)
 {
 	for (size_t i = 0; i < nr_steps; i++) {
 		if (!is_loaded(steps[i].name))
 			continue;
-		/* A peer can connect to it at any time, also while a switch is being undone. */
+		/* Check again: a peer can connect at any time, also during a rollback. */
 		if (!strcmp(steps[i].name, "rds_rdma") && report_blockers(steps[i].name, false))
 			return false;
 		if (kmod_module_remove_module(steps[i].module, 0)) {
@@ -128,10 +131,10 @@ static bool take_out(void)
 }
 
 /*
- * libkmod remembers what it has seen loaded, so this leaves it to modprobe. With @insist, a module
- * that modprobe.d has since banned or given a bad option is loaded all the same.
+ * Runs modprobe, because libkmod caches which modules it has seen loaded. With @force, a module is
+ * loaded directly if modprobe.d now bans it or gives it a bad option.
  */
-static bool put_in(bool insist)
+static bool load_all(bool force)
 {
 	bool all = true;
 
@@ -141,7 +144,7 @@ static bool put_in(bool insist)
 
 		if (!posix_spawn(&child, MODPROBE, NULL, NULL, (char *const *)words, environ))
 			waitpid(child, NULL, 0);
-		if (insist && !is_loaded(steps[i].name) &&
+		if (force && !is_loaded(steps[i].name) &&
 		    !kmod_module_insert_module(steps[i].module, 0, NULL))
 			warnx("%s was loaded without modprobe, and has no options", steps[i].name);
 		if (!is_loaded(steps[i].name)) {
@@ -161,11 +164,11 @@ static bool must_change(const char *name, bool to_stock)
 	return is_loaded(name) && version && *version && (!is_ours(name) || is_outdated(name));
 }
 
-static bool arrived(bool to_stock)
+static bool all_switched(bool to_stock)
 {
 	bool all = true;
 
-	for (size_t i = 0; i < NR_NAMESAKES; i++) {
+	for (size_t i = 0; i < NR_REPLACEMENTS; i++) {
 		const char *name = our_modules[i];
 
 		if (!must_change(name, to_stock))
@@ -176,35 +179,35 @@ static bool arrived(bool to_stock)
 	return all;
 }
 
-static _Noreturn void go_back(char *const *preferred_stock, bool reload)
+static _Noreturn void roll_back(char *const *preferred_stock, bool reload)
 {
-	bool whole;
+	bool restored;
 
-	for (size_t i = 0; i < NR_NAMESAKES; i++)
+	for (size_t i = 0; i < NR_REPLACEMENTS; i++)
 		for (size_t j = 0; j < nr_steps; j++)
 			if (!strcmp(steps[j].name, our_modules[i]))
 				prefer_stock(our_modules[i], steps[j].was_ours ? NULL :
 					     steps[j].why_not ?: "a switch to ours failed");
 	if (reload)
-		take_out();
-	whole = put_in(true);
-	for (size_t i = 0; i < NR_NAMESAKES; i++)
+		unload_all();
+	restored = load_all(true);
+	for (size_t i = 0; i < NR_REPLACEMENTS; i++)
 		prefer_stock(our_modules[i], preferred_stock[i]);
 	for (size_t i = 0; i < nr_steps; i++)
-		whole = whole && is_ours(steps[i].name) == steps[i].was_ours;
-	errx(EXIT_FAILURE, "%s", whole ? "the switch failed, and every module was put back" :
+		restored = restored && is_ours(steps[i].name) == steps[i].was_ours;
+	errx(EXIT_FAILURE, "%s", restored ? "the switch failed, and every module was put back" :
 					 "the switch failed, and so did undoing it: see hawser status");
 }
 
 static int switch_modules(int argc, char **argv)
 {
-	char *preferred_stock[NR_NAMESAKES];
+	char *preferred_stock[NR_REPLACEMENTS];
 	const char *version, *whose;
 	bool to_stock;
 	sigset_t all;
 
 	next_option(argc, argv, "h");
-	whose = optind == argc ? "hawser" : sole_operand(argc, argv);
+	whose = optind == argc ? "hawser" : single_operand(argc, argv);
 	to_stock = !strcasecmp(whose, "stock");
 	if (!to_stock && strcasecmp(whose, "hawser"))
 		errx(EXIT_USAGE, "'%s' is neither hawser nor stock", whose);
@@ -214,23 +217,23 @@ static int switch_modules(int argc, char **argv)
 	if (!to_stock && !(version && *version))
 		errx(EXIT_FAILURE, "%s", why_not_ours("ib_cm") ?: "ours is no longer installed");
 
-	for (size_t i = 0; i < NR_NAMESAKES; i++)
+	for (size_t i = 0; i < NR_REPLACEMENTS; i++)
 		if (must_change(our_modules[i], to_stock))
-			plan(module_named(our_modules[i]));
-	check_the_way_back();
-	check_the_way();
+			add_step(module_by_name(our_modules[i]));
+	check_can_reload();
+	check_no_blockers();
 
 	/* Stopping half way would leave the host without its modules. */
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	for (size_t i = 0; i < NR_NAMESAKES; i++) {
+	for (size_t i = 0; i < NR_REPLACEMENTS; i++) {
 		preferred_stock[i] = copy_of(read_line(LOADER_NOTES "/%s.stock", our_modules[i]));
-		prefer_stock(our_modules[i], to_stock ? CHOSEN : NULL);
+		prefer_stock(our_modules[i], to_stock ? STOCK_CHOSEN : NULL);
 	}
-	if (!take_out())
-		go_back(preferred_stock, false);
-	if (!put_in(false) || !arrived(to_stock))
-		go_back(preferred_stock, true);
+	if (!unload_all())
+		roll_back(preferred_stock, false);
+	if (!load_all(false) || !all_switched(to_stock))
+		roll_back(preferred_stock, true);
 
 	printf("This host uses %s modules%s", to_stock ? "stock's" : "Hawser's",
 	       nr_steps ? "; loaded again:" : "");

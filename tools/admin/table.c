@@ -5,11 +5,11 @@
 
 #include "admin.h"
 
-#define MOST_COLUMNS	16
+#define MAX_COLUMNS	16
 
 int json_style;
 
-json_object *made(json_object *object)
+json_object *check_alloc(json_object *object)
 {
 	if (!object)
 		errx(EXIT_FAILURE, "out of memory");
@@ -18,13 +18,13 @@ json_object *made(json_object *object)
 
 json_object *table_add(json_object *table)
 {
-	json_object *record = made(json_object_new_object());
+	json_object *record = check_alloc(json_object_new_object());
 
 	json_object_array_add(table, record);
 	return record;
 }
 
-/* JSON and Prometheus take only UTF-8, which is main()'s locale. */
+/* JSON and Prometheus accept only UTF-8, so invalid bytes become '?'. main() sets that locale. */
 static json_object *new_text(const char *text)
 {
 	char *copy = strdupa(text);
@@ -35,7 +35,7 @@ static json_object *new_text(const char *text)
 		if (size < 0)
 			*at = '?';
 	}
-	return made(json_object_new_string(copy));
+	return check_alloc(json_object_new_string(copy));
 }
 
 void put_text(json_object *record, const char *key, const char *text)
@@ -45,10 +45,10 @@ void put_text(json_object *record, const char *key, const char *text)
 
 void put_number(json_object *record, const char *key, uint64_t number)
 {
-	json_object_object_add(record, key, made(json_object_new_uint64(number)));
+	json_object_object_add(record, key, check_alloc(json_object_new_uint64(number)));
 }
 
-/* What is not known reads as "-". */
+/* Returns "-" for a missing or null value. */
 const char *text_of(json_object *record, const char *key)
 {
 	return json_object_get_string(json_object_object_get(record, key)) ?: "-";
@@ -77,14 +77,14 @@ static void put_value(json_object *record, const char *key, const char *text)
 		put_text(record, key, strcmp(text, "-") ? text : NULL);
 }
 
-/* A record from each line of keys and values. Closes @file. */
+/* Parses each line of key=value pairs into a record. Closes @file. */
 json_object *table_read(FILE *file)
 {
-	json_object *table = made(json_object_new_array());
+	json_object *table = check_alloc(json_object_new_array());
 	char *line = NULL, *word, *value;
-	size_t room = 0;
+	size_t size = 0;
 
-	while (getline(&line, &room, file) > 0) {
+	while (getline(&line, &size, file) > 0) {
 		json_object *record = table_add(table);
 
 		for (word = strtok(line, "\n "); word; word = strtok(NULL, "\n ")) {
@@ -111,8 +111,8 @@ bool print_json(json_object *object)
 	return json_style & JSON;
 }
 
-/* An adapter's name may hold anything. */
-void print_plainly(const char *text)
+/* Prints control characters as '?', because an adapter's name may contain any byte. */
+void print_sanitized(const char *text)
 {
 	for (; *text; text++)
 		putchar(iscntrl((unsigned char)*text) ? '?' : *text);
@@ -120,7 +120,7 @@ void print_plainly(const char *text)
 
 void print_columns(json_object *table, const char *const *keys)
 {
-	int widths[MOST_COLUMNS], i;
+	int widths[MAX_COLUMNS], i;
 
 	for (i = 0; keys[i]; i++) {
 		widths[i] = strlen(keys[i]);
@@ -135,14 +135,14 @@ void print_columns(json_object *table, const char *const *keys)
 		for (i = 0; keys[i]; i++) {
 			const char *text = text_of(record, keys[i]);
 
-			print_plainly(text);
+			print_sanitized(text);
 			printf("%*s", keys[i + 1] ? widths[i] + 2 - (int)strlen(text) : 0, "");
 		}
 		putchar('\n');
 	}
 }
 
-/* As the modules' files have them. */
+/* Prints each record as a line of key=value pairs, like the modules' files. */
 void print_pairs(json_object *table)
 {
 	for_each_record(record, table) {

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* hawser why. */
+/* "hawser why": groups the latest failures, and prints a likely cause and a check for each. */
 #include <time.h>
 
 #include "admin.h"
 
 #define DEFAULT_COUNT	10
 
-/* A client that tries again has another port each time, and its failures are still alike. */
-static char *likeness(json_object *record)
+/* Returns the key that groups failures. It omits the source port, which changes with each retry. */
+static char *failure_key(json_object *record)
 {
 	const char *src = text_of(record, "src");
 	char *text;
@@ -31,19 +31,19 @@ static void add_explained(json_object *list, json_object *record, const char *mo
 	json_object_array_add(list, record);
 }
 
-/* The latest of each kind, oldest first, so that the very latest ends up by the prompt. */
+/* Adds the latest failure of each kind, oldest first, so that the newest is next to the prompt. */
 static void add_cm_failures(json_object *list, char **filter, size_t count)
 {
-	json_object *table = cm_table("failures"), *kinds = made(json_object_new_object());
+	json_object *table = cm_table("failures"), *kinds = check_alloc(json_object_new_object());
 
 	for_each_record(record, table) {
-		char *kind = likeness(record);
+		char *kind = failure_key(record);
 		json_object *earlier = json_object_object_get(kinds, kind);
 		const char *time = text_of(record, "time");
 
 		put_number(record, "count", 1 + atoi(text_of(earlier, "count")));
 		json_object_object_add(record, "time",
-				       made(json_object_new_double_s(atof(time), time)));
+				       check_alloc(json_object_new_double_s(atof(time), time)));
 		if (filter_passes(record, filter)) {
 			json_object_object_del(kinds, kind);
 			json_object_object_add(kinds, kind, json_object_get(record));
@@ -57,7 +57,7 @@ static void add_cm_failures(json_object *list, char **filter, size_t count)
 		json_object_array_del_idx(list, 0, json_object_array_length(list) - count);
 }
 
-/* One that is not up is explained by its latest attempt. */
+/* Adds why each connection last went down or, if it is not up, why its last attempt failed. */
 static void add_rds_failures(json_object *list, char **filter)
 {
 	json_object *table = rds_connections();
@@ -78,7 +78,7 @@ static void print_known(json_object *record, const char *before, const char *key
 	if (!strcmp(text_of(record, key), "-") || !strcmp(text_of(record, key), "0"))
 		return;
 	fputs(before, stdout);
-	print_plainly(text_of(record, key));
+	print_sanitized(text_of(record, key));
 }
 
 static void print_failure(json_object *record)
@@ -106,11 +106,11 @@ static void print_failure(json_object *record)
 
 static int why(int argc, char **argv)
 {
-	json_object *list = made(json_object_new_array());
+	json_object *list = check_alloc(json_object_new_array());
 	size_t count = DEFAULT_COUNT;
 
 	while (next_option(argc, argv, "hn:") >= 0)
-		count = whole_number(optarg, 1, UINT32_MAX);
+		count = parse_uint(optarg, 1, UINT32_MAX);
 	filter_passes(NULL, argv + optind);
 	if (is_ours("ib_cm") || !is_ours("rds"))
 		add_cm_failures(list, argv + optind, count);
