@@ -36,7 +36,7 @@ def _resumption(seconds: float) -> float:
                 s.send(b"during")
                 time.sleep(seconds)
             mended = time.monotonic()
-        s.limit(TIMEOUT)
+        s.set_timeouts(TIMEOUT)
         try:
             while s.recv(9) != b"during":
                 pass
@@ -46,7 +46,7 @@ def _resumption(seconds: float) -> float:
 
 
 def brownout() -> Iterator[Row]:
-    with PAIR.wired():
+    with PAIR.set_up():
         for seconds in CUTS:
             times = []
             for stack in STACKS:
@@ -62,7 +62,7 @@ def qperf() -> Iterator[Row]:
         figures = PAIR.qperf("-t 2 rds_lat rds_bw")
         return [figures["latency"] / 1e3, figures["bw"] / 1e6]
 
-    with PAIR.wired():
+    with PAIR.set_up():
         latency, bandwidth = paired(9, load, measure)
     yield row("qperf rds_lat", "us", latency, "1.2x better", lambda ratio: ratio <= 1 / 1.2)
     yield row("qperf rds_bw", "MB/s", bandwidth, "1.2x", lambda ratio: ratio >= 1.2)
@@ -85,6 +85,6 @@ def idle_rds() -> Iterator[Row]:
         time.sleep(2)
         return [(free - free_kib()) / CONNECTIONS]
 
-    with PAIR.wired():
+    with PAIR.set_up():
         memory, = paired(3, load, measure)
     yield row("Memory of an idle RDS connection", "KiB", memory, "half", lambda ratio: ratio <= 0.5)

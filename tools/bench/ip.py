@@ -10,7 +10,7 @@ import hosts
 import races
 from compare import Row, paired, row
 from hosts import finish, free_kib
-from ipoib import Child, Cluster, Node, settle
+from ipoib import Child, Cluster, Node, bring_up
 from matchers import at_least
 from tap import eventually
 
@@ -44,7 +44,7 @@ def _traffic(client: Node, server: Node, where: str) -> Iterator[Row]:
         return figures
 
     datagram, datagram_ping, connected, connected_ping = paired(
-        9, lambda stack: settle([client, server], stack), measure)
+        9, lambda stack: bring_up([client, server], stack), measure)
     yield row(f"iperf3, connected, {where}", "Mb/s", connected, "1.2x", lambda ratio: ratio >= 1.2)
     yield row(f"iperf3, datagram, {where}", "Mb/s", datagram, "no less", lambda ratio: ratio >= 1)
     for mode, figures in ("connected", connected_ping), ("datagram", datagram_ping):
@@ -88,6 +88,6 @@ def idle_peers() -> Iterator[Row]:
     with Cluster(HOST, ["shca_ib_nosrq"] * 2) as cluster:
         peer, hub = cluster.nodes
         hub.mode = "datagram"
-        memory, = paired(1, lambda stack: settle(cluster.nodes, stack), measure)
+        memory, = paired(1, lambda stack: bring_up(cluster.nodes, stack), measure)
     yield row(f"Memory for {PEERS} idle peers with no SRQ", "MiB", memory, "1/8",
               lambda ratio: ratio <= 1 / 8)

@@ -448,7 +448,7 @@ static int do_reject_msg(struct probe_call *call)
 static char probe_wanted[IB_DEVICE_NAME_MAX];
 
 /* Hold only the device's memory, so that it can be removed under our ids. */
-static int probe_consider(struct ib_device *device)
+static int probe_match_device(struct ib_device *device)
 {
 	if (!strcmp(dev_name(&device->dev), probe_wanted)) {
 		get_device(&device->dev);
@@ -460,7 +460,7 @@ static int probe_consider(struct ib_device *device)
 /* Only a client is shown the devices. No name lets go. */
 static int do_use(struct probe_call *call)
 {
-	struct ib_client finder = { .name = "cm_probe", .add = probe_consider };
+	struct ib_client finder = { .name = "cm_probe", .add = probe_match_device };
 
 	if (probe_device)
 		put_device(&probe_device->dev);

@@ -25,7 +25,7 @@ enum mock_op {
 	MOCK_REFUSE_POSTS,	/* with value as errno */
 	MOCK_FAIL_COMPLETIONS,	/* with value as status; those that are held, too */
 	MOCK_ONLY_POST,		/* the two faults above spare all but the post of this number */
-	MOCK_HAS_SPOILT,	/* fails unless that post has come */
+	MOCK_FAULT_WAS_HIT,	/* fails unless that post has come */
 	MOCK_PORT_EVENT,	/* raise value, once */
 };
 
@@ -356,7 +356,7 @@ static ssize_t mock_write(struct file *file, const char __user *from, size_t len
 	if (len != sizeof(packet) || copy_from_user(&packet, from, len) ||
 	    packet.op > MOCK_PORT_EVENT || packet.value > sizeof(packet.mad))
 		return -EINVAL;
-	if (packet.op == MOCK_HAS_SPOILT)
+	if (packet.op == MOCK_FAULT_WAS_HIT)
 		return mock->posts < mock->faults[MOCK_ONLY_POST] ? -EAGAIN : len;
 	if (packet.op == MOCK_PORT_EVENT)
 		mock_raise(mock, packet.value);

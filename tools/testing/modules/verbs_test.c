@@ -71,7 +71,7 @@ static bool a_send_outlives_its_handle(struct loop *loop)
 	return !err && EVENTUALLY(ib_poll_cq(loop->cq, 1, &wc)) && !wc.status;
 }
 
-static void linger(struct ib_cq *cq, void *context)
+static void slow_handler(struct ib_cq *cq, void *context)
 {
 	struct loop *loop = context;
 
@@ -131,7 +131,7 @@ static int loop_open(struct loop *loop, struct ib_device *ib)
 	struct ib_port_attr port;
 
 	loop->pd = ib_alloc_pd(ib, 0);
-	loop->cq = ib_create_cq(ib, linger, NULL, loop, &cq);
+	loop->cq = ib_create_cq(ib, slow_handler, NULL, loop, &cq);
 	if (IS_ERR(loop->pd) || IS_ERR(loop->cq) || ib_query_port(ib, 1, &port))
 		return -EIO;
 	init.send_cq = loop->cq;

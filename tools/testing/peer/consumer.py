@@ -74,7 +74,7 @@ class Consumer:
     def state(self, id: int) -> str:
         return STATES[int(self.call("state", id)["state"])]
 
-    def hears(self, event: str, id: int = 0, **expected: object) -> Record:
+    def expect_event(self, event: str, id: int = 0, **expected: object) -> Record:
         """Take the next event, of `id` if that is given. It must be this one."""
         while not (ours := [record for record in self.events if id in (0, record["id"])]):
             if not self.poll(20):

@@ -72,7 +72,7 @@ class Mad:
         return self.raw[SIZE - LAYOUTS[self.type][0]:].rstrip(b"\0")
 
     def __getattr__(self, name: str) -> int:
-        shift, mask = _place(self.type, name)
+        shift, mask = _shift_and_mask(self.type, name)
         return int.from_bytes(self.raw, "big") >> shift & mask
 
     def __repr__(self) -> str:
@@ -83,12 +83,12 @@ class Mad:
         """A copy with some fields changed."""
         bits = int.from_bytes(self.raw, "big")
         for name, value in fields.items():
-            shift, mask = _place(self.type, name)
+            shift, mask = _shift_and_mask(self.type, name)
             bits = bits & ~(mask << shift) | (value & mask) << shift
         return Mad(bits.to_bytes(SIZE, "big"))
 
 
-def _place(message: str, name: str) -> tuple[int, int]:
+def _shift_and_mask(message: str, name: str) -> tuple[int, int]:
     byte, bit, width = LAYOUTS[message][1][name]
     return (SIZE - HEADER - byte) * 8 - bit - width, (1 << width) - 1
 

@@ -10,11 +10,11 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import mad
+from cm_harness import LONG, PATH, PEER_GUID
 from hosts import sh
 from mad import Mad
 from matchers import containing
 from rds_wire import Frame, private_data
-from scene import LONG, PATH, PEER_GUID
 from tap import equal, eventually
 from ucm import TCP, ip_header
 from wires import Roce
@@ -117,17 +117,17 @@ class Peer:
         self.network.transmit(*self._ends, struct.pack("!BBHII", opcode, pad << 4, 0xffff,
                                                        link.their_qpn, psn) + body + bytes(pad))
 
-    def tell(self, message: Mad) -> None:
+    def send_mad(self, message: Mad) -> None:
         self.network.transmit(*self._ends, Roce.TO_QP1 + message.raw)
 
-    def heard(self, *types: str, link: Link | None = None) -> list[Mad]:
+    def received(self, *types: str, link: Link | None = None) -> list[Mad]:
         while self._pump(0):
             pass
         return [m for m in self._mads if m.type in types and (not link or m.receiver == link.id)]
 
     def expect(self, *types: str, link: Link | None = None) -> Mad:
         """The first CM message of one of these types, about `link` if that is given."""
-        while not (found := self.heard(*types, link=link)):
+        while not (found := self.received(*types, link=link)):
             equal(self._pump(30), True, f"the coming of {types} after {self._mads}")
         self._mads.remove(found[0])
         return found[0]
@@ -151,12 +151,12 @@ class Peer:
                        rnr_retry_count=7, sgid=gids[0], dgid=gids[1], slid=0xffff, dlid=0xffff,
                        hop_limit=64)
         self._links[id] = Link(req, id, id)
-        self.tell(req)
+        self.send_mad(req)
         return self._links[id]
 
     def message(self, link: Link, type: str, data: bytes = b"", **fields: int) -> None:
-        self.tell(mad.make(type, data, tid=link.req.tid, sender=link.id, receiver=link.their_id,
-                           **fields))
+        self.send_mad(mad.make(type, data, tid=link.req.tid, sender=link.id, receiver=link.their_id,
+                               **fields))
 
     def is_rejected(self, link: Link) -> None:
         """In the one way after which stock tries again."""
@@ -174,9 +174,9 @@ class Peer:
         link = self.request(number, b"", **others)
         self.is_accepted(link)
         self.message(link, "rtu")
-        return self.greeted(link)
+        return self.ack_probe(link)
 
-    def asked(self) -> Link:
+    def expect_req(self) -> Link:
         req, id = self.expect("req"), next(_numbers)
         self._links[id] = Link(req, id, id, req.sender, req.qpn, req.psn)
         return self._links[id]
@@ -208,11 +208,11 @@ class Peer:
             equal(self._pump(30), True, "a frame's coming")
         return len(set(link.writes))
 
-    def greeted(self, link: Link) -> Link:
+    def ack_probe(self, link: Link) -> Link:
         """Take the congestion map; leave what is resent; and acknowledge the first heartbeat."""
-        resent = []
+        retransmitted = []
         while (frame := self.frame(link)).sport or frame.dport or frame.length != 1:
-            resent += [frame] * bool(frame.sport)
-        self.send(link, Frame(ack=0 if resent else frame.sequence))
-        link.frames[:0] = resent
+            retransmitted += [frame] * bool(frame.sport)
+        self.send(link, Frame(ack=0 if retransmitted else frame.sequence))
+        link.frames[:0] = retransmitted
         return link

@@ -41,9 +41,9 @@ def congestion_map(*ports: int) -> bytes:
     return sum(1 << port for port in ports).to_bytes(8192, "little")
 
 
-def handshake(lanes: int = 8, generation: int = 0, indexed: bool = False) -> bytes:
+def handshake(npaths: int = 8, generation: int = 0, indexed: bool = False) -> bytes:
     """The extensions of a ping from port 1 on TCP, or of its answer. Linux 6.12 sends one."""
-    return (struct.pack("!BH", 5, lanes) + struct.pack("!BI", 6, generation) * bool(generation)
+    return (struct.pack("!BH", 5, npaths) + struct.pack("!BI", 6, generation) * bool(generation)
             + b"\x08" * indexed)
 
 

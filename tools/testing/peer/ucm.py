@@ -142,13 +142,13 @@ class Channel:
     def resolved(self, dst: Address, src: Address = b"", space: int = TCP) -> "Id":
         id = self.create(space)
         id.resolve(dst, src)
-        id.hears("addr_resolved")
+        id.expect_event("addr_resolved")
         return id
 
     def routed(self, dst: Address, src: Address = b"", space: int = TCP) -> "Id":
         id = self.resolved(dst, src, space)
         id.route()
-        id.hears("route_resolved")
+        id.expect_event("route_resolved")
         return id
 
     def poll(self, timeout: float) -> bool:
@@ -164,7 +164,7 @@ class Channel:
             "ud_size": raw[316], "ece": struct.unpack_from("=II", raw, 328)})
         return True
 
-    def hears(self, event: str, id: int | None = None, **expected: object) -> Record:
+    def expect_event(self, event: str, id: int | None = None, **expected: object) -> Record:
         """Take the next event, of `id` if that is given. It must be this one."""
         while not (ours := [record for record in self.events if id in (None, record["id"])]):
             if not self.poll(30):
@@ -174,7 +174,7 @@ class Channel:
         return ours[0]
 
     def request(self, **expected: object) -> "Id":
-        return Id(self, self.hears("connect_request", None, **expected)["id"])
+        return Id(self, self.expect_event("connect_request", None, **expected)["id"])
 
     def quiet(self, timeout: float = 0.2) -> None:
         while self.poll(timeout):
@@ -188,8 +188,8 @@ class Id:
     number: int
     ud: bool = False
 
-    def hears(self, event: str, **expected: object) -> Record:
-        return self.channel.hears(event, self.number, **expected)
+    def expect_event(self, event: str, **expected: object) -> Record:
+        return self.channel.expect_event(event, self.number, **expected)
 
     def destroy(self) -> None:
         self.channel.call("destroy", "QI4x", self.channel.out, self.number)

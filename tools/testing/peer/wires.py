@@ -68,7 +68,7 @@ class InfiniBand(Wire):
 
     PACKET = struct.Struct(f"=IIIHBB{SIZE}s")
     FAULTS = {"hold_completions": 1, "refuse_posts": 2, "fail_completions": 3, "only_post": 4,
-              "has_spoilt": 5, "port_event": 6}
+              "fault_was_hit": 5, "port_event": 6}
     GENERAL_ERROR = 21
     LID = 0x10
     SM_LID = 0x40
@@ -112,10 +112,10 @@ class InfiniBand(Wire):
             self.fault("hold_completions", 0)
             self.fault("fail_completions", 0)
 
-    def has_spoilt(self) -> bool:
+    def fault_was_hit(self) -> bool:
         """Whether there have been as many posts as "only_post" says."""
         try:
-            self.fault("has_spoilt", 0)
+            self.fault("fault_was_hit", 0)
         except BlockingIOError:
             return False
         return True

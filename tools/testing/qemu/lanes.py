@@ -25,13 +25,13 @@ AFRESH = "lib/stack.sh none && lib/stack.sh hawser && "
 # What the tests take from the environment.
 KNOBS = "CASE", "SEED", "ROUNDS", "SHRINK"
 
-# The longest programs take 5 minutes. The debug kernel, and knobs such as ROUNDS, multiply that.
+# The longest programs take 7 minutes. The debug kernel, and knobs such as ROUNDS, multiply that.
 PROGRAM_SECONDS = 900
 SLOW_PROGRAM_SECONDS = 3600
-LONGEST = ("system:test_differential", "system:test_loading", "rds:test_pairs", "rds:test_script",
-           "ipoib:test_recovery")
+LONGEST = ("system:test_differential", "system:test_loading", "rds:test_pairs",
+           "rds:test_reconnect", "ipoib:test_recovery")
 # These keep two CPUs busy against a deadline, which the debug kernel cannot meet on one core.
-HEAVY = ("cm:test_aftermath", "shca:test_lifetimes", "shca:test_pressure")
+HEAVY = ("cm:test_killed_processes", "shca:test_lifetimes", "shca:test_pressure")
 
 
 class Needs(Enum):

@@ -6,14 +6,14 @@ import random
 
 import lib_path  # noqa: F401
 import mad
-from scene import SERVICE, main, script
+from cm_harness import SERVICE, main, script
 from tap import equal, eventually
 from wires import InfiniBand, Roce
 
 
 def still_works(s, c):
     s.send(c.message("dreq"))
-    s.cm.hears("dreq", c.id)
+    s.cm.expect_event("dreq", c.id)
 
 
 @script()
@@ -108,7 +108,7 @@ def unreachable_sender_delays_no_other(s):
 def forged_gid_fills_only_the_forgers_window(s):
     s.listen()
     s.send(s.request(peer=2), peer=3)
-    id = s.cm.hears("req")["id"]
+    id = s.cm.expect_event("req")["id"]
     s.cm.call("rep", id)
     s.expect("rep")
     equal(s.row("ids", local_id=f"{id:#010x}")["peer"], "203.0.113.3")
@@ -130,14 +130,14 @@ def pending_limit(s):
     s.req_rcvd(s.request(service=SERVICE + 1))
 
     s.send(first.message("rtu"))
-    s.cm.hears("rtu", first.id)
+    s.cm.expect_event("rtu", first.id)
     s.send(req)
     s.expect("rej", receiver=req.sender, reason=3)
     s.req_rcvd()
 
 
 @script(InfiniBand, max_remembered=5)
-def remembered_limit(s):
+def duplicate_request_cache_limit(s):
     reqs = [s.request() for _ in range(20)]
     for req in reqs:
         s.send(req)
@@ -160,7 +160,7 @@ def peer_limit(s):
 
     for peer in 3, 4:
         s.send(s.request(peer), peer)
-        s.cm.hears("req")
+        s.cm.expect_event("req")
     s.send(s.request(5), 5)
     s.reasons("no_listener=40 peer_limit")
     s.req_sent(peer=6)
@@ -172,18 +172,18 @@ def random_bytes(s):
     bystander = s.accepted()
     victims = [make() for make in (s.req_sent, s.req_rcvd, s.rep_sent, s.rep_rcvd, s.connected)
                for _ in range(4)]
-    dice = random.Random(1)
+    rng = random.Random(1)
     for _ in range(3000):
-        type, c = dice.choice(mad.TYPES), dice.choice(victims)
+        type, c = rng.choice(mad.TYPES), rng.choice(victims)
         if type == "req":
-            sound = s.request()
+            valid = s.request()
         else:
-            sound = mad.make(type, sender=c.id) if "sidr" in type else c.message(type)
-        raw = bytearray(sound.raw)
-        for _ in range(dice.randrange(12)):
-            raw[dice.randrange(20, 170)] = dice.randrange(256)
-        s.wire.send(bytes(raw), dice.randrange(3, 9))
-    s.rest()
+            valid = mad.make(type, sender=c.id) if "sidr" in type else c.message(type)
+        raw = bytearray(valid.raw)
+        for _ in range(rng.randrange(12)):
+            raw[rng.randrange(20, 170)] = rng.randrange(256)
+        s.wire.send(bytes(raw), rng.randrange(3, 9))
+    s.drain_sent()
     equal(s.cm.state(bystander.id), "established")
     still_works(s, bystander)
     s.wire.unplug()

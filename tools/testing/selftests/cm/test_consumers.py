@@ -47,7 +47,7 @@ def nvme(client_stack, server_stack):
 def scsi(kind, check):
     CLIENT.use("hawser")
     SERVER.use("hawser")
-    check(CLIENT, SERVER, lambda: equal(CLIENT.in_the_way(), containing(f"The {kind} host")))
+    check(CLIENT, SERVER, lambda: equal(CLIENT.switch_blockers(), containing(f"The {kind} host")))
 
 
 def all_unload():

@@ -7,11 +7,11 @@ import time
 from errno import EINVAL, EIO, ENODEV, ENOMEM
 
 import lib_path  # noqa: F401
-from compat import MRA_IS_ONLY_ARMED, STOCK_HEARS_SEND_ERRORS
+from cm_harness import RTS, SERVICE, main, script, table
+from compat import MRA_IS_ONLY_ARMED, STOCK_REPORTS_SEND_ERRORS
 import mad
 from hosts import sh
 from matchers import at_least, other_than
-from scene import RTS, SERVICE, main, script, table
 from tap import equal, eventually
 from wires import InfiniBand, Roce
 
@@ -19,7 +19,7 @@ from wires import InfiniBand, Roce
 LOCAL_PROTECTION, FLUSHED, GENERAL_ERROR = 4, 5, 21
 
 
-def holds(s, id, awaits, refs):
+def check_refs(s, id, awaits, refs):
     """The consumer has one reference, and only an awaited message has another."""
     def read():
         row = s.row("ids", local_id=f"{id:#010x}")
@@ -45,20 +45,20 @@ def in_every_state(s):
     destroy(c, "dreq", sender=c.id, receiver=c.their_id, qpn=c.their_qpn)
     c = s.accepted()
     s.send(c.message("dreq"))
-    s.cm.hears("dreq", c.id)
+    s.cm.expect_event("dreq", c.id)
     destroy(c, "drep", sender=c.id, receiver=c.their_id)
 
     s.send(mad.make("sidr_req", sender=7, service=SERVICE))
-    s.cm.call("destroy", s.cm.hears("sidr_req")["id"])
+    s.cm.call("destroy", s.cm.expect_event("sidr_req")["id"])
     s.expect("sidr_rep", sender=7, status=2)
     s.counters(tx="req=3 rej=4 rep=2 rtu dreq drep sidr_rep", rx="req=3 rep=2 rtu dreq sidr_req")
 
 
 @script(resend_destroy_dreq="N")
-def dreq_goes_exactly_once_on_request(s):
+def dreq_is_sent_once_if_retransmission_is_off(s):
     # A consumer's own DREQ would be resent after 1 s.
     c = s.accepted(s.request(local_timeout=18, retries=15))
-    s.rest()
+    s.drain_sent()
     s.cm.call("destroy", c.id)
     s.expect("dreq", sender=c.id)
     equal([row["state"] for row in table("ids") if row["dev"] == s.wire.device], ["LISTEN"])
@@ -76,7 +76,7 @@ def drep_reaches_no_consumer(s):
 
 
 @script()
-def dreq_is_resent(s):
+def dreq_is_retransmitted(s):
     c = s.accepted(s.request(local_timeout=19, retries=15))
     s.cm.call("destroy", c.id)
     equal(s.expect("dreq"), s.expect("dreq"))
@@ -112,7 +112,7 @@ def dreq_waits_for_its_address(s, destroy_first):
     eventually(lambda: gid_index(s), index, "the GID's index")
     s.expect("dreq", sender=c.id)
     s.send(c.message("drep"))
-    s.rest()
+    s.drain_sent()
 
 
 @script(Roce)
@@ -153,41 +153,41 @@ def rep_for_an_id_that_is_gone(s):
 
 
 @script(InfiniBand)
-def only_awaited_messages_hold_their_id(s):
+def only_messages_that_await_a_response_hold_their_id(s):
     s.wire.fault("hold_completions", 1)
     c = s.req_sent()
-    holds(s, c.id, "req", 2)
+    check_refs(s, c.id, "req", 2)
     s.send(c.message("rep"))
-    s.cm.hears("rep", c.id)
+    s.cm.expect_event("rep", c.id)
     for verb in "mra", "rtu":
         s.cm.call(verb, c.id)
         if verb == "mra" and MRA_IS_ONLY_ARMED:
             s.send(c.message("rep"))
         s.expect(verb)
-        holds(s, c.id, "-", 1)
+        check_refs(s, c.id, "-", 1)
     s.cm.call("dreq", c.id)
     s.expect("dreq")
-    holds(s, c.id, "dreq", 2)
+    check_refs(s, c.id, "dreq", 2)
     s.send(c.message("dreq"))
-    s.cm.hears("dreq", c.id)
+    s.cm.expect_event("dreq", c.id)
     s.cm.call("drep", c.id)
     s.expect("drep")
-    holds(s, c.id, "-", 1)
+    check_refs(s, c.id, "-", 1)
 
     c = s.rep_sent()
-    holds(s, c.id, "rep", 2)
+    check_refs(s, c.id, "rep", 2)
     s.cm.call("rej", c.id)
     s.expect("rej")
-    holds(s, c.id, "-", 1)
+    check_refs(s, c.id, "-", 1)
 
     s.send(mad.make("sidr_req", sender=7, service=SERVICE))
-    id = s.cm.hears("sidr_req")["id"]
+    id = s.cm.expect_event("sidr_req")["id"]
     s.cm.call("sidr_rep", id)
     s.expect("sidr_rep")
-    holds(s, id, "-", 1)
+    check_refs(s, id, "-", 1)
     s.cm.call("sidr_req", id, service=SERVICE, timeout_ms=30000, **s.path())
     s.expect("sidr_req")
-    holds(s, id, "sidr_req", 2)
+    check_refs(s, id, "sidr_req", 2)
     equal(s.usage("posted"), 9)
 
 
@@ -196,7 +196,7 @@ def destroy_waits_for_no_completion(s):
     s.wire.fault("hold_completions", 1)
     for make in s.req_sent, s.rep_sent, s.connected:
         s.cm.call("destroy", make().id)
-        equal(len(s.rest()), 1, "the number of last words")
+        equal(len(s.drain_sent()), 1, "the number of last words")
     s.cm.close()
     equal([row for row in table("ids") if row["dev"] == s.wire.device], [])
     s.reasons("abandoned=2 send_stalled")
@@ -211,15 +211,15 @@ def destroy_waits_for_the_callback(s):
     began = time.monotonic()
     s.send(c.message("mra", about=0, timeout=24))
     s.send(c.message("rep"))
-    equal(s.rest(), [], "what was sent once both had arrived")
-    s.cm.hears("mra", c.id)
+    equal(s.drain_sent(), [], "what was sent once both had arrived")
+    s.cm.expect_event("mra", c.id)
     s.cm.call("destroy", c.id)
     equal(time.monotonic() - began, at_least(1), "the seconds waited")
     s.expect("rej")
 
 
 @script(InfiniBand)
-def listener_goes_with_requests_waiting(s):
+def listener_is_destroyed_with_requests_waiting(s):
     s.cm.call("handle", delay_ms=2000)
     s.req_rcvd()
     withdrawn, waiting = s.request(), s.request()
@@ -234,16 +234,16 @@ def listener_goes_with_requests_waiting(s):
 
 
 @script()
-def device_goes_in_every_state(s):
+def device_is_removed_in_every_state(s):
     asking, replying = s.req_sent(), s.rep_sent()
     owing_rep, owing_rtu, up, closing = s.req_rcvd(), s.rep_rcvd(), s.connected(), s.accepted()
     s.cm.call("dreq", closing.id)
     s.expect("dreq")
 
     s.wire.unplug()
-    s.cm.hears("req_error", asking.id, send_status=FLUSHED)
-    s.cm.hears("rep_error", replying.id, send_status=FLUSHED)
-    s.cm.hears("dreq_error", closing.id, send_status=FLUSHED)
+    s.cm.expect_event("req_error", asking.id, send_status=FLUSHED)
+    s.cm.expect_event("rep_error", replying.id, send_status=FLUSHED)
+    s.cm.expect_event("dreq_error", closing.id, send_status=FLUSHED)
     s.cm.call("rep", owing_rep.id, -EINVAL)
     s.cm.call("rtu", owing_rtu.id, -EINVAL)
     s.cm.call("qp_attr", up.id, qp_state=RTS)
@@ -256,12 +256,12 @@ def device_goes_in_every_state(s):
 @script(InfiniBand)
 def adapter_refuses_a_post(s):
     s.wire.fault("refuse_posts", EIO)
-    s.cm.hears("req_error", s.ask(), send_status=GENERAL_ERROR)
+    s.cm.expect_event("req_error", s.send_req(), send_status=GENERAL_ERROR)
     s.reasons("send_failed")
 
     # A lack of memory passes, and costs no message.
     s.wire.fault("refuse_posts", ENOMEM)
-    id = s.ask()
+    id = s.send_req()
     time.sleep(1.5)
     s.wire.fault("refuse_posts", 0)
     s.expect("req", sender=id)
@@ -269,7 +269,7 @@ def adapter_refuses_a_post(s):
 
 
 @script(InfiniBand)
-def passing_refusal_costs_no_message(s):
+def transient_post_failure_loses_no_message(s):
     c = s.connected()
     s.wire.fault("refuse_posts", EINVAL)
     s.cm.call("destroy", c.id)
@@ -278,18 +278,18 @@ def passing_refusal_costs_no_message(s):
 
 
 @script(InfiniBand)
-def refused_resend_is_only_a_loss(s):
+def failed_post_of_a_retransmission_is_only_a_loss(s):
     c = s.req_sent(life=8, timeout=18, retries=15)
     s.wire.fault("refuse_posts", EINVAL)
     eventually(lambda: s.row("peers")["resends"], other_than("0"), "the resends")
     s.wire.fault("refuse_posts", 0)
     s.send(c.message("rep"))
-    s.cm.hears("rep", c.id)
-    s.rest()
+    s.cm.expect_event("rep", c.id)
+    s.drain_sent()
 
 
 @script(InfiniBand)
-def last_hold_on_a_removed_device_is_a_gid(s):
+def last_reference_to_a_removed_device_is_a_gid(s):
     c = s.connected(hop_limit=1)
     s.wire.unplug()
     s.cm.call("use", name=b"")
@@ -297,10 +297,10 @@ def last_hold_on_a_removed_device_is_a_gid(s):
     eventually(lambda: [row for row in table("peers") if row["dev"] == "mock0"], [], "its peers")
 
 
-@script(InfiniBand, stock=STOCK_HEARS_SEND_ERRORS)
+@script(InfiniBand, stock=STOCK_REPORTS_SEND_ERRORS)
 def adapter_fails_a_send(s):
     s.wire.fault("fail_completions", LOCAL_PROTECTION)
-    s.cm.hears("req_error", s.ask(), send_status=LOCAL_PROTECTION)
+    s.cm.expect_event("req_error", s.send_req(), send_status=LOCAL_PROTECTION)
     s.wire.fault("fail_completions", 0)
     s.reasons("send_failed")
 

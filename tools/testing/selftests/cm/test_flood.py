@@ -14,7 +14,7 @@ from contextlib import suppress
 import lib_path  # noqa: F401
 from hosts import free_kib
 from matchers import above, at_least
-from scene import PEER, main, script
+from cm_harness import PEER, main, script
 from tap import equal, eventually
 from wires import InfiniBand, Roce
 
@@ -93,7 +93,7 @@ def endures(s, flood, limits, begin=lambda: None, end=lambda: None):
             pass
         equal((sent.mad.type, sent.mad.sender), ("dreq", c.id))
         s.send(c.message("drep"))
-        s.cm.hears("drep", c.id)
+        s.cm.expect_event("drep", c.id)
     s.wire.unplug()
     return peaks
 

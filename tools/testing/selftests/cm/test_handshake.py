@@ -5,12 +5,12 @@
 from errno import EBUSY, EINVAL, EISCONN, ENOENT, ENOMEM, EPERM
 
 import lib_path  # noqa: F401
+from cm_harness import (COMM_EST, DELAY, INIT, LONG, PATH_MIG, PEER, PEER_GUID, RC, RTR, RTS,
+                        SERVICE, UC, XRC_INI, XRC_TGT, main, script)
 from compat import MRA_IS_ONLY_ARMED
 import mad
 from compat import RXE_FLUSHES
 from consumer import has
-from scene import (COMM_EST, DELAY, INIT, LONG, PATH_MIG, PEER, PEER_GUID, RC, RTR, RTS, SERVICE,
-                   UC, XRC_INI, XRC_TGT, main, script)
 from matchers import other_than
 from tap import equal, eventually
 from wires import InfiniBand, Roce
@@ -18,8 +18,9 @@ from wires import InfiniBand, Roce
 PARAMS = dict(psn=0x123456, responder_resources=4, initiator_depth=5, rnr_retry_count=6,
               flow_control=1, srq=1, attr_mod=0x89abcdef)
 # The same as an event gives them: the depths change sides.
-HEARD = dict(starting_psn=0x123456, responder_resources=5, initiator_depth=4, rnr_retry_count=6,
-             flow_control=1, srq=1, attr_mod=0x89abcdef, vendor_id=0xa1b2c3)
+EVENT_PARAMS = dict(starting_psn=0x123456, responder_resources=5, initiator_depth=4,
+                    rnr_retry_count=6, flow_control=1, srq=1, attr_mod=0x89abcdef,
+                    vendor_id=0xa1b2c3)
 REP_VENDOR = dict(vendor_high=0xa1, vendor_middle=0xb2, vendor_low=0xc3)
 
 # enum ib_qp_attr_mask
@@ -38,8 +39,8 @@ def attrs(s, id, state, **expected):
 
 @script(stock=True)
 def active_side(s):
-    id = s.ask(qpn=0x77, retry_count=3, vendor_id=0xa1b2c3, data=b"hello", sl=2, rate=7,
-               traffic_class=9, flow_label=0x54321, life=20, **PARAMS)
+    id = s.send_req(qpn=0x77, retry_count=3, vendor_id=0xa1b2c3, data=b"hello", sl=2, rate=7,
+                    traffic_class=9, flow_label=0x54321, life=20, **PARAMS)
     req = s.expect("req", sender=id, guid=s.guid, service=SERVICE, qpn=0x77, retry_count=3,
                    vendor_id=0xa1b2c3, data=b"hello", transport=0, timeout=LONG, retries=3,
                    pkey=0xffff, mtu=3, sl=2, rate=7, traffic_class=9, flow_label=0x54321,
@@ -51,8 +52,8 @@ def active_side(s):
 
     c = s.connection_for(req)
     s.send(c.message("rep", b"welcome", ack_delay=21, **{**PARAMS, "psn": 0x654321}, **REP_VENDOR))
-    s.cm.hears("rep", id, data=b"welcome", guid=PEER_GUID + PEER, remote_qpn=c.their_qpn,
-               target_ack_delay=21, **{**HEARD, "starting_psn": 0x654321})
+    s.cm.expect_event("rep", id, data=b"welcome", guid=PEER_GUID + PEER, remote_qpn=c.their_qpn,
+                      target_ack_delay=21, **{**EVENT_PARAMS, "starting_psn": 0x654321})
     attrs(s, id, RTR, mask=TO_RTR | RESPONDER, dest_qp_num=c.their_qpn, rq_psn=0x123456,
           path_mtu=3, max_dest_rd_atomic=5)
     attrs(s, id, RTS, mask=STATE | SQ_PSN | REQUESTER, sq_psn=0x654321, retry_cnt=3, rnr_retry=6,
@@ -63,7 +64,7 @@ def active_side(s):
     s.cm.call("dreq", id, data=b"bye")
     dreq = s.expect("dreq", sender=id, receiver=c.their_id, qpn=c.their_qpn, data=b"bye")
     s.send(c.message("drep", b"so long", tid=dreq.tid))
-    s.cm.hears("drep", id, data=b"so long")
+    s.cm.expect_event("drep", id, data=b"so long")
     equal(s.cm.state(id), "timewait")
     s.counters(tx="req rtu dreq", rx="rep drep")
     s.reasons()
@@ -78,7 +79,7 @@ def passive_side(s):
                    qp_type=RC, retry_count=3, port=1, bth_pkey=0xffff, alt=None,
                    local_cm_response_timeout=LONG, remote_cm_response_timeout=22,
                    path=f"{s.wire.gid(1):032x}/{s.wire.gid(PEER):032x}/{lids}/ffff/0/3/7/11/"
-                        f"{hops}/9/{0x54321}", **HEARD)
+                        f"{hops}/9/{0x54321}", **EVENT_PARAMS)
     # The mock cannot flush.
     attrs(s, c.id, INIT, qp_access_flags=0x30e if isinstance(s.wire, Roce) and RXE_FLUSHES else 0xe)
     attrs(s, c.id, RTS, mask=STATE | SQ_PSN | REQUESTER, sq_psn=0x123456, retry_cnt=3,
@@ -91,14 +92,14 @@ def passive_side(s):
     attrs(s, c.id, RTR, mask=TO_RTR | RESPONDER, dest_qp_num=req.qpn, rq_psn=0x654321,
           max_dest_rd_atomic=4)
     s.send(c.message("rtu", b"ready"))
-    s.cm.hears("rtu", c.id, data=b"ready")
+    s.cm.expect_event("rtu", c.id, data=b"ready")
 
     dreq = c.message("dreq", b"bye")
     s.send(dreq)
-    s.cm.hears("dreq", c.id, data=b"bye")
+    s.cm.expect_event("dreq", c.id, data=b"bye")
     s.cm.call("drep", c.id, data=b"so long")
     s.expect("drep", sender=c.id, receiver=req.sender, tid=dreq.tid, data=b"so long")
-    s.cm.hears("timewait_exit", c.id)
+    s.cm.expect_event("timewait_exit", c.id)
     equal(s.cm.state(c.id), "idle")
     s.counters(tx="rep drep", rx="req rtu dreq")
     s.reasons()
@@ -115,7 +116,7 @@ def uc_and_xrc(s):
     equal((c.req.transport, c.req.extended_transport, c.req.responder_resources, c.req.srq,
            c.req.retry_count, c.req.initiator_depth), (3, 1, 0, 0, 0, 5))
     s.send(c.message("rep", qpn=0, eecn=0x4242))
-    s.cm.hears("rep", c.id, remote_qpn=0x4242)
+    s.cm.expect_event("rep", c.id, remote_qpn=0x4242)
     attrs(s, c.id, RTR, mask=TO_RTR, dest_qp_num=0x4242)
     attrs(s, c.id, RTS, mask=STATE | SQ_PSN | REQUESTER, retry_cnt=3)
 
@@ -130,7 +131,7 @@ def uc_and_xrc(s):
 def rejects(s):
     c = s.req_sent()
     s.send(c.message("rej", b"no", sender=0, reason=28, ari_length=2, ari_guid=0x4142 << 48))
-    s.cm.hears("rej", c.id, reason=28, data=b"no", ari=b"AB")
+    s.cm.expect_event("rej", c.id, reason=28, data=b"no", ari=b"AB")
     equal(s.cm.state(c.id), "idle")
 
     c = s.req_rcvd()
@@ -150,7 +151,7 @@ def rejects(s):
 
     c = s.connected()
     s.send(c.message("rej", about=2, reason=28))
-    s.cm.hears("rej", c.id)
+    s.cm.expect_event("rej", c.id)
     equal(s.cm.state(c.id), "timewait")
     s.reasons("peer_consumer=2 consumer_reject=3")
 
@@ -170,7 +171,7 @@ def no_listener(s):
 def initiator_gives_up(s):
     c = s.req_rcvd()
     s.send(c.message("rej", receiver=0, about=2, reason=4, ari_length=8, ari_guid=c.req.guid))
-    s.cm.hears("rej", c.id, reason=4)
+    s.cm.expect_event("rej", c.id, reason=4)
     s.reasons("peer_gave_up")
 
 
@@ -181,11 +182,11 @@ def datagram_service(s):
     req = s.expect("sidr_req", sender=id, service=SERVICE, pkey=0xffff, data=b"where")
     s.send(mad.make("sidr_rep", b"here", sender=id, tid=req.tid, qpn=0x55, qkey=0x66,
                     info_length=2, info=0x4142))
-    s.cm.hears("sidr_rep", id, status=0, qpn=0x55, qkey=0x66, info=b"AB", data=b"here")
+    s.cm.expect_event("sidr_rep", id, status=0, qpn=0x55, qkey=0x66, info=b"AB", data=b"here")
 
     s.listen()
     s.send(mad.make("sidr_req", b"where", sender=7, tid=9, service=SERVICE, pkey=0x8001))
-    id = s.cm.hears("sidr_req", data=b"where", pkey=0x8001, bth_pkey=0xffff)["id"]
+    id = s.cm.expect_event("sidr_req", data=b"where", pkey=0x8001, bth_pkey=0xffff)["id"]
     s.cm.call("sidr_rep", id, qpn=0x55, qkey=0x66, info=b"AB", data=b"here")
     # Stock forgets the length.
     s.expect("sidr_rep", sender=7, tid=9, status=0, qpn=0x55, qkey=0x66, service=SERVICE,
@@ -198,9 +199,9 @@ def datagram_service(s):
 def mra_both_ways(s):
     c = s.req_sent()
     s.send(c.message("mra", b"wait", about=0, timeout=24))
-    s.cm.hears("mra", c.id, service_timeout=24, data=b"wait")
+    s.cm.expect_event("mra", c.id, service_timeout=24, data=b"wait")
     s.send(c.message("rep"))
-    s.cm.hears("rep", c.id)
+    s.cm.expect_event("rep", c.id)
     s.cm.call("mra", c.id, timeout=24, data=b"wait")
     if not MRA_IS_ONLY_ARMED:
         s.expect("mra", sender=c.id, receiver=c.their_id, about=1, timeout=24, data=b"wait")
@@ -212,12 +213,12 @@ def mra_both_ways(s):
 
 
 @script(stock=True)
-def first_packet_stands_in_for_the_rtu(s):
+def comm_est_replaces_the_rtu(s):
     c = s.req_rcvd()
     s.cm.call("notify", c.id, -EINVAL, event=COMM_EST)
     c = s.rep_sent()
     s.cm.call("notify", c.id, event=COMM_EST)
-    s.cm.hears("user_established", c.id)
+    s.cm.expect_event("user_established", c.id)
     s.cm.call("notify", c.id, -EISCONN, event=COMM_EST)
     s.send(c.message("rtu"))
     s.counters(tx="rep", rx="req=2 rtu", duplicates="rtu")
@@ -247,7 +248,7 @@ def lap_loads_a_path(s):
     s.cm.call("mra", c.id, -EINVAL, timeout=24)
     lap = c.message("lap", b"move", ack_timeout=15, tid=0x1a9, **s.wire.peer_path(4))
     s.send(lap)
-    s.cm.hears("lap", c.id, data=b"move")
+    s.cm.expect_event("lap", c.id, data=b"move")
     attrs(s, c.id, RTS, mask=ALT_PATH | MIG_STATE, alt_dlid=4, alt_timeout=15)
     s.send(lap)
     s.quiet()
@@ -273,12 +274,12 @@ def request_from_another_subnet(s):
 def redirect_and_try_again(s):
     c = s.req_sent()
     s.send(c.message("rej", sender=0, reason=24))
-    s.cm.hears("rej", c.id, reason=24)
+    s.cm.expect_event("rej", c.id, reason=24)
     s.cm.call("redirect", c.id, qpn=0x99)
     c = s.req_sent(peer=3, id=c.id)
     equal(s.last.qpn, 0x99)
     s.send(c.message("rep"), peer=3)
-    s.cm.hears("rep", c.id)
+    s.cm.expect_event("rep", c.id)
 
 
 @script(stock=True)
@@ -288,7 +289,7 @@ def stale_request(s):
     s.expect("rej", about=0, reason=10)
     dreq = s.expect("dreq", sender=old.id)
     s.send(old.message("drep", tid=dreq.tid))
-    s.cm.hears("drep", old.id)
+    s.cm.expect_event("drep", old.id)
     s.accepted(s.request(qpn=old.their_qpn))
     s.reasons("stale")
 
@@ -302,7 +303,7 @@ def stale_reply(s):
     s.expect("dreq", sender=old.id)
     equal(s.cm.state(c.id), "req_sent")
     s.send(c.message("rej", sender=0, reason=10))
-    s.cm.hears("rej", c.id, reason=10)
+    s.cm.expect_event("rej", c.id, reason=10)
     equal(s.cm.state(c.id), "timewait")
     s.reasons("stale peer_stale")
 
@@ -330,7 +331,7 @@ def listeners(s):
     first, second = (s.cm.call("state", id)["service"] for id in ids)
     equal((first >> 56, second >> 56, first), (2, 2, other_than(second)))
     s.send(s.request(service=second))
-    s.cm.hears("req", listener=ids[1])
+    s.cm.expect_event("req", listener=ids[1])
 
 
 @script(stock=True)
@@ -357,15 +358,15 @@ def wrong_calls_change_nothing(s):
     for verb in "rep", "rtu", "dreq", "drep", "rej", "mra", "sidr_rep":
         s.cm.call(verb, id, -EINVAL)
     s.cm.call("qp_attr", id, -EINVAL, qp_state=INIT)
-    s.ask(id=id, ret=-EINVAL, data=bytes(93))
-    s.ask(id=id, ret=-EINVAL, qp_type=XRC_TGT)
+    s.send_req(id=id, ret=-EINVAL, data=bytes(93))
+    s.send_req(id=id, ret=-EINVAL, qp_type=XRC_TGT)
     equal(s.cm.state(id), "idle")
-    equal(s.cm.state(s.ask(ret=-EINVAL, sgid=bytes(range(16)))), "idle")
-    equal(s.cm.state(s.ask(ret=-ENOENT, pkey=0x8005)), "idle")
+    equal(s.cm.state(s.send_req(ret=-EINVAL, sgid=bytes(range(16)))), "idle")
+    equal(s.cm.state(s.send_req(ret=-ENOENT, pkey=0x8005)), "idle")
 
     c = s.req_rcvd()
     if not s.stock:  # It warns.
-        s.ask(id=c.id, ret=-EINVAL)
+        s.send_req(id=c.id, ret=-EINVAL)
     for verb, too_much in [("rep", 197), ("rej", 149)] + [("mra", 223)] * (not MRA_IS_ONLY_ARMED):
         s.cm.call(verb, c.id, -EINVAL, data=bytes(too_much))
     s.cm.call("rej", c.id, -EINVAL, info=bytes(73))

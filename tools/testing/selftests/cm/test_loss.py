@@ -5,18 +5,18 @@
 import time
 
 import lib_path  # noqa: F401
+from cm_harness import DELAY, SERVICE, main, script
 from compat import MRA_IS_ONLY_ARMED
 import mad
 from matchers import at_least
-from scene import DELAY, SERVICE, main, script
 from tap import equal, eventually
 from wires import InfiniBand
 
 # One scheduled resend after 2 s; as long again is left to answer it.
-ONE_RESEND = dict(timeout=19, local_timeout=19, retries=1)
+ONE_RETRY = dict(timeout=19, local_timeout=19, retries=1)
 # Three sends, 512 ms apart.
 # Not shorter: a host that stalls for a whole interval has no time left for the last resend.
-IMPATIENT = dict(timeout=17, local_timeout=17, retries=2)
+TWO_RETRIES = dict(timeout=17, local_timeout=17, retries=2)
 RESPONSE_TIMEOUT = 20  # enum ib_wc_status
 
 
@@ -30,20 +30,20 @@ def sidr_req(s, **arguments):
 
 @script()
 def lost_req(s):
-    c = s.req_sent(life=8, **ONE_RESEND)
+    c = s.req_sent(life=8, **ONE_RETRY)
     equal(s.expect("req"), c.req)
     s.send(c.message("rep"))
-    s.cm.hears("rep", c.id)
+    s.cm.expect_event("rep", c.id)
     s.counters(tx="req=2", retries="req", rx="rep")
     equal(s.row("peers")["losses"], "1")
 
 
 @script()
-def lost_rep_is_resent(s):
-    c = s.rep_sent(s.request(**ONE_RESEND))
+def lost_rep_is_retransmitted(s):
+    c = s.rep_sent(s.request(**ONE_RETRY))
     s.expect("rep", sender=c.id)
     s.send(c.message("rtu"))
-    s.cm.hears("rtu", c.id)
+    s.cm.expect_event("rtu", c.id)
     s.counters(tx="rep=2", retries="rep", rx="req rtu")
 
 
@@ -132,11 +132,11 @@ def lost_rep_and_then_its_rej(s):
 
 @script()
 def lost_dreq(s):
-    c = s.accepted(s.request(**ONE_RESEND))
+    c = s.accepted(s.request(**ONE_RETRY))
     s.cm.call("dreq", c.id)
     equal(s.expect("dreq"), s.expect("dreq"))
     s.send(c.message("drep"))
-    s.cm.hears("drep", c.id)
+    s.cm.expect_event("drep", c.id)
     s.counters(tx="rep dreq=2", retries="dreq", rx="req rtu drep")
 
 
@@ -145,7 +145,7 @@ def lost_drep(s):
     c = s.accepted()
     dreq = c.message("dreq")
     s.send(dreq)
-    s.cm.hears("dreq", c.id)
+    s.cm.expect_event("dreq", c.id)
     s.cm.call("drep", c.id, data=b"so long")
     drep = s.expect("drep")
     s.send(dreq)
@@ -161,7 +161,7 @@ def lost_sidr_req(s):
     id, req = sidr_req(s, timeout_ms=2000, retries=1)
     equal(s.expect("sidr_req"), req)
     s.send(mad.make("sidr_rep", sender=id, tid=req.tid))
-    s.cm.hears("sidr_rep", id)
+    s.cm.expect_event("sidr_rep", id)
     s.counters(tx="sidr_req=2", retries="sidr_req", rx="sidr_rep")
 
 
@@ -170,7 +170,7 @@ def lost_sidr_rep(s):
     s.listen()
     req = mad.make("sidr_req", sender=7, service=SERVICE)
     s.send(req)
-    id = s.cm.hears("sidr_req")["id"]
+    id = s.cm.expect_event("sidr_req")["id"]
     s.send(req)
     s.quiet()
     s.cm.call("sidr_rep", id, qpn=0x55)
@@ -180,7 +180,7 @@ def lost_sidr_rep(s):
     s.counters(tx="sidr_rep=2", retries="sidr_rep", rx="sidr_req=3", duplicates="sidr_req=2")
     # Another peer may use the same request ID.
     s.send(req, peer=3)
-    s.cm.hears("sidr_req")
+    s.cm.expect_event("sidr_req")
 
 
 # Everything is lost.
@@ -188,16 +188,16 @@ def lost_sidr_rep(s):
 def times_out(s, type, event, id, began):
     s.expect(type)
     s.expect(type)
-    s.cm.hears(event, id, send_status=RESPONSE_TIMEOUT)
+    s.cm.expect_event(event, id, send_status=RESPONSE_TIMEOUT)
     equal(time.monotonic() - began, at_least(3 * 0.512), "the seconds that three tries took")
 
 
 @script(stock=True)
 def silent_peer(s):
     began = time.monotonic()
-    times_out(s, "req", "req_error", s.req_sent(life=8, **IMPATIENT).id, began)
+    times_out(s, "req", "req_error", s.req_sent(life=8, **TWO_RETRIES).id, began)
     began = time.monotonic()
-    times_out(s, "rep", "rep_error", s.rep_sent(s.request(**IMPATIENT)).id, began)
+    times_out(s, "rep", "rep_error", s.rep_sent(s.request(**TWO_RETRIES)).id, began)
     began = time.monotonic()
     times_out(s, "sidr_req", "sidr_req_error", sidr_req(s, timeout_ms=512, retries=2)[0], began)
     s.counters(tx="req=3 rep=3 sidr_req=3", retries="req=2 rep=2 sidr_req=2", rx="req")
@@ -206,28 +206,28 @@ def silent_peer(s):
 
 @script(InfiniBand, stock=True)
 def silent_peer_at_disconnect(s):
-    c = s.accepted(s.request(**ONE_RESEND))
+    c = s.accepted(s.request(**ONE_RETRY))
     s.cm.call("dreq", c.id)
     equal(s.expect("dreq"), s.expect("dreq"))
-    s.cm.hears("dreq_error", c.id, send_status=RESPONSE_TIMEOUT)
+    s.cm.expect_event("dreq_error", c.id, send_status=RESPONSE_TIMEOUT)
     equal(s.cm.state(c.id), "timewait")
     s.reasons("dreq_timeout")
 
 
 @script(InfiniBand, stock=True)
-def mra_stretches_the_wait(s):
+def mra_extends_the_timeout(s):
     c = s.req_sent(life=8, timeout=18, retries=0)
     s.send(c.message("mra", about=0, timeout=24))
-    s.cm.hears("mra", c.id)
+    s.cm.expect_event("mra", c.id)
     # This one's timeout is twice as long, and ends first.
-    s.cm.hears("req_error", s.req_sent(life=8, timeout=19, retries=0).id)
+    s.cm.expect_event("req_error", s.req_sent(life=8, timeout=19, retries=0).id)
     equal(s.cm.state(c.id), "mra_req_rcvd")
 
 
 @script(InfiniBand, connect_timeout_ms=300)
 def connect_timeout_overrides_the_consumer(s):
     began = time.monotonic()
-    s.cm.hears("req_error", s.req_sent().id, send_status=RESPONSE_TIMEOUT)
+    s.cm.expect_event("req_error", s.req_sent().id, send_status=RESPONSE_TIMEOUT)
     equal(time.monotonic() - began, at_least(0.3), "the seconds waited")
 
 
@@ -238,7 +238,7 @@ def every_message_twice(s):
     def twice(message, event, id):
         s.send(message)
         s.send(message)
-        s.cm.hears(event, id)
+        s.cm.expect_event(event, id)
         s.quiet()
 
     c = s.req_sent()
@@ -270,11 +270,11 @@ def late_req(s):
     c = s.accepted(s.request(ack_timeout=8))
     s.send(c.req)
     s.send(c.message("dreq"))
-    s.cm.hears("dreq", c.id)
+    s.cm.expect_event("dreq", c.id)
     s.cm.call("drep", c.id)
     s.expect("drep")
     s.send(c.req)
-    s.cm.hears("timewait_exit", c.id)
+    s.cm.expect_event("timewait_exit", c.id)
     s.cm.call("destroy", c.id)
     s.send(c.req)
     s.counters(tx="rep drep", rx="req=4 rtu dreq", duplicates="req=3")
@@ -285,7 +285,7 @@ def dreq_overtakes_the_rtu(s):
     c = s.rep_sent()
     s.send(c.message("dreq"))
     s.send(c.message("rtu"))
-    s.cm.hears("dreq", c.id)
+    s.cm.expect_event("dreq", c.id)
     s.counters(tx="rep", rx="req rtu dreq", duplicates="rtu")
 
 
@@ -302,7 +302,7 @@ def rej_overtakes_the_rep(s):
     c = s.req_sent()
     s.send(c.message("rej", about=2, reason=28))
     s.send(c.message("rep"))
-    s.cm.hears("rej", c.id)
+    s.cm.expect_event("rej", c.id)
     s.expect("rej", receiver=c.their_id, about=1, reason=6)
     s.counters(tx="req rej", rx="rej rep")
 
@@ -313,7 +313,7 @@ def rej_overtakes_the_req(s):
     s.send(mad.make("rej", sender=req.sender, about=2, reason=4, ari_length=8, ari_guid=req.guid))
     c = s.rep_sent(req)
     s.send(c.message("rej", about=1, reason=6))
-    s.cm.hears("rej", c.id, reason=6)
+    s.cm.expect_event("rej", c.id, reason=6)
     s.reasons("unknown_id peer_reject")
 
 
@@ -323,10 +323,10 @@ def answers_come_in_reverse(s):
     lookups = [sidr_req(s, timeout_ms=30000) for _ in range(2)]
     for id, req in reversed(lookups):
         s.send(mad.make("sidr_rep", sender=id, tid=req.tid, qpn=id))
-        s.cm.hears("sidr_rep", id, qpn=id & 0xffffff)
+        s.cm.expect_event("sidr_rep", id, qpn=id & 0xffffff)
     for c in reversed(connections):
         s.send(c.message("rep"))
-        s.cm.hears("rep", c.id, remote_qpn=c.their_qpn)
+        s.cm.expect_event("rep", c.id, remote_qpn=c.their_qpn)
     s.counters(tx="req=3 sidr_req=2", rx="rep=3 sidr_rep=2")
 
 
@@ -347,7 +347,7 @@ def late_rej_does_not_hit_the_next_try(s):
     first = s.req_sent()
     rej = first.message("rej", sender=0, reason=24)
     s.send(rej)
-    s.cm.hears("rej", first.id)
+    s.cm.expect_event("rej", first.id)
     s.req_sent(id=first.id)
     s.send(rej)
     s.quiet()
@@ -355,7 +355,7 @@ def late_rej_does_not_hit_the_next_try(s):
 
 
 @script()
-def second_rep_from_a_forgetful_listener(s):
+def second_rep_from_another_id_is_rejected(s):
     c = s.connected()
     s.send(c.message("rep", sender=0x999, qpn=0x999))
     s.expect("rej", receiver=0x999, about=1, reason=6)
@@ -368,7 +368,7 @@ def crossed_disconnects(s):
     s.cm.call("dreq", c.id)
     s.expect("dreq")
     s.send(c.message("dreq"))
-    s.cm.hears("dreq", c.id)
+    s.cm.expect_event("dreq", c.id)
     s.cm.call("drep", c.id)
     s.expect("drep", receiver=c.their_id)
     s.send(c.message("drep"))
@@ -382,7 +382,7 @@ def crossed_disconnects_with_the_drep_first(s):
     s.cm.call("dreq", c.id)
     s.expect("dreq")
     s.send(c.message("drep"))
-    s.cm.hears("drep", c.id)
+    s.cm.expect_event("drep", c.id)
     s.send(c.message("dreq"))
     s.expect("drep", receiver=c.their_id)
     s.counters(tx="req rtu dreq drep", retries="drep", rx="rep dreq drep", duplicates="dreq")
@@ -390,47 +390,47 @@ def crossed_disconnects_with_the_drep_first(s):
 
 # Early resends. The schedule's first is half a minute away, later than expect() waits.
 
-def resent_early(s, type, answer, event):
+def fast_retransmitted(s, type, answer, event):
     """The first copy has been taken. Returns how many more there were."""
     s.expect(type)
     s.send(answer)
-    s.cm.hears(event)
-    return 1 + len(s.rest())
+    s.cm.expect_event(event)
+    return 1 + len(s.drain_sent())
 
 
 @script(early_resend="Y")
-def early_resends(s):
+def fast_retransmits(s):
     c = s.req_sent()
-    reqs = resent_early(s, "req", c.message("rep"), "rep")
+    reqs = fast_retransmitted(s, "req", c.message("rep"), "rep")
     s.cm.call("rtu", c.id)
     s.expect("rtu")
     s.cm.call("dreq", c.id)
     s.expect("dreq")
-    dreqs = resent_early(s, "dreq", c.message("drep"), "drep")
+    dreqs = fast_retransmitted(s, "dreq", c.message("drep"), "drep")
     c = s.rep_sent()
-    reps = resent_early(s, "rep", c.message("rtu"), "rtu")
+    reps = fast_retransmitted(s, "rep", c.message("rtu"), "rtu")
     s.counters(tx=f"req={reqs + 1} dreq={dreqs + 1} rep={reps + 1} rtu",
                retries=f"req={reqs} dreq={dreqs} rep={reps}", rx="rep drep req rtu")
 
 
 @script(InfiniBand, early_resend="Y")
-def mra_stops_early_resends(s):
+def mra_stops_fast_retransmits(s):
     c = s.req_sent()
-    resent_early(s, "req", c.message("mra", about=0, timeout=24), "mra")
+    fast_retransmitted(s, "req", c.message("mra", about=0, timeout=24), "mra")
     equal(s.wire.receive(2), None, "what was sent")
 
 
 @script(InfiniBand, early_resend="Y")
-def early_resends_give_up_no_sooner(s):
+def fast_retransmits_do_not_shorten_the_timeout(s):
     began = time.monotonic()
     c = s.req_sent(life=8, timeout=18, retries=1)
-    s.cm.hears("req_error", c.id)
+    s.cm.expect_event("req_error", c.id)
     equal(time.monotonic() - began, at_least(2 * 1.026), "the seconds that two tries took")
-    equal(len(s.rest()), at_least(2), "the early resends")
+    equal(len(s.drain_sent()), at_least(2), "the early resends")
 
 
 @script(InfiniBand)
-def no_early_resends_when_off(s):
+def no_fast_retransmits_when_off(s):
     s.req_sent()
     equal(s.wire.receive(2), None, "what was sent")
     eventually(lambda: s.row("peers")["resends"], "0", "resends")

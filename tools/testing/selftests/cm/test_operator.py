@@ -7,10 +7,10 @@ from errno import EINVAL
 from pathlib import Path
 
 import lib_path  # noqa: F401
+from cm_harness import SERVICE, main, parameter, script, table
 from consumer import has
 from hosts import DEBUGFS, PARAMETERS, fields
 from matchers import above
-from scene import SERVICE, main, parameter, script, table
 from tap import equal
 from wires import InfiniBand, Roce
 
@@ -27,11 +27,11 @@ def tracing():
 
 
 @script()
-def one_failure_three_ways(s):
+def a_failure_is_counted_logged_and_traced(s):
     with tracing() as trace:
         c = s.req_sent()
         s.send(c.message("rej", sender=0, reason=8))
-        s.cm.hears("rej", c.id)
+        s.cm.expect_event("rej", c.id)
         lines = [line for line in trace.read_text().splitlines() if not line.startswith("#")]
 
     peer = "203.0.113.2" if isinstance(s.wire, Roce) else "lid:2"

@@ -8,8 +8,8 @@ from collections import Counter
 
 import lib_path  # noqa: F401
 import mad
+from cm_harness import PEER, PING_SERVICE, SERVICE, main, script
 from matchers import at_least, at_most, below, containing
-from scene import PEER, PING_SERVICE, SERVICE, main, script
 from tap import equal, eventually
 from wires import InfiniBand
 
@@ -20,7 +20,7 @@ def is_ping(message):
     return message.type == "sidr_req" and message.service == PING_SERVICE
 
 
-def take(s):
+def drain_ring(s):
     """Empty the peer's receive ring, which must not have overflowed, and answer pings."""
     ring = [s.wire.receive(20)]
     while sent := s.wire.receive(0):
@@ -32,36 +32,37 @@ def take(s):
     return [sent.mad for sent in ring if not is_ping(sent.mad)]
 
 
-def ask_many(s, count, **arguments):
+def send_reqs(s, count, **arguments):
     """Return the ids. The peer answers its first ping, since one that ignores them is not paced.
 
     The REQs that were sent up to then come second.
     """
-    ids = [s.ask(**arguments) for _ in range(100)]
+    ids = [s.send_req(**arguments) for _ in range(100)]
     reqs = []
     while not is_ping((sent := s.wire.receive(20)).mad):
         reqs.append(sent.mad)
     s.send(mad.make("sidr_rep", tid=sent.mad.tid, status=1), sent.peer)
-    reqs += [sent.mad for sent in s.rest() if sent.mad.type == "req"]
-    return ids + [s.ask(**arguments) for _ in range(count - 100)], reqs
+    reqs += [sent.mad for sent in s.drain_sent() if sent.mad.type == "req"]
+    return ids + [s.send_req(**arguments) for _ in range(count - 100)], reqs
 
 
 def only_pings_remain(s):
-    equal([sent for sent in s.rest() if not is_ping(sent.mad)], [], "what was sent")
+    equal([sent for sent in s.drain_sent() if not is_ping(sent.mad)], [], "what was sent")
 
 
 def connect_many(s, count):
-    _, early = ask_many(s, count)
+    _, early = send_reqs(s, count)
     connections = []
     while len(connections) < count:
-        ring, early = early + take(s), []
+        ring, early = early + drain_ring(s), []
         for req in ring:
             if req.type == "req":
                 connections.append(s.connection_for(req))
                 s.send(connections[-1].message("rep"))
-                s.cm.hears("rep", req.sender)
+                s.cm.expect_event("rep", req.sender)
                 s.cm.call("rtu", req.sender)
-    equal({sent.mad.type for sent in s.rest()} - {"rtu", "sidr_req"}, set(), "the other types sent")
+    equal({sent.mad.type for sent in s.drain_sent()} - {"rtu", "sidr_req"}, set(),
+          "the other types sent")
     return connections
 
 
@@ -76,7 +77,7 @@ def destroy_of_many_sends_each_dreq_once(s):
     # The peer sends no DREP, as when its consumer is busy.
     dreqs = Counter()
     while len(dreqs) < len(connections):
-        dreqs.update(message.sender for message in take(s) if message.type == "dreq")
+        dreqs.update(message.sender for message in drain_ring(s) if message.type == "dreq")
     only_pings_remain(s)
     equal(dreqs, Counter(c.id for c in connections))
     equal((s.sysfs / "ports/1/cm_tx_retries/dreq").read_text(), "0\n")
@@ -84,27 +85,27 @@ def destroy_of_many_sends_each_dreq_once(s):
 
 @script(InfiniBand)
 def dead_peer_delays_no_other(s):
-    ids, early = ask_many(s, 400, peer=3)
-    id = s.ask()
-    sent = s.rest()
+    ids, early = send_reqs(s, 400, peer=3)
+    id = s.send_req()
+    sent = s.drain_sent()
     equal([item.mad.sender for item in sent if item.peer == PEER], [id])
 
     # A REQ that never left needs no REJ.
     left = {req.sender for req in early} | {item.mad.sender for item in sent}
     s.cm.call("destroy", [id for id in ids if id not in left][-1])
-    equal([item for item in s.rest() if item.mad.type == "rej"], [])
+    equal([item for item in s.drain_sent() if item.mad.type == "rej"], [])
     s.wire.unplug()
 
 
 @script(InfiniBand)
-def peers_behind_one_router_are_apart(s):
-    def ask_through_router(host):
-        return s.ask(hop_limit=2, dgid=(0xfec0 << 112 | host).to_bytes(16, "big"))
+def peers_behind_one_router_have_separate_windows(s):
+    def send_through_router(host):
+        return s.send_req(hop_limit=2, dgid=(0xfec0 << 112 | host).to_bytes(16, "big"))
 
     for _ in range(300):
-        ask_through_router(1)
-    id = ask_through_router(2)
-    equal([sent.mad.sender for sent in s.rest()], containing(id), "the senders")
+        send_through_router(1)
+    id = send_through_router(2)
+    equal([sent.mad.sender for sent in s.drain_sent()], containing(id), "the senders")
     equal(s.row("ids", local_id=f"{id:#010x}")["peer"], "fec0::2")
     s.wire.unplug()
 
@@ -112,22 +113,22 @@ def peers_behind_one_router_are_apart(s):
 @script(InfiniBand)
 def all_fail_on_time_behind_a_silent_peer(s):
     # At the pace for a silent peer, the last would leave after half a minute.
-    ids, early = ask_many(s, RING, life=8, timeout=18, retries=1)
+    ids, early = send_reqs(s, RING, life=8, timeout=18, retries=1)
     eventually(lambda: s.cm.poll(0.1) or len(s.cm.events), len(ids), "the failures", timeout=15)
-    equal({s.cm.hears("req_error")["id"] for _ in ids}, set(ids))
-    reqs = {sent.mad.sender for sent in s.rest() if sent.mad.type == "req"}
+    equal({s.cm.expect_event("req_error")["id"] for _ in ids}, set(ids))
+    reqs = {sent.mad.sender for sent in s.drain_sent() if sent.mad.type == "req"}
     reqs |= {req.sender for req in early}
     equal(len(reqs), below(RING), "the REQs sent")
     s.reasons(f"req_timeout={RING}")
 
 
 @script(InfiniBand)
-def queueing_behind_a_live_peer_is_free(s):
+def a_queued_req_does_not_time_out_while_the_peer_responds(s):
     # The patient ones fill the window; the last would time out after 2 s if waiting counted.
-    patient, waiting = ask_many(s, 400)
+    long_timeouts, waiting = send_reqs(s, 400)
     while True:
-        last = s.ask(life=8, timeout=19, retries=0)
-        waiting += [sent.mad for sent in s.rest() if sent.mad.type == "req"]
+        last = s.send_req(life=8, timeout=19, retries=0)
+        waiting += [sent.mad for sent in s.drain_sent() if sent.mad.type == "req"]
         if last not in [req.sender for req in waiting]:
             break
         # Now and then a new REQ passes the queue of a silent service.
@@ -140,12 +141,12 @@ def queueing_behind_a_live_peer_is_free(s):
             waiting += [sent.mad] if sent.mad.type == "req" else []
         if waiting[0].sender != last:
             s.send(s.connection_for(waiting.pop(0)).message("rej", sender=0, reason=28))
-            s.cm.hears("rej")
+            s.cm.expect_event("rej")
             answered += 1
         if time.monotonic() - began < 3:
             time.sleep(0.1)
     equal((time.monotonic() - began, s.cm.state(last)), (at_least(3), "req_sent"))
-    equal(answered + len(waiting), len(patient) + 1)
+    equal(answered + len(waiting), len(long_timeouts) + 1)
     s.wire.unplug()
 
 
@@ -156,18 +157,18 @@ def blocked_callbacks_delay_only_their_own(s, blocked, other):
         connections.append(blocked())
         # The MRA frees the REQ's place in the window.
         s.send(connections[-1].message("mra", about=0, timeout=24))
-        s.cm.hears("mra")
+        s.cm.expect_event("mra")
     last = other()
 
     s.cm.call("handle", delay_ms=4000)
     for c in connections:
         s.send(c.message("rep"))
     for _ in range(16):
-        s.cm.hears("rep")
+        s.cm.expect_event("rep")
     s.cm.call("handle")
     s.send(last.message("rep"))
-    s.cm.hears("rep", id=0, remote_qpn=last.their_qpn)
-    equal(len({s.cm.hears("rep")["id"] for _ in connections[16:]}), len(connections) - 16)
+    s.cm.expect_event("rep", id=0, remote_qpn=last.their_qpn)
+    equal(len({s.cm.expect_event("rep")["id"] for _ in connections[16:]}), len(connections) - 16)
 
 
 @script(InfiniBand)
@@ -190,31 +191,31 @@ def blocked_callbacks_delay_no_other_user(s):
 
 
 @script(InfiniBand)
-def blocked_callback_delays_no_id_whose_place_it_took(s):
+def blocked_callback_delays_no_id_whose_worker_slot_it_took(s):
     first, *others, last = (s.req_sent() for _ in range(17))
     s.cm.call("handle", delay_ms=1000)
     s.send(first.message("rep"))
-    s.cm.hears("rep")
+    s.cm.expect_event("rep")
     s.cm.call("handle", delay_ms=1500)
     for c in others:
         s.send(c.message("rep"))
     for _ in others:
-        s.cm.hears("rep")
+        s.cm.expect_event("rep")
     s.cm.call("handle", delay_ms=6000)
     s.send(last.message("rep"))
-    s.cm.hears("rep", last.id)
+    s.cm.expect_event("rep", last.id)
 
     s.cm.call("handle")
     s.send(first.message("rej"))
-    s.cm.hears("rej", first.id)
+    s.cm.expect_event("rej", first.id)
     equal(s.row("ids", local_id=f"{last.id:#010x}")["refs"], "2", "the consumer and the callback")
 
 
 @script(InfiniBand, early_resend="Y")
 def slow_peer_gets_probes_and_no_storm(s):
-    ids = [s.ask() for _ in range(30)]
+    ids = [s.send_req() for _ in range(30)]
     time.sleep(3)
-    copies = Counter(sent.mad.sender for sent in s.rest() if sent.mad.type == "req")
+    copies = Counter(sent.mad.sender for sent in s.drain_sent() if sent.mad.type == "req")
     equal(set(copies), set(ids))
     equal(copies.total() - len(ids), at_least(1) & at_most(6), "the extra copies")
     s.wire.unplug()

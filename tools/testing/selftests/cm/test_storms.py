@@ -30,18 +30,18 @@ def all_went_through(result, count):
     eventually(lambda: CLIENT.table("ids"), [], "what is left")
 
 
-def first_three_lost(message, loser, resent):
+def first_three_lost(message, receiver, retransmitted):
     load("hawser")
-    with loser.dropping_first(message, count=3):
+    with receiver.dropping_first(message, count=3):
         result = storm(CLIENT, SERVER, "burst", 1)
     all_went_through(result, 1)
     retries = result.client_counters + result.server_counters
-    equal(retries[f"tx_retries.{resent}"], at_least(3), f"the resends in {retries}")
+    equal(retries[f"tx_retries.{retransmitted}"], at_least(3), f"the resends in {retries}")
 
 
-def every_first_lost(message, loser):
+def every_first_lost(message, receiver):
     load("hawser")
-    with loser.dropping_each_once(message):
+    with receiver.dropping_each_once(message):
         result = storm(CLIENT, SERVER, "burst", MANY)
     all_went_through(result, MANY)
     equal(result.client_counters["tx_retries.dreq"], at_least(MANY), "the DREQs resent")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import lib_path  # noqa: F401
 import mad
+from cm_harness import COMM_EST, INIT, PEER, RTR, RTS, main, script
+from cma_harness import PORT, SERVICE, US, channel, connected, connecting, failed, ip, request
 from compat import STOCK_ROCE_LIFE
 from consumer import has
 from hosts import changed, sh
-from ip_scene import PORT, SERVICE, US, channel, connected, connecting, failed, ip, request
 from matchers import containing
-from scene import COMM_EST, INIT, PEER, RTR, RTS, main, script
 from tap import equal, eventually
 from ucm import IB, TCP, UDP, Gid, ip_header, refused
 from wires import Roce
@@ -104,11 +104,11 @@ def wrong_calls_leave_the_id_usable(s):
     refused(EINVAL, id.resolve, ("2001:db8::1", PORT))
     refused(EINVAL, id.join, ("239.1.1.1", 0))
     id.resolve((ip(), PORT))
-    id.hears("addr_resolved")
+    id.expect_event("addr_resolved")
     none_of(id.listen, id.connect, lambda: id.route(0), lambda: id.resolve((ip(), PORT)))
     has(id.qp_attr(INIT), port=1, access=0)
     id.route()
-    id.hears("route_resolved")
+    id.expect_event("route_resolved")
     none_of(id.listen, id.route, id.accept, id.disconnect, lambda: id.connect(bytes(57)),
             lambda: id.connect(bytes(255)))
     id.connect(b"x" * 56)
@@ -118,7 +118,7 @@ def wrong_calls_leave_the_id_usable(s):
         # Stock fails these too, but rejects the peer as well.
         none_of(id.accept, id.establish)
     s.send(c.message("rep"))
-    id.hears("connect_response")
+    id.expect_event("connect_response")
     id.establish()
     s.expect("rtu")
 
@@ -129,9 +129,9 @@ def connect_and_disconnect(s):
     id.set("tos", 0x68)
     id.set("ack_timeout", 14)
     id.resolve((ip(), PORT), (US, 5000))
-    id.hears("addr_resolved", status=0)
+    id.expect_event("addr_resolved", status=0)
     id.route()
-    id.hears("route_resolved", status=0)
+    id.expect_event("route_resolved", status=0)
     path = dict(sgid=s.wire.gid(1), dgid=s.wire.gid(PEER), pkey=0xffff, mtu=3, hop_limit=64,
                 traffic_class=0x68, flow_label=31 * 5000 + PORT, sl=0)
     has(id.path(), life=13, **path)
@@ -144,8 +144,8 @@ def connect_and_disconnect(s):
     c = s.connection_for(req)
     s.send(c.message("rep", b"welcome", psn=0x55, initiator_depth=2, responder_resources=1,
                      rnr_retry_count=5, vendor_low=9, attr_mod=3))
-    id.hears("connect_response", data=b"welcome", size=196, qpn=c.their_qpn, initiator_depth=1,
-             responder_resources=2, rnr_retry_count=5, ece=(9, 3))
+    id.expect_event("connect_response", data=b"welcome", size=196, qpn=c.their_qpn,
+                    initiator_depth=1, responder_resources=2, rnr_retry_count=5, ece=(9, 3))
     has(id.qp_attr(RTR), rq_psn=req.psn, dest_qpn=c.their_qpn, mtu=3)
     has(id.qp_attr(RTS), sq_psn=0x55, timeout=14)
     s.send(c.message("rep"))
@@ -158,9 +158,9 @@ def connect_and_disconnect(s):
 
     id.disconnect()
     s.send(c.message("drep", tid=s.expect("dreq").tid))
-    id.hears("disconnected", status=0)
+    id.expect_event("disconnected", status=0)
     id.disconnect()
-    id.hears("timewait_exit")
+    id.expect_event("timewait_exit")
     id.channel.quiet()
 
 
@@ -188,10 +188,10 @@ def accept_and_reject(s):
     rep = s.expect("rep", data=b"welcome", qpn=0x77, psn=psn, initiator_depth=1, rnr_retry_count=7,
                    vendor_low=5, attr_mod=6)
     id.notify(COMM_EST)
-    id.hears("established")
+    id.expect_event("established")
     s.send(mad.make("dreq", sender=req.sender, receiver=rep.sender, qpn=0x77))
-    id.hears("disconnected")
-    equal(s.rest(), [], "what was sent before the consumer agreed")
+    id.expect_event("disconnected")
+    equal(s.drain_sent(), [], "what was sent before the consumer agreed")
     id.disconnect()
     s.expect("drep")
 
@@ -205,7 +205,7 @@ def accept_and_reject(s):
 
     id, c = connecting(s, ours)
     s.send(c.message("rej", b"full", sender=0, reason=28))
-    id.hears("rejected", status=28, data=b"full", size=148)
+    id.expect_event("rejected", status=28, data=b"full", size=148)
     failed(s, reason="peer_consumer", src="%s:%d" % id.ends()[0], dst=f"{ip()}:{PORT}")
 
 
@@ -221,7 +221,7 @@ def datagrams(s):
                        data=ip_header((US, 5000 + status), ip()) + b"x" * 180)
         s.send(mad.make("sidr_rep", b"here", tid=req.tid, sender=req.sender, status=status,
                         qpn=0x44, qkey=QKEY, service=service))
-        heard = id.hears(event, status=status, ud_data=b"here", ud_size=136)
+        heard = id.expect_event(event, status=status, ud_data=b"here", ud_size=136)
         if not status:
             has(heard, qpn=0x44, qkey=QKEY, ud_dgid=s.wire.gid(PEER))
 
@@ -245,7 +245,7 @@ def groups(s):
     refused(ENOTSUPP, id.join, ("ff0e::1", 0))
     for send_only in True, False:
         group = id.join(("239.1.1.1", 0), send_only)
-        ours.hears("multicast_join", group, qpn=0xffffff, ud_dgid=0xffffef010101)
+        ours.expect_event("multicast_join", group, qpn=0xffffff, ud_dgid=0xffffef010101)
         equal(joined(), not send_only, "the IGMP membership")
         id.leave(group)
         equal(joined(), False, "the IGMP membership")
@@ -268,7 +268,7 @@ def unreachable_addresses(s):
     refused(ENETUNREACH, id.resolve, ("198.18.0.1", PORT))
     failed(s, reason="no_route", dst=f"198.18.0.1:{PORT}", code=str(ENETUNREACH))
     id.resolve((ip(), PORT))
-    id.hears("addr_resolved")
+    id.expect_event("addr_resolved")
 
     id = ours.resolved(("127.0.0.1", PORT))
     equal(id.ends()[0][0], "127.0.0.1")
@@ -281,7 +281,7 @@ def unreachable_addresses(s):
     sh(f"ip route add {ip(3)} dev hawser0 src 198.18.0.1")
     id = ours.create()
     id.resolve((ip(3), PORT))
-    id.hears("addr_error", status=-ENODEV)
+    id.expect_event("addr_error", status=-ENODEV)
     failed(s, reason="no_gid", dst=f"{ip(3)}:{PORT}", code=str(ENODEV))
 
 
@@ -313,7 +313,7 @@ def timeout_and_retries_are_parameters(s):
         id, c = connecting(s, channel(s), ack_timeout=17)
     equal((c.req.timeout, c.req.local_timeout, c.req.retries), (15, 15, 1))
     equal(s.expect("req"), c.req)
-    id.hears("unreachable", status=-ETIMEDOUT)
+    id.expect_event("unreachable", status=-ETIMEDOUT)
     failed(s, reason="req_timeout", dst=f"{ip()}:{PORT}")
     s.send(c.message("rep"))
     s.expect("rej")
@@ -335,7 +335,7 @@ def device_removal_in_every_state(s):
 
     s.wire.unplug()
     for id in ids:
-        id.hears("device_removal")
+        id.expect_event("device_removal")
     ours.quiet()
 
     s.wire = Roce()

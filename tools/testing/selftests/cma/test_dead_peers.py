@@ -10,9 +10,9 @@ from functools import partial
 import lib_path  # noqa: F401
 import hosts
 import tap
+from cma_harness import routes
 from consumer import has
 from hosts import arranged, changed, sh
-from ip_scene import routes
 from matchers import above, at_least, at_most
 from tap import equal, eventually
 from ucm import Channel
@@ -27,7 +27,7 @@ def dead_peer_ms(value):
     return changed(f"{hosts.PARAMETERS}/dead_peer_ms", value)
 
 
-def pings():
+def probes():
     return CLIENT.counters()["tx_msgs.sidr_req"]
 
 
@@ -48,14 +48,14 @@ def connect(ours, count=COUNT):
     for id in ids:
         id.connect()
     for id in ids:
-        id.hears("connect_response")
+        id.expect_event("connect_response")
         id.establish()
     return ids
 
 
 def all_end(ids, reason):
     for id in ids:
-        id.hears("disconnected", status=-ETIMEDOUT)
+        id.expect_event("disconnected", status=-ETIMEDOUT)
     equal([(line["reason"], line["dst"]) for line in CLIENT.table("failures")
            if line["reason"] != "send_failed"][-len(ids):],
           [(reason, f"{SERVER.address}:{PORT}")] * len(ids), "the latest failures")
@@ -64,27 +64,27 @@ def all_end(ids, reason):
 def a_live_peer_costs_one_probe_and_a_dead_one_ends_all(ours):
     with listening():
         ids = connect(ours)
-        before = pings()
+        before = probes()
         ours.quiet(1)
-        equal(pings(), before, "the probes while they are off")
+        equal(probes(), before, "the probes while they are off")
 
         began = time.monotonic()
         with dead_peer_ms(2000):
             ours.quiet(3)
-            equal(pings() - before, above(0) & at_most((time.monotonic() - began) * 8),
+            equal(probes() - before, above(0) & at_most((time.monotonic() - began) * 8),
                   "the probes to one peer")
             began = time.monotonic()
             with SERVER.impaired("loss 100%"):
                 all_end(ids, "peer_silent")
             equal(time.monotonic() - began, at_least(2), "the seconds waited")
     for id in ids:
-        id.hears("timewait_exit")
+        id.expect_event("timewait_exit")
     ours.quiet()
 
 
 def wait_for_missed_probes():
-    before = pings()
-    eventually(lambda: pings() - before, at_least(3), "the probes sent")
+    before = probes()
+    eventually(lambda: probes() - before, at_least(3), "the probes sent")
 
 
 def an_outage_does_no_harm(ours):
@@ -97,24 +97,24 @@ def an_outage_does_no_harm(ours):
                    "the DREQs received")
         ours.quiet(1)
         ids[0].disconnect()
-        ids[0].hears("disconnected", status=0)
+        ids[0].expect_event("disconnected", status=0)
 
 
 def a_reboot_ends_only_the_old_connections(ours):
     """A host that has rebooted has no DREQ left to resend."""
     resend = f"{hosts.PARAMETERS}/resend_destroy_dreq"
-    forgetful = (f"! test -e {resend} || echo {value} >{resend}" for value in "NY")
-    with dead_peer_ms(30000), ExitStack() as first_life:
-        first_life.enter_context(listening())
+    no_retransmit = (f"! test -e {resend} || echo {value} >{resend}" for value in "NY")
+    with dead_peer_ms(30000), ExitStack() as before_reboot:
+        before_reboot.enter_context(listening())
         old = connect(ours)
-        with SERVER.impaired("loss 100%"), arranged(SERVER, *forgetful):
-            first_life.close()
+        with SERVER.impaired("loss 100%"), arranged(SERVER, *no_retransmit):
+            before_reboot.close()
             wait_for_missed_probes()
         with listening():
             new, = connect(ours, 1)
             all_end(old, "peer_forgot")
             new.disconnect()
-            new.hears("disconnected", status=0)
+            new.expect_event("disconnected", status=0)
 
 
 def a_peer_takes_another_mac(ours):
@@ -138,12 +138,12 @@ def a_peer_takes_another_mac(ours):
             undo.callback(set_mac, old)
             set_mac(new)
             for id in *pending, established:
-                id.hears("unreachable", status=-ETIMEDOUT)
+                id.expect_event("unreachable", status=-ETIMEDOUT)
         has(routes()[0], mac=new)
         equal(CLIENT.table("failures")[-1]["reason"], "mac_changed")
         connect(ours, 1)
         established.disconnect()
-        established.hears("disconnected", status=0)
+        established.expect_event("disconnected", status=0)
 
 
 def the_local_link_goes_down(ours):
@@ -157,14 +157,14 @@ def the_local_link_goes_down(ours):
         all_end(ids, "link_down")
 
 
-def play(case, server_stack):
+def run_case(case, server_stack):
     CLIENT.use("hawser")
     SERVER.use(server_stack)
     with Channel() as ours:
         case(ours)
 
 
-tap.run((f"{case.__name__} [{stack} peer]", partial(play, case, stack)) for case, stack in [
+tap.run((f"{case.__name__} [{stack} peer]", partial(run_case, case, stack)) for case, stack in [
     (a_reboot_ends_only_the_old_connections, "hawser"), (an_outage_does_no_harm, "hawser"),
     (a_reboot_ends_only_the_old_connections, "stock"), (an_outage_does_no_harm, "stock"),
     (a_live_peer_costs_one_probe_and_a_dead_one_ends_all, "stock"),

@@ -20,9 +20,9 @@ import adapters
 import hosts
 import tap
 from hosts import LIB, arranged, changed
-from ip_scene import path_answer
+from cma_harness import path_answer
 from matchers import above, at_least
-from scene import RC, table
+from cm_harness import RC, table
 from tap import equal, eventually
 from ucm import IB, TCP, Channel, Gid, Id
 from wires import InfiniBand
@@ -219,7 +219,7 @@ def each_post(fault, value):
         way.wire.fault("only_post", nth)
         way.wire.fault(fault, value)
         outcome = attempt(way)
-        spoilt = way.wire.has_spoilt()
+        spoilt = way.wire.fault_was_hit()
         way.wire.fault(fault, 0)
         return outcome if spoilt else None
 

@@ -57,8 +57,8 @@ def a_wildcard_listener_rejects_and_outlives_its_device():
         ud = ours.resolved((SERVER.address, 4000), space=UDP)
         refused(ENOSYS, ud.join, ("239.1.1.1", 0))
         CLIENT.run(f"rdma link delete siw0 && rdma link add siw0 type siw netdev {CLIENT.netdev}")
-        id.hears("device_removal")
-        ud.hears("device_removal")
+        id.expect_event("device_removal")
+        ud.expect_event("device_removal")
 
         caller = SERVER.start(f"rping -c -C 1 -p 4000 -a {CLIENT.address}")
         request = ours.request()

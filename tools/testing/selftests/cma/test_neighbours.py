@@ -10,10 +10,10 @@ from errno import ENETUNREACH, ENODEV, ENOMEM, ETIMEDOUT
 from pathlib import Path
 
 import lib_path  # noqa: F401
+from cm_harness import main, script
+from cma_harness import PORT, US, channel, connected, connecting, failed, ip, routes
 from consumer import has
 from hosts import LIB, sh
-from ip_scene import PORT, US, channel, connected, connecting, failed, ip, routes
-from scene import main, script
 from tap import equal, eventually
 from ucm import refused
 from wires import InfiniBand, Roce
@@ -26,7 +26,7 @@ def set_mac(peer, mac, dev="hawser0"):
     sh(f"ip neighbour replace {ip(peer)} lladdr {mac} dev {dev}")
 
 
-def once_the_gid_is_there(ours, dst, src=b""):
+def route_after_gid_appears(ours, dst, src=b""):
     def attempt():
         id = ours.create()
         try:
@@ -79,18 +79,18 @@ def ids_enter_and_leave_the_tree(s):
 
 
 @script(Roce)
-def a_new_mac_fails_what_is_pending_and_tells_what_is_established(s):
+def a_new_mac_fails_pending_ids_and_notifies_established_ones(s):
     ours = channel(s)
     established, open_ = connected(s, ours)
     closed, c = connected(s, ours)
     s.send(c.message("dreq"))
-    closed.hears("disconnected")
+    closed.expect_event("disconnected")
     rejected, c = connecting(s, ours)
     s.send(c.message("rej", sender=0, reason=28))
-    rejected.hears("rejected")
+    rejected.expect_event("rejected")
     answered, c = connecting(s, ours)
     s.send(c.message("rep"))
-    answered.hears("connect_response")
+    answered.expect_event("connect_response")
     pending, c = connecting(s, ours)
     elsewhere, _ = connecting(s, ours, peer=3)
     routed, resolved = ours.routed((ip(), PORT)), ours.resolved((ip(), PORT))
@@ -102,14 +102,14 @@ def a_new_mac_fails_what_is_pending_and_tells_what_is_established(s):
 
     set_mac(2, NEW_MAC)
     for id in answered, pending:
-        id.hears("unreachable", status=-ETIMEDOUT)
+        id.expect_event("unreachable", status=-ETIMEDOUT)
         s.expect("rej", reason=4)
-    established.hears("unreachable", status=-ETIMEDOUT)
+    established.expect_event("unreachable", status=-ETIMEDOUT)
     failed(s, reason="mac_changed", dst=f"{ip()}:{PORT}")
     # It is still connected, so its consumer can disconnect it.
     established.disconnect()
     s.send(open_.message("drep", tid=s.expect("dreq").tid))
-    established.hears("disconnected")
+    established.expect_event("disconnected")
     set_mac(2, Roce.PEER_MAC)
     set_mac(2, NEW_MAC)
     s.send(c.message("rep"))
@@ -117,7 +117,7 @@ def a_new_mac_fails_what_is_pending_and_tells_what_is_established(s):
 
     # These start with the new address, so hearing of it again is no change to them.
     resolved.route()
-    resolved.hears("route_resolved")
+    resolved.expect_event("route_resolved")
     for id in routed, resolved:
         id.connect()
         s.expect("req")
@@ -130,7 +130,7 @@ def a_new_mac_fails_what_is_pending_and_tells_what_is_established(s):
 
 
 @script(Roce)
-def a_mac_that_changes_before_the_route_is_taken(s):
+def a_mac_changes_before_the_route_is_resolved(s):
     id = channel(s).resolved((ip(), PORT))
     set_mac(2, NEW_MAC)
     id.route()
@@ -138,7 +138,7 @@ def a_mac_that_changes_before_the_route_is_taken(s):
 
 
 @script(Roce)
-def no_neighbour_speaks_for_a_local_address(s):
+def a_local_address_has_no_neighbour_mac(s):
     channel(s).routed((US, PORT))
     has(routes()[0], peer=US, mac="00:00:00:00:00:00")
 
@@ -149,18 +149,18 @@ def a_silent_neighbour_delays_no_other(s):
     silent = [ours.create() for _ in range(50)]
     for id in silent:
         id.resolve((ip(9), PORT), timeout_ms=600000)
-    late, hasty = ours.create(), ours.create()
+    late, short_timeout = ours.create(), ours.create()
     late.resolve((ip(8), PORT), timeout_ms=600000)
-    hasty.resolve((ip(8), PORT), timeout_ms=100)
+    short_timeout.resolve((ip(8), PORT), timeout_ms=100)
     ours.routed((ip(), PORT))
 
-    hasty.hears("addr_error", status=-ETIMEDOUT)
+    short_timeout.expect_event("addr_error", status=-ETIMEDOUT)
     failed(s, reason="no_neighbour", dst=f"{ip(8)}:{PORT}", code=str(ETIMEDOUT))
-    equal((hasty.ends()[0][0], hasty.device_guid()), ("0.0.0.0", 0))
+    equal((short_timeout.ends()[0][0], short_timeout.device_guid()), ("0.0.0.0", 0))
     set_mac(8, NEW_MAC)
-    late.hears("addr_resolved")
-    hasty.resolve((ip(8), PORT))
-    hasty.hears("addr_resolved")
+    late.expect_event("addr_resolved")
+    short_timeout.resolve((ip(8), PORT))
+    short_timeout.expect_event("addr_resolved")
     for id in silent:
         id.destroy()
     ours.quiet()
@@ -175,7 +175,7 @@ def every_resolution_sees_the_latest_route_and_address(s):
     has(ours.routed(far).path(), hop_limit=9, sgid=s.wire.gid(1))
     sh(f"ip address add {ip(10)}/24 dev hawser0;"
        f"ip route replace {far[0]} via {ip(3)} src {ip(10)}")
-    has(once_the_gid_is_there(ours, far).path(), hop_limit=64, sgid=s.wire.gid(10))
+    has(route_after_gid_appears(ours, far).path(), hop_limit=64, sgid=s.wire.gid(10))
     sh(f"ip route replace {far[0]} via {ip(3)}; ip address delete {ip(10)}/24 dev hawser0")
     has(ours.routed(far).path(), sgid=s.wire.gid(1))
     sh(f"ip route delete {far[0]}")
@@ -188,17 +188,17 @@ def vlans_have_their_own_gids_and_priorities(s):
        "ip address add 198.18.0.1/24 dev hawser0.7\n"
        f"ip neighbour add 198.18.0.2 lladdr {NEW_MAC} dev hawser0.7")
     ours = channel(s)
-    once_the_gid_is_there(ours, ("198.18.0.2", PORT))
+    route_after_gid_appears(ours, ("198.18.0.2", PORT))
     id = ours.resolved(("198.18.0.2", PORT))
     id.set("tos", 0x10)
     id.route()
-    id.hears("route_resolved")
+    id.expect_event("route_resolved")
     has(id.path(), sl=5, sgid=0xffffc6120001)
     equal(id.device_guid(), s.guid)
 
 
 @script(Roce)
-def namespaces_are_apart(s):
+def namespaces_are_isolated(s):
     ours = channel(s)
     ifindex = socket.if_nametoindex("hawser0")
     sh("ip netns add hawser")
@@ -217,9 +217,9 @@ def namespaces_are_apart(s):
         ours.listener(("0.0.0.0", PORT))
         id = ours.create()
         id.resolve(("198.18.0.2", PORT))
-        id.hears("addr_error", status=-ENODEV)
+        id.expect_event("addr_error", status=-ENODEV)
         failed(s, reason="no_device", dst=f"198.18.0.2:{PORT}")
-        once_the_gid_is_there(ours, (ip(), PORT))
+        route_after_gid_appears(ours, (ip(), PORT))
         set_mac(2, NEW_MAC, "inner")
     equal(sorted((node["ifindex"], node["peer"], node["mac"]) for node in routes()),
           [(str(ifindex), ip(), mac) for mac in (Roce.PEER_MAC, NEW_MAC)])
@@ -228,7 +228,7 @@ def namespaces_are_apart(s):
 
 
 @script(InfiniBand, stock=True)
-def a_bond_that_changes_its_address_says_so(s):
+def a_bond_failover_raises_addr_change(s):
     sh("modprobe bonding max_bonds=0\nip -batch - <<EOF\n"
        "link add hawser_bond type bond mode active-backup fail_over_mac active\n"
        + "".join(f"link add leg{n} master hawser_bond type veth peer foot{n}\nlink set foot{n} up\n"
@@ -243,7 +243,7 @@ def a_bond_that_changes_its_address_says_so(s):
     id = ours.listener((US, PORT))
     ours.listener(("0.0.0.0", PORT + 1))
     sh("ip link set hawser_bond type bond active_slave leg1")
-    id.hears("addr_change")
+    id.expect_event("addr_change")
     ours.quiet()
 
 
@@ -262,7 +262,7 @@ def a_failed_allocation_fails_the_resolve(s):
     equal(routes(), [])
     s.reasons("no_memory")
     id.route()
-    id.hears("route_resolved")
+    id.expect_event("route_resolved")
 
 
 # Only the debug kernel can make an allocation fail.

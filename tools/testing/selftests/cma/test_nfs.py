@@ -93,10 +93,10 @@ def round_trip(stack):
 
 
 def both_ends_keep_the_modules_from_being_switched():
-    equal(SERVER.in_the_way(), containing(f"The NFS server's port {PORT} listens"))
+    equal(SERVER.switch_blockers(), containing(f"The NFS server's port {PORT} listens"))
     CLIENT.run("modprobe -a nfsv4 rpcrdma")
     with mounted():
-        equal(CLIENT.in_the_way(), containing(f"The mount {MOUNT} is over RDMA\n"))
+        equal(CLIENT.switch_blockers(), containing(f"The mount {MOUNT} is over RDMA\n"))
         said = CLIENT.run(f"unshare -m sh -c 'umount {MOUNT}; ! hawser switch stock'")
         equal(said, containing(f"The mount {MOUNT} is over RDMA in the namespace"))
     unload_transport(CLIENT)

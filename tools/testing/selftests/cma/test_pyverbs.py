@@ -29,8 +29,8 @@ rdmacm = importlib.import_module("tests.test_rdmacm")
 
 # This one passes if its players hang after leaving their group, and then kills them.
 LEAVE = "test_rdmacm_async_ex_leave_multicast_traffic"
-departures = FORK.Value("i", 0)
-players = []
+groups_left = FORK.Value("i", 0)
+children = []
 
 
 class Test(rdmacm.CMTestCase):
@@ -42,40 +42,40 @@ class Test(rdmacm.CMTestCase):
 class Connection(rdmacm.CMAsyncConnection):
     def leave_multicast(self, **arguments):
         super().leave_multicast(**arguments)
-        with departures.get_lock():
-            departures.value += 1
+        with groups_left.get_lock():
+            groups_left.value += 1
 
 
-class Player(FORK.Process):
+class Child(FORK.Process):
     """Kept for its exit code: the tests take death by a signal for success."""
 
     must_leave = False
 
     def start(self):
         super().start()
-        players.append(self)
+        children.append(self)
         # LEAVE allows 0.6 s from here, which can pass before a slow host has even joined.
-        if self.must_leave and len(players) == 2:
-            tap.eventually(lambda: departures.value, 2, "the number that left the group")
+        if self.must_leave and len(children) == 2:
+            tap.eventually(lambda: groups_left.value, 2, "the number that left the group")
 
 
 rdmacm.CMAsyncConnection = Connection
-FORK.Process = Player
+FORK.Process = Child
 
 
 def passes(name):
     HOST.use("hawser")
-    players.clear()
-    departures.value = 0
-    Player.must_leave = name == LEAVE
+    children.clear()
+    groups_left.value = 0
+    Child.must_leave = name == LEAVE
     try:
         # Unlike run(), this lets every exception through, SkipTest included.
         Test(name).debug()
     finally:
-        for player in players:
-            player.terminate()
-            player.join()
-    equal([player.exitcode for player in players], [-signal.SIGTERM if name == LEAVE else 0] * 2,
+        for child in children:
+            child.terminate()
+            child.join()
+    equal([child.exitcode for child in children], [-signal.SIGTERM if name == LEAVE else 0] * 2,
           "the players' exit codes")
 
 

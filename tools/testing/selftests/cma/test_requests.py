@@ -5,11 +5,11 @@
 import socket
 
 import lib_path  # noqa: F401
+from cm_harness import RTR, main, script, table
+from cma_harness import PORT, SERVICE, US, channel, failed, ip, request
 from consumer import has
 from hosts import sh
-from ip_scene import PORT, SERVICE, US, channel, failed, ip, request
 from matchers import containing
-from scene import RTR, main, script, table
 from tap import equal, eventually
 from ucm import IB, TCP, Gid, ip_header
 from wires import Roce
@@ -133,9 +133,9 @@ def an_address_of_this_host_resolves_in_a_vrf(s):
     for local in "2001:db8::1", US:
         id = channel(s).create()
         id.resolve((local, PORT), (local, 0), timeout_ms=2000)
-        id.hears("addr_resolved")
+        id.expect_event("addr_resolved")
         id.route()
-        id.hears("route_resolved")
+        id.expect_event("route_resolved")
         equal(id.path()["dgid"], id.path()["sgid"])
     s.wire.unplug()
 
@@ -149,7 +149,7 @@ def a_full_backlog_is_no_rejection(s):
     s.send(second)
     s.reasons("consumer_busy")
     failed(s, reason="consumer_busy", src=f"{ip()}:50001", dst=f"{US}:{PORT}")
-    equal(s.rest(), [], "what was sent")
+    equal(s.drain_sent(), [], "what was sent")
     ours.request()
     s.send(second)
     equal(ours.request().ends()[1], (ip(), 50001))

@@ -7,10 +7,10 @@ import subprocess
 from errno import EINVAL, ENODATA, EOPNOTSUPP, ETIMEDOUT
 
 import lib_path  # noqa: F401
+from cm_harness import PEER, RC, main, script
+from cma_harness import PORT, RECORD_AT, US, channel, failed, path_answer, request
 from consumer import has
 from hosts import LIB, sh
-from ip_scene import PORT, RECORD_AT, US, channel, failed, path_answer, request
-from scene import PEER, RC, main, script
 from tap import equal
 from ucm import IB, Gid, path_record, refused
 from wires import InfiniBand, Roce
@@ -61,7 +61,7 @@ def a_service_is_found_by_name_and_connected_to(s):
           (GET_TABLE, BY_NAME, b"storage\0"))
     refused(EINVAL, id.resolve_service, b"storage")
     answer(s, asked, record(s))
-    id.hears("addrinfo_resolved", status=0)
+    id.expect_event("addrinfo_resolved", status=0)
     equal(id.service_records(), [record(s)])
     equal(id.ends()[1], Gid(s.wire.gid(PEER), service=SERVICE))
     refused(EINVAL, id.resolve_service, b"storage")
@@ -70,11 +70,11 @@ def a_service_is_found_by_name_and_connected_to(s):
     asked = query(s, PATH_RECORD)
     has(path_record(asked[RECORD_AT:]), service=SERVICE, dgid=s.wire.gid(PEER), pkey=0xffff)
     s.wire.send(path_answer(asked, PEER), s.wire.SM_LID)
-    id.hears("route_resolved")
+    id.expect_event("route_resolved")
     id.connect(b"\0")
     c = s.connection_for(s.expect("req", service=SERVICE))
     s.send(c.message("rej", reason=28))
-    id.hears("rejected")
+    id.expect_event("rejected")
 
 
 @script(InfiniBand, stock=True)
@@ -85,16 +85,16 @@ def a_failed_query_may_be_repeated(s):
     equal((int.from_bytes(asked[48:56], "big"), int.from_bytes(asked[RECORD_AT:][:8], "big")),
           (BY_ID, SERVICE))
     answer(s, asked)
-    id.hears("addrinfo_error", status=-ENODATA)
+    id.expect_event("addrinfo_error", status=-ENODATA)
     failed(s, reason="no_service")
 
     id.resolve_service(service=SERVICE)
     query(s, SERVICE_RECORD)
-    id.hears("addrinfo_error", status=-ETIMEDOUT)
+    id.expect_event("addrinfo_error", status=-ETIMEDOUT)
 
     id.resolve_service(b"storage", SERVICE)
     answer(s, query(s, SERVICE_RECORD), record(s))
-    id.hears("addrinfo_resolved")
+    id.expect_event("addrinfo_resolved")
     while s.wire.receive(0.2):
         pass
 
@@ -120,14 +120,14 @@ def a_query_fails_after_its_answer(s):
     with s.wire.failing_late():
         id.resolve_service(b"storage")
         answer(s, query(s, SERVICE_RECORD), record(s))
-        id.hears("addrinfo_resolved")
+        id.expect_event("addrinfo_resolved")
         id.destroy()
     while s.wire.receive(0.2):
         pass
 
 
 @script(Roce, stock=True)
-def a_restricted_listener_gets_nothing_by_way_of_another(s):
+def a_restricted_listener_gets_no_req_through_another(s):
     """The other, for IPv6 only, has ib_cm listen for the port on this device."""
     other = channel(s).create()
     other.set("afonly", 1)
@@ -141,7 +141,7 @@ def a_restricted_listener_gets_nothing_by_way_of_another(s):
 
 
 @script(Roce, stock=True)
-def only_an_id_on_infiniband_may_ask(s):
+def only_an_id_on_infiniband_may_resolve_a_service(s):
     id = channel(s).create()
     refused(EINVAL, id.resolve_service, b"storage")
     id.bind((US, PORT))
@@ -150,7 +150,7 @@ def only_an_id_on_infiniband_may_ask(s):
 
 
 @script(Roce, stock=True)
-def a_listener_keeps_to_its_type_of_node(s):
+def a_listener_is_restricted_to_its_node_type(s):
     def listens(node_type, address):
         """On how many devices, or why not."""
         loading = subprocess.run(["insmod", LIB / "cma_restricted.ko", f"node_type={node_type}",

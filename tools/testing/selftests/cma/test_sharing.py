@@ -7,10 +7,10 @@ from errno import EADDRNOTAVAIL
 from pathlib import Path
 
 import lib_path  # noqa: F401
+from cm_harness import main, script
+from cma_harness import PORT, US, channel, ip, request
 from hosts import LIB, changed, sh
-from ip_scene import PORT, US, channel, ip, request
 from matchers import at_least
-from scene import main, script
 from tap import equal, eventually
 from ucm import refused
 from wires import Roce
@@ -36,7 +36,7 @@ def blocked_callbacks_delay_no_other_owner(s):
             eventually(blocked, at_least(64), "the blocked callbacks")
             id = channel(s, OTHER).create()
             id.resolve((SILENT, PORT), timeout_ms=1200)
-            id.hears("addr_error")
+            id.expect_event("addr_error")
             equal(blocked(), 64, "the workers that one owner holds")
 
 
@@ -53,7 +53,7 @@ def a_wildcard_listener_serves_devices_in_parallel(s):
         id.connect()
         eventually(blocked, 2, "the requests under way")
     s.expect("rej", reason=28)
-    id.hears("rejected", status=28)
+    id.expect_event("rejected", status=28)
 
 
 @script(Roce)

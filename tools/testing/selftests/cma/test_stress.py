@@ -9,8 +9,8 @@ import time
 import lib_path  # noqa: F401
 import hosts
 import tap
+from cma_harness import US, routes
 from hosts import sh
-from ip_scene import US, routes
 from tap import equal, eventually
 
 HOST, _ = hosts.both()

@@ -50,11 +50,11 @@ static unsigned char ended[UIDS];
 	write(channel, &(message), sizeof(message)) > 0;				\
 })
 
-static void pick_address(void *to, unsigned int dice, bool any)
+static void pick_address(void *to, unsigned int draw, bool any)
 {
-	struct sockaddr_in in = { AF_INET, htons(FIRST_PORT + dice % PORTS), address, {} };
+	struct sockaddr_in in = { AF_INET, htons(FIRST_PORT + draw % PORTS), address, {} };
 
-	if (any && dice / PORTS % 2)
+	if (any && draw / PORTS % 2)
 		in.sin_addr.s_addr = INADDR_ANY;
 	memcpy(to, &in, sizeof(in));
 }
@@ -67,27 +67,27 @@ static bool destroy(int id)
 	return id >= 0 && SEND(DESTROY_ID, message, sizeof(reply));
 }
 
-static bool create(unsigned int dice)
+static bool create(unsigned int draw)
 {
 	struct ucma_abi_create_id_resp reply;
 	struct ucma_abi_create_id message = {
 		.uid = next_uid++ % UIDS, .response = (uintptr_t)&reply,
-		.ps = dice % 8 ? RDMA_PS_TCP : RDMA_PS_UDP,
+		.ps = draw % 8 ? RDMA_PS_TCP : RDMA_PS_UDP,
 	};
 
 	if (!SEND(CREATE_ID, message, sizeof(reply)))
 		return false;
-	successes[DESTROY] += destroy(atomic_exchange(&slots[dice / 8 % SLOTS], reply.id));
+	successes[DESTROY] += destroy(atomic_exchange(&slots[draw / 8 % SLOTS], reply.id));
 	return true;
 }
 
-static bool attempt(enum call call, int id, unsigned int dice)
+static bool attempt(enum call call, int id, unsigned int draw)
 {
 	struct ucma_abi_conn_param params = { .qp_num = next_qpn++, .valid = 1 };
 	struct ucma_abi_create_id_resp group;
 	int one = 1;
 	struct ucma_abi_bind_ip bind = { .id = id };
-	struct ucma_abi_listen listen = { .id = id, .backlog = dice % 4 };
+	struct ucma_abi_listen listen = { .id = id, .backlog = draw % 4 };
 	struct ucma_abi_resolve_ip resolve = { .id = id, .timeout_ms = 50 };
 	struct ucma_abi_resolve_route route = { .id = id, .timeout_ms = 50 };
 	struct ucma_abi_connect connect = { .id = id, .conn_param = params };
@@ -95,22 +95,22 @@ static bool attempt(enum call call, int id, unsigned int dice)
 	struct ucma_abi_reject reject = { .id = id };
 	struct ucma_abi_disconnect disconnect = { .id = id };
 	struct ucma_abi_set_option option = {
-		.id = id, .optname = 1 + dice % 2, .optval = (uintptr_t)&one, .optlen = sizeof(one),
+		.id = id, .optname = 1 + draw % 2, .optval = (uintptr_t)&one, .optlen = sizeof(one),
 	};
 	struct ucma_abi_join_ip_mcast join = { .id = id, .response = (uintptr_t)&group };
 
 	switch (call) {
 	case CREATE:
-		return create(dice);
+		return create(draw);
 	case BIND:
-		pick_address(&bind.addr, dice, true);
+		pick_address(&bind.addr, draw, true);
 		return SEND(BIND_IP, bind, 0);
 	case LISTEN:
 		return SEND(LISTEN, listen, 0);
 	case RESOLVE:
-		pick_address(&resolve.dst_addr, dice, false);
+		pick_address(&resolve.dst_addr, draw, false);
 		/* Now and then a neighbour that will never answer. */
-		if (dice / PORTS % 8 == 0)
+		if (draw / PORTS % 8 == 0)
 			((struct sockaddr_in *)&resolve.dst_addr)->sin_addr.s_addr ^= htonl(8);
 		return SEND(RESOLVE_IP, resolve, 0);
 	case ROUTE:
@@ -119,7 +119,7 @@ static bool attempt(enum call call, int id, unsigned int dice)
 		return SEND(CONNECT, connect, 0);
 	case ACCEPT:
 		accept.uid = next_uid++ % UIDS;
-		accept.conn_param.valid = dice % 2;
+		accept.conn_param.valid = draw % 2;
 		return SEND(ACCEPT, accept, 0);
 	case REJECT:
 		return SEND(REJECT, reject, 0);
@@ -128,17 +128,17 @@ static bool attempt(enum call call, int id, unsigned int dice)
 	case OPTION:
 		return SEND(SET_OPTION, option, 0);
 	case JOIN:
-		pick_address(&join.addr, dice, false);
+		pick_address(&join.addr, draw, false);
 		((struct sockaddr_in *)&join.addr)->sin_addr.s_addr = inet_addr("239.1.1.1");
 		return SEND(JOIN_IP_MCAST, join, sizeof(group));
 	default:
-		return destroy(atomic_exchange(&slots[dice % SLOTS], -1));
+		return destroy(atomic_exchange(&slots[draw % SLOTS], -1));
 	}
 }
 
-static void try(enum call call, int id, unsigned int dice)
+static void try(enum call call, int id, unsigned int draw)
 {
-	successes[call] += attempt(call, id, dice);
+	successes[call] += attempt(call, id, draw);
 }
 
 static void *caller(void *argument)
@@ -179,17 +179,17 @@ static void check_order(const struct ucma_abi_event_resp *event)
 }
 
 /* Take the step that an event calls for, in a race with the callers. */
-static void follow(const struct ucma_abi_event_resp *event, unsigned int dice)
+static void follow(const struct ucma_abi_event_resp *event, unsigned int draw)
 {
 	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED)
-		try(ROUTE, event->id, dice);
+		try(ROUTE, event->id, draw);
 	if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED)
-		try(CONNECT, event->id, dice);
+		try(CONNECT, event->id, draw);
 	if (event->event == RDMA_CM_EVENT_CONNECT_RESPONSE)
 		try(ACCEPT, event->id, 0);
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
-		try(dice % 4 ? ACCEPT : REJECT, event->id, 1);
-		successes[DESTROY] += destroy(atomic_exchange(&slots[dice / 4 % SLOTS], event->id));
+		try(draw % 4 ? ACCEPT : REJECT, event->id, 1);
+		successes[DESTROY] += destroy(atomic_exchange(&slots[draw / 4 % SLOTS], event->id));
 	}
 }
 

@@ -9,7 +9,7 @@ import lib_path  # noqa: F401
 import hosts
 import tap
 from hosts import changed
-from ipoib import Cluster, echoes, settle
+from ipoib import Cluster, echoes, bring_up
 from matchers import at_least
 from tap import equal, eventually
 
@@ -29,7 +29,7 @@ def a_failed_allocation_costs_a_packet_and_not_the_ring():
                     sender.sendto(bytes(5000), (RECEIVER.address, 9))
         return RECEIVER.counters()["rx_no_memory"] > 0
 
-    settle(CLUSTER.nodes)
+    bring_up(CLUSTER.nodes)
     SENDER.ping(RECEIVER.address, 60000)
     with SENDER.open(socket.SOCK_DGRAM) as sender, RECEIVER.open(socket.SOCK_DGRAM) as sink:
         sink.bind(("", 9))
@@ -41,5 +41,5 @@ def a_failed_allocation_costs_a_packet_and_not_the_ring():
         echoes(stream, 1 << 19)
 
 
-tap.run(tap.scenery.around(lambda: CLUSTER,
+tap.run(tap.fixture.around(lambda: CLUSTER,
                            tap.named(a_failed_allocation_costs_a_packet_and_not_the_ring)))

@@ -16,7 +16,7 @@ import races
 import tap
 from compat import IPOIB_QUEUE_LEN
 from hosts import LIB, arranged, inside
-from ipoib import Cluster, settle
+from ipoib import Cluster, bring_up
 from matchers import containing, other_than
 from tap import equal, eventually
 from ucm import Channel
@@ -41,7 +41,7 @@ def write(name, text):
         return errno.errorcode[error.errno]
 
 
-def refusal(command):
+def error_of(command):
     return HOST.run(f"! {command} 2>&1").strip()
 
 
@@ -54,7 +54,7 @@ def ping(address, options=""):
     HOST.run(f"ping -nq -c 2 -i 0.1 -w 60 {options} {address}")
 
 
-def survey():
+def describe():
     up("ib0")
     equal(write("ib0/create_child", "0x8002\n"), None)
     files = """type addr_len broadcast dev_id dev_port flags mode mtu pkey umcast tx_queue_len
@@ -76,10 +76,10 @@ def survey():
 
 def it_looks_like_stock():
     HOST.load_ipoib("stock")
-    stock = survey()
+    stock = describe()
     HOST.load_ipoib("hawser")
-    equal({name: (ours, stock[name]) for name, ours in survey().items() if ours != stock[name]}, {},
-          "what differs")
+    equal({name: (ours, stock[name]) for name, ours in describe().items() if ours != stock[name]},
+          {}, "what differs")
 
 
 def values_out_of_range_are_clamped_as_on_stock():
@@ -119,7 +119,7 @@ def bad_values_change_nothing():
     for command in ("set ib0 mtu 71", "set ib0 mtu 4093", "add link ib0 name c type ipoib pkey 0",
                     "add link lo name c type ipoib", "add name c type ipoib",
                     "set ib0 type ipoib pkey 5"):
-        refusal(f"ip link {command}")
+        error_of(f"ip link {command}")
     equal((read("ib0/mode"), read("ib0/mtu"), read("ib0/tx_queue_len"), (NET / "c").exists()),
           ("datagram", "2044", IPOIB_QUEUE_LEN, False))
 
@@ -138,7 +138,7 @@ def the_mode_sets_the_mtu():
 
 
 def children_are_in_their_partitions():
-    settle([PEER])
+    bring_up([PEER])
     PEER.run(f"ip link add link {PEER.name} name two up type ipoib pkey 2;"
              f"{PEER.enter} ip address add 198.18.0.3/24 dev two")
     equal([write("ib0/create_child", key) for key in ("2", "0x8002", "0x8009")],
@@ -149,7 +149,7 @@ def children_are_in_their_partitions():
     ping("198.18.0.3", "-s 4000 -M do")
     equal((read("ib0.0002/mtu"), read("ib0.0002/iflink"), read("ib0.8009/carrier")),
           ("4092", read("ib0/ifindex"), "0"))
-    equal(refusal("ip link add link ib0.0002 name c type ipoib"), containing("child cannot"))
+    equal(error_of("ip link add link ib0.0002 name c type ipoib"), containing("child cannot"))
     HOST.run("ip link delete ib0; ip link set ib0 down")
     equal(read("ib0.0002/operstate"), "down")
     equal((write("ib0/delete_child", "2"), (NET / "ib0.0002").exists()), (None, False))
@@ -162,7 +162,7 @@ def rping(address):
 
 
 def rdma_cm_finds_the_child_with_the_address():
-    settle([PEER])
+    bring_up([PEER])
     HOST.run("ip link add link ib0 name twin type ipoib mode connected;"
              "ip address add 203.0.113.50/24 dev twin")
     up("ib0")
@@ -172,7 +172,7 @@ def rdma_cm_finds_the_child_with_the_address():
 
 
 def a_bond_fails_over():
-    settle([PEER])
+    bring_up([PEER])
     with arranged(HOST, """
             ip link add hawser_bond type bond mode active-backup miimon 100
             ip link set ib0 master hawser_bond; ip link set ib1 master hawser_bond
@@ -192,7 +192,7 @@ def umcast_leaves_a_group_to_its_process():
         return re.findall(f"(?s)GID: {mgid}\n.*?complete: +(\\w+)\n +send_only: +(\\w+)", text)
 
     mgid = "ff12:401b:ffff::f02:202"
-    settle([PEER])
+    bring_up([PEER])
     equal(write("ib0/umcast", "1"), None)
     HOST.run("ip address add 203.0.113.70/24 dev ib0")
     up("ib0")
@@ -208,8 +208,8 @@ def umcast_leaves_a_group_to_its_process():
             eventually(send_only, [("yes", "no")], "the group")
 
 
-def it_comes_home_from_a_namespace_and_its_files_follow():
-    settle([PEER])
+def it_returns_from_a_deleted_namespace_and_its_files_are_renamed():
+    bring_up([PEER])
     HOST.run(f"ip netns delete {PEER.space}")
     eventually((NET / PEER.name).exists, True, "its return")
     HOST.run(f"ip link set {PEER.name} name other")
@@ -220,10 +220,10 @@ def it_comes_home_from_a_namespace_and_its_files_follow():
 def only_the_guid_of_the_address_can_be_set():
     HOST.load_ipoib("hawser")
     own = read("ib0/address")
-    refusal(f"ip link set ib0 address 00{own[2:]}")
-    refusal(f"ip link set ib0 address {own[:36]}{':'.join(['00'] * 8)}")
+    error_of(f"ip link set ib0 address 00{own[2:]}")
+    error_of(f"ip link set ib0 address {own[:36]}{':'.join(['00'] * 8)}")
     HOST.run(f"ip link set ib0 address {own[:36]}{':'.join(['02'] * 8)}; ip link set ib0 up")
-    equal(refusal(f"ip link set ib0 address {own}"), containing("busy"), "the error")
+    equal(error_of(f"ip link set ib0 address {own}"), containing("busy"), "the error")
     up("ib1")
     equal((read("ib0/carrier"), read("ib0/address")[-2:]), ("0", "02"))
     HOST.run(f"ip link set ib0 down; ip link set ib0 address {own}")
@@ -255,18 +255,18 @@ def the_broadcast_address_chooses_the_scope():
         equal(read("wide/broadcast"), wide, f"the address on {stack}")
 
 
-def the_adapter_sums_and_segments_datagrams():
+def datagrams_use_checksum_offload_and_tso():
     """Stock shows that the imitation of an adapter is right."""
     def count(name):
         return int(Path("/sys/module/ud_offload/parameters", name).read_text())
 
     near = CLUSTER.nodes[1]
-    settle([PEER])
+    bring_up([PEER])
     for stack in "hawser", "stock":
         with arranged(HOST, f"rmmod ib_ipoib; {PEER.enter} insmod {LIB}/ud_offload.ko"
                       f" device={near.device} peer={PEER.name}",
                       "rmmod ib_ipoib ud_offload; modprobe -i ib_ipoib"):
-            settle([near, PEER], stack)
+            bring_up([near, PEER], stack)
             for mode in "datagram", "connected":
                 near.run(f"ip link set {near.name} type ipoib mode {mode}")
                 before = count("segmented")
@@ -303,11 +303,11 @@ def ip_and_rdma_cm_work_in_a_vrf():
             id = inside(near.space, lambda: client.routed((dst, 4000, scope), (src, 0, scope)))
             id.connect(qpn=next(qpns))
             server.request().accept(qpn=next(qpns))
-            id.hears("connect_response")
+            id.expect_event("connect_response")
 
     near, qpns = CLUSTER.nodes[1], itertools.count(0x7000)
     HOST.run("modprobe vrf")
-    settle([near, PEER])
+    bring_up([near, PEER])
     for node in near, PEER:
         in_a_vrf(node)
     scope = near.link()["ifindex"]
@@ -329,12 +329,13 @@ def ip_and_rdma_cm_work_in_a_vrf():
     equal(near.run(f"ip route get {PEER.address} vrf red"), containing(" mtu 2044"), "the route")
 
 
-tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
+tap.run(tap.fixture.around(lambda: CLUSTER, tap.named(
     it_looks_like_stock, values_out_of_range_are_clamped_as_on_stock,
     a_childs_mtu_is_clamped_as_on_stock,
     spaces_around_a_number_are_ignored, bad_values_change_nothing, the_mode_sets_the_mtu,
     children_are_in_their_partitions, rdma_cm_finds_the_child_with_the_address, a_bond_fails_over,
-    umcast_leaves_a_group_to_its_process, it_comes_home_from_a_namespace_and_its_files_follow,
+    umcast_leaves_a_group_to_its_process,
+    it_returns_from_a_deleted_namespace_and_its_files_are_renamed,
     only_the_guid_of_the_address_can_be_set, a_child_keeps_the_address_that_it_is_made_with,
-    the_broadcast_address_chooses_the_scope, the_adapter_sums_and_segments_datagrams,
+    the_broadcast_address_chooses_the_scope, datagrams_use_checksum_offload_and_tso,
     ip_and_rdma_cm_work_in_a_vrf)))

@@ -13,7 +13,7 @@ import races
 import tap
 from adapters import Daemon
 from hosts import arranged
-from ipoib import Node, cleared, echoes, settle
+from ipoib import Node, removed_afterwards, echoes, bring_up
 from matchers import at_least, below
 from tap import equal
 
@@ -26,7 +26,7 @@ NEAR, FAR = ({kind: Node(host, index, KINDS[kind][1], base + index)
 
 @contextmanager
 def serving(nodes, stack):
-    settle(list(nodes.values()), stack)
+    bring_up(list(nodes.values()), stack)
     # The old QPNs would serve until the neighbour table gave up on them.
     FIRST.run("ip -all netns exec ip neighbour flush all")
     with ExitStack() as servers:
@@ -55,7 +55,7 @@ def subnet():
         stack.enter_context(adapters.opensm(FIRST, "shca0"))
         for host in FIRST, SECOND:
             adapters.await_state(host, "ACTIVE", "shca0", "shca1", "shca2")
-            stack.enter_context(cleared(host))
+            stack.enter_context(removed_afterwards(host))
         stack.enter_context(serving(NEAR, "hawser"))
         with FAR_SIDE:
             yield
@@ -87,11 +87,11 @@ def talk(near, far):
           [("in", str(int(near.index < 2)))] * (far.mode == "connected"), "the connections")
 
 
-FAR_SIDE = tap.Scenery()
+FAR_SIDE = tap.Fixture()
 PAIRS = {"hawser": list(combinations_with_replacement(KINDS, 2)),
          "stock": list(product(KINDS, KINDS))}
 
-tap.run(tap.scenery.around(subnet, [
+tap.run(tap.fixture.around(subnet, [
     case for stack, pairs in PAIRS.items() for case in FAR_SIDE.around(
         partial(serving, FAR, stack),
         [(f"{near} to {stack} {far}", partial(talk, NEAR[near], FAR[far]))

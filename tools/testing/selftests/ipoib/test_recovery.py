@@ -17,7 +17,7 @@ import hosts
 import tap
 from fabric import ETH_P_ALL
 from hosts import arranged
-from ipoib import Cluster, echoes, settle
+from ipoib import Cluster, echoes, bring_up
 from matchers import above, at_least, below, containing, lacking
 from tap import equal, eventually
 
@@ -41,7 +41,7 @@ def traffic(*others):
         yield lambda: [echoes(stream, 1 << 18) for stream in streams]
 
 
-def transport_sum(packet):
+def transport_checksum(packet):
     """The ones' complement sum of an IP packet's TCP or UDP, which is 0 if it is right."""
     if packet[0] >> 4 == 4:
         ends, protocol, body = packet[12:20], packet[9], packet[20:]
@@ -53,7 +53,7 @@ def transport_sum(packet):
 
 def checksums_are_on_the_wire():
     """Each packet is read from the cable, where no CRC of the adapter's can hide a missing sum."""
-    settle([A, B])
+    bring_up([A, B])
     A.reaches(B.address, 30000, "-M do")
     for (family, address, start), kind in product(
             [(socket.AF_INET, B.address, b"\x08\0\0\0\x45"),
@@ -71,12 +71,12 @@ def checksums_are_on_the_wire():
             while data not in (frame := cable.recv(5000)):
                 pass
         packet = frame[frame.rindex(start, 0, frame.index(data)) + 4:frame.index(data) + len(data)]
-        equal(transport_sum(packet), 0, f"the sum of {packet[:60].hex()}")
+        equal(transport_checksum(packet), 0, f"the sum of {packet[:60].hex()}")
 
 
 def a_cable_is_out_for_a_moment():
     """The connection to the peer survives, so its sender has no timeout to wait for."""
-    settle([A, B])
+    bring_up([A, B])
     A.reaches(B.address, 30000, "-M do")
     before = [row["qpn"] for row in A.connections(way="out")]
     with arranged(HOST, "ip link set hawser_v1 down", "ip link set hawser_v1 up"):
@@ -93,7 +93,7 @@ def an_absent_peer_keeps_its_mtu():
         return sum(count for name, count in A.counters().items()
                    if name in ("conn_refused", "conn_no_listener", "path_failed"))
 
-    settle([A, B])
+    bring_up([A, B])
     A.reaches(B.address, 30000, "-M do")
     A.run(f"ip neighbour change {B.address} dev {A.name} lladdr {B.link()['address']}")
     for link in f"{B.enter} ip link set {B.name}", "ip link set hawser_v1":
@@ -106,9 +106,9 @@ def an_absent_peer_keeps_its_mtu():
         A.reaches(B.address, 30000, "-M do")
 
 
-def a_path_is_soon_asked_for_again():
+def a_failed_path_query_is_soon_retried():
     """However often it was refused, as on stock."""
-    settle([A])
+    bring_up([A])
     A.run(f"ip neighbour add {B.address} dev {A.name} lladdr"
           f" {(5 << 128 | 0xfe80 << 112 | 99).to_bytes(20, 'big').hex(':')}")
     with A.pinging(B.address, "-i 0.1"):
@@ -116,7 +116,7 @@ def a_path_is_soon_asked_for_again():
 
 
 def modes_and_mtus_change():
-    settle(CLUSTER.nodes)
+    bring_up(CLUSTER.nodes)
     with traffic(B, C) as works:
         for node in A, B, C:
             for change in "type ipoib mode datagram", "mtu 1400", "type ipoib mode connected":
@@ -127,7 +127,7 @@ def modes_and_mtus_change():
 
 
 def children_come_and_go_while_the_port_bounces():
-    settle([A, B])
+    bring_up([A, B])
     with traffic(B) as works:
         loops = [B.host.start(f"for n in 1 2 3 4 5; do {body} || exit; done") for body in (
             f"{B.enter} ip link add link {B.name} name two up type ipoib pkey 2 && sleep 0.3 &&"
@@ -140,8 +140,8 @@ def children_come_and_go_while_the_port_bounces():
         works()
 
 
-def a_new_manager_costs_nothing():
-    settle(CLUSTER.nodes)
+def a_restart_of_the_sm_disturbs_no_connection():
+    bring_up(CLUSTER.nodes)
     with traffic(B, C) as works:
         works()
         before = [node.counters() for node in CLUSTER.nodes]
@@ -159,8 +159,8 @@ def a_new_manager_costs_nothing():
     equal(A.run(f"ip -s -s link show {A.name} | tail -n 1").split()[-1], changes, "carrier changes")
 
 
-def joins_are_cancelled_while_the_manager_is_silent():
-    settle([A, B])
+def joins_are_cancelled_while_the_sm_is_down():
+    bring_up([A, B])
     with traffic(B) as works:
         CLUSTER.opensm.stop()
         for number in range(3):
@@ -181,7 +181,7 @@ def assign_lid(node, lid):
 
 
 def a_new_lid_is_followed():
-    settle(CLUSTER.nodes)
+    bring_up(CLUSTER.nodes)
     with traffic(B, C) as works:
         works()
         CLUSTER.opensm.stop()
@@ -194,7 +194,7 @@ def a_new_lid_is_followed():
 
 def a_peer_comes_back_with_a_new_lid():
     """It is away when the manager changes, and the other host only ever answers."""
-    settle([A, B])
+    bring_up([A, B])
     for node in A, B:
         node.run(f"ip link set {node.name} type ipoib mode datagram;"
                  f"{node.enter} ip -6 address flush dev {node.name}")
@@ -213,7 +213,7 @@ def a_peer_comes_back_with_a_new_lid():
 
 
 def absent_peers_take_no_room_from_others():
-    settle([A, B])
+    bring_up([A, B])
     lines = "".join(f"neighbour add 203.0.113.{n} dev {A.name} lladdr"
                     f" {(5 << 128 | 0xfe80 << 112 | n).to_bytes(20, 'big').hex(':')}\n"
                     for n in range(100, 170))
@@ -227,7 +227,7 @@ def absent_peers_take_no_room_from_others():
     A.ping(B.address)
 
 
-def a_child_waits_for_its_key():
+def a_child_waits_for_its_pkey():
     def grant(line):
         CLUSTER.opensm.stop()
         Path("/run/hawser-sm/partitions").write_text(f"Default=0x7fff, ipoib: ALL=full;\n{line}")
@@ -236,7 +236,7 @@ def a_child_waits_for_its_key():
     def carrier():
         return "LOWER_UP" in A.run("ip link show nine")
 
-    settle([A, B])
+    bring_up([A, B])
     for node in A, B:
         node.run(f"ip link add link {node.name} name nine up type ipoib pkey 9 mode connected;"
                  f"{node.enter} ip address add 198.18.0.{node.number}/24 dev nine")
@@ -249,7 +249,7 @@ def a_child_waits_for_its_key():
 
 
 def a_stalled_peer_blocks_no_other():
-    settle(CLUSTER.nodes)
+    bring_up(CLUSTER.nodes)
     for other in B, C:
         A.ping(other.address, 60000)
     with (arranged(HOST, "tc qdisc add dev hawser_p1 root netem loss 100%",
@@ -268,7 +268,7 @@ def a_stalled_peer_blocks_no_other():
 
 def a_peer_reboots():
     """The peer sends no DREQ, and comes back with another QPN."""
-    settle(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=1")
+    bring_up(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=1")
     C.run(f"ip ntable change name arp_cache dev {C.name} base_reachable 2000 delay_probe 1000")
     B.ping(C.address, 60000)
     with arranged(HOST, "ip link set hawser_p1 nomaster", "ip link set hawser_p1 master hawser_br"):
@@ -281,20 +281,20 @@ def a_peer_reboots():
 
 
 def under_load(removal):
-    def pour(stream):
+    def send_forever(stream):
         with suppress(OSError):
             while True:
                 stream.sendall(bytes(1 << 18))
 
-    settle(CLUSTER.nodes)
+    bring_up(CLUSTER.nodes)
     with ExitStack() as stack:
         for node in A, B, C:
             stack.enter_context(node.echo_server())
         for node, other in (A, C), (C, B), (B, A):
             stream = stack.enter_context(node.connect(other))
-            pouring = threading.Thread(target=pour, args=[stream])
-            pouring.start()
-            stack.callback(pouring.join)
+            flooder = threading.Thread(target=send_forever, args=[stream])
+            flooder.start()
+            stack.callback(flooder.join)
             stack.callback(stream.shutdown, socket.SHUT_RDWR)
             stack.enter_context(node.pinging(other.address, "-f -l 4 -s 60000"))
         eventually(lambda: C.counters()["rx_bytes"], above(1 << 21), "the traffic", 60)
@@ -302,19 +302,20 @@ def under_load(removal):
         equal(C.succeeds(f"ip link show {C.name}"), False, "its being there")
 
 
-def the_module_goes():
+def the_module_is_unloaded_under_load():
     under_load("rmmod ib_ipoib")
 
 
-def adapters_go():
+def adapters_are_removed_under_load():
     under_load("rdma link delete shca2; rdma link delete shca1")
 
 
-tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
+tap.run(tap.fixture.around(lambda: CLUSTER, tap.named(
     checksums_are_on_the_wire, a_cable_is_out_for_a_moment, an_absent_peer_keeps_its_mtu,
-    a_path_is_soon_asked_for_again,
-    modes_and_mtus_change, children_come_and_go_while_the_port_bounces, a_new_manager_costs_nothing,
-    joins_are_cancelled_while_the_manager_is_silent,
+    a_failed_path_query_is_soon_retried,
+    modes_and_mtus_change, children_come_and_go_while_the_port_bounces,
+    a_restart_of_the_sm_disturbs_no_connection, joins_are_cancelled_while_the_sm_is_down,
     a_new_lid_is_followed, a_peer_comes_back_with_a_new_lid,
-    absent_peers_take_no_room_from_others, a_child_waits_for_its_key,
-    a_stalled_peer_blocks_no_other, a_peer_reboots, the_module_goes, adapters_go)))
+    absent_peers_take_no_room_from_others, a_child_waits_for_its_pkey,
+    a_stalled_peer_blocks_no_other, a_peer_reboots, the_module_is_unloaded_under_load,
+    adapters_are_removed_under_load)))

@@ -19,7 +19,7 @@ IPOIB_QUEUE_LEN = "1000" if has("RDMA_DEV_NET") else "512"  # with send_queue_si
 MRA_IS_ONLY_ARMED = has("IB_PREPARE_CM_MRA")
 
 # A newer MAD layer takes a failed send that awaits an answer for a lost one.
-STOCK_HEARS_SEND_ERRORS = not has("RDMA_RESOLVE_IB_SERVICE")
+STOCK_REPORTS_SEND_ERRORS = not has("RDMA_RESOLVE_IB_SERVICE")
 
 # From Linux 7.0, RDS over TCP tells a lane by its source port.
-STOCK_NAMES_LANES = int(os.uname().release.split(".")[0]) >= 7
+STOCK_INDEXES_PATHS = int(os.uname().release.split(".")[0]) >= 7

@@ -120,7 +120,7 @@ class Host:
         """Afresh, "hawser", "stock" or "none", with "rdma" or "tcp" or both."""
         self.run(f"{LIB}/rds.sh {stack} {' '.join(transports)}")
 
-    def in_the_way(self) -> str:
+    def switch_blockers(self) -> str:
         """What "hawser switch stock" says, which must refuse."""
         return self.run("! hawser switch stock")
 

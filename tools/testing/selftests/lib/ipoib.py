@@ -29,7 +29,7 @@ class Node:
         self.group = f"239.1.1.{self.number}"
         self.enter = f"nsenter --net=/run/netns/{self.space}"
 
-    def _arrival(self) -> str:
+    def _move_commands(self) -> str:
         return f"""set -- /sys/class/infiniband/{self.device}/device/net/*
             ip link set "${{1##*/}}" netns {self.space} name {self.name}"""
 
@@ -37,7 +37,7 @@ class Node:
         """Take the adapter's interface into the namespace, and bring it up."""
         return f"""
             test -e /run/netns/{self.space} || ip netns add {self.space}
-            {self._arrival()}
+            {self._move_commands()}
             {self.enter} sh -ec 'cd /proc/sys/net; echo 0 >ipv4/icmp_echo_ignore_broadcasts
                 echo 0 >ipv6/conf/{self.name}/accept_dad; ip -batch -' <<END
 link set {self.name} type ipoib mode {self.mode}
@@ -100,9 +100,9 @@ END
 
     def open(self, kind: int = socket.SOCK_STREAM, family: int = socket.AF_INET) -> socket.socket:
         """Only for a node of this host."""
-        made = inside(self.space, lambda: socket.socket(family, kind))
-        made.settimeout(90)
-        return made
+        sock = inside(self.space, lambda: socket.socket(family, kind))
+        sock.settimeout(90)
+        return sock
 
     @contextmanager
     def echo_server(self) -> Iterator[None]:
@@ -124,7 +124,7 @@ class Child(Node):
         super().__init__(parent.host, index, parent.mode)
         self.parent, self.device = parent, parent.device
 
-    def _arrival(self) -> str:
+    def _move_commands(self) -> str:
         return (f"{self.parent.enter} ip link add link {self.parent.name} name {self.name}"
                 f" type ipoib; {self.parent.enter} ip link set {self.name} netns {self.space}")
 
@@ -140,7 +140,7 @@ def echoes(stream: socket.socket, size: int) -> None:
     equal(back, data, "the data read back")
 
 
-def settle(nodes: Sequence[Node], stack: str = "hawser", parameters: str = "") -> None:
+def bring_up(nodes: Sequence[Node], stack: str = "hawser", parameters: str = "") -> None:
     """Load a fresh ib_ipoib under the nodes, which are all of one host."""
     nodes[0].host.load_ipoib(stack, parameters)
     nodes[0].host.run("set -e" + "".join(node.script() for node in nodes))
@@ -149,7 +149,7 @@ def settle(nodes: Sequence[Node], stack: str = "hawser", parameters: str = "") -
 
 
 @contextmanager
-def cleared(host: Host) -> Iterator[None]:
+def removed_afterwards(host: Host) -> Iterator[None]:
     """An echo server's children outlive an interface, and their sockets hold its pages."""
     with arranged(host, ":", f"{UNLOAD_IPOIB}\n"
                   "for space in /run/netns/ipoib*; do test -e $space || continue\n"
@@ -173,6 +173,6 @@ class Cluster(ExitStack):
             stack.enter_context(adapters.switch(self.host, "hawser_br"))
             self.opensm = stack.enter_context(adapters.opensm(self.host, "shca0", self._partitions))
             adapters.await_state(self.host, "ACTIVE", *devices)
-            stack.enter_context(cleared(self.host))
+            stack.enter_context(removed_afterwards(self.host))
             self.push(stack.pop_all())
         return self

@@ -21,7 +21,7 @@ from trial import Trial
 
 
 @contextmanager
-def _surviving_load(trial: Trial, here: Node, there: Node, network: str) -> Iterator[None]:
+def _load_that_must_survive(trial: Trial, here: Node, there: Node, network: str) -> Iterator[None]:
     """The streams must lose nothing, and the connections must still be there to disconnect."""
     streams = trial.streams(there, here)
     held = trial.connections(here, there, network, 50)
@@ -79,7 +79,7 @@ def user_is_stopped(trial: Trial, here: Node, there: Node, network: str, count: 
 
 def link_is_faulty(trial: Trial, here: Node, there: Node, network: str, netem: str) -> None:
     """For 2 s, on all that leaves `here`."""
-    with _surviving_load(trial, here, there, network):
+    with _load_that_must_survive(trial, here, there, network):
         with here.host.impaired(netem):
             time.sleep(2)
         trial.probe(outage=2)
@@ -89,7 +89,7 @@ def link_flaps(trial: Trial, here: Node, there: Node, network: str, netdev: str,
                seconds: float) -> None:
     """`netdev` is "ib0", or "wire" for the link below both adapters."""
     netdev = here.host.wire if netdev == "wire" else netdev
-    with _surviving_load(trial, here, there, network):
+    with _load_that_must_survive(trial, here, there, network):
         began = time.monotonic()
         here.host.run(f"ip link set {netdev} down; sleep {seconds}; ip link set {netdev} up")
         for node in here, there:
@@ -120,7 +120,7 @@ def mtu_changes(trial: Trial, here: Node, there: Node, network: str, ipoib: int,
 
     mode = here.mode
     other, = set(MTUS) - {mode}
-    with _surviving_load(trial, here, there, network):
+    with _load_that_must_survive(trial, here, there, network):
         change(other, ipoib, wire)
         change(mode, MTUS[mode], adapters.JUMBO)
 
@@ -185,9 +185,9 @@ class Operation:
 
 def sequence(seed: str) -> Iterator[Operation]:
     """Endless. Every kind of operation comes once before any kind comes again."""
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     while True:
-        for function in dice.sample(list(CHOICES), len(CHOICES)):
-            modes = dice.choices(list(MTUS), weights=[3, 1], k=2)
-            yield Operation(function, dice.randrange(2), modes, {
-                name: dice.choice(values) for name, values in CHOICES[function].items()})
+        for function in rng.sample(list(CHOICES), len(CHOICES)):
+            modes = rng.choices(list(MTUS), weights=[3, 1], k=2)
+            yield Operation(function, rng.randrange(2), modes, {
+                name: rng.choice(values) for name, values in CHOICES[function].items()})

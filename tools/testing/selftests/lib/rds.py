@@ -54,7 +54,7 @@ class Socket(socket.socket):
     """Python takes it for one of an IP family, and so knows its addresses."""
 
     def __init__(self, address: str = "", port: int = 0, transport: int | None = None,
-                 room: int = 0) -> None:
+                 bufsize: int = 0) -> None:
         raw = socket.socket(socket.AF_RDS, socket.SOCK_SEQPACKET)
         super().__init__(socket.AF_INET6 if ":" in address else socket.AF_INET,
                          socket.SOCK_SEQPACKET, 0, raw.detach())
@@ -62,9 +62,9 @@ class Socket(socket.socket):
         try:
             if transport is not None:
                 self.setsockopt(SOL_RDS, TRANSPORT, transport)
-            for option in (SO_SNDBUFFORCE, SO_RCVBUFFORCE) if room else ():
-                self.setsockopt(socket.SOL_SOCKET, option, room)
-            self.limit(60)
+            for option in (SO_SNDBUFFORCE, SO_RCVBUFFORCE) if bufsize else ():
+                self.setsockopt(socket.SOL_SOCKET, option, bufsize)
+            self.set_timeouts(60)
             if address:
                 self.bind(socket.getaddrinfo(address, port, type=socket.SOCK_DGRAM)[0][4])
         except OSError:
@@ -74,7 +74,7 @@ class Socket(socket.socket):
     def __enter__(self) -> "Socket":
         return self
 
-    def limit(self, seconds: float) -> None:
+    def set_timeouts(self, seconds: float) -> None:
         for option in socket.SO_SNDTIMEO, socket.SO_RCVTIMEO:
             self.setsockopt(socket.SOL_SOCKET, option,
                             struct.pack("ll", *divmod(int(seconds * 1e6), 1000000)))
@@ -88,12 +88,12 @@ class Socket(socket.socket):
         poll.register(self, select.POLLIN | select.POLLOUT | select.POLLWRBAND)
         return sum(events for _, events in poll.poll(timeout * 1000))
 
-    def take(self, flags: int = 0) -> tuple[bytes, dict[int, bytes]]:
+    def recv_with_cmsgs(self, flags: int = 0) -> tuple[bytes, dict[int, bytes]]:
         """A message, and the last of its control messages of each type."""
         data, controls, _, _ = self.recvmsg(MIB, 1024, flags)
         return data, {kind: body for _, kind, body in controls}
 
-    def notice(self) -> tuple[int, int]:
+    def notification(self) -> tuple[int, int]:
         """Exactly one notice's token and status."""
         data, controls, _, _ = self.recvmsg(1, socket.CMSG_SPACE(16))
         equal((data, [kind for _, kind, _ in controls]), (b"", [RDMA_STATUS]), "what came")
@@ -117,9 +117,9 @@ class Socket(socket.socket):
         return SOL_RDS, RDMA_ARGS, struct.pack("7Q", cookie, *remote, self._kept[-1].address,
                                                len(local), flags, token)
 
-    def info(self, option: int, room: int = MIB) -> list[bytes]:
+    def info(self, option: int, bufsize: int = MIB) -> list[bytes]:
         """The records of a list; an error has the size needed as its filename."""
-        buffer, size = ctypes.create_string_buffer(room), ctypes.c_int(room)
+        buffer, size = ctypes.create_string_buffer(bufsize), ctypes.c_int(bufsize)
         each = _libc.getsockopt(self.fileno(), SOL_RDS, option, buffer, ctypes.byref(size))
         if each < 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), size.value)

@@ -17,24 +17,24 @@ QPERF_PORT = 19765
 class Pair:
     """`way` is "rxe", "shca_ib" or "tcp". `near` and `far` are the two hosts' addresses on it."""
 
-    def __init__(self, way: str) -> None:
-        self.way = way
-        self.transport = "tcp" if way == "tcp" else "rdma"
-        self.near, self.far = ((f"203.0.113.{n}" for n in (1, 2)) if way == "shca_ib"
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.transport = "tcp" if kind == "tcp" else "rdma"
+        self.near, self.far = ((f"203.0.113.{n}" for n in (1, 2)) if kind == "shca_ib"
                                else (FIRST.address, SECOND.address))
         self.near6, self.far6 = "2001:db8:3::1", "2001:db8:3::2"
 
     @contextmanager
-    def wired(self) -> Iterator[None]:
+    def set_up(self) -> Iterator[None]:
         with ExitStack() as stack:
             for host in FIRST, SECOND:
                 host.use("hawser")
                 stack.enter_context(host.impaired(""))
-            if self.way == "shca_ib":
+            if self.kind == "shca_ib":
                 stack.enter_context(Subnet(FIRST, SECOND))
             for number, host in enumerate((FIRST, SECOND), 1):
-                netdev = "ib0" if self.way == "shca_ib" else host.netdev
-                if self.way == "shca_ib":
+                netdev = "ib0" if self.kind == "shca_ib" else host.netdev
+                if self.kind == "shca_ib":
                     IpoibHost(host, number).use("hawser")
                     stack.callback(host.run, hosts.UNLOAD_IPOIB)
                 address = f"2001:db8:3::{number}/64 dev {netdev}"

@@ -45,7 +45,7 @@ END""", f"! test -e /run/netns/{SPACE} || {{ ip link del hawser0; ip netns del {
         yield
 
 
-def play(script: Callable[[Socket], None]) -> None:
+def run_script(script: Callable[[Socket], None]) -> None:
     HOST.load_rds("hawser", "tcp")
     with (namespace(), sysctl("heartbeat_ms", 600000), sysctl("heartbeat_timeout_ms", 600000),
           Socket(US, 4000) as ours):
@@ -54,7 +54,7 @@ def play(script: Callable[[Socket], None]) -> None:
 
 def cases(*scripts: Any) -> list[tap.Case]:
     """Each script gets fresh modules, and a socket at port 4000."""
-    return [(name, partial(play, script))
+    return [(name, partial(run_script, script))
             for script in scripts for name, _ in tap.named(script)]
 
 

@@ -45,6 +45,6 @@ def pattern(size: int) -> bytes:
 
 
 if __name__ == "__main__":
-    with Socket(sys.argv[1], 4000, room=2 * MIB) as server:
-        server.limit(0)
+    with Socket(sys.argv[1], 4000, bufsize=2 * MIB) as server:
+        server.set_timeouts(0)
         serve(server)

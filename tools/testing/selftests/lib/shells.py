@@ -25,12 +25,12 @@ class Shell:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         atexit.register(self._close)
         self._group = 0
-        self._group = int(self._answer("starting a shell", 300)[1])
+        self._group = int(self._read_result("starting a shell", 300)[1])
 
     def _words(self, *words: str) -> list[str]:
         return [*self._remote, shlex.join(words)] if self._remote else list(words)
 
-    def _answer(self, what: str, limit: float) -> tuple[int, str]:
+    def _read_result(self, what: str, limit: float) -> tuple[int, str]:
         assert self._process.stdout
         output, deadline = bytearray(), time.monotonic() + limit
         poll = select.poll()
@@ -45,17 +45,17 @@ class Shell:
             output += more
         return int(end[1]), output[:end.start()].decode()
 
-    def _say(self, line: str) -> None:
+    def _write(self, line: str) -> None:
         assert self._process.stdin
         self._process.stdin.write(f"{line}\n".encode())
 
     def _close(self) -> None:
         with suppress(BrokenPipeError):
-            self._say("exit")
+            self._write("exit")
 
     def run(self, command: str, limit: float) -> tuple[int, str]:
-        self._say(f"({command or ':'}\n) </dev/null 2>&1; printf '\\n{MARK} %d\\n' $?")
-        return self._answer(repr(command), limit)
+        self._write(f"({command or ':'}\n) </dev/null 2>&1; printf '\\n{MARK} %d\\n' $?")
+        return self._read_result(repr(command), limit)
 
 
 _idle: defaultdict[str, list[Shell]] = defaultdict(list)

@@ -41,7 +41,7 @@ def eventually(read: Callable[[], object], expected: object, what: str,
     equal(actual, expected, what)
 
 
-class Scenery(ExitStack):
+class Fixture(ExitStack):
     """What cases share. It is set up for the first to run, and stays until another needs more."""
 
     _current: object = None
@@ -61,7 +61,7 @@ class Scenery(ExitStack):
         return [(name, partial(within, case)) for name, case in cases]
 
 
-scenery = Scenery()
+fixture = Fixture()
 
 
 def named(*cases: Callable[[], object]) -> list[Case]:
@@ -89,5 +89,5 @@ def run(cases: Iterable[Case]) -> None:
             for line in traceback.format_exc().splitlines():
                 print(f"# {line}")
             print(f"not ok {number} {name}", flush=True)
-    scenery.close()
+    fixture.close()
     sys.exit(failed)

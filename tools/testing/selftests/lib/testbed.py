@@ -111,7 +111,7 @@ def on_each(nodes: Nodes, function: Callable[[Node], T]) -> list[T]:
 
 
 @contextmanager
-def wired() -> Iterator[Nodes]:
+def set_up() -> Iterator[Nodes]:
     first, second = hosts.both()
     nodes = Node(first, 1), Node(second, 2)
     with ExitStack() as stack:

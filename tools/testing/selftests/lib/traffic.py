@@ -45,7 +45,7 @@ class Path(NamedTuple):
     port: int
 
 
-def _say(line: str) -> None:
+def _print(line: str) -> None:
     os.write(1, f"{line}\n".encode())
 
 
@@ -61,7 +61,7 @@ def _thread(function: Callable[..., None], *arguments: object) -> threading.Thre
         try:
             function(*arguments)
         except Exception:
-            _say(f"{arguments}: {traceback.format_exc()}")
+            _print(f"{arguments}: {traceback.format_exc()}")
             os._exit(1)
 
     thread = threading.Thread(target=run, daemon=True)
@@ -69,7 +69,7 @@ def _thread(function: Callable[..., None], *arguments: object) -> threading.Thre
     return thread
 
 
-def _until_accepted(attempt: Callable[[], T]) -> T:
+def _retry(attempt: Callable[[], T]) -> T:
     """An address is of no use to RDMA until the kernel has made its GID. The probes time this."""
     while True:
         with suppress(OSError):
@@ -79,9 +79,9 @@ def _until_accepted(attempt: Callable[[], T]) -> T:
 
 def _rds_socket(path: Path, address: str, port: int) -> rds.Socket:
     transport = rds.TCP if path.protocol == "rds_tcp" else rds.RDMA
-    made = _until_accepted(lambda: rds.Socket(address, port, transport))
-    made.limit(0)
-    return made
+    sock = _retry(lambda: rds.Socket(address, port, transport))
+    sock.set_timeouts(0)
+    return sock
 
 
 def _fake_qpn() -> int:
@@ -125,7 +125,7 @@ def _listen(path: Path) -> None:
     address = path.server, path.port
     if path.protocol == "cm":
         channel = Channel()
-        _until_accepted(lambda: channel.listener(address))
+        _retry(lambda: channel.listener(address))
         _thread(_accept_requests, channel)
     elif path.protocol == "ip":
         datagrams = socket.socket(type=socket.SOCK_DGRAM)
@@ -140,7 +140,7 @@ def echo(*paths: list[object]) -> None:
     """Serve until killed."""
     for path in map(Path._make, paths):
         _listen(path)
-    _say("listening")
+    _print("listening")
     signal.pause()
 
 
@@ -201,14 +201,14 @@ def probe(*paths: list[object]) -> None:
     """
     def measure(path: Path) -> None:
         if path.protocol == "cm":
-            _until_accepted(lambda: _cm_attempt(path))
+            _retry(lambda: _cm_attempt(path))
         else:
             if path.protocol == "ip":
                 _await_udp_echo(path)
             with _connect(path) as client:
                 client.sendall(data := os.urandom(PROBE_SIZE))
                 _await_echo(path, client, data)
-        _say(json.dumps([path.name, time.monotonic() - began]))
+        _print(json.dumps([path.name, time.monotonic() - began]))
 
     began = time.monotonic()
     for thread in [_thread(measure, path) for path in map(Path._make, paths)]:
@@ -240,14 +240,14 @@ def stream(pin: bool, *paths: list[object]) -> None:
             flowing.release()
             while sent := unanswered.get():
                 _await_echo(path, client, sent)
-        _say(f"{path.name} is complete")
+        _print(f"{path.name} is complete")
 
     pool, ending, flowing = os.urandom(2 * LARGEST), threading.Event(), threading.Semaphore(0)
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     threads = [_thread(run, path) for path in map(Path._make, paths)]
     for _ in threads:
         flowing.acquire()
-    _say("flowing")
+    _print("flowing")
     signal.sigwait([signal.SIGTERM])
     ending.set()
     for thread in threads:

@@ -91,6 +91,6 @@ def a_registration_whose_cookie_cannot_be_stored():
         s.get_mr(*WHOLE)
 
 
-tap.run(tap.scenery.around(loaded, tap.named(
+tap.run(tap.fixture.around(loaded, tap.named(
     a_bind_never_falls_back_to_tcp, a_zero_copy_send, an_operation, a_registration_with_a_send,
     a_registration_whose_cookie_cannot_be_stored)))

@@ -27,19 +27,19 @@ from ucm import refused
 
 HOST = hosts.alone()
 SEED, ROUNDS = int(os.environ.get("SEED", 1)), int(os.environ.get("ROUNDS", 3))
-LINUX_6_12, LINUX_7_3, ONE_LANE = handshake(), handshake(8, 77, True), handshake(1)
-LANES = range(8)
+LINUX_6_12, LINUX_7_3, ONE_PATH = handshake(), handshake(8, 77, True), handshake(1)
+PATHS = range(8)
 FIRST_PORT = 20000
 # As many short messages as fit in TCP's first receive window.
 BACKLOG = 700
 
 
-def greeting(extensions, **others):
+def handshake_ping(extensions, **others):
     return Frame(1, sport=1, extensions=extensions, **others).pack()
 
 
 @contextmanager
-def lanes(order, first=b""):
+def paths(order, first=b""):
     """Open a stream for each lane, by index. `first` goes on the first, before the others open."""
     with ExitStack() as stack:
         streams = {}
@@ -61,11 +61,11 @@ def duplicates_dropped(count):
 
 
 @muted()
-def the_handshake_has_eight_lanes_and_a_generation(ours):
+def the_handshake_has_eight_paths_and_a_generation(ours):
     generations = set()
     for theirs in LINUX_7_3, LINUX_6_12:
         with sysctl("ping_enable", 0), stream(port=FIRST_PORT) as (s, reader):
-            s.sendall(CLEAR + greeting(theirs))
+            s.sendall(CLEAR + handshake_ping(theirs))
             frames = {(found.sport, found.dport): found.extensions.ljust(16, b"\0")
                       for found in (frame(reader) for _ in range(3))}
             eventually(lambda: ours.info(rds.UNACKNOWLEDGED), [], "what is unacknowledged")
@@ -78,65 +78,65 @@ def the_handshake_has_eight_lanes_and_a_generation(ours):
     equal((len(generations), generations), (1, lacking(0)), "the generations")
 
 
-def lanes_come_back_in_another_order(ours, theirs):
+def paths_come_back_in_another_order(ours, theirs):
     """Lane n counts from 100 n. Its first message is delivered, and its second is lost."""
-    def numbered(lane, nth, **others):
-        return to_us(100 * lane + 10 + nth, b"%d.%d" % (lane, nth), 5000 + lane, **others)
+    def numbered(path, nth, **others):
+        return to_us(100 * path + 10 + nth, b"%d.%d" % (path, nth), 5000 + path, **others)
 
-    with lanes(LANES, greeting(theirs)) as streams:
-        for lane, s in streams.items():
-            s.sendall(numbered(lane, 0))
-        receives(ours, [b"%d.0" % lane for lane in LANES])
-    with lanes([5, 2, 7, 0, 3, 6, 1, 4]) as streams:
-        for lane, s in streams.items():
-            s.sendall(b"".join(numbered(lane, nth, flags=RETRANSMITTED) for nth in (0, 1)))
-        receives(ours, [b"%d.1" % lane for lane in LANES])
+    with paths(PATHS, handshake_ping(theirs)) as streams:
+        for path, s in streams.items():
+            s.sendall(numbered(path, 0))
+        receives(ours, [b"%d.0" % path for path in PATHS])
+    with paths([5, 2, 7, 0, 3, 6, 1, 4]) as streams:
+        for path, s in streams.items():
+            s.sendall(b"".join(numbered(path, nth, flags=RETRANSMITTED) for nth in (0, 1)))
+        receives(ours, [b"%d.1" % path for path in PATHS])
         duplicates_dropped(8)
 
 
 @muted()
-def the_source_port_names_the_lane_of_linux_7_3(ours):
-    lanes_come_back_in_another_order(ours, LINUX_7_3)
+def the_source_port_names_the_path_of_linux_7_3(ours):
+    paths_come_back_in_another_order(ours, LINUX_7_3)
 
 
 @muted()
-def swapped_lanes_of_linux_6_12_lose_and_repeat_nothing(ours):
-    lanes_come_back_in_another_order(ours, LINUX_6_12)
+def swapped_paths_of_linux_6_12_lose_and_repeat_nothing(ours):
+    paths_come_back_in_another_order(ours, LINUX_6_12)
 
 
 @muted()
-def a_port_of_linux_6_12_may_move_to_a_lane_with_lower_numbers(ours):
+def a_port_of_linux_6_12_may_move_to_a_path_with_lower_numbers(ours):
     """Stock draws a lane for each socket, so a new socket on an old port may get another."""
-    with lanes(LANES, greeting(LINUX_6_12)) as streams:
+    with paths(PATHS, handshake_ping(LINUX_6_12)) as streams:
         streams[1].sendall(to_us(900, b"old socket"))
         receives(ours, [b"old socket"])
-    with lanes(LANES) as streams:
+    with paths(PATHS) as streams:
         streams[2].sendall(to_us(5, b"new socket", flags=RETRANSMITTED))
         receives(ours, [b"new socket"])
 
 
 @muted()
-def a_port_of_linux_6_12_may_move_to_a_lane_with_its_old_numbers(ours):
-    with lanes(LANES, greeting(LINUX_6_12)) as streams:
+def a_port_of_linux_6_12_may_move_to_a_path_with_its_old_numbers(ours):
+    with paths(PATHS, handshake_ping(LINUX_6_12)) as streams:
         streams[1].sendall(b"".join(to_us(n, b"old") for n in range(2, 10)))
         receives(ours, [b"old"] * 8)
-    with lanes(LANES) as streams:
+    with paths(PATHS) as streams:
         streams[2].sendall(to_us(5, b"new", flags=RETRANSMITTED))
         receives(ours, [b"new"])
 
 
 @muted()
-def two_lanes_may_take_lane_0_in_turn_before_the_handshake(ours):
-    for lane, sequence in (3, 5000), (0, 100):
-        with lanes([lane]) as streams:
-            streams[lane].sendall(to_us(sequence, b"resent", 5000 + lane, flags=RETRANSMITTED))
+def two_paths_may_take_path_0_in_turn_before_the_handshake(ours):
+    for path, sequence in (3, 5000), (0, 100):
+        with paths([path]) as streams:
+            streams[path].sendall(to_us(sequence, b"resent", 5000 + path, flags=RETRANSMITTED))
             receives(ours, [b"resent"])
 
 
 @muted()
 def a_peer_stays_indexed_within_its_generation(ours):
     """Hawser's answer to a greeting that is not indexed is not indexed either."""
-    with lanes(LANES, greeting(LINUX_7_3)) as streams:
+    with paths(PATHS, handshake_ping(LINUX_7_3)) as streams:
         streams[0].sendall(Frame(2, dport=1, extensions=handshake(8, 77)).pack() + to_us(3, b"x"))
         receives(ours, [b"x"])
         time.sleep(0.5)
@@ -144,12 +144,12 @@ def a_peer_stays_indexed_within_its_generation(ours):
 
 
 @muted()
-def a_new_generation_starts_every_lane_afresh(ours):
-    with lanes([0, 1], greeting(LINUX_7_3)) as streams:
+def a_new_generation_starts_every_path_afresh(ours):
+    with paths([0, 1], handshake_ping(LINUX_7_3)) as streams:
         for s in streams.values():
             s.sendall(to_us(500, b"before"))
         receives(ours, [b"before"] * 2)
-    with lanes([0], greeting(handshake(8, 78, True), flags=RETRANSMITTED)) as streams:
+    with paths([0], handshake_ping(handshake(8, 78, True), flags=RETRANSMITTED)) as streams:
         streams[0].sendall(to_us(2, b"after", flags=RETRANSMITTED))
         receives(ours, [b"after"])
         with stream(port=FIRST_PORT + 1) as (s, _):
@@ -160,12 +160,12 @@ def a_new_generation_starts_every_lane_afresh(ours):
 @muted()
 def a_peer_that_goes_back_to_linux_6_12_gets_what_was_under_way(ours):
     """Its first socket looks like lane 3's, and so tells it numbers far above lane 0's."""
-    with lanes(LANES, greeting(LINUX_7_3)) as streams:
-        streams[3].sendall(greeting(LINUX_7_3) * 100)
+    with paths(PATHS, handshake_ping(LINUX_7_3)) as streams:
+        streams[3].sendall(handshake_ping(LINUX_7_3) * 100)
         eventually(lambda: rds.counters()["send_drop_acked"], 8 + 101, "what is acknowledged")
     with ExitStack() as stack:
         # These never speak, so nothing that we send on them counts as delivered.
-        for index in LANES:
+        for index in PATHS:
             stack.enter_context(stream(port=FIRST_PORT + index))
         await_connection(lanes="8")
         sources = [Socket(US, port) for port in range(6000, 6032)]
@@ -201,12 +201,12 @@ def a_peer_that_goes_back_to_linux_6_12_gets_what_was_under_way(ours):
 def a_socket_that_comes_before_the_handshake_is_kept(ours):
     """A peer that remembers eight lanes opens them all at once, and sends on them."""
     with ExitStack() as stack:
-        streams = [stack.enter_context(stream())[0] for _ in LANES]
-        for lane, s in enumerate(streams):
-            s.sendall(to_us(40, b"%d" % lane, 5000 + lane))
+        streams = [stack.enter_context(stream())[0] for _ in PATHS]
+        for path, s in enumerate(streams):
+            s.sendall(to_us(40, b"%d" % path, 5000 + path))
             eventually(partial(unacknowledged, s), 0, "the bytes that TCP has not acknowledged")
         streams[0].sendall(Frame(41, dport=1, extensions=LINUX_6_12).pack())
-        receives(ours, [b"%d" % lane for lane in LANES])
+        receives(ours, [b"%d" % path for path in PATHS])
         await_connection(lanes="8", reconnects="0")
         equal(rds.drops(), {})
 
@@ -218,17 +218,17 @@ def fanning_out(ours, first, second):
     That socket's last message is on `second`. The body runs while both wait.
     """
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2000)
-    with Socket(US, room=16 * rds.MIB) as roomy:
+    with Socket(US, bufsize=16 * rds.MIB) as large:
         with sysctl("max_recv_bytes", 0), sysctl("max_recv_overflow_bytes", 0):
             first.sendall(b"".join(to_us(n, bytes(4000)) for n in range(2, 7))
-                          + b"".join(to_us(7 + n, b"%d" % n, 5001, roomy.name[1])
+                          + b"".join(to_us(7 + n, b"%d" % n, 5001, large.name[1])
                                      for n in range(BACKLOG)))
             eventually(lambda: unacknowledged(first), 0, "what TCP has not acknowledged")
-            second.sendall(to_us(1, b"%d" % BACKLOG, 5001, roomy.name[1]))
+            second.sendall(to_us(1, b"%d" % BACKLOG, 5001, large.name[1]))
             retries = rds.counters()["recv_delayed_retry"] + 6
             eventually(lambda: rds.counters()["recv_delayed_retry"], above(retries), "the retries")
             yield
-        equal([int(roomy.recv(9)) for _ in range(BACKLOG + 1)].index(BACKLOG), BACKLOG,
+        equal([int(large.recv(9)) for _ in range(BACKLOG + 1)].index(BACKLOG), BACKLOG,
               "the place of the last message")
 
 
@@ -238,14 +238,14 @@ def abort(s):
 
 
 @muted()
-def no_lane_overtakes_what_lane_0_had_before_the_fan_out(ours):
-    with lanes([0, 1], greeting(LINUX_7_3)) as streams, fanning_out(ours, *streams.values()):
+def no_path_overtakes_what_path_0_had_before_the_fan_out(ours):
+    with paths([0, 1], handshake_ping(LINUX_7_3)) as streams, fanning_out(ours, *streams.values()):
         pass
 
 
 @muted()
-def no_lane_overtakes_lane_0_while_that_closes(ours):
-    with lanes([0, 1], greeting(LINUX_7_3)) as streams, fanning_out(ours, *streams.values()):
+def no_path_overtakes_path_0_while_that_closes(ours):
+    with paths([0, 1], handshake_ping(LINUX_7_3)) as streams, fanning_out(ours, *streams.values()):
         abort(streams[0])
         # Each arrival makes lane 1 look at the barrier again.
         for number in range(2, 200):
@@ -254,8 +254,8 @@ def no_lane_overtakes_lane_0_while_that_closes(ours):
 
 
 @muted()
-def a_lane_that_closes_does_not_overtake_lane_0(ours):
-    with lanes([0, 1], greeting(LINUX_7_3)) as streams, fanning_out(ours, *streams.values()):
+def a_path_that_closes_does_not_overtake_path_0(ours):
+    with paths([0, 1], handshake_ping(LINUX_7_3)) as streams, fanning_out(ours, *streams.values()):
         ours.close()
         abort(streams[1])
 
@@ -275,17 +275,17 @@ def listening_for_high():
         yield listener
 
 
-def a_restarted_higher_peer_may_fan_out_from_any_lane(ours):
+def a_restarted_higher_peer_may_fan_out_from_any_path(ours):
     """Its lane 0 is whichever of ours reconnects first."""
     def accept(handshake):
         s, (_, port) = listener.accept()
         streams[port % 8] = stack.enter_context(s)
-        s.sendall(greeting(handshake))
+        s.sendall(handshake_ping(handshake))
 
     streams = {}
     with listening_for_high() as listener, ExitStack() as stack:
         ours.sendto(b"", (HIGH, 5000))
-        for _ in LANES:
+        for _ in PATHS:
             accept(LINUX_7_3)
         eventually(lambda: rds.counters()["recv_ping"], 8, "the greetings")
         abort(streams[3])
@@ -295,19 +295,19 @@ def a_restarted_higher_peer_may_fan_out_from_any_lane(ours):
 
 
 @muted()
-def maps_that_race_on_two_lanes_are_asked_for_again(ours):
+def maps_that_race_on_two_paths_are_asked_for_again(ours):
     """Stock sends its map whenever a lane comes up."""
-    with lanes(LANES, greeting(LINUX_7_3)) as streams:
-        for lane in 0, 1:
-            streams[lane].sendall(Frame(0, congestion_map(5000 + lane), flags=MAP).pack())
+    with paths(PATHS, handshake_ping(LINUX_7_3)) as streams:
+        for path in 0, 1:
+            streams[path].sendall(Frame(0, congestion_map(5000 + path), flags=MAP).pack())
         await_connection(lanes="7")
         equal(rds.drops(), {"map_refresh": 1})
 
 
 @muted()
-def a_peer_with_one_lane_gets_everything_on_it(ours):
+def a_peer_with_one_path_gets_everything_on_it(ours):
     with stream() as (s, reader), ExitStack() as stack:
-        s.sendall(CLEAR + greeting(ONE_LANE))
+        s.sendall(CLEAR + handshake_ping(ONE_PATH))
         while frame(reader).dport != 1:
             pass
         for number in range(32):
@@ -318,21 +318,22 @@ def a_peer_with_one_lane_gets_everything_on_it(ours):
 def we_open_a_socket_for_each_source_port_modulo_8(ours):
     ours.sendto(b"", (HIGH, 0))
     await_connection(peer=HIGH, lanes="8")
-    equal(sorted(record[5] % 8 for record in ours.info(rds.TCP_SOCKETS)), list(LANES))
+    equal(sorted(record[5] % 8 for record in ours.info(rds.TCP_SOCKETS)), list(PATHS))
 
 
 def each_sockets_messages_stay_in_order_across_resets(ours):
-    dice, sent, got = random.Random(SEED), defaultdict(int), defaultdict(list)
+    rng, sent, got = random.Random(SEED), defaultdict(int), defaultdict(list)
     for address in LOW, HIGH:
         with ExitStack() as stack:
-            sink = stack.enter_context(inside(SPACE, partial(Socket, address, room=64 * rds.MIB)))
+            sink = stack.enter_context(inside(SPACE,
+                                              partial(Socket, address, bufsize=64 * rds.MIB)))
             sources = [stack.enter_context(Socket(US)) for _ in range(24)]
             for _ in range(ROUNDS):
-                for source in dice.choices(sources, k=150):
-                    source.sendto((b"%d" % sent[source.name]).ljust(dice.choice([9, 9, 9000])),
+                for source in rng.choices(sources, k=150):
+                    source.sendto((b"%d" % sent[source.name]).ljust(rng.choice([9, 9, 9000])),
                                   sink.name)
                     sent[source.name] += 1
-                    if dice.random() < 0.02:
+                    if rng.random() < 0.02:
                         rds.reset(rds.connections(peer=address)[0])
                 for _ in range(150):
                     data, name = sink.recvfrom(9)
@@ -344,17 +345,17 @@ def each_sockets_messages_stay_in_order_across_resets(ours):
 
 
 tap.run(cases(
-    the_handshake_has_eight_lanes_and_a_generation, the_source_port_names_the_lane_of_linux_7_3,
-    swapped_lanes_of_linux_6_12_lose_and_repeat_nothing,
-    a_port_of_linux_6_12_may_move_to_a_lane_with_lower_numbers,
-    a_port_of_linux_6_12_may_move_to_a_lane_with_its_old_numbers,
-    two_lanes_may_take_lane_0_in_turn_before_the_handshake,
+    the_handshake_has_eight_paths_and_a_generation, the_source_port_names_the_path_of_linux_7_3,
+    swapped_paths_of_linux_6_12_lose_and_repeat_nothing,
+    a_port_of_linux_6_12_may_move_to_a_path_with_lower_numbers,
+    a_port_of_linux_6_12_may_move_to_a_path_with_its_old_numbers,
+    two_paths_may_take_path_0_in_turn_before_the_handshake,
     a_peer_stays_indexed_within_its_generation,
-    a_new_generation_starts_every_lane_afresh, a_socket_that_comes_before_the_handshake_is_kept,
+    a_new_generation_starts_every_path_afresh, a_socket_that_comes_before_the_handshake_is_kept,
     a_peer_that_goes_back_to_linux_6_12_gets_what_was_under_way,
-    no_lane_overtakes_what_lane_0_had_before_the_fan_out,
-    no_lane_overtakes_lane_0_while_that_closes, a_lane_that_closes_does_not_overtake_lane_0,
-    a_restarted_higher_peer_may_fan_out_from_any_lane,
-    maps_that_race_on_two_lanes_are_asked_for_again,
-    a_peer_with_one_lane_gets_everything_on_it, we_open_a_socket_for_each_source_port_modulo_8,
+    no_path_overtakes_what_path_0_had_before_the_fan_out,
+    no_path_overtakes_path_0_while_that_closes, a_path_that_closes_does_not_overtake_path_0,
+    a_restarted_higher_peer_may_fan_out_from_any_path,
+    maps_that_race_on_two_paths_are_asked_for_again,
+    a_peer_with_one_path_gets_everything_on_it, we_open_a_socket_for_each_source_port_modulo_8,
     each_sockets_messages_stay_in_order_across_resets))

@@ -9,7 +9,7 @@ from functools import partial
 import lib_path  # noqa: F401
 import rds
 import tap
-from compat import STOCK_NAMES_LANES
+from compat import STOCK_INDEXES_PATHS
 from hosts import arranged
 from matchers import above, at_least, containing
 from rds import STOCK_CAN_CONNECT, Socket
@@ -25,7 +25,7 @@ def echoes(pair, stacks):
     On TCP, a Linux 6 peer with the lower address could bring its lanes back swapped. There ours
     must keep its sockets through the cut, as stock does.
     """
-    rides_it_out = pair.way == "tcp" and stacks[0] == "stock" and not STOCK_NAMES_LANES
+    keeps_sockets = pair.kind == "tcp" and stacks[0] == "stock" and not STOCK_INDEXES_PATHS
     pair.load(*stacks)
     ours = FIRST if stacks[0] == "hawser" else SECOND
     ours.run("cd /proc/sys/net/rds; echo 500 >heartbeat_ms")
@@ -33,7 +33,7 @@ def echoes(pair, stacks):
         before = int(rds.await_connection(ours, state="up")["reconnects"])
         with cut():
             ours.run("echo 1000 >/proc/sys/net/rds/heartbeat_timeout_ms")
-            if rides_it_out:
+            if keeps_sockets:
                 time.sleep(2)
             else:
                 tap.eventually(lambda: rds.connections(ours, state="up"), [], "the connections up")
@@ -46,7 +46,7 @@ def echoes(pair, stacks):
                        above(int(row["reconnects"])), "the reconnects")
         stress.advances()
         reason = rds.await_connection(ours, state="up")["reason"]
-    equal(int(row["reconnects"]) > before, not rides_it_out, str(row))
+    equal(int(row["reconnects"]) > before, not keeps_sockets, str(row))
     # Stock may drop a link that crosses its own attempt, and that is then the latest drop.
     if "stock" not in stacks:
         equal((int(row["brownout_ms"]), reason), (at_least(500), "reset"), str(row))
@@ -72,7 +72,7 @@ def a_stock_peer_carries_on_after_a_switch(pair, near):
                                          f"ip address del {address}"))
         sources = [stack.enter_context(Socket(near)) for _ in range(100)]
         for s in sources:
-            s.limit(20)
+            s.set_timeouts(20)
             s.sendto(b"", (pair.far, 0))
         equal({s.recv(1) for s in sources}, {b""}, "stock's pongs")
         # The second round follows a reload of ours, which changes the generation.
@@ -108,20 +108,20 @@ def rdma_works_in_a_vrf(pair):
 
 
 def special_cases(pair):
-    if pair.way == "shca_ib":
+    if pair.kind == "shca_ib":
         return [("RDMA works in a VRF", partial(rdma_works_in_a_vrf, pair))]
     return [(f"a stock peer with the {order} address carries on after a switch",
              partial(a_stock_peer_carries_on_after_a_switch, pair, near))
             for order, near in [("lower", pair.near), ("higher", "192.0.2.200")]
-            if pair.way == "tcp" and STOCK_CAN_CONNECT]
+            if pair.kind == "tcp" and STOCK_CAN_CONNECT]
 
 
 def cases(pair):
     both = [("hawser", "hawser"), *[("hawser", "stock"), ("stock", "hawser")] * STOCK_CAN_CONNECT]
-    return tap.scenery.around(pair.wired, [
-        (f"{name}, {stacks[0]} to {stacks[1]} on {pair.way}", partial(case, pair, stacks))
+    return tap.fixture.around(pair.set_up, [
+        (f"{name}, {stacks[0]} to {stacks[1]} on {pair.kind}", partial(case, pair, stacks))
         for stacks in both for name, case in tap.named(echoes, qperf_runs)
-        if case is echoes or pair.way == "rxe"] + special_cases(pair))
+        if case is echoes or pair.kind == "rxe"] + special_cases(pair))
 
 
 tap.run([case for way in ("rxe", "tcp", "shca_ib") for case in cases(Pair(way))])

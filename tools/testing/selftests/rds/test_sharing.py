@@ -30,7 +30,7 @@ PAGE = 4096
 
 
 @contextmanager
-def wired():
+def set_up():
     HOST.use("hawser")
     with arranged(HOST, f"ip address add {B}/24 dev {HOST.netdev}",
                   f"ip address del {B}/24 dev {HOST.netdev}"), namespace():
@@ -38,7 +38,7 @@ def wired():
         HOST.load_rds("none")
 
 
-def play(script, *arguments):
+def run_script(script, *arguments):
     """The script gets fresh modules, and a function that closes a socket when it ends."""
     HOST.load_rds("hawser", "rdma", "tcp")
     with ExitStack() as stack:
@@ -72,36 +72,36 @@ def count_until(code, call):
     raise AssertionError("no limit was met")
 
 
-def talk(keep, way):
-    s, r = keep(way.near()), keep(way.far())
+def talk(keep, transport):
+    s, r = keep(transport.near()), keep(transport.far())
     s.sendto(b"there", r.name)
     r.sendto(b"back", r.recvfrom(9)[1])
     equal(s.recv(9), b"back")
 
 
-def a_message_arrives_though_its_socket_closes_at_once(keep, way):
-    talk(keep, way)
-    sink = keep(way.far())
+def a_message_arrives_though_its_socket_closes_at_once(keep, transport):
+    talk(keep, transport)
+    sink = keep(transport.far())
     for number in range(300):
-        with way.near() as s:
+        with transport.near() as s:
             s.sendto(b"%d" % number, sink.name)
-    sink.limit(15)
+    sink.set_timeouts(15)
     equal(sorted(int(sink.recv(9)) for _ in range(300)), list(range(300)))
 
 
-def a_stalled_reader_stops_no_other_user(keep, way):
+def a_stalled_reader_stops_no_other_user(keep, transport):
     """During an outage, 40 sockets queue 8 times what the reader's socket may hold."""
     with sysctl("max_recv_bytes", 0):
         with unprivileged():
-            sources = [keep(way.near()) for _ in range(40)]
-        stalled = keep(way.far())
-        with way.outage():
+            sources = [keep(transport.near()) for _ in range(40)]
+        stalled = keep(transport.far())
+        with transport.outage():
             for number in range(2):
                 for s in sources:
                     s.sendto(bytes([number]) * 45000, stalled.name)
         eventually(lambda: rds.counters()["cong_update_received"], above(2),
                    "the congestion updates", 60)
-        talk(keep, way)
+        talk(keep, transport)
         got = defaultdict(list)
         for _ in range(80):
             data, name = stalled.recvfrom(MIB)
@@ -112,17 +112,17 @@ def a_stalled_reader_stops_no_other_user(keep, way):
 
 def a_closed_socket_hands_out_no_revoked_key(keep):
     """The peer's use of such a key would reset the connection for all its users."""
-    memory, lender = Memory(PAGE), keep(Rdma.near())
+    memory, mr_socket = Memory(PAGE), keep(Rdma.near())
     with sysctl("max_recv_bytes", 0):
         sources, stalled = [keep(Rdma.near()) for _ in range(200)], keep(Rdma.far())
         with Rdma.outage():
             for s in sources * 2:
                 s.sendto(bytes(45000), stalled.name)
-            lender.sendmsg([b"key"], [(rds.SOL_RDS, rds.RDMA_MAP,
-                                       struct.pack("4Q", memory.address, PAGE, 0, 0))], 0,
-                           stalled.name)
+            mr_socket.sendmsg([b"key"], [(rds.SOL_RDS, rds.RDMA_MAP,
+                                          struct.pack("4Q", memory.address, PAGE, 0, 0))], 0,
+                              stalled.name)
         eventually(lambda: rds.counters()["send_held"], above(0), "the messages held", 60)
-        lender.close()
+        mr_socket.close()
         equal(rds.counters()["send_drop_orphan"], 1, "the messages discarded")
         equal([len(stalled.recv(MIB)) for _ in range(400)], [45000] * 400)
 
@@ -136,11 +136,11 @@ def a_stalled_reader_stops_no_other_user_of_a_stock_peer(keep):
     with sysctl("max_recv_bytes", 0), stream() as (s, reader):
         s.sendall(b"".join(to_us(n, bytes([n]) * 20000) for n in range(1, 101))
                   + to_us(101, b"behind", dport=4001))
-        other.limit(15)
+        other.set_timeouts(15)
         equal(other.recv(9), b"behind")
-        while (told := frame(reader)).extensions != hold(4000).rstrip(b"\0"):
+        while (cong_map := frame(reader)).extensions != hold(4000).rstrip(b"\0"):
             pass
-        equal(told.payload, congestion_map(4000), "the map that asks for a hold")
+        equal(cong_map.payload, congestion_map(4000), "the map that asks for a hold")
     equal([stalled.recv(1)[0] for _ in range(100)], list(range(1, 101)))
 
 
@@ -166,7 +166,7 @@ def one_user_cannot_take_all_the_overflow(keep):
 
 
 @muted()
-def queued_messages_wait_for_a_port_that_asks(keep):
+def queued_messages_are_held_back_when_the_map_asks(keep):
     ours = keep(Socket(US))
     for number in range(3):
         ours.sendto(b"%d" % number, (LOW, 5000))
@@ -180,7 +180,7 @@ def queued_messages_wait_for_a_port_that_asks(keep):
 
 
 @muted()
-def users_take_turns_on_a_connection(keep):
+def users_are_served_round_robin(keep):
     with unprivileged():
         hogs = [keep(Socket(US)) for _ in range(20)]
     for s in hogs * 5:
@@ -192,7 +192,7 @@ def users_take_turns_on_a_connection(keep):
 
 
 @muted()
-def one_user_cannot_take_all_room_for_closed_sockets(keep):
+def one_user_cannot_take_all_orphan_bytes(keep):
     """The peer never speaks, so the messages stay until the link has been down for 10 s."""
     def queued():
         return [record[8:12] for record in probe.info(rds.UNSENT)].count(struct.pack("I", PAGE))
@@ -270,19 +270,20 @@ def odd_parameter_values_work(keep):
     keep(Socket(A)).get_mr(memory.address, PAGE)
 
 
-def cases(*scripts, way=None):
-    return [(f"{name}, on {way.__name__}", partial(play, script, way)) if way else
-            (name, partial(play, script)) for name, script in tap.named(*scripts)]
+def cases(*scripts, transport=None):
+    return [(f"{name}, on {transport.__name__}", partial(run_script, script, transport))
+            if transport else (name, partial(run_script, script))
+            for name, script in tap.named(*scripts)]
 
 
-tap.run(tap.scenery.around(wired, [
-    *(case for way in (Tcp, Rdma) for case in cases(
+tap.run(tap.fixture.around(set_up, [
+    *(case for transport in (Tcp, Rdma) for case in cases(
         a_message_arrives_though_its_socket_closes_at_once, a_stalled_reader_stops_no_other_user,
-        way=way)),
+        transport=transport)),
     *cases(a_closed_socket_hands_out_no_revoked_key,
            a_stalled_reader_stops_no_other_user_of_a_stock_peer,
-           one_user_cannot_take_all_the_overflow, queued_messages_wait_for_a_port_that_asks,
-           users_take_turns_on_a_connection, one_user_cannot_take_all_room_for_closed_sockets,
+           one_user_cannot_take_all_the_overflow, queued_messages_are_held_back_when_the_map_asks,
+           users_are_served_round_robin, one_user_cannot_take_all_orphan_bytes,
            one_user_cannot_take_all_connections,
            pinned_memory_counts_against_rlimit_memlock, one_user_cannot_take_all_pinned_pages,
            one_user_cannot_take_all_mrs, odd_parameter_values_work)]))

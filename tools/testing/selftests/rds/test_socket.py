@@ -32,7 +32,7 @@ HOST = hosts.alone()
 # The first two have RDMA, and the third only TCP. Nobody answers at the last.
 A, B, PLAIN, NOBODY = HOST.address, "192.0.2.77", "198.51.100.1", ("192.0.2.99", 9)
 A6, B6 = "2001:db8:2::1", "2001:db8:2::2"
-WAYS = ("127.0.0.1", "127.0.0.2"), (PLAIN, PLAIN), (A, A), (A, B), (A6, B6)
+ADDRESS_PAIRS = ("127.0.0.1", "127.0.0.2"), (PLAIN, PLAIN), (A, A), (A, B), (A6, B6)
 SO_TIMESTAMP = 29
 
 
@@ -99,13 +99,13 @@ def connect_names_a_destination():
 
 
 def bad_sends_are_refused():
-    with Socket(A) as s, Socket(A6) as six, Socket(A, room=4 * MIB) as roomy:
+    with Socket(A) as s, Socket(A6) as six, Socket(A, bufsize=4 * MIB) as large:
         refused(ENOTCONN, s.send, b"x")
         refused(EINVAL, s.sendto, b"x", ("224.0.0.1", 9))
         refused(EOPNOTSUPP, six.sendto, b"x", (f"::ffff:{B}", 9))
         refused(EOPNOTSUPP, s.sendto, b"x", socket.MSG_NOSIGNAL, (B, 9))
         refused(errno.EMSGSIZE, s.sendto, bytes(106497), (B, 9))
-        refused(errno.EMSGSIZE, roomy.sendto, bytes(MIB + 1), (B, 9))
+        refused(errno.EMSGSIZE, large.sendto, bytes(MIB + 1), (B, 9))
         memory = Memory(4096)
         transfer = s.transfer(1, (0, 8), [(memory.address, 8)])
         for controls in ([(SOL_RDS, 99, b"")], [(SOL_RDS, rds.RDMA_ARGS, b"short")],
@@ -142,9 +142,9 @@ def bad_operations_pin_nothing():
     eventually(rds.pinned_pages, pinned, "the pinned pages")
 
 
-def messages_keep_their_bounds():
-    for source, sink in WAYS:
-        with Socket(source, room=2 * MIB) as s, Socket(sink, room=2 * MIB) as r:
+def messages_keep_their_boundaries():
+    for source, sink in ADDRESS_PAIRS:
+        with Socket(source, bufsize=2 * MIB) as s, Socket(sink, bufsize=2 * MIB) as r:
             for size in 0, 1, 1900, 2000, 4096, 4097, 16385, 100000:
                 data = os.urandom(size)
                 equal(s.sendmsg([data[:5], data[5:]], [], 0, r.name), size)
@@ -152,7 +152,7 @@ def messages_keep_their_bounds():
 
 
 def every_address_answers_a_ping():
-    for source, sink in WAYS:
+    for source, sink in ADDRESS_PAIRS:
         with Socket(source) as s:
             s.sendto(b"", (sink, 0))
             equal(s.recvfrom(9)[1][:2], (sink, 0), "the pong's source")
@@ -167,18 +167,18 @@ def reads_peek_and_truncate():
         eventually(s.ready, select.POLLIN | select.POLLOUT, "what poll says")
         equal(s.recv_into(bytearray(2), 2, socket.MSG_PEEK | socket.MSG_TRUNC), 6)
         equal(s.recvmsg(2)[::2], (b"ab", socket.MSG_TRUNC))
-        s.limit(0.05)
+        s.set_timeouts(0.05)
         refused(errno.ETIMEDOUT, s.recv, 9)
 
 
-def stamps_and_times_come_when_asked_for():
+def timestamps_and_latencies_come_when_asked_for():
     with Socket(A) as s:
         for bad in b"\4\0\0\0", b"\1\3\0\0", b"\1":
             refused(errno.EFAULT, s.setsockopt, SOL_RDS, rds.RXPATH_LATENCY, bad)
         s.setsockopt(SOL_RDS, rds.RXPATH_LATENCY, b"\2\2\0\0")
         s.setsockopt(SOL_RDS, SO_TIMESTAMP, 1)
         s.sendto(b"x", s.name)
-        controls = s.take()[1]
+        controls = s.recv_with_cmsgs()[1]
         count, first, second, waited = struct.unpack_from("BBB5xQ", controls[rds.LATENCY])
         equal((count, first, second, waited), (2, 2, 0, above(0) & below(60e9)))
         equal(struct.unpack("ll", controls[SO_TIMESTAMP])[0], above(1e9), "the timestamp")
@@ -190,7 +190,7 @@ def the_send_limit_holds_until_a_cancel():
         s.sendto(bytes(6000), (NOBODY[0], 8))
         s.sendto(bytes(6000), NOBODY)
         refused(EAGAIN, s.sendto, b"", MSG_DONTWAIT, NOBODY)
-        s.limit(0.05)
+        s.set_timeouts(0.05)
         refused(errno.ETIMEDOUT, s.sendto, b"", NOBODY)
         equal(s.ready() & select.POLLOUT, 0)
         s.setsockopt(SOL_RDS, rds.CANCEL_SENT_TO, sockaddr(NOBODY))
@@ -220,14 +220,15 @@ def drain(sink):
             sink.recv(1, MSG_DONTWAIT)
 
 
-def the_monitor_tells_when_congestion_ends():
+def the_monitor_reports_the_end_of_congestion():
     for source, address in (A, B), (PLAIN, PLAIN):
         with Socket(source) as s, Socket(address) as sink:
             s.setsockopt(SOL_RDS, rds.CONG_MONITOR, 1)
             sink.setsockopt(SOL_SOCKET, socket.SO_RCVBUF, 5000)
             congest(s, sink)
             eventually(lambda: drain(sink) or s.ready() & select.POLLIN, select.POLLIN, "the news")
-            equal(s.take(), (b"", {rds.CONG_UPDATE: struct.pack("Q", 1 << sink.name[1] % 64)}))
+            equal(s.recv_with_cmsgs(),
+                  (b"", {rds.CONG_UPDATE: struct.pack("Q", 1 << sink.name[1] % 64)}))
 
 
 def tos_makes_a_connection_of_its_own():
@@ -267,7 +268,8 @@ def zero_copy():
         send(s, 7, r.name)
         equal(r.recv(MIB), data, "the data")
         eventually(lambda: s.ready() & select.POLLIN, select.POLLIN, "the cookie's readiness")
-        equal(struct.unpack_from("2I", s.take(MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION]), (1, 7))
+        equal(struct.unpack_from("2I", s.recv_with_cmsgs(MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION]),
+              (1, 7))
 
 
 def lists_have_their_sizes():
@@ -331,15 +333,15 @@ def knobs():
     return {str(path): (path.stat().st_mode, path.read_text()) for path in files if path.is_file()}
 
 
-def stock_has_knobs():
+def stock_has_settings():
     STOCK.update(knobs=knobs(), counters=set(rds.counters()))
     equal(len(STOCK["knobs"]), 17)
 
 
-def we_have_all_of_stocks_knobs():
+def we_have_all_of_stocks_settings():
     if not STOCK:
         HOST.load_rds("stock", "rdma", "tcp")
-        stock_has_knobs()
+        stock_has_settings()
         HOST.load_rds("hawser", "rdma", "tcp")
     ours = knobs()
     differ = [name for name, value in STOCK["knobs"].items() if ours.get(name) != value]
@@ -353,7 +355,7 @@ def we_have_all_of_stocks_knobs():
     equal(HOST.run("modinfo rds"), lacking("net-pf"), "the module's aliases")
 
 
-def a_blocked_sender_goes_on():
+def a_blocked_sender_resumes():
     with Socket(A) as s, Socket(B) as sink:
         sink.setsockopt(SOL_SOCKET, socket.SO_RCVBUF, 5000)
         congest(s, sink)
@@ -390,7 +392,7 @@ def zero_copy_counts_as_locked_memory():
             s.setsockopt(SOL_RDS, rds.CANCEL_SENT_TO, sockaddr(NOBODY))
 
 
-def an_unreachable_peer_goes_with_its_sockets_and_delays_no_other():
+def a_connection_that_was_never_up_is_freed_and_delays_no_other():
     with Socket(A) as s, Socket(B) as r:
         for number in range(100, 120):
             s.sendto(b"", (f"192.0.2.{number}", 9))
@@ -443,19 +445,19 @@ def the_stress_test_sees_a_wrong_echo():
 STOCK = {}
 SHARED = [bad_sockets_and_binds_are_refused, the_address_chooses_the_transport,
           connect_names_a_destination, bad_sends_are_refused, bad_operations_pin_nothing,
-          messages_keep_their_bounds, reads_peek_and_truncate, stamps_and_times_come_when_asked_for,
-          the_send_limit_holds_until_a_cancel, the_monitor_tells_when_congestion_ends,
-          tos_makes_a_connection_of_its_own, zero_copy_returns_its_cookies, lists_have_their_sizes,
-          loopback_connections_are_listed, only_bytes_limit_a_sockets_small_messages,
-          odd_sysctl_values_work]
+          messages_keep_their_boundaries, reads_peek_and_truncate,
+          timestamps_and_latencies_come_when_asked_for, the_send_limit_holds_until_a_cancel,
+          the_monitor_reports_the_end_of_congestion, tos_makes_a_connection_of_its_own,
+          zero_copy_returns_its_cookies, lists_have_their_sizes, loopback_connections_are_listed,
+          only_bytes_limit_a_sockets_small_messages, odd_sysctl_values_work]
 
 tap.run([
-    *tap.scenery.around(partial(loaded, "stock"), [
-        (f"{name}, on stock", case) for name, case in tap.named(stock_has_knobs, *SHARED)
+    *tap.fixture.around(partial(loaded, "stock"), [
+        (f"{name}, on stock", case) for name, case in tap.named(stock_has_settings, *SHARED)
         if rds.STOCK_CAN_CONNECT]),
-    *tap.scenery.around(partial(loaded, "hawser"), tap.named(
-        we_have_all_of_stocks_knobs, *SHARED, every_address_answers_a_ping,
-        a_blocked_sender_goes_on,
+    *tap.fixture.around(partial(loaded, "hawser"), tap.named(
+        we_have_all_of_stocks_settings, *SHARED, every_address_answers_a_ping,
+        a_blocked_sender_resumes,
         what_a_user_can_hold_is_bounded, zero_copy_counts_as_locked_memory,
-        an_unreachable_peer_goes_with_its_sockets_and_delays_no_other,
+        a_connection_that_was_never_up_is_freed_and_delays_no_other,
         the_command_pings_shows_and_resets, the_stress_test_sees_a_wrong_echo))])

@@ -84,7 +84,7 @@ def bad_headers_drop_the_link(ours):
 
 
 @muted()
-def nothing_is_entrusted_to_a_socket_that_has_not_spoken(ours):
+def no_message_is_sent_before_the_peers_first_header(ours):
     """Stock's TCP acknowledges what comes on a socket that its RDS then resets unread."""
     ours.sendto(b"kept", (LOW, 5000))
     for _ in range(2):
@@ -112,28 +112,28 @@ def a_header_alone_holds_little_memory(ours):
     equal(statistics.median(kib_taken() for _ in range(5)), below(512), "the KiB taken")
 
 
-def prod():
+def ask_to_connect():
     """The reset may come before connect() has returned."""
     with stream(HIGH) as (_, reader):
         reader.read()
 
 
-def a_higher_address_is_called_back(ours):
-    refused(errno.ECONNRESET, prod)
+def we_connect_when_a_higher_address_asks(ours):
+    refused(errno.ECONNRESET, ask_to_connect)
     await_connection(peer=HIGH, state="up")
     # It has no use for that link, or it would not ask again.
     with sysctl("reconnect_max_delay_ms", 10):
-        refused(errno.ECONNRESET, prod)
+        refused(errno.ECONNRESET, ask_to_connect)
         await_connection(peer=HIGH, state="up", reason="prodded")
 
 
-def a_call_that_crosses_a_slow_connect_drops_nothing(ours):
+def a_wakeup_that_crosses_a_slow_connect_drops_nothing(ours):
     with sysctl("reconnect_max_delay_ms", 4000), sysctl("connect_timeout_ms", 60000):
         with muted(HIGH):
             ours.sendto(b"", (HIGH, 0))
             time.sleep(4)
         ours.recv(1)
-        refused(errno.ECONNRESET, prod)
+        refused(errno.ECONNRESET, ask_to_connect)
         for _ in range(2):
             ours.sendto(b"", (HIGH, 0))
             ours.recv(1)
@@ -166,12 +166,13 @@ def namespaces_talk_across_changes_of_buffers(ours):
     cookies = []
     while len(cookies) < 8:
         eventually(lambda: ours.ready() & 1, 1, "a cookie's readiness")
-        count, *done = struct.unpack("9I", ours.take(socket.MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION])
+        count, *done = struct.unpack("9I",
+                                     ours.recv_with_cmsgs(socket.MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION])
         cookies += done[:count]
     equal(sorted(cookies), [0, 0, 1, 1, 2, 2, 3, 3])
 
 
-def a_namespace_goes_with_its_connections(ours):
+def deleting_a_namespace_closes_its_connections(ours):
     ours.sendto(b"", (HIGH, 0))
     equal(ours.recv(1), b"")
     HOST.run(f"ip netns del {SPACE}")
@@ -182,7 +183,7 @@ def a_namespace_goes_with_its_connections(ours):
 tap.run(cases(
     what_tcp_acknowledged_survives_a_reset, a_full_socket_gets_all_that_a_closing_link_acknowledged,
     a_closed_sockets_messages_outlive_a_reset, bad_headers_drop_the_link,
-    nothing_is_entrusted_to_a_socket_that_has_not_spoken, a_header_alone_holds_little_memory,
-    a_higher_address_is_called_back, a_call_that_crosses_a_slow_connect_drops_nothing,
+    no_message_is_sent_before_the_peers_first_header, a_header_alone_holds_little_memory,
+    we_connect_when_a_higher_address_asks, a_wakeup_that_crosses_a_slow_connect_drops_nothing,
     pings_that_waited_are_all_answered, namespaces_talk_across_changes_of_buffers,
-    a_namespace_goes_with_its_connections))
+    deleting_a_namespace_closes_its_connections))

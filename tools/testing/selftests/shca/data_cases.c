@@ -133,7 +133,7 @@ CASE(a_bad_datagram_is_only_counted)
 }
 
 /* InfiniBand's switch needs a join for this, which the tests with mckey and IPoIB make. */
-CASE(a_group_hears_while_attached)
+CASE(a_group_member_receives_only_while_attached)
 {
 	struct ibv_ah_attr group = a.address;
 	union ibv_gid *gid = &group.grh.dgid;

@@ -274,9 +274,9 @@ bool is_quiet(struct end *end)
 	return !ibv_poll_cq(end->cq, 1, &wc);
 }
 
-bool is_readable(int fd, int patience_ms)
+bool is_readable(int fd, int timeout_ms)
 {
-	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, patience_ms) > 0;
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) > 0;
 }
 
 enum ibv_event_type next_event(struct end *end)

@@ -89,7 +89,7 @@ void post(struct end *end, struct ibv_send_wr *wr);
 struct ibv_wc next_wc(struct end *end);
 #define COMPLETES(end, how)	EQUAL(next_wc(end).status, IBV_WC_##how)
 bool is_quiet(struct end *end);
-bool is_readable(int fd, int patience_ms);
+bool is_readable(int fd, int timeout_ms);
 enum ibv_event_type next_event(struct end *end);
 void randomize(void *bytes, size_t length);
 

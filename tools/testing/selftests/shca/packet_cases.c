@@ -47,13 +47,13 @@ CASE(a_bad_packet_is_counted_by_its_reason)
 	out[BTH] = ACK;
 	put(0, 4);
 	dropped_as("stale_response", 0);
-	SILENCE();
+	EXPECT_NOTHING();
 
 	/* What a router may change is not covered, and a limited member may talk to a full one. */
 	set(IP + 1, 0xb9, 1);
 	set(BTH + 2, 0x7fffc0, 3);
 	SEND();
-	ANSWERS(ACKED, 0);
+	EXPECT_ACK(ACKED, 0);
 	COMPLETES(&a, SUCCESS);
 }
 
@@ -66,7 +66,7 @@ CASE(a_cnp_is_no_error)
 	out[BTH + 4] = 0x40;
 	payload(0, 16);
 	SEND();
-	SILENCE();
+	EXPECT_NOTHING();
 	EQUAL(counter(&a, "bad_opcode"), errors);
 	CHECK(counter_reaches(&a, "rx_cnp", 1));
 }
@@ -103,7 +103,7 @@ CASE(requests_behind_a_slow_read_wait_or_are_asked_for_again)
 }
 
 /* A new QP of @user's, with 256 writes behind a read that the link holds up. */
-static struct ibv_qp *hold_requests_as(uid_t user)
+static struct ibv_qp *backlog_requests_as(uid_t user)
 {
 	OK(setreuid(user, 0));
 	a.qp = NULL;
@@ -120,20 +120,20 @@ static struct ibv_qp *hold_requests_as(uid_t user)
 	return a.qp;
 }
 
-CASE(one_user_cannot_take_all_room_behind_reads)
+CASE(one_user_cannot_take_the_whole_backlog_behind_reads)
 {
 	long refused = counter(&a, "no_hold");
 	struct ibv_qp *greedy[4096 / 256 + 1];
 
 	OK(system("tc -n hawser0 qdisc add dev v root tbf rate 8kbit burst 2k limit 9m"));
 	for (size_t i = 0; i < ARRAY_SIZE(greedy); i++)
-		greedy[i] = hold_requests_as(1001);
+		greedy[i] = backlog_requests_as(1001);
 	CHECK(counter_reaches(&a, "no_hold", refused + 256));
-	hold_requests_as(1002);
+	backlog_requests_as(1002);
 	/* What a destroyed QP held is its user's again. */
 	OK(ibv_destroy_qp(greedy[0]));
 	OK(ibv_destroy_qp(a.qp));
-	greedy[0] = hold_requests_as(1001);
+	greedy[0] = backlog_requests_as(1001);
 	EQUAL(counter(&a, "no_hold"), refused + 256);
 	for (size_t i = 0; i < ARRAY_SIZE(greedy); i++)
 		OK(ibv_destroy_qp(greedy[i]));
@@ -141,7 +141,7 @@ CASE(one_user_cannot_take_all_room_behind_reads)
 	OK(system("tc -n hawser0 qdisc del dev v root"));
 }
 
-CASE(copies_of_held_requests_draw_no_nak)
+CASE(duplicates_of_backlogged_requests_draw_no_nak)
 {
 	const int replies = BUFFER / MTU, writes = 200;
 
@@ -177,19 +177,19 @@ CASE(a_gap_gets_one_nak_and_a_duplicate_is_not_redone)
 	post_recv(&a, 0, 0, 10);
 	post_recv(&a, 1, 10, 10);
 	send_data(SEND_ONLY, 1, 'b', 1);
-	ANSWERS(SEQUENCE, 0);
+	EXPECT_ACK(SEQUENCE, 0);
 	send_data(SEND_ONLY, 2, 'c', 1);
-	SILENCE();
+	EXPECT_NOTHING();
 	send_data(SEND_ONLY, 0, 'a', 1);
-	ANSWERS(ACKED, 0);
+	EXPECT_ACK(ACKED, 0);
 	send_data(SEND_ONLY, 0, 'x', 1);
-	ANSWERS(ACKED, 0);
+	EXPECT_ACK(ACKED, 0);
 	send_data(SEND_ONLY, 1, 'b', 1);
-	ANSWERS(ACKED, 1);
+	EXPECT_ACK(ACKED, 1);
 	EQUAL(got(BODY + 1, 3), 2);
 	CHECK(a.bytes[0] == 'a' && a.bytes[10] == 'b');
 	send_data(SEND_ONLY, 2, 'c', 1);
-	ANSWERS(0x20 + params.min_rnr_timer, 2);
+	EXPECT_ACK(0x20 + params.min_rnr_timer, 2);
 }
 
 CASE(a_repeated_read_is_redone_and_an_atomic_is_not)
@@ -202,7 +202,7 @@ CASE(a_repeated_read_is_redone_and_an_atomic_is_not)
 		put(2, 4);
 		put(0, 8);
 		SEND();
-		HEARS(ATOMIC_ACK, 0);
+		EXPECT(ATOMIC_ACK, 0);
 		EQUAL(got(BODY + 4, 8), 40);
 	}
 	EQUAL(*(uint64_t *)a.bytes, 42);
@@ -210,13 +210,13 @@ CASE(a_repeated_read_is_redone_and_an_atomic_is_not)
 	begin(READ, 1);
 	reth(0, 2 * MTU + 1);
 	SEND();
-	HEARS(REPLY_FIRST, 1);
-	HEARS(REPLY_MIDDLE, 2);
-	HEARS(REPLY_LAST, 3);
+	EXPECT(REPLY_FIRST, 1);
+	EXPECT(REPLY_MIDDLE, 2);
+	EXPECT(REPLY_LAST, 3);
 	begin(READ, 3);
 	reth(2 * MTU, 1);
 	SEND();
-	HEARS(REPLY_ONLY, 3);
+	EXPECT(REPLY_ONLY, 3);
 	EQUAL(in[BODY + 4], a.bytes[2 * MTU]);
 
 	/* A duplicate gets no more PSNs than the read had, and no other bytes than its key's. */
@@ -225,14 +225,14 @@ CASE(a_repeated_read_is_redone_and_an_atomic_is_not)
 	begin(READ, 3);
 	reth(BUFFER, 1);
 	SEND();
-	SILENCE();
+	EXPECT_NOTHING();
 	EQUAL(qp_state(&a), IBV_QPS_RTS);
 }
 
 static void is_invalid(int psn)
 {
 	SEND();
-	ANSWERS(INVALID, psn);
+	EXPECT_ACK(INVALID, psn);
 	CHECK(EVENTUALLY(qp_state(&a) == IBV_QPS_ERR));
 	start();
 }
@@ -267,7 +267,7 @@ CASE(a_message_of_the_wrong_shape_is_invalid)
 
 		write_first(MTU + 4);
 		SEND();
-		ANSWERS(ACKED, 0);
+		EXPECT_ACK(ACKED, 0);
 		begin(opcodes[i], 1);
 		payload(1, lengths[i]);
 		is_invalid(1);
@@ -283,7 +283,7 @@ CASE(uc_drops_a_message_with_a_gap_and_keeps_its_receive)
 	send_data(UC | SEND_LAST, 2, 1, 5);
 	send_data(UC | SEND_ONLY, 9, 2, 6);
 	EQUAL(next_wc(&a).byte_len, 6);
-	SILENCE();
+	EXPECT_NOTHING();
 }
 
 static void respond(uint8_t opcode, int psn, uint8_t syndrome, size_t length)
@@ -295,42 +295,42 @@ static void respond(uint8_t opcode, int psn, uint8_t syndrome, size_t length)
 	SEND();
 }
 
-CASE(a_nak_acknowledges_and_has_the_rest_sent_again)
+CASE(a_nak_acknowledges_and_the_rest_is_retransmitted)
 {
 	start();
 	post(&a, request(IBV_WR_SEND, 0, 1));
 	post(&a, request(IBV_WR_SEND, 0, 2 * MTU + 1));
-	HEARS(SEND_ONLY, 0);
-	HEARS(SEND_FIRST, 1);
-	HEARS(SEND_MIDDLE, 2);
-	HEARS(SEND_LAST, 3);
+	EXPECT(SEND_ONLY, 0);
+	EXPECT(SEND_FIRST, 1);
+	EXPECT(SEND_MIDDLE, 2);
+	EXPECT(SEND_LAST, 3);
 	respond(ACK, 4, ACKED, 0);
 	CHECK(is_quiet(&a));
 	respond(ACK, 2, SEQUENCE, 0);
 	respond(ACK, 2, SEQUENCE, 0);
 	COMPLETES(&a, SUCCESS);
-	HEARS(SEND_MIDDLE, 2);
+	EXPECT(SEND_MIDDLE, 2);
 	OK(memcmp(in + BODY, a.bytes + MTU, MTU));
-	HEARS(SEND_LAST, 3);
-	SILENCE();
+	EXPECT(SEND_LAST, 3);
+	EXPECT_NOTHING();
 	respond(ACK, 3, 0x05, 0);
 	COMPLETES(&a, SUCCESS);
 }
 
-CASE(a_lost_response_has_the_rest_of_the_read_asked_for)
+CASE(after_a_lost_response_the_rest_of_the_read_is_requested)
 {
 	start();
 	post(&a, request(IBV_WR_RDMA_READ, 0, 3 * MTU));
 	post(&a, request(IBV_WR_SEND, 9000, 1));
-	HEARS(READ, 0);
-	HEARS(SEND_ONLY, 3);
+	EXPECT(READ, 0);
+	EXPECT(SEND_ONLY, 3);
 	respond(REPLY_FIRST, 0, ACKED, MTU);
 	respond(REPLY_LAST, 2, ACKED, MTU);
 	respond(ACK, 3, ACKED, 0);
-	HEARS(READ, 1);
+	EXPECT(READ, 1);
 	EQUAL(got(BODY, 8), (uintptr_t)b.bytes + MTU);
 	EQUAL(got(BODY + 12, 4), 2 * MTU);
-	HEARS(SEND_ONLY, 3);
+	EXPECT(SEND_ONLY, 3);
 	CHECK(is_quiet(&a));
 	/* rxe resumes a read in the middle. */
 	respond(REPLY_MIDDLE, 1, ACKED, MTU);
@@ -339,16 +339,16 @@ CASE(a_lost_response_has_the_rest_of_the_read_asked_for)
 	CHECK(a.bytes[0] == 0 && a.bytes[MTU] == 1 && a.bytes[3 * MTU - 1] == 2);
 }
 
-CASE(no_more_reads_are_open_than_agreed)
+CASE(outstanding_reads_stay_within_max_rd_atomic)
 {
 	start();
 	for (int i = 0; i <= params.max_rd_atomic; i++)
 		post(&a, request(IBV_WR_RDMA_READ, 0, 4));
 	for (int i = 0; i < params.max_rd_atomic; i++)
-		HEARS(READ, i);
-	SILENCE();
+		EXPECT(READ, i);
+	EXPECT_NOTHING();
 	respond(REPLY_ONLY, 0, ACKED, 4);
-	HEARS(READ, params.max_rd_atomic);
+	EXPECT(READ, params.max_rd_atomic);
 }
 
 CASE(each_refusal_and_each_bad_response_has_its_status)
@@ -392,12 +392,13 @@ CASE(noise_touches_only_what_its_key_allows)
 		post(&a, request(IBV_WR_RDMA_READ, 5000, 2000));
 		for (int psn = 0; psn < 6; psn++) {
 			static const int lengths[] = { 0, 12, MTU, MTU - 16 };
-			uint16_t dice[6];
+			uint16_t draws[6];
 
-			randomize(dice, sizeof(dice));
-			begin(dice[0] % 24, psn - dice[1] % 3 / 2);
-			reth(3500 + dice[2] % 5000, dice[3] % 2 ? MTU : dice[3] % 5000);
-			payload(dice[4], dice[5] % 5 < 4 ? lengths[dice[5] % 5] : dice[4] % MTU);
+			randomize(draws, sizeof(draws));
+			begin(draws[0] % 24, psn - draws[1] % 3 / 2);
+			reth(3500 + draws[2] % 5000, draws[3] % 2 ? MTU : draws[3] % 5000);
+			payload(draws[4],
+				draws[5] % 5 < 4 ? lengths[draws[5] % 5] : draws[4] % MTU);
 			SEND();
 		}
 		qp_move(&a, IBV_QPS_RESET);

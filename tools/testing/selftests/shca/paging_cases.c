@@ -198,7 +198,7 @@ static int advise(struct end *end, struct ibv_sge range, enum ibv_advise_mr_advi
 	return ibv_advise_mr(end->pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1);
 }
 
-CASE(advice_spares_the_faults)
+CASE(prefetch_avoids_the_faults)
 {
 	struct ibv_sge pinned = sge(&b, 0, 1), range;
 	long faults;
@@ -335,7 +335,7 @@ CASE(nothing_that_is_reset_or_destroyed_waits_for_a_fault)
 	close(delay);
 }
 
-static int stuck_pagers(void)
+static int stuck_fault_workers(void)
 {
 	FILE *output = popen("grep -ls handle_userfault /proc/[0-9]*/wchan | wc -l", "r");
 	int count;
@@ -345,7 +345,7 @@ static int stuck_pagers(void)
 	return count;
 }
 
-CASE(a_users_slow_faults_take_only_its_own_pagers)
+CASE(a_users_slow_faults_take_only_its_own_workers)
 {
 	int delay;
 
@@ -361,7 +361,7 @@ CASE(a_users_slow_faults_take_only_its_own_pagers)
 		post(&a, request(IBV_WR_RDMA_WRITE, 0, 30));
 		CHECK(counter_reaches(&b, "page_faults", faults + 1));
 	}
-	CHECK(EVENTUALLY(stuck_pagers() == 8));
+	CHECK(EVENTUALLY(stuck_fault_workers() == 8));
 	/* The four that no pager has taken learn at once that the key is gone. */
 	OK(ibv_dereg_mr(b.mr));
 	for (int i = 0; i < 12; i++) {
@@ -448,8 +448,8 @@ CASE(a_dead_process_gets_no_more_pages)
 	struct {
 		struct ibv_sge stuck, other;
 		int delay;
-	} *told = mmap(NULL, sizeof(*told), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
-		       0);
+	} *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			 -1, 0);
 	struct ibv_send_wr *wr = request(IBV_WR_RDMA_WRITE, 0, 30);
 	int status;
 	pid_t child;
@@ -461,23 +461,23 @@ CASE(a_dead_process_gets_no_more_pages)
 		int delay;
 
 		on_demand(&b);
-		told->other = sge(&b, 0, 30);
+		shared->other = sge(&b, 0, 30);
 		on_demand(&b);
-		told->stuck = sge(&b, 0, 30);
-		told->stuck.lkey = b.mr->rkey;
+		shared->stuck = sge(&b, 0, 30);
+		shared->stuck.lkey = b.mr->rkey;
 		delay = delay_faults(&b);
-		OK(advise(&b, told->other, IBV_ADVISE_MR_ADVICE_PREFETCH));
-		__atomic_store_n(&told->delay, delay, __ATOMIC_RELEASE);
+		OK(advise(&b, shared->other, IBV_ADVISE_MR_ADVICE_PREFETCH));
+		__atomic_store_n(&shared->delay, delay, __ATOMIC_RELEASE);
 		_exit(!is_readable(delay, TIMEOUT_MS));
 	}
-	CHECK(EVENTUALLY(__atomic_load_n(&told->delay, __ATOMIC_ACQUIRE)));
-	wr->wr.rdma.remote_addr = told->stuck.addr;
-	wr->wr.rdma.rkey = told->stuck.lkey;
+	CHECK(EVENTUALLY(__atomic_load_n(&shared->delay, __ATOMIC_ACQUIRE)));
+	wr->wr.rdma.remote_addr = shared->stuck.addr;
+	wr->wr.rdma.rkey = shared->stuck.lkey;
 	post(&a, wr);
 	EQUAL(waitpid(child, &status, 0), child);
 	OK(status);
-	EQUAL(advise(&b, told->other, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE), EFAULT);
-	close(told->delay);
+	EQUAL(advise(&b, shared->other, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE), EFAULT);
+	close(shared->delay);
 }
 
 /* process_mrelease() does what the OOM reaper does. The tracer holds the child in mid-exit. */

@@ -57,7 +57,7 @@ CASE(ud_loses_nothing)
 	}
 }
 
-CASE(rc_resends_nothing)
+CASE(rc_retransmits_nothing)
 {
 	long resent = counter(&a, "resent_packets");
 
@@ -72,11 +72,11 @@ CASE(rc_resends_nothing)
 }
 
 /* A packet that the link refuses is sent again, but its local copy is not. */
-CASE(a_local_member_hears_each_multicast_once)
+CASE(a_local_member_receives_each_multicast_once)
 {
 	struct ibv_ah_attr group = a.address;
 	union ibv_gid *gid = &group.grh.dgid;
-	uint32_t heard = 0;
+	uint32_t received = 0;
 	struct ibv_ah *ah;
 
 	deep_pair(IBV_QPT_UD);
@@ -94,7 +94,7 @@ CASE(a_local_member_hears_each_multicast_once)
 
 		OK(wc.status);
 		if (wc.opcode == IBV_WC_RECV)
-			EQUAL(wc.imm_data, heard++);
+			EQUAL(wc.imm_data, received++);
 	}
 	OK(ibv_detach_mcast(a.qp, gid, group.dlid));
 }
@@ -125,7 +125,7 @@ CASE(a_flood_stops_no_other_qp)
 	EQUAL(counter(&a, "tx_dropped"), dropped);
 }
 
-CASE(a_qp_goes_while_its_packets_are_queued)
+CASE(a_qp_is_destroyed_with_packets_queued)
 {
 	long sent = counter(&a, "tx_packets");
 

@@ -114,7 +114,7 @@ CASE(an_unreliable_qp_recovers_from_a_bad_send)
 	COMPLETES(&b, SUCCESS);
 }
 
-CASE(an_srq_tells_of_its_limit_and_of_the_last_receive)
+CASE(an_srq_raises_limit_reached_and_last_wqe_reached)
 {
 	struct ibv_srq_attr attr = { .srq_limit = 2 };
 
@@ -210,7 +210,7 @@ CASE(a_cq_wakes_once_for_what_it_is_armed_for_and_can_be_resized)
 	CHECK(is_quiet(&b));
 }
 
-CASE(a_cq_that_overruns_breaks_its_qp)
+CASE(a_cq_overrun_moves_its_qp_to_error)
 {
 	int events;
 

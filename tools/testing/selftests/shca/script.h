@@ -41,8 +41,9 @@ void start(void);
 void send_data(uint8_t opcode, int psn, uint8_t fill, size_t length);
 
 #define SEND()	send_with(0)
-#define HEARS(opcode, psn)	EQUAL(receive(), (opcode) * 1000 + (psn))
-#define ANSWERS(syndrome, psn)	do { HEARS(ACK, psn); EQUAL(in[BODY], syndrome); } while (0)
-#define SILENCE()		CHECK(!is_readable(wire, QUIET_MS))
+#define EXPECT(opcode, psn)	EQUAL(receive(), (opcode) * 1000 + (psn))
+#define EXPECT_ACK(syndrome, psn) \
+	do { EXPECT(ACK, psn); EQUAL(in[BODY], syndrome); } while (0)
+#define EXPECT_NOTHING()		CHECK(!is_readable(wire, QUIET_MS))
 
 #endif

@@ -103,7 +103,7 @@ def outlives(daemon):
     check_stock_program("rping", CLIENT, SERVER)
 
 
-tap.run(tap.scenery.around(subnet, [
+tap.run(tap.fixture.around(subnet, [
     ("IPoIB pings in connected mode", partial(ipoib, "connected", 60000)),
     ("IPoIB pings in datagram mode", partial(ipoib, "datagram", 5000)),
     *((program, partial(connects, program, "hawser", "hawser")) for program in STOCK_PROGRAMS),

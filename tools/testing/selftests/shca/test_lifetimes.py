@@ -29,20 +29,20 @@ def ours():
     return sorted(path.name for path in Path("/sys/class/infiniband").glob("shca*"))
 
 
-def refusal(command):
+def error_of(command):
     process = HOST.start(command)
     output = process.communicate()[0]
     equal(process.returncode, other_than(0), f"the exit status of {command}")
     return output.strip().removeprefix("error: ")
 
 
-def what_cannot_be_is_refused():
+def impossible_adapters_are_refused():
     add = "rdma link add shca9 type"
-    equal(refusal(f"{add} shca_roce netdev {HOST.netdev}"), "Address already in use")
+    equal(error_of(f"{add} shca_roce netdev {HOST.netdev}"), "Address already in use")
     equal(HOST.run("dmesg | tail"), containing("if by rdma_rxe, unload it"), "the log")
-    equal(refusal(f"{add} shca_ib netdev lo"), "Protocol not supported")
+    equal(error_of(f"{add} shca_ib netdev lo"), "Protocol not supported")
     with adapters.adapter(HOST, "shca0", "shca_ib", HOST.netdev):
-        equal(refusal(f"{add} shca_ib_nosrq netdev {HOST.netdev}"), "File exists")
+        equal(error_of(f"{add} shca_ib_nosrq netdev {HOST.netdev}"), "File exists")
     equal(ours(), [])
 
 
@@ -51,7 +51,7 @@ def a_vlan_takes_infiniband_and_leaves_roce_to_its_parent():
         HOST.run("for n in 0 1; do ip -n hawser$n link add link v name v.5 up type vlan id 5;"
                  " ip -n hawser$n address add 10.5.0.$((n + 1))/24 dev v.5; done")
         add = "ip netns exec hawser0 rdma link add shca9 type {} netdev v.5"
-        equal(refusal(add.format("shca_roce")), "Operation not permitted")
+        equal(error_of(add.format("shca_roce")), "Operation not permitted")
         equal(HOST.run("dmesg | tail"), containing("add it to v,"), "the log")
         with adapters.Daemon(HOST, "rping", "ip netns exec hawser1 rping -s -P -a 10.5.0.2"):
             eventually(lambda: HOST.run("ip netns exec hawser0 rping -c -V -v -C 5 -a 10.5.0.2"
@@ -136,7 +136,7 @@ def two_writers_on_a_bad_link():
         eventually(one_round, True, "a packet's loss", timeout=120)
 
 
-def the_module_goes_under_nvme():
+def the_module_is_unloaded_under_nvme():
     writes = []
 
     def write(file):
@@ -158,7 +158,7 @@ def the_module_goes_under_nvme():
 
 
 tap.run([
-    ("what cannot be is refused", what_cannot_be_is_refused),
+    ("what cannot be is refused", impossible_adapters_are_refused),
     ("a VLAN takes InfiniBand, and leaves RoCE to its parent",
      a_vlan_takes_infiniband_and_leaves_roce_to_its_parent),
     ("a RoCE adapter is deleted under load",
@@ -171,4 +171,4 @@ tap.run([
     ("an adapter in a namespace reaches the other host", a_namespace_reaches_the_other_host),
     ("processes come and go", processes_come_and_go),
     ("two writers on a bad link", two_writers_on_a_bad_link),
-    ("the module is unloaded under NVMe", the_module_goes_under_nvme)])
+    ("the module is unloaded under NVMe", the_module_is_unloaded_under_nvme)])

@@ -85,8 +85,8 @@ def cases(ends, link):
              partial(under, ends, queue, case))
             for case, *wanted in (("uc_loses_nothing", deep, shallow),
                                   ("ud_loses_nothing", deep, hidden),
-                                  ("rc_resends_nothing", shallow),
-                                  ("a_local_member_hears_each_multicast_once", shallow),
+                                  ("rc_retransmits_nothing", shallow),
+                                  ("a_local_member_receives_each_multicast_once", shallow),
                                   ("a_flood_stops_no_other_qp", deep),
                                   ("a_refused_packet_stops_no_qp_for_good", narrow),
                                   ("an_idle_qp_forgets_that_it_gave_up", narrow))
@@ -130,21 +130,21 @@ def a_qp_with_no_route_does_not_ask_for_each_packet():
     equal(requests, above(0) & below(2500), "the route requests")
 
 
-def the_module_goes_while_packets_are_queued():
+def the_module_is_unloaded_with_packets_queued():
     with shaped(ROCE[:1], "tbf rate 8kbit burst 2k limit 400k"):
         with CASES:
-            CASES.run("a_qp_goes_while_its_packets_are_queued")
+            CASES.run("a_qp_is_destroyed_with_packets_queued")
         HOST.run("rmmod rdma_shca", limit=60)
         equal(statistics(ROCE[0])["qlen"], above(10), "the packets that wait")
 
 
 tap.run([
-    *tap.scenery.around(subnet, [
+    *tap.fixture.around(subnet, [
         *cases(INFINIBAND, "InfiniBand"),
         *tap.named(qp1_loses_nothing, a_slow_destination_does_not_stop_qp1,
                    a_qp_with_no_route_does_not_ask_for_each_packet)]),
-    *tap.scenery.around(roce, [
+    *tap.fixture.around(roce, [
         *cases(ROCE, "RoCE"),
         *plain("a_dead_neighbour_stops_no_datagram", "retries_take_the_time_asked_for",
                "a_timeout_of_4_ms_is_kept", "seven_short_retries_last_for_two_seconds"),
-        *tap.named(the_module_goes_while_packets_are_queued)])])
+        *tap.named(the_module_is_unloaded_with_packets_queued)])])

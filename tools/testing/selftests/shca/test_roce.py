@@ -68,7 +68,7 @@ def ours():
     return adapters.roce(OURS)
 
 
-tap.run(tap.scenery.around(ours, [
+tap.run(tap.fixture.around(ours, [
     *((f"{program} {way}", partial(check_stock_program, program, *ends))
       for program in ("rping", "udaddy") for way, ends in WAYS.items()),
     ("mckey to rxe", partial(check_stock_program, "mckey", OURS, RXE)),

@@ -171,20 +171,20 @@ def ipoib_connects_with_no_srq():
 
 def noise_is_counted():
     """Frames of noise, most of them well begun."""
-    dice, dlid = random.Random(1), lid("shca3")
+    rng, dlid = random.Random(1), lid("shca3")
     mac = bytes.fromhex(HOST.run("cat /sys/class/net/hawser_v3/address").replace(":", ""))
     before = adapters.counters(HOST, "shca3")
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
         wire.bind(("hawser_p3", 0))
         for _ in range(600):
-            words = dice.randrange(15, 90)
+            words = rng.randrange(15, 90)
             frame = with_crcs(
                 mac + b"\2\0\0\0\0\7" +
-                struct.pack(">H2B3H2B", ETH_P_ADAPTER, dice.choice([0, 0xf0]),
-                            dice.choice([2, 2, 3]), dlid, words + 1, 1, dice.randrange(0x70), 0)
-                + dice.randbytes(4 * words - 10))
-            start = dice.choice([b""] * 5 + [bytes([2, dice.randrange(4, 9)]), b"\3\0"])
-            sent = (start + frame[14 + len(start):])[:dice.choice([None, None, dice.randrange(60)])]
+                struct.pack(">H2B3H2B", ETH_P_ADAPTER, rng.choice([0, 0xf0]),
+                            rng.choice([2, 2, 3]), dlid, words + 1, 1, rng.randrange(0x70), 0)
+                + rng.randbytes(4 * words - 10))
+            start = rng.choice([b""] * 5 + [bytes([2, rng.randrange(4, 9)]), b"\3\0"])
+            sent = (start + frame[14 + len(start):])[:rng.choice([None, None, rng.randrange(60)])]
             wire.send(frame[:14] + sent)
     expected = {"bad_length", "bad_header", "bad_opcode", "bad_control", "wrong_destination",
                 "unknown_qp"}
@@ -238,7 +238,7 @@ def the_sa_learns_a_new_description():
     eventually(lambda: HOST.run("saquery -C shca2 -N").count("renamed"), 0, "the new names")
 
 
-tap.run(tap.scenery.around(subnet, tap.named(
+tap.run(tap.fixture.around(subnet, tap.named(
     ibstat, topology, sa_queries, the_sa_learns_a_new_description,
     the_sa_learns_of_an_srp_target, ibping, data_goes_directly_and_is_counted,
     partitions_are_enforced, a_disabled_port_is_down, the_mtu_follows_the_interface,

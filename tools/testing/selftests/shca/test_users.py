@@ -56,11 +56,11 @@ def no_limit_is_below_that_of_rxe():
               "what rxe has more of")
 
 
-def to_the_switch(lid, qpn, payload, lane=0):
+def to_the_switch(lid, qpn, payload, vl=0):
     """A datagram from shca0's QP `qpn` to that of the same number at `lid`."""
     macs = "020000000099" + Path("/sys/class/net/hawser_v0/address").read_text().replace(":", "")
     return fabric.with_crcs(bytes.fromhex(macs) + struct.pack(
-        ">H2B3H2BH4I", fabric.ETH_P_SWITCH, lane << 4, 2, lid, (32 + len(payload)) // 4,
+        ">H2B3H2BH4I", fabric.ETH_P_SWITCH, vl << 4, 2, lid, (32 + len(payload)) // 4,
         fabric.port("shca0", "lid"), fabric.UD_SEND, 0, 0xffff, qpn, 0, 0, qpn) + payload)
 
 
@@ -69,7 +69,7 @@ def a_flood_of_the_switch_costs_smps_and_other_qps_nothing():
     lid = fabric.port("shca0", "lid")
     flood = to_the_switch(4000, 100, bytes(4096))
     requests = flood[:14] + fabric.ROUTE_REQUEST + flood[16:]
-    others = [to_the_switch(lid, 0, b"\1" + bytes(255), lane=15),
+    others = [to_the_switch(lid, 0, b"\1" + bytes(255), vl=15),
               *(to_the_switch(lid, qpn, bytes(256)) for qpn in range(101, 105))]
     with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as wire:
         wire.bind(("hawser_v0", fabric.ETH_P_ADAPTER))
@@ -85,6 +85,6 @@ def a_flood_of_the_switch_costs_smps_and_other_qps_nothing():
 
 
 tap.run([*tap.named(no_limit_is_below_that_of_rxe),
-         *tap.scenery.around(subnet, [
+         *tap.fixture.around(subnet, [
              *tap.named(a_flood_of_the_switch_costs_smps_and_other_qps_nothing),
              *(in_its_own_process(*case) for case in USERS.cases())])])

@@ -61,11 +61,11 @@ def moving_data(cases):
 
 
 tap.run([
-    *tap.scenery.around(partial(namespaces, "10.9.0."), [
+    *tap.fixture.around(partial(namespaces, "10.9.0."), [
         *WITHIN.cases(" [one adapter]"), *BETWEEN.cases(" [RoCE]"),
         *((f"a mixed {kind} survives loss, copies and reordering",
            partial(lossy, f"a_mixed_{kind}_arrives_whole")) for kind in ("stream", "xrc_stream"))]),
-    *tap.scenery.around(partial(namespaces, "2001:db8::"), moving_data(BETWEEN.cases(" [IPv6]"))),
-    *tap.scenery.around(subnet, [*moving_data(WITHIN.cases(" [one InfiniBand adapter]")),
+    *tap.fixture.around(partial(namespaces, "2001:db8::"), moving_data(BETWEEN.cases(" [IPv6]"))),
+    *tap.fixture.around(subnet, [*moving_data(WITHIN.cases(" [one InfiniBand adapter]")),
                                  *BETWEEN.cases(" [InfiniBand]")]),
-    *tap.scenery.around(far_end, SCRIPTED.cases())])
+    *tap.fixture.around(far_end, SCRIPTED.cases())])

@@ -104,5 +104,5 @@ def subnet():
 
 
 tap.run([("only an adapter with SRQs has XRC", only_with_srqs),
-         *tap.scenery.around(roce, cases("RoCE", FIRST, SECOND, "-g 1")),
-         *tap.scenery.around(subnet, cases("InfiniBand", *IPOIB, ""))])
+         *tap.fixture.around(roce, cases("RoCE", FIRST, SECOND, "-g 1")),
+         *tap.fixture.around(subnet, cases("InfiniBand", *IPOIB, ""))])

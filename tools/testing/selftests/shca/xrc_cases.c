@@ -3,7 +3,7 @@
 #include "ends.h"
 
 /* As another process would be: b's adapter and domain, with a PD, a CQ and an SRQ of its own. */
-static struct end *neighbour(void)
+static struct end *other_process(void)
 {
 	static uint8_t bytes[BUFFER];
 	static struct end end;
@@ -82,7 +82,7 @@ static void is_out_of_reach(struct end *end)
 
 CASE(each_xrc_message_completes_where_its_srq_does)
 {
-	struct end *other = neighbour();
+	struct end *other = other_process();
 
 	shared_pair();
 	reaches(other);
@@ -109,7 +109,7 @@ CASE(an_empty_xrc_srq_is_waited_for)
 
 CASE(an_xrc_srq_that_has_gone_is_refused)
 {
-	struct end *other = neighbour();
+	struct end *other = other_process();
 
 	shared_pair();
 	reaches(other);
@@ -119,7 +119,7 @@ CASE(an_xrc_srq_that_has_gone_is_refused)
 
 CASE(an_xrc_srq_of_another_domain_is_refused)
 {
-	struct end *other = neighbour();
+	struct end *other = other_process();
 
 	pair(IBV_QPT_XRC_SEND);
 	post_recv(other, 0, 0, 8);
@@ -129,7 +129,7 @@ CASE(an_xrc_srq_of_another_domain_is_refused)
 /* It has no number. The nearest that a program could take for one is its handle. */
 CASE(a_plain_srq_is_refused_to_xrc)
 {
-	struct end *other = neighbour();
+	struct end *other = other_process();
 
 	shared_pair();
 	CHECK(other->srq = ibv_create_srq(other->pd,
@@ -142,7 +142,7 @@ CASE(a_plain_srq_is_refused_to_xrc)
 
 CASE(an_xrc_key_must_be_of_the_srqs_pd)
 {
-	struct end *other = neighbour();
+	struct end *other = other_process();
 	struct ibv_send_wr *wr;
 
 	shared_pair();
@@ -209,7 +209,7 @@ CASE(xrc_takes_type_1_windows_and_refuses_type_2)
 /* Within one adapter the target has taken a receive before the sender's key is found dead. */
 CASE(an_xrc_send_that_never_left_binds_nothing)
 {
-	struct end *other = neighbour();
+	struct end *other = other_process();
 
 	shared_pair();
 	post(&a, request(IBV_WR_SEND, 0, 8));
@@ -232,7 +232,7 @@ CASE(an_xrc_send_that_never_left_binds_nothing)
 
 CASE(an_xrc_target_outlives_its_creator)
 {
-	struct end *other = neighbour();
+	struct end *other = other_process();
 	struct ibv_qp *handle;
 	uint32_t qpn;
 
@@ -276,7 +276,7 @@ CASE(the_multicast_commands_of_uverbs_are_closed)
 	OK(ibv_destroy_qp(handle));
 }
 
-CASE(an_xrc_qp_has_only_its_half)
+CASE(an_xrc_qp_only_sends_or_only_receives)
 {
 	struct ibv_recv_wr *bad_recv, recv = {};
 	struct ibv_send_wr *bad;

@@ -14,7 +14,7 @@
 #define EACH		DEPTH
 #define SLOT		(BUFFER / DEPTH)
 
-struct card {
+struct target {
 	uint64_t addr;
 	uint32_t rkey;
 	uint32_t srqn;
@@ -55,15 +55,15 @@ static void receive_all(uint32_t me, uint32_t qpn)
 
 static void work(const char *device, uint32_t me, int parent)
 {
-	struct card card;
+	struct target target;
 	uint32_t qpn;
 
 	end_open(&b, device, memory);
 	xrcd_open(&b, XRCD_FILE);
-	card = (struct card) { (uintptr_t)b.bytes, b.mr->rkey, xrc_srq_create(&b) };
-	CHECK(write(parent, &card, sizeof(card)) > 0 && read(parent, &qpn, sizeof(qpn)) > 0);
+	target = (struct target) { (uintptr_t)b.bytes, b.mr->rkey, xrc_srq_create(&b) };
+	CHECK(write(parent, &target, sizeof(target)) > 0 && read(parent, &qpn, sizeof(qpn)) > 0);
 	CHECK(target_open(&b, qpn));
-	CHECK(write(parent, "", 1) > 0 && read(parent, &card, 1) > 0);
+	CHECK(write(parent, "", 1) > 0 && read(parent, &target, 1) > 0);
 	receive_all(me, qpn);
 	exit(EXIT_SUCCESS);
 }
@@ -83,7 +83,7 @@ static void serve(const char *device, const char *address)
 {
 	struct ibv_qp_init_attr_ex init = { .comp_mask = IBV_QP_INIT_ATTR_XRCD,
 					    .qp_type = IBV_QPT_XRC_RECV };
-	struct card cards[PROCESSES];
+	struct target targets[PROCESSES];
 	struct rdma_cm_id *listener, *id;
 	int workers[PROCESSES][2], status;
 
@@ -94,7 +94,7 @@ static void serve(const char *device, const char *address)
 			work(device, i, workers[i][1]);
 		}
 		close(workers[i][1]);
-		CHECK(read(workers[i][0], &cards[i], sizeof(*cards)) > 0);
+		CHECK(read(workers[i][0], &targets[i], sizeof(*targets)) > 0);
 	}
 	listener = endpoint(address, RAI_PASSIVE, IBV_QPT_XRC_RECV);
 	OK(rdma_listen(listener, 1));
@@ -103,7 +103,7 @@ static void serve(const char *device, const char *address)
 	init.xrcd = xrcd_open(&b, XRCD_FILE);
 	OK(rdma_create_qp_ex(id, &init));
 	OK(rdma_accept(id, &(struct rdma_conn_param) {
-		cards, sizeof(cards), .rnr_retry_count = 7, .responder_resources = 1 }));
+		targets, sizeof(targets), .rnr_retry_count = 7, .responder_resources = 1 }));
 	for (int i = 0; i < PROCESSES; i++)
 		CHECK(write(workers[i][0], &id->qp->qp_num, sizeof(uint32_t)) > 0 &&
 		      read(workers[i][0], &status, 1) > 0);
@@ -115,14 +115,14 @@ static void serve(const char *device, const char *address)
 		CHECK(wait(&status) > 0 && !status);
 }
 
-static struct ibv_send_wr *request_to(const struct card *card, enum ibv_wr_opcode opcode,
+static struct ibv_send_wr *request_to(const struct target *target, enum ibv_wr_opcode opcode,
 				      uint32_t offset, uint32_t length)
 {
 	static struct ibv_mr theirs;
 
-	theirs.rkey = card->rkey;
+	theirs.rkey = target->rkey;
 	b.mr = &theirs;
-	b.srqn = card->srqn;
+	b.srqn = target->srqn;
 	return request(opcode, offset, length);
 }
 
@@ -130,7 +130,7 @@ static void send_all(const char *address)
 {
 	struct rdma_cm_id *id = endpoint(address, 0, IBV_QPT_XRC_SEND);
 	struct ibv_qp_init_attr init = { .cap = { DEPTH, 0, 3 }, .qp_type = IBV_QPT_XRC_SEND };
-	struct card cards[PROCESSES];
+	struct target targets[PROCESSES];
 	uint32_t n;
 
 	OK(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &(uint8_t) { 16 }, 1));
@@ -138,7 +138,7 @@ static void send_all(const char *address)
 	a = (struct end) { .qp = id->qp, .cq = id->send_cq, .bytes = memory };
 	CHECK(a.mr = ibv_reg_mr(id->pd, memory, BUFFER, IBV_ACCESS_LOCAL_WRITE));
 	OK(rdma_connect(id, &(struct rdma_conn_param) { .retry_count = 7, .initiator_depth = 1 }));
-	memcpy(cards, id->event->param.conn.private_data, sizeof(cards));
+	memcpy(targets, id->event->param.conn.private_data, sizeof(targets));
 
 	for (n = 0; n < PROCESSES * EACH; n++) {
 		uint32_t slot = n / PROCESSES, offset = n % DEPTH * SLOT;
@@ -146,10 +146,10 @@ static void send_all(const char *address)
 
 		if (n >= DEPTH)
 			COMPLETES(&a, SUCCESS);
-		wr = request_to(&cards[n % PROCESSES],
+		wr = request_to(&targets[n % PROCESSES],
 				slot % 2 ? IBV_WR_SEND_WITH_IMM : IBV_WR_RDMA_WRITE_WITH_IMM,
 				offset, compose(n, memory + offset));
-		wr->wr.rdma.remote_addr = cards[n % PROCESSES].addr + slot * SLOT;
+		wr->wr.rdma.remote_addr = targets[n % PROCESSES].addr + slot * SLOT;
 		wr->imm_data = htonl(n);
 		post(&a, wr);
 	}
@@ -157,7 +157,7 @@ static void send_all(const char *address)
 		COMPLETES(&a, SUCCESS);
 	/* The last of these may end the target before its ACK is sent. */
 	for (n = 0; n < PROCESSES; n++) {
-		post(&a, request_to(&cards[n], IBV_WR_SEND, 0, 0));
+		post(&a, request_to(&targets[n], IBV_WR_SEND, 0, 0));
 		next_wc(&a);
 	}
 	rdma_destroy_ep(id);

@@ -5,8 +5,8 @@
 
 #include "script.h"
 
-#define XRC_ANSWERS(syndrome, psn) \
-	do { HEARS(XRC | ACK, psn); EQUAL(in[BODY], syndrome); } while (0)
+#define EXPECT_XRC_ACK(syndrome, psn) \
+	do { EXPECT(XRC | ACK, psn); EQUAL(in[BODY], syndrome); } while (0)
 
 static void begin_for(uint32_t srqn, uint8_t opcode, int psn)
 {
@@ -37,13 +37,13 @@ static void start_target(void)
 static void begin_message(uint32_t srqn)
 {
 	send_to(srqn, SEND_FIRST, 0, 'x', MTU);
-	XRC_ANSWERS(ACKED, 0);
+	EXPECT_XRC_ACK(ACKED, 0);
 }
 
 static void rest_is_refused(uint32_t srqn)
 {
 	send_to(srqn, SEND_LAST, 1, 'y', 4);
-	XRC_ANSWERS(INVALID, 1);
+	EXPECT_XRC_ACK(INVALID, 1);
 	EQUAL(next_event(&a), IBV_EVENT_QP_ACCESS_ERR);
 	CHECK(EVENTUALLY(qp_state(&a) == IBV_QPS_ERR));
 	CHECK(!memchr(a.bytes, 'y', 3 * MTU) && !memchr(b.bytes, 'y', 3 * MTU));
@@ -54,7 +54,7 @@ static void still_has_its_receive(struct end *end, uint64_t id)
 	CHECK(is_quiet(end));
 	start_as(IBV_QPT_XRC_RECV);
 	send_to(end->srqn, SEND_ONLY, 0, 'z', 4);
-	XRC_ANSWERS(ACKED, 0);
+	EXPECT_XRC_ACK(ACKED, 0);
 	EQUAL(next_wc(end).wr_id, id);
 	EQUAL(end->bytes[0], 'z');
 }
@@ -78,7 +78,7 @@ CASE(every_xrc_request_names_its_srq)
 		b.srqn = 0x123400 + i;
 		post(&a, request(tries[i].request, 0, tries[i].length));
 		for (int packet = 0; packet < tries[i].packets; packet++) {
-			HEARS(XRC | (tries[i].opcode + packet), psn++);
+			EXPECT(XRC | (tries[i].opcode + packet), psn++);
 			EQUAL(got(BODY, 4), b.srqn);
 			CHECK(i < 2 || packet || got(BODY + 4, 8) == (uintptr_t)b.bytes);
 		}
@@ -88,11 +88,11 @@ CASE(every_xrc_request_names_its_srq)
 	put(SEQUENCE << 24, 4);
 	SEND();
 	COMPLETES(&a, SUCCESS);
-	HEARS(XRC | SEND_ONLY_INV, 3);
+	EXPECT(XRC | SEND_ONLY_INV, 3);
 	EQUAL(got(BODY, 4), 0x123401);
 }
 
-CASE(an_xrc_qp_drops_what_is_for_the_other_half)
+CASE(an_xrc_qp_drops_packets_of_the_other_direction)
 {
 	long before = counter(&a, "wrong_transport");
 
@@ -103,7 +103,7 @@ CASE(an_xrc_qp_drops_what_is_for_the_other_half)
 	send_to(0, ACK, 0, 0, 0);
 	send_data(SEND_ONLY, 0, 'x', 4);
 	CHECK(counter_reaches(&a, "wrong_transport", before + 3));
-	SILENCE();
+	EXPECT_NOTHING();
 }
 
 CASE(xrc_duplicates_are_answered_as_rcs_are)
@@ -115,28 +115,28 @@ CASE(xrc_duplicates_are_answered_as_rcs_are)
 		put(2, 4);
 		put(0, 8);
 		SEND();
-		HEARS(XRC | ATOMIC_ACK, 0);
+		EXPECT(XRC | ATOMIC_ACK, 0);
 		EQUAL(got(BODY + 4, 8), 0);
 		begin_for(a.srqn, READ, 1);
 		reth(0, MTU + 1);
 		SEND();
-		HEARS(XRC | REPLY_FIRST, 1);
+		EXPECT(XRC | REPLY_FIRST, 1);
 		EQUAL(in[BODY + 4], 2);
-		HEARS(XRC | REPLY_LAST, 2);
+		EXPECT(XRC | REPLY_LAST, 2);
 	}
 	/* A read stays with its SRQ, and a packet out of its turn cannot end the QP. */
 	set(BODY, b.srqn, 4);
 	SEND();
-	SILENCE();
+	EXPECT_NOTHING();
 	send_to(0, SEND_ONLY, 0, 'x', 4);
-	XRC_ANSWERS(ACKED, 2);
+	EXPECT_XRC_ACK(ACKED, 2);
 	send_to(0, SEND_ONLY, 4, 'x', 4);
-	XRC_ANSWERS(SEQUENCE, 3);
+	EXPECT_XRC_ACK(SEQUENCE, 3);
 	send_to(b.srqn, SEND_ONLY, 3, 'x', 4);
-	XRC_ANSWERS(ACKED, 3);
+	EXPECT_XRC_ACK(ACKED, 3);
 	EQUAL(next_wc(&b).qp_num, a.qp->qp_num);
 	send_to(b.srqn, SEND_ONLY, 4, 'x', 4);
-	XRC_ANSWERS(0x20 + params.min_rnr_timer, 4);
+	EXPECT_XRC_ACK(0x20 + params.min_rnr_timer, 4);
 }
 
 CASE(an_xrc_send_keeps_to_its_srq)
@@ -155,10 +155,10 @@ CASE(an_xrc_write_keeps_to_its_srq)
 	reth(0, MTU + 4);
 	payload('x', MTU);
 	SEND();
-	XRC_ANSWERS(ACKED, 0);
+	EXPECT_XRC_ACK(ACKED, 0);
 	/* Not even one with the same PD will do. */
 	send_to(xrc_srq_create(&a), WRITE_LAST, 1, 'y', 4);
-	XRC_ANSWERS(INVALID, 1);
+	EXPECT_XRC_ACK(INVALID, 1);
 	EQUAL(a.bytes[MTU], 0);
 }
 
@@ -199,7 +199,7 @@ CASE(an_xrc_srqs_process_is_killed_in_mid_message)
 	still_has_its_receive(&b, 2);
 }
 
-CASE(an_xrc_target_that_goes_gives_its_receive_back)
+CASE(a_destroyed_xrc_target_flushes_its_receive)
 {
 	start_target();
 	begin_message(b.srqn);

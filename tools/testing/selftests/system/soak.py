@@ -30,7 +30,7 @@ from matchers import above, lacking
 from tap import equal, eventually
 
 FIRST, SECOND = hosts.both()
-DICE = random.Random("".join(sys.argv[2:]))
+RNG = random.Random("".join(sys.argv[2:]))
 TOTALS: Counter[str] = Counter()
 # In seconds. A busy debug guest can take over a minute just to bring an adapter back.
 TIMEOUT = 400
@@ -43,23 +43,23 @@ class Looping:
 
     def __init__(self, name: str, job: Callable[[], None]) -> None:
         self.name, self._job = name, job
-        self._wrong: BaseException | None = None
-        self._over = threading.Event()
+        self._error: BaseException | None = None
+        self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def _run(self) -> None:
-        while not self._over.wait(1):
+        while not self._stop.wait(1):
             try:
                 self._job()
                 TOTALS[self.name] += 1
             except (OSError, RuntimeError):
                 TOTALS[f"{self.name} broken"] += 1
-            except Exception as wrong:
-                self._wrong = wrong
+            except Exception as error:
+                self._error = error
 
     def _count(self) -> int:
-        if self._wrong:
-            raise self._wrong
+        if self._error:
+            raise self._error
         return TOTALS[self.name]
 
     def advances(self) -> None:
@@ -71,7 +71,7 @@ class Looping:
         return self
 
     def __exit__(self, *failure: object) -> None:
-        self._over.set()
+        self._stop.set()
         self._thread.join()
         self._count()
 
@@ -126,7 +126,7 @@ class Fabric:
                      f" ip address replace {host.address}/24 dev ib0; ip link set ib0 up")
 
     @contextmanager
-    def wired(self) -> Iterator[None]:
+    def set_up(self) -> Iterator[None]:
         with ExitStack() as stack:
             for host in FIRST, SECOND:
                 stack.callback(host.run, "rmmod rdma_shca")
@@ -148,23 +148,23 @@ class Fabric:
             yield
 
     def loss(self) -> None:
-        with FIRST.impaired(LOSSY), SECOND.impaired(DICE.choice([LOSSY, "loss 20%", "loss 100%"])):
-            time.sleep(DICE.uniform(5, 15))
+        with FIRST.impaired(LOSSY), SECOND.impaired(RNG.choice([LOSSY, "loss 20%", "loss 100%"])):
+            time.sleep(RNG.uniform(5, 15))
 
     def flap(self) -> None:
-        host = DICE.choice([FIRST, SECOND])
-        host.run(f"ip link set {host.wire} down; sleep {DICE.choice([0, 1, 4, 12])};"
+        host = RNG.choice([FIRST, SECOND])
+        host.run(f"ip link set {host.wire} down; sleep {RNG.choice([0, 1, 4, 12])};"
                  f" ip link set {host.wire} up")
 
     def removal(self) -> None:
         """Not under the subnet manager."""
-        host = self.server if self.kind == "shca_ib" else DICE.choice([FIRST, SECOND])
-        host.run(f"{DICE.choice(['rdma link delete shca0', 'rmmod rdma_shca'])};"
+        host = self.server if self.kind == "shca_ib" else RNG.choice([FIRST, SECOND])
+        host.run(f"{RNG.choice(['rdma link delete shca0', 'rmmod rdma_shca'])};"
                  f" rdma link add shca0 type {self.kind} netdev {host.wire}")
         self.configure(host)
 
     def reload(self) -> None:
-        host = DICE.choice([self.client, self.server])
+        host = RNG.choice([self.client, self.server])
         host.run("modprobe -i ib_ipoib; rmmod ib_ipoib")
         self.configure(host)
 
@@ -172,23 +172,23 @@ class Fabric:
 def one_round(fabric: Fabric, deadline: float) -> None:
     server = fabric.server
     with ExitStack() as stack:
-        stack.enter_context(fabric.wired())
+        stack.enter_context(fabric.set_up())
         stack.enter_context(nvme.target(FIRST, server, listen_at="0.0.0.0"))
         stack.enter_context(Daemon(SECOND, "echo", "socat -T 60 TCP-LISTEN:7,fork,reuseaddr PIPE"))
         FIRST.run(f"ping -c 1 -w 200 {server.address}")
-        ways = {server.address: "-T rdma", TCP_ADDRESSES[1]: "-T tcp"}
+        transports = {server.address: "-T rdma", TCP_ADDRESSES[1]: "-T tcp"}
         consumers: list[Looping | rds.Stress] = [
             *(stack.enter_context(
-                rds.stressed(FIRST, SECOND, address, f"-M 20000 -d 2 -w {TIMEOUT}", way))
-              for address, way in ways.items()),
+                rds.stressed(FIRST, SECOND, address, f"-M 20000 -d 2 -w {TIMEOUT}", transport))
+              for address, transport in transports.items()),
             *(stack.enter_context(Looping(job.__name__, partial(job, server)))
               for job in (rping, storage, stream))]
         faults = [fabric.loss, fabric.flap, fabric.removal, fabric.reload]
-        for fault in DICE.sample(faults, len(faults)):
+        for fault in RNG.sample(faults, len(faults)):
             fault()
             # A Stress sees only the host's total, which one transport alone can move.
-            for address, way in ways.items():
-                FIRST.run(f"hawser rds ping -c 1 -w {TIMEOUT} {way} {address}", 2 * TIMEOUT)
+            for address, transport in transports.items():
+                FIRST.run(f"hawser rds ping -c 1 -w {TIMEOUT} {transport} {address}", 2 * TIMEOUT)
             for consumer in consumers:
                 consumer.advances()
             TOTALS[fault.__name__] += 1

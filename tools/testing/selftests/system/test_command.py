@@ -44,19 +44,19 @@ def connected():
         client.connect()
         server = ours.request()
         server.accept()
-        client.hears("connect_response")
+        client.expect_event("connect_response")
         client.establish()
-        server.hears("established")
+        server.expect_event("established")
         yield ours
 
 
 def refused(ours, port, space=TCP):
     client = ours.routed((HOST.address, port), space=space)
     client.connect()
-    client.hears("rejected" if space == TCP else "unreachable")
+    client.expect_event("rejected" if space == TCP else "unreachable")
 
 
-def status_tells_whose_the_modules_are():
+def status_says_whether_each_module_is_ours():
     HOST.use("mixed")
     found = records("status")
     equal([tuple(each.values()) for each in found["modules"][:3]],
@@ -241,7 +241,7 @@ def help_manual_and_completion_agree():
     equal({"-P", "-o", "-w"} - set(completes("hawser stats -")), set())
 
 
-tap.run(tap.named(status_tells_whose_the_modules_are, status_knows_another_makers_module,
+tap.run(tap.named(status_says_whether_each_module_is_ours, status_knows_another_makers_module,
                   an_adapters_name_stays_text, conns_are_filtered,
                   why_explains_and_groups, rds_is_covered_too, stats_are_watched,
                   stats_suit_node_exporter, mistakes_are_named, help_manual_and_completion_agree))

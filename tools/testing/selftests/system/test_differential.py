@@ -82,6 +82,6 @@ def no_worse_than_stock(nodes, seed):
     equal(failed, [], "the list of failed rounds")
 
 
-with testbed.wired() as both:
+with testbed.set_up() as both:
     tap.run([(f"no worse than stock, seed {seed}", partial(no_worse_than_stock, both, seed))
              for seed in SEEDS])

@@ -79,7 +79,7 @@ def with_an_adapter(module):
         in_turn(module)
 
 
-tap.run(tap.scenery.around(injecting, [
+tap.run(tap.fixture.around(injecting, [
     *((module, partial(in_turn, module))
       for module in ("rdma_shca", "ib_cm", "rdma_cm", "rds", "rds_rdma", "rds_tcp")),
     ("ib_ipoib", partial(with_an_adapter, "ib_ipoib"))]))

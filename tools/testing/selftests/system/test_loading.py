@@ -22,9 +22,9 @@ from ucm import Channel
 
 HOST = hosts.alone()
 TREE = Path("/lib/modules", os.uname().release)
-NAMESAKES = "ib_cm rdma_cm ib_ipoib rds rds_rdma rds_tcp".split()
+REPLACED = "ib_cm rdma_cm ib_ipoib rds rds_rdma rds_tcp".split()
 CONSUMERS = "rdma_ucm nvme_rdma nvmet_rdma ib_iser ib_isert ib_srp ib_srpt rpcrdma".split()
-ALL = " ".join(NAMESAKES + CONSUMERS)
+ALL = " ".join(REPLACED + CONSUMERS)
 
 
 def status():
@@ -33,7 +33,7 @@ def status():
 
 def loaded():
     found = status()
-    return [found[name]["loaded"] for name in NAMESAKES]
+    return [found[name]["loaded"] for name in REPLACED]
 
 
 def present():
@@ -73,24 +73,24 @@ def switch(words, status=0):
 
 def rds_answers():
     with Socket(HOST.address) as s:
-        s.limit(20)
+        s.set_timeouts(20)
         s.sendto(b"", (HOST.address, 0))
         equal(s.recv(1), b"", "the pong")
 
 
 def ours_load_with_their_options():
-    with options("options ib_cm dead_peer_ms=12345 # not (10 > 5) *"), booted() as said:
-        equal((said, loaded()), ("", ["hawser"] * 6))
+    with options("options ib_cm dead_peer_ms=12345 # not (10 > 5) *"), booted() as output:
+        equal((output, loaded()), ("", ["hawser"] * 6))
         equal(HOST.run(f"cat {hosts.PARAMETERS}/dead_peer_ms"), "12345\n")
-        equal(HOST.run(f"modinfo -F version {' '.join(NAMESAKES)} rdma_shca").split(),
+        equal(HOST.run(f"modinfo -F version {' '.join(REPLACED)} rdma_shca").split(),
               [HOST.run("hawser -V").split()[1]] * 7)
 
 
 def a_mistyped_option_leaves_stock_and_the_reason():
-    with options("options ib_cm dead_peer_ms=10s"), booted() as said:
+    with options("options ib_cm dead_peer_ms=10s"), booted() as output:
         equal(present(), ALL.split())
         equal(loaded()[:2], ["stock", "stock"])
-        for text in said, HOST.run("hawser status"):
+        for text in output, HOST.run("hawser status"):
             equal(text, matching("ib_cm.*10s.*dead_peer_ms"))
         check_stock_program("rping", HOST, HOST)
         equal(loaded()[3:], ["hawser"] * 3)
@@ -104,10 +104,10 @@ def under_another_ib_core():
 
 
 @contextmanager
-def spoilt(file, spoil):
+def corrupted(file, corrupt):
     whole = file.read_bytes()
     try:
-        file.write_bytes(spoil(whole))
+        file.write_bytes(corrupt(whole))
         yield
     finally:
         file.write_bytes(whole)
@@ -125,8 +125,8 @@ def another_ib_core_leaves_stock_with_its_options():
 def a_comment_after_an_option_stays_text():
     """kmod passes it on to the kernel, which ignores it."""
     for comment in "don't ask", "'; touch /run/ran; ' -1 is $(touch /run/ran); fi #":
-        for whose, scene in ("hawser", nullcontext()), ("stock", under_another_ib_core()):
-            with (scene, options(f"options ib_ipoib send_queue_size=512 # {comment}"),
+        for whose, setup in ("hawser", nullcontext()), ("stock", under_another_ib_core()):
+            with (setup, options(f"options ib_ipoib send_queue_size=512 # {comment}"),
                   booted("ib_cm")):
                 HOST.run("modprobe ib_ipoib recv_queue_size=1024")
                 sizes = HOST.run("cd /sys/module/ib_ipoib/parameters;"
@@ -140,15 +140,15 @@ def another_makers_module_comes_before_stocks():
     stock, theirs = TREE / "kernel/drivers/infiniband/core/ib_cm.ko", TREE / "updates/dkms"
     with (arranged(HOST, f"mkdir {theirs}; zstd -q1 {stock} -o {theirs}/ib_cm.ko.zst",
                    f"rm -r {theirs}"), under_another_ib_core(),
-          spoilt(stock, lambda whole: whole.replace(b"ib_post_send_mad", b"ib_post_send_xyz")),
+          corrupted(stock, lambda whole: whole.replace(b"ib_post_send_mad", b"ib_post_send_xyz")),
           booted("ib_cm")):
         equal(loaded()[0], "stock")
 
 
 def a_transport_of_rds_does_without_a_mistyped_option():
-    with options("options rds_rdma rds_ib_retry_count=7s"), booted("rds_rdma") as said:
+    with options("options rds_rdma rds_ib_retry_count=7s"), booted("rds_rdma") as output:
         equal(loaded()[3:5], ["hawser"] * 2)
-        equal(said, matching("(?s)7s.*ours runs without its options"))
+        equal(output, matching("(?s)7s.*ours runs without its options"))
 
 
 def an_option_that_stock_refuses_too_is_left_out():
@@ -159,9 +159,9 @@ def an_option_that_stock_refuses_too_is_left_out():
 
 
 def a_damaged_module_leaves_stock():
-    for spoil, why in ((lambda whole: whole.replace(b"ib_send_cm_rtu", b"ib_send_cm_xyz"), "xyz"),
-                       (lambda whole: whole[:len(whole) // 2], "ours is damaged")):
-        with spoilt(TREE / "updates/rdma_cm.ko", spoil), booted("rdma_ucm"):
+    for corrupt, why in ((lambda whole: whole.replace(b"ib_send_cm_rtu", b"ib_send_cm_xyz"), "xyz"),
+                         (lambda whole: whole[:len(whole) // 2], "ours is damaged")):
+        with corrupted(TREE / "updates/rdma_cm.ko", corrupt), booted("rdma_ucm"):
             equal(loaded()[:2], ["hawser", "stock"])
             equal(status()["rdma_cm"]["why"], containing(why), str(status()))
             check_stock_program("rping", HOST, HOST)
@@ -193,16 +193,16 @@ def an_older_release_is_switched_too():
         equal(switch(""), "This host uses Hawser's modules; loaded again: rdma_cm rdma_ucm.\n")
 
 
-def programs_in_the_way_are_named():
+def programs_that_block_a_switch_are_named():
     with booted(), Channel(), Socket(HOST.address):
         for _ in range(2):
-            said = switch("stock", 1)
-            equal(re.findall(rf"\(pid {os.getpid()}\) has (.*) open", said),
-                  ["rdma_cm", "an RDS socket"], said)
+            output = switch("stock", 1)
+            equal(re.findall(rf"\(pid {os.getpid()}\) has (.*) open", output),
+                  ["rdma_cm", "an RDS socket"], output)
             equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
 
 
-def storage_in_the_way_is_named():
+def storage_that_blocks_a_switch_is_named():
     """An NVMe controller holds no module, and so would simply go."""
     below = "/sys/block/ram0/slaves"
     with booted(), nvme.target(HOST, HOST), nvme.disk(HOST) as disk:
@@ -213,14 +213,14 @@ def storage_in_the_way_is_named():
                 mount -t tmpfs {disk.name} '/mnt/my disk'; mount -t tmpfs /dev/ram0 /mnt/volume
                 mount -t tmpfs below {below}; ln -s /sys/block/{Path(disk.name).name} {below}""",
                       f"umount '/mnt/my disk' /mnt/volume {below}"):
-            said = switch("stock", 1)
+            output = switch("stock", 1)
         for blocker in ("The NVMe controller nvme", "The mount /mnt/my disk",
                         "The mount /mnt/volume", "The NVMe target"):
-            equal(said, containing(blocker))
+            equal(output, containing(blocker))
         equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
 
 
-def an_interface_in_the_way_is_named():
+def an_interface_that_blocks_a_switch_is_named():
     with booted(), arranged(HOST, f"modprobe rdma_shca; rdma link add shca0 type shca_ib netdev"
                             f" {HOST.netdev}; ip link set ib0 up", "rdma link delete shca0"):
         equal(switch("stock", 1), containing("The interface ib0 is up"))
@@ -229,7 +229,7 @@ def an_interface_in_the_way_is_named():
             equal(switch("stock", 1), containing("The interface ib0 is up in the namespace"))
 
 
-def stocks_rds_connections_are_in_the_way_only_where_it_would_leak_them():
+def stock_rds_connections_block_a_switch_only_where_they_would_leak():
     leaks = not os.uname().release.startswith("6.")
     with booted():
         switch("stock")
@@ -255,8 +255,8 @@ def a_failed_switch_puts_everything_back():
     with booted():
         switch("stock")
         with options("options rdma_cm retries=many"):
-            said = switch("hawser", 1)
-        equal(said, matching("(?s)rdma_cm.*retries.*every module was put back"))
+            output = switch("hawser", 1)
+        equal(output, matching("(?s)rdma_cm.*retries.*every module was put back"))
         equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
         check_stock_program("rping", HOST, HOST)
 
@@ -267,7 +267,8 @@ tap.run(tap.named(
     another_makers_module_comes_before_stocks, a_transport_of_rds_does_without_a_mistyped_option,
     a_damaged_module_leaves_stock, an_older_release_is_switched_too,
     a_module_that_was_banned_since_is_put_back, a_comment_after_an_option_stays_text,
-    a_users_ban_on_a_module_holds, the_switch_goes_both_ways, programs_in_the_way_are_named,
-    storage_in_the_way_is_named, an_interface_in_the_way_is_named,
-    a_module_that_could_not_come_back_is_named, a_failed_switch_puts_everything_back,
-    *[stocks_rds_connections_are_in_the_way_only_where_it_would_leak_them] * STOCK_CAN_CONNECT))
+    a_users_ban_on_a_module_holds, the_switch_goes_both_ways,
+    programs_that_block_a_switch_are_named, storage_that_blocks_a_switch_is_named,
+    an_interface_that_blocks_a_switch_is_named, a_module_that_could_not_come_back_is_named,
+    a_failed_switch_puts_everything_back,
+    *[stock_rds_connections_block_a_switch_only_where_they_would_leak] * STOCK_CAN_CONNECT))

@@ -15,7 +15,7 @@ from tap import equal
 
 def qperf_runs_when_its_server_listens_late():
     pair = Pair("rxe")
-    with pair.wired():
+    with pair.set_up():
         pair.load("hawser", "hawser")
         # With -D, qperf stays the process that is started and stopped.
         late = "strace -D -f --seccomp-bpf -e trace=listen -e inject=listen:delay_enter=500ms qperf"

@@ -4,10 +4,10 @@
 import struct
 from pathlib import Path
 
+from cm_harness import LONG, PEER, Connection, Harness, table
 from consumer import has
 from hosts import fields
 from mad import Mad
-from scene import LONG, PEER, Connection, Scene, table
 from ucm import TCP, Channel, Id, ip_header
 from wires import InfiniBand
 
@@ -35,38 +35,38 @@ def path_answer(query: bytes, dlid: int, status: int = 0) -> bytes:
     return bytes(raw)
 
 
-def channel(s: Scene, uid: int = 0) -> Channel:
+def channel(s: Harness, uid: int = 0) -> Channel:
     """One that lasts as long as the scene."""
     return s.cleanup.enter_context(Channel(uid))
 
 
-def failed(s: Scene, **expected: str) -> None:
+def failed(s: Harness, **expected: str) -> None:
     """The latest failure is this one."""
     if not s.stock:
         has(table("failures")[-1], **expected)
 
 
-def request(s: Scene, header: bytes = b"", data: bytes = b"", **changes: int) -> Mad:
+def request(s: Harness, header: bytes = b"", data: bytes = b"", **changes: int) -> Mad:
     """A REQ from the peer for our port."""
     return s.request(PEER, (header or ip_header((ip(), 50000), US)) + data,
                      **{"service": SERVICE, **changes})
 
 
-def connecting(s: Scene, ours: Channel, peer: int = PEER,
+def connecting(s: Harness, ours: Channel, peer: int = PEER,
                ack_timeout: int = LONG) -> tuple[Id, Connection]:
     """The long packet lifetime keeps the REQ from being resent during a script."""
     id = ours.resolved((ip(peer), PORT))
     id.set("ack_timeout", ack_timeout)
     id.route()
-    id.hears("route_resolved")
+    id.expect_event("route_resolved")
     id.connect()
     return id, s.connection_for(s.expect("req", peer), peer)
 
 
-def connected(s: Scene, ours: Channel, peer: int = PEER) -> tuple[Id, Connection]:
+def connected(s: Harness, ours: Channel, peer: int = PEER) -> tuple[Id, Connection]:
     id, c = connecting(s, ours, peer)
     s.send(c.message("rep"), peer)
-    id.hears("connect_response")
+    id.expect_event("connect_response")
     id.establish()
     s.expect("rtu", peer)
     return id, c

@@ -13,11 +13,11 @@ import lib_path  # noqa: F401
 import hosts
 import rds
 import tap
+from cm_harness import parameter
 from matchers import above, at_most
 from rds import Socket, await_connection, sysctl
 from rds_peer import FAMILIES, Network, Peer
 from rds_wire import ACK_REQUIRED, MAP, NUMBERED, RETRANSMITTED, Frame, congestion_map
-from scene import parameter
 from tap import equal, eventually
 from ucm import refused
 
@@ -36,7 +36,7 @@ def wire():
         HOST.load_rds("none")
 
 
-def play(script, *arguments, family="IPv4", we_are_lower=True):
+def run_script(script, *arguments, family="IPv4", we_are_lower=True):
     """No timer runs out unless the script lowers it."""
     HOST.load_rds("hawser", "rdma")
     with ExitStack() as stack:
@@ -68,7 +68,7 @@ def carries(peer, link, ours, sequence=1):
     peer.send(link, Frame(ack=frame.sequence))
 
 
-def race(peer, number):
+def reject_and_repeat(peer, number):
     """A request is rejected, and a copy of it comes when the cause has passed."""
     with sysctl("ib/max_recv_allocation", 0):
         peer.is_rejected(peer.request(number))
@@ -76,20 +76,20 @@ def race(peer, number):
     return peer.request(number)
 
 
-def a_copy_of_a_rejected_request_is_rejected(peer, ours):
+def a_duplicate_of_a_rejected_request_is_rejected(peer, ours):
     copies = HOST.counters()["rx_duplicates.req"]
-    peer.is_rejected(race(peer, N | 5))
+    peer.is_rejected(reject_and_repeat(peer, N | 5))
     counted(no_resource=1, repeated=1)
     equal(HOST.counters()["rx_duplicates.req"], copies, "the copies that the CM knew")
     fresh = peer.request(N | 6)
     equal(peer.number_in(peer.is_accepted(fresh)), 6, "the echo")
     peer.message(fresh, "rtu")
-    carries(peer, peer.greeted(fresh), ours)
+    carries(peer, peer.ack_probe(fresh), ours)
     counted(no_resource=1, repeated=1)
 
 
-def with_no_number_the_copy_stalls_the_connection(peer, ours):
-    equal(peer.number_in(peer.is_accepted(race(peer, 5))), 0, "the echo")
+def an_unnumbered_duplicate_stalls_the_connection(peer, ours):
+    equal(peer.number_in(peer.is_accepted(reject_and_repeat(peer, 5))), 0, "the echo")
     for _ in range(3):
         peer.is_rejected(peer.request(6))
     await_connection(state="accepting")
@@ -107,21 +107,21 @@ def a_stalled_accept_is_given_up(peer, ours):
 
 def the_lower_address_wins_in_one_round(peer, ours):
     ours.sendto(b"first", (peer.address, THEIRS))
-    link = peer.asked()
+    link = peer.expect_req()
     equal(peer.number_in(link.req), N | 1, "our first number")
     for _ in range(2):
         peer.is_rejected(peer.request(N | 9))
     peer.accept(link)
-    equal(peer.frame(peer.greeted(link)).payload, b"first")
+    equal(peer.frame(peer.ack_probe(link)).payload, b"first")
     counted(crossed=1, repeated=1)
 
 
-def ours_yields(peer, ours, number):
+def our_attempt_yields(peer, ours, number):
     ours.sendto(b"first", (peer.address, THEIRS))
-    lost = peer.asked()
+    lost = peer.expect_req()
     equal(peer.frame(peer.connect(number)).payload, b"first")
     equal(peer.expect("rej").sender, lost.their_id, "whose request is withdrawn")
-    equal(peer.heard("req"), [], "further requests")
+    equal(peer.received("req"), [], "further requests")
     counted(crossed=1)
 
 
@@ -129,7 +129,7 @@ def our_numbers_rise_and_wrap(peer, ours):
     with sysctl("reconnect_max_delay_ms", 10):
         ours.sendto(b"", (peer.address, THEIRS))
         for expected in range(1, 131):
-            link = peer.asked()
+            link = peer.expect_req()
             equal(peer.number_in(link.req), N | expected % 128, "the number")
             peer.message(link, "rej", b"\1", reason=28)
 
@@ -142,7 +142,7 @@ def a_first_number_of_0_and_the_wrap_are_fresh(peer, ours):
     counted(replaced=4, stale=1)
 
 
-def a_late_copy_leaves_a_good_connection_alone(peer, ours):
+def a_late_duplicate_leaves_a_good_link_alone(peer, ours):
     link = peer.connect(N | 8)
     peer.is_rejected(peer.request(N | 7))
     # Not even one that no number gives away ends it.
@@ -172,7 +172,7 @@ def a_fresh_request_replaces_the_link(peer, ours):
 
 
 def a_rebooted_peer_starts_afresh(peer, ours):
-    peer.is_rejected(race(peer, N | 1))
+    peer.is_rejected(reject_and_repeat(peer, N | 1))
     peer.is_accepted(peer.request(N | 1, epoch=7))
     peer.is_accepted(peer.request(N | 1, epoch=8))
     peer.is_accepted(peer.request(N | 3))
@@ -186,7 +186,7 @@ def a_rebooted_peer_starts_afresh(peer, ours):
 def a_request_is_repeated_and_then_abandoned(peer, ours):
     with sysctl("connect_timeout_ms", 4000):
         ours.sendto(b"", (peer.address, THEIRS))
-        first, second = peer.asked(), peer.asked()
+        first, second = peer.expect_req(), peer.expect_req()
     equal(peer.copies.count(first.req), above(8), "the copies of the REQ")
     equal(peer.number_in(second.req), N | 2)
     await_connection(attempt="connect_timeout")
@@ -200,25 +200,25 @@ def a_silent_peer_misses_a_heartbeat(peer, ours):
             equal((beat.sport, beat.dport, beat.flags), (0, 0, ACK_REQUIRED))
             peer.send(link, Frame(ack=beat.sequence))
         with sysctl("heartbeat_timeout_ms", 200):
-            peer.asked()
+            peer.expect_req()
     await_connection(reason="heartbeat")
 
 
-def neighbours_and_links_cut_the_back_off_short(peer, ours):
+def a_neighbour_or_netdev_event_ends_the_backoff(peer, ours):
     with sysctl("reconnect_max_delay_ms", 600000), sysctl("reconnect_min_delay_ms", 600000):
         ours.sendto(b"", (peer.address, THEIRS))
         for _ in range(2):
-            peer.message(peer.asked(), "rej", b"\1", reason=28)
+            peer.message(peer.expect_req(), "rej", b"\1", reason=28)
         counted(rejected=2)
         await_connection(state="waiting")
         HOST.run(f"ip neighbour del {peer.address} dev hawser0;"
                  f"ip neighbour replace {peer.address} lladdr {network.PEER_MAC} dev hawser0")
-        peer.message(peer.asked(), "rej", b"\1", reason=28)
+        peer.message(peer.expect_req(), "rej", b"\1", reason=28)
         counted(rejected=3)
         await_connection(state="waiting")
         HOST.run("ip link add hawser2 up type veth peer hawser3; ip link set hawser3 up;"
                  "ip link del hawser2")
-        peer.asked()
+        peer.expect_req()
 
 
 def versions_are_granted_as_stock_does(peer, ours):
@@ -231,11 +231,11 @@ def versions_are_granted_as_stock_does(peer, ours):
 
 def a_bad_reply_ends_the_attempt(peer, ours):
     ours.sendto(b"kept", (peer.address, THEIRS))
-    peer.accept(peer.asked(), peer.private_data(version=0x300))
-    peer.accept(peer.asked(), b"\xff" * 32)
-    link = peer.asked()
+    peer.accept(peer.expect_req(), peer.private_data(version=0x300))
+    peer.accept(peer.expect_req(), b"\xff" * 32)
+    link = peer.expect_req()
     peer.accept(link)
-    equal(peer.frame(peer.greeted(link)).payload, b"kept")
+    equal(peer.frame(peer.ack_probe(link)).payload, b"kept")
     counted(bad_version=1, bad_terms=1)
 
 
@@ -262,10 +262,10 @@ def bad_frames_drop_the_link_and_lose_nothing(peer, ours):
         before = rds.counters()
         for frame in [to_us(number, b"good"), *frames, to_us(99, b"too late")]:
             peer.send(link, frame)
-        link = peer.asked()
+        link = peer.expect_req()
         equal((rds.drops(before), ours.recv(9)), ({reason: 1}, b"good"))
         peer.accept(link)
-        peer.greeted(link)
+        peer.ack_probe(link)
         await_connection(state="up", reason=reason, reconnects=str(number))
     refused(errno.EAGAIN, ours.recv, 9, socket.MSG_DONTWAIT)
 
@@ -278,18 +278,18 @@ def an_ack_of_what_was_never_sent_frees_nothing(peer, ours):
     equal(len(ours.info(rds.UNACKNOWLEDGED)), 1)
 
 
-def tell_map(peer, link, *ports):
-    whole, heard = congestion_map(*ports), rds.counters()["cong_update_received"]
+def send_map(peer, link, *ports):
+    whole, received = congestion_map(*ports), rds.counters()["cong_update_received"]
     for at in 0, 4096:
         peer.send(link, Frame(0, whole[at:at + 4096], flags=MAP, length=8192))
-    eventually(lambda: rds.counters()["cong_update_received"], heard + 1, "the maps")
+    eventually(lambda: rds.counters()["cong_update_received"], received + 1, "the maps")
 
 
 def congestion_maps_go_both_ways(peer, ours):
     link = peer.connect()
-    tell_map(peer, link, 65535)
+    send_map(peer, link, 65535)
     refused(errno.ENOBUFS, ours.sendto, b"", socket.MSG_DONTWAIT, (peer.address, 65535))
-    tell_map(peer, link, 65534)
+    send_map(peer, link, 65534)
     equal(ours.sendto(b"", socket.MSG_DONTWAIT, (peer.address, 65535)), 0)
     peer.frame(link)
 
@@ -310,10 +310,10 @@ def a_peer_that_ignores_congestion_is_dropped(peer, ours):
     with sysctl("max_recv_bytes", 0), sysctl("max_recv_overflow_bytes", 0):
         for sequence in range(1, 4):
             peer.send(link, to_us(sequence, PAGE))
-        link = peer.asked()
+        link = peer.expect_req()
     counted(overrun=1)
     peer.accept(link)
-    peer.greeted(link)
+    peer.ack_probe(link)
     for sequence in range(1, 4):
         peer.send(link, to_us(sequence, bytes([sequence]), flags=RETRANSMITTED))
     equal([ours.recv(1) for _ in range(3)], [b"x", b"x", b"\3"])
@@ -347,9 +347,9 @@ def peers_leave_receive_pages_for_local_users(peer, ours):
             peer.is_accepted(peer.request(tos=tos))
         peer.is_rejected(peer.request(tos=8))
         ours.sendto(b"first", (peer.address, THEIRS))
-        link = peer.asked()
+        link = peer.expect_req()
         peer.accept(link)
-        equal(peer.frame(peer.greeted(link)).payload, b"first")
+        equal(peer.frame(peer.ack_probe(link)).payload, b"first")
 
 
 def an_operation_is_never_sent_twice(peer, ours):
@@ -360,7 +360,7 @@ def an_operation_is_never_sent_twice(peer, ours):
     ours.sendmsg([b"with it"], [add(token=1)], 0, (peer.address, THEIRS))
     ours.sendto(b"after it", (peer.address, THEIRS))
     equal(peer.frame(peer.connect(N | 2)).payload, b"after it")
-    equal((ours.notice(), rds.counters()["ib_atomic_fadd"]), ((1, rds.DROPPED), 1))
+    equal((ours.notification(), rds.counters()["ib_atomic_fadd"]), ((1, rds.DROPPED), 1))
 
 
 def silent_operations_hold_up_no_acknowledgment(peer, ours):
@@ -378,21 +378,22 @@ def silent_operations_hold_up_no_acknowledgment(peer, ours):
 
 
 def cases(*scripts, suffix="", arguments=(), **how):
-    return [(name + suffix, partial(play, script, *arguments, **how))
+    return [(name + suffix, partial(run_script, script, *arguments, **how))
             for name, script in tap.named(*scripts)]
 
 
-tap.run(tap.scenery.around(wire, [
+tap.run(tap.fixture.around(wire, [
     *(case for family in FAMILIES for case in cases(
-        a_copy_of_a_rejected_request_is_rejected, with_no_number_the_copy_stalls_the_connection,
-        the_lower_address_wins_in_one_round, suffix=f", {family}", family=family)),
-    *cases(ours_yields, suffix=" to a lower address", arguments=[N | 3], we_are_lower=False),
-    *cases(ours_yields, suffix=" to a request with no number", arguments=[0]),
+        a_duplicate_of_a_rejected_request_is_rejected,
+        an_unnumbered_duplicate_stalls_the_connection, the_lower_address_wins_in_one_round,
+        suffix=f", {family}", family=family)),
+    *cases(our_attempt_yields, suffix=" to a lower address", arguments=[N | 3], we_are_lower=False),
+    *cases(our_attempt_yields, suffix=" to a request with no number", arguments=[0]),
     *cases(a_stalled_accept_is_given_up, our_numbers_rise_and_wrap,
-           a_first_number_of_0_and_the_wrap_are_fresh, a_late_copy_leaves_a_good_connection_alone,
+           a_first_number_of_0_and_the_wrap_are_fresh, a_late_duplicate_leaves_a_good_link_alone,
            a_fresh_request_replaces_the_link, a_rebooted_peer_starts_afresh,
            a_request_is_repeated_and_then_abandoned, a_silent_peer_misses_a_heartbeat,
-           neighbours_and_links_cut_the_back_off_short, versions_are_granted_as_stock_does,
+           a_neighbour_or_netdev_event_ends_the_backoff, versions_are_granted_as_stock_does,
            a_bad_reply_ends_the_attempt, bad_frames_drop_the_link_and_lose_nothing,
            an_ack_of_what_was_never_sent_frees_nothing, congestion_maps_go_both_ways,
            a_peer_that_ignores_congestion_is_dropped, pongs_are_bounded, connections_are_bounded,

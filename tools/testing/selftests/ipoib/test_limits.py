@@ -14,7 +14,7 @@ import mad
 import tap
 from fabric import Cable, port
 from hosts import arranged
-from ipoib import Cluster, echoes, settle
+from ipoib import Cluster, echoes, bring_up
 from matchers import above, at_least, at_most, below, containing
 from tap import equal, eventually
 
@@ -25,26 +25,26 @@ NO_QP, CONSUMER = 1, 28
 SO_SNDBUFFORCE = 32
 
 
-def guests():
+def connected_peers():
     """The peers whose connections the hub has."""
     gids = {row["peer"] for row in HUB.connections(way="in", state="up")}
     return [peer.index for peer in PEERS if peer.gid() in gids]
 
 
-def chatting(peer):
+def pinging_hub(peer):
     return peer.pinging(HUB.address)
 
 
 def two_of_four_connect_and_all_get_through():
-    settle(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=2")
-    with chatting(PEERS[0]), chatting(PEERS[1]), HUB.echo_server():
-        eventually(guests, [0, 1], "the guests", 60)
+    bring_up(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=2")
+    with pinging_hub(PEERS[0]), pinging_hub(PEERS[1]), HUB.echo_server():
+        eventually(connected_peers, [0, 1], "the guests", 60)
         began = time.monotonic()
         for peer in PEERS:
             peer.reaches(HUB.address, 60000)
             with peer.connect(HUB) as stream:
                 echoes(stream, 1 << 19)
-        equal(guests(), [0, 1])
+        equal(connected_peers(), [0, 1])
         most = int(time.monotonic() - began).bit_length() + 2
         for peer in PEERS[2:]:
             equal(peer.counters()["conn_refused"], at_least(1) & at_most(most), "the refusals")
@@ -54,21 +54,21 @@ def two_of_four_connect_and_all_get_through():
           {str(NO_QP)}, "the reasons in the REJs")
 
 
-def a_place_is_used_again_and_an_idle_peer_yields():
-    settle([*PEERS[:3], HUB], parameters="max_nonsrq_conn_qp=1")
-    with chatting(PEERS[0]):
-        eventually(guests, [0], "the guests", 60)
+def a_slot_is_reused_and_an_idle_peer_is_evicted():
+    bring_up([*PEERS[:3], HUB], parameters="max_nonsrq_conn_qp=1")
+    with pinging_hub(PEERS[0]):
+        eventually(connected_peers, [0], "the guests", 60)
     PEERS[0].run(f"ip link set {PEERS[0].name} type ipoib mode datagram")
     eventually(lambda: HUB.counters()["connections_in"], 0, "the places taken")
     PEERS[1].ping(HUB.address, 60000, "-M do")
-    equal((guests(), PEERS[1].counters()["conn_refused"]), ([1], 0))
-    with chatting(PEERS[2]):
-        eventually(guests, [2], "the guests", 90)
+    equal((connected_peers(), PEERS[1].counters()["conn_refused"]), ([1], 0))
+    with pinging_hub(PEERS[2]):
+        eventually(connected_peers, [2], "the guests", 90)
     equal(HUB.counters()["conn_evicted"], 1)
 
 
-def a_cap_of_none():
-    settle([PEERS[0], HUB], parameters="max_nonsrq_conn_qp=0")
+def a_cap_of_0_accepts_no_connection():
+    bring_up([PEERS[0], HUB], parameters="max_nonsrq_conn_qp=0")
     PEERS[0].reaches(HUB.address, 60000)
     equal(PEERS[0].counters()["conn_refused"], 0, "the refusals, of what was never offered,")
     equal([(row["way"], row["state"]) for row in HUB.connections()], [("out", "up")])
@@ -78,7 +78,7 @@ def a_ring_starts_small_and_grows():
     def ring():
         return int(HUB.connections(way="in")[0]["ring"])
 
-    settle([PEERS[0], HUB], parameters="recv_queue_size=20")
+    bring_up([PEERS[0], HUB], parameters="recv_queue_size=20")
     PEERS[0].ping(HUB.address, 60000)
     equal(ring(), at_most(6), "the ring's size")
     # This lets packets out in bursts.
@@ -90,32 +90,32 @@ def a_ring_starts_small_and_grows():
     eventually(lambda: HUB.counters()["rx_buffers"], 32, "the buffers, all for datagrams,")
 
 
-def ask(cable, node, qpn, size=65524, **fields):
+def send_req(cable, node, qpn, size=65524, **fields):
     return cable.request(1 << 60 | node.qpn(), struct.pack(">II", qpn, size), **fields)
 
 
-def a_rep_tells_the_truth():
-    settle([PEERS[1], HUB], parameters="max_nonsrq_conn_qp=1")
+def a_rep_has_the_right_parameters():
+    bring_up([PEERS[1], HUB], parameters="max_nonsrq_conn_qp=1")
     for node, srq in (PEERS[1], 1), (HUB, 0):
         with Cable(node.device) as cable:
-            rep = ask(cable, node, 77)
+            rep = send_req(cable, node, 77)
             equal((rep.type, rep.srq, rep.rnr_retry_count, rep.data),
                   ("rep", srq, 7, struct.pack(">II", node.qpn(), 65524)))
             # The same peer, as after its restart.
-            equal(ask(cable, node, 77).type, "rep")
+            equal(send_req(cable, node, 77).type, "rep")
         eventually(lambda: node.counters()["connections_in"], 1, "the connections")
         equal(node.counters()["conn_replaced"], 1)
     with Cable(HUB.device) as cable:
         # Once more: by now it may have been idle for long enough to yield its place.
-        equal(ask(cable, HUB, 77).type, "rep")
+        equal(send_req(cable, HUB, 77).type, "rep")
         cable.lid += 1
-        rej = ask(cable, HUB, 78)
+        rej = send_req(cable, HUB, 78)
     equal((rej.type, rej.reason, rej.ari_length, rej.data), ("rej", NO_QP, 0, b""))
 
 
-def a_req_tells_the_truth_and_a_bad_rep_is_refused():
+def a_req_has_the_right_parameters_and_a_bad_rep_is_rejected():
     """The path is to a real port, whose own answer comes too late."""
-    settle([PEERS[1], HUB])
+    bring_up([PEERS[1], HUB])
     address = (1 << 159 | 55 << 128 | port("shca3", "gids/0")).to_bytes(20, "big").hex(":")
     for node, srq in (PEERS[1], 1), (HUB, 0):
         with (Cable(node.device, port("shca3", "lid")) as cable,
@@ -136,7 +136,7 @@ def a_req_tells_the_truth_and_a_bad_rep_is_refused():
 def a_slow_peer_is_waited_for_and_blocks_no_socket():
     """The path is to a real port, which hears nothing."""
     node = PEERS[1]
-    settle([node])
+    bring_up([node])
     address = (1 << 159 | 55 << 128 | port("shca3", "gids/0")).to_bytes(20, "big").hex(":")
     node.run(f"ip neighbour add 203.0.113.99 dev {node.name} lladdr {address}")
     with (Cable(node.device, port("shca3", "lid")) as cable,
@@ -155,10 +155,10 @@ def a_slow_peer_is_waited_for_and_blocks_no_socket():
 
 
 def bad_input_is_counted():
-    settle([PEERS[0], HUB])
+    bring_up([PEERS[0], HUB])
     with Cable(HUB.device) as cable:
-        for rej in (ask(cable, HUB, 0), ask(cable, HUB, 0xffffff), ask(cable, HUB, 77, 4),
-                    ask(cable, HUB, 77, transport=1)):
+        for rej in (send_req(cable, HUB, 0), send_req(cable, HUB, 0xffffff),
+                    send_req(cable, HUB, 77, 4), send_req(cable, HUB, 77, transport=1)):
             equal((rej.type, rej.reason), ("rej", CONSUMER))
         for size in 0, 3, 2049, 4096:
             cable.datagram(HUB.qpn(), 0xb1b, bytes(size))
@@ -170,11 +170,11 @@ def bad_input_is_counted():
 
 def one_port_cannot_keep_the_whole_cap():
     """Its four connections are all new, so none would yield for being idle."""
-    settle([HUB], parameters="max_nonsrq_conn_qp=4")
+    bring_up([HUB], parameters="max_nonsrq_conn_qp=4")
     with Cable(HUB.device) as cable:
-        answers = [ask(cable, HUB, qpn).type for qpn in range(70, 74)]
+        answers = [send_req(cable, HUB, qpn).type for qpn in range(70, 74)]
         cable.lid += 1
-        answers.append(ask(cable, HUB, 70).type)
+        answers.append(send_req(cable, HUB, 70).type)
     equal(answers, ["rep"] * 5)
     equal(sorted(row["peer"] for row in HUB.connections(way="in", state="up")),
           ["fe80::384"] * 3 + ["fe80::385"])
@@ -191,7 +191,7 @@ def socket_of(uid, node):
 def one_users_groups_take_nothing_from_another():
     """The subnet administrator is stopped meanwhile, so every join and packet has to wait."""
     near, far = PEERS[1:3]
-    settle([near, far])
+    bring_up([near, far])
     with (socket_of(2001, near) as hog, socket_of(2002, near) as other,
           far.open(socket.SOCK_DGRAM) as sink):
         sink.bind(("", 9))
@@ -214,9 +214,9 @@ def one_users_groups_take_nothing_from_another():
         HOST.run("rmmod ib_ipoib")
 
 
-tap.run(tap.scenery.around(lambda: CLUSTER, tap.named(
-    two_of_four_connect_and_all_get_through, a_place_is_used_again_and_an_idle_peer_yields,
-    a_cap_of_none, a_ring_starts_small_and_grows, a_rep_tells_the_truth,
-    a_req_tells_the_truth_and_a_bad_rep_is_refused,
+tap.run(tap.fixture.around(lambda: CLUSTER, tap.named(
+    two_of_four_connect_and_all_get_through, a_slot_is_reused_and_an_idle_peer_is_evicted,
+    a_cap_of_0_accepts_no_connection, a_ring_starts_small_and_grows, a_rep_has_the_right_parameters,
+    a_req_has_the_right_parameters_and_a_bad_rep_is_rejected,
     a_slow_peer_is_waited_for_and_blocks_no_socket, bad_input_is_counted,
     one_port_cannot_keep_the_whole_cap, one_users_groups_take_nothing_from_another)))

@@ -117,7 +117,7 @@ def the_switch_answers_no_damaged_smp():
 
 
 def no_damaged_control_frame_moves_a_link():
-    before, said = adapters.counters(HOST, "shca0"), SWITCH.output()
+    before, logged = adapters.counters(HOST, "shca0"), SWITCH.output()
     with wire("hawser_v0", ETH_P_ADAPTER) as inside, wire("hawser_p0") as outside:
         hello = first(outside, partial(is_control, HELLO))
         link = first(inside, partial(is_control, LINK))
@@ -125,7 +125,7 @@ def no_damaged_control_frame_moves_a_link():
         send_with_each_bit_flipped(outside, link)
     HOST.run("smpquery -C shca0 -t 5000 -D nodeinfo 0,1")
     moved = adapters.counters(HOST, "shca0") - before
-    equal((moved["link_downed"], SWITCH.output().removeprefix(said)), (0, ""), "the changes")
+    equal((moved["link_downed"], SWITCH.output().removeprefix(logged)), (0, ""), "the changes")
     equal(moved["bad_control"], above(300), "the bad control frames")
 
 
@@ -140,12 +140,12 @@ def the_crcs_are_as_specified():
 def an_old_adapter_is_refused():
     mac = b"\2\0\0\0\0\7"
     hello = struct.pack(">H4BIQ12x", ETH_P_SWITCH, 1, HELLO, 0, 5, 1, 0x1234)
-    said = SWITCH.output()
+    logged = SWITCH.output()
     with wire("hawser_v0", 0) as inside:
         for _ in range(3):
             inside.send(b"\xff" * 6 + mac + hello)
     HOST.run("smpquery -C shca0 -t 5000 -D nodeinfo 0,1")
-    equal(SWITCH.output().removeprefix(said),
+    equal(SWITCH.output().removeprefix(logged),
           "shca-switch: adapter 0x0000000000001234 is refused: its frames have no CRCs;"
           " upgrade its rdma_shca\n")
 
@@ -167,7 +167,7 @@ def an_old_switch_is_refused():
         equal(adapters.states(HOST, "shca9"), ["DOWN"])
 
 
-tap.run(tap.scenery.around(subnet, [
+tap.run(tap.fixture.around(subnet, [
     *((f"a mixed {kind} survives damage", partial(survives_damage, f"a_mixed_{kind}_arrives_whole"))
       for kind in ("stream", "xrc_stream")),
     *tap.named(an_adapter_takes_no_damaged_packet, the_switch_answers_no_damaged_smp,

@@ -25,7 +25,7 @@ class Job:
                                   f"echo $$; exec {cm_storm(f'-t 120 {arguments}')}")
         self.pid = int(self.process.stdout.readline())
 
-    def says(self, word):
+    def read_until(self, word):
         while word not in (line := self.process.stdout.readline()):
             equal(bool(line), True, f"there being more output before {word!r}")
         return line
@@ -45,7 +45,7 @@ def jobs():
         job = Job(host, arguments)
         cleanup.callback(lambda: job.process.stdout.closed or job.kill())
         if until:
-            job.says(until)
+            job.read_until(until)
         return job
 
     CLIENT.use("hawser")
@@ -73,35 +73,35 @@ def a_local_client_exits_while_its_server_is_busy():
         time.sleep(2)
         server.signal("CONT")
         connects(CLIENT, CLIENT)
-        equal(fields(server.says("disconnected="))["disconnected"], "2000")
+        equal(fields(server.read_until("disconnected="))["disconnected"], "2000")
         drains(CLIENT)
 
 
 def a_job_is_killed_on_two_hosts_in_mid_connect():
-    ways = [(CLIENT, SERVER), (SERVER, CLIENT)]
+    directions = [(CLIENT, SERVER), (SERVER, CLIENT)]
     with jobs() as start:
         ends = [(client, server, f"-n 900 -p {port} {server.address}")
-                for client, server in ways for port in (PORT + 1, PORT + 2)]
+                for client, server in directions for port in (PORT + 1, PORT + 2)]
         job = [start(server, f"listen {common}", "listening") for _, server, common in ends]
         for listener in job:
             listener.signal("STOP")
         job += [start(client, f"burst {common}") for client, _, common in ends]
-        for host, _ in ways:
+        for host, _ in directions:
             eventually(lambda: sum(int(row["pending"]) for row in host.table("usage")), 1800,
                        "the requests that wait", timeout=60)
         for signal in "STOP", "KILL":
             for killer in [host.start(f"kill -{signal} " + " ".join(
                     str(process.pid) for process in job if process.host is host))
-                    for host, _ in ways]:
+                    for host, _ in directions]:
                 hosts.finish(killer)
         for process in job:
             process.kill()
-        for client, server in ways:
+        for client, server in directions:
             connects(client, server)
             drains(client)
 
 
-def the_peer_of_a_killed_process_is_told_in_spite_of_loss():
+def the_peer_of_a_killed_process_gets_every_dreq_despite_loss():
     with jobs() as start, CLIENT.impaired("loss 0%"):
         common = f"-n 1000 -p {PORT + 3} {SERVER.address}"
         server = start(SERVER, f"listen {common}", "listening")
@@ -110,9 +110,9 @@ def the_peer_of_a_killed_process_is_told_in_spite_of_loss():
             client.kill()
             eventually(lambda: SERVER.run(f"grep -c ESTABLISHED {hosts.DEBUGFS}/ids || :"), "0\n",
                        "how many stay established", timeout=30)
-        equal(fields(server.says("disconnected="))["disconnected"], "1000")
+        equal(fields(server.read_until("disconnected="))["disconnected"], "1000")
 
 
 tap.run(tap.named(a_local_client_exits_while_its_server_is_busy,
                   a_job_is_killed_on_two_hosts_in_mid_connect,
-                  the_peer_of_a_killed_process_is_told_in_spite_of_loss))
+                  the_peer_of_a_killed_process_gets_every_dreq_despite_loss))

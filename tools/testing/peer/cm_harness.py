@@ -54,11 +54,11 @@ class Connection:
 
     def message(self, type: str, data: bytes = b"", **fields: int) -> Mad:
         """A message from the peer about this connection."""
-        usual = {"rep": {"guid": PEER_GUID + self.peer, "qpn": self.their_qpn},
-                 "dreq": {"qpn": self.qpn, "tid": 0xd0000 + self.their_id},
-                 "lap": {"qpn": self.qpn}}.get(type, {})
+        defaults = {"rep": {"guid": PEER_GUID + self.peer, "qpn": self.their_qpn},
+                    "dreq": {"qpn": self.qpn, "tid": 0xd0000 + self.their_id},
+                    "lap": {"qpn": self.qpn}}.get(type, {})
         return mad.make(type, data, **{"tid": self.req.tid, "sender": self.their_id,
-                                       "receiver": self.id, **usual, **fields})
+                                       "receiver": self.id, **defaults, **fields})
 
 
 def _counts(text: str) -> dict[str, int]:
@@ -78,7 +78,7 @@ def parameter(name: str, value: object) -> AbstractContextManager[None]:
     return changed(f"{PARAMETERS}/{name}", value)
 
 
-class Scene:
+class Harness:
     def __init__(self, wire: Any, consumer: Consumer, stock: bool, cleanup: ExitStack) -> None:
         self.cleanup = cleanup
         self.wire = wire
@@ -107,7 +107,7 @@ class Scene:
         equal({key: getattr(message, key) for key in expected}, expected, str(message))
         return message
 
-    def rest(self) -> list[Sent]:
+    def drain_sent(self) -> list[Sent]:
         """All that the CM sends in answer to what has arrived so far, and has not been taken."""
         self._barriers += 1
         self.send(mad.make("sidr_req", service=PING_SERVICE, sender=self._barriers))
@@ -120,7 +120,7 @@ class Scene:
 
     def quiet(self) -> None:
         """Nothing more is sent, and the consumer hears nothing more."""
-        equal(self.rest(), [], "what was sent")
+        equal(self.drain_sent(), [], "what was sent")
         while self.cm.fd >= 0 and self.cm.poll(0.05):
             pass
         equal(list(self.cm.events), [], "what the consumer heard")
@@ -142,12 +142,13 @@ class Scene:
     def path(self, peer: int = PEER) -> dict[str, int | bytes]:
         return {**PATH, "life": LONG - 1, **self.wire.consumer_path(peer)}
 
-    def ask(self, peer: int = PEER, id: int = 0, ret: int = 0, **arguments: int | bytes) -> int:
+    def send_req(self, peer: int = PEER, id: int = 0, ret: int = 0,
+                 **arguments: int | bytes) -> int:
         """Call ib_send_cm_req(), and return the id."""
         id = id or self.cm.create()
-        usual = self.path(peer) | {"service": SERVICE, "qp_type": RC, "qpn": next(self._numbers),
-                                   "timeout": LONG, "local_timeout": LONG, "retries": 3}
-        self.cm.call("req", id, ret, **(usual | arguments))
+        defaults = self.path(peer) | {"service": SERVICE, "qp_type": RC, "qpn": next(self._numbers),
+                                      "timeout": LONG, "local_timeout": LONG, "retries": 3}
+        self.cm.call("req", id, ret, **(defaults | arguments))
         return id
 
     def connection_for(self, req: Mad, peer: int = PEER) -> Connection:
@@ -156,13 +157,13 @@ class Scene:
         return Connection(req.sender, number, req.qpn, number, req, peer)
 
     def req_sent(self, peer: int = PEER, id: int = 0, **arguments: int | bytes) -> Connection:
-        id = self.ask(peer, id, 0, **arguments)
+        id = self.send_req(peer, id, 0, **arguments)
         return self.connection_for(self.expect("req", peer, sender=id), peer)
 
     def rep_rcvd(self, peer: int = PEER, **arguments: int | bytes) -> Connection:
         c = self.req_sent(peer, 0, **arguments)
         self.send(c.message("rep"), peer)
-        self.cm.hears("rep", c.id)
+        self.cm.expect_event("rep", c.id)
         return c
 
     def connected(self, peer: int = PEER, **arguments: int | bytes) -> Connection:
@@ -175,7 +176,7 @@ class Scene:
         self.listen()
         req = req or self.request()
         self.send(req)
-        id = self.cm.hears("req", 0, **expected)["id"]
+        id = self.cm.expect_event("req", 0, **expected)["id"]
         return Connection(id, req.sender, next(self._numbers), req.qpn, req)
 
     def rep_sent(self, req: Mad | None = None) -> Connection:
@@ -187,7 +188,7 @@ class Scene:
     def accepted(self, req: Mad | None = None) -> Connection:
         c = self.rep_sent(req)
         self.send(c.message("rtu"))
-        self.cm.hears("rtu", c.id)
+        self.cm.expect_event("rtu", c.id)
         return c
 
     # What the operator sees. On stock, whose accounting differs, there is nothing to check.
@@ -224,7 +225,7 @@ class Scene:
         return [line for line in table(name) if wanted <= line.items()][-1]
 
 
-Script = Callable[[Scene], None]
+Script = Callable[[Harness], None]
 _cases: dict[str, list[tap.Case]] = {"hawser": [], "stock": []}
 _loaded = ""
 
@@ -239,7 +240,8 @@ def _load(stack: str) -> None:
         _loaded = stack
 
 
-def _play(function: Script, make_wire: type[Wire], stack: str, params: dict[str, object]) -> None:
+def _run_script(function: Script, make_wire: type[Wire], stack: str,
+                params: dict[str, object]) -> None:
     _load(stack)
     with ExitStack() as cleanup:
         if stack == "hawser":
@@ -251,10 +253,10 @@ def _play(function: Script, make_wire: type[Wire], stack: str, params: dict[str,
         consumer = Consumer(wire.device)
         cleanup.callback(consumer.close)
 
-        scene = Scene(wire, consumer, stack == "stock", cleanup)
-        function(scene)
-        if scene.sysfs.exists():
-            scene.quiet()
+        harness = Harness(wire, consumer, stack == "stock", cleanup)
+        function(harness)
+        if harness.sysfs.exists():
+            harness.quiet()
 
     if stack == "hawser":
         nothing: list[dict[str, str]] = []
@@ -269,7 +271,7 @@ def script(only: type[Wire] | None = None, stock: bool = False,
         for wire in [only] if only else [InfiniBand, Roce]:
             for stack in ["hawser", "stock"] if stock else ["hawser"]:
                 _cases[stack].append((f"{function.__name__} [{wire.__name__}, {stack}]",
-                                      partial(_play, function, wire, stack, params)))
+                                      partial(_run_script, function, wire, stack, params)))
         return function
     return register
 

@@ -21,8 +21,8 @@ PORT = 6210
 def slow_listener(netem):
     LISTENER.use("stock")
     CALLER.use("hawser")
-    chance = random.Random(1)
-    shown = 0
+    rng = random.Random(1)
+    seen = 0
     with ucm.Channel() as channel, CALLER.impaired(netem):
         channel.listener((LISTENER.address, PORT))
         caller = CALLER.start(cm_storm(f"cycle -n {REQUESTS} -w 1 -p {PORT} {LISTENER.address}"))
@@ -30,12 +30,12 @@ def slow_listener(netem):
             if not channel.events:
                 continue
             request = channel.request()
-            shown += 1
-            if shown % 5 == 0:
-                time.sleep(chance.uniform(0, 0.025))
+            seen += 1
+            if seen % 5 == 0:
+                time.sleep(rng.uniform(0, 0.025))
             request.reject()
             request.destroy()
-    equal((shown, hosts.fields(caller.communicate()[0])["failed"]), (REQUESTS, str(REQUESTS)),
+    equal((seen, hosts.fields(caller.communicate()[0])["failed"]), (REQUESTS, str(REQUESTS)),
           "the requests that were shown and rejected")
 
 
