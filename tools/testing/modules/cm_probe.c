@@ -162,7 +162,7 @@ static int probe_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 
 	if (event->event == IB_CM_REQ_RECEIVED || event->event == IB_CM_SIDR_REQ_RECEIVED)
 		xa_store(&probe_ids, local_id, id, GFP_KERNEL | __GFP_NOFAIL);
-	/* Whoever takes an id out of the table destroys it. */
+	/* The caller that removes an id from the table is the one that destroys it. */
 	if (retval && !xa_erase(&probe_ids, local_id))
 		retval = 0;
 	if (!READ_ONCE(probe_mute))
@@ -187,7 +187,7 @@ static size_t arg_text(const struct probe_call *call, const char *key, const cha
 	return strcspn(*value, " ");
 }
 
-/* A key that is missing stands for 0. */
+/* Returns 0 for a missing key. */
 static s64 arg(const struct probe_call *call, const char *key)
 {
 	const char *value;
@@ -428,7 +428,7 @@ static int do_create(struct probe_call *call)
 					       cpu_to_be64(arg(call, "service"))));
 }
 
-/* What handlers do from now on. */
+/* Sets the handler's return value and delay, and whether it reports events. */
 static int do_handle(struct probe_call *call)
 {
 	WRITE_ONCE(probe_retval, arg(call, "retval"));
@@ -447,7 +447,7 @@ static int do_reject_msg(struct probe_call *call)
 
 static char probe_wanted[IB_DEVICE_NAME_MAX];
 
-/* Hold only the device's memory, so that it can be removed under our ids. */
+/* Takes only a struct device reference, so that the device can be removed while we have ids. */
 static int probe_match_device(struct ib_device *device)
 {
 	if (!strcmp(dev_name(&device->dev), probe_wanted)) {
@@ -457,7 +457,7 @@ static int probe_match_device(struct ib_device *device)
 	return -EOPNOTSUPP;
 }
 
-/* Only a client is shown the devices. No name lets go. */
+/* Selects the device by name, through a temporary ib_client. An empty name releases it. */
 static int do_use(struct probe_call *call)
 {
 	struct ib_client finder = { .name = "cm_probe", .add = probe_match_device };

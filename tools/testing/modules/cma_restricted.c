@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A listener of rdma_cm that keeps to one type of node. Loading it fails if listening does. */
+/* An rdma_cm listener that is restricted to one node type. The load fails if the listen does. */
 #include <linux/inet.h>
 #include <linux/module.h>
 #include <rdma/rdma_cm.h>

@@ -21,12 +21,12 @@
 
 enum mock_op {
 	MOCK_PACKET,
-	MOCK_HOLD_COMPLETIONS,	/* while value is not 0 */
-	MOCK_REFUSE_POSTS,	/* with value as errno */
-	MOCK_FAIL_COMPLETIONS,	/* with value as status; those that are held, too */
-	MOCK_ONLY_POST,		/* the two faults above spare all but the post of this number */
-	MOCK_FAULT_WAS_HIT,	/* fails unless that post has come */
-	MOCK_PORT_EVENT,	/* raise value, once */
+	MOCK_HOLD_COMPLETIONS,	/* hold send completions while value is not 0 */
+	MOCK_REFUSE_POSTS,	/* fail posts, with value as the errno */
+	MOCK_FAIL_COMPLETIONS,	/* fail sends, held ones too, with value as status */
+	MOCK_ONLY_POST,		/* apply the two faults above only to this post */
+	MOCK_FAULT_WAS_HIT,	/* the write fails until that post has been made */
+	MOCK_PORT_EVENT,	/* raise the port event in value */
 };
 
 struct mock_packet {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Holds stock RDS's common workqueue up for as long as it is loaded. rds.sh says why. */
+/* Blocks stock RDS's workqueue for as long as this module is loaded. See rds.sh for why. */
 #include <linux/module.h>
 #include <linux/workqueue.h>
 

@@ -70,7 +70,7 @@ static struct sk_buff *offload_gather(const struct ib_ud_wr *wr)
 	return skb;
 }
 
-/* Also takes the IPoIB header off. */
+/* Checks an offloaded send, and strips its IPoIB header. */
 static bool offload_is_valid(const struct ib_ud_wr *wr, struct sk_buff *skb)
 {
 	if (!pskb_may_pull(skb, min(skb->len, 128U)))
@@ -107,7 +107,7 @@ static void offload_deliver(const struct ib_ud_wr *wr)
 		kfree_skb(skb);
 }
 
-/* IPoIB posts one request at a time. An empty send to nobody yields its completion. */
+/* IPoIB posts one request at a time. An empty send to an unused QPN produces the completion. */
 static int offload_post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 			     const struct ib_send_wr **bad)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * What the kernel's consumers take for granted of an adapter. Loading runs the cases on
- * the device that is named, and fails if one does.
+ * Tests behaviour that in-kernel consumers assume of an adapter. Loading the module runs the cases
+ * on the named device, and fails if a case fails.
  */
 #include <linux/delay.h>
 #include <linux/module.h>
@@ -65,7 +65,7 @@ static bool a_send_outlives_its_handle(struct loop *loop)
 	local_bh_disable();
 	err = ib_post_recv(loop->qp, &recv, NULL) ?: send(loop, 0);
 	rdma_destroy_ah(loop->ah, 0);
-	/* This one is likely to take its place in memory. */
+	/* The new AH is likely to reuse the memory of the old one. */
 	loop->ah = ah_to(loop, loop->lid + 100);
 	local_bh_enable();
 	return !err && EVENTUALLY(ib_poll_cq(loop->cq, 1, &wc)) && !wc.status;

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Scripts: a consumer on one side of ib_cm, and peers played by hand on the other.
+"""The harness for scripts, which play both ib_cm's consumer and its remote peers.
 
-A script is a function that takes a Scene. It fails if, by its end, the CM has
-sent a message or raised an event that it did not ask for, or keeps anything
-once the consumer is gone. Timeouts are half a minute and early resends are off,
-unless the script says otherwise, so that counts are exact on a slow machine.
+A script is a function that takes a Harness. It fails if the CM sends a message or raises an event
+that the script did not expect, or if an id or a peer is left after the consumer closes. Timeouts
+are about 30 s and fast retransmit is off unless the script says otherwise, so that counts are exact
+on a slow machine.
 """
 
 import itertools
@@ -30,7 +30,7 @@ PEER = 2
 PEER_GUID = 0x1122334455667700
 PING_SERVICE = 0x02ffffffffffffff
 
-# Timeout fields: 2^(field - 8) ms.
+# A timeout field means about 2^(field - 8) ms, so this is 33 s.
 LONG = 23
 PATH = {"pkey": 0xffff, "mtu": 3}
 
@@ -43,7 +43,7 @@ DELAY = 0x80
 
 @dataclass
 class Connection:
-    """Ours is the consumer's end, and theirs the script's."""
+    """`id` and `qpn` belong to the local consumer, and `their_*` to the scripted peer."""
 
     id: int
     their_id: int
@@ -79,6 +79,8 @@ def parameter(name: str, value: object) -> AbstractContextManager[None]:
 
 
 class Harness:
+    """One script's adapter (`wire`) and consumer (`cm`), with steps for both ends."""
+
     def __init__(self, wire: Any, consumer: Consumer, stock: bool, cleanup: ExitStack) -> None:
         self.cleanup = cleanup
         self.wire = wire
@@ -108,7 +110,10 @@ class Harness:
         return message
 
     def drain_sent(self) -> list[Sent]:
-        """All that the CM sends in answer to what has arrived so far, and has not been taken."""
+        """Return every message that the CM has sent and the script has not taken.
+
+        A SIDR_REQ is the barrier: its SIDR_REP follows the responses to all earlier messages.
+        """
         self._barriers += 1
         self.send(mad.make("sidr_req", service=PING_SERVICE, sender=self._barriers))
         sent: list[Sent] = []
@@ -119,11 +124,11 @@ class Harness:
         raise AssertionError("the CM does not answer any more")
 
     def quiet(self) -> None:
-        """Nothing more is sent, and the consumer hears nothing more."""
+        """Check that no further message is sent, and no further event is raised."""
         equal(self.drain_sent(), [], "what was sent")
         while self.cm.fd >= 0 and self.cm.poll(0.05):
             pass
-        equal(list(self.cm.events), [], "what the consumer heard")
+        equal(list(self.cm.events), [], "the consumer's events")
 
     def request(self, peer: int = PEER, data: bytes = b"", **fields: int) -> Mad:
         """A new REQ from the peer."""
@@ -133,7 +138,7 @@ class Harness:
             "service": SERVICE, "timeout": LONG, "local_timeout": LONG, "ack_timeout": LONG,
             "retries": 3, **PATH, **self.wire.peer_path(peer), **fields})
 
-    # The consumer's side, with the peer going along.
+    # The consumer's side. Each method from req_sent() on brings an id to that state.
 
     def listen(self) -> int:
         self._listener = self._listener or self.cm.create(service=SERVICE)
@@ -152,7 +157,7 @@ class Harness:
         return id
 
     def connection_for(self, req: Mad, peer: int = PEER) -> Connection:
-        """The connection that a REQ of ours is the start of."""
+        """Return the Connection for a REQ that the local CM has sent."""
         number = next(self._numbers)
         return Connection(req.sender, number, req.qpn, number, req, peer)
 
@@ -191,7 +196,7 @@ class Harness:
         self.cm.expect_event("rtu", c.id)
         return c
 
-    # What the operator sees. On stock, whose accounting differs, there is nothing to check.
+    # Counters and debugfs. Stock counts differently, so these checks apply only to ours.
 
     def _counters(self) -> dict[str, dict[str, int]]:
         def read(group: str, barriers: str = "") -> dict[str, int]:
@@ -211,7 +216,7 @@ class Harness:
                        "the counters", timeout=2)
 
     def reasons(self, expected: str = "") -> None:
-        """These reasons have been counted, and no others."""
+        """Check that the reasons counted during this script are exactly `expected`."""
         if not self.stock:
             eventually(lambda: dict(_reasons() - self._reasons_before), _counts(expected),
                        "the reasons")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""What scripts about rdma_cm add to a Scene."""
+"""Helpers that scripts for rdma_cm use on top of cm_harness.py."""
 
 import struct
 from pathlib import Path
@@ -27,7 +27,7 @@ def routes() -> list[dict[str, str]]:
 
 
 def path_answer(query: bytes, dlid: int, status: int = 0) -> bytes:
-    """As the subnet administrator would give it to mock_ib."""
+    """Return the SA's response to a path record query from mock_ib."""
     raw = bytearray(query)
     struct.pack_into("!BH", raw, 3, 0x81, status)
     struct.pack_into("!HH", raw, RECORD_AT + 40, dlid, InfiniBand.LID)
@@ -36,12 +36,12 @@ def path_answer(query: bytes, dlid: int, status: int = 0) -> bytes:
 
 
 def channel(s: Harness, uid: int = 0) -> Channel:
-    """One that lasts as long as the scene."""
+    """Open an rdma_ucm channel, which is closed when the script ends."""
     return s.cleanup.enter_context(Channel(uid))
 
 
 def failed(s: Harness, **expected: str) -> None:
-    """The latest failure is this one."""
+    """Check the fields of the latest entry in debugfs's log of failures."""
     if not s.stock:
         has(table("failures")[-1], **expected)
 
@@ -54,7 +54,7 @@ def request(s: Harness, header: bytes = b"", data: bytes = b"", **changes: int) 
 
 def connecting(s: Harness, ours: Channel, peer: int = PEER,
                ack_timeout: int = LONG) -> tuple[Id, Connection]:
-    """The long packet lifetime keeps the REQ from being resent during a script."""
+    """Send a REQ. The long ACK timeout keeps it from being retransmitted during a script."""
     id = ours.resolved((ip(peer), PORT))
     id.set("ack_timeout", ack_timeout)
     id.route()

@@ -28,6 +28,7 @@ def _parse(line: str) -> Record:
 
 
 def has(record: Record, **expected: object) -> None:
+    """Check that `record` has these values. Its other keys are ignored."""
     equal({key: record.get(key) for key in expected}, expected, str(record))
 
 
@@ -46,7 +47,7 @@ class Consumer:
         self.fd = -1
 
     def poll(self, timeout: float) -> bool:
-        """Read what the module has to say. Returns whether there was anything."""
+        """Read the module's replies and events. Returns whether there were any."""
         if not select.select([self.fd], [], [], timeout)[0]:
             return False
         *lines, self._partial = (self._partial + os.read(self.fd, 1 << 16).decode()).split("\n")
@@ -75,7 +76,7 @@ class Consumer:
         return STATES[int(self.call("state", id)["state"])]
 
     def expect_event(self, event: str, id: int = 0, **expected: object) -> Record:
-        """Take the next event, of `id` if that is given. It must be this one."""
+        """Take the next event, of `id` if that is given, and check its type and fields."""
         while not (ours := [record for record in self.events if id in (0, record["id"])]):
             if not self.poll(20):
                 raise AssertionError(f"no event came; expected {event}")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""A script's own InfiniBand packets, to and from a software adapter on a bridge."""
+"""Sends and captures raw InfiniBand packets, at a software adapter's veth."""
 
 import itertools
 import socket
@@ -15,7 +15,7 @@ from mad import Mad
 
 ETH_P_ALL = 3
 ETH_P_ADAPTER, ETH_P_SWITCH = 0x88b5, 0x88b6
-# How such a control frame starts: its version and its kind.
+# The first two bytes of a route request to the switch: its version and its kind.
 ROUTE_REQUEST = bytes([2, 5])
 SOL_PACKET, PACKET_QDISC_BYPASS = 263, 20
 UD_SEND = 0x64
@@ -53,7 +53,7 @@ class Cable(ExitStack):
         self.device, self.lid = device, lid
         self._wire = self.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW))
         self._wire.bind((f"hawser_p{device[-1]}", ETH_P_ALL))
-        # Or the interface's queueing would hold up what we send.
+        # Bypass the qdisc, so that a test's netem does not delay these packets.
         self._wire.setsockopt(SOL_PACKET, PACKET_QDISC_BYPASS, 1)
 
     def datagram(self, qpn: int, qkey: int, payload: bytes, copies: int = 1) -> None:
@@ -71,7 +71,7 @@ class Cable(ExitStack):
         self.datagram(1, GSI_QKEY, message.raw)
 
     def expect(self, wanted: Callable[[Mad], bool]) -> Mad:
-        """The next such CM message that the adapter sends."""
+        """Return the next CM message from the adapter for which `wanted` is true."""
         deadline = time.monotonic() + 30
         while True:
             self._wire.settimeout(max(deadline - time.monotonic(), 0.001))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""An RDS peer that a script plays by hand: its CM's messages, and the sends of its QPs."""
+"""A scripted RDS peer on RoCE, which builds its own CM messages and RC packets."""
 
 import itertools
 import select
@@ -22,7 +22,7 @@ from wires import Roce
 ETH_P_ALL = 3
 MTU = 1024
 SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY, WRITE_ONLY, ACKNOWLEDGE = 0, 1, 2, 4, 10, 17
-# Our addresses are below and above the peer's.
+# For each family: our lower address, the peer's address, and our higher address.
 FAMILIES = {"IPv4": ("203.0.113.1", "203.0.113.2", "203.0.113.9"),
             "IPv6": ("2001:db8:1::1", "2001:db8:1::2", "2001:db8:1::9")}
 
@@ -51,7 +51,7 @@ class Network(Roce):
 
 @dataclass
 class Link:
-    """One attempt. `id` and `qpn` are the script's."""
+    """One connection attempt. `id` and `qpn` are the scripted peer's, and `their_*` the CM's."""
 
     req: Mad
     id: int
@@ -66,7 +66,7 @@ class Link:
 
 
 class Peer:
-    """It hears each distinct CM message once, and acknowledges every packet of a send."""
+    """The scripted peer. It ignores duplicate CM messages, and acknowledges every SEND packet."""
 
     def __init__(self, network: Network, family: str = "IPv4", we_are_lower: bool = True) -> None:
         self.network = network
@@ -128,7 +128,7 @@ class Peer:
     def expect(self, *types: str, link: Link | None = None) -> Mad:
         """The first CM message of one of these types, about `link` if that is given."""
         while not (found := self.received(*types, link=link)):
-            equal(self._pump(30), True, f"the coming of {types} after {self._mads}")
+            equal(self._pump(30), True, f"the arrival of {types} after {self._mads}")
         self._mads.remove(found[0])
         return found[0]
 
@@ -141,7 +141,7 @@ class Peer:
         return message.data.ljust(at + 1, b"\0")[at]
 
     def request(self, number: int = 0, data: bytes = b"", **others: int) -> Link:
-        """Each has a communication ID of its own, so that no CM can take it for a copy."""
+        """Send a REQ. Each has a new communication ID, so that the CM never sees a duplicate."""
         id = next(_numbers)
         gids = [int.from_bytes((b"\xff\xff" + end)[-16:], "big") for end in self._ends]
         req = mad.make("req", ip_header((self.address, 40000 + id), self.us)
@@ -159,7 +159,7 @@ class Peer:
                                **fields))
 
     def is_rejected(self, link: Link) -> None:
-        """In the one way after which stock tries again."""
+        """Expect a REJ with the reason and private data after which stock RDS retries."""
         answer = self.expect("rej", "rep", link=link)
         equal((answer.type, answer.data), ("rej", b"\1"), "the answer")
         equal(answer.reason, 28, "its reason")
@@ -197,7 +197,7 @@ class Peer:
 
     def frame(self, link: Link) -> Frame:
         while not link.frames:
-            equal(self._pump(30), True, "a frame's coming")
+            equal(self._pump(30), True, "the arrival of a frame")
         return link.frames.pop(0)
 
     def writes_before_frame(self, link: Link) -> int:
@@ -205,11 +205,15 @@ class Peer:
         while not link.frames:
             if link.writes:
                 self._acknowledge(link, link.writes[-1])
-            equal(self._pump(30), True, "a frame's coming")
+            equal(self._pump(30), True, "the arrival of a frame")
         return len(set(link.writes))
 
     def ack_probe(self, link: Link) -> Link:
-        """Take the congestion map; leave what is resent; and acknowledge the first heartbeat."""
+        """Read up to the first heartbeat, and send an ACK frame.
+
+        The congestion map is discarded. Retransmitted messages stay queued for frame(), and then
+        the ACK is 0, so that they stay unacknowledged.
+        """
         retransmitted = []
         while (frame := self.frame(link)).sport or frame.dport or frame.length != 1:
             retransmitted += [frame] * bool(frame.sport)

@@ -48,7 +48,7 @@ def handshake(npaths: int = 8, generation: int = 0, indexed: bool = False) -> by
 
 
 def hold(*ports: int) -> bytes:
-    """Our extension to a congestion map."""
+    """Hawser's extension to a congestion map, which asks to hold back these ports' messages."""
     return struct.pack("!BQ", 15, sum({1 << port % 64 for port in ports}))
 
 

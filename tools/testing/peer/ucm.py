@@ -40,7 +40,7 @@ class Gid:
     service: int = 0
 
 
-# An IP address and a port, perhaps with a scope; or a GID; or the very bytes.
+# An IP address and a port, perhaps with a scope; or a GID; or a raw sockaddr.
 Address = tuple[str, int] | tuple[str, int, int] | Gid | bytes
 
 
@@ -68,7 +68,7 @@ def _unpack(raw: bytes) -> Address | None:
 
 
 def path_record(raw: bytes) -> Record:
-    """The fields of a path record as the subnet administrator has it."""
+    """The fields of a path record in the SA's wire format."""
     (service, dgid, sgid, dlid, slid, flow, traffic_class, _, pkey, qos, mtu, _,
      life) = struct.unpack_from("!Q16s16sHHIBBHHBBB", raw)
     return {"service": service, "dgid": int.from_bytes(dgid, "big"),
@@ -78,7 +78,7 @@ def path_record(raw: bytes) -> Record:
 
 
 def ip_header(src: tuple[str, int], dst: str, version: int = 0, kind: int = 0) -> bytes:
-    """What a request's private data starts with."""
+    """The RDMA IP CM header, which starts the private data of a REQ."""
     ends = [ipaddress.ip_address(ip) for ip in (src[0], dst)]
     return (struct.pack("!BBH", version, (kind or ends[0].version) << 4, src[1])
             + b"".join(end.packed.rjust(16, b"\0") for end in ends))
@@ -102,7 +102,7 @@ def _become(uid: int) -> None:
 
 
 class Channel:
-    """Closing it destroys its ids. With a `uid`, a thread of that user's makes its calls."""
+    """An rdma_ucm file and its ids. With a `uid`, a thread of that user makes the calls."""
 
     def __init__(self, uid: int = 0) -> None:
         self._thread = ThreadPoolExecutor(1, initializer=_become, initargs=(uid,)) if uid else None
@@ -165,7 +165,7 @@ class Channel:
         return True
 
     def expect_event(self, event: str, id: int | None = None, **expected: object) -> Record:
-        """Take the next event, of `id` if that is given. It must be this one."""
+        """Take the next event, of `id` if that is given, and check its type and fields."""
         while not (ours := [record for record in self.events if id in (None, record["id"])]):
             if not self.poll(30):
                 raise AssertionError(f"no event came; expected {event}")
@@ -177,9 +177,10 @@ class Channel:
         return Id(self, self.expect_event("connect_request", None, **expected)["id"])
 
     def quiet(self, timeout: float = 0.2) -> None:
+        """Check that no event is left, and that none arrives within `timeout` seconds."""
         while self.poll(timeout):
             pass
-        equal([(record["id"], record["event"]) for record in self.events], [], "what was heard")
+        equal([(record["id"], record["event"]) for record in self.events], [], "the events")
 
 
 @dataclass

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The two wires that a script can play peers on. A peer is a small number, from 2."""
+"""The two adapters on which scripts play peers: mock_ib and rxe. Peers are numbered from 2."""
 
 import os
 import select
@@ -27,7 +27,7 @@ class Sent:
 
 
 class Wire(ABC):
-    """Makes an adapter with one port, and stands at its other end."""
+    """Creates an adapter with one port, captures what it sends, and injects what it receives."""
 
     device: str
     fd: int
@@ -103,7 +103,7 @@ class InfiniBand(Wire):
 
     @contextmanager
     def failing_late(self) -> Iterator[None]:
-        """What is sent meanwhile arrives, and yet completes with an error at the end."""
+        """Sends made in the block reach the wire, but complete with an error when it ends."""
         self.fault("hold_completions", 1)
         try:
             yield
@@ -113,7 +113,7 @@ class InfiniBand(Wire):
             self.fault("fail_completions", 0)
 
     def fault_was_hit(self) -> bool:
-        """Whether there have been as many posts as "only_post" says."""
+        """Whether the post that "only_post" selects has been made."""
         try:
             self.fault("fault_was_hit", 0)
         except BlockingIOError:

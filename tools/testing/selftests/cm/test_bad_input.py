@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Messages that are short, malformed, misplaced or too many. A bystander must notice nothing."""
+"""Short, malformed, misplaced and excess messages, which must not affect other connections."""
 
 import random
 
@@ -64,7 +64,7 @@ def wrong_ids_qpn_and_state(s):
     for message in (c.message("mra", about=1), c.message("mra", about=2), c.message("drep"),
                     mad.make("sidr_rep", sender=c.id)):
         s.send(message)
-    # Other bytes under a live request's IDs get nothing of that request's.
+    # A different REQ with a live request's IDs must not get that request's saved response.
     s.send(c.req.but(psn=1))
     s.quiet()
     s.reasons("wrong_qpn unknown_id=8 bad_state=4 duplicate")
@@ -96,7 +96,7 @@ def no_lap_on_roce(s):
 @script(Roce)
 def unreachable_sender_delays_no_other(s):
     s.listen()
-    # One failed lookup stands for all three.
+    # All three REQs wait for one route lookup, and fail with it.
     for _ in range(3):
         s.send(s.request(peer=9), peer=9)
     s.accepted()

@@ -20,7 +20,7 @@ LOCAL_PROTECTION, FLUSHED, GENERAL_ERROR = 4, 5, 21
 
 
 def check_refs(s, id, awaits, refs):
-    """The consumer has one reference, and only an awaited message has another."""
+    """The consumer holds one reference, and a message that awaits a response holds another."""
     def read():
         row = s.row("ids", local_id=f"{id:#010x}")
         return row["awaits"], int(row["refs"])
@@ -56,7 +56,7 @@ def in_every_state(s):
 
 @script(resend_destroy_dreq="N")
 def dreq_is_sent_once_if_retransmission_is_off(s):
-    # A consumer's own DREQ would be resent after 1 s.
+    # A DREQ from the consumer would be retransmitted after 1 s.
     c = s.accepted(s.request(local_timeout=18, retries=15))
     s.drain_sent()
     s.cm.call("destroy", c.id)
@@ -86,13 +86,13 @@ def dreq_is_retransmitted(s):
 
 
 def gid_index(s):
-    """That of our address, or None."""
+    """Return the GID index of our address, or None."""
     found = re.search(r"GID\[ *(\d+)\].*203.0.113.1,", sh(f"ibv_devinfo -v -d {s.wire.device}"))
     return found and found[1]
 
 
 def dreq_waits_for_its_address(s, destroy_first):
-    """Meanwhile it must spare QP1, and leave the address's slot in the GID table free."""
+    """While the address is gone, the DREQ must neither break QP1 nor hold the GID's entry."""
     c = s.accepted(s.request(local_timeout=18, retries=15))
     index = gid_index(s)
     equal(index, other_than(None), "the GID's index")
@@ -196,7 +196,7 @@ def destroy_waits_for_no_completion(s):
     s.wire.fault("hold_completions", 1)
     for make in s.req_sent, s.rep_sent, s.connected:
         s.cm.call("destroy", make().id)
-        equal(len(s.drain_sent()), 1, "the number of last words")
+        equal(len(s.drain_sent()), 1, "the messages that the destroys sent")
     s.cm.close()
     equal([row for row in table("ids") if row["dev"] == s.wire.device], [])
     s.reasons("abandoned=2 send_stalled")
@@ -259,7 +259,7 @@ def adapter_refuses_a_post(s):
     s.cm.expect_event("req_error", s.send_req(), send_status=GENERAL_ERROR)
     s.reasons("send_failed")
 
-    # A lack of memory passes, and costs no message.
+    # ENOMEM is transient, so the message is posted again later.
     s.wire.fault("refuse_posts", ENOMEM)
     id = s.send_req()
     time.sleep(1.5)

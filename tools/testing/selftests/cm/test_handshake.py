@@ -17,7 +17,7 @@ from wires import InfiniBand, Roce
 
 PARAMS = dict(psn=0x123456, responder_resources=4, initiator_depth=5, rnr_retry_count=6,
               flow_control=1, srq=1, attr_mod=0x89abcdef)
-# The same as an event gives them: the depths change sides.
+# PARAMS as an event reports them: responder_resources and initiator_depth are swapped.
 EVENT_PARAMS = dict(starting_psn=0x123456, responder_resources=5, initiator_depth=4,
                     rnr_retry_count=6, flow_control=1, srq=1, attr_mod=0x89abcdef,
                     vendor_id=0xa1b2c3)
@@ -143,7 +143,7 @@ def rejects(s):
     s.cm.call("rej", c.id, reason=28)
     s.expect("rej", sender=c.id, receiver=c.their_id, about=1)
 
-    # Stock goes on with its REP, and its destroy waits for that to time out.
+    # Stock keeps retransmitting its REP, and its destroy waits for that to time out.
     c = s.rep_sent(s.request(local_timeout=19, retries=0))
     s.cm.call("rej", c.id, reason=28)
     s.expect("rej", sender=c.id, receiver=c.their_id, about=2)
@@ -188,7 +188,7 @@ def datagram_service(s):
     s.send(mad.make("sidr_req", b"where", sender=7, tid=9, service=SERVICE, pkey=0x8001))
     id = s.cm.expect_event("sidr_req", data=b"where", pkey=0x8001, bth_pkey=0xffff)["id"]
     s.cm.call("sidr_rep", id, qpn=0x55, qkey=0x66, info=b"AB", data=b"here")
-    # Stock forgets the length.
+    # Stock does not set the length of the info.
     s.expect("sidr_rep", sender=7, tid=9, status=0, qpn=0x55, qkey=0x66, service=SERVICE,
              info_length=0 if s.stock else 2, info=0x4142, data=b"here")
     equal(s.cm.state(id), "idle")
@@ -365,7 +365,7 @@ def wrong_calls_change_nothing(s):
     equal(s.cm.state(s.send_req(ret=-ENOENT, pkey=0x8005)), "idle")
 
     c = s.req_rcvd()
-    if not s.stock:  # It warns.
+    if not s.stock:  # Stock would WARN.
         s.send_req(id=c.id, ret=-EINVAL)
     for verb, too_much in [("rep", 197), ("rej", 149)] + [("mra", 223)] * (not MRA_IS_ONLY_ARMED):
         s.cm.call(verb, c.id, -EINVAL, data=bytes(too_much))
@@ -381,7 +381,7 @@ REJECT_TEXTS = []
 def names_and_capability(s):
     texts = [s.cm.call("reject_msg", reason=code)["text"] for code in range(-1, 40)]
     equal((texts[0], texts[9]), (b"unrecognized reason", b"invalid service ID"))
-    # Stock plays first.
+    # Stock runs first, so the first list is stock's.
     REJECT_TEXTS.append(texts)
     equal(texts, REJECT_TEXTS[0])
     eventually((s.sysfs / "ports/1/cap_mask").read_text, "0x00010000\n", "cap_mask")

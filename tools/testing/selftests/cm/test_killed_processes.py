@@ -17,7 +17,7 @@ PORT = 6200
 
 
 class Job:
-    """A cm_storm whose input never ends."""
+    """A cm_storm whose input stays open, so that it holds its connections until it is killed."""
 
     def __init__(self, host, arguments):
         self.host = host

@@ -12,10 +12,10 @@ from matchers import at_least
 from tap import equal, eventually
 from wires import InfiniBand
 
-# One scheduled resend after 2 s; as long again is left to answer it.
+# One retransmission after 2 s, and 2 s more for the response.
 ONE_RETRY = dict(timeout=19, local_timeout=19, retries=1)
-# Three sends, 512 ms apart.
-# Not shorter: a host that stalls for a whole interval has no time left for the last resend.
+# Three transmissions, 512 ms apart. With a shorter interval, a host that stalls for a whole one
+# would have no time left for the last retransmission.
 TWO_RETRIES = dict(timeout=17, local_timeout=17, retries=2)
 RESPONSE_TIMEOUT = 20  # enum ib_wc_status
 
@@ -107,7 +107,7 @@ def lost_rej_for_no_listener(s):
     s.send(req)
     equal(s.expect("rej"), rej)
     s.counters(tx="rej=2", retries="rej", rx="req=2", duplicates="req")
-    # The same ID on another request is no copy.
+    # A different REQ with the same ID is not a duplicate.
     s.req_rcvd(req.but(psn=1))
 
 
@@ -219,7 +219,7 @@ def mra_extends_the_timeout(s):
     c = s.req_sent(life=8, timeout=18, retries=0)
     s.send(c.message("mra", about=0, timeout=24))
     s.cm.expect_event("mra", c.id)
-    # This one's timeout is twice as long, and ends first.
+    # This REQ's timeout is twice as long, and yet expires first.
     s.cm.expect_event("req_error", s.req_sent(life=8, timeout=19, retries=0).id)
     equal(s.cm.state(c.id), "mra_req_rcvd")
 
@@ -388,10 +388,10 @@ def crossed_disconnects_with_the_drep_first(s):
     s.counters(tx="req rtu dreq drep", retries="drep", rx="rep dreq drep", duplicates="dreq")
 
 
-# Early resends. The schedule's first is half a minute away, later than expect() waits.
+# Fast retransmit. The first timed retransmission is 30 s away, later than expect() waits.
 
 def fast_retransmitted(s, type, answer, event):
-    """The first copy has been taken. Returns how many more there were."""
+    """Answer after a fast retransmit. Returns how many followed the original, already taken."""
     s.expect(type)
     s.send(answer)
     s.cm.expect_event(event)
@@ -426,7 +426,7 @@ def fast_retransmits_do_not_shorten_the_timeout(s):
     c = s.req_sent(life=8, timeout=18, retries=1)
     s.cm.expect_event("req_error", c.id)
     equal(time.monotonic() - began, at_least(2 * 1.026), "the seconds that two tries took")
-    equal(len(s.drain_sent()), at_least(2), "the early resends")
+    equal(len(s.drain_sent()), at_least(2), "the fast retransmits")
 
 
 @script(InfiniBand)

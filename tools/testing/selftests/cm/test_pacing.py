@@ -33,9 +33,9 @@ def drain_ring(s):
 
 
 def send_reqs(s, count, **arguments):
-    """Return the ids. The peer answers its first ping, since one that ignores them is not paced.
+    """Send `count` REQs, and answer the first ping, since a peer that ignores pings is not paced.
 
-    The REQs that were sent up to then come second.
+    Returns the ids, and the REQs that had been sent by then.
     """
     ids = [s.send_req(**arguments) for _ in range(100)]
     reqs = []
@@ -124,7 +124,7 @@ def all_fail_on_time_behind_a_silent_peer(s):
 
 @script(InfiniBand)
 def a_queued_req_does_not_time_out_while_the_peer_responds(s):
-    # The patient ones fill the window; the last would time out after 2 s if waiting counted.
+    # REQs with long timeouts fill the window. The last would time out in 2 s if queueing counted.
     long_timeouts, waiting = send_reqs(s, 400)
     while True:
         last = s.send_req(life=8, timeout=19, retries=0)
@@ -155,7 +155,7 @@ def blocked_callbacks_delay_only_their_own(s, blocked, other):
     connections = []
     for _ in range(40):
         connections.append(blocked())
-        # The MRA frees the REQ's place in the window.
+        # The MRA frees the REQ's slot in the congestion window.
         s.send(connections[-1].message("mra", about=0, timeout=24))
         s.cm.expect_event("mra")
     last = other()

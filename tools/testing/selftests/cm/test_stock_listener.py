@@ -1,6 +1,9 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""A stock listener forgets a request that it has answered, so no copy must cross that answer."""
+"""A stock listener must see each request once.
+
+It forgets a REQ that it has answered, so a fast retransmit that crosses the answer would look new.
+"""
 
 import random
 import time

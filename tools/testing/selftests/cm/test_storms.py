@@ -78,7 +78,10 @@ def crossed_bursts():
 
 
 def destroy():
-    """No DREQ is resent early. On the debug kernel the peer needs over the schedule's 4.6 s."""
+    """No DREQ may be retransmitted.
+
+    On the debug kernel the peer needs more than the default 4.6 s.
+    """
     load("stock")
     with hosts.changed("/sys/module/rdma_cm/parameters/response_timeout_ms", 60000):
         result = storm(CLIENT, SERVER, "destroy", 600, window=64)
@@ -97,4 +100,4 @@ tap.run([("three REQs lost", partial(first_three_lost, "req", SERVER, "req")),
          ("a burst overruns no ring of ours", partial(burst, "hawser")),
          ("a burst overruns no stock ring", partial(burst, "stock")),
          ("two hosts storm each other", crossed_bursts),
-         ("a stock peer hears of every destroy", destroy)])
+         ("a stock peer gets a DREQ for every destroy", destroy)])

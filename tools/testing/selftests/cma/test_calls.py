@@ -221,9 +221,9 @@ def datagrams(s):
                        data=ip_header((US, 5000 + status), ip()) + b"x" * 180)
         s.send(mad.make("sidr_rep", b"here", tid=req.tid, sender=req.sender, status=status,
                         qpn=0x44, qkey=QKEY, service=service))
-        heard = id.expect_event(event, status=status, ud_data=b"here", ud_size=136)
+        record = id.expect_event(event, status=status, ud_data=b"here", ud_size=136)
         if not status:
-            has(heard, qpn=0x44, qkey=QKEY, ud_dgid=s.wire.gid(PEER))
+            has(record, qpn=0x44, qkey=QKEY, ud_dgid=s.wire.gid(PEER))
 
     ours.listener((US, PORT), UDP)
     s.send(mad.make("sidr_req", ip_header((ip(), 9), US) + b"who", sender=1, service=service,

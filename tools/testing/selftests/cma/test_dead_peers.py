@@ -101,7 +101,7 @@ def an_outage_does_no_harm(ours):
 
 
 def a_reboot_ends_only_the_old_connections(ours):
-    """A host that has rebooted has no DREQ left to resend."""
+    """A host that has rebooted retransmits no DREQ, so that is turned off on the server."""
     resend = f"{hosts.PARAMETERS}/resend_destroy_dreq"
     no_retransmit = (f"! test -e {resend} || echo {value} >{resend}" for value in "NY")
     with dead_peer_ms(30000), ExitStack() as before_reboot:

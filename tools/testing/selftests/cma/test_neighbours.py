@@ -115,7 +115,7 @@ def a_new_mac_fails_pending_ids_and_notifies_established_ones(s):
     s.send(c.message("rep"))
     s.expect("rej")
 
-    # These start with the new address, so hearing of it again is no change to them.
+    # These ids start with the new MAC, so a second update to it is no change for them.
     resolved.route()
     resolved.expect_event("route_resolved")
     for id in routed, resolved:

@@ -28,7 +28,7 @@ def start_route(s, ours, peer=PEER, service=SERVICE, timeout_ms=600000):
 
 
 def query(s, timeout=20):
-    """The next one, or None. ib_core sends copies by itself, and they keep their TID."""
+    """Return the next new SA query, or None. ib_core's retransmissions keep their TID."""
     seen = vars(s).setdefault("tids", set())
     deadline = time.monotonic() + timeout
     while sent := s.wire.receive(max(deadline - time.monotonic(), 0)):
@@ -112,7 +112,7 @@ def equal_queries_share_one_answer_until_something_changes(s):
 
 @script(InfiniBand, stock=True)
 def a_peers_new_lid_is_found(s):
-    """No event tells this port of it."""
+    """The local port gets no event when a peer's LID changes."""
     ours = channel(s)
     for dlid in 2, 7:
         id = start_route(s, ours)
@@ -131,7 +131,7 @@ def one_users_queries_delay_no_others(s):
         start_route(s, hog, peer)
     for _ in range(MAX_OUTSTANDING):
         query(s)
-    # The same question is last in the first user's queue.
+    # The same path query is last in the first user's queue.
     id = start_route(s, other, peer)
     request = query(s, 5)
     equal(request and path_record(request[RECORD_AT:])["dgid"], s.wire.gid(peer), "the next query")
@@ -157,7 +157,7 @@ def an_id_that_joins_a_query_keeps_its_own_timeout(s):
 def outstanding_queries_are_limited(s):
     ours = channel(s)
     ids = [start_route(s, ours, peer) for peer in range(2, 2 + MAX_OUTSTANDING + 8)]
-    # Its time passes in the queue, behind an administrator that is merely slow.
+    # This id's timeout passes while it is queued, but the SA is only slow, so it must not fail.
     ids.append(start_route(s, ours, service=SERVICE + 1, timeout_ms=500))
     out = [query(s) for _ in range(MAX_OUTSTANDING)]
     equal(query(s, 1), None, "a further query")

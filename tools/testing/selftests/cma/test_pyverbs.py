@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""rdma-core's own tests of the RDMA CM, unchanged. Each forks two players on this host."""
+"""rdma-core's own tests of the RDMA CM, unchanged. Each forks two processes on this host."""
 
 import importlib
 import multiprocessing
@@ -27,7 +27,7 @@ sys.argv[1:] = ["--dev", os.environ.get("HAWSER_DEVICE") or HOST.device(), "--gi
 importlib.import_module("args_parser").parser.parse_args()
 rdmacm = importlib.import_module("tests.test_rdmacm")
 
-# This one passes if its players hang after leaving their group, and then kills them.
+# This test passes if its processes hang after leaving their group, and then kills them.
 LEAVE = "test_rdmacm_async_ex_leave_multicast_traffic"
 groups_left = FORK.Value("i", 0)
 children = []
@@ -76,7 +76,7 @@ def passes(name):
             child.terminate()
             child.join()
     equal([child.exitcode for child in children], [-signal.SIGTERM if name == LEAVE else 0] * 2,
-          "the players' exit codes")
+          "the processes' exit codes")
 
 
 NAMES = unittest.defaultTestLoader.getTestCaseNames(Test)

@@ -28,7 +28,7 @@ def bound(s):
 
 
 def query(s, attribute):
-    """The next one. Before it may come copies of others, and RMPP's acknowledgments."""
+    """Return the next new SA query, skipping retransmissions and RMPP's ACKs."""
     seen = vars(s).setdefault("tids", set())
     while (raw := s.wire.receive(20).mad.raw)[8:16] in seen:
         pass
@@ -101,7 +101,7 @@ def a_failed_query_may_be_repeated(s):
 
 @script(InfiniBand)
 def an_id_is_destroyed_in_mid_query(s):
-    """The name fills its field, and has no end."""
+    """The name fills its field, and has no terminating NUL."""
     id = bound(s)
     id.resolve_service(b"n" * 64)
     asked = query(s, SERVICE_RECORD)
@@ -128,7 +128,7 @@ def a_query_fails_after_its_answer(s):
 
 @script(Roce, stock=True)
 def a_restricted_listener_gets_no_req_through_another(s):
-    """The other, for IPv6 only, has ib_cm listen for the port on this device."""
+    """The other listener, for IPv6 only, makes ib_cm listen for the port on this device."""
     other = channel(s).create()
     other.set("afonly", 1)
     other.bind(("::", PORT))
@@ -152,7 +152,7 @@ def only_an_id_on_infiniband_may_resolve_a_service(s):
 @script(Roce, stock=True)
 def a_listener_is_restricted_to_its_node_type(s):
     def listens(node_type, address):
-        """On how many devices, or why not."""
+        """Return the number of devices that it listens on, or insmod's error."""
         loading = subprocess.run(["insmod", LIB / "cma_restricted.ko", f"node_type={node_type}",
                                   f"address={address}"], stderr=subprocess.PIPE, text=True)
         if loading.returncode:

@@ -149,7 +149,9 @@ static void *caller(void *argument)
 		enum call call = rand_r(&seed) % NR_CALLS;
 		int id = slots[rand_r(&seed) % SLOTS];
 
-		/* Ids must live long enough to get somewhere. */
+		/*
+		 * Create, destroy and reject less often, so that ids live long enough to connect.
+		 */
 		if ((call == CREATE || call == DESTROY || call == REJECT) && rand_r(&seed) % 4)
 			call = RESOLVE;
 		try(call, id, rand_r(&seed));

@@ -34,7 +34,7 @@ def read(name):
 
 
 def write(name, text):
-    """The name of the error, if any."""
+    """Write to a sysfs file, and return the errno's name or None."""
     try:
         (NET / name).write_text(text)
     except OSError as error:
@@ -83,7 +83,7 @@ def it_looks_like_stock():
 
 
 def values_out_of_range_are_clamped_as_on_stock():
-    """Stock is spared the largest SRQ, which it would fill at once: 512 MiB for each adapter."""
+    """Stock is not given the largest SRQ, because it would fill it at once: 512 MiB an adapter."""
     names = "send_queue_size", "recv_queue_size", "max_nonsrq_conn_qp"
     for stack, values, expected in (("hawser", (64, 16384, -1), (128, 8192, 0)),
                                     ("hawser", (100000, 1, 5000), (8192, 2, 4096)),
@@ -256,7 +256,7 @@ def the_broadcast_address_chooses_the_scope():
 
 
 def datagrams_use_checksum_offload_and_tso():
-    """Stock shows that the imitation of an adapter is right."""
+    """The run on stock shows that ud_offload imitates an adapter correctly."""
     def count(name):
         return int(Path("/sys/module/ud_offload/parameters", name).read_text())
 

@@ -26,7 +26,7 @@ SO_SNDBUFFORCE = 32
 
 
 def connected_peers():
-    """The peers whose connections the hub has."""
+    """Return the peers from which the hub has accepted a connection."""
     gids = {row["peer"] for row in HUB.connections(way="in", state="up")}
     return [peer.index for peer in PEERS if peer.gid() in gids]
 
@@ -38,7 +38,7 @@ def pinging_hub(peer):
 def two_of_four_connect_and_all_get_through():
     bring_up(CLUSTER.nodes, parameters="max_nonsrq_conn_qp=2")
     with pinging_hub(PEERS[0]), pinging_hub(PEERS[1]), HUB.echo_server():
-        eventually(connected_peers, [0, 1], "the guests", 60)
+        eventually(connected_peers, [0, 1], "the connected peers", 60)
         began = time.monotonic()
         for peer in PEERS:
             peer.reaches(HUB.address, 60000)
@@ -57,13 +57,13 @@ def two_of_four_connect_and_all_get_through():
 def a_slot_is_reused_and_an_idle_peer_is_evicted():
     bring_up([*PEERS[:3], HUB], parameters="max_nonsrq_conn_qp=1")
     with pinging_hub(PEERS[0]):
-        eventually(connected_peers, [0], "the guests", 60)
+        eventually(connected_peers, [0], "the connected peers", 60)
     PEERS[0].run(f"ip link set {PEERS[0].name} type ipoib mode datagram")
-    eventually(lambda: HUB.counters()["connections_in"], 0, "the places taken")
+    eventually(lambda: HUB.counters()["connections_in"], 0, "the slots in use")
     PEERS[1].ping(HUB.address, 60000, "-M do")
     equal((connected_peers(), PEERS[1].counters()["conn_refused"]), ([1], 0))
     with pinging_hub(PEERS[2]):
-        eventually(connected_peers, [2], "the guests", 90)
+        eventually(connected_peers, [2], "the connected peers", 90)
     equal(HUB.counters()["conn_evicted"], 1)
 
 
@@ -106,7 +106,7 @@ def a_rep_has_the_right_parameters():
         eventually(lambda: node.counters()["connections_in"], 1, "the connections")
         equal(node.counters()["conn_replaced"], 1)
     with Cable(HUB.device) as cable:
-        # Once more: by now it may have been idle for long enough to yield its place.
+        # Connect again, because by now the connection may be idle enough to be evicted.
         equal(send_req(cable, HUB, 77).type, "rep")
         cable.lid += 1
         rej = send_req(cable, HUB, 78)
@@ -134,7 +134,7 @@ def a_req_has_the_right_parameters_and_a_bad_rep_is_rejected():
 
 
 def a_slow_peer_is_waited_for_and_blocks_no_socket():
-    """The path is to a real port, which hears nothing."""
+    """The path leads to a real port, whose incoming packets are all dropped."""
     node = PEERS[1]
     bring_up([node])
     address = (1 << 159 | 55 << 128 | port("shca3", "gids/0")).to_bytes(20, "big").hex(":")
@@ -169,7 +169,7 @@ def bad_input_is_counted():
 
 
 def one_port_cannot_keep_the_whole_cap():
-    """Its four connections are all new, so none would yield for being idle."""
+    """The port's four connections are all new, so none would be evicted as idle."""
     bring_up([HUB], parameters="max_nonsrq_conn_qp=4")
     with Cable(HUB.device) as cable:
         answers = [send_req(cable, HUB, qpn).type for qpn in range(70, 74)]

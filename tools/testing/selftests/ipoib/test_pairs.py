@@ -41,7 +41,7 @@ def serving(nodes, stack):
 
 @contextmanager
 def subnet():
-    """Each host's adapters hang from its interface by macvlans."""
+    """Each host's adapters are on macvlans of its interface."""
     with ExitStack() as stack:
         for host in FIRST, SECOND:
             host.use("hawser")

@@ -107,7 +107,7 @@ def an_absent_peer_keeps_its_mtu():
 
 
 def a_failed_path_query_is_soon_retried():
-    """However often it was refused, as on stock."""
+    """As on stock, the retry delay stays short however often the query has failed."""
     bring_up([A])
     A.run(f"ip neighbour add {B.address} dev {A.name} lladdr"
           f" {(5 << 128 | 0xfe80 << 112 | 99).to_bytes(20, 'big').hex(':')}")
@@ -174,7 +174,7 @@ def joins_are_cancelled_while_the_sm_is_down():
 
 
 def assign_lid(node, lid):
-    """While opensm is stopped."""
+    """Set the node's LID in opensm's cache. opensm must be stopped."""
     cache = Path("/run/hawser-sm/guid2lid")
     guid = adapters.port(HOST, node.device, "gids/0")[20:].replace(":", "")
     cache.write_text(re.sub(f"{guid} .*", f"{guid} {lid:#06x} {lid:#06x}", cache.read_text()))
@@ -193,7 +193,7 @@ def a_new_lid_is_followed():
 
 
 def a_peer_comes_back_with_a_new_lid():
-    """It is away when the manager changes, and the other host only ever answers."""
+    """The peer is down while opensm restarts, and the other host only ever replies to it."""
     bring_up([A, B])
     for node in A, B:
         node.run(f"ip link set {node.name} type ipoib mode datagram;"

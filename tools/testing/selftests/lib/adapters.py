@@ -10,7 +10,7 @@ from hosts import Host, arranged
 from matchers import lacking, other_than
 from tap import eventually
 
-# The least with which a port has the 4,096 bytes that are InfiniBand's most.
+# The smallest netdev MTU that gives a port InfiniBand's largest MTU, 4,096 bytes.
 JUMBO = 4200
 # For netem: one packet in a hundred is lost, one is copied, and one comes late.
 LOSSY = "loss 1% duplicate 1% delay 1ms reorder 99%"
@@ -52,9 +52,9 @@ def switch(host: Host, netdev: str) -> Daemon:
 
 
 def opensm(host: Host, device: str, partitions: str = "") -> Daemon:
-    """It keeps its files in /run, and notices changes only by the switch's traps.
+    """Run opensm with its files in /run. It learns of changes only from the switch's traps.
 
-    It sweeps once as it starts, so its own port must have a link by then.
+    It sweeps only at its start, so this first waits for its own port to have a link.
     """
     eventually(lambda: states(host, device), other_than(["DOWN"]), f"the state of {device}", 60)
     guid = host.run(f"mkdir -p /run/hawser-sm; printf %s {shlex.quote(partitions)}"
@@ -66,7 +66,7 @@ def opensm(host: Host, device: str, partitions: str = "") -> Daemon:
 
 
 def port(host: Host, device: str, name: str) -> str:
-    """A file of the port's in sysfs."""
+    """Read one of the port's files in sysfs."""
     return host.run(f"cat /sys/class/infiniband/{device}/ports/1/{name}").strip()
 
 
@@ -101,7 +101,7 @@ def adapter(host: Host, name: str, kind: str, netdev: str) -> Iterator[None]:
 
 @contextmanager
 def roce(*hosts: Host) -> Iterator[None]:
-    """shca0 in the place of rxe."""
+    """Replace rxe by a RoCE adapter, shca0, on each host."""
     with ExitStack() as stack:
         for host in hosts:
             stack.enter_context(without_rxe(host))
@@ -110,7 +110,7 @@ def roce(*hosts: Host) -> Iterator[None]:
 
 
 def _if_there(path: str, command: str) -> str:
-    """For undoing what a test may have removed."""
+    """Return a shell line that runs `command` only if `path` still exists."""
     return f"! test -e {path} || {command}\n"
 
 
@@ -153,7 +153,7 @@ def bridged(host: Host, kinds: list[str]) -> Iterator[list[str]]:
 
 
 def jumbo(host: Host) -> AbstractContextManager[None]:
-    """Make the host's interface ready for a subnet."""
+    """Load ib_umad, and raise the MTU of the host's interface for InfiniBand."""
     mtu = host.run(f"cat /sys/class/net/{host.netdev}/mtu").strip()
     return arranged(host, f"modprobe ib_umad; ip link set {host.netdev} mtu {JUMBO}",
                     f"ip link set {host.netdev} mtu {mtu}")
@@ -181,7 +181,7 @@ class Subnet(ExitStack):
 
 
 class IpoibHost(Host):
-    """A host as seen through stock IPoIB on shca0, which comes back whenever a stack is loaded."""
+    """A host whose address is on stock IPoIB over shca0. use() sets ib0 up again each time."""
 
     def __init__(self, host: Host, number: int) -> None:
         super().__init__(host.shell, f"203.0.113.{number}")

@@ -26,7 +26,7 @@ ROOT, NOBODY = 0, 65534
 
 
 class Server:
-    """The end on the host. A job's output goes to a file named for its pid."""
+    """Runs on the host and forks the jobs. A job's output goes to a file named for its pid."""
 
     def __init__(self, directory: str) -> None:
         self._directory = Path(directory)
@@ -81,7 +81,7 @@ class Server:
 
 
 class Agent:
-    """The test's end."""
+    """The test's handle on one host's Server."""
 
     def __init__(self, host: Host) -> None:
         command = [sys.executable, __file__]

@@ -10,7 +10,7 @@ from tap import Case
 
 
 class Program(AbstractContextManager["Program"]):
-    """One process runs case after case, and only a failure calls for another."""
+    """One process runs all the cases. A new one is started only after a failure."""
 
     def __init__(self, name: str, first_device: str, second_device: str) -> None:
         self._command = ["timeout", "600", str(LIB / name), first_device, second_device]

@@ -18,8 +18,8 @@ IPOIB_QUEUE_LEN = "1000" if has("RDMA_DEV_NET") else "512"  # with send_queue_si
 # A consumer can only arm an MRA, which has no data and is sent when the peer asks again.
 MRA_IS_ONLY_ARMED = has("IB_PREPARE_CM_MRA")
 
-# A newer MAD layer takes a failed send that awaits an answer for a lost one.
+# A newer MAD layer treats a failed send that awaits a response as lost, and retries it.
 STOCK_REPORTS_SEND_ERRORS = not has("RDMA_RESOLVE_IB_SERVICE")
 
-# From Linux 7.0, RDS over TCP tells a lane by its source port.
+# From Linux 7.0, RDS over TCP takes a socket's path from its source port.
 STOCK_INDEXES_PATHS = int(os.uname().release.split(".")[0]) >= 7

@@ -29,7 +29,7 @@ PARAMETERS = "/sys/module/ib_cm/parameters"
 
 MESSAGES = "req mra rej rep rtu dreq drep sidr_req sidr_rep lap apr".split()
 
-# A MAD comes after UDP's header, BTH and DETH. This is a field of it, for nft.
+# A MAD follows the UDP header, BTH and DETH. SENDERS_ID is its local ID field, in nft's syntax.
 MAD = 8 + 12 + 8
 SENDERS_ID = f"@th,{(MAD + 24) * 8},32"
 
@@ -62,7 +62,7 @@ def changed(path: str, value: object) -> Iterator[None]:
 
 
 def free_kib() -> int:
-    """With the pages that wait on each CPU's own lists."""
+    """Free memory, including the pages on the per-CPU lists."""
     lines = [line.split() for name in ("meminfo", "zoneinfo")
              for line in Path("/proc", name).read_text().splitlines()]
     return sum(int(words[1]) * {"MemFree:": 1, "count:": 4}[words[0]]
@@ -82,7 +82,7 @@ def inside(space: str, make: Callable[[], T]) -> T:
 
 
 class Host:
-    """`shell` runs a command there; it is empty for this host."""
+    """A test host. `shell` is the command prefix that reaches it, and is empty for this host."""
 
     def __init__(self, shell: list[str], address: str) -> None:
         self._stack = ""
@@ -102,13 +102,13 @@ class Host:
         return shells.run(self.shell, command, limit)
 
     def use(self, stack: str) -> None:
-        """Load "hawser", "stock", "mixed" or "none", as stack.sh has them."""
+        """Load the connection managers: "hawser", "stock", "mixed" or "none". See stack.sh."""
         if stack != self._stack:
             self.run(f"{LIB}/stack.sh {stack}")
         self._stack = stack
 
     def load_ipoib(self, stack: str, parameters: str = "") -> None:
-        """Afresh, "hawser" or "stock", on whichever ib_cm is loaded."""
+        """Reload ib_ipoib as "hawser" or "stock", on whichever ib_cm is loaded."""
         stock = "insmod /lib/modules/$(uname -r)/kernel/drivers/infiniband/ulp/ipoib/ib_ipoib.ko*"
         taint = self.run(f"set -e; {UNLOAD_IPOIB};"
                          f"{stock if stack == 'stock' else 'modprobe -i ib_ipoib'} {parameters};"
@@ -117,11 +117,11 @@ class Host:
             raise RuntimeError(f"the {stack} ib_ipoib is not the one that was loaded")
 
     def load_rds(self, stack: str, *transports: str) -> None:
-        """Afresh, "hawser", "stock" or "none", with "rdma" or "tcp" or both."""
+        """Reload RDS as "hawser", "stock" or "none", with the transports "rdma" and "tcp"."""
         self.run(f"{LIB}/rds.sh {stack} {' '.join(transports)}")
 
     def switch_blockers(self) -> str:
-        """What "hawser switch stock" says, which must refuse."""
+        """Return the output of "hawser switch stock", which must fail."""
         return self.run("! hawser switch stock")
 
     def device(self) -> str:
@@ -160,10 +160,11 @@ class Host:
 
     @contextmanager
     def impaired(self, netem: str) -> Iterator[None]:
-        """Pass all that leaves here through netem.
+        """Pass all outgoing packets through netem.
 
-        While a queue is being replaced it refuses packets, and rxe then fails their QP for good,
-        even QP1. So what is to happen under traffic goes inside another call, as a mere change.
+        A qdisc drops packets while it is being replaced, and rxe then fails their QP permanently,
+        even QP1. So to impair a link under traffic, nest this inside an earlier call: the inner
+        call only changes the qdisc.
         """
         queue, outer = f"dev {self.wire} root netem limit 100000", self._netem
         undo = f"del dev {self.wire} root" if outer is None else f"change {queue} {outer}"
@@ -177,6 +178,7 @@ class Host:
 
 @contextmanager
 def arranged(host: Host, script: str, undo: str) -> Iterator[None]:
+    """Run the shell `script` on entry, and `undo` on exit."""
     host.run(f"set -e\n{script}")
     try:
         yield

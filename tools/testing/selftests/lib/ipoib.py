@@ -62,11 +62,14 @@ END
         eventually(self.has_carrier, expected, f"{self.name}'s carrier", 60)
 
     def ping(self, address: str, size: int = 56, options: str = "") -> None:
-        """Until two answers have come."""
+        """Ping until two replies have arrived, for up to 60 s."""
         self.run(f"ping -nq -c 2 -i 0.1 -w 60 -s {size} {options} {address}")
 
     def reaches(self, address: str, size: int = 56, options: str = "") -> None:
-        """ping gives up at an ICMP error, such as one that lowers the MTU."""
+        """Retry ping until it succeeds.
+
+        It exits at an ICMP error, such as one that lowers the MTU.
+        """
         command = f"ping -nq -c 2 -i 0.1 -w 3 -s {size} {options} {address}"
         eventually(lambda: self.succeeds(command), True, f"{self.name}'s reaching {address}", 45)
 
@@ -99,7 +102,7 @@ END
         return socket.inet_ntop(socket.AF_INET6, raw)
 
     def open(self, kind: int = socket.SOCK_STREAM, family: int = socket.AF_INET) -> socket.socket:
-        """Only for a node of this host."""
+        """Open a socket in the node's namespace. The node must be on this host."""
         sock = inside(self.space, lambda: socket.socket(family, kind))
         sock.settimeout(90)
         return sock
@@ -118,7 +121,7 @@ END
 
 
 class Child(Node):
-    """A second interface on the adapter of a node that is settled before it."""
+    """A child interface on another node's adapter. That node must be brought up first."""
 
     def __init__(self, parent: Node, index: int) -> None:
         super().__init__(parent.host, index, parent.mode)
@@ -130,7 +133,7 @@ class Child(Node):
 
 
 def echoes(stream: socket.socket, size: int) -> None:
-    """Random bytes come back as they went."""
+    """Check that an echo server returns `size` random bytes unchanged."""
     data, back = os.urandom(size), bytearray()
     with ThreadPoolExecutor() as thread:
         sending = thread.submit(stream.sendall, data)
@@ -141,7 +144,7 @@ def echoes(stream: socket.socket, size: int) -> None:
 
 
 def bring_up(nodes: Sequence[Node], stack: str = "hawser", parameters: str = "") -> None:
-    """Load a fresh ib_ipoib under the nodes, which are all of one host."""
+    """Reload ib_ipoib, set the nodes up and wait for carrier. They must all be on one host."""
     nodes[0].host.load_ipoib(stack, parameters)
     nodes[0].host.run("set -e" + "".join(node.script() for node in nodes))
     for node in nodes:
@@ -150,7 +153,10 @@ def bring_up(nodes: Sequence[Node], stack: str = "hawser", parameters: str = "")
 
 @contextmanager
 def removed_afterwards(host: Host) -> Iterator[None]:
-    """An echo server's children outlive an interface, and their sockets hold its pages."""
+    """On exit, unload ib_ipoib, and delete the nodes' namespaces with their processes.
+
+    An echo server's children outlive an interface, and their sockets hold its pages.
+    """
     with arranged(host, ":", f"{UNLOAD_IPOIB}\n"
                   "for space in /run/netns/ipoib*; do test -e $space || continue\n"
                   "kill -9 $(ip netns pids ${space##*/}) 2>/dev/null || :\n"

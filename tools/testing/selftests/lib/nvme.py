@@ -55,7 +55,7 @@ def disk(server: Host, options: str = "") -> Iterator[BinaryIO]:
         with path.open("r+b") as file:
             yield file
     finally:
-        # It goes with its adapter.
+        # The controller is already gone if its adapter was removed.
         if delete.exists():
             delete.write_text("1")
 

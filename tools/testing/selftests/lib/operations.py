@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""What happens to real hosts, as operations that a seed chooses.
+"""The operations of the differential test: events of real hosts, in an order set by a seed.
 
-Each operation starts its own load, disturbs it, and probes. It acts on `here`; `there` is the
-other host. It puts back the settings that it changes, so that it can be repeated. The modules
-keep their state from one operation to the next.
+Each operation starts its own load, disturbs it, and probes. It acts on `here`; `there` is the other
+host. It restores the settings that it changes, so that it can be repeated. The modules keep their
+state from one operation to the next.
 """
 
 import random
@@ -32,7 +32,7 @@ def _load_that_must_survive(trial: Trial, here: Node, there: Node, network: str)
 
 
 def job_is_killed(trial: Trial, here: Node, there: Node, network: str, count: int) -> None:
-    """On both hosts, while its streams run and its connects wait for stopped listeners."""
+    """Kill a job on both hosts, while it streams and its connects wait for stopped listeners."""
     trial.streams(here, there)
     trial.pending([(here, there), (there, here)] * 2, network, count)
     trial.kill_all()
@@ -52,7 +52,7 @@ def client_exits_while_its_server_is_stopped(trial: Trial, here: Node, there: No
 
 def client_is_killed_under_loss(trial: Trial, here: Node, there: Node, network: str,
                                 percent: int) -> None:
-    """Its server must hear of the end of every connection."""
+    """The server must still get a disconnect for every connection."""
     streams = trial.streams(here, there)
     held = trial.connections(here, there, network, 200)
     with here.host.impaired(f"loss {percent}%"):
@@ -78,7 +78,7 @@ def user_is_stopped(trial: Trial, here: Node, there: Node, network: str, count: 
 
 
 def link_is_faulty(trial: Trial, here: Node, there: Node, network: str, netem: str) -> None:
-    """For 2 s, on all that leaves `here`."""
+    """Apply `netem` for 2 s to all packets that leave `here`."""
     with _load_that_must_survive(trial, here, there, network):
         with here.host.impaired(netem):
             time.sleep(2)
@@ -168,7 +168,7 @@ CHOICES: dict[Callable[..., None], dict[str, list[Any]]] = {
 class Operation:
     function: Callable[..., None]
     host: int
-    # IPoIB's on each host.
+    # The IPoIB mode of each host.
     modes: list[str]
     arguments: dict[str, Any]
 
@@ -184,7 +184,7 @@ class Operation:
 
 
 def sequence(seed: str) -> Iterator[Operation]:
-    """Endless. Every kind of operation comes once before any kind comes again."""
+    """Yield operations without end. Every kind comes once before any kind comes again."""
     rng = random.Random(seed)
     while True:
         for function in rng.sample(list(CHOICES), len(CHOICES)):

@@ -18,7 +18,7 @@ from tap import equal
 # A listener that an earlier failure left behind must not be in the way.
 _ports = itertools.count(10000 + os.getpid() % 200 * 100)
 
-# A block of 32,768 for each cm_storm, so that none's connections look stale to another's.
+# Each cm_storm gets its own 32,768 QPNs, so that the CM takes no connection for a stale one.
 _qpns = (block % 500 * 0x8000 + 0x10000 for block in itertools.count(os.getpid() * 37))
 _qpns_lock = threading.Lock()
 
@@ -134,7 +134,7 @@ def check_stock_program(name: str, client: Host, server: Host) -> None:
 
 def start_perftest(command: str, client: Host, server: Host,
                    devices: Sequence[str] = (), limit: int = 120) -> list["subprocess.Popen[str]"]:
-    """The client and the server, which meet over TCP and then use their IPv4 GIDs, or LIDs."""
+    """Start a perftest client and server. They meet over TCP, and then use IPv4 GIDs or LIDs."""
     port = next(_ports)
     connect, serve = (f"exec {command} -F -p {port} -d {device}"
                       for device in devices or (client.device(), server.device()))
@@ -165,7 +165,7 @@ class Storm:
 
 
 def cm_storm(arguments: str) -> str:
-    """The command."""
+    """Return a cm_storm command line, with a block of QPNs of its own."""
     with _qpns_lock:
         return f"{LIB}/cm_storm -q {next(_qpns)} {arguments}"
 
@@ -176,7 +176,7 @@ def storm(client: Host, server: Host, mode: str, count: int, window: int = 0,
     common = f"-n {count} -l {limit} -p {next(_ports)} {options} {server.address}"
     before = client.counters(), server.counters()
 
-    # The listener hears nothing while the client resolves its routes.
+    # The listener gets no event while the client resolves its routes, so allow it more time.
     listener = server.start(cm_storm(f"listen -t {timeout + count // 100} {common}"), 900)
     assert listener.stdout
     if (greeting := listener.stdout.readline()) != "listening\n":

@@ -34,7 +34,7 @@ SO_SNDBUFFORCE, SO_RCVBUFFORCE, SO_ZEROCOPY, MSG_ZEROCOPY = 32, 33, 60, 0x400000
 SET_TOS, GET_TOS = 0x89e0, 0x89e1
 MIB = 1 << 20
 
-# Stock RDS takes its transports' lock on both sides of an id's, and lockdep says so.
+# Stock RDS takes its transport lock and an id's lock in both orders, which lockdep reports.
 STOCK_CAN_CONNECT = not Path("/proc/lockdep").exists()
 
 Control = tuple[int, int, bytes]
@@ -42,7 +42,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Memory:
-    """Pages of ours, with their address."""
+    """Anonymous memory whose address can be passed to the kernel."""
 
     def __init__(self, size: int, content: bytes = b"") -> None:
         self.bytes = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
@@ -51,7 +51,7 @@ class Memory:
 
 
 class Socket(socket.socket):
-    """Python takes it for one of an IP family, and so knows its addresses."""
+    """An RDS socket. It poses as an IP socket, so that Python converts its addresses."""
 
     def __init__(self, address: str = "", port: int = 0, transport: int | None = None,
                  bufsize: int = 0) -> None:
@@ -84,6 +84,7 @@ class Socket(socket.socket):
         return self.getsockname()
 
     def ready(self, timeout: float = 0) -> int:
+        """Return the events that poll() reports within `timeout` seconds."""
         poll = select.poll()
         poll.register(self, select.POLLIN | select.POLLOUT | select.POLLWRBAND)
         return sum(events for _, events in poll.poll(timeout * 1000))
@@ -94,7 +95,7 @@ class Socket(socket.socket):
         return data, {kind: body for _, kind, body in controls}
 
     def notification(self) -> tuple[int, int]:
-        """Exactly one notice's token and status."""
+        """Receive exactly one RDMA completion notification, and return its token and status."""
         data, controls, _, _ = self.recvmsg(1, socket.CMSG_SPACE(16))
         equal((data, [kind for _, kind, _ in controls]), (b"", [RDMA_STATUS]), "what came")
         token, status = struct.unpack_from("Qi", controls[0][2])
@@ -118,7 +119,7 @@ class Socket(socket.socket):
                                                len(local), flags, token)
 
     def info(self, option: int, bufsize: int = MIB) -> list[bytes]:
-        """The records of a list; an error has the size needed as its filename."""
+        """Return the records of an RDS_INFO_* list. An OSError's filename is the size needed."""
         buffer, size = ctypes.create_string_buffer(bufsize), ctypes.c_int(bufsize)
         each = _libc.getsockopt(self.fileno(), SOL_RDS, option, buffer, ctypes.byref(size))
         if each < 0:
@@ -215,7 +216,7 @@ class Stress:
         eventually(self._echoed, at_least(goal), "the echoes", 90)
 
     def end(self) -> None:
-        """The report then has its pauses, and last its totals."""
+        """Stop the client. `report` then has a record for each pause, and the totals last."""
         self._daemon.stop()
         output = self._daemon.output()
         equal(output, containing("messages="), "the output")

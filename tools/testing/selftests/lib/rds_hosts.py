@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Two hosts that carry RDS in each of its ways."""
+"""Two hosts with RDS between them, over rxe, the software InfiniBand adapter or TCP."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ QPERF_PORT = 19765
 
 
 class Pair:
-    """`way` is "rxe", "shca_ib" or "tcp". `near` and `far` are the two hosts' addresses on it."""
+    """`kind` is "rxe", "shca_ib" or "tcp". `near` and `far` are the two hosts' addresses."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
@@ -51,7 +51,10 @@ class Pair:
         SECOND.load_rds(second, self.transport)
 
     def qperf(self, options: str, server: str = "qperf") -> dict[str, float]:
-        """Its "latency" in ns and its "bw" in bytes a second. `server` starts the far end."""
+        """Run qperf, and return "latency" in ns and "bw" in bytes/s.
+
+        `server` starts the far end.
+        """
         FIRST.run(f"hawser rds ping -c 1 -w 60 {self.far}")
         with races.syn_waits_for_listen(SECOND), Daemon(SECOND, "qperf", server):
             races.await_tcp_listener(SECOND, QPERF_PORT)
@@ -61,6 +64,6 @@ class Pair:
 
 @contextmanager
 def cut() -> Iterator[None]:
-    """Lose all that passes between the hosts, and tell neither of them."""
+    """Drop every packet between the hosts, while both keep their carrier."""
     with SECOND.impaired("loss 100%"), FIRST.impaired("loss 100%"):
         yield

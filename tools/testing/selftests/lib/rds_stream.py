@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""RDS over TCP to a second namespace, whose addresses a script may also speak for."""
+"""RDS over TCP to a second namespace, in which the peer is real RDS or a script."""
 
 import fcntl
 import socket
@@ -24,7 +24,7 @@ CLEAR = Frame(0, congestion_map(), flags=MAP).pack()
 
 @contextmanager
 def muted(address: str = LOW) -> Iterator[None]:
-    """The namespace has RDS too, which must not hear us while the script speaks for it."""
+    """Drop our connects to `address`, so that the real RDS there does not answer for a script."""
     with arranged(HOST, "nft 'add table inet hawser;"
                         " add chain inet hawser out { type filter hook output priority 0; };"
                         f" add rule inet hawser out ip daddr {address} tcp dport 16385 drop'",

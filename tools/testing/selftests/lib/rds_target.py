@@ -1,9 +1,10 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""rds_target.py ADDRESS: lend memory to whoever asks at port 4000, and show what is in it.
+"""rds_target.py ADDRESS: the target of RDMA tests, which registers memory on request at port 4000.
 
-"get SIZE", "for_dest SIZE", "map SIZE" and "once SIZE" fill it with a pattern and lend it in that
-way. "free" takes it back, "show" answers with it, and "pinned" with the count of pinned pages.
+"get SIZE", "for_dest SIZE", "map SIZE" and "once SIZE" fill the memory with a pattern, register it
+by that method, and reply with its cookie. "free" frees the MR, "show" replies with the memory's
+contents, and "pinned" with the number of pinned pages.
 """
 
 import struct

@@ -21,7 +21,7 @@ def ram_disk(server: Host, module: str) -> AbstractContextManager[None]:
 
 
 def disk_returns_what_was_written(parent: str) -> None:
-    """`parent` matches what the one SCSI target hangs from, in /sys/class."""
+    """`parent` is a glob, below /sys/class, for the parent of the one SCSI target."""
     def disks() -> list[Path]:
         return [Path("/dev", path.name)
                 for path in Path("/sys/class").glob(f"{parent}/t*/*/block/*")]

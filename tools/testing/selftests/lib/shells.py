@@ -16,7 +16,7 @@ END = re.compile(rf"\n{MARK} (\d+)\n$".encode())
 
 
 class Shell:
-    """It leads a process group, on the host where `remote` runs a command, or else on this one."""
+    """A shell in its own process group, on the host that `remote` reaches, or else on this one."""
 
     def __init__(self, remote: list[str]) -> None:
         self._remote = remote

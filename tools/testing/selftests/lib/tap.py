@@ -42,7 +42,11 @@ def eventually(read: Callable[[], object], expected: object, what: str,
 
 
 class Fixture(ExitStack):
-    """What cases share. It is set up for the first to run, and stays until another needs more."""
+    """The setup that consecutive cases share.
+
+    around() wraps cases so that the first one to run enters the context from `make`. That context
+    stays until a case needs a different one, or the program ends.
+    """
 
     _current: object = None
     _broken: object = None
@@ -65,6 +69,7 @@ fixture = Fixture()
 
 
 def named(*cases: Callable[[], object]) -> list[Case]:
+    """Turn functions into cases, named like the functions with spaces for underscores."""
     return [(case.__name__.replace("_", " "), case) for case in cases]
 
 

@@ -51,7 +51,7 @@ class Node:
         self.addresses[network] = address
 
     def set_mode(self, mode: str) -> None:
-        """IPoIB's, with the largest MTU that it allows."""
+        """Set the IPoIB mode, with the largest MTU that it allows."""
         if mode != self.mode:
             self.host.run(f"echo {mode} >/sys/class/net/ib0/mode &&"
                           f" ip link set ib0 mtu {MTUS[mode]}")
@@ -105,7 +105,7 @@ Nodes = tuple[Node, Node]
 
 
 def on_each(nodes: Nodes, function: Callable[[Node], T]) -> list[T]:
-    """On both hosts at the same time."""
+    """Call `function` for both hosts at the same time."""
     with ThreadPoolExecutor() as pool:
         return list(pool.map(function, nodes))
 

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 WRONG = "wrong data"
 LARGEST = 40000
-# The servers'.
+# The servers' ports.
 PORTS = range(20000, 30000)
 # More than one packet on every path.
 PROBE_SIZE = 5000
@@ -56,7 +56,7 @@ def _check(path: Path, received: bytes, sent: bytes) -> None:
 
 
 def _thread(function: Callable[..., None], *arguments: object) -> threading.Thread:
-    """An exception in it ends the process."""
+    """Start a thread in which an exception ends the process."""
     def run() -> None:
         try:
             function(*arguments)
@@ -70,7 +70,7 @@ def _thread(function: Callable[..., None], *arguments: object) -> threading.Thre
 
 
 def _retry(attempt: Callable[[], T]) -> T:
-    """An address is of no use to RDMA until the kernel has made its GID. The probes time this."""
+    """Retry after an OSError: RDMA cannot use an address until the kernel has added its GID."""
     while True:
         with suppress(OSError):
             return attempt()
@@ -85,7 +85,7 @@ def _rds_socket(path: Path, address: str, port: int) -> rds.Socket:
 
 
 def _fake_qpn() -> int:
-    """Below those of programs.cm_storm(), so that neither's connections look stale."""
+    """A QPN below those of programs.cm_storm(), so that the CM sees no stale connection."""
     return 0x100 + int.from_bytes(os.urandom(2), "big") % 0xff00
 
 
@@ -255,7 +255,7 @@ def stream(pin: bool, *paths: list[object]) -> None:
 
 
 def cm_storm(*arguments: str) -> None:
-    """Its input never ends, so that it holds its connections until it is killed."""
+    """Exec cm_storm with an input that stays open, so it holds its connections until killed."""
     reader, writer = os.pipe()
     os.dup2(reader, 0)
     os.set_inheritable(writer, True)

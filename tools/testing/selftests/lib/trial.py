@@ -81,7 +81,7 @@ class Trial:
             self._fault(f"{job.name}'s status is {status}, after {output!r}")
 
     def kill(self, *jobs: Job) -> None:
-        """What they received until now must have been intact."""
+        """Kill the jobs, and check that none had reported wrong data."""
         for job in jobs:
             job.signal(SIGKILL)
         for job in jobs:

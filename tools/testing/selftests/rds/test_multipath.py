@@ -1,6 +1,9 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The lanes of RDS over TCP, with a script in the part of Linux 6.12, of 7.3 or of Hawser."""
+"""Multipath RDS over TCP, against a script that plays Linux 6.12, Linux 7.3 or Hawser.
+
+/proc/net/rds_connections calls the number of paths that are up "lanes".
+"""
 
 import ctypes
 import errno
@@ -40,7 +43,7 @@ def handshake_ping(extensions, **others):
 
 @contextmanager
 def paths(order, first=b""):
-    """Open a stream for each lane, by index. `first` goes on the first, before the others open."""
+    """Open a stream for each path, by index. `first` is sent on the first, before the rest open."""
     with ExitStack() as stack:
         streams = {}
         for index in order:
@@ -79,7 +82,7 @@ def the_handshake_has_eight_paths_and_a_generation(ours):
 
 
 def paths_come_back_in_another_order(ours, theirs):
-    """Lane n counts from 100 n. Its first message is delivered, and its second is lost."""
+    """Path n counts from 100 n. Its first message is delivered, and its second is lost."""
     def numbered(path, nth, **others):
         return to_us(100 * path + 10 + nth, b"%d.%d" % (path, nth), 5000 + path, **others)
 
@@ -106,7 +109,7 @@ def swapped_paths_of_linux_6_12_lose_and_repeat_nothing(ours):
 
 @muted()
 def a_port_of_linux_6_12_may_move_to_a_path_with_lower_numbers(ours):
-    """Stock draws a lane for each socket, so a new socket on an old port may get another."""
+    """Stock picks a path for each socket, so a new socket on an old port may get another."""
     with paths(PATHS, handshake_ping(LINUX_6_12)) as streams:
         streams[1].sendall(to_us(900, b"old socket"))
         receives(ours, [b"old socket"])
@@ -135,7 +138,7 @@ def two_paths_may_take_path_0_in_turn_before_the_handshake(ours):
 
 @muted()
 def a_peer_stays_indexed_within_its_generation(ours):
-    """Hawser's answer to a greeting that is not indexed is not indexed either."""
+    """Hawser's pong to a handshake ping that is not indexed is not indexed either."""
     with paths(PATHS, handshake_ping(LINUX_7_3)) as streams:
         streams[0].sendall(Frame(2, dport=1, extensions=handshake(8, 77)).pack() + to_us(3, b"x"))
         receives(ours, [b"x"])
@@ -159,12 +162,12 @@ def a_new_generation_starts_every_path_afresh(ours):
 
 @muted()
 def a_peer_that_goes_back_to_linux_6_12_gets_what_was_under_way(ours):
-    """Its first socket looks like lane 3's, and so tells it numbers far above lane 0's."""
+    """Its first socket looks like path 3's, so it receives numbers far above path 0's."""
     with paths(PATHS, handshake_ping(LINUX_7_3)) as streams:
         streams[3].sendall(handshake_ping(LINUX_7_3) * 100)
         eventually(lambda: rds.counters()["send_drop_acked"], 8 + 101, "what is acknowledged")
     with ExitStack() as stack:
-        # These never speak, so nothing that we send on them counts as delivered.
+        # These streams send no header, so nothing that we send on them counts as delivered.
         for index in PATHS:
             stack.enter_context(stream(port=FIRST_PORT + index))
         await_connection(lanes="8")
@@ -177,7 +180,7 @@ def a_peer_that_goes_back_to_linux_6_12_gets_what_was_under_way(ours):
     expected, ports = 0, set()
 
     def take(reader):
-        """As stock does."""
+        """Accept or drop the next frame by its sequence number, as stock does."""
         nonlocal expected
         found = frame(reader)
         if found.sequence and (found.sequence >= expected or not found.flags & RETRANSMITTED):
@@ -199,7 +202,7 @@ def a_peer_that_goes_back_to_linux_6_12_gets_what_was_under_way(ours):
 
 @muted()
 def a_socket_that_comes_before_the_handshake_is_kept(ours):
-    """A peer that remembers eight lanes opens them all at once, and sends on them."""
+    """A peer that remembers eight paths opens them all at once, and sends on them."""
     with ExitStack() as stack:
         streams = [stack.enter_context(stream())[0] for _ in PATHS]
         for path, s in enumerate(streams):
@@ -229,7 +232,7 @@ def fanning_out(ours, first, second):
             eventually(lambda: rds.counters()["recv_delayed_retry"], above(retries), "the retries")
             yield
         equal([int(large.recv(9)) for _ in range(BACKLOG + 1)].index(BACKLOG), BACKLOG,
-              "the place of the last message")
+              "the position of the last message")
 
 
 def abort(s):
@@ -247,7 +250,7 @@ def no_path_overtakes_what_path_0_had_before_the_fan_out(ours):
 def no_path_overtakes_path_0_while_that_closes(ours):
     with paths([0, 1], handshake_ping(LINUX_7_3)) as streams, fanning_out(ours, *streams.values()):
         abort(streams[0])
-        # Each arrival makes lane 1 look at the barrier again.
+        # Each arrival makes path 1 check the barrier again.
         for number in range(2, 200):
             streams[1].sendall(to_us(number, b"", 5002, 9))
         await_connection(lanes="1")
@@ -276,7 +279,7 @@ def listening_for_high():
 
 
 def a_restarted_higher_peer_may_fan_out_from_any_path(ours):
-    """Its lane 0 is whichever of ours reconnects first."""
+    """The peer's path 0 is whichever of our paths reconnects first."""
     def accept(handshake):
         s, (_, port) = listener.accept()
         streams[port % 8] = stack.enter_context(s)
@@ -287,7 +290,7 @@ def a_restarted_higher_peer_may_fan_out_from_any_path(ours):
         ours.sendto(b"", (HIGH, 5000))
         for _ in PATHS:
             accept(LINUX_7_3)
-        eventually(lambda: rds.counters()["recv_ping"], 8, "the greetings")
+        eventually(lambda: rds.counters()["recv_ping"], 8, "the handshake pings")
         abort(streams[3])
         accept(handshake(8, 78, True))
         with fanning_out(ours, streams[3], streams[5]):
@@ -296,7 +299,7 @@ def a_restarted_higher_peer_may_fan_out_from_any_path(ours):
 
 @muted()
 def maps_that_race_on_two_paths_are_asked_for_again(ours):
-    """Stock sends its map whenever a lane comes up."""
+    """Stock sends its congestion map whenever a path comes up."""
     with paths(PATHS, handshake_ping(LINUX_7_3)) as streams:
         for path in 0, 1:
             streams[path].sendall(Frame(0, congestion_map(5000 + path), flags=MAP).pack())

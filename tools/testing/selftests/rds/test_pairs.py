@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Ours talks to ours and to stock on another host, in each way and across cuts."""
+"""Our RDS against ours and stock on another host, over each transport and across outages."""
 
 import time
 from contextlib import ExitStack
@@ -20,10 +20,10 @@ LARGEST = f"-M {rds.MIB} -d 4"
 
 
 def echoes(pair, stacks):
-    """The first host is the client. Whichever is ours sees the link fail, and reconnects.
+    """The first host is the client. The end that is ours sees the link fail, and reconnects.
 
-    On TCP, a Linux 6 peer with the lower address could bring its lanes back swapped. There ours
-    must keep its sockets through the cut, as stock does.
+    On TCP, a Linux 6 peer with the lower address could reconnect its paths swapped. So with that
+    peer ours must keep its sockets through the outage, as stock does.
     """
     keeps_sockets = pair.kind == "tcp" and stacks[0] == "stock" and not STOCK_INDEXES_PATHS
     pair.load(*stacks)
@@ -63,7 +63,7 @@ def qperf_runs(pair, stacks):
 
 
 def a_stock_peer_carries_on_after_a_switch(pair, near):
-    """The first host stays on stock. Its 100 sockets are all but sure to use all of its lanes."""
+    """The first host stays on stock. Its 100 sockets almost certainly use all of its paths."""
     pair.load("stock", "stock")
     with ExitStack() as stack:
         if near != pair.near:

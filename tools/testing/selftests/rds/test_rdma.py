@@ -46,7 +46,7 @@ class Initiator(Socket):
 def target(pair):
     with pair.set_up():
         pair.load("hawser", "hawser")
-        with Daemon(SECOND, "lender", f"{LIB}/rds_target.py {pair.far}"):
+        with Daemon(SECOND, "rds-target", f"{LIB}/rds_target.py {pair.far}"):
             eventually(lambda: SECOND.run("hawser rds info -k"), containing("4000"),
                        "the peer's sockets", 90)
             yield
@@ -109,7 +109,7 @@ def a_key_serves_only_its_bytes_and_only_until_it_is_freed(s):
 
 
 def an_access_error_is_reported_although_the_link_closes_at_once(s):
-    """The lender's DREQ races the completion."""
+    """The target's DREQ races with the operation's completion."""
     cookie, local = s.get_cookie("get", 100), Memory(8)
     equal([s.silent_op(s.transfer, cookie, (93, 8), [(local.address, 8)], flags=WRITE)
            for _ in range(10)], [REMOTE_ERROR] * 10)
@@ -131,7 +131,7 @@ def a_use_once_mr_frees_itself(s):
     pinned, local = s.rpc("pinned")[0], Memory(8, b"12345678")
     cookie = s.get_cookie("once", 8)
     equal(s.rpc("show", s.transfer(cookie, (0, 8), [(local.address, 8)], WRITE))[0], b"12345678")
-    eventually(lambda: s.rpc("pinned")[0], pinned, "the lender's pinned pages")
+    eventually(lambda: s.rpc("pinned")[0], pinned, "the target's pinned pages")
     equal(s.silent_op(s.transfer, cookie, (0, 8), [(local.address, 8)]), REMOTE_ERROR)
 
 

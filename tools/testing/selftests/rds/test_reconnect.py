@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Reconnect sequencing and bad input on RDMA, with the peer played by hand."""
+"""Reconnect sequencing and bad input on RDMA, against a scripted peer."""
 
 import errno
 import socket
@@ -37,7 +37,7 @@ def wire():
 
 
 def run_script(script, *arguments, family="IPv4", we_are_lower=True):
-    """No timer runs out unless the script lowers it."""
+    """Run a script on fresh modules. No timeout expires unless the script lowers it."""
     HOST.load_rds("hawser", "rdma")
     with ExitStack() as stack:
         for name in "connect_timeout_ms", "heartbeat_ms", "heartbeat_timeout_ms":
@@ -69,7 +69,7 @@ def carries(peer, link, ours, sequence=1):
 
 
 def reject_and_repeat(peer, number):
-    """A request is rejected, and a copy of it comes when the cause has passed."""
+    """Have a request rejected, and send its duplicate once the cause has passed."""
     with sysctl("ib/max_recv_allocation", 0):
         peer.is_rejected(peer.request(number))
     eventually(lambda: rds.connections(state="accepting"), [], "the accepts under way")
@@ -145,7 +145,7 @@ def a_first_number_of_0_and_the_wrap_are_fresh(peer, ours):
 def a_late_duplicate_leaves_a_good_link_alone(peer, ours):
     link = peer.connect(N | 8)
     peer.is_rejected(peer.request(N | 7))
-    # Not even one that no number gives away ends it.
+    # Even a late request whose number looks fresh, or that has none, leaves the link up.
     for sequence, number in enumerate([N | 8, N | 60, 0], 1):
         late = peer.request(number)
         peer.is_accepted(late)

@@ -146,7 +146,7 @@ def a_stalled_reader_stops_no_other_user_of_a_stock_peer(keep):
 
 @muted()
 def one_user_cannot_take_all_the_overflow(keep):
-    """Each user's socket is full, and gets its messages on a lane of its own."""
+    """Each user's socket is full, and gets its messages on a path of its own."""
     with unprivileged():
         hog = keep(Socket(US, 4000))
     other = keep(Socket(US, 4001))
@@ -193,7 +193,7 @@ def users_are_served_round_robin(keep):
 
 @muted()
 def one_user_cannot_take_all_orphan_bytes(keep):
-    """The peer never speaks, so the messages stay until the link has been down for 10 s."""
+    """The peer sends no header, so the messages stay until the link has been down for 10 s."""
     def queued():
         return [record[8:12] for record in probe.info(rds.UNSENT)].count(struct.pack("I", PAGE))
 

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The socket interface within one host. What stock has too is run on stock too."""
+"""The socket interface within one host. Cases for stock's features also run on stock."""
 
 import errno
 import fcntl
@@ -161,7 +161,7 @@ def every_address_answers_a_ping():
 def reads_peek_and_truncate():
     with Socket("127.0.0.1") as s:
         refused(EAGAIN, s.recv, 9, MSG_DONTWAIT)
-        s.ready()  # Stock's first poll tells of any congestion map that the host has ever had.
+        s.ready()  # Stock's first poll reports any congestion map that the host ever had.
         equal((s.recv(9, socket.MSG_OOB), s.ready()), (b"", select.POLLOUT))
         s.sendto(b"abcdef", s.name)
         eventually(s.ready, select.POLLIN | select.POLLOUT, "what poll says")
@@ -226,7 +226,8 @@ def the_monitor_reports_the_end_of_congestion():
             s.setsockopt(SOL_RDS, rds.CONG_MONITOR, 1)
             sink.setsockopt(SOL_SOCKET, socket.SO_RCVBUF, 5000)
             congest(s, sink)
-            eventually(lambda: drain(sink) or s.ready() & select.POLLIN, select.POLLIN, "the news")
+            eventually(lambda: drain(sink) or s.ready() & select.POLLIN, select.POLLIN,
+                       "the poll events")
             equal(s.recv_with_cmsgs(),
                   (b"", {rds.CONG_UPDATE: struct.pack("Q", 1 << sink.name[1] % 64)}))
 
@@ -303,7 +304,7 @@ def loopback_connections_are_listed():
             r.recv(1)
         ends = socket.inet_aton(source) + socket.inet_aton(sink)
         with Socket() as probe:
-            # The pause lets a connection go, if it is going to.
+            # The pause gives an unused connection time to be freed.
             time.sleep(0.2)
             equal([(record[24:40].rstrip(b"\0"), record[40] & 4)
                    for record in probe.info(rds.CONNECTIONS) if record[16:24] == ends],

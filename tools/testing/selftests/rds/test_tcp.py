@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The TCP transport between two namespaces, with the peer real or played by hand."""
+"""The TCP transport between two namespaces, against real RDS or a scripted peer."""
 
 import errno
 import os
@@ -113,7 +113,7 @@ def a_header_alone_holds_little_memory(ours):
 
 
 def ask_to_connect():
-    """The reset may come before connect() has returned."""
+    """Ask us to connect, as a higher address does. Our reset may come before connect() returns."""
     with stream(HIGH) as (_, reader):
         reader.read()
 
@@ -121,7 +121,7 @@ def ask_to_connect():
 def we_connect_when_a_higher_address_asks(ours):
     refused(errno.ECONNRESET, ask_to_connect)
     await_connection(peer=HIGH, state="up")
-    # It has no use for that link, or it would not ask again.
+    # A peer that asks again has lost that link.
     with sysctl("reconnect_max_delay_ms", 10):
         refused(errno.ECONNRESET, ask_to_connect)
         await_connection(peer=HIGH, state="up", reason="prodded")
@@ -141,7 +141,7 @@ def a_wakeup_that_crosses_a_slow_connect_drops_nothing(ours):
 
 
 def pings_that_waited_are_all_answered(ours):
-    """As many as a socket can queue, which then arrive faster than their pongs are acknowledged."""
+    """A socket queues 8,192 pings, which then arrive faster than their pongs are acknowledged."""
     with muted(HIGH):
         for _ in range(8192):
             ours.sendto(b"", (HIGH, 0))
@@ -166,8 +166,8 @@ def namespaces_talk_across_changes_of_buffers(ours):
     cookies = []
     while len(cookies) < 8:
         eventually(lambda: ours.ready() & 1, 1, "a cookie's readiness")
-        count, *done = struct.unpack("9I",
-                                     ours.recv_with_cmsgs(socket.MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION])
+        count, *done = struct.unpack(
+            "9I", ours.recv_with_cmsgs(socket.MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION])
         cookies += done[:count]
     equal(sorted(cookies), [0, 0, 1, 1, 2, 2, 3, 3])
 

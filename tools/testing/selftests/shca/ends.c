@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What the programs in C do with an adapter. */
+/* Verbs helpers for the test programs in C. An end is one side of a test: a device and its QP. */
 #include <fcntl.h>
 #include <poll.h>
 
@@ -33,7 +33,7 @@ void randomize(void *bytes, size_t length)
 	}
 }
 
-/* RoCE goes by the last GID, which is that of the address that was added last. */
+/* On RoCE, use the last GID, which belongs to the address that was added last. */
 static void end_find_address(struct end *end)
 {
 	struct ibv_gid_entry gids[8];
@@ -215,7 +215,7 @@ struct ibv_sge sge(struct end *end, uint32_t offset, uint32_t length)
 	return (struct ibv_sge) { (uintptr_t)end->bytes + offset, length, end->mr->lkey };
 }
 
-/* In three pieces, of which some may be empty. */
+/* Splits a range into three SGEs, of which some may be empty. */
 static void split(struct end *end, struct ibv_sge *pieces, uint32_t offset, uint32_t length)
 {
 	pieces[0] = sge(end, offset, length / 3);

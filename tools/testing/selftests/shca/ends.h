@@ -22,7 +22,7 @@
 #define MTU		1024
 #define QKEY		0x1234
 #define XRCD_FILE	"/run/hawser-xrcd"
-/* Soon to wrap. */
+/* The PSN wraps after 16 packets. */
 #define FIRST_PSN	0xfffff0
 #define REMOTE	(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 #define ALL_ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE)
@@ -51,15 +51,15 @@ struct end {
 	uint32_t depth;		/* Of the next QP's queues; DEPTH at first */
 	struct ibv_qp *qp;
 	struct ibv_mr *mr;
-	uint8_t *bytes;		/* At an odd place in its page, and random at first */
+	uint8_t *bytes;		/* Not page-aligned, and random at first */
 	struct ibv_ah_attr address;
 	int gid_index;
 };
 
-/* Each case finds both open, with no QP. */
+/* Each case starts with both ends open, and with no QP. */
 extern struct end a, b;
 
-/* What the next QP is connected with. Each case starts from the defaults. */
+/* The attributes with which the next QP is connected. Each case starts from the defaults. */
 extern struct ibv_qp_attr params;
 extern const struct ibv_qp_attr default_params;
 
@@ -82,7 +82,7 @@ struct ibv_ah *ah_create(struct end *end, struct ibv_ah_attr to);
 
 struct ibv_sge sge(struct end *end, uint32_t offset, uint32_t length);
 void post_recv(struct end *end, uint64_t id, uint32_t offset, uint32_t length);
-/* A signalled request from a to the same offset in b. It is good until the next. */
+/* Builds a signalled WR from a to the same offset in b. The next call overwrites it. */
 struct ibv_send_wr *request(enum ibv_wr_opcode opcode, uint32_t offset, uint32_t length);
 void post(struct end *end, struct ibv_send_wr *wr);
 
@@ -93,7 +93,7 @@ bool is_readable(int fd, int timeout_ms);
 enum ibv_event_type next_event(struct end *end);
 void randomize(void *bytes, size_t length);
 
-/* From hw_counters. */
+/* Reads a counter from the port's hw_counters. */
 long counter(struct end *end, const char *name);
 bool counter_reaches(struct end *end, const char *name, long value);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Keys, rights and ranges, of regions and of windows. */
+/* Checks of keys, access rights and ranges, for memory regions and memory windows. */
 #include "ends.h"
 
 /* The request fails with @status, and no byte of b changes. */

@@ -49,7 +49,10 @@ CASE(a_bad_packet_is_counted_by_its_reason)
 	dropped_as("stale_response", 0);
 	EXPECT_NOTHING();
 
-	/* What a router may change is not covered, and a limited member may talk to a full one. */
+	/*
+	 * The ICRC omits fields that a router may change. A limited P_Key member may reach a full
+	 * one.
+	 */
 	set(IP + 1, 0xb9, 1);
 	set(BTH + 2, 0x7fffc0, 3);
 	SEND();
@@ -378,7 +381,7 @@ CASE(each_refusal_and_each_bad_response_has_its_status)
 	}
 }
 
-/* Well-sealed nonsense with the right key, for a region with guards on both sides. */
+/* Random packets with a valid ICRC and rkey, for an MR with guard bytes on both sides. */
 CASE(noise_touches_only_what_its_key_allows)
 {
 	long seen = counter(&a, "bad_rkey") + counter(&a, "bad_request");

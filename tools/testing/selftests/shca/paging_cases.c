@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* MRs whose pages come on demand. */
+/* On-demand paging (ODP) MRs. */
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <linux/sched.h>
@@ -25,7 +25,7 @@ static uint8_t *map_anew(void *at)
 	return at;
 }
 
-/* The end's bytes are then zeroes that nothing has touched. */
+/* Gives @end an ODP MR over a new mapping, of which no page is present yet. */
 static void on_demand(struct end *end)
 {
 	end->bytes = map_anew(NULL);
@@ -362,7 +362,7 @@ CASE(a_users_slow_faults_take_only_its_own_workers)
 		CHECK(counter_reaches(&b, "page_faults", faults + 1));
 	}
 	CHECK(EVENTUALLY(stuck_fault_workers() == 8));
-	/* The four that no pager has taken learn at once that the key is gone. */
+	/* The four faults that no worker has taken fail at once when the MR is deregistered. */
 	OK(ibv_dereg_mr(b.mr));
 	for (int i = 0; i < 12; i++) {
 		if (i == 4)

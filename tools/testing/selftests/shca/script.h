@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * One QP of a RoCE adapter against a script, which sends and reads frames at the far
- * end of its veth. The packets are built here byte by byte, with no code of the driver's.
+ * Tests one QP of a RoCE adapter against a script, which sends and reads frames at the far end of
+ * its veth. The packets are built here byte by byte, without the driver's code.
  */
 #ifndef SCRIPT_H
 #define SCRIPT_H

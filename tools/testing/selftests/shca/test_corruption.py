@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""An InfiniBand subnet whose frames are damaged, or of the format that had no CRCs."""
+"""An InfiniBand subnet with corrupted frames, and with peers of the older format without CRCs."""
 
 import socket
 import struct
@@ -35,7 +35,7 @@ def subnet():
 
 
 def wire(netdev, protocol=fabric.ETH_P_ALL):
-    """It sends out of `netdev`, and hears what comes in."""
+    """Open a packet socket that sends and receives on `netdev`."""
     opened = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
     opened.bind((netdev, protocol))
     opened.settimeout(20)
@@ -130,7 +130,7 @@ def no_damaged_control_frame_moves_a_link():
 
 
 def the_crcs_are_as_specified():
-    """Of what the adapter sends, and of what the switch makes, changes and relays."""
+    """Check the frames that the adapter sends, and that the switch creates, changes or relays."""
     with wire("hawser_p0") as outside:
         HOST.run(f"smpquery -C shca0 nodeinfo {port('shca1', 'lid')}; ibnetdiscover -C shca0")
         frames = [first(outside, is_mad) for _ in range(20)]

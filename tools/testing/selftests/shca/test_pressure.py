@@ -26,7 +26,7 @@ ROCE = [("tc -n hawser0", "v"), ("tc -n hawser1", "v")]
 INFINIBAND = [("tc", "hawser_v0"), ("tc", "hawser_v1")]
 
 DEEP = "tbf rate 8mbit burst 16k limit 400k"
-# The sender must outrun these two, and is far slower on the debug kernel.
+# The sender must be faster than the next two queues, and is far slower on the debug kernel.
 RATE = "1mbit" if Path("/proc/lockdep").exists() else "8mbit"
 SHALLOW = f"tbf rate {RATE} burst 8k limit 8k"
 # netem hides its queue from the sender until that is full.

@@ -30,7 +30,7 @@ PARTITIONS = "Default=0x7fff, ipoib: ALL=full;\nTwo=0x0002: ALL=limited, SELF=fu
 
 @contextmanager
 def subnet():
-    """The adapters come before the switch here; the last comes after it too, in a case."""
+    """The adapters are created before the switch. One case recreates the last one after it."""
     with ExitStack() as stack:
         stack.enter_context(adapters.bridged(HOST, ["shca_ib"] * 4 + ["shca_ib_nosrq"]))
         equal(set(adapters.states(HOST, *DEVICES)), {"DOWN"}, "the states with no switch")
@@ -170,7 +170,7 @@ def ipoib_connects_with_no_srq():
 
 
 def noise_is_counted():
-    """Frames of noise, most of them well begun."""
+    """Send random frames, most of which start with valid headers."""
     rng, dlid = random.Random(1), lid("shca3")
     mac = bytes.fromhex(HOST.run("cat /sys/class/net/hawser_v3/address").replace(":", ""))
     before = adapters.counters(HOST, "shca3")

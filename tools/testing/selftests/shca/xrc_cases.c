@@ -2,7 +2,7 @@
 /* XRC's objects and their rules. data_cases.c moves data over it. */
 #include "ends.h"
 
-/* As another process would be: b's adapter and domain, with a PD, a CQ and an SRQ of its own. */
+/* An end like another process's: on b's adapter and XRCD, with its own PD, CQ and SRQ. */
 static struct end *other_process(void)
 {
 	static uint8_t bytes[BUFFER];
@@ -49,7 +49,7 @@ static void reaches(struct end *end)
 	OK(memcmp(a.bytes, end->bytes, 5000));
 }
 
-/* Nothing moves either way. Afterwards a and b are a new pair. */
+/* @wr fails with @status, and no data moves. Afterwards a and b are a new pair. */
 static void is_refused(struct ibv_send_wr *wr, struct end *owner, enum ibv_wc_status status)
 {
 	uint8_t ours[8], theirs[8];
@@ -126,7 +126,7 @@ CASE(an_xrc_srq_of_another_domain_is_refused)
 	is_out_of_reach(other);
 }
 
-/* It has no number. The nearest that a program could take for one is its handle. */
+/* A plain SRQ has no number. The nearest thing that a program could use is its handle. */
 CASE(a_plain_srq_is_refused_to_xrc)
 {
 	struct end *other = other_process();

@@ -83,7 +83,7 @@ CASE(every_xrc_request_names_its_srq)
 			CHECK(i < 2 || packet || got(BODY + 4, 8) == (uintptr_t)b.bytes);
 		}
 	}
-	/* Going back, each has its own number again. */
+	/* After a NAK, each retransmitted request has its own SRQ number again. */
 	begin(XRC | ACK, 3);
 	put(SEQUENCE << 24, 4);
 	SEND();
@@ -124,7 +124,7 @@ CASE(xrc_duplicates_are_answered_as_rcs_are)
 		EQUAL(in[BODY + 4], 2);
 		EXPECT(XRC | REPLY_LAST, 2);
 	}
-	/* A read stays with its SRQ, and a packet out of its turn cannot end the QP. */
+	/* A read stays with its SRQ, and an out-of-sequence packet cannot fail the QP. */
 	set(BODY, b.srqn, 4);
 	SEND();
 	EXPECT_NOTHING();
@@ -156,7 +156,7 @@ CASE(an_xrc_write_keeps_to_its_srq)
 	payload('x', MTU);
 	SEND();
 	EXPECT_XRC_ACK(ACKED, 0);
-	/* Not even one with the same PD will do. */
+	/* Another SRQ is refused even if it has the same PD. */
 	send_to(xrc_srq_create(&a), WRITE_LAST, 1, 'y', 4);
 	EXPECT_XRC_ACK(INVALID, 1);
 	EQUAL(a.bytes[MTU], 0);

@@ -3,7 +3,7 @@
 """soak.py MINUTES [SEED]: all consumers at once, under loss, link flaps, removals and reloads.
 
 A fault may break any connection. None may corrupt data, and after each, every consumer must get
-through again. The rounds take turns between RoCE and InfiniBand, each on modules loaded afresh.
+through again. The rounds alternate between RoCE and InfiniBand, each on freshly loaded modules.
 """
 
 import itertools
@@ -39,7 +39,7 @@ TCP_ADDRESSES = "2001:db8:4::1", "2001:db8:4::2"
 
 
 class Looping:
-    """A job that is done again and again. It fails by an OSError, or a command's failure."""
+    """Repeats a job in a thread. An OSError or a failed command counts as a broken run."""
 
     def __init__(self, name: str, job: Callable[[], None]) -> None:
         self.name, self._job = name, job
@@ -157,7 +157,7 @@ class Fabric:
                  f" ip link set {host.wire} up")
 
     def removal(self) -> None:
-        """Not under the subnet manager."""
+        """Remove an adapter and add it again, but never the one on which opensm runs."""
         host = self.server if self.kind == "shca_ib" else RNG.choice([FIRST, SECOND])
         host.run(f"{RNG.choice(['rdma link delete shca0', 'rmmod rdma_shca'])};"
                  f" rdma link add shca0 type {self.kind} netdev {host.wire}")

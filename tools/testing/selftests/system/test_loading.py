@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Whatever keeps our modules from loading, the host has RDMA; and "hawser switch"."""
+"""The loader, which falls back to stock whenever ours cannot load; and "hawser switch"."""
 
 import json
 import os
@@ -203,7 +203,7 @@ def programs_that_block_a_switch_are_named():
 
 
 def storage_that_blocks_a_switch_is_named():
-    """An NVMe controller holds no module, and so would simply go."""
+    """An NVMe controller holds no module reference, so an unload would remove it silently."""
     below = "/sys/block/ram0/slaves"
     with booted(), nvme.target(HOST, HOST), nvme.disk(HOST) as disk:
         disk.close()
