@@ -34,7 +34,7 @@ static char *copy_of(const char *text)
 }
 
 /* Calls @visit, if it is not NULL, for each module that uses @module. Returns their number. */
-static int for_each_holder(struct kmod_module *module, void (*visit)(struct kmod_module *holder))
+static int visit_holders(struct kmod_module *module, void (*visit)(struct kmod_module *holder))
 {
 	struct kmod_list *holders = kmod_module_get_holders(module), *holder;
 	int count = 0;
@@ -55,7 +55,7 @@ static void add_step(struct kmod_module *module)
 	for (size_t i = 0; i < nr_steps; i++)
 		if (!strcmp(steps[i].name, name))
 			return;
-	for_each_holder(module, add_step);
+	visit_holders(module, add_step);
 	if (nr_steps == MAX_STEPS)
 		errx(EXIT_FAILURE, "more than %d modules use RDMA", MAX_STEPS);
 	steps[nr_steps++] = (struct step) { module, name, is_ours(name),
@@ -64,7 +64,7 @@ static void add_step(struct kmod_module *module)
 
 static bool is_held(struct kmod_module *module, double deadline)
 {
-	while (kmod_module_get_refcnt(module) > for_each_holder(module, NULL)) {
+	while (kmod_module_get_refcnt(module) > visit_holders(module, NULL)) {
 		if (now() > deadline)
 			return true;
 		usleep(50000);
