@@ -33,7 +33,9 @@ def on_siw():
 def rping(client_stack, server_stack):
     CLIENT.use(client_stack)
     SERVER.use(server_stack)
-    # siw accepts before it hooks the socket, and never reads a message that comes in between.
+    # siw_accept() sends its MPA reply before it gives the socket to the QP, and siw never reads a
+    # message that arrives in between. That race is inside siw, under either rdma_cm, so delay
+    # the client's first message until the server is past it.
     with CLIENT.impaired("delay 200ms"):
         equal(run_stock_program("rping", CLIENT, SERVER).count("ping data:"), 10, "the pings")
 
