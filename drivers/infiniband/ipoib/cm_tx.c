@@ -2,13 +2,7 @@
 /*
  * The active side of connected mode (RFC 4755): the connections that we open and send on.
  *
- * A connection goes through three states, in this order, and may skip the second:
- *
- *	connecting	tx->dest is set and tx->frame_max is 0; the REQ awaits its REP
- *	up		both are set
- *	closing		tx->dest is NULL, and the peer may already have a new connection
- *
- * The worker opens connections, and ipoib_cm_tx_close() in peer.c starts to close them. A
+ * The worker opens connections and tears them down, and cm_tx_state.c changes their state. A
  * completion points into its connection, so the worker frees one only after its last send has
  * completed, or when the interface stops and the CQ is discarded.
  */
@@ -16,6 +10,7 @@
 #include <rdma/ib_cm.h>
 
 #include "cm_tx.h"
+#include "cm_tx_state.h"
 #include "dest.h"
 #include "dest_send.h"
 #include "params.h"
@@ -24,7 +19,6 @@
 #include "schedule.h"
 #include "sq.h"
 #include "stats.h"
-#include "trace.h"
 #include "tx_cq.h"
 #include "verbs.h"
 
@@ -58,9 +52,8 @@ static enum ipoib_reason ipoib_cm_rep_handler(struct ipoib_cm_tx *tx, struct ib_
 		return IPOIB_CONN_NO_RESOURCE;
 
 	spin_lock_bh(&priv->lock);
-	if (tx->dest) {
+	if (ipoib_cm_tx_apply(tx, IPOIB_CM_TX_ON_REP, IPOIB_OK) & IPOIB_CM_TX_DO_START) {
 		tx->frame_max = frame_max;
-		trace_ipoib_connection(priv->dev, &tx->addr, false, "up");
 		ipoib_dest_send_queued(tx->dest);
 	}
 	spin_unlock_bh(&priv->lock);
@@ -184,6 +177,7 @@ static struct ipoib_cm_tx *ipoib_cm_tx_alloc(struct ipoib_dest *dest)
 	if (!tx)
 		return NULL;
 	ipoib_task_init(&tx->task, ipoib_cm_tx_run);
+	tx->dest = dest;
 	tx->addr = dest->addr;
 	tx->created = jiffies;
 	tx->path_checked = jiffies;
@@ -242,11 +236,7 @@ void ipoib_cm_tx_open(struct ipoib_dest *dest)
 	dest->peer.connect_pending = false;
 	path = dest->peer.path;
 	if (tx) {
-		tx->dest = dest;
-		dest->peer.tx = tx;
-		list_add_tail(&tx->node, &priv->cm_tx_list);
-		priv->nr_cm_tx++;
-		trace_ipoib_connection(priv->dev, &tx->addr, false, "connecting");
+		ipoib_cm_tx_apply(tx, IPOIB_CM_TX_ON_OPEN, IPOIB_OK);
 	} else {
 		ipoib_count(priv, &dest->addr, full ? IPOIB_CONN_FULL : IPOIB_CONN_NO_RESOURCE);
 		ipoib_peer_connect_failed(dest, false);
@@ -307,11 +297,11 @@ void ipoib_cm_tx_tick(struct ipoib_priv *priv)
 		bool stalled = tx->sq.head != tx->sq.tail &&
 			       time_after(jiffies, tx->sq.last_progress + IPOIB_SEND_TIMEOUT);
 
-		if (stalled && !tx->dest && list_empty(&tx->task.node))
+		if (stalled && tx->state == IPOIB_CM_TX_CLOSING && list_empty(&tx->task.node))
 			ipoib_post_event(priv, IPOIB_EV_RESTART);
 		else if (stalled)
 			ipoib_cm_tx_close(tx, IPOIB_CONN_TIMEOUT);
-		else if (tx->dest && !tx->frame_max)
+		else if (tx->state == IPOIB_CM_TX_CONNECTING)
 			ipoib_cm_tx_check_path(tx);
 	}
 	spin_unlock_bh(&priv->lock);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The connections that we open. ipoib_cm_tx_close(), which starts to close one, is in peer.h. */
+/* The connections that we open. ipoib_cm_tx_close() is in cm_tx_state.h. */
 #ifndef IPOIB_CM_TX_H
 #define IPOIB_CM_TX_H
 
+#include "fsm.h"
 #include "schedule.h"
 #include "sq.h"
 #include "wire.h"
@@ -18,6 +19,7 @@ struct ipoib_dest;
  *
  * Under priv->lock.
  *
+ * @state: written only by ipoib_cm_tx_apply()
  * @task: runs ipoib_cm_tx_run(); scheduled only once the connection is closing
  * @node: entry in &ipoib_priv.cm_tx_list
  * @sq: the QP and its send queue
@@ -26,6 +28,7 @@ struct ipoib_dest;
  * @path_checked: while connecting, the start of the current 5 s interval between path checks
  */
 struct ipoib_cm_tx {
+	enum ipoib_cm_tx_state state;
 	struct ipoib_task task;
 	struct list_head node;
 	struct ipoib_sq sq;

@@ -76,6 +76,16 @@ static int ipoib_paths_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(ipoib_paths);
 
+static void ipoib_cm_tx_show(struct seq_file *file, const struct ipoib_cm_tx *tx)
+{
+	spin_lock_bh(&tx->sq.priv->lock);
+	seq_printf(file, "way=out peer=%pI6c state=%s qpn=%u mtu=%u sends=%u backlog=%u\n",
+		   tx->addr.gid, ipoib_cm_tx_fsm.states[tx->state].name, tx->sq.qp->qp_num,
+		   tx->frame_max ? tx->frame_max - IPOIB_ENCAP_LEN : 0, tx->sq.head - tx->sq.tail,
+		   skb_queue_len(&tx->sq.backlog));
+	spin_unlock_bh(&tx->sq.priv->lock);
+}
+
 static int ipoib_conn_show(struct seq_file *file, void *unused)
 {
 	struct ipoib_priv *priv = file->private;
@@ -85,12 +95,7 @@ static int ipoib_conn_show(struct seq_file *file, void *unused)
 	/* A connection is removed from its list and freed only under the mutex. */
 	guard(mutex)(&priv->mutex);
 	list_for_each_entry(tx, &priv->cm_tx_list, node)
-		seq_printf(file, "way=out peer=%pI6c state=%s qpn=%u mtu=%u sends=%u backlog=%u\n",
-			   tx->addr.gid,
-			   !tx->dest ? "closing" : tx->frame_max ? "up" : "connecting",
-			   tx->sq.qp->qp_num,
-			   tx->frame_max ? tx->frame_max - IPOIB_ENCAP_LEN : 0,
-			   tx->sq.head - tx->sq.tail, skb_queue_len_lockless(&tx->sq.backlog));
+		ipoib_cm_tx_show(file, tx);
 	list_for_each_entry_rcu(rx, &priv->cm_rx_list, node, true) {
 		if (!READ_ONCE(rx->setup_done))
 			continue;

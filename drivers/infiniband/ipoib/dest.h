@@ -25,12 +25,13 @@ struct ipoib_cm_tx;
  * @path: the last path that the SA gave; valid if &ipoib_dest.ah is set
  * @query_pending: a path query is outstanding, so the destination must not be freed
  * @path_stale: the peer's LID may have changed. @path stays in use until a new query succeeds.
- * @connect_pending: a packet has asked for a connection, and the worker has yet to open it
+ * @connect_pending: a request to the worker. A packet has asked for a connection, and the worker
+ *   has yet to open it, so @tx is NULL.
  * @last_probe: when ARP or a neighbour solicitation was last sent to the peer, in jiffies, or 0
  * @tx: our connection to the peer while it is connecting or up, or else NULL
  * @cm_backoff: delays the next connection after a failed one, by 1 to 64 s
- * @ud_fallback: the last connection failed for a reason other than the peer's absence. Until
- *   @cm_backoff expires, long packets get an ICMP error instead of starting a connection.
+ * @ud_fallback: an attribute of @cm_backoff. The last failure was not due to the peer's absence, so
+ *   until the backoff expires, long packets get an ICMP error instead of starting a connection.
  */
 struct ipoib_peer {
 	struct sa_path_rec path;

@@ -78,7 +78,7 @@ static bool ipoib_dest_send_rc(struct ipoib_dest *dest, struct sk_buff *skb)
 	bool fits = skb->len <= priv->bcast_mtu;
 	struct ipoib_cm_tx *tx = peer->tx;
 
-	if (tx && tx->frame_max) {
+	if (tx && tx->state == IPOIB_CM_TX_UP) {
 		if (skb->len > tx->frame_max)
 			ipoib_packet_too_long(priv, skb, tx->frame_max);
 		else

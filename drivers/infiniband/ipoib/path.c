@@ -10,6 +10,7 @@
 #include "ah.h"
 #include "backoff.h"
 #include "cm_tx.h"
+#include "cm_tx_state.h"
 #include "dest.h"
 #include "dest_send.h"
 #include "path.h"
@@ -53,7 +54,7 @@ static void ipoib_path_resolved(struct ipoib_dest *dest, struct sa_path_rec *pat
 	 * The peer is back after a failed query. Restart a connection that is still being set up,
 	 * since the CM may not retransmit its REQ for seconds.
 	 */
-	if (dest->sa_backoff.delay && peer->tx && !peer->tx->frame_max)
+	if (dest->sa_backoff.delay && peer->tx && peer->tx->state == IPOIB_CM_TX_CONNECTING)
 		ipoib_cm_tx_close(peer->tx, IPOIB_CONN_RECONFIGURED);
 	peer->path = *path;
 	peer->path_stale = false;

@@ -8,14 +8,11 @@
  * cm_tx.c.
  */
 #include "backoff.h"
-#include "cm_tx.h"
 #include "dest.h"
 #include "dest_send.h"
 #include "peer.h"
 #include "priv.h"
 #include "schedule.h"
-#include "stats.h"
-#include "trace.h"
 
 /* Two probes within this time make a path stale. An unanswered probe is repeated every second. */
 #define IPOIB_PROBE_WINDOW	(3 * HZ)
@@ -70,35 +67,19 @@ void ipoib_peer_connect_failed(struct ipoib_dest *dest, bool absent)
 }
 
 /*
- * Start to close a connection that we opened: detach it from its peer, drop its backlog, and
- * schedule ipoib_cm_tx_run() to tear it down. @reason is counted, and decides the backoff. The
- * packets queued at the peer are then retried, unless ipoib_peer_connect_failed() has dropped them.
- * If @tx is already closing, this only schedules its task again.
- *
- * Context: priv->lock held.
+ * The peer has lost its connection for @reason, which decides the backoff. @lasted means that the
+ * connection came up and was over 1 s old. The packets queued at the peer are then retried, unless
+ * ipoib_peer_connect_failed() has dropped them.
  */
-void ipoib_cm_tx_close(struct ipoib_cm_tx *tx, enum ipoib_reason reason)
+void ipoib_peer_connection_closed(struct ipoib_dest *dest, enum ipoib_reason reason, bool lasted)
 {
-	struct ipoib_priv *priv = tx->sq.priv;
-	struct ipoib_dest *dest = tx->dest;
-
-	ipoib_task_schedule(priv, &tx->task);
-	if (!dest)
-		return;
-	tx->dest = NULL;
-	tx->sq.closed = true;
-	dest->peer.tx = NULL;
-	ipoib_count(priv, &tx->addr, reason);
-	trace_ipoib_connection(priv->dev, &tx->addr, false, "closing");
-	ipoib_drop_all(priv, &tx->sq.backlog, IPOIB_TX_CLOSED);
-
 	if (reason == IPOIB_CONN_TIMEOUT || reason == IPOIB_CONN_BROKEN)
 		ipoib_peer_mark_stale(dest);
 	/*
-	 * Reconnect without delay if the connection came up and is over 1 s old, or after a first
-	 * REJ for a stale connection. A mode or path change leaves the backoff as it is.
+	 * Reconnect without delay if the connection lasted, or after a first REJ for a stale
+	 * connection. A mode or path change leaves the backoff as it is.
 	 */
-	if (tx->frame_max && time_after(jiffies, tx->created + HZ))
+	if (lasted)
 		dest->peer.cm_backoff.delay = 0;
 	else if (reason == IPOIB_CONN_REPLACED && !dest->peer.cm_backoff.delay)
 		dest->peer.cm_backoff = (struct ipoib_backoff) { jiffies, 1 };

@@ -7,13 +7,12 @@
 
 #include "reasons.h"
 
-struct ipoib_cm_tx;
 struct ipoib_dest;
 
 bool ipoib_peer_needs_path(const struct ipoib_dest *dest);
 void ipoib_peer_mark_stale(struct ipoib_dest *dest);
 void ipoib_peer_neigh_probe(struct ipoib_dest *dest);
 void ipoib_peer_connect_failed(struct ipoib_dest *dest, bool absent);
-void ipoib_cm_tx_close(struct ipoib_cm_tx *tx, enum ipoib_reason reason);
+void ipoib_peer_connection_closed(struct ipoib_dest *dest, enum ipoib_reason reason, bool lasted);
 
 #endif

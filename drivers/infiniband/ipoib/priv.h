@@ -152,6 +152,8 @@ struct ipoib_adapter {
  * @tx_outstanding: sends posted and not yet completed, on all QPs
  * @tx_needing_irq: how many of those have &ipoib_cb.needs_irq set
  * @shared_cqes: free entries of @send_cq for connections' second and later sends
+ * @send_cq_closed: ipoib_tx_cq_poll() must leave @send_cq alone. Set by ipoib_stop(), and cleared
+ *   only once the next start has succeeded.
  * @send_wc: scratch space for polling @send_cq
  * @too_long: packets whose senders have yet to get their ICMP error
  *
@@ -247,6 +249,7 @@ struct ipoib_priv {
 	u32 tx_outstanding;
 	u32 tx_needing_irq;
 	u32 shared_cqes;
+	bool send_cq_closed;
 	struct ib_wc send_wc[16];
 	struct sk_buff_head too_long;
 

@@ -51,8 +51,6 @@ struct ipoib_tx_buf {
  * @last_progress: in jiffies, the last completion, or the last post to an empty queue, or the start
  *   of a flush
  * @backlog: up to 2 x send_queue_size packets that wait for room in the QP or in the send CQ
- * @closed: for a connection, it is closing. For the UD QP, the interface has stopped or is
- *   stopping, and ipoib_tx_cq_poll() must leave the send CQ alone.
  */
 struct ipoib_sq {
 	struct ipoib_priv *priv;
@@ -62,7 +60,6 @@ struct ipoib_sq {
 	u32 tail;
 	unsigned long last_progress;
 	struct sk_buff_head backlog;
-	bool closed;
 };
 
 static inline struct ipoib_cb *ipoib_cb(struct sk_buff *skb)

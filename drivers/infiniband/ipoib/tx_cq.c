@@ -5,17 +5,26 @@
  * queue, and each queue completes in order.
  */
 #include "cm_tx.h"
+#include "cm_tx_state.h"
 #include "params.h"
-#include "peer.h"
 #include "priv.h"
 #include "schedule.h"
 #include "sq.h"
 #include "tx_cq.h"
 
-/*
- * Release one send, and refill its QP from the backlog. An error closes a connection. For a
- * connection that is already closing, the last completion schedules the worker to free it.
- */
+/* An error closes a connection. Once it is closing, its last completion has the worker free it. */
+static void ipoib_cm_tx_completed(struct ipoib_cm_tx *tx, enum ib_wc_status status)
+{
+	if (tx->state == IPOIB_CM_TX_CLOSING) {
+		if (tx->sq.head == tx->sq.tail)
+			ipoib_cm_tx_apply(tx, IPOIB_CM_TX_ON_FLUSHED, IPOIB_OK);
+	} else if (status) {
+		ipoib_cm_tx_close(tx, status == IB_WC_RETRY_EXC_ERR ? IPOIB_CONN_TIMEOUT :
+								      IPOIB_CONN_BROKEN);
+	}
+}
+
+/* Release one send, and refill its QP from the backlog. */
 static void ipoib_handle_tx_wc(const struct ib_wc *wc)
 {
 	struct ipoib_sq *sq = (struct ipoib_sq *)(uintptr_t)wc->wr_id;
@@ -25,12 +34,10 @@ static void ipoib_handle_tx_wc(const struct ib_wc *wc)
 	ipoib_sq_complete(sq, !wc->status ? IPOIB_OK :
 			      flushed && !ud ? IPOIB_TX_CLOSED : IPOIB_TX_FAILED);
 	sq->last_progress = jiffies;
-	if (ud && wc->status)
+	if (!ud)
+		ipoib_cm_tx_completed(container_of(sq, struct ipoib_cm_tx, sq), wc->status);
+	else if (wc->status)
 		ipoib_post_event(priv, IPOIB_EV_UD_SEND_ERROR);
-	else if (sq->closed ? sq->head == sq->tail : wc->status)
-		ipoib_cm_tx_close(container_of(sq, struct ipoib_cm_tx, sq),
-				  wc->status == IB_WC_RETRY_EXC_ERR ? IPOIB_CONN_TIMEOUT :
-								      IPOIB_CONN_BROKEN);
 
 	while (!skb_queue_empty(&sq->backlog) && ipoib_sq_has_room(sq))
 		ipoib_sq_post(sq, __skb_dequeue(&sq->backlog));
@@ -41,8 +48,8 @@ static void ipoib_handle_tx_wc(const struct ib_wc *wc)
 
 /*
  * Handle the completions in the send CQ. The loop is bounded by the sends that were outstanding on
- * entry, although it posts more from backlogs. It does nothing once ipoib_stop() has closed the UD
- * send queue, since completions may then point to freed connections.
+ * entry, although it posts more from backlogs. It does nothing once ipoib_stop() has closed the
+ * CQ, since completions may then point to freed connections.
  *
  * Context: priv->lock held.
  */
@@ -52,7 +59,7 @@ void ipoib_tx_cq_poll(struct ipoib_priv *priv)
 	int left = priv->tx_outstanding, count, i;
 
 	lockdep_assert_held(&priv->lock);
-	if (priv->ud_sq.closed)
+	if (priv->send_cq_closed)
 		return;
 	for (; left > 0; left -= count) {
 		count = ib_poll_cq(priv->send_cq, ARRAY_SIZE(priv->send_wc), wc);

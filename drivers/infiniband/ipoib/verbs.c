@@ -243,7 +243,7 @@ int ipoib_verbs_start(struct ipoib_priv *priv)
 	if (!ipoib_rx_ring_grow(&priv->ud_ring, ring_size))
 		return -ENOMEM;
 	spin_lock_bh(&priv->lock);
-	priv->ud_sq.closed = false;
+	priv->send_cq_closed = false;
 	/* This first NAPI poll arms both CQs. */
 	ipoib_napi_schedule_tx(NULL, priv);
 	spin_unlock_bh(&priv->lock);

@@ -86,7 +86,7 @@ static void ipoib_stop(struct ipoib_priv *priv)
 	ipoib_go_offline(priv);
 	priv->started = false;
 	spin_lock_bh(&priv->lock);
-	priv->ud_sq.closed = true;
+	priv->send_cq_closed = true;
 	spin_unlock_bh(&priv->lock);
 	napi_disable(&priv->napi);
 

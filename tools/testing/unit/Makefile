@@ -6,10 +6,11 @@
 top := $(abspath ../../..)
 cm := $(top)/drivers/infiniband/cm
 cma := $(top)/drivers/infiniband/cma
+ipoib := $(top)/drivers/infiniband/ipoib
 shca := $(top)/drivers/infiniband/shca
 rds := $(top)/net/rds
 pure := fsm.o pace.o timing.o wire.o cma_fsm.o shca_wire.o rds/attempt.o rds/fsm.o rds/wire.o \
-	rds/rdma/private_data.o trees.o
+	rds/rdma/private_data.o trees.o ipoib_fsm.o
 
 # Debian keeps the headers that all flavours share in a tree that KDIR's Makefile includes.
 kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \
@@ -81,6 +82,9 @@ $(OUT)/%.o: %.c $(headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 $(OUT)/cma_%.o: $(cma)/%.c $(headers)
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+$(OUT)/ipoib_%.o: $(ipoib)/%.c $(headers)
 	$(CC) $(CFLAGS) -c -o $@ $<
 
 $(OUT)/shca_%.o: $(shca)/%.c $(headers)

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* IPoIB's transition tables: the properties that the code around them relies on, in every cell. */
+#include "check.h"
+#include "ipoib/fsm.h"
+
+#define BIT(n)	(1U << (n))
+
+/* A filled cell. @machine is NULL after the last. */
+struct cell {
+	const struct ipoib_fsm *machine;
+	int state, event, next;
+	unsigned int actions;
+};
+
+static struct cell cell_after(const struct ipoib_fsm *fsm, int state, int event)
+{
+	for (int i = state * fsm->nr_events + event + 1; i < fsm->nr_states * fsm->nr_events; i++) {
+		const struct ipoib_edge *edge;
+
+		state = i / fsm->nr_events;
+		event = i % fsm->nr_events;
+		edge = ipoib_fsm_edge(fsm, state, event);
+		if (edge)
+			return (struct cell) { fsm, state, event, edge->next, edge->actions };
+	}
+	return (struct cell) {};
+}
+
+#define for_each_cell(c, fsm) \
+	for (struct cell c = cell_after(fsm, 0, -1); (c).machine; \
+	     c = cell_after(fsm, (c).state, (c).event))
+
+static void check_cell(struct cell c, bool holds, const char *text, int line)
+{
+	if (!check_that(holds, text, line))
+		printf("#   %s: %s in %s leads to state %d with actions %#x\n", c.machine->title,
+		       c.machine->events[c.event].name, c.machine->states[c.state].name, c.next,
+		       c.actions);
+}
+
+#define CHECK_CELL(c, condition)	check_cell(c, condition, #condition, __LINE__)
+
+/* The state after @event, which is @state itself if that ignores the event. */
+static int next(const struct ipoib_fsm *fsm, int state, int event)
+{
+	const struct ipoib_edge *edge = ipoib_fsm_edge(fsm, state, event);
+
+	return edge ? edge->next : state;
+}
+
+static unsigned int actions(const struct ipoib_fsm *fsm, int state, int event)
+{
+	const struct ipoib_edge *edge = ipoib_fsm_edge(fsm, state, event);
+
+	return edge ? edge->actions : 0;
+}
+
+/* The mask of the states that some sequence of events leads to from @state. */
+static unsigned int reachable(const struct ipoib_fsm *fsm, int state)
+{
+	unsigned int seen = BIT(state);
+
+	for (int round = 0; round < fsm->nr_states; round++)
+		for_each_cell(c, fsm)
+			if (seen & BIT(c.state))
+				seen |= BIT(c.next);
+	return seen;
+}
+
+static void check_all_reach(const struct ipoib_fsm *fsm, int end)
+{
+	for (int state = 0; state < fsm->nr_states; state++)
+		EQUAL(reachable(fsm, state) & BIT(end), BIT(end));
+}
+
+/*
+ * Check that an object holds a resource in exactly the states of the mask @holders: the action
+ * @take comes with each entry to those states, @release with each exit, and neither anywhere else.
+ */
+static void check_balance(const struct ipoib_fsm *fsm, unsigned int holders, unsigned int take,
+			  unsigned int release)
+{
+	for_each_cell(c, fsm) {
+		bool before = holders & BIT(c.state), after = holders & BIT(c.next);
+		unsigned int expected = before == after ? 0 : after ? take : release;
+
+		CHECK_CELL(c, (c.actions & (take | release)) == expected);
+	}
+}
+
+static void every_cell_is_in_range_and_does_something(void)
+{
+	for (const struct ipoib_fsm *const *at = ipoib_fsms; *at; at++) {
+		const struct ipoib_fsm *fsm = *at;
+
+		for_each_cell(c, fsm) {
+			CHECK_CELL(c, c.next < fsm->nr_states);
+			CHECK_CELL(c, c.actions < BIT(fsm->nr_actions));
+			CHECK_CELL(c, c.next != c.state || c.actions);
+		}
+	}
+}
+
+static void every_state_is_reachable(void)
+{
+	for (const struct ipoib_fsm *const *at = ipoib_fsms; *at; at++)
+		EQUAL(reachable(*at, 0), BIT((*at)->nr_states) - 1);
+}
+
+static void every_event_and_action_is_used(void)
+{
+	for (const struct ipoib_fsm *const *at = ipoib_fsms; *at; at++) {
+		const struct ipoib_fsm *fsm = *at;
+		unsigned int used_events = 0, used_actions = 0;
+
+		for_each_cell(c, fsm) {
+			used_events |= BIT(c.event);
+			used_actions |= c.actions;
+		}
+		EQUAL(used_events, BIT(fsm->nr_events) - 1);
+		EQUAL(used_actions, BIT(fsm->nr_actions) - 1);
+	}
+}
+
+static void tx_has_a_peer_only_while_connecting_or_up(void)
+{
+	check_balance(&ipoib_cm_tx_fsm, BIT(IPOIB_CM_TX_CONNECTING) | BIT(IPOIB_CM_TX_UP),
+		      IPOIB_CM_TX_DO_ATTACH, IPOIB_CM_TX_DO_DETACH);
+	check_balance(&ipoib_cm_tx_fsm, BIT(IPOIB_CM_TX_UP), IPOIB_CM_TX_DO_START, 0);
+}
+
+/* The task frees the connection, so it must never run for one that a peer still uses. */
+static void tx_closes_for_good_and_only_then_runs_its_task(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_cm_tx_fsm;
+
+	check_all_reach(fsm, IPOIB_CM_TX_CLOSING);
+	EQUAL(reachable(fsm, IPOIB_CM_TX_CLOSING), BIT(IPOIB_CM_TX_CLOSING));
+	for (int state = IPOIB_CM_TX_CONNECTING; state < fsm->nr_states; state++)
+		EQUAL(next(fsm, state, IPOIB_CM_TX_ON_CLOSE), IPOIB_CM_TX_CLOSING);
+	for_each_cell(c, fsm) {
+		bool scheduled = c.actions & IPOIB_CM_TX_DO_SCHEDULE;
+
+		CHECK_CELL(c, scheduled == (c.next == IPOIB_CM_TX_CLOSING));
+	}
+	EQUAL(actions(fsm, IPOIB_CM_TX_CLOSING, IPOIB_CM_TX_ON_FLUSHED), IPOIB_CM_TX_DO_SCHEDULE);
+}
+
+static void tx_states_keep_the_names_that_users_see(void)
+{
+	const struct ipoib_fsm_label *states = ipoib_cm_tx_fsm.states;
+
+	CHECK(!strcmp(states[IPOIB_CM_TX_CONNECTING].name, "connecting"));
+	CHECK(!strcmp(states[IPOIB_CM_TX_UP].name, "up"));
+	CHECK(!strcmp(states[IPOIB_CM_TX_CLOSING].name, "closing"));
+}
+
+int main(void)
+{
+	static const struct test_case cases[] = {
+		CASE(every_cell_is_in_range_and_does_something),
+		CASE(every_state_is_reachable),
+		CASE(every_event_and_action_is_used),
+		CASE(tx_has_a_peer_only_while_connecting_or_up),
+		CASE(tx_closes_for_good_and_only_then_runs_its_task),
+		CASE(tx_states_keep_the_names_that_users_see),
+	};
+
+	return run_cases(cases, ARRAY_SIZE(cases));
+}
