@@ -2,11 +2,9 @@
 /*
  * The passive side of connected mode (RFC 4755): the connections that we accept and receive on.
  *
- * The CM's REQ callback sets a connection up, and the worker tears it down in these steps:
- *
- *	closing		the connection leaves the hash table, so its peer can connect again
- *	draining	the worker has moved the QP to the error state (rx->drain_start)
- *	drained		NAPI has read the QP's last completion, and the worker frees everything
+ * The CM's REQ callback sets a connection up, and the worker tears it down. A closing connection
+ * leaves the hash table at once, so that its peer can connect again, but is freed only after NAPI
+ * has read its QP's last completion. fsm.h lists the states.
  *
  * A connection counts against priv->cm_rx_limit until it is freed. Without an SRQ, that limit is
  * what keeps the receive CQ from overflowing.
@@ -53,23 +51,32 @@ int ipoib_cm_rx_table_init(struct ipoib_priv *priv)
 }
 
 /*
- * Mark @rx as closing, and schedule its task unless the REQ handler is still setting it up. Only
- * the first call counts its @reason.
+ * Apply @event to @rx. If the event starts to close the connection, @reason is counted.
+ *
+ * Context: priv->lock held.
+ * Return: The actions. Flushing and freeing sleep, and are left to ipoib_cm_rx_run().
  */
-static void ipoib_cm_rx_close_locked(struct ipoib_cm_rx *rx, enum ipoib_reason reason)
+static unsigned int ipoib_cm_rx_apply(struct ipoib_cm_rx *rx, enum ipoib_cm_rx_event event,
+				      enum ipoib_reason reason)
 {
+	const struct ipoib_edge *edge = ipoib_fsm_edge(&ipoib_cm_rx_fsm, rx->state, event);
 	struct ipoib_priv *priv = rx->priv;
 
 	lockdep_assert_held(&priv->lock);
-	if (!rx->closing) {
-		rx->closing = true;
+	if (!edge)
+		return 0;
+	WRITE_ONCE(rx->state, edge->next);
+	if (edge->next == IPOIB_CM_RX_UP)
+		trace_ipoib_connection(priv->dev, &rx->addr, true, "up");
+	if (edge->actions & IPOIB_CM_RX_DO_UNHASH) {
 		priv->nr_cm_rx_closing++;
 		rhashtable_remove_fast(&priv->cm_rx_table, &rx->hash, ipoib_cm_rx_params);
 		ipoib_count(priv, &rx->addr, reason);
 		trace_ipoib_connection(priv->dev, &rx->addr, true, "closing");
 	}
-	if (rx->setup_done)
+	if (edge->actions & IPOIB_CM_RX_DO_SCHEDULE)
 		ipoib_task_schedule(priv, &rx->task);
+	return edge->actions;
 }
 
 /*
@@ -80,7 +87,7 @@ static void ipoib_cm_rx_close_locked(struct ipoib_cm_rx *rx, enum ipoib_reason r
 void ipoib_cm_rx_close(struct ipoib_cm_rx *rx, enum ipoib_reason reason)
 {
 	spin_lock_bh(&rx->priv->lock);
-	ipoib_cm_rx_close_locked(rx, reason);
+	ipoib_cm_rx_apply(rx, IPOIB_CM_RX_ON_CLOSE, reason);
 	spin_unlock_bh(&rx->priv->lock);
 }
 
@@ -95,8 +102,7 @@ void ipoib_cm_rx_drained(struct ipoib_cm_rx *rx)
 	struct ipoib_priv *priv = rx->priv;
 
 	spin_lock_bh(&priv->lock);
-	rx->drained = true;
-	ipoib_cm_rx_close_locked(rx, IPOIB_CONN_BROKEN);
+	ipoib_cm_rx_apply(rx, IPOIB_CM_RX_ON_LAST_CQE, IPOIB_CONN_BROKEN);
 	spin_unlock_bh(&priv->lock);
 }
 
@@ -131,11 +137,15 @@ static void ipoib_cm_rx_free(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 static void ipoib_cm_rx_run(struct ipoib_priv *priv, struct ipoib_task *task)
 {
 	struct ipoib_cm_rx *rx = container_of(task, struct ipoib_cm_rx, task);
+	unsigned int actions;
 
-	if (READ_ONCE(rx->drained)) {
+	spin_lock_bh(&priv->lock);
+	actions = ipoib_cm_rx_apply(rx, IPOIB_CM_RX_ON_TASK, IPOIB_OK);
+	spin_unlock_bh(&priv->lock);
+	if (actions & IPOIB_CM_RX_DO_FREE) {
 		ipoib_cm_rx_free(priv, rx);
-	} else if (!rx->drain_start) {
-		rx->drain_start = jiffies ?: 1;
+	} else if (actions & IPOIB_CM_RX_DO_FLUSH) {
+		rx->drain_start = jiffies;
 		ipoib_rx_ring_close(&rx->ring);
 		ipoib_qp_set_state(rx->qp, IB_QPS_ERR);
 	}
@@ -187,7 +197,7 @@ static void ipoib_cm_rx_evict(struct ipoib_priv *priv, const struct ipoib_addr *
 		unsigned long last_rx = READ_ONCE(rx->last_rx);
 
 		if (same_port && time_after(jiffies, last_rx + HZ)) {
-			ipoib_cm_rx_close_locked(rx, IPOIB_CONN_REPLACED);
+			ipoib_cm_rx_apply(rx, IPOIB_CM_RX_ON_CLOSE, IPOIB_CONN_REPLACED);
 			return;
 		}
 		nr_same_port += same_port;
@@ -198,9 +208,9 @@ static void ipoib_cm_rx_evict(struct ipoib_priv *priv, const struct ipoib_addr *
 			busiest_port = rx;
 	}
 	if (lru)
-		ipoib_cm_rx_close_locked(lru, IPOIB_CONN_EVICTED);
+		ipoib_cm_rx_apply(lru, IPOIB_CM_RX_ON_CLOSE, IPOIB_CONN_EVICTED);
 	else if (busiest_port && busiest_port->account->refcount >= nr_same_port + 2)
-		ipoib_cm_rx_close_locked(busiest_port, IPOIB_CONN_EVICTED);
+		ipoib_cm_rx_apply(busiest_port, IPOIB_CM_RX_ON_CLOSE, IPOIB_CONN_EVICTED);
 }
 
 /* Charge @rx to its remote port, and add it to the table and the list. priv->lock is held. */
@@ -235,7 +245,7 @@ static int ipoib_cm_rx_try_add(struct ipoib_priv *priv, struct ipoib_cm_rx *rx)
 	spin_lock_bh(&priv->lock);
 	old = rhashtable_lookup_fast(&priv->cm_rx_table, &rx->addr, ipoib_cm_rx_params);
 	if (old)
-		ipoib_cm_rx_close_locked(old, IPOIB_CONN_REPLACED);
+		ipoib_cm_rx_apply(old, IPOIB_CM_RX_ON_CLOSE, IPOIB_CONN_REPLACED);
 	if (priv->nr_cm_rx == priv->cm_rx_limit && !priv->nr_cm_rx_closing)
 		ipoib_cm_rx_evict(priv, &rx->addr);
 
@@ -321,18 +331,16 @@ static int ipoib_cm_send_rep(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 static int ipoib_cm_rx_open(struct ipoib_cm_rx *rx, struct ib_cm_id *id)
 {
 	struct ipoib_priv *priv = rx->priv;
+	enum ipoib_cm_rx_event event = IPOIB_CM_RX_ON_QP_FAILED;
 	int err = ipoib_cm_rx_create_qp(rx, id);
-	bool nothing_posted = err;
 
-	err = err ?: ipoib_cm_send_rep(rx, id);
+	if (!err) {
+		err = ipoib_cm_send_rep(rx, id);
+		event = err ? IPOIB_CM_RX_ON_REP_FAILED : IPOIB_CM_RX_ON_REP_SENT;
+	}
 	spin_lock_bh(&priv->lock);
 	rx->cm_id = err ? NULL : id;
-	rx->setup_done = true;
-	rx->drained |= nothing_posted;
-	if (err || rx->closing)
-		ipoib_cm_rx_close_locked(rx, IPOIB_CONN_NO_RESOURCE);
-	else
-		trace_ipoib_connection(priv->dev, &rx->addr, true, "up");
+	ipoib_cm_rx_apply(rx, event, IPOIB_CONN_NO_RESOURCE);
 	spin_unlock_bh(&priv->lock);
 	return err;
 }
@@ -432,7 +440,7 @@ void ipoib_cm_rx_tick(struct ipoib_priv *priv)
 	list_for_each_entry_rcu(rx, &priv->cm_rx_list, node, true) {
 		if (time_after(jiffies, READ_ONCE(rx->last_rx) + IPOIB_CM_RX_IDLE_TIMEOUT))
 			ipoib_cm_rx_close(rx, IPOIB_CONN_IDLE);
-		if (rx->drain_start && !READ_ONCE(rx->drained) &&
+		if (READ_ONCE(rx->state) == IPOIB_CM_RX_DRAINING &&
 		    time_after(jiffies, rx->drain_start + IPOIB_DRAIN_TIMEOUT))
 			ipoib_post_event(priv, IPOIB_EV_RESTART);
 	}

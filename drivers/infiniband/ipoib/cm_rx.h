@@ -6,6 +6,7 @@
 #include <linux/llist.h>
 #include <linux/rhashtable.h>
 
+#include "fsm.h"
 #include "reasons.h"
 #include "rx_ring.h"
 #include "schedule.h"
@@ -19,13 +20,12 @@ struct ipoib_account;
  * @addr: the peer's UD QPN and GID, with the flags byte 0
  * @priv: the interface
  * @account: the remote port's, with a reference
- * @cm_id: the CM id, or NULL if accepting failed; valid once @setup_done is set
- * @qp: the QP, or NULL if it could not be created; valid once @setup_done is set
+ * @cm_id: the CM id, or NULL if accepting failed; valid once setup has ended
+ * @qp: the QP, or NULL if it could not be created; valid once setup has ended
  * @ring: the connection's own receive buffers; empty with an SRQ
  * @last_rx: when the last frame, or else the REQ, arrived, in jiffies. NAPI writes it with
  *   WRITE_ONCE().
- * @drain_start: when the worker moved the QP to the error state, in jiffies, or 0. Under
- *   priv->mutex.
+ * @drain_start: when the worker moved the QP to the error state, in jiffies; under priv->mutex
  * @rcu: for kfree_rcu()
  *
  * With an SRQ, these track the QP from LAST_WQE_REACHED until NAPI has read its completions.
@@ -37,15 +37,14 @@ struct ipoib_account;
  *
  * Under priv->lock.
  *
- * @task: runs ipoib_cm_rx_run(); scheduled only once @closing and @setup_done are set
+ * @state: written only by ipoib_cm_rx_apply(). The tick and debugfs read it with READ_ONCE().
+ * @task: runs ipoib_cm_rx_run(); scheduled only once setup has ended and the connection is closing
  * @node: entry in &ipoib_priv.cm_rx_list
- * @hash: entry in &ipoib_priv.cm_rx_table, until @closing
- * @setup_done: the REQ handler has finished with the connection, so the worker may tear it down
- * @closing: the connection is being torn down, and counts in &ipoib_priv.nr_cm_rx_closing
- * @drained: no completion can refer to the connection any more, so it may be freed. Implies
- *   @closing.
+ * @hash: entry in &ipoib_priv.cm_rx_table, until it starts to close. From then on it counts in
+ *   &ipoib_priv.nr_cm_rx_closing.
  */
 struct ipoib_cm_rx {
+	enum ipoib_cm_rx_state state;
 	struct ipoib_task task;
 	struct list_head node;
 	struct rhash_head hash;
@@ -62,9 +61,6 @@ struct ipoib_cm_rx {
 	struct list_head drain_node;
 	u32 drain_target;
 	struct rcu_head rcu;
-	bool setup_done;
-	bool closing;
-	bool drained;
 };
 
 int ipoib_cm_rx_table_init(struct ipoib_priv *priv);

@@ -97,10 +97,12 @@ static int ipoib_conn_show(struct seq_file *file, void *unused)
 	list_for_each_entry(tx, &priv->cm_tx_list, node)
 		ipoib_cm_tx_show(file, tx);
 	list_for_each_entry_rcu(rx, &priv->cm_rx_list, node, true) {
-		if (!READ_ONCE(rx->setup_done))
+		enum ipoib_cm_rx_state state = READ_ONCE(rx->state);
+
+		if (ipoib_cm_rx_in_setup(state))
 			continue;
 		seq_printf(file, "way=in peer=%pI6c state=%s srq=%d ring=%u idle_ms=%u\n",
-			   rx->addr.gid, rx->closing ? "closing" : "up", priv->has_srq,
+			   rx->addr.gid, state == IPOIB_CM_RX_UP ? "up" : "closing", priv->has_srq,
 			   READ_ONCE((priv->has_srq ? &priv->srq_ring : &rx->ring)->size),
 			   jiffies_to_msecs(jiffies - READ_ONCE(rx->last_rx)));
 	}

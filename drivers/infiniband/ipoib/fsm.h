@@ -96,6 +96,44 @@ enum { IPOIB_CM_TX_ACTIONS(IPOIB_FSM_BIT) IPOIB_CM_TX_ACTIONS(IPOIB_FSM_MASK) };
 
 extern const struct ipoib_fsm ipoib_cm_tx_fsm;
 
+/*
+ * A connection that we accept, under ipoib_cm_rx_apply(). The REQ handler owns it in the first
+ * three states, which debugfs does not list. Users see the last three as "closing".
+ */
+#define IPOIB_CM_RX_STATES(S) \
+	S(IPOIB_CM_RX_SETUP, "setup", "The REQ handler is creating the QP and sending the REP.") \
+	S(IPOIB_CM_RX_SETUP_CLOSING, "setup_closing", "It was closed during setup.") \
+	S(IPOIB_CM_RX_SETUP_DRAINED, "setup_drained", "Its QP failed and drained during setup.") \
+	S(IPOIB_CM_RX_UP, "up", "The QP receives the peer's packets.") \
+	S(IPOIB_CM_RX_CLOSING, "closing", "The worker has yet to flush the QP.") \
+	S(IPOIB_CM_RX_DRAINING, "draining", "NAPI has yet to read the QP's last completion.") \
+	S(IPOIB_CM_RX_DRAINED, "drained", "No completion refers to it, and the worker frees it.")
+
+#define IPOIB_CM_RX_EVENTS(E) \
+	E(IPOIB_CM_RX_ON_REP_SENT, "rep_sent", "Setup has succeeded.") \
+	E(IPOIB_CM_RX_ON_REP_FAILED, "rep_failed", "Setup failed after it had posted buffers.") \
+	E(IPOIB_CM_RX_ON_QP_FAILED, "qp_failed", "Setup failed before it had posted any.") \
+	E(IPOIB_CM_RX_ON_CLOSE, "close", "The connection failed, or either side is ending it.") \
+	E(IPOIB_CM_RX_ON_LAST_CQE, "last_cqe", "NAPI has read the QP's last completion.") \
+	E(IPOIB_CM_RX_ON_TASK, "task", "The worker runs the connection's task.")
+
+#define IPOIB_CM_RX_ACTIONS(A) \
+	A(IPOIB_CM_RX_DO_UNHASH, "unhash", "Count the reason, and free the peer's table entry.") \
+	A(IPOIB_CM_RX_DO_SCHEDULE, "schedule", "Schedule the connection's task.") \
+	A(IPOIB_CM_RX_DO_FLUSH, "flush", "Move the QP to the error state.") \
+	A(IPOIB_CM_RX_DO_FREE, "free", "Disconnect, and free the connection.")
+
+enum ipoib_cm_rx_state { IPOIB_CM_RX_STATES(IPOIB_FSM_ENUM) IPOIB_CM_RX_NR_STATES };
+enum ipoib_cm_rx_event { IPOIB_CM_RX_EVENTS(IPOIB_FSM_ENUM) IPOIB_CM_RX_NR_EVENTS };
+enum { IPOIB_CM_RX_ACTIONS(IPOIB_FSM_BIT) IPOIB_CM_RX_ACTIONS(IPOIB_FSM_MASK) };
+
+extern const struct ipoib_fsm ipoib_cm_rx_fsm;
+
+static inline bool ipoib_cm_rx_in_setup(enum ipoib_cm_rx_state state)
+{
+	return state < IPOIB_CM_RX_UP;
+}
+
 /* Every machine, then NULL. */
 extern const struct ipoib_fsm *const ipoib_fsms[];
 

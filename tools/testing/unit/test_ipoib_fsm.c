@@ -155,6 +155,67 @@ static void tx_states_keep_the_names_that_users_see(void)
 	CHECK(!strcmp(states[IPOIB_CM_TX_CLOSING].name, "closing"));
 }
 
+static void rx_leaves_the_hash_table_once_on_any_close(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_cm_rx_fsm;
+	unsigned int hashed = BIT(IPOIB_CM_RX_SETUP) | BIT(IPOIB_CM_RX_UP);
+
+	check_balance(fsm, hashed, 0, IPOIB_CM_RX_DO_UNHASH);
+	for (int state = 0; state < fsm->nr_states; state++)
+		EQUAL(reachable(fsm, next(fsm, state, IPOIB_CM_RX_ON_CLOSE)) & hashed, 0);
+}
+
+static void rx_belongs_to_the_req_handler_until_setup_ends(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_cm_rx_fsm;
+
+	for_each_cell(c, fsm) {
+		bool ends_setup = c.event == IPOIB_CM_RX_ON_REP_SENT ||
+				  c.event == IPOIB_CM_RX_ON_REP_FAILED ||
+				  c.event == IPOIB_CM_RX_ON_QP_FAILED;
+		bool in_setup = ipoib_cm_rx_in_setup(c.next);
+
+		CHECK_CELL(c, in_setup == (ipoib_cm_rx_in_setup(c.state) && !ends_setup));
+		CHECK_CELL(c, !in_setup || !(c.actions & ~IPOIB_CM_RX_DO_UNHASH));
+	}
+	for (int state = 0; ipoib_cm_rx_in_setup(state); state++) {
+		CHECK(!ipoib_cm_rx_in_setup(next(fsm, state, IPOIB_CM_RX_ON_REP_SENT)));
+		EQUAL(next(fsm, state, IPOIB_CM_RX_ON_QP_FAILED), IPOIB_CM_RX_DRAINED);
+		EQUAL(next(fsm, state, IPOIB_CM_RX_ON_REP_FAILED),
+		      state == IPOIB_CM_RX_SETUP_DRAINED ? IPOIB_CM_RX_DRAINED :
+							   IPOIB_CM_RX_CLOSING);
+	}
+}
+
+/* NAPI reports the last completion only once, so no state may forget it. */
+static void rx_is_freed_only_after_its_last_completion(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_cm_rx_fsm;
+	unsigned int drained = BIT(IPOIB_CM_RX_SETUP_DRAINED) | BIT(IPOIB_CM_RX_DRAINED);
+
+	for_each_cell(c, fsm) {
+		if (c.actions & IPOIB_CM_RX_DO_FREE)
+			CHECK_CELL(c, c.state == IPOIB_CM_RX_DRAINED &&
+				   c.event == IPOIB_CM_RX_ON_TASK);
+		if (drained & BIT(c.next) && !(drained & BIT(c.state)))
+			CHECK_CELL(c, c.event == IPOIB_CM_RX_ON_LAST_CQE ||
+				   c.event == IPOIB_CM_RX_ON_QP_FAILED);
+	}
+	for (int state = 0; state < fsm->nr_states; state++)
+		EQUAL(reachable(fsm, next(fsm, state, IPOIB_CM_RX_ON_LAST_CQE)) & ~drained, 0);
+}
+
+static void rx_is_scheduled_whenever_the_worker_has_the_next_step(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_cm_rx_fsm;
+
+	check_all_reach(fsm, IPOIB_CM_RX_DRAINED);
+	check_balance(fsm, BIT(IPOIB_CM_RX_DRAINING), IPOIB_CM_RX_DO_FLUSH, 0);
+	for_each_cell(c, fsm)
+		if (c.next != c.state && actions(fsm, c.next, IPOIB_CM_RX_ON_TASK))
+			CHECK_CELL(c, c.actions & IPOIB_CM_RX_DO_SCHEDULE);
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -164,6 +225,10 @@ int main(void)
 		CASE(tx_has_a_peer_only_while_connecting_or_up),
 		CASE(tx_closes_for_good_and_only_then_runs_its_task),
 		CASE(tx_states_keep_the_names_that_users_see),
+		CASE(rx_leaves_the_hash_table_once_on_any_close),
+		CASE(rx_belongs_to_the_req_handler_until_setup_ends),
+		CASE(rx_is_freed_only_after_its_last_completion),
+		CASE(rx_is_scheduled_whenever_the_worker_has_the_next_step),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
