@@ -270,7 +270,7 @@ void ipoib_cm_tx_close_all(struct ipoib_priv *priv)
 
 /*
  * Query the path again every 5 s while the REQ is unanswered. The attempt continues, since the peer
- * may only be busy. ipoib_path_resolved() ends it if the LID has changed.
+ * may only be busy. ipoib_path_check_lid() ends it if the LID has changed.
  */
 static void ipoib_cm_tx_check_path(struct ipoib_cm_tx *tx)
 {

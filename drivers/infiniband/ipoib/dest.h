@@ -8,6 +8,7 @@
 #include <rdma/ib_sa.h>
 
 #include "backoff.h"
+#include "fsm.h"
 #include "schedule.h"
 #include "wire.h"
 
@@ -23,8 +24,7 @@ struct ipoib_cm_tx;
  * Under priv->lock.
  *
  * @path: the last path that the SA gave; valid if &ipoib_dest.ah is set
- * @query_pending: a path query is outstanding, so the destination must not be freed
- * @path_stale: the peer's LID may have changed. @path stays in use until a new query succeeds.
+ * @path_state: written only by ipoib_path_apply()
  * @connect_pending: a request to the worker. A packet has asked for a connection, and the worker
  *   has yet to open it, so @tx is NULL.
  * @last_probe: when ARP or a neighbour solicitation was last sent to the peer, in jiffies, or 0
@@ -37,8 +37,7 @@ struct ipoib_peer {
 	struct sa_path_rec path;
 	struct ib_sa_query *query;
 	int query_id;
-	bool query_pending;
-	bool path_stale;
+	enum ipoib_path_state path_state;
 	bool connect_pending;
 	unsigned long last_probe;
 	struct ipoib_cm_tx *tx;

@@ -90,8 +90,37 @@ const struct ipoib_fsm ipoib_cm_rx_fsm =
 	IPOIB_FSM("A connection that we accept", ipoib_cm_rx_edges,
 		  IPOIB_CM_RX_STATES, IPOIB_CM_RX_EVENTS, IPOIB_CM_RX_ACTIONS);
 
+static const struct ipoib_edge ipoib_path_edges[IPOIB_PATH_NR_STATES][IPOIB_PATH_NR_EVENTS] = {
+	[IPOIB_PATH_UNRESOLVED] = {
+		[IPOIB_PATH_ON_QUERY]      = TO(IPOIB_PATH_RESOLVING),
+	},
+	[IPOIB_PATH_RESOLVING] = {
+		[IPOIB_PATH_ON_RESOLVED]   = TO(IPOIB_PATH_VALID, IPOIB_PATH_DO_INSTALL),
+		[IPOIB_PATH_ON_FAILED]     = TO(IPOIB_PATH_UNRESOLVED,
+						IPOIB_PATH_DO_BACKOFF | IPOIB_PATH_DO_DROP),
+		[IPOIB_PATH_ON_CANCELLED]  = TO(IPOIB_PATH_UNRESOLVED),
+	},
+	[IPOIB_PATH_VALID] = {
+		[IPOIB_PATH_ON_INVALIDATE] = TO(IPOIB_PATH_STALE),
+	},
+	[IPOIB_PATH_STALE] = {
+		[IPOIB_PATH_ON_QUERY]      = TO(IPOIB_PATH_REFRESHING),
+	},
+	[IPOIB_PATH_REFRESHING] = {
+		[IPOIB_PATH_ON_RESOLVED]   = TO(IPOIB_PATH_VALID,
+						IPOIB_PATH_DO_CHECK_LID | IPOIB_PATH_DO_INSTALL),
+		[IPOIB_PATH_ON_FAILED]     = TO(IPOIB_PATH_STALE, IPOIB_PATH_DO_BACKOFF),
+		[IPOIB_PATH_ON_CANCELLED]  = TO(IPOIB_PATH_STALE),
+	},
+};
+
+const struct ipoib_fsm ipoib_path_fsm =
+	IPOIB_FSM("The path to a peer", ipoib_path_edges,
+		  IPOIB_PATH_STATES, IPOIB_PATH_EVENTS, IPOIB_PATH_ACTIONS);
+
 const struct ipoib_fsm *const ipoib_fsms[] = {
 	&ipoib_cm_tx_fsm,
 	&ipoib_cm_rx_fsm,
+	&ipoib_path_fsm,
 	NULL
 };

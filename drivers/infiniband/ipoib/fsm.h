@@ -134,6 +134,42 @@ static inline bool ipoib_cm_rx_in_setup(enum ipoib_cm_rx_state state)
 	return state < IPOIB_CM_RX_UP;
 }
 
+/*
+ * The path to a peer, under ipoib_path_apply(). The peer has an address handle in the last three
+ * states. It may be freed in any state that has no query outstanding.
+ */
+#define IPOIB_PATH_STATES(S) \
+	S(IPOIB_PATH_UNRESOLVED, "unresolved", "There is no path, so any packet is queued.") \
+	S(IPOIB_PATH_RESOLVING, "resolving", "There is no path, and a query is outstanding.") \
+	S(IPOIB_PATH_VALID, "valid", "Packets use the path.") \
+	S(IPOIB_PATH_STALE, "stale", "Packets use the path, but it must be queried again.") \
+	S(IPOIB_PATH_REFRESHING, "refreshing", "Packets use the path, and a query is outstanding.")
+
+#define IPOIB_PATH_EVENTS(E) \
+	E(IPOIB_PATH_ON_QUERY, "query", "The worker starts a query, once any backoff is over.") \
+	E(IPOIB_PATH_ON_RESOLVED, "resolved", "The SA gave a path, and it has an address handle.") \
+	E(IPOIB_PATH_ON_FAILED, "failed", "The query failed, or no address handle could be made.") \
+	E(IPOIB_PATH_ON_CANCELLED, "cancelled", "The query was cancelled.") \
+	E(IPOIB_PATH_ON_INVALIDATE, "invalidate", \
+	  "The SM may have changed, or the peer does not answer, so its LID may be a new one.")
+
+#define IPOIB_PATH_ACTIONS(A) \
+	A(IPOIB_PATH_DO_CHECK_LID, "check_lid", "Close the connection if the LID has changed.") \
+	A(IPOIB_PATH_DO_INSTALL, "install", "Use the new path, and send the queued packets.") \
+	A(IPOIB_PATH_DO_BACKOFF, "backoff", "Count the failure, and delay the next query.") \
+	A(IPOIB_PATH_DO_DROP, "drop", "Drop the queued packets.")
+
+enum ipoib_path_state { IPOIB_PATH_STATES(IPOIB_FSM_ENUM) IPOIB_PATH_NR_STATES };
+enum ipoib_path_event { IPOIB_PATH_EVENTS(IPOIB_FSM_ENUM) IPOIB_PATH_NR_EVENTS };
+enum { IPOIB_PATH_ACTIONS(IPOIB_FSM_BIT) IPOIB_PATH_ACTIONS(IPOIB_FSM_MASK) };
+
+extern const struct ipoib_fsm ipoib_path_fsm;
+
+static inline bool ipoib_path_has_query(enum ipoib_path_state state)
+{
+	return state == IPOIB_PATH_RESOLVING || state == IPOIB_PATH_REFRESHING;
+}
+
 /* Every machine, then NULL. */
 extern const struct ipoib_fsm *const ipoib_fsms[];
 

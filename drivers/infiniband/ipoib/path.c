@@ -26,30 +26,32 @@
 /* ib_core may call back twice for one query. A ticket makes the second call find no destination. */
 static DEFINE_TICKETS(ipoib_tickets);
 
-/* Count a failed query and back off. Queued packets are dropped unless an old path exists. */
-static void ipoib_path_failed(struct ipoib_dest *dest)
+/* Count a failed query and back off. */
+static void ipoib_path_backoff(struct ipoib_dest *dest)
 {
 	ipoib_count(dest->priv, &dest->addr, IPOIB_PATH_FAILED);
 	ipoib_backoff_extend(&dest->sa_backoff, IPOIB_PATH_RETRY_DELAY, IPOIB_PATH_RETRY_DELAY);
-	if (!dest->ah)
-		ipoib_dest_drop_queued(dest, IPOIB_TX_NO_PATH);
 }
 
-/*
- * Install a new path and its address handle. If the DLID has changed, close the connection, which
- * still uses the old one. priv->lock is held.
- */
-static void ipoib_path_resolved(struct ipoib_dest *dest, struct sa_path_rec *path,
-				struct ipoib_ah *ah)
+/* If @path has a new DLID, close the connection, which still uses the old one. */
+static void ipoib_path_check_lid(struct ipoib_dest *dest, struct sa_path_rec *path)
 {
 	struct ipoib_peer *peer = &dest->peer;
 
-	if (dest->ah && sa_path_get_dlid(path) != sa_path_get_dlid(&peer->path)) {
+	if (sa_path_get_dlid(path) != sa_path_get_dlid(&peer->path)) {
 		ipoib_count(dest->priv, &dest->addr, IPOIB_PATH_CHANGED);
 		if (peer->tx)
 			ipoib_cm_tx_close(peer->tx, IPOIB_CONN_RECONFIGURED);
 		peer->cm_backoff.delay = 0;
 	}
+}
+
+/* Install a new path and its address handle. priv->lock is held. */
+static void ipoib_path_install(struct ipoib_dest *dest, struct sa_path_rec *path,
+			       struct ipoib_ah *ah)
+{
+	struct ipoib_peer *peer = &dest->peer;
+
 	/*
 	 * The peer is back after a failed query. Restart a connection that is still being set up,
 	 * since the CM may not retransmit its REQ for seconds.
@@ -57,7 +59,6 @@ static void ipoib_path_resolved(struct ipoib_dest *dest, struct sa_path_rec *pat
 	if (dest->sa_backoff.delay && peer->tx && peer->tx->state == IPOIB_CM_TX_CONNECTING)
 		ipoib_cm_tx_close(peer->tx, IPOIB_CONN_RECONFIGURED);
 	peer->path = *path;
-	peer->path_stale = false;
 	ipoib_dest_set_ah(dest, ah);
 }
 
@@ -71,15 +72,22 @@ static void ipoib_path_query_done(struct ipoib_dest *dest, int status, struct sa
 	struct ipoib_priv *priv = dest->priv;
 	struct ipoib_ah *ah = NULL;
 	struct rdma_ah_attr attr;
+	unsigned int actions;
 
 	if (!status && !ib_init_ah_attr_from_path(priv->ibdev, priv->port, path, &attr, NULL))
 		ah = ipoib_ah_create(priv, &attr);
 	spin_lock_bh(&priv->lock);
-	dest->peer.query_pending = false;
-	if (ah)
-		ipoib_path_resolved(dest, path, ah);
-	else if (status != -EINTR)
-		ipoib_path_failed(dest);
+	actions = ipoib_path_apply(dest, ah ? IPOIB_PATH_ON_RESOLVED :
+				   status == -EINTR ? IPOIB_PATH_ON_CANCELLED :
+						      IPOIB_PATH_ON_FAILED);
+	if (actions & IPOIB_PATH_DO_CHECK_LID)
+		ipoib_path_check_lid(dest, path);
+	if (actions & IPOIB_PATH_DO_INSTALL)
+		ipoib_path_install(dest, path, ah);
+	if (actions & IPOIB_PATH_DO_BACKOFF)
+		ipoib_path_backoff(dest);
+	if (actions & IPOIB_PATH_DO_DROP)
+		ipoib_dest_drop_queued(dest, IPOIB_TX_NO_PATH);
 	spin_unlock_bh(&priv->lock);
 }
 
@@ -92,7 +100,7 @@ static void ipoib_path_rec_callback(int status, struct sa_path_rec *path, compat
 		ipoib_path_query_done(dest, status, path);
 }
 
-/* Start a path query. The worker has set query_pending, and holds no spinlock. */
+/* Start a path query. The worker has applied IPOIB_PATH_ON_QUERY, and holds no spinlock. */
 static void ipoib_path_query(struct ipoib_dest *dest)
 {
 	void *ticket = ticket_issue(&ipoib_tickets, dest);
@@ -125,14 +133,14 @@ static void ipoib_path_query(struct ipoib_dest *dest)
 /*
  * Cancel the peer's path query, if it has one, without waiting for the callback.
  * ib_sa_cancel_query() reads a MAD that ib_core frees once the callback has returned. Holding
- * priv->lock while query_pending is set keeps the callback from returning.
+ * priv->lock while the state has a query keeps the callback from returning.
  *
  * Context: priv->mutex held. Takes priv->lock.
  */
 void ipoib_path_query_cancel(struct ipoib_dest *dest)
 {
 	spin_lock_bh(&dest->priv->lock);
-	if (dest->peer.query_pending)
+	if (ipoib_path_has_query(dest->peer.path_state))
 		ib_sa_cancel_query(dest->peer.query_id, dest->peer.query);
 	spin_unlock_bh(&dest->priv->lock);
 }
@@ -156,13 +164,14 @@ void ipoib_peer_run(struct ipoib_priv *priv, struct ipoib_task *task)
 	bool query = false, connect = false;
 
 	spin_lock_bh(&priv->lock);
-	if (ipoib_dest_is_idle(dest) && !peer->query_pending) {
+	if (ipoib_dest_is_idle(dest) && !ipoib_path_has_query(peer->path_state)) {
 		if (peer->tx)
 			ipoib_cm_tx_close(peer->tx, IPOIB_CONN_IDLE);
 		ipoib_dest_free(dest);
 	} else {
 		query = ipoib_peer_needs_path(dest);
-		peer->query_pending |= query;
+		if (query)
+			ipoib_path_apply(dest, IPOIB_PATH_ON_QUERY);
 		connect = peer->connect_pending;
 	}
 	spin_unlock_bh(&priv->lock);

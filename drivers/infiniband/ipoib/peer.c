@@ -18,18 +18,39 @@
 #define IPOIB_PROBE_WINDOW	(3 * HZ)
 
 /*
+ * Apply @event to the peer's path.
+ *
+ * Context: priv->lock held.
+ * Return: The actions. Only the end of a query has any, and ipoib_path_query_done() runs them.
+ */
+unsigned int ipoib_path_apply(struct ipoib_dest *dest, enum ipoib_path_event event)
+{
+	struct ipoib_peer *peer = &dest->peer;
+	const struct ipoib_edge *edge = ipoib_fsm_edge(&ipoib_path_fsm, peer->path_state, event);
+
+	lockdep_assert_held(&dest->priv->lock);
+	if (!edge)
+		return 0;
+	peer->path_state = edge->next;
+	return edge->actions;
+}
+
+/*
  * Whether to start a path query now: the path is stale, or there is none and packets are waiting.
  */
 bool ipoib_peer_needs_path(const struct ipoib_dest *dest)
 {
-	return !dest->peer.query_pending && ipoib_backoff_expired(&dest->sa_backoff) &&
-	       (dest->ah ? dest->peer.path_stale : !skb_queue_empty(&dest->queue));
+	enum ipoib_path_state state = dest->peer.path_state;
+
+	return ipoib_backoff_expired(&dest->sa_backoff) &&
+	       (state == IPOIB_PATH_STALE ||
+		(state == IPOIB_PATH_UNRESOLVED && !skb_queue_empty(&dest->queue)));
 }
 
 /* The peer's LID may have changed: query its path again, and use the old one meanwhile. */
 void ipoib_peer_mark_stale(struct ipoib_dest *dest)
 {
-	dest->peer.path_stale = true;
+	ipoib_path_apply(dest, IPOIB_PATH_ON_INVALIDATE);
 	if (ipoib_peer_needs_path(dest))
 		ipoib_task_schedule(dest->priv, &dest->task);
 }

@@ -5,10 +5,12 @@
 
 #include <linux/types.h>
 
+#include "fsm.h"
 #include "reasons.h"
 
 struct ipoib_dest;
 
+unsigned int ipoib_path_apply(struct ipoib_dest *dest, enum ipoib_path_event event);
 bool ipoib_peer_needs_path(const struct ipoib_dest *dest);
 void ipoib_peer_mark_stale(struct ipoib_dest *dest);
 void ipoib_peer_neigh_probe(struct ipoib_dest *dest);

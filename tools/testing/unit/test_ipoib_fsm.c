@@ -216,6 +216,45 @@ static void rx_is_scheduled_whenever_the_worker_has_the_next_step(void)
 			CHECK_CELL(c, c.actions & IPOIB_CM_RX_DO_SCHEDULE);
 }
 
+/* A peer is freed only when it has no query, so every outcome of a query must end it. */
+static void path_has_one_query_at_a_time_and_every_outcome_ends_it(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_path_fsm;
+
+	check_all_reach(fsm, IPOIB_PATH_VALID);
+	for_each_cell(c, fsm) {
+		CHECK_CELL(c, ipoib_path_has_query(c.next) == (c.event == IPOIB_PATH_ON_QUERY));
+		CHECK_CELL(c, ipoib_path_has_query(c.state) ==
+			   (c.event != IPOIB_PATH_ON_QUERY && c.event != IPOIB_PATH_ON_INVALIDATE));
+	}
+	for (int state = 0; state < fsm->nr_states; state++) {
+		CHECK(!ipoib_path_has_query(next(fsm, state, IPOIB_PATH_ON_RESOLVED)));
+		CHECK(!ipoib_path_has_query(next(fsm, state, IPOIB_PATH_ON_FAILED)));
+		CHECK(!ipoib_path_has_query(next(fsm, state, IPOIB_PATH_ON_CANCELLED)));
+	}
+}
+
+static void path_stays_in_use_through_an_sa_outage(void)
+{
+	unsigned int usable = BIT(IPOIB_PATH_VALID) | BIT(IPOIB_PATH_STALE) |
+			      BIT(IPOIB_PATH_REFRESHING);
+	const struct ipoib_fsm *fsm = &ipoib_path_fsm;
+
+	EQUAL(reachable(fsm, IPOIB_PATH_VALID), usable);
+	for_each_cell(c, fsm) {
+		bool had_path = usable & BIT(c.state);
+		unsigned int expected = 0;
+
+		if (c.event == IPOIB_PATH_ON_RESOLVED)
+			expected = IPOIB_PATH_DO_INSTALL | (had_path ? IPOIB_PATH_DO_CHECK_LID : 0);
+		if (c.event == IPOIB_PATH_ON_FAILED)
+			expected = IPOIB_PATH_DO_BACKOFF | (had_path ? 0 : IPOIB_PATH_DO_DROP);
+		CHECK_CELL(c, c.actions == expected);
+		CHECK_CELL(c, (c.next == IPOIB_PATH_VALID) == (c.event == IPOIB_PATH_ON_RESOLVED));
+		CHECK_CELL(c, had_path || c.next == IPOIB_PATH_VALID || !(usable & BIT(c.next)));
+	}
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -229,6 +268,8 @@ int main(void)
 		CASE(rx_belongs_to_the_req_handler_until_setup_ends),
 		CASE(rx_is_freed_only_after_its_last_completion),
 		CASE(rx_is_scheduled_whenever_the_worker_has_the_next_step),
+		CASE(path_has_one_query_at_a_time_and_every_outcome_ends_it),
+		CASE(path_stays_in_use_through_an_sa_outage),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
