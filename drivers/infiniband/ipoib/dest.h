@@ -48,7 +48,8 @@ struct ipoib_peer {
 /**
  * struct ipoib_mcast - The state of a multicast destination
  * @join: ib_core's handle for a pending or completed join, or NULL
- * @full_member: we join to receive as well as to send
+ * @full_member: the kind of this join or of the next: to receive as well as to send. It changes
+ *   only while there is no join.
  * @use_nonmember: make send-only joins as a SendOnlyNonMember, not a SendOnlyFullMember, which an
  *   SM may not support. Each join that fails with -EINVAL toggles this.
  * @attached_mlid: the MLID with which the UD QP is attached to the group, or 0
@@ -56,23 +57,22 @@ struct ipoib_peer {
  *
  * The fields above are under priv->mutex, and those below under priv->lock.
  *
+ * @state: written only by ipoib_mcast_apply(). The worker also reads it with READ_ONCE(), since
+ *   nobody else changes it except from throttled to idle.
  * @record: the MCMemberRecord from the last join callback
  * @status: the status from that callback
- * @result_pending: the worker has yet to handle @record and @status
- * @charged: the join is counted in &ipoib_account.pending_joins
- * @throttled: the task is on &ipoib_account.throttled_joins, where ipoib_task_schedule() has no
- *   effect on it
- * @shared: a user other than the one charged has sent to the group, so it is never throttled
+ * @result_pending: a pending event. The worker has yet to handle @record and @status.
+ * @shared: a user other than the one charged has sent to the group, so it is never throttled.
+ *   Once set, this stays set.
  */
 struct ipoib_mcast {
+	enum ipoib_mcast_state state;
 	struct ib_sa_multicast *join;
 	struct ib_sa_mcmember_rec record;
 	int status;
 	bool result_pending;
 	bool full_member;
 	bool use_nonmember;
-	bool charged;
-	bool throttled;
 	bool shared;
 	u16 attached_mlid;
 	u32 mc_list_seq;

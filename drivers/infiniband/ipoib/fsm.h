@@ -170,6 +170,50 @@ static inline bool ipoib_path_has_query(enum ipoib_path_state state)
 	return state == IPOIB_PATH_RESOLVING || state == IPOIB_PATH_REFRESHING;
 }
 
+/*
+ * Our membership of a multicast group, under ipoib_mcast_apply(). ib_core holds a join for us in
+ * the last three states. An address handle from an earlier join stays in use in every state.
+ */
+#define IPOIB_MCAST_STATES(S) \
+	S(IPOIB_MCAST_IDLE, "idle", "We are not a member, and no join is outstanding.") \
+	S(IPOIB_MCAST_THROTTLED, "throttled", "The join waits for one of its user's 32 to end.") \
+	S(IPOIB_MCAST_JOINING, "joining", "A join is outstanding, and no user is charged.") \
+	S(IPOIB_MCAST_JOINING_CHARGED, "joining_charged", \
+	  "A send-only join is outstanding, and counts against its user's limit of 32.") \
+	S(IPOIB_MCAST_JOINED, "joined", "We are a member.")
+
+#define IPOIB_MCAST_EVENTS(E) \
+	E(IPOIB_MCAST_ON_JOIN, "join", "A listed or shared group needs a join.") \
+	E(IPOIB_MCAST_ON_USER_JOIN, "user_join", "Any other group does, and its user has room.") \
+	E(IPOIB_MCAST_ON_USER_FULL, "user_full", "The same, but its user is at the limit.") \
+	E(IPOIB_MCAST_ON_UNTHROTTLE, "unthrottle", \
+	  "The user has room again, or the group has become listed or shared.") \
+	E(IPOIB_MCAST_ON_JOINED, "joined", "The join succeeded, and has an address handle.") \
+	E(IPOIB_MCAST_ON_FAILED, "failed", "The join failed, or the membership was lost.") \
+	E(IPOIB_MCAST_ON_RESET, "reset", "ib_core wants every group to be joined again.") \
+	E(IPOIB_MCAST_ON_LEAVE, "leave", \
+	  "The group is unused or needs another kind of join, or the interface is going offline.")
+
+#define IPOIB_MCAST_ACTIONS(A) \
+	A(IPOIB_MCAST_DO_PARK, "park", "Put the task on its user's throttled list.") \
+	A(IPOIB_MCAST_DO_UNPARK, "unpark", "Take the task off that list, and schedule it.") \
+	A(IPOIB_MCAST_DO_CHARGE, "charge", "Count the join against its user.") \
+	A(IPOIB_MCAST_DO_UNCHARGE, "uncharge", "Stop counting it.") \
+	A(IPOIB_MCAST_DO_BACKOFF, "backoff", \
+	  "Count the failure, drop the queued packets, and delay the next join.") \
+	A(IPOIB_MCAST_DO_JOIN, "join", "Ask the SA for the join.")
+
+enum ipoib_mcast_state { IPOIB_MCAST_STATES(IPOIB_FSM_ENUM) IPOIB_MCAST_NR_STATES };
+enum ipoib_mcast_event { IPOIB_MCAST_EVENTS(IPOIB_FSM_ENUM) IPOIB_MCAST_NR_EVENTS };
+enum { IPOIB_MCAST_ACTIONS(IPOIB_FSM_BIT) IPOIB_MCAST_ACTIONS(IPOIB_FSM_MASK) };
+
+extern const struct ipoib_fsm ipoib_mcast_fsm;
+
+static inline bool ipoib_mcast_has_join(enum ipoib_mcast_state state)
+{
+	return state >= IPOIB_MCAST_JOINING;
+}
+
 /* Every machine, then NULL. */
 extern const struct ipoib_fsm *const ipoib_fsms[];
 

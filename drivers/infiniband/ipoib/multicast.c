@@ -52,13 +52,48 @@ static bool ipoib_mcast_is_listed(const struct ipoib_dest *dest)
 	return dest->mcast.mc_list_seq == dest->priv->mc_list_seq;
 }
 
-/* Schedule the group's task even if its join is throttled. priv->lock is held. */
-static void ipoib_mcast_schedule(struct ipoib_dest *dest)
+/*
+ * Count a failed join or a lost membership, drop the queued packets and back off. The delay doubles
+ * from 0.5 s, up to 1 s for a send-only join, 4 s for the broadcast group and 16 s for any other.
+ */
+static void ipoib_mcast_backoff(struct ipoib_dest *dest)
 {
-	if (dest->mcast.throttled)
+	ipoib_count(dest->priv, &dest->addr, IPOIB_JOIN_FAILED);
+	ipoib_backoff_extend(&dest->sa_backoff, HZ / 2,
+			     !dest->mcast.full_member ? HZ :
+			     ipoib_is_broadcast(dest) ? 4 * HZ : 16 * HZ);
+	ipoib_dest_drop_queued(dest, IPOIB_TX_NO_PATH);
+}
+
+/*
+ * Apply @event to the group. ipoib_task_schedule() has no effect on a parked task, so the task of a
+ * throttled group does not run.
+ *
+ * Context: priv->lock held, and priv->mutex too unless @event is IPOIB_MCAST_ON_UNTHROTTLE.
+ * Return: The actions. IPOIB_MCAST_DO_JOIN sleeps, and is left to the caller.
+ */
+static unsigned int ipoib_mcast_apply(struct ipoib_dest *dest, enum ipoib_mcast_event event)
+{
+	const struct ipoib_edge *edge = ipoib_fsm_edge(&ipoib_mcast_fsm, dest->mcast.state, event);
+	struct ipoib_account *account = dest->account;
+
+	lockdep_assert_held(&dest->priv->lock);
+	if (!edge)
+		return 0;
+	WRITE_ONCE(dest->mcast.state, edge->next);
+	if (edge->actions & IPOIB_MCAST_DO_PARK)
+		list_move_tail(&dest->task.node, &account->throttled_joins);
+	if (edge->actions & IPOIB_MCAST_DO_UNPARK) {
 		list_del_init(&dest->task.node);
-	dest->mcast.throttled = false;
-	ipoib_task_schedule(dest->priv, &dest->task);
+		ipoib_task_schedule(dest->priv, &dest->task);
+	}
+	if (edge->actions & IPOIB_MCAST_DO_CHARGE)
+		account->pending_joins++;
+	if (edge->actions & IPOIB_MCAST_DO_UNCHARGE)
+		account->pending_joins--;
+	if (edge->actions & IPOIB_MCAST_DO_BACKOFF)
+		ipoib_mcast_backoff(dest);
+	return edge->actions;
 }
 
 /*
@@ -70,39 +105,7 @@ static void ipoib_mcast_schedule(struct ipoib_dest *dest)
 void ipoib_mcast_mark_shared(struct ipoib_dest *dest)
 {
 	dest->mcast.shared = true;
-	if (dest->mcast.throttled)
-		ipoib_mcast_schedule(dest);
-}
-
-/*
- * Charge a join to the group's user, and return true if it may start. If the user already has 32
- * pending, put the group on the account's throttled list and return false. Listed and shared groups
- * are exempt.
- */
-static bool ipoib_join_charge(struct ipoib_dest *dest)
-{
-	struct ipoib_account *account = dest->account;
-	struct ipoib_mcast *mcast = &dest->mcast;
-	bool exempt, throttled;
-
-	spin_lock_bh(&dest->priv->lock);
-	exempt = mcast->shared || ipoib_mcast_is_listed(dest);
-	throttled = !exempt && account->pending_joins == IPOIB_MAX_JOINS;
-	if (throttled)
-		list_move_tail(&dest->task.node, &account->throttled_joins);
-	mcast->throttled = throttled;
-	mcast->charged = !exempt && !throttled;
-	account->pending_joins += mcast->charged;
-	spin_unlock_bh(&dest->priv->lock);
-	return !throttled;
-}
-
-static void ipoib_join_uncharge(struct ipoib_dest *dest)
-{
-	spin_lock_bh(&dest->priv->lock);
-	dest->account->pending_joins -= dest->mcast.charged;
-	dest->mcast.charged = false;
-	spin_unlock_bh(&dest->priv->lock);
+	ipoib_mcast_apply(dest, IPOIB_MCAST_ON_UNTHROTTLE);
 }
 
 /*
@@ -148,16 +151,18 @@ static int ipoib_mcast_attach(struct ipoib_dest *dest, u16 lid)
 }
 
 /*
- * Cancel the join or give up the membership, but keep the QP attached. This waits for a running
- * callback, and not for the SA's response.
+ * Cancel the join or give up the membership, but keep the QP attached, and apply @event, which says
+ * why. This waits for a running callback, and not for the SA's response.
  */
-static void ipoib_mcast_free_join(struct ipoib_dest *dest)
+static void ipoib_mcast_free_join(struct ipoib_dest *dest, enum ipoib_mcast_event event)
 {
 	if (dest->mcast.join)
 		ib_sa_free_multicast(dest->mcast.join);
 	dest->mcast.join = NULL;
+	spin_lock_bh(&dest->priv->lock);
 	dest->mcast.result_pending = false;
-	ipoib_join_uncharge(dest);
+	ipoib_mcast_apply(dest, event);
+	spin_unlock_bh(&dest->priv->lock);
 }
 
 /*
@@ -167,31 +172,19 @@ static void ipoib_mcast_free_join(struct ipoib_dest *dest)
  */
 void ipoib_mcast_leave(struct ipoib_dest *dest)
 {
-	ipoib_mcast_free_join(dest);
+	ipoib_mcast_free_join(dest, IPOIB_MCAST_ON_LEAVE);
 	ipoib_mcast_detach(dest);
 }
 
 /*
- * Handle a failed join or a lost membership: drop the queued packets and back off. The delay
- * doubles from 0.5 s, up to 1 s for a send-only join, 4 s for the broadcast group and 16 s for any
- * other.
+ * Handle a failed join or a lost membership. ib_core gives every group -ENETRESET when all must be
+ * rejoined, and that causes no backoff.
  */
 static void ipoib_mcast_join_failed(struct ipoib_dest *dest, int err)
 {
-	struct ipoib_priv *priv = dest->priv;
-
-	ipoib_mcast_free_join(dest);
-	/* ib_core gives every group -ENETRESET when all must be rejoined. Rejoin without delay. */
-	if (err == -ENETRESET)
-		return;
-	ipoib_count(priv, &dest->addr, IPOIB_JOIN_FAILED);
 	dest->mcast.use_nonmember ^= err == -EINVAL;
-	spin_lock_bh(&priv->lock);
-	ipoib_backoff_extend(&dest->sa_backoff, HZ / 2,
-			     !dest->mcast.full_member ? HZ :
-			     ipoib_is_broadcast(dest) ? 4 * HZ : 16 * HZ);
-	ipoib_dest_drop_queued(dest, IPOIB_TX_NO_PATH);
-	spin_unlock_bh(&priv->lock);
+	ipoib_mcast_free_join(dest, err == -ENETRESET ? IPOIB_MCAST_ON_RESET :
+							IPOIB_MCAST_ON_FAILED);
 }
 
 /*
@@ -241,6 +234,7 @@ static int ipoib_mcast_join_finish(struct ipoib_dest *dest, struct ib_sa_mcmembe
 	if (!ah)
 		return -ENOMEM;
 	spin_lock_bh(&priv->lock);
+	ipoib_mcast_apply(dest, IPOIB_MCAST_ON_JOINED);
 	ipoib_dest_set_ah(dest, ah);
 	spin_unlock_bh(&priv->lock);
 	return 0;
@@ -262,7 +256,6 @@ static void ipoib_mcast_handle_result(struct ipoib_dest *dest)
 	spin_unlock_bh(&dest->priv->lock);
 	if (!pending)
 		return;
-	ipoib_join_uncharge(dest);
 	err = err ?: ipoib_mcast_join_finish(dest, &record);
 	if (err)
 		ipoib_mcast_join_failed(dest, err);
@@ -296,6 +289,26 @@ static void ipoib_mcast_join(struct ipoib_dest *dest)
 }
 
 /*
+ * Join an idle group, or throttle it if its user already has 32 joins pending. Listed and shared
+ * groups are exempt from that limit.
+ */
+static void ipoib_mcast_join_or_throttle(struct ipoib_dest *dest)
+{
+	unsigned int actions;
+
+	spin_lock_bh(&dest->priv->lock);
+	if (dest->mcast.shared || ipoib_mcast_is_listed(dest))
+		actions = ipoib_mcast_apply(dest, IPOIB_MCAST_ON_JOIN);
+	else if (dest->account->pending_joins == IPOIB_MAX_JOINS)
+		actions = ipoib_mcast_apply(dest, IPOIB_MCAST_ON_USER_FULL);
+	else
+		actions = ipoib_mcast_apply(dest, IPOIB_MCAST_ON_USER_JOIN);
+	spin_unlock_bh(&dest->priv->lock);
+	if (actions & IPOIB_MCAST_DO_JOIN)
+		ipoib_mcast_join(dest);
+}
+
+/*
  * Whether to join as a full member. That holds for every listed group, except that with "umcast"
  * set, a group that the port has already joined fully is left to the process that joined it.
  */
@@ -320,7 +333,8 @@ static bool ipoib_mcast_needs_full_member(struct ipoib_dest *dest)
  */
 static bool ipoib_mcast_needs_join(const struct ipoib_dest *dest)
 {
-	return !dest->mcast.join && ipoib_backoff_expired(&dest->sa_backoff) &&
+	return !ipoib_mcast_has_join(READ_ONCE(dest->mcast.state)) &&
+	       ipoib_backoff_expired(&dest->sa_backoff) &&
 	       (ipoib_mcast_is_listed(dest) || dest->ah || !skb_queue_empty_lockless(&dest->queue));
 }
 
@@ -359,9 +373,8 @@ void ipoib_mcast_run(struct ipoib_priv *priv, struct ipoib_task *task)
 	wanted = full_member || !data_race(ipoib_dest_is_idle(dest));
 	if (!wanted)
 		ipoib_mcast_leave(dest);
-	else if (ipoib_mcast_needs_join(dest) && (priv->bcast_mtu || ipoib_is_broadcast(dest)) &&
-		 ipoib_join_charge(dest))
-		ipoib_mcast_join(dest);
+	else if (ipoib_mcast_needs_join(dest) && (priv->bcast_mtu || ipoib_is_broadcast(dest)))
+		ipoib_mcast_join_or_throttle(dest);
 
 	spin_lock_bh(&priv->lock);
 	/*
@@ -369,8 +382,8 @@ void ipoib_mcast_run(struct ipoib_priv *priv, struct ipoib_task *task)
 	 * needs a join, its own run releases the next.
 	 */
 	if (account->pending_joins < IPOIB_MAX_JOINS && !list_empty(&account->throttled_joins))
-		ipoib_mcast_schedule(list_first_entry(&account->throttled_joins, struct ipoib_dest,
-						      task.node));
+		ipoib_mcast_apply(list_first_entry(&account->throttled_joins, struct ipoib_dest,
+						   task.node), IPOIB_MCAST_ON_UNTHROTTLE);
 	unused = !wanted && ipoib_dest_is_idle(dest) && !ipoib_mcast_is_listed(dest);
 	if (unused)
 		ipoib_dest_free(dest);
@@ -387,8 +400,9 @@ static void ipoib_mc_list_sync_one(struct ipoib_priv *priv, const struct ipoib_a
 	priv->mc_list_failed |= IS_ERR(dest);
 	if (!IS_ERR(dest)) {
 		dest->mcast.mc_list_seq = priv->mc_list_seq;
-		if (!dest->mcast.join || !dest->mcast.full_member)
-			ipoib_mcast_schedule(dest);
+		ipoib_mcast_apply(dest, IPOIB_MCAST_ON_UNTHROTTLE);
+		if (!ipoib_mcast_has_join(dest->mcast.state) || !dest->mcast.full_member)
+			ipoib_task_schedule(priv, &dest->task);
 	}
 	spin_unlock(&priv->lock);
 }

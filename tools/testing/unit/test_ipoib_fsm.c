@@ -255,6 +255,47 @@ static void path_stays_in_use_through_an_sa_outage(void)
 	}
 }
 
+/* A charge that leaked would, 32 times over, stop a user's joins for good. */
+static void mcast_returns_every_charge_and_every_parked_task(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_mcast_fsm;
+
+	check_balance(fsm, BIT(IPOIB_MCAST_JOINING_CHARGED), IPOIB_MCAST_DO_CHARGE,
+		      IPOIB_MCAST_DO_UNCHARGE);
+	check_balance(fsm, BIT(IPOIB_MCAST_THROTTLED), IPOIB_MCAST_DO_PARK, IPOIB_MCAST_DO_UNPARK);
+	EQUAL(next(fsm, IPOIB_MCAST_IDLE, IPOIB_MCAST_ON_JOIN), IPOIB_MCAST_JOINING);
+	EQUAL(next(fsm, IPOIB_MCAST_IDLE, IPOIB_MCAST_ON_USER_JOIN), IPOIB_MCAST_JOINING_CHARGED);
+	EQUAL(next(fsm, IPOIB_MCAST_IDLE, IPOIB_MCAST_ON_USER_FULL), IPOIB_MCAST_THROTTLED);
+}
+
+static void mcast_has_one_join_at_a_time_and_can_always_end_it(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_mcast_fsm;
+	unsigned int holders = 0;
+
+	check_all_reach(fsm, IPOIB_MCAST_IDLE);
+	for (int state = 0; state < fsm->nr_states; state++) {
+		if (!ipoib_mcast_has_join(state))
+			continue;
+		holders |= BIT(state);
+		EQUAL(next(fsm, state, IPOIB_MCAST_ON_UNTHROTTLE), state);
+		EQUAL(next(fsm, state, IPOIB_MCAST_ON_JOINED), IPOIB_MCAST_JOINED);
+		EQUAL(next(fsm, state, IPOIB_MCAST_ON_FAILED), IPOIB_MCAST_IDLE);
+		EQUAL(next(fsm, state, IPOIB_MCAST_ON_RESET), IPOIB_MCAST_IDLE);
+		EQUAL(next(fsm, state, IPOIB_MCAST_ON_LEAVE), IPOIB_MCAST_IDLE);
+	}
+	check_balance(fsm, holders, IPOIB_MCAST_DO_JOIN, 0);
+}
+
+static void mcast_backs_off_after_a_failure_but_not_after_a_reset(void)
+{
+	for_each_cell(c, &ipoib_mcast_fsm) {
+		bool backs_off = c.actions & IPOIB_MCAST_DO_BACKOFF;
+
+		CHECK_CELL(c, backs_off == (c.event == IPOIB_MCAST_ON_FAILED));
+	}
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -270,6 +311,9 @@ int main(void)
 		CASE(rx_is_scheduled_whenever_the_worker_has_the_next_step),
 		CASE(path_has_one_query_at_a_time_and_every_outcome_ends_it),
 		CASE(path_stays_in_use_through_an_sa_outage),
+		CASE(mcast_returns_every_charge_and_every_parked_task),
+		CASE(mcast_has_one_join_at_a_time_and_can_always_end_it),
+		CASE(mcast_backs_off_after_a_failure_but_not_after_a_reset),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
