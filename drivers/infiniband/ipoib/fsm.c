@@ -152,10 +152,30 @@ const struct ipoib_fsm ipoib_mcast_fsm =
 	IPOIB_FSM("A multicast group", ipoib_mcast_edges,
 		  IPOIB_MCAST_STATES, IPOIB_MCAST_EVENTS, IPOIB_MCAST_ACTIONS);
 
+static const struct ipoib_edge ipoib_if_edges[IPOIB_IF_NR_STATES][IPOIB_IF_NR_EVENTS] = {
+	[IPOIB_IF_STOPPED] = {
+		[IPOIB_IF_ON_START]       = TO(IPOIB_IF_STARTED, IPOIB_IF_DO_START),
+	},
+	[IPOIB_IF_STARTED] = {
+		[IPOIB_IF_ON_STOP]        = TO(IPOIB_IF_STOPPED, IPOIB_IF_DO_STOP),
+		[IPOIB_IF_ON_PORT_ACTIVE] = TO(IPOIB_IF_ONLINE, IPOIB_IF_DO_GO_ONLINE),
+	},
+	[IPOIB_IF_ONLINE] = {
+		[IPOIB_IF_ON_STOP]        = TO(IPOIB_IF_STOPPED,
+					       IPOIB_IF_DO_GO_OFFLINE | IPOIB_IF_DO_STOP),
+		[IPOIB_IF_ON_PORT_DOWN]   = TO(IPOIB_IF_STARTED, IPOIB_IF_DO_GO_OFFLINE),
+	},
+};
+
+const struct ipoib_fsm ipoib_if_fsm =
+	IPOIB_FSM("An interface", ipoib_if_edges,
+		  IPOIB_IF_STATES, IPOIB_IF_EVENTS, IPOIB_IF_ACTIONS);
+
 const struct ipoib_fsm *const ipoib_fsms[] = {
 	&ipoib_cm_tx_fsm,
 	&ipoib_cm_rx_fsm,
 	&ipoib_path_fsm,
 	&ipoib_mcast_fsm,
+	&ipoib_if_fsm,
 	NULL
 };

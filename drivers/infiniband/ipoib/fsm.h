@@ -214,6 +214,32 @@ static inline bool ipoib_mcast_has_join(enum ipoib_mcast_state state)
 	return state >= IPOIB_MCAST_JOINING;
 }
 
+/* An interface, under ipoib_if_apply(). */
+#define IPOIB_IF_STATES(S) \
+	S(IPOIB_IF_STOPPED, "stopped", "There is no listener, receive buffer or connection.") \
+	S(IPOIB_IF_STARTED, "started", "NAPI, the UD QP and the listener work, but not the port.") \
+	S(IPOIB_IF_ONLINE, "online", "The port is active too. Only now are there paths and groups.")
+
+#define IPOIB_IF_EVENTS(E) \
+	E(IPOIB_IF_ON_START, "start", "It is up, and its port is active with its GID and P_Key.") \
+	E(IPOIB_IF_ON_STOP, "stop", \
+	  "It is down, its GID, LID or P_Key changed or went, it is stuck, or a start failed.") \
+	E(IPOIB_IF_ON_PORT_ACTIVE, "port_active", "The port is active.") \
+	E(IPOIB_IF_ON_PORT_DOWN, "port_down", "The port is not active.")
+
+#define IPOIB_IF_ACTIONS(A) \
+	A(IPOIB_IF_DO_GO_OFFLINE, "go_offline", \
+	  "Turn the carrier off, and drop groups, paths and the connections that we opened.") \
+	A(IPOIB_IF_DO_STOP, "stop", "Stop NAPI and the listener, and destroy or reset every QP.") \
+	A(IPOIB_IF_DO_GO_ONLINE, "go_online", "Register with the SA, and start the joins.") \
+	A(IPOIB_IF_DO_START, "start", "Start NAPI, the UD QP and the listener.")
+
+enum ipoib_if_state { IPOIB_IF_STATES(IPOIB_FSM_ENUM) IPOIB_IF_NR_STATES };
+enum ipoib_if_event { IPOIB_IF_EVENTS(IPOIB_FSM_ENUM) IPOIB_IF_NR_EVENTS };
+enum { IPOIB_IF_ACTIONS(IPOIB_FSM_BIT) IPOIB_IF_ACTIONS(IPOIB_FSM_MASK) };
+
+extern const struct ipoib_fsm ipoib_if_fsm;
+
 /* Every machine, then NULL. */
 extern const struct ipoib_fsm *const ipoib_fsms[];
 

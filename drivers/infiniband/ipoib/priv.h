@@ -26,6 +26,7 @@
 
 #include <compat/compat.h>
 
+#include "fsm.h"
 #include "reasons.h"
 #include "rx_ring.h"
 #include "sq.h"
@@ -111,17 +112,16 @@ struct ipoib_adapter {
  * @tick: posts IPOIB_EV_TICK once a second while @admin_up
  * @removing: ipoib_priv_cleanup() has begun, and the worker returns without acting
  *
- * Under @mutex. @online implies @started, which implies @admin_up.
+ * Under @mutex.
  *
  * @mutex: serialises the worker with open, stop, address changes and the _conn debugfs file
  * @admin_up: the administrator has brought the interface up
- * @started: NAPI is enabled, the UD QP is ready and the CM listener exists
- * @online: the port is active too, and @sa_client is registered. Destinations exist only then.
+ * @state: written only by ipoib_if_apply(). It is stopped unless @admin_up.
  * @mc_list_seq: numbers the scans of the netdev's multicast list; never 0 after the first
  * @mc_list_failed: the last scan could not allocate a group, so the next tick repeats it
- * @sa_client: for path queries and joins
+ * @sa_client: for path queries and joins; registered while online
  * @listener: the CM id that receives REQs
- * @broadcast: the broadcast group's address, fixed while @started
+ * @broadcast: the broadcast group's address, fixed unless stopped
  * @bcast_rec: the broadcast group's MCMemberRecord, the template for other joins
  * @port_mtu: the port's maximum MTU in bytes; others read it with READ_ONCE()
  * @accepting: REQs may be accepted. Cleared before @listener is destroyed, to release a REQ handler
@@ -131,7 +131,7 @@ struct ipoib_adapter {
  *
  * @lock: also guards accounts, destinations, send queues and the state of connections
  * @port_attrs: our GID, LID and P_Key. Written under @mutex too, so either lock is enough to read
- *   it. Fixed while @started.
+ *   it. It changes only while the interface is stopped.
  * @bcast_mtu: the broadcast group's MTU, which is the longest UD frame. 0 until that group is
  *   joined, and packets are dropped while it is 0. Written under @mutex too.
  * @qkey: the broadcast group's Q_Key, used for every datagram
@@ -160,7 +160,7 @@ struct ipoib_adapter {
  * Under @ring_lock.
  *
  * @ring_lock: guards every receive ring, and allocation from @pool
- * @pool: the pages of all receive buffers; exists while @started
+ * @pool: the pages of all receive buffers; NULL while the interface is stopped
  * @nr_buffers: the number of buffers in all rings
  * @ud_ring: the UD QP's receive buffers
  * @srq_ring: the SRQ and its buffers, if @has_srq
@@ -215,9 +215,8 @@ struct ipoib_priv {
 	struct work_struct sync_work;
 	struct timer_list tick;
 	struct mutex mutex;	/* Held by the worker while it runs */
+	enum ipoib_if_state state;
 	bool admin_up;
-	bool started;
-	bool online;
 	bool removing;
 	u32 mc_list_seq;
 	bool mc_list_failed;

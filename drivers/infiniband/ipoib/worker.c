@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * An interface's worker. It keeps the interface in the state that the administrator's settings and
- * the port allow, checks the timeouts, and runs the scheduled tasks. The states are:
+ * the port allow, checks the timeouts, and runs the scheduled tasks. fsm.h lists the states.
  *
- *	stopped		no listener, no receive buffers and no connections
- *	started		NAPI, the UD QP and the listener work, but the port is not active
- *	online		started, on an active port; only now are there paths and groups
- *
- * An event carries no data. It only says what to look at again, so events can be merged and their
- * order does not matter. State changes run under priv->mutex. The worker never takes RTNL, and
- * never waits for a peer or for the SA.
+ * A pending event (schedule.h) carries no data. It only says what to look at again, so such events
+ * can be merged and their order does not matter. State changes run under priv->mutex. The worker
+ * never takes RTNL, and never waits for a peer or for the SA.
  */
 #include <linux/sched/mm.h>
 #include <rdma/ib_cache.h>
@@ -58,9 +54,6 @@ static void ipoib_dests_flush(struct ipoib_priv *priv)
  */
 static void ipoib_go_offline(struct ipoib_priv *priv)
 {
-	if (!priv->online)
-		return;
-	priv->online = false;
 	spin_lock_bh(&priv->lock);
 	WRITE_ONCE(priv->bcast_mtu, 0);
 	netif_carrier_off(priv->dev);
@@ -72,7 +65,6 @@ static void ipoib_go_offline(struct ipoib_priv *priv)
 /* Start the join of the broadcast group. The carrier comes on when that succeeds. */
 static void ipoib_go_online(struct ipoib_priv *priv)
 {
-	priv->online = true;
 	ib_sa_register_client(&priv->sa_client);
 	ipoib_mc_list_sync(priv);
 }
@@ -83,8 +75,6 @@ static void ipoib_go_online(struct ipoib_priv *priv)
  */
 static void ipoib_stop(struct ipoib_priv *priv)
 {
-	ipoib_go_offline(priv);
-	priv->started = false;
 	spin_lock_bh(&priv->lock);
 	priv->send_cq_closed = true;
 	spin_unlock_bh(&priv->lock);
@@ -96,19 +86,35 @@ static void ipoib_stop(struct ipoib_priv *priv)
 	netif_wake_queue(priv->dev);
 }
 
-/* Start NAPI, the UD QP and the listener. After a failure, the worker's next run tries again. */
-static void ipoib_start(struct ipoib_priv *priv)
+/* Start NAPI, the UD QP and the listener. After a failure, ipoib_stop() must follow. */
+static int ipoib_start(struct ipoib_priv *priv)
 {
-	int err;
-
-	priv->started = true;
 	priv->broadcast = ipoib_netdev_broadcast(priv);
 	napi_enable(&priv->napi);
-	err = ipoib_verbs_start(priv) ?: ipoib_cm_listen(priv);
-	if (err) {
-		net_warn_ratelimited("%s: cannot start: %pe\n", priv->dev->name, ERR_PTR(err));
+	return ipoib_verbs_start(priv) ?: ipoib_cm_listen(priv);
+}
+
+/*
+ * Apply @event to the interface.
+ *
+ * Context: priv->mutex held. Sleeps.
+ * Return: 0, or the error of a failed start, after which the caller applies IPOIB_IF_ON_STOP.
+ */
+static int ipoib_if_apply(struct ipoib_priv *priv, enum ipoib_if_event event)
+{
+	const struct ipoib_edge *edge = ipoib_fsm_edge(&ipoib_if_fsm, priv->state, event);
+
+	lockdep_assert_held(&priv->mutex);
+	if (!edge)
+		return 0;
+	priv->state = edge->next;
+	if (edge->actions & IPOIB_IF_DO_GO_OFFLINE)
+		ipoib_go_offline(priv);
+	if (edge->actions & IPOIB_IF_DO_STOP)
 		ipoib_stop(priv);
-	}
+	if (edge->actions & IPOIB_IF_DO_GO_ONLINE)
+		ipoib_go_online(priv);
+	return edge->actions & IPOIB_IF_DO_START ? ipoib_start(priv) : 0;
 }
 
 static bool ipoib_port_has_gid(struct ipoib_priv *priv, const union ib_gid *gid)
@@ -169,9 +175,10 @@ static void ipoib_update_state(struct ipoib_priv *priv)
 	bool active = false;
 	bool may_run = ipoib_port_query(priv, &attrs, &active) && priv->admin_up;
 	bool changed = memcmp(&attrs, &priv->port_attrs, sizeof(attrs));
+	int err;
 
-	if (priv->started && (changed || !may_run))
-		ipoib_stop(priv);
+	if (changed || !may_run)
+		ipoib_if_apply(priv, IPOIB_IF_ON_STOP);
 	if (changed) {
 		spin_lock_bh(&priv->lock);
 		priv->notify_peers |= priv->admin_up;
@@ -179,12 +186,13 @@ static void ipoib_update_state(struct ipoib_priv *priv)
 		spin_unlock_bh(&priv->lock);
 		ipoib_netdev_sync_schedule(priv);
 	}
-	if (may_run && active && !priv->started)
-		ipoib_start(priv);
-	if (!active)
-		ipoib_go_offline(priv);
-	else if (priv->started && !priv->online)
-		ipoib_go_online(priv);
+	err = may_run && active ? ipoib_if_apply(priv, IPOIB_IF_ON_START) : 0;
+	if (err) {
+		/* The worker's next run tries again. */
+		net_warn_ratelimited("%s: cannot start: %pe\n", priv->dev->name, ERR_PTR(err));
+		ipoib_if_apply(priv, IPOIB_IF_ON_STOP);
+	}
+	ipoib_if_apply(priv, active ? IPOIB_IF_ON_PORT_ACTIVE : IPOIB_IF_ON_PORT_DOWN);
 }
 
 /*
@@ -216,7 +224,7 @@ static void ipoib_handle_events(struct ipoib_priv *priv, unsigned long events)
 	/* A failed send puts a UD QP in the SQE state, where it stays until moved to RTS. */
 	if (events & BIT(IPOIB_EV_UD_SEND_ERROR))
 		ipoib_qp_set_state(priv->ud_sq.qp, IB_QPS_RTS);
-	if (priv->online &&
+	if (priv->state == IPOIB_IF_ONLINE &&
 	    events & (BIT(IPOIB_EV_MC_LIST) | (priv->mc_list_failed ? BIT(IPOIB_EV_TICK) : 0)))
 		ipoib_mc_list_sync(priv);
 	if (events & BIT(IPOIB_EV_TICK)) {
@@ -261,13 +269,13 @@ static void ipoib_worker(struct work_struct *work)
 	/* Use GFP_NOIO: a file system may be writing pages back through this interface. */
 	flags = memalloc_noio_save();
 	mutex_lock(&priv->mutex);
-	if (priv->started && events & BIT(IPOIB_EV_RESTART)) {
+	if (priv->state != IPOIB_IF_STOPPED && events & BIT(IPOIB_EV_RESTART)) {
 		ipoib_count(priv, NULL, IPOIB_RESTARTED);
-		ipoib_stop(priv);
+		ipoib_if_apply(priv, IPOIB_IF_ON_STOP);
 	}
-	if (events & BIT(IPOIB_EV_PORT) || (priv->admin_up && !priv->online))
+	if (events & BIT(IPOIB_EV_PORT) || (priv->admin_up && priv->state != IPOIB_IF_ONLINE))
 		ipoib_update_state(priv);
-	if (priv->started)
+	if (priv->state != IPOIB_IF_STOPPED)
 		ipoib_handle_events(priv, events);
 	for (; budget && (task = ipoib_task_next(priv)); budget--)
 		task->run(priv, task);

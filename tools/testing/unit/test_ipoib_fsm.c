@@ -296,6 +296,27 @@ static void mcast_backs_off_after_a_failure_but_not_after_a_reset(void)
 	}
 }
 
+static void interface_undoes_each_step_exactly_once(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_if_fsm;
+
+	check_balance(fsm, BIT(IPOIB_IF_STARTED) | BIT(IPOIB_IF_ONLINE), IPOIB_IF_DO_START,
+		      IPOIB_IF_DO_STOP);
+	check_balance(fsm, BIT(IPOIB_IF_ONLINE), IPOIB_IF_DO_GO_ONLINE, IPOIB_IF_DO_GO_OFFLINE);
+	for (int state = 0; state < fsm->nr_states; state++)
+		EQUAL(next(fsm, state, IPOIB_IF_ON_STOP), IPOIB_IF_STOPPED);
+}
+
+static void interface_keeps_accepted_connections_while_its_port_is_down(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_if_fsm;
+
+	EQUAL(next(fsm, IPOIB_IF_ONLINE, IPOIB_IF_ON_PORT_DOWN), IPOIB_IF_STARTED);
+	EQUAL(next(fsm, IPOIB_IF_STARTED, IPOIB_IF_ON_PORT_DOWN), IPOIB_IF_STARTED);
+	EQUAL(next(fsm, IPOIB_IF_STARTED, IPOIB_IF_ON_PORT_ACTIVE), IPOIB_IF_ONLINE);
+	EQUAL(next(fsm, IPOIB_IF_STOPPED, IPOIB_IF_ON_PORT_ACTIVE), IPOIB_IF_STOPPED);
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -314,6 +335,8 @@ int main(void)
 		CASE(mcast_returns_every_charge_and_every_parked_task),
 		CASE(mcast_has_one_join_at_a_time_and_can_always_end_it),
 		CASE(mcast_backs_off_after_a_failure_but_not_after_a_reset),
+		CASE(interface_undoes_each_step_exactly_once),
+		CASE(interface_keeps_accepted_connections_while_its_port_is_down),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
