@@ -4,8 +4,7 @@
  * when we connect again, and whether packets go as datagrams until then.
  *
  * The transmit path, send completions and callbacks all report failures here, so everything runs
- * under priv->lock. Queries and the teardown of connections are left to the worker, in path.c and
- * cm_tx.c.
+ * under priv->lock. Queries are left to the worker, in path.c.
  */
 #include "backoff.h"
 #include "dest.h"
