@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What our ib_cm exports beyond stock's 16 symbols, in the namespace HAWSER. */
+/* The symbols that Hawser's ib_cm exports in addition to stock's 16, in the namespace HAWSER. */
 #ifndef HAWSER_CM_EXT_H
 #define HAWSER_CM_EXT_H
 
@@ -10,14 +10,14 @@ struct ib_cm_id;
 struct ib_device;
 
 /**
- * struct hawser_failure - a failure that no id of ib_cm is party to; what is not known is 0
+ * struct hawser_failure - a failure that involves no id of ib_cm; unknown fields are 0
  * @device: the adapter
- * @port: its port
- * @ends: the IP addresses
- * @service_id: the service
- * @state: the name of the reporter's state
- * @reason: why
- * @code: an errno, positive
+ * @port: the port number
+ * @ends: the source and destination IP addresses
+ * @service_id: the service ID, in host byte order
+ * @state: the name of the state of the caller's id; required
+ * @reason: the failure reason
+ * @code: a positive errno
  */
 struct hawser_failure {
 	const struct ib_device *device;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What our rdma_cm exports beyond stock's symbols, in the namespace HAWSER. */
+/* The symbol that Hawser's rdma_cm exports in addition to stock's, in the namespace HAWSER. */
 #ifndef HAWSER_CMA_EXT_H
 #define HAWSER_CMA_EXT_H
 

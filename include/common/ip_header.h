@@ -10,7 +10,7 @@
 
 #define IP_HEADER_VERSION	0
 
-/* An IPv4 address takes the last word. */
+/* An IPv4 address is in the last 32 bits of @src or @dst. */
 struct ip_header {
 	__u8 version;
 	__u8 ip_version;		/* in the high nibble */
@@ -19,7 +19,7 @@ struct ip_header {
 	__be32 dst[4];
 };
 
-/* Returns 4 or 6; or 0 if these bytes are no such header, as in a request over AF_IB. */
+/* Returns the IP version, 4 or 6; or 0 if this is not an IP header, as in an AF_IB request. */
 static inline int ip_header_kind(const struct ip_header *header)
 {
 	int kind = header->ip_version >> 4;
@@ -27,7 +27,10 @@ static inline int ip_header_kind(const struct ip_header *header)
 	return header->version == IP_HEADER_VERSION && (kind == 4 || kind == 6) ? kind : 0;
 }
 
-/* Such a service ID is a port space and, in its low 16 bits, a port. */
+/*
+ * Whether requests to @service_id start with an IP header. They do if the ID is one of rdma_cm's
+ * port spaces, followed by a 16-bit port number.
+ */
 static inline bool ip_header_expected(__u64 service_id)
 {
 	return service_id >> 24 == 1 || service_id >> 16 == 2;

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What a netevent says of a peer. */
+/* Picking out the netevents that give a valid link-layer address for an IP neighbour. */
 #ifndef HAWSER_NEIGHBOUR_H
 #define HAWSER_NEIGHBOUR_H
 
 #include <net/neighbour.h>
 #include <net/netevent.h>
 
-/* The IP neighbour that @event has located, or NULL. A flushed or failed entry says nothing. */
+/*
+ * Returns the IPv4 or IPv6 neighbour that @event has updated, if its entry is now valid. Returns
+ * NULL for any other event, and for an entry that was flushed or has failed. Any context.
+ */
 static inline struct neighbour *located_neighbour(unsigned long event, void *subject)
 {
 	struct neighbour *neigh = subject;

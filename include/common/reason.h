@@ -21,7 +21,7 @@
 	R(PEER_LIMIT, "peer_limit", "The port has `max_peers` senders, all in use.") \
 	R(INBOX_LIMIT, "inbox_limit", "Too many MADs wait for their sender's MAC address.") \
 	R(NO_MEMORY, "no_memory", "An allocation failed.") \
-	/* This host refused. */ \
+	/* This host rejected or gave up a handshake. */ \
 	R(NO_LISTENER, "no_listener", "Nothing listens on the service here.") \
 	R(BAD_TRANSPORT, "bad_transport", "The REQ is not for RC, UC or XRC.") \
 	R(BAD_MTU, "bad_mtu", "The REQ's MTU is not one that exists.") \
@@ -33,22 +33,22 @@
 	R(CONSUMER_REJECT, "consumer_reject", "The local consumer refused.") \
 	R(CONSUMER_BUSY, "consumer_busy", "The listener's backlog is full; the peer will retry.") \
 	R(ABANDONED, "abandoned", "The local consumer destroyed the id in mid-handshake.") \
-	/* The peer refused. */ \
+	/* The peer sent a REJ, or a SIDR REP with an error. */ \
 	R(PEER_NO_LISTENER, "peer_no_listener", "Nothing listens on the service at the peer.") \
 	R(PEER_CONSUMER, "peer_consumer", "The peer's consumer refused.") \
 	R(PEER_STALE, "peer_stale", "The peer still had a connection to this QP.") \
 	R(PEER_GAVE_UP, "peer_gave_up", "The peer withdrew its request.") \
 	R(PEER_REJECT, "peer_reject", "The peer refused for another cause, given as the code.") \
-	/* Nobody answered. */ \
+	/* A message timed out. */ \
 	R(REQ_TIMEOUT, "req_timeout", "No REP came.") \
 	R(REP_TIMEOUT, "rep_timeout", "No RTU came.") \
 	R(DREQ_TIMEOUT, "dreq_timeout", "No DREP came.") \
 	R(SIDR_TIMEOUT, "sidr_timeout", "No SIDR REP came.") \
-	/* A send went wrong. */ \
+	/* A message could not be sent. */ \
 	R(SEND_FAILED, "send_failed", "The adapter refused or failed a send.") \
 	R(SEND_STALLED, "send_stalled", "The adapter completed no send for two seconds.") \
 	R(DEVICE_GONE, "device_gone", "The device was removed with the message unanswered.") \
-	/* A connection was found dead. */ \
+	/* Keepalive ended a connection. */ \
 	R(PEER_SILENT, "peer_silent", "The peer answered nothing for `dead_peer_ms`.") \
 	R(LINK_DOWN, "link_down", "The same, and the local port is down.") \
 	R(PEER_FORGOT, "peer_forgot", "The peer lost the connection, as in a reboot.") \

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * A context for an SA query's callback that is good only once. ib_core calls back a second time,
- * with an error, if a query is cancelled or its send fails after its answer has come. By then the
- * asker may be gone, so the callback gets a number for it and not a pointer.
+ * Tickets: single-use handles for the context of an SA query.
+ *
+ * ib_core calls a query's callback a second time, with an error, if the query is cancelled or its
+ * send fails after the response has come. The object that made the query may have been freed by
+ * then. So the callback's context is an xarray index and not a pointer, and the first lookup
+ * removes it.
  */
 #ifndef HAWSER_TICKET_H
 #define HAWSER_TICKET_H
@@ -17,27 +20,27 @@ struct tickets {
 #define DEFINE_TICKETS(name) \
 	struct tickets name = { XARRAY_INIT(name.issued, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_IRQ) }
 
-/* Sleeps. Returns NULL if there is no memory. */
-static inline void *ticket_issue(struct tickets *tickets, void *asker)
+/* Returns a new ticket for @object, or NULL if there is no memory. Sleeps. */
+static inline void *ticket_issue(struct tickets *tickets, void *object)
 {
 	u32 number;
 
-	if (xa_alloc_cyclic_irq(&tickets->issued, &number, asker, xa_limit_32b, &tickets->next,
+	if (xa_alloc_cyclic_irq(&tickets->issued, &number, object, xa_limit_32b, &tickets->next,
 				GFP_KERNEL) < 0)
 		return NULL;
 	return (void *)(uintptr_t)number;
 }
 
-/* Returns the asker the first time, and then NULL. Any context. */
+/* Returns the object of @ticket on the first call, and NULL on later ones. Any context. */
 static inline void *ticket_redeem(struct tickets *tickets, void *ticket)
 {
 	unsigned long flags;
-	void *asker;
+	void *object;
 
 	xa_lock_irqsave(&tickets->issued, flags);
-	asker = __xa_erase(&tickets->issued, (uintptr_t)ticket);
+	object = __xa_erase(&tickets->issued, (uintptr_t)ticket);
 	xa_unlock_irqrestore(&tickets->issued, flags);
-	return asker;
+	return object;
 }
 
 #endif

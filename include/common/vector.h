@@ -5,6 +5,7 @@
 
 #include <rdma/ib_verbs.h>
 
+/* Choose a completion vector round robin. Each file that calls this has its own counter. */
 static inline u32 next_comp_vector(struct ib_device *device)
 {
 	static atomic_t next;

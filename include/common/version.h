@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The release. The Makefile reads it here. */
+/* The release number, which the Makefile also reads, and the tags that mark a module as ours. */
 #ifndef HAWSER_VERSION_H
 #define HAWSER_VERSION_H
 
@@ -12,9 +12,9 @@
 #include <common/ib_core_id.h>
 
 /*
- * Our modules have stock's names. "modinfo -F hawser" tells the files apart, and
- * /sys/module/NAME/notes/.note.Hawser what is loaded. The loader refuses a module whose
- * hawser_ib_core is not the build ID of the ib_core that runs.
+ * Hawser's modules have the same names as stock's. "modinfo -F hawser" identifies a module file as
+ * Hawser's, and /sys/module/NAME/notes/.note.Hawser identifies a loaded module. Hawser's loader
+ * refuses a module whose hawser_ib_core differs from the build ID of the running ib_core.
  */
 #define MODULE_OF_HAWSER() \
 	MODULE_VERSION(HAWSER_VERSION); \

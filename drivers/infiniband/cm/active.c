@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Outgoing requests: the two calls that give an idle id a path. */
+/*
+ * The active side: ib_send_cm_req() and ib_send_cm_sidr_req(). Both resolve their paths first,
+ * which sleeps, and then take the id's lock to install the paths and send.
+ */
 #include <common/cm_ext.h>
 
 #include "apply.h"
@@ -17,7 +20,7 @@
 /* The longest wait that a timeout field can stand for. */
 #define CM_INTERVAL_MAX_MS	cm_field_to_ms(31)
 
-/* All that an id needs for a new request. */
+/* What an id needs for a new request, prepared before its lock is taken. */
 struct cm_start {
 	struct cm_av av;
 	struct cm_av *alt_av;
@@ -27,7 +30,7 @@ struct cm_start {
 	union cm_mad mad;
 };
 
-/* @alt may be NULL. */
+/* Build the address vectors, and record the failure if there is one. @alt may be NULL. */
 static int cm_start_paths(struct cm_id *id, struct cm_start *start, struct sa_path_rec *path,
 			  const struct ib_gid_attr *sgid, struct sa_path_rec *alt)
 {
@@ -44,7 +47,10 @@ static int cm_start_paths(struct cm_id *id, struct cm_start *start, struct sa_pa
 	return err;
 }
 
-/* On return @start has the id's previous paths, or still its own. */
+/*
+ * Install @start in @id and send its request. The caller must release the paths that are left
+ * in @start: the id's previous ones, or the new ones if @input is not allowed.
+ */
 static int cm_start(struct cm_id *id, enum cm_input input, struct cm_start *start)
 {
 	struct cm_input_args args = { .mad = &start->mad, .prealloc = cm_msg_alloc(GFP_KERNEL) };
@@ -117,11 +123,11 @@ static void cm_req_fill(struct cm_start *start, struct ib_device *ib,
 }
 
 /**
- * hawser_cm_set_interval() - repeat the id's REQs sooner than their timeouts say
+ * hawser_cm_set_interval() - shorten the retry interval of an id's REQs
  * @cm_id: an idle id
- * @ms: the longest between two copies; there are no more copies than before
+ * @ms: upper bound on the interval, or 0 for none; the number of retries stays the same
  *
- * Context: sleeps.
+ * Context: Process context. Takes the id's lock.
  */
 void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms)
 {
@@ -133,12 +139,12 @@ void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms)
 EXPORT_SYMBOL_NS(hawser_cm_set_interval, HAWSER_NS);
 
 /**
- * ib_send_cm_req() - ask for a connection
+ * ib_send_cm_req() - send a REQ to start a connection
  * @cm_id: an idle id, which may have been used before
  * @param: the paths, the QP and the timeouts
  *
- * Context: sleeps.
- * Return: 0 if an event will follow, or an error.
+ * Context: Sleeps.
+ * Return: 0, after which an event reports the result; or an error.
  */
 int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 {
@@ -163,12 +169,12 @@ int ib_send_cm_req(struct ib_cm_id *cm_id, struct ib_cm_req_param *param)
 }
 
 /**
- * ib_send_cm_sidr_req() - ask which datagram QP provides a service
+ * ib_send_cm_sidr_req() - send a SIDR REQ to find the UD QP of a service
  * @cm_id: an idle id, which may have been used before
  * @param: the path, the service and the timeouts
  *
- * Context: sleeps.
- * Return: as ib_send_cm_req().
+ * Context: Sleeps.
+ * Return: 0, after which an event reports the result; or an error.
  */
 int ib_send_cm_sidr_req(struct ib_cm_id *cm_id, struct ib_cm_sidr_req_param *param)
 {

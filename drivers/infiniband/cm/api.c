@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * What a consumer says on an id that has a path. None of these calls sleeps.
- * Each returns 0; -EINVAL for the wrong state, too much data or a device that is
- * gone; or -ENOMEM.
+ * The consumer's calls on an id that already has a path. Each takes the id's lock and none
+ * sleeps, so all can be called in any context. The calls that send return 0; -EINVAL for the
+ * wrong state, too much private data or a removed adapter; or -ENOMEM.
  */
 #include <compat/mra.h>
 
@@ -26,9 +26,9 @@ static int cm_send_plain(struct ib_cm_id *cm_id, enum cm_input input, enum cm_ty
 }
 
 /**
- * ib_send_cm_rep() - accept a request
- * @cm_id: the request's id
- * @param: our QP and its terms
+ * ib_send_cm_rep() - accept a REQ
+ * @cm_id: the id that was reported with the REQ
+ * @param: the local QP and its parameters
  *
  * Return: 0 or an error, which changes nothing.
  */
@@ -60,9 +60,9 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 }
 
 /**
- * ib_send_cm_rtu() - confirm a reply, which establishes the connection
- * @cm_id: an id that has had a REP
- * @private_data: also sent with every repeat
+ * ib_send_cm_rtu() - confirm a REP, which establishes the connection
+ * @cm_id: an id that has received a REP
+ * @private_data: data for the peer; also sent with every retransmit
  * @private_data_len: its length
  *
  * Return: 0 or an error, which changes nothing.
@@ -73,13 +73,13 @@ int ib_send_cm_rtu(struct ib_cm_id *cm_id, const void *private_data, u8 private_
 }
 
 /**
- * ib_send_cm_dreq() - ask to disconnect
+ * ib_send_cm_dreq() - start to disconnect
  * @cm_id: an established id
- * @private_data: for the peer
+ * @private_data: data for the peer
  * @private_data_len: its length
  *
- * Return: 0 or an error. If the DREQ cannot be sent, the id enters timewait and hears
- * IB_CM_DREQ_ERROR, since many callers ignore the result and wait for an event.
+ * Return: 0 or an error. If the DREQ cannot be sent, the id enters timewait and gets
+ * IB_CM_DREQ_ERROR, because many callers ignore the result and wait for an event.
  */
 int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private_data_len)
 {
@@ -103,9 +103,9 @@ int ib_send_cm_dreq(struct ib_cm_id *cm_id, const void *private_data, u8 private
 }
 
 /**
- * ib_send_cm_drep() - agree to disconnect
- * @cm_id: an id that has had a DREQ
- * @private_data: also sent with every repeat
+ * ib_send_cm_drep() - respond to a DREQ
+ * @cm_id: an id that has received a DREQ
+ * @private_data: data for the peer; also sent with every retransmit
  * @private_data_len: its length
  *
  * Return: 0 or an error. The id enters timewait even if the DREP cannot be sent.
@@ -116,12 +116,12 @@ int ib_send_cm_drep(struct ib_cm_id *cm_id, const void *private_data, u8 private
 }
 
 /**
- * ib_send_cm_rej() - break off a handshake
+ * ib_send_cm_rej() - reject a REQ or REP, or withdraw our own
  * @cm_id: an id in any state of the handshake
- * @reason: for the peer
- * @ari: what @reason calls for, or NULL
+ * @reason: the reject code
+ * @ari: the additional reject information for @reason, or NULL
  * @ari_length: its length
- * @private_data: for the peer
+ * @private_data: data for the peer
  * @private_data_len: its length
  *
  * Return: 0 or an error. The handshake ends even if the REJ cannot be sent.
@@ -137,7 +137,7 @@ int ib_send_cm_rej(struct ib_cm_id *cm_id, enum ib_cm_rej_reason reason, void *a
 	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_REJ, &args);
 }
 
-/* With @delay the MRA is sent only if the peer asks again. An error changes nothing. */
+/* With @delay, the MRA is only saved, and sent if a duplicate comes. An error changes nothing. */
 static int cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, bool delay, const void *private_data,
 		  u8 private_data_len)
 {
@@ -167,8 +167,8 @@ static int cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, bool delay, const 
 
 #ifdef HAVE_IB_PREPARE_CM_MRA
 /**
- * ib_prepare_cm_mra() - have the peer wait for our answer, should it ask again
- * @cm_id: an id that owes an answer to a REQ, REP or LAP
+ * ib_prepare_cm_mra() - send an MRA if the peer retransmits before we respond
+ * @cm_id: an id that has yet to respond to a REQ, REP or LAP
  *
  * Return: 0 or an error, which changes nothing.
  */
@@ -178,11 +178,11 @@ int ib_prepare_cm_mra(struct ib_cm_id *cm_id)
 }
 #else
 /**
- * ib_send_cm_mra() - ask the peer to wait for our answer
- * @cm_id: an id that owes an answer to a REQ, REP or LAP
- * @service_timeout: how long, as a timeout field; with IB_CM_MRA_FLAG_DELAY the
- *	MRA is sent only if the peer asks again
- * @private_data: also sent with every repeat
+ * ib_send_cm_mra() - ask the peer to wait longer for our response
+ * @cm_id: an id that has yet to respond to a REQ, REP or LAP
+ * @service_timeout: how long, as a timeout field; with IB_CM_MRA_FLAG_DELAY the MRA is sent
+ *	only if the peer retransmits
+ * @private_data: data for the peer; also sent with every retransmit
  * @private_data_len: its length
  *
  * Return: 0 or an error, which changes nothing.
@@ -196,11 +196,11 @@ int ib_send_cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, const void *priva
 #endif
 
 /**
- * ib_send_cm_sidr_rep() - answer a SIDR REQ
- * @cm_id: the request's id
- * @param: the status, and the QP if that is success
+ * ib_send_cm_sidr_rep() - respond to a SIDR REQ
+ * @cm_id: the id that was reported with the SIDR REQ
+ * @param: the status and, for success, the QP
  *
- * Return: 0 or an error. The id becomes idle even if the answer cannot be sent.
+ * Return: 0 or an error. The id becomes idle even if the SIDR REP cannot be sent.
  */
 int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *param)
 {
@@ -215,6 +215,7 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *par
 	       cm_lock_and_apply(to_cm_id(cm_id), CM_IN_SEND_SIDR_REP, &args);
 }
 
+/* Make the alternate path the one that the id's messages take. */
 static int cm_migrate(struct cm_id *id)
 {
 	enum ib_cm_lap_state lap = id->pub.lap_state;
@@ -232,10 +233,10 @@ static int cm_migrate(struct cm_id *id)
 }
 
 /**
- * ib_cm_notify() - pass on an event of the id's QP
+ * ib_cm_notify() - tell the CM about an event of the id's QP
  * @cm_id: the id
- * @event: IB_EVENT_COMM_EST, which stands in for the RTU, or IB_EVENT_PATH_MIG,
- *	which moves the id's messages to the alternate path
+ * @event: IB_EVENT_COMM_EST, which establishes the connection as an RTU would; or
+ *	IB_EVENT_PATH_MIG, which moves the id's messages to the alternate path
  *
  * Return: 0, -EISCONN if the connection was already established, or -EINVAL.
  */

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Running the state machine: the only place where an id changes state. */
+/*
+ * Running the state machine. cm_apply() looks up the transition in the table of fsm.c and
+ * carries out its actions. It is the only code that changes an id's state.
+ *
+ * Every function here but cm_lock_and_apply() runs under the id's lock, and none sleeps.
+ */
 #include "apply.h"
 #include "device.h"
 #include "event.h"
@@ -22,7 +27,7 @@
 #include "tx.h"
 #include "wire.h"
 
-/* What @input would do to @id now, or NULL if it would be refused. */
+/* The transition that @input would cause now, or NULL if it is not allowed or @id is closed. */
 const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input)
 {
 	lockdep_assert_held(&id->lock);
@@ -37,6 +42,7 @@ static struct cm_msg *cm_take_outstanding(struct cm_id *id)
 	return msg;
 }
 
+/* Set the TID and the communication IDs in @mad. A REQ, SIDR REQ or DREQ gets a new TID. */
 static void cm_set_ids(struct cm_id *id, union cm_mad *mad, enum cm_subject about)
 {
 	struct cm_wire_ids ids = { .local_id = id->pub.local_id, .remote_id = id->pub.remote_id };
@@ -53,7 +59,7 @@ static void cm_set_ids(struct cm_id *id, union cm_mad *mad, enum cm_subject abou
 		break;
 	case CM_REJ:
 		cm_wire_put_rej_subject(mad, about);
-		/* Nothing has told the peer our ID yet (section 12.6.7). */
+		/* The peer does not know our communication ID yet, so send 0 (section 12.6.7). */
 		if (id->pub.state == IB_CM_REQ_RCVD)
 			ids.local_id = 0;
 		break;
@@ -64,13 +70,16 @@ static void cm_set_ids(struct cm_id *id, union cm_mad *mad, enum cm_subject abou
 	cm_wire_set_ids(mad, &ids);
 }
 
-/* Stock waits for whole jiffies, and we must never give up sooner. */
+/* Round up to whole jiffies as stock does, so that we never time out sooner than stock. */
 static ktime_t cm_round_to_jiffies(u32 ms)
 {
 	return jiffies_to_nsecs(1) * msecs_to_jiffies(ms);
 }
 
-/* Give @entry the schedule that stock would: one interval for each try. */
+/*
+ * Give @entry the specification's schedule: one interval for the first send and one for each
+ * retry. For a REQ, connect_timeout_ms replaces the total if it is set.
+ */
 static void cm_set_retry_schedule(const struct cm_id *id, struct cm_pace_entry *entry,
 				  enum cm_type type)
 {
@@ -90,6 +99,7 @@ static void cm_set_retry_schedule(const struct cm_id *id, struct cm_pace_entry *
 	}
 }
 
+/* Submit the message in @args. With CM_DO_SEND_WAIT it becomes the id's outstanding one. */
 static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input_args *args)
 {
 	struct cm_msg *msg = args->prealloc ?: cm_msg_alloc(GFP_ATOMIC);
@@ -117,6 +127,7 @@ static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input
 	return err;
 }
 
+/* Respond to the duplicate @rx with the outstanding REP, or the saved response of @type. */
 static void cm_retransmit_response(struct cm_id *id, enum cm_type type, const struct cm_rx *rx)
 {
 	union cm_mad mad;
@@ -127,7 +138,7 @@ static void cm_retransmit_response(struct cm_id *id, enum cm_type type, const st
 	}
 	cm_saved_resp_read(&id->saved_resp, &mad);
 	if (cm_wire_type(&mad) != type) {
-		/* A DREQ is owed an answer however the connection ended. */
+		/* A DREQ always gets a DREP, however the connection ended. */
 		if (type != CM_DREP)
 			return;
 		cm_wire_start(&mad, CM_DREP, NULL, 0);
@@ -137,7 +148,10 @@ static void cm_retransmit_response(struct cm_id *id, enum cm_type type, const st
 	cm_send_response(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, CM_RETRY);
 }
 
-/* An idle id rejects a REP: as before if it has rejected this one, else as an orphan. */
+/*
+ * An idle id has received a REP. Retransmit the REJ if the id has rejected this REP before, and
+ * otherwise send a REJ for an invalid communication ID.
+ */
 static void cm_reject_rep(struct cm_id *id, const struct cm_rx *rx)
 {
 	union cm_mad mad;
@@ -152,6 +166,7 @@ static void cm_reject_rep(struct cm_id *id, const struct cm_rx *rx)
 	cm_send_response(&id->av, READ_ONCE(id->pub.remote_cm_qpn), &mad, CM_FIRST);
 }
 
+/* Wait for the service timeout of the MRA @rx plus the path's ACK timeout. */
 static void cm_extend_timeout(struct cm_id *id, const struct cm_rx *rx)
 {
 	u8 service_timeout = IBA_GET(CM_MRA_SERVICE_TIMEOUT, &rx->mad.mra);
@@ -160,7 +175,7 @@ static void cm_extend_timeout(struct cm_id *id, const struct cm_rx *rx)
 							   cm_field_to_ms(id->av.ack_timeout)));
 }
 
-/* Send the step's message if @actions say so, and keep it likewise. */
+/* Send the message in @args, save it for duplicates, or both, as @actions say. */
 static int cm_send_and_save(struct cm_id *id, const struct cm_edge *edge, unsigned int actions,
 			    struct cm_input_args *args)
 {
@@ -170,7 +185,7 @@ static int cm_send_and_save(struct cm_id *id, const struct cm_edge *edge, unsign
 	if (actions & CM_DO_SAVE && cm_saved_resp_init(&saved, args->mad)) {
 		if (!(actions & CM_DO_FORCE))
 			return -ENOMEM;
-		/* To ask the consumer twice is better than never to answer. */
+		/* Reporting a duplicate as new is better than never responding to it. */
 		cm_request_remove(id);
 	}
 	if (actions & (CM_DO_SEND_WAIT | CM_DO_SEND_DETACHED | CM_DO_SEND))
@@ -181,13 +196,16 @@ static int cm_send_and_save(struct cm_id *id, const struct cm_edge *edge, unsign
 	return err;
 }
 
-/* An initiator that gives up before our REP arrives proves nothing about its receive ring. */
+/*
+ * Whether the input is a REJ that the peer sent before it saw our REP. Such a REJ does not show
+ * that the REP has left the peer's receive queue, so the pacer must not count it as a response.
+ */
 static bool cm_rej_crossed_rep(const struct cm_input_args *args)
 {
 	return args->rx && cm_wire_type(&args->rx->mad) == CM_REJ && !args->rx->mad.ids.receiver;
 }
 
-/* Do to the wire what @edge says. */
+/* Carry out the actions of @edge that concern messages. Returns the error of a send. */
 static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct cm_input_args *args)
 {
 	enum cm_subject about = cm_fsm_subject(id->pub.state);
@@ -199,7 +217,7 @@ static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct c
 	else if (actions & CM_DO_COMPLETE)
 		cm_msg_complete(cm_take_outstanding(id));
 	if (actions & CM_DO_CANCEL && !cm_msg_cancel(cm_take_outstanding(id))) {
-		/* A REQ that never left needs no REJ; for such a REP, the REQ is what we reject. */
+		/* If our REQ was never sent, send no REJ. If our REP was not, reject the REQ. */
 		if (!id->request)
 			actions &= ~CM_DO_SEND;
 		about = CM_ABOUT_REQ;
@@ -223,7 +241,7 @@ static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct c
 	return err;
 }
 
-/* The handshake of @id, which is locked, is over, and no longer counts against its listener. */
+/* The handshake of @id has finished: stop counting it against its listener's max_pending. */
 static void cm_put_listener(struct cm_id *id)
 {
 	atomic_dec(&id->listener->nr_pending);
@@ -232,7 +250,7 @@ static void cm_put_listener(struct cm_id *id)
 	id->listener = NULL;
 }
 
-/* Give up what an id has only in some states. */
+/* Set the state, and add the id to or remove it from the tables that depend on the state. */
 static void cm_enter_state(struct cm_id *id, enum ib_cm_state state, enum cm_input input)
 {
 	WRITE_ONCE(id->pub.state, state);
@@ -252,14 +270,14 @@ static void cm_enter_state(struct cm_id *id, enum ib_cm_state state, enum cm_inp
 }
 
 /**
- * cm_apply() - feed one input to an id
- * @id: the id, locked
- * @input: what happened
- * @args: what came with it
+ * cm_apply() - apply one input to an id's state machine
+ * @id: the id
+ * @input: a consumer's call, a received message or a timeout
+ * @args: the arguments of the input
  *
- * Context: any.
- * Return: 0; -EINVAL if the table refuses @input, which changes nothing; or the
- * error of a send, which changes nothing unless the edge has CM_DO_FORCE.
+ * Context: Any. The caller holds the id's lock.
+ * Return: 0; -EINVAL if @input is not allowed in the current state, which then stays; or the
+ * error of a send, after which the state stays too unless the transition has CM_DO_FORCE.
  */
 int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 {
@@ -294,6 +312,7 @@ int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 	return err;
 }
 
+/* Like cm_apply(), but takes the id's lock. Any context. */
 int cm_lock_and_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 {
 	unsigned long flags;

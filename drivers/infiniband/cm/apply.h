@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Feeding inputs to the state machine. */
+/* Applying an input to an id's state machine. */
 #ifndef CM_APPLY_H
 #define CM_APPLY_H
 
@@ -13,14 +13,14 @@ struct cm_msg;
 struct cm_rx;
 
 /**
- * struct cm_input_args - what an input brings with it; most bring little
- * @mad: the message to send, complete but for its IDs and TID
- * @prealloc: memory for that message; set to NULL if it is used
- * @rx: the arrival that is the input
- * @local_qpn: the QP that a REP names, which the id does not have yet
- * @reason: replaces the table's
- * @recorded: the failure is already on record, with a better reason
- * @status: of the send that failed
+ * struct cm_input_args - the arguments of one input; unused ones are 0
+ * @mad: the message to send, complete except for its communication IDs and TID
+ * @prealloc: memory for that message; cm_apply() sets this to NULL if it uses the memory
+ * @rx: the received message, if that is the input
+ * @local_qpn: for a REP, the local QPN, which is not in the id's QP parameters yet
+ * @reason: the failure reason to record in place of the one in the transition table
+ * @recorded: the failure has been recorded already, so cm_apply() must not record it again
+ * @status: the send status for an error event
  */
 struct cm_input_args {
 	union cm_mad *mad;

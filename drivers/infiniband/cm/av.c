@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Copying and releasing address vectors. */
+/* Copying and releasing address vectors, with their references to a peer and a GID. */
 #include <linux/slab.h>
 
 #include "av.h"
 #include "peer.h"
 
-/* @to is empty, and @from is not. */
+/* Copy @from, which must not be empty, into the empty @to, and take new references. */
 void cm_av_copy(struct cm_av *to, const struct cm_av *from)
 {
 	to->peer = cm_peer_get(from->peer);
@@ -14,6 +14,7 @@ void cm_av_copy(struct cm_av *to, const struct cm_av *from)
 	to->ack_timeout = from->ack_timeout;
 }
 
+/* Drop the references of @av and make it empty. It may be empty already. */
 void cm_av_clear(struct cm_av *av)
 {
 	rdma_destroy_ah_attr(&av->ah);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Addresses and address vectors. */
+/* A peer's address, and the address vector through which a MAD reaches it. */
 #ifndef CM_AV_H
 #define CM_AV_H
 
@@ -9,9 +9,11 @@
 
 struct cm_peer;
 
-/*
- * Who a peer is: on RoCE its GID and ours; on InfiniBand its LID or, on another
- * subnet, its router's LID and its own GID. The rest is 0.
+/**
+ * struct cm_addr - the key of a peer; unused fields are 0, so that memcmp() can compare it
+ * @remote: the peer's GID, on RoCE and for an InfiniBand peer on another subnet
+ * @local: our GID, on RoCE
+ * @lid: on InfiniBand, the LID of the peer or of the router to its subnet
  */
 struct cm_addr {
 	union ib_gid remote;
@@ -20,11 +22,11 @@ struct cm_addr {
 };
 
 /**
- * struct cm_av - a way to a peer
- * @peer: held; NULL if there is no way
- * @ah: holds its source GID
- * @pkey_index: of the path's P_Key
- * @ack_timeout: for a QP that uses the path
+ * struct cm_av - an address vector: all that is needed to send a MAD to a peer
+ * @peer: the destination, with a reference; NULL if the vector is empty
+ * @ah: address handle attributes, with a reference to the source GID if they have one
+ * @pkey_index: index of the path's P_Key
+ * @ack_timeout: local ACK timeout for a QP that uses the path, as a 5-bit timeout field
  */
 struct cm_av {
 	struct cm_peer *peer;

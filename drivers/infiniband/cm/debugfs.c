@@ -20,7 +20,10 @@
 
 static struct dentry *cm_debugfs_dir;
 
-/* A table is walked a page at a time under its lock, with the index for a position. */
+/*
+ * The ids and peers files walk an xarray one page of output at a time, under its lock. The
+ * seq_file position is the xarray index.
+ */
 static void *cm_table_seek(struct xarray *table, loff_t *pos)
 {
 	unsigned long index = *pos;

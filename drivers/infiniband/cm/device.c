@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Adapters coming and going. */
+/*
+ * The ib_client: adds and removes adapters. Removal closes the ports at once, but struct cm_dev
+ * and its peers stay until the last id is destroyed.
+ */
 #include <linux/mutex.h>
 #include <linux/slab.h>
 
@@ -9,7 +12,7 @@
 #include "request.h"
 #include "timewait.h"
 
-/* Guards the list, which is for debugfs. */
+/* Guards cm_devs, the list of adapters that debugfs shows. */
 static DEFINE_MUTEX(cm_devs_lock);
 static LIST_HEAD(cm_devs);
 
@@ -22,7 +25,7 @@ static void cm_dev_free(struct work_struct *work)
 	cm_requests_cleanup(dev);
 	for (i = 0; i < dev->nr_ports; i++)
 		cm_peers_free(&dev->ports[i]);
-	/* ib_core frees the GIDs that our last id held on this queue, from the adapter's table. */
+	/* ib_core frees GID entries from ib_wq, and needs the adapter's GID table for that. */
 	flush_workqueue(ib_wq);
 	put_device(&dev->ib->dev);
 	kfree(dev);
@@ -47,7 +50,7 @@ static void cm_dev_close(struct cm_dev *dev)
 			cm_port_close(&dev->ports[i]);
 
 	ib_set_client_data(dev->ib, &cm_client, NULL);
-	/* Wait for cm_dev_get(). */
+	/* Wait for any cm_dev_get() that has read the client data. */
 	synchronize_rcu();
 	cm_dev_put(dev);
 }
@@ -78,7 +81,7 @@ static int cm_dev_add(struct ib_device *ib)
 	kref_init(&dev->ref);
 	INIT_WORK(&dev->release, cm_dev_free);
 	spin_lock_init(&dev->lock);
-	/* An id may hold one of the adapter's GIDs past its removal. */
+	/* An id may hold a reference to one of the adapter's GIDs after its removal. */
 	get_device(&ib->dev);
 	dev->ib = ib;
 	cm_requests_init(dev);

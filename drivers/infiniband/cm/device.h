@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An adapter and its tables. */
+/* struct cm_dev: one adapter, with the tables that all its ports share. */
 #ifndef CM_DEVICE_H
 #define CM_DEVICE_H
 
@@ -18,25 +18,26 @@
 #include "port.h"
 
 /**
- * struct cm_dev - an adapter, kept past its removal until its last id is gone
- * @ref: one for being registered, one for each id
- * @node: on the list of devices
- * @ib: the adapter, held
- * @pending: received requests whose handshake is not over
- * @backlog: received requests that no listener has seen yet
- * @gc_work: drops old @dup_cache
- * @timewait_work: ends @timewaits
- * @release: frees it
- * @lock: guards the rest
+ * struct cm_dev - an adapter; outlives its removal until its last id is destroyed
+ * @ref: one reference until the adapter is removed, and one for each id
+ * @node: in cm_devs, under cm_devs_lock
+ * @ib: the adapter; the CM holds a reference to its struct device
+ * @pending: received requests whose handshake has not finished
+ * @backlog: received requests that are still in a listener's event queue
+ * @gc_work: frees the expired entries of @dup_cache
+ * @timewait_work: takes ids out of @timewaits when their time is up
+ * @release: frees the structure after the last put
+ * @nr_ports: number of @ports
+ * @ports: port n is at index n - 1
+ *
+ * @lock: guards the fields below
  * @listeners: listening ids, by service ID
- * @remote_qps: ids, by the remote QP that they are connected to
- * @timewaits: ids in that state
- * @timewait_at: when @timewait_work is due, or KTIME_MAX
- * @requests: struct cm_request, live and remembered
- * @dup_cache: the remembered ones, oldest first
- * @nr_cached: how many @dup_cache has
- * @nr_ports: how many @ports has
- * @ports: port n is at n - 1
+ * @remote_qps: connecting and connected ids, by remote QPN and CA GUID
+ * @timewaits: ids in IB_CM_TIMEWAIT, by expiry time
+ * @timewait_at: when @timewait_work is scheduled to run, or KTIME_MAX
+ * @requests: every struct cm_request, whether it still has an id or is cached
+ * @dup_cache: the cached requests, oldest first
+ * @nr_cached: length of @dup_cache
  */
 struct cm_dev {
 	struct kref ref;
@@ -48,7 +49,7 @@ struct cm_dev {
 	struct delayed_work timewait_work;
 	struct work_struct release;
 
-	spinlock_t lock;	/* and below, what it guards */
+	spinlock_t lock;	/* guards the fields down to nr_cached */
 	struct rb_root listeners;
 	struct rb_root remote_qps;
 	struct timerqueue_head timewaits;
@@ -63,13 +64,16 @@ struct cm_dev {
 
 extern struct ib_client cm_client;
 
-/* The last id may be destroyed from ib_wq, or on behalf of memory reclaim. */
+/*
+ * Free the device from a work item, because freeing it flushes ib_wq. The last id may be
+ * destroyed from ib_wq itself, or on behalf of memory reclaim.
+ */
 static inline void cm_dev_release(struct kref *ref)
 {
 	queue_work(cm_slow_wq, &container_of(ref, struct cm_dev, ref)->release);
 }
 
-/* Returns NULL if @ib has no CM, or no longer. */
+/* Returns the CM's device for @ib with a reference, or NULL if it has none or is removed. */
 static inline struct cm_dev *cm_dev_get(struct ib_device *ib)
 {
 	struct cm_dev *dev;
@@ -87,7 +91,7 @@ static inline void cm_dev_put(struct cm_dev *dev)
 	kref_put(&dev->ref, cm_dev_release);
 }
 
-/* Returns NULL if there is no such port, or it never had a CM. */
+/* Returns port @num, or NULL if there is no such port or it does not support the CM. */
 static inline struct cm_port *cm_dev_port(struct cm_dev *dev, u32 num)
 {
 	if (!num || num > dev->nr_ports || !rdma_cap_ib_cm(dev->ib, num))

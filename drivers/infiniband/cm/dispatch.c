@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Sharing the workers that run consumers' callbacks.
+ * Delivering events: runs consumers' callbacks from cm_event_wq, with no lock held. An id's
+ * busy flag is set during its callback, so it has only one at a time.
  *
- * A callback may block, and holds its worker meanwhile. Each account therefore
- * gets CM_CALLBACKS_MAX workers at most, and its other ids wait here without
- * one. An unprivileged user is one account. Root and the kernel have one for
- * each service, so that one storage protocol does not stall another.
+ * A callback may block, and occupies a worker thread meanwhile. So each account may run at most
+ * CM_CALLBACKS_MAX callbacks at once, and its other ids wait without a thread. Each user but
+ * root is one account. Root and the kernel have one account for each service ID, so that one
+ * storage protocol cannot stall another.
  *
- * An account has no record of its own: it is the workers that run for it now.
+ * An account has no structure of its own: it is the entries of cm_workers that have the same
+ * UID and service ID.
  */
 #include <linux/cred.h>
 #include <linux/slab.h>
@@ -24,15 +26,15 @@
 #include "tx.h"
 #include "wire.h"
 
-/* Consumers take mutexes in callbacks, and a thread for every waiter would slow a storm down. */
+/* Callbacks contend for consumers' mutexes, so more threads would slow a connect storm down. */
 #define CM_CALLBACKS_MAX	16
 
 /**
- * struct cm_worker - the place of one callback that runs, or is about to
+ * struct cm_worker - one of an account's CM_CALLBACKS_MAX slots, while it is in use
  * @node: in cm_workers
- * @uid: whose callbacks
- * @service_id: root's service, else 0
- * @waiting: ids of the same account; only the account's oldest worker gets any
+ * @uid: the account's user
+ * @service_id: the account's service if the user is root, and otherwise 0
+ * @waiting: the account's waiting ids; empty except in the account's oldest worker
  */
 struct cm_worker {
 	struct list_head node;
@@ -42,12 +44,12 @@ struct cm_worker {
 };
 
 /**
- * struct cm_waiter - an id that waits for a place
- * @node: in its account's queue
- * @id: held
- * @worker: the place, once it has one
- * @work: then runs the callback. The work item of the id that had the place must not: the
- *	workqueue would hold back that id's next event until the callback had returned.
+ * struct cm_waiter - an id that waits for a slot of its account
+ * @node: in the waiting list of the account's oldest worker
+ * @id: the id, with a reference
+ * @worker: the slot, once the id has one
+ * @work: runs the callback then. The work item of the slot's previous id must not run it, or
+ *	that id's next event would have to wait for this callback.
  */
 struct cm_waiter {
 	struct list_head node;
@@ -58,7 +60,7 @@ struct cm_waiter {
 
 static void cm_waiter_work(struct work_struct *work);
 
-/* Guards the list, oldest first, and each worker's @waiting. No other lock is held with it. */
+/* Guards cm_workers, which is oldest first, and the waiting lists. No lock nests with it. */
 static DEFINE_SPINLOCK(cm_workers_lock);
 static LIST_HEAD(cm_workers);
 
@@ -67,7 +69,7 @@ static struct cm_rx *cm_event_rx(struct cm_event *event)
 	return event->in_rx ? container_of(event, struct cm_rx, event) : NULL;
 }
 
-/* Fill in what @event says about @mad, which @id, still locked, has received. */
+/* Fill in the parameters of @event from the message @rx. The caller holds the id's lock. */
 static void cm_event_fill_params(struct cm_id *id, struct cm_rx *rx, struct ib_cm_event *event,
 				 struct sa_path_rec *path)
 {
@@ -97,7 +99,13 @@ static void cm_event_fill_params(struct cm_id *id, struct cm_rx *rx, struct ib_c
 	}
 }
 
-/* End the callback of @id. Any @ret but 0 destroys the id. */
+/**
+ * cm_event_done() - finish an id's callback, and schedule its next event
+ * @id: the id, which is marked busy
+ * @ret: the handler's return value; anything but 0 destroys the id
+ *
+ * Context: Process context, with no lock held. Sleeps if @ret is not 0.
+ */
 void cm_event_done(struct cm_id *id, int ret)
 {
 	struct cm_msg *prealloc = ret ? cm_id_prealloc_msg(id) : NULL;
@@ -119,7 +127,7 @@ void cm_event_done(struct cm_id *id, int ret)
 		cm_id_cleanup(id);
 }
 
-/* Run the callback for the next event of @id, unless another worker is running one. */
+/* Deliver the next event of @id, unless the id is busy or closed. */
 static void cm_event_deliver(struct cm_id *id)
 {
 	struct ib_cm_event event = {};
@@ -149,13 +157,13 @@ static void cm_event_deliver(struct cm_id *id)
 	else
 		ret = id->pub.cm_handler(&id->pub, &event);
 
-	/* The arrival holds a peer, which lasts only as long as some id holds its device. */
+	/* Put @rx first: it refers to a peer, which destroying the device's last id can free. */
 	if (rx)
 		cm_rx_put(rx);
 	cm_event_done(id, ret);
 }
 
-/* Returns the oldest worker of @self's account or NULL, and counts them all. */
+/* Returns the oldest worker of the account of @self, or NULL. Sets @count to their number. */
 static struct cm_worker *cm_account_lookup(const struct cm_worker *self, unsigned int *count)
 {
 	struct cm_worker *worker, *oldest = NULL;
@@ -170,7 +178,10 @@ static struct cm_worker *cm_account_lookup(const struct cm_worker *self, unsigne
 	return oldest;
 }
 
-/* Returns false if @id waits instead. With no memory for that, it runs past the limit. */
+/*
+ * Take a slot and return true; or, if the account has none free, queue @id and return false. If
+ * a waiter cannot be allocated, the callback runs over the limit.
+ */
 static bool cm_worker_start(struct cm_worker *self, struct cm_id *id)
 {
 	struct cm_waiter *waiter = NULL;
@@ -192,7 +203,7 @@ static bool cm_worker_start(struct cm_worker *self, struct cm_id *id)
 	return !waiter;
 }
 
-/* Give the place @self to the account's next waiting id, if there is one. */
+/* Release the slot @self, and pass it to the account's next waiting id if there is one. */
 static void cm_worker_end(struct cm_worker *self)
 {
 	struct cm_waiter *next;
@@ -230,7 +241,7 @@ static void cm_waiter_work(struct work_struct *work)
 	kfree(waiter);
 }
 
-/* An id's work item, which holds the id. */
+/* An id's work item. It owns a reference to the id, which cm_worker_run() drops. */
 static void cm_dispatch_work(struct work_struct *work)
 {
 	struct cm_id *id = container_of(work, struct cm_id, work);
@@ -252,7 +263,7 @@ void cm_event_init(struct cm_id *id)
 	INIT_LIST_HEAD(&id->timewait_exit.node);
 }
 
-/* Drop what a closed id was never told. */
+/* Discard the pending events of a closed id. A listener's queued requests are rejected. */
 void cm_event_flush(struct cm_id *id)
 {
 	struct cm_event *event, *next;

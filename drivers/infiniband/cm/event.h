@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An id's pending events. */
+/* struct cm_event: an event that is pending for an id's consumer. */
 #ifndef CM_EVENT_H
 #define CM_EVENT_H
 
@@ -14,11 +14,12 @@ struct cm_id;
 struct cm_input_args;
 
 /**
- * struct cm_event - a place in an id's queue
- * @node: in the queue
- * @type: what the consumer is told
- * @status: of a send that failed
- * @in_rx: it is part of a struct cm_rx, which it holds
+ * struct cm_event - an entry in an id's event queue, under that id's lock
+ * @node: in the id's events
+ * @type: the event to report
+ * @status: the send status, for an error event
+ * @in_rx: the entry is embedded in a struct cm_rx, to which the queue holds a reference.
+ *	Otherwise it is embedded in the id.
  */
 struct cm_event {
 	struct list_head node;

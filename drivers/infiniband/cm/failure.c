@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The reasons' counters, and the list of the latest failures. */
+/*
+ * Recording failures: a counter for each reason, and a ring of the latest 256. The recording
+ * functions can be called in any context and under any other lock of the module.
+ */
 #include <linux/seq_file.h>
 
 #include "device.h"
@@ -46,7 +49,7 @@ static void cm_failure_add_peer(struct cm_failure *f, const struct cm_peer *peer
 	}
 }
 
-/* @ours says whether we sent @mad. */
+/* Take the local and remote communication IDs from @mad. @ours is true if we sent it. */
 static void cm_failure_add_ids(struct cm_failure *f, const union cm_mad *mad, bool ours)
 {
 	u32 sender = be32_to_cpu(mad->ids.sender), receiver = be32_to_cpu(mad->ids.receiver);
@@ -84,7 +87,7 @@ static void cm_failure_record(struct cm_failure *f)
 	atomic_long_inc(&cm_reason_counts[f->reason]);
 }
 
-/* The connection of @id, which is locked, has failed. @mad, sent or received, may be NULL. */
+/* Record a failure of @id, which is locked. @mad is the message involved, or NULL. */
 void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason reason)
 {
 	struct cm_failure f;
@@ -95,7 +98,7 @@ void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason 
 	cm_failure_record(&f);
 }
 
-/* Something of ours has failed that no id is at hand for. @peer and @mad may be NULL. */
+/* Record a failure on @port for which the caller has no id. @peer and @mad may be NULL. */
 void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const union cm_mad *mad,
 		  enum cm_reason reason)
 {
@@ -109,7 +112,7 @@ void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const 
 	cm_failure_record(&f);
 }
 
-/* @rx has no effect on any id. @id, if not NULL, is the one that it named, locked. */
+/* Record that @rx is dropped. @id is NULL, or the id that it was for, locked. */
 void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reason)
 {
 	struct cm_failure f;
@@ -124,10 +127,10 @@ void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reas
 }
 
 /**
- * hawser_cm_report() - count, trace and list a failure of a module above
- * @failure: what is known of it; copied
+ * hawser_cm_report() - count, trace and list a failure for another module, such as rdma_cm
+ * @failure: what is known about it; copied
  *
- * Context: any.
+ * Context: Any.
  */
 void hawser_cm_report(const struct hawser_failure *failure)
 {
@@ -144,11 +147,11 @@ void hawser_cm_report(const struct hawser_failure *failure)
 EXPORT_SYMBOL_NS(hawser_cm_report, HAWSER_NS);
 
 /**
- * hawser_cm_blame() - say why the caller is about to end a handshake
- * @cm_id: its id
- * @reason: recorded instead of one that points at the consumer
+ * hawser_cm_blame() - give the reason for which the caller is about to end a handshake
+ * @cm_id: the id
+ * @reason: recorded in place of consumer_reject, consumer_busy or abandoned
  *
- * Context: any.
+ * Context: Any. Takes the id's lock.
  */
 void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason)
 {
@@ -161,7 +164,7 @@ void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason)
 }
 EXPORT_SYMBOL_NS(hawser_cm_blame, HAWSER_NS);
 
-/* Oldest first. */
+/* The debugfs file "failures", oldest first. */
 int cm_failures_show(struct seq_file *seq, void *unused)
 {
 	unsigned long end = READ_ONCE(cm_nr_failures);

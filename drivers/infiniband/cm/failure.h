@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Saying why. Each call counts its reason, traces it and adds it to the list in debugfs. */
+/*
+ * Recording drops and failures. Each call counts its reason and fires a tracepoint. Unless the
+ * reason is CM_WHY_DUPLICATE, it also adds a line to the failures file in debugfs.
+ */
 #ifndef CM_FAILURE_H
 #define CM_FAILURE_H
 
@@ -20,7 +23,7 @@ struct seq_file;
 
 #define CM_STATE_NAME_SIZE	16
 
-/* What is known about a failure; the rest is 0. */
+/* One recorded failure. A field that is not known is 0, or "-" if it is a string. */
 struct cm_failure {
 	ktime_t at;
 	char device[IB_DEVICE_NAME_MAX];

@@ -15,7 +15,7 @@
 #define EVENT(name)	.event = IB_CM_##name
 #define WHY(name)	.reason = CM_WHY_##name
 
-/* A message that ends something, and is repeated if the peer asks again. */
+/* Send and save the message that ends an exchange. The state changes even if the send fails. */
 #define FINAL_MSG	(CM_DO_SEND | CM_DO_FORCE | CM_DO_SAVE)
 #define COMPLETED	(CM_DO_COMPLETE | CM_DO_REPORT)
 #define GIVE_UP		(CM_DO_CANCEL | CM_DO_REPORT)
@@ -23,7 +23,7 @@
 
 #define IGNORE(input, state)	ON(input, state, DO(CM_DO_DUPLICATE))
 
-/* Each pair of rows below differs only in whether an MRA has passed. */
+/* Each macro below serves two states, which differ only in whether an MRA has been exchanged. */
 
 #define AWAITING_REP \
 	ON(RX_REP,	 REP_RCVD, DO(COMPLETED), EVENT(REP_RECEIVED)), \
@@ -40,7 +40,10 @@
 	ON(SEND_REJ,	 IDLE,	   DO(FINAL_MSG), MSG(REJ), WHY(CONSUMER_REJECT)), \
 	ON(DESTROY,	 IDLE,	   DO(FINAL_MSG), MSG(REJ), WHY(CONSUMER_REJECT))
 
-/* An initiator that finds our REP stale goes on resending its REQ, for a fresh try. */
+/*
+ * An initiator that rejects our REP as stale keeps retransmitting its REQ. CM_DO_UNCACHE lets
+ * the next one start a new handshake.
+ */
 #define AWAITING_RTU \
 	ON(RX_RTU,	 ESTABLISHED, DO(COMPLETED), EVENT(RTU_RECEIVED)), \
 	ON(COMM_EST,	 ESTABLISHED, DO(COMPLETED), EVENT(USER_ESTABLISHED)), \
@@ -59,7 +62,7 @@
 	ON(SEND_REJ,	 IDLE,	      DO(FINAL_MSG), MSG(REJ), WHY(CONSUMER_REJECT)), \
 	ON(DESTROY,	 IDLE,	      DO(FINAL_MSG), MSG(REJ), WHY(CONSUMER_REJECT))
 
-/* What is left of a handshake may still arrive while the connection closes. */
+/* Duplicates from the handshake can still arrive while the connection closes. */
 #define LATE_HANDSHAKE(state) \
 	IGNORE(RX_REP, state), IGNORE(RX_RTU, state), IGNORE(RX_COPY, state)
 
@@ -176,7 +179,7 @@ static const struct cm_edge cm_edges[CM_NR_STATES][CM_NR_INPUTS] = {
 	},
 };
 
-/* What @input does in @state, or NULL if it is refused there. */
+/* The transition for @input in @state, or NULL if the input is not allowed there. */
 const struct cm_edge *cm_fsm_edge(enum ib_cm_state state, enum cm_input input)
 {
 	const struct cm_edge *edge = &cm_edges[state][input];
@@ -192,13 +195,13 @@ enum cm_subject cm_fsm_subject(enum ib_cm_state state)
 	return cm_fsm_edge(state, CM_IN_SEND_RTU) ? CM_ABOUT_REP : CM_ABOUT_OTHER;
 }
 
-/* Whether a handshake is under way, which is when it can be rejected. */
+/* Whether a handshake is in progress in @state, so that a REJ can be sent. */
 bool cm_fsm_connecting(enum ib_cm_state state)
 {
 	return cm_fsm_edge(state, CM_IN_SEND_REJ);
 }
 
-/* Whether @state has, or is about to have, a connection to a known remote QP. */
+/* Whether an id in @state is connecting or established, and knows the remote QP. */
 bool cm_fsm_knows_peer(enum ib_cm_state state)
 {
 	if (state == IB_CM_REQ_SENT || state == IB_CM_MRA_REQ_RCVD)

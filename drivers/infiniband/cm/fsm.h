@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The connection state machine, as data. cm_apply() is what runs it. */
+/* The connection state machine as a table. cm_apply() runs it. */
 #ifndef CM_FSM_H
 #define CM_FSM_H
 
@@ -9,16 +9,16 @@
 #define CM_NR_STATES	(IB_CM_SIDR_REQ_RCVD + 1)
 
 #define CM_INPUTS(I) \
-	/* The consumer's calls. ARM_MRA keeps an MRA for a duplicate to draw. */ \
+	/* Consumer calls. ARM_MRA saves an MRA, to be sent only for a duplicate. */ \
 	I(LISTEN) I(SEND_REQ) I(SEND_REP) I(SEND_RTU) I(SEND_REJ) I(SEND_MRA) I(ARM_MRA) \
 	I(SEND_DREQ) I(SEND_DREP) I(SEND_SIDR_REQ) I(SEND_SIDR_REP) I(COMM_EST) \
-	/* The end of an id, and an end that tells the peer nothing. */ \
+	/* Destroying the id. DISCARD destroys it and sends nothing. */ \
 	I(DESTROY) I(DISCARD) \
-	/* Arrivals. RX_REQ and RX_SIDR_REQ go to a new id, and their copies to that. */ \
+	/* Received messages. RX_COPY is a duplicate of the id's REQ or SIDR REQ. */ \
 	I(RX_REQ) I(RX_SIDR_REQ) I(RX_COPY) I(RX_REP) I(RX_RTU) I(RX_REJ) I(RX_REJ_STALE) \
 	I(RX_MRA_REQ) I(RX_MRA_REP) I(RX_DREQ) I(RX_DREP) I(RX_SIDR_REP) \
 	I(RX_LAP) I(RX_LAP_COPY) \
-	/* The awaited message expired or could not be sent; timewait ran out. */ \
+	/* The outstanding message expired or could not be sent; timewait ended. */ \
 	I(TIMEOUT) I(TIMEWAIT_OVER) \
 	/* The peer is dead, has lost the connection, or cannot be sent a DREQ. */ \
 	I(PEER_GONE)
@@ -30,22 +30,22 @@ enum cm_input {
 	CM_NR_INPUTS
 };
 
-/* In the order in which cm_apply() carries them out. */
+/* What a transition does, in the order in which cm_apply() does it. */
 #define CM_ACTIONS(A) \
-	A(COMPLETE,      "the awaited message has its answer") \
-	A(CANCEL,        "stop sending the awaited message") \
-	A(DETACH,        "let the awaited DREQ go on without the id") \
-	A(EXTEND,        "give the awaited message more time") \
-	A(SEND_WAIT,     "send the message until it is answered, holding the id") \
-	A(SEND_DETACHED, "send the message once, with no hold on the id, and note its answer") \
-	A(SEND,          "send the message once, with no hold on the id") \
+	A(COMPLETE,      "the outstanding message has its response; free it") \
+	A(CANCEL,        "stop sending the outstanding message") \
+	A(DETACH,        "keep sending the outstanding DREQ, without the id") \
+	A(EXTEND,        "extend the outstanding message's timeout, as the MRA asks") \
+	A(SEND_WAIT,     "send the message, and retransmit it until its response or timeout") \
+	A(SEND_DETACHED, "send a DREQ that outlives the id") \
+	A(SEND,          "send the message once") \
 	A(FORCE,         "change state even if the message cannot be sent") \
-	A(SAVE,          "keep the message, to answer duplicates with") \
-	A(DUPLICATE,     "count the arrival as a duplicate") \
-	A(RETRANSMIT,    "answer as before, as a retry") \
-	A(REJECT_REP,    "reject a REP that nobody waits for") \
-	A(UNCACHE,       "treat the next copy of the request as a new one") \
-	A(REPORT,        "tell the consumer")
+	A(SAVE,          "save the message as the response to duplicates") \
+	A(DUPLICATE,     "count the received message as a duplicate") \
+	A(RETRANSMIT,    "send the earlier response again") \
+	A(REJECT_REP,    "reject a REP that the id does not wait for") \
+	A(UNCACHE,       "treat the next duplicate of the request as a new request") \
+	A(REPORT,        "report an event to the consumer")
 
 #define CM_ACTION_BIT(id, text) CM_BIT_##id,
 #define CM_ACTION_MASK(id, text) CM_DO_##id = 1 << CM_BIT_##id,
@@ -60,13 +60,13 @@ enum cm_action {
 };
 
 /**
- * struct cm_edge - what one input does in one state
- * @valid: false in an empty cell, which refuses the input
+ * struct cm_edge - the transition for one input in one state
+ * @valid: false if the input is not allowed in the state
  * @next: the next enum ib_cm_state
  * @actions: a mask of enum cm_action
- * @type: the enum cm_type that is sent or repeated
- * @event: the enum ib_cm_event_type of CM_DO_REPORT
- * @reason: the enum cm_reason to record, unless the input brings a better one
+ * @type: the enum cm_type of the message that is sent, saved or retransmitted
+ * @event: the enum ib_cm_event_type that CM_DO_REPORT reports
+ * @reason: the enum cm_reason to record, unless the input's arguments give another
  */
 struct cm_edge {
 	bool valid;

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The life of an id.
+ * Creating, looking up and destroying ids.
  *
- * It ends in two steps. cm_id_close() says the protocol's goodbye, after which
- * no input or event reaches it. cm_id_cleanup() then frees all but its
- * memory, which lookups and queued work may hold for a moment longer.
+ * Destruction has two steps. cm_id_close() sends the last message that the state calls for;
+ * after it the id takes no input and delivers no event. cm_id_cleanup() then releases
+ * everything but the id's memory, to which lookups and queued work may still hold references.
  *
- * A destroyed id needs no timewait record: its local ID does not come round
- * for 2^32 ids, and a late message gets the same answer without one.
+ * A destroyed id needs no timewait record: its local ID is not reused for 2^32 allocations, and
+ * a late message gets the same response without one.
  */
 #include <linux/cred.h>
 #include <linux/random.h>
@@ -29,17 +29,17 @@
 #include "tx.h"
 #include "wire.h"
 
-/* By local ID, which is never 0. Holding its lock keeps every id in it whole. */
+/* All ids by local communication ID, which is never 0. Its lock holds off cm_id_cleanup(). */
 DEFINE_XARRAY_ALLOC1(cm_ids);
 static u32 cm_next_id;
 
-/* A random start keeps a rebooted host from repeating the IDs that its peers remember. */
+/* Start at a random ID, so that a rebooted host does not reuse those that its peers remember. */
 void __init cm_ids_init(void)
 {
 	cm_next_id = get_random_u32();
 }
 
-/* The caller holds @dev. Returns NULL for lack of memory. */
+/* Allocate an idle id, which takes a reference to @dev. Sleeps. Returns NULL on failure. */
 struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *context)
 {
 	struct cm_id *id = kzalloc(sizeof(*id), GFP_KERNEL);
@@ -67,7 +67,7 @@ struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *conte
 	return id;
 }
 
-/* Returns the id, held but perhaps closed, or NULL. */
+/* Returns the id with a reference, or NULL. It may be closed; check that under its lock. */
 struct cm_id *cm_id_lookup(struct cm_dev *dev, __be32 local_id)
 {
 	struct cm_id *id;
@@ -80,6 +80,7 @@ struct cm_id *cm_id_lookup(struct cm_dev *dev, __be32 local_id)
 	return id;
 }
 
+/* Build the DREQ, DREP, REJ or SIDR REP that destroying @id sends. */
 static void cm_id_make_final_msg(struct cm_id *id, enum cm_type type, union cm_mad *mad)
 {
 	struct ib_cm_sidr_rep_param reject = { .status = IB_SIDR_REJECT };
@@ -97,7 +98,11 @@ static void cm_id_make_final_msg(struct cm_id *id, enum cm_type type, union cm_m
 		cm_wire_put_rej(mad, IB_CM_REJ_TIMEOUT, &guid, sizeof(guid));
 }
 
-/* Memory for the last message of @id, if it looks like having one. Storage may wait for us. */
+/*
+ * Allocate the message that destroying @id would send in its current state, before its lock is
+ * taken. Returns NULL if none is needed or there is no memory. Uses GFP_NOIO, because block I/O
+ * may depend on this connection.
+ */
 struct cm_msg *cm_id_prealloc_msg(struct cm_id *id)
 {
 	const struct cm_edge *edge = cm_fsm_edge(READ_ONCE(id->pub.state), CM_IN_DESTROY);
@@ -106,10 +111,12 @@ struct cm_msg *cm_id_prealloc_msg(struct cm_id *id)
 }
 
 /**
- * cm_id_close() - take an id out of the protocol
- * @id: the id, locked and not yet closed
- * @ret: what its callback returned, if that is the cause
- * @prealloc: memory for its last message, or NULL; freed if there is none
+ * cm_id_close() - take an id out of the protocol, and send its last message
+ * @id: the id, which is not closed yet
+ * @ret: the handler's return value if that destroys the id, and otherwise 0
+ * @prealloc: memory for the last message, or NULL; freed if it is not used
+ *
+ * Context: The caller holds the id's lock.
  */
 void cm_id_close(struct cm_id *id, int ret, struct cm_msg *prealloc)
 {
@@ -118,7 +125,10 @@ void cm_id_close(struct cm_id *id, int ret, struct cm_msg *prealloc)
 	const struct cm_edge *edge;
 	union cm_mad mad;
 
-	/* A full backlog is no refusal; an XRC target's QP outlives the id that connected it. */
+	/*
+	 * Send nothing in two cases. -ENOMEM for a REQ means that the backlog is full, and the peer
+	 * should retry. An XRC target's QP outlives the id that connected it.
+	 */
 	if ((id->pub.state == IB_CM_REQ_RCVD && ret == -ENOMEM) ||
 	    (id->pub.state == IB_CM_ESTABLISHED && id->qp_params.qp_type == IB_QPT_XRC_TGT))
 		input = CM_IN_DISCARD;
@@ -134,7 +144,10 @@ void cm_id_close(struct cm_id *id, int ret, struct cm_msg *prealloc)
 		cm_msg_free(args.prealloc);
 }
 
-/* @id is closed, and its callback is not running. Drops the consumer's reference. */
+/*
+ * Release the resources of @id, and drop its initial reference. It must be closed, with no
+ * callback running. Sleeps.
+ */
 void cm_id_cleanup(struct cm_id *id)
 {
 	xa_erase(&cm_ids, be32_to_cpu(id->pub.local_id));
@@ -148,8 +161,9 @@ void cm_id_cleanup(struct cm_id *id)
 }
 
 /*
- * Disconnect and put what cm_remote_qp_add() returned. It gives up the QP at once and
- * not at its timewait, so that the peer's next attempt cannot come too early.
+ * Disconnect the stale id that cm_remote_qp_add() returned, and put it. It leaves the remote QP
+ * table now and not at timewait, so that the peer's next attempt is not rejected too. The
+ * caller holds no lock.
  */
 void cm_id_disconnect_stale(struct cm_id *old)
 {
@@ -163,12 +177,12 @@ void cm_id_disconnect_stale(struct cm_id *old)
 }
 
 /**
- * ib_create_cm_id() - make an idle id
- * @device: the adapter that it is for
- * @cm_handler: gets its events, one at a time, in process context
- * @context: for the consumer
+ * ib_create_cm_id() - create an idle id
+ * @device: the adapter
+ * @cm_handler: called with the id's events, one at a time, in process context
+ * @context: for the consumer's own use
  *
- * Context: sleeps.
+ * Context: Sleeps.
  * Return: the id; -ENOMEM; or -ENODEV if @device has no CM.
  */
 struct ib_cm_id *ib_create_cm_id(struct ib_device *device, ib_cm_handler cm_handler, void *context)
@@ -195,11 +209,11 @@ static bool cm_id_is_busy(struct cm_id *id)
 }
 
 /**
- * ib_destroy_cm_id() - end an id in any state, telling the peer as the state requires
+ * ib_destroy_cm_id() - destroy an id in any state, and notify the peer as the state requires
  * @cm_id: the id
  *
- * Context: sleeps until a running callback of the id has returned, so never from
- * that callback. It waits for nothing else.
+ * Context: Sleeps until a running callback of the id has returned, so it must not be called
+ * from that callback. It waits for neither the peer nor the adapter.
  */
 void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 {
@@ -221,13 +235,14 @@ void ib_destroy_cm_id(struct ib_cm_id *cm_id)
 }
 
 /**
- * ib_cm_insert_listen() - make a listener, or share the one that exists
+ * ib_cm_insert_listen() - create a listener, or share an existing one
  * @device: the adapter
- * @cm_handler: its handler; only a listener with the same and no context is shared
+ * @cm_handler: the handler; an existing listener is shared only if it has the same handler and
+ *	no context
  * @service_id: the service
  *
- * Context: sleeps.
- * Return: the listener, to be destroyed once for each call; or an error.
+ * Context: Sleeps.
+ * Return: the listener, which must be destroyed once for each call; or an error pointer.
  */
 struct ib_cm_id *ib_cm_insert_listen(struct ib_device *device, ib_cm_handler cm_handler,
 				     __be64 service_id)

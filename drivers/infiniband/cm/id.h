@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A connection endpoint or listener. */
+/* struct cm_id: one end of a connection, or a listener. */
 #ifndef CM_ID_H
 #define CM_ID_H
 
@@ -26,43 +26,54 @@ struct cm_request;
 
 /**
  * struct cm_id - one end of a connection, or a listener
- * @pub: what the consumer sees; cm_apply() alone writes its state
- * @dev: held until the id is destroyed
- * @ref: keeps only the memory: whoever finds @closed set must leave the rest alone
- * @sharecount: destroys that a listener has yet to see, under the device's lock
- * @work: delivers @events, holding the id
- * @rcu: for lookups in the id table
- * @listen: in the device's listens, under the device's lock
- * @remote_qp_node: in its claims, likewise
- * @timewait: in its timewaits, likewise
- * @nr_pending: a listener's requests whose handshake is not over
- * @nr_backlog: a listener's requests that it has not seen yet
- * @in_timewait: @timewait is in use, likewise
- * @uid: who made it, or its listener; set before its first event
- * @request: the request that made this id, until it is over; changed under both locks
- * @lock: guards the rest
- * @closed: it has been destroyed
- * @busy: its callback is running or, for a new request, has yet to
- * @has_remote_qp: @remote_qp_node is in use
- * @fail_reason: the enum cm_reason to record if its consumer ends the handshake, or 0
- * @req_interval_ms: the longest that its consumer would have between copies of a REQ, or 0
- * @listener: held; the listener whose pending requests it counts in, or NULL
- * @ends: the IP addresses that its request carried
- * @keepalive_node: among its peer's connections; changed under both locks
- * @events: for the consumer
- * @established: the events that come with no message, ...
- * @failed: ...
- * @timewait_exit: ... so that raising one cannot fail
- * @av: the path that messages take
+ * @pub: the part that the consumer sees; only cm_apply() writes its state
+ * @dev: the adapter, with a reference that cm_id_cleanup() drops
+ * @ref: keeps only the memory. A holder that finds @closed set must not follow the id's
+ *	pointers.
+ * @work: delivers @events; holds a reference to the id while it is queued or running
+ * @rcu: delays freeing for lookups in cm_ids
+ * @uid: the user who created the id or, for a request, its listener; set before the first event
+ * @nr_pending: a listener's requests whose handshake has not finished
+ * @nr_backlog: a listener's requests that are still in its event queue
+ *
+ * Under the device's lock:
+ * @sharecount: number of ib_destroy_cm_id() calls that a listener takes to go away
+ * @listen: in the device's listeners
+ * @remote_qp_node: in the device's remote_qps
+ * @timewait: in the device's timewaits
+ * @in_timewait: @timewait is queued
+ *
+ * Changed under both @lock and the device's lock:
+ * @request: the received request that created the id, until the id enters IB_CM_IDLE or
+ *	IB_CM_TIMEWAIT
+ *
+ * Changed under both @lock and the peer's lock:
+ * @keepalive_node: in the peer's list of connections
+ *
+ * @lock: guards the fields below
+ * @closed: the id has been destroyed, and takes no more inputs
+ * @busy: a callback is running, or the id's request has not been reported to the listener yet.
+ *	No event is delivered meanwhile.
+ * @has_remote_qp: @remote_qp_node is in the tree
+ * @fail_reason: the enum cm_reason to record if the consumer ends the handshake, or 0
+ * @req_interval_ms: the consumer's upper bound on the retry interval of a REQ, or 0
+ * @listener: the listener whose @nr_pending counts this id, with a reference; or NULL
+ * @ends: the IP addresses in the private data of the REQ or SIDR REQ, for diagnostics
+ * @events: pending events, oldest first
+ * @established: storage for IB_CM_USER_ESTABLISHED. Events that come with no message are
+ *	embedded, so that reporting one cannot fail.
+ * @failed: storage for an error event
+ * @timewait_exit: storage for IB_CM_TIMEWAIT_EXIT
+ * @av: the primary path, which the id's messages take
  * @alt_av: the alternate path, or NULL
- * @qp_params: see there
- * @interval_ms: between scheduled resends
- * @retries: how many there are
- * @transactions: how many it has opened
- * @tid: the current transaction
- * @old_tid: the previous attempt's, if the consumer uses the id again
- * @outstanding: the message that it wants an answer to
- * @saved_resp: what it last answered, for duplicates to draw; else of no type
+ * @qp_params: the negotiated QP parameters
+ * @interval_ms: time between scheduled retransmits
+ * @retries: number of scheduled retransmits
+ * @transactions: number of transactions that the id has started; part of each TID
+ * @tid: TID of the current transaction
+ * @old_tid: TID before the latest REQ or SIDR REQ, in case the consumer reuses the id
+ * @outstanding: the REQ, REP, DREQ or SIDR REQ that waits for its response, or NULL
+ * @saved_resp: the last response, which is sent again for a duplicate
  */
 struct cm_id {
 	struct ib_cm_id pub;
@@ -86,7 +97,7 @@ struct cm_id {
 	bool in_timewait;
 	kuid_t uid;
 
-	spinlock_t lock;	/* and below, what it guards */
+	spinlock_t lock;	/* guards the fields below */
 	bool closed;
 	bool busy;
 	bool has_remote_qp;

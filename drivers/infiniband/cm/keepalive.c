@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Finding dead peers, if dead_peer_ms says so.
- *
- * A peer that has connections and has been quiet is pinged along the oldest.
- * One that answers again after a gap may have rebooted, so it is then asked
- * whether it still has that connection. If it has, it has all younger ones too;
- * if not, the next oldest is asked about at once.
+ * Keepalive, which is on while the parameter dead_peer_ms is not 0. It has two messages:
+ * - A ping finds a dead peer. A peer that has connections and has been idle is pinged on the
+ *   path of its oldest connection. If pings go without a response for dead_peer_ms, all its
+ *   connections end.
+ * - A connection check finds a rebooted peer. After two or more pings in a row, a peer that
+ *   responds again is asked whether it still has the oldest connection. If it has, it has the
+ *   newer ones too. If not, that connection ends, and the next is checked at once.
  */
 #include <common/port.h>
 
@@ -21,18 +22,18 @@
 #include "qp_attr.h"
 #include "wire.h"
 
-/* In parts of the timeout: the silence before the first ping, and the time between pings. */
+/* The idle time before the first ping is 1/8 of the timeout, and the ping interval 1/16. */
 #define CM_KA_IDLE_DIVISOR	8
 #define CM_KA_INTERVAL_DIVISOR	16
 
-/* A reboot must span two pings, however long the timeout is. */
+/* Upper bounds for both, so that a reboot spans two pings however long the timeout is. */
 #define CM_KA_IDLE_MAX		(4 * HZ)
 #define CM_KA_INTERVAL_MAX	HZ
 
-/* Pings that must go unanswered even if the time is up, as after this host was paused. */
+/* Fewest missed pings before a peer is dead, even if time has jumped, as after a pause. */
 #define CM_KA_MIN_PINGS		8
 
-/* Checks after a gap. They draw no answer if all is well, so their loss goes unnoticed. */
+/* Each check is sent 3 times. A good connection gets no response, so a loss is not visible. */
 #define CM_KA_CHECKS		3
 
 enum cm_keepalive_action {
@@ -47,7 +48,7 @@ static unsigned long cm_keepalive_timeout(void)
 	return msecs_to_jiffies(cm_param(dead_peer_ms));
 }
 
-/* The oldest connection that is watched, or that can be @for_check. */
+/* The peer's oldest connection, or NULL. XRC initiators come last, and never @for_check. */
 static struct cm_id *cm_keepalive_oldest(struct cm_peer *peer, bool for_check)
 {
 	struct cm_keepalive *ka = &peer->keepalive;
@@ -64,13 +65,13 @@ static void cm_keepalive_schedule(struct cm_peer *peer, unsigned long delay)
 		mod_delayed_work(cm_timer_wq, &peer->keepalive.work, delay);
 }
 
-/* @id has become a connection. */
+/* Start keepalive for @id, which is established and locked. Takes the peer's lock. */
 void cm_keepalive_add(struct cm_id *id)
 {
 	struct cm_peer *peer = id->av.peer;
 
 	lockdep_assert_held(&id->lock);
-	/* This port outlives its link. */
+	/* A RoCE connection to our own address works even if the link is down. */
 	if (cm_port_is_roce(peer->port) &&
 	    !memcmp(&peer->addr.local, &peer->addr.remote, sizeof(peer->addr.local)))
 		return;
@@ -80,7 +81,7 @@ void cm_keepalive_add(struct cm_id *id)
 		peer->keepalive.missed = 0;
 		cm_keepalive_schedule(peer, 1);
 	}
-	/* An XRC target's QP outlives its id, so the peer's forgetting it proves nothing. */
+	/* An XRC target's QP outlives its id, so a check would report a good connection as lost. */
 	list_add_tail(&id->keepalive_node, id->qp_params.qp_type == IB_QPT_XRC_INI ?
 					   &peer->keepalive.xrc : &peer->keepalive.ids);
 	spin_unlock(&peer->lock);
@@ -89,7 +90,7 @@ void cm_keepalive_add(struct cm_id *id)
 void cm_keepalive_remove(struct cm_id *id)
 {
 	lockdep_assert_held(&id->lock);
-	/* Its neighbours may change the links, but never whether it has any. */
+	/* Other ids change these links under the peer's lock, but cannot make the node empty. */
 	if (list_empty(&id->keepalive_node))
 		return;
 	spin_lock(&id->av.peer->lock);
@@ -97,7 +98,7 @@ void cm_keepalive_remove(struct cm_id *id)
 	spin_unlock(&id->av.peer->lock);
 }
 
-/* Decide what is to be done now, and when to look again. */
+/* Update @ka and return what to do now. Sets @delay to the jiffies until the next run. */
 static enum cm_keepalive_action cm_keepalive_next_action(struct cm_keepalive *ka,
 							 unsigned long timeout,
 							 unsigned long *delay)
@@ -120,7 +121,7 @@ static enum cm_keepalive_action cm_keepalive_next_action(struct cm_keepalive *ka
 		return CM_KA_NONE;
 	}
 
-	/* By the pings and not by the silence, so that no shorter outage does harm. */
+	/* Measure from the first missed ping, so that a shorter outage ends no connection. */
 	if (ka->missed >= CM_KA_MIN_PINGS && ka->last_ping - ka->first_ping >= timeout)
 		return CM_KA_DISCONNECT;
 	if (!ka->missed++)
@@ -134,7 +135,7 @@ static bool cm_link_is_up(struct cm_port *port)
 	return port_is_active(port->dev->ib, port->num);
 }
 
-/* Probes pass the pacer: there are few, and the queue to a silent peer hardly moves. */
+/* Keepalives bypass the pacer: there are few, and a silent peer's queue hardly moves. */
 static void cm_keepalive_send(struct cm_peer *peer, struct cm_id *id,
 			      enum cm_keepalive_action action)
 {
@@ -163,7 +164,7 @@ static int cm_keepalive_disconnect(struct cm_id *id, enum cm_reason reason)
 	return cm_apply(id, CM_IN_PEER_GONE, &args);
 }
 
-/* Returns true if there is more to do at once. */
+/* Send one keepalive or end one connection. Returns true if it must run again at once. */
 static bool cm_keepalive_run(struct cm_peer *peer)
 {
 	unsigned long timeout = cm_keepalive_timeout(), delay;
@@ -192,7 +193,7 @@ static bool cm_keepalive_run(struct cm_peer *peer)
 			cm_keepalive_disconnect(id, reason);
 		spin_unlock_irq(&id->lock);
 	} else if (cm_link_is_up(peer->port)) {
-		/* On rxe a send that finds no route would put QP1 in error for good. */
+		/* On rxe, a send with no route puts QP1 in the error state permanently. */
 		cm_keepalive_send(peer, id, action);
 	}
 	cm_id_put(id);
@@ -205,7 +206,10 @@ static void cm_keepalive_work(struct work_struct *work)
 		cond_resched();
 }
 
-/* A DREP has answered a check: the peer no longer has the connection of @id, which is locked. */
+/*
+ * A DREP has come for a check, so the peer has lost the connection. End it, and check the next
+ * one. The caller holds the lock of @id.
+ */
 void cm_keepalive_conn_lost(struct cm_id *id)
 {
 	struct cm_peer *peer = id->av.peer;
@@ -226,7 +230,7 @@ void cm_keepalive_init(struct cm_peer *peer)
 	peer->keepalive.last_rx = jiffies;
 }
 
-/* The timeout has changed. */
+/* Restart every peer's keepalive, because dead_peer_ms has changed. */
 void cm_keepalive_restart(void)
 {
 	struct cm_peer *peer;
@@ -236,7 +240,7 @@ void cm_keepalive_restart(void)
 	xa_for_each(&cm_peers, index, peer) {
 		spin_lock_irq(&peer->lock);
 		peer->keepalive.missed = 0;
-		/* Spread out, or the answers would overrun our own ring. */
+		/* Spread the pings over 1 s, or the pongs would overrun our receive queue. */
 		cm_keepalive_schedule(peer, index % HZ);
 		spin_unlock_irq(&peer->lock);
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A peer's keepalive state. */
+/* Keepalive: detecting that a peer has died or rebooted. */
 #ifndef CM_KEEPALIVE_H
 #define CM_KEEPALIVE_H
 
@@ -12,15 +12,17 @@ struct cm_id;
 struct cm_peer;
 
 /**
- * struct cm_keepalive - looking out for a peer's death; times are in jiffies
- * @work: takes the next look
- * @last_rx: when anything last came from it; written without a lock
- * @ids: its connections, oldest first
- * @xrc: those of XRC initiators, apart
- * @first_ping: the first that is unanswered
- * @last_ping: the latest
- * @missed: how many are
- * @checks: checks still to be sent
+ * struct cm_keepalive - the keepalive state of one peer; times are in jiffies
+ * @work: runs cm_keepalive_run()
+ * @last_rx: when the last MAD came from the peer; accessed without a lock
+ *
+ * Under the peer's lock:
+ * @ids: the peer's connections, oldest first, except those in @xrc
+ * @xrc: the connections on which we are the XRC initiator; they get no connection check
+ * @first_ping: when the first of the @missed pings was sent
+ * @last_ping: when the latest ping was sent
+ * @missed: consecutive pings since the peer last sent anything
+ * @checks: connection checks that are still to be sent
  */
 struct cm_keepalive {
 	struct delayed_work work;

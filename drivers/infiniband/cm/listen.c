@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Listeners: one for each service ID of a device, on all of its ports. */
+/*
+ * The table of listeners. A device has at most one for each service ID, and it serves all
+ * ports. Callers of ib_cm_insert_listen() can share one.
+ */
 #include "apply.h"
 #include "device.h"
 #include "fsm.h"
@@ -20,7 +23,7 @@ static int cm_listen_order(struct rb_node *a, const struct rb_node *b)
 	return cm_listen_compare(&cm_listener_of(a)->pub.service_id, b);
 }
 
-/* Returns the listener, held, or NULL. */
+/* Returns the listener for @service_id with a reference, or NULL. */
 struct cm_id *cm_listen_lookup(struct cm_dev *dev, __be64 service_id)
 {
 	struct rb_node *node;
@@ -33,12 +36,15 @@ struct cm_id *cm_listen_lookup(struct cm_dev *dev, __be64 service_id)
 	return id;
 }
 
-/* Count one destroy of @id. Returns true if it is a listener that others still share. */
+/*
+ * Drop one share of @id if it is a listener; the last one takes it out of the table. Returns
+ * true if shares remain, in which case the caller must not destroy it.
+ */
 bool cm_listen_unshare(struct cm_id *id)
 {
 	bool shared;
 
-	/* The caller's own share keeps a listener's count above 0. */
+	/* No lock is needed here: the caller's own share keeps a listener's count above 0. */
 	if (!READ_ONCE(id->sharecount))
 		return false;
 
@@ -50,7 +56,6 @@ bool cm_listen_unshare(struct cm_id *id)
 	return shared;
 }
 
-/* Returns who now listens for the caller: @id, a listener that it may @share, or an error. */
 static struct cm_id *cm_listen_add(struct cm_id *id, __be64 service_id, bool share)
 {
 	struct cm_input_args args = {};
@@ -83,6 +88,7 @@ static struct cm_id *cm_listen_add(struct cm_id *id, __be64 service_id, bool sha
 	return listener;
 }
 
+/* Make @id listen. Returns @id; an existing listener, if @share allows; or an error pointer. */
 struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share)
 {
 	struct cm_id *listener;
@@ -95,12 +101,12 @@ struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share)
 }
 
 /**
- * ib_cm_listen() - take the requests for a service
+ * ib_cm_listen() - listen for REQs and SIDR REQs to a service
  * @cm_id: an idle id
- * @service_id: the service; IB_CM_ASSIGN_SERVICE_ID has one chosen
+ * @service_id: the service, or IB_CM_ASSIGN_SERVICE_ID to have the CM choose one
  *
- * Context: any.
- * Return: 0, -EBUSY if the service is taken, or -EINVAL.
+ * Context: Any. Takes the id's lock.
+ * Return: 0, -EBUSY if the service has a listener, or -EINVAL.
  */
 int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Loading, unloading and the parameters. */
+/* Module init and exit, the module parameters and the workqueues. */
 #include <linux/module.h>
 #include <linux/sizes.h>
 
@@ -18,7 +18,11 @@
 
 #define CM_LIMIT_MAX	SZ_16M
 
-/* For consumers' callbacks; for what waits on ib_core; for what is due and never waits. */
+/*
+ * cm_event_wq runs consumers' callbacks. cm_slow_wq runs work that blocks on ib_core: route
+ * lookups and freeing a device. cm_timer_wq runs retransmits, timeouts, timewait and keepalive,
+ * which never block.
+ */
 struct workqueue_struct *cm_event_wq;
 struct workqueue_struct *cm_slow_wq;
 struct workqueue_struct *cm_timer_wq;
@@ -65,7 +69,7 @@ static int __init cm_init(void)
 		return err;
 
 	err = -ENOMEM;
-	/* As urgent as the MAD layer's workers: a handshake waits for each callback. */
+	/* High priority, like the MAD layer's workers: a handshake waits for each callback. */
 	cm_event_wq = alloc_workqueue("ib_cm", WQ_PERCPU | WQ_HIGHPRI, WQ_MAX_ACTIVE);
 	if (!cm_event_wq)
 		goto exit_msgs;
@@ -104,7 +108,7 @@ static void __exit cm_exit(void)
 	cm_debugfs_exit();
 	ib_unregister_client(&cm_client);
 	cm_routes_exit();
-	/* A callback may drop the last hold on a device, whose release stops its timers. */
+	/* The order matters: a callback can queue a device's release, which cancels its timers. */
 	destroy_workqueue(cm_event_wq);
 	destroy_workqueue(cm_slow_wq);
 	destroy_workqueue(cm_timer_wq);

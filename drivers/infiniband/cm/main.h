@@ -2,18 +2,19 @@
 /*
  * The module's parameters and workqueues, and its lock order.
  *
- * Locks nest only from left to right:
+ * These spinlocks nest only from left to right:
  *
- *	id table -> cm_id.lock -> cm_dev.lock
- *	            cm_id.lock -> cm_peer.lock -> cm_port.lock
- *	          peer table ---> cm_peer.lock -> the MAD layer's locks
+ *	cm_ids xarray -> cm_id.lock -> cm_dev.lock
+ *	                 cm_id.lock -> cm_peer.lock -> cm_port.lock
+ *	           cm_peers xarray --> cm_peer.lock -> the MAD layer's locks
  *
- * All but the tables' disable interrupts, because consumers call from QP event
- * handlers. No two locks of one kind are held together, and none is held
- * during a consumer's callback. The failure list's lock is innermost.
+ * All but the two xarray locks disable interrupts, because consumers call the CM from QP event
+ * handlers. No two locks of one kind are held together, and no lock is held during a consumer's
+ * callback. cm_failures_lock nests inside all of them.
  *
- * Posting takes drivers' locks that, on rxe, are not safe against interrupts.
- * So our own timers take none of these locks, and leave that to work items.
+ * Posting a MAD takes driver locks that, on rxe, are not safe against interrupts. Timer
+ * functions therefore take none of the id, device, peer or port locks, and queue a work item
+ * instead.
  */
 #ifndef CM_MAIN_H
 #define CM_MAIN_H
@@ -22,7 +23,7 @@
 
 #include <compat/compat.h>
 
-/* The module's parameters, which may change at any time. */
+/* The module parameters. sysfs can change them at any time, so read them with cm_param(). */
 struct cm_params {
 	bool early_resend;
 	bool resend_destroy_dreq;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Reasons, addresses and adapters, as debugfs and the tracepoints write them. */
+/* Printable names for failure reasons, addresses, adapters and REJ codes. */
 #include <linux/seq_file.h>
 #include <net/ipv6.h>
 
@@ -31,7 +31,7 @@ const char *cm_end_name(const struct ip_header *ends, u64 service_id, bool src,
 	return name;
 }
 
-/* The GID as an IP address where it is part of the key, else "lid:N"; "-" for nobody. */
+/* Print the peer's GID as an IP address if @addr has one, else "lid:N", else "-". */
 const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE])
 {
 	const struct in6_addr *ip = (const struct in6_addr *)&addr->remote;
@@ -47,7 +47,7 @@ const char *cm_addr_name(const struct cm_addr *addr, char name[CM_ADDR_NAME_SIZE
 	return name;
 }
 
-/* An admin may put anything in a name, so what would end the value is written in octal. */
+/* Print "dev=NAME ". An admin chooses the name, so escape whitespace and backslashes in octal. */
 void cm_show_adapter(struct seq_file *seq, const char *name)
 {
 	seq_puts(seq, "dev=");
@@ -56,10 +56,12 @@ void cm_show_adapter(struct seq_file *seq, const char *name)
 }
 
 /**
- * ibcm_reject_msg() - name a REJ code
+ * ibcm_reject_msg() - get the name of a REJ code
  * @reason: any number
  *
- * Return: a string that is never freed.
+ * Consumers log these names and scripts match them, so they are the same as stock's.
+ *
+ * Return: a constant string.
  */
 const char *ibcm_reject_msg(int reason)
 {

@@ -1,26 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Pacing and retransmission for one peer. Pure: the caller brings the lock and
- * the time, and does the sending.
+ * Congestion control and retransmit timing for one peer. This file is pure: the caller holds
+ * the peer's lock, passes in the time and posts the MADs.
  *
- * Everything rests on the peer's receive ring being a queue. An answer to one
- * message proves that all sent before it have left the ring, which opens the
- * window; and if one of those stays unanswered, it was probably lost. While
- * nothing at all is answered the peer may merely be slow, so a single probe at
- * a time is resent. An answer to a resent message may be for any copy, and is
- * always credited to the first.
+ * The CM protocol has no acknowledgements, so the pacer infers them. The peer's QP1 receive
+ * queue is first in, first out: a response to one message shows that all messages sent before
+ * it have left that queue. As in TCP, that opens the congestion window, and an earlier message
+ * that is still without a response after its RTO is retransmitted as lost. While no response
+ * comes at all the peer may only be slow, so one message at a time is retransmitted, as a
+ * probe. A response to a retransmitted message could be for any of its copies; it acknowledges
+ * only the first, and gives no RTT sample (Karn's algorithm).
  *
- * Progress does not depend on what waits here. Pings, pongs and probes pass the
- * window, and time alone opens it for a peer that answers none of them.
+ * When the window is full and no response opens it, the pacer sends a ping, which any CM
+ * responds to without its consumer. Pings, pongs and probes bypass the window, and time alone
+ * opens the window of a peer that responds to none of them. Progress therefore never depends on
+ * a queued message.
+ *
+ * The specification's retry schedule, a fixed interval and a retry count, runs beside all this
+ * and decides when a message has failed.
  */
 #include <linux/math64.h>
 #include <linux/minmax.h>
 
 #include "pace.h"
 
-/* Past this many doublings an early resend is later than any scheduled one. */
+/* Limit on the doublings of a timeout. It keeps the shifts below from overflowing. */
 #define CM_BACKOFF_MAX	20
 
+/* The peer's RTO with its current backoff, doubled @doublings more times. */
 static ktime_t cm_pace_rto(const struct cm_pace *p, unsigned int doublings)
 {
 	ktime_t rto = min_t(ktime_t, cm_rtt_rto(&p->rtt, p->margin), 3600LL * NSEC_PER_SEC);
@@ -28,7 +35,11 @@ static ktime_t cm_pace_rto(const struct cm_pace *p, unsigned int doublings)
 	return rto << min_t(unsigned int, p->backoff + doublings, CM_BACKOFF_MAX);
 }
 
-/* A pong involves no consumer, so its timeout goes by the least round trip. */
+/*
+ * How long to wait for a pong: twice the smallest RTT plus the margin, doubled @doublings
+ * times, and CM_SILENCE_TIME at most. A pong involves no consumer, so SRTT would overestimate
+ * it.
+ */
 static ktime_t cm_ping_timeout(const struct cm_pace *p, unsigned int doublings)
 {
 	ktime_t timeout = p->rtt.min_rtt ? 2 * p->rtt.min_rtt + p->margin : CM_SILENCE_TIME;
@@ -38,15 +49,16 @@ static ktime_t cm_ping_timeout(const struct cm_pace *p, unsigned int doublings)
 	return min_t(ktime_t, timeout, CM_SILENCE_TIME);
 }
 
-/* Hosts that have all overrun one listener must not all come back at the same moment. */
+/* Take 0 to 50% off @wait, so that hosts that overran one listener do not retransmit together. */
 static ktime_t cm_jittered(const struct cm_pace *p, ktime_t wait)
 {
 	return wait - (wait >> 9) * p->jitter;
 }
 
 /*
- * The least wait before an early resend of @e. A stock listener forgets a request that
- * it has refused or, by SIDR, answered; a copy that crosses that answer is shown again.
+ * The lower bound on the RTO of @e: twice the peak for a REQ or SIDR REQ, doubled for each
+ * retransmit. A stock listener forgets a request once it has sent a REJ or a SIDR REP, so it
+ * reports a duplicate that crosses that response as a new request.
  */
 static ktime_t cm_entry_min_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
 {
@@ -58,7 +70,7 @@ static ktime_t cm_entry_rto(const struct cm_pace *p, const struct cm_pace_entry 
 	return max(cm_pace_rto(p, e->retransmits), cm_entry_min_rto(p, e));
 }
 
-/* The wait before the first early resend of a REQ, for the operator. */
+/* The RTO that a new REQ would have, for debugfs. */
 ktime_t cm_pace_connect_rto(const struct cm_pace *p)
 {
 	return cm_entry_rto(p, &(struct cm_pace_entry) { .is_connect = true });
@@ -93,7 +105,7 @@ static void cm_entry_arm(struct cm_pace *p, struct cm_pace_entry *e)
 	timerqueue_add(&p->timers, &e->timer);
 }
 
-/* Cancel every send of @e that is due or suspected to become so. */
+/* Take @e off the send queues and the retransmit queue, and cancel its RTO. */
 static void cm_entry_dequeue(struct cm_pace_entry *e)
 {
 	list_del_init(&e->node);
@@ -101,7 +113,10 @@ static void cm_entry_dequeue(struct cm_pace_entry *e)
 	e->rto_at = 0;
 }
 
-/* Extend a queued request's deadline while those ahead of it are being answered. */
+/*
+ * Extend a queued request's deadline while the peer keeps responding. If the request waits for
+ * its service's limit, only that service's responses count.
+ */
 static void cm_entry_extend_deadline(struct cm_pace *p, struct cm_pace_entry *e)
 {
 	bool at_limit = e->queue && e->queue->outstanding >= e->queue->limit;
@@ -110,7 +125,7 @@ static void cm_entry_extend_deadline(struct cm_pace *p, struct cm_pace_entry *e)
 			  (at_limit ? e->queue->last_response : p->last_response) + e->timeout);
 }
 
-/* Keep @queue in the round robin for just as long as it has a flight that may be sent. */
+/* Keep @queue in the round robin exactly while it has an entry that may be sent. */
 static void cm_queue_update(struct cm_pace *p, struct cm_service_queue *queue)
 {
 	if (list_empty(&queue->waiting) || queue->outstanding >= queue->limit)
@@ -124,7 +139,7 @@ static struct cm_service_queue *cm_queue_of(struct cm_pace *p, struct cm_pace_en
 	return e->queue ?: &p->teardown;
 }
 
-/* @e, which is on no queue, no longer counts against its service's limit. */
+/* Stop counting @e against its service's limit. The caller has dequeued it. */
 static void cm_queue_remove(struct cm_pace *p, struct cm_pace_entry *e)
 {
 	if (e->queue && cm_entry_sent(e))
@@ -164,8 +179,9 @@ static bool cm_cwnd_is_open(const struct cm_pace *p)
 }
 
 /*
- * A new connect waits only for earlier ones to its service, and for those only
- * while the service answers them. One for each timeout passes a silent service's queue.
+ * Whether a new entry of @queue may be sent ahead of everything that is queued. It may if its
+ * service has nothing queued or outstanding. If the service is silent, one entry in each ping
+ * timeout may.
  */
 static bool cm_queue_may_bypass(struct cm_pace *p, struct cm_service_queue *queue, ktime_t now)
 {
@@ -180,7 +196,10 @@ static bool cm_queue_may_bypass(struct cm_pace *p, struct cm_service_queue *queu
 	return true;
 }
 
-/* Decide whether @e, which is new, passes the window and all queues. If so, charge for it. */
+/*
+ * Whether the new entry @e bypasses the window and all queues. If it does, it has used a credit
+ * or, when the window is full, one slot of the reserve.
+ */
 static bool cm_entry_try_bypass(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 {
 	if (!list_empty(&p->urgent))
@@ -193,7 +212,7 @@ static bool cm_entry_try_bypass(struct cm_pace *p, struct cm_pace_entry *e, ktim
 	if (!e->queue || !cm_queue_may_bypass(p, e->queue, now) || p->reserved == CM_CWND_RESERVE)
 		return false;
 	p->reserved += !cm_cwnd_is_open(p);
-	/* Probes for old messages must not have backed off this one's. */
+	/* The new connect must not inherit the probe backoff of older messages. */
 	p->probes = 0;
 	return true;
 }
@@ -212,12 +231,12 @@ static void cm_entry_enqueue(struct cm_pace *p, struct cm_pace_entry *e, bool ma
 }
 
 /**
- * cm_pace_add() - take a new flight
+ * cm_pace_add() - queue a new entry
  * @p: the pacer
- * @e: the flight
- * @delay: it is a request that must give the peer time to act on a flight that
- *	cm_pace_expedite() has just moved
- * @now: the time
+ * @e: the entry
+ * @delay: wait for a doubled ping timeout before queueing @e, so that the peer can first act on
+ *	a teardown message that cm_pace_expedite() has moved
+ * @now: the current time
  */
 void cm_pace_add(struct cm_pace *p, struct cm_pace_entry *e, bool delay, ktime_t now)
 {
@@ -238,7 +257,7 @@ void cm_pace_add(struct cm_pace *p, struct cm_pace_entry *e, bool delay, ktime_t
 	}
 }
 
-/* Send @e, which is closing and unsent, ahead of all lanes. */
+/* Move @e, an unsent teardown message, ahead of all service queues. */
 void cm_pace_expedite(struct cm_pace *p, struct cm_pace_entry *e)
 {
 	if (list_empty(&e->node) || e->credited)
@@ -247,7 +266,7 @@ void cm_pace_expedite(struct cm_pace *p, struct cm_pace_entry *e)
 	cm_queue_update(p, &p->teardown);
 }
 
-/* Forget @e. Harmless if the pacer has already let go of it. */
+/* Remove @e from the pacer. Does nothing if it has been removed already. */
 void cm_pace_remove(struct cm_pace *p, struct cm_pace_entry *e)
 {
 	cm_entry_dequeue(e);
@@ -255,7 +274,7 @@ void cm_pace_remove(struct cm_pace *p, struct cm_pace_entry *e)
 	cm_queue_remove(p, e);
 }
 
-/* Send no more of @e, and hand it to the next cm_pace_expired(). */
+/* Stop sending @e, and make the next cm_pace_expired() return it. */
 void cm_pace_abort(struct cm_pace *p, struct cm_pace_entry *e)
 {
 	cm_pace_remove(p, e);
@@ -269,7 +288,7 @@ void cm_pace_abort_all(struct cm_pace *p)
 	struct timerqueue_node *node, *next;
 	struct cm_pace_entry *e;
 
-	/* An aborted flight moves to the front, behind the walk. */
+	/* An aborted entry's timer moves to the front, where the loop has already been. */
 	for (node = timerqueue_getnext(&p->timers); node; node = next) {
 		next = timerqueue_iterate_next(node);
 		e = container_of(node, struct cm_pace_entry, timer);
@@ -281,7 +300,7 @@ void cm_pace_abort_all(struct cm_pace *p)
 		cm_pace_abort(p, e);
 }
 
-/* Turn a request into a goodbye, which keeps its resends only if @retransmit. */
+/* The id of the DREQ @e is destroyed. Unless @retransmit is set, @e gets no more retries. */
 void cm_pace_detach(struct cm_pace *p, struct cm_pace_entry *e, bool retransmit, ktime_t now)
 {
 	if (e->aborted)
@@ -303,6 +322,10 @@ void cm_pace_detach(struct cm_pace *p, struct cm_pace_entry *e, bool retransmit,
 	cm_entry_arm(p, e);
 }
 
+/*
+ * Open the window of a silent peer: each CM_SILENCE_TIME without an acknowledgement counts
+ * CM_AGING_STEP sends as acknowledged, and frees one slot of the reserve.
+ */
 static void cm_pace_age_window(struct cm_pace *p, ktime_t now)
 {
 	u64 periods;
@@ -319,12 +342,13 @@ static void cm_pace_age_window(struct cm_pace *p, ktime_t now)
 		p->reserved = 0;
 }
 
+/* The first lost entry, if there are enough tokens to retransmit it. */
 static struct cm_pace_entry *cm_pace_next_lost(struct cm_pace *p)
 {
 	return p->tokens >= CM_RETRANSMIT_COST ? cm_first_rtx(&p->lost) : NULL;
 }
 
-/* The next first send, of those that wait for the window. */
+/* The next first transmission among those that wait for the window. */
 static struct cm_pace_entry *cm_pace_next_unsent(struct cm_pace *p)
 {
 	struct cm_service_queue *queue = list_first_entry_or_null(&p->queues,
@@ -333,7 +357,7 @@ static struct cm_pace_entry *cm_pace_next_unsent(struct cm_pace *p)
 	return cm_first_queued(&p->responses) ?: queue ? cm_first_queued(&queue->waiting) : NULL;
 }
 
-/* The next resend, likewise. */
+/* The next retransmit among those that wait for the window; lost entries come first. */
 static struct cm_pace_entry *cm_pace_next_retransmit(struct cm_pace *p, enum cm_send_reason *reason)
 {
 	struct cm_pace_entry *lost = cm_pace_next_lost(p);
@@ -342,7 +366,7 @@ static struct cm_pace_entry *cm_pace_next_retransmit(struct cm_pace *p, enum cm_
 	return lost ?: cm_first_queued(&p->scheduled);
 }
 
-/* No wait is cut to less than a timeout that was measured. */
+/* Only a doubled RTO or the initial RTO gets jitter, so no probe comes before a measured RTO. */
 static ktime_t cm_probe_timeout(const struct cm_pace *p, unsigned int doublings)
 {
 	ktime_t wait = cm_pace_rto(p, doublings);
@@ -351,9 +375,10 @@ static ktime_t cm_probe_timeout(const struct cm_pace *p, unsigned int doublings)
 }
 
 /*
- * Choose the probe. The newest flight is the best, since its answer exposes
- * every loss before it; but it may be one that its consumer sits on, so the
- * oldest takes every other turn.
+ * Choose the entry to retransmit as the next probe, and set @expires to the time for that. The
+ * newest entry is the best probe, because its response exposes every earlier loss. But its
+ * consumer may be slow, so ties go to the newest and the oldest in turn. A lost entry wins a
+ * tie with both.
  */
 static struct cm_pace_entry *cm_pace_next_probe(struct cm_pace *p, ktime_t *expires)
 {
@@ -386,12 +411,12 @@ static struct cm_pace_entry *cm_pace_next_probe(struct cm_pace *p, ktime_t *expi
 }
 
 /**
- * cm_pace_next() - find what to send now
+ * cm_pace_next() - choose what to send now
  * @p: the pacer
- * @now: the time
- * @reason: why, to be passed on to cm_pace_sent()
+ * @now: the current time
+ * @reason: set to why the entry is sent; pass it to cm_pace_sent()
  *
- * Return: a flight, which stays next until cm_pace_sent(), or NULL.
+ * Return: an entry, which stays queued until cm_pace_sent(); or NULL.
  */
 struct cm_pace_entry *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_send_reason *reason)
 {
@@ -405,7 +430,7 @@ struct cm_pace_entry *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_send_
 	if (e)
 		return e;
 
-	/* Resends and first sends take turns. */
+	/* Alternate between retransmits and first transmissions. */
 	if (cm_cwnd_is_open(p) && !(unsent && p->last_was_retransmit)) {
 		e = cm_pace_next_retransmit(p, reason);
 		if (e)
@@ -420,6 +445,10 @@ struct cm_pace_entry *cm_pace_next(struct cm_pace *p, ktime_t now, enum cm_send_
 	return expires <= now ? e : NULL;
 }
 
+/*
+ * Start the retry schedule of @e. If no other entry can be fast retransmitted, also reset the
+ * probe backoff, and discard a large RTO that is out of date.
+ */
 static void cm_pace_first_send(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 {
 	e->first_seq = p->sent;
@@ -441,7 +470,7 @@ static void cm_pace_first_send(struct cm_pace *p, struct cm_pace_entry *e, ktime
 	}
 }
 
-/* Halve the window, once for all that was out when the loss was seen. */
+/* @e was lost. Halve the window, but only once for each window of sends. */
 static void cm_pace_halve_cwnd(struct cm_pace *p, const struct cm_pace_entry *e)
 {
 	if (e->last_seq <= p->recover)
@@ -451,7 +480,7 @@ static void cm_pace_halve_cwnd(struct cm_pace *p, const struct cm_pace_entry *e)
 	p->ssthresh = p->cwnd;
 }
 
-/* Leave all that has been sent so far to the specification's schedule. */
+/* Turn off fast retransmit for the entries in the retransmit queue and the lost list. */
 void cm_pace_stop_probing(struct cm_pace *p)
 {
 	struct cm_pace_entry *e;
@@ -462,7 +491,7 @@ void cm_pace_stop_probing(struct cm_pace *p)
 	}
 }
 
-/* Account for a copy of @e that went out of turn, because the peer asked again. */
+/* Count a retransmit of @e. tx.c calls this for one that a duplicate from the peer caused. */
 void cm_pace_count_retransmit(struct cm_pace *p, struct cm_pace_entry *e)
 {
 	p->retransmits++;
@@ -470,7 +499,7 @@ void cm_pace_count_retransmit(struct cm_pace *p, struct cm_pace_entry *e)
 		e->retransmits++;
 }
 
-/* Record that @e has been posted. An answer then belongs to the caller again. */
+/* Record that @e has been posted. The pacer is then done with a CM_ENTRY_RESPONSE. */
 void cm_pace_sent(struct cm_pace *p, struct cm_pace_entry *e, enum cm_send_reason reason,
 		  ktime_t now)
 {
@@ -486,7 +515,7 @@ void cm_pace_sent(struct cm_pace *p, struct cm_pace_entry *e, enum cm_send_reaso
 		p->unpaced--;
 		p->acked++;
 	}
-	/* What a leak lets out must not put off the ping that could open the window. */
+	/* Sends that aging allowed must not postpone the ping that could open the window. */
 	if (p->sent++ == p->acked && !p->pings)
 		p->ping_since = now;
 
@@ -516,7 +545,7 @@ void cm_pace_sent(struct cm_pace *p, struct cm_pace_entry *e, enum cm_send_reaso
 	cm_entry_arm(p, e);
 }
 
-/* The first flight that only the window holds back, once cm_pace_next() has none. */
+/* The first entry that waits only for the window. Valid after cm_pace_next() returned NULL. */
 static struct cm_pace_entry *cm_pace_blocked(struct cm_pace *p)
 {
 	enum cm_send_reason reason;
@@ -524,31 +553,32 @@ static struct cm_pace_entry *cm_pace_blocked(struct cm_pace *p)
 	return cm_pace_next_unsent(p) ?: cm_pace_next_retransmit(p, &reason);
 }
 
+/* When to send the next ping, given that an entry waits for the window. */
 static ktime_t cm_pace_ping_time(struct cm_pace *p)
 {
 	if (p->pings)
 		return p->ping_since +
 		       cm_ping_timeout(p, !p->responds_to_pings && cm_pace_next_unsent(p) ?
 					  0 : p->pings);
-	/* No answer is expected that would open the window. */
+	/* No request is in flight whose response would open the window, so ping now. */
 	if (p->last_request_seq <= p->acked)
 		return p->ping_since;
-	/* A consumer that is working through older messages gets a whole timeout for the rest. */
+	/* Each response postpones the ping, but not beyond one RTO after ping_since. */
 	return min(max(p->ping_since, p->last_response) + cm_ping_timeout(p, 0),
 		   p->ping_since + min_t(ktime_t, cm_pace_rto(p, 0), CM_SILENCE_TIME));
 }
 
 /**
- * cm_pace_ping() - decide whether to ask a blocking peer how far it has got
- * @p: the pacer, for which cm_pace_next() has nothing
- * @now: the time
- * @cookie: what the pong must echo
+ * cm_pace_ping() - decide whether to ping a peer whose window is full
+ * @p: the pacer, for which cm_pace_next() has just returned NULL
+ * @now: the current time
+ * @cookie: set to the value that the pong must echo
  *
- * A peer that has not shown that it answers pings may ignore them, so each that it
- * leaves unanswered lets a window of first sends go, as stock would have sent them.
- * The caller must therefore ask cm_pace_next() again.
+ * A peer that is not known to respond to pings may be ignoring them. Each ping that it misses
+ * therefore lets CM_CWND_MAX first transmissions bypass the window; stock would have sent them
+ * all at once. The caller must call cm_pace_next() again after a ping.
  *
- * Return: the flight along whose path to send a ping, which now counts as sent; or NULL.
+ * Return: the entry on whose path the caller must send the ping, or NULL for no ping.
  */
 struct cm_pace_entry *cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie)
 {
@@ -557,7 +587,7 @@ struct cm_pace_entry *cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie)
 	if (!e || now < cm_pace_ping_time(p))
 		return NULL;
 
-	/* Paths to one peer can differ, as after a failover: try the newest every other time. */
+	/* Paths to one peer can differ, as after a failover: every other ping takes the newest. */
 	if (p->pings % 2 == 0 && !list_empty(&p->queues))
 		e = list_last_entry(&list_last_entry(&p->queues, struct cm_service_queue,
 						     node)->waiting,
@@ -572,7 +602,10 @@ struct cm_pace_entry *cm_pace_ping(struct cm_pace *p, ktime_t now, u32 *cookie)
 	return e;
 }
 
-/* Stock counts tries and not time, so a host that was paused loses none of them. */
+/*
+ * If the timer of @e is a whole interval late, this host was paused. Shift the schedule by the
+ * pause, so that no retry is lost: stock counts retries and not time.
+ */
 static void cm_entry_skip_pause(struct cm_pace_entry *e, ktime_t now)
 {
 	ktime_t late = now - e->scheduled_at;
@@ -583,7 +616,7 @@ static void cm_entry_skip_pause(struct cm_pace_entry *e, ktime_t now)
 	e->deadline += late;
 }
 
-/* Run the flights' timers, and return the next flight to have expired, removed. */
+/* Run the entries' timers. Returns the next entry that is past its deadline, removed; or NULL. */
 struct cm_pace_entry *cm_pace_expired(struct cm_pace *p, ktime_t now)
 {
 	struct timerqueue_node *node;
@@ -619,7 +652,7 @@ struct cm_pace_entry *cm_pace_expired(struct cm_pace *p, ktime_t now)
 	return NULL;
 }
 
-/* When there is next something to do, if no message comes or goes; or KTIME_MAX. */
+/* When the caller must next run cm_pace_expired() and cm_pace_next(), or KTIME_MAX. */
 ktime_t cm_pace_next_timeout(struct cm_pace *p)
 {
 	struct timerqueue_node *node = timerqueue_getnext(&p->timers);
@@ -635,14 +668,14 @@ ktime_t cm_pace_next_timeout(struct cm_pace *p)
 	return at;
 }
 
-/* The peer sent something that calls for an answer, and so has room for one. */
+/* The peer has sent a request, so it should have room for one response. */
 void cm_pace_add_credit(struct cm_pace *p)
 {
 	if (p->credit < CM_CREDIT_MAX)
 		p->credit++;
 }
 
-/* The peer has taken send number @seq off its ring. */
+/* The sends up to number @seq have left the peer's receive queue. */
 static void cm_pace_ack(struct cm_pace *p, u64 seq, ktime_t now)
 {
 	p->acked = max(p->acked, seq);
@@ -651,7 +684,10 @@ static void cm_pace_ack(struct cm_pace *p, u64 seq, ktime_t now)
 	p->pings = 0;
 }
 
-/* The peer has answered @e. That proves nothing new if a later send is already proven. */
+/*
+ * The peer has responded to @e, which acknowledges its first transmission. If that was sent
+ * after a ping that has had no pong, the peer may be ignoring pings.
+ */
 static void cm_pace_ack_entry(struct cm_pace *p, const struct cm_pace_entry *e, ktime_t now)
 {
 	p->last_response = now;
@@ -661,6 +697,7 @@ static void cm_pace_ack_entry(struct cm_pace *p, const struct cm_pace_entry *e, 
 		cm_pace_ack(p, e->first_seq, now);
 }
 
+/* Slow start below ssthresh, and congestion avoidance from there on (RFC 5681). */
 static void cm_pace_grow_cwnd(struct cm_pace *p)
 {
 	if (p->cwnd == CM_CWND_MAX)
@@ -672,8 +709,8 @@ static void cm_pace_grow_cwnd(struct cm_pace *p)
 }
 
 /*
- * An answer to a resent message gives no sample. The peer may have become slower
- * than the timeout, though, which therefore doubles until there is one.
+ * Take an RTT sample from the response to @e. A retransmitted message gives none; the peer may
+ * have become slower than the RTO, so the RTO backs off until there is a new sample.
  */
 static void cm_pace_update_rtt(struct cm_pace *p, const struct cm_pace_entry *e, ktime_t now)
 {
@@ -687,7 +724,7 @@ static void cm_pace_update_rtt(struct cm_pace *p, const struct cm_pace_entry *e,
 		}
 		return;
 	}
-	/* One consumer's delay must not become every other's timeout. */
+	/* Cap the sample at twice the RTO, so that one slow consumer does not slow the rest. */
 	if (p->rtt.srtt)
 		sample = min(sample, cm_pace_rto(p, 1));
 	cm_rtt_sample(&p->rtt, sample);
@@ -695,8 +732,9 @@ static void cm_pace_update_rtt(struct cm_pace *p, const struct cm_pace_entry *e,
 }
 
 /*
- * A resend was needless if it drew an MRA, or if the answer came too soon to be
- * for it. The listener's time then counts from the first copy (RFC 4015).
+ * Update the peak with the listener's response time. A retransmit was spurious if an MRA came,
+ * or if the response came less than the smallest RTT after it. The time then counts from the
+ * first transmission (RFC 4015).
  */
 static void cm_pace_update_peak(struct cm_pace *p, const struct cm_pace_entry *e, ktime_t now)
 {
@@ -705,7 +743,7 @@ static void cm_pace_update_peak(struct cm_pace *p, const struct cm_pace_entry *e
 	p->peak = cm_peak_sample(p->peak, now - (spurious ? e->first_sent_at : e->sent_at));
 }
 
-/* @e has had its final answer; remove it. */
+/* @e has had its response. Remove it, update the RTT and the window, and look for losses. */
 void cm_pace_complete(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 {
 	struct cm_pace_entry *older;
@@ -718,7 +756,7 @@ void cm_pace_complete(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 
 	if (e->is_connect)
 		cm_pace_update_peak(p, e, now);
-	/* What follows an MRA, or waits on a consumer that was not asked, is no round trip. */
+	/* After an MRA, or for a detached DREQ, the time is the consumer's and no RTT. */
 	if (!e->got_mra && e->kind != CM_ENTRY_DETACHED)
 		cm_pace_update_rtt(p, e, now);
 
@@ -728,7 +766,7 @@ void cm_pace_complete(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 	p->probes = 0;
 	p->probe_since = now;
 
-	/* Consumers may answer out of order, so the overtaken get their full time. */
+	/* Consumers can respond out of order, so an earlier entry is lost only after its RTO. */
 	while ((older = cm_first_rtx(&p->rtx_queue)) && older->last_seq < e->first_seq) {
 		list_del_init(&older->rtx_node);
 		older->rto_at = older->sent_at + cm_entry_rto(p, older);
@@ -737,16 +775,16 @@ void cm_pace_complete(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 }
 
 /**
- * cm_pace_mra() - take an MRA for a flight
+ * cm_pace_mra() - handle an MRA for an entry
  * @p: the pacer
- * @e: the flight, which has arrived but whose consumer is slow
- * @wait: how long the peer asks for
- * @now: the time
+ * @e: the entry; the peer has received it, but its consumer is slow
+ * @wait: the time that the MRA asks for
+ * @now: the current time
  *
- * The specification stretches every remaining try to @wait. An MRA that only
- * an early resend drew leaves the schedule alone, though: otherwise a peer
- * that died a moment later would be waited for many times longer than on
- * stock. The first scheduled resend draws another, which counts in full.
+ * The specification stretches every remaining retry to @wait. An MRA that only a fast
+ * retransmit caused does not do that: otherwise we would wait many times longer than stock for
+ * a peer that died just after it. It only puts the deadline at least @wait away. The first
+ * scheduled retransmit causes another MRA, which counts in full.
  */
 void cm_pace_mra(struct cm_pace *p, struct cm_pace_entry *e, ktime_t wait, ktime_t now)
 {
@@ -763,7 +801,7 @@ void cm_pace_mra(struct cm_pace *p, struct cm_pace_entry *e, ktime_t wait, ktime
 	if (!e->fixed_deadline && !e->mra_extended) {
 		e->mra_extended = !e->retransmits || e->interval_expired;
 		if (e->mra_extended) {
-			/* The resend that an earlier MRA could not hold back was not a try. */
+			/* Give back the retry that the first MRA would have saved on stock. */
 			e->retries += e->got_mra;
 			e->interval = wait;
 			e->scheduled_at = now + wait;
@@ -776,7 +814,7 @@ void cm_pace_mra(struct cm_pace *p, struct cm_pace_entry *e, ktime_t wait, ktime
 	cm_entry_arm(p, e);
 }
 
-/* Take the answer to a ping. Returns false if @cookie is not a recent one. */
+/* A pong acknowledges all sends before its ping. Returns false if @cookie is not recent. */
 bool cm_pace_pong(struct cm_pace *p, u32 cookie, ktime_t now)
 {
 	u32 age = (u32)p->ping_seq - cookie;
@@ -785,7 +823,7 @@ bool cm_pace_pong(struct cm_pace *p, u32 cookie, ktime_t now)
 	if (age >= p->ping_seq || age > U16_MAX)
 		return false;
 
-	/* No consumer is involved in a pong, so any other sample is better. */
+	/* A pong leaves out the consumer's time, so it only serves as the first RTT sample. */
 	if (!age && p->pings == 1 && !p->rtt.srtt)
 		cm_rtt_sample(&p->rtt, now - p->ping_since);
 	for (acked = p->acked; acked < seq && p->cwnd < CM_CWND_MAX; acked++)

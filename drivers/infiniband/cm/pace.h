@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* When to send what to one peer. Documentation/design/cm-design.md explains the rules. */
+/*
+ * The pacer: congestion control and retransmit timing for the messages to one peer. pace.c
+ * opens with an overview, and Documentation/design/cm-design.md gives the rules.
+ */
 #ifndef CM_PACE_H
 #define CM_PACE_H
 
@@ -8,61 +11,68 @@
 
 #include "timing.h"
 
-/* Messages that may be in the peer's receive ring, which holds 512 by default. */
+/* The congestion window, in messages. A peer's QP1 receive queue holds 512 by default. */
 #define CM_CWND_MIN		8
 #define CM_CWND_INIT		32
 #define CM_CWND_MAX		128
 
-/* REQs and REPs of new connects that may pass a full window. */
+/* Number of REQs and REPs of new connects that may bypass a full window. */
 #define CM_CWND_RESERVE		16
 
-/* Answers that may pass the window because the peer has just asked for them. */
+/* Most credits that a peer can have. Each lets one response bypass the window. */
 #define CM_CREDIT_MAX		256
 
-/* Unanswered requests to one service: less than rdma_ucm's largest backlog. */
+/* Most outstanding requests to one service; below rdma_ucm's largest backlog of 1,024. */
 #define CM_SERVICE_LIMIT	1000
 
-/* A peer or a service that answers nothing for this long counts as silent. */
+/* A peer or a service that has not responded for this long counts as silent. */
 #define CM_SILENCE_TIME		(250 * NSEC_PER_MSEC)
 
 /*
- * A silent peer is sent this many messages and one ping for each CM_SILENCE_TIME.
- * More would block a whole rxe port, which stops at 64 packets waiting for ARP.
+ * A silent peer is sent this many messages, and one ping, in each CM_SILENCE_TIME. More would
+ * block a whole rxe port, which stops sending when 64 packets wait for ARP.
  */
 #define CM_AGING_STEP		3
 
-/* Each answer earns one token, and a resend for loss costs two. */
+/* A token bucket limits CM_SEND_LOST retransmits: each costs 2, and each response earns 1. */
 #define CM_RETRANSMIT_COST	2
 #define CM_TOKENS_MAX		(CM_CWND_MAX * CM_RETRANSMIT_COST)
 
-/* After this long without an answer, a slow round trip is no longer believed. */
+/*
+ * After this long without a response, a peer counts as unresponsive, and an RTO above
+ * CM_INITIAL_RTO is discarded at the next send.
+ */
 #define CM_RTT_LIFETIME		(10LL * NSEC_PER_SEC)
 
-/* The longest that a destroyed id's DREQ is resent. The peer chooses an accepted id's timeouts. */
+/*
+ * The longest that a destroyed id's DREQ is retransmitted. It needs a bound of its own, because
+ * the peer's REQ sets the timeouts of a passive id.
+ */
 #define CM_DETACHED_TIMEOUT	(120LL * NSEC_PER_SEC)
 
 enum cm_entry_kind {
-	CM_ENTRY_RESPONSE,	/* sent once, and done */
-	CM_ENTRY_REQUEST,	/* resent until it is answered or expires */
-	CM_ENTRY_DETACHED,	/* a request that cannot expire before it is sent */
+	CM_ENTRY_RESPONSE,	/* sent once */
+	CM_ENTRY_REQUEST,	/* retransmitted until its response or its deadline */
+	CM_ENTRY_DETACHED,	/* a destroyed id's DREQ; cannot expire while unsent */
 };
 
-/* Why it is a flight's turn. */
+/* Why an entry is sent now. The last two are the fast retransmits. */
 enum cm_send_reason {
 	CM_SEND_FIRST,
-	CM_SEND_SCHEDULED,	/* the specification's interval is over */
-	CM_SEND_LOST,		/* overdue, and a later one was answered */
-	CM_SEND_PROBE,		/* overdue, and nothing is being answered */
+	CM_SEND_SCHEDULED,	/* the specification's retry interval has passed */
+	CM_SEND_LOST,		/* its RTO has passed, and a later entry had a response */
+	CM_SEND_PROBE,		/* its RTO has passed, and no response is coming in */
 };
 
 /**
- * struct cm_service_queue - a queue of unsent flights; a peer's lanes are served round robin
- * @waiting: the flights, in their owners' order
- * @node: in the pacer's @queues, while the first of @waiting may be sent
- * @limit: for @outstanding
- * @outstanding: flights sent and not yet answered
- * @last_response: when one was last answered, or the lane last stopped being idle
- * @last_bypass: when a new flight last went ahead of @waiting
+ * struct cm_service_queue - unsent entries for one service; queues are served round robin
+ * @waiting: the unsent entries, first in, first out
+ * @node: in the pacer's queues, while @waiting is not empty and @outstanding is below @limit
+ * @limit: upper bound for @outstanding
+ * @outstanding: entries that have been sent, and have had neither a response nor an MRA
+ * @last_response: when the service last responded, or when an entry last found the queue idle
+ * @last_bypass: when a new entry was last allowed ahead of @waiting because the service was
+ *	silent
  */
 struct cm_service_queue {
 	struct list_head waiting;
@@ -74,38 +84,38 @@ struct cm_service_queue {
 };
 
 /**
- * struct cm_pace_entry - one message's passage through the pacer
+ * struct cm_pace_entry - the pacer's state for one message
+ * @kind: whether the message is retransmitted, and whether it can expire while unsent
+ * @fast_retransmit: it may be retransmitted after its RTO, ahead of the retry schedule
+ * @is_connect: it is a REQ or SIDR REQ, whose duplicate a stock listener may take for a new
+ *	request
+ * @is_teardown: it is a DREQ, DREP or REJ
+ * @fixed_deadline: an MRA does not move @deadline
+ * @retries: scheduled retransmits that are left
+ * @interval: time between scheduled retransmits
+ * @timeout: how long to wait for the response, over all retries
+ * @queue: its service queue; NULL for a response or a DREQ, and after an MRA
  *
- * @kind: what becomes of it once sent
- * @fast_retransmit: whether it may be resent early
- * @is_connect: whether it is a REQ or SIDR REQ, of which a stock listener may take
- *	a copy for a new request
- * @is_teardown: whether it ends a connection or a handshake
- * @fixed_deadline: whether an MRA leaves its deadline alone
- * @retries: scheduled resends left
- * @interval: time between scheduled resends
- * @timeout: how long the peer may stay silent
- * @queue: its service's lane, until it needs none; NULL for an answer or a DREQ
+ * The caller zeroes the entry and sets the fields above. The pacer sets those below.
  *
- * The owner zeroes the flight and sets the above; the rest is the pacer's.
- *
- * @node: on the list where it waits for its turn
- * @rtx_node: on the pacer's @rtx_queue or @lost
- * @timer: the nearest of the next three times
- * @deadline: when it expires
- * @scheduled_at: its next scheduled resend
- * @rto_at: when it counts as lost, once a later flight was answered; while
- *	it is unsent, when it may join its lane
- * @first_sent_at: its first send
- * @sent_at: its latest send
- * @first_seq: its first send's place among all sends; 0 while unsent
- * @last_seq: its latest send's place
- * @retransmits: copies sent after the first, saturating
- * @credited: it is an answer that takes no place in the window
- * @interval_expired: a scheduled resend has come due
+ * @node: in the list where it waits to be sent: the pacer's urgent, responses or scheduled, or
+ *	a service queue
+ * @rtx_node: in the pacer's rtx_queue or lost
+ * @timer: expires at the earliest of @deadline, @scheduled_at and @rto_at
+ * @deadline: when the entry expires
+ * @scheduled_at: time of the next scheduled retransmit
+ * @rto_at: once a later entry has had a response, when this one counts as lost. For an entry
+ *	that was added with a delay, when it joins its queue. Otherwise 0.
+ * @first_sent_at: time of the first transmission
+ * @sent_at: time of the latest transmission
+ * @first_seq: sequence number of the first transmission; 0 while unsent
+ * @last_seq: sequence number of the latest transmission
+ * @retransmits: transmissions after the first; saturates at CM_BACKOFF_MAX
+ * @credited: it is a response that used a credit, and does not count against the window
+ * @interval_expired: the time for a scheduled retransmit has come at least once
  * @got_mra: an MRA has come
- * @mra_extended: an MRA has replaced its schedule
- * @aborted: it expires at once, whatever the peer does
+ * @mra_extended: an MRA's service timeout has replaced @interval
+ * @aborted: it expires at the next cm_pace_expired()
  */
 struct cm_pace_entry {
 	enum cm_entry_kind kind;
@@ -137,44 +147,46 @@ struct cm_pace_entry {
 };
 
 /**
- * struct cm_pace - everything on its way to one peer
- * @urgent: a new flight that goes next, whatever the window says
- * @responses: unsent answers that are not closing; they go before @queues, so
- *	that no DREQ overtakes its connection's RTU
- * @queues: the lanes that have a flight to send, next first
- * @teardown: the lane of all DREQs, DREPs and REJs
- * @scheduled: requests whose scheduled resend is due
- * @rtx_queue: requests that may be resent early, oldest send first
- * @lost: those of them that are overdue and have been overtaken
- * @timers: all flights that have a time to keep
- * @rtt: the round trip, the remote consumer's share included
- * @peak: the slowest recent answer to a REQ or SIDR REQ
- * @margin: least time past the mean round trip before an early resend
- * @jitter: in 256ths of a half, by how much sooner than others this host resends blindly
- * @last_was_retransmit: the latest send was a resend, so a first send has the next turn
- * @responds_to_pings: it has sent a pong, and has passed over no ping since
- * @sent: number of the latest send that took a place in the window
- * @acked: sends up to this one have left the peer's ring
- * @last_request_seq: the latest send that should draw an answer
- * @recover: losses of sends up to this one have already shrunk the window
- * @backoff_seq: sends up to this one have already added to @backoff
- * @ping_seq: @sent at the latest ping
- * @last_response: when the peer last answered anything
- * @probe_since: when it last gave a final answer, or was probed
- * @ping_since: when the wait for the next ping began
- * @aging_since: when @acked last advanced
- * @cwnd: most that @sent may lead @acked by
- * @ssthresh: @cwnd above which it grows slowly
- * @cwnd_cnt: answers towards the next slow step
+ * struct cm_pace - the pacer of one peer, under that peer's lock
+ * @urgent: at most one new entry, which is sent next even if the window is full
+ * @responses: unsent RTUs, MRAs and SIDR REPs, and expedited teardown messages. They are sent
+ *	before @queues, so that no DREQ overtakes the RTU of its connection.
+ * @queues: the service queues that have an entry to send, in round-robin order
+ * @teardown: the one queue for all DREQs, DREPs and REJs
+ * @scheduled: entries whose scheduled retransmit waits for the window
+ * @rtx_queue: sent entries that may be fast retransmitted, in the order of their latest send
+ * @lost: entries whose RTO has passed after a later entry had its response
+ * @timers: the entries' timers, by expiry time
+ * @rtt: the RTT estimate; a sample includes the time that the remote consumer took
+ * @peak: the slowest recent response to a REQ or SIDR REQ
+ * @margin: least difference between the RTO and SRTT; the parameter resend_margin_ms
+ * @jitter: random, 0 to 255. Timeouts that are not based on an RTT sample are shortened by
+ *	@jitter / 512.
+ * @last_was_retransmit: the latest send was a retransmit, so a first transmission goes next
+ * @responds_to_pings: the peer has sent a pong, and has not skipped a ping since
+ * @sent: sequence number of the latest send that counts against the window. Sequence numbers
+ *	are local, and not on the wire.
+ * @acked: sends up to this number are taken to have left the peer's receive queue
+ * @last_request_seq: sequence number of the latest send that expects a response
+ * @recover: losses of sends up to this number do not halve @cwnd again ("recover" in RFC 6582)
+ * @backoff_seq: sends up to this number do not increase @backoff again
+ * @ping_seq: @sent at the time of the latest ping
+ * @last_response: when the last response, MRA or pong came
+ * @probe_since: start of the probe timeout: the last response or probe
+ * @ping_since: start of the ping timeout
+ * @aging_since: start of the current period of cm_pace_age_window()
+ * @cwnd: the congestion window: the limit for @sent - @acked
+ * @ssthresh: the slow start threshold
+ * @cwnd_cnt: acknowledgements since @cwnd last grew, in congestion avoidance
  * @reserved: how much of CM_CWND_RESERVE is in use
- * @unpaced: first sends that may still pass the window of a peer that ignores pings
- * @credit: answers that the peer has asked for
- * @tokens: budget for resending @lost
- * @backoff: doublings of the timeout, for as long as only resent messages are answered
- * @probes: probes since the last final answer or new connect
- * @pings: pings since the window last opened
- * @retransmits: all resends, for the operator
- * @losses: requests that were answered only after a resend, likewise
+ * @unpaced: first transmissions that may still bypass the window, for a peer that ignores pings
+ * @credit: responses that may bypass the window, one for each request that the peer has sent
+ * @tokens: the token bucket for retransmits from @lost
+ * @backoff: doublings of the RTO since the last RTT sample
+ * @probes: probes since the last response or new connect
+ * @pings: pings since a response or pong last acknowledged sends
+ * @retransmits: total retransmits, for debugfs
+ * @losses: requests that had their response only after a retransmit, for debugfs
  */
 struct cm_pace {
 	struct list_head urgent;
@@ -220,7 +232,7 @@ static inline bool cm_entry_sent(const struct cm_pace_entry *e)
 	return e->first_seq;
 }
 
-/* Whether the peer has answered nothing lately, or ever. */
+/* Whether the peer has never responded, or not in the last CM_RTT_LIFETIME. */
 static inline bool cm_pace_is_unresponsive(const struct cm_pace *p, ktime_t now)
 {
 	return !p->last_response || now - p->last_response > CM_RTT_LIFETIME;

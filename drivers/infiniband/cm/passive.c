@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Incoming requests, from their arrival to the listener's callback.
+ * The passive side: a REQ or SIDR REQ, from its arrival to the listener's callback.
  *
- * Each gets an id at once, so that a copy, a REJ or our own refusal takes the
- * usual way through the table. Until the consumer has seen it the id is busy,
- * which holds back its events, and belongs to its request.
+ * cm_passive_receive() gives each new request an id at once, so that a duplicate, a REJ from
+ * the peer and our own REJ all go through the state machine. It then queues the request as an
+ * event of the listener, and cm_passive_deliver() reports it. Until that callback returns the
+ * id is marked busy, which holds back its own events.
  */
 #include <rdma/ib_cache.h>
 
@@ -31,10 +32,10 @@
 #include "tx.h"
 #include "wire.h"
 
-/* Any verdict but 0 and -ENOMEM would do. */
+/* A handler return value that destroys the id. Any value but 0 and -ENOMEM would do. */
 #define CM_RET_DESTROY	(-ECONNREFUSED)
 
-/* Refuse the request of @id, which no consumer has seen, and destroy it. */
+/* Reject the request of @id, which no consumer has seen, and destroy @id. */
 static void cm_passive_reject(struct cm_id *id, struct cm_rx *rx, enum ib_cm_rej_reason code,
 			      enum cm_reason reason)
 {
@@ -44,7 +45,7 @@ static void cm_passive_reject(struct cm_id *id, struct cm_rx *rx, enum ib_cm_rej
 	union ib_gid gid;
 
 	cm_wire_reject_request(&mad, &rx->mad, code);
-	/* Section 12.6.7.2 wants a GID that would have been accepted. */
+	/* Section 12.6.7.2: the ARI gives a GID that would have been accepted. */
 	if ((code == IB_CM_REJ_INVALID_GID || code == IB_CM_REJ_INVALID_ALT_GID) &&
 	    !rdma_query_gid(id->pub.device, rx->port->num, 0, &gid))
 		cm_wire_put_rej(&mad, code, &gid, sizeof(gid));
@@ -59,14 +60,14 @@ static void cm_passive_dequeue(struct cm_id *listener)
 	atomic_dec(&listener->dev->backlog);
 }
 
-/* @listener went away with @rx in its queue. */
+/* Reject the request @rx, which was still queued when @listener was destroyed. */
 void cm_passive_reject_queued(struct cm_id *listener, struct cm_rx *rx)
 {
 	cm_passive_dequeue(listener);
 	cm_passive_reject(rx->child, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
 }
 
-/* Returns the connection that the REQ shows to be stale, if any. */
+/* Copy the REQ's parameters into @id. Returns what cm_remote_qp_add() does. */
 static struct cm_id *cm_passive_read_req(struct cm_id *id, struct cm_rx *rx)
 {
 	const struct cm_req_msg *msg = &rx->mad.req;
@@ -88,7 +89,7 @@ static struct cm_id *cm_passive_read_req(struct cm_id *id, struct cm_rx *rx)
 	return cm_remote_qp_add(id, req.remote_ca_guid, req.remote_qpn);
 }
 
-/* Returns false if @listener has been destroyed meanwhile. */
+/* Queue the request as an event of @listener. Returns false if that has been destroyed. */
 static bool cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm_rx *rx)
 {
 	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
@@ -108,13 +109,14 @@ static bool cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm
 	return queued;
 }
 
-/* The limit is each listener's, so that one which has stopped gets no other's requests refused. */
+/* max_pending applies to each listener, so that a stalled one does not affect the others. */
 static bool cm_passive_is_full(const struct cm_id *listener)
 {
 	return max(atomic_read(&listener->nr_pending), atomic_read(&listener->nr_backlog)) >=
 	       (int)cm_param(max_pending);
 }
 
+/* Set up the new @id from its request, and then queue it for its listener or reject it. */
 static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 {
 	struct cm_id *listener = cm_listen_lookup(id->dev, cm_wire_service_id(&rx->mad));
@@ -157,7 +159,7 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 		cm_id_put(listener);
 }
 
-/* Returns true if @rx has come before, and has now been dealt with. */
+/* If @rx is a duplicate request, handle it and return true. */
 static bool cm_passive_duplicate(struct cm_rx *rx)
 {
 	struct cm_input_args args = { .rx = rx };
@@ -184,7 +186,7 @@ static bool cm_passive_duplicate(struct cm_rx *rx)
 	return true;
 }
 
-/* A ping gets what it would from stock, but is no failure and is not remembered. */
+/* Reject a ping as stock would, but create no id, record no failure and cache nothing. */
 static void cm_passive_pong(struct cm_rx *rx)
 {
 	union cm_mad response;
@@ -195,7 +197,7 @@ static void cm_passive_pong(struct cm_rx *rx)
 	cm_send_pong(&rx->av, &response);
 }
 
-/* Handle a REQ or SIDR REQ. */
+/* Handle a REQ or SIDR REQ. Called by cm_receive() with no lock held; may sleep. */
 void cm_passive_receive(struct cm_rx *rx)
 {
 	struct cm_id *id;
@@ -222,7 +224,7 @@ void cm_passive_receive(struct cm_rx *rx)
 		cm_drop(rx, NULL, CM_WHY_NO_MEMORY);
 }
 
-/* Move @id onto the paths that its REQ names. Returns false if it is refused and gone. */
+/* Give @id the paths in its REQ. Returns false if it was rejected and destroyed instead. */
 static bool cm_passive_set_paths(struct cm_id *id, struct cm_rx *rx, struct sa_path_rec paths[2],
 				 struct ib_cm_req_event_param *req)
 {
@@ -234,7 +236,7 @@ static bool cm_passive_set_paths(struct cm_id *id, struct cm_rx *rx, struct sa_p
 	alternate = cm_paths_from_req(paths, rx, &id->qp_params);
 	spin_unlock_irq(&id->lock);
 
-	/* A REQ can name any GID, but takes up room only in its real sender's window. */
+	/* A REQ can name any GID, so pace the REP by the peer that really sent it. */
 	err = cm_av_from_path(&av, id->dev, &paths[0], rx->av.ah.grh.sgid_attr, rx->av.peer);
 	if (!err && alternate)
 		err = cm_alt_from_path(&alt_av, id->dev, &paths[1]);
@@ -259,7 +261,13 @@ static bool cm_passive_set_paths(struct cm_id *id, struct cm_rx *rx, struct sa_p
 	return !err;
 }
 
-/* Show the request in @rx to the consumer of @listener, which is busy with just that. */
+/**
+ * cm_passive_deliver() - report a request to its listener's consumer
+ * @listener: the listener, which the caller has marked busy
+ * @rx: the request; the handler is called with its child id
+ *
+ * Context: The listener's work item, with no lock held. Sleeps.
+ */
 void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
 {
 	struct ib_cm_event event = {
@@ -273,7 +281,7 @@ void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
 	u16 bth_pkey = 0;
 
 	cm_passive_dequeue(listener);
-	/* The peer has withdrawn it while it waited. */
+	/* The peer sent a REJ while the request was queued. */
 	if (state != IB_CM_REQ_RCVD && state != IB_CM_SIDR_REQ_RCVD) {
 		cm_event_done(id, CM_RET_DESTROY);
 		return;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Paths: between their record, their form on the wire and the struct cm_av that uses them. */
+/* Converting between path records, the path fields of a REQ or LAP, and address vectors. */
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 #include <rdma/opa_addr.h>
@@ -33,7 +33,7 @@ static struct cm_port *cm_path_port(struct cm_dev *dev, struct sa_path_rec *path
 	return port;
 }
 
-/* Keyed as cm_route_source_addr() keys the sender of what comes back. */
+/* The peer at the end of a path. Its key must match what cm_route_source_addr() computes. */
 static struct cm_peer *cm_path_peer(struct cm_port *port, const struct rdma_ah_attr *ah)
 {
 	const struct ib_global_route *grh = &ah->grh;
@@ -49,15 +49,16 @@ static struct cm_peer *cm_path_peer(struct cm_port *port, const struct rdma_ah_a
 }
 
 /**
- * cm_av_from_path() - make the way that a path record describes
- * @av: empty; left so on failure
- * @dev: the device that the path must start at
- * @path: the record
- * @sgid: its source GID's entry; needed on RoCE, else looked up if NULL
- * @peer: whose pace to keep, if that is not for the path to say; else NULL
+ * cm_av_from_path() - build an address vector from a path record
+ * @av: an empty vector; it holds no reference after a failure
+ * @dev: the adapter that the path must start at
+ * @path: the path record
+ * @sgid: the entry of the source GID; required on RoCE, and otherwise looked up if NULL
+ * @peer: the peer whose pacer to use if it is on the path's port; NULL to take the path's
+ *	destination
  *
- * Context: sleeps, but never for the network.
- * Return: 0 or an error, which is cm_peer_lookup_or_add()'s if the path itself is good.
+ * Context: Sleeps.
+ * Return: 0; an error of cm_peer_lookup_or_add(); or another error if the path is not usable.
  */
 int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
 		    const struct ib_gid_attr *sgid, struct cm_peer *peer)
@@ -86,7 +87,7 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 	return 0;
 }
 
-/* As cm_av_from_path(), for an alternate path. Few ids have one, so it gets its own memory. */
+/* Like cm_av_from_path() for an alternate path, which is allocated because few ids have one. */
 int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec *path)
 {
 	struct cm_av *av = kzalloc(sizeof(*av), GFP_KERNEL);
@@ -99,7 +100,7 @@ int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec 
 	return err;
 }
 
-/* @ack_delay is our adapter's. */
+/* Fill in the path fields of a REQ. @ack_delay is the local adapter's ACK delay. */
 void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack_delay)
 {
 	u32 slid = be32_to_cpu(sa_path_get_slid(path));
@@ -133,13 +134,13 @@ void cm_path_to_wire(struct cm_wire_path *wire, struct sa_path_rec *path, u8 ack
 	}
 }
 
-/* Whether a REQ's alternate path is there at all. */
+/* Whether the alternate path fields of a REQ hold a path. */
 static bool cm_path_present(const struct cm_wire_path *wire)
 {
 	return wire->local_lid || ib_is_opa_gid(&wire->local_gid);
 }
 
-/* Read @wire, which came in @rx, from our side. */
+/* Convert @wire, received in @rx, to a path record whose source is the local port. */
 static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_path *wire,
 			      const struct cm_rx *rx, const struct cm_qp_params *qp_params)
 {
@@ -171,7 +172,7 @@ static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_pat
 		path->rec_type = SA_PATH_REC_TYPE_OPA;
 		sa_path_set_slid(path, opa_get_lid_from_gid(&wire->remote_gid));
 		sa_path_set_dlid(path, opa_get_lid_from_gid(&wire->local_gid));
-		/* The GID that carried our LID is in no table; the port's first stands for it. */
+		/* The GID that carried our LID is not in the GID table, so use GID 0. */
 		rdma_query_gid(port->dev->ib, port->num, 0, &path->sgid);
 	} else {
 		sa_path_set_slid(path, wire->remote_lid);
@@ -180,10 +181,10 @@ static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_pat
 }
 
 /**
- * cm_paths_from_req() - read the paths of a REQ from our side
- * @paths: the primary and the alternate
- * @rx: the REQ, routed
- * @qp_params: has its P_Key and MTU, and gets the LID for the data path
+ * cm_paths_from_req() - convert the paths of a REQ to records whose source is the local port
+ * @paths: set to the primary and, if there is one, the alternate path
+ * @rx: the REQ, after cm_rx_resolve()
+ * @qp_params: supplies the P_Key and the MTU; its data_dlid is set on InfiniBand
  *
  * Return: whether there is an alternate path.
  */
@@ -203,7 +204,7 @@ bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx,
 		/* RoCE has no LIDs, and its completions often have no SL. */
 		bool routed = !wires[i]->subnet_local && !cm_port_is_roce(rx->port);
 
-		/* From another subnet, the last hop is all that we can know of the LIDs. */
+		/* For a sender on another subnet, use the LIDs and the SL of the last hop. */
 		if (routed && wires[i]->local_lid == CM_PERMISSIVE_LID) {
 			wires[i]->local_lid = ib_lid_cpu16(rx->wc.slid);
 			wires[i]->sl = rx->wc.sl;
@@ -213,7 +214,7 @@ bool cm_paths_from_req(struct sa_path_rec paths[2], const struct cm_rx *rx,
 		cm_path_from_wire(&paths[i], wires[i], rx, qp_params);
 	}
 
-	/* Our messages go back the way this one came; the QP may be given another LID. */
+	/* CM messages go to the LID that the REQ came from; the QP uses the LID in the REQ. */
 	paths[0].hop_limit = rx->av.ah.grh.hop_limit;
 	if (paths[0].rec_type == SA_PATH_REC_TYPE_IB) {
 		qp_params->data_dlid = req.primary.local_lid;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The peers of a port. A peer that nothing holds stays, so that the next
- * connection starts with its round trip known, until its place is needed.
+ * The table of a port's peers. A peer with no references stays cached, so that the next
+ * connection starts with a known RTT. When the port has max_peers peers, each new one evicts
+ * the least recently used idle one.
  */
 #include <linux/random.h>
 #include <linux/slab.h>
@@ -14,7 +15,7 @@
 #include "recv.h"
 #include "timeout.h"
 
-/* Every peer, for debugfs. Holding its lock keeps them all alive. */
+/* All peers, for debugfs and cm_keepalive_restart(). Its lock keeps them from being freed. */
 DEFINE_XARRAY_ALLOC(cm_peers);
 
 #define cm_peer_of(rb)	rb_entry(rb, struct cm_peer, node)
@@ -64,7 +65,7 @@ static void cm_peer_free(struct cm_peer *peer)
 	kfree(peer);
 }
 
-/* Returns the peer, held; NULL if there is none; or an error. */
+/* Returns the peer with a reference, NULL if there is none, or -ESHUTDOWN. */
 static struct cm_peer *cm_peer_lookup(struct cm_port *port, const struct cm_addr *addr)
 {
 	struct cm_peer *peer;
@@ -86,10 +87,11 @@ static struct cm_peer *cm_peer_lookup(struct cm_port *port, const struct cm_addr
 }
 
 /*
- * Add @peer to a port that may be full. Returns the peer that is left out, if any.
+ * Add @peer to the port, under the port's lock. Returns the peer that the caller must free: an
+ * evicted one, @peer itself if it is refused, or NULL.
  *
- * Only senders are refused, and only for other senders: a record that a local
- * consumer needs is bounded by that consumer's ids.
+ * Only a remote sender is refused, and only if max_peers senders exist and no peer is idle.
+ * Peers that local consumers need are bounded by those consumers' ids.
  */
 static struct cm_peer *cm_peer_add(struct cm_port *port, struct cm_peer *peer)
 {
@@ -113,13 +115,14 @@ static struct cm_peer *cm_peer_add(struct cm_port *port, struct cm_peer *peer)
 }
 
 /**
- * cm_peer_lookup_or_add() - find or make the record of a peer
+ * cm_peer_lookup_or_add() - look up a peer, and add it if it is new
  * @port: the local port
  * @addr: the peer's address
- * @is_sender: the record is wanted for an arrival
+ * @is_sender: the peer is needed for a received message
  *
- * Context: sleeps.
- * Return: the peer, held; or -ESHUTDOWN, -ENOMEM, or -ENOBUFS for a sender at the limit.
+ * Context: Sleeps. Takes the port's lock.
+ * Return: the peer with a reference; or -ESHUTDOWN, -ENOMEM, or -ENOBUFS for a sender at the
+ * limit.
  */
 struct cm_peer *cm_peer_lookup_or_add(struct cm_port *port, const struct cm_addr *addr,
 				      bool is_sender)
@@ -149,7 +152,7 @@ struct cm_peer *cm_peer_lookup_or_add(struct cm_port *port, const struct cm_addr
 	return peer;
 }
 
-/* The reason behind an error of cm_peer_lookup_or_add(). */
+/* The failure reason for an error of cm_peer_lookup_or_add(); @otherwise for any other. */
 enum cm_reason cm_errno_reason(int err, enum cm_reason otherwise)
 {
 	switch (err) {
@@ -164,7 +167,7 @@ enum cm_reason cm_errno_reason(int err, enum cm_reason otherwise)
 	}
 }
 
-/* Only for a closed port, whose tree needs no lock. */
+/* Call @fn for each peer. The port must be closed, so that its tree cannot change. */
 void cm_peers_for_each(struct cm_port *port, void (*fn)(struct cm_peer *peer))
 {
 	struct rb_node *node;

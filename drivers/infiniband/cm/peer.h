@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A remote port. */
+/* struct cm_peer: all that the CM knows about one remote port. */
 #ifndef CM_PEER_H
 #define CM_PEER_H
 
@@ -21,28 +21,32 @@
 #include "wire.h"
 
 /**
- * struct cm_peer - one remote port; outlives its users so that its round trip stays known
+ * struct cm_peer - one remote port; cached after its last user, so that its RTT stays known
  * @port: the local port
- * @addr: its key
- * @index: its place in the table that debugfs lists
- * @is_sender: the record was made for an arrival, and not for a local consumer
- * @users: paths, messages and arrivals; at 0 it is on the port's idle list
- * @node: in the port's tree, under the port's lock
- * @idle: likewise
- * @timer: the pacer's next deadline; only queues @work
- * @work: does what is due
- * @inbox_work: handles @inbox, holding the peer
- * @lock: guards the rest
- * @pace: every message on its way there
- * @post_failed_since: when the adapter began to refuse its messages, or 0
- * @services: the lanes of @pace, by service ID
- * @detached: DREQs whose id is gone, by local ID
- * @teardowns: unsent DREQs, DREPs and REJs, by local QP number
- * @route: see there
- * @keepalive: see there
- * @inbox: arrivals that wait, in order, behind a lookup of @route
- * @inbox_len: those and the one being handled
- * @closed: the device is going, and nothing more is sent
+ * @addr: the key in the port's tree
+ * @index: the index in cm_peers
+ * @is_sender: the peer was added for a received message, and not for a local consumer's path
+ * @users: references from address vectors, posted MADs and @inbox_work. At 0 the peer is idle
+ *	and may be evicted.
+ * @timer: fires at the pacer's next timeout, and queues @work
+ * @work: expires and transmits messages; see timeout.c
+ * @inbox_work: handles @inbox; holds a reference to the peer while it is queued or running
+ *
+ * Under the port's lock:
+ * @node: in the port's peers
+ * @idle: in the port's idle list while @users is 0
+ *
+ * @lock: guards the fields below
+ * @pace: the congestion window, the RTT and all messages that are queued or outstanding
+ * @post_failed_since: when posts to this peer began to fail, or 0 if the last one succeeded
+ * @services: the service queues of @pace, by service ID
+ * @detached: DREQs of destroyed ids, by local communication ID
+ * @teardowns: unsent DREQs, DREPs and REJs, by local QPN
+ * @route: the cached route back to the peer, on RoCE
+ * @keepalive: the peer's connections and the state of its keepalive
+ * @inbox: received messages that wait, in order, for a route lookup
+ * @inbox_len: length of @inbox, plus the message that @inbox_work is handling
+ * @closed: the adapter is being removed; no new message is accepted
  */
 struct cm_peer {
 	struct cm_port *port;
@@ -56,7 +60,7 @@ struct cm_peer {
 	struct work_struct work;
 	struct work_struct inbox_work;
 
-	spinlock_t lock;	/* and below, what it guards */
+	spinlock_t lock;	/* guards the fields below */
 	struct cm_pace pace;
 	ktime_t post_failed_since;
 	struct rb_root services;
@@ -77,6 +81,7 @@ static inline struct cm_peer *cm_peer_get(struct cm_peer *peer)
 	return peer;
 }
 
+/* Drop a reference. The last one puts the peer on the port's idle list, and frees nothing. */
 static inline void cm_peer_put(struct cm_peer *peer)
 {
 	struct cm_port *port = peer->port;

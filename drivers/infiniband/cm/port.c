@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/*
- * A port's MAD agent: opening it, posting to it and closing it.
- *
- * Every MAD is posted without a timeout, so the MAD layer completes it once it
- * has left and never searches for it. A posted MAD is a copy that holds its
- * peer and no id: an adapter that sits on completions delays no destroy.
- */
+/* Opening and closing a port's MAD agent, and handling its send completions. */
 #include "apply.h"
 #include "device.h"
 #include "failure.h"
@@ -20,13 +14,13 @@
 #include "tx.h"
 #include "wire.h"
 
-/* How long removal lets the last answers and goodbyes keep their pace. */
+/* How long removal waits for the pacers to send queued responses and detached DREQs. */
 #define CM_DRAIN_TIME	(2 * HZ)
 
-/* Early resends a second to all the peers that have not answered lately, and may be dead. */
+/* Probes a second that one port sends to all unresponsive peers together. */
 #define CM_PROBES_PER_SEC	256
 
-/* The adapter failed a copy of @mad. If an id awaits an answer to that, it waits no more. */
+/* A send of @mad completed in error. If it is an id's outstanding message, fail it now. */
 static void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum ib_wc_status status)
 {
 	struct cm_input_args args = { .status = status, .recorded = true };
@@ -42,6 +36,7 @@ static void cm_id_send_failed(struct cm_dev *dev, const union cm_mad *mad, enum 
 	cm_id_put(id);
 }
 
+/* The MAD agent's send handler. The MAD layer calls it with no lock of this module held. */
 static void cm_port_send_done(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 {
 	struct ib_mad_send_buf *buf = wc->send_buf;
@@ -80,6 +75,10 @@ static void cm_port_set_closed(struct cm_port *port, bool closed)
 	spin_unlock_irq(&port->lock);
 }
 
+/*
+ * Register the counters and the MAD agent, and set IsCommunicationManagementSupported. Sleeps.
+ * If only that last step fails, the agent stays set, and the caller must close the port.
+ */
 int cm_port_open(struct cm_port *port)
 {
 	struct ib_port_modify announce = { .set_port_cap_mask = IB_PORT_CM_SUP };
@@ -113,7 +112,10 @@ static void cm_flush_inbox(struct cm_peer *peer)
 	flush_work(&peer->inbox_work);
 }
 
-/* Ids may live on, but every message of theirs has failed and every later one is refused. */
+/*
+ * Close the port. Its ids may live on, but their outstanding messages have failed by the time
+ * this returns, and later sends fail with -EINVAL. Sleeps.
+ */
 void cm_port_close(struct cm_port *port)
 {
 	struct ib_port_modify retract = { .clr_port_cap_mask = IB_PORT_CM_SUP };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A port's state and counters. */
+/* struct cm_port: the MAD agent, the counters and the peer table of one port. */
 #ifndef CM_PORT_H
 #define CM_PORT_H
 
@@ -30,26 +30,31 @@ enum cm_counter {
 };
 
 /**
- * struct cm_port - the CM's end of one port's QP1
- * @dev: its device
- * @agent: NULL if the port has no CM; usable until cm_peer_close() has returned
- * @num: its number
- * @counters: for sysfs
- * @posted: sends that the adapter has not completed
- * @unsent: answers and goodbyes that wait in the peers' pacers
- * @detached: DREQs of destroyed ids, sent or not, that have had no answer
- * @deferred: arrivals that wait in the peers' inboxes
- * @last_progress: when a send last completed, or was posted to an idle port
- * @stalled: the current lack of progress has been reported
- * @watchdog: looks for a stall while sends are posted
- * @probe_limit: limits early resends to peers that have not answered lately
+ * struct cm_port - the CM's state for one port's QP1
+ * @dev: the adapter that the port belongs to
+ * @agent: the MAD agent, or NULL if the port has no CM. A peer may post to it until
+ *	cm_peer_close() has returned.
+ * @num: the port number, from 1
+ *
+ * Atomic, or accessed without a lock:
+ * @counters: the sysfs counters
+ * @posted: MADs that are posted and not yet completed
+ * @unsent: responses and detached DREQs that are queued in the peers' pacers
+ * @detached: DREQs of destroyed ids, sent or not, that have had no DREP
+ * @deferred: received messages in the peers' inboxes
+ * @last_progress: jiffies at the last send completion, or at a post when @posted was 0
+ * @stalled: the watchdog has reported a stall, and no send has completed since
+ * @watchdog: checks for a stall while @posted is not 0
  * @drain_wait: woken when @unsent reaches 0
- * @lock: guards the rest
- * @peers: by address
- * @idle: the peers that nothing holds, longest idle first
- * @nr_peers: how many @peers has
- * @nr_senders: how many of those were made for an arrival
- * @closed: the device is going, and @peers no longer changes
+ *
+ * @lock: guards the fields below
+ * @probe_limit: rate limit for probes to unresponsive peers
+ * @peers: all peers, by address
+ * @idle: the peers that have no reference, least recently used first
+ * @nr_peers: number of @peers
+ * @nr_senders: number of @peers that were added for a received message
+ * @closed: the port is not open yet or is being removed; no peer can be looked up or added.
+ *	Also read without the lock.
  */
 struct cm_port {
 	struct cm_dev *dev;
@@ -66,7 +71,7 @@ struct cm_port {
 	struct ratelimit_state probe_limit;
 	wait_queue_head_t drain_wait;
 
-	spinlock_t lock;	/* and below, what it guards */
+	spinlock_t lock;	/* guards the fields below */
 	struct rb_root peers;
 	struct list_head idle;
 	unsigned int nr_peers;

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Posting MADs to a port's agent, and noticing when they do not complete. */
+/*
+ * Posting MADs to a port's agent, and the watchdog that reports when they do not complete.
+ *
+ * Every MAD is posted without a timeout, so the MAD layer completes it as soon as it is sent
+ * and neither retransmits it nor matches a response to it. A posted MAD is a copy that holds a
+ * reference to its peer and none to an id, so an adapter that delays completions cannot delay
+ * ib_destroy_cm_id().
+ */
 #include "device.h"
 #include "failure.h"
 #include "peer.h"
@@ -9,11 +16,13 @@
 #include "trace.h"
 #include "wire.h"
 
-/* Sends that one port may have uncompleted; more wait in the pacers. */
+/* Most uncompleted sends on one port; further messages stay in the pacers. */
 #define CM_POSTED_MAX	4096
 
+/* A port is stalled when it has posted MADs and has completed none for this long. */
 #define CM_STALL_TIME	(2 * HZ)
 
+/* The watchdog's timer function. It reports each stall once, and takes no lock of the port. */
 void cm_port_watchdog(struct timer_list *timer)
 {
 	struct cm_port *port = timer_container_of(port, timer, watchdog);
@@ -43,13 +52,14 @@ void cm_port_free_send(struct ib_mad_send_buf *buf)
 }
 
 /**
- * cm_port_post() - hand one copy of a message to the adapter, and count it
- * @to: its destination, whose peer is locked and has not finished closing
- * @qpn: the CM's QP there
+ * cm_port_post() - post one copy of a message, and count it
+ * @to: the destination; cm_peer_close() must not have returned for its peer
+ * @qpn: QPN of the CM at the destination
  * @mad: the message
  * @kind: how to count it
  *
- * Return: 0; -ENOMEM if it is worth trying again; or another error.
+ * Context: The caller holds the peer's lock.
+ * Return: 0; -ENOMEM if the caller should try again later; or the driver's error.
  */
 int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_send_kind kind)
 {
@@ -62,7 +72,7 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	lockdep_assert_held(&to->peer->lock);
 	if (atomic_read(&port->posted) >= CM_POSTED_MAX)
 		return -ENOMEM;
-	/* The message is lost, as on a pulled cable. */
+	/* Treat the message as lost on the wire; the usual retransmits follow. */
 	if (cm_route_is_down(to))
 		return 0;
 

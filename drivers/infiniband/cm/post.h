@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Posting MADs. */
+/* Posting MADs to a port's agent. */
 #ifndef CM_POST_H
 #define CM_POST_H
 
@@ -12,7 +12,7 @@
 struct cm_av;
 struct ib_mad_send_buf;
 
-/* Every send says which it is; nothing infers it. */
+/* How a posted MAD is counted. CM_RETRY adds to cm_tx_retries as well as to cm_tx_msgs. */
 enum cm_send_kind {
 	CM_FIRST,
 	CM_RETRY,

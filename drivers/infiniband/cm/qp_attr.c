@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The QP attributes that a handshake has settled. */
+/*
+ * The attributes for a QP's transitions to INIT, RTR and RTS, from the id's QP parameters and
+ * paths. Each helper runs under the id's lock, and returns the mask of what it has set.
+ */
 #include "fsm.h"
 #include "id.h"
 #include "peer.h"
@@ -81,14 +84,14 @@ static int cm_attr_rts(const struct cm_id *id, struct ib_qp_attr *attr)
 }
 
 /**
- * ib_cm_init_qp_attr() - say how to take the id's QP to its next state
- * @cm_id: an id that is connecting or established; for RTR and RTS, one that knows
- *	the peer's QP
- * @qp_attr: its qp_state names that state; the addresses that it gets borrow the
- *	id's hold on their GIDs
+ * ib_cm_init_qp_attr() - get the attributes for the next ib_modify_qp() of the id's QP
+ * @cm_id: an id that is connecting or established; for RTR and RTS, one that knows the peer's
+ *	QP
+ * @qp_attr: the caller sets qp_state to the QP's next state. The address attributes that are
+ *	returned borrow the id's references to their GIDs.
  * @qp_attr_mask: set to the attributes that were filled in
  *
- * Context: any.
+ * Context: Any. Takes the id's lock.
  * Return: 0 or -EINVAL.
  */
 int ib_cm_init_qp_attr(struct ib_cm_id *cm_id, struct ib_qp_attr *qp_attr, int *qp_attr_mask)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A connection's QP parameters. */
+/* The QP parameters that a handshake negotiates. */
 #ifndef CM_QP_ATTR_H
 #define CM_QP_ATTR_H
 
@@ -7,7 +7,22 @@
 
 #include <compat/compat.h>
 
-/* What the two ends have agreed, from our side, for ib_cm_init_qp_attr(). */
+/**
+ * struct cm_qp_params - a connection's QP parameters, as the local QP needs them
+ * @remote_guid: the peer's CA GUID
+ * @qp_type: type of the local QP
+ * @mtu: path MTU
+ * @local_qpn: number of the local QP
+ * @remote_qpn: number of the peer's QP
+ * @sq_psn: first PSN that the local QP sends
+ * @rq_psn: first PSN that the local QP expects
+ * @data_dlid: DLID for the QP in place of the path's, or 0
+ * @pkey: the partition key
+ * @initiator_depth: RDMA reads and atomics that the local QP may have outstanding
+ * @responder_resources: RDMA reads and atomics that the local QP serves at once
+ * @retry_count: retries after a transport timeout
+ * @rnr_retry_count: retries after an RNR NAK
+ */
 struct cm_qp_params {
 	__be64 remote_guid;
 	enum ib_qp_type qp_type;
@@ -16,7 +31,7 @@ struct cm_qp_params {
 	u32 remote_qpn;
 	u32 sq_psn;
 	u32 rq_psn;
-	u16 data_dlid;		/* replaces the path's DLID for the QP, unless 0 */
+	u16 data_dlid;
 	u16 pkey;
 	u8 initiator_depth;
 	u8 responder_resources;

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Turning an arrival into an input for its id, or answering for an id that is
- * gone. Like stock, this goes by the communication IDs and not by the sender's
- * address, which a redirect or a migration changes.
+ * The receive path: checks each MAD, finds its id and turns it into an input for the state
+ * machine, or responds on behalf of an id that no longer exists. REQs and SIDR REQs go to
+ * passive.c. cm_rx_handler(), at the end, is the entry point.
+ *
+ * Like stock, this file matches messages by communication IDs and not by the sender's address,
+ * which a redirect or a path migration changes. cm_receive_for_id() and the functions that it
+ * calls run under the id's lock.
  */
 #include <linux/slab.h>
 #include <linux/unaligned.h>
@@ -31,14 +35,14 @@
 #include "tx.h"
 #include "wire.h"
 
-/* Whether @mad is for the connection that @id has now. */
+/* Whether @mad belongs to the current connection attempt of @id, which is locked. */
 static bool cm_id_matches(const struct cm_id *id, const union cm_mad *mad)
 {
 	enum cm_type type = cm_wire_type(mad);
 
 	if (id->closed || !id->av.peer)
 		return false;
-	/* A consumer that tries again on one id must not get the last try's answer. */
+	/* If the consumer has reused the id, ignore responses to its previous request. */
 	if (id->old_tid && mad->hdr.tid == id->old_tid)
 		return false;
 	if (type == CM_SIDR_REP)
@@ -48,6 +52,7 @@ static bool cm_id_matches(const struct cm_id *id, const union cm_mad *mad)
 	return mad->ids.sender == id->pub.remote_id;
 }
 
+/* Returns the id that @rx is addressed to with a reference, or NULL. */
 static struct cm_id *cm_lookup_receiver(struct cm_rx *rx)
 {
 	struct cm_dev *dev = rx->port->dev;
@@ -59,7 +64,7 @@ static struct cm_id *cm_lookup_receiver(struct cm_rx *rx)
 	if (cm_wire_type(mad) != CM_REJ || mad->ids.receiver)
 		return cm_id_lookup(dev, mad->ids.receiver);
 
-	/* An initiator that gives up before our REP has only its GUID to name the request by. */
+	/* A peer that gives up before our REP lacks our ID, so it puts its GUID in the ARI. */
 	cm_wire_get_rej(mad, &rej);
 	if (rej.reason != IB_CM_REJ_TIMEOUT)
 		return NULL;
@@ -81,7 +86,7 @@ static void cm_set_qp_params_from_rep(struct cm_id *id, const struct ib_cm_rep_e
 								   avs[i]->ack_timeout - 1);
 }
 
-/* Returns the connection that the REP shows to be stale, if any. */
+/* Returns NULL, or with a reference the stale id that is connected to the REP's QP. */
 static struct cm_id *cm_receive_rep(struct cm_id *id, struct cm_input_args *args)
 {
 	const struct cm_edge *edge = cm_edge_of(id, CM_IN_RX_REP);
@@ -111,7 +116,7 @@ static void cm_receive_rej(struct cm_id *id, struct cm_input_args *args)
 	const union cm_mad *mad = &args->rx->mad;
 	bool stale = cm_wire_reject_code(mad) == IB_CM_REJ_STALE_CONN;
 
-	/* Once a LAP has passed, the peer has shown that it is past the handshake. */
+	/* A peer that has sent a LAP is past the handshake, so its REJ is out of date. */
 	if (id->pub.state == IB_CM_ESTABLISHED && id->pub.lap_state != IB_CM_LAP_UNINIT) {
 		cm_drop(args->rx, id, CM_WHY_BAD_STATE);
 		return;
@@ -124,7 +129,7 @@ static void cm_receive_mra(struct cm_id *id, struct cm_input_args *args)
 {
 	enum cm_subject about = IBA_GET(CM_MRA_MESSAGE_MRAED, &args->rx->mad.mra);
 
-	/* We send no LAP for it to be about. */
+	/* This MRA would be for a LAP, which we never send. */
 	if (about == CM_ABOUT_OTHER)
 		cm_drop(args->rx, id, CM_WHY_BAD_STATE);
 	else
@@ -136,7 +141,7 @@ static void cm_receive_dreq(struct cm_id *id, struct cm_input_args *args)
 	const union cm_mad *mad = &args->rx->mad;
 
 	if (cm_wire_is_keepalive(mad)) {
-		/* A check is answered only if the connection is over. */
+		/* A keepalive connection check gets a DREP only if the connection is over. */
 		if (id->pub.state == IB_CM_TIMEWAIT || id->pub.state == IB_CM_IDLE)
 			cm_apply(id, CM_IN_RX_DREQ, args);
 	} else if (IBA_GET(CM_DREQ_REMOTE_QPN_EECN, &mad->dreq) != id->qp_params.local_qpn) {
@@ -146,7 +151,7 @@ static void cm_receive_dreq(struct cm_id *id, struct cm_input_args *args)
 	}
 }
 
-/* @alt is the path that the LAP proposes; it is swapped with the id's if that is accepted. */
+/* @alt is the path in the LAP. If the LAP is accepted, @alt returns the id's previous one. */
 static void cm_receive_lap(struct cm_id *id, struct cm_input_args *args, struct cm_av **alt)
 {
 	const union cm_mad *mad = &args->rx->mad;
@@ -165,7 +170,7 @@ static void cm_receive_lap(struct cm_id *id, struct cm_input_args *args, struct 
 	}
 }
 
-/* Make the path that a LAP proposes, which sleeps, before its id is locked for good. */
+/* Build the path of a LAP. That sleeps, so it precedes handling the LAP under the id's lock. */
 static void cm_prepare_lap(struct cm_rx *rx, struct cm_av **alt)
 {
 	struct cm_id *id = cm_id_lookup(rx->port->dev, rx->mad.ids.receiver);
@@ -180,6 +185,7 @@ static void cm_prepare_lap(struct cm_rx *rx, struct cm_av **alt)
 	cm_alt_from_path(alt, rx->port->dev, &path);
 }
 
+/* Handle a message that matches no id: a late one, or a response to a ping or detached DREQ. */
 static void cm_receive_without_id(struct cm_rx *rx)
 {
 	struct cm_peer *peer = rx->av.peer;
@@ -189,7 +195,7 @@ static void cm_receive_without_id(struct cm_rx *rx)
 
 	switch (cm_wire_type(mad)) {
 	case CM_REP:
-		/* It was established here, so the peer is owed the DREQ and not a REJ. */
+		/* The connection was established here, so the peer gets the DREQ and no REJ. */
 		if (cm_detached_is_unsent(peer, mad)) {
 			cm_count_duplicate(rx);
 		} else if (cm_rx_resolve(rx)) {
@@ -218,7 +224,7 @@ static void cm_receive_without_id(struct cm_rx *rx)
 	cm_drop(rx, NULL, CM_WHY_UNKNOWN_ID);
 }
 
-/* Returns a connection that has turned out to be stale, if any. */
+/* Returns NULL, or a stale id for the caller to pass to cm_id_disconnect_stale(). */
 static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struct cm_av **alt)
 {
 	struct cm_input_args args = { .rx = rx };
@@ -252,13 +258,16 @@ static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struc
 		cm_receive_lap(id, &args, alt);
 		break;
 	default:
-		/* An APR, though we send no LAP. */
+		/* An APR would respond to a LAP, which we never send. */
 		cm_drop(rx, id, CM_WHY_BAD_STATE);
 	}
 	return NULL;
 }
 
-/* Handle an arrival that has passed cm_wire_check(). Sleeps, but waits only if it is deferred. */
+/*
+ * Handle a message that has passed cm_wire_check(). May sleep to allocate memory, but blocks on
+ * a route lookup only if @rx is deferred.
+ */
 static void cm_receive(struct cm_rx *rx)
 {
 	enum cm_type type = cm_wire_type(&rx->mad);
@@ -293,6 +302,7 @@ static void cm_receive(struct cm_rx *rx)
 	cm_alt_free(alt);
 }
 
+/* Handle the peer's deferred messages in order until its inbox is empty. Runs on cm_slow_wq. */
 void cm_rx_inbox_work(struct work_struct *work)
 {
 	struct cm_peer *peer = container_of(work, struct cm_peer, inbox_work);
@@ -324,9 +334,10 @@ static bool cm_needs_response(enum cm_type type)
 	       type == CM_LAP;
 }
 
+/* Find the sender's peer and check the message. Returns why to drop it, or CM_WHY_NONE. */
 static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 {
-	/* The completion's length counts the network header, present or not. */
+	/* byte_len includes the 40 bytes for a GRH, whether or not the packet had one. */
 	size_t len = rx->wc.byte_len - min_t(size_t, rx->wc.byte_len, sizeof(rx->grh));
 	struct cm_addr sender;
 	struct cm_peer *peer;
@@ -343,6 +354,14 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 	return cm_wire_check(&rx->mad, len);
 }
 
+/**
+ * cm_rx_handler() - the MAD agent's receive handler
+ * @agent: the port's agent
+ * @request: unused, because the MAD layer matches no responses for us
+ * @recv: the received MAD; copied and freed here
+ *
+ * Context: The MAD layer's work item, with no lock held. Every MAD of the port waits for it.
+ */
 void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 		   struct ib_mad_recv_wc *recv)
 {

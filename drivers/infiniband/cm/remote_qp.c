@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Stale connections (section 12.9.8.3.1). A remote QP belongs to one connection
- * at a time, so a second claim to it means that the peer has lost the first.
+ * The remote QP table, which detects stale connections (section 12.9.8.3.1). A remote QP, named
+ * by its QPN and CA GUID, belongs to one connection at a time. If a REQ or REP names one that
+ * is already in the table, the peer has lost the earlier connection.
  */
 #include "device.h"
 #include "id.h"
@@ -19,7 +20,10 @@ static int cm_remote_qp_order(struct rb_node *a, const struct rb_node *b)
 	       memcmp(&x->remote_guid, &y->remote_guid, sizeof(x->remote_guid));
 }
 
-/* Connect @id, which is locked, to a remote QP. Returns NULL, or the id that has it, held. */
+/*
+ * Set the remote QP of @id, which is locked, and add it to the table. Returns NULL on success;
+ * or, with a reference, the stale id that already has that QP.
+ */
 struct cm_id *cm_remote_qp_add(struct cm_id *id, __be64 guid, u32 qpn)
 {
 	struct rb_node *existing;

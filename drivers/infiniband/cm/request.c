@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Recognising a request that comes again.
+ * Recognising duplicate REQs and SIDR REQs.
  *
- * Every REQ and SIDR REQ has a record. While its id is at work the record leads
- * a copy to that id. Afterwards it stays as a memo, with the refusal or SIDR REP
- * if there was one, so that a late copy troubles no consumer.
+ * Every received request has a struct cm_request. While the request has an id, the record leads
+ * a duplicate to that id. When the id enters IB_CM_IDLE or IB_CM_TIMEWAIT, the record moves to
+ * the duplicate-request cache for 120 s, with the REJ or SIDR REP if one was sent. A late
+ * duplicate then gets that response again, or none, and no consumer sees it.
  */
 #include <linux/jhash.h>
 #include <linux/slab.h>
@@ -20,13 +21,16 @@
 #include "saved_resp.h"
 #include "wire.h"
 
-/* Longer than the 74 s for which rdma_cm resends. */
+/* Longer than the 74 s for which rdma_cm retransmits a REQ. */
 #define CM_DUP_CACHE_TIMEOUT	(120 * HZ)
 
-/* Memos that the reaper drops with interrupts off. */
+/* Most cache entries that are freed in one hold of the device's lock. */
 #define CM_GC_BATCH	256
 
-/* A SIDR REQ carries no GUID, so its sender's address stands in. */
+/*
+ * A REQ's key is its communication ID and CA GUID. A SIDR REQ carries no GUID, so its key is
+ * its request ID, the local port and the sender's address.
+ */
 struct cm_request_key {
 	__be32 remote_id;
 	u32 sidr_port;
@@ -35,14 +39,14 @@ struct cm_request_key {
 };
 
 /**
- * struct cm_request - a received request, under its device's lock
+ * struct cm_request - a received REQ or SIDR REQ, under its device's lock
  * @node: in the device's requests
- * @key: whose request it is
- * @digest: of all its bytes, since a consumer may use one ID for a second request
- * @id: the id at work on it; NULL in a memo
- * @cache_node: in the device's memos
- * @expires: when the memo is dropped
- * @response: what a copy draws from the memo, or NULL for nothing
+ * @key: identifies the sender's id
+ * @digest: hash of the whole MAD, because the sender may reuse its id for another request
+ * @id: the id that handles the request; NULL once it is cached
+ * @cache_node: in the device's dup_cache
+ * @expires: when the cache entry is freed, in jiffies
+ * @response: the cached REJ or SIDR REP; NULL if a duplicate gets no response
  */
 struct cm_request {
 	struct rb_node node;
@@ -73,7 +77,7 @@ static struct cm_request *cm_request_lookup(struct cm_dev *dev, const struct cm_
 	return node ? cm_request_of(node) : NULL;
 }
 
-/* Returns the digest. */
+/* Fill in @key for the request @rx, and return the digest of its bytes. */
 static u32 cm_request_make_key(const struct cm_rx *rx, struct cm_request_key *key)
 {
 	*key = (struct cm_request_key) { .remote_id = rx->mad.ids.sender };
@@ -99,11 +103,15 @@ static void cm_request_free(struct cm_dev *dev, struct cm_request *request)
 }
 
 /**
- * cm_request_is_duplicate() - find out whether a request has come before
+ * cm_request_is_duplicate() - check whether a request has been received before
  * @rx: the request
- * @live: set to the id at work on it, held, or to NULL
- * @response: set to what to answer from memory; of no type for nothing
+ * @live: set to the id that handles it, with a reference, or to NULL
+ * @response: set to the cached response, or to a message of type CM_NO_TYPE
  *
+ * A different request under the same key replaces a cached one. If the earlier one still has an
+ * id, the new one counts as a duplicate and gets no response.
+ *
+ * Context: Process context. Takes the device's lock.
  * Return: false if it is a new request.
  */
 bool cm_request_is_duplicate(struct cm_rx *rx, struct cm_id **live, union cm_mad *response)
@@ -131,7 +139,7 @@ bool cm_request_is_duplicate(struct cm_rx *rx, struct cm_id **live, union cm_mad
 	return request;
 }
 
-/* Record that @id, which nobody else knows yet, is at work on @rx. Sleeps. */
+/* Record that the new @id handles @rx. Sleeps. Returns 0, -ENOMEM or -EEXIST. */
 int cm_request_add(struct cm_id *id, struct cm_rx *rx)
 {
 	struct cm_request *request = kzalloc(sizeof(*request), GFP_KERNEL);
@@ -145,7 +153,7 @@ int cm_request_add(struct cm_id *id, struct cm_rx *rx)
 
 	spin_lock_irq(&id->lock);
 	spin_lock(&dev->lock);
-	/* Only a copy that came in on another port can have got here first. */
+	/* Only a duplicate that is handled concurrently, as on another port, can be there. */
 	if (rb_find_add(&request->node, &dev->requests, cm_request_order))
 		err = -EEXIST;
 	else
@@ -158,7 +166,7 @@ int cm_request_add(struct cm_id *id, struct cm_rx *rx)
 	return err;
 }
 
-/* The id at work on the REQ that @guid sent as @remote_id, held, or NULL. */
+/* The id that handles the REQ from @guid and @remote_id, with a reference; or NULL. */
 struct cm_id *cm_request_lookup_id(struct cm_dev *dev, __be64 guid, __be32 remote_id)
 {
 	struct cm_request_key key = { .remote_id = remote_id, .guid = guid };
@@ -172,7 +180,7 @@ struct cm_id *cm_request_lookup_id(struct cm_dev *dev, __be64 guid, __be32 remot
 	return id;
 }
 
-/* Make the next copy of the id's request a new one. */
+/* Free the id's request without caching it, so that a duplicate counts as a new request. */
 void cm_request_remove(struct cm_id *id)
 {
 	lockdep_assert_held(&id->lock);
@@ -190,7 +198,7 @@ static struct cm_request *cm_dup_cache_oldest(struct cm_dev *dev)
 	return list_first_entry_or_null(&dev->dup_cache, struct cm_request, cache_node);
 }
 
-/* Turn the id's request into a memo. */
+/* Move the request of @id, which is locked, to the cache with its saved REJ or SIDR REP. */
 void cm_request_cache(struct cm_id *id)
 {
 	bool rejected = cm_saved_resp_is(&id->saved_resp, CM_REJ_ATTR_ID);
@@ -204,13 +212,13 @@ void cm_request_cache(struct cm_id *id)
 
 	if (rejected || cm_saved_resp_is(&id->saved_resp, CM_SIDR_REP_ATTR_ID)) {
 		response = kmalloc(sizeof(*response), GFP_ATOMIC);
-		/* To ask the consumer twice is better than never to answer. */
+		/* Reporting a duplicate as new is better than never responding to it. */
 		if (!response) {
 			cm_request_remove(id);
 			return;
 		}
 		cm_saved_resp_read(&id->saved_resp, response);
-		/* Whoever repeats the REQ has not seen our REP, and knows only its own ID. */
+		/* A peer that retransmits its REQ has not seen our REP, so reject the REQ. */
 		if (rejected)
 			cm_wire_put_rej_subject(response, CM_ABOUT_REQ);
 	}
@@ -227,7 +235,7 @@ void cm_request_cache(struct cm_id *id)
 	spin_unlock(&dev->lock);
 }
 
-/* Drop some memos that have expired, or any if @all. Returns true if more may be due. */
+/* Free one batch of expired entries, or of any if @all. Returns true if more may remain. */
 static bool cm_dup_cache_gc(struct cm_dev *dev, bool all)
 {
 	unsigned int budget = CM_GC_BATCH;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The way back to the sender of a MAD.
+ * Resolving the address vector back to the sender of a MAD.
  *
- * On RoCE ib_core finds it by a route and neighbour lookup that sleeps, for up
- * to a second, on a queue that the whole host shares. A peer therefore keeps the
- * result until it is a second old or some neighbour changes.
+ * On RoCE that takes a route and neighbour lookup in ib_core, which can block for a second on a
+ * workqueue that the whole host shares. Each peer therefore caches the result until it is 1 s
+ * old or a valid IP neighbour is updated.
  */
 #include <net/neighbour.h>
 #include <net/netevent.h>
@@ -32,7 +32,7 @@ static enum rdma_network_type cm_network_type(const struct cm_rx *rx)
 	return rx->grh.next_hdr == IPPROTO_UDP ? RDMA_NETWORK_IPV6 : RDMA_NETWORK_ROCE_V1;
 }
 
-/* What, beside the two addresses, decides which local GID a packet was for. */
+/* The network header type and the VLAN, which with the addresses select the local GID. */
 static u32 cm_packet_kind(const struct cm_rx *rx)
 {
 	u16 vlan = rx->wc.wc_flags & IB_WC_WITH_VLAN ? rx->wc.vlan_id : U16_MAX;
@@ -40,6 +40,7 @@ static u32 cm_packet_kind(const struct cm_rx *rx)
 	return cm_network_type(rx) << 16 | vlan;
 }
 
+/* Compute the peer key of the sender of @rx. Fails if a RoCE packet has no valid header. */
 int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr)
 {
 	*addr = (struct cm_addr) {};
@@ -55,7 +56,10 @@ int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr)
 					 cm_network_type(rx), &addr->remote, &addr->local);
 }
 
-/* Returns the GID at @index, held; or NULL if it is no longer the one that @peer knows us by. */
+/*
+ * Returns the GID entry at @index with a reference, or NULL if it is no longer of @type or no
+ * longer the local address of @peer.
+ */
 static const struct ib_gid_attr *cm_route_gid_at(const struct cm_peer *peer, int index,
 						 enum ib_gid_type type)
 {
@@ -70,7 +74,7 @@ static const struct ib_gid_attr *cm_route_gid_at(const struct cm_peer *peer, int
 	return NULL;
 }
 
-/* Returns -EAGAIN if the peer's route says nothing about @rx. */
+/* Fill in the address vector of @rx from its peer's cache. Returns -EAGAIN on a miss. */
 static int cm_route_from_cache(struct cm_rx *rx)
 {
 	u32 flow = be32_to_cpu(rx->grh.version_tclass_flow);
@@ -85,7 +89,7 @@ static int cm_route_from_cache(struct cm_rx *rx)
 
 	if (!route.resolved_at || route.packet_kind != cm_packet_kind(rx))
 		return -EAGAIN;
-	/* A failure stands only for what was already waiting. */
+	/* A failed lookup applies only to messages that were received before it ended. */
 	if (route.err)
 		return rx->rx_time < route.resolved_at ? route.err : -EAGAIN;
 	if (rx->rx_time >= route.resolved_at &&
@@ -104,6 +108,7 @@ static int cm_route_from_cache(struct cm_rx *rx)
 	return 0;
 }
 
+/* Look up the route, which may block, and cache the result, even a failure. */
 static int cm_route_query(struct cm_rx *rx)
 {
 	struct cm_route route = {
@@ -129,10 +134,11 @@ static int cm_route_query(struct cm_rx *rx)
 }
 
 /**
- * cm_route_resolve() - fill in the way back to the sender
- * @rx: the arrival
+ * cm_route_resolve() - fill in the address vector back to the sender of a message
+ * @rx: the message
  *
- * Return: 0; -EAGAIN if it takes a wait and @rx is not deferred; or -EHOSTUNREACH.
+ * Context: Process context. Blocks on a lookup only if @rx is deferred.
+ * Return: 0; -EAGAIN if a lookup is needed and @rx is not deferred; or -EHOSTUNREACH.
  */
 int cm_route_resolve(struct cm_rx *rx)
 {
@@ -147,7 +153,10 @@ int cm_route_resolve(struct cm_rx *rx)
 	return err == -EAGAIN && rx->deferred ? cm_route_query(rx) : err;
 }
 
-/* Whether @to has lost its source GID or its interface. rxe fails QP1 for good on such a send. */
+/*
+ * Whether the RoCE source GID of @to has lost its netdev, or that netdev is down. On rxe a send
+ * from such a GID puts QP1 in the error state permanently.
+ */
 bool cm_route_is_down(const struct cm_av *to)
 {
 	struct net_device *ndev;
@@ -164,8 +173,9 @@ bool cm_route_is_down(const struct cm_av *to)
 }
 
 /*
- * On RoCE, release the source GID of @to and note it in @slot; returns whether it did. A deleted
- * GID keeps its index while it is held, so its address would come back at another.
+ * On RoCE, drop the reference of @to to its source GID, record the GID in @slot and return
+ * true. A deleted GID keeps its table index while it has references, so the same address would
+ * get another index if it were added again.
  */
 bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot)
 {
@@ -178,7 +188,7 @@ bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot)
 	return true;
 }
 
-/* Returns false if the GID is not in its slot now. */
+/* Undo cm_route_put_sgid(). Returns false if the GID is not at its index now. */
 bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot)
 {
 	to->ah.grh.sgid_attr = cm_route_gid_at(to->peer, slot->index, slot->type);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Return routes. */
+/* The route back to the sender of a MAD, and the cache of it that each RoCE peer has. */
 #ifndef CM_ROUTE_H
 #define CM_ROUTE_H
 
@@ -13,13 +13,13 @@ struct cm_av;
 struct cm_rx;
 
 /**
- * struct cm_route - the way back to a RoCE peer, as last looked up
- * @ah: names its GID by index only, so as not to pin it
- * @gid_type: that GID's type
- * @packet_kind: the VLAN and network header of the MAD that it was made for
- * @epoch: the count of neighbour updates before the lookup
- * @resolved_at: when the lookup ended, or 0 if there was none
- * @err: its result
+ * struct cm_route - the cached result of the last route lookup for a RoCE peer
+ * @ah: address handle attributes; they name the source GID by index and hold no reference to it
+ * @gid_type: type of the source GID
+ * @packet_kind: VLAN and network header type of the MAD that the lookup was for
+ * @epoch: the global count of neighbour updates when the lookup began
+ * @resolved_at: when the lookup ended, or 0 if there has been none
+ * @err: result of the lookup
  */
 struct cm_route {
 	struct rdma_ah_attr ah;
@@ -31,9 +31,9 @@ struct cm_route {
 };
 
 /**
- * struct cm_gid_slot - a source GID that is not held
- * @index: in the port's table
- * @type: its RoCE version
+ * struct cm_gid_slot - where to find a source GID again after its reference was dropped
+ * @index: index in the port's GID table
+ * @type: the enum ib_gid_type of the entry
  */
 struct cm_gid_slot {
 	u16 index;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Arrivals, from the MAD layer to cm_receive().
+ * References to received messages, and the inbox that defers them.
  *
- * They are handled in the MAD layer's own handler, which must not wait. One
- * that needs a slow lookup goes to its peer's inbox, and all from that peer
- * follow it there until the inbox is empty, so that none overtakes another.
+ * Messages are normally handled in the MAD layer's receive handler, which must not block. One
+ * that needs a route lookup goes to its peer's inbox, for a work item to handle. Later messages
+ * from that peer follow it there until the inbox is empty, which keeps them in order.
  */
 #include <linux/slab.h>
 
@@ -17,11 +17,11 @@
 #include "rx.h"
 #include "wire.h"
 
-/* Arrivals that may wait, for one peer and for one port. */
+/* Most deferred messages for one peer, and for one port. */
 #define CM_INBOX_MAX	2048
 #define CM_DEFERRED_MAX	16384
 
-/* The last quarter of a port's limit is for peers with fewer than this many. */
+/* The last quarter of the port's limit is reserved for peers with fewer messages than this. */
 #define CM_INBOX_SHARE	128
 
 struct cm_rx *cm_rx_get(struct cm_rx *rx)
@@ -45,7 +45,10 @@ static bool cm_inbox_is_full(const struct cm_peer *peer)
 	return peer->inbox_len == CM_INBOX_MAX || atomic_read(&peer->port->deferred) >= limit;
 }
 
-/* Put @rx in the inbox; if only @to_keep_order, only behind others. Returns whether it is gone. */
+/*
+ * Add @rx to its peer's inbox, or drop it if that is full, and return true. With
+ * @to_keep_order, do so only if the inbox is in use, and otherwise return false.
+ */
 bool cm_rx_defer(struct cm_rx *rx, bool to_keep_order)
 {
 	struct cm_peer *peer = rx->av.peer;
@@ -67,12 +70,11 @@ bool cm_rx_defer(struct cm_rx *rx, bool to_keep_order)
 }
 
 /**
- * cm_rx_resolve() - make sure that an arrival can be answered without an id
- * @rx: the arrival, about which nothing has been done or counted yet
+ * cm_rx_resolve() - resolve the address vector of a message, so that it can be responded to
+ * @rx: the message; handling it must have had no side effect yet, because it may start again
  *
- * Context: no spinlock held.
- * Return: false if the caller must leave @rx alone: it has been dropped, or will
- * be handled again from the start.
+ * Context: Process context, with no spinlock held.
+ * Return: true on success; false if @rx has been dropped or deferred, and the caller must stop.
  */
 bool cm_rx_resolve(struct cm_rx *rx)
 {
@@ -89,7 +91,7 @@ void cm_count_duplicate(const struct cm_rx *rx)
 {
 	enum cm_type type = cm_wire_type(&rx->mad);
 
-	/* Stock keeps this one counter at 0. */
+	/* Stock never counts a duplicate DREP in cm_rx_duplicates. */
 	if (type != CM_DREP)
 		cm_count(rx->port, CM_RX_DUPLICATES, type);
 	cm_drop(rx, NULL, CM_WHY_DUPLICATE);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Received messages. */
+/* struct cm_rx: a received message. */
 #ifndef CM_RX_H
 #define CM_RX_H
 
@@ -17,17 +17,19 @@ struct cm_id;
 struct cm_port;
 
 /**
- * struct cm_rx - an arrival, copied out of the MAD layer's buffer
- * @ref: one for the handler, one for each queue
- * @event: its place in an id's queue or, before that, in its peer's inbox
- * @child: the id that a request has made, while it is in the listener's queue
- * @port: where it arrived
- * @av: the sender; the rest is valid once cm_rx_resolve() has agreed
- * @rx_time: when it arrived
- * @deferred: it has been through the inbox, so its handler may sleep
- * @wc: its completion, whose pointers are stale
+ * struct cm_rx - a received message, copied out of the MAD layer's buffer
+ * @ref: one reference for the receive handler, and one for the inbox or event queue that it is
+ *	in
+ * @event: its entry in an id's event queue; before that, the list node in its peer's inbox
+ * @child: for a REQ or SIDR REQ in a listener's event queue, the new id that it created
+ * @port: the port that received it
+ * @av: the address vector back to the sender. The peer is set by cm_rx_admit(), and the rest by
+ *	cm_rx_resolve().
+ * @rx_time: when it was received
+ * @deferred: it is handled from the inbox, where a route lookup may block
+ * @wc: its work completion; the pointers in it are no longer valid
  * @grh: its network header
- * @mad: its bytes
+ * @mad: the message
  */
 struct cm_rx {
 	refcount_t ref;

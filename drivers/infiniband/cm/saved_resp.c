@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * An id's last answer, for duplicates to draw. Nearly every answer is all zeros
- * after its IDs, and then needs no memory beyond the id's own.
+ * Saving an id's last response, so that a duplicate request gets it again. Most responses are
+ * all zeros after their first 40 bytes, and those need no allocation.
  */
 #include <linux/slab.h>
 
 #include "saved_resp.h"
 #include "wire.h"
 
-/* Fill an empty @saved. Any context. */
+/* Save @mad in the empty @saved. Any context. Returns 0 or -ENOMEM. */
 int cm_saved_resp_init(struct cm_saved_resp *saved, const union cm_mad *mad)
 {
 	size_t head = sizeof(saved->head);
@@ -22,7 +22,7 @@ int cm_saved_resp_init(struct cm_saved_resp *saved, const union cm_mad *mad)
 	return 0;
 }
 
-/* An empty @saved reads as a message of no type. */
+/* Copy the response to @mad, whose type is CM_NO_TYPE if nothing is saved. */
 void cm_saved_resp_read(const struct cm_saved_resp *saved, union cm_mad *mad)
 {
 	if (saved->full) {

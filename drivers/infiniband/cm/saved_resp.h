@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An id's saved response. */
+/* The last response of an id, saved so that a duplicate request gets it again. */
 #ifndef CM_SAVED_RESP_H
 #define CM_SAVED_RESP_H
 
@@ -7,7 +7,13 @@
 
 #include "wire.h"
 
-/* A message in little room: @full is NULL if all after @head is 0. */
+/**
+ * struct cm_saved_resp - a saved response, stored compactly
+ * @head: the first 40 bytes; the attribute ID is 0 if nothing is saved
+ * @head.hdr: the MAD header
+ * @head.payload: the communication IDs and the next 8 bytes
+ * @full: a copy of the whole message, or NULL if all bytes after @head are 0
+ */
 struct cm_saved_resp {
 	struct {
 		struct ib_mad_hdr hdr;

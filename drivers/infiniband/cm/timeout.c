@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Expiring the messages of a peer. */
+/*
+ * The peer's timer and work item, which expire its messages and transmit what is scheduled.
+ *
+ * The id's lock is taken before the peer's, so a timeout is handled in two steps.
+ * cm_msg_expire() marks the message under the peer's lock, and cm_id_expired() then applies the
+ * timeout under the id's lock.
+ */
 #include "apply.h"
 #include "fsm.h"
 #include "id.h"
@@ -9,7 +15,7 @@
 #include "timeout.h"
 #include "tx.h"
 
-/* The id's awaited message has expired, unless it has been replaced since. */
+/* Apply a timeout to @id, unless the expired message is no longer its outstanding one. */
 static void cm_id_expired(struct cm_id *id)
 {
 	struct cm_input_args args = {};
@@ -27,7 +33,7 @@ static void cm_id_expired(struct cm_id *id)
 	spin_unlock_irqrestore(&id->lock, flags);
 }
 
-/* Fail one message whose time is up. Returns false if there is none. */
+/* Expire one message and return true; if none has expired, transmit and return false. */
 static bool cm_peer_expire_one(struct cm_peer *peer)
 {
 	struct cm_pace_entry *entry;
@@ -51,6 +57,7 @@ static bool cm_peer_expire_one(struct cm_peer *peer)
 	return entry;
 }
 
+/* The peer's work item, on cm_timer_wq. Takes the peer's lock and the ids' locks, one at a time. */
 void cm_peer_work(struct work_struct *work)
 {
 	struct cm_peer *peer = container_of(work, struct cm_peer, work);
@@ -66,7 +73,15 @@ void cm_peer_timer(struct timer_list *timer)
 	queue_work(cm_timer_wq, &peer->work);
 }
 
-/* Post the answers and goodbyes that still wait, and fail the rest. Sleeps. */
+/**
+ * cm_peer_close() - stop all sending to a peer, because its adapter is being removed
+ * @peer: the peer
+ *
+ * Posts the responses and detached DREQs that are still queued, and fails every outstanding
+ * message.
+ *
+ * Context: Sleeps.
+ */
 void cm_peer_close(struct cm_peer *peer)
 {
 	spin_lock_irq(&peer->lock);

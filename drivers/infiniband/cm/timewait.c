@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Ending timewait. Most ids are destroyed first, so a device has one timer for all of them. */
+/*
+ * The timewait timer. An id stays in IB_CM_TIMEWAIT for the ACK timeout of its path. Most ids
+ * are destroyed before that, so a device has one delayed work item for all of them, under the
+ * device's lock.
+ */
 #include "apply.h"
 #include "device.h"
 #include "fsm.h"
@@ -17,7 +21,10 @@ static void cm_timewait_arm(struct cm_dev *dev, ktime_t at, ktime_t now)
 	mod_delayed_work(cm_timer_wq, &dev->timewait_work, nsecs_to_jiffies(at - now) + 1);
 }
 
-/* @id has given up its claim, whose place this takes. */
+/*
+ * Start the timer of @id. It must have left the remote QP table, whose node is in a union with
+ * the timer's.
+ */
 void cm_timewait_enter(struct cm_id *id)
 {
 	struct cm_dev *dev = id->dev;
@@ -42,7 +49,7 @@ static void cm_timewait_remove(struct cm_id *id)
 	WRITE_ONCE(id->in_timewait, false);
 }
 
-/* @id is closed, so it cannot enter any more. */
+/* Stop the timer of @id. The id is closed, so the timer cannot be started again. */
 void cm_timewait_cancel(struct cm_id *id)
 {
 	if (!READ_ONCE(id->in_timewait))
@@ -52,7 +59,7 @@ void cm_timewait_cancel(struct cm_id *id)
 	spin_unlock_irq(&id->dev->lock);
 }
 
-/* Returns an id whose time is up, held; or NULL, with the timer set for the next. */
+/* Returns an expired id with a reference; or NULL, after arming the work for the next expiry. */
 static struct cm_id *cm_timewait_next(struct cm_dev *dev)
 {
 	struct timerqueue_node *node;

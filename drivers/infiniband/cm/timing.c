@@ -6,12 +6,12 @@
 
 #define CM_FIELD_MAX	31
 
-/* Each sample takes 1/n off the peak. */
+/* Each sample lowers the peak by at most 1/512. */
 #define CM_PEAK_DECAY	512
 
 /*
- * A 5-bit field t stands for 4.096 us * 2^t. Like stock, take 2^8 of those
- * units for a millisecond, so that both ends of a connection agree.
+ * Convert a 5-bit timeout field t, which stands for 4.096 us * 2^t, to milliseconds. Like
+ * stock, this rounds 2^8 units (1.05 ms) to 1 ms, so that both ends of a connection agree.
  */
 u32 cm_field_to_ms(u8 field)
 {
@@ -19,9 +19,9 @@ u32 cm_field_to_ms(u8 field)
 }
 
 /*
- * The field for a packet's way there and back plus the adapter's delay
- * (section 12.7.34). The sum of two powers of two is rounded up if the smaller
- * is at least half of the larger, and otherwise down.
+ * The local ACK timeout field: twice the packet lifetime plus the adapter's ACK delay (section
+ * 12.7.34). Both are powers of two. Their sum is rounded up if the smaller is at least half of
+ * the larger, and otherwise down.
  */
 u8 cm_ack_timeout_field(u8 ack_delay, u8 packet_life)
 {
@@ -31,7 +31,7 @@ u8 cm_ack_timeout_field(u8 ack_delay, u8 packet_life)
 	return min(larger - smaller <= 1 ? larger + 1 : larger, CM_FIELD_MAX);
 }
 
-/* The gains are those of RFC 6298. */
+/* Update SRTT and RTTVAR with the gains of RFC 6298, 1/8 and 1/4. */
 void cm_rtt_sample(struct cm_rtt *rtt, ktime_t sample)
 {
 	ktime_t error;
@@ -49,7 +49,7 @@ void cm_rtt_sample(struct cm_rtt *rtt, ktime_t sample)
 	rtt->rttvar += (max(error, -error) - rtt->rttvar) / 4;
 }
 
-/* After how long an answer is overdue: at least @margin past the mean. */
+/* The RTO before backoff: SRTT + 4 * RTTVAR, but at least SRTT + @margin. */
 ktime_t cm_rtt_rto(const struct cm_rtt *rtt, ktime_t margin)
 {
 	if (!rtt->srtt)
@@ -58,8 +58,8 @@ ktime_t cm_rtt_rto(const struct cm_rtt *rtt, ktime_t margin)
 }
 
 /*
- * The slowest recent answer, after @sample. The mean and the deviation forget a
- * slow answer after a few quick ones; the peak halves in 355.
+ * Returns the peak after @sample. SRTT and RTTVAR forget a slow response after a few fast ones,
+ * whereas the peak takes 355 fast ones to halve.
  */
 ktime_t cm_peak_sample(ktime_t peak, ktime_t sample)
 {

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The protocol's timeout fields, and the round-trip estimate. */
+/* The protocol's timeout fields, and the RTT estimator. */
 #ifndef CM_TIMING_H
 #define CM_TIMING_H
 
 #include <linux/ktime.h>
 #include <linux/types.h>
 
-/* How long to wait for a peer that has never answered. */
+/* The RTO until there is an RTT sample. */
 #define CM_INITIAL_RTO		(240 * NSEC_PER_MSEC)
 
-/* What a listener is taken to need until it has answered often, and the most that is believed. */
+/* Initial and largest value of the peak, the slowest recent response time of a listener. */
 #define CM_PEAK_INIT		(64 * NSEC_PER_MSEC)
 #define CM_PEAK_MAX		(100 * NSEC_PER_MSEC)
 
+/* The RTT estimate: SRTT and RTTVAR of RFC 6298, and the smallest sample. */
 struct cm_rtt {
 	ktime_t srtt;		/* 0 until the first sample */
 	ktime_t rttvar;

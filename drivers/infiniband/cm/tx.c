@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Messages on their way to a peer: the locks, memory and timer around pace.c.
+ * The transmit path: allocates messages, queues them in the peer's pacer, and posts those that
+ * the pacer allows. pace.c makes the decisions; this file adds the locking and the memory.
  *
- * A message that awaits an answer for an id belongs to that id, which ends it
- * by cm_msg_complete(), cm_msg_cancel() or cm_msg_detach() under its own lock.
- * Every other message belongs to its peer, and is freed here.
+ * A REQ, REP, DREQ or SIDR REQ that an id waits on belongs to that id. The id ends that with
+ * cm_msg_complete(), cm_msg_cancel() or cm_msg_detach(), under its own lock. Every other
+ * message belongs to its peer, and this file frees it.
+ *
+ * Static functions that take a peer need its lock held.
  */
 #include <linux/slab.h>
 
@@ -21,31 +24,31 @@
 #include "tx_index.h"
 #include "wire.h"
 
-/* Answers and goodbyes that may wait on one port; more leave without pacing. */
+/* Responses and detached DREQs that may be queued on one port; more are sent unpaced. */
 #define CM_UNSENT_MAX		131072
 
-/* Goodbyes that one port resends; more go once. */
+/* Detached DREQs that one port retransmits; more are sent only once. */
 #define CM_DETACHED_MAX		131072
 
-/* How long a refusal to post is taken for a passing one, such as a lack of address handles. */
+/* How long post errors count as transient, as when the adapter is out of address handles. */
 #define CM_POST_ERROR_GRACE	NSEC_PER_SEC
 
-/* When to post again after that or a lack of memory, and while the adapter is stalled. */
+/* When to post again after such an error or -ENOMEM; longer while the port is stalled. */
 #define CM_POST_RETRY		(10 * NSEC_PER_MSEC)
 #define CM_POST_RETRY_STALLED	(250 * NSEC_PER_MSEC)
 
-/* Messages to post in one go with interrupts off. */
+/* Most messages that one cm_peer_transmit() posts, with interrupts disabled. */
 #define CM_POST_BUDGET		32
 
 static struct kmem_cache *cm_msg_cache;
 
-/* Whether the DREQ of an id that is destroyed now is resent. */
+/* Whether the DREQ of an id that is destroyed now may be retransmitted. */
 bool cm_detached_may_retransmit(const struct cm_port *port)
 {
 	return cm_param(resend_destroy_dreq) && atomic_read(&port->detached) < CM_DETACHED_MAX;
 }
 
-/* Make the peer the owner of @msg. */
+/* Make the peer the owner of @msg, which has no id. On RoCE, release its source GID. */
 static void cm_msg_give_to_peer(struct cm_peer *peer, struct cm_msg *msg)
 {
 	if (msg->entry.kind == CM_ENTRY_DETACHED)
@@ -77,7 +80,7 @@ struct cm_msg *cm_msg_alloc(gfp_t gfp)
 	return msg;
 }
 
-/* Free a message that no pacer has. */
+/* Free a message that is not in a pacer. */
 void cm_msg_free(struct cm_msg *msg)
 {
 	if (msg->id)
@@ -86,6 +89,7 @@ void cm_msg_free(struct cm_msg *msg)
 	kmem_cache_free(cm_msg_cache, msg);
 }
 
+/* Remove @msg from the pacer and the indexes, and free it. */
 static void cm_msg_finish(struct cm_peer *peer, struct cm_msg *msg)
 {
 	lockdep_assert_held(&peer->lock);
@@ -95,7 +99,7 @@ static void cm_msg_finish(struct cm_peer *peer, struct cm_msg *msg)
 	cm_msg_free(msg);
 }
 
-/* As cm_port_post(), along the path of @msg. While its address is gone, @mad is lost. */
+/* Post @mad on the path of @msg. If the source GID is gone, @mad counts as lost: returns 0. */
 static int cm_msg_post(struct cm_msg *msg, const union cm_mad *mad, enum cm_send_kind kind)
 {
 	int err;
@@ -108,7 +112,7 @@ static int cm_msg_post(struct cm_msg *msg, const union cm_mad *mad, enum cm_send
 	return err;
 }
 
-/* Post @msg outside the pacer's rules, as its last act. */
+/* Post @msg once, whatever the window says. The caller frees it next. */
 static void cm_msg_post_unpaced(struct cm_peer *peer, struct cm_msg *msg)
 {
 	if (cm_msg_post(msg, &msg->mad, msg->kind))
@@ -121,7 +125,7 @@ static void cm_peer_arm_timer(struct cm_peer *peer, ktime_t at, ktime_t now)
 		timer_reduce(&peer->timer, jiffies + 1 + nsecs_to_jiffies(max(at, now) - now));
 }
 
-/* Returns whether one was due. */
+/* Send a ping if the pacer wants one, and return whether it did. */
 static bool cm_peer_ping(struct cm_peer *peer, ktime_t now)
 {
 	struct cm_pace_entry *blocked;
@@ -131,13 +135,13 @@ static bool cm_peer_ping(struct cm_peer *peer, ktime_t now)
 	blocked = cm_pace_ping(&peer->pace, now, &cookie);
 	if (!blocked)
 		return false;
-	/* A ping that cannot be posted is like a lost one: another follows. */
+	/* Ignore a post error: as for a lost ping, the ping timeout sends another. */
 	cm_wire_make_ping(&ping, cookie);
 	cm_msg_post(cm_msg_of(blocked), &ping, CM_FIRST);
 	return true;
 }
 
-/* The lock is for __ratelimit(), which refuses whenever it finds its own lock taken. */
+/* Take the port's lock, because __ratelimit() fails whenever its own lock is contended. */
 static bool cm_port_may_probe(struct cm_port *port)
 {
 	bool may;
@@ -148,7 +152,7 @@ static bool cm_port_may_probe(struct cm_port *port)
 	return may;
 }
 
-/* Post @msg, whose turn it is. Returns false if that is to be tried again later. */
+/* Post @msg, which the pacer has chosen. Returns false if the caller must try again later. */
 static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_reason reason,
 			 ktime_t now)
 {
@@ -170,7 +174,7 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
 	if (err)
 		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
 
-	/* An earlier copy may have arrived, so a refused resend is only one more loss. */
+	/* Only a failed first transmission is fatal; a failed retransmit counts as a loss. */
 	if (err && first) {
 		msg->status = IB_WC_GENERAL_ERR;
 		cm_pace_abort(&peer->pace, &msg->entry);
@@ -184,10 +188,18 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
 	return true;
 }
 
-/* Post all that the pacer allows, and set the timer for the rest. */
+/**
+ * cm_peer_transmit() - post all that the pacer allows, and arm the peer's timer for the rest
+ * @peer: the peer
+ * @now: the current time
+ *
+ * What exceeds CM_POST_BUDGET is left to the peer's work item.
+ *
+ * Context: Any. The caller holds the peer's lock.
+ */
 void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 {
-	/* A consumer may call from an interrupt, where not every driver can post. */
+	/* Not every driver can post from an interrupt, so there the work item does it all. */
 	unsigned int budget = in_task() ? CM_POST_BUDGET : 0;
 	struct cm_pace *pace = &peer->pace;
 	struct cm_pace_entry *entry;
@@ -214,8 +226,9 @@ void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 }
 
 /*
- * A REQ or REP overtakes queued teardown messages, but not one for its own QP
- * number: the peer would reject it as stale. Returns whether there is such a one.
+ * A REQ or REP may overtake queued teardown messages, but not one for its own QPN: the peer
+ * would reject it as a stale connection. Move any such message to the front, and return whether
+ * there was one.
  */
 static bool cm_msg_expedite_teardown(struct cm_peer *peer, const struct cm_msg *msg)
 {
@@ -235,7 +248,7 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 	enum cm_type type = cm_wire_type(&msg->mad);
 	ktime_t now = ktime_get();
 
-	/* What stock returns for a device that is gone. */
+	/* Stock also returns -EINVAL once the adapter is removed. */
 	if (peer->closed)
 		return -EINVAL;
 	if (msg->id && type != CM_DREQ && cm_service_add_msg(peer, msg))
@@ -258,14 +271,17 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 }
 
 /**
- * cm_msg_submit() - send a message as soon as its peer can take it
- * @msg: with its kind, its id and the owner's part of its flight set; NULL stands
- *	for a failed allocation
- * @to: its destination, which the caller holds
- * @qpn: the CM's QP there
- * @mad: its bytes
+ * cm_msg_submit() - queue a message, and send it as soon as the pacer allows
+ * @msg: the message, with its kind, its id and the caller's fields of its entry set; or NULL if
+ *	its allocation failed
+ * @to: the destination; copied
+ * @qpn: QPN of the CM at the destination
+ * @mad: the contents; copied
  *
- * Return: 0; or an error, which has been recorded, and @msg is freed.
+ * A message that has no id may be sent and freed before this returns.
+ *
+ * Context: Any. Takes the peer's lock.
+ * Return: 0; or -ENOMEM or -EINVAL, after recording the failure and freeing @msg.
  */
 int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const union cm_mad *mad)
 {
@@ -290,7 +306,7 @@ int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const uni
 	return err;
 }
 
-/* Send an answer that the peer will ask for again if it does not come. */
+/* Send a response once. If it is lost, the peer retransmits its request. Any context. */
 void cm_send_response(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
 		      enum cm_send_kind kind)
 {
@@ -303,7 +319,10 @@ void cm_send_response(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
 	cm_msg_submit(msg, to, qpn, mad);
 }
 
-/* A pong opens the peer's window, so it must not wait for ours. Another ping follows a loss. */
+/*
+ * Post a pong at once: it opens the peer's window, so it must not wait for ours. An error is
+ * ignored, because the peer pings again.
+ */
 void cm_send_pong(struct cm_av *to, const union cm_mad *pong)
 {
 	spin_lock_irq(&to->peer->lock);
@@ -312,8 +331,12 @@ void cm_send_pong(struct cm_av *to, const union cm_mad *pong)
 	spin_unlock_irq(&to->peer->lock);
 }
 
-/* In the five calls below, the id's lock and its path keep the peer alive. */
+/*
+ * The next five functions act on an id's outstanding message. The caller holds the id's lock,
+ * so interrupts are disabled, and the id's path keeps the peer alive.
+ */
 
+/* The response to @msg has come. Frees @msg. */
 void cm_msg_complete(struct cm_msg *msg)
 {
 	struct cm_peer *peer = msg->to.peer;
@@ -326,7 +349,7 @@ void cm_msg_complete(struct cm_msg *msg)
 	spin_unlock(&peer->lock);
 }
 
-/* Returns whether the peer may have seen @msg. */
+/* Stop sending @msg, and free it. Returns whether it was ever sent. */
 bool cm_msg_cancel(struct cm_msg *msg)
 {
 	struct cm_peer *peer = msg->to.peer;
@@ -340,7 +363,7 @@ bool cm_msg_cancel(struct cm_msg *msg)
 	return sent;
 }
 
-/* Let a DREQ go on without its id, so that it is sent even if it is still queued. */
+/* Hand a DREQ from its id to the peer, so that it is sent although the id is destroyed. */
 void cm_msg_detach(struct cm_msg *msg)
 {
 	struct cm_peer *peer = msg->to.peer;
@@ -360,6 +383,7 @@ void cm_msg_detach(struct cm_msg *msg)
 	spin_unlock(&peer->lock);
 }
 
+/* An MRA asks us to wait @wait for the response to @msg. */
 void cm_msg_extend(struct cm_msg *msg, ktime_t wait)
 {
 	struct cm_peer *peer = msg->to.peer;
@@ -372,7 +396,7 @@ void cm_msg_extend(struct cm_msg *msg, ktime_t wait)
 	spin_unlock(&peer->lock);
 }
 
-/* The peer has asked again for @msg. One that is still queued is answer enough. */
+/* A duplicate REQ has come: send the REP @msg again, unless it is still queued. */
 void cm_msg_retransmit(struct cm_msg *msg)
 {
 	struct cm_peer *peer = msg->to.peer;
@@ -388,7 +412,7 @@ void cm_msg_retransmit(struct cm_msg *msg)
 		cm_send_response(&msg->to, msg->qpn, &msg->mad, CM_RETRY);
 }
 
-/* Returns whether @drep answers the DREQ of a destroyed id. */
+/* Complete the detached DREQ that @drep responds to. Returns false if there is none. */
 bool cm_detached_complete(struct cm_peer *peer, const union cm_mad *drep)
 {
 	ktime_t now = ktime_get();
@@ -405,7 +429,7 @@ bool cm_detached_complete(struct cm_peer *peer, const union cm_mad *drep)
 	return msg;
 }
 
-/* Returns whether a DREQ has yet to leave for the connection that @rep is about. */
+/* Whether a detached DREQ is still queued for the connection that @rep is about. */
 bool cm_detached_is_unsent(struct cm_peer *peer, const union cm_mad *rep)
 {
 	struct cm_msg *msg;
@@ -425,6 +449,7 @@ void cm_peer_add_credit(struct cm_peer *peer)
 	spin_unlock_irq(&peer->lock);
 }
 
+/* Pass a pong to the pacer. Returns false if @cookie is not that of a recent ping. */
 bool cm_peer_pong(struct cm_peer *peer, u32 cookie)
 {
 	ktime_t now = ktime_get();
@@ -437,7 +462,11 @@ bool cm_peer_pong(struct cm_peer *peer, u32 cookie)
 	return expected;
 }
 
-/* Returns the id that must now hear of it, held, if there is one. */
+/*
+ * @msg has passed its deadline or was aborted. If an id owns it, returns that id with a
+ * reference, and the caller must pass it to cm_id_expired(). Otherwise frees @msg and returns
+ * NULL. The caller holds the peer's lock.
+ */
 struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
 {
 	bool timed_out = msg->status == IB_WC_RESP_TIMEOUT_ERR;
@@ -445,7 +474,7 @@ struct cm_id *cm_msg_expire(struct cm_peer *peer, struct cm_msg *msg)
 	if (msg->id) {
 		if (peer->closed && timed_out)
 			msg->status = IB_WC_WR_FLUSH_ERR;
-		/* Pairs with cm_id_expired(), which reads the status without our lock. */
+		/* Pairs with cm_id_expired(), which reads the status without the peer's lock. */
 		smp_store_release(&msg->expired, true);
 		return cm_id_get(msg->id);
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Outgoing messages. */
+/* struct cm_msg: an outgoing message, from its submission to its response or timeout. */
 #ifndef CM_TX_H
 #define CM_TX_H
 
@@ -20,22 +20,22 @@ struct cm_port;
 struct cm_service;
 
 /**
- * struct cm_msg - a message in a pacer, under its peer's lock
- * @entry: its timing
- * @to: its destination
- * @qpn: the CM's QP there
- * @local_qpn: of its connection, or 0
- * @kind: how its first posting counts; the pacer's resends are all retries
- * @id: held, and set only if the message awaits an answer for this id
- * @service: owns the flight's lane
- * @detached_node: in the peer's goodbyes
- * @teardown_node: in the peer's closings
- * @status: what the consumer is told if it expires
- * @source: its GID, if @sgid_released
- * @sgid_released: @to holds no GID between posts
- * @unsent: it counts in the port's unsent
- * @expired: the pacer has let go of it, and @id is about to hear so
- * @mad: its bytes, which never change
+ * struct cm_msg - an outgoing message; once it is submitted, its peer's lock guards it
+ * @entry: its state in the pacer
+ * @to: the destination
+ * @qpn: QPN of the CM at the destination
+ * @local_qpn: local QPN of the connection that the message is about, or 0
+ * @kind: how the first transmission is counted; every later one counts as CM_RETRY
+ * @id: the id that waits for the response, with a reference; NULL if the peer owns the message
+ * @service: holds the service queue of @entry; set for a REQ, SIDR REQ or REP that has an @id
+ * @detached_node: in the peer's detached tree
+ * @teardown_node: in the peer's teardowns tree
+ * @status: the send status that the consumer gets if the message expires
+ * @source: where to find the source GID while @sgid_released is set
+ * @sgid_released: @to holds no reference to its source GID, except during a post
+ * @unsent: the message is counted in the port's unsent
+ * @expired: the pacer has removed the message, and cm_id_expired() is about to run for @id
+ * @mad: the message; constant once it is submitted
  */
 struct cm_msg {
 	struct cm_pace_entry entry;

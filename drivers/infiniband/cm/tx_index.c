@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A peer's messages by three keys, all under its lock: REQs and REPs by service,
- * goodbyes by connection, and unsent teardown messages by their local QP.
+ * Three indexes of a peer's outgoing messages, all under the peer's lock:
+ * - services: the service queue of each REQ, SIDR REQ and REP, by service ID;
+ * - detached: DREQs of destroyed ids by local communication ID, so that a DREP finds them;
+ * - teardowns: unsent DREQs, DREPs and REJs by local QPN, so that a new connection on the same
+ *   QPN does not overtake them.
  */
 #include <linux/slab.h>
 
@@ -13,7 +16,10 @@
 #include "tx_index.h"
 #include "wire.h"
 
-/* A host can connect to a service and provide it too, and its REPs must not wait for its REQs. */
+/*
+ * REQs and REPs have separate queues: a host can both connect to a service and provide it, and
+ * its REPs must not wait behind its REQs.
+ */
 struct cm_service_key {
 	__be64 id;
 	u64 is_reply;
@@ -40,7 +46,7 @@ static bool cm_service_less(struct rb_node *a, const struct rb_node *b)
 	return cm_service_compare(&cm_service_of(a)->key, b) < 0;
 }
 
-/* Put a REQ, SIDR REQ or REP in the lane of its service. Its id is locked. */
+/* Assign a REQ, SIDR REQ or REP to its service queue. The caller also holds the id's lock. */
 int cm_service_add_msg(struct cm_peer *peer, struct cm_msg *msg)
 {
 	struct cm_service_key key = { msg->id->pub.service_id, cm_wire_type(&msg->mad) == CM_REP };
@@ -79,7 +85,7 @@ void cm_detached_add(struct cm_peer *peer, struct cm_msg *msg)
 	atomic_inc(&peer->port->detached);
 }
 
-/* The goodbye of the connection that @mad, an arrival, is about. */
+/* The detached DREQ of the connection that the received @mad is about, or NULL. */
 struct cm_msg *cm_detached_lookup(struct cm_peer *peer, const union cm_mad *mad)
 {
 	struct rb_node *node = rb_find(&mad->ids.receiver, &peer->detached, cm_detached_compare);
@@ -119,6 +125,7 @@ void cm_teardown_remove(struct cm_peer *peer, struct cm_msg *msg)
 	RB_CLEAR_NODE(&msg->teardown_node);
 }
 
+/* Remove @msg from all three indexes. The last message of a service frees its queue. */
 void cm_msg_unindex(struct cm_peer *peer, struct cm_msg *msg)
 {
 	cm_teardown_remove(peer, msg);

@@ -18,8 +18,9 @@
 #define CM_EXTENDED_XRC		1
 
 /*
- * A ping is a SIDR REQ that every CM refuses by itself. Consumers cannot
- * choose a service ID with this top byte, and no id has request ID 0.
+ * A ping is a SIDR REQ for this service, which every CM rejects without a consumer: none can
+ * choose a service ID with this top byte. The SIDR REP is the pong. Its request ID is 0, which
+ * no id has.
  */
 #define CM_PING_SERVICE		cpu_to_be64(0x02ffffffffffffffULL)
 
@@ -30,7 +31,7 @@ static_assert(sizeof(union cm_mad) == IB_MGMT_MAD_SIZE);
 
 static const char *const cm_type_names[] = { CM_TYPES(CM_TYPE_NAME) [CM_NO_TYPE] = "-" };
 
-/* Private data ends every message, so its size also gives its place. */
+/* Private data is the last field of every message, so its size also gives its offset. */
 static const u8 cm_private_sizes[] = { CM_TYPES(CM_TYPE_PRIVATE) };
 
 const char *cm_type_name(enum cm_type type)
@@ -121,7 +122,7 @@ void cm_wire_set_ids(union cm_mad *mad, const struct cm_wire_ids *ids)
 	}
 }
 
-/* Address @mad as the answer to @request, for which there is no id. */
+/* Set the TID and the communication IDs of @mad from @request, for a response without an id. */
 void cm_wire_set_response_ids(union cm_mad *mad, const union cm_mad *request)
 {
 	enum cm_type type = cm_wire_type(request);
@@ -143,7 +144,7 @@ void cm_wire_reject_rep(union cm_mad *mad, const union cm_mad *rep, enum ib_cm_r
 	cm_wire_set_response_ids(mad, rep);
 }
 
-/* Make @mad the REJ for a REQ, or the SIDR REP that comes nearest to @code for a SIDR REQ. */
+/* Make @mad the REJ for a REQ, or for a SIDR REQ the SIDR REP whose status is closest to @code. */
 void cm_wire_reject_request(union cm_mad *mad, const union cm_mad *request,
 			    enum ib_cm_rej_reason code)
 {
@@ -162,7 +163,10 @@ void cm_wire_reject_request(union cm_mad *mad, const union cm_mad *request,
 	cm_wire_set_response_ids(mad, request);
 }
 
-/* The two paths of a REQ have one layout, so a view shifted by their distance serves both. */
+/*
+ * The alternate path of a REQ has the layout of the primary, 44 bytes later. Adding that to the
+ * message pointer lets the accessors of the primary path serve both.
+ */
 #define CM_REQ_ALTERNATE_SHIFT	44
 
 static void cm_put_path(struct cm_req_msg *view, const struct cm_wire_path *path)
@@ -221,7 +225,7 @@ void cm_wire_put_req(union cm_mad *mad, const struct ib_cm_req_param *param,
 	IBA_SET(CM_REQ_END_TO_END_FLOW_CONTROL, m, param->flow_control);
 	IBA_SET(CM_REQ_INITIATOR_DEPTH, m, param->initiator_depth);
 
-	/* An XRC initiator only sends, so it has nothing to say as a responder. */
+	/* An XRC initiator only sends, so it leaves out the responder's fields. */
 	if (param->qp_type == IB_QPT_XRC_INI) {
 		IBA_SET(CM_REQ_TRANSPORT_SERVICE_TYPE, m, CM_TRANSPORT_EXTENDED);
 		IBA_SET(CM_REQ_EXTENDED_TRANSPORT_TYPE, m, CM_EXTENDED_XRC);
@@ -250,7 +254,7 @@ static enum ib_qp_type cm_get_qp_type(const struct cm_req_msg *m)
 	return IB_QPT_MAX;
 }
 
-/* Depths and timeouts change sides here: an event speaks as the receiver. */
+/* Decode a REQ. The event is from the receiver's side, so depths and timeouts are swapped. */
 void cm_wire_get_req(const union cm_mad *mad, struct ib_cm_req_event_param *param)
 {
 	const struct cm_req_msg *m = &mad->req;
@@ -302,7 +306,7 @@ void cm_wire_put_rep(union cm_mad *mad, const struct ib_cm_rep_param *param,
 	IBA_SET(CM_REP_RESPONDER_RESOURCES, m, param->responder_resources);
 	IBA_SET(CM_REP_STARTING_PSN, m, param->starting_psn);
 
-	/* An XRC target only receives, always through SRQs, and goes by its EE context. */
+	/* An XRC target only receives, always through SRQs; its QPN goes in the EECN field. */
 	if (qp_type == IB_QPT_XRC_TGT) {
 		IBA_SET(CM_REP_LOCAL_EE_CONTEXT_NUMBER, m, param->qp_num);
 		IBA_SET(CM_REP_SRQ, m, 1);
@@ -314,7 +318,7 @@ void cm_wire_put_rep(union cm_mad *mad, const struct ib_cm_rep_param *param,
 	IBA_SET(CM_REP_INITIATOR_DEPTH, m, param->initiator_depth);
 }
 
-/* @qp_type is the receiver's. */
+/* Decode a REP. @qp_type is the type of the receiver's QP. */
 void cm_wire_get_rep(const union cm_mad *mad, enum ib_qp_type qp_type,
 		     struct ib_cm_rep_event_param *param)
 {
@@ -466,7 +470,7 @@ u16 cm_wire_reject_code(const union cm_mad *mad)
 	}
 }
 
-/* What a received REJ or SIDR REP means to an operator. */
+/* The failure reason to record for a received REJ or SIDR REP. */
 enum cm_reason cm_wire_reject_reason(const union cm_mad *mad)
 {
 	u16 code = cm_wire_reject_code(mad);
@@ -510,7 +514,7 @@ void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends)
 		memset(ends, 0, sizeof(*ends));
 }
 
-/* The answer echoes @tid. */
+/* Make @mad a ping. The pong echoes @tid. */
 void cm_wire_make_ping(union cm_mad *mad, u64 tid)
 {
 	cm_wire_start(mad, CM_SIDR_REQ, NULL, 0);
@@ -519,8 +523,8 @@ void cm_wire_make_ping(union cm_mad *mad, u64 tid)
 }
 
 /*
- * A check is a DREQ that names the wrong QP. A CM that has the connection drops
- * it for that, and one that has not answers with a DREP.
+ * Make @mad a keepalive connection check: a DREQ with a wrong QPN. A Linux CM that has the
+ * connection drops it because of that QPN, and one that has not responds with a DREP.
  */
 void cm_wire_make_conn_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn)
 {

@@ -11,7 +11,7 @@
 
 #define CM_CLASS_VERSION	2
 
-/* Marks a probe for a dead peer, and its answer. No id's and no pacer's TID is like it. */
+/* The TID of keepalive messages and their responses. No id or pacer generates this TID. */
 #define CM_KEEPALIVE_TID	(0xffULL << 48)
 
 /* In order of attribute ID. The names are those of the sysfs counters. */
@@ -28,7 +28,7 @@ enum cm_type {
 	CM_NO_TYPE = CM_NR_TYPES
 };
 
-/* Which message an MRA or REJ is about. */
+/* The "Message MRAed" field of an MRA, and the "Message REJected" field of a REJ. */
 enum cm_subject {
 	CM_ABOUT_REQ,
 	CM_ABOUT_REP,
@@ -37,7 +37,7 @@ enum cm_subject {
 
 union cm_mad {
 	struct ib_mad_hdr hdr;
-	/* Every message opens with its sender's ID; most go on with the receiver's. */
+	/* Most messages start with the sender's and the receiver's communication ID. */
 	struct {
 		struct ib_mad_hdr hdr;
 		__be32 sender;
@@ -56,14 +56,14 @@ union cm_mad {
 	struct cm_apr_msg apr;
 };
 
-/* What a message says about where it belongs, from its sender's side. */
+/* The TID and the communication IDs of a message; local means the sender's. */
 struct cm_wire_ids {
 	__be64 tid;
 	__be32 local_id;
 	__be32 remote_id;
 };
 
-/* A path as a REQ or LAP carries it, from its sender's side. */
+/* A path in a REQ or LAP; local means the sender's end. */
 struct cm_wire_path {
 	union ib_gid local_gid;
 	union ib_gid remote_gid;
@@ -78,7 +78,7 @@ struct cm_wire_path {
 	bool subnet_local;
 };
 
-/* What a REQ carries beside its consumer's parameters. */
+/* The fields of a REQ that do not come straight from struct ib_cm_req_param. */
 struct cm_wire_req {
 	struct cm_wire_path primary;
 	struct cm_wire_path alternate;

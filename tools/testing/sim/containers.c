@@ -24,7 +24,7 @@ static int entry_order(struct rb_node *a, const struct rb_node *b)
 	return entry_compare(&((struct entry *)a)->index, b);
 }
 
-/* No run lasts for 2^32 entries. */
+/* Wrap-around is not handled, because no run allocates 2^32 entries. */
 int sim_xa_alloc(struct xarray *array, u32 *index, void *value, u32 *next, gfp_t gfp)
 {
 	struct entry *entry = kmalloc(sizeof(*entry), gfp);

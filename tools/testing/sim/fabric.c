@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The MAD layer and the network. */
+/*
+ * The simulated MAD layer and network. A posted MAD may be refused, lost, duplicated or delayed,
+ * as struct fabric says. Each host handles one packet at a time, and drops a packet that finds
+ * its receive queue of RING entries full.
+ */
 #include "fabric.h"
 
 struct fabric fabric;

@@ -18,11 +18,11 @@
 
 /**
  * struct host - an adapter
- * @ib: as the CM knows it
+ * @ib: the device that ib_cm sees
  * @lid: its address, from 1
- * @cost: how long each arrival takes it
- * @busy_until: when its receive ring will be empty
- * @overruns: arrivals that found the ring full
+ * @cost: the time that it takes to handle one received MAD
+ * @busy_until: when its receive queue will be empty
+ * @overruns: MADs that were dropped because the receive queue was full
  */
 struct host {
 	struct ib_device ib;
@@ -33,17 +33,17 @@ struct host {
 };
 
 /**
- * struct fabric - the network; chances are in percent
- * @hosts: by LID
- * @loss: that a packet is lost
- * @copies: that it is copied, and that the copy is
- * @refusals: that the adapter refuses or fails a send
- * @ignores_pings: no host answers them, like a CM that has no SIDR
- * @delay: the least that a packet takes
- * @jitter: it may take so much longer
- * @on_send: sees each packet leave, unless NULL
- * @on_arrival: and each reach its CM
- * @reasons: how often each was recorded
+ * struct fabric - the network; probabilities are in percent
+ * @hosts: the hosts, indexed by LID
+ * @loss: probability that a packet is lost
+ * @copies: probability that a packet is duplicated; applies to each duplicate again
+ * @refusals: probability that the adapter refuses a post, and that it fails a send
+ * @ignores_pings: no host responds to pings, like a CM that has no SIDR
+ * @delay: the shortest time that a packet takes
+ * @jitter: upper bound on the random time that is added to @delay
+ * @on_send: called for each packet that is sent, unless NULL
+ * @on_arrival: called for each packet that reaches a CM, unless NULL
+ * @reasons: how often each failure reason was recorded
  */
 extern struct fabric {
 	struct host *hosts;
@@ -58,15 +58,15 @@ extern struct fabric {
 	unsigned long reasons[CM_NR_REASONS];
 } fabric;
 
-/* With a perfect network, and the module's default parameters. */
+/* Start a run with a lossless network and the module's default parameters. */
 void fabric_begin(u64 seed, unsigned int hosts);
-/* Remove every adapter. All ids have been destroyed. */
+/* Remove every adapter and check for leaks. The caller must have destroyed all ids. */
 void fabric_end(void);
 void host_receive(struct host *host, u16 from, const union cm_mad *mad, u32 length);
 struct cm_port *host_port(const struct host *host);
 long host_counter(const struct host *host, enum cm_counter counter, enum cm_type type);
 
-/* With rdma_cm's timeouts. The private data is @tag. */
+/* Send a REQ, or for UD a SIDR REQ, with rdma_cm's timeouts and @tag as its private data. */
 int connect_to(struct ib_cm_id *id, u16 lid, enum ib_qp_type type, u32 tag);
 int connect_with(struct ib_cm_id *id, u16 lid, __be64 service, u32 qpn, u32 tag);
 #define CONNECT_TIMEOUT		(16 * 4608 * NSEC_PER_MSEC)

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Time, chance and memory. */
+/*
+ * The simulator's event queue, timers, work items, random numbers and allocator. Events run in
+ * order of time, and then of scheduling, so a seed always gives the same run.
+ */
 #include "kernel.h"
 
 struct sim sim;
 
-/* A heap, from 1. */
+/* A binary min-heap of the scheduled events; the root is at index 1. */
 static struct sim_event **queue;
 static size_t queued, room;
 static u64 orders;
@@ -16,19 +19,19 @@ void sim_fail(const char *text, const char *file, int line)
 	abort();
 }
 
-/* All of the last run must be gone. */
+/* Start a run. The previous one must have left no event, allocation or lock behind. */
 void sim_begin(u64 seed)
 {
 	REQUIRE(!queued && !sim.allocations && !sim.locks);
-	/* The modules take a time of 0 for none. */
+	/* Start the clock above 0, because ib_cm uses a time of 0 for "never". */
 	sim = (struct sim) { .now = 1000 * NSEC_PER_SEC, .seed = seed };
-	sim.dice = jhash(&seed, sizeof(seed), 0) ^ seed << 32;
+	sim.rng_state = jhash(&seed, sizeof(seed), 0) ^ seed << 32;
 }
 
 u64 sim_random(u64 below)
 {
-	sim.dice = sim.dice * 6364136223846793005 + 1;
-	return (__uint128_t)sim.dice * below >> 64;
+	sim.rng_state = sim.rng_state * 6364136223846793005 + 1;
+	return (__uint128_t)sim.rng_state * below >> 64;
 }
 
 u32 jhash(const void *bytes, u32 length, u32 start)
@@ -56,34 +59,34 @@ static bool is_earlier(const struct sim_event *a, const struct sim_event *b)
 	return a->at != b->at ? a->at < b->at : a->order < b->order;
 }
 
-static void settle(struct sim_event *event, size_t place)
+static void heap_sift(struct sim_event *event, size_t heap_pos)
 {
 	for (;;) {
-		size_t other = 2 * place;
+		size_t other = 2 * heap_pos;
 
 		if (other < queued && is_earlier(queue[other + 1], queue[other]))
 			other++;
-		if (place > 1 && is_earlier(event, queue[place / 2]))
-			other = place / 2;
+		if (heap_pos > 1 && is_earlier(event, queue[heap_pos / 2]))
+			other = heap_pos / 2;
 		else if (other > queued || !is_earlier(queue[other], event))
 			break;
-		queue[place] = queue[other];
-		queue[place]->place = place;
-		place = other;
+		queue[heap_pos] = queue[other];
+		queue[heap_pos]->heap_pos = heap_pos;
+		heap_pos = other;
 	}
-	queue[place] = event;
-	event->place = place;
+	queue[heap_pos] = event;
+	event->heap_pos = heap_pos;
 }
 
 bool sim_cancel(struct sim_event *event)
 {
-	size_t place = event->place;
+	size_t heap_pos = event->heap_pos;
 
-	if (!place)
+	if (!heap_pos)
 		return false;
-	if (place != queued--)
-		settle(queue[queued + 1], place);
-	event->place = 0;
+	if (heap_pos != queued--)
+		heap_sift(queue[queued + 1], heap_pos);
+	event->heap_pos = 0;
 	return true;
 }
 
@@ -96,10 +99,10 @@ void sim_schedule(struct sim_event *event, ktime_t at)
 	}
 	event->at = max(at, sim.now);
 	event->order = orders++;
-	settle(event, queued);
+	heap_sift(event, queued);
 }
 
-/* Returns false if nothing is due by then. */
+/* Run the next event. Returns false if none is scheduled at or before @until. */
 bool sim_step(ktime_t until)
 {
 	struct sim_event *event = queued ? queue[1] : NULL;
@@ -140,7 +143,7 @@ void mod_timer(struct timer_list *timer, unsigned long at)
 
 void timer_reduce(struct timer_list *timer, unsigned long at)
 {
-	if (!timer->event.place || jiffies_to_nsecs(at) < timer->event.at)
+	if (!timer->event.heap_pos || jiffies_to_nsecs(at) < timer->event.at)
 		mod_timer(timer, at);
 }
 
@@ -164,11 +167,11 @@ void INIT_WORK(struct work_struct *work, void (*function)(struct work_struct *))
 
 bool sim_queue(struct work_struct *work, unsigned long delay)
 {
-	ktime_t due = delay ? jiffies_to_nsecs(jiffies + delay) : sim.now;
+	ktime_t start = delay ? jiffies_to_nsecs(jiffies + delay) : sim.now;
 
-	if (work->event.place)
+	if (work->event.heap_pos)
 		return false;
-	sim_schedule(&work->event, due + sim_random(sim.latency));
+	sim_schedule(&work->event, start + sim_random(sim.latency));
 	return true;
 }
 

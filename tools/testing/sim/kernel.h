@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * The kernel as ib_cm sees it, on one thread and in simulated time. Work items and timers
- * are events in one queue, and all chance comes from one seed.
+ * are events in one queue, and all random numbers come from one seed.
  */
 #ifndef SIM_KERNEL_H
 #define SIM_KERNEL_H
@@ -15,31 +15,31 @@
 struct sim_event {
 	ktime_t at;
 	u64 order;
-	size_t place;		/* In the queue, from 1; 0 if it is not there */
+	size_t heap_pos;	/* Position in the heap, from 1; 0 if not scheduled */
 	void (*fire)(struct sim_event *event);
 };
 
 /**
  * struct sim - the machine's state
- * @now: the time
- * @seed: what the run began with
- * @dice: the state of sim_random()
+ * @now: the simulated time
+ * @seed: the run's seed
+ * @rng_state: the state of sim_random()
  * @latency: a work item starts up to this long after it is queued
- * @failing: so many allocations in a thousand fail
- * @allocations: not yet freed
- * @locks: held now
+ * @failing: how many of 1,000 allocations fail
+ * @allocations: number of allocations that have not been freed
+ * @locks: number of locks that are held
  */
 extern struct sim {
 	ktime_t now;
 	u64 seed;
-	u64 dice;
+	u64 rng_state;
 	ktime_t latency;
 	unsigned int failing;
 	long allocations;
 	int locks;
 } sim;
 
-/* Ends the program, and names the seed. */
+/* If @condition is false, print it with the seed and abort. */
 #define REQUIRE(condition)	((condition) ? (void)0 : sim_fail(#condition, __FILE__, __LINE__))
 _Noreturn void sim_fail(const char *text, const char *file, int line);
 
@@ -54,10 +54,10 @@ void sim_run(ktime_t until);
 #define fallthrough			__attribute__((__fallthrough__))
 #define EXPORT_SYMBOL_NS(symbol, space)	static_assert(sizeof(&(symbol)), #space)
 #define WARN_ON_ONCE(condition)		REQUIRE(!(condition))
-#define READ_ONCE(place)		(place)
-#define WRITE_ONCE(place, value)	((place) = (value))
-#define smp_load_acquire(place)		(*(place))
-#define smp_store_release(place, value)	(*(place) = (value))
+#define READ_ONCE(var)		(var)
+#define WRITE_ONCE(var, value)	((var) = (value))
+#define smp_load_acquire(var)		(*(var))
+#define smp_store_release(var, value)	(*(var) = (value))
 #define swap(a, b)			({ __auto_type was = (a); (a) = (b); (b) = was; })
 #define clamp(x, least, most)		clamp_t(unsigned long, x, least, most)
 #define min_not_zero(a, b)		((b) ? min(a, b) : (a))
@@ -160,12 +160,12 @@ struct kref {
 #define kref_get(ref)		refcount_inc(&(ref)->count)
 #define kref_put(ref, release)	(refcount_dec_and_test(&(ref)->count) ? release(ref) : (void)0)
 
-/* Nothing runs beside a waiter, so a wait with no limit must already be over. */
+/* There is one thread, so the condition of a wait without a timeout must already be true. */
 #define init_waitqueue_head(queue)	(*(queue) = 0)
 #define wq_has_sleeper(queue)		false
 #define wake_up(queue)			((void)(queue))
-#define wake_up_var(place)		((void)(place))
-#define wait_var_event(place, over)	REQUIRE(over)
+#define wake_up_var(var)		((void)(var))
+#define wait_var_event(var, over)	REQUIRE(over)
 #define wait_event_timeout(queue, over, ticks) \
 	for (ktime_t end = sim.now + jiffies_to_nsecs(ticks); !(over) && sim_step(end);)
 

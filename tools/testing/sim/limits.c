@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* One listener, user or peer loads ib_cm to a limit, and another must carry on. */
+/* In each case one listener or peer drives ib_cm to a limit, and the others must not suffer. */
 #include "../unit/check.h"
 #include "fabric.h"
 
@@ -126,7 +126,7 @@ static void dead_hosts_cost_few_more_sends_than_on_stock(void)
 	begin(2);
 	for (u16 lid = 10; lid < 6010; lid++)
 		call(1, lid, SERVICE);
-	/* Stock sends each REQ once in this time. The first scheduled resend can come at 2.3 s. */
+	/* Stock sends each REQ once in this time. No scheduled retransmit comes before 2.3 s. */
 	pass(2000 * MS);
 	CHECK(host_counter(&fabric.hosts[1], CM_TX_MSGS, CM_REQ) < 6600);
 	end();

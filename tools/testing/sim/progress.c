@@ -16,7 +16,7 @@
 #define JOB_MAX		2000
 #define MAD_COST	(10 * MICROSECOND)
 #define DELAY		(50 * MICROSECOND)
-/* A round trip through two full receive rings. */
+/* The RTT when the receive queues of both hosts are full. */
 #define ROUND_TRIP	(2 * (DELAY + RING * MAD_COST))
 #define CONNECT_BOUND	(2 * ROUND_TRIP)
 /*
@@ -26,11 +26,11 @@
 #define WINDOWS		(JOBS * JOB_MAX / 128)
 #define DRAIN_BOUND	(JOBS * JOB_MAX * 5 * MAD_COST + CM_SILENCE_TIME + \
 			 WINDOWS * 20 * NSEC_PER_MSEC)
-/* With no pong, there may be no round trip to go by. */
+/* Without pongs there may be no RTT sample, so each window takes the longest ping timeout. */
 #define NO_PONG_BOUND	(DRAIN_BOUND + WINDOWS * CM_SILENCE_TIME)
-/* A message that an MRA has stretched is resent after 66 s. */
+/* Longer than two retry intervals of 66 s, which is what an MRA makes them. */
 #define SETTLING	(150 * NSEC_PER_SEC)
-/* rdma_ucm's. */
+/* The largest backlog of rdma_ucm. */
 #define BACKLOG		1024
 
 /**
@@ -47,12 +47,12 @@ struct end {
 
 /**
  * struct process - a client or a server
- * @listener: a server's, until it is killed
+ * @listener: a server's listening id, until the server is killed
  * @stopped: it reads no events
- * @requests: unread ones
+ * @requests: connection requests that it has not read
  * @established: connections that it has seen come up
- * @first_qpn: of @ends
- * @ends: one more than a job has, for a late connect
+ * @first_qpn: the QPN of the first of @ends; the others follow it
+ * @ends: its connections; the extra one is for a connect after the faults
  */
 struct process {
 	struct ib_cm_id *listener;
@@ -63,7 +63,7 @@ struct process {
 	struct end ends[JOB_MAX + 1];
 };
 
-/* After the jobs that meet faults come those that connect afterwards, one for each way. */
+/* The first JOBS jobs run during the faults. One more for each direction connects afterwards. */
 static const u16 ways[][2] = { { 1, 2 }, { 2, 1 }, { 1, 1 } };
 static struct job {
 	struct process client, server;
@@ -209,7 +209,7 @@ static void something_happens(void)
 	sim_run(sim.now + (sim_random(2 * NSEC_PER_SEC) >> sim_random(10)));
 }
 
-/* Messages that wait for the window. Those beyond a service's backlog wait for its consumer. */
+/* The responses and detached DREQs that both hosts have queued. */
 static long unsent(void)
 {
 	return host_port(&fabric.hosts[1])->unsent + host_port(&fabric.hosts[2])->unsent;
@@ -224,7 +224,7 @@ static bool connects_in_time(struct job *job)
 	return end->id && end->id->state == IB_CM_ESTABLISHED;
 }
 
-/* Nothing of a service's own backlog is being answered, so that must not delay a connect either. */
+/* A new connect must not wait behind the REQs that its service queued during an outage. */
 static void connect_after_an_outage(struct job *job)
 {
 	fabric.loss = 100;

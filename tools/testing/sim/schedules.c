@@ -1,30 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * schedules [COUNT [FIRST_SEED]]: two hosts make a few connections while the network does its
- * worst, and their consumers answer late, refuse, disconnect and destroy at any moment. Then the
- * network heals, and all must come right. A failure names its seed.
+ * schedules [COUNT [FIRST_SEED]]: two hosts make a few connections while the network loses,
+ * duplicates and reorders packets, and their consumers respond late, reject, disconnect and destroy
+ * at random times. Then the losses stop. Both ends must agree on each connection, the counters
+ * must match the traffic, and nothing may leak. A failure prints its seed.
  */
 #include "fabric.h"
 
 #define CONNECTIONS	3
 #define MOST_SENDS	4096
-/* Longer than all the tries of a message that an MRA has stretched. */
+/* Longer than all retries of a message whose timeout an MRA has extended. */
 #define SETTLING	(2000 * NSEC_PER_SEC)
 #define REMEMBERED	(119 * NSEC_PER_SEC)
 
 /**
  * struct end - a consumer's view of one id
- * @id: NULL before it is made and after it is destroyed
- * @local_id: outlasts that
- * @respond: when the consumer gives the answer that it owes
+ * @id: NULL before it is created and after it is destroyed
+ * @local_id: its communication ID, which stays set after that
+ * @respond: when the consumer responds to its last event
  * @closes: when it disconnects, and when it destroys the id
  * @is_target: it is an XRC target
- * @must_send_dreq: it disconnected, or was destroyed while it was established and no target
- * @only_once: that DREQ must not be repeated
- * @gave_up: it timed out, or was a target when it was destroyed
- * @dreqs: that it sent
+ * @must_send_dreq: it disconnected, or was destroyed while it was established and no XRC target
+ * @only_once: that DREQ must not be retransmitted
+ * @gave_up: it timed out, or was an XRC target when it was destroyed
+ * @dreqs: DREQs that it sent
  * @teardowns: DREQs and REJs that it sent
- * @got_teardown: one of those has reached it
+ * @got_teardown: a DREQ or REJ has reached it
  */
 struct end {
 	struct ib_cm_id *id;
@@ -43,7 +44,7 @@ static struct connection {
 	u16 client;
 } connections[CONNECTIONS];
 
-/* What the network saw of each host. */
+/* The messages that each host sent and received, as counted by the network. */
 static struct tally {
 	long sent[CM_NR_TYPES], repeated[CM_NR_TYPES], arrived[CM_NR_TYPES];
 	u32 digests[MOST_SENDS];
@@ -251,7 +252,7 @@ static enum ib_cm_state state_of(const struct end *end)
 	return end->id ? end->id->state : IB_CM_IDLE;
 }
 
-/* One end stays alone only if the other's word was lost, or the other had nothing to say. */
+/* One end stays established only if the other's DREQ or REJ was lost, or it gave up. */
 static void check_agreement(const struct end *end, const struct end *other)
 {
 	if (state_of(end) == IB_CM_IDLE)
@@ -275,7 +276,7 @@ static void check_dreqs(const struct end *end)
 	REQUIRE(!end->only_once || end->dreqs <= 1);
 }
 
-/* Of these five, a copy is a retry and nothing else is. An answer may be a retry at once. */
+/* For these five types, exactly the copies count as retries. The first DREP or MRA can too. */
 static void check_counters(const struct host *host)
 {
 	const struct tally *tally = &tallies[host->lid];

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* In the place of those files of ib_cm that are about addresses, sysfs and the list of failures. */
+/* Simplified replacements for av.c, path.c, route.c, stats.c and failure.c of ib_cm. */
 #include "av.h"
 #include "fabric.h"
 #include "failure.h"
@@ -16,7 +16,7 @@ int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr)
 	return 0;
 }
 
-/* As on RoCE, the way back is not always at hand. */
+/* As on RoCE, 10% of messages miss the route cache and are deferred. */
 int cm_route_resolve(struct cm_rx *rx)
 {
 	rx->av.ah.dlid = rx->wc.slid;
@@ -63,7 +63,7 @@ void cm_av_clear(struct cm_av *av)
 	*av = (struct cm_av) {};
 }
 
-/* There is one way to each host. */
+/* The simulator has no alternate paths. */
 int cm_alt_from_path(struct cm_av **alt, struct cm_dev *dev, struct sa_path_rec *path)
 {
 	return -EINVAL;

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * storm [NODES [EACH]]: so many nodes, which have never met the listener, start so many
- * connects each within 10 ms. Every figure is simulated, from the costs below.
+ * storm [NODES [EACH]]: NODES hosts each start EACH connects to one listener within 10 ms, with no
+ * RTT sample for it. All the figures are simulated, from the costs below.
  */
 #include "fabric.h"
 
 #define SPREAD		(10 * NSEC_PER_MSEC)
 #define MAD_COST	(10 * MICROSECOND)
 #define ACCEPT_COST	(200 * MICROSECOND)
-/* rdma_ucm's. */
+/* The largest backlog of rdma_ucm. */
 #define BACKLOG		1024
 
 static struct call {

@@ -79,7 +79,7 @@ static void every_cell_is_as_stated(void)
 	}
 }
 
-/* The message that an id in @state waits to have answered. */
+/* The outstanding message of an id in @state. */
 static enum cm_type outstanding_in(int state)
 {
 	switch (state) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The pacer on a clock of our own, driven as send.c drives it. */
+/* The pacer on a simulated clock, driven as tx.c and timeout.c drive it. */
 #include <stdlib.h>
 
 #include "check.h"
@@ -81,7 +81,7 @@ static struct message *add_to(struct cm_service_queue *queue, enum cm_entry_kind
 	return m;
 }
 
-/* Returns the first. */
+/* Returns the first of the new entries. */
 static struct message *add(unsigned int count, enum cm_entry_kind kind)
 {
 	struct message *first = &messages[added];
@@ -97,7 +97,7 @@ static void respond(struct message *m)
 	transmit();
 }
 
-/* Start with a peer that is known to answer pings, and requests in 1 ms: overdue after 11. */
+/* Start with a peer that responds to pings and has an RTT of 1 ms, so that the RTO is 11 ms. */
 static void start(void)
 {
 	cm_pace_init(&pace);
@@ -342,7 +342,7 @@ static void slow_responses_do_not_delay_the_next_connect(void)
 {
 	struct message *m;
 
-	/* Those of an application that takes its time to disconnect. */
+	/* Slow responses from an application that takes its time to disconnect. */
 	start();
 	m = add(30, CM_ENTRY_DETACHED);
 	pass(2000 * MS);
@@ -350,7 +350,7 @@ static void slow_responses_do_not_delay_the_next_connect(void)
 		respond(&m[i]);
 	lose_one_and_expect_a_retransmit_within(11 * MS);
 
-	/* A stray one, which the probes have passed over. */
+	/* One slow response, to a request that no probe has retransmitted. */
 	start();
 	m = add(3, CM_ENTRY_REQUEST);
 	pass(2000 * MS);
@@ -359,7 +359,7 @@ static void slow_responses_do_not_delay_the_next_connect(void)
 	cm_pace_remove(&pace, &m[2].entry);
 	lose_one_and_expect_a_retransmit_within(50 * MS);
 
-	/* Many, but long ago. */
+	/* Many slow responses, but long ago. */
 	start();
 	for (int i = 0; i < 50; i++) {
 		m = add(1, CM_ENTRY_REQUEST);
@@ -411,7 +411,7 @@ static void a_spurious_retransmit_raises_the_peak_and_a_loss_does_not(void)
 	respond_to_connects(1, MS);
 	EQUAL(cm_pace_connect_rto(&pace), 11 * MS);
 
-	/* This answer crosses the copy. */
+	/* This response crosses the retransmit. */
 	respond_to_connects(1, 11 * MS + MS / 2);
 	respond_to_connects(20, MS);
 	sends = 0;
@@ -510,7 +510,7 @@ static void a_service_that_responds_gets_its_requests_in_order(void)
 		CHECK(!m[i].sends || m[i].entry.first_seq == m[i - 1].entry.first_seq + 1);
 }
 
-/* Stock would send each once too, but no resend of a destroyed id's DREQ. */
+/* Stock would send each once too, but would not retransmit a destroyed id's DREQ. */
 static void a_dead_peer_that_was_never_pinged_gets_retransmits_slowly(void)
 {
 	start();
