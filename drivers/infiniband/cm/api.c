@@ -145,7 +145,6 @@ static int cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, bool delay, const 
 	union cm_mad mad;
 	struct cm_input_args args = { .mad = &mad };
 	unsigned long flags;
-	bool for_lap;
 	int err;
 
 	err = cm_wire_start(&mad, CM_MRA, private_data, private_data_len);
@@ -153,14 +152,8 @@ static int cm_mra(struct ib_cm_id *cm_id, u8 service_timeout, bool delay, const 
 		return err;
 
 	spin_lock_irqsave(&id->lock, flags);
-	for_lap = cm_id->state == IB_CM_ESTABLISHED;
 	cm_wire_put_mra(&mad, cm_fsm_subject(cm_id->state), service_timeout);
-	if (for_lap && cm_id->lap_state != IB_CM_LAP_RCVD)
-		err = -EINVAL;
-	else
-		err = cm_apply(id, delay ? CM_IN_ARM_MRA : CM_IN_SEND_MRA, &args);
-	if (for_lap && !err)
-		cm_id->lap_state = IB_CM_MRA_LAP_SENT;
+	err = cm_apply(id, delay ? CM_IN_ARM_MRA : CM_IN_SEND_MRA, &args);
 	spin_unlock_irqrestore(&id->lock, flags);
 	return err;
 }
@@ -218,13 +211,10 @@ int ib_send_cm_sidr_rep(struct ib_cm_id *cm_id, struct ib_cm_sidr_rep_param *par
 /* Make the alternate path the one that the id's messages take. */
 static int cm_migrate(struct cm_id *id)
 {
-	enum ib_cm_lap_state lap = id->pub.lap_state;
-
 	if (id->pub.state != IB_CM_ESTABLISHED || !id->alt_av ||
-	    (lap != IB_CM_LAP_UNINIT && lap != IB_CM_LAP_IDLE))
+	    cm_lap_apply(id, CM_LAP_IN_PATH_MIG))
 		return -EINVAL;
 
-	id->pub.lap_state = IB_CM_LAP_IDLE;
 	cm_keepalive_remove(id);
 	cm_av_clear(&id->av);
 	cm_av_copy(&id->av, id->alt_av);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Running the state machine. cm_apply() looks up the transition in the table of fsm.c and
- * carries out its actions. It is the only code that changes an id's state.
+ * carries out its actions. It is the only code that changes an id's state, and cm_lap_apply()
+ * is the only code that changes its LAP state.
  *
  * Every function here but cm_lock_and_apply() runs under the id's lock, and none sleeps.
  */
@@ -30,8 +31,26 @@
 /* The transition that @input would cause now, or NULL if it is not allowed or @id is closed. */
 const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input)
 {
+	const struct cm_edge *edge = cm_fsm_edge(id->pub.state, input);
+
 	lockdep_assert_held(&id->lock);
-	return id->closed ? NULL : cm_fsm_edge(id->pub.state, input);
+	if (!edge || id->closed)
+		return NULL;
+	if (edge->lap_input && !cm_fsm_lap_edge(id->pub.lap_state, edge->lap_input))
+		return NULL;
+	return edge;
+}
+
+/* Apply @input to the LAP state of @id. Returns 0, or -EINVAL if it is not allowed now. */
+int cm_lap_apply(struct cm_id *id, enum cm_lap_input input)
+{
+	const struct cm_lap_edge *edge = cm_fsm_lap_edge(id->pub.lap_state, input);
+
+	lockdep_assert_held(&id->lock);
+	if (!edge)
+		return -EINVAL;
+	id->pub.lap_state = edge->next;
+	return 0;
 }
 
 static struct cm_msg *cm_take_outstanding(struct cm_id *id)
@@ -305,6 +324,8 @@ int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 		cm_fail_id(id, args->rx ? &args->rx->mad : args->mad, reason);
 	if (edge->actions & CM_DO_UNCACHE)
 		cm_request_remove(id);
+	if (edge->lap_input)
+		cm_lap_apply(id, edge->lap_input);
 	if (edge->next != id->pub.state)
 		cm_enter_state(id, edge->next, input);
 	if (edge->actions & CM_DO_REPORT)

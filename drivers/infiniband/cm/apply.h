@@ -33,6 +33,7 @@ struct cm_input_args {
 };
 
 const struct cm_edge *cm_edge_of(const struct cm_id *id, enum cm_input input);
+int cm_lap_apply(struct cm_id *id, enum cm_lap_input input);
 int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args);
 int cm_lock_and_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args);
 

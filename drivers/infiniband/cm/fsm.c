@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The transition table (InfiniBand Architecture, volume 1, section 12.9.7).
+ * The transition tables (InfiniBand Architecture, volume 1, section 12.9.7).
  * Pure: no locks, allocation, clock or I/O.
  *
  * Documentation/reference/cm-states.md is printed from this file; "make docs" renews it.
@@ -14,6 +14,7 @@
 #define MSG(name)	.type = CM_##name
 #define EVENT(name)	.event = IB_CM_##name
 #define WHY(name)	.reason = CM_WHY_##name
+#define LAP(name)	.lap_input = CM_LAP_IN_##name
 
 /* Send and save the message that ends an exchange. The state changes even if the send fails. */
 #define FINAL_MSG	(CM_DO_SEND | CM_DO_FORCE | CM_DO_SAVE)
@@ -127,16 +128,19 @@ static const struct cm_edge cm_edges[CM_NR_STATES][CM_NR_INPUTS] = {
 	[IB_CM_ESTABLISHED] = {
 		ON(SEND_DREQ,	  DREQ_SENT,	 DO(CM_DO_SEND_WAIT), MSG(DREQ)),
 		ON(RX_DREQ,	  DREQ_RCVD,	 DO(CM_DO_REPORT), EVENT(DREQ_RECEIVED)),
-		ON(RX_REJ,	  TIMEWAIT,	 DO(CM_DO_REPORT), EVENT(REJ_RECEIVED)),
-		ON(RX_REJ_STALE,  TIMEWAIT,	 DO(CM_DO_REPORT), EVENT(REJ_RECEIVED)),
+		ON(RX_REJ,	  TIMEWAIT,	 DO(CM_DO_REPORT), EVENT(REJ_RECEIVED),
+		   LAP(RX_REJ)),
+		ON(RX_REJ_STALE,  TIMEWAIT,	 DO(CM_DO_REPORT), EVENT(REJ_RECEIVED),
+		   LAP(RX_REJ)),
 		ON(RX_REP,	  ESTABLISHED,	 DO(DUP_RESPOND), MSG(RTU)),
 		IGNORE(RX_RTU,	  ESTABLISHED),
 		IGNORE(RX_COPY,	  ESTABLISHED),
-		/* These four depend on the LAP state too, which their callers check. */
-		ON(RX_LAP,	  ESTABLISHED,	 DO(CM_DO_REPORT), EVENT(LAP_RECEIVED)),
-		ON(RX_LAP_COPY,	  ESTABLISHED,	 DO(DUP_RESPOND), MSG(MRA)),
-		ON(SEND_MRA,	  ESTABLISHED,	 DO(CM_DO_SEND | CM_DO_SAVE), MSG(MRA)),
-		ON(ARM_MRA,	  ESTABLISHED,	 DO(CM_DO_SAVE), MSG(MRA)),
+		ON(RX_LAP,	  ESTABLISHED,	 DO(CM_DO_REPORT), EVENT(LAP_RECEIVED),
+		   LAP(RX_LAP)),
+		ON(RX_LAP_COPY,	  ESTABLISHED,	 DO(DUP_RESPOND), MSG(MRA), LAP(RX_COPY)),
+		ON(SEND_MRA,	  ESTABLISHED,	 DO(CM_DO_SEND | CM_DO_SAVE), MSG(MRA),
+		   LAP(SEND_MRA)),
+		ON(ARM_MRA,	  ESTABLISHED,	 DO(CM_DO_SAVE), MSG(MRA), LAP(SEND_MRA)),
 		ON(DESTROY,	  TIMEWAIT,	 DO(CM_DO_SEND_DETACHED | CM_DO_FORCE), MSG(DREQ)),
 		ON(DISCARD,	  TIMEWAIT),
 		ON(PEER_GONE,	  TIMEWAIT,	 DO(CM_DO_REPORT), EVENT(DREQ_ERROR)),
@@ -179,10 +183,48 @@ static const struct cm_edge cm_edges[CM_NR_STATES][CM_NR_INPUTS] = {
 	},
 };
 
+#define ON_LAP(input, state)	[CM_LAP_IN_##input] = { .valid = true, .next = IB_CM_##state }
+
+/*
+ * No call sends a LAP or an APR. So IB_CM_LAP_SENT and IB_CM_MRA_LAP_RCVD are never entered, and
+ * a connection accepts only one LAP. A REJ is allowed only in IB_CM_LAP_UNINIT: after a LAP or a
+ * migration the peer is past the handshake, so its REJ is out of date.
+ */
+static const struct cm_lap_edge cm_lap_edges[CM_NR_LAP_STATES][CM_NR_LAP_INPUTS] = {
+	[IB_CM_LAP_UNINIT] = {
+		ON_LAP(RX_LAP,	 LAP_RCVD),
+		ON_LAP(PATH_MIG, LAP_IDLE),
+		ON_LAP(RX_REJ,	 LAP_UNINIT),
+		ON_LAP(RESET,	 LAP_UNINIT),
+	},
+	[IB_CM_LAP_IDLE] = {
+		ON_LAP(RX_LAP,	 LAP_RCVD),
+		ON_LAP(PATH_MIG, LAP_IDLE),
+		ON_LAP(RESET,	 LAP_UNINIT),
+	},
+	[IB_CM_LAP_RCVD] = {
+		ON_LAP(SEND_MRA, MRA_LAP_SENT),
+		ON_LAP(RX_COPY,	 LAP_RCVD),
+		ON_LAP(RESET,	 LAP_UNINIT),
+	},
+	[IB_CM_MRA_LAP_SENT] = {
+		ON_LAP(RX_COPY,	 MRA_LAP_SENT),
+		ON_LAP(RESET,	 LAP_UNINIT),
+	},
+};
+
 /* The transition for @input in @state, or NULL if the input is not allowed there. */
 const struct cm_edge *cm_fsm_edge(enum ib_cm_state state, enum cm_input input)
 {
 	const struct cm_edge *edge = &cm_edges[state][input];
+
+	return edge->valid ? edge : NULL;
+}
+
+/* The transition for @input in the LAP state @state, or NULL if it is not allowed there. */
+const struct cm_lap_edge *cm_fsm_lap_edge(enum ib_cm_lap_state state, enum cm_lap_input input)
+{
+	const struct cm_lap_edge *edge = &cm_lap_edges[state][input];
 
 	return edge->valid ? edge : NULL;
 }

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The connection state machine as a table. cm_apply() runs it. */
+/*
+ * An id's two state machines, as tables. cm_apply() runs the one for the connection state.
+ * cm_lap_apply() runs the one for the LAP state, which tracks the loading of an alternate path.
+ */
 #ifndef CM_FSM_H
 #define CM_FSM_H
 
 #include "states.h"
 #include "wire.h"
 
-#define CM_NR_STATES	(IB_CM_SIDR_REQ_RCVD + 1)
+#define CM_NR_STATES		(IB_CM_SIDR_REQ_RCVD + 1)
+#define CM_NR_LAP_STATES	(IB_CM_MRA_LAP_RCVD + 1)
 
 #define CM_INPUTS(I) \
 	/* Consumer calls. ARM_MRA saves an MRA, to be sent only for a duplicate. */ \
@@ -59,6 +63,32 @@ enum cm_action {
 	CM_ACTIONS(CM_ACTION_MASK)
 };
 
+#define CM_LAP_INPUTS(I) \
+	I(RESET,    "the id sends a new REQ or SIDR REQ") \
+	I(RX_LAP,   "a new LAP has come") \
+	I(RX_COPY,  "a duplicate LAP has come") \
+	I(RX_REJ,   "a REJ has come for the established connection") \
+	I(SEND_MRA, "the consumer sends or arms an MRA for the LAP") \
+	I(PATH_MIG, "the QP has migrated to the alternate path")
+
+#define CM_LAP_INPUT_ENUM(id, text) CM_LAP_IN_##id,
+
+enum cm_lap_input {
+	CM_LAP_IN_NONE,
+	CM_LAP_INPUTS(CM_LAP_INPUT_ENUM)
+	CM_NR_LAP_INPUTS
+};
+
+/**
+ * struct cm_lap_edge - the transition for one input in one LAP state
+ * @valid: false if the input is not allowed in the LAP state
+ * @next: the next enum ib_cm_lap_state
+ */
+struct cm_lap_edge {
+	bool valid;
+	u8 next;
+};
+
 /**
  * struct cm_edge - the transition for one input in one state
  * @valid: false if the input is not allowed in the state
@@ -67,6 +97,7 @@ enum cm_action {
  * @type: the enum cm_type of the message that is sent, saved or retransmitted
  * @event: the enum ib_cm_event_type that CM_DO_REPORT reports
  * @reason: the enum cm_reason to record, unless the input's arguments give another
+ * @lap_input: an enum cm_lap_input that the LAP state must allow too, or CM_LAP_IN_NONE
  */
 struct cm_edge {
 	bool valid;
@@ -75,9 +106,11 @@ struct cm_edge {
 	u8 type;
 	u8 event;
 	u8 reason;
+	u8 lap_input;
 };
 
 const struct cm_edge *cm_fsm_edge(enum ib_cm_state state, enum cm_input input);
+const struct cm_lap_edge *cm_fsm_lap_edge(enum ib_cm_lap_state state, enum cm_lap_input input);
 enum cm_subject cm_fsm_subject(enum ib_cm_state state);
 bool cm_fsm_connecting(enum ib_cm_state state);
 bool cm_fsm_knows_peer(enum ib_cm_state state);

@@ -26,7 +26,7 @@ struct cm_request;
 
 /**
  * struct cm_id - one end of a connection, or a listener
- * @pub: the part that the consumer sees; only cm_apply() writes its state
+ * @pub: the part that the consumer sees; only apply.c writes its state and its LAP state
  * @dev: the adapter, with a reference that cm_id_cleanup() drops
  * @ref: keeps only the memory. A holder that finds @closed set must not follow the id's
  *	pointers.

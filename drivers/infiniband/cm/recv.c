@@ -116,11 +116,6 @@ static void cm_receive_rej(struct cm_id *id, struct cm_input_args *args)
 	const union cm_mad *mad = &args->rx->mad;
 	bool stale = cm_wire_reject_code(mad) == IB_CM_REJ_STALE_CONN;
 
-	/* A peer that has sent a LAP is past the handshake, so its REJ is out of date. */
-	if (id->pub.state == IB_CM_ESTABLISHED && id->pub.lap_state != IB_CM_LAP_UNINIT) {
-		cm_drop(args->rx, id, CM_WHY_BAD_STATE);
-		return;
-	}
 	args->reason = cm_wire_reject_reason(mad);
 	cm_apply(id, stale ? CM_IN_RX_REJ_STALE : CM_IN_RX_REJ, args);
 }
@@ -158,13 +153,12 @@ static void cm_receive_lap(struct cm_id *id, struct cm_input_args *args, struct 
 
 	if (IBA_GET(CM_LAP_REMOTE_QPN_EECN, &mad->lap) != id->qp_params.local_qpn) {
 		cm_drop(args->rx, id, CM_WHY_WRONG_QPN);
-	} else if (id->pub.lap_state != IB_CM_LAP_UNINIT && id->pub.lap_state != IB_CM_LAP_IDLE) {
+	} else if (cm_fsm_lap_edge(id->pub.lap_state, CM_LAP_IN_RX_COPY)) {
 		cm_apply(id, CM_IN_RX_LAP_COPY, args);
 	} else if (!*alt) {
 		cm_drop(args->rx, id, CM_WHY_BAD_ALT_PATH);
 	} else if (!cm_apply(id, CM_IN_RX_LAP, args)) {
 		swap(id->alt_av, *alt);
-		id->pub.lap_state = IB_CM_LAP_RCVD;
 		id->tid = mad->hdr.tid;
 		cm_saved_resp_clear(&id->saved_resp);
 	}

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Every cell of the transition table, against a second statement of it and against its rules. */
+/* Checks every cell of both transition tables against a second copy, and against their rules. */
 #include "check.h"
 #include "fsm.h"
 
@@ -168,6 +168,66 @@ static void timeouts_and_refusals_have_reasons(void)
 	}
 }
 
+#define REFUSED	(-1)
+
+/* The LAP table again, by input and not by state. */
+static int expected_lap_state(int state, int input)
+{
+	bool no_lap = state == IB_CM_LAP_UNINIT || state == IB_CM_LAP_IDLE;
+	bool has_lap = state == IB_CM_LAP_RCVD || state == IB_CM_MRA_LAP_SENT;
+
+	switch (input) {
+	case CM_LAP_IN_RESET:
+		return no_lap || has_lap ? IB_CM_LAP_UNINIT : REFUSED;
+	case CM_LAP_IN_RX_LAP:
+		return no_lap ? IB_CM_LAP_RCVD : REFUSED;
+	case CM_LAP_IN_RX_COPY:
+		return has_lap ? state : REFUSED;
+	case CM_LAP_IN_RX_REJ:
+		return state == IB_CM_LAP_UNINIT ? state : REFUSED;
+	case CM_LAP_IN_SEND_MRA:
+		return state == IB_CM_LAP_RCVD ? IB_CM_MRA_LAP_SENT : REFUSED;
+	case CM_LAP_IN_PATH_MIG:
+		return no_lap ? IB_CM_LAP_IDLE : REFUSED;
+	default:
+		return REFUSED;
+	}
+}
+
+static void every_lap_cell_is_as_stated(void)
+{
+	for (int state = 0; state < CM_NR_LAP_STATES; state++) {
+		for (int input = 0; input < CM_NR_LAP_INPUTS; input++) {
+			const struct cm_lap_edge *edge = cm_fsm_lap_edge(state, input);
+			int next = edge ? edge->next : REFUSED;
+			int wanted = expected_lap_state(state, input);
+
+			if (!CHECK(next == wanted))
+				printf("#   LAP state %d on input %d gives %d, expected %d\n",
+				       state, input, next, wanted);
+		}
+	}
+}
+
+static void only_an_established_id_consults_its_lap_state(void)
+{
+	static const u8 established[CM_NR_INPUTS] = {
+		[CM_IN_RX_LAP] = CM_LAP_IN_RX_LAP,
+		[CM_IN_RX_LAP_COPY] = CM_LAP_IN_RX_COPY,
+		[CM_IN_RX_REJ] = CM_LAP_IN_RX_REJ,
+		[CM_IN_RX_REJ_STALE] = CM_LAP_IN_RX_REJ,
+		[CM_IN_SEND_MRA] = CM_LAP_IN_SEND_MRA,
+		[CM_IN_ARM_MRA] = CM_LAP_IN_SEND_MRA,
+	};
+
+	for_each_cell(state, input) {
+		const struct cm_edge *edge = cm_fsm_edge(state, input);
+		int wanted = state == IB_CM_ESTABLISHED ? established[input] : CM_LAP_IN_NONE;
+
+		in_cell(CHECK((edge ? edge->lap_input : CM_LAP_IN_NONE) == wanted), state, input);
+	}
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -177,6 +237,8 @@ int main(void)
 		CASE(only_duplicates_cause_retransmits),
 		CASE(destroy_never_cancels_a_dreq),
 		CASE(timeouts_and_refusals_have_reasons),
+		CASE(every_lap_cell_is_as_stated),
+		CASE(only_an_established_id_consults_its_lap_state),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
