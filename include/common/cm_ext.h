@@ -16,7 +16,7 @@ struct ib_device;
  * @ends: the source and destination IP addresses
  * @service_id: the service ID, in host byte order
  * @state: the name of the state of the caller's id; required
- * @reason: the failure reason
+ * @reason: an enum cm_reason, or the number of a registered reason
  * @code: a positive errno
  */
 struct hawser_failure {
@@ -25,12 +25,13 @@ struct hawser_failure {
 	struct ip_header ends;
 	u64 service_id;
 	const char *state;
-	enum cm_reason reason;
+	unsigned int reason;
 	u16 code;
 };
 
+int hawser_cm_register_reasons(unsigned int first, const char *const *names, unsigned int count);
 void hawser_cm_report(const struct hawser_failure *failure);
-void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason);
+void hawser_cm_set_reason(struct ib_cm_id *cm_id, unsigned int reason);
 void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms);
 
 #endif

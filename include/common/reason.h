@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Why a message was dropped or a connection failed. This one list yields the
- * enum, the counters, the trace strings and the table in the manual. Names are
- * an interface: add to them, but never rename or renumber one.
+ * Why ib_cm dropped a message or a connection failed. This one list yields the enum, the counters,
+ * the trace strings and the table in the manual. Users depend on the names, so add new ones but
+ * never rename one.
+ *
+ * The numbers from CM_NR_REASONS up are for the reasons that rdma_cm registers when it loads.
  */
 #ifndef HAWSER_REASON_H
 #define HAWSER_REASON_H
@@ -51,31 +53,15 @@
 	/* Keepalive ended a connection. */ \
 	R(PEER_SILENT, "peer_silent", "The peer answered nothing for `dead_peer_ms`.") \
 	R(LINK_DOWN, "link_down", "The same, and the local port is down.") \
-	R(PEER_FORGOT, "peer_forgot", "The peer lost the connection, as in a reboot.") \
-	/* rdma_cm found no way to the peer. */ \
-	R(NO_ROUTE, "no_route", "No IP route leads to the destination.") \
-	R(NO_DEVICE, "no_device", "No RDMA device is behind the interface, in this namespace.") \
-	R(NO_GID, "no_gid", "The RDMA device has no GID for the source address.") \
-	R(NO_NEIGHBOUR, "no_neighbour", "The next hop did not answer ARP or neighbour discovery.") \
-	R(NO_PATH, "no_path", "The subnet administrator gave no path, or the MTU is too small.") \
-	R(NO_PORT, "no_port", "The local port is taken, or all of the range is.") \
-	R(MAC_CHANGED, "mac_changed", "The peer's MAC address changed during the connect.") \
-	R(JOIN_FAILED, "join_failed", "A multicast group could not be joined, or was lost.") \
-	/* rdma_cm refused. */ \
-	R(BAD_IP_HEADER, "bad_ip_header", "The request's IP header is of an unknown version.") \
-	R(BAD_ADDRESS, "bad_address", "The request's addresses are not valid, or not ours.") \
-	R(WRONG_NETDEV, "wrong_netdev", "The request's interface is down, or not the way back.") \
-	R(WRONG_QP_TYPE, "wrong_qp_type", "The listener is for another type of QP.") \
-	R(QP_FAILED, "qp_failed", "The local QP refused the connection's attributes or Q_Key.") \
-	/* rdma_cm found no peer. */ \
-	R(NO_SERVICE, "no_service", "The subnet administrator gave no record of the service.")
+	R(PEER_FORGOT, "peer_forgot", "The peer lost the connection, as in a reboot.")
 
 #define CM_REASON_ENUM(id, name, text) CM_WHY_##id,
 
 enum cm_reason {
 	CM_WHY_NONE,
 	CM_REASONS(CM_REASON_ENUM)
-	CM_NR_REASONS
+	CM_NR_REASONS,
+	CM_MAX_REASONS = CM_NR_REASONS + 32
 };
 
 #endif

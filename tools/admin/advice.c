@@ -4,6 +4,7 @@
  * advice here, this file does not compile.
  */
 #include "admin.h"
+#include "cma/reasons.h"
 #include "common/reason.h"
 #include "rds/reasons.h"
 
@@ -145,7 +146,10 @@
 #define CM_ADVICE(id, name, text)	{ "ib_cm", name, text, CM_##id },
 #define RDS_ADVICE(id, name, text)	{ "rds", name, text, RDS_##id },
 
-static const struct advice advice[] = { CM_REASONS(CM_ADVICE) RDS_REASONS(RDS_ADVICE) };
+/* The failures of rdma_cm are in the list of ib_cm. */
+static const struct advice advice[] = {
+	CM_REASONS(CM_ADVICE) CMA_REASONS(CM_ADVICE) RDS_REASONS(RDS_ADVICE)
+};
 
 const struct advice *advice_for(const char *module, const char *reason)
 {

@@ -21,7 +21,7 @@
 
 #define CM_FAILURE_RING_SIZE	256
 
-static atomic_long_t cm_reason_counts[CM_NR_REASONS];
+static atomic_long_t cm_reason_counts[CM_MAX_REASONS];
 
 /* Guards the ring and its count. */
 static DEFINE_SPINLOCK(cm_failures_lock);
@@ -147,13 +147,14 @@ void hawser_cm_report(const struct hawser_failure *failure)
 EXPORT_SYMBOL_NS(hawser_cm_report, HAWSER_NS);
 
 /**
- * hawser_cm_blame() - give the reason for which the caller is about to end a handshake
+ * hawser_cm_set_reason() - give the reason for which the caller is about to end a handshake
  * @cm_id: the id
- * @reason: recorded in place of consumer_reject, consumer_busy or abandoned
+ * @reason: an enum cm_reason or a registered reason; recorded in place of consumer_reject,
+ *	consumer_busy or abandoned
  *
  * Context: Any. Takes the id's lock.
  */
-void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason)
+void hawser_cm_set_reason(struct ib_cm_id *cm_id, unsigned int reason)
 {
 	struct cm_id *id = to_cm_id(cm_id);
 	unsigned long flags;
@@ -162,7 +163,7 @@ void hawser_cm_blame(struct ib_cm_id *cm_id, enum cm_reason reason)
 	id->fail_reason = reason;
 	spin_unlock_irqrestore(&id->lock, flags);
 }
-EXPORT_SYMBOL_NS(hawser_cm_blame, HAWSER_NS);
+EXPORT_SYMBOL_NS(hawser_cm_set_reason, HAWSER_NS);
 
 /* The debugfs file "failures", oldest first. */
 int cm_failures_show(struct seq_file *seq, void *unused)
@@ -194,9 +195,9 @@ int cm_failures_show(struct seq_file *seq, void *unused)
 
 int cm_reasons_show(struct seq_file *seq, void *unused)
 {
-	enum cm_reason reason;
+	unsigned int reason, end = cm_reasons_end();
 
-	for (reason = CM_WHY_NONE + 1; reason < CM_NR_REASONS; reason++)
+	for (reason = CM_WHY_NONE + 1; reason < end; reason++)
 		seq_printf(seq, "%s=%ld\n", cm_reason_name(reason),
 			   atomic_long_read(&cm_reason_counts[reason]));
 	return 0;

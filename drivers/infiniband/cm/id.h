@@ -55,7 +55,7 @@ struct cm_request;
  * @busy: a callback is running, or the id's request has not been reported to the listener yet.
  *	No event is delivered meanwhile.
  * @has_remote_qp: @remote_qp_node is in the tree
- * @fail_reason: the enum cm_reason to record if the consumer ends the handshake, or 0
+ * @fail_reason: the reason to record if the consumer ends the handshake, or 0
  * @req_interval_ms: the consumer's upper bound on the retry interval of a REQ, or 0
  * @listener: the listener whose @nr_pending counts this id, with a reference; or NULL
  * @ends: the IP addresses in the private data of the REQ or SIDR REQ, for diagnostics

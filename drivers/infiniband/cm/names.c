@@ -3,16 +3,56 @@
 #include <linux/seq_file.h>
 #include <net/ipv6.h>
 
+#include <common/cm_ext.h>
+
 #include "av.h"
 #include "names.h"
 
+#define CM_REASON_NAME_SIZE	32
 #define CM_REASON_NAME(id, name, text) [CM_WHY_##id] = name,
+
+/* The module's own reasons, and then the registered ones. An entry in use never changes. */
+static char cm_reason_names[CM_MAX_REASONS][CM_REASON_NAME_SIZE] = { CM_REASONS(CM_REASON_NAME) };
+static unsigned int cm_nr_reason_names = CM_NR_REASONS;
+
+/**
+ * hawser_cm_register_reasons() - add the failure reasons of rdma_cm to those of ib_cm
+ * @first: the number of the first one, which is CM_NR_REASONS as the caller was compiled
+ * @names: their names, in order
+ * @count: number of @names
+ *
+ * The names are copied and never removed, so that counters and recorded failures outlive the
+ * caller's module. When that is loaded again, only names past the known ones are added.
+ *
+ * Context: The module init of rdma_cm, which is the only caller.
+ * Return: 0, or -EINVAL if the caller was built for another ib_cm.
+ */
+int hawser_cm_register_reasons(unsigned int first, const char *const *names, unsigned int count)
+{
+	unsigned int reason;
+
+	if (first != CM_NR_REASONS || count > CM_MAX_REASONS - CM_NR_REASONS) {
+		pr_err("ib_cm: rdma_cm is from another build of Hawser; reload both\n");
+		return -EINVAL;
+	}
+	for (reason = cm_nr_reason_names; reason < first + count; reason++)
+		strscpy(cm_reason_names[reason], names[reason - first], CM_REASON_NAME_SIZE);
+	/* Pairs with cm_reasons_end(). */
+	smp_store_release(&cm_nr_reason_names, reason);
+	return 0;
+}
+EXPORT_SYMBOL_NS(hawser_cm_register_reasons, HAWSER_NS);
+
+/* One more than the highest reason that has a name. */
+unsigned int cm_reasons_end(void)
+{
+	/* Pairs with hawser_cm_register_reasons(). */
+	return smp_load_acquire(&cm_nr_reason_names);
+}
 
 const char *cm_reason_name(enum cm_reason reason)
 {
-	static const char *const names[CM_NR_REASONS] = { CM_REASONS(CM_REASON_NAME) };
-
-	return names[reason];
+	return cm_reason_names[reason];
 }
 
 /* The initiator's (@src) or the listener's IP address and port, or "-". */

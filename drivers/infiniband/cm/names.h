@@ -13,6 +13,7 @@ struct seq_file;
 #define CM_ADDR_NAME_SIZE	48
 #define CM_END_NAME_SIZE	56
 
+unsigned int cm_reasons_end(void);
 const char *cm_reason_name(enum cm_reason reason);
 const char *cm_end_name(const struct ip_header *ends, u64 service_id, bool src,
 			char name[CM_END_NAME_SIZE]);

@@ -23,7 +23,7 @@ void cma_dev_addr_from_ib(struct rdma_dev_addr *dev_addr, const union ib_gid *gi
 /* Return the RDMA port that has the id's source address, with its device referenced, or ERR_PTR. */
 static struct cma_port *cma_bind_get_port(struct cma_id *id)
 {
-	enum cm_reason reason = CM_WHY_BAD_ADDRESS;
+	enum cma_reason reason = CMA_WHY_BAD_ADDRESS;
 	union cma_addr *src = cma_src(id);
 	struct cma_port *port;
 	int err = 0;

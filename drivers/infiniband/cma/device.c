@@ -92,7 +92,7 @@ static bool cma_port_is_below(struct cma_port *port, struct net_device *ndev)
  * cma_attach_dev() or cma_port_release().
  */
 struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *src,
-				      struct cma_dev *only_dev, enum cm_reason *reason)
+				      struct cma_dev *only_dev, enum cma_reason *reason)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
 	const struct ib_gid_attr *gid;
@@ -100,7 +100,7 @@ struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *s
 	struct cma_port *port;
 	struct cma_dev *dev;
 
-	*reason = CM_WHY_NO_DEVICE;
+	*reason = CMA_WHY_NO_DEVICE;
 	guard(rcu)();
 	ndev = dev_get_by_index_rcu(dev_addr->net, dev_addr->bound_dev_if);
 	list_for_each_entry_rcu(dev, &cma_devs, node) {
@@ -115,7 +115,7 @@ struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *s
 			if (!IS_ERR(gid))
 				rdma_put_gid_attr(gid);
 			else if (cma_port_is_below(port, ndev))
-				*reason = CM_WHY_NO_GID;
+				*reason = CMA_WHY_NO_GID;
 		}
 	}
 	return NULL;
@@ -164,7 +164,7 @@ int cma_attach_dev(struct cma_id *id, struct cma_port *port)
 
 	if (removing) {
 		cma_port_release(id, port);
-		return cma_fail(id, CM_WHY_DEVICE_GONE, -ENODEV);
+		return cma_fail(id, CMA_WHY_DEVICE_GONE, -ENODEV);
 	}
 	rdma_restrack_add(&id->res);
 	return 0;
@@ -195,6 +195,6 @@ struct net_device *cma_get_netdev(struct cma_id *id)
 	if (dev_addr->sgid_attr)
 		ndev = dev_get_by_index(dev_addr->net, dev_addr->bound_dev_if);
 	if (!ndev)
-		cma_fail(id, CM_WHY_NO_DEVICE, -ENODEV);
+		cma_fail(id, CMA_WHY_NO_DEVICE, -ENODEV);
 	return ndev;
 }

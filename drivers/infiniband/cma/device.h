@@ -3,9 +3,8 @@
 #ifndef CMA_DEVICE_H
 #define CMA_DEVICE_H
 
-#include <common/reason.h>
-
 #include "id.h"
+#include "reasons.h"
 #include "transport.h"
 
 struct cma_dev;
@@ -107,7 +106,7 @@ struct cma_dev *cma_dev_get_by_name(const char *name);
 struct cma_port *cma_dev_port(struct cma_dev *dev, u32 num);
 struct net_device *cma_port_netdev(struct cma_port *port);
 struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *src,
-				      struct cma_dev *only_dev, enum cm_reason *reason);
+				      struct cma_dev *only_dev, enum cma_reason *reason);
 void cma_port_release(struct cma_id *id, struct cma_port *port);
 void cma_set_device(struct cma_id *id, struct cma_port *port);
 int cma_attach_dev(struct cma_id *id, struct cma_port *port);

@@ -102,13 +102,13 @@ void cma_queue_work(struct cma_id *id, enum cma_work_type type)
  * Add a failure that ib_cm cannot see by itself to ib_cm's list and counters. -ENOMEM is
  * recorded as no_memory, whatever @reason is. Does not change the id. Returns @err.
  */
-int cma_fail(struct cma_id *id, enum cm_reason reason, int err)
+int cma_fail(struct cma_id *id, enum cma_reason reason, int err)
 {
 	struct hawser_failure failure = {
 		.device = id->pub.device,
 		.port = id->pub.port_num,
 		.state = cma_state_name(cma_state(id)),
-		.reason = err == -ENOMEM ? CM_WHY_NO_MEMORY : reason,
+		.reason = err == -ENOMEM ? CMA_WHY_NO_MEMORY : reason,
 		.code = -err,
 	};
 	union cma_addr *dst = cma_dst(id);

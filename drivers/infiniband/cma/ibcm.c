@@ -131,7 +131,7 @@ static int cma_ibcm_connect(struct cma_id *id, const struct rdma_conn_param *par
 		return len;
 	cm_id = ib_create_cm_id(id->pub.device, cma_ibcm_handler, id);
 	if (IS_ERR(cm_id))
-		return cma_fail(id, CM_WHY_DEVICE_GONE, PTR_ERR(cm_id));
+		return cma_fail(id, CMA_WHY_DEVICE_GONE, PTR_ERR(cm_id));
 
 	if (cma_is_ud(id))
 		err = cma_send_sidr_req(id, cm_id, &data, len);
@@ -162,7 +162,7 @@ static int cma_accept_ud(struct cma_id *id, const struct rdma_conn_param *param,
 	};
 
 	if (err)
-		hawser_cm_blame(id->cm_id, CM_WHY_QP_FAILED);
+		hawser_cm_set_reason(id->cm_id, CMA_WHY_QP_FAILED);
 	return err ?: ib_send_cm_sidr_rep(id->cm_id, &rep);
 }
 

@@ -3,8 +3,7 @@
 #ifndef CMA_IBCM_H
 #define CMA_IBCM_H
 
-#include <common/reason.h>
-
+#include "reasons.h"
 #include "transport.h"
 
 struct ib_cm_event;
@@ -18,7 +17,7 @@ int cma_ibcm_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param);
 int cma_ibcm_confirm(struct cma_id *id);
 void cma_ibcm_prepare_mra(struct cma_id *id);
 int cma_ibcm_reject(struct cma_id *id, const void *data, u8 len, u8 reason);
-void cma_ibcm_abort(struct cma_id *id, enum cm_reason reason);
+void cma_ibcm_abort(struct cma_id *id, enum cma_reason reason);
 int cma_ibcm_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event);
 
 /* ibcm_request.c */

@@ -22,7 +22,7 @@ int cma_ibcm_qp_to_rts(struct cma_id *id, const struct rdma_conn_param *param)
 	int err = cma_modify_qp(id, IB_QPS_RTS, param);
 
 	if (err)
-		hawser_cm_blame(id->cm_id, CM_WHY_QP_FAILED);
+		hawser_cm_set_reason(id->cm_id, CMA_WHY_QP_FAILED);
 	return err;
 }
 
@@ -56,7 +56,7 @@ int cma_ibcm_reject(struct cma_id *id, const void *data, u8 len, u8 reason)
  * Abort a connect in progress by sending a REJ with the reason "timeout", and record @reason. A
  * SIDR REQ cannot be withdrawn, so for UD this only records the failure.
  */
-void cma_ibcm_abort(struct cma_id *id, enum cm_reason reason)
+void cma_ibcm_abort(struct cma_id *id, enum cma_reason reason)
 {
 	__be64 guid = id->pub.device->node_guid;
 
@@ -64,7 +64,7 @@ void cma_ibcm_abort(struct cma_id *id, enum cm_reason reason)
 		cma_fail(id, reason, -ETIMEDOUT);
 		return;
 	}
-	hawser_cm_blame(id->cm_id, reason);
+	hawser_cm_set_reason(id->cm_id, reason);
 	ib_send_cm_rej(id->cm_id, IB_CM_REJ_TIMEOUT, &guid, sizeof(guid), NULL, 0);
 }
 
@@ -144,7 +144,7 @@ static void cma_sidr_rep_handler(struct cma_id *id, const struct ib_cm_event *ib
 							 &id->path, &ud->ah_attr, rep->sgid_attr);
 		event.event = event.status ? RDMA_CM_EVENT_ADDR_ERROR : RDMA_CM_EVENT_ESTABLISHED;
 		if (event.status)
-			cma_fail(id, CM_WHY_QP_FAILED, event.status);
+			cma_fail(id, CMA_WHY_QP_FAILED, event.status);
 		ud->qp_num = rep->qpn;
 		ud->qkey = rep->qkey;
 	}

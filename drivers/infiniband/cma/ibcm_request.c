@@ -115,7 +115,7 @@ static bool cma_request_is_local6(struct cma_request *r, struct net *net)
 	return is_local;
 }
 
-static enum cm_reason cma_request_validate4(struct cma_request *r, struct net *net)
+static enum cma_reason cma_request_validate4(struct cma_request *r, struct net *net)
 {
 	struct flowi4 reverse = {
 		.flowi4_oif = r->ndev->ifindex,
@@ -126,39 +126,39 @@ static enum cm_reason cma_request_validate4(struct cma_request *r, struct net *n
 
 	if (ipv4_is_multicast(reverse.daddr) || ipv4_is_lbcast(reverse.daddr) ||
 	    !cma_request_is_local4(r, net))
-		return CM_WHY_BAD_ADDRESS;
+		return CMA_WHY_BAD_ADDRESS;
 	if (fib_lookup(net, &reverse, &route, 0) || FIB_RES_DEV(route) != r->ndev)
-		return CM_WHY_WRONG_NETDEV;
-	return CM_WHY_NONE;
+		return CMA_WHY_WRONG_NETDEV;
+	return CMA_WHY_NONE;
 }
 
-static enum cm_reason cma_request_validate6(struct cma_request *r, struct net *net)
+static enum cma_reason cma_request_validate6(struct cma_request *r, struct net *net)
 {
 	const struct in6_addr *local = &r->local.in6.sin6_addr, *remote = &r->remote.in6.sin6_addr;
 	struct rt6_info *route;
 	bool same_netdev;
 
 	if (!ipv6_mod_enabled() || ipv6_addr_is_multicast(remote) || !cma_request_is_local6(r, net))
-		return CM_WHY_BAD_ADDRESS;
+		return CMA_WHY_BAD_ADDRESS;
 	route = rt6_lookup(net, remote, local, r->ndev->ifindex, NULL,
 			   cma_addr_is_link_local(&r->remote));
 	same_netdev = route && route->rt6i_idev && route->rt6i_idev->dev == r->ndev;
 	if (route)
 		ip6_rt_put(route);
-	return same_netdev ? CM_WHY_NONE : CM_WHY_WRONG_NETDEV;
+	return same_netdev ? CMA_WHY_NONE : CMA_WHY_WRONG_NETDEV;
 }
 
 /*
  * Check that an IP packet with these addresses could have arrived on the request's netdev: the
  * netdev is up, the destination is local, and the route back to the source leaves by that
- * netdev. The caller holds the RCU read lock. Returns CM_WHY_NONE, or the reason to reject.
+ * netdev. The caller holds the RCU read lock. Returns CMA_WHY_NONE, or the reason to reject.
  */
-static enum cm_reason cma_request_validate(struct cma_request *r, struct net *net)
+static enum cma_reason cma_request_validate(struct cma_request *r, struct net *net)
 {
 	if (cma_addr_is_any(&r->local) || cma_addr_is_any(&r->remote))
-		return CM_WHY_BAD_ADDRESS;
+		return CMA_WHY_BAD_ADDRESS;
 	if (!(READ_ONCE(r->ndev->flags) & IFF_UP))
-		return CM_WHY_WRONG_NETDEV;
+		return CMA_WHY_WRONG_NETDEV;
 	return r->local.sa.sa_family == AF_INET ? cma_request_validate4(r, net) :
 						  cma_request_validate6(r, net);
 }
@@ -187,27 +187,27 @@ static bool cma_request_matches(struct cma_id *listener, const void *arg)
 }
 
 /*
- * Validate the request and find its listener. Returns CM_WHY_NONE with *@listener referenced,
+ * Validate the request and find its listener. Returns CMA_WHY_NONE with *@listener referenced,
  * or the reason to reject. A request with no IP header can match only an AF_IB listener in
  * init_net.
  */
-static enum cm_reason cma_request_get_listener(struct cma_request *r, struct cma_id **listener)
+static enum cma_reason cma_request_get_listener(struct cma_request *r, struct cma_id **listener)
 {
 	const struct ip_header *header = r->ib_event->private_data;
-	enum cm_reason reason;
+	enum cma_reason reason;
 	struct net *net;
 
 	if (header->version != IP_HEADER_VERSION)
-		return CM_WHY_BAD_IP_HEADER;
+		return CMA_WHY_BAD_IP_HEADER;
 	if (!ip_header_kind(header)) {
 		*listener = cma_ps_get_listener(&init_net, r->service_id, cma_request_matches, r);
-		return *listener ? CM_WHY_NONE : CM_WHY_BAD_IP_HEADER;
+		return *listener ? CMA_WHY_NONE : CMA_WHY_BAD_IP_HEADER;
 	}
 
 	cma_header_parse(header, r->service_id, &r->remote, &r->local);
 	r->ndev = cma_request_get_netdev(r);
 	if (!r->ndev)
-		return CM_WHY_WRONG_NETDEV;
+		return CMA_WHY_WRONG_NETDEV;
 
 	guard(rcu)();
 	net = dev_net(r->ndev);
@@ -215,7 +215,7 @@ static enum cm_reason cma_request_get_listener(struct cma_request *r, struct cma
 	if (reason)
 		return reason;
 	*listener = cma_ps_get_listener(net, r->service_id, cma_request_matches, r);
-	return *listener ? CM_WHY_NONE : CM_WHY_NO_LISTENER;
+	return *listener ? CMA_WHY_NONE : CMA_WHY_NO_LISTENER;
 }
 
 /* The new id of an AF_IB listener gets AF_IB addresses, even if the request has an IP header. */
@@ -314,10 +314,10 @@ static void cma_request_fill_event(struct cma_request *r, struct cma_id *id,
  * Record @reason, and return the value for ib_cm's callback to return. For -ENOMEM ib_cm drops
  * a REQ without a reply, so the peer retransmits it. For any other error ib_cm rejects it.
  */
-static int cma_request_refuse(struct ib_cm_id *cm_id, enum cm_reason reason)
+static int cma_request_refuse(struct ib_cm_id *cm_id, enum cma_reason reason)
 {
-	hawser_cm_blame(cm_id, reason);
-	return reason == CM_WHY_NO_MEMORY ? -ENOMEM : -ECONNREFUSED;
+	hawser_cm_set_reason(cm_id, reason);
+	return reason == CMA_WHY_NO_MEMORY ? -ENOMEM : -ECONNREFUSED;
 }
 
 static int cma_request_report(struct cma_request *r, struct cma_id *listener,
@@ -327,10 +327,10 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	struct cma_id *id;
 
 	if (listener->pub.qp_type && listener->pub.qp_type != r->qp_type)
-		return cma_request_refuse(cm_id, CM_WHY_WRONG_QP_TYPE);
+		return cma_request_refuse(cm_id, CMA_WHY_WRONG_QP_TYPE);
 	id = cma_request_alloc_id(r, listener);
 	if (!id)
-		return cma_request_refuse(cm_id, CM_WHY_NO_MEMORY);
+		return cma_request_refuse(cm_id, CMA_WHY_NO_MEMORY);
 
 	id->cm_id = cm_id;
 	cm_id->context = id;
@@ -358,7 +358,7 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 int cma_request_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 {
 	struct cma_id *listener;
-	enum cm_reason reason;
+	enum cma_reason reason;
 	struct cma_request r;
 	int ret;
 
@@ -368,7 +368,7 @@ int cma_request_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 		ret = cma_request_report(&r, listener, cm_id);
 		cma_listen_end_request(listener);
 	} else {
-		ret = cma_request_refuse(cm_id, reason ?: CM_WHY_NO_LISTENER);
+		ret = cma_request_refuse(cm_id, reason ?: CMA_WHY_NO_LISTENER);
 	}
 	if (!reason)
 		cma_id_put(listener);

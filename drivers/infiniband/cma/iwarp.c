@@ -59,16 +59,16 @@ static enum rdma_cm_event_type cma_iw_connect_reply(struct cma_id *id,
 		cma_ps_set_addr(id, cma_dst(id), &iw_event->remote_addr);
 		return RDMA_CM_EVENT_ESTABLISHED;
 	case -ECONNREFUSED:
-		cma_fail(id, CM_WHY_PEER_CONSUMER, iw_event->status);
+		cma_fail(id, CMA_WHY_PEER_CONSUMER, iw_event->status);
 		return RDMA_CM_EVENT_REJECTED;
 	case -ECONNRESET:
-		cma_fail(id, CM_WHY_PEER_REJECT, iw_event->status);
+		cma_fail(id, CMA_WHY_PEER_REJECT, iw_event->status);
 		return RDMA_CM_EVENT_REJECTED;
 	case -ETIMEDOUT:
-		cma_fail(id, CM_WHY_REQ_TIMEOUT, iw_event->status);
+		cma_fail(id, CMA_WHY_REQ_TIMEOUT, iw_event->status);
 		return RDMA_CM_EVENT_UNREACHABLE;
 	default:
-		cma_fail(id, CM_WHY_SEND_FAILED, iw_event->status);
+		cma_fail(id, CMA_WHY_SEND_FAILED, iw_event->status);
 		return RDMA_CM_EVENT_CONNECT_ERROR;
 	}
 }
@@ -103,11 +103,11 @@ static int cma_iw_report_request(struct cma_id *listener, struct cma_dev *dev,
 {
 	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_CONNECT_REQUEST };
 	struct cma_id *id = cma_id_alloc_child(listener, IB_QPT_RC);
-	enum cm_reason reason = CM_WHY_BAD_ADDRESS;
+	enum cma_reason reason = CMA_WHY_BAD_ADDRESS;
 	struct cma_port *port = NULL;
 
 	if (!id)
-		return cma_fail(listener, CM_WHY_NO_MEMORY, -ENOMEM);
+		return cma_fail(listener, CMA_WHY_NO_MEMORY, -ENOMEM);
 	cma_addr_copy(cma_src(id), &iw_event->local_addr);
 	cma_addr_copy(cma_dst(id), &iw_event->remote_addr);
 	if (!rdma_translate_ip(&cma_src(id)->sa, cma_dev_addr(id)))
@@ -206,7 +206,7 @@ static int cma_iw_connect(struct cma_id *id, const struct rdma_conn_param *param
 	cm_id->remote_addr = id->pub.route.addr.dst_addr;
 	err = cma_modify_qp(id, IB_QPS_RTR, param) ?: iw_cm_connect(cm_id, &iw_param);
 	if (err)
-		cma_fail(id, err == -ECONNREFUSED ? CM_WHY_PEER_NO_LISTENER : CM_WHY_SEND_FAILED,
+		cma_fail(id, err == -ECONNREFUSED ? CMA_WHY_PEER_NO_LISTENER : CMA_WHY_SEND_FAILED,
 			 err);
 	return cma_iw_destroy_on_error(id, err);
 }

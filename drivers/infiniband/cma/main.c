@@ -2,6 +2,7 @@
 /* Module load and unload, and the module parameters. */
 #include <linux/module.h>
 
+#include <common/cm_ext.h>
 #include <common/param.h>
 #include <common/version.h>
 
@@ -10,6 +11,7 @@
 #include "main.h"
 #include "owner.h"
 #include "port_space.h"
+#include "reasons.h"
 
 struct workqueue_struct *cma_wq;
 struct ib_sa_client cma_sa_client;
@@ -23,10 +25,17 @@ RANGED_PARAM(cma_params, response_timeout_ms, 1, HOUR_MS,
 	     "Wait for an answer on each try, rounded up to a power of 2 (default 4096)");
 RANGED_PARAM(cma_params, retries, 0, 15, "Tries after the first (0 to 15, default 15)");
 
+#define CMA_REASON_NAME(id, name, text) name,
+
 static int __init cma_init(void)
 {
-	int err = cma_id_cache_init();
+	static const char *const reasons[] = { CMA_REASONS(CMA_REASON_NAME) };
+	int err;
 
+	err = hawser_cm_register_reasons(CM_NR_REASONS, reasons, ARRAY_SIZE(reasons));
+	if (err)
+		return err;
+	err = cma_id_cache_init();
 	if (err)
 		return err;
 	err = -ENOMEM;

@@ -68,7 +68,7 @@ static void cma_mc_worker(struct work_struct *work)
 		event.event = RDMA_CM_EVENT_MULTICAST_JOIN;
 		if (event.status) {
 			event.event = RDMA_CM_EVENT_MULTICAST_ERROR;
-			cma_fail(id, CM_WHY_JOIN_FAILED, event.status);
+			cma_fail(id, CMA_WHY_JOIN_FAILED, event.status);
 		}
 		cma_report_event(id, &event);
 	}
@@ -158,7 +158,7 @@ int rdma_join_multicast(struct rdma_cm_id *pub, struct sockaddr *addr, u8 join_s
 	hlist_del(&mc->node);
 	spin_unlock(&id->lock);
 	kfree(mc);
-	return cma_fail(id, CM_WHY_JOIN_FAILED, err);
+	return cma_fail(id, CMA_WHY_JOIN_FAILED, err);
 }
 
 /**

@@ -96,7 +96,7 @@ int cma_nexthop_lookup(struct cma_id *id, struct cma_nexthop *hop)
 	err = hop->src.sa.sa_family == AF_INET ? cma_nexthop_lookup4(id, hop) :
 						 cma_nexthop_lookup6(id, hop);
 	rcu_read_unlock();
-	return err ? cma_fail(id, CM_WHY_NO_ROUTE, err) : 0;
+	return err ? cma_fail(id, CMA_WHY_NO_ROUTE, err) : 0;
 }
 
 static void cma_neigh_wait_timer(struct timer_list *timer)

@@ -542,14 +542,14 @@ int cma_path_resolve(struct cma_id *id)
 	if (query && query->state == CMA_QUERY_CACHED) {
 		if (!cma_query_is_stale(query)) {
 			err = cma_query_copy_path(query, id);
-			return err ? cma_fail(id, CM_WHY_NO_PATH, err) : 0;
+			return err ? cma_fail(id, CMA_WHY_NO_PATH, err) : 0;
 		}
 		cma_query_free(query);
 		query = NULL;
 	}
 	query = query ?: cma_query_alloc(table, &key);
 	if (!query)
-		return cma_fail(id, CM_WHY_NO_MEMORY, -ENOMEM);
+		return cma_fail(id, CMA_WHY_NO_MEMORY, -ENOMEM);
 	list_add_tail(&id->entry.list, &query->waiters);
 	return -EINPROGRESS;
 }

@@ -322,7 +322,7 @@ int cma_ps_bind(struct cma_id *id)
 	}
 	if (id->bucket != new)
 		kfree(new);
-	return err ? cma_fail(id, CM_WHY_NO_PORT, err) : 0;
+	return err ? cma_fail(id, CMA_WHY_NO_PORT, err) : 0;
 }
 
 /* Release the id's IP port, if it has one. The last id of a bucket frees it. */
@@ -392,7 +392,7 @@ int cma_ps_add_listener(struct cma_id *id)
 		hlist_add_head(&id->listen.bucket_node, &bucket->listeners);
 	}
 	xa_unlock(bucket->space);
-	return err ? cma_fail(id, CM_WHY_NO_PORT, err) : 0;
+	return err ? cma_fail(id, CMA_WHY_NO_PORT, err) : 0;
 }
 
 void cma_ps_remove_listener(struct cma_id *id)

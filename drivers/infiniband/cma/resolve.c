@@ -48,7 +48,7 @@ static bool cma_needs_nexthop(struct cma_id *id)
 static int cma_addr_resolve_nexthop(struct cma_id *id, const struct cma_nexthop *hop)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id), saved = *dev_addr;
-	enum cm_reason reason = CM_WHY_NO_DEVICE;
+	enum cma_reason reason = CMA_WHY_NO_DEVICE;
 	int err = cma_nexthop_resolve_src(id, hop, dev_addr);
 	struct cma_port *port = NULL;
 
@@ -57,7 +57,7 @@ static int cma_addr_resolve_nexthop(struct cma_id *id, const struct cma_nexthop 
 		err = port ? err : -ENODEV;
 	}
 	if (err == -EAGAIN) {
-		reason = CM_WHY_NO_NEIGHBOUR;
+		reason = CMA_WHY_NO_NEIGHBOUR;
 		err = cma_nexthop_resolve_dst(id, hop, dev_addr);
 	}
 
@@ -171,7 +171,7 @@ static int cma_attach_chosen_port(struct cma_id *id)
 
 	port = cma_choose_port(id, &gid);
 	if (!port)
-		return cma_fail(id, CM_WHY_NO_DEVICE, -ENODEV);
+		return cma_fail(id, CMA_WHY_NO_DEVICE, -ENODEV);
 
 	if (cma_addr_is_any(cma_dst(id))) {
 		ib_get_cached_pkey(port->dev->ib, port->num, 0, &pkey);
@@ -310,7 +310,7 @@ void cma_route_work(struct cma_id *id)
 		return;
 	if (id->status)
 		cma_report_status(id, RDMA_CM_EVENT_ROUTE_ERROR,
-				  cma_fail(id, CM_WHY_NO_PATH, id->status));
+				  cma_fail(id, CMA_WHY_NO_PATH, id->status));
 	else
 		cma_report_status(id, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
 }

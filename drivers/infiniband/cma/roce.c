@@ -53,7 +53,7 @@ static int cma_roce_select_gid(struct cma_id *id, struct net_device *ndev)
 		return 0;
 	gid = cma_roce_gid(id->port, cma_src(id), ndev, IB_GID_TYPE_ROCE_UDP_ENCAP);
 	if (IS_ERR(gid))
-		return cma_fail(id, CM_WHY_NO_GID, -ENODEV);
+		return cma_fail(id, CMA_WHY_NO_GID, -ENODEV);
 	swap(dev_addr->sgid_attr, gid);
 	rdma_put_gid_attr(gid);
 	return 0;
@@ -110,7 +110,7 @@ static int cma_roce_add_route(struct cma_id *id, struct net_device *ndev)
 
 	cma_neigh_key_init(&key, ndev, dst->sa.sa_family, cma_addr_ip(dst));
 	if (cma_tree_add(&cma_routes, &key, &id->entry))
-		return cma_fail(id, CM_WHY_NO_MEMORY, -ENOMEM);
+		return cma_fail(id, CMA_WHY_NO_MEMORY, -ENOMEM);
 	if (cma_roce_is_on_link(id) && is_zero_ether_addr(id->entry.node->mac))
 		cma_roce_init_node_mac(id, ndev);
 	return 0;
@@ -178,7 +178,7 @@ static int cma_roce_resolve_route(struct cma_id *id)
 	};
 	rdma_read_gids(&id->pub, &id->path.sgid, &id->path.dgid);
 
-	err = id->path.mtu ? cma_roce_add_route(id, ndev) : cma_fail(id, CM_WHY_NO_PATH, -EINVAL);
+	err = id->path.mtu ? cma_roce_add_route(id, ndev) : cma_fail(id, CMA_WHY_NO_PATH, -EINVAL);
 	dev_put(ndev);
 	if (!err)
 		cma_route_publish(id);
@@ -261,9 +261,9 @@ void cma_roce_mac_changed_work(struct cma_id *id)
 	if (!cma_roce_uses_mac(id) || !cma_roce_refresh_dmac(id))
 		return;
 	if (cma_state(id) == CMA_ESTABLISHED)
-		cma_fail(id, CM_WHY_MAC_CHANGED, -ETIMEDOUT);
+		cma_fail(id, CMA_WHY_MAC_CHANGED, -ETIMEDOUT);
 	else
-		cma_ibcm_abort(id, CM_WHY_MAC_CHANGED);
+		cma_ibcm_abort(id, CMA_WHY_MAC_CHANGED);
 	cma_report_status(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 }
 

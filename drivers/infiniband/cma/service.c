@@ -82,7 +82,7 @@ void cma_service_work(struct cma_id *id)
 		return;
 	if (id->status) {
 		cma_report_status(id, RDMA_CM_EVENT_ADDRINFO_ERROR,
-				  cma_fail(id, CM_WHY_NO_SERVICE, id->status));
+				  cma_fail(id, CMA_WHY_NO_SERVICE, id->status));
 		return;
 	}
 	cma_service_set_dst(id, id->pub.route.service_recs);
