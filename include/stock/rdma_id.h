@@ -30,27 +30,45 @@ enum stock_state {
 	STOCK_SERVICE_STATES(STOCK_STATE_ENUM)
 };
 
-/* A byte for the node type comes before the first lock. */
-#ifdef HAVE_RDMA_RESTRICT_NODE_TYPE
-#define STOCK_ID_NODE_TYPE_ROOM	__alignof__(spinlock_t)
-#else
-#define STOCK_ID_NODE_TYPE_ROOM	0
-#endif
-
-/* Between its state and its QP number stock has locks, whose sizes depend on the kernel. */
-#define STOCK_ID_LOCK_ROOM \
-	(ALIGN(STOCK_ID_NODE_TYPE_ROOM + sizeof(spinlock_t), 8) + 2 * sizeof(struct mutex) + \
-	 sizeof(struct completion) + 48)
-
-/* The gaps are ours to fill. */
+/*
+ * Only the four members that are outside the gaps matter. Each gap lists the types that stock has
+ * there, so that the compiler works out its size for any kernel configuration. struct cma_id
+ * fills the gaps with fields of its own.
+ */
 struct stock_rdma_id {
 	struct rdma_cm_id id;
-	u8 gap0[100];
+
+	void *gap0_pointers[2];
+	struct hlist_node gap0_node;
+	struct list_head gap0_lists[4];
+	int gap0_int;
+
 	u32 state;
-	u8 gap1[STOCK_ID_LOCK_ROOM];
+
+#ifdef HAVE_RDMA_RESTRICT_NODE_TYPE
+	u8 gap1_node_type;
+#endif
+	spinlock_t gap1_spinlock;	/* never locked */
+	struct mutex gap1_mutex_a;	/* never locked */
+	struct completion gap1_completion;
+	refcount_t gap1_refcount;
+	struct mutex gap1_mutex_b;	/* never locked */
+	int gap1_ints[2];
+	void *gap1_pointer_a;
+	int gap1_int;
+	void *gap1_pointer_b;
+	u32 gap1_words[2];
+
 	u32 qp_num;
-	u8 gap2[20];
+
+	u32 gap2_words[2];
+	u8 gap2_bytes[8];
+
 	struct rdma_restrack_entry res;
 };
+
+/* The size of the gap between the state and the QP number. */
+#define STOCK_ID_LOCK_ROOM \
+	(offsetof(struct stock_rdma_id, qp_num) - offsetofend(struct stock_rdma_id, state))
 
 #endif
