@@ -8,6 +8,8 @@
  */
 #include <linux/random.h>
 
+#include <common/backoff.h>
+
 #include "addr.h"
 #include "attempt.h"
 #include "conn.h"
@@ -159,7 +161,7 @@ static void rds_path_backoff(struct rds_conn_path *path)
 
 	path->retry_at = path->setup_start + path->backoff -
 			 get_random_u32_below(path->backoff / 2 + 1);
-	path->backoff = min(max(2 * path->backoff, min_backoff), rds_max_backoff());
+	path->backoff = backoff_delay(path->backoff, 1, min_backoff, rds_max_backoff());
 }
 
 /**

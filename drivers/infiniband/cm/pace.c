@@ -22,9 +22,11 @@
 #include <linux/math64.h>
 #include <linux/minmax.h>
 
+#include <common/backoff.h>
+
 #include "pace.h"
 
-/* Limit on the doublings of a timeout. It keeps the shifts below from overflowing. */
+/* Limit on the doublings of an RTO. It keeps sums of times from overflowing. */
 #define CM_BACKOFF_MAX	20
 
 /* The peer's RTO with its current backoff, doubled @doublings more times. */
@@ -32,7 +34,8 @@ static ktime_t cm_pace_rto(const struct cm_pace *p, unsigned int doublings)
 {
 	ktime_t rto = min_t(ktime_t, cm_rtt_rto(&p->rtt, p->margin), 3600LL * NSEC_PER_SEC);
 
-	return rto << min_t(unsigned int, p->backoff + doublings, CM_BACKOFF_MAX);
+	doublings = min_t(unsigned int, p->backoff + doublings, CM_BACKOFF_MAX);
+	return backoff_delay(rto, doublings, 0, KTIME_MAX);
 }
 
 /*
@@ -44,9 +47,7 @@ static ktime_t cm_ping_timeout(const struct cm_pace *p, unsigned int doublings)
 {
 	ktime_t timeout = p->rtt.min_rtt ? 2 * p->rtt.min_rtt + p->margin : CM_SILENCE_TIME;
 
-	timeout = min_t(ktime_t, timeout, CM_SILENCE_TIME);
-	timeout <<= min_t(unsigned int, doublings, CM_BACKOFF_MAX);
-	return min_t(ktime_t, timeout, CM_SILENCE_TIME);
+	return backoff_delay(timeout, doublings, 0, CM_SILENCE_TIME);
 }
 
 /* Take 0 to 50% off @wait, so that hosts that overran one listener do not retransmit together. */
@@ -62,7 +63,7 @@ static ktime_t cm_jittered(const struct cm_pace *p, ktime_t wait)
  */
 static ktime_t cm_entry_min_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
 {
-	return e->is_connect ? 2 * p->peak << e->retransmits : 0;
+	return e->is_connect ? backoff_delay(2 * p->peak, e->retransmits, 0, KTIME_MAX) : 0;
 }
 
 static ktime_t cm_entry_rto(const struct cm_pace *p, const struct cm_pace_entry *e)

@@ -4,7 +4,8 @@
 #define IPOIB_BACKOFF_H
 
 #include <linux/jiffies.h>
-#include <linux/minmax.h>
+
+#include <common/backoff.h>
 
 /**
  * struct ipoib_backoff - When a failed operation may be tried again
@@ -20,7 +21,7 @@ struct ipoib_backoff {
 static inline void ipoib_backoff_extend(struct ipoib_backoff *backoff, unsigned long min_delay,
 					unsigned long max_delay)
 {
-	backoff->delay = clamp(2 * backoff->delay, min_delay, max_delay);
+	backoff->delay = backoff_delay(backoff->delay, 1, min_delay, max_delay);
 	backoff->deadline = jiffies + backoff->delay;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Timeout fields and the round-trip estimate. */
+/* Timeout fields, the RTT estimate and exponential backoff. */
+#include <common/backoff.h>
+
 #include "check.h"
 #include "timing.h"
 
@@ -42,10 +44,23 @@ static void estimate_follows_the_peer(void)
 	CHECK(cm_rtt_rto(&rtt, 10 * MS) > 1000 * MS);
 }
 
+static void backoff_doubles_within_its_bounds(void)
+{
+	EQUAL(backoff_delay(0, 1, 5, 64), 5);
+	EQUAL(backoff_delay(5, 0, 0, 64), 5);
+	EQUAL(backoff_delay(5, 3, 5, 64), 40);
+	EQUAL(backoff_delay(32, 1, 5, 65), 64);
+	EQUAL(backoff_delay(33, 1, 5, 65), 65);
+	EQUAL(backoff_delay(1, 1, 100, 64), 64);
+	for (unsigned int doublings = 23; doublings < 200; doublings++)
+		EQUAL(backoff_delay(1ULL << 40, doublings, 0, KTIME_MAX), KTIME_MAX);
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
 		CASE(fields), CASE(ack_timeouts), CASE(estimate_follows_the_peer),
+		CASE(backoff_doubles_within_its_bounds),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
