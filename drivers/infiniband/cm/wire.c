@@ -278,13 +278,11 @@ void cm_wire_get_req(const union cm_mad *mad, struct ib_cm_req_event_param *para
 	};
 }
 
+/* Decode the two paths of a REQ. The other fields of @req are left as they are. */
 void cm_wire_get_req_paths(const union cm_mad *mad, struct cm_wire_req *req)
 {
 	const struct cm_req_msg *m = &mad->req;
 
-	req->ca_guid = cpu_to_be64(IBA_GET(CM_REQ_LOCAL_CA_GUID, m));
-	req->pkey = IBA_GET(CM_REQ_PARTITION_KEY, m);
-	req->mtu = IBA_GET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, m);
 	cm_get_path(m, &req->primary);
 	cm_get_path((const void *)m + CM_REQ_ALTERNATE_SHIFT, &req->alternate);
 }

@@ -47,13 +47,10 @@ union cm_mad {
 	struct cm_mra_msg mra;
 	struct cm_rej_msg rej;
 	struct cm_rep_msg rep;
-	struct cm_rtu_msg rtu;
 	struct cm_dreq_msg dreq;
-	struct cm_drep_msg drep;
 	struct cm_sidr_req_msg sidr_req;
 	struct cm_sidr_rep_msg sidr_rep;
 	struct cm_lap_msg lap;
-	struct cm_apr_msg apr;
 };
 
 /* The TID and the communication IDs of a message; local means the sender's. */
