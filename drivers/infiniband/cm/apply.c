@@ -263,8 +263,10 @@ static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct c
 /* The handshake of @id has finished: stop counting it against its listener's max_pending. */
 static void cm_put_listener(struct cm_id *id)
 {
-	atomic_dec(&id->listener->nr_pending);
 	atomic_dec(&id->dev->pending);
+	/* Pairs with cm_passive_admit(), so that the device never counts this slot twice. */
+	smp_mb__before_atomic();
+	atomic_dec(&id->listener->nr_pending);
 	cm_id_put(id->listener);
 	id->listener = NULL;
 }

@@ -17,6 +17,7 @@
 #include "failure.h"
 #include "fsm.h"
 #include "id.h"
+#include "limit.h"
 #include "listen.h"
 #include "main.h"
 #include "passive.h"
@@ -56,8 +57,10 @@ static void cm_passive_reject(struct cm_id *id, struct cm_rx *rx, enum ib_cm_rej
 
 static void cm_passive_dequeue(struct cm_id *listener)
 {
-	atomic_dec(&listener->nr_backlog);
 	atomic_dec(&listener->dev->backlog);
+	/* Pairs with cm_passive_queue(), so that the device never counts this slot twice. */
+	smp_mb__before_atomic();
+	atomic_dec(&listener->nr_backlog);
 }
 
 /* Reject the request @rx, which was still queued when @listener was destroyed. */
@@ -89,49 +92,60 @@ static struct cm_id *cm_passive_read_req(struct cm_id *id, struct cm_rx *rx)
 	return cm_remote_qp_add(id, req.remote_ca_guid, req.remote_qpn);
 }
 
-/* Queue the request as an event of @listener. Returns false if that has been destroyed. */
-static bool cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm_rx *rx)
+/* Queue the request as an event of @listener; or reject it, if that is destroyed or full. */
+static void cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm_rx *rx)
 {
 	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
 	struct cm_input_args args = { .rx = rx };
-	bool queued;
+	bool closed, queued;
 
 	spin_lock_irq(&listener->lock);
-	queued = !listener->closed;
+	closed = listener->closed;
+	queued = !closed && cm_inc_below(&listener->nr_backlog, cm_param(max_pending));
 	if (queued) {
 		rx->child = id;
-		atomic_inc(&listener->nr_backlog);
 		atomic_inc(&id->dev->backlog);
 		cm_event_report(listener, sidr ? IB_CM_SIDR_REQ_RECEIVED : IB_CM_REQ_RECEIVED,
 				&args);
 	}
 	spin_unlock_irq(&listener->lock);
-	return queued;
+
+	if (closed)
+		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
+	else if (!queued)
+		cm_passive_reject(id, rx, IB_CM_REJ_NO_RESOURCES, CM_WHY_PENDING_LIMIT);
 }
 
-/* max_pending applies to each listener, so that a stalled one does not affect the others. */
-static bool cm_passive_is_full(const struct cm_id *listener)
+/*
+ * Count @id, which is locked, as a pending request of @listener. Returns false if that is full.
+ * max_pending applies to each listener, so that a stalled one does not affect the others.
+ */
+static bool cm_passive_admit(struct cm_id *listener, struct cm_id *id)
 {
-	return max(atomic_read(&listener->nr_pending), atomic_read(&listener->nr_backlog)) >=
-	       (int)cm_param(max_pending);
+	int limit = cm_param(max_pending);
+
+	if (atomic_read(&listener->nr_backlog) >= limit ||
+	    !cm_inc_below(&listener->nr_pending, limit))
+		return false;
+	atomic_inc(&id->dev->pending);
+	id->listener = cm_id_get(listener);
+	return true;
 }
 
 /* Set up the new @id from its request, and then queue it for its listener or reject it. */
 static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 {
 	struct cm_id *listener = cm_listen_lookup(id->dev, cm_wire_service_id(&rx->mad));
-	bool full = listener && cm_passive_is_full(listener);
 	bool sidr = cm_wire_type(&rx->mad) == CM_SIDR_REQ;
 	struct cm_input_args args = { .rx = rx };
 	struct cm_id *stale = NULL;
+	bool full = false;
 
 	spin_lock_irq(&id->lock);
 	id->busy = true;
 	if (listener) {
-		id->listener = cm_id_get(listener);
 		id->uid = listener->uid;
-		atomic_inc(&listener->nr_pending);
-		atomic_inc(&id->dev->pending);
+		full = !cm_passive_admit(listener, id);
 	}
 	id->pub.remote_id = rx->mad.ids.sender;
 	id->pub.service_id = cm_wire_service_id(&rx->mad);
@@ -152,8 +166,10 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_TRANSPORT_TYPE, CM_WHY_BAD_TRANSPORT);
 	} else if (!sidr && ib_mtu_enum_to_int(id->qp_params.mtu) < 0) {
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_MTU, CM_WHY_BAD_MTU);
-	} else if (!listener || !cm_passive_queue(listener, id, rx)) {
+	} else if (!listener) {
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
+	} else {
+		cm_passive_queue(listener, id, rx);
 	}
 	if (listener)
 		cm_id_put(listener);

@@ -9,6 +9,7 @@
  */
 #include "device.h"
 #include "failure.h"
+#include "limit.h"
 #include "peer.h"
 #include "port.h"
 #include "post.h"
@@ -70,6 +71,7 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	int err;
 
 	lockdep_assert_held(&to->peer->lock);
+	/* This test only saves the allocations; cm_inc_below() enforces the limit. */
 	if (atomic_read(&port->posted) >= CM_POSTED_MAX)
 		return -ENOMEM;
 	/* Treat the message as lost on the wire; the usual retransmits follow. */
@@ -87,10 +89,14 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	}
 	memcpy(buf->mad, mad, sizeof(*mad));
 	buf->ah = ah;
-	buf->context[0] = cm_peer_get(to->peer);
 
-	if (atomic_inc_return(&port->posted) == 1)
+	if (!atomic_read(&port->posted))
 		WRITE_ONCE(port->last_progress, jiffies);
+	if (!cm_inc_below(&port->posted, CM_POSTED_MAX)) {
+		cm_port_free_send(buf);
+		return -ENOMEM;
+	}
+	buf->context[0] = cm_peer_get(to->peer);
 	err = ib_post_send_mad(buf, NULL);
 	if (err) {
 		atomic_dec(&port->posted);

@@ -95,7 +95,7 @@ static void cm_request_free(struct cm_dev *dev, struct cm_request *request)
 	lockdep_assert_held(&dev->lock);
 	if (!request->id) {
 		list_del(&request->cache_node);
-		dev->nr_cached--;
+		WRITE_ONCE(dev->nr_cached, dev->nr_cached - 1);
 	}
 	rb_erase(&request->node, &dev->requests);
 	kfree(request->response);
@@ -198,6 +198,27 @@ static struct cm_request *cm_dup_cache_oldest(struct cm_dev *dev)
 	return list_first_entry_or_null(&dev->dup_cache, struct cm_request, cache_node);
 }
 
+/*
+ * Add @request to the cache, or free it if the cache may hold none. A full cache evicts its oldest
+ * entry first, because debugfs reads nr_cached without the lock and must not see it over the limit.
+ */
+static void cm_dup_cache_add(struct cm_dev *dev, struct cm_request *request)
+{
+	struct cm_request *oldest = cm_dup_cache_oldest(dev);
+
+	lockdep_assert_held(&dev->lock);
+	if (dev->nr_cached >= cm_param(max_remembered)) {
+		cm_request_free(dev, oldest ?: request);
+		if (!oldest)
+			return;
+	}
+	request->id = NULL;
+	request->expires = jiffies + CM_DUP_CACHE_TIMEOUT;
+	list_add_tail(&request->cache_node, &dev->dup_cache);
+	WRITE_ONCE(dev->nr_cached, dev->nr_cached + 1);
+	queue_delayed_work(system_dfl_wq, &dev->gc_work, CM_DUP_CACHE_TIMEOUT);
+}
+
 /* Move the request of @id, which is locked, to the cache with its saved REJ or SIDR REP. */
 void cm_request_cache(struct cm_id *id)
 {
@@ -225,13 +246,8 @@ void cm_request_cache(struct cm_id *id)
 
 	spin_lock(&dev->lock);
 	id->request = NULL;
-	request->id = NULL;
 	request->response = response;
-	request->expires = jiffies + CM_DUP_CACHE_TIMEOUT;
-	list_add_tail(&request->cache_node, &dev->dup_cache);
-	if (++dev->nr_cached > cm_param(max_remembered))
-		cm_request_free(dev, cm_dup_cache_oldest(dev));
-	queue_delayed_work(system_dfl_wq, &dev->gc_work, CM_DUP_CACHE_TIMEOUT);
+	cm_dup_cache_add(dev, request);
 	spin_unlock(&dev->lock);
 }
 

@@ -10,6 +10,7 @@
 
 #include "av.h"
 #include "failure.h"
+#include "limit.h"
 #include "main.h"
 #include "peer.h"
 #include "port.h"
@@ -38,11 +39,12 @@ void cm_rx_put(struct cm_rx *rx)
 	kfree(rx);
 }
 
-static bool cm_inbox_is_full(const struct cm_peer *peer)
+/* Count one more deferred message for the port of @peer. Returns false if there is no room. */
+static bool cm_inbox_reserve(struct cm_peer *peer)
 {
 	int limit = peer->inbox_len < CM_INBOX_SHARE ? CM_DEFERRED_MAX : CM_DEFERRED_MAX / 4 * 3;
 
-	return peer->inbox_len == CM_INBOX_MAX || atomic_read(&peer->port->deferred) >= limit;
+	return peer->inbox_len < CM_INBOX_MAX && cm_inc_below(&peer->port->deferred, limit);
 }
 
 /*
@@ -56,12 +58,11 @@ bool cm_rx_defer(struct cm_rx *rx, bool to_keep_order)
 
 	spin_lock_irq(&peer->lock);
 	defer = peer->inbox_len || !to_keep_order;
-	if (defer && cm_inbox_is_full(peer)) {
+	if (defer && !cm_inbox_reserve(peer)) {
 		cm_drop(rx, NULL, CM_WHY_INBOX_LIMIT);
 	} else if (defer) {
 		rx->deferred = true;
 		list_add_tail(&cm_rx_get(rx)->event.node, &peer->inbox);
-		atomic_inc(&rx->port->deferred);
 		if (!peer->inbox_len++)
 			queue_work(cm_slow_wq, &cm_peer_get(peer)->inbox_work);
 	}

@@ -14,6 +14,7 @@
 #include "av.h"
 #include "failure.h"
 #include "id.h"
+#include "limit.h"
 #include "main.h"
 #include "pace.h"
 #include "peer.h"
@@ -54,9 +55,6 @@ static void cm_msg_give_to_peer(struct cm_peer *peer, struct cm_msg *msg)
 	if (msg->entry.kind == CM_ENTRY_DETACHED)
 		cm_detached_add(peer, msg);
 	msg->sgid_released = cm_route_put_sgid(&msg->to, &msg->source);
-	msg->unsent = !cm_entry_sent(&msg->entry);
-	if (msg->unsent)
-		atomic_inc(&peer->port->unsent);
 }
 
 static void cm_msg_clear_unsent(struct cm_port *port, struct cm_msg *msg)
@@ -254,11 +252,12 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 	if (msg->id && type != CM_DREQ && cm_service_add_msg(peer, msg))
 		return -ENOMEM;
 
-	if (!msg->id && atomic_read(&peer->port->unsent) >= CM_UNSENT_MAX) {
+	if (!msg->id && !cm_inc_below(&peer->port->unsent, CM_UNSENT_MAX)) {
 		cm_msg_post_unpaced(peer, msg);
 		cm_msg_free(msg);
 		return 0;
 	}
+	msg->unsent = !msg->id;
 	msg->entry.is_connect = type == CM_REQ || type == CM_SIDR_REQ;
 	msg->entry.is_teardown = type == CM_DREQ || type == CM_DREP || type == CM_REJ;
 	if (msg->entry.is_teardown && msg->local_qpn)
@@ -377,6 +376,10 @@ void cm_msg_detach(struct cm_msg *msg)
 		msg->id = NULL;
 		cm_pace_detach(&peer->pace, &msg->entry, cm_detached_may_retransmit(peer->port),
 			       now);
+		/* A DREQ that is already queued takes no new memory, so it may pass the limit. */
+		msg->unsent = !cm_entry_sent(&msg->entry);
+		if (msg->unsent)
+			atomic_inc(&peer->port->unsent);
 		cm_msg_give_to_peer(peer, msg);
 		cm_peer_transmit(peer, now);
 	}

@@ -28,6 +28,8 @@ struct sim_event {
  * @failing: how many of 1,000 allocations fail
  * @allocations: number of allocations that have not been freed
  * @locks: number of locks that are held
+ * @observer: unless NULL, called wherever a lock is taken or asserted. It stands for another CPU
+ *	that reads without the lock.
  */
 extern struct sim {
 	ktime_t now;
@@ -37,6 +39,7 @@ extern struct sim {
 	unsigned int failing;
 	long allocations;
 	int locks;
+	void (*observer)(void);
 } sim;
 
 /* If @condition is false, print it with the seed and abort. */
@@ -56,6 +59,7 @@ void sim_run(ktime_t until);
 #define WARN_ON_ONCE(condition)		REQUIRE(!(condition))
 #define READ_ONCE(var)		(var)
 #define WRITE_ONCE(var, value)	((var) = (value))
+#define smp_mb__before_atomic()		((void)0)
 #define smp_load_acquire(var)		(*(var))
 #define smp_store_release(var, value)	(*(var) = (value))
 #define swap(a, b)			({ __auto_type was = (a); (a) = (b); (b) = was; })
@@ -111,8 +115,15 @@ typedef bool spinlock_t;
 typedef long atomic_t, atomic_long_t, atomic64_t, refcount_t;
 typedef int wait_queue_head_t;
 
+static inline void sim_observe(void)
+{
+	if (sim.observer)
+		sim.observer();
+}
+
 static inline void spin_lock(spinlock_t *lock)
 {
+	sim_observe();
 	REQUIRE(!*lock);
 	*lock = true;
 	sim.locks++;
@@ -131,7 +142,7 @@ static inline void spin_unlock(spinlock_t *lock)
 #define spin_lock_irqsave(lock, flags)		((flags) = 0, spin_lock(lock))
 #define spin_unlock_irqrestore(lock, flags)	((void)(flags), spin_unlock(lock))
 #define scoped_guard(kind, lock)		for (spin_lock(lock); *(lock); spin_unlock(lock))
-#define lockdep_assert_held(lock)		REQUIRE(*(lock))
+#define lockdep_assert_held(lock)		(sim_observe(), REQUIRE(*(lock)))
 #define DEFINE_SPINLOCK(name)			spinlock_t name
 #define DEFINE_MUTEX				DEFINE_SPINLOCK
 #define mutex_lock				spin_lock
@@ -142,7 +153,8 @@ static inline void spin_unlock(spinlock_t *lock)
 #define atomic_inc(count)		(++*(count))
 #define atomic_dec(count)		REQUIRE(--*(count) >= 0)
 #define atomic_dec_and_test(count)	(atomic_dec(count), !*(count))
-#define atomic_inc_return		atomic_inc
+#define atomic_try_cmpxchg(count, old, new) \
+	(REQUIRE(*(count) == *(old)), *(count) = (new), true)
 #define atomic_long_inc			atomic_inc
 #define atomic64_fetch_inc(count)	((*(count))++)
 #define refcount_read			atomic_read

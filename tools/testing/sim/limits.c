@@ -108,6 +108,47 @@ static void a_stopped_listener_gets_only_its_own_requests_rejected(void)
 	end();
 }
 
+static long peak_pending, peak_backlog, peak_cached;
+
+/* Read the counts of host 2 as the debugfs file "usage" does. */
+static void observe_usage(void)
+{
+	const struct cm_dev *dev = fabric.hosts[2].ib.client_data;
+
+	peak_pending = max(peak_pending, dev->pending);
+	peak_backlog = max(peak_backlog, dev->backlog);
+	peak_cached = max(peak_cached, (long)dev->nr_cached);
+}
+
+static void flood_a_stopped_listener(unsigned int max_pending, unsigned int max_remembered)
+{
+	begin(2);
+	cm_params.max_pending = max_pending;
+	cm_params.max_remembered = max_remembered;
+	peak_pending = 0;
+	peak_backlog = 0;
+	peak_cached = 0;
+	sim.latency = 10 * MS;
+	sim.observer = observe_usage;
+	for (int i = 0; i < 100; i++)
+		call(1, 2, STOPPED);
+	pass(3000 * MS);
+	sim.observer = NULL;
+	end();
+}
+
+static void usage_reaches_each_limit_and_never_passes_it(void)
+{
+	flood_a_stopped_listener(10, 20);
+	EQUAL(peak_pending, 10);
+	EQUAL(peak_backlog, 10);
+	EQUAL(peak_cached, 20);
+	flood_a_stopped_listener(1, 0);
+	EQUAL(peak_pending, 1);
+	EQUAL(peak_backlog, 1);
+	EQUAL(peak_cached, 0);
+}
+
 static void connects_to_dead_hosts_leave_room_for_other_peers(void)
 {
 	begin(3);
@@ -206,6 +247,7 @@ int main(void)
 {
 	static const struct test_case cases[] = {
 		CASE(a_stopped_listener_gets_only_its_own_requests_rejected),
+		CASE(usage_reaches_each_limit_and_never_passes_it),
 		CASE(connects_to_dead_hosts_leave_room_for_other_peers),
 		CASE(dead_hosts_cost_few_more_sends_than_on_stock),
 		CASE(senders_that_wait_for_a_route_leave_room_for_another),

@@ -78,8 +78,7 @@ def endures(s, flood, limits, begin=lambda: None, end=lambda: None):
     used, explained = free - least, sum(BYTES[key] * peaks[key] for key in BYTES) // 1024
     print(f"# {used} KiB at most, and {explained} for {dict(peaks)}")
     limits = {"unsent": UNSENT, "posted": POSTED, **limits}
-    # The counts are read without a lock, so a newcomer can show before the oldest has gone.
-    equal({key: peaks[key] for key in limits if peaks[key] > limits[key] + 1}, {}, "the excess")
+    equal({key: peaks[key] for key in limits if peaks[key] > limits[key]}, {}, "the excess")
     equal(max(used - explained - SLACK_KIB[type(s.wire)], 0), 0, "the KiB that nothing explains")
 
     end()
@@ -107,7 +106,7 @@ def requests_that_the_listener_sits_on(s):
     peaks = endures(s, from_one_lid(s, 10 * PENDING),
                     {"pending": PENDING, "backlog": PENDING, "remembered": REMEMBERED},
                     lambda: s.cm.call("handle", mute=1), unmute)
-    equal((peaks["pending"], peaks["remembered"]), (at_least(PENDING), at_least(REMEMBERED)))
+    equal((peaks["pending"], peaks["remembered"]), (PENDING, REMEMBERED))
 
 
 @script(InfiniBand, max_remembered=0)
