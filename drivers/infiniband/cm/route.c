@@ -136,11 +136,12 @@ static int cm_route_query(struct cm_rx *rx)
 /**
  * cm_route_resolve() - fill in the address vector back to the sender of a message
  * @rx: the message
+ * @may_block: whether to look the route up if it is not cached
  *
- * Context: Process context. Blocks on a lookup only if @rx is deferred.
- * Return: 0; -EAGAIN if a lookup is needed and @rx is not deferred; or -EHOSTUNREACH.
+ * Context: Process context. Takes the peer's lock.
+ * Return: 0; -EAGAIN if a lookup is needed and @may_block is false; or -EHOSTUNREACH.
  */
-int cm_route_resolve(struct cm_rx *rx)
+int cm_route_resolve(struct cm_rx *rx, bool may_block)
 {
 	int err;
 
@@ -150,7 +151,7 @@ int cm_route_resolve(struct cm_rx *rx)
 					       &rx->grh, &rx->av.ah) ? -EHOSTUNREACH : 0;
 
 	err = cm_route_from_cache(rx);
-	return err == -EAGAIN && rx->deferred ? cm_route_query(rx) : err;
+	return err == -EAGAIN && may_block ? cm_route_query(rx) : err;
 }
 
 /*

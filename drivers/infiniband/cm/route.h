@@ -41,7 +41,7 @@ struct cm_gid_slot {
 };
 
 int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr);
-int cm_route_resolve(struct cm_rx *rx);
+int cm_route_resolve(struct cm_rx *rx, bool may_block);
 bool cm_route_is_down(const struct cm_av *to);
 bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot);
 bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot);

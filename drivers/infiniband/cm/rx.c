@@ -25,6 +25,13 @@
 /* The last quarter of the port's limit is reserved for peers with fewer messages than this. */
 #define CM_INBOX_SHARE	128
 
+/*
+ * No lookup starts for a message that has waited this long, which is about when rdma_cm
+ * retransmits. A lookup that fails takes 1 s and cm_slow_wq may run as few as 256 at once, so
+ * CM_DEFERRED_MAX unreachable senders would otherwise delay every new sender for 64 s.
+ */
+#define CM_INBOX_TIMEOUT	(4LL * NSEC_PER_SEC)
+
 struct cm_rx *cm_rx_get(struct cm_rx *rx)
 {
 	refcount_inc(&rx->ref);
@@ -79,10 +86,13 @@ bool cm_rx_defer(struct cm_rx *rx, bool to_keep_order)
  */
 bool cm_rx_resolve(struct cm_rx *rx)
 {
-	int err = cm_route_resolve(rx);
+	bool may_block = rx->deferred && ktime_get() - rx->rx_time < CM_INBOX_TIMEOUT;
+	int err = cm_route_resolve(rx, may_block);
 
-	if (err == -EAGAIN)
+	if (err == -EAGAIN && !rx->deferred)
 		cm_rx_defer(rx, false);
+	else if (err == -EAGAIN)
+		cm_drop(rx, NULL, CM_WHY_INBOX_LIMIT);
 	else if (err)
 		cm_drop(rx, NULL, CM_WHY_NO_RETURN_PATH);
 	return !err;

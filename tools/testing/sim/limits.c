@@ -191,6 +191,33 @@ static void senders_that_wait_for_a_route_leave_room_for_another(void)
 	end();
 }
 
+/* Returns how many of 500 DREQs are dropped if the inbox work starts up to @latency late. */
+static unsigned long inbox_drops_with(ktime_t latency)
+{
+	unsigned long drops;
+	union cm_mad dreq;
+
+	begin(2);
+	sim.latency = latency;
+	cm_wire_start(&dreq, CM_DREQ, NULL, 0);
+	for (u16 lid = 10; lid < 20; lid++) {
+		for (int i = 0; i < 50; i++)
+			host_receive(&fabric.hosts[1], lid, &dreq, sizeof(dreq));
+	}
+	pass(latency);
+	drops = fabric.reasons[CM_WHY_INBOX_LIMIT];
+	EQUAL(host_port(&fabric.hosts[1])->deferred, 0);
+	EQUAL(fabric.reasons[CM_WHY_DUPLICATE] + drops, 500);
+	end();
+	return drops;
+}
+
+static void no_route_lookup_starts_for_a_message_older_than_4_s(void)
+{
+	EQUAL(inbox_drops_with(4000 * MS), 0);
+	CHECK(inbox_drops_with(60000 * MS) > 0);
+}
+
 /* Some adapters give the lowest free number to a new QP. */
 static void a_req_waits_for_the_dreq_of_its_qp(void)
 {
@@ -251,6 +278,7 @@ int main(void)
 		CASE(connects_to_dead_hosts_leave_room_for_other_peers),
 		CASE(dead_hosts_cost_few_more_sends_than_on_stock),
 		CASE(senders_that_wait_for_a_route_leave_room_for_another),
+		CASE(no_route_lookup_starts_for_a_message_older_than_4_s),
 		CASE(a_req_waits_for_the_dreq_of_its_qp),
 		CASE(a_peer_that_ignores_pings_gets_what_it_does_not_answer),
 		CASE(a_destroyed_ids_dreq_is_given_up_in_bounded_time),

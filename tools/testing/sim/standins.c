@@ -17,10 +17,10 @@ int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr)
 }
 
 /* As on RoCE, 10% of messages miss the route cache and are deferred. */
-int cm_route_resolve(struct cm_rx *rx)
+int cm_route_resolve(struct cm_rx *rx, bool may_block)
 {
 	rx->av.ah.dlid = rx->wc.slid;
-	return !rx->deferred && chance(10) ? -EAGAIN : 0;
+	return !may_block && chance(10) ? -EAGAIN : 0;
 }
 
 bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot)

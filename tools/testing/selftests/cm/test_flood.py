@@ -22,8 +22,6 @@ SHRINK = int(os.environ.get("SHRINK") or 32)
 PENDING = REMEMBERED = 65536 // SHRINK
 PEERS = 16384 // SHRINK
 DEFERRED, UNSENT, POSTED = 16384, 131072, 4096
-# A lookup that no ARP answers takes a second, and a workqueue runs this many at once.
-LOOKUPS = 256
 BATCH = 128
 FLOODER = 3
 # The memory of each kind of usage, from the manual's table of limits.
@@ -82,7 +80,7 @@ def endures(s, flood, limits, begin=lambda: None, end=lambda: None):
     equal(max(used - explained - SLACK_KIB[type(s.wire)], 0), 0, "the KiB that nothing explains")
 
     end()
-    eventually(lambda: s.usage("deferred"), 0, "the arrivals that wait", 3 * DEFERRED // LOOKUPS)
+    eventually(lambda: s.usage("deferred"), 0, "the deferred messages", 60)
     for c in connections:
         equal(s.cm.state(c.id), "established")
         while s.wire.receive(0):
@@ -128,7 +126,7 @@ def requests_from_senders_that_answer_no_arp(s):
     flood = from_addresses(s, 10 * DEFERRED // SHRINK,
                            lambda number: s.wire.NETWORK + bytes([100 + number % 16]))
     equal(endures(s, flood, {"deferred": DEFERRED})["deferred"], above(0),
-          "the most arrivals that waited")
+          "the peak of deferred messages")
 
 
 main()
