@@ -3,7 +3,7 @@
  * Congestion control and retransmit timing for one peer. This file is pure: the caller holds
  * the peer's lock, passes in the time and posts the MADs.
  *
- * The CM protocol has no acknowledgements, so the pacer infers them. The peer's QP1 receive
+ * The CM protocol has no acknowledgments, so the pacer infers them. The peer's QP1 receive
  * queue is first in, first out: a response to one message shows that all messages sent before
  * it have left that queue. As in TCP, that opens the congestion window, and an earlier message
  * that is still without a response after its RTO is retransmitted as lost. While no response
@@ -324,7 +324,7 @@ void cm_pace_detach(struct cm_pace *p, struct cm_pace_entry *e, bool retransmit,
 }
 
 /*
- * Open the window of a silent peer: each CM_SILENCE_TIME without an acknowledgement counts
+ * Open the window of a silent peer: each CM_SILENCE_TIME without an acknowledgment counts
  * CM_AGING_STEP sends as acknowledged, and frees one slot of the reserve.
  */
 static void cm_pace_age_window(struct cm_pace *p, ktime_t now)

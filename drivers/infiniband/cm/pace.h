@@ -177,7 +177,7 @@ struct cm_pace_entry {
  * @aging_since: start of the current period of cm_pace_age_window()
  * @cwnd: the congestion window: the limit for @sent - @acked
  * @ssthresh: the slow start threshold
- * @cwnd_cnt: acknowledgements since @cwnd last grew, in congestion avoidance
+ * @cwnd_cnt: acknowledgments since @cwnd last grew, in congestion avoidance
  * @reserved: how much of CM_CWND_RESERVE is in use
  * @unpaced: first transmissions that may still bypass the window, for a peer that ignores pings
  * @credit: responses that may bypass the window, one for each request that the peer has sent

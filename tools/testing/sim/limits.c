@@ -117,7 +117,7 @@ static void observe_usage(void)
 
 	peak_pending = max(peak_pending, dev->pending);
 	peak_backlog = max(peak_backlog, dev->backlog);
-	peak_cached = max(peak_cached, (long)dev->nr_cached);
+	peak_cached = max_t(long, peak_cached, dev->nr_cached);
 }
 
 static void flood_a_stopped_listener(unsigned int max_pending, unsigned int max_remembered)
