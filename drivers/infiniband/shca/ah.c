@@ -1,90 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Address handles, and the paths in them and in connected QPs. */
-#include <rdma/ib_addr.h>
-#include <rdma/ib_cache.h>
-
-#include "shca.h"
-
-static bool shca_is_own_gid(const struct ib_gid_attr *source, const union ib_gid *gid)
-{
-	const struct ib_gid_attr *found;
-	struct net_device *netdev;
-
-	guard(rcu)();
-	netdev = rdma_read_gid_attr_ndev_rcu(source);
-	if (IS_ERR(netdev))
-		return false;
-	found = rdma_find_gid_by_port(source->device, gid, source->gid_type, SHCA_PORT, netdev);
-	if (IS_ERR(found))
-		return false;
-	rdma_put_gid_attr(found);
-	return true;
-}
-
-/* The core has checked the port, and that RoCE has a GRH. Does not sleep. */
-int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdma_ah_attr *attr)
-{
-	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
-
-	*path = (struct shca_path) {
-		.dlid = rdma_ah_get_dlid(attr),
-		.slid = rdma_ah_get_path_bits(attr),
-		.sl = rdma_ah_get_sl(attr) & 0xf,
-		.vlan = SHCA_NO_VLAN,
-		.global = rdma_ah_get_ah_flags(attr) & IB_AH_GRH,
-	};
-	if (!path->global)
-		return 0;
-
-	memcpy(path->sgid, &grh->sgid_attr->gid, sizeof(path->sgid));
-	memcpy(path->dgid, &grh->dgid, sizeof(path->dgid));
-	path->sgid_index = grh->sgid_attr->index;
-	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
-	path->tclass = grh->traffic_class;
-	path->hop_limit = grh->hop_limit;
-	if (dev->is_ib)
-		return 0;
-	path->hop_limit = grh->hop_limit ?: IPDEFTTL;
-	path->local = shca_is_own_gid(grh->sgid_attr, &grh->dgid);
-	return rdma_read_gid_l2_fields(grh->sgid_attr, &path->vlan, NULL);
-}
-
-void shca_path_to_attr(struct shca_dev *dev, const struct shca_path *path,
-		       struct rdma_ah_attr *attr)
-{
-	*attr = (struct rdma_ah_attr) { .type = rdma_ah_find_type(&dev->ib, SHCA_PORT) };
-	rdma_ah_set_port_num(attr, SHCA_PORT);
-	rdma_ah_set_dlid(attr, path->dlid);
-	rdma_ah_set_path_bits(attr, path->slid);
-	rdma_ah_set_sl(attr, path->sl);
-	if (!path->global)
-		return;
-	rdma_ah_set_grh(attr, NULL, path->flow_label, path->sgid_index, path->hop_limit,
-			path->tclass);
-	memcpy(&attr->grh.dgid, path->dgid, sizeof(path->dgid));
-}
-
-bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *path)
-{
-	return dev->is_ib ? shca_lid_is_multicast(path->dlid) :
-			    rdma_is_multicast_addr((struct in6_addr *)path->dgid);
-}
-
-/* A process names a handle by its number. */
-bool shca_ah_lookup_path(struct shca_qp *qp, u64 number, struct shca_path *path)
-{
-	struct xarray *ahs = &qp->dev->ahs;
-	struct shca_ah *ah;
-	bool found;
-
-	xa_lock(ahs);
-	ah = xa_load(ahs, number);
-	found = ah && ah->ib.pd == qp->pd;
-	if (found)
-		*path = ah->path;
-	xa_unlock(ahs);
-	return found;
-}
+/*
+ * The verbs of address handles. A handle's path is fixed when the handle is created. A
+ * process's handle also has a number in dev->ahs, by which its UD sends name it.
+ */
+#include "ah.h"
+#include "device.h"
+#include "path.h"
+#include "user.h"
+#include "verbs.h"
+#include "uapi/shca_abi.h"
 
 static int shca_destroy_ah(struct ib_ah *ib, u32 flags)
 {

@@ -13,7 +13,11 @@
  */
 #include <net/sock.h>
 
-#include "shca.h"
+#include "backpressure.h"
+#include "qp.h"
+#include "sched.h"
+#include "stats.h"
+#include "wire.h"
 
 /* In truesize: about 120 packets of 1 KiB, or 70 MADs. ARP's queue holds 208 KiB by default. */
 #define SHCA_WMEM_MAX			(192 * SZ_1K)

@@ -10,7 +10,10 @@
 #include <linux/udp.h>
 #include <net/dst.h>
 
-#include "shca.h"
+#include <compat/compat.h>
+
+#include "batch.h"
+#include "uapi/shca_fabric.h"
 
 #define SHCA_BATCH_BYTES	(U16_MAX - SZ_1K)
 

@@ -1,43 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* An adapter's life, which ends no later than its interface's. */
+/*
+ * Adding and removing adapters, and following the netdev events of their interfaces. An adapter
+ * holds a reference to its netdev, and is unregistered when the netdev is.
+ */
 #include <linux/if_arp.h>
 #include <linux/platform_device.h>
 #include <net/addrconf.h>
 #include <rdma/ib_mad.h>
 
-#include "shca.h"
+#include "device.h"
+#include "mad.h"
+#include "mcast.h"
+#include "port.h"
+#include "stats.h"
+#include "table.h"
+#include "verbs.h"
+#include "wire.h"
+#include "uapi/shca_abi.h"
 
 static LIST_HEAD(shca_devices);
 static DEFINE_MUTEX(shca_devices_mutex);
-
-/* The core has nowhere to put an event before registration or after it. */
-void shca_dev_report_event(struct shca_dev *dev, enum ib_event_type type)
-{
-	struct ib_event event = { .device = &dev->ib, .element.port_num = SHCA_PORT,
-				  .event = type };
-
-	if (!ib_device_try_get(&dev->ib))
-		return;
-	ib_dispatch_event(&event);
-	ib_device_put(&dev->ib);
-}
-
-void shca_port_set_state(struct shca_dev *dev, enum ib_port_state state, u8 phys_state)
-{
-	enum ib_port_state old = dev->port.state;
-
-	lockdep_assert_held(&dev->port.lock);
-	WRITE_ONCE(dev->port.state, state);
-	dev->port.phys_state = phys_state;
-	if (state == old)
-		return;
-	if (state == IB_PORT_DOWN)
-		shca_count_reason(dev, 0, SHCA_LINK_DOWNED);
-	if (state == IB_PORT_ACTIVE)
-		shca_dev_report_event(dev, IB_EVENT_PORT_ACTIVE);
-	else if (old == IB_PORT_ACTIVE)
-		shca_dev_report_event(dev, IB_EVENT_PORT_ERR);
-}
 
 int shca_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {

@@ -1,78 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * An InfiniBand port's cable: Ethernet frames, finding the switch, and the MAC behind
- * each LID. An interface does not hear what it sends, so a switch on our own is
- * reached by way of the receive queue, and reaches us by way of the loopback device.
+ * The link between an InfiniBand port and shca-switch: hellos, link up and link down, the table
+ * of the MAC for each LID, and the handler for received Ethernet frames.
+ *
+ * One timer sends a hello each second. It also sends any pending trap, and takes the link down
+ * when the switch has been silent for 8 s. The port's lock guards the link's state.
+ *
+ * An interface does not receive its own frames. A switch that runs on the adapter's own
+ * interface therefore sends through the loopback device, and the adapter has a packet handler
+ * on both devices.
  */
 #include <linux/etherdevice.h>
 
-#include "shca.h"
+#include "device.h"
+#include "fabric.h"
+#include "frame.h"
+#include "icrc.h"
+#include "mad.h"
+#include "port.h"
+#include "stats.h"
 
 /* An xarray's value holds a MAC. */
 static_assert(BITS_PER_XA_VALUE >= 48);
 
 #define SHCA_BROADCAST	GENMASK_ULL(47, 0)
-
-/* Send a packet that ends with its ICRC, or the body of a control frame. */
-static int shca_frame_send(struct shca_dev *dev, struct sk_buff *skb, u64 mac, u16 type)
-{
-	struct net_device *netdev = dev->netdev;
-	const u8 *bytes = skb->data;
-	bool packet = shca_frame_is_packet(bytes);
-	struct ethhdr *eth;
-	__le32 crc;
-
-	skb_reset_network_header(skb);
-	eth = __skb_push(skb, sizeof(*eth));
-	u64_to_ether_addr(mac, eth->h_dest);
-	ether_addr_copy(eth->h_source, netdev->dev_addr);
-	eth->h_proto = htons(type);
-	crc = shca_frame_crc(eth, bytes, packet ? shca_headers_size(bytes) : SHCA_CONTROL_BODY);
-	__skb_put_data(skb, &crc, packet ? SHCA_VCRC_SIZE : sizeof(crc));
-	if (ether_addr_equal(eth->h_dest, eth->h_source)) {
-		skb->protocol = eth_type_trans(skb, netdev);
-		return netif_rx(skb);
-	}
-	skb->dev = netdev;
-	skb->protocol = eth->h_proto;
-	return dev_queue_xmit(skb);
-}
-
-/* Send a packet straight to @direct_lid if we know its MAC, and else to the switch. */
-int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid)
-{
-	void *mac = direct_lid ? xa_load(&dev->fabric.macs, direct_lid) : NULL;
-
-	if (mac)
-		return shca_frame_send(dev, skb, xa_to_value(mac), SHCA_ETH_P_ADAPTER);
-	return shca_frame_send(dev, skb, READ_ONCE(dev->fabric.switch_mac), SHCA_ETH_P_SWITCH);
-}
-
-static void shca_control_send(struct shca_dev *dev, const void *frame, size_t size, u64 mac)
-{
-	struct net_device *netdev = dev->netdev;
-	struct sk_buff *skb;
-
-	skb = alloc_skb(LL_RESERVED_SPACE(netdev) + SHCA_CONTROL_SIZE + netdev->needed_tailroom,
-			GFP_ATOMIC | __GFP_NOWARN);
-	if (!skb)
-		return;
-	skb_reserve(skb, LL_RESERVED_SPACE(netdev));
-	memcpy(skb_put_zero(skb, SHCA_CONTROL_BODY), frame, size);
-	shca_frame_send(dev, skb, mac, SHCA_ETH_P_SWITCH);
-}
-
-/* Whether packets to @lid go directly. If they do not, this asks the switch for its MAC. */
-bool shca_fabric_resolve(struct shca_dev *dev, u16 lid)
-{
-	const struct shca_route request = { .frame = { SHCA_FABRIC_VERSION, SHCA_FRAME_ROUTE },
-					    .lid = cpu_to_be16(lid) };
-
-	if (xa_load(&dev->fabric.macs, lid))
-		return true;
-	shca_control_send(dev, &request, sizeof(request), READ_ONCE(dev->fabric.switch_mac));
-	return false;
-}
 
 static void shca_hello_broadcast(struct shca_dev *dev, const struct shca_hello *hello)
 {

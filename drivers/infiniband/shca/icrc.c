@@ -4,8 +4,12 @@
 #include <linux/crc32.h>
 #include <linux/ip.h>
 #include <linux/udp.h>
+#include <net/ipv6.h>
 
-#include "shca.h"
+#include <compat/compat.h>
+
+#include "icrc.h"
+#include "wire.h"
 
 /* The CRC's state after the eight bytes of ones that stand in for an LRH. */
 #define SHCA_ICRC_SEED		0xdebb20e3

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* RoCEv2: packets in UDP. We write the IP header ourselves, since the ICRC covers it. */
+/*
+ * The RoCEv2 link layer's operations: sending packets in UDP, the port's state, GIDs and
+ * multicast groups. udp.c receives.
+ *
+ * The driver builds the UDP and IP headers itself, because the ICRC covers them. Sending runs
+ * in a tx pass: under RCU and the QP's lock, with bottom halves off.
+ */
 #include <linux/if_vlan.h>
 #include <linux/igmp.h>
 #include <linux/inetdevice.h>
@@ -9,7 +15,17 @@
 #include <net/route.h>
 #include <rdma/ib_addr.h>
 
-#include "shca.h"
+#include "backpressure.h"
+#include "batch.h"
+#include "device.h"
+#include "icrc.h"
+#include "packet.h"
+#include "path.h"
+#include "port.h"
+#include "qp.h"
+#include "tx.h"
+#include "udp.h"
+#include "wire.h"
 
 static __be32 shca_gid_ipv4(const u8 *gid)
 {
@@ -217,54 +233,6 @@ static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 	if (tx->qp->transport == SHCA_UD)
 		return shca_roce_output_ud(tx, skb);
 	return can_batch ? 0 : shca_roce_output(tx, true);
-}
-
-/* The network stack has checked the IP header and UDP's length, and data is at UDP's header. */
-static enum shca_counter shca_roce_decap(struct sk_buff *skb, struct shca_path *path, u32 *length)
-{
-	bool ipv4 = skb->protocol == htons(ETH_P_IP);
-	u32 ip_size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
-	__le32 icrc;
-
-	if (skb_network_header_len(skb) != ip_size)
-		return SHCA_BAD_HEADER;
-	if (skb->len < sizeof(struct udphdr) + SHCA_BTH_SIZE + SHCA_ICRC_SIZE)
-		return SHCA_BAD_LENGTH;
-	*length = skb->len - sizeof(struct udphdr) - SHCA_ICRC_SIZE;
-	skb_copy_bits(skb, skb->len - sizeof(icrc), &icrc, sizeof(icrc));
-	if (icrc != shca_roce_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr),
-				   *length))
-		return SHCA_BAD_ICRC;
-
-	*path = (struct shca_path) {
-		.global = true,
-		.vlan = is_vlan_dev(skb->dev) ? vlan_dev_vlan_id(skb->dev) : SHCA_NO_VLAN,
-	};
-	if (!ipv4) {
-		shca_grh_parse(path, skb_network_header(skb));
-		return shca_path_is_ipv4(path) ? SHCA_BAD_HEADER : SHCA_OK;
-	}
-	ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, (struct in6_addr *)path->sgid);
-	ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, (struct in6_addr *)path->dgid);
-	path->tclass = ip_hdr(skb)->tos;
-	path->hop_limit = ip_hdr(skb)->ttl;
-	return SHCA_OK;
-}
-
-void shca_roce_rx(struct shca_dev *dev, struct sk_buff *skb)
-{
-	struct shca_packet packet;
-	enum shca_counter reason;
-	u32 length;
-
-	/* IP loops a multicast back on every try, so shca_tx_route() makes the local copy. */
-	if (skb->pkt_type == PACKET_LOOPBACK)
-		return;
-	reason = shca_roce_decap(skb, &packet.path, &length);
-	if (reason)
-		shca_count_reason(dev, 0, reason);
-	else if (shca_packet_parse(dev, &packet, skb, sizeof(struct udphdr), length))
-		shca_rx_deliver(dev, &packet);
 }
 
 /* Leaving a group of an interface that has lost its addresses' state does nothing. */

@@ -5,7 +5,12 @@
 
 #include <common/version.h>
 
-#include "shca.h"
+#include "device.h"
+#include "icrc.h"
+#include "pfault.h"
+#include "udp.h"
+#include "user.h"
+#include "uapi/shca_abi.h"
 
 static int shca_new_roce(const char *name, struct net_device *netdev)
 {

@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Which QPs are attached to which multicast groups. */
+/*
+ * The table of the QPs that are attached to each multicast group, and the verbs that attach and
+ * detach. dev->attach_mutex guards changes, and the data path reads the table under RCU. A QP
+ * is attached to a group at most once.
+ */
 #include <rdma/ib_addr.h>
 
 #define UVERBS_MODULE_NAME rdma_shca
 #include <rdma/uverbs_named_ioctl.h>
 
-#include "shca.h"
-
-struct shca_attachment {
-	struct rhlist_head node;
-	union ib_gid group;
-	u16 lid;
-	struct shca_qp *qp;
-	struct list_head qp_node;
-	struct rcu_head rcu;
-};
+#include "device.h"
+#include "mcast.h"
+#include "qp.h"
+#include "user.h"
+#include "verbs.h"
+#include "wire.h"
 
 static const struct rhashtable_params shca_mcast_params = {
 	.head_offset = offsetof(struct shca_attachment, node),
@@ -29,7 +29,7 @@ int shca_mcast_init(struct shca_dev *dev)
 	return rhltable_init(&dev->attachments, &shca_mcast_params);
 }
 
-static struct rhlist_head *shca_mcast_lookup(struct shca_dev *dev, const void *gid)
+struct rhlist_head *shca_mcast_lookup(struct shca_dev *dev, const void *gid)
 {
 	return rhltable_lookup(&dev->attachments, gid, shca_mcast_params);
 }
@@ -38,18 +38,6 @@ static struct rhlist_head *shca_mcast_lookup(struct shca_dev *dev, const void *g
 bool shca_mcast_has_members(struct shca_dev *dev, const struct shca_path *path)
 {
 	return path->global && shca_mcast_lookup(dev, path->dgid);
-}
-
-void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet)
-{
-	struct rhlist_head *group, *at;
-	struct shca_attachment *member;
-
-	group = packet->path.global ? shca_mcast_lookup(dev, packet->path.dgid) : NULL;
-	if (!group)
-		shca_count_reason(dev, SHCA_QPN_MULTICAST, SHCA_NO_GROUP);
-	rhl_for_each_entry_rcu(member, at, group, node)
-		shca_rx_deliver_to_qp(member->qp, packet);
 }
 
 /* A group's members, as one QP sees them. */

@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Moving bytes, after their keys have been checked. All of it runs under RCU. */
-#include "shca.h"
+/*
+ * Access to memory through lkeys and rkeys: copies, atomics and FLUSH.
+ *
+ * Every access looks its key up again, checks it under the region's read lock, and holds that
+ * lock while bytes move. No access therefore outlasts a deregistration or an invalidation.
+ * Callers hold RCU and have bottom halves off. If they pass keys, they also hold the lock of
+ * the QP that uses them.
+ */
+#include "mem.h"
+#include "odp.h"
+#include "packet.h"
+#include "pfault.h"
+#include "qp.h"
+#include "region.h"
+#include "table.h"
+#include "wire.h"
 
 /* Bytes that lie behind one key, or behind none. An open span's region is locked. */
 struct shca_span {
@@ -10,12 +24,6 @@ struct shca_span {
 	u64 addr;
 	u32 length;
 };
-
-bool shca_region_contains(const struct shca_region *region, u64 addr, u64 length)
-{
-	return addr >= region->iova && length <= region->length &&
-	       addr - region->iova <= region->length - length;
-}
 
 static bool shca_region_access_ok(const struct shca_region *region, const struct shca_mem *mem,
 				  const struct shca_span *span)

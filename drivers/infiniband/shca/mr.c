@@ -1,9 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory regions and their domains. With no DMA device, a DMA address is a kernel address. */
+/*
+ * The verbs of protection domains, memory regions (MRs) and memory windows (IBA 10.6.7.2). The
+ * adapter has no DMA device, so a kernel consumer's DMA address is a kernel virtual address.
+ * region.c executes the work requests that change a key.
+ */
 #include <linux/random.h>
 #include <rdma/ib_umem.h>
 
-#include "shca.h"
+#include "device.h"
+#include "odp.h"
+#include "pfault.h"
+#include "region.h"
+#include "table.h"
+#include "user.h"
+#include "verbs.h"
 
 struct shca_pd {
 	struct ib_pd ib;
@@ -17,20 +27,16 @@ struct shca_mr {
 	u64 start;		/* In the process */
 };
 
+struct shca_mw {
+	struct ib_mw ib;
+	struct shca_region *region;
+};
+
 #define to_shca_pd(pd)	container_of(pd, struct shca_pd, ib)
 #define to_shca_mr(mr)	container_of(mr, struct shca_mr, ib)
 
-/* A consumer may map a fast MR anew while its old registration still serves. */
-struct shca_page_list {
-	u32 capacity;
-	u32 count;
-	u32 start_offset;
-	u8 page_shift;
-	void *pages[] __counted_by(capacity);
-};
-
 /* It is in the table at once, but not valid. */
-struct shca_region *shca_region_alloc(struct ib_pd *pd, enum shca_region_type type)
+static struct shca_region *shca_region_alloc(struct ib_pd *pd, enum shca_region_type type)
 {
 	struct shca_dev *dev = to_shca_dev(pd->device);
 	struct shca_region *region;
@@ -62,24 +68,6 @@ uncharge:
 free:
 	kfree(region);
 	return ERR_PTR(err);
-}
-
-/* May sleep. */
-void shca_region_put(struct shca_region *region)
-{
-	if (!refcount_dec_and_test(&region->refcount))
-		return;
-	if (region->type == SHCA_REGION_USER && region->odp)
-		shca_odp_free(region->odp);
-	shca_uncharge(&region->charge);
-	kfree_rcu(region, rcu);
-}
-
-/* The caller has taken its PD away, and with that every use of it fails. */
-void shca_region_remove(struct shca_dev *dev, struct shca_region *region)
-{
-	shca_table_remove(&dev->regions, &region->entry);
-	shca_region_put(region);
 }
 
 static struct shca_mr *shca_mr_alloc(struct ib_pd *pd, enum shca_region_type type)
@@ -290,67 +278,6 @@ static int shca_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
 	return mapped;
 }
 
-static bool shca_region_fast_reg(struct shca_qp *qp, struct shca_region *region,
-				 const struct shca_send_entry *entry)
-{
-	const struct shca_page_list *page_list = region->page_list;
-
-	if (region->pd != qp->pd || region->valid || entry->bind.new_key >> 8 != region->key >> 8)
-		return false;
-	if (size_add(page_list->start_offset, entry->bind.length) >
-	    (u64)page_list->count << page_list->page_shift)
-		return false;
-
-	memcpy(region->pages, page_list->pages,
-	       flex_array_size(page_list, pages, page_list->count));
-	region->page_shift = page_list->page_shift;
-	region->start_offset = page_list->start_offset;
-	region->iova = entry->bind.addr;
-	region->length = entry->bind.length;
-	region->access = entry->bind.access;
-	region->key = entry->bind.new_key;
-	region->valid = true;
-	return true;
-}
-
-bool shca_mr_fast_reg(struct shca_qp *qp, const struct shca_send_entry *entry)
-{
-	struct shca_region *region = shca_region_lookup(qp->dev, entry->bind.key);
-	bool done;
-
-	if (!region || region->type != SHCA_REGION_FAST_REG)
-		return false;
-	shca_region_write_lock(region);
-	done = shca_region_fast_reg(qp, region, entry);
-	shca_region_write_unlock(region);
-	return done;
-}
-
-/* Its owner may invalidate what is free already, whatever the key's low byte. */
-static bool shca_may_invalidate(const struct shca_qp *qp, const struct shca_region *region, u32 key,
-				bool remote)
-{
-	if (region->pd != qp->pd || !shca_region_usable_by(region, qp) ||
-	    (region->key != key && (remote || region->valid)))
-		return false;
-	return !region->mr || !remote || region->qpn == qp->entry.number;
-}
-
-bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
-{
-	struct shca_region *region = shca_region_lookup(qp->dev, key);
-	bool allowed;
-
-	if (!region || (region->type != SHCA_REGION_FAST_REG && region->type != SHCA_REGION_MW2))
-		return false;
-	shca_region_write_lock(region);
-	allowed = shca_may_invalidate(qp, region, key, remote);
-	if (allowed)
-		shca_region_invalidate(region);
-	shca_region_write_unlock(region);
-	return allowed;
-}
-
 static int shca_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
 	return shca_charge(&to_shca_pd(pd)->charge, shca_user_type(udata), SHCA_RES_PD, 0);
@@ -372,4 +299,34 @@ const struct ib_device_ops shca_mr_ops = {
 	.reg_user_mr = shca_reg_user_mr,
 	.rereg_user_mr = shca_rereg_user_mr,
 	INIT_RDMA_OBJ_SIZE(ib_pd, shca_pd, ib),
+};
+
+static int shca_alloc_mw(struct ib_mw *ib, struct ib_udata *udata)
+{
+	struct shca_mw *mw = container_of(ib, struct shca_mw, ib);
+
+	mw->region = shca_region_alloc(ib->pd, ib->type == IB_MW_TYPE_1 ? SHCA_REGION_MW1 :
+									  SHCA_REGION_MW2);
+	if (IS_ERR(mw->region))
+		return PTR_ERR(mw->region);
+	ib->rkey = mw->region->key;
+	return 0;
+}
+
+static int shca_dealloc_mw(struct ib_mw *ib)
+{
+	struct shca_region *window = container_of(ib, struct shca_mw, ib)->region;
+
+	shca_region_write_lock(window);
+	shca_region_invalidate(window);
+	window->pd = NULL;
+	shca_region_write_unlock(window);
+	shca_region_remove(to_shca_dev(ib->device), window);
+	return 0;
+}
+
+const struct ib_device_ops shca_mw_ops = {
+	.alloc_mw = shca_alloc_mw,
+	.dealloc_mw = shca_dealloc_mw,
+	INIT_RDMA_OBJ_SIZE(ib_mw, shca_mw, ib),
 };

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * On-demand paging: the pages of an MR that pins none. pfault.c has the QP that waits for one.
+ * The page table of an on-demand paging (ODP) MR, which pins no pages. pfault.c makes a QP wait
+ * for a page.
  *
- * ib_umem_odp guards its table with a mutex, which a softirq cannot take, so this is a table of
- * our own. It holds no references. A page is in it only while the process has it mapped, and
- * whatever would unmap, move or clean the page first calls shca_odp_invalidate().
+ * ib_umem_odp guards its table with a mutex, which a softirq cannot take, so the driver keeps
+ * its own table. The table holds no page references. A page is in it only while the process
+ * maps that page: whatever would unmap, migrate or clean the page calls shca_odp_invalidate()
+ * first.
  */
 #include <linux/cred.h>
 #include <linux/memcontrol.h>
@@ -13,7 +15,10 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "shca.h"
+#include "device.h"
+#include "odp.h"
+#include "region.h"
+#include "user.h"
 
 /*
  * A fault stays within one aligned run of pages. A run that has any is charged to the user, for
@@ -247,82 +252,3 @@ void shca_odp_free(struct shca_odp *odp)
 	put_pid(odp->process);
 	kfree(odp);
 }
-
-/* Returns the MR with a reference, and where the range starts in its process. */
-static struct shca_region *shca_prefetch_get_mr(struct ib_pd *pd, const struct ib_sge *range,
-						bool write, u64 *addr)
-{
-	struct shca_region *mr;
-	int err = 0;
-
-	guard(rcu)();
-	mr = shca_region_lookup(to_shca_dev(pd->device), range->lkey);
-	if (!mr || mr->type != SHCA_REGION_USER)
-		return ERR_PTR(-ENOENT);
-	local_bh_disable();
-	shca_region_wait_for_writer(mr);
-	read_lock(&mr->lock);
-	if (!mr->valid || mr->key != range->lkey || mr->pd != pd)
-		err = -ENOENT;
-	else if (!mr->odp)
-		err = -EINVAL;
-	else if (write && !(mr->access & IB_ACCESS_LOCAL_WRITE))
-		err = -EPERM;
-	else if (!shca_region_contains(mr, range->addr, range->length))
-		err = -EFAULT;
-	else
-		refcount_inc(&mr->refcount);
-	*addr = range->addr - mr->iova + mr->start_offset;
-	read_unlock(&mr->lock);
-	local_bh_enable();
-	return err ? ERR_PTR(err) : mr;
-}
-
-static int shca_odp_prefetch(struct shca_odp *odp, u64 addr, u32 length, unsigned int flags)
-{
-	u64 end = addr + length;
-	long pages;
-
-	for (; addr < end; addr = (addr & PAGE_MASK) + pages * PAGE_SIZE) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		pages = shca_odp_fault(odp, addr, end - addr, flags);
-		if (pages == -EFAULT && flags & FOLL_NOFAULT && addr < TASK_SIZE_MAX)
-			pages = 1;
-		if (pages < 0)
-			return pages;
-	}
-	return 0;
-}
-
-/* The caller does the work even if it did not ask to wait, but then hears of no failed fault. */
-static int shca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 how,
-			  struct ib_sge *ranges, u32 count, struct uverbs_attr_bundle *attrs)
-{
-	static const unsigned int flags[] = {
-		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH] = 0,
-		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE] = FOLL_WRITE,
-		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT] = FOLL_NOFAULT,
-	};
-
-	if (advice >= ARRAY_SIZE(flags))
-		return -EOPNOTSUPP;
-	for (; count; count--, ranges++) {
-		struct shca_region *mr;
-		u64 addr;
-		int err;
-
-		mr = shca_prefetch_get_mr(pd, ranges, flags[advice] & FOLL_WRITE, &addr);
-		if (IS_ERR(mr))
-			return PTR_ERR(mr);
-		err = shca_odp_prefetch(mr->odp, addr, ranges->length, flags[advice]);
-		shca_region_put(mr);
-		if (err == -EINTR || (err && how & IB_UVERBS_ADVISE_MR_FLAG_FLUSH))
-			return err;
-	}
-	return 0;
-}
-
-const struct ib_device_ops shca_prefetch_ops = {
-	.advise_mr = shca_advise_mr,
-};

@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A QP that meets an absent page of an on-demand MR. A softirq cannot wait, so the packet is
- * left undone, a pager takes the fault, and the QP's next turn tries the packet again. A packet
- * to be sent is made anew. One that has arrived is parked, and later ones queue up behind it.
+ * Page faults of QPs on on-demand MRs. A softirq cannot sleep, so a copy that finds no page is
+ * aborted, a worker faults the page in, and the QP's next tx pass retries the packet. A packet
+ * to be sent is built again. A received packet waits in qp->pfault.backlog, and later packets
+ * queue behind it. A QP has at most one fault pending.
  *
- * A fault lasts as long as the process's file system likes. So each user has pagers of its own,
- * and neither a QP nor an MR waits for one when it is destroyed.
+ * A fault can take as long as the process's file system likes. Each user therefore has 8
+ * workers of its own, and destroying a QP or an MR never waits for a fault.
  */
-#include "shca.h"
-
-#define SHCA_MAX_PFAULT_BACKLOG	1024
+#include "odp.h"
+#include "pfault.h"
+#include "qp.h"
+#include "region.h"
+#include "sched.h"
+#include "stats.h"
+#include "tx.h"
+#include "user.h"
 
 static struct workqueue_struct *shca_pfault_wq;
 /* Guards the users' pagers and lists, and each QP's place in one. */
@@ -88,28 +94,6 @@ bool shca_pfault_schedule(struct shca_qp *qp, const struct shca_pfault_range *ra
 	shca_pfault_wake_worker(range->mr->charge.user);
 	spin_unlock(&shca_pfault_lock);
 	return true;
-}
-
-void shca_pfault_backlog_add(struct shca_qp *qp, struct shca_packet *packet)
-{
-	struct sk_buff_head *backlog = &qp->pfault.backlog;
-
-	if (skb_queue_len(backlog) < SHCA_MAX_PFAULT_BACKLOG &&
-	    shca_backlog_add(qp, backlog, packet))
-		return;
-	if (shca_qp_is_reliable(qp) && !(packet->hdr.op & SHCA_OP_RESPONSE))
-		shca_resp_backlog_overflow(qp, packet);
-	else
-		shca_qp_count_reason(qp, SHCA_NO_HOLD);
-}
-
-void shca_pfault_backlog_run(struct shca_tx *tx)
-{
-	struct shca_qp *qp = tx->qp;
-
-	tx->pfault_failed |= shca_pfault_state(qp) == SHCA_PFAULT_FAILED;
-	while (tx->budget > 0 && shca_backlog_run_one(qp, &qp->pfault.backlog, shca_qp_dispatch))
-		tx->budget--;
 }
 
 /* A failure holds for one turn, since the process may yet map the page. */

@@ -2,7 +2,10 @@
 /* The performance management agent, which also feeds "counters" in sysfs: IBA 16.1. */
 #include <rdma/ib_pma.h>
 
-#include "shca.h"
+#include "device.h"
+#include "mad.h"
+#include "port.h"
+#include "stats.h"
 
 /* A field of PortCounters or PortCountersExtended, and the counters that it adds up. */
 struct shca_pma_field {

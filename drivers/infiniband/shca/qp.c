@@ -1,6 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Making and destroying QPs. */
-#include "shca.h"
+/*
+ * Creating, resetting and destroying QPs. A QP is put in dev->qps only when it is fully
+ * initialised. Destroying resets it first, so a packet that still finds it under RCU is
+ * dropped.
+ */
+#include "backpressure.h"
+#include "cq.h"
+#include "device.h"
+#include "mcast.h"
+#include "mmap.h"
+#include "packet.h"
+#include "pfault.h"
+#include "qp.h"
+#include "ring.h"
+#include "rq.h"
+#include "rx.h"
+#include "sched.h"
+#include "sq.h"
+#include "srq.h"
+#include "table.h"
+#include "tx.h"
+#include "user.h"
+#include "verbs.h"
+#include "wire.h"
 
 /* About what a QP takes, with its socket but without its queues. */
 #define SHCA_QP_BYTES	SZ_4K
@@ -221,6 +243,17 @@ uncharge:
 free:
 	kfree(qp);
 	return err;
+}
+
+/* The QP is in the RESET state, in which no turn sets the timer. */
+static void shca_qp_stop(struct shca_qp *qp)
+{
+	hrtimer_cancel(&qp->timer);
+	shca_sched_stop(qp);
+	/* These sends have completed. */
+	local_bh_disable();
+	shca_loopback_deliver(qp);
+	local_bh_enable();
 }
 
 static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)

@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's states and attributes. An alternate path is accepted, and never used. */
-#include "shca.h"
+#include "device.h"
+#include "path.h"
+#include "port.h"
+#include "qp.h"
+#include "req.h"
+#include "resp.h"
+#include "tx.h"
+#include "verbs.h"
+#include "wire.h"
 
 #define SHCA_TIMER_MAX	31
 #define SHCA_RETRY_MAX	7

@@ -2,7 +2,13 @@
 /* What an adapter says of itself. */
 #include <rdma/ib_mad.h>
 
-#include "shca.h"
+#include "device.h"
+#include "mad.h"
+#include "port.h"
+#include "stats.h"
+#include "user.h"
+#include "verbs.h"
+#include "wire.h"
 
 #define SHCA_ODP_DATAGRAM	(IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV | \
 				 IB_ODP_SUPPORT_SRQ_RECV)

@@ -1,6 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The requester's receiving: acknowledgements, responses, and their absence. IBA 9.7. */
-#include "shca.h"
+/*
+ * The requester's receive side: ACKs, NAKs, read and atomic responses, the retransmission
+ * timeout (RTO), the congestion window, and completing sends. IBA 9.7.
+ *
+ * Loss recovery is go-back-N: after a sequence NAK, a missing response or a timeout, the
+ * requester retransmits everything from snd_una on. Sends complete in the order in which they
+ * were posted. The QP's lock is held throughout, and nothing is sent from here.
+ */
+#include "mem.h"
+#include "packet.h"
+#include "qp.h"
+#include "req.h"
+#include "sq.h"
+#include "wire.h"
 
 /*
  * A loss makes us send again all that followed it, so the window halves on each,
@@ -21,6 +33,17 @@
 #define SHCA_TIMEOUT_LONG		16
 #define SHCA_RNR_RETRY_INFINITE		7
 
+/* A longer read is asked for in pieces, which keeps its response within the window. */
+#define SHCA_READ_PSNS			64
+
+/* How many PSNs there are from @psn to the end of the request that it is part of. */
+u32 shca_read_psns_left(const struct shca_wqe *wqe, u32 psn)
+{
+	u32 index = psn - wqe->psn;
+
+	return min(wqe->psns - index, SHCA_READ_PSNS - index % SHCA_READ_PSNS);
+}
+
 void shca_req_init(struct shca_qp *qp, u32 psn)
 {
 	qp->req = (struct shca_requester) {
@@ -29,6 +52,33 @@ void shca_req_init(struct shca_qp *qp, u32 psn)
 		.snd_max = psn,
 		.cwnd = SHCA_CWND_INIT,
 	};
+}
+
+/* Complete the sends whose PSNs are all acknowledged. */
+void shca_req_complete_acked(struct shca_qp *qp)
+{
+	struct shca_sq *sq = &qp->sq;
+
+	while (sq->completed != sq->started && shca_qp_may_send(qp)) {
+		const struct shca_wqe *wqe = shca_sq_wqe(sq, sq->completed);
+
+		if (wqe->status || shca_psn_before(qp->req.snd_una, wqe->psn + wqe->psns))
+			return;
+		shca_sq_complete(qp, IB_WC_SUCCESS);
+	}
+}
+
+/* The oldest send fails. An unreliable QP goes on receiving: IBA 10.3.1.6. */
+void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason)
+{
+	shca_qp_count_reason(qp, reason);
+	if (shca_qp_is_reliable(qp)) {
+		shca_qp_set_error(qp);
+	} else {
+		WRITE_ONCE(qp->state, IB_QPS_SQE);
+		qp->draining = false;
+	}
+	shca_sq_complete(qp, status);
 }
 
 static void shca_req_update_una(struct shca_qp *qp, u32 unacked)

@@ -1,50 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The requester's sending: from sends to packets. req_rx.c has what comes back. */
+/*
+ * The requester's transmit side, which turns WQEs into request packets. It serves every
+ * transport. An unreliable QP treats a packet as acknowledged as soon as it is sent.
+ *
+ * All of it runs in a tx pass, under the QP's lock. req_rx.c processes the responses.
+ */
 #include <linux/bitfield.h>
 
-#include "shca.h"
+#include "device.h"
+#include "mem.h"
+#include "packet.h"
+#include "qp.h"
+#include "region.h"
+#include "req.h"
+#include "resp.h"
+#include "sq.h"
+#include "stats.h"
+#include "tx.h"
+#include "wire.h"
 
 /* Ask for an ACK this often within a long message, so that the window keeps moving. */
 #define SHCA_ACK_REQ_PSNS		16
-/* A longer read is asked for in pieces, which keeps its response within the window. */
-#define SHCA_READ_PSNS			64
 /* A Q_Key with this bit stands for the QP's own. */
 #define SHCA_QKEY_CONTROLLED		BIT(31)
-
-/* How many PSNs there are from @psn to the end of the request that it is part of. */
-u32 shca_read_psns_left(const struct shca_wqe *wqe, u32 psn)
-{
-	u32 index = psn - wqe->psn;
-
-	return min(wqe->psns - index, SHCA_READ_PSNS - index % SHCA_READ_PSNS);
-}
-
-/* Complete the sends whose PSNs are all acknowledged. */
-void shca_req_complete_acked(struct shca_qp *qp)
-{
-	struct shca_sq *sq = &qp->sq;
-
-	while (sq->completed != sq->started && shca_qp_may_send(qp)) {
-		const struct shca_wqe *wqe = shca_sq_wqe(sq, sq->completed);
-
-		if (wqe->status || shca_psn_before(qp->req.snd_una, wqe->psn + wqe->psns))
-			return;
-		shca_sq_complete(qp, IB_WC_SUCCESS);
-	}
-}
-
-/* The oldest send fails. An unreliable QP goes on receiving: IBA 10.3.1.6. */
-void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason)
-{
-	shca_qp_count_reason(qp, reason);
-	if (shca_qp_is_reliable(qp)) {
-		shca_qp_set_error(qp);
-	} else {
-		WRITE_ONCE(qp->state, IB_QPS_SQE);
-		qp->draining = false;
-	}
-	shca_sq_complete(qp, status);
-}
 
 /* Do what needs no packet, and check the keys of the rest. */
 static enum ib_wc_status shca_wqe_prepare(struct shca_qp *qp, struct shca_wqe *wqe)

@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The responder of a connected QP: taking requests. resp_tx.c sends what they call for. */
-#include "shca.h"
+/*
+ * The receive side of a connected QP's responder: it checks each request's PSN and executes the
+ * request. IBA 9.7.
+ *
+ * Requests are executed in PSN order, and only a read is ever executed again for a duplicate.
+ * The QP's lock is held throughout. Nothing is sent from here: this file records the ACK, NAK
+ * or response that is pending, and resp_tx.c sends it.
+ */
+#include "mem.h"
+#include "packet.h"
+#include "qp.h"
+#include "region.h"
+#include "resp.h"
+#include "rq.h"
+#include "wire.h"
+#include "xrc.h"
 
 /* As many as our requester's window, and twice rxe's. */
 #define SHCA_MAX_READ_BACKLOG	256
@@ -127,6 +141,123 @@ static void shca_resp_rx_send_write(struct shca_qp *qp, struct shca_packet *pack
 				    .slid = packet->path.slid, .sl = packet->path.sl };
 
 		shca_recv_complete(qp, &wc, hdr);
+	}
+}
+
+static bool shca_rd_atomic_is_valid(const struct shca_qp *qp, const struct shca_hdr *request)
+{
+	if (request->op & SHCA_OP_READ)
+		return qp->attr.access & IB_ACCESS_REMOTE_READ &&
+		       request->dma_length <= SHCA_MAX_MESSAGE;
+	if (request->op & SHCA_OP_FLUSH)
+		return qp->attr.access & IB_ACCESS_FLUSH_GLOBAL &&
+		       request->feth & SHCA_FETH_PLACEMENT &&
+		       (request->feth & SHCA_FETH_LEVEL) <= SHCA_FETH_WHOLE_MR;
+	if (request->op & SHCA_OP_ATOMIC_WRITE)
+		return qp->attr.access & IB_ACCESS_REMOTE_WRITE &&
+		       request->dma_length == sizeof(u64) && IS_ALIGNED(request->addr, sizeof(u64));
+	return qp->attr.access & IB_ACCESS_REMOTE_ATOMIC && IS_ALIGNED(request->addr, sizeof(u64));
+}
+
+/* Carry an atomic or a flush out, or check that a read can be. */
+static bool shca_rd_atomic_execute(struct shca_qp *qp, struct shca_packet *packet,
+				   struct shca_resp_res *res)
+{
+	const struct shca_hdr *request = &packet->hdr;
+	struct shca_sge range = { request->addr, sizeof(u64), request->rkey };
+	struct shca_mem mem = shca_remote_mem(qp, &range, IB_ACCESS_REMOTE_ATOMIC);
+
+	if (res->atomic)
+		return shca_mem_atomic(&mem, packet, &res->orig);
+	if (request->op & SHCA_OP_ATOMIC_WRITE) {
+		mem.access = IB_ACCESS_REMOTE_WRITE;
+		return shca_mem_atomic(&mem, packet, &res->orig);
+	}
+	range.length = request->dma_length;
+	if (request->op & SHCA_OP_FLUSH) {
+		/* No region is persistent. */
+		mem.access = IB_ACCESS_FLUSH_GLOBAL;
+		return (request->feth & SHCA_FETH_PLACEMENT) == SHCA_FETH_GLOBAL &&
+		       shca_mem_flush(&mem, request->feth & SHCA_FETH_WHOLE_MR);
+	}
+	mem.access = IB_ACCESS_REMOTE_READ;
+	res->remaining = range;
+	res->psns = shca_psn_count(range.length, qp->attr.mtu_shift);
+	return shca_mem_access_ok(&mem, range.length);
+}
+
+static void shca_resp_rx_rd_atomic(struct shca_qp *qp, struct shca_packet *packet)
+{
+	const struct shca_hdr *request = &packet->hdr;
+	struct shca_responder *resp = &qp->resp;
+	struct shca_resp_res *slot = shca_res_at(resp, resp->res_head);
+	struct shca_resp_res res = {
+		.psn = resp->epsn,
+		.psns = 1,
+		.next_psn = resp->epsn,
+		.msn = resp->msn + 1,
+		.srqn = request->srqn,
+		.atomic = request->op & SHCA_OP_ATOMIC,
+		.pending = true,
+		.first = true,
+	};
+
+	/* A slot that was never sent means that the peer has more open than it agreed to. */
+	if (!shca_rd_atomic_is_valid(qp, request) || (slot->pending && !slot->was_sent)) {
+		shca_resp_nak_fatal(qp, SHCA_NAK_INVALID_REQ, SHCA_BAD_REQUEST);
+		return;
+	}
+	if (!shca_rd_atomic_execute(qp, packet, &res)) {
+		if (!packet->page_fault)
+			shca_resp_nak_fatal(qp, SHCA_NAK_REM_ACCESS, SHCA_BAD_RKEY);
+		return;
+	}
+	*slot = res;
+	if (request->op & SHCA_OP_READ)
+		resp->last_read = resp->res_head;
+	if (++resp->res_head - resp->res_next > resp->res_slots)
+		resp->res_next++;
+	resp->epsn += res.psns;
+	resp->msn++;
+	resp->nak_sent = false;
+	/* The response acknowledges all before it. */
+	resp->pending_ack = 0;
+}
+
+static bool shca_res_matches(const struct shca_qp *qp, const struct shca_resp_res *res,
+			     const struct shca_hdr *request, u32 psn)
+{
+	u32 index = psn - res->psn;
+
+	if (index >= res->psns || res->atomic != !!(request->op & SHCA_OP_ATOMIC) ||
+	    res->srqn != request->srqn)
+		return false;
+	return !(request->op & SHCA_OP_READ) ||
+	       shca_psn_count(request->dma_length, qp->attr.mtu_shift) <= res->psns - index;
+}
+
+/* An atomic gets its old result. A read is done again, and its key checked as it is. */
+static void shca_resp_replay(struct shca_qp *qp, const struct shca_hdr *request, u32 psn)
+{
+	struct shca_responder *resp = &qp->resp;
+	u32 age;
+
+	if (!shca_rd_atomic_is_valid(qp, request))
+		return;
+	for (age = 1; age <= resp->res_slots; age++) {
+		struct shca_resp_res *res = shca_res_at(resp, resp->res_head - age);
+
+		if (!shca_res_matches(qp, res, request, psn))
+			continue;
+		if (request->op & SHCA_OP_READ)
+			res->remaining = (struct shca_sge) { request->addr, request->dma_length,
+							     request->rkey };
+		res->next_psn = psn;
+		res->pending = true;
+		res->first = true;
+		if (age > resp->res_head - resp->res_next)
+			resp->res_next = resp->res_head - age;
+		return;
 	}
 }
 

@@ -1,6 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Receive queues, a QP's own or shared, and the receive that a QP has taken from one. */
-#include "shca.h"
+/*
+ * The consuming side of receive queues: fetching, completing and flushing receives, from a QP's
+ * own queue or from an SRQ. post.c and the provider fill the queues.
+ *
+ * A QP has at most one current receive, which is copied out of the ring into qp->recv. Every
+ * function that takes a QP is called under its lock.
+ */
+#include "cq.h"
+#include "mem.h"
+#include "qp.h"
+#include "ring.h"
+#include "rq.h"
+#include "srq.h"
+#include "wire.h"
+#include "xrc.h"
 
 void shca_rq_init(struct shca_rq *rq, u32 entries, u32 max_sge)
 {
@@ -118,59 +131,3 @@ void shca_rq_flush(struct shca_qp *qp, int *budget)
 	for (; *budget > 0 && shca_recv_fetch(qp); --*budget)
 		shca_recv_fail(qp, IB_WC_WR_FLUSH_ERR);
 }
-
-static int shca_rq_push(struct shca_rq *rq, u32 head, const struct ib_recv_wr *wr)
-{
-	struct shca_recv_entry *entry = shca_ring_slot(&rq->ring, head);
-
-	if ((u32)wr->num_sge > rq->max_sge)
-		return -EINVAL;
-	if (shca_ring_is_full(&rq->ring, head))
-		return -ENOMEM;
-	entry->wr_id = wr->wr_id;
-	entry->count = wr->num_sge;
-	shca_sge_copy(entry->sge, wr->sg_list, wr->num_sge);
-	return 0;
-}
-
-/* For the kernel's consumers. Sets @doorbell if the receives are to be flushed. */
-int shca_rq_post(struct shca_rq *rq, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad,
-		 bool *doorbell)
-{
-	int err = 0;
-	unsigned long flags;
-	u32 head;
-
-	spin_lock_irqsave(&rq->lock, flags);
-	for (head = rq->ring.header->head; wr; wr = wr->next, head++) {
-		err = shca_rq_push(rq, head, wr);
-		if (err) {
-			*bad = wr;
-			break;
-		}
-	}
-	*doorbell = shca_ring_publish(&rq->ring, head);
-	spin_unlock_irqrestore(&rq->lock, flags);
-	return err;
-}
-
-static int shca_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
-			  const struct ib_recv_wr **bad)
-{
-	struct shca_qp *qp = to_shca_qp(ib);
-	bool doorbell;
-	int err;
-
-	if (!shca_qp_has_rq(qp) || qp->buf->is_user || READ_ONCE(qp->state) == IB_QPS_RESET) {
-		*bad = wr;
-		return -EINVAL;
-	}
-	err = shca_rq_post(&qp->rq, wr, bad, &doorbell);
-	if (doorbell)
-		shca_qp_schedule(qp);
-	return err;
-}
-
-const struct ib_device_ops shca_rq_ops = {
-	.post_recv = shca_post_recv,
-};

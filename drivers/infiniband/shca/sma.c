@@ -4,7 +4,11 @@
 #include <linux/unaligned.h>
 #include <rdma/ib_smi.h>
 
-#include "shca.h"
+#include "device.h"
+#include "fabric.h"
+#include "mad.h"
+#include "port.h"
+#include "stats.h"
 
 #define SHCA_HIGH_NIBBLE	0xf0
 #define SHCA_LOW_NIBBLE		0x0f

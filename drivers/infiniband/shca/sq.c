@@ -1,17 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Send queues: posting to them, checking what was posted, and completing it. */
+/*
+ * The consuming side of a send queue: fetching, checking, completing and flushing sends. post.c
+ * and the provider fill the queue.
+ *
+ * A process can rewrite its ring at any time. Each entry is therefore copied once into a WQE,
+ * and only the copy is checked and used. The QP's lock is held wherever an index moves.
+ */
 #include <linux/bitfield.h>
 #include <linux/nospec.h>
 
-#include "shca.h"
+#include "ah.h"
+#include "cq.h"
+#include "mem.h"
+#include "mmap.h"
+#include "qp.h"
+#include "ring.h"
+#include "sq.h"
+#include "wire.h"
 
 /* With so many PSNs unanswered an ACK is near, and its turn will find what is posted. */
 #define SHCA_BUSY_PSNS	16
 
-static const struct shca_wr_info {
-	u16 op;
-	u8 completion;
-} shca_wr_table[] = {
+static const struct shca_wr_info shca_wr_table[] = {
 	[IB_WR_RDMA_WRITE] = { SHCA_OP_WRITE, IB_WC_RDMA_WRITE },
 	[IB_WR_RDMA_WRITE_WITH_IMM] = { SHCA_OP_WRITE | SHCA_OP_IMM, IB_WC_RDMA_WRITE },
 	[IB_WR_SEND] = { SHCA_OP_SEND, IB_WC_SEND },
@@ -30,7 +40,7 @@ static const struct shca_wr_info {
 };
 
 /* NULL if @qp has no such work request. */
-static const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
+const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
 {
 	const struct shca_wr_info *info;
 
@@ -59,6 +69,22 @@ void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_pat
 	shca_ring_init(&sq->ring, cap->max_send_wr,
 		       sizeof(struct shca_send_entry) + sq->max_inline +
 		       (with_path ? ALIGN(sizeof(struct shca_path), sizeof(u64)) : 0));
+}
+
+/* A process names a handle by its number. */
+static bool shca_ah_lookup_path(struct shca_qp *qp, u64 number, struct shca_path *path)
+{
+	struct xarray *ahs = &qp->dev->ahs;
+	struct shca_ah *ah;
+	bool found;
+
+	xa_lock(ahs);
+	ah = xa_load(ahs, number);
+	found = ah && ah->ib.pd == qp->pd;
+	if (found)
+		*path = ah->path;
+	xa_unlock(ahs);
+	return found;
 }
 
 bool shca_send_entry_path(struct shca_qp *qp, const struct shca_send_entry *entry,
@@ -190,121 +216,3 @@ void shca_sq_flush(struct shca_qp *qp, int *budget)
 	for (; *budget > 0 && (qp->sq.completed != qp->sq.started || shca_sq_peek(qp)); --*budget)
 		shca_sq_complete(qp, IB_WC_WR_FLUSH_ERR);
 }
-
-static int shca_send_entry_set_data(const struct shca_sq *sq, struct shca_send_entry *entry,
-				    const struct ib_send_wr *wr)
-{
-	const struct ib_sge *sge;
-
-	if ((u32)wr->num_sge > sq->max_sge)
-		return -EINVAL;
-	if (!(wr->send_flags & IB_SEND_INLINE)) {
-		entry->count = wr->num_sge;
-		shca_sge_copy(entry->sge, wr->sg_list, wr->num_sge);
-		return 0;
-	}
-	for (sge = wr->sg_list; sge < wr->sg_list + wr->num_sge; sge++) {
-		if (sge->length > sq->max_inline - entry->count)
-			return -EINVAL;
-		memcpy((u8 *)entry->sge + entry->count, (void *)(uintptr_t)sge->addr, sge->length);
-		entry->count += sge->length;
-	}
-	return 0;
-}
-
-static void shca_send_entry_set_remote(const struct shca_qp *qp, struct shca_send_entry *entry,
-				       const struct ib_send_wr *wr, u16 op)
-{
-	if (qp->transport == SHCA_UD) {
-		struct shca_path *path = (void *)(entry + 1) + qp->sq.max_inline;
-
-		*path = to_shca_ah(ud_wr(wr)->ah)->path;
-		entry->ud.qpn = ud_wr(wr)->remote_qpn;
-		entry->ud.qkey = ud_wr(wr)->remote_qkey;
-		entry->ud.pkey_index = ud_wr(wr)->pkey_index;
-	} else if (op & SHCA_OP_ATOMIC) {
-		entry->remote.addr = atomic_wr(wr)->remote_addr;
-		entry->remote.key = atomic_wr(wr)->rkey;
-		entry->remote.compare_add = atomic_wr(wr)->compare_add;
-		entry->remote.swap = atomic_wr(wr)->swap;
-	} else if (op & (SHCA_OP_WRITE | SHCA_OP_READ)) {
-		entry->remote.addr = rdma_wr(wr)->remote_addr;
-		entry->remote.key = rdma_wr(wr)->rkey;
-	} else if (wr->opcode == IB_WR_REG_MR) {
-		entry->bind.addr = reg_wr(wr)->mr->iova;
-		entry->bind.length = reg_wr(wr)->mr->length;
-		entry->bind.key = reg_wr(wr)->mr->lkey;
-		entry->bind.new_key = reg_wr(wr)->key;
-		entry->bind.access = reg_wr(wr)->access;
-	}
-}
-
-static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *wr)
-{
-	const struct shca_wr_info *info = shca_wr_info(qp, wr->opcode);
-	struct shca_send_entry *entry = shca_ring_slot(&qp->sq.ring, head);
-	enum ib_qp_state state = READ_ONCE(qp->state);
-
-	if (state < IB_QPS_RTS || (!info && state != IB_QPS_ERR))
-		return -EINVAL;
-	if (shca_ring_is_full(&qp->sq.ring, head))
-		return -ENOMEM;
-	*entry = (struct shca_send_entry) {
-		.wr_id = wr->wr_id,
-		.opcode = wr->opcode,
-		.flags = wr->send_flags,
-		.imm = wr->ex.imm_data,
-	};
-	/* ib_drain_sq() posts an RDMA write to a QP of any type. */
-	if (!info)
-		return 0;
-	shca_send_entry_set_remote(qp, entry, wr, info->op);
-	return info->op ? shca_send_entry_set_data(&qp->sq, entry, wr) : 0;
-}
-
-static int shca_sq_post(struct shca_qp *qp, const struct ib_send_wr *wr,
-			const struct ib_send_wr **bad, bool *doorbell)
-{
-	int err = 0;
-	unsigned long flags;
-	u32 head;
-
-	spin_lock_irqsave(&qp->sq.post_lock, flags);
-	for (head = qp->sq.ring.header->head; wr; wr = wr->next, head++) {
-		err = shca_sq_push(qp, head, wr);
-		if (err) {
-			*bad = wr;
-			break;
-		}
-	}
-	*doorbell = shca_ring_publish(&qp->sq.ring, head);
-	spin_unlock_irqrestore(&qp->sq.post_lock, flags);
-	return err;
-}
-
-static int shca_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,
-			  const struct ib_send_wr **bad)
-{
-	struct shca_qp *qp = to_shca_qp(ib);
-	bool doorbell;
-	int err;
-
-	/* A process only rings the doorbell here: its requests would pass for the kernel's. */
-	if (qp->xrcd || qp->buf->is_user) {
-		if (wr) {
-			*bad = wr;
-			return -EINVAL;
-		}
-		shca_qp_tx_now(qp);
-		return 0;
-	}
-
-	err = shca_sq_post(qp, wr, bad, &doorbell);
-	if (doorbell)
-		shca_qp_doorbell(qp);
-	return err;
-}
-
-const struct ib_device_ops shca_sq_ops = {
-	.post_send = shca_post_send,
-};

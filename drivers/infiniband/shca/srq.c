@@ -1,6 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The verbs of shared receive queues. rq.c takes receives from them. */
-#include "shca.h"
+/*
+ * The verbs of shared receive queues, and of the XRC domains that group them. An adapter of
+ * type shca_ib_nosrq has neither. rq.c fetches the receives.
+ */
+#include "device.h"
+#include "mmap.h"
+#include "ring.h"
+#include "rq.h"
+#include "srq.h"
+#include "user.h"
+#include "verbs.h"
+#include "xrc.h"
+
+struct shca_xrcd {
+	struct ib_xrcd ib;
+	struct shca_charge charge;
+};
+
+#define to_shca_xrcd(xrcd)	container_of(xrcd, struct shca_xrcd, ib)
 
 static int shca_post_srq_recv(struct ib_srq *ib, const struct ib_recv_wr *wr,
 			      const struct ib_recv_wr **bad)
@@ -180,4 +197,21 @@ const struct ib_device_ops shca_srq_ops = {
 	.post_srq_recv = shca_post_srq_recv,
 	.query_srq = shca_query_srq,
 	INIT_RDMA_OBJ_SIZE(ib_srq, shca_srq, ib),
+};
+
+static int shca_alloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
+{
+	return shca_charge(&to_shca_xrcd(ib)->charge, shca_user_type(udata), SHCA_RES_XRCD, 0);
+}
+
+static int shca_dealloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
+{
+	shca_uncharge(&to_shca_xrcd(ib)->charge);
+	return 0;
+}
+
+const struct ib_device_ops shca_xrcd_ops = {
+	.alloc_xrcd = shca_alloc_xrcd,
+	.dealloc_xrcd = shca_dealloc_xrcd,
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, shca_xrcd, ib),
 };

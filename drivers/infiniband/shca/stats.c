@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Counting and tracing. */
-#include "shca.h"
+#include "device.h"
+#include "stats.h"
+#include "verbs.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

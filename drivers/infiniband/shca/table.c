@@ -2,7 +2,11 @@
 /* Finding QPs and regions by their 24-bit numbers, which are random so as to be hard to guess. */
 #include <linux/random.h>
 
-#include "shca.h"
+#include "device.h"
+#include "qp.h"
+#include "region.h"
+#include "table.h"
+#include "wire.h"
 
 static const struct rhashtable_params shca_table_params = {
 	.head_offset = offsetof(struct shca_table_entry, node),

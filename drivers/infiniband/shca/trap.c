@@ -5,7 +5,15 @@
  */
 #include <rdma/ib_smi.h>
 
-#include "shca.h"
+#include "device.h"
+#include "frame.h"
+#include "mad.h"
+#include "packet.h"
+#include "path.h"
+#include "port.h"
+#include "rx.h"
+#include "stats.h"
+#include "wire.h"
 
 /* opensm represses but ignores a trap that is the 11th with no 10 s of silence before it. */
 #define SHCA_TRAP_BURST		9

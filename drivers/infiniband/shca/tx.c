@@ -1,10 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* From a QP's packet to its peer, the adapter's loopback or a link layer. */
-#include "shca.h"
+/*
+ * Sending one packet of a QP, by one of three ways:
+ *
+ *	direct     to a peer QP on this adapter that the tx pass has locked too
+ *	loopback   to any other QP on this adapter, through qp->loopback
+ *	link       to the link layer
+ *
+ * Only the last builds wire format. The loopback queue carries datagrams, and the packets of
+ * QPs that are not each other's peer yet or are in a page fault. rx.c delivers them after the
+ * sender's lock is dropped.
+ *
+ * The sender's lock and RCU are held, and bottom halves are off. trap.c also uses
+ * shca_tx_build_skb(), which needs no QP.
+ */
+#include "backpressure.h"
+#include "device.h"
+#include "mcast.h"
+#include "mem.h"
+#include "packet.h"
+#include "path.h"
+#include "port.h"
+#include "qp.h"
+#include "rx.h"
+#include "sched.h"
+#include "stats.h"
+#include "tx.h"
+#include "wire.h"
 
-bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path)
+#define SHCA_LOOPBACK_MAX	(2 * SHCA_TX_BUDGET)
+
+/* Whether a packet that is handed straight to the peer would overtake none. */
+bool shca_loopback_is_idle(const struct shca_qp *qp)
 {
-	return dev->is_ib ? shca_port_has_lid(&dev->port, path->dlid) : path->local;
+	/* Pairs with shca_loopback_deliver(). */
+	return skb_queue_empty(&qp->loopback) && !smp_load_acquire(&qp->delivering);
+}
+
+static bool shca_loopback_is_full(const struct shca_qp *qp)
+{
+	return skb_queue_len(&qp->loopback) >= SHCA_LOOPBACK_MAX;
+}
+
+/* Takes what shca_packet_dup() made. */
+static void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy)
+{
+	shca_count(qp->dev, SHCA_LOCAL_PACKETS, 1);
+	__skb_queue_tail(&qp->loopback, copy);
+	shca_qp_schedule(qp);
 }
 
 /* An ACK is never throttled: the peer's window bounds them, and its timer is running. */

@@ -1,29 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * When a QP works. Whatever gives it something to do only notes that; the doing is
- * a turn, in which the QP sends what it can, up to a budget. A process's doorbell
- * takes the turn at once. All else kicks the QP, whose turn then comes in a
- * softirq, in the order that sched.c decides.
+ * The tx pass, which is the only place where a QP sends. Everything else only records what is
+ * pending. In a pass, the responder and then the requester each send up to 64 packets, and a QP
+ * in an error state flushes its queues. A process's doorbell, modify_qp and an urgent ACK or
+ * NAK run a pass at once. All else schedules the QP, and poll.c runs the pass in a softirq.
+ *
+ * Each QP has one hrtimer, which is set for the earliest of four deadlines:
+ *
+ *	req.ack_deadline                 the retransmission timeout (RTO)
+ *	req.rnr_deadline                 the end of the wait after an RNR NAK
+ *	paused_until                     the end of a backoff after a refused packet
+ *	backpressure.throttle_deadline   the longest that a UD QP stays throttled
+ *
+ * The timer only schedules the QP. The pass finds out which deadline has passed.
  */
-#include "shca.h"
-
-void shca_qp_queue_event(struct shca_qp *qp, enum ib_event_type type)
-{
-	set_bit(type, &qp->pending_events);
-	shca_qp_schedule(qp);
-}
-
-/* The next turn flushes the queues. */
-void shca_qp_set_error(struct shca_qp *qp)
-{
-	if (qp->state == IB_QPS_ERR)
-		return;
-	WRITE_ONCE(qp->state, IB_QPS_ERR);
-	qp->draining = false;
-	qp->report_last_wqe = true;
-	shca_backlog_purge(qp);
-	shca_qp_schedule(qp);
-}
+#include "backpressure.h"
+#include "device.h"
+#include "path.h"
+#include "pfault.h"
+#include "qp.h"
+#include "req.h"
+#include "resp.h"
+#include "rq.h"
+#include "rx.h"
+#include "sched.h"
+#include "sq.h"
+#include "table.h"
+#include "tx.h"
+#include "wire.h"
 
 static enum hrtimer_restart shca_qp_timer(struct hrtimer *timer)
 {
@@ -161,7 +165,7 @@ static struct shca_qp *shca_qp_local_peer(struct shca_qp *qp)
 }
 
 /* Returns the budget spent. From SHCA_TX_BUDGET on, there may be more to do. */
-static int shca_tx_pass(struct shca_qp *qp)
+int shca_tx_pass(struct shca_qp *qp)
 {
 	struct shca_qp *peer;
 	int spent;
@@ -192,43 +196,9 @@ void shca_qp_tx_now(struct shca_qp *qp)
 	local_bh_enable();
 }
 
-static void shca_qp_report_events(struct shca_qp *qp)
-{
-	unsigned long events = xchg(&qp->pending_events, 0), type;
-	struct ib_event event = { .device = &qp->dev->ib, .element.qp = qp->ib };
-
-	for_each_set_bit(type, &events, BITS_PER_LONG) {
-		event.event = type;
-		if (qp->ib->event_handler)
-			qp->ib->event_handler(&event, qp->ib->qp_context);
-	}
-}
-
-/* A kicked QP's turn. Returns as shca_tx_pass() does, with the local packets that it delivered. */
-int shca_qp_poll(struct shca_qp *qp)
-{
-	int spent = shca_tx_pass(qp);
-
-	spent += shca_loopback_deliver(qp);
-	if (READ_ONCE(qp->pending_events))
-		shca_qp_report_events(qp);
-	return spent;
-}
-
 void shca_tx_pass_init(struct shca_qp *qp)
 {
 	spin_lock_init(&qp->lock);
 	__skb_queue_head_init(&qp->loopback);
 	hrtimer_setup(&qp->timer, shca_qp_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-}
-
-/* The QP is in the RESET state, in which no turn sets the timer. */
-void shca_qp_stop(struct shca_qp *qp)
-{
-	hrtimer_cancel(&qp->timer);
-	shca_sched_stop(qp);
-	/* These sends have completed. */
-	local_bh_disable();
-	shca_loopback_deliver(qp);
-	local_bh_enable();
 }

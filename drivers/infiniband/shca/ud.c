@@ -2,7 +2,14 @@
 /* Receiving on a UD QP. Anyone may send to one, so no packet may harm it. */
 #include <rdma/ib_mad.h>
 
-#include "shca.h"
+#include "device.h"
+#include "mem.h"
+#include "packet.h"
+#include "path.h"
+#include "qp.h"
+#include "resp.h"
+#include "rq.h"
+#include "wire.h"
 
 static void shca_ud_fill_wc(struct shca_dev *dev, const struct shca_packet *packet,
 			    struct ib_wc *wc)

@@ -1,13 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * UDP port 4791. A door says that what arrives on an interface is for an adapter: its
- * own interface, or one above it that has lent it a GID. A namespace's port is ours
- * only while a door is there, so that rxe can have it otherwise.
+ * Receiving RoCEv2 packets on UDP port 4791.
+ *
+ * A netdev binding says which adapter gets the packets that arrive on an interface. An adapter
+ * has a binding for its own interface, and for each upper interface from which it has a GID.
+ * The driver holds the port in a network namespace only while a binding exists there, so that
+ * rxe can use the port otherwise. shca_udp_mutex guards bindings and sockets, and the receive
+ * path reads the bindings under RCU.
  */
 #include <linux/hashtable.h>
+#include <linux/if_vlan.h>
+#include <linux/ip.h>
 #include <net/udp_tunnel.h>
 
-#include "shca.h"
+#include "device.h"
+#include "icrc.h"
+#include "packet.h"
+#include "path.h"
+#include "rx.h"
+#include "stats.h"
+#include "udp.h"
+#include "wire.h"
 
 struct shca_sockets {
 	struct list_head node;
@@ -29,6 +42,54 @@ struct shca_netdev_binding {
 static DEFINE_MUTEX(shca_udp_mutex);
 static LIST_HEAD(shca_sockets_list);
 static DEFINE_HASHTABLE(shca_bindings, 8);
+
+/* The network stack has checked the IP header and UDP's length, and data is at UDP's header. */
+static enum shca_counter shca_roce_decap(struct sk_buff *skb, struct shca_path *path, u32 *length)
+{
+	bool ipv4 = skb->protocol == htons(ETH_P_IP);
+	u32 ip_size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	__le32 icrc;
+
+	if (skb_network_header_len(skb) != ip_size)
+		return SHCA_BAD_HEADER;
+	if (skb->len < sizeof(struct udphdr) + SHCA_BTH_SIZE + SHCA_ICRC_SIZE)
+		return SHCA_BAD_LENGTH;
+	*length = skb->len - sizeof(struct udphdr) - SHCA_ICRC_SIZE;
+	skb_copy_bits(skb, skb->len - sizeof(icrc), &icrc, sizeof(icrc));
+	if (icrc != shca_roce_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr),
+				   *length))
+		return SHCA_BAD_ICRC;
+
+	*path = (struct shca_path) {
+		.global = true,
+		.vlan = is_vlan_dev(skb->dev) ? vlan_dev_vlan_id(skb->dev) : SHCA_NO_VLAN,
+	};
+	if (!ipv4) {
+		shca_grh_parse(path, skb_network_header(skb));
+		return shca_path_is_ipv4(path) ? SHCA_BAD_HEADER : SHCA_OK;
+	}
+	ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, (struct in6_addr *)path->sgid);
+	ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, (struct in6_addr *)path->dgid);
+	path->tclass = ip_hdr(skb)->tos;
+	path->hop_limit = ip_hdr(skb)->ttl;
+	return SHCA_OK;
+}
+
+static void shca_roce_rx(struct shca_dev *dev, struct sk_buff *skb)
+{
+	struct shca_packet packet;
+	enum shca_counter reason;
+	u32 length;
+
+	/* IP loops a multicast back on every try, so shca_tx_route() makes the local copy. */
+	if (skb->pkt_type == PACKET_LOOPBACK)
+		return;
+	reason = shca_roce_decap(skb, &packet.path, &length);
+	if (reason)
+		shca_count_reason(dev, 0, reason);
+	else if (shca_packet_parse(dev, &packet, skb, sizeof(struct udphdr), length))
+		shca_rx_deliver(dev, &packet);
+}
 
 /* An interface's own adapter comes before that of an interface below it. */
 static struct shca_dev *shca_dev_lookup(const struct net_device *netdev)

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Who is charged for objects, memory and CPU time. Users are the same on all adapters. */
+/* Users: those who are charged for objects, memory and CPU time. A user spans all adapters. */
 #ifndef SHCA_USER_H
 #define SHCA_USER_H
 
+#include <linux/mutex.h>
 #include <linux/refcount.h>
 #include <linux/types.h>
 #include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+struct shca_runqueue;
 
 #define SHCA_PFAULT_WORKERS	8
 
@@ -54,16 +58,23 @@ struct shca_charge {
 	enum shca_resource resource;
 };
 
+extern struct mutex shca_users_mutex;
+extern struct xarray shca_users;
+
+/* charge.c, for the verbs that allocate objects */
+int shca_charge(struct shca_charge *charge, enum shca_user_type type, enum shca_resource resource,
+		size_t bytes);
 int shca_users_init(void);
 void shca_users_cleanup(void);
-struct shca_user *shca_user_get(struct shca_user *user);
-void shca_user_put(struct shca_user *user);
+
+/* user.c */
 long shca_limit(enum shca_resource resource);
 bool shca_within_limit(const struct shca_user *user, long own, long all, long limit);
 int shca_usage_try_add(struct shca_user *user, enum shca_resource resource, long amount);
 void shca_usage_sub(struct shca_user *user, enum shca_resource resource, long amount);
-int shca_charge(struct shca_charge *charge, enum shca_user_type type, enum shca_resource resource,
-		size_t bytes);
+void shca_user_free(struct shca_user *user);
+struct shca_user *shca_user_get(struct shca_user *user);
+void shca_user_put(struct shca_user *user);
 void shca_uncharge(const struct shca_charge *charge);
 
 static inline enum shca_user_type shca_user_type(bool is_user)

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * XRC domains, and the way from an SRQ's number to the SRQ. A target QP has no SRQ, PD or
- * CQ of its own. It enters an SRQ for the length of one packet, and is then an RC responder
- * that has the SRQ's. No QP holds an SRQ for longer, since its process may go at any time.
+ * Looking up an XRC SRQ by its number. An XRC target QP has no SRQ, PD or CQ of its own. For
+ * each packet it gets a reference to the SRQ that the packet names, and acts as an RC responder
+ * with that SRQ's PD and CQ. It never holds the reference between packets, because the SRQ's
+ * process may exit at any time.
  */
-#include "shca.h"
-
-struct shca_xrcd {
-	struct ib_xrcd ib;
-	struct shca_charge charge;
-};
-
-#define to_shca_xrcd(xrcd)	container_of(xrcd, struct shca_xrcd, ib)
+#include "cq.h"
+#include "device.h"
+#include "qp.h"
+#include "srq.h"
+#include "wire.h"
+#include "xrc.h"
 
 /* Numbers go round, so that a message under way cannot take a new SRQ for the one that went. */
 int shca_xrc_srq_add(struct shca_srq *srq)
@@ -65,20 +64,3 @@ void shca_xrc_tgt_put_srq(struct shca_qp *qp)
 	qp->pd = NULL;
 	qp->recv_cq = NULL;
 }
-
-static int shca_alloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
-{
-	return shca_charge(&to_shca_xrcd(ib)->charge, shca_user_type(udata), SHCA_RES_XRCD, 0);
-}
-
-static int shca_dealloc_xrcd(struct ib_xrcd *ib, struct ib_udata *udata)
-{
-	shca_uncharge(&to_shca_xrcd(ib)->charge);
-	return 0;
-}
-
-const struct ib_device_ops shca_xrcd_ops = {
-	.alloc_xrcd = shca_alloc_xrcd,
-	.dealloc_xrcd = shca_dealloc_xrcd,
-	INIT_RDMA_OBJ_SIZE(ib_xrcd, shca_xrcd, ib),
-};

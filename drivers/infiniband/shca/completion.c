@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The producer's side of a CQ: adding a completion, and scheduling the CQ's events. A process's
+ * CQ holds struct ib_uverbs_wc, and a kernel consumer's holds struct ib_wc.
+ *
+ * cq->head is the true head. The head in the ring is a copy for the consumer.
+ */
+#include "cq.h"
+#include "mmap.h"
+#include "port.h"
+#include "qp.h"
+#include "ring.h"
+
+static void shca_cq_queue_event(struct shca_cq *cq, int event)
+{
+	set_bit(event, &cq->pending_events);
+	tasklet_schedule(&cq->tasklet);
+}
+
+static void shca_wc_to_user(struct ib_uverbs_wc *to, const struct ib_wc *wc, u32 qpn)
+{
+	*to = (struct ib_uverbs_wc) {
+		.wr_id = wc->wr_id,
+		.status = wc->status,
+		.opcode = wc->opcode,
+		.byte_len = wc->byte_len,
+		.ex.imm_data = wc->ex.imm_data,
+		.qp_num = qpn,
+		.src_qp = wc->src_qp,
+		.wc_flags = (wc->wc_flags & IB_WC_GRH ? SHCA_WC_GRH : 0) |
+			    (wc->wc_flags & IB_WC_WITH_IMM ? SHCA_WC_WITH_IMM : 0) |
+			    (wc->wc_flags & IB_WC_WITH_INVALIDATE ? SHCA_WC_WITH_INV : 0),
+		.pkey_index = wc->pkey_index,
+		.slid = wc->slid,
+		.sl = wc->sl,
+		.dlid_path_bits = wc->dlid_path_bits,
+		.port_num = SHCA_PORT,
+	};
+}
+
+/* The CQ is locked. */
+static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bool solicited)
+{
+	u32 arm_mask = SHCA_RING_ARM_ANY | (solicited || wc->status ? SHCA_RING_ARM_SOLICITED : 0);
+	struct shca_ring_header *header;
+	void *slot;
+
+	if (cq->overrun || shca_cq_used(cq) >= cq->ring.slots) {
+		if (!cq->overrun)
+			shca_cq_queue_event(cq, SHCA_CQ_EVENT_ERR);
+		cq->overrun = true;
+		return false;
+	}
+
+	header = cq->ring.header;
+	slot = shca_ring_slot(&cq->ring, cq->head++);
+	if (cq->buf->is_user)
+		shca_wc_to_user(slot, wc, qpn);
+	else
+		*(struct ib_wc *)slot = *wc;
+	/* Pairs with the provider's acquire of the head. */
+	smp_store_release(&header->head, cq->head);
+	/* Pairs with the barrier that follows the provider's arming. */
+	smp_mb();
+	if (READ_ONCE(header->flags) & arm_mask) {
+		/* Ordered, so that the event cannot overtake it and lose the next arming. */
+		smp_store_mb(header->flags, 0);
+		shca_cq_queue_event(cq, SHCA_CQ_EVENT_COMP);
+	}
+	return true;
+}
+
+/* A CQ that overruns stays broken, and breaks each QP that then uses it: IBA 11.6.3.2. */
+void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited)
+{
+	unsigned long flags;
+	bool pushed;
+
+	wc->qp = qp->ib;
+	wc->port_num = SHCA_PORT;
+	spin_lock_irqsave(&cq->lock, flags);
+	pushed = shca_cq_push(cq, wc, qp->entry.number, solicited);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	if (pushed)
+		return;
+	shca_qp_count_reason(qp, SHCA_CQ_OVERRUN);
+	if (qp->state != IB_QPS_ERR) {
+		shca_qp_queue_event(qp, IB_EVENT_QP_FATAL);
+		shca_qp_set_error(qp);
+	}
+}

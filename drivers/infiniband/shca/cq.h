@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Completion queues: the verbs are in cq.c, and the producer's side is in completion.c. */
+#ifndef SHCA_CQ_H
+#define SHCA_CQ_H
+
+#include <linux/interrupt.h>
+#include <rdma/ib_verbs.h>
+
+#include "ring.h"
+#include "user.h"
+
+struct shca_buf;
+struct shca_qp;
+
+enum { SHCA_CQ_EVENT_COMP, SHCA_CQ_EVENT_ERR };
+
+struct shca_cq {
+	struct ib_cq ib;
+	struct shca_charge charge;
+	struct tasklet_struct tasklet;
+	unsigned long pending_events;
+	spinlock_t lock;	/* Guards the rest */
+	struct shca_buf *buf;
+	struct shca_ring ring;
+	u32 head;
+	bool overrun;
+};
+
+#define to_shca_cq(cq)		container_of(cq, struct shca_cq, ib)
+
+/* cq.c */
+void shca_cq_clean(struct shca_cq *cq, const struct ib_qp *qp);
+
+/* completion.c */
+void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited);
+
+static inline u32 shca_cq_used(struct shca_cq *cq)
+{
+	/* Pairs with the release of the tail by a process that has read the entries. */
+	return cq->head - smp_load_acquire(&cq->ring.header->tail);
+}
+
+#endif

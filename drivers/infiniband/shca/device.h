@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The adapter, the limits of its objects, and the interface to its link layer.
+ * Documentation/design/shca-design.md describes the driver, and qp.h has the lock order.
+ */
+#ifndef SHCA_DEVICE_H
+#define SHCA_DEVICE_H
+
+#include <linux/hrtimer.h>
+#include <linux/interrupt.h>
+#include <linux/netdevice.h>
+#include <linux/rhashtable.h>
+#include <net/ipv6.h>
+#include <net/sock.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
+
+#include <compat/compat.h>
+
+#include "fabric.h"
+#include "port.h"
+
+struct shca_netdev_binding;
+struct shca_packet;
+struct shca_stats;
+struct shca_tx;
+
+#define SHCA_MAX_WR		SZ_1M
+#define SHCA_MAX_SGE		32
+#define SHCA_MAX_INLINE		1024
+#define SHCA_MAX_CQE		SZ_2M
+/* A resize moves what waits with interrupts off. */
+#define SHCA_MAX_CQE_RESIZE	SZ_64K
+#define SHCA_MAX_RD_ATOMIC	128
+#define SHCA_MAX_FAST_PAGES	512
+#define SHCA_MAX_GROUP_QPS	256
+#define SHCA_ROCE_GIDS		1024
+
+/* One link layer. */
+struct shca_link_ops {
+	/* Called before the device is registered, and after it is unregistered. */
+	int (*init)(struct shca_dev *dev);
+	void (*cleanup)(struct shca_dev *dev);
+	/* The interface's state or MTU may have changed. */
+	void (*netdev_changed)(struct shca_dev *dev);
+	/* Returns as shca_tx_send() does, or -EAGAIN if the link refuses the packet for now. */
+	int (*send)(struct shca_tx *tx, struct shca_packet *packet);
+	/* Optional: the turn is over. */
+	void (*end_pass)(struct shca_tx *tx);
+	/* The 40 bytes that come before a received datagram. */
+	void (*build_grh)(const struct shca_packet *packet, u8 *bytes);
+	/* Optional: start or stop hearing a multicast group. May sleep. */
+	int (*set_mcast)(struct shca_dev *dev, const union ib_gid *group, bool join);
+	const struct ib_device_ops *verbs;
+};
+
+struct shca_dev {
+	struct ib_device ib;
+	const struct shca_link_ops *link;
+	bool is_ib;
+	struct net_device *netdev;
+	struct platform_device *parent;
+	struct list_head node;
+	bool netdev_gone;		/* Its interface has left. Guarded with the list. */
+	struct shca_port port;
+	struct shca_stats __percpu *stats;
+
+	struct rhashtable qps;
+	struct rhashtable regions;
+	struct xarray ahs;
+	struct xarray xrc_srqs;
+	u32 next_srqn;
+	struct rhltable attachments;
+	struct mutex attach_mutex;	/* Guards changes to attachments */
+
+	union {
+		struct shca_fabric fabric;
+		struct {
+			struct shca_netdev_binding *own_binding;
+			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
+		};
+	};
+};
+
+#define to_shca_dev(device)	container_of(device, struct shca_dev, ib)
+
+extern const struct shca_link_ops shca_roce_link, shca_ib_link;
+
+int shca_netdev_event(struct notifier_block *block, unsigned long event, void *info);
+int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_link_ops *link,
+		 bool with_srq);
+
+static inline u16 shca_pkey_tbl_len(const struct shca_dev *dev)
+{
+	return dev->is_ib ? SHCA_IB_PKEYS : 1;
+}
+
+/* Whether a packet may leave. RoCE leaves that to the network stack. */
+static inline bool shca_port_can_send(const struct shca_dev *dev, bool vl15)
+{
+	return !dev->is_ib ||
+	       READ_ONCE(dev->port.state) >= (vl15 ? IB_PORT_INIT : IB_PORT_ACTIVE);
+}
+
+#endif

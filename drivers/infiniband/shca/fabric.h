@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The link between an InfiniBand port and shca-switch. uapi/shca_fabric.h has the frames. */
+#ifndef SHCA_FABRIC_LINK_H
+#define SHCA_FABRIC_LINK_H
+
+#include <linux/netdevice.h>
+#include <linux/timer.h>
+#include <linux/xarray.h>
+
+#include "uapi/shca_fabric.h"
+
+struct shca_dev;
+
+/* An InfiniBand port's link to the switch. */
+struct shca_fabric {
+	struct packet_type netdev_ptype;
+	struct packet_type loopback_ptype;
+	struct timer_list timer;
+	struct xarray macs;	/* By LID */
+	unsigned long last_rx;
+	struct shca_link link;	/* As last heard; its GUID is 0 while there is no switch */
+	u64 switch_mac;
+	__be32 routes_gen;		/* What the MACs are valid for */
+	u32 epoch;
+	bool disabled;
+	bool refused_switch;	/* We have logged a switch that has no CRCs */
+};
+
+void shca_fabric_restart(struct shca_dev *dev);
+void shca_fabric_netdev_changed(struct shca_dev *dev);
+void shca_fabric_init(struct shca_dev *dev);
+void shca_fabric_cleanup(struct shca_dev *dev);
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* InfiniBand packets and control frames on Ethernet. */
+#ifndef SHCA_FRAME_H
+#define SHCA_FRAME_H
+
+#include <linux/skbuff.h>
+
+struct shca_dev;
+struct shca_packet;
+
+struct sk_buff *shca_ib_build_skb(struct shca_dev *dev, struct shca_packet *packet);
+int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid);
+void shca_control_send(struct shca_dev *dev, const void *frame, size_t size, u64 mac);
+bool shca_fabric_resolve(struct shca_dev *dev, u16 lid);
+void shca_ib_rx(struct shca_dev *dev, struct sk_buff *skb);
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Operations on struct shca_path, which wire.h defines. */
+#ifndef SHCA_PATH_H
+#define SHCA_PATH_H
+
+#include <net/ipv6.h>
+#include <rdma/ib_verbs.h>
+
+#include "wire.h"
+
+struct shca_dev;
+
+int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdma_ah_attr *attr);
+void shca_path_to_attr(struct shca_dev *dev, const struct shca_path *path,
+		       struct rdma_ah_attr *attr);
+bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *path);
+bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path);
+
+static inline bool shca_path_is_ipv4(const struct shca_path *path)
+{
+	return ipv6_addr_v4mapped((const struct in6_addr *)path->dgid);
+}
+
+#endif

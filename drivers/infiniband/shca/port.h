@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* An adapter's only port. */
+#ifndef SHCA_PORT_H
+#define SHCA_PORT_H
+
+#include <linux/spinlock.h>
+#include <rdma/ib_verbs.h>
+
+struct shca_dev;
+
+#define SHCA_PORT		1
+#define SHCA_IB_PKEYS		64
+#define SHCA_NR_VIOLATIONS	3
+#define SHCA_PMA_FIELDS		15
+
+/* The state of trap 144. */
+struct shca_trap {
+	bool pending;		/* The manager has not repressed it yet */
+	bool desc_changed;	/* The node's description is among the changes */
+	u8 burst;		/* Traps sent since the last long silence */
+	u32 tid;			/* The transaction ID, new for each change */
+	unsigned long last_sent;	/* In jiffies */
+};
+
+/* Written under the lock. The data path reads single fields without it. */
+struct shca_port {
+	spinlock_t lock;	/* Also guards struct shca_fabric */
+	enum ib_port_state state;
+	u8 phys_state;
+	enum ib_mtu max_mtu;
+	enum ib_mtu neighbour_mtu;
+	u32 caps;
+	__be64 prefix;
+	u16 lid;
+	u16 sm_lid;
+	u8 lmc;
+	u8 sm_sl;
+	u8 subnet_timeout;
+	u8 mkey_protection;
+	u16 mkey_lease;
+	__be64 mkey;
+	time64_t mkey_expiry;
+	u16 pkeys[SHCA_IB_PKEYS];
+	struct shca_trap trap;
+	/* What each of these stood at when a manager last cleared it. */
+	u64 violations_cleared[SHCA_NR_VIOLATIONS];
+	u64 pma_cleared[SHCA_PMA_FIELDS];
+};
+
+void shca_dev_report_event(struct shca_dev *dev, enum ib_event_type type);
+void shca_port_set_state(struct shca_dev *dev, enum ib_port_state state, u8 phys_state);
+
+static inline enum ib_mtu shca_port_mtu(const struct shca_port *port)
+{
+	enum ib_mtu ours = READ_ONCE(port->max_mtu), theirs = READ_ONCE(port->neighbour_mtu);
+
+	return min(ours, theirs);
+}
+
+static inline u8 shca_mtu_shift(enum ib_mtu mtu)
+{
+	return mtu + 7;
+}
+
+static inline bool shca_port_has_lid(const struct shca_port *port, u16 lid)
+{
+	return lid && !((lid ^ READ_ONCE(port->lid)) >> READ_ONCE(port->lmc));
+}
+
+#endif

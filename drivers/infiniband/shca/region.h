@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Regions. A region is what an lkey or rkey refers to: a memory region (MR) or a memory window. */
+#ifndef SHCA_REGION_H
+#define SHCA_REGION_H
+
+#include <linux/refcount.h>
+#include <linux/spinlock.h>
+#include <rdma/ib_verbs.h>
+
+#include "device.h"
+#include "table.h"
+#include "user.h"
+
+struct shca_odp;
+struct shca_qp;
+struct shca_send_entry;
+
+#define SHCA_ACCESS_REMOTE \
+	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
+enum shca_region_type {
+	SHCA_REGION_DMA,
+	SHCA_REGION_USER,
+	SHCA_REGION_FAST_REG,
+	SHCA_REGION_MW1,
+	SHCA_REGION_MW2,
+};
+
+/* A consumer may map a fast MR anew while its old registration still serves. */
+struct shca_page_list {
+	u32 capacity;
+	u32 count;
+	u32 start_offset;
+	u8 page_shift;
+	void *pages[] __counted_by(capacity);
+};
+
+/* What a key stands for. Its table entry is the key without its low byte. */
+struct shca_region {
+	struct shca_table_entry entry;
+	struct shca_charge charge;
+	enum shca_region_type type;
+	refcount_t refcount;	/* Its owner, and each page fault under way */
+	spinlock_t writer_lock;	/* Held by a writer that waits, to keep new readers out */
+	bool writer_waiting;
+	rwlock_t lock;		/* Guards the rest; held for reading while bytes move */
+	bool valid;
+	u8 page_shift;
+	u32 key;
+	u32 access;
+	const struct ib_pd *pd;
+	u64 iova;
+	u64 length;
+	u64 start_offset;		/* From the first page to iova; on demand, from address 0 */
+	void **pages;		/* A window borrows its MR's */
+	struct shca_odp *odp;	/* The same, if they come on demand */
+	struct shca_page_list *page_list;	/* A fast MR's next pages */
+	atomic_t bound_mws;	/* Those bound to this MR */
+	struct shca_region *mr;	/* That which this window is bound to */
+	u32 qpn;		/* The QP that bound this type 2 window */
+	struct rcu_head rcu;
+};
+
+bool shca_region_contains(const struct shca_region *region, u64 addr, u64 length);
+void shca_region_put(struct shca_region *region);
+void shca_region_remove(struct shca_dev *dev, struct shca_region *region);
+bool shca_mr_fast_reg(struct shca_qp *qp, const struct shca_send_entry *entry);
+void shca_region_invalidate(struct shca_region *window);
+bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote);
+bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry);
+
+static inline void shca_region_write_lock(struct shca_region *region) __acquires(&region->lock)
+{
+	spin_lock_bh(&region->writer_lock);
+	WRITE_ONCE(region->writer_waiting, true);
+	write_lock(&region->lock);
+	WRITE_ONCE(region->writer_waiting, false);
+	spin_unlock(&region->writer_lock);
+}
+
+static inline void shca_region_write_unlock(struct shca_region *region) __releases(&region->lock)
+{
+	write_unlock_bh(&region->lock);
+}
+
+/* Comes before a read lock, while no region is locked. */
+static inline void shca_region_wait_for_writer(struct shca_region *region)
+{
+	if (!READ_ONCE(region->writer_waiting))
+		return;
+	spin_lock(&region->writer_lock);
+	spin_unlock(&region->writer_lock);
+}
+
+#endif
