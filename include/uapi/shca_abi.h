@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * What rdma_shca shares with its libibverbs provider.
+ * The interface between rdma_shca and its libibverbs provider.
  *
- * Every queue is a ring in memory that both map. Indices count up for ever, and
- * an index's slot is its value modulo the number of slots, a power of two.
- * Opcodes, statuses and the flags of sends and access are those of uverbs.
+ * Every queue is a ring in memory that both map. Indices are free-running 32-bit counters, and an
+ * index's slot is its value modulo the number of slots, a power of 2. The process produces sends
+ * and receives, and the kernel produces completions. Opcodes, statuses, send flags and access
+ * flags have the values of uverbs.
  */
 #ifndef SHCA_ABI_H
 #define SHCA_ABI_H
@@ -16,18 +17,19 @@
 #define SHCA_ABI_VERSION	2
 
 /*
- * The consumer's wishes, in a ring's flags. It sets one, issues a full barrier and
- * looks at the head again; the producer moves the head, does likewise and looks here.
+ * A ring's flags, by which its consumer asks to be notified. The consumer sets a flag, issues a
+ * full barrier and reads the head again. The producer moves the head, issues a full barrier and
+ * reads the flags. So at least one of them sees the other's write.
  */
 #define SHCA_RING_DOORBELL	0x1	/* After posting, issue POST_SEND with no requests. */
 #define SHCA_RING_ARM_ANY	0x2	/* Raise an event for the next completion, */
 #define SHCA_RING_ARM_SOLICITED	0x4	/* or for the next that is solicited or failed. */
 
-/* The slots follow this. */
+/* The start of a ring, which its slots follow. The head and the tail are 64 bytes apart. */
 struct shca_ring_header {
 	__u32 head;		/* The next slot that the producer fills */
 	__u32 reserved1[15];
-	__u32 tail;		/* The oldest slot that is still the consumer's */
+	__u32 tail;		/* The oldest slot that the consumer has not released */
 	__u32 flags;
 	__u32 reserved2[14];
 };
@@ -35,7 +37,7 @@ struct shca_ring_header {
 struct shca_ring_layout {
 	__u32 offset;		/* Of the header, in the mapping */
 	__u32 slots;		/* 0 if there is no such ring */
-	__u32 stride;
+	__u32 stride;		/* Bytes in a slot */
 	__u32 reserved;
 };
 
@@ -54,6 +56,7 @@ struct shca_resize_srq {
 	__aligned_u64 response;
 };
 
+/* The response to creating an address handle. A UD send names the handle by this number. */
 struct shca_ah_resp {
 	__u32 number;
 	__u32 reserved;
@@ -79,6 +82,7 @@ struct shca_sge {
 	__u32 key;
 };
 
+/* A slot of a send ring. The opcode and the QP's type select a member of the union. */
 struct shca_send_entry {
 	__aligned_u64 wr_id;
 	__u8 opcode;
@@ -97,7 +101,7 @@ struct shca_send_entry {
 			__aligned_u64 swap;
 		} remote;
 		struct {
-			__aligned_u64 remote[2];	/* Its addr, key and srqn */
+			__aligned_u64 remote[2];	/* Overlays remote.addr, key and srqn */
 			__aligned_u64 length;
 			__u8 placement;
 			__u8 level;
@@ -111,7 +115,7 @@ struct shca_send_entry {
 		struct {
 			__aligned_u64 addr;
 			__aligned_u64 length;
-			__u32 key;	/* The window's key so far */
+			__u32 key;	/* The window's present key */
 			__u32 new_key;
 			__u32 mr_key;
 			__u32 access;
@@ -120,6 +124,7 @@ struct shca_send_entry {
 	struct shca_sge sge[];	/* Or the inline data */
 };
 
+/* A slot of a receive ring or an SRQ's ring, with @count SGEs. */
 struct shca_recv_entry {
 	__aligned_u64 wr_id;
 	__u32 count;

@@ -26,7 +26,7 @@
 #define SHCA_ETH_P_SWITCH	0x88b6
 
 #define SHCA_FABRIC_VERSION	2
-/* This version had no CRCs. Both ends refuse it by name. */
+/* Version 1 has no CRCs. An adapter or a switch refuses it, with a message that says so. */
 #define SHCA_FABRIC_NO_CRCS	1
 
 #define SHCA_CONTROL_SIZE	46	/* Ethernet's least payload */
@@ -39,18 +39,18 @@
 #define SHCA_RESPONSE_TIME	16	/* 4.096 us times two to this: 268 ms */
 
 #define SHCA_HELLO_MS		1000
-/* The silence after which either end takes a link for down. */
+/* Either end takes the link down when it has received nothing from the other for this long. */
 #define SHCA_LINK_DEAD_MS	8000
 
-/* The most that a frame holds beside a payload: a port's MTU must leave room for it. */
+/* The most bytes of headers and CRCs in a packet: what the netdev's MTU must add to the port's. */
 #define SHCA_FRAME_OVERHEAD	90
 
 enum shca_frame_kind {
-	SHCA_FRAME_HELLO = 1,	/* From an adapter to all switches */
-	SHCA_FRAME_BYE,		/* The same, as it leaves */
+	SHCA_FRAME_HELLO = 1,	/* An adapter broadcasts this every second */
+	SHCA_FRAME_BYE,		/* An adapter is being deleted, or its port is disabled */
 	SHCA_FRAME_PROBE,	/* A new switch asks all adapters for a hello. */
-	SHCA_FRAME_LINK,	/* The answer to a hello, also sent when it would change */
-	SHCA_FRAME_ROUTE,	/* A LID's MAC, or from an adapter the request for one */
+	SHCA_FRAME_LINK,	/* The switch's answer to a hello; also sent on any change */
+	SHCA_FRAME_ROUTE,	/* From the switch, a LID's MAC; from an adapter, a request */
 };
 
 /* The start of a control frame. */
@@ -61,11 +61,11 @@ struct shca_frame {
 
 struct shca_hello {
 	struct shca_frame frame;
-	__u8 port;		/* The switch's port that we last had, or 0 */
-	__u8 mtu;		/* Our largest, as InfiniBand encodes it */
-	__be32 epoch;		/* Changes when our end of the link starts over */
+	__u8 port;		/* The switch port that the adapter last had, or 0 */
+	__u8 mtu;		/* The adapter's largest MTU, as an enum ib_mtu */
+	__be32 epoch;		/* Changes when the adapter restarts the link */
 	__be64 guid;
-	__be64 switch_guid;	/* Whom we are linked to, or 0 */
+	__be64 switch_guid;	/* The switch that the adapter is linked to, or 0 */
 	__be16 lid;
 	__be16 sm_lid;
 } __attribute__((packed));
@@ -74,16 +74,16 @@ struct shca_link {
 	struct shca_frame frame;
 	__u8 port;
 	__u8 disabled;
-	__be32 epoch;		/* Changes when the switch's end starts over */
+	__be32 epoch;		/* Changes when the switch restarts this link */
 	__be64 switch_guid;
-	__be32 run;		/* Changes when the switch is restarted */
-	__be32 routes;		/* Changes when routes given before are void; 0 until it has any */
+	__be32 run;		/* Random, and new each time the switch process starts */
+	__be32 routes;		/* The generation of routes, or 0 before any port is Active */
 } __attribute__((packed));
 
 struct shca_route {
 	struct shca_frame frame;
 	__be16 lid;
-	__be32 routes;
+	__be32 routes;		/* The generation. Adapters forget their routes when it changes. */
 	__u8 mac[ETH_ALEN];
 } __attribute__((packed));
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Completion queues. Neither polling nor arming one enters the kernel. */
+/*
+ * Completion queues. The kernel moves the ring's head, and the process its tail, under ring.lock.
+ * Neither polling nor arming makes a system call.
+ */
 #include "provider.h"
 
 static bool cq_is_empty(const struct cq *cq)
@@ -47,7 +50,7 @@ static int poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
 	return polled;
 }
 
-/* Take out a QP's completions when it is reset or destroyed, as hardware's providers do. */
+/* Remove a QP's completions when it is reset or destroyed, as hardware providers do. */
 void cq_forget(struct ibv_cq *ibv, uint32_t qpn)
 {
 	struct ring *ring = &((struct cq *)ibv)->ring;
@@ -97,6 +100,7 @@ static void end_poll(struct ibv_cq_ex *ex)
 	pthread_spin_unlock(&((struct cq *)ex)->ring.lock);
 }
 
+/* On success, ring.lock stays held until end_poll(). */
 static int start_poll(struct ibv_cq_ex *ex, struct ibv_poll_cq_attr *attr)
 {
 	int error;
@@ -186,6 +190,7 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 	return ex;
 }
 
+/* The kernel copies the waiting completions, so both polling and arming are locked out. */
 static int resize_cq(struct ibv_cq *ibv, int entries)
 {
 	QUEUES_RESPONSE(resize_cq) response = {};

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Registering with libibverbs, and opening an adapter. */
+/*
+ * Registering the provider with libibverbs, and opening an adapter. The provider matches adapters
+ * by driver ID and ABI version, and registers only if release.c accepts the loaded libibverbs.
+ */
 #include "provider.h"
 
 static int query_device(struct ibv_context *context, const struct ibv_query_device_ex_input *input,

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Protection and XRC domains, and the regions, windows and address handles in them. */
+/*
+ * Protection domains, XRC domains, MRs, memory windows and address handles. Each verb here is one
+ * uverbs command, and needs no lock.
+ */
 #include "provider.h"
 
-/* An object stays if the kernel has kept its own. */
+/* Free @object only if the kernel has destroyed its own. */
 static int release(void *object, int error)
 {
 	if (!error)

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The libibverbs provider for rdma_shca. Only a send that finds its QP idle enters the kernel. */
+/*
+ * The libibverbs provider for rdma_shca. It posts, polls and arms in rings that it shares with
+ * the kernel (uapi/shca_abi.h). The data path's only system call is the doorbell, which is needed
+ * only when the kernel has set SHCA_RING_DOORBELL.
+ *
+ * Each ring has a spinlock. Only a CQ's resize holds two locks: ring.lock, then arm_lock.
+ */
 #ifndef SHCA_PROVIDER_H
 #define SHCA_PROVIDER_H
 
@@ -16,19 +22,20 @@ struct ring {
 	struct shca_ring_header *header;
 	uint32_t slots;
 	uint32_t stride;
-	pthread_spinlock_t lock;	/* Guards our end of it */
+	pthread_spinlock_t lock;	/* Guards the index that the process moves, and a resize */
 };
 
+/* The mmap() that holds an object's rings. */
 struct mapping {
 	void *start;
 	size_t size;
 };
 
-/* The response to a command that makes queues. */
+/* The response to a command that creates or resizes rings. */
 #define QUEUES_RESPONSE(name) \
 	struct { struct ib_uverbs_##name##_resp core; struct shca_queues_resp queues; }
 
-/* Each of these starts with what libibverbs hands back to us. */
+/* Each object starts with its libibverbs structure, so a pointer to that can be cast. */
 struct cq {
 	union {
 		struct ibv_cq ibv;
@@ -36,15 +43,18 @@ struct cq {
 	};
 	struct mapping mapping;
 	struct ring ring;
-	/* Keeps the ring in its place. A program may arm a CQ in the midst of polling it. */
+	/*
+	 * Excludes a resize while arming. Arming cannot use ring.lock, because a program may arm
+	 * a CQ between ibv_start_poll() and ibv_end_poll().
+	 */
 	pthread_spinlock_t arm_lock;
-	struct ibv_wc current;
-	int error;	/* Why the ring that a resize made is not mapped */
+	struct ibv_wc current;	/* The extended poll's completion. Under ring.lock. */
+	int error;		/* The errno if a resize could not map its new ring; else 0 */
 };
 
 struct ah {
 	struct ibv_ah ibv;
-	uint32_t number;
+	uint32_t number;	/* How a send entry names this handle */
 };
 
 struct qp {
@@ -55,13 +65,13 @@ struct qp {
 	struct ibv_qp_cap cap;
 	atomic_int groups;	/* The multicast groups that it is attached to */
 
-	/* The sends that are being posted, under the lock of sq. */
-	uint32_t head;
-	struct shca_send_entry *entry;
-	int error;
+	/* The batch of sends that is being built. Under sq.lock. */
+	uint32_t head;		/* The next slot to fill, at or beyond the ring's head */
+	struct shca_send_entry *entry;	/* The entry being built, or a dummy after an error */
+	int error;		/* The batch's first error */
 };
 
-/* Make an object fail the way that verbs do. */
+/* Free @object, set errno and return NULL, as a verb that creates an object does on failure. */
 static inline void *fail(void *object, int error)
 {
 	free(object);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Making, changing and destroying QPs. */
+/*
+ * Creating, modifying and destroying QPs, and attaching them to multicast groups. A QP's two
+ * rings share one mapping. An XRC target has no rings. send.c and recv.c post.
+ */
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
@@ -35,7 +38,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	struct qp *qp;
 	int error = 0;
 
-	/* Asking for no flags is asking for nothing. */
+	/* A create_flags of 0 is the same as none given. */
 	if (plain.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && !plain.create_flags)
 		plain.comp_mask &= ~IBV_QP_INIT_ATTR_CREATE_FLAGS;
 	if (plain.comp_mask &
@@ -87,7 +90,7 @@ static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init
 	return qp;
 }
 
-/* What an XRC target has received belongs to the owners of the SRQs. */
+/* Clean the QP's CQs. An XRC target's completions stay, as they belong to the SRQs' owners. */
 static void forget_completions(struct ibv_qp *qp)
 {
 	if (qp->qp_type == IBV_QPT_XRC_RECV)
@@ -125,6 +128,7 @@ static int destroy_qp(struct ibv_qp *ibv)
 	return 0;
 }
 
+/* Attach or detach by the driver's own ioctl method. The driver turns the standard commands off. */
 static int multicast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid, bool attach)
 {
 	struct shca_multicast request = { .lid = lid, .attach = attach };

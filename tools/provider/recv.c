@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Posting receives, and shared receive queues. */
+/*
+ * Posting receives, and shared receive queues. Posting writes to the ring under its lock. It
+ * makes a system call only for a QP in the error state, whose receives must be flushed.
+ */
 #include "provider.h"
 
 struct srq {
@@ -7,10 +10,10 @@ struct srq {
 	struct mapping mapping;
 	struct ring ring;
 	uint32_t max_sge;
-	int error;	/* Why the ring that a resize made is not mapped */
+	int error;		/* The errno if a resize could not map its new ring; else 0 */
 };
 
-/* The ring is locked. Sets @flush if the kernel is to flush the receives, and must be told. */
+/* The caller holds the ring's lock. Sets @flush if the kernel has asked for the doorbell. */
 static int post(struct ring *ring, uint32_t max_sge, struct ibv_recv_wr *wr,
 		struct ibv_recv_wr **bad, bool *flush)
 {
@@ -110,6 +113,7 @@ static int get_srq_num(struct ibv_srq *ibv, uint32_t *number)
 	return 0;
 }
 
+/* The kernel copies the posted receives, so posting is locked out until the new ring is mapped. */
 static int resize_srq(struct srq *srq, struct ibv_srq_attr *attr, int mask)
 {
 	struct shca_queues_resp queues = {};

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Our ends of the rings that the kernel shares with us. */
+/*
+ * Mapping the rings that the kernel shares with the process, publishing new entries, and the
+ * doorbell. uapi/shca_abi.h has the layout and the barriers.
+ */
 #include <sys/mman.h>
 
 #include "provider.h"
 
-/* Leaves the rings' locks alone. */
+/* Map one or two rings, and unmap any old ones. The rings' locks are not touched. */
 int rings_map(struct ibv_context *context, struct mapping *mapping,
 	      const struct shca_queues_resp *queues, struct ring *first, struct ring *second)
 {
@@ -35,13 +38,14 @@ void ring_init(struct ring *ring)
 	pthread_spin_init(&ring->lock, PTHREAD_PROCESS_PRIVATE);
 }
 
-/* Returns whether the kernel wants the doorbell. */
+/* Move the head, under the ring's lock. Returns whether the kernel wants the doorbell. */
 bool ring_publish(struct ring *ring, uint32_t head)
 {
 	__atomic_store_n(&ring->header->head, head, __ATOMIC_SEQ_CST);
 	return __atomic_load_n(&ring->header->flags, __ATOMIC_SEQ_CST) & SHCA_RING_DOORBELL;
 }
 
+/* A POST_SEND with no work requests, which makes the kernel run the QP's tx pass. */
 int doorbell(struct ibv_qp *qp)
 {
 	struct ibv_send_wr *bad;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Posting sends, by list or by the ibv_wr_*() calls. Both build entries in the ring,
- * beyond its head. After an error they build into a dummy, and need no more checks.
+ * Posting sends, by ibv_post_send() or by the ibv_wr_*() calls. Both hold sq.lock for a whole
+ * batch, build its entries beyond the ring's head, and move the head once at the end. After an
+ * error, entries are built in a dummy, so the ibv_wr_*() calls, which cannot fail, need no
+ * checks.
  */
 #include "provider.h"
 
@@ -20,6 +22,7 @@
 
 static __thread struct shca_send_entry dummy;
 
+/* Record the batch's first error. */
 static void refuse(struct qp *qp, int error)
 {
 	if (!qp->error)
@@ -36,7 +39,7 @@ static void batch_start(struct qp *qp)
 		refuse(qp, EINVAL);
 }
 
-/* Post all before @head. The doorbell fails only if the adapter has gone. */
+/* Publish the entries before @head, and unlock. The doorbell fails only if the adapter has gone. */
 static int batch_end(struct qp *qp, uint32_t head)
 {
 	bool ring = head != qp->sq.header->head && ring_publish(&qp->sq, head);
@@ -46,7 +49,7 @@ static int batch_end(struct qp *qp, uint32_t head)
 	return (ring ? doorbell(&qp->verbs.ibv) : 0) ?: error;
 }
 
-/* The kernel completes an opcode that the QP does not have with an error, as hardware does. */
+/* Start an entry. If the QP's type lacks the opcode, the kernel completes it with an error. */
 static struct shca_send_entry *begin(struct qp *qp, uint64_t wr_id, unsigned int opcode,
 				     unsigned int flags)
 {
@@ -205,7 +208,7 @@ static void wr_start(struct ibv_qp_ex *ex)
 	batch_start((struct qp *)ex);
 }
 
-/* All or nothing. */
+/* Post the whole batch, or after an error none of it. */
 static int wr_complete(struct ibv_qp_ex *ex)
 {
 	struct qp *qp = (struct qp *)ex;
@@ -307,7 +310,7 @@ static void wr_set_xrc_srqn(struct ibv_qp_ex *ex, uint32_t number)
 {
 	struct shca_send_entry *entry = ((struct qp *)ex)->entry;
 
-	/* A bind goes to no SRQ, and has its length in that place. */
+	/* A bind has no SRQ, and its length overlays remote.srqn. */
 	if (entry->opcode != IBV_WR_BIND_MW)
 		entry->remote.srqn = number;
 }
@@ -334,6 +337,7 @@ static void wr_set_inline_list(struct ibv_qp_ex *ex, size_t count,
 		add_inline((struct qp *)ex, pieces[i].addr, pieces[i].length);
 }
 
+/* Install the ibv_wr_*() calls, unless the QP's type lacks one of the @wanted operations. */
 int send_builders(struct ibv_qp_ex *ex, enum ibv_qp_type type, uint64_t wanted)
 {
 	uint64_t offered = type == IBV_QPT_UD ? OPS_UD : type == IBV_QPT_UC ? OPS_UC : OPS_RC;

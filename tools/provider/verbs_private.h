@@ -74,7 +74,7 @@ struct verbs_qp {
 	void *library;
 };
 
-/* verbs_set_ops() takes an array of functions, and these are their places in it. */
+/* verbs_set_ops() takes a table of function pointers. These are the indices that we fill. */
 enum verbs_op {
 	VERBS_ADVISE_MR = 0,
 	VERBS_ALLOC_MW = VERBS_BY_ABI(2, 4),
@@ -135,8 +135,8 @@ void verbs_uninit_context(struct verbs_context *context);
 void verbs_set_ops(struct verbs_context *context, void *const ops[VERBS_NR_OPS]);
 
 /*
- * The library fills a command in and sends it. It wants room for that, and for the
- * response, which may go on with a driver's own part. These two macros give it.
+ * Each ibv_cmd_*() function needs a buffer and its size for the command, and again for the
+ * response. These macros expand to such a pair of arguments.
  */
 #define VERBS_COMMAND_SIZE(name) \
 	(sizeof(struct ib_uverbs_cmd_hdr) + sizeof(struct ib_uverbs_##name))

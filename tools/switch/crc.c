@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The CRCs of packets and of control frames. uapi/shca_fabric.h says what each covers. */
+/*
+ * The CRCs of packets and of control frames. uapi/shca_fabric.h says what each covers. The switch
+ * checks every received frame here before it acts on it.
+ */
 #include <zlib.h>
 
 #include "switch.h"
@@ -13,7 +16,7 @@ static __le32 packet_icrc(const uint8_t *packet, size_t size)
 	return htole32(crc32(crc32(0, headers, done), packet + done, size - SHCA_ICRC_SIZE - done));
 }
 
-/* For a packet that we made or changed. One that we only relay keeps its sender's ICRC. */
+/* Set the ICRC of a packet that the switch has made or changed. A relayed one keeps its own. */
 void packet_put_icrc(uint8_t *packet, size_t size)
 {
 	__le32 icrc = packet_icrc(packet, size);
@@ -21,7 +24,10 @@ void packet_put_icrc(uint8_t *packet, size_t size)
 	memcpy(packet + size - SHCA_ICRC_SIZE, &icrc, sizeof(icrc));
 }
 
-/* What follows @size bytes on the link: a VCRC, or a control frame's padding and CRC. */
+/*
+ * Write what follows a frame's @size bytes, and return its length: a packet's VCRC, or a control
+ * frame's padding and CRC.
+ */
 size_t frame_tail(const struct ethhdr *header, const uint8_t *frame, size_t size, uint8_t *tail)
 {
 	uint32_t crc = crc32(0, (const uint8_t *)header, 2 * ETH_ALEN);
@@ -39,7 +45,7 @@ size_t frame_tail(const struct ethhdr *header, const uint8_t *frame, size_t size
 	return padding + sizeof(crc);
 }
 
-/* The size of a frame without its tail and Ethernet's padding, or 0 if it is short or damaged. */
+/* Check a frame's CRCs. Returns its size without its tail, or 0 if it is short or damaged. */
 size_t frame_check(const struct ethhdr *header, const uint8_t *frame, size_t size)
 {
 	const struct shca_lrh *lrh = (const struct shca_lrh *)frame;

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Where a packet goes: by its LID, by its directed route (IBA 14.2.2), or to our own agents. */
+/*
+ * Forwarding a packet: by its DLID, by its directed route (IBA 14.2.2), or to the switch's own
+ * SMA and PMA. An SMP needs its ports to be in Init or above, and any other packet Armed or
+ * above. A packet that cannot be forwarded is counted and dropped.
+ */
 #include "switch.h"
 
 static bool is_management(const struct packet *packet)
@@ -47,7 +51,7 @@ static uint8_t port_towards(const struct fabric *fabric, uint16_t lid)
 	       fabric->unicast[lid] : NO_PORT;
 }
 
-/* Send a packet that we made or changed. */
+/* Send a packet that the switch has made or changed, with new LIDs and a new ICRC. */
 static void originate(struct fabric *fabric, struct packet *packet, uint16_t slid, uint16_t dlid,
 		      unsigned int out)
 {
@@ -81,6 +85,7 @@ static void respond(struct fabric *fabric, struct packet *packet, int status)
 		  packet->in);
 }
 
+/* Process a MAD that is addressed to the switch. SMPs must use VL15 and QP0, and others QP1. */
 static void serve(struct fabric *fabric, struct packet *packet)
 {
 	struct mad *mad = &packet->datagram->mad;
@@ -102,7 +107,10 @@ static void serve(struct fabric *fabric, struct packet *packet)
 			smp ? sma_answer(fabric, mad, packet->in) : pma_answer(fabric, mad));
 }
 
-/* At hop 0, a route that came this far by LID starts or ends its directed part. */
+/*
+ * Move a directed-route SMP one hop, or answer it if the route ends here. A route may begin with
+ * a LID-routed part: such a request arrives at hop 0, and its response leaves by LID.
+ */
 static void follow_route(struct fabric *fabric, struct packet *packet)
 {
 	struct mad *smp = &packet->datagram->mad;
@@ -147,7 +155,7 @@ static void forward_multicast(struct fabric *fabric, const struct packet *packet
 	}
 }
 
-/* Tell the adapter on port @in how to reach @lid without us. */
+/* Tell the adapter on port @in the MAC of @lid, so that its packets can bypass the switch. */
 void route_send(struct fabric *fabric, uint8_t in, uint16_t lid)
 {
 	struct shca_route route = {
@@ -183,7 +191,7 @@ static bool parse(struct packet *packet, uint8_t *frame, size_t size)
 	return (packet->lrh->sl_next & SHCA_LRH_NEXT_MASK) >= SHCA_LRH_NEXT_BTH;
 }
 
-/* The packet has passed frame_check(). */
+/* Forward or answer a packet that has passed frame_check(). May change the frame. */
 void packet_receive(struct fabric *fabric, uint8_t in, uint8_t *frame, size_t size)
 {
 	struct port *port = &fabric->ports[in];
@@ -212,7 +220,11 @@ void packet_receive(struct fabric *fabric, uint8_t in, uint8_t *frame, size_t si
 		serve(fabric, &packet);
 }
 
-/* A manager that does not know this run of the switch would otherwise wait for its next sweep. */
+/*
+ * Send trap 128: a port has changed state. After a restart the switch has no SM LID, so the trap
+ * goes to the adapter whose hello says that it runs the manager. Otherwise that manager would not
+ * configure the switch until its next sweep.
+ */
 void trap_send(struct fabric *fabric)
 {
 	uint16_t lid = fabric_lid(fabric), sm_lid = fabric_sm_lid(fabric) ?: fabric->sm_port_lid;

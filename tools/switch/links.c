@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Which adapter is on which port, and whether it still is. */
+/*
+ * The switch's links: assigning adapters to ports, the ports' states, and the control frames. An
+ * adapter joins with its first hello, and leaves with a bye or after 8 s without a hello. A GUID
+ * has at most one port.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "switch.h"
 
-/* Changes come in bunches, and one trap will do for a bunch. */
+/* Ports tend to change together, so wait this long and send one trap for all. */
 #define TRAP_DELAY_MS	50
 
 static const uint8_t everyone[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
@@ -43,6 +47,7 @@ static void link_send(struct fabric *fabric, const struct port *port)
 	fabric->send(fabric, port->mac, &link, sizeof(link));
 }
 
+/* Set a port's state. Entering or leaving Down schedules trap 128. */
 void port_move(struct fabric *fabric, struct port *port, uint8_t state)
 {
 	uint8_t old = port->state;
@@ -91,7 +96,10 @@ static struct port *port_of(struct fabric *fabric, const uint8_t *mac)
 	return NULL;
 }
 
-/* The port that it had with us, or with our last run; or one never used; or any that is free. */
+/*
+ * Choose an adapter's port. In order of preference: the one that last had its GUID; the one that
+ * its hello names, from before a restart, if unused; any that was never used; any that is free.
+ */
 static struct port *port_for(struct fabric *fabric, const struct shca_hello *hello)
 {
 	struct port *best = NULL;
@@ -161,7 +169,7 @@ static void old_hello_refuse(struct fabric *fabric, const struct shca_hello *hel
 	fabric->report(fabric, NULL, text);
 }
 
-/* The frame has passed frame_check(). Returns whether it is one that we take. */
+/* Process a frame that has passed frame_check(). Returns false if it is not accepted. */
 static bool frame_dispatch(struct fabric *fabric, const uint8_t *from, uint8_t *frame, size_t size)
 {
 	const struct shca_frame *control = (const struct shca_frame *)frame;
@@ -182,7 +190,7 @@ static bool frame_dispatch(struct fabric *fabric, const uint8_t *from, uint8_t *
 	return true;
 }
 
-/* May change the frame. */
+/* Process one received frame, which may be changed. A bad one counts in PortRcvErrors. */
 void fabric_receive(struct fabric *fabric, const struct ethhdr *header, uint8_t *frame, size_t size)
 {
 	const struct shca_hello *hello = (const struct shca_hello *)frame;
@@ -197,6 +205,7 @@ void fabric_receive(struct fabric *fabric, const struct ethhdr *header, uint8_t 
 		(port_of(fabric, header->h_source) ?: &fabric->ports[0])->counters[RCV_ERRORS]++;
 }
 
+/* Do what depends on time: expire silent links, announce new routes, and repeat trap 128. */
 void fabric_tick(struct fabric *fabric)
 {
 	for_each_port(fabric, port) {

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* shca-switch: the command line, the packet sockets and the clock. */
+/*
+ * shca-switch's command line and event loop. The loop serves the receive queues round robin, 16
+ * frames at a time. It calls fabric_tick() at most every 50 ms, and reads the interface's MAC and
+ * MTU once a second.
+ */
 #include <err.h>
 #include <errno.h>
 #include <getopt.h>
@@ -50,7 +54,7 @@ static void send_on(int index, const uint8_t *mac, const void *frame, size_t siz
 	sendmsg(sock, &message, MSG_DONTWAIT);
 }
 
-/* An adapter on our own interface listens on the loopback device too. */
+/* An interface does not receive its own frames, so an adapter on ours is reached through lo. */
 static void send_frame(struct fabric *fabric, const uint8_t *mac, const void *frame, size_t size)
 {
 	bool own = !memcmp(mac, own_mac, ETH_ALEN), broadcast = mac[0] & 1;
@@ -77,6 +81,7 @@ static void report(struct fabric *fabric, const struct port *port, const char *w
 		warnx("%s", what);
 }
 
+/* Run an ioctl on the interface with this index, or exit. */
 static struct ifreq ask(int index, unsigned long request)
 {
 	struct ifreq answer = { .ifr_ifindex = index };

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The switch's performance management agent: IBA 16.1. It sees only what the switch relays. */
+/*
+ * The switch's performance management agent (PMA): IBA 16.1. Its counters cover only the packets
+ * that pass through the switch, and most unicast data bypasses it.
+ */
 #include "switch.h"
 
 /* The bytes of a request: one reserved, the port, and the fields that a Set clears. */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The switch's queues, each a packet socket with a filter. A sender that outruns the switch
- * overflows only its own queue, and hellos and SMPs have one to themselves.
+ * The switch's 15 receive queues. Each is a packet socket whose BPF filter accepts a share of the
+ * frames, so a sender that outruns the switch overflows only its own queue. Hellos and SMPs have
+ * one queue, route requests another, and data is hashed onto the other 13.
  */
 #include <err.h>
 #include <linux/filter.h>
@@ -22,7 +23,7 @@
 static int attach_filter(int sock, unsigned int queue)
 {
 	struct sock_filter program[] = {
-		/* Any user's QPs can ask for routes. */
+		/* Any user's QPs can cause route requests, so keep those apart from hellos. */
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, ETH_HLEN),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SHCA_FABRIC_VERSION << 8 | SHCA_FRAME_ROUTE,
 			 0, 1),

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The switch's receive queues, which queues.c describes. */
 #ifndef SHCA_SWITCH_QUEUES_H
 #define SHCA_SWITCH_QUEUES_H
 

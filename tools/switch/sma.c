@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The switch's subnet management agent: IBA chapter 14. */
+/*
+ * The switch's subnet management agent (SMA): IBA chapter 14. It answers the subnet manager's
+ * Gets and Sets of the node's, the switch's and the ports' attributes, and of the forwarding
+ * tables. A Set with an invalid value changes nothing.
+ */
 #include "switch.h"
 
 #define WIDTH_4X		0x2
@@ -51,7 +55,7 @@ static int switch_info(struct fabric *fabric, struct mad *mad, const struct mad 
 	return 0;
 }
 
-/* Port 0 has no link, and so its states do not change. */
+/* Apply a Set of PortInfo, or return false. Port 0 has no link, so its state does not change. */
 static bool port_info_set(struct fabric *fabric, struct port *port, const struct port_info *info)
 {
 	uint8_t state = info->speeds_and_state & 0xf, phys = info->phys_and_default >> 4;
@@ -127,7 +131,10 @@ static void port_info_get(const struct fabric *fabric, const struct port *port,
 
 static int port_info(struct fabric *fabric, struct mad *mad, const struct mad *set, uint8_t in)
 {
-	/* The top bit says that the manager knows of speeds that we do not have. */
+	/*
+	 * Ignore the modifier's top bit, by which the manager says that it supports extended
+	 * speeds.
+	 */
 	uint32_t number = be32toh(mad->modifier) & INT32_MAX;
 	bool shows_key = mkey_matches(fabric, mad) || !mkey_protection(fabric), valid;
 
@@ -141,7 +148,7 @@ static int port_info(struct fabric *fabric, struct mad *mad, const struct mad *s
 	return valid ? 0 : STATUS_BAD_VALUE;
 }
 
-/* The outer ports enforce no partitions, and so have no tables. */
+/* Only port 0 has a P_Key table. The external ports do not enforce partitions. */
 static int pkey_table(struct fabric *fabric, struct mad *mad, const struct mad *set)
 {
 	if (mad->modifier)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * An InfiniBand switch for the adapters on an Ethernet segment. All but main.c is pure
- * logic, which takes frames and the time, and gives frames to a callback.
+ * shca-switch: an InfiniBand switch for the shca_ib adapters on an Ethernet segment. It has one
+ * thread, and so no locks. main.c and queues.c do all I/O. The other files are pure logic, which
+ * takes frames and the time, and passes frames to a callback; the fuzzer runs them too.
  */
 #ifndef SHCA_SWITCH_H
 #define SHCA_SWITCH_H
@@ -24,16 +25,16 @@
 enum counter { XMIT_WORDS, RCV_WORDS, XMIT_PACKETS, RCV_PACKETS, LINK_DOWNED, RCV_ERRORS,
 	       RELAY_ERRORS, XMIT_DISCARDS, NR_COUNTERS };
 
-/* Port 0 is the switch itself. */
+/* A switch port. Port 0 is the switch's own management port, and has no link. */
 struct port {
 	uint8_t state;
-	bool plugged;
-	bool disabled;
+	bool plugged;		/* An adapter is sending hellos */
+	bool disabled;		/* By the subnet manager */
 	uint8_t mac[ETH_ALEN];
-	__be64 guid;		/* Of the adapter that is here, or was last */
-	__be32 their_epoch;
-	uint32_t epoch;
-	uint64_t heard;
+	__be64 guid;		/* Of the present adapter, or else of the last one */
+	__be32 their_epoch;	/* From the adapter's last hello */
+	uint32_t epoch;		/* Incremented when the switch restarts the link */
+	uint64_t heard;		/* When the last hello arrived */
 	struct port_info set;	/* What the subnet manager last wrote */
 	uint64_t counters[NR_COUNTERS];
 };
@@ -43,18 +44,19 @@ struct fabric {
 	void (*send)(struct fabric *fabric, const uint8_t *mac, const void *frame, size_t size);
 	void (*report)(struct fabric *fabric, const struct port *port, const char *what);
 	__be64 guid;
-	uint32_t run;
+	uint32_t run;		/* Random, so that adapters can recognise a restart */
 	uint8_t nr_ports;
-	uint8_t mtu;
+	uint8_t mtu;		/* 1 for 256 bytes, to 5 for 4,096 */
 	char description[SMP_DATA_SIZE];
 
 	uint64_t now;		/* In milliseconds */
-	uint32_t routes;
+	uint32_t routes;	/* The generation of the routes that adapters cache */
 	bool routing;		/* A port has been active */
-	bool routes_changed;
-	bool ports_changed;
-	uint64_t trap_due;	/* 0 if the manager has heard of the last change */
-	uint8_t sm_port;	/* Where a manager says it is, for until it has found us */
+	bool routes_changed;	/* The next tick starts a new generation */
+	bool ports_changed;	/* SwitchInfo's PortStateChange */
+	uint64_t trap_due;	/* When to send trap 128 next, or 0 if none is pending */
+	/* The manager's port by its hello, for traps until it sets our SM LID */
+	uint8_t sm_port;
 	uint16_t sm_port_lid;
 	uint16_t mkey_violations;
 	__be64 refused[MAX_PORTS];	/* The latest old adapters that we have reported */
@@ -62,17 +64,18 @@ struct fabric {
 	struct switch_info set;
 	__be16 pkeys[PKEYS];
 	struct port ports[MAX_PORTS + 1];
-	uint8_t unicast[UNICAST_LIDS];
+	uint8_t unicast[UNICAST_LIDS];	/* The linear forwarding table */
+	/* A mask of ports for each multicast LID */
 	uint16_t multicast[MULTICAST_LIDS][(MAX_PORTS + PORTS_PER_MASK) / PORTS_PER_MASK];
 };
 
-/* A checked packet, in the frame that it came in. Replies are made in place. */
+/* A packet that has passed its CRCs, in its receive buffer. A response is built in place. */
 struct packet {
 	size_t size;		/* From the LRH to the end of the ICRC */
 	struct shca_lrh *lrh;
-	uint8_t *grh;
-	struct datagram *datagram;	/* Only if it holds one of a MAD's size */
-	uint8_t in;
+	uint8_t *grh;		/* Or NULL */
+	struct datagram *datagram;	/* NULL unless the packet is a UD send of a MAD's size */
+	uint8_t in;		/* The port on which it arrived */
 };
 
 static inline uint16_t fabric_lid(const struct fabric *fabric)

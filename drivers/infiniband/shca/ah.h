@@ -8,11 +8,12 @@
 #include "user.h"
 #include "wire.h"
 
+/* No field changes after the handle is created. */
 struct shca_ah {
 	struct ib_ah ib;
 	struct shca_charge charge;
 	struct shca_path path;
-	u32 number;		/* Only a process's has one */
+	u32 number;		/* Its index in dev->ahs, or 0 for a kernel consumer's handle */
 };
 
 #define to_shca_ah(ah)		container_of(ah, struct shca_ah, ib)

@@ -2,14 +2,18 @@
 /*
  * Transmit back-pressure. It reaches a QP in two ways, and each stops that QP alone.
  *
- * Throttling: a QP's packets count against its socket until the network stack frees them. At
- * the limit the QP stops, and it goes on when half of them have left. The socket is never
- * bound and carries nothing: it is there because the whole stack knows how to account to one.
+ * Throttling: a QP's packets are charged to its socket until the network stack frees them. At 192
+ * KiB the QP stops, and it resumes when half of that has left. The socket is never bound and
+ * carries no data. It exists because the whole stack knows how to account to a socket.
  *
- * Refusal: a full queue hands a packet back. The QP pauses and builds that packet again.
+ * Refusal: a full transmit queue drops a packet and says so. The QP backs off for 0.25 to 4 ms,
+ * and then builds that packet again.
  *
- * A firewall may refuse a packet for good, and a UD QP has other destinations than the one that
- * is stuck, so some waits have a deadline. After it, the QP ignores that signal for a second.
+ * A firewall may refuse a packet for ever, and a UD QP has other destinations than the one that
+ * is stuck. So refusals, and the throttling of a UD QP, time out after 1 s (100 ms for QP0 and
+ * QP1). The QP then ignores that signal for 1 s.
+ *
+ * The QP's lock is held, except in the init, cleanup and write_space functions.
  */
 #include <net/sock.h>
 
@@ -44,7 +48,10 @@ static ktime_t shca_tx_deadline(const struct shca_qp *qp, ktime_t start)
 			    shca_qp_is_special(qp) ? SHCA_TX_TIMEOUT_MAD_MS : SHCA_TX_TIMEOUT_MS);
 }
 
-/* Called from any context when a packet is freed. One byte of it is still counted. */
+/*
+ * sk_write_space: schedule a throttled QP once half of its packets have left. The stack calls
+ * this from any context as it frees a packet, with 1 byte of that packet still counted.
+ */
 static void shca_write_space(struct sock *sk)
 {
 	struct shca_qp *qp;
@@ -75,8 +82,8 @@ int shca_backpressure_init(struct shca_qp *qp)
 }
 
 /*
- * The QP is in the RESET state, in which no turn looks at the socket. Queued packets keep the
- * socket and still go out, even after the module is unloaded.
+ * Release the QP's socket. The QP is in the RESET state, in which no tx pass uses the socket.
+ * Packets that are still queued hold the socket and go out, even after the module is unloaded.
  */
 void shca_backpressure_cleanup(struct shca_qp *qp)
 {
@@ -85,7 +92,10 @@ void shca_backpressure_cleanup(struct shca_qp *qp)
 	sock_release(qp->socket);
 }
 
-/* How much each half of the QP may add to the network stack's queues now. */
+/*
+ * Returns how many bytes of truesize the responder and the requester may each add to the network
+ * stack's queues in this tx pass. The result is 0 or less if the QP must wait.
+ */
 int shca_backpressure_room(struct shca_qp *qp)
 {
 	struct shca_backpressure *bp = &qp->backpressure;
@@ -108,7 +118,7 @@ int shca_backpressure_room(struct shca_qp *qp)
 	return shca_wmem_limit(qp) - shca_qp_wmem(qp);
 }
 
-/* A turn has ended for want of room. */
+/* Stop a QP whose tx pass has reached its limit of queued bytes, until half of them have left. */
 void shca_backpressure_throttle(struct shca_qp *qp)
 {
 	struct shca_backpressure *bp = &qp->backpressure;
@@ -118,13 +128,13 @@ void shca_backpressure_throttle(struct shca_qp *qp)
 	shca_count(qp->dev, SHCA_TX_THROTTLED, 1);
 	if (qp->transport == SHCA_UD)
 		bp->throttle_deadline = shca_tx_deadline(qp, ktime_get());
-	/* Either we see that the packets have left, or shca_write_space() sees this. */
+	/* Pairs with the barrier in shca_write_space(), so that one side schedules the QP. */
 	smp_store_mb(bp->throttled, true);
 	if (shca_has_drained(qp))
 		shca_qp_schedule(qp);
 }
 
-/* Each pause is twice as long as the last, until packets are accepted again. */
+/* Exponential backoff: each pause is twice the last, and each accepted packet halves it. */
 void shca_backpressure_pause(struct shca_qp *qp)
 {
 	struct shca_backpressure *bp = &qp->backpressure;
@@ -134,19 +144,22 @@ void shca_backpressure_pause(struct shca_qp *qp)
 	qp->paused_until = ktime_add_us(bp->paused_at, bp->backoff_us);
 }
 
-/* Whether a wait for the link has run out within the last second. */
+/* Whether the QP drops refused packets, which it does for 1 s after a wait has timed out. */
 bool shca_backpressure_is_dropping(const struct shca_qp *qp)
 {
 	return qp->backpressure.dropping_until && ktime_get() < qp->backpressure.dropping_until;
 }
 
-/* Returns true if the QP has paused to send the refused packet again, false if that is lost. */
+/*
+ * The link has refused a packet. Returns true if the QP has paused and must send the packet
+ * again, or false if the packet is to be dropped.
+ */
 bool shca_backpressure_refused(struct shca_qp *qp)
 {
 	struct shca_backpressure *bp = &qp->backpressure;
 	ktime_t now = ktime_get();
 
-	/* What the QP met before it fell idle says nothing about the link now. */
+	/* Forget refusals that are more than 1 s old. */
 	if (ktime_ms_delta(now, bp->refused_at) > SHCA_IGNORE_MS) {
 		bp->refusal_deadline = 0;
 		if (!shca_backpressure_is_dropping(qp))
@@ -154,7 +167,7 @@ bool shca_backpressure_refused(struct shca_qp *qp)
 	}
 	bp->refused_at = now;
 
-	/* If packets of ours are queued, the queue is just full, and will have room. */
+	/* While the QP has packets queued, the queue is only full, so do not time out. */
 	if (!shca_qp_is_special(qp) && shca_qp_wmem(qp)) {
 		bp->refusal_deadline = 0;
 	} else if (bp->dropping_until) {
@@ -170,6 +183,7 @@ bool shca_backpressure_refused(struct shca_qp *qp)
 	return true;
 }
 
+/* The link has accepted a packet: stop the refusal timeout, and halve the backoff. */
 void shca_backpressure_accepted(struct shca_qp *qp)
 {
 	struct shca_backpressure *bp = &qp->backpressure;

@@ -7,16 +7,17 @@
 
 struct shca_qp;
 
-/* See backpressure.c. Each time is 0 while it does not apply. */
+/* Under the QP's lock. Each time is 0 while it does not apply. */
 struct shca_backpressure {
-	bool throttled;
-	u32 backoff_us;
-	ktime_t paused_at;
-	ktime_t throttle_deadline;
-	ktime_t refused_at;
-	ktime_t refusal_deadline;
-	ktime_t unthrottled_until;
-	ktime_t dropping_until;		/* And then until a packet is accepted */
+	bool throttled;		/* shca_write_space() reads this without the lock */
+	u32 backoff_us;		/* The length of the last pause */
+	ktime_t paused_at;	/* The start of the last pause */
+	ktime_t throttle_deadline;	/* When a throttled UD QP stops waiting */
+	ktime_t refused_at;	/* The last refusal */
+	ktime_t refusal_deadline;	/* When the QP starts to drop refused packets */
+	ktime_t unthrottled_until;	/* Until then, the limit on queued bytes is ignored */
+	/* Refused packets are dropped until one is accepted after this time */
+	ktime_t dropping_until;
 };
 
 int shca_backpressure_init(struct shca_qp *qp);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A turn's IPv4 packets go through the network stack as one, in the form that GRO
- * gives to UDP that is to be forwarded: a list, which is taken apart just above the
- * driver. The driver then tells its hardware of them all at once.
+ * Batching: the IPv4 packets of one tx pass cross the network stack as one skb. The skb is a UDP
+ * GSO frag_list, the form that GRO gives to datagrams that are to be forwarded. The stack
+ * segments it just above the NIC's driver, which then rings its doorbell once for all.
  *
- * Taking the list apart counts the IP ID up, and the ICRC covers that. A NIC that
- * segments UDP may count as it likes, but none takes lists.
+ * Segmenting increments the IP ID for each packet, and the ICRC covers that field. A NIC that
+ * segments UDP might number the packets differently, but no NIC offloads a frag_list.
  */
 #include <linux/udp.h>
 #include <net/dst.h>
@@ -23,7 +23,7 @@ bool shca_route_can_batch(const struct dst_entry *route)
 	return !READ_ONCE(route->dev)->rtnl_link_ops && !dst_xfrm(route) && !route->lwtstate;
 }
 
-/* Whether a packet with @size bytes in UDP may follow. Only the last may be shorter. */
+/* Whether a UDP payload of @size bytes may follow. In GSO only the last segment may be shorter. */
 bool shca_batch_can_add(const struct shca_batch *batch, u32 size)
 {
 	const struct sk_buff *first = batch->first;
@@ -32,7 +32,7 @@ bool shca_batch_can_add(const struct shca_batch *batch, u32 size)
 	       batch->packets < UDP_MAX_SEGMENTS && first->len + size <= SHCA_BATCH_BYTES;
 }
 
-/* @skb starts with its IP header, which has batch->packets for its ID. */
+/* Append @skb, which starts with its IP header. Its IP ID must equal batch->packets. */
 void shca_batch_add(struct shca_batch *batch, struct sk_buff *skb, u32 size)
 {
 	struct sk_buff *first = batch->first;

@@ -6,14 +6,14 @@
 #include <linux/skbuff.h>
 #include <net/dst.h>
 
-/* Packets that wait for the end of a turn. Sizes are those of the payloads of UDP. */
+/* Packets that wait for the end of a tx pass. Each size is that of a UDP payload. */
 struct shca_batch {
-	struct sk_buff *first;
+	struct sk_buff *first;	/* Has the others in its frag_list; NULL if the batch is empty */
 	struct sk_buff *last;
 	u32 first_size;
 	u32 last_size;
 	u32 packets;
-	u32 bytes;
+	u32 bytes;		/* For the tx_bytes counter, so without the ICRCs */
 };
 
 bool shca_route_can_batch(const struct dst_entry *route);

@@ -38,7 +38,10 @@ static void shca_wc_to_user(struct ib_uverbs_wc *to, const struct ib_wc *wc, u32
 	};
 }
 
-/* The CQ is locked. */
+/*
+ * Add a completion, and raise an event if the CQ is armed. Returns false on overrun. The caller
+ * holds cq->lock.
+ */
 static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bool solicited)
 {
 	u32 arm_mask = SHCA_RING_ARM_ANY | (solicited || wc->status ? SHCA_RING_ARM_SOLICITED : 0);
@@ -63,14 +66,22 @@ static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bo
 	/* Pairs with the barrier that follows the provider's arming. */
 	smp_mb();
 	if (READ_ONCE(header->flags) & arm_mask) {
-		/* Ordered, so that the event cannot overtake it and lose the next arming. */
+		/*
+		 * Disarm before the event is raised, or this store could erase the consumer's
+		 * next arming.
+		 */
 		smp_store_mb(header->flags, 0);
 		shca_cq_queue_event(cq, SHCA_CQ_EVENT_COMP);
 	}
 	return true;
 }
 
-/* A CQ that overruns stays broken, and breaks each QP that then uses it: IBA 11.6.3.2. */
+/*
+ * Add a completion of @qp to @cq. A CQ that has overrun accepts no more completions, and each QP
+ * that then uses it moves to the error state: IBA 11.6.3.2.
+ *
+ * Context: The caller holds qp->lock. Takes cq->lock.
+ */
 void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited)
 {
 	unsigned long flags;

@@ -14,7 +14,10 @@
 #include "verbs.h"
 #include "uapi/shca_abi.h"
 
-/* Handlers may post and poll, so they run here: one at a time, and under no lock. */
+/*
+ * Call the consumer's handlers. They may post and poll, so they run one at a time and under no
+ * lock.
+ */
 static void shca_cq_tasklet(struct tasklet_struct *tasklet)
 {
 	struct shca_cq *cq = from_tasklet(cq, tasklet, tasklet);
@@ -28,7 +31,12 @@ static void shca_cq_tasklet(struct tasklet_struct *tasklet)
 		cq->ib.event_handler(&event, cq->ib.cq_context);
 }
 
-/* Take out the completions of @qp, whose address the kernel's consumers would follow. */
+/*
+ * Remove the completions of a QP that is being destroyed, because a kernel consumer would
+ * dereference their wc->qp. The provider does the same for a process's CQ.
+ *
+ * Context: May sleep. Takes cq->lock.
+ */
 void shca_cq_clean(struct shca_cq *cq, const struct ib_qp *qp)
 {
 	unsigned long flags;
@@ -46,7 +54,10 @@ void shca_cq_clean(struct shca_cq *cq, const struct ib_qp *qp)
 	cq->ring.header->tail = to;
 	spin_unlock_irqrestore(&cq->lock, flags);
 
-	/* ib_free_cq() cancels the handler's work first, so no handler may run after that. */
+	/*
+	 * Wait for a handler that this QP has triggered. ib_free_cq() cancels the handler's work
+	 * before it calls destroy_cq, so a later handler would queue that work again.
+	 */
 	tasklet_kill(&cq->tasklet);
 	if (READ_ONCE(cq->pending_events))
 		tasklet_schedule(&cq->tasklet);
@@ -111,7 +122,10 @@ static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 	return 0;
 }
 
-/* Move to @ring, and leave the old memory in @queues. The provider does not poll meanwhile. */
+/*
+ * Copy the waiting completions to @ring, switch to it, and return the old memory in @buf. The
+ * caller holds cq->lock, and the provider does not poll during a resize.
+ */
 static int shca_cq_switch_ring(struct shca_cq *cq, struct shca_ring *ring, struct shca_buf **buf)
 {
 	u32 used = shca_cq_used(cq), index;

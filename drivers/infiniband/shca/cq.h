@@ -14,16 +14,18 @@ struct shca_qp;
 
 enum { SHCA_CQ_EVENT_COMP, SHCA_CQ_EVENT_ERR };
 
+/* The fields before @lock are constant after creation, or atomic. */
 struct shca_cq {
 	struct ib_cq ib;
 	struct shca_charge charge;
-	struct tasklet_struct tasklet;
+	struct tasklet_struct tasklet;	/* Calls the consumer's handlers */
+	/* A bit for each SHCA_CQ_EVENT_* that the tasklet must report */
 	unsigned long pending_events;
-	spinlock_t lock;	/* Guards the rest */
+	spinlock_t lock;	/* Guards the fields below. Taken with interrupts off. */
 	struct shca_buf *buf;
 	struct shca_ring ring;
-	u32 head;
-	bool overrun;
+	u32 head;		/* The next slot to fill */
+	bool overrun;		/* A completion was lost. Never cleared. */
 };
 
 #define to_shca_cq(cq)		container_of(cq, struct shca_cq, ib)
@@ -34,6 +36,7 @@ void shca_cq_clean(struct shca_cq *cq, const struct ib_qp *qp);
 /* completion.c */
 void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited);
 
+/* The number of completions that wait. A process can falsify it, so check it against the slots. */
 static inline u32 shca_cq_used(struct shca_cq *cq)
 {
 	/* Pairs with the release of the tail by a process that has read the entries. */

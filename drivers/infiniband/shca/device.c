@@ -18,9 +18,11 @@
 #include "wire.h"
 #include "uapi/shca_abi.h"
 
+/* All adapters, in all network namespaces. The mutex also guards each dev->netdev_gone. */
 static LIST_HEAD(shca_devices);
 static DEFINE_MUTEX(shca_devices_mutex);
 
+/* The netdev notifier. Called under RTNL, so an adapter is unregistered by queued work. */
 int shca_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
@@ -62,6 +64,7 @@ static void shca_dev_list_remove(struct shca_dev *dev)
 	list_del(&dev->node);
 }
 
+/* Allocate all that shca_dealloc_driver() frees. */
 static int shca_dev_setup(struct shca_dev *dev)
 {
 	int err;
@@ -112,7 +115,7 @@ static void shca_dealloc_driver(struct ib_device *device)
 	struct shca_dev *dev = to_shca_dev(device);
 
 	dev->link->cleanup(dev);
-	/* Outlast the packets that have found the adapter. */
+	/* Wait for receive handlers that found the adapter under RCU. */
 	synchronize_net();
 	shca_dev_list_remove(dev);
 	dev_put(dev->netdev);
@@ -125,7 +128,7 @@ static void shca_dealloc_driver(struct ib_device *device)
 	free_percpu(dev->stats);
 }
 
-/* From here on the notifier tells us of changes. */
+/* The notifier skips an adapter until it is registered, so catch up with the netdev here. */
 static int shca_enable_driver(struct ib_device *device)
 {
 	struct shca_dev *dev = to_shca_dev(device);
@@ -142,6 +145,7 @@ static void shca_disassociate_ucontext(struct ib_ucontext *context)
 {
 }
 
+/* ib_mad offers each MAD to the driver first. Pass a Get or a Set to the SMA or the PMA. */
 static int shca_process_mad(struct ib_device *device, int flags, u32 port, const struct ib_wc *wc,
 			    const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
 			    size_t *out_size, u16 *out_pkey_index)
@@ -213,7 +217,7 @@ static void shca_dev_init(struct shca_dev *dev, const char *name)
 	ib->phys_port_cnt = 1;
 	ib->num_comp_vectors = num_possible_cpus();
 	ib->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND);
-	/* mcast.c says why. */
+	/* These two commands are unsafe on an opened XRC QP. mcast.c has their replacement. */
 	ib->uverbs_cmd_mask &= ~(BIT_ULL(IB_USER_VERBS_CMD_ATTACH_MCAST) |
 				 BIT_ULL(IB_USER_VERBS_CMD_DETACH_MCAST));
 	ib->driver_def = shca_mcast_uapi;
@@ -224,6 +228,11 @@ static void shca_dev_init(struct shca_dev *dev, const char *name)
 		((u8 *)&ib->node_guid)[4] = 0xfc;
 }
 
+/*
+ * Create and register an adapter on @netdev, for "rdma link add".
+ *
+ * Context: May sleep. The caller holds a reference to @netdev.
+ */
 int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_link_ops *link,
 		 bool with_srq)
 {
@@ -245,7 +254,7 @@ int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_
 	if (err)
 		goto dealloc;
 
-	/* With the ops in place, deallocating also undoes the opening. */
+	/* Once the ops are set, ib_dealloc_device() also undoes shca_dev_setup(). */
 	for (i = 0; i < ARRAY_SIZE(shca_common_ops); i++)
 		ib_set_device_ops(&dev->ib, shca_common_ops[i]);
 	ib_set_device_ops(&dev->ib, link->verbs);

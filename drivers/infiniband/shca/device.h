@@ -29,53 +29,59 @@ struct shca_tx;
 #define SHCA_MAX_SGE		32
 #define SHCA_MAX_INLINE		1024
 #define SHCA_MAX_CQE		SZ_2M
-/* A resize moves what waits with interrupts off. */
+/* A resize copies the waiting completions with interrupts off, so their number is limited. */
 #define SHCA_MAX_CQE_RESIZE	SZ_64K
 #define SHCA_MAX_RD_ATOMIC	128
 #define SHCA_MAX_FAST_PAGES	512
 #define SHCA_MAX_GROUP_QPS	256
 #define SHCA_ROCE_GIDS		1024
 
-/* One link layer. */
+/* The operations of a link layer: RoCEv2 (link_roce.c) or InfiniBand (link_ib.c). */
 struct shca_link_ops {
 	/* Called before the device is registered, and after it is unregistered. */
 	int (*init)(struct shca_dev *dev);
 	void (*cleanup)(struct shca_dev *dev);
 	/* The interface's state or MTU may have changed. */
 	void (*netdev_changed)(struct shca_dev *dev);
-	/* Returns as shca_tx_send() does, or -EAGAIN if the link refuses the packet for now. */
+	/*
+	 * Send a packet, in a tx pass. Returns as shca_tx_send() does, with -EAGAIN if the link
+	 * refuses the packet for now.
+	 */
 	int (*send)(struct shca_tx *tx, struct shca_packet *packet);
-	/* Optional: the turn is over. */
+	/* Optional: the tx pass is over, so send what has been batched. */
 	void (*end_pass)(struct shca_tx *tx);
-	/* The 40 bytes that come before a received datagram. */
+	/* Write the 40 bytes of GRH that precede a datagram in its receive buffer. */
 	void (*build_grh)(const struct shca_packet *packet, u8 *bytes);
-	/* Optional: start or stop hearing a multicast group. May sleep. */
+	/* Optional: join or leave a multicast group on the netdev. May sleep. */
 	int (*set_mcast)(struct shca_dev *dev, const union ib_gid *group, bool join);
 	const struct ib_device_ops *verbs;
 };
 
+/* An adapter. A field is constant after setup unless its comment names a lock. */
 struct shca_dev {
 	struct ib_device ib;
 	const struct shca_link_ops *link;
 	bool is_ib;
 	struct net_device *netdev;
 	struct platform_device *parent;
-	struct list_head node;
-	bool netdev_gone;		/* Its interface has left. Guarded with the list. */
-	struct shca_port port;
+	struct list_head node;	/* In shca_devices, under shca_devices_mutex */
+	bool netdev_gone;	/* NETDEV_UNREGISTER was seen. Under shca_devices_mutex. */
+	struct shca_port port;	/* Under port.lock */
 	struct shca_stats __percpu *stats;
 
-	struct rhashtable qps;
-	struct rhashtable regions;
-	struct xarray ahs;
-	struct xarray xrc_srqs;
-	u32 next_srqn;
-	struct rhltable attachments;
+	/* Each of these tables has its own lock. */
+	struct rhashtable qps;	/* By QPN; read under RCU */
+	struct rhashtable regions;	/* By the top 24 bits of the key; read under RCU */
+	struct xarray ahs;	/* Processes' address handles, by number */
+	struct xarray xrc_srqs;	/* By SRQ number */
+	u32 next_srqn;		/* Under the lock of xrc_srqs */
+	struct rhltable attachments;	/* Multicast attachments, by MGID; read under RCU */
 	struct mutex attach_mutex;	/* Guards changes to attachments */
 
 	union {
-		struct shca_fabric fabric;
+		struct shca_fabric fabric;	/* InfiniBand. Under port.lock. */
 		struct {
+			/* RoCE: the binding of @netdev, and under RCU that of each GID's netdev. */
 			struct shca_netdev_binding *own_binding;
 			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
 		};

@@ -25,6 +25,7 @@ static_assert(BITS_PER_XA_VALUE >= 48);
 
 #define SHCA_BROADCAST	GENMASK_ULL(47, 0)
 
+/* Send to the segment, and to our own MAC for a switch on the same interface. */
 static void shca_hello_broadcast(struct shca_dev *dev, const struct shca_hello *hello)
 {
 	if (!netif_running(dev->netdev))
@@ -54,8 +55,9 @@ static void shca_hello_send(struct shca_dev *dev, enum shca_frame_kind kind)
 }
 
 /*
- * A switch with no CRCs ignores our hellos, so we find one only by a hello of its own version.
- * With no MTU in it, a current switch knows that it is not from an old adapter.
+ * Send a hello of format 1, which had no CRCs. A switch of that format ignores current hellos, so
+ * this is the only way to find one and warn about it. The MTU is left 0, which tells a current
+ * switch that the sender is not an old adapter.
  */
 static void shca_old_switch_hello(struct shca_dev *dev, enum shca_frame_kind kind)
 {
@@ -92,6 +94,9 @@ static void shca_link_down(struct shca_dev *dev)
 								      IB_PORT_PHYS_STATE_POLLING);
 }
 
+/*
+ * Move the port from Down to Init if a switch is there and neither end is disabled, else to Down.
+ */
 static void shca_link_train(struct shca_dev *dev)
 {
 	const struct shca_fabric *fabric = &dev->fabric;
@@ -102,7 +107,10 @@ static void shca_link_train(struct shca_dev *dev)
 		shca_port_set_state(dev, IB_PORT_INIT, IB_PORT_PHYS_STATE_LINK_UP);
 }
 
-/* Take the link down and let it come up again, at both ends. The port is locked. */
+/*
+ * Take the link down and train it again. The new epoch makes the switch do the same. The caller
+ * holds the port's lock.
+ */
 void shca_fabric_restart(struct shca_dev *dev)
 {
 	dev->fabric.epoch++;
@@ -111,6 +119,7 @@ void shca_fabric_restart(struct shca_dev *dev)
 	shca_hello_schedule(dev);
 }
 
+/* Forget the switch. The caller holds the port's lock. */
 static void shca_link_lost(struct shca_dev *dev)
 {
 	if (!dev->fabric.link.switch_guid)
@@ -119,6 +128,7 @@ static void shca_link_lost(struct shca_dev *dev)
 	shca_fabric_restart(dev);
 }
 
+/* The hello timer. Runs in a softirq every second, and at once after shca_hello_schedule(). */
 static void shca_fabric_timer(struct timer_list *timer)
 {
 	struct shca_dev *dev = timer_container_of(dev, timer, fabric.timer);
@@ -139,6 +149,7 @@ static void shca_fabric_timer(struct timer_list *timer)
 	}
 }
 
+/* Forget the cached MACs if the switch has announced a new generation of routes. */
 static void shca_routes_check(struct shca_fabric *fabric, __be32 routes)
 {
 	if (!routes || routes == fabric->routes_gen)
@@ -147,7 +158,11 @@ static void shca_routes_check(struct shca_fabric *fabric, __be32 routes)
 	fabric->routes_gen = routes;
 }
 
-/* A restarted switch finds us as we were, and traffic that goes directly never notices. */
+/*
+ * Process the switch's answer to a hello. A new epoch or port number takes the link down, unless
+ * the switch's run has changed too. In that case the switch was restarted, and the port keeps its
+ * state, so that connections survive.
+ */
 static bool shca_control_rx_link(struct shca_dev *dev, const struct shca_link *link, u64 from)
 {
 	struct shca_fabric *fabric = &dev->fabric;
@@ -166,7 +181,7 @@ static bool shca_control_rx_link(struct shca_dev *dev, const struct shca_link *l
 	return true;
 }
 
-/* If there is no memory for it, the switch goes on relaying. */
+/* Cache a LID's MAC. If the allocation fails, packets to that LID keep going through the switch. */
 static bool shca_control_rx_route(struct shca_dev *dev, const struct shca_route *route, u64 from)
 {
 	struct shca_fabric *fabric = &dev->fabric;
@@ -188,7 +203,7 @@ union shca_control {
 	u8 bytes[SHCA_CONTROL_SIZE];
 } __aligned(2);
 
-/* The port is locked. */
+/* Returns whether the frame was accepted. The caller holds the port's lock. */
 static bool shca_control_dispatch(struct shca_dev *dev, const union shca_control *control, u64 from)
 {
 	switch (control->frame.kind) {
@@ -230,6 +245,7 @@ static bool shca_frame_is_for_dev(const struct shca_dev *dev, const struct sk_bu
 	       ether_addr_equal(eth_hdr(skb)->h_dest, dev->netdev->dev_addr);
 }
 
+/* The packet_type handler. Runs in the network softirq under RCU. @skb may be shared. */
 static int shca_frame_rx(struct sk_buff *skb, struct net_device *netdev,
 			 struct packet_type *type, struct net_device *first)
 {

@@ -15,14 +15,15 @@ struct shca_dev;
 struct shca_fabric {
 	struct packet_type netdev_ptype;
 	struct packet_type loopback_ptype;
-	struct timer_list timer;
-	struct xarray macs;	/* By LID */
-	unsigned long last_rx;
-	struct shca_link link;	/* As last heard; its GUID is 0 while there is no switch */
+	struct timer_list timer;	/* The hello timer */
+	/* The port's lock guards the fields below. Senders read the MACs without it. */
+	struct xarray macs;	/* The MAC of each LID that packets go to directly */
+	unsigned long last_rx;	/* When the last link frame arrived, in jiffies */
+	struct shca_link link;	/* The last link frame; switch_guid is 0 while there is no switch */
 	u64 switch_mac;
-	__be32 routes_gen;		/* What the MACs are valid for */
-	u32 epoch;
-	bool disabled;
+	__be32 routes_gen;	/* The generation of routes to which @macs belongs */
+	u32 epoch;		/* Incremented when this end restarts the link */
+	bool disabled;		/* The subnet manager has disabled the port */
 	bool refused_switch;	/* We have logged a switch that has no CRCs */
 };
 

@@ -17,7 +17,7 @@
 #include "tx.h"
 #include "wire.h"
 
-/* A packet from its LRH to its ICRC, with room for the rest of a frame. */
+/* Build a packet from its LRH to its ICRC, with room for the Ethernet header and the VCRC. */
 struct sk_buff *shca_ib_build_skb(struct shca_dev *dev, struct shca_packet *packet)
 {
 	u32 link_size = shca_link_hdr_len(&packet->path);
@@ -36,7 +36,10 @@ struct sk_buff *shca_ib_build_skb(struct shca_dev *dev, struct shca_packet *pack
 	return skb;
 }
 
-/* Send a packet that ends with its ICRC, or the body of a control frame. */
+/*
+ * Add the Ethernet header and the last CRC, and transmit. @skb holds a packet that ends with its
+ * ICRC, or the body of a control frame. A frame to our own MAC is received at once.
+ */
 static int shca_frame_send(struct shca_dev *dev, struct sk_buff *skb, u64 mac, u16 type)
 {
 	struct net_device *netdev = dev->netdev;
@@ -61,7 +64,7 @@ static int shca_frame_send(struct shca_dev *dev, struct sk_buff *skb, u64 mac, u
 	return dev_queue_xmit(skb);
 }
 
-/* Send a packet straight to @direct_lid if we know its MAC, and else to the switch. */
+/* Send a packet straight to @direct_lid if its MAC is cached, or else to the switch. */
 int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid)
 {
 	void *mac = direct_lid ? xa_load(&dev->fabric.macs, direct_lid) : NULL;
@@ -116,7 +119,7 @@ static enum shca_counter shca_ib_check_dest(struct shca_dev *dev, const struct s
 	return ours ? SHCA_OK : SHCA_WRONG_DESTINATION;
 }
 
-/* The CRCs follow the first @length bytes. */
+/* Check the ICRC and the VCRC, which follow the first @length bytes. */
 static enum shca_counter shca_ib_check_crcs(struct sk_buff *skb, const u8 *headers, u32 length)
 {
 	__le32 vcrc = shca_frame_crc(eth_hdr(skb), headers, shca_headers_size(headers));
@@ -128,7 +131,11 @@ static enum shca_counter shca_ib_check_crcs(struct sk_buff *skb, const u8 *heade
 	return crcs[0] == shca_ib_icrc(skb, headers, length) ? SHCA_OK : SHCA_BAD_ICRC;
 }
 
-/* @skb starts with an LRH, and may be shared. */
+/*
+ * Receive an InfiniBand packet. @skb starts with an LRH, may be shared, and stays the caller's.
+ *
+ * Context: The network softirq, under RCU, with no lock held.
+ */
 void shca_ib_rx(struct shca_dev *dev, struct sk_buff *skb)
 {
 	u8 headers[SHCA_MAX_VARIANT];

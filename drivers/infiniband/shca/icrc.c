@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The invariant CRCs of InfiniBand (IBA 7.8.1) and RoCEv2 (annex A17.3.3), and the fabric's own. */
+/*
+ * The invariant CRC (ICRC) of InfiniBand (IBA 7.8.1) and of RoCEv2 (annex A17.3.3), and the CRC
+ * of the fabric's own frames. All are Ethernet's CRC-32. Computing one needs no lock and never
+ * sleeps.
+ */
 #include <crypto/hash.h>
 #include <linux/crc32.h>
 #include <linux/ip.h>
@@ -105,8 +109,9 @@ static u32 shca_crc_skb(u32 crc, struct sk_buff *skb, u32 from, u32 to)
 }
 
 /*
- * The ICRC of a packet that has @length bytes, no fewer than a BTH, from its BTH at
- * offset @bth to its ICRC. The IP and UDP headers are at @ip, in one piece.
+ * The ICRC of a RoCEv2 packet. The BTH is at offset @bth in @skb, and @length bytes, at least a
+ * BTH's 12, lie between there and the ICRC. @ip points to the IP and UDP headers, which must be
+ * contiguous.
  */
 __le32 shca_roce_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u32 length)
 {
@@ -120,7 +125,9 @@ __le32 shca_roce_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u
 	return cpu_to_le32(~shca_crc_skb(crc, skb, bth + SHCA_BTH_SIZE, bth + length));
 }
 
-/* The ICRC of the @length bytes at the start of @skb. @headers has those through the BTH. */
+/*
+ * The ICRC of the first @length bytes of @skb. @headers is a linear copy of its LRH, GRH and BTH.
+ */
 __le32 shca_ib_icrc(struct sk_buff *skb, const u8 *headers, u32 length)
 {
 	u32 size = shca_headers_size(headers);
@@ -130,7 +137,10 @@ __le32 shca_ib_icrc(struct sk_buff *skb, const u8 *headers, u32 length)
 	return cpu_to_le32(~shca_crc_skb(crc32_le(~0, masked, size), skb, size, length));
 }
 
-/* A control frame's CRC. Of a packet's headers, its first two bytes are the VCRC. */
+/*
+ * The CRC of a frame's two MACs and @bytes. Over a control frame's body it is that frame's CRC.
+ * Over a packet's headers, its first 2 bytes are the VCRC.
+ */
 __le32 shca_frame_crc(const struct ethhdr *eth, const u8 *bytes, u32 length)
 {
 	return cpu_to_le32(~crc32_le(crc32_le(~0, (const u8 *)eth, 2 * ETH_ALEN), bytes, length));

@@ -20,6 +20,7 @@ static void shca_ib_build_grh(const struct shca_packet *packet, u8 *bytes)
 		       shca_transport_len(&packet->hdr) + SHCA_ICRC_SIZE, bytes);
 }
 
+/* The link's send operation. SMPs and multicast always go through the switch. */
 static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 {
 	const struct shca_path *path = &packet->path;
@@ -34,8 +35,9 @@ static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 		return 0;
 	}
 	/*
-	 * UC loses a message if direct packets overtake those that the switch relays. So it waits
-	 * for a route, and only a QP that has waited in vain leaves its packets to the switch.
+	 * UC loses a message if direct packets overtake those that the switch relays. So a UC QP
+	 * waits for the destination's MAC, and sends through the switch only after that wait
+	 * times out.
 	 */
 	if (tx->qp->transport == SHCA_UC && !shca_backpressure_is_dropping(tx->qp) &&
 	    !shca_fabric_resolve(dev, path->dlid))

@@ -101,7 +101,7 @@ static struct dst_entry *shca_route_ipv6(struct net_device *netdev, const struct
 	return IS_ERR(route) ? NULL : route;
 }
 
-/* A connected QP's route serves for the whole turn. */
+/* Look up the IP route. A connected QP does so once in a tx pass, and a UD QP for each packet. */
 static struct dst_entry *shca_roce_route(struct shca_tx *tx, const struct shca_path *path)
 {
 	struct shca_netdev_binding *binding;
@@ -119,7 +119,7 @@ static struct dst_entry *shca_roce_route(struct shca_tx *tx, const struct shca_p
 	return tx->route;
 }
 
-/* Put UDP and IP before what @skb holds, and the ICRC after it. */
+/* Put the IP and UDP headers before the packet in @skb, and the ICRC after it. */
 static void shca_roce_encap(const struct shca_tx *tx, struct sk_buff *skb,
 			    const struct shca_packet *packet)
 {
@@ -143,7 +143,7 @@ static void shca_roce_encap(const struct shca_tx *tx, struct sk_buff *skb,
 	__skb_put_data(skb, &icrc, sizeof(icrc));
 }
 
-/* @charge says whether the packets count against the QP's socket. */
+/* Pass tx->batch to IP. With @charge, its packets count against the QP's socket. */
 static int shca_roce_output(struct shca_tx *tx, bool charge)
 {
 	struct shca_batch batch = tx->batch;
@@ -159,7 +159,10 @@ static int shca_roce_output(struct shca_tx *tx, bool charge)
 								  ip6_local_out(net, NULL, skb));
 }
 
-/* The QP has moved past these packets. If they are refused, the transport retransmits them. */
+/*
+ * Send the batch. The QP has already counted its packets as sent, so if the link refuses them
+ * they are lost, and RC retransmits them.
+ */
 static void shca_roce_flush_batch(struct shca_tx *tx)
 {
 	if (!tx->batch.first || !shca_roce_output(tx, true))
@@ -201,6 +204,7 @@ static int shca_roce_output_ud(struct shca_tx *tx, struct sk_buff *skb)
 	return -EAGAIN;
 }
 
+/* The link's send operation. A reliable QP's IPv4 packets are batched; others leave at once. */
 static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct dst_entry *route = shca_roce_route(tx, &packet->path);
@@ -215,7 +219,7 @@ static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 		shca_qp_count_reason(tx->qp, route ? SHCA_TOO_BIG : SHCA_NO_ROUTE);
 		return 0;
 	}
-	/* Only a packet that goes alone can be taken back when it is refused. */
+	/* A refused batch is lost, so a QP that had to back off within 1 s sends singly. */
 	can_batch = ipv4 && shca_qp_is_reliable(tx->qp) && shca_route_can_batch(route) &&
 		    !shca_backpressure_is_recent(tx->qp);
 	if (tx->batch.first && !(can_batch && shca_batch_can_add(&tx->batch, size)))
@@ -235,7 +239,10 @@ static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 	return can_batch ? 0 : shca_roce_output(tx, true);
 }
 
-/* Leaving a group of an interface that has lost its addresses' state does nothing. */
+/*
+ * Join or leave an IP multicast group. Takes RTNL. Leaving is harmless if the interface has since
+ * lost its IPv4 or IPv6 state.
+ */
 static int shca_roce_set_mcast(struct shca_dev *dev, const union ib_gid *group, bool join)
 {
 	const struct in6_addr *addr = (const struct in6_addr *)group;

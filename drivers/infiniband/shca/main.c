@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Loading and unloading, and the types that "rdma link add" knows. */
+/*
+ * Loading and unloading the module, and the adapter types that "rdma link add" accepts.
+ * Documentation/design/shca-design.md describes the driver, and Kbuild lists its layers.
+ */
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
@@ -77,7 +80,7 @@ static void __exit shca_exit(void)
 	shca_icrc_cleanup();
 	shca_pfault_cleanup();
 	shca_users_cleanup();
-	/* Outlast the tails of the polls. */
+	/* A poll handler may still be returning in a softirq. Wait before its code is freed. */
 	synchronize_rcu();
 }
 

@@ -34,15 +34,15 @@ struct rhlist_head *shca_mcast_lookup(struct shca_dev *dev, const void *gid)
 	return rhltable_lookup(&dev->attachments, gid, shca_mcast_params);
 }
 
-/* The caller is under RCU. */
+/* Whether a QP of this adapter is attached to the path's group. The caller holds RCU. */
 bool shca_mcast_has_members(struct shca_dev *dev, const struct shca_path *path)
 {
 	return path->global && shca_mcast_lookup(dev, path->dgid);
 }
 
-/* A group's members, as one QP sees them. */
+/* The attachments to one group, counted for one QP. */
 struct shca_members {
-	struct shca_attachment *self;
+	struct shca_attachment *self;	/* That QP's own attachment, or NULL */
 	int of_user;		/* The other QPs of its user */
 	int of_processes;	/* The other QPs of all processes */
 };
@@ -66,7 +66,7 @@ static struct shca_members shca_members_count(struct shca_qp *qp, const union ib
 	return members;
 }
 
-/* A user pays for a group with its first member, and is repaid with its last. */
+/* Charge for an attachment, and for the group too if this is the user's first QP in it. */
 static int shca_member_charge(struct shca_user *user, const struct shca_members *members)
 {
 	if (!shca_within_limit(user, members->of_user + 1, members->of_processes + 1,
@@ -111,7 +111,7 @@ static int shca_attachment_add(struct shca_qp *qp, const union ib_gid *gid, u16 
 	return err;
 }
 
-/* The link layer counts its listeners, and takes locks that our callers may hold on another. */
+/* The link layer counts joins itself. It takes RTNL, so attach_mutex must not be held. */
 static int shca_link_set_mcast(struct shca_dev *dev, const union ib_gid *gid, bool join)
 {
 	return dev->link->set_mcast ? dev->link->set_mcast(dev, gid, join) : 0;
@@ -130,7 +130,7 @@ static int shca_attach(struct shca_qp *qp, const union ib_gid *gid, u16 lid)
 	return err;
 }
 
-/* With a @lid, the QP must have been attached with that. */
+/* Fails unless the QP is attached, and, if @lid is given, was attached with that LID. */
 static int shca_detach(struct shca_qp *qp, const union ib_gid *gid, const u16 *lid)
 {
 	struct shca_dev *dev = qp->dev;
@@ -151,7 +151,7 @@ static int shca_detach(struct shca_qp *qp, const union ib_gid *gid, const u16 *l
 	return 0;
 }
 
-/* For a QP that is being destroyed, and that nobody else attaches or detaches. */
+/* Detach a QP that is being destroyed. No other thread can attach or detach it then. May sleep. */
 void shca_mcast_detach_all(struct shca_qp *qp)
 {
 	struct shca_attachment *member, *next;

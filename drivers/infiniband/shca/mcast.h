@@ -10,12 +10,13 @@ struct shca_dev;
 struct shca_path;
 struct shca_qp;
 
+/* One QP's attachment to one group. Constant while it is in the table, and freed through RCU. */
 struct shca_attachment {
-	struct rhlist_head node;
+	struct rhlist_head node;	/* In dev->attachments */
 	union ib_gid group;
 	u16 lid;
 	struct shca_qp *qp;
-	struct list_head qp_node;
+	struct list_head qp_node;	/* In qp->attachments */
 	struct rcu_head rcu;
 };
 

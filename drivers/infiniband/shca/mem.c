@@ -16,7 +16,10 @@
 #include "table.h"
 #include "wire.h"
 
-/* Bytes that lie behind one key, or behind none. An open span's region is locked. */
+/*
+ * The part of a copy that lies within one SGE. @region is NULL for bytes that need no key: a
+ * kernel address, or an offset into an skb.
+ */
 struct shca_span {
 	struct shca_region *region;
 	struct shca_qp *qp;
@@ -33,20 +36,24 @@ static bool shca_region_access_ok(const struct shca_region *region, const struct
 	if (!region->valid || region->key != sge->key || region->pd != mem->pd ||
 	    mem->access & ~region->access)
 		return false;
-	/* A window's key is no lkey. */
+	/* A window's key is valid only for remote access. */
 	if (region->mr && !(mem->access & SHCA_ACCESS_REMOTE))
 		return false;
 	if (region->type == SHCA_REGION_MW2 && region->qpn != mem->qp->entry.number)
 		return false;
-	/* perftest posts receives that reach past their MR. As on rxe, what arrives counts. */
+	/*
+	 * perftest posts receives that reach past their MR. As rxe does, check only the bytes
+	 * that are written.
+	 */
 	if (mem->access == IB_ACCESS_LOCAL_WRITE)
 		return shca_region_contains(region, span->addr, span->length);
 	return shca_region_contains(region, sge->addr, sge->length);
 }
 
 /*
- * No region may be locked. The caller knows that the SGEs hold @length bytes from
- * @offset on, and that is not none.
+ * Find the SGE and the region that hold the byte at @offset. Returns false for an unknown key.
+ * The SGEs must hold @length > 0 bytes from @offset on. No region may be locked, because this
+ * waits for writers.
  */
 static bool shca_span_lookup(struct shca_span *span, const struct shca_mem *mem, u32 offset,
 			     u32 length)
@@ -78,7 +85,10 @@ static bool shca_span_lookup(struct shca_span *span, const struct shca_mem *mem,
 	return true;
 }
 
-/* Pages that come on demand stay only while their MR is locked, also for a window on it. */
+/*
+ * Read-lock the span's region and check the access. Returns false, with nothing locked, if it is
+ * not allowed. A window on an on-demand MR also locks that MR, which keeps its pages present.
+ */
 static bool shca_span_lock(const struct shca_span *span, const struct shca_mem *mem)
 {
 	struct shca_region *region = span->region;
@@ -114,8 +124,8 @@ static void shca_span_unlock(const struct shca_span *span)
 }
 
 /*
- * Where the byte at @offset is, or NULL if its page is absent. Cuts @length down to what
- * follows it in one piece.
+ * Returns the kernel address of the byte at @offset, or NULL if its page is absent. Reduces
+ * @length to the bytes that are contiguous from there.
  */
 static void *shca_span_addr(const struct shca_span *span, u32 offset, u32 *length, bool write)
 {
@@ -136,7 +146,7 @@ static void *shca_span_addr(const struct shca_span *span, u32 offset, u32 *lengt
 	return page ? page + in_page : NULL;
 }
 
-/* Have the QP fault in the byte at @offset, and what follows it in its SGE. */
+/* Start a page fault for the byte at @offset and the rest of its SGE. */
 static enum shca_copy_result shca_span_page_fault(const struct shca_span *span, u32 offset,
 						  bool write)
 {
@@ -149,12 +159,13 @@ static enum shca_copy_result shca_span_page_fault(const struct shca_span *span, 
 		.write = write,
 	};
 
-	/* A DMA MR has address 0 too. */
+	/* Without ODP, a NULL address comes from a DMA MR and address 0, which is an error. */
 	if (region->odp && shca_pfault_schedule(span->qp, &range))
 		return SHCA_COPY_PAGE_FAULT;
 	return write ? SHCA_COPY_BAD_DST : SHCA_COPY_BAD_SRC;
 }
 
+/* Check the keys and ranges of the first @length bytes, without touching any page. */
 bool shca_mem_access_ok(const struct shca_mem *mem, u32 length)
 {
 	struct shca_span span;
@@ -194,7 +205,12 @@ static enum shca_copy_result shca_span_copy(const struct shca_span *to,
 	return SHCA_COPY_OK;
 }
 
-/* After SHCA_COPY_PAGE_FAULT, some bytes may have moved. */
+/*
+ * Copy @length bytes, checking each key on both sides. After a failure or a page fault, some
+ * bytes may have been copied.
+ *
+ * Context: RCU is held and bottom halves are off. Takes the regions' read locks.
+ */
 enum shca_copy_result shca_mem_copy(const struct shca_mem *to, const struct shca_mem *from,
 				    u32 length)
 {
@@ -230,7 +246,11 @@ static void shca_atomic_execute(atomic64_t *word, const struct shca_hdr *request
 		*orig = atomic64_fetch_add(request->operand, word);
 }
 
-/* An aligned address may stand for an unaligned one of ours, which is refused too. */
+/*
+ * Execute an atomic or an atomic write, and return the old value in @orig. An aligned IOVA can
+ * map to an unaligned kernel address, which fails like a bad key. On an absent page, this fails
+ * and sets request->page_fault.
+ */
 bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u64 *orig)
 {
 	u32 length = sizeof(*orig);
@@ -251,7 +271,7 @@ bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u6
 	return done;
 }
 
-/* Make what was written to the range, or with @whole to its region, visible to all. */
+/* Execute a FLUSH to global visibility: of the range, or with @whole of its entire region. */
 bool shca_mem_flush(const struct shca_mem *mem, bool whole)
 {
 	struct shca_sge range = *mem->sge;
@@ -265,11 +285,14 @@ bool shca_mem_flush(const struct shca_mem *mem, bool whole)
 	if (!shca_span_lock(&span, mem))
 		return false;
 	shca_span_unlock(&span);
-	/* The writes were a CPU's stores, and so need only come before the response. */
+	/*
+	 * Earlier RDMA writes were CPU stores, so it is enough to order them before the response.
+	 */
 	smp_mb();
 	return true;
 }
 
+/* Describe the memory that a peer's request names by its rkey. */
 struct shca_mem shca_remote_mem(struct shca_qp *qp, const struct shca_sge *range, u32 access)
 {
 	return (struct shca_mem) { .sge = range, .qp = qp, .pd = qp->pd, .access = access };

@@ -10,18 +10,18 @@ struct shca_packet;
 struct shca_qp;
 struct shca_sge;
 
-/* Bytes in a packet, at an address of ours, or behind keys that @qp may use for @access. */
+/* One side of a copy. The bytes are in @skb, at @bytes, or in the SGE list @sge. */
 struct shca_mem {
 	const struct sk_buff *skb;
 	void *bytes;
 	const struct shca_sge *sge;
-	struct shca_qp *qp;
-	const struct ib_pd *pd;
-	u32 access;
-	u32 offset;
+	struct shca_qp *qp;	/* With @sge: the QP that uses the keys */
+	const struct ib_pd *pd;	/* With @sge: the PD that each key must have */
+	u32 access;		/* With @sge: the IB_ACCESS_* rights that each key must have */
+	u32 offset;		/* Where the copy starts */
 };
 
-/* mem.c */
+/* With SHCA_COPY_PAGE_FAULT, the QP is scheduled when the page has arrived. */
 enum shca_copy_result { SHCA_COPY_OK, SHCA_COPY_BAD_SRC, SHCA_COPY_BAD_DST, SHCA_COPY_PAGE_FAULT };
 
 bool shca_mem_access_ok(const struct shca_mem *mem, u32 length);

@@ -36,7 +36,10 @@ static int shca_buf_add_mmap_entry(struct shca_buf *buf, struct shca_queues_resp
 	return ib_copy_to_udata(udata, resp, sizeof(*resp));
 }
 
-/* Give one or two planned rings their memory and, with @udata, tell the process where it is. */
+/*
+ * Allocate and charge the memory of one or two rings that shca_ring_init() has sized. With
+ * @udata, also tell the process where to map it. May sleep.
+ */
 struct shca_buf *shca_buf_alloc(struct shca_ring *first, struct shca_ring *second,
 				struct ib_udata *udata)
 {
@@ -79,6 +82,7 @@ struct shca_buf *shca_buf_alloc(struct shca_ring *first, struct shca_ring *secon
 	return buf;
 }
 
+/* Free the memory. If a process may map it, ib_core does so when the mmap entry is unused. */
 void shca_buf_release(struct shca_buf *buf)
 {
 	if (buf->is_user)

@@ -15,7 +15,7 @@ struct shca_buf {
 	struct shca_charge charge;
 	void *memory;
 	size_t size;
-	bool is_user;
+	bool is_user;		/* A process can map it, and so can write anything into it */
 };
 
 struct shca_buf *shca_buf_alloc(struct shca_ring *first, struct shca_ring *second,

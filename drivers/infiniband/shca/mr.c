@@ -23,8 +23,8 @@ struct shca_pd {
 struct shca_mr {
 	struct ib_mr ib;
 	struct shca_region *region;
-	struct ib_umem *umem;	/* Unless its pages come on demand */
-	u64 start;		/* In the process */
+	struct ib_umem *umem;	/* The pinned pages; NULL for ODP and for the kernel's MRs */
+	u64 start;		/* The virtual address in the process */
 };
 
 struct shca_mw {
@@ -35,7 +35,7 @@ struct shca_mw {
 #define to_shca_pd(pd)	container_of(pd, struct shca_pd, ib)
 #define to_shca_mr(mr)	container_of(mr, struct shca_mr, ib)
 
-/* It is in the table at once, but not valid. */
+/* Allocate a region with a random key. Lookups find it at once, but it is not valid yet. */
 static struct shca_region *shca_region_alloc(struct ib_pd *pd, enum shca_region_type type)
 {
 	struct shca_dev *dev = to_shca_dev(pd->device);
@@ -90,7 +90,11 @@ static struct shca_mr *shca_mr_alloc(struct ib_pd *pd, enum shca_region_type typ
 	return mr;
 }
 
-/* Windows borrow an MR's pages and rely on its rights, so it cannot change under them. */
+/*
+ * Change an MR's PD and rights, waiting for copies in progress. A NULL @pd makes every later
+ * access fail. Returns -EBUSY if a window is bound, since windows rely on the MR's pages and
+ * rights.
+ */
 static int shca_region_set_pd_access(struct shca_region *region, const struct ib_pd *pd, u32 access)
 {
 	bool has_mws;
@@ -136,7 +140,7 @@ static struct ib_mr *shca_mr_enable(struct shca_mr *mr, u64 iova, u64 length, u3
 	return &mr->ib;
 }
 
-/* Only the kernel's PDs have these, so no process can name one. */
+/* A DMA MR covers all kernel memory. Only kernel PDs have one, so no process can use its key. */
 static struct ib_mr *shca_get_dma_mr(struct ib_pd *pd, int access)
 {
 	struct shca_mr *mr = shca_mr_alloc(pd, SHCA_REGION_DMA);
@@ -204,7 +208,10 @@ static bool shca_mr_can_reuse_pages(const struct shca_mr *mr, int access)
 	return mr->umem && (mr->umem->writable || !ib_access_writable(access));
 }
 
-/* Other pages, or the same ones held in another way, make a new MR, which the core swaps in. */
+/*
+ * A change of PD or rights is made in place. A new range, or rights that need the pages pinned
+ * differently, yields a new MR, which ib_core swaps for the old one.
+ */
 static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
 					u64 iova, int access, struct ib_pd *pd,
 					struct ib_udata *udata)
@@ -262,6 +269,7 @@ static int shca_set_page(struct ib_mr *ib, u64 addr)
 	return 0;
 }
 
+/* Fill a fast MR's page list. It takes effect when an IB_WR_REG_MR is executed. */
 static int shca_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
 			  unsigned int *offset)
 {
@@ -273,7 +281,7 @@ static int shca_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
 	page_list->count = 0;
 	mapped = ib_sg_to_pages(ib, sg, entries, offset, shca_set_page);
 	page_list->page_shift = ilog2(ib->page_size);
-	/* The consumer may yet change the iova. */
+	/* Take the offset now, because the consumer may change the iova before it registers. */
 	page_list->start_offset = ib->iova & (ib->page_size - 1);
 	return mapped;
 }

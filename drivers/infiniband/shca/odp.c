@@ -21,12 +21,13 @@
 #include "user.h"
 
 /*
- * A fault stays within one aligned run of pages. A run that has any is charged to the user, for
- * a node at each level of the table.
+ * A chunk is an aligned run of 64 pages, and one fault stays within one chunk. For each chunk
+ * with a page present, the user is charged 4 KiB, which covers a node at each level of the
+ * xarray.
  */
 #define SHCA_CHUNK_PAGES		XA_CHUNK_SIZE
 #define SHCA_CHUNK_BYTES		SZ_4K
-/* What one packet can need: each SGE of its source and of its target may cross into a second. */
+/* The most chunks that one packet needs: 2 for each SGE of its source and of its destination. */
 #define SHCA_PACKET_CHUNKS		(4 * SHCA_MAX_SGE)
 
 #define SHCA_PAGE_WRITABLE	1
@@ -34,13 +35,16 @@
 struct shca_odp {
 	struct mmu_interval_notifier notifier;
 	struct shca_region *mr;
-	struct pid *process;	/* Which registered the MR */
-	const struct cred *cred;	/* Its credentials then */
-	struct xarray pages;	/* Tagged kernel addresses, by the process's page number */
-	unsigned long chunks;	/* Under its lock */
+	struct pid *process;	/* The process that registered the MR */
+	const struct cred *cred;	/* Its credentials at that time */
+	struct xarray pages;	/* Kernel addresses by virtual page number, tagged if writable */
+	unsigned long chunks;	/* How many are charged. Under the lock of @pages. */
 };
 
-/* NULL if the page is absent. It stays present for as long as the MR is locked. */
+/*
+ * Returns the page's kernel address, or NULL if it is absent or, for @write, read-only. The
+ * caller holds the MR's read lock, and the page stays mapped until it drops that.
+ */
 void *shca_odp_lookup_page(struct shca_odp *odp, u64 addr, bool write)
 {
 	void *entry = xa_load(&odp->pages, addr >> PAGE_SHIFT);
@@ -80,12 +84,15 @@ static void shca_odp_remove_pages(struct shca_odp *odp, unsigned long first, uns
 		xa_unlock(&odp->pages);
 		cond_resched();
 	}
-	/* Outlast the copies that have found those pages. */
+	/* Wait for copies that looked up those pages under the MR's read lock. */
 	shca_region_write_lock(odp->mr);
 	shca_region_write_unlock(odp->mr);
 }
 
-/* This takes only spinlocks, so the OOM reaper, which may not block, is never refused. */
+/*
+ * The MMU notifier's callback. It takes only spinlocks, so it never has to refuse the OOM reaper,
+ * which may not block.
+ */
 static bool shca_odp_invalidate(struct mmu_interval_notifier *notifier,
 				const struct mmu_notifier_range *range, unsigned long sequence)
 {
@@ -139,8 +146,9 @@ static int shca_odp_add_page(struct shca_odp *odp, unsigned long sequence, unsig
 }
 
 /*
- * A fault under way keeps an address space beyond its process's exit or exec. No cgroup would
- * pay for further pages there, and the OOM killer would find no task to take them from.
+ * Whether the registering process still runs in the MR's address space. A fault in progress holds
+ * the address space beyond exit or exec. No cgroup would pay for further pages there, and the OOM
+ * killer would find no task to take them from.
  */
 static bool shca_odp_process_is_alive(const struct shca_odp *odp)
 {
@@ -219,7 +227,7 @@ long shca_odp_fault(struct shca_odp *odp, u64 addr, u32 length, unsigned int fla
 	return result;
 }
 
-/* Give @mr the calling process's addresses from @start on. */
+/* Make @mr an on-demand MR over @length bytes of the calling process, from @start on. */
 int shca_odp_alloc(struct shca_region *mr, u64 start, u64 length)
 {
 	struct shca_odp *odp __free(kfree) = kzalloc(sizeof(*odp), GFP_KERNEL_ACCOUNT);

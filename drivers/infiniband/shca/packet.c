@@ -10,6 +10,7 @@
 
 #define SHCA_MAX_USER_BACKLOG	4096
 
+/* Copy the payload to @to. On failure, packet->copy_aborted says that @to is not to blame. */
 bool shca_packet_copy_payload(struct shca_packet *packet, const struct shca_mem *to)
 {
 	enum shca_copy_result result = shca_mem_copy(to, &packet->payload, packet->hdr.length);
@@ -19,7 +20,7 @@ bool shca_packet_copy_payload(struct shca_packet *packet, const struct shca_mem 
 	return result == SHCA_COPY_OK;
 }
 
-/* The copy holds a struct shca_packet, and the payload to which that points. */
+/* Returns an skb that holds a copy of the struct shca_packet, followed by its payload. */
 struct sk_buff *shca_packet_dup(struct shca_packet *packet)
 {
 	struct shca_packet *copy;
@@ -36,7 +37,7 @@ struct sk_buff *shca_packet_dup(struct shca_packet *packet)
 	return ERR_PTR(-EFAULT);
 }
 
-/* Queue a copy, if the QP's user may keep one more. */
+/* Queue a copy of @packet. Returns false if its user has 4,096 queued, or the copy fails. */
 bool shca_backlog_add(struct shca_qp *qp, struct sk_buff_head *queue, struct shca_packet *packet)
 {
 	atomic_t *count = &qp->charge.user->backlog_packets;
@@ -52,11 +53,14 @@ bool shca_backlog_add(struct shca_qp *qp, struct sk_buff_head *queue, struct shc
 	return true;
 }
 
-/* Give the oldest packet to @handler. Returns false if there is none, or it has to stay. */
+/*
+ * Pass the oldest packet to @handler. Returns false if the queue is empty, or if the packet met
+ * an absent page and is back at the head.
+ */
 bool shca_backlog_run_one(struct shca_qp *qp, struct sk_buff_head *queue,
 			  void (*handler)(struct shca_qp *qp, struct shca_packet *packet))
 {
-	/* A QP that fails empties the queue. */
+	/* Dequeue first: if the handler moves the QP to the error state, the queue is purged. */
 	struct sk_buff *skb = __skb_dequeue(queue);
 	struct shca_packet *packet;
 

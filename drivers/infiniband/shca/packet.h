@@ -14,11 +14,17 @@ struct shca_packet {
 	struct shca_hdr hdr;
 	struct shca_path path;
 	struct shca_mem payload;
-	/* Handed from QP to QP. It may then stand for many packets, and their PSNs. */
+	/*
+	 * Passed straight to a peer QP on this adapter. It may then carry up to 64 KiB, and so
+	 * take many PSNs.
+	 */
 	bool direct;
-	/* The sender's keys failed the receiver, which acts as if nothing had come. */
+	/*
+	 * The payload was not copied, through no fault of the receiver: a key of the sender
+	 * failed, or a page was absent. The receiver ignores the packet.
+	 */
 	bool copy_aborted;
-	/* The same for an absent page, at either end. */
+	/* A page was absent, at either end. The packet must be tried again. */
 	bool page_fault;
 };
 

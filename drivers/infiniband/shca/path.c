@@ -27,7 +27,7 @@ static bool shca_is_own_gid(const struct ib_gid_attr *source, const union ib_gid
 	return true;
 }
 
-/* The core has checked the port, and that RoCE has a GRH. Does not sleep. */
+/* ib_core has already checked the port number, and that a RoCE address has a GRH. */
 int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdma_ah_attr *attr)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
@@ -76,6 +76,7 @@ bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *
 			    rdma_is_multicast_addr((struct in6_addr *)path->dgid);
 }
 
+/* Whether the destination is this adapter. */
 bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path)
 {
 	return dev->is_ib ? shca_port_has_lid(&dev->port, path->dlid) : path->local;

@@ -18,17 +18,22 @@
 #include "user.h"
 
 static struct workqueue_struct *shca_pfault_wq;
-/* Guards the users' pagers and lists, and each QP's place in one. */
+/* Guards each user's workers and pending_pfaults, and each QP's pfault.node. */
 static DEFINE_SPINLOCK(shca_pfault_lock);
 
+/* End a QP's fault and schedule the QP. The caller holds shca_pfault_lock. */
 static void shca_pfault_complete(struct shca_qp *qp, bool failed)
 {
 	list_del_init(&qp->pfault.node);
-	/* Pairs with shca_pfault_state(). The miss is then the QP's again. */
+	/* Pairs with shca_pfault_state(). After this store the QP may rewrite pfault.range. */
 	smp_store_release(&qp->pfault.state, failed ? SHCA_PFAULT_FAILED : SHCA_PFAULT_IDLE);
 	shca_qp_schedule(qp);
 }
 
+/*
+ * A worker: resolve the user's pending faults, oldest first. It sleeps, holding a reference to
+ * the MR but none to the QP.
+ */
 static void shca_pfault_work(struct work_struct *work)
 {
 	struct shca_pfault_worker *worker = container_of(work, struct shca_pfault_worker, work);
@@ -58,6 +63,7 @@ static void shca_pfault_work(struct work_struct *work)
 	shca_user_put(user);
 }
 
+/* Start an idle worker. If all 8 are busy, the first that finishes takes the new fault. */
 static void shca_pfault_wake_worker(struct shca_user *user)
 {
 	struct shca_pfault_worker *worker;
@@ -73,8 +79,10 @@ static void shca_pfault_wake_worker(struct shca_user *user)
 }
 
 /*
- * The QP is locked, and so is the MR. Returns false if the page cannot be had. A QP has one
- * fault at a time, and meets any other absent page again after that.
+ * Start a page fault for @qp. Returns false if a fault on the same page has just failed. If the
+ * QP already has a fault pending, this does nothing: its retry will meet the page again.
+ *
+ * Context: The caller holds the QP's lock and the MR's read lock.
  */
 bool shca_pfault_schedule(struct shca_qp *qp, const struct shca_pfault_range *range)
 {
@@ -96,14 +104,14 @@ bool shca_pfault_schedule(struct shca_qp *qp, const struct shca_pfault_range *ra
 	return true;
 }
 
-/* A failure holds for one turn, since the process may yet map the page. */
+/* Forget a failed fault after one tx pass has seen it, since the process may yet map the page. */
 void shca_pfault_end_pass(const struct shca_tx *tx)
 {
 	if (tx->pfault_failed && shca_pfault_state(tx->qp) == SHCA_PFAULT_FAILED)
 		WRITE_ONCE(tx->qp->pfault.state, SHCA_PFAULT_IDLE);
 }
 
-/* The QP is locked. No pager touches it after this. */
+/* Abandon the QP's fault. No worker touches the QP afterwards. The caller holds the QP's lock. */
 void shca_pfault_reset(struct shca_qp *qp)
 {
 	spin_lock(&shca_pfault_lock);
@@ -112,7 +120,10 @@ void shca_pfault_reset(struct shca_qp *qp)
 	spin_unlock(&shca_pfault_lock);
 }
 
-/* The MR's key no longer works, as the QPs that have yet to be served will find. */
+/*
+ * End the faults that wait for a worker on an MR that is being deregistered. Their QPs retry, and
+ * find that the key is no longer valid.
+ */
 void shca_pfault_cancel(struct shca_region *mr)
 {
 	struct shca_qp *qp, *next;

@@ -11,7 +11,7 @@ struct shca_region;
 struct shca_tx;
 struct shca_user;
 
-/* Bytes of an on-demand MR, by their address in its process. The first one's page is absent. */
+/* The bytes of an on-demand MR to fault in. The page at @addr, a virtual address, is absent. */
 struct shca_pfault_range {
 	struct shca_region *mr;
 	u64 addr;
@@ -21,12 +21,14 @@ struct shca_pfault_range {
 
 enum shca_pfault_state { SHCA_PFAULT_IDLE, SHCA_PFAULT_PENDING, SHCA_PFAULT_FAILED };
 
-/* See pfault.c. While the QP is waiting, all but its parked packets are under that file's lock. */
+/*
+ * Under the QP's lock, but while a fault is pending, shca_pfault_lock guards all except @backlog.
+ */
 struct shca_pfault {
 	enum shca_pfault_state state;
-	struct list_head node;
+	struct list_head node;	/* In pending_pfaults of the MR's user, or in a worker's list */
 	struct shca_pfault_range range;
-	struct sk_buff_head backlog;
+	struct sk_buff_head backlog;	/* Received packets that wait for the page, in order */
 };
 
 bool shca_pfault_schedule(struct shca_qp *qp, const struct shca_pfault_range *range);

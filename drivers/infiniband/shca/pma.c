@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The performance management agent, which also feeds "counters" in sysfs: IBA 16.1. */
+/*
+ * The performance management agent (PMA): IBA 16.1. It answers perfquery, and ib_core also reads
+ * the files in sysfs "counters" through it. Each field is a sum of the driver's own counters.
+ * Those are never reset: clearing a field records its present total, under the port's lock.
+ */
 #include <rdma/ib_pma.h>
 
 #include "device.h"
@@ -10,11 +14,11 @@
 /* A field of PortCounters or PortCountersExtended, and the counters that it adds up. */
 struct shca_pma_field {
 	__be16 attribute;
-	__be16 select;
+	__be16 select;		/* Its bit in CounterSelect */
 	u8 offset;
 	u8 size;
-	u8 sum[5];
-	u8 less;
+	u8 sum[5];		/* The counters to add, up to the first 0 */
+	u8 less;		/* A counter to subtract, or 0 */
 };
 
 #define SHCA_FIELD(attribute, type, select, field, ...) \
@@ -49,7 +53,7 @@ static const struct shca_pma_field shca_pma_fields[SHCA_PMA_FIELDS] = {
 	SHCA_EXTENDED(MULTI_RCV_PACKETS, port_multicast_rcv_packets, { SHCA_RX_MULTICAST }),
 };
 
-/* Nothing is ever counted as SHCA_OK. Data is counted in words of four bytes. */
+/* Counter 0, SHCA_OK, always reads as 0. The data fields are in units of 4 bytes. */
 static u64 shca_pma_total(struct shca_dev *dev, const struct shca_pma_field *field)
 {
 	u64 total = -shca_counter_read(dev, field->less);
@@ -60,7 +64,7 @@ static u64 shca_pma_total(struct shca_dev *dev, const struct shca_pma_field *fie
 	return field->sum[0] == SHCA_TX_BYTES || field->sum[0] == SHCA_RX_BYTES ? total / 4 : total;
 }
 
-/* A Set clears the fields that it selects. A field stops at its greatest value. */
+/* Answer a Get or a Set. A Set clears the fields that it selects. Fields saturate. */
 static u16 shca_pma_counters(struct shca_dev *dev, const struct ib_pma_mad *in, u8 *data)
 {
 	const struct ib_pma_portcounters *request = (const struct ib_pma_portcounters *)in->data;

@@ -12,7 +12,10 @@
 #include "sched.h"
 #include "tx.h"
 
-/* A kicked QP's turn. Returns as shca_tx_pass() does, with the local packets that it delivered. */
+/*
+ * Run a scheduled QP: its tx pass, then its loopback packets, then its asynchronous events.
+ * Returns the budget spent, including 1 for each loopback packet.
+ */
 static int shca_qp_poll(struct shca_qp *qp)
 {
 	int spent = shca_tx_pass(qp);
@@ -23,7 +26,10 @@ static int shca_qp_poll(struct shca_qp *qp)
 	return spent;
 }
 
-/* Put @again, if any, at the tail, and take the head. An empty queue's poll is complete. */
+/*
+ * Requeue @again, if it is given, and return the first QP, which with @take leaves the queue. If
+ * the queue is empty, complete its irq_poll.
+ */
 static struct shca_qp *shca_runqueue_next(struct shca_runqueue *queue, struct shca_qp *again,
 					  bool take)
 {
@@ -42,7 +48,10 @@ static struct shca_qp *shca_runqueue_next(struct shca_runqueue *queue, struct sh
 	return qp;
 }
 
-/* Returning @weight moves the queue behind the CPU's others. */
+/*
+ * The irq_poll handler, in a softirq with no lock held. Returning @weight puts this queue behind
+ * the other users' queues on the CPU.
+ */
 static int shca_runqueue_poll(struct irq_poll *poll, int weight)
 {
 	struct shca_runqueue *queue = container_of(poll, struct shca_runqueue, poll);
@@ -52,7 +61,10 @@ static int shca_runqueue_poll(struct irq_poll *poll, int weight)
 	while ((qp = shca_runqueue_next(queue, qp, spent < weight))) {
 		if (spent >= weight)
 			return weight;
-		/* What a kick was for is seen by this turn, or the kick by the exchange below. */
+		/*
+		 * If the QP is scheduled after this, MISSED is set again, the cmpxchg below
+		 * fails, and the QP is requeued.
+		 */
 		atomic_fetch_andnot(SHCA_QP_MISSED, &qp->sched);
 		cost = shca_qp_poll(qp);
 		spent += max(cost, 1);

@@ -4,7 +4,7 @@
 #include "port.h"
 #include "stats.h"
 
-/* The core has nowhere to put an event before registration or after it. */
+/* Dispatch a port event, from any context. It is dropped unless the adapter is registered. */
 void shca_dev_report_event(struct shca_dev *dev, enum ib_event_type type)
 {
 	struct ib_event event = { .device = &dev->ib, .element.port_num = SHCA_PORT,
@@ -16,6 +16,10 @@ void shca_dev_report_event(struct shca_dev *dev, enum ib_event_type type)
 	ib_device_put(&dev->ib);
 }
 
+/*
+ * Set the port's state, and report if it enters or leaves Active. The caller holds the port's
+ * lock.
+ */
 void shca_port_set_state(struct shca_dev *dev, enum ib_port_state state, u8 phys_state)
 {
 	enum ib_port_state old = dev->port.state;

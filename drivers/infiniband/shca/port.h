@@ -15,20 +15,20 @@ struct shca_dev;
 
 /* The state of trap 144. */
 struct shca_trap {
-	bool pending;		/* The manager has not repressed it yet */
+	bool pending;		/* The subnet manager has not repressed it yet */
 	bool desc_changed;	/* The node's description is among the changes */
-	u8 burst;		/* Traps sent since the last long silence */
+	u8 burst;		/* Traps sent since the last 11 s without one */
 	u32 tid;			/* The transaction ID, new for each change */
 	unsigned long last_sent;	/* In jiffies */
 };
 
-/* Written under the lock. The data path reads single fields without it. */
+/* Every field is written under @lock. The data path reads single fields without it. */
 struct shca_port {
-	spinlock_t lock;	/* Also guards struct shca_fabric */
+	spinlock_t lock;	/* Also guards struct shca_fabric. Taken with interrupts off. */
 	enum ib_port_state state;
 	u8 phys_state;
-	enum ib_mtu max_mtu;
-	enum ib_mtu neighbour_mtu;
+	enum ib_mtu max_mtu;	/* The largest that the netdev can carry */
+	enum ib_mtu neighbour_mtu;	/* As the subnet manager has set it */
 	u32 caps;
 	__be64 prefix;
 	u16 lid;
@@ -39,10 +39,10 @@ struct shca_port {
 	u8 mkey_protection;
 	u16 mkey_lease;
 	__be64 mkey;
-	time64_t mkey_expiry;
+	time64_t mkey_expiry;	/* When the M_Key lease ends, or 0 */
 	u16 pkeys[SHCA_IB_PKEYS];
 	struct shca_trap trap;
-	/* What each of these stood at when a manager last cleared it. */
+	/* The total of each counter when a manager last cleared it. */
 	u64 violations_cleared[SHCA_NR_VIOLATIONS];
 	u64 pma_cleared[SHCA_PMA_FIELDS];
 };
@@ -57,6 +57,7 @@ static inline enum ib_mtu shca_port_mtu(const struct shca_port *port)
 	return min(ours, theirs);
 }
 
+/* log2 of the MTU in bytes. */
 static inline u8 shca_mtu_shift(enum ib_mtu mtu)
 {
 	return mtu + 7;

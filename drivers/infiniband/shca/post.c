@@ -94,6 +94,7 @@ static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *w
 	return info->op ? shca_send_entry_set_data(&qp->sq, entry, wr) : 0;
 }
 
+/* Post a kernel consumer's sends. Sets @doorbell if the QP must be scheduled to find them. */
 static int shca_sq_post(struct shca_qp *qp, const struct ib_send_wr *wr,
 			const struct ib_send_wr **bad, bool *doorbell)
 {
@@ -121,7 +122,10 @@ static int shca_post_send(struct ib_qp *ib, const struct ib_send_wr *wr,
 	bool doorbell;
 	int err;
 
-	/* A process only rings the doorbell here: its requests would pass for the kernel's. */
+	/*
+	 * A process may only ring the doorbell here. A work request from it would be trusted like
+	 * a kernel consumer's, with kernel addresses in it.
+	 */
 	if (qp->xrcd || qp->buf->is_user) {
 		if (wr) {
 			*bad = wr;
@@ -155,7 +159,10 @@ static int shca_rq_push(struct shca_rq *rq, u32 head, const struct ib_recv_wr *w
 	return 0;
 }
 
-/* For the kernel's consumers. Sets @doorbell if the receives are to be flushed. */
+/*
+ * Post a kernel consumer's receives, from any context. Sets @doorbell if the QP is in the error
+ * state and must be scheduled to flush them. Takes rq->lock.
+ */
 int shca_rq_post(struct shca_rq *rq, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad,
 		 bool *doorbell)
 {

@@ -60,7 +60,10 @@ static int shca_odp_prefetch(struct shca_odp *odp, u64 addr, u32 length, unsigne
 	return 0;
 }
 
-/* The caller does the work even if it did not ask to wait, but then hears of no failed fault. */
+/*
+ * Prefetching is always synchronous. Without IB_UVERBS_ADVISE_MR_FLAG_FLUSH, a failed fault is
+ * not reported.
+ */
 static int shca_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 how,
 			  struct ib_sge *ranges, u32 count, struct uverbs_attr_bundle *attrs)
 {

@@ -74,12 +74,12 @@ void shca_qp_get_cap(const struct shca_qp *qp, struct ib_qp_cap *cap)
 	cap->max_recv_sge = qp->rq.max_sge;
 }
 
-/* Forget all but what the QP was created with. It is locked. */
+/* Move the QP to RESET, and clear all but what it was created with. The caller holds qp->lock. */
 void shca_qp_reset(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
 
-	/* A target's receive is another process's, which must get it back. */
+	/* An XRC target's current receive belongs to the SRQ's owner, so complete it. */
 	if (qp->xrcd)
 		shca_srq_flush(qp);
 	WRITE_ONCE(qp->state, IB_QPS_RESET);
@@ -120,7 +120,7 @@ static size_t shca_wqes_size(const struct shca_sq *sq)
 	return sq->ring.slots * shca_wqe_size(sq);
 }
 
-/* @recv_sges is the most that any of its receives may have. */
+/* @recv_sges is the most SGEs that a receive can have, and sizes qp->recv. */
 static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, u8 transport, u32 recv_sges)
 {
 	struct shca_qp *qp = kzalloc(struct_size(qp, recv.sge, recv_sges), GFP_KERNEL_ACCOUNT);
@@ -173,7 +173,7 @@ static struct shca_qp *shca_qp_alloc_with_sq(struct ib_qp *ib, const struct ib_q
 	return qp;
 }
 
-/* An XRC target has none. */
+/* Allocate the WQEs and the rings. An XRC target has neither. */
 static int shca_qp_alloc_queues(struct shca_qp *qp, struct ib_udata *udata)
 {
 	if (qp->xrcd)
@@ -245,17 +245,21 @@ free:
 	return err;
 }
 
-/* The QP is in the RESET state, in which no turn sets the timer. */
+/*
+ * Wait for the QP's timer and its last poll. The QP is in RESET, so no tx pass sets the timer
+ * again.
+ */
 static void shca_qp_stop(struct shca_qp *qp)
 {
 	hrtimer_cancel(&qp->timer);
 	shca_sched_stop(qp);
-	/* These sends have completed. */
+	/* The sends of these packets have completed with success, so deliver them. */
 	local_bh_disable();
 	shca_loopback_deliver(qp);
 	local_bh_enable();
 }
 
+/* May sleep. The QP's memory is freed after an RCU grace period. */
 static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 {
 	struct shca_qp *qp = to_shca_qp(ib);

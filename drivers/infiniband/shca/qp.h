@@ -40,14 +40,14 @@ struct shca_buf;
 struct shca_cq;
 struct shca_srq;
 
-/* Attributes that modify_qp sets. */
+/* The attributes that modify_qp sets. Under the QP's lock. */
 struct shca_qp_attr {
 	struct shca_path path;
 	u32 dest_qpn;
 	u32 qkey;
 	u32 access;
 	u16 pkey_index;
-	u8 mtu_shift;
+	u8 mtu_shift;		/* log2 of the path MTU */
 	u8 timeout;
 	u8 retry_cnt;
 	u8 rnr_retry;
@@ -57,14 +57,16 @@ struct shca_qp_attr {
 };
 
 /*
- * The core frees its QP as soon as it is destroyed; ours lasts an RCU grace period
- * longer, in the RESET state, in which nothing follows its pointers.
+ * A QP. ib_core frees its struct ib_qp as soon as the QP is destroyed, so that is a separate
+ * allocation, struct shca_qp_handle. This structure lasts an RCU grace period longer. It is then
+ * in the RESET state, in which no code follows its pointers.
  *
- * An XRC initiator has no receive queue. A target has no queue at all, and has pd, recv_cq
+ * An XRC initiator has no receive queue. An XRC target has no queue at all, and has pd, recv_cq
  * and srq only between shca_qp_get_srq() and shca_qp_put_srq().
  */
 struct shca_qp {
-	struct shca_table_entry entry;
+	/* Constant after creation, except as said above. */
+	struct shca_table_entry entry;	/* entry.number is the QPN */
 	struct shca_dev *dev;
 	struct ib_qp *ib;
 	struct shca_charge charge;
@@ -74,36 +76,37 @@ struct shca_qp {
 	struct shca_srq *srq;
 	const struct ib_xrcd *xrcd;	/* Only an XRC target has one */
 	struct shca_buf *buf;
-	u8 transport;
+	u8 transport;		/* An enum shca_transport */
 	struct list_head attachments;	/* Under the device's attach_mutex */
-	struct socket *socket;	/* What our packets in the network stack are charged to */
+	struct socket *socket;	/* Packets in the network stack are charged to it */
 	struct sock *sk;
 	void (*saved_write_space)(struct sock *sk);
-	atomic_t sched;		/* See sched.c */
-	struct list_head sched_node;
-	bool timer_fired;
+	/* Scheduling, which does not take @lock. */
+	atomic_t sched;		/* SHCA_QP_SCHEDULED and SHCA_QP_MISSED */
+	struct list_head sched_node;	/* In a run queue, under that queue's lock */
+	bool timer_fired;	/* Set by the timer, and cleared by the next tx pass */
 	struct hrtimer timer;
-	unsigned long pending_events;	/* A bit for each that the consumer has yet to hear */
+	unsigned long pending_events;	/* A bit for each enum ib_event_type to report; atomic */
 	struct rcu_head rcu;
 
-	spinlock_t lock;	/* Guards the rest */
-	enum ib_qp_state state;
-	bool draining;		/* In SQD, with sends under way */
-	bool report_drained;
-	bool report_last_wqe;
+	spinlock_t lock;	/* Guards the fields below. Taken with bottom halves off. */
+	enum ib_qp_state state;	/* The posting verbs read it without the lock */
+	bool draining;		/* In SQD, and sends that had started have yet to complete */
+	bool report_drained;	/* Raise IB_EVENT_SQ_DRAINED when they have */
+	bool report_last_wqe;	/* Raise IB_EVENT_QP_LAST_WQE_REACHED at the next SRQ flush */
 	ktime_t timer_expires;		/* What the timer is set for, or 0 */
-	ktime_t paused_until;		/* The end of a wait for the link, or 0 */
+	ktime_t paused_until;	/* The end of a backoff after a refused packet, or 0 */
 	struct shca_backpressure backpressure;
 	struct shca_pfault pfault;
 	struct sk_buff_head loopback;	/* Packets to this adapter, yet to be delivered */
-	bool delivering;		/* Some have left that queue, and have yet to arrive */
+	bool delivering;	/* Packets taken from @loopback are being delivered */
 	struct shca_qp_attr attr;
 	struct shca_sq sq;
 	struct shca_rq rq;
 	struct shca_requester req;
 	struct shca_responder resp;
 	struct sk_buff_head read_backlog;	/* Requests that wait for a read's response */
-	struct shca_recv_entry recv;	/* Our copy of the receive in use. Must be last. */
+	struct shca_recv_entry recv;	/* A copy of the current receive. Must be last. */
 };
 
 struct shca_qp_handle {
@@ -127,6 +130,7 @@ static inline bool shca_qp_is_reliable(const struct shca_qp *qp)
 	return qp->transport == SHCA_RC || qp->transport == SHCA_XRC;
 }
 
+/* QP0 or QP1. */
 static inline bool shca_qp_is_special(const struct shca_qp *qp)
 {
 	return qp->entry.number <= 1;
@@ -153,6 +157,7 @@ static inline enum shca_pfault_state shca_pfault_state(const struct shca_qp *qp)
 	return smp_load_acquire(&qp->pfault.state);
 }
 
+/* Whether a page fault is pending, or packets still wait behind one. */
 static inline bool shca_qp_in_pfault(const struct shca_qp *qp)
 {
 	return shca_pfault_state(qp) == SHCA_PFAULT_PENDING ||

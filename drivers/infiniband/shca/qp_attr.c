@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A QP's states and attributes. An alternate path is accepted, and never used. */
+/*
+ * The modify_qp and query_qp verbs. modify_qp checks and allocates first, and then changes the QP
+ * under its lock, so a call that fails changes nothing. An alternate path is accepted, and never
+ * used.
+ */
 #include "device.h"
 #include "path.h"
 #include "port.h"
@@ -24,7 +28,7 @@ static bool shca_attr_in_range(const struct shca_dev *dev, const struct ib_qp_at
 	       !(mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic > SHCA_MAX_RD_ATOMIC);
 }
 
-/* Programs ask for more retries than three bits hold, and mean the most there are. */
+/* The retry counts have 3 bits. Programs pass larger values to mean the maximum, so clamp them. */
 static void shca_attr_apply(struct shca_qp_attr *ours, const struct ib_qp_attr *attr, int mask)
 {
 	if (mask & IB_QP_ACCESS_FLAGS)
@@ -64,7 +68,7 @@ static void shca_qp_set_state(struct shca_qp *qp, enum ib_qp_state state, bool r
 	}
 }
 
-/* What takes memory or may fail is made ready before the QP is locked. */
+/* What modify_qp prepares before it takes the QP's lock, because preparing it may sleep or fail. */
 struct shca_qp_modify_res {
 	struct shca_path path;
 	struct shca_resp_res *resources;
@@ -124,7 +128,10 @@ static int shca_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	err = shca_qp_modify_locked(qp, attr, mask, &res);
 	spin_unlock_bh(&qp->lock);
 	kfree(res.resources);
-	/* Whoever has moved a QP to the error state expects to find it flushed. */
+	/*
+	 * Run a tx pass now: a consumer that moves a QP to ERR expects its queues flushed on
+	 * return.
+	 */
 	if (!err && READ_ONCE(qp->state) >= IB_QPS_RTS)
 		shca_qp_tx_now(qp);
 	return err;

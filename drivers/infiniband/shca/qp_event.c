@@ -7,12 +7,14 @@
 #include "qp.h"
 #include "sched.h"
 
+/* Mark an asynchronous event as pending. Any context may call this. */
 void shca_qp_queue_event(struct shca_qp *qp, enum ib_event_type type)
 {
 	set_bit(type, &qp->pending_events);
 	shca_qp_schedule(qp);
 }
 
+/* Call the consumer's event handler. Called from the QP's poll, with no lock held. */
 void shca_qp_report_events(struct shca_qp *qp)
 {
 	unsigned long events = xchg(&qp->pending_events, 0), type;
@@ -25,7 +27,7 @@ void shca_qp_report_events(struct shca_qp *qp)
 	}
 }
 
-/* The next turn flushes the queues. */
+/* Move the QP to ERR. Its next tx pass flushes the queues. The caller holds qp->lock. */
 void shca_qp_set_error(struct shca_qp *qp)
 {
 	if (qp->state == IB_QPS_ERR)

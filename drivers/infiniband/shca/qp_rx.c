@@ -18,7 +18,10 @@
 
 #define SHCA_MAX_PFAULT_BACKLOG	1024
 
-/* QP0 takes any P_Key, and QP1 any of the port's. Returns its index, or a negative number. */
+/*
+ * Returns the index of the P_Key that admits a packet, or -1. QP0 accepts any P_Key, QP1 any in
+ * the port's table, and every other QP only its own.
+ */
 static int shca_pkey_lookup(const struct shca_qp *qp, u16 pkey)
 {
 	const u16 *pkeys = qp->dev->port.pkeys;
@@ -97,6 +100,7 @@ static void shca_pfault_backlog_add(struct shca_qp *qp, struct shca_packet *pack
 		shca_qp_count_reason(qp, SHCA_NO_HOLD);
 }
 
+/* Retry the packets that wait behind a page fault. Called at the start of a tx pass. */
 void shca_pfault_backlog_run(struct shca_tx *tx)
 {
 	struct shca_qp *qp = tx->qp;
@@ -106,10 +110,14 @@ void shca_pfault_backlog_run(struct shca_tx *tx)
 		tx->budget--;
 }
 
-/* The QP is locked. This sends nothing: that is left to a turn. */
+/*
+ * Process a packet for @qp, or queue a copy of it behind a page fault.
+ *
+ * Context: RCU and qp->lock are held, and bottom halves are off.
+ */
 void shca_qp_rx(struct shca_qp *qp, struct shca_packet *packet)
 {
-	/* Its sender will try again. */
+	/* A direct packet is never queued. After a page fault, its sender sends it again. */
 	if (packet->direct) {
 		shca_qp_dispatch(qp, packet);
 		return;

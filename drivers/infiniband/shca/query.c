@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What an adapter says of itself. */
+/*
+ * The verbs that query and modify an adapter and its port. A change to the node description or to
+ * the port's capabilities is made under the port's lock, and schedules trap 144.
+ */
 #include <rdma/ib_mad.h>
 
 #include "device.h"
@@ -29,7 +32,10 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
 				    IB_DEVICE_ATOMIC_WRITE | IB_DEVICE_FLUSH_GLOBAL,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG | IBK_ON_DEMAND_PAGING,
-		/* A UC message can be longer than what a QP parks during a fault. */
+		/*
+		 * No ODP for UC: a message can be longer than the page fault backlog, and UC does
+		 * not retransmit.
+		 */
 		.odp_caps = {
 			.general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT,
 			.per_transport_caps = { .rc_odp_caps = SHCA_ODP_RELIABLE,

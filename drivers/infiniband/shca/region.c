@@ -21,7 +21,7 @@ bool shca_region_contains(const struct shca_region *region, u64 addr, u64 length
 	       addr - region->iova <= region->length - length;
 }
 
-/* May sleep. */
+/* Drop a reference. May sleep, to remove an on-demand MR's MMU notifier. */
 void shca_region_put(struct shca_region *region)
 {
 	if (!refcount_dec_and_test(&region->refcount))
@@ -32,7 +32,7 @@ void shca_region_put(struct shca_region *region)
 	kfree_rcu(region, rcu);
 }
 
-/* The caller has taken its PD away, and with that every use of it fails. */
+/* Remove a region from the table. The caller has cleared its PD, so every access already fails. */
 void shca_region_remove(struct shca_dev *dev, struct shca_region *region)
 {
 	shca_table_remove(&dev->regions, &region->entry);
@@ -62,6 +62,7 @@ static bool shca_region_fast_reg(struct shca_qp *qp, struct shca_region *region,
 	return true;
 }
 
+/* Execute IB_WR_REG_MR. Fails if the MR is still valid, or its page list is too short. */
 bool shca_mr_fast_reg(struct shca_qp *qp, const struct shca_send_entry *entry)
 {
 	struct shca_region *region = shca_region_lookup(qp->dev, entry->bind.key);
@@ -75,7 +76,7 @@ bool shca_mr_fast_reg(struct shca_qp *qp, const struct shca_send_entry *entry)
 	return done;
 }
 
-/* Make any region free. Its lock is held for writing. */
+/* Invalidate a fast MR or a window, and unbind the window. The caller holds its write lock. */
 void shca_region_invalidate(struct shca_region *window)
 {
 	if (window->mr)
@@ -84,13 +85,16 @@ void shca_region_invalidate(struct shca_region *window)
 	window->valid = false;
 }
 
-/* A type 2 window belongs to one QP, and XRC has none that both binds and responds. */
+/* A type 2 window serves only the QP that bound it, and no XRC QP both binds and responds. */
 static bool shca_region_usable_by(const struct shca_region *region, const struct shca_qp *qp)
 {
 	return region->type != SHCA_REGION_MW2 || qp->transport != SHCA_XRC;
 }
 
-/* Its owner may invalidate what is free already, whatever the key's low byte. */
+/*
+ * The key must match, except in a local invalidation of a region that is invalid already. A peer
+ * may invalidate a bound window only through the QP that bound it.
+ */
 static bool shca_may_invalidate(const struct shca_qp *qp, const struct shca_region *region, u32 key,
 				bool remote)
 {
@@ -100,6 +104,7 @@ static bool shca_may_invalidate(const struct shca_qp *qp, const struct shca_regi
 	return !region->mr || !remote || region->qpn == qp->entry.number;
 }
 
+/* Execute a local invalidate or, with @remote, the invalidation in a peer's send. */
 bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
 {
 	struct shca_region *region = shca_region_lookup(qp->dev, key);
@@ -115,7 +120,7 @@ bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote)
 	return allowed;
 }
 
-/* Returns the MR, which then cannot change until its count of windows is put back. */
+/* Check the MR of a bind, and increment its bound_mws, which keeps it from changing. */
 static struct shca_region *shca_mw_get_mr(struct shca_qp *qp, const struct shca_send_entry *entry)
 {
 	struct shca_region *mr = shca_region_lookup(qp->dev, entry->bind.mr_key);
@@ -166,6 +171,7 @@ static bool shca_mw_set(struct shca_qp *qp, struct shca_region *window, struct s
 	return true;
 }
 
+/* Execute IB_WR_BIND_MW. A length of 0 unbinds a type 1 window. */
 bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry)
 {
 	struct shca_region *window = shca_region_lookup(qp->dev, entry->bind.key);

@@ -26,7 +26,10 @@ enum shca_region_type {
 	SHCA_REGION_MW2,
 };
 
-/* A consumer may map a fast MR anew while its old registration still serves. */
+/*
+ * The pages for a fast MR's next registration. They are kept apart from region->pages, because a
+ * consumer may map the MR again while its last registration is still in use.
+ */
 struct shca_page_list {
 	u32 capacity;
 	u32 count;
@@ -35,15 +38,16 @@ struct shca_page_list {
 	void *pages[] __counted_by(capacity);
 };
 
-/* What a key stands for. Its table entry is the key without its low byte. */
+/* An MR or a window. It is found under RCU by the top 24 bits of its key. */
 struct shca_region {
 	struct shca_table_entry entry;
 	struct shca_charge charge;
 	enum shca_region_type type;
-	refcount_t refcount;	/* Its owner, and each page fault under way */
-	spinlock_t writer_lock;	/* Held by a writer that waits, to keep new readers out */
-	bool writer_waiting;
-	rwlock_t lock;		/* Guards the rest; held for reading while bytes move */
+	/* 1 for its owner, and 1 for each page fault or prefetch in progress */
+	refcount_t refcount;
+	spinlock_t writer_lock;	/* Held by a waiting writer, so that readers cannot starve it */
+	bool writer_waiting;	/* Tells readers to wait for @writer_lock */
+	rwlock_t lock;		/* Guards the fields below. Held for reading during a copy. */
 	bool valid;
 	u8 page_shift;
 	u32 key;
@@ -51,12 +55,12 @@ struct shca_region {
 	const struct ib_pd *pd;
 	u64 iova;
 	u64 length;
-	u64 start_offset;		/* From the first page to iova; on demand, from address 0 */
-	void **pages;		/* A window borrows its MR's */
-	struct shca_odp *odp;	/* The same, if they come on demand */
+	u64 start_offset;	/* The offset of @iova in pages[0]; with ODP, its virtual address */
+	void **pages;		/* Kernel addresses. A window points to its MR's array. */
+	struct shca_odp *odp;	/* Replaces @pages with ODP. A window points to its MR's. */
 	struct shca_page_list *page_list;	/* A fast MR's next pages */
-	atomic_t bound_mws;	/* Those bound to this MR */
-	struct shca_region *mr;	/* That which this window is bound to */
+	atomic_t bound_mws;	/* The number of windows that are bound to this MR */
+	struct shca_region *mr;	/* The MR that this window is bound to, or NULL */
 	u32 qpn;		/* The QP that bound this type 2 window */
 	struct rcu_head rcu;
 };
@@ -69,6 +73,10 @@ void shca_region_invalidate(struct shca_region *window);
 bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote);
 bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry);
 
+/*
+ * An rwlock lets readers in softirqs pass a waiting writer, for ever if copies overlap. So the
+ * writer holds a spinlock while it waits, and new readers wait for that spinlock first.
+ */
 static inline void shca_region_write_lock(struct shca_region *region) __acquires(&region->lock)
 {
 	spin_lock_bh(&region->writer_lock);
@@ -83,7 +91,7 @@ static inline void shca_region_write_unlock(struct shca_region *region) __releas
 	write_unlock_bh(&region->lock);
 }
 
-/* Comes before a read lock, while no region is locked. */
+/* Call this before read-locking a region, with no region locked. */
 static inline void shca_region_wait_for_writer(struct shca_region *region)
 {
 	if (!READ_ONCE(region->writer_waiting))

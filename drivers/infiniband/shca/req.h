@@ -16,19 +16,22 @@ struct shca_qp;
 struct shca_tx;
 struct shca_wqe;
 
-/* The PSNs keep this order: unacked <= next <= fresh. */
+/*
+ * Under the QP's lock. PSNs are extended to 32 bits and named as in TCP, and snd_una <= snd_nxt
+ * <= snd_max.
+ */
 struct shca_requester {
-	u32 snd_una;
-	u32 snd_nxt;
-	u32 snd_max;
-	u32 cwnd;		/* In PSNs */
-	u32 cwnd_acked;
-	u8 rd_atomics;		/* Reads and atomics that are unanswered */
-	u16 timeouts;		/* Since the last progress, as are the next two */
-	u8 rnr_naks;
-	bool in_recovery;
-	ktime_t ack_deadline;	/* For an ACK; 0 until the turn's end sets it */
-	ktime_t rnr_deadline;		/* The end of an RNR wait, or 0 */
+	u32 snd_una;		/* The oldest unacknowledged PSN */
+	u32 snd_nxt;		/* The next PSN to send; below snd_max while retransmitting */
+	u32 snd_max;		/* The first PSN that has never been sent */
+	u32 cwnd;		/* The congestion window, in PSNs */
+	u32 cwnd_acked;		/* PSNs acknowledged since the window last changed */
+	u8 rd_atomics;		/* Outstanding reads and atomics */
+	u16 timeouts;		/* Timeouts since snd_una last advanced */
+	u8 rnr_naks;		/* RNR NAKs since snd_una last advanced */
+	bool in_recovery;	/* Has gone back to snd_una, which has not advanced since */
+	ktime_t ack_deadline;	/* When the RTO expires; 0 until the end of a tx pass sets it */
+	ktime_t rnr_deadline;	/* The end of the wait after an RNR NAK, or 0 */
 };
 
 /* req_rx.c */

@@ -15,15 +15,15 @@
 #include "wire.h"
 
 /*
- * A loss makes us send again all that followed it, so the window halves on each,
- * and grows by a step whenever a whole one has been acknowledged.
+ * The congestion window, in PSNs. Go-back-N retransmits all that followed a loss, so the window
+ * halves on each loss, and grows by 8 whenever a whole window has been acknowledged.
  */
 #define SHCA_CWND_MIN		8
 #define SHCA_CWND_INIT		64
 #define SHCA_CWND_MAX		256
 #define SHCA_CWND_STEP		8
 
-/* 4.2 ms, about rxe's one tick: software answers no sooner than a busy host lets it. */
+/* The least RTO is 4.2 ms, about rxe's one tick, because a software peer on a busy host is slow. */
 #define SHCA_TIMEOUT_MIN		10
 /*
  * rxe never gives up on a retry count of 7, so its programs ask for timeouts that a busy peer
@@ -33,10 +33,10 @@
 #define SHCA_TIMEOUT_LONG		16
 #define SHCA_RNR_RETRY_INFINITE		7
 
-/* A longer read is asked for in pieces, which keeps its response within the window. */
+/* A read is split into requests of 64 PSNs, which keeps its responses within the window. */
 #define SHCA_READ_PSNS			64
 
-/* How many PSNs there are from @psn to the end of the request that it is part of. */
+/* The number of PSNs from @psn to the end of the read request that contains it. */
 u32 shca_read_psns_left(const struct shca_wqe *wqe, u32 psn)
 {
 	u32 index = psn - wqe->psn;
@@ -68,7 +68,10 @@ void shca_req_complete_acked(struct shca_qp *qp)
 	}
 }
 
-/* The oldest send fails. An unreliable QP goes on receiving: IBA 10.3.1.6. */
+/*
+ * Complete the oldest send with @status. A reliable QP moves to ERR. An unreliable QP moves to
+ * SQE, in which it goes on receiving: IBA 10.3.1.6.
+ */
 void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason)
 {
 	shca_qp_count_reason(qp, reason);
@@ -81,6 +84,7 @@ void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_count
 	shca_sq_complete(qp, status);
 }
 
+/* Advance snd_una, which grows the window, resets the retry counts and restarts the RTO. */
 static void shca_req_update_una(struct shca_qp *qp, u32 unacked)
 {
 	struct shca_requester *req = &qp->req;
@@ -100,6 +104,7 @@ static void shca_req_update_una(struct shca_qp *qp, u32 unacked)
 	shca_req_complete_acked(qp);
 }
 
+/* Go back N: the next tx pass retransmits from snd_una. */
 static void shca_req_rewind(struct shca_qp *qp)
 {
 	qp->sq.next = qp->sq.completed;
@@ -117,14 +122,20 @@ static void shca_req_enter_recovery(struct shca_qp *qp, enum shca_counter reason
 	shca_req_rewind(qp);
 }
 
-/* Every packet in flight behind a lost one tells of the same loss. */
+/*
+ * Retransmit without waiting for the RTO, but once for each loss: every packet in flight behind a
+ * lost one reports the same loss.
+ */
 static void shca_req_fast_retransmit(struct shca_qp *qp, enum shca_counter reason)
 {
 	if (!qp->req.in_recovery)
 		shca_req_enter_recovery(qp, reason);
 }
 
-/* Acknowledge all before @psn. Only its own response can acknowledge a read or an atomic. */
+/*
+ * Acknowledge every PSN before @psn, and return whether that was possible. Only its own response
+ * can acknowledge a read or an atomic, so an ACK beyond one means that the response was lost.
+ */
 static bool shca_req_ack_up_to(struct shca_qp *qp, u32 psn)
 {
 	while (shca_qp_may_send(qp) && qp->req.snd_una != psn) {
@@ -180,7 +191,10 @@ static void shca_req_rx_nak(struct shca_qp *qp, u8 syndrome)
 	}
 }
 
-/* Take the response for the oldest PSN. Peers differ on which opcode resumes a read. */
+/*
+ * Process a read or atomic response for snd_una. FIRST and LAST in its opcode are ignored,
+ * because peers differ on which opcode resumes a retransmitted read.
+ */
 static void shca_req_rx_response(struct shca_qp *qp, struct shca_packet *packet)
 {
 	struct shca_wqe *wqe = shca_sq_wqe(&qp->sq, qp->sq.completed);
@@ -210,12 +224,17 @@ static void shca_req_rx_response(struct shca_qp *qp, struct shca_packet *packet)
 			shca_req_fail(qp, IB_WC_LOC_PROT_ERR, SHCA_BAD_SEND);
 		return;
 	}
-	/* Going back forgot the requests that have not been sent again since. */
+	/* A rewind zeroed rd_atomics, so a request counts only if it has been sent since. */
 	if (psns == left && req->snd_nxt != req->snd_una)
 		req->rd_atomics--;
 	shca_req_update_una(qp, req->snd_una + psns);
 }
 
+/*
+ * Process an ACK, a NAK or a response. A PSN outside [snd_una, snd_max) is stale, and dropped.
+ *
+ * Context: From shca_qp_rx(), under the QP's lock.
+ */
 void shca_req_rx(struct shca_qp *qp, struct shca_packet *packet)
 {
 	const struct shca_hdr *hdr = &packet->hdr;
@@ -234,14 +253,17 @@ void shca_req_rx(struct shca_qp *qp, struct shca_packet *packet)
 	}
 }
 
-/* Whether a response has given the requester reason for a turn. */
+/*
+ * Whether the QP needs a tx pass after a response: to send, to finish draining, or to set the
+ * RTO.
+ */
 bool shca_req_needs_tx(const struct shca_qp *qp)
 {
 	return qp->sq.doorbell_suppressed || qp->sq.next != qp->sq.fetched || qp->draining ||
 	       (qp->req.snd_una != qp->req.snd_max && !qp->timer_expires);
 }
 
-/* The timeout is 4.096 us times two to this. */
+/* The retransmission timeout (RTO) is 4.096 us << this. It is fixed, with no backoff. */
 static u8 shca_req_rto_shift(const struct shca_qp *qp)
 {
 	return max(qp->attr.timeout, SHCA_TIMEOUT_MIN);
@@ -257,7 +279,10 @@ static u32 shca_req_max_timeouts(const struct shca_qp *qp)
 	return tries;
 }
 
-/* When the requester next needs a turn, or 0. */
+/*
+ * Returns the end of the RNR wait or of the RTO, or 0 for neither. Starts the RTO if packets are
+ * unacknowledged. A timeout attribute of 0 means no RTO.
+ */
 ktime_t shca_req_next_deadline(struct shca_qp *qp)
 {
 	struct shca_requester *req = &qp->req;
@@ -269,6 +294,10 @@ ktime_t shca_req_next_deadline(struct shca_qp *qp)
 	return req->ack_deadline;
 }
 
+/*
+ * End an RNR wait, or retransmit after the RTO. Called in a tx pass after the QP's timer has
+ * fired.
+ */
 void shca_req_check_timeout(struct shca_qp *qp, ktime_t now)
 {
 	struct shca_requester *req = &qp->req;
@@ -277,13 +306,13 @@ void shca_req_check_timeout(struct shca_qp *qp, ktime_t now)
 		req->rnr_deadline = 0;
 	if (!req->ack_deadline || req->ack_deadline > now)
 		return;
-	/* The answer may be among the parked packets, and a second one would only join them. */
+	/* The ACK may be in the page fault backlog, so restart the RTO and do not retransmit. */
 	if (!skb_queue_empty(&qp->pfault.backlog)) {
 		req->ack_deadline = 0;
 		return;
 	}
 	shca_req_enter_recovery(qp, SHCA_ACK_TIMEOUT);
-	/* A page fault may have held up the request, or the answer. */
+	/* A timeout during our own page fault does not use up a retry. */
 	if (!shca_qp_in_pfault(qp) && ++req->timeouts >= shca_req_max_timeouts(qp))
 		shca_req_fail(qp, IB_WC_RETRY_EXC_ERR, SHCA_RETRIES_EXCEEDED);
 }

@@ -19,12 +19,12 @@
 #include "tx.h"
 #include "wire.h"
 
-/* Ask for an ACK this often within a long message, so that the window keeps moving. */
+/* Within a long message, request an ACK every 16 PSNs, so that the window keeps moving. */
 #define SHCA_ACK_REQ_PSNS		16
 /* A Q_Key with this bit stands for the QP's own. */
 #define SHCA_QKEY_CONTROLLED		BIT(31)
 
-/* Do what needs no packet, and check the keys of the rest. */
+/* Execute a local operation, such as a bind. For any other WQE, check its lkeys. */
 static enum ib_wc_status shca_wqe_prepare(struct shca_qp *qp, struct shca_wqe *wqe)
 {
 	const struct shca_send_entry *entry = &wqe->entry;
@@ -43,6 +43,7 @@ static enum ib_wc_status shca_wqe_prepare(struct shca_qp *qp, struct shca_wqe *w
 	return shca_mem_access_ok(&mem, wqe->length) ? IB_WC_SUCCESS : IB_WC_LOC_PROT_ERR;
 }
 
+/* Start the next WQE and assign its PSNs. Returns NULL if there is none, or if it must wait. */
 static struct shca_wqe *shca_req_start_wqe(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
@@ -53,7 +54,7 @@ static struct shca_wqe *shca_req_start_wqe(struct shca_qp *qp)
 	wqe = shca_sq_peek(qp);
 	if (!wqe || (wqe->entry.flags & IB_SEND_FENCE && qp->req.rd_atomics))
 		return NULL;
-	/* An earlier send may yet need the key, to be sent again. */
+	/* An earlier send may still need the key for a retransmission. */
 	if (wqe->entry.opcode == IB_WR_LOCAL_INV && sq->completed != sq->started)
 		return NULL;
 
@@ -83,7 +84,7 @@ static bool shca_req_build_ud(struct shca_qp *qp, const struct shca_send_entry *
 	return shca_send_entry_path(qp, entry, &packet->path);
 }
 
-/* These two fill in the packet for the next PSN, and return how many PSNs it takes. */
+/* Fill in the packet of a send or a write at snd_nxt. Returns how many PSNs it takes. */
 static u32 shca_req_build_send_write(struct shca_tx *tx, struct shca_wqe *wqe,
 				     struct shca_packet *packet)
 {
@@ -116,6 +117,7 @@ static u32 shca_req_build_send_write(struct shca_tx *tx, struct shca_wqe *wqe,
 	return psns;
 }
 
+/* Fill in the request of a read, an atomic or a FLUSH. Returns how many PSNs its response takes. */
 static u32 shca_req_build_rd_atomic(struct shca_qp *qp, const struct shca_wqe *wqe,
 				    struct shca_hdr *hdr)
 {
@@ -163,7 +165,7 @@ static void shca_req_sent(struct shca_qp *qp, const struct shca_wqe *wqe, u32 ps
 	}
 }
 
-/* Send a packet of @wqe, or note why it fails. Returns false if the QP must wait. */
+/* Send one packet of @wqe, or set wqe->status. Returns false if the QP must wait for a response. */
 static bool shca_req_tx_packet(struct shca_tx *tx, struct shca_wqe *wqe)
 {
 	struct shca_qp *qp = tx->qp;
@@ -176,7 +178,7 @@ static bool shca_req_tx_packet(struct shca_tx *tx, struct shca_wqe *wqe)
 		return false;
 	if (wqe->op & SHCA_OP_RD_ATOMIC && req->rd_atomics >= (qp->attr.max_rd_atomic ?: 1))
 		return false;
-	/* A peer on this adapter holds no requests: see shca_resp_must_wait(). */
+	/* A direct peer has no read backlog, so wait here instead: see shca_resp_must_wait(). */
 	if (tx->peer && req->rd_atomics && !(wqe->op & SHCA_OP_READ) &&
 	    shca_resp_read_pending(&tx->peer->resp))
 		return false;
@@ -208,7 +210,7 @@ static bool shca_req_tx_next(struct shca_tx *tx)
 	if (!wqe)
 		return false;
 	if (wqe->status) {
-		/* It fails in its place, after those before it have completed. */
+		/* Completions are in order, so fail only after the earlier sends have completed. */
 		if (sq->completed == sq->next)
 			shca_req_fail(qp, wqe->status, SHCA_BAD_SEND);
 		return false;
@@ -221,6 +223,12 @@ static bool shca_req_tx_next(struct shca_tx *tx)
 	return true;
 }
 
+/*
+ * The requester's half of a tx pass: send until the queue is empty, or the window, the budget or
+ * the link stops it.
+ *
+ * Context: RCU and the QP's lock are held, and bottom halves are off.
+ */
 void shca_req_tx(struct shca_tx *tx)
 {
 	struct shca_qp *qp = tx->qp;

@@ -16,10 +16,13 @@
 #include "wire.h"
 #include "xrc.h"
 
-/* As many as our requester's window, and twice rxe's. */
+/* Packets that may wait behind a read: our requester's largest window, and twice rxe's. */
 #define SHCA_MAX_READ_BACKLOG	256
 
-/* A reliable QP says so and then fails. An unreliable one drops the message. */
+/*
+ * Reject a request for good. A reliable QP sends a NAK, and moves to ERR once that has gone. A UC
+ * QP only drops the message.
+ */
 void shca_resp_nak_fatal(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
 {
 	shca_qp_count_reason(qp, reason);
@@ -29,13 +32,13 @@ void shca_resp_nak_fatal(struct shca_qp *qp, u8 syndrome, enum shca_counter reas
 	qp->resp.pending_ack = syndrome;
 	if (reason == SHCA_BAD_SRQ)
 		shca_qp_queue_event(qp, IB_EVENT_QP_ACCESS_ERR);
-	/* Where a receive is in use, its completion tells. */
+	/* If there is a current receive, its completion reports the error instead. */
 	else if (!qp->resp.has_recv)
 		shca_qp_queue_event(qp, syndrome == SHCA_NAK_REM_ACCESS ? IB_EVENT_QP_ACCESS_ERR :
 									  IB_EVENT_QP_REQ_ERR);
 }
 
-/* Have the expected packet sent again, and say nothing of those in flight behind it. */
+/* Ask for epsn again, with an RNR or a sequence NAK. A UC QP only drops the message. */
 static void shca_resp_nak_retry(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
 {
 	shca_qp_count_reason(qp, reason);
@@ -89,7 +92,7 @@ static bool shca_resp_execute_send(struct shca_qp *qp, struct shca_packet *packe
 	return true;
 }
 
-/* Every packet checks the key against the whole of the write. */
+/* Each packet's rkey check covers the whole range of the write. */
 static bool shca_resp_execute_write(struct shca_qp *qp, struct shca_packet *packet, u32 offset)
 {
 	const struct shca_hdr *hdr = &packet->hdr;
@@ -159,7 +162,7 @@ static bool shca_rd_atomic_is_valid(const struct shca_qp *qp, const struct shca_
 	return qp->attr.access & IB_ACCESS_REMOTE_ATOMIC && IS_ALIGNED(request->addr, sizeof(u64));
 }
 
-/* Carry an atomic or a flush out, or check that a read can be. */
+/* Execute an atomic or a FLUSH. For a read only check the rkey: resp_tx.c copies the data. */
 static bool shca_rd_atomic_execute(struct shca_qp *qp, struct shca_packet *packet,
 				   struct shca_resp_res *res)
 {
@@ -202,7 +205,7 @@ static void shca_resp_rx_rd_atomic(struct shca_qp *qp, struct shca_packet *packe
 		.first = true,
 	};
 
-	/* A slot that was never sent means that the peer has more open than it agreed to. */
+	/* If the slot's response was never sent, the peer has exceeded max_dest_rd_atomic. */
 	if (!shca_rd_atomic_is_valid(qp, request) || (slot->pending && !slot->was_sent)) {
 		shca_resp_nak_fatal(qp, SHCA_NAK_INVALID_REQ, SHCA_BAD_REQUEST);
 		return;
@@ -236,7 +239,10 @@ static bool shca_res_matches(const struct shca_qp *qp, const struct shca_resp_re
 	       shca_psn_count(request->dma_length, qp->attr.mtu_shift) <= res->psns - index;
 }
 
-/* An atomic gets its old result. A read is done again, and its key checked as it is. */
+/*
+ * Answer a duplicate read or atomic from its resource, if that is still there. An atomic gets its
+ * saved result. A read is executed again, and its rkey is checked as its data is sent.
+ */
 static void shca_resp_replay(struct shca_qp *qp, const struct shca_hdr *request, u32 psn)
 {
 	struct shca_responder *resp = &qp->resp;
@@ -261,7 +267,7 @@ static void shca_resp_replay(struct shca_qp *qp, const struct shca_hdr *request,
 	}
 }
 
-/* Whether the packet has its place in a message, and the length for that place. */
+/* Whether the opcode may follow the previous packet's, and the payload's length fits the opcode. */
 static bool shca_resp_packet_is_valid(const struct shca_qp *qp, const struct shca_hdr *hdr)
 {
 	const struct shca_responder *resp = &qp->resp;
@@ -274,7 +280,10 @@ static bool shca_resp_packet_is_valid(const struct shca_qp *qp, const struct shc
 	return hdr->length || hdr->op & SHCA_OP_FIRST;
 }
 
-/* A message keeps to one SRQ, lest one's receive be used with another's PD and CQ. */
+/*
+ * Get an XRC request's SRQ. All packets of a message must name the same SRQ, or one SRQ's receive
+ * would be used with another's PD and CQ.
+ */
 static bool shca_resp_get_srq(struct shca_qp *qp, u32 srqn)
 {
 	struct shca_responder *resp = &qp->resp;
@@ -287,6 +296,10 @@ static bool shca_resp_get_srq(struct shca_qp *qp, u32 srqn)
 	return resp->srqn == srqn && shca_qp_get_srq(qp, srqn);
 }
 
+/*
+ * Returns true for the expected PSN. A duplicate is acknowledged or replayed, and the first
+ * packet after a gap gets a sequence NAK.
+ */
 static bool shca_rc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
 {
 	struct shca_responder *resp = &qp->resp;
@@ -308,7 +321,7 @@ static bool shca_rc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
 	return false;
 }
 
-/* After a gap, wait for the start of any message. */
+/* UC has no retransmission. After a gap, drop packets until one starts a message. */
 static bool shca_uc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
 {
 	struct shca_responder *resp = &qp->resp;
@@ -360,7 +373,10 @@ static bool shca_resp_must_wait(const struct shca_qp *qp, const struct shca_hdr 
 	return !(hdr->op & SHCA_OP_READ) && shca_resp_read_pending(&qp->resp);
 }
 
-/* A request that found no room to wait is asked for again, once those that did are taken. */
+/*
+ * Drop a request for which a backlog has no room. When the backlogs are empty,
+ * shca_resp_backlog_run() sends a sequence NAK for it.
+ */
 void shca_resp_backlog_overflow(struct shca_qp *qp, const struct shca_packet *packet)
 {
 	u32 psn = shca_psn_extend(packet->hdr.psn, qp->resp.epsn);
@@ -378,7 +394,12 @@ static void shca_resp_backlog_add(struct shca_qp *qp, struct shca_packet *packet
 		shca_resp_backlog_overflow(qp, packet);
 }
 
-/* A peer on this adapter does its own waiting. A duplicate changes nothing, and need not wait. */
+/*
+ * Execute a request, or queue it in qp->read_backlog behind a read's response. A direct packet is
+ * never queued, because its sender waits instead. Nor is a duplicate, which changes no memory.
+ *
+ * Context: From shca_qp_rx(), under the QP's lock.
+ */
 void shca_resp_rx(struct shca_qp *qp, struct shca_packet *packet)
 {
 	const struct shca_hdr *hdr = &packet->hdr;
@@ -391,7 +412,7 @@ void shca_resp_rx(struct shca_qp *qp, struct shca_packet *packet)
 		shca_resp_execute(qp, packet);
 }
 
-/* Take the oldest held request, if there is one that need wait no longer. */
+/* Execute the oldest request in qp->read_backlog if it need not wait. Returns whether it did. */
 bool shca_resp_backlog_run(struct shca_qp *qp)
 {
 	struct sk_buff *skb = skb_peek(&qp->read_backlog);

@@ -14,7 +14,10 @@
 #include "wire.h"
 #include "xrc.h"
 
-/* A key has gone while its read was under way. An old duplicate's must not end the QP. */
+/*
+ * A read's rkey has failed while its response was being sent. That is fatal for the QP, unless
+ * the read is a duplicate, whose key may rightly have been invalidated since.
+ */
 static void shca_res_abort(struct shca_qp *qp, struct shca_resp_res *res)
 {
 	res->pending = false;
@@ -27,7 +30,7 @@ static void shca_res_abort(struct shca_qp *qp, struct shca_resp_res *res)
 	shca_resp_nak_fatal(qp, SHCA_NAK_REM_ACCESS, SHCA_BAD_RKEY);
 }
 
-/* The keys of an XRC SRQ that has gone count as gone. */
+/* Send a response packet. If its XRC SRQ has been destroyed, fail as for a bad rkey. */
 static int shca_res_tx_payload(struct shca_tx *tx, struct shca_resp_res *res,
 			       struct shca_packet *packet)
 {
@@ -77,6 +80,7 @@ static void shca_res_tx_packet(struct shca_tx *tx, struct shca_resp_res *res)
 	res->remaining.length -= hdr->length;
 }
 
+/* Send the pending ACK or NAK. After a fatal NAK, the QP moves to ERR. */
 static void shca_resp_tx_ack(struct shca_tx *tx)
 {
 	struct shca_responder *resp = &tx->qp->resp;
@@ -95,7 +99,7 @@ static void shca_resp_tx_ack(struct shca_tx *tx)
 	resp->unacked_packets = 0;
 }
 
-/* Returns whether all have been sent. */
+/* Send the pending read and atomic responses. Returns whether all have been sent. */
 static bool shca_resp_tx_responses(struct shca_tx *tx)
 {
 	struct shca_responder *resp = &tx->qp->resp;
@@ -113,6 +117,12 @@ static bool shca_resp_tx_responses(struct shca_tx *tx)
 	return true;
 }
 
+/*
+ * The responder's half of a tx pass: the responses, then the requests that waited behind them,
+ * then one ACK or NAK.
+ *
+ * Context: RCU and the QP's lock are held, and bottom halves are off.
+ */
 void shca_resp_tx(struct shca_tx *tx)
 {
 	struct shca_qp *qp = tx->qp;

@@ -9,13 +9,14 @@
 #include "stats.h"
 #include "uapi/shca_abi.h"
 
+/* Choose a ring's size. shca_buf_alloc() gives it memory. */
 void shca_ring_init(struct shca_ring *ring, u32 entries, u32 stride)
 {
 	ring->slots = roundup_pow_of_two(max(entries, 1U));
 	ring->stride = stride;
 }
 
-/* The producer's side, for the kernel's consumers. Returns whether the doorbell is wanted. */
+/* Publish a kernel consumer's new entries. Returns whether the QP has asked for the doorbell. */
 bool shca_ring_publish(struct shca_ring *ring, u32 head)
 {
 	/* Pairs with shca_ring_pending(). */
@@ -25,7 +26,7 @@ bool shca_ring_publish(struct shca_ring *ring, u32 head)
 	return READ_ONCE(ring->header->flags) & SHCA_RING_DOORBELL;
 }
 
-/* How many entries the producer has put from @tail on. */
+/* The number of entries from @tail to the producer's head, or 0 if that head is impossible. */
 u32 shca_ring_pending(struct shca_dev *dev, const struct shca_ring *ring, u32 tail)
 {
 	/* Pairs with the producer's release of the head. */

@@ -10,11 +10,11 @@
 struct shca_dev;
 struct shca_ring_header;
 
-/* Our view of a ring. Nothing that a process can write is trusted. */
+/* The driver's view of a ring. A process can write to *@header, but not to this structure. */
 struct shca_ring {
 	struct shca_ring_header *header;
-	u32 slots;
-	u32 stride;
+	u32 slots;		/* A power of 2, or 0 if there is no ring */
+	u32 stride;		/* Bytes in a slot */
 };
 
 void shca_ring_init(struct shca_ring *ring, u32 entries, u32 stride);

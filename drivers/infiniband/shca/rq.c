@@ -22,7 +22,7 @@ void shca_rq_init(struct shca_rq *rq, u32 entries, u32 max_sge)
 	shca_ring_init(&rq->ring, entries, struct_size_t(struct shca_recv_entry, sge, max_sge));
 }
 
-/* Returns how many receives there were. */
+/* Copy the oldest receive into qp->recv. Returns how many were posted, including that one. */
 static u32 shca_rq_pop(struct shca_qp *qp, struct shca_rq *rq)
 {
 	u32 pending = shca_ring_pending(qp->dev, &rq->ring, rq->tail);
@@ -51,7 +51,7 @@ static bool shca_srq_pop(struct shca_qp *qp, struct shca_srq *srq)
 	return pending;
 }
 
-/* Have a receive at hand, which may be one that a dropped message left behind. */
+/* Make sure that qp->recv holds a receive. One that a dropped message left there is used again. */
 bool shca_recv_fetch(struct shca_qp *qp)
 {
 	if (!qp->resp.has_recv)
@@ -59,7 +59,10 @@ bool shca_recv_fetch(struct shca_qp *qp)
 	return qp->resp.has_recv;
 }
 
-/* Whether the receive holds @length bytes. Must come before any use of its SGEs. */
+/*
+ * Check the current receive's SGE count, and that it holds @length bytes. Call this before any
+ * use of its SGEs, since a process wrote the count.
+ */
 enum ib_wc_status shca_recv_check(struct shca_qp *qp, u32 length)
 {
 	u64 room = 0;
@@ -83,7 +86,7 @@ struct shca_mem shca_recv_mem(struct shca_qp *qp, u32 offset)
 	};
 }
 
-/* @last is the header of the message's last packet. */
+/* Complete the current receive with success. @last is the header of the message's last packet. */
 void shca_recv_complete(struct shca_qp *qp, struct ib_wc *wc, const struct shca_hdr *last)
 {
 	wc->wr_id = qp->recv.wr_id;
@@ -107,7 +110,10 @@ void shca_recv_fail(struct shca_qp *qp, enum ib_wc_status status)
 	shca_cq_add_wc(qp, qp->recv_cq, &wc, false);
 }
 
-/* A receive of an XRC SRQ that has gone is nobody's. */
+/*
+ * Flush the current receive of a QP that uses an SRQ, and raise LAST_WQE_REACHED if that is
+ * pending. If the receive's XRC SRQ has been destroyed, the receive gets no completion.
+ */
 void shca_srq_flush(struct shca_qp *qp)
 {
 	if (qp->resp.has_recv && shca_qp_get_srq(qp, qp->resp.srqn))
@@ -119,6 +125,7 @@ void shca_srq_flush(struct shca_qp *qp)
 	qp->report_last_wqe = false;
 }
 
+/* Flush up to *@budget receives of a QP in ERR, and ask for a doorbell for any posted later. */
 void shca_rq_flush(struct shca_qp *qp, int *budget)
 {
 	if (!shca_qp_has_rq(qp)) {

@@ -14,8 +14,10 @@ struct shca_qp;
 
 /* A QP's own receive queue, or an SRQ's. */
 struct shca_rq {
-	spinlock_t lock;	/* Guards the ring's indices, and an SRQ's limit */
+	/* Guards a kernel consumer's posting, and an SRQ's ring, tail and limit */
+	spinlock_t lock;
 	struct shca_ring ring;
+	/* The next receive to fetch; for a QP's own queue, under the QP's lock */
 	u32 tail;
 	u32 max_sge;
 };

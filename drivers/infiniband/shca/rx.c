@@ -22,7 +22,10 @@
 /* An ACK waits for the end of a burst of packets, but no longer than for this many. */
 #define SHCA_DELAYED_ACK_MAX	32
 
-/* Parse the @length bytes that start with a BTH at @offset. */
+/*
+ * Parse the @length bytes from the BTH at @offset to the ICRC. Returns false, and counts the
+ * reason, if they are malformed. The payload stays in @skb.
+ */
 bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 		       const struct sk_buff *skb, u32 offset, u32 length)
 {
@@ -51,7 +54,11 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 	return true;
 }
 
-/* A kicked turn comes after the network's softirq, so one ACK serves a whole burst. */
+/*
+ * Process a packet under the QP's lock, and arrange for the answer. A NAK, or an ACK that is 32
+ * packets late, is sent at once. Otherwise the QP is scheduled. Its poll runs after the network
+ * softirq, so one ACK covers a whole burst.
+ */
 static void shca_rx_deliver_to_qp(struct shca_qp *qp, struct shca_packet *packet)
 {
 	const struct shca_responder *resp = &qp->resp;
@@ -84,7 +91,11 @@ static void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet)
 		shca_rx_deliver_to_qp(member->qp, packet);
 }
 
-/* Called under RCU, with bottom halves off. */
+/*
+ * Deliver a parsed packet to its QP, or to each QP in its multicast group.
+ *
+ * Context: RCU is held, bottom halves are off, and no lock is held.
+ */
 void shca_rx_deliver(struct shca_dev *dev, struct shca_packet *packet)
 {
 	u32 qpn = packet->hdr.qpn;
@@ -107,8 +118,10 @@ void shca_rx_deliver(struct shca_dev *dev, struct shca_packet *packet)
 }
 
 /*
- * Returns how many packets there were. Bottom halves are off. To keep their order, only the QP's
- * scheduled turn calls this, and at last its destruction.
+ * Deliver the packets that @qp has sent to its own adapter, and return their number. To keep them
+ * in order, only the QP's poll calls this, and destroy_qp after the last poll.
+ *
+ * Context: Bottom halves are off, and no lock is held.
  */
 int shca_loopback_deliver(struct shca_qp *qp)
 {

@@ -25,7 +25,10 @@ void shca_qp_schedule(struct shca_qp *qp)
 	spin_unlock_irqrestore(&queue->lock, flags);
 }
 
-/* Kick from any context, and where softirqs can run, spare the QP the wait for ksoftirqd. */
+/*
+ * Schedule the QP from any context. In process context with interrupts on, local_bh_enable() runs
+ * the softirq at once, so the QP does not wait for ksoftirqd.
+ */
 void shca_qp_doorbell(struct shca_qp *qp)
 {
 	if (in_interrupt() || irqs_disabled()) {
@@ -37,14 +40,17 @@ void shca_qp_doorbell(struct shca_qp *qp)
 	local_bh_enable();
 }
 
-/* Wait for the QP's last turn. Kicks after that do nothing, and do not touch its user. */
+/*
+ * Sleep until the QP's last poll has ended, and leave SHCA_QP_SCHEDULED set. Scheduling the QP
+ * then does nothing, and does not touch its user.
+ */
 void shca_sched_stop(struct shca_qp *qp)
 {
 	while (atomic_cmpxchg(&qp->sched, 0, SHCA_QP_SCHEDULED))
 		usleep_range(500, 1000);
 }
 
-/* All of the user's QPs have been stopped. */
+/* Free a user's run queues, after all of its QPs have been stopped. May sleep. */
 void shca_runqueues_free(struct shca_runqueue __percpu *queues)
 {
 	int cpu;

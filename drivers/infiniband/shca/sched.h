@@ -12,8 +12,9 @@ struct shca_qp;
 
 /* The bits of qp->sched. */
 #define SHCA_QP_SCHEDULED	BIT(0)	/* On a run queue, being served, or stopped */
-#define SHCA_QP_MISSED		BIT(1)	/* Kicked since it was last served */
+#define SHCA_QP_MISSED		BIT(1)	/* Scheduled since its last poll began */
 
+/* The scheduled QPs of one user on one CPU. */
 struct shca_runqueue {
 	struct irq_poll poll;
 	/* Guards the list, and keeps the poll scheduled while the list is not empty. */

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The subnet management agent: IBA chapter 14. All of it runs under the port's lock. */
+/*
+ * The subnet management agent (SMA) of an InfiniBand adapter: IBA chapter 14. It answers the
+ * subnet manager's Gets and Sets of NodeInfo, NodeDescription, GUIDInfo, PortInfo and the P_Key
+ * table. All of it runs under the port's lock, and a Set that is invalid changes nothing.
+ */
 #include <linux/bitfield.h>
 #include <linux/unaligned.h>
 #include <rdma/ib_smi.h>
@@ -18,7 +22,7 @@
 #define SHCA_SUBNET_TIMEOUT	0x1f
 #define SHCA_PKEYS_PER_BLOCK	32
 
-/* What an M_Key that does not match may still do: IBA 14.2.4.1. */
+/* The M_Key protection levels, by what a Get with a wrong M_Key may read: IBA 14.2.4.1. */
 enum { SHCA_MKEY_READS_ALL, SHCA_MKEY_READS_BUT_KEY, SHCA_MKEY_READS_NOTHING };
 
 static const enum shca_counter shca_violations[SHCA_NR_VIOLATIONS] = {
@@ -30,7 +34,10 @@ static bool shca_mkey_matches(const struct shca_port *port, const struct ib_smp 
 	return !port->mkey || port->mkey == smp->mkey;
 }
 
-/* A violation starts the lease, and unless the key's owner is heard in time, opens reading. */
+/*
+ * Returns whether the SMP may be processed. A violation starts the M_Key lease. Unless an SMP
+ * with the right key arrives before the lease ends, the protection level falls to 0.
+ */
 static bool shca_mkey_check(struct shca_dev *dev, const struct ib_smp *smp)
 {
 	struct shca_port *port = &dev->port;
@@ -79,7 +86,7 @@ static void shca_violations_set(struct shca_dev *dev, int kind, __be16 count)
 		dev->port.violations_cleared[kind] = shca_counter_read(dev, shca_violations[kind]);
 }
 
-/* One data VL, at 4X SDR, and no choice in either. */
+/* The port has 1 data VL, and always runs at 4X SDR. */
 static void shca_port_info_get(struct shca_dev *dev, struct ib_port_info *info, bool with_key)
 {
 	const struct shca_port *port = &dev->port;
@@ -113,6 +120,7 @@ static void shca_port_info_get(struct shca_dev *dev, struct ib_port_info *info, 
 	};
 }
 
+/* A Set may move the port from Init to Armed, from Armed to Active, or from any state to Down. */
 static bool shca_port_transition_ok(enum ib_port_state old, u8 state)
 {
 	if (state == IB_PORT_ARMED || state == IB_PORT_ACTIVE)
@@ -143,7 +151,7 @@ static void shca_port_set_addresses(struct shca_dev *dev, const struct ib_port_i
 	}
 }
 
-/* Nothing changes unless all is valid. */
+/* Apply a Set of PortInfo. Returns false, and changes nothing, if any field is invalid. */
 static bool shca_port_info_set(struct shca_dev *dev, const struct ib_port_info *info)
 {
 	u8 phys_state = FIELD_GET(SHCA_HIGH_NIBBLE, info->portphysstate_linkdown);
@@ -186,7 +194,10 @@ static bool shca_sma_port_info(struct shca_dev *dev, const struct ib_smp *in, st
 	struct ib_port_info *info = (struct ib_port_info *)out->data;
 	bool set = in->method == IB_MGMT_METHOD_SET, valid;
 
-	/* The top bit says that the manager knows of speeds that we do not have. */
+	/*
+	 * Ignore the modifier's top bit, by which the manager says that it supports extended
+	 * speeds.
+	 */
 	if ((be32_to_cpu(in->attr_mod) & ~BIT(31)) > SHCA_PORT)
 		return false;
 	valid = !set || shca_port_info_set(dev, wanted);
@@ -268,6 +279,7 @@ static int shca_sma_process(struct shca_dev *dev, const struct ib_smp *in, struc
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 
+/* Process an SMP, and return IB_MAD_RESULT_* flags. Takes the port's lock. */
 int shca_sma_process_mad(struct shca_dev *dev, int mad_flags, const struct ib_mad *in,
 			 struct ib_mad *out)
 {

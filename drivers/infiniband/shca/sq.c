@@ -18,7 +18,10 @@
 #include "sq.h"
 #include "wire.h"
 
-/* With so many PSNs unanswered an ACK is near, and its turn will find what is posted. */
+/*
+ * With 16 PSNs unacknowledged, an ACK will soon cause a tx pass, which finds any new sends. The
+ * doorbell is then suppressed, and posting needs no system call.
+ */
 #define SHCA_BUSY_PSNS	16
 
 static const struct shca_wr_info shca_wr_table[] = {
@@ -39,7 +42,7 @@ static const struct shca_wr_info shca_wr_table[] = {
 	[IB_WR_REG_MR] = { 0, IB_WC_REG_MR },
 };
 
-/* NULL if @qp has no such work request. */
+/* Describe a work request's opcode. Returns NULL if @qp does not support it. */
 const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
 {
 	const struct shca_wr_info *info;
@@ -47,7 +50,10 @@ const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
 	if (opcode >= ARRAY_SIZE(shca_wr_table))
 		return NULL;
 	info = &shca_wr_table[array_index_nospec(opcode, ARRAY_SIZE(shca_wr_table))];
-	/* Fast registration is for the kernel, which has no requests for the other three. */
+	/*
+	 * REG_MR is only for kernel consumers. BIND_MW, atomic write and FLUSH are only for
+	 * processes.
+	 */
 	if (qp->buf->is_user ? opcode == IB_WR_REG_MR :
 	    opcode == IB_WR_BIND_MW || info->op & (SHCA_OP_ATOMIC_WRITE | SHCA_OP_FLUSH))
 		return NULL;
@@ -57,8 +63,9 @@ const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
 }
 
 /*
- * SGEs and inline data share an entry's room. A datagram of the kernel's has its path
- * after that, because IPoIB may destroy a handle while a send through it is queued.
+ * Size a send queue. SGEs and inline data share the space after each entry. With @with_path, for
+ * a kernel consumer's UD QP, a copy of the path follows, because IPoIB may destroy an address
+ * handle while a send through it is queued.
  */
 void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path)
 {
@@ -71,7 +78,7 @@ void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_pat
 		       (with_path ? ALIGN(sizeof(struct shca_path), sizeof(u64)) : 0));
 }
 
-/* A process names a handle by its number. */
+/* Copy the path of a process's address handle, which must be in the QP's PD. */
 static bool shca_ah_lookup_path(struct shca_qp *qp, u64 number, struct shca_path *path)
 {
 	struct xarray *ahs = &qp->dev->ahs;
@@ -106,6 +113,7 @@ struct shca_wqe *shca_sq_wqe(const struct shca_sq *sq, u32 index)
 	return sq->wqes + (index & (sq->ring.slots - 1)) * shca_wqe_size(sq);
 }
 
+/* Check the copy of a send entry, and set the WQE's op and length. */
 static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe)
 {
 	const struct shca_send_entry *entry = &wqe->entry;
@@ -141,7 +149,10 @@ static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe
 	return IB_WC_SUCCESS;
 }
 
-/* Whether the ring holds more, having first asked for the doorbell if we would miss it. */
+/*
+ * Ask for the doorbell, or suppress it, and then return whether the ring has an unfetched entry.
+ * In this order no new entry is missed.
+ */
 static bool shca_sq_update_doorbell(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
@@ -153,7 +164,7 @@ static bool shca_sq_update_doorbell(struct shca_qp *qp)
 	return shca_ring_pending(qp->dev, &sq->ring, sq->completed) > sq->fetched - sq->completed;
 }
 
-/* The first send that has not started, or NULL. */
+/* Returns the first WQE that has not started, fetching it from the ring if need be, or NULL. */
 struct shca_wqe *shca_sq_peek(struct shca_qp *qp)
 {
 	struct shca_sq *sq = &qp->sq;
@@ -184,7 +195,7 @@ struct shca_mem shca_wqe_mem(struct shca_qp *qp, struct shca_wqe *wqe, u32 offse
 	};
 }
 
-/* Complete the oldest send. */
+/* Retire the oldest send, with a completion if it is signalled or has failed. */
 void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
 {
 	struct shca_sq *sq = &qp->sq;
@@ -211,6 +222,7 @@ void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
 	shca_cq_add_wc(qp, qp->send_cq, &wc, false);
 }
 
+/* Flush up to *@budget sends of a QP in ERR or SQE. */
 void shca_sq_flush(struct shca_qp *qp, int *budget)
 {
 	for (; *budget > 0 && (qp->sq.completed != qp->sq.started || shca_sq_peek(qp)); --*budget)

@@ -13,35 +13,36 @@
 struct shca_path;
 struct shca_qp;
 
+/* What a work request's opcode means. */
 struct shca_wr_info {
-	u16 op;
-	u8 completion;
+	u16 op;			/* SHCA_OP_*, or 0 for a local operation */
+	u8 completion;		/* An enum ib_wc_opcode */
 };
 
-/* Our checked copy of a send. */
+/* The driver's checked copy of a send. Under the QP's lock. */
 struct shca_wqe {
-	u32 psn;
-	u32 psns;		/* 0 if it sends nothing */
+	u32 psn;		/* Its first PSN */
+	u32 psns;		/* How many PSNs it takes; 0 for a local operation */
 	u32 length;
-	u16 op;			/* 0 if it is carried out here */
-	u16 status;
+	u16 op;			/* SHCA_OP_*, or 0 for a local operation */
+	u16 status;		/* The error with which it will complete, or 0 */
 	struct shca_send_entry entry;
 };
 
-/* The indices keep this order: done <= next <= started <= fetched <= the ring's head. */
+/* A send queue. Always completed <= next <= started <= fetched <= the ring's head. */
 struct shca_sq {
-	spinlock_t post_lock;	/* Guards the head, for the kernel's consumers */
+	spinlock_t post_lock;	/* Guards the ring's head while a kernel consumer posts */
 	struct shca_ring ring;
-	void *wqes;
+	void *wqes;		/* A struct shca_wqe for each slot of the ring */
 	u32 max_sge;
 	u32 max_inline;
 	bool signal_all;
-	/* A reset clears the rest. */
-	bool doorbell_suppressed;		/* We have not asked for the doorbell */
-	u32 completed;
-	u32 next;
-	u32 started;
-	u32 fetched;
+	/* The QP's lock guards the fields below, and a reset clears them. */
+	bool doorbell_suppressed;	/* SHCA_RING_DOORBELL is off, as an ACK is expected */
+	u32 completed;		/* The oldest WQE that has not completed */
+	u32 next;		/* The WQE to send from; a retransmission moves it back */
+	u32 started;		/* The first WQE that has no PSNs yet */
+	u32 fetched;		/* The first entry that has not been copied from the ring */
 };
 
 const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode);

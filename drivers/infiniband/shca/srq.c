@@ -81,9 +81,9 @@ static void shca_ring_copy(struct shca_ring *to, const struct shca_ring *from, u
 }
 
 /*
- * Move to @ring, and leave the old memory in @queues. The receives that are posted already are
- * copied without the lock, while QPs go on taking them. Only the kernel's consumers post more
- * meanwhile: the provider does not.
+ * Copy the posted receives to @ring, switch to it, and return the old memory in @buf. The bulk is
+ * copied without rq->lock, while QPs go on fetching. A kernel consumer may post meanwhile, and
+ * those receives are copied under the lock. The provider does not post during a resize.
  */
 static int shca_srq_switch_ring(struct shca_srq *srq, struct shca_ring *ring, struct shca_buf **buf)
 {

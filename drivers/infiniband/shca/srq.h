@@ -15,11 +15,12 @@ struct shca_srq {
 	struct shca_charge charge;
 	struct shca_buf *buf;
 	struct shca_rq rq;
-	struct mutex modify_mutex;	/* With rq.lock, guards which ring the SRQ has */
-	u32 limit;
-	struct work_struct limit_work;
-	refcount_t refcount;	/* Of an XRC SRQ: its number, and each QP that has entered it */
-	struct completion unused;
+	struct mutex modify_mutex;	/* Replacing the ring takes both this and rq.lock */
+	u32 limit;		/* The armed SRQ limit, or 0. Under rq.lock. */
+	struct work_struct limit_work;	/* Reports IB_EVENT_SRQ_LIMIT_REACHED */
+	/* XRC only: 1 for dev->xrc_srqs, and 1 for each QP that is using it */
+	refcount_t refcount;
+	struct completion unused;	/* XRC only: @refcount has reached 0 */
 };
 
 #define to_shca_srq(srq)	container_of(srq, struct shca_srq, ib)

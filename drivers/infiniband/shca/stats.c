@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Counting and tracing. */
+/*
+ * An adapter's counters, which sysfs shows in hw_counters, and the tracepoint. The counters are
+ * per CPU, need no lock, and are never reset. counters.h lists them.
+ */
 #include "device.h"
 #include "stats.h"
 #include "verbs.h"
@@ -7,11 +10,12 @@
 #define CREATE_TRACE_POINTS
 #include "trace.h"
 
-/* The core's list has no place for SHCA_OK. */
+/* ib_core's array starts at the first real counter, after SHCA_OK. */
 #define SHCA_COUNTER_DESC(id, text, help) [SHCA_##id - 1] = { .name = text },
 
 static const struct rdma_stat_desc shca_descs[] = { SHCA_COUNTERS(SHCA_COUNTER_DESC) };
 
+/* Count and trace a drop, a NAK or a retry, from any context. @qpn is 0 if no QP is known. */
 void shca_count_reason(struct shca_dev *dev, u32 qpn, enum shca_counter reason)
 {
 	shca_count(dev, reason, 1);

@@ -15,7 +15,7 @@ struct shca_stats {
 void shca_count_reason(struct shca_dev *dev, u32 qpn, enum shca_counter reason);
 u64 shca_counter_read(struct shca_dev *dev, enum shca_counter counter);
 
-/* stats.c */
+/* Add to a counter, without tracing. */
 static inline void shca_count(struct shca_dev *dev, enum shca_counter counter, u32 amount)
 {
 	this_cpu_add(dev->stats->counters[counter], amount);

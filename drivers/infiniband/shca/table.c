@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Finding QPs and regions by their 24-bit numbers, which are random so as to be hard to guess. */
+/*
+ * The hash tables that find QPs and regions by their 24-bit numbers. The numbers are random, so
+ * that a remote host cannot easily guess a QPN or an rkey. A lookup needs RCU, and its result is
+ * valid until the caller leaves RCU.
+ */
 #include <linux/random.h>
 
 #include "device.h"
@@ -26,7 +30,10 @@ int shca_table_add_at(struct rhashtable *table, struct shca_table_entry *entry, 
 	return rhashtable_lookup_insert_fast(table, &entry->node, shca_table_params);
 }
 
-/* The limits keep a table under a third full. 0, 1 and all ones are special QPs. */
+/*
+ * Insert at a random free number. The limits on objects keep a table under a third full, so few
+ * tries are needed. The numbers 0, 1 and 0xffffff are QP0, QP1 and the multicast QPN.
+ */
 int shca_table_add(struct rhashtable *table, struct shca_table_entry *entry)
 {
 	int err;

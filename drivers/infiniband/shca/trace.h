@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The tracepoint, in the system "shca". */
+/* The tracepoint shca:shca_fault, which fires each time shca_count_reason() counts something. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM shca
 

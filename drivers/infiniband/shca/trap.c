@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Trap 144, which tells the subnet manager that the port's capabilities or the node's
- * description have changed: IBA 14.3.11. It goes out once a second until it is repressed.
+ * Trap 144, which tells the subnet manager that the port's capabilities or the node description
+ * have changed: IBA 14.3.11. The hello timer sends it once a second until the manager represses
+ * it. The port's lock guards its state.
  */
 #include <rdma/ib_smi.h>
 
@@ -15,10 +16,14 @@
 #include "stats.h"
 #include "wire.h"
 
-/* opensm represses but ignores a trap that is the 11th with no 10 s of silence before it. */
+/*
+ * opensm ignores the 11th trap of a run that has no gap of 10 s, although it represses it. So
+ * after 9 traps, send none for 11 s.
+ */
 #define SHCA_TRAP_BURST		9
 #define SHCA_TRAP_HOLDOFF	(11 * HZ)
 
+/* Have the hello timer send a trap. The caller holds the port's lock. */
 void shca_trap_schedule(struct shca_dev *dev, bool desc_changed)
 {
 	struct shca_port *port = &dev->port;
@@ -88,7 +93,7 @@ static bool shca_trap_prepare(struct shca_port *port, struct ib_smp *smp, struct
 	return true;
 }
 
-/* Called from the fabric's timer. */
+/* Send the pending trap, if any. Called from the hello timer, with no lock held. */
 void shca_trap_send(struct shca_dev *dev)
 {
 	struct ib_smp smp;

@@ -29,7 +29,7 @@
 
 #define SHCA_LOOPBACK_MAX	(2 * SHCA_TX_BUDGET)
 
-/* Whether a packet that is handed straight to the peer would overtake none. */
+/* Whether the QP has no loopback packet on its way, which a direct packet would overtake. */
 bool shca_loopback_is_idle(const struct shca_qp *qp)
 {
 	/* Pairs with shca_loopback_deliver(). */
@@ -41,7 +41,7 @@ static bool shca_loopback_is_full(const struct shca_qp *qp)
 	return skb_queue_len(&qp->loopback) >= SHCA_LOOPBACK_MAX;
 }
 
-/* Takes what shca_packet_dup() made. */
+/* Queue @copy, which comes from shca_packet_dup(), for the QP's next poll. */
 static void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy)
 {
 	shca_count(qp->dev, SHCA_LOCAL_PACKETS, 1);
@@ -49,12 +49,16 @@ static void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy)
 	shca_qp_schedule(qp);
 }
 
-/* An ACK is never throttled: the peer's window bounds them, and its timer is running. */
+/*
+ * An ACK is never throttled. The peer's window limits the number of ACKs, and a late one would
+ * make the peer retransmit.
+ */
 bool shca_tx_may_ack(const struct shca_tx *tx)
 {
 	return tx->budget > 0 && !tx->qp->paused_until;
 }
 
+/* Whether the QP may send another packet that is not an ACK. */
 bool shca_tx_ready(struct shca_tx *tx)
 {
 	if (!shca_tx_may_ack(tx) || tx->page_fault)
@@ -65,7 +69,7 @@ bool shca_tx_ready(struct shca_tx *tx)
 	return false;
 }
 
-/* The most payload in a packet. A datagram is never cut. */
+/* The most payload in one packet. A datagram is never split; shca_tx_check() drops a long one. */
 u32 shca_tx_max_payload(const struct shca_tx *tx)
 {
 	if (tx->qp->transport == SHCA_UD)
@@ -73,6 +77,7 @@ u32 shca_tx_max_payload(const struct shca_tx *tx)
 	return tx->peer ? SHCA_DIRECT_MAX : 1U << tx->qp->attr.mtu_shift;
 }
 
+/* Start a packet with the fields that come from the QP's attributes. */
 void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 psn)
 {
 	const struct shca_qp *qp = tx->qp;
@@ -101,12 +106,15 @@ static bool shca_tx_fill(struct sk_buff *skb, struct shca_packet *packet)
 	return shca_packet_copy_payload(packet, &to);
 }
 
-/* A packet's bytes from its BTH on, with room before and after them. */
+/*
+ * Build a packet from its BTH to its padding, with @before bytes of headroom and @after of
+ * tailroom. Fails with -ENOBUFS, or with -EFAULT if the payload cannot be read.
+ */
 struct sk_buff *shca_tx_build_skb(struct shca_packet *packet, u32 before, u32 after)
 {
 	struct sk_buff *skb;
 
-	/* Pieces of a page come cheaper than the slab's next power of two. */
+	/* This allocates a page fragment, which wastes less than kmalloc's next power of 2. */
 	skb = __dev_alloc_skb(before + shca_transport_len(&packet->hdr) + after,
 			      GFP_ATOMIC | __GFP_NOWARN);
 	if (!skb)
@@ -118,7 +126,10 @@ struct sk_buff *shca_tx_build_skb(struct shca_packet *packet, u32 before, u32 af
 	return ERR_PTR(-EFAULT);
 }
 
-/* Count what the network stack made of packets. Returns -EAGAIN if its queue refused them. */
+/*
+ * Count packets by @result, the network stack's return value. Returns -EAGAIN if the transmit
+ * queue refused them.
+ */
 int shca_tx_account(struct shca_tx *tx, u32 packets, u32 bytes, int result)
 {
 	struct shca_dev *dev = tx->qp->dev;
@@ -164,7 +175,7 @@ static int shca_tx_to_link(struct shca_tx *tx, struct shca_packet *packet)
 	struct shca_qp *qp = tx->qp;
 	int err = qp->dev->link->send(tx, packet);
 
-	/* A link that takes ACKs may yet refuse all else. */
+	/* ACKs do not end a backoff, since a link may accept them and refuse larger packets. */
 	if (!err && !(packet->hdr.op & SHCA_OP_ACK))
 		shca_backpressure_accepted(qp);
 	if (err != -EAGAIN)
@@ -175,7 +186,10 @@ static int shca_tx_to_link(struct shca_tx *tx, struct shca_packet *packet)
 	return 0;
 }
 
-/* No link brings a multicast back to the adapter that sent it. */
+/*
+ * Send to the link, to the loopback queue, or to both. A link never returns a multicast to the
+ * adapter that sent it, so local members get a copy here.
+ */
 static int shca_tx_route(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct shca_qp *qp = tx->qp;
@@ -231,8 +245,9 @@ static int shca_tx_try(struct shca_tx *tx, struct shca_packet *packet)
 }
 
 /*
- * Returns 0 if the packet is on its way or lost, -EFAULT if its payload's keys fail,
- * and -EAGAIN or -ENOBUFS if the QP is to send the packet in a later turn.
+ * Send one packet, and charge it to the budget of the tx pass. Returns 0 if the packet was sent
+ * or dropped, -EFAULT if a key of its payload failed, and -EAGAIN or -ENOBUFS if a later pass
+ * must send it again.
  */
 int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
 {
@@ -240,10 +255,13 @@ int shca_tx_send(struct shca_tx *tx, struct shca_packet *packet)
 
 	if (!err || !packet->page_fault)
 		return err;
-	/* Budget that is spent would earn another turn at once. */
+	/* Refund the budget: a pass that spends all of it is run again at once. */
 	tx->budget = budget;
 	tx->page_fault = true;
-	/* The page may be the peer's, and the next turn then sends by way of the loopback. */
+	/*
+	 * The fault may be the peer's, whose end schedules only the peer. The next pass uses the
+	 * loopback queue.
+	 */
 	if (tx->peer)
 		shca_qp_schedule(tx->qp);
 	return -EAGAIN;

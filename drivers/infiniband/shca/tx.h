@@ -11,24 +11,24 @@
 struct shca_packet;
 struct shca_qp;
 
-/* The packets that one turn may send. */
+/* The packets that the responder and the requester may each send in one tx pass. */
 #define SHCA_TX_BUDGET		64
 
-/* The most bytes that pass between two QPs of one adapter in a step. */
+/* The most payload in a direct packet, between two QPs of one adapter. */
 #define SHCA_DIRECT_MAX		SZ_64K
 
-/* One QP's sending, for the length of a turn. */
+/* The state of one QP's tx pass. It lives on the stack. */
 struct shca_tx {
 	struct shca_qp *qp;
-	struct shca_qp *peer;	/* Locked too, if packets go to it directly */
-	struct dst_entry *route;
+	struct shca_qp *peer;	/* The QP that gets direct packets, which is locked too; or NULL */
+	struct dst_entry *route;	/* RoCE: the route of the last packet, with a reference */
 	struct shca_batch batch;
-	bool multicast;		/* The latest packet is */
-	bool out_of_wmem;		/* The turn has run out of room in the network stack */
-	bool page_fault;		/* This half of the QP waits for a page */
-	bool pfault_failed;	/* The turn has known of a failed page fault */
-	int wmem_limit;		/* For shca_qp_wmem() */
-	int budget;
+	bool multicast;		/* The current packet is for a multicast group */
+	bool out_of_wmem;	/* The pass has reached @wmem_limit, so the QP is to be throttled */
+	bool page_fault;	/* The half of the QP that is sending has met an absent page */
+	bool pfault_failed;	/* The QP's page fault had failed when a round of this pass began */
+	int wmem_limit;		/* The value of shca_qp_wmem() at which sending stops */
+	int budget;		/* Packets that this half of the QP may still send */
 };
 
 /* tx_pass.c */

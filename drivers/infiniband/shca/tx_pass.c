@@ -29,6 +29,7 @@
 #include "tx.h"
 #include "wire.h"
 
+/* Runs in a hard interrupt, so it takes no QP lock. */
 static enum hrtimer_restart shca_qp_timer(struct hrtimer *timer)
 {
 	struct shca_qp *qp = container_of(timer, struct shca_qp, timer);
@@ -53,7 +54,10 @@ static void shca_qp_check_timer(struct shca_qp *qp)
 		shca_req_check_timeout(qp, now);
 }
 
-/* The timer is never moved later or cancelled: ringing for nothing now and then is cheaper. */
+/*
+ * Set the timer for the earliest deadline. It is never moved later or cancelled: an occasional
+ * needless tx pass costs less than reprogramming it for every ACK.
+ */
 static void shca_qp_arm_timer(struct shca_qp *qp)
 {
 	ktime_t next = min_not_zero(qp->paused_until, qp->backpressure.throttle_deadline);
@@ -66,7 +70,7 @@ static void shca_qp_arm_timer(struct shca_qp *qp)
 	hrtimer_start(&qp->timer, next, HRTIMER_MODE_ABS);
 }
 
-/* Each half of the QP has a budget and room of its own, so that neither starves the other. */
+/* The responder and the requester each get a budget and room, so that neither starves the other. */
 static void shca_tx_reset_budget(struct shca_tx *tx, int room)
 {
 	tx->budget = SHCA_TX_BUDGET;
@@ -74,6 +78,7 @@ static void shca_tx_reset_budget(struct shca_tx *tx, int room)
 	tx->wmem_limit = room > 0 ? shca_qp_wmem(tx->qp) + room : 0;
 }
 
+/* Run the responder and then the requester once. Returns the budget that they spent. */
 static int shca_tx_round(struct shca_tx *tx)
 {
 	struct shca_qp *qp = tx->qp;
@@ -118,7 +123,7 @@ static int shca_tx_pass_single(struct shca_qp *qp)
 	return spent;
 }
 
-/* Two QPs of one adapter take turns until neither has anything to say. */
+/* Run two connected QPs of one adapter alternately, until both are idle or the budget is spent. */
 static int shca_tx_pass_paired(struct shca_qp *qp, struct shca_qp *peer)
 {
 	struct shca_tx ours = { .qp = qp, .peer = peer }, theirs = { .qp = peer, .peer = qp };
@@ -140,7 +145,10 @@ static bool shca_qp_is_connected_to(const struct shca_qp *qp, const struct shca_
 	       shca_path_is_local(qp->dev, &qp->attr.path);
 }
 
-/* A QP that waits for a page gets packets as from the wire, so that its peer's timer runs. */
+/*
+ * A QP in a page fault gets its packets through the loopback queue, as if from the wire, so that
+ * its peer's RTO applies.
+ */
 static bool shca_qp_can_pair(const struct shca_qp *qp)
 {
 	return !shca_qp_in_pfault(qp) && shca_loopback_is_idle(qp);
@@ -153,18 +161,24 @@ static bool shca_qps_are_paired(const struct shca_qp *a, const struct shca_qp *b
 	       shca_port_can_send(a->dev, false) && shca_qp_can_pair(a) && shca_qp_can_pair(b);
 }
 
+/* The QP on this adapter that @qp seems to be connected to, or NULL. */
 static struct shca_qp *shca_qp_local_peer(struct shca_qp *qp)
 {
 	struct shca_qp *peer;
 
-	/* Only a guess, since it is made without the lock. */
+	/* No lock is held yet. shca_qps_are_paired() checks again under both locks. */
 	if (qp->transport == SHCA_UD || !data_race(shca_path_is_local(qp->dev, &qp->attr.path)))
 		return NULL;
 	peer = shca_qp_lookup(qp->dev, READ_ONCE(qp->attr.dest_qpn));
 	return peer == qp ? NULL : peer;
 }
 
-/* Returns the budget spent. From SHCA_TX_BUDGET on, there may be more to do. */
+/*
+ * Send what the QP has pending. Returns the budget spent. If that is SHCA_TX_BUDGET or more, the
+ * caller must arrange another pass.
+ *
+ * Context: Bottom halves are off, and no lock is held. Takes qp->lock, and a local peer's too.
+ */
 int shca_tx_pass(struct shca_qp *qp)
 {
 	struct shca_qp *peer;
@@ -187,7 +201,10 @@ int shca_tx_pass(struct shca_qp *qp)
 	return spent;
 }
 
-/* Take a turn now. Interrupts must be on. */
+/*
+ * Run a tx pass now, and schedule the QP if work is left. Interrupts must be on, and no lock
+ * held.
+ */
 void shca_qp_tx_now(struct shca_qp *qp)
 {
 	local_bh_disable();
@@ -196,6 +213,7 @@ void shca_qp_tx_now(struct shca_qp *qp)
 	local_bh_enable();
 }
 
+/* Initialise a new QP's lock, loopback queue and timer. */
 void shca_tx_pass_init(struct shca_qp *qp)
 {
 	spin_lock_init(&qp->lock);

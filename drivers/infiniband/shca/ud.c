@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Receiving on a UD QP. Anyone may send to one, so no packet may harm it. */
+/*
+ * Receiving on a UD QP, which includes QP0 and QP1. Any host may send to a UD QP, so a bad packet
+ * is only counted and dropped. Only a bad receive, which is the consumer's fault, moves the QP to
+ * ERR. The QP's lock is held throughout.
+ */
 #include <rdma/ib_mad.h>
 
 #include "device.h"
@@ -33,6 +37,7 @@ static void shca_ud_fill_wc(struct shca_dev *dev, const struct shca_packet *pack
 	}
 }
 
+/* The first 40 bytes of a receive are reserved for the GRH, whether or not the packet has one. */
 static bool shca_ud_copy_to_recv(struct shca_qp *qp, struct shca_packet *packet)
 {
 	struct shca_mem to = shca_recv_mem(qp, 0);
@@ -74,7 +79,7 @@ void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
 	}
 	status = shca_recv_check(qp, SHCA_GRH_SIZE + packet->hdr.length);
 	if (status == IB_WC_LOC_LEN_ERR) {
-		/* The receive stays at hand, for the next datagram. */
+		/* Keep the receive for the next datagram. */
 		shca_qp_count_reason(qp, SHCA_SHORT_RECEIVE);
 	} else if (status || !shca_ud_copy_to_recv(qp, packet)) {
 		if (packet->page_fault)

@@ -22,20 +22,22 @@
 #include "udp.h"
 #include "wire.h"
 
+/* The sockets on port 4791 in one network namespace. Under shca_udp_mutex. */
 struct shca_sockets {
 	struct list_head node;
 	const struct net *net;
 	struct socket *ipv4;
 	struct socket *ipv6;
-	unsigned int bindings;
+	unsigned int bindings;	/* How many bindings use them */
 };
 
+/* Packets that arrive on @netdev go to @dev. Only @refcount changes, under shca_udp_mutex. */
 struct shca_netdev_binding {
 	struct hlist_node node;
 	struct shca_dev *dev;
 	struct net_device *netdev;
 	struct shca_sockets *sockets;
-	unsigned int refcount;
+	unsigned int refcount;	/* 1 for each GID, and 1 if @netdev is the adapter's own */
 	struct rcu_head rcu;
 };
 
@@ -43,7 +45,10 @@ static DEFINE_MUTEX(shca_udp_mutex);
 static LIST_HEAD(shca_sockets_list);
 static DEFINE_HASHTABLE(shca_bindings, 8);
 
-/* The network stack has checked the IP header and UDP's length, and data is at UDP's header. */
+/*
+ * Check the ICRC, and fill in @path and the @length from the BTH to the ICRC. skb->data is at the
+ * UDP header, and the stack has checked the IP header and the UDP length.
+ */
 static enum shca_counter shca_roce_decap(struct sk_buff *skb, struct shca_path *path, u32 *length)
 {
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
@@ -81,7 +86,10 @@ static void shca_roce_rx(struct shca_dev *dev, struct sk_buff *skb)
 	enum shca_counter reason;
 	u32 length;
 
-	/* IP loops a multicast back on every try, so shca_tx_route() makes the local copy. */
+	/*
+	 * Ignore IP's looped-back multicast, which it makes even of a refused packet.
+	 * shca_tx_route() makes the local copy.
+	 */
 	if (skb->pkt_type == PACKET_LOOPBACK)
 		return;
 	reason = shca_roce_decap(skb, &packet.path, &length);
@@ -91,7 +99,7 @@ static void shca_roce_rx(struct shca_dev *dev, struct sk_buff *skb)
 		shca_rx_deliver(dev, &packet);
 }
 
-/* An interface's own adapter comes before that of an interface below it. */
+/* Find the adapter for @netdev. An adapter on @netdev itself wins over one on a lower interface. */
 static struct shca_dev *shca_dev_lookup(const struct net_device *netdev)
 {
 	struct shca_dev *found = NULL;
@@ -104,6 +112,7 @@ static struct shca_dev *shca_dev_lookup(const struct net_device *netdev)
 	return found;
 }
 
+/* The sockets' encap_rcv. Runs in the network softirq under RCU, and consumes @skb. */
 static int shca_udp_rx(struct sock *sk, struct sk_buff *skb)
 {
 	struct shca_dev *dev = shca_dev_lookup(skb->dev);
@@ -212,7 +221,10 @@ static struct shca_netdev_binding *shca_binding_lookup_or_add(struct shca_dev *d
 	return binding;
 }
 
-/* The caller holds @netdev until an RCU grace period after it has put the door. */
+/*
+ * Bind @netdev to @dev, opening port 4791 in its namespace if need be. May sleep. The caller must
+ * hold @netdev until an RCU grace period after shca_binding_put().
+ */
 struct shca_netdev_binding *shca_binding_get(struct shca_dev *dev, struct net_device *netdev)
 {
 	struct shca_netdev_binding *binding;
@@ -242,7 +254,10 @@ struct net_device *shca_binding_netdev(const struct shca_netdev_binding *binding
 	return binding->netdev;
 }
 
-/* The doors of an interface that has left the namespace close a little later. */
+/*
+ * Close a dying namespace's sockets now. The bindings of its interfaces are put later, by queued
+ * work.
+ */
 static void __net_exit shca_udp_net_exit(struct net *net)
 {
 	struct shca_sockets *sockets;

@@ -23,7 +23,7 @@ DEFINE_XARRAY(shca_users);	/* By user ID, under the mutex */
 static DEFINE_SPINLOCK(shca_usage_lock);
 static long shca_pool_used[SHCA_NR_RESOURCES];
 
-/* None is below rxe's. */
+/* The most that one user may hold. No limit is below rxe's. */
 long shca_limit(enum shca_resource resource)
 {
 	switch (resource) {
@@ -39,7 +39,7 @@ long shca_limit(enum shca_resource resource)
 	}
 }
 
-/* Whether @user may hold @own, if all processes then hold @all. */
+/* Whether @user may hold @own of a resource, if all processes together then hold @all. */
 bool shca_within_limit(const struct shca_user *user, long own, long all, long limit)
 {
 	return own <= (shca_user_is_kernel(user) ? limit : 2 * limit - all);
@@ -53,13 +53,14 @@ static void shca_usage_add(struct shca_user *user, enum shca_resource resource, 
 		shca_pool_used[resource] += amount;
 }
 
+/* Add to a user's usage, or return -ENOMEM if that exceeds its share. Any context may call this. */
 int shca_usage_try_add(struct shca_user *user, enum shca_resource resource, long amount)
 {
 	long limit = shca_limit(resource);
 	unsigned long flags;
 	bool allowed;
 
-	/* The kernel's queues are as large as the administrator has made them. */
+	/* Kernel consumers have no memory limit, since the administrator sizes their queues. */
 	if (resource == SHCA_RES_MEMORY && shca_user_is_kernel(user))
 		limit = LONG_MAX;
 	spin_lock_irqsave(&shca_usage_lock, flags);
@@ -96,6 +97,7 @@ struct shca_user *shca_user_get(struct shca_user *user)
 	return user;
 }
 
+/* Drop a reference. May sleep, except for a kernel user. */
 void shca_user_put(struct shca_user *user)
 {
 	if (shca_user_is_kernel(user) ||

@@ -34,24 +34,28 @@ enum shca_user_type {
 	SHCA_USER_PROCESS,	/* The real user ID of the calling process */
 };
 
-/* See pfault.c. */
+/* One of a user's page fault workers. Under shca_pfault_lock. */
 struct shca_pfault_worker {
 	struct work_struct work;
-	struct shca_user *user;		/* A reference, while it is at work */
+	/* Holds a reference while the work is queued or running; else NULL */
+	struct shca_user *user;
 };
 
+/* A real user ID, or one of the two kernel users. */
 struct shca_user {
 	enum shca_user_type type;
 	uid_t uid;
+	/* 1 for each charge and each busy worker; unused for kernel users */
 	refcount_t refcount;
 	long used[SHCA_NR_RESOURCES];	/* Under shca_usage_lock */
-	atomic_t backlog_packets;			/* Packets that its QPs keep for later */
+	atomic_t backlog_packets;	/* Packets in the backlogs of its QPs */
 	struct shca_runqueue __percpu *runqueues;
-	struct list_head pending_pfaults;	/* QPs that wait for a page of its MRs */
+	/* QPs that wait for a worker. Under shca_pfault_lock. */
+	struct list_head pending_pfaults;
 	struct shca_pfault_worker pfault_workers[SHCA_PFAULT_WORKERS];
 };
 
-/* What one object costs. It keeps its user alive. */
+/* What an object was charged, so that it can be refunded. Holds a reference to @user. */
 struct shca_charge {
 	struct shca_user *user;
 	size_t bytes;

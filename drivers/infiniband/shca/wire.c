@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The opcode table, and the headers of the transport and of InfiniBand's link. Pure logic. */
+/*
+ * Building and parsing headers: the BTH and its extensions, the LRH and the GRH. A parser checks
+ * each length before it reads, and returns the counter for what is wrong. This file is pure
+ * logic, with no lock, allocation or clock, and the unit tests and the fuzzer build it in user
+ * space.
+ */
 #include <linux/kernel.h>
 #include <linux/string.h>
 #include <linux/unaligned.h>
@@ -39,7 +44,7 @@ static const u16 shca_operations[1 << SHCA_OPERATION_BITS] = {
 	[0x1d] = SHCA_OP_ATOMIC_WRITE | SHCA_OP_ONLY,
 };
 
-/* A transport has the operations that lie within @may and include @must. */
+/* A transport supports an operation that has only @allowed bits, and all @required bits. */
 static const struct {
 	u16 allowed, required;
 } shca_transports[SHCA_NR_TRANSPORTS] = {
@@ -131,6 +136,7 @@ static __always_inline u64 shca_read64(const u8 **at)
 #define SHCA_BTH_VERSION	0x0f
 #define SHCA_BTH_ACK_REQ	0x80000000
 
+/* Write shca_hdr_len() bytes of transport headers at @at. */
 void shca_hdr_build(const struct shca_hdr *hdr, u8 *at)
 {
 	u8 bits = (hdr->solicited ? SHCA_BTH_SOLICITED : 0) | SHCA_BTH_MIGRATED |
@@ -196,8 +202,8 @@ static void shca_hdr_parse_extended(struct shca_hdr *hdr, const u8 *at)
 }
 
 /*
- * Parse a packet that has @total bytes from its BTH to its ICRC. Of those, @at
- * needs to hold no more than SHCA_MAX_HEADERS.
+ * Parse a packet that has @total bytes from its BTH to its ICRC. This reads at most
+ * SHCA_MAX_HEADERS of them from @at.
  */
 enum shca_counter shca_hdr_parse(struct shca_hdr *hdr, const u8 *at, u32 total)
 {
@@ -233,7 +239,10 @@ enum shca_counter shca_hdr_parse(struct shca_hdr *hdr, const u8 *at, u32 total)
 	return SHCA_OK;
 }
 
-/* IBA 9.7.5.2.8: 10, 20, 30, 40, 60, 80, 120 us and so on. Code 0 follows 31. */
+/*
+ * Decode an RNR NAK's timer, IBA 9.7.5.2.8: codes 1 to 31 are 10, 20, 30, 40, 60, 80, 120 us and
+ * so on, and code 0 is the longest, 655 ms.
+ */
 u32 shca_rnr_delay_us(u8 timer)
 {
 	u32 step = timer ?: 32;
@@ -287,9 +296,9 @@ void shca_link_hdr_build(const struct shca_path *path, bool vl15, u32 length, u8
 }
 
 /*
- * Parse what starts at an LRH, and give the @length from its BTH to its ICRC.
- * Ethernet may have padded it to @available bytes, of which @at needs to hold no
- * more than SHCA_MAX_LINK_HEADERS.
+ * Parse an LRH and any GRH, and return the @length from the BTH to the ICRC. The frame has
+ * @available bytes, which may include Ethernet's padding. This reads at most
+ * SHCA_MAX_LINK_HEADERS of them from @at.
  */
 enum shca_counter shca_link_hdr_parse(struct shca_path *path, bool *vl15, u32 *length,
 				      const u8 *at, u32 available)

@@ -17,7 +17,10 @@ enum shca_transport {
 	SHCA_NR_TRANSPORTS = 8
 };
 
-/* What the other five bits mean: one operation, a place in the message, and extras. */
+/*
+ * The low five bits of an opcode, decoded into flags: one operation, the packet's position in its
+ * message, and any immediate data or invalidation.
+ */
 enum shca_op {
 	SHCA_OP_SEND		= 1 << 0,
 	SHCA_OP_WRITE		= 1 << 1,
@@ -31,23 +34,24 @@ enum shca_op {
 	SHCA_OP_LAST		= 1 << 9,
 	SHCA_OP_IMM		= 1 << 10,
 	SHCA_OP_INV		= 1 << 11,
-	/* Its eight bytes count as a header, and an empty read response answers it. */
+	/* Its 8 bytes of data are parsed as a header. The answer is an empty read response. */
 	SHCA_OP_ATOMIC_WRITE	= 1 << 12,
-	/* An empty read response answers this too. */
+	/* The answer is an empty read response. */
 	SHCA_OP_FLUSH		= 1 << 13,
 
 	SHCA_OP_ONLY		= SHCA_OP_FIRST | SHCA_OP_LAST,
 	SHCA_OP_ATOMIC		= SHCA_OP_CMP_SWAP | SHCA_OP_FETCH_ADD,
-	/* Requests that carry data, and those that ask for it. */
+	/* Requests with a payload, and requests that need a responder resource. */
 	SHCA_OP_SEND_WRITE		= SHCA_OP_SEND | SHCA_OP_WRITE,
 	SHCA_OP_RD_ATOMIC		= SHCA_OP_READ | SHCA_OP_ATOMIC | SHCA_OP_ATOMIC_WRITE |
 					  SHCA_OP_FLUSH,
 	SHCA_OP_RESPONSE	= SHCA_OP_READ_RESPONSE | SHCA_OP_ATOMIC_ACK | SHCA_OP_ACK,
 };
 
+/* The syndrome in an AETH. */
 enum shca_syndrome {
-	SHCA_AETH_ACK		= 0x1f,	/* With no credits; all below it are ACKs too */
-	SHCA_NAK_RNR		= 0x20,	/* Plus a timer */
+	SHCA_AETH_ACK		= 0x1f,	/* An ACK with no credit count; lower values are ACKs too */
+	SHCA_NAK_RNR		= 0x20,	/* Plus the RNR timer's code */
 	SHCA_NAK_PSN_SEQ	= 0x60,
 	SHCA_NAK_INVALID_REQ	= 0x61,
 	SHCA_NAK_REM_ACCESS	= 0x62,
@@ -73,7 +77,7 @@ enum shca_syndrome {
 
 /* The transport headers. A field means nothing unless the opcode has its header. */
 struct shca_hdr {
-	u16 op;
+	u16 op;			/* SHCA_OP_* */
 	u8 transport;
 	u8 syndrome;
 	bool solicited;
@@ -89,14 +93,14 @@ struct shca_hdr {
 	u32 rkey;
 	u32 dma_length;
 	u64 addr;
-	u64 operand;		/* What an atomic swaps in or adds; in its reply, what it found */
+	u64 operand;		/* An atomic's swap or add value; in its ACK, the original value */
 	u64 compare;
 	__be32 imm;
 	u32 inv_key;
 	u32 feth;
 };
 
-/* The way that a packet takes, as its sender sees it. */
+/* A packet's addresses. The source is always the packet's sender, also in a received packet. */
 struct shca_path {
 	u8 sgid[16] __aligned(8);
 	u8 dgid[16];
@@ -108,13 +112,13 @@ struct shca_path {
 	u8 sl;
 	u8 tclass;
 	u8 hop_limit;
-	bool global;
+	bool global;		/* The packet has a GRH, or on RoCE an IP header */
 	bool local;		/* RoCE: the destination is the sending adapter */
 };
 
 #define SHCA_NO_VLAN	0xffff
 
-/* The 32-bit sequence number nearest to @near that ends in the 24 bits of @psn. */
+/* Extend a 24-bit @psn to the 32-bit sequence number that is nearest to @near. */
 static inline u32 shca_psn_extend(u32 psn, u32 near)
 {
 	return near + ((s32)((psn - near) << 8) >> 8);

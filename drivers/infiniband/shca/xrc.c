@@ -12,7 +12,10 @@
 #include "wire.h"
 #include "xrc.h"
 
-/* Numbers go round, so that a message under way cannot take a new SRQ for the one that went. */
+/*
+ * Give an XRC SRQ its number. Numbers are allocated cyclically, so that a message in progress
+ * cannot mistake a new SRQ for one that was destroyed.
+ */
 int shca_xrc_srq_add(struct shca_srq *srq)
 {
 	struct shca_dev *dev = to_shca_dev(srq->ib.device);
@@ -31,6 +34,7 @@ static void shca_xrc_srq_put(struct shca_srq *srq)
 		complete(&srq->unused);
 }
 
+/* Remove the number, and sleep until every QP has finished its packet for this SRQ. */
 void shca_xrc_srq_remove(struct shca_srq *srq)
 {
 	xa_erase_bh(&to_shca_dev(srq->ib.device)->xrc_srqs, srq->ib.ext.xrc.srq_num);
@@ -38,7 +42,10 @@ void shca_xrc_srq_remove(struct shca_srq *srq)
 	wait_for_completion(&srq->unused);
 }
 
-/* Fails unless the number is that of an SRQ in the QP's domain. The QP is locked. */
+/*
+ * Set the target's srq, pd and recv_cq from SRQ @number. Fails unless that SRQ is in the QP's XRC
+ * domain. The caller holds the QP's lock.
+ */
 bool shca_xrc_tgt_get_srq(struct shca_qp *qp, u32 number)
 {
 	struct xarray *srqs = &qp->dev->xrc_srqs;

@@ -12,7 +12,7 @@ void shca_xrc_srq_remove(struct shca_srq *srq);
 bool shca_xrc_tgt_get_srq(struct shca_qp *qp, u32 number);
 void shca_xrc_tgt_put_srq(struct shca_qp *qp);
 
-/* Any QP but an XRC target is always where it receives. Leaving needs no entering. */
+/* For any QP but an XRC target, these two do nothing. A put is harmless without a get. */
 static inline bool shca_qp_get_srq(struct shca_qp *qp, u32 number)
 {
 	return !qp->xrcd || shca_xrc_tgt_get_srq(qp, number);

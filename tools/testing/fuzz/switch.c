@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The switch, with two adapters. An input is a frame; its state lasts for some hundred of them. */
+/* Fuzz a switch that has two adapters. Each input is a frame, and the switch restarts every 500. */
 #include <stdlib.h>
 
 #include "../../switch/switch.h"
@@ -20,7 +20,7 @@ static void check_frame(struct fabric *from, const uint8_t *mac, const void *fra
 	free(whole);
 }
 
-/* Mend the CRCs where the frame has room for them, or no input would get past the check. */
+/* Correct the frame's CRCs if it has room for them, or no input would pass frame_check(). */
 static void seal(const struct ethhdr *sender, uint8_t *frame, size_t size)
 {
 	size_t body;
