@@ -97,6 +97,6 @@ void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bo
 	shca_qp_count_reason(qp, SHCA_CQ_OVERRUN);
 	if (qp->state != IB_QPS_ERR) {
 		shca_qp_queue_event(qp, IB_EVENT_QP_FATAL);
-		shca_qp_set_error(qp);
+		shca_qp_apply(qp, SHCA_IN_FATAL_ERROR);
 	}
 }

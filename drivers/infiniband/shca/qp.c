@@ -9,7 +9,6 @@
 #include "device.h"
 #include "mcast.h"
 #include "mmap.h"
-#include "packet.h"
 #include "pfault.h"
 #include "qp.h"
 #include "ring.h"
@@ -82,16 +81,14 @@ void shca_qp_reset(struct shca_qp *qp)
 	/* An XRC target's current receive belongs to the SRQ's owner, so complete it. */
 	if (qp->xrcd)
 		shca_srq_flush(qp);
-	WRITE_ONCE(qp->state, IB_QPS_RESET);
+	shca_qp_apply(qp, SHCA_IN_TO_RESET);
 	kfree(qp->resp.resources);
 	memset(&qp->resp, 0, sizeof(qp->resp));
 	qp->resp.last_read = U32_MAX;
-	shca_backlog_purge(qp);
 	shca_pfault_reset(qp);
 	memset(&qp->req, 0, sizeof(qp->req));
 	memset(&qp->attr, 0, sizeof(qp->attr));
 	WRITE_ONCE(qp->pending_events, 0);
-	qp->draining = false;
 	qp->paused_until = 0;
 	memset(&qp->backpressure, 0, sizeof(qp->backpressure));
 	if (qp->xrcd)

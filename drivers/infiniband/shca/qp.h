@@ -25,6 +25,7 @@
 
 #include "backpressure.h"
 #include "device.h"
+#include "fsm.h"
 #include "pfault.h"
 #include "req.h"
 #include "resp.h"
@@ -90,7 +91,7 @@ struct shca_qp {
 	struct rcu_head rcu;
 
 	spinlock_t lock;	/* Guards the fields below. Taken with bottom halves off. */
-	enum ib_qp_state state;	/* The posting verbs read it without the lock */
+	enum ib_qp_state state;	/* Set by shca_qp_apply(); the verbs also read it unlocked */
 	bool draining;		/* In SQD, and sends that had started have yet to complete */
 	bool report_drained;	/* Raise IB_EVENT_SQ_DRAINED when they have */
 	bool report_last_wqe;	/* Raise IB_EVENT_QP_LAST_WQE_REACHED at the next SRQ flush */
@@ -116,9 +117,10 @@ struct shca_qp_handle {
 
 #define to_shca_qp(handle)	(container_of(handle, struct shca_qp_handle, ib)->qp)
 
+/* qp_state.c */
 void shca_qp_queue_event(struct shca_qp *qp, enum ib_event_type type);
 void shca_qp_report_events(struct shca_qp *qp);
-void shca_qp_set_error(struct shca_qp *qp);
+void shca_qp_apply(struct shca_qp *qp, enum shca_input input);
 
 static inline void shca_qp_count_reason(struct shca_qp *qp, enum shca_counter reason)
 {

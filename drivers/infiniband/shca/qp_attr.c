@@ -5,6 +5,7 @@
  * used.
  */
 #include "device.h"
+#include "fsm.h"
 #include "path.h"
 #include "port.h"
 #include "qp.h"
@@ -55,19 +56,6 @@ static void shca_attr_apply(struct shca_qp_attr *ours, const struct ib_qp_attr *
 		ours->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 }
 
-static void shca_qp_set_state(struct shca_qp *qp, enum ib_qp_state state, bool report_drained)
-{
-	if (state == IB_QPS_RESET) {
-		shca_qp_reset(qp);
-	} else if (state == IB_QPS_ERR) {
-		shca_qp_set_error(qp);
-	} else if (state != qp->state) {
-		WRITE_ONCE(qp->state, state);
-		qp->draining = state == IB_QPS_SQD;
-		qp->report_drained = report_drained;
-	}
-}
-
 /* What modify_qp prepares before it takes the QP's lock, because preparing it may sleep or fail. */
 struct shca_qp_modify_res {
 	struct shca_path path;
@@ -79,8 +67,11 @@ static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *at
 				 struct shca_qp_modify_res *res)
 {
 	enum ib_qp_state state = mask & IB_QP_STATE ? attr->qp_state : qp->state;
+	enum shca_input input = shca_fsm_modify_input(state);
 
-	if ((u32)state > IB_QPS_ERR || !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask))
+	/* Check the table first: ib_modify_qp_is_ok() indexes an array with @state, unchecked. */
+	if (!shca_fsm_edge(qp->state, input) ||
+	    !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask))
 		return -EINVAL;
 	if (res->resources && !qp->resp.resources) {
 		swap(qp->resp.resources, res->resources);
@@ -96,7 +87,12 @@ static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *at
 		qp->resp.epsn = attr->rq_psn;
 	if (mask & IB_QP_SQ_PSN)
 		shca_req_init(qp, attr->sq_psn);
-	shca_qp_set_state(qp, state, mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify);
+	if (state != qp->state)
+		qp->report_drained = mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
+	if (input == SHCA_IN_TO_RESET)
+		shca_qp_reset(qp);
+	else
+		shca_qp_apply(qp, input);
 	return 0;
 }
 

@@ -75,12 +75,7 @@ void shca_req_complete_acked(struct shca_qp *qp)
 void shca_req_fail(struct shca_qp *qp, enum ib_wc_status status, enum shca_counter reason)
 {
 	shca_qp_count_reason(qp, reason);
-	if (shca_qp_is_reliable(qp)) {
-		shca_qp_set_error(qp);
-	} else {
-		WRITE_ONCE(qp->state, IB_QPS_SQE);
-		qp->draining = false;
-	}
+	shca_qp_apply(qp, shca_qp_is_reliable(qp) ? SHCA_IN_FATAL_ERROR : SHCA_IN_SEND_ERROR);
 	shca_sq_complete(qp, status);
 }
 

@@ -65,7 +65,7 @@ static void shca_resp_bad_recv(struct shca_qp *qp, enum ib_wc_status status)
 	else
 		shca_resp_nak_fatal(qp, SHCA_NAK_REM_OP, SHCA_BAD_RECEIVE);
 	if (!shca_qp_is_reliable(qp))
-		shca_qp_set_error(qp);
+		shca_qp_apply(qp, SHCA_IN_FATAL_ERROR);
 	shca_recv_fail(qp, status);
 }
 

@@ -94,7 +94,7 @@ static void shca_resp_tx_ack(struct shca_tx *tx)
 	if (shca_tx_send(tx, &packet))
 		return;
 	if (shca_resp_has_fatal_nak(resp))
-		shca_qp_set_error(tx->qp);
+		shca_qp_apply(tx->qp, SHCA_IN_FATAL_ERROR);
 	resp->pending_ack = 0;
 	resp->unacked_packets = 0;
 }

@@ -85,7 +85,7 @@ void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
 		if (packet->page_fault)
 			return;
 		shca_qp_count_reason(qp, SHCA_BAD_RECEIVE);
-		shca_qp_set_error(qp);
+		shca_qp_apply(qp, SHCA_IN_FATAL_ERROR);
 		shca_recv_fail(qp, status ?: IB_WC_LOC_PROT_ERR);
 	} else {
 		shca_ud_fill_wc(qp->dev, packet, &wc);

@@ -164,6 +164,10 @@ enum ib_qp_type {
 	IB_QPT_MAX
 };
 
+enum ib_qp_state {
+	IB_QPS_RESET, IB_QPS_INIT, IB_QPS_RTR, IB_QPS_RTS, IB_QPS_SQD, IB_QPS_SQE, IB_QPS_ERR
+};
+
 enum ib_wc_status {
 	IB_WC_SUCCESS, IB_WC_WR_FLUSH_ERR = 5, IB_WC_RESP_TIMEOUT_ERR = 20, IB_WC_GENERAL_ERR
 };
