@@ -5,15 +5,21 @@
 
 #include <linux/types.h>
 
+#include <compat/opcodes.h>
+
 #include "counters.h"
 #include "uapi/shca_fabric.h"
 
+#define SHCA_OPERATION_BITS	5
+/* ib_pack.h has no opcodes for XRC. */
+#define SHCA_OPCODE_XRC		0xa0
+
 /* The top three bits of an opcode. */
 enum shca_transport {
-	SHCA_RC = 0,
-	SHCA_UC = 1,
-	SHCA_UD = 3,
-	SHCA_XRC = 5,
+	SHCA_RC = IB_OPCODE_RC >> SHCA_OPERATION_BITS,
+	SHCA_UC = IB_OPCODE_UC >> SHCA_OPERATION_BITS,
+	SHCA_UD = IB_OPCODE_UD >> SHCA_OPERATION_BITS,
+	SHCA_XRC = SHCA_OPCODE_XRC >> SHCA_OPERATION_BITS,
 	SHCA_NR_TRANSPORTS = 8
 };
 

@@ -15,14 +15,14 @@ pure := fsm.o pace.o timing.o wire.o cma_fsm.o shca_wire.o rds/attempt.o rds/fsm
 # Debian keeps the headers that all flavours share in a tree that KDIR's Makefile includes.
 kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \
 	$(dir $(shell sed -n 's/^include //p' $(KDIR)/Makefile))include/rdma))
-real_headers := $(addprefix $(OUT)/include/rdma/,ib_cm.h iba.h ibta_vol1_c12.h)
+real_headers := $(addprefix $(OUT)/include/rdma/,ib_cm.h ib_pack.h iba.h ibta_vol1_c12.h)
 # shim.h and the simulator's headers stand in for these.
 empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
 	$(addprefix linux/,bitfield kernel ktime list math64 minmax string timerqueue unaligned) \
 	$(addprefix linux/,jhash kref mutex random ratelimit rbtree refcount slab spinlock) \
 	$(addprefix linux/,atomic cred timer tracepoint uidgid wait wait_bit workqueue xarray) \
 	$(addprefix rdma/,ib ib_cache ib_mad ib_sa ib_verbs rdma_cm) net/checksum trace/define_trace \
-	asm/unaligned compat/compat))
+	asm/unaligned compat/compat uapi/linux/if_ether))
 features := $(OUT)/include/compat/features.h
 headers := $(real_headers) $(empty_headers) $(features) $(wildcard *.h ../fuzz/*.h ../sim/*.h $(cm)/../*/*.h \
 	$(rds)/*.h $(rds)/*/*.h $(top)/include/*/*.h $(top)/tools/switch/*.h)
