@@ -17,18 +17,23 @@
 
 /* The CRC's state after the eight bytes of ones that stand in for an LRH. */
 #define SHCA_ICRC_SEED		0xdebb20e3
-/* Below this, borrowing the vector registers costs more than they save. */
+/* Below this many bytes, saving the vector registers costs more than PCLMULQDQ gains. */
 #define SHCA_CRYPTO_MIN		256
-#define SHCA_CRC_TRIALS		32
 
-/* Set if the crypto API's routine beats the library's, which depends on the CPU or emulator. */
+/*
+ * crc32_le() uses the CPU's CRC instructions, except on x86 kernels that still have the option
+ * CRYPTO_CRC32_PCLMUL, such as 6.1 and 6.12. Those offer PCLMULQDQ only through the crypto API.
+ */
+#define SHCA_CRC_NEEDS_CRYPTO	IS_ENABLED(CONFIG_CRYPTO_CRC32_PCLMUL)
+
+/* NULL if it is not needed, or if the CPU has no PCLMULQDQ. Constant while adapters exist. */
 static struct crypto_shash *shca_crypto;
 
 static u32 shca_crc(u32 crc, const u8 *bytes, u32 length)
 {
 	SHASH_DESC_ON_STACK(desc, shca_crypto);
 
-	if (!shca_crypto || length < SHCA_CRYPTO_MIN)
+	if (!SHCA_CRC_NEEDS_CRYPTO || !shca_crypto || length < SHCA_CRYPTO_MIN)
 		return crc32_le(crc, bytes, length);
 	desc->tfm = shca_crypto;
 	crypto_shash_import(desc, &crc);
@@ -37,41 +42,21 @@ static u32 shca_crc(u32 crc, const u8 *bytes, u32 length)
 	return crc;
 }
 
-/* The best of some trials, since any of them may be interrupted. */
-static s64 shca_crc_time(void)
+void shca_icrc_init(void)
 {
-	const u8 *page = page_address(ZERO_PAGE(0));
-	s64 best = S64_MAX;
-	u32 crc = 1;
-	int i;
+	struct crypto_shash *crypto;
 
-	for (i = 0; i < SHCA_CRC_TRIALS; i++) {
-		ktime_t start = ktime_get();
-
-		crc = shca_crc(crc, page, SHCA_MAX_MTU);
-		OPTIMIZER_HIDE_VAR(crc);
-		barrier_data(&crc);
-		best = min(best, ktime_get() - start);
-	}
-	return best;
+	if (!SHCA_CRC_NEEDS_CRYPTO)
+		return;
+	/* Name the driver: the generic "crc32" only wraps crc32_le(). Its state is the CRC. */
+	crypto = crypto_alloc_shash("crc32-pclmul", 0, 0);
+	shca_crypto = IS_ERR(crypto) ? NULL : crypto;
 }
 
 void shca_icrc_cleanup(void)
 {
-	crypto_free_shash(shca_crypto);
-	shca_crypto = NULL;
-}
-
-void shca_icrc_init(void)
-{
-	struct crypto_shash *crypto = crypto_alloc_shash("crc32", 0, 0);
-	s64 library = shca_crc_time();
-
-	if (IS_ERR(crypto))
-		return;
-	shca_crypto = crypto;
-	if (crypto_shash_statesize(crypto) != sizeof(u32) || shca_crc_time() >= library * 9 / 10)
-		shca_icrc_cleanup();
+	if (SHCA_CRC_NEEDS_CRYPTO)
+		crypto_free_shash(shca_crypto);
 }
 
 /* Set to ones what routers may change. @headers runs from the IP header through the BTH. */
