@@ -47,7 +47,7 @@ modules: kernel-found $(links)
 
 $(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
 	@mkdir -p $(@D)
-	$(compile) -lz
+	$(compile) -libmad -lz
 
 $(admin): $(wildcard tools/admin/*.[ch] include/common/*.h) $(filter %/reasons.h %/states.h,$(sources))
 	@mkdir -p $(@D)

@@ -47,7 +47,7 @@ static bool send_out(struct fabric *fabric, const struct packet *packet, unsigne
 
 static uint8_t port_towards(const struct fabric *fabric, uint16_t lid)
 {
-	return lid < UNICAST_LIDS && lid <= be16toh(fabric->set.unicast_top) ?
+	return lid < UNICAST_LIDS && lid <= field_get(fabric->info, IB_SW_LINEAR_FDB_TOP_F) ?
 	       fabric->unicast[lid] : NO_PORT;
 }
 
@@ -70,9 +70,11 @@ static void respond(struct fabric *fabric, struct packet *packet, int status)
 
 	if (status == NO_RESPONSE)
 		return;
-	datagram->mad.method = METHOD_RESPONSE;
-	datagram->mad.status = htobe16(status | (datagram->mad.class == CLASS_DIRECTED_SMP ?
-						 STATUS_RETURNING : 0));
+	field_set(datagram->mad, IB_MAD_METHOD_F, IB_MAD_METHOD_GET);
+	field_set(datagram->mad, IB_MAD_RESPONSE_F, 1);
+	field_set(datagram->mad, IB_MAD_STATUS_F, status);
+	if (mad_is_directed(datagram->mad))
+		field_set(datagram->mad, IB_DRSMP_DIRECTION_F, 1);
 	datagram->qpn = datagram->source_qpn;
 	datagram->source_qpn = qpn;
 	datagram->pkey |= htobe16(0x8000);
@@ -88,20 +90,21 @@ static void respond(struct fabric *fabric, struct packet *packet, int status)
 /* Process a MAD that is addressed to the switch. SMPs must use VL15 and QP0, and others QP1. */
 static void serve(struct fabric *fabric, struct packet *packet)
 {
-	struct mad *mad = &packet->datagram->mad;
-	bool smp = mad->class == CLASS_SMP || mad->class == CLASS_DIRECTED_SMP;
+	uint8_t *mad = packet->datagram->mad;
+	uint8_t class = field_get(mad, IB_MAD_MGMTCLASS_F), method = mad_method(mad);
+	bool smp = class == IB_SMI_CLASS || class == IB_SMI_DIRECT_CLASS;
 
 	if (smp != is_management(packet) || be32toh(packet->datagram->qpn) != !smp ||
-	    mad->base_version != 1)
+	    field_get(mad, IB_MAD_BASEVER_F) != 1)
 		fabric->ports[packet->in].counters[RCV_ERRORS]++;
-	else if (smp && mad->method == METHOD_REPRESS)
+	else if (smp && method == IB_MAD_METHOD_TRAP_REPRESS)
 		fabric->trap_due = 0;
-	else if (mad->method != METHOD_GET && mad->method != METHOD_SET)
+	else if (method != IB_MAD_METHOD_GET && method != IB_MAD_METHOD_SET)
 		misroute(fabric, packet);
-	else if (!smp && mad->class != CLASS_PERFORMANCE)
-		respond(fabric, packet, STATUS_UNSUPPORTED);
-	else if (mad->class_version != 1)
-		respond(fabric, packet, STATUS_BAD_VERSION);
+	else if (!smp && class != IB_PERFORMANCE_CLASS)
+		respond(fabric, packet, IB_MAD_STS_METHOD_ATTR_NOT_SUPPORTED);
+	else if (field_get(mad, IB_MAD_CLASSVER_F) != 1)
+		respond(fabric, packet, IB_MAD_STS_BAD_BASE_VER_OR_CLASS);
 	else
 		respond(fabric, packet,
 			smp ? sma_answer(fabric, mad, packet->in) : pma_answer(fabric, mad));
@@ -113,31 +116,37 @@ static void serve(struct fabric *fabric, struct packet *packet)
  */
 static void follow_route(struct fabric *fabric, struct packet *packet)
 {
-	struct mad *smp = &packet->datagram->mad;
-	bool returning = be16toh(smp->status) & STATUS_RETURNING;
-	uint8_t out;
+	uint8_t *smp = packet->datagram->mad;
+	uint8_t hop = field_get(smp, IB_DRSMP_HOPPTR_F), hops = field_get(smp, IB_DRSMP_HOPCNT_F);
+	uint8_t path[IB_SUBNET_PATH_HOPS_MAX], return_path[IB_SUBNET_PATH_HOPS_MAX], out;
+	uint16_t dr_slid = field_get(smp, IB_DRSMP_DRSLID_F);
+	bool returning = field_get(smp, IB_DRSMP_DIRECTION_F);
 
-	if (smp->hops >= MAX_HOPS || smp->hop > smp->hops || (returning && !smp->hop) ||
-	    be16toh(smp->dr_dlid) != SHCA_LID_PERMISSIVE) {
+	if (hops >= IB_SUBNET_PATH_HOPS_MAX || hop > hops || (returning && !hop) ||
+	    field_get(smp, IB_DRSMP_DRDLID_F) != SHCA_LID_PERMISSIVE) {
 		misroute(fabric, packet);
 		return;
 	}
-	if (returning && smp->hop == 1) {
-		smp->hop = 0;
-		originate(fabric, packet, fabric_lid(fabric), be16toh(smp->dr_slid),
-			  port_towards(fabric, be16toh(smp->dr_slid)));
+	if (returning && hop == 1) {
+		field_set(smp, IB_DRSMP_HOPPTR_F, 0);
+		originate(fabric, packet, fabric_lid(fabric), dr_slid,
+			  port_towards(fabric, dr_slid));
 		return;
 	}
+	mad_get_array(smp, 0, IB_DRSMP_PATH_F, path);
+	mad_get_array(smp, 0, IB_DRSMP_RPATH_F, return_path);
 	if (returning) {
-		out = smp->path_back[--smp->hop];
+		out = return_path[--hop];
 	} else {
-		smp->path_back[smp->hop] = packet->in;
-		if (smp->hop == smp->hops) {
+		return_path[hop] = packet->in;
+		mad_set_array(smp, 0, IB_DRSMP_RPATH_F, return_path);
+		if (hop == hops) {
 			serve(fabric, packet);
 			return;
 		}
-		out = smp->path_out[++smp->hop];
+		out = path[++hop];
 	}
+	field_set(smp, IB_DRSMP_HOPPTR_F, hop);
 	originate(fabric, packet, SHCA_LID_PERMISSIVE, SHCA_LID_PERMISSIVE, out);
 }
 
@@ -214,10 +223,28 @@ void packet_receive(struct fabric *fabric, uint8_t in, uint8_t *frame, size_t si
 		forward_unicast(fabric, &packet, dlid);
 	else if (!packet.datagram)
 		misroute(fabric, &packet);
-	else if (is_management(&packet) && packet.datagram->mad.class == CLASS_DIRECTED_SMP)
+	else if (is_management(&packet) && mad_is_directed(packet.datagram->mad))
 		follow_route(fabric, &packet);
 	else
 		serve(fabric, &packet);
+}
+
+static void trap_fill(const struct fabric *fabric, uint8_t *mad)
+{
+	uint8_t *notice = mad + IB_SMP_DATA_OFFS;
+
+	field_set(mad, IB_MAD_BASEVER_F, 1);
+	field_set(mad, IB_MAD_MGMTCLASS_F, IB_SMI_CLASS);
+	field_set(mad, IB_MAD_CLASSVER_F, 1);
+	field_set(mad, IB_MAD_METHOD_F, IB_MAD_METHOD_TRAP);
+	field_set64(mad, IB_MAD_TRID_F, fabric->now);
+	field_set(mad, IB_MAD_ATTRID_F, NOTICE);
+	field_set(notice, IB_NOTICE_IS_GENERIC_F, 1);
+	field_set(notice, IB_NOTICE_TYPE_F, NOTICE_URGENT);
+	field_set(notice, IB_NOTICE_PRODUCER_F, IB_NODE_SWITCH);
+	field_set(notice, IB_NOTICE_TRAP_NUMBER_F, TRAP_PORTS_CHANGED);
+	field_set(notice, IB_NOTICE_ISSUER_LID_F, fabric_lid(fabric));
+	field_set(notice, IB_NOTICE_DATA_LID_F, fabric_lid(fabric));
 }
 
 /*
@@ -239,21 +266,12 @@ void trap_send(struct fabric *fabric)
 			.words = htobe16(sizeof(trap) / 4),
 		},
 		.datagram = { .opcode = OPCODE_UD_SEND, .pkey = htobe16(0xffff) },
-		.datagram.mad = {
-			.base_version = 1,
-			.class = CLASS_SMP,
-			.class_version = 1,
-			.method = METHOD_TRAP,
-			.id = htobe64(fabric->now),
-			.attribute = htobe16(ATTR_NOTICE),
-			.notice = { htobe32(NOTICE_URGENT_FROM_SWITCH), htobe16(TRAP_PORTS_CHANGED),
-				    htobe16(lid), 0, htobe16(lid) },
-		},
 	};
 	struct packet packet = { .size = sizeof(trap), .lrh = &trap.lrh };
 
 	if (!sm_lid)
 		return;
+	trap_fill(fabric, trap.datagram.mad);
 	originate(fabric, &packet, lid, sm_lid,
 		  fabric_sm_lid(fabric) ? port_towards(fabric, sm_lid) : fabric->sm_port);
 }

@@ -26,7 +26,7 @@ void fabric_start(struct fabric *fabric)
 	fabric->routes = fabric->run | 1;
 	fabric->pkeys[0] = htobe16(0xffff);
 	fabric->ports[0].state = PORT_ACTIVE;
-	fabric->ports[0].set.prefix = htobe64(SHCA_DEFAULT_PREFIX);
+	field_set64(fabric->ports[0].info, IB_PORT_GID_PREFIX_F, SHCA_DEFAULT_PREFIX);
 	for_each_port(fabric, port)
 		port->state = PORT_DOWN;
 	fabric->send(fabric, everyone, &probe, sizeof(probe));

@@ -5,67 +5,75 @@
  */
 #include "switch.h"
 
-/* The bytes of a request: one reserved, the port, and the fields that a Set clears. */
-#define SELECT_SIZE	4
+/* In ClassPortInfo: there are extended counters, but not those for unicast and multicast. */
+#define CAP_EXTENDED_NO_IETF	0x0400
+/* The bytes that a response keeps from its request, through PortSelect and CounterSelect. */
+#define SELECT_SIZE		4
 
-static const struct field {
+static const struct pma_field {
 	uint16_t attribute;
-	uint16_t select;
-	uint8_t offset;
-	uint8_t size;
+	uint16_t select;	/* Its bit in CounterSelect */
+	enum MAD_FIELDS field;
+	uint64_t max;		/* At which it saturates */
 	enum counter counter;
 } fields[] = {
-	{ ATTR_PORT_COUNTERS, 0x0004, 7, 1, LINK_DOWNED },
-	{ ATTR_PORT_COUNTERS, 0x0008, 8, 2, RCV_ERRORS },
-	{ ATTR_PORT_COUNTERS, 0x0020, 12, 2, RELAY_ERRORS },
-	{ ATTR_PORT_COUNTERS, 0x0040, 14, 2, XMIT_DISCARDS },
-	{ ATTR_PORT_COUNTERS, 0x1000, 24, 4, XMIT_WORDS },
-	{ ATTR_PORT_COUNTERS, 0x2000, 28, 4, RCV_WORDS },
-	{ ATTR_PORT_COUNTERS, 0x4000, 32, 4, XMIT_PACKETS },
-	{ ATTR_PORT_COUNTERS, 0x8000, 36, 4, RCV_PACKETS },
-	{ ATTR_PORT_COUNTERS_EXTENDED, 0x0001, 8, 8, XMIT_WORDS },
-	{ ATTR_PORT_COUNTERS_EXTENDED, 0x0002, 16, 8, RCV_WORDS },
-	{ ATTR_PORT_COUNTERS_EXTENDED, 0x0004, 24, 8, XMIT_PACKETS },
-	{ ATTR_PORT_COUNTERS_EXTENDED, 0x0008, 32, 8, RCV_PACKETS },
+	{ IB_GSI_PORT_COUNTERS, 0x0004, IB_PC_LINK_DOWNED_F, UINT8_MAX, LINK_DOWNED },
+	{ IB_GSI_PORT_COUNTERS, 0x0008, IB_PC_ERR_RCV_F, UINT16_MAX, RCV_ERRORS },
+	{ IB_GSI_PORT_COUNTERS, 0x0020, IB_PC_ERR_SWITCH_REL_F, UINT16_MAX, RELAY_ERRORS },
+	{ IB_GSI_PORT_COUNTERS, 0x0040, IB_PC_XMT_DISCARDS_F, UINT16_MAX, XMIT_DISCARDS },
+	{ IB_GSI_PORT_COUNTERS, 0x1000, IB_PC_XMT_BYTES_F, UINT32_MAX, XMIT_WORDS },
+	{ IB_GSI_PORT_COUNTERS, 0x2000, IB_PC_RCV_BYTES_F, UINT32_MAX, RCV_WORDS },
+	{ IB_GSI_PORT_COUNTERS, 0x4000, IB_PC_XMT_PKTS_F, UINT32_MAX, XMIT_PACKETS },
+	{ IB_GSI_PORT_COUNTERS, 0x8000, IB_PC_RCV_PKTS_F, UINT32_MAX, RCV_PACKETS },
+	{ IB_GSI_PORT_COUNTERS_EXT, 0x0001, IB_PC_EXT_XMT_BYTES_F, UINT64_MAX, XMIT_WORDS },
+	{ IB_GSI_PORT_COUNTERS_EXT, 0x0002, IB_PC_EXT_RCV_BYTES_F, UINT64_MAX, RCV_WORDS },
+	{ IB_GSI_PORT_COUNTERS_EXT, 0x0004, IB_PC_EXT_XMT_PKTS_F, UINT64_MAX, XMIT_PACKETS },
+	{ IB_GSI_PORT_COUNTERS_EXT, 0x0008, IB_PC_EXT_RCV_PKTS_F, UINT64_MAX, RCV_PACKETS },
 	{}
 };
 
-/* Versions 1 and 1, and extended counters without those for unicast and multicast. */
-static const uint8_t class_port_info[] = { 1, 1, 0x04, 0x00, 0, 0, 0, SHCA_RESPONSE_TIME };
-
-/* A field stops at its greatest value. */
-static void field_put(const struct field *field, uint64_t count, uint8_t *data)
+static void counter_put(const struct pma_field *field, uint64_t count, uint8_t *data)
 {
-	uint64_t most = UINT64_MAX >> (64 - 8 * field->size);
-	__be64 value = htobe64(count < most ? count : most);
-
-	memcpy(data + field->offset, (uint8_t *)&value + sizeof(value) - field->size, field->size);
+	if (field->max == UINT64_MAX)
+		field_set64(data, field->field, count);
+	else
+		field_set(data, field->field, count < field->max ? count : field->max);
 }
 
-int pma_answer(struct fabric *fabric, struct mad *mad)
+static int class_port_info(uint8_t *data)
 {
-	uint16_t attribute = be16toh(mad->attribute);
-	uint8_t *data = mad->pma_data, number = data[1];
-	uint16_t clear = mad->method == METHOD_SET ? data[2] << 8 | data[3] : 0;
+	field_set(data, IB_CPI_BASEVER_F, 1);
+	field_set(data, IB_CPI_CLASSVER_F, 1);
+	field_set(data, IB_CPI_CAPMASK_F, CAP_EXTENDED_NO_IETF);
+	field_set(data, IB_CPI_RESP_TIME_VALUE_F, SHCA_RESPONSE_TIME);
+	return 0;
+}
 
-	memset(data + SELECT_SIZE, 0, sizeof(mad->pma_data) - SELECT_SIZE);
-	if (attribute == ATTR_CLASS_PORT_INFO && mad->method == METHOD_GET) {
-		memcpy(data, class_port_info, sizeof(class_port_info));
-		return 0;
-	}
-	if (attribute != ATTR_PORT_COUNTERS && attribute != ATTR_PORT_COUNTERS_EXTENDED)
-		return STATUS_UNSUPPORTED;
+int pma_answer(struct fabric *fabric, uint8_t *mad)
+{
+	uint16_t attribute = field_get(mad, IB_MAD_ATTRID_F);
+	bool set = mad_method(mad) == IB_MAD_METHOD_SET;
+	uint8_t *data = mad + IB_PC_DATA_OFFS;
+	/* PortCountersExtended has these two fields in the same place. */
+	uint8_t number = field_get(data, IB_PC_PORT_SELECT_F);
+	uint16_t clear = set ? field_get(data, IB_PC_COUNTER_SELECT_F) : 0;
+
+	memset(data + SELECT_SIZE, 0, IB_PC_DATA_SZ - SELECT_SIZE);
+	if (attribute == CLASS_PORT_INFO && !set)
+		return class_port_info(data);
+	if (attribute != IB_GSI_PORT_COUNTERS && attribute != IB_GSI_PORT_COUNTERS_EXT)
+		return IB_MAD_STS_METHOD_ATTR_NOT_SUPPORTED;
 	if (number > fabric->nr_ports)
-		return STATUS_BAD_VALUE;
+		return IB_MAD_STS_INV_ATTR_VALUE;
 
-	for (const struct field *field = fields; field->size; field++) {
+	for (const struct pma_field *field = fields; field->attribute; field++) {
 		uint64_t *count = &fabric->ports[number].counters[field->counter];
 
 		if (field->attribute != attribute)
 			continue;
 		if (clear & field->select)
 			*count = 0;
-		field_put(field, *count, data);
+		counter_put(field, *count, data);
 	}
 	return 0;
 }

@@ -9,71 +9,93 @@
 #define WIDTH_4X		0x2
 #define WIDTHS_1X_4X		0x3
 #define SPEED_SDR		0x1
-#define ONE_DATA_VL		0x10
+#define ONE_DATA_VL		0x1
 #define CAP_TRAPS		0x008
 #define CAP_SYSTEM_GUID		0x800
-#define MKEY_PROTECTION_SHIFT	6
 #define MTU_4096		5
-#define MASKS_PER_BLOCK		(SMP_DATA_SIZE / 2)
+#define MASKS_PER_BLOCK		(IB_SMP_DATA_SIZE / 2)
 
-static int node_info(const struct fabric *fabric, struct mad *mad, uint8_t in)
+/* A Get or a Set that is being answered. */
+struct request {
+	uint32_t modifier;
+	uint64_t mkey;
+	const uint8_t *set;	/* A copy of a Set's data; NULL for a Get */
+	uint8_t *response;	/* The response's data, which starts as zeros */
+	uint8_t in;		/* The port on which it arrived */
+};
+
+static int node_info(const struct fabric *fabric, const struct request *request)
 {
-	mad->node = (struct node_info) {
-		.base_version = 1,
-		.class_version = 1,
-		.type = NODE_SWITCH,
-		.ports = fabric->nr_ports,
-		.system_guid = fabric->guid,
-		.guid = fabric->guid,
-		.port_guid = fabric->guid,
-		.pkeys = htobe16(PKEYS),
-		.device = htobe16(SHCA_PART_ID),
-		.port_and_vendor = htobe32((uint32_t)in << 24 | SHCA_VENDOR_ID),
-	};
+	uint8_t *info = request->response;
+
+	field_set(info, IB_NODE_BASE_VERS_F, 1);
+	field_set(info, IB_NODE_CLASS_VERS_F, 1);
+	field_set(info, IB_NODE_TYPE_F, IB_NODE_SWITCH);
+	field_set(info, IB_NODE_NPORTS_F, fabric->nr_ports);
+	field_set64(info, IB_NODE_SYSTEM_GUID_F, be64toh(fabric->guid));
+	field_set64(info, IB_NODE_GUID_F, be64toh(fabric->guid));
+	field_set64(info, IB_NODE_PORT_GUID_F, be64toh(fabric->guid));
+	field_set(info, IB_NODE_PARTITION_CAP_F, PKEYS);
+	field_set(info, IB_NODE_DEVID_F, SHCA_PART_ID);
+	field_set(info, IB_NODE_LOCAL_PORT_F, request->in);
+	field_set(info, IB_NODE_VENDORID_F, SHCA_VENDOR_ID);
 	return 0;
 }
 
-static int switch_info(struct fabric *fabric, struct mad *mad, const struct mad *set)
+/* Apply a Set of SwitchInfo, or return false. Writing 1 to PortStateChange clears it. */
+static bool switch_info_set(struct fabric *fabric, const uint8_t *info)
 {
-	const struct switch_info *wanted = set ? &set->switch_info : &fabric->set;
+	uint16_t top = field_get(info, IB_SW_LINEAR_FDB_TOP_F);
 
-	if (be16toh(wanted->unicast_top) >= UNICAST_LIDS)
-		return STATUS_BAD_VALUE;
-	if (set && wanted->life_and_change & SWITCH_PORTS_CHANGED) {
+	if (top >= UNICAST_LIDS)
+		return false;
+	if (field_get(info, IB_SW_STATE_CHANGE_F)) {
 		fabric->ports_changed = false;
 		fabric->trap_due = 0;
 	}
-	fabric->routes_changed |= be16toh(wanted->unicast_top) < be16toh(fabric->set.unicast_top);
-	fabric->set = *wanted;
+	fabric->routes_changed |= top < field_get(fabric->info, IB_SW_LINEAR_FDB_TOP_F);
+	memcpy(fabric->info, info, sizeof(fabric->info));
+	return true;
+}
 
-	mad->switch_info = fabric->set;
-	mad->switch_info.unicast_cap = htobe16(UNICAST_LIDS);
-	mad->switch_info.random_cap = 0;
-	mad->switch_info.multicast_cap = htobe16(MULTICAST_LIDS);
-	mad->switch_info.life_and_change = (fabric->set.life_and_change & SWITCH_LIFE) |
-					   (fabric->ports_changed ? SWITCH_PORTS_CHANGED : 0);
+static int switch_info(struct fabric *fabric, const struct request *request)
+{
+	uint8_t *info = request->response;
+
+	if (request->set && !switch_info_set(fabric, request->set))
+		return IB_MAD_STS_INV_ATTR_VALUE;
+	field_set(info, IB_SW_LINEAR_FDB_CAP_F, UNICAST_LIDS);
+	field_set(info, IB_SW_MCAST_FDB_CAP_F, MULTICAST_LIDS);
+	field_copy(info, fabric->info, IB_SW_LINEAR_FDB_TOP_F);
+	field_copy(info, fabric->info, IB_SW_DEF_PORT_F);
+	field_copy(info, fabric->info, IB_SW_DEF_MCAST_PRIM_F);
+	field_copy(info, fabric->info, IB_SW_DEF_MCAST_NOT_PRIM_F);
+	field_copy(info, fabric->info, IB_SW_LIFE_TIME_F);
+	field_set(info, IB_SW_STATE_CHANGE_F, fabric->ports_changed);
 	return 0;
 }
 
 /* Apply a Set of PortInfo, or return false. Port 0 has no link, so its state does not change. */
-static bool port_info_set(struct fabric *fabric, struct port *port, const struct port_info *info)
+static bool port_info_set(struct fabric *fabric, struct port *port, const uint8_t *info)
 {
-	uint8_t state = info->speeds_and_state & 0xf, phys = info->phys_and_default >> 4;
+	uint8_t state = field_get(info, IB_PORT_STATE_F);
+	uint8_t phys = field_get(info, IB_PORT_PHYS_STATE_F);
 
 	if (port == fabric->ports) {
-		if (be16toh(info->lid) >= UNICAST_LIDS || be16toh(info->sm_lid) >= UNICAST_LIDS)
+		if (field_get(info, IB_PORT_LID_F) >= UNICAST_LIDS ||
+		    field_get(info, IB_PORT_SMLID_F) >= UNICAST_LIDS)
 			return false;
-		port->set = *info;
-		if (!info->mkey_violations)
+		memcpy(port->info, info, sizeof(port->info));
+		if (!field_get(info, IB_PORT_MKEY_VIOL_F))
 			fabric->mkey_violations = 0;
 		return true;
 	}
 	if (state == PORT_INIT || state > PORT_ACTIVE || phys > PHYS_DISABLED ||
-	    info->mtu_and_sm_sl >> 4 > MTU_4096 ||
+	    field_get(info, IB_PORT_NEIGHBOR_MTU_F) > MTU_4096 ||
 	    (state >= PORT_ARMED && port->state != state && port->state != state - 1))
 		return false;
 
-	port->set = *info;
+	memcpy(port->info, info, sizeof(port->info));
 	if (phys)
 		port->disabled = phys == PHYS_DISABLED;
 	if (phys || state == PORT_DOWN)
@@ -83,142 +105,168 @@ static bool port_info_set(struct fabric *fabric, struct port *port, const struct
 	return true;
 }
 
-static bool mkey_matches(const struct fabric *fabric, const struct mad *mad)
+static uint64_t mkey(const struct fabric *fabric)
 {
-	return !fabric->ports[0].set.mkey || fabric->ports[0].set.mkey == mad->mkey;
+	return field_get64(fabric->ports[0].info, IB_PORT_MKEY_F);
+}
+
+static bool mkey_matches(const struct fabric *fabric, const struct request *request)
+{
+	return !mkey(fabric) || mkey(fabric) == request->mkey;
 }
 
 static uint8_t mkey_protection(const struct fabric *fabric)
 {
-	return fabric->ports[0].set.protection_and_lmc >> MKEY_PROTECTION_SHIFT;
+	return field_get(fabric->ports[0].info, IB_PORT_MKEY_PROT_BITS_F);
 }
 
-static void port_info_get(const struct fabric *fabric, const struct port *port,
-			  struct port_info *info)
+/* The fields that every port has. Each has 1 data VL, and runs at 4X SDR. */
+static void port_info_get(const struct fabric *fabric, const struct port *port, uint8_t *info)
 {
 	uint8_t phys = port->disabled ? PHYS_DISABLED :
 		       port->state == PORT_DOWN ? PHYS_POLLING : PHYS_LINK_UP;
-	uint8_t mtu = port->set.mtu_and_sm_sl >> 4;
-	const struct port_info *set = &port->set;
+	uint8_t mtu = field_get(port->info, IB_PORT_NEIGHBOR_MTU_F);
 
-	*info = (struct port_info) {
-		.widths_enabled = WIDTHS_1X_4X,
-		.widths_supported = WIDTHS_1X_4X,
-		.width = WIDTH_4X,
-		.speeds_and_state = SPEED_SDR << 4 | port->state,
-		.phys_and_default = phys << 4 | PHYS_POLLING,
-		.speed_and_enabled = SPEED_SDR << 4 | SPEED_SDR,
-		.mtu_and_sm_sl = (mtu && mtu < fabric->mtu ? mtu : fabric->mtu) << 4 |
-				 (set->mtu_and_sm_sl & 0xf),
-		.vl_cap = ONE_DATA_VL,
-		.mtu_cap = fabric->mtu,
-		.stall_and_life = set->stall_and_life,
-		.vls_and_filters = ONE_DATA_VL,
-		.error_limits = set->error_limits,
-	};
-	if (port != fabric->ports)
-		return;
-	info->prefix = set->prefix;
-	info->lid = set->lid;
-	info->sm_lid = set->sm_lid;
-	info->caps = htobe32(CAP_TRAPS | CAP_SYSTEM_GUID);
-	info->mkey_lease = set->mkey_lease;
-	info->protection_and_lmc = mkey_protection(fabric) << MKEY_PROTECTION_SHIFT;
-	info->mkey_violations = htobe16(fabric->mkey_violations);
-	info->subnet_timeout = set->subnet_timeout & 0x1f;
-	info->response_time = SHCA_RESPONSE_TIME;
+	field_set(info, IB_PORT_LINK_WIDTH_ENABLED_F, WIDTHS_1X_4X);
+	field_set(info, IB_PORT_LINK_WIDTH_SUPPORTED_F, WIDTHS_1X_4X);
+	field_set(info, IB_PORT_LINK_WIDTH_ACTIVE_F, WIDTH_4X);
+	field_set(info, IB_PORT_LINK_SPEED_ENABLED_F, SPEED_SDR);
+	field_set(info, IB_PORT_LINK_SPEED_SUPPORTED_F, SPEED_SDR);
+	field_set(info, IB_PORT_LINK_SPEED_ACTIVE_F, SPEED_SDR);
+	field_set(info, IB_PORT_STATE_F, port->state);
+	field_set(info, IB_PORT_PHYS_STATE_F, phys);
+	field_set(info, IB_PORT_LINK_DOWN_DEF_F, PHYS_POLLING);
+	field_set(info, IB_PORT_NEIGHBOR_MTU_F, mtu && mtu < fabric->mtu ? mtu : fabric->mtu);
+	field_set(info, IB_PORT_MTU_CAP_F, fabric->mtu);
+	field_set(info, IB_PORT_VL_CAP_F, ONE_DATA_VL);
+	field_set(info, IB_PORT_OPER_VLS_F, ONE_DATA_VL);
+	field_copy(info, port->info, IB_PORT_SMSL_F);
+	field_copy(info, port->info, IB_PORT_VL_STALL_COUNT_F);
+	field_copy(info, port->info, IB_PORT_HOQ_LIFE_F);
+	field_copy(info, port->info, IB_PORT_LOCAL_PHYS_ERR_F);
+	field_copy(info, port->info, IB_PORT_OVERRUN_ERR_F);
 }
 
-static int port_info(struct fabric *fabric, struct mad *mad, const struct mad *set, uint8_t in)
+/* The fields that only port 0 has. */
+static void port0_info_get(const struct fabric *fabric, uint8_t *info, bool shows_key)
 {
-	/*
-	 * Ignore the modifier's top bit, by which the manager says that it supports extended
-	 * speeds.
-	 */
-	uint32_t number = be32toh(mad->modifier) & INT32_MAX;
-	bool shows_key = mkey_matches(fabric, mad) || !mkey_protection(fabric), valid;
+	const uint8_t *set = fabric->ports[0].info;
+
+	field_set64(info, IB_PORT_MKEY_F, shows_key ? mkey(fabric) : 0);
+	field_set64(info, IB_PORT_GID_PREFIX_F, field_get64(set, IB_PORT_GID_PREFIX_F));
+	field_set(info, IB_PORT_CAPMASK_F, CAP_TRAPS | CAP_SYSTEM_GUID);
+	field_set(info, IB_PORT_MKEY_VIOL_F, fabric->mkey_violations);
+	field_set(info, IB_PORT_RESP_TIME_VAL_F, SHCA_RESPONSE_TIME);
+	field_copy(info, set, IB_PORT_LID_F);
+	field_copy(info, set, IB_PORT_SMLID_F);
+	field_copy(info, set, IB_PORT_MKEY_LEASE_F);
+	field_copy(info, set, IB_PORT_MKEY_PROT_BITS_F);
+	field_copy(info, set, IB_PORT_SUBN_TIMEOUT_F);
+}
+
+static int port_info(struct fabric *fabric, const struct request *request)
+{
+	/* Ignore the top bit, by which the manager says that it supports extended speeds. */
+	uint32_t number = request->modifier & INT32_MAX;
+	bool shows_key = mkey_matches(fabric, request) || !mkey_protection(fabric), valid;
 
 	if (number > fabric->nr_ports)
-		return STATUS_BAD_VALUE;
-	valid = !set || port_info_set(fabric, &fabric->ports[number], &set->port);
-	port_info_get(fabric, &fabric->ports[number], &mad->port);
-	mad->port.local_port = in;
-	if (!number && shows_key)
-		mad->port.mkey = fabric->ports[0].set.mkey;
-	return valid ? 0 : STATUS_BAD_VALUE;
+		return IB_MAD_STS_INV_ATTR_VALUE;
+	valid = !request->set || port_info_set(fabric, &fabric->ports[number], request->set);
+	port_info_get(fabric, &fabric->ports[number], request->response);
+	field_set(request->response, IB_PORT_LOCAL_PORT_F, request->in);
+	if (!number)
+		port0_info_get(fabric, request->response, shows_key);
+	return valid ? 0 : IB_MAD_STS_INV_ATTR_VALUE;
 }
 
 /* Only port 0 has a P_Key table. The external ports do not enforce partitions. */
-static int pkey_table(struct fabric *fabric, struct mad *mad, const struct mad *set)
+static int pkey_table(struct fabric *fabric, const struct request *request)
 {
-	if (mad->modifier)
-		return STATUS_BAD_VALUE;
-	if (set)
-		memcpy(fabric->pkeys, set->data, sizeof(fabric->pkeys));
-	memcpy(mad->data, fabric->pkeys, sizeof(fabric->pkeys));
+	if (request->modifier)
+		return IB_MAD_STS_INV_ATTR_VALUE;
+	if (request->set)
+		memcpy(fabric->pkeys, request->set, sizeof(fabric->pkeys));
+	memcpy(request->response, fabric->pkeys, sizeof(fabric->pkeys));
 	return 0;
 }
 
-static int unicast_table(struct fabric *fabric, struct mad *mad, const struct mad *set)
+/* A block of the linear forwarding table has the output port for each of 64 LIDs. */
+static int unicast_table(struct fabric *fabric, const struct request *request)
 {
-	uint32_t block = be32toh(mad->modifier);
+	const uint8_t *set = request->set;
 	uint8_t *ports;
 
-	if (block >= UNICAST_LIDS / SMP_DATA_SIZE)
-		return STATUS_BAD_VALUE;
-	ports = fabric->unicast + block * SMP_DATA_SIZE;
-	for (int i = 0; set && i < SMP_DATA_SIZE; i++) {
-		fabric->routes_changed |= ports[i] != NO_PORT && ports[i] != set->data[i];
-		ports[i] = set->data[i];
+	if (request->modifier >= UNICAST_LIDS / IB_SMP_DATA_SIZE)
+		return IB_MAD_STS_INV_ATTR_VALUE;
+	ports = fabric->unicast + request->modifier * IB_SMP_DATA_SIZE;
+	for (int i = 0; set && i < IB_SMP_DATA_SIZE; i++) {
+		fabric->routes_changed |= ports[i] != NO_PORT && ports[i] != set[i];
+		ports[i] = set[i];
 	}
-	memcpy(mad->data, ports, SMP_DATA_SIZE);
+	memcpy(request->response, ports, IB_SMP_DATA_SIZE);
 	return 0;
 }
 
-static int multicast_table(struct fabric *fabric, struct mad *mad, const struct mad *set)
+/* A block of the multicast table has a mask for each of 32 LIDs. @position selects 16 ports. */
+static int multicast_table(struct fabric *fabric, const struct request *request)
 {
-	uint32_t block = be32toh(mad->modifier) & 0x1ff, position = be32toh(mad->modifier) >> 28;
+	uint32_t block = request->modifier & 0x1ff, position = request->modifier >> 28;
+	__be16 masks[MASKS_PER_BLOCK];
 
 	if (block >= MULTICAST_LIDS / MASKS_PER_BLOCK ||
 	    position > fabric->nr_ports / PORTS_PER_MASK)
-		return STATUS_BAD_VALUE;
+		return IB_MAD_STS_INV_ATTR_VALUE;
+	if (request->set)
+		memcpy(masks, request->set, sizeof(masks));
 	for (int i = 0; i < MASKS_PER_BLOCK; i++) {
 		uint16_t *mask = &fabric->multicast[block * MASKS_PER_BLOCK + i][position];
 
-		if (set)
-			*mask = be16toh(set->words[i]);
-		mad->words[i] = htobe16(*mask);
+		if (request->set)
+			*mask = be16toh(masks[i]);
+		masks[i] = htobe16(*mask);
 	}
+	memcpy(request->response, masks, sizeof(masks));
 	return 0;
 }
 
-int sma_answer(struct fabric *fabric, struct mad *mad, uint8_t in)
+int sma_answer(struct fabric *fabric, uint8_t *mad, uint8_t in)
 {
-	const struct mad request = *mad, *set = mad->method == METHOD_SET ? &request : NULL;
+	uint8_t data[IB_SMP_DATA_SIZE];
+	const struct request request = {
+		.modifier = field_get(mad, IB_MAD_ATTRMOD_F),
+		.mkey = field_get64(mad, IB_MAD_MKEY_F),
+		.set = mad_method(mad) == IB_MAD_METHOD_SET ? data : NULL,
+		.response = mad + IB_SMP_DATA_OFFS,
+		.in = in,
+	};
 
 	/* Levels 0 and 1 let anyone read. The lease never runs out: restart the switch instead. */
-	if (!mkey_matches(fabric, mad) && (set || mkey_protection(fabric) > 1)) {
+	if (!mkey_matches(fabric, &request) && (request.set || mkey_protection(fabric) > 1)) {
 		fabric->mkey_violations += fabric->mkey_violations < UINT16_MAX;
 		return NO_RESPONSE;
 	}
-	memset(mad->data, 0, sizeof(mad->data));
-	switch (be16toh(mad->attribute)) {
-	case ATTR_NODE_DESCRIPTION:
-		memcpy(mad->data, fabric->description, sizeof(mad->data));
-		return set ? STATUS_UNSUPPORTED : 0;
-	case ATTR_NODE_INFO:
-		return set ? STATUS_UNSUPPORTED : node_info(fabric, mad, in);
-	case ATTR_SWITCH_INFO:
-		return switch_info(fabric, mad, set);
-	case ATTR_PORT_INFO:
-		return port_info(fabric, mad, set, in);
-	case ATTR_PKEY_TABLE:
-		return pkey_table(fabric, mad, set);
-	case ATTR_UNICAST_TABLE:
-		return unicast_table(fabric, mad, set);
-	case ATTR_MULTICAST_TABLE:
-		return multicast_table(fabric, mad, set);
+	memcpy(data, request.response, sizeof(data));
+	memset(request.response, 0, sizeof(data));
+	switch (field_get(mad, IB_MAD_ATTRID_F)) {
+	case IB_ATTR_NODE_DESC:
+		memcpy(request.response, fabric->description, sizeof(data));
+		return request.set ? IB_MAD_STS_METHOD_ATTR_NOT_SUPPORTED : 0;
+	case IB_ATTR_NODE_INFO:
+		if (request.set)
+			return IB_MAD_STS_METHOD_ATTR_NOT_SUPPORTED;
+		return node_info(fabric, &request);
+	case IB_ATTR_SWITCH_INFO:
+		return switch_info(fabric, &request);
+	case IB_ATTR_PORT_INFO:
+		return port_info(fabric, &request);
+	case IB_ATTR_PKEY_TBL:
+		return pkey_table(fabric, &request);
+	case IB_ATTR_LINEARFORWTBL:
+		return unicast_table(fabric, &request);
+	case IB_ATTR_MULTICASTFORWTBL:
+		return multicast_table(fabric, &request);
 	default:
-		return STATUS_UNSUPPORTED;
+		return IB_MAD_STS_METHOD_ATTR_NOT_SUPPORTED;
 	}
 }

@@ -35,7 +35,7 @@ struct port {
 	__be32 their_epoch;	/* From the adapter's last hello */
 	uint32_t epoch;		/* Incremented when the switch restarts the link */
 	uint64_t heard;		/* When the last hello arrived */
-	struct port_info set;	/* What the subnet manager last wrote */
+	uint8_t info[IB_SMP_DATA_SIZE];	/* The PortInfo that the subnet manager last set */
 	uint64_t counters[NR_COUNTERS];
 };
 
@@ -47,7 +47,7 @@ struct fabric {
 	uint32_t run;		/* Random, so that adapters can recognise a restart */
 	uint8_t nr_ports;
 	uint8_t mtu;		/* 1 for 256 bytes, to 5 for 4,096 */
-	char description[SMP_DATA_SIZE];
+	char description[IB_SMP_DATA_SIZE];
 
 	uint64_t now;		/* In milliseconds */
 	uint32_t routes;	/* The generation of the routes that adapters cache */
@@ -61,7 +61,7 @@ struct fabric {
 	uint16_t mkey_violations;
 	__be64 refused[MAX_PORTS];	/* The latest old adapters that we have reported */
 	unsigned int nr_refused;
-	struct switch_info set;
+	uint8_t info[IB_SMP_DATA_SIZE];	/* The SwitchInfo that the subnet manager last set */
 	__be16 pkeys[PKEYS];
 	struct port ports[MAX_PORTS + 1];
 	uint8_t unicast[UNICAST_LIDS];	/* The linear forwarding table */
@@ -80,12 +80,12 @@ struct packet {
 
 static inline uint16_t fabric_lid(const struct fabric *fabric)
 {
-	return be16toh(fabric->ports[0].set.lid);
+	return field_get(fabric->ports[0].info, IB_PORT_LID_F);
 }
 
 static inline uint16_t fabric_sm_lid(const struct fabric *fabric)
 {
-	return be16toh(fabric->ports[0].set.sm_lid);
+	return field_get(fabric->ports[0].info, IB_PORT_SMLID_F);
 }
 
 /* crc.c */
@@ -108,7 +108,7 @@ void trap_send(struct fabric *fabric);
 
 /* sma.c, pma.c: these turn a Get or a Set into its response's data, and return its status. */
 #define NO_RESPONSE	(-1)
-int sma_answer(struct fabric *fabric, struct mad *mad, uint8_t in);
-int pma_answer(struct fabric *fabric, struct mad *mad);
+int sma_answer(struct fabric *fabric, uint8_t *mad, uint8_t in);
+int pma_answer(struct fabric *fabric, uint8_t *mad);
 
 #endif

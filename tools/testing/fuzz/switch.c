@@ -75,7 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 {
-	static const uint8_t classes[] = { CLASS_DIRECTED_SMP, CLASS_SMP, CLASS_PERFORMANCE };
+	static const uint8_t classes[] = { IB_SMI_DIRECT_CLASS, IB_SMI_CLASS,
+					   IB_PERFORMANCE_CLASS };
 	struct shca_lrh *lrh = (struct shca_lrh *)bytes;
 	struct datagram *datagram = (struct datagram *)(lrh + 1);
 	size_t size = sizeof(*lrh) + sizeof(*datagram) + SHCA_ICRC_SIZE;
@@ -83,12 +84,15 @@ size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 
 	*lrh = (struct shca_lrh) { smp ? SHCA_VL_MANAGEMENT << 4 : 0, SHCA_LRH_NEXT_BTH,
 				   SHCA_LID_PERMISSIVE, htobe16(size / 4) };
-	*datagram = (struct datagram) {
-		.opcode = OPCODE_UD_SEND,
-		.qpn = htobe32(!smp),
-		.mad = { 1, classes[number % 3], 1, METHOD_GET + number / 3 % 2, .hop = 1,
-			 .hops = 1 + number / 6 % 2, .attribute = htobe16(0x10 + number / 12 % 14),
-			 .modifier = htobe32(number / 168 % 3), .dr_dlid = SHCA_LID_PERMISSIVE },
-	};
+	*datagram = (struct datagram) { .opcode = OPCODE_UD_SEND, .qpn = htobe32(!smp) };
+	field_set(datagram->mad, IB_MAD_BASEVER_F, 1);
+	field_set(datagram->mad, IB_MAD_MGMTCLASS_F, classes[number % 3]);
+	field_set(datagram->mad, IB_MAD_CLASSVER_F, 1);
+	field_set(datagram->mad, IB_MAD_METHOD_F, IB_MAD_METHOD_GET + number / 3 % 2);
+	field_set(datagram->mad, IB_DRSMP_HOPPTR_F, 1);
+	field_set(datagram->mad, IB_DRSMP_HOPCNT_F, 1 + number / 6 % 2);
+	field_set(datagram->mad, IB_MAD_ATTRID_F, IB_ATTR_NODE_DESC + number / 12 % 14);
+	field_set(datagram->mad, IB_MAD_ATTRMOD_F, number / 168 % 3);
+	field_set(datagram->mad, IB_DRSMP_DRDLID_F, SHCA_LID_PERMISSIVE);
 	return (uint8_t *)(datagram + 1) + SHCA_ICRC_SIZE + SHCA_VCRC_SIZE - bytes;
 }

@@ -58,7 +58,7 @@ $(simulating): CFLAGS += -include ../sim/rdma.h -DINPUTS=20000
 $(long_runs): SANITIZE := -O2 -flto
 $(OUT)/fuzz_%: CC := clang
 $(OUT)/fuzz_%: SANITIZE += -fsanitize=fuzzer
-$(OUT)/test_fuzz_switch $(OUT)/fuzz_switch: LDLIBS := -lz
+$(OUT)/test_fuzz_switch $(OUT)/fuzz_switch: LDLIBS := -libmad -lz
 link = $(CC) $(CFLAGS) -o $@ $(filter %.c,$^) $(LDLIBS)
 
 $(simulations): $(OUT)/test_%: ../sim/%.c $(simulator) $(headers)
