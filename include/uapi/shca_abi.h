@@ -63,7 +63,7 @@ struct shca_ah_resp {
 };
 
 /*
- * A method of UVERBS_OBJECT_QP that stands in for the commands ATTACH_MCAST and DETACH_MCAST.
+ * A method of UVERBS_OBJECT_QP that replaces the commands ATTACH_MCAST and DETACH_MCAST.
  * Attaching a QP that is attached already fails with EEXIST.
  */
 enum { SHCA_METHOD_MULTICAST = 0x1000 };

@@ -51,7 +51,7 @@ static int poll_cq(struct ibv_cq *ibv, int wanted, struct ibv_wc *wc)
 }
 
 /* Remove a QP's completions when it is reset or destroyed, as hardware providers do. */
-void cq_forget(struct ibv_cq *ibv, uint32_t qpn)
+void cq_clean(struct ibv_cq *ibv, uint32_t qpn)
 {
 	struct ring *ring = &((struct cq *)ibv)->ring;
 	uint32_t from, to;

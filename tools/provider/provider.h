@@ -102,7 +102,7 @@ static inline bool ring_is_full(const struct ring *ring, uint32_t head)
 }
 
 /* Each of these files puts its own verbs into the table. */
-void cq_forget(struct ibv_cq *ibv, uint32_t qpn);
+void cq_clean(struct ibv_cq *ibv, uint32_t qpn);
 void cq_ops(void **ops);
 void memory_ops(void **ops);
 void qp_ops(void **ops);

@@ -10,7 +10,7 @@
 #include "provider.h"
 
 /* An XRC target has no queues, but ibv_wr_start() cannot fail and needs a head to look at. */
-static struct ibv_qp *target_ready(struct qp *qp)
+static struct ibv_qp *xrc_target_init(struct qp *qp)
 {
 	static struct shca_ring_header none;
 
@@ -28,7 +28,7 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 		return NULL;
 	error = ibv_cmd_open_qp(context, &qp->verbs, sizeof(qp->verbs), attr,
 				VERBS_COMMAND(open_qp), VERBS_RESPONSE(create_qp));
-	return error ? fail(qp, error) : target_ready(qp);
+	return error ? fail(qp, error) : xrc_target_init(qp);
 }
 
 static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
@@ -57,7 +57,7 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 	if (plain.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 		qp->verbs.has |= VERBS_QP_EX;
 	if (plain.qp_type == IBV_QPT_XRC_RECV)
-		return target_ready(qp);
+		return xrc_target_init(qp);
 	error = rings_map(context, &qp->mapping, &response.queues, &qp->sq, &qp->rq);
 	if (error) {
 		ibv_cmd_destroy_qp(&qp->verbs.ibv);
@@ -91,13 +91,13 @@ static struct ibv_qp *create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *init
 }
 
 /* Clean the QP's CQs. An XRC target's completions stay, as they belong to the SRQs' owners. */
-static void forget_completions(struct ibv_qp *qp)
+static void clean_cqs(struct ibv_qp *qp)
 {
 	if (qp->qp_type == IBV_QPT_XRC_RECV)
 		return;
-	cq_forget(qp->send_cq, qp->qp_num);
+	cq_clean(qp->send_cq, qp->qp_num);
 	if (qp->qp_type != IBV_QPT_XRC_SEND && qp->recv_cq != qp->send_cq)
-		cq_forget(qp->recv_cq, qp->qp_num);
+		cq_clean(qp->recv_cq, qp->qp_num);
 }
 
 static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
@@ -105,7 +105,7 @@ static int modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	int error = ibv_cmd_modify_qp(qp, attr, mask, VERBS_COMMAND(modify_qp));
 
 	if (!error && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET)
-		forget_completions(qp);
+		clean_cqs(qp);
 	return error;
 }
 
@@ -122,7 +122,7 @@ static int destroy_qp(struct ibv_qp *ibv)
 
 	if (error)
 		return error;
-	forget_completions(ibv);
+	clean_cqs(ibv);
 	rings_unmap(&qp->mapping);
 	free(qp);
 	return 0;

@@ -131,7 +131,7 @@ static void put_request(struct qp *qp, const struct ibv_send_wr *wr)
 	case IBV_WR_FLUSH:
 #endif
 	case IBV_WR_ATOMIC_WRITE:
-		/* Only the ibv_wr_*() calls have a place for the arguments. */
+		/* Only the ibv_wr_*() calls can pass these opcodes' arguments. */
 		refuse(qp, EINVAL);
 		return;
 	case IBV_WR_ATOMIC_CMP_AND_SWP:

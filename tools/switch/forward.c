@@ -98,16 +98,17 @@ static void serve(struct fabric *fabric, struct packet *packet)
 	    field_get(mad, IB_MAD_BASEVER_F) != 1)
 		fabric->ports[packet->in].counters[RCV_ERRORS]++;
 	else if (smp && method == IB_MAD_METHOD_TRAP_REPRESS)
-		fabric->trap_due = 0;
+		fabric->trap_deadline = 0;
 	else if (method != IB_MAD_METHOD_GET && method != IB_MAD_METHOD_SET)
 		misroute(fabric, packet);
 	else if (!smp && class != IB_PERFORMANCE_CLASS)
 		respond(fabric, packet, IB_MAD_STS_METHOD_ATTR_NOT_SUPPORTED);
 	else if (field_get(mad, IB_MAD_CLASSVER_F) != 1)
 		respond(fabric, packet, IB_MAD_STS_BAD_BASE_VER_OR_CLASS);
+	else if (smp)
+		respond(fabric, packet, sma_process_mad(fabric, mad, packet->in));
 	else
-		respond(fabric, packet,
-			smp ? sma_answer(fabric, mad, packet->in) : pma_answer(fabric, mad));
+		respond(fabric, packet, pma_process_mad(fabric, mad));
 }
 
 /*

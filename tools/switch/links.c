@@ -12,7 +12,7 @@
 /* Ports tend to change together, so wait this long and send one trap for all. */
 #define TRAP_DELAY_MS	50
 
-static const uint8_t everyone[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
+static const uint8_t broadcast_mac[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 
 #define for_each_port(fabric, each) \
 	for (struct port *(each) = &(fabric)->ports[1]; \
@@ -29,7 +29,7 @@ void fabric_start(struct fabric *fabric)
 	field_set64(fabric->ports[0].info, IB_PORT_GID_PREFIX_F, SHCA_DEFAULT_PREFIX);
 	for_each_port(fabric, port)
 		port->state = PORT_DOWN;
-	fabric->send(fabric, everyone, &probe, sizeof(probe));
+	fabric->send(fabric, broadcast_mac, &probe, sizeof(probe));
 }
 
 static void link_send(struct fabric *fabric, const struct port *port)
@@ -48,7 +48,7 @@ static void link_send(struct fabric *fabric, const struct port *port)
 }
 
 /* Set a port's state. Entering or leaving Down schedules trap 128. */
-void port_move(struct fabric *fabric, struct port *port, uint8_t state)
+void port_set_state(struct fabric *fabric, struct port *port, uint8_t state)
 {
 	uint8_t old = port->state;
 
@@ -61,15 +61,15 @@ void port_move(struct fabric *fabric, struct port *port, uint8_t state)
 	if (state != PORT_DOWN && old != PORT_DOWN)
 		return;
 	fabric->ports_changed = true;
-	if (!fabric->trap_due || fabric->trap_due > fabric->now + TRAP_DELAY_MS)
-		fabric->trap_due = fabric->now + TRAP_DELAY_MS;
+	if (!fabric->trap_deadline || fabric->trap_deadline > fabric->now + TRAP_DELAY_MS)
+		fabric->trap_deadline = fabric->now + TRAP_DELAY_MS;
 }
 
 static void port_train(struct fabric *fabric, struct port *port)
 {
-	port_move(fabric, port, PORT_DOWN);
+	port_set_state(fabric, port, PORT_DOWN);
 	if (port->plugged && !port->disabled)
-		port_move(fabric, port, PORT_INIT);
+		port_set_state(fabric, port, PORT_INIT);
 }
 
 /* Take the link down and let it come up again, at both ends. The next tick tells the adapter. */
@@ -87,7 +87,7 @@ static void port_unplug(struct fabric *fabric, struct port *port, const char *wh
 	fabric->report(fabric, port, why);
 }
 
-static struct port *port_of(struct fabric *fabric, const uint8_t *mac)
+static struct port *port_by_mac(struct fabric *fabric, const uint8_t *mac)
 {
 	for_each_port(fabric, port) {
 		if (port->plugged && !memcmp(port->mac, mac, ETH_ALEN))
@@ -100,7 +100,7 @@ static struct port *port_of(struct fabric *fabric, const uint8_t *mac)
  * Choose an adapter's port. In order of preference: the one that last had its GUID; the one that
  * its hello names, from before a restart, if unused; any that was never used; any that is free.
  */
-static struct port *port_for(struct fabric *fabric, const struct shca_hello *hello)
+static struct port *port_assign(struct fabric *fabric, const struct shca_hello *hello)
 {
 	struct port *best = NULL;
 	int best_rank = 0;
@@ -121,13 +121,13 @@ static struct port *port_for(struct fabric *fabric, const struct shca_hello *hel
 static void hello_receive(struct fabric *fabric, const uint8_t *from,
 			  const struct shca_hello *hello)
 {
-	struct port *port = port_of(fabric, from);
+	struct port *port = port_by_mac(fabric, from);
 
 	if (!hello->guid || (hello->switch_guid && hello->switch_guid != fabric->guid))
 		return;
 	if (port && port->guid != hello->guid)
 		port_unplug(fabric, port, "replaced");
-	port = port_for(fabric, hello);
+	port = port_assign(fabric, hello);
 	if (!port) {
 		fabric->report(fabric, NULL, "no port is free for an adapter: see --ports");
 		return;
@@ -135,10 +135,10 @@ static void hello_receive(struct fabric *fabric, const uint8_t *from,
 
 	fabric->routes_changed |= port->plugged && memcmp(port->mac, from, ETH_ALEN);
 	memcpy(port->mac, from, ETH_ALEN);
-	port->heard = fabric->now;
-	if (!port->plugged || port->their_epoch != hello->epoch) {
+	port->last_hello = fabric->now;
+	if (!port->plugged || port->adapter_epoch != hello->epoch) {
 		port->guid = hello->guid;
-		port->their_epoch = hello->epoch;
+		port->adapter_epoch = hello->epoch;
 		if (!port->plugged)
 			fabric->report(fabric, port, "joined");
 		port->plugged = true;
@@ -174,7 +174,7 @@ static bool frame_dispatch(struct fabric *fabric, const uint8_t *from, uint8_t *
 {
 	const struct shca_frame *control = (const struct shca_frame *)frame;
 	uint8_t kind = control->version == SHCA_FABRIC_VERSION ? control->kind : 0;
-	struct port *port = port_of(fabric, from);
+	struct port *port = port_by_mac(fabric, from);
 
 	if (kind == SHCA_FRAME_HELLO)
 		hello_receive(fabric, from, (const struct shca_hello *)frame);
@@ -201,15 +201,16 @@ void fabric_receive(struct fabric *fabric, const struct ethhdr *header, uint8_t 
 		return;
 	}
 	size = frame_check(header, frame, size);
-	if (!size || !frame_dispatch(fabric, header->h_source, frame, size))
-		(port_of(fabric, header->h_source) ?: &fabric->ports[0])->counters[RCV_ERRORS]++;
+	if (size && frame_dispatch(fabric, header->h_source, frame, size))
+		return;
+	(port_by_mac(fabric, header->h_source) ?: &fabric->ports[0])->counters[RCV_ERRORS]++;
 }
 
 /* Do what depends on time: expire silent links, announce new routes, and repeat trap 128. */
 void fabric_tick(struct fabric *fabric)
 {
 	for_each_port(fabric, port) {
-		if (port->plugged && fabric->now - port->heard > SHCA_LINK_DEAD_MS)
+		if (port->plugged && fabric->now - port->last_hello > SHCA_LINK_DEAD_MS)
 			port_unplug(fabric, port, "fell silent");
 	}
 	if (fabric->routes_changed) {
@@ -221,8 +222,8 @@ void fabric_tick(struct fabric *fabric)
 				link_send(fabric, port);
 		}
 	}
-	if (fabric->trap_due && fabric->now >= fabric->trap_due) {
-		fabric->trap_due = fabric->now + SHCA_HELLO_MS;
+	if (fabric->trap_deadline && fabric->now >= fabric->trap_deadline) {
+		fabric->trap_deadline = fabric->now + SHCA_HELLO_MS;
 		trap_send(fabric);
 	}
 }

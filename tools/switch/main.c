@@ -82,7 +82,7 @@ static void report(struct fabric *fabric, const struct port *port, const char *w
 }
 
 /* Run an ioctl on the interface with this index, or exit. */
-static struct ifreq ask(int index, unsigned long request)
+static struct ifreq netdev_ioctl(int index, unsigned long request)
 {
 	struct ifreq answer = { .ifr_ifindex = index };
 
@@ -94,8 +94,8 @@ static struct ifreq ask(int index, unsigned long request)
 /* A bridge's address and MTU change as its ports come and go. */
 static void follow_netdev(struct fabric *fabric)
 {
-	struct ifreq address = ask(netdev_index, SIOCGIFHWADDR);
-	int room = ask(netdev_index, SIOCGIFMTU).ifr_mtu - SHCA_FRAME_OVERHEAD;
+	struct ifreq address = netdev_ioctl(netdev_index, SIOCGIFHWADDR);
+	int room = netdev_ioctl(netdev_index, SIOCGIFMTU).ifr_mtu - SHCA_FRAME_OVERHEAD;
 	uint8_t mtu = 1;
 
 	if (address.ifr_hwaddr.sa_family != ARPHRD_ETHER)
@@ -126,7 +126,7 @@ static void open_queues(void)
 			control_sock = event.data.fd;
 	}
 	sock = control_sock;
-	if (!(ask(LOOPBACK_INDEX, SIOCGIFFLAGS).ifr_flags & IFF_UP))
+	if (!(netdev_ioctl(LOOPBACK_INDEX, SIOCGIFFLAGS).ifr_flags & IFF_UP))
 		warnx("lo is down, so an adapter on %s itself will not hear the switch", netdev);
 }
 
@@ -184,18 +184,18 @@ static void serve_queues(struct fabric *fabric, int timeout_ms)
 
 static void serve(struct fabric *fabric)
 {
-	uint64_t ticked = 0, looked = 0;
+	uint64_t last_tick = 0, netdev_checked = 0;
 
 	for (;;) {
-		serve_queues(fabric, fabric->routes_changed || fabric->trap_due ? TICK_MS :
+		serve_queues(fabric, fabric->routes_changed || fabric->trap_deadline ? TICK_MS :
 										  SHCA_HELLO_MS);
-		if (fabric->now - looked >= SHCA_HELLO_MS) {
+		if (fabric->now - netdev_checked >= SHCA_HELLO_MS) {
 			follow_netdev(fabric);
-			looked = fabric->now;
+			netdev_checked = fabric->now;
 		}
-		if (fabric->now - ticked >= TICK_MS) {
+		if (fabric->now - last_tick >= TICK_MS) {
 			fabric_tick(fabric);
-			ticked = fabric->now;
+			last_tick = fabric->now;
 		}
 	}
 }

@@ -49,7 +49,7 @@ static int class_port_info(uint8_t *data)
 	return 0;
 }
 
-int pma_answer(struct fabric *fabric, uint8_t *mad)
+int pma_process_mad(struct fabric *fabric, uint8_t *mad)
 {
 	uint16_t attribute = field_get(mad, IB_MAD_ATTRID_F);
 	bool set = mad_method(mad) == IB_MAD_METHOD_SET;

@@ -51,7 +51,7 @@ static bool switch_info_set(struct fabric *fabric, const uint8_t *info)
 		return false;
 	if (field_get(info, IB_SW_STATE_CHANGE_F)) {
 		fabric->ports_changed = false;
-		fabric->trap_due = 0;
+		fabric->trap_deadline = 0;
 	}
 	fabric->routes_changed |= top < field_get(fabric->info, IB_SW_LINEAR_FDB_TOP_F);
 	memcpy(fabric->info, info, sizeof(fabric->info));
@@ -101,7 +101,7 @@ static bool port_info_set(struct fabric *fabric, struct port *port, const uint8_
 	if (phys || state == PORT_DOWN)
 		port_restart(fabric, port);
 	else if (state)
-		port_move(fabric, port, state);
+		port_set_state(fabric, port, state);
 	return true;
 }
 
@@ -230,7 +230,7 @@ static int multicast_table(struct fabric *fabric, const struct request *request)
 	return 0;
 }
 
-int sma_answer(struct fabric *fabric, uint8_t *mad, uint8_t in)
+int sma_process_mad(struct fabric *fabric, uint8_t *mad, uint8_t in)
 {
 	uint8_t data[IB_SMP_DATA_SIZE];
 	const struct request request = {

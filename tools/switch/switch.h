@@ -32,9 +32,9 @@ struct port {
 	bool disabled;		/* By the subnet manager */
 	uint8_t mac[ETH_ALEN];
 	__be64 guid;		/* Of the present adapter, or else of the last one */
-	__be32 their_epoch;	/* From the adapter's last hello */
+	__be32 adapter_epoch;	/* From the adapter's last hello */
 	uint32_t epoch;		/* Incremented when the switch restarts the link */
-	uint64_t heard;		/* When the last hello arrived */
+	uint64_t last_hello;		/* When the last hello arrived */
 	uint8_t info[IB_SMP_DATA_SIZE];	/* The PortInfo that the subnet manager last set */
 	uint64_t counters[NR_COUNTERS];
 };
@@ -54,7 +54,7 @@ struct fabric {
 	bool routing;		/* A port has been active */
 	bool routes_changed;	/* The next tick starts a new generation */
 	bool ports_changed;	/* SwitchInfo's PortStateChange */
-	uint64_t trap_due;	/* When to send trap 128 next, or 0 if none is pending */
+	uint64_t trap_deadline;	/* When to send trap 128 next, or 0 if none is pending */
 	/* The manager's port by its hello, for traps until it sets our SM LID */
 	uint8_t sm_port;
 	uint16_t sm_port_lid;
@@ -98,7 +98,7 @@ void fabric_start(struct fabric *fabric);
 void fabric_receive(struct fabric *fabric, const struct ethhdr *header, uint8_t *frame,
 		    size_t size);
 void fabric_tick(struct fabric *fabric);
-void port_move(struct fabric *fabric, struct port *port, uint8_t state);
+void port_set_state(struct fabric *fabric, struct port *port, uint8_t state);
 void port_restart(struct fabric *fabric, struct port *port);
 
 /* forward.c */
@@ -108,7 +108,7 @@ void trap_send(struct fabric *fabric);
 
 /* sma.c, pma.c: these turn a Get or a Set into its response's data, and return its status. */
 #define NO_RESPONSE	(-1)
-int sma_answer(struct fabric *fabric, uint8_t *mad, uint8_t in);
-int pma_answer(struct fabric *fabric, uint8_t *mad);
+int sma_process_mad(struct fabric *fabric, uint8_t *mad, uint8_t in);
+int pma_process_mad(struct fabric *fabric, uint8_t *mad);
 
 #endif

@@ -161,7 +161,7 @@ static int shca_process_mad(struct ib_device *device, int flags, u32 port, const
 	switch (in->mad_hdr.mgmt_class) {
 	case IB_MGMT_CLASS_SUBN_LID_ROUTED:
 	case IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE:
-		/* An SMP is ours to answer only if it came by QP0. */
+		/* Answer an SMP only if it arrived on QP0. */
 		if (!dev->is_ib || (wc && wc->qp->qp_type != IB_QPT_SMI))
 			return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 		return shca_sma_process_mad(dev, flags, in, out);

@@ -15,7 +15,7 @@
 #include "icrc.h"
 #include "wire.h"
 
-/* The CRC's state after the eight bytes of ones that stand in for an LRH. */
+/* The CRC's state after the 8 bytes of ones that replace the LRH in RoCEv2's ICRC. */
 #define SHCA_ICRC_SEED		0xdebb20e3
 /* Below this many bytes, saving the vector registers costs more than PCLMULQDQ gains. */
 #define SHCA_CRYPTO_MIN		256

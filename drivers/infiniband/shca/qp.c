@@ -39,7 +39,7 @@ static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type, b
 	case IB_QPT_SMI:
 		return dev->is_ib ? SHCA_UD : -EOPNOTSUPP;
 	case IB_QPT_XRC_INI:
-		/* The kernel's work requests have no place for an SRQ's number. */
+		/* The kernel's work requests have no field for an SRQ number. */
 		return dev->ib.ops.alloc_xrcd && is_user ? SHCA_XRC : -EOPNOTSUPP;
 	case IB_QPT_XRC_TGT:
 		return SHCA_XRC;

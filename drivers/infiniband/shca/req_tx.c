@@ -21,7 +21,7 @@
 
 /* Within a long message, request an ACK every 16 PSNs, so that the window keeps moving. */
 #define SHCA_ACK_REQ_PSNS		16
-/* A Q_Key with this bit stands for the QP's own. */
+/* If a work request's Q_Key has this bit, the QP's own Q_Key is sent instead. */
 #define SHCA_QKEY_CONTROLLED		BIT(31)
 
 /* Execute a local operation, such as a bind. For any other WQE, check its lkeys. */

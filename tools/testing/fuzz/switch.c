@@ -54,7 +54,7 @@ static void start(void)
 
 		seal(&senders[i], memcpy(frame, &hello, sizeof(hello)), sizeof(frame));
 		fabric_receive(&fabric, &senders[i], frame, sizeof(frame));
-		port_move(&fabric, &fabric.ports[1 + i], PORT_ACTIVE);
+		port_set_state(&fabric, &fabric.ports[1 + i], PORT_ACTIVE);
 	}
 }
 
