@@ -18,7 +18,7 @@
 	R(NO_NEIGHBOUR, "no_neighbour", "The next hop did not answer ARP or neighbour discovery.") \
 	R(NO_PATH, "no_path", "The subnet administrator gave no path, or the MTU is too small.") \
 	R(NO_PORT, "no_port", "The local port is taken, or all of the range is.") \
-	R(MAC_CHANGED, "mac_changed", "The peer's MAC address changed during the connect.") \
+	R(MAC_CHANGED, "mac_changed", "The peer's MAC address changed while the id used it.") \
 	R(JOIN_FAILED, "join_failed", "A multicast group could not be joined, or was lost.") \
 	/* A request or a response was rejected. */ \
 	R(BAD_IP_HEADER, "bad_ip_header", "The request's IP header is of an unknown version.") \
