@@ -75,6 +75,7 @@ $(OUT)/fuzz_%: ../fuzz/%.c $$($$*_sources) $(headers)
 fuzz-%: $(OUT)/fuzz_% $(OUT)/test_fuzz_%
 	../fuzz/run.sh $(OUT) $(FUZZ_SECONDS) $*
 
+$(OUT)/print_tables: $(OUT)/markdown.o $(OUT)/print_states.o
 $(programs): %: %.o $(addprefix $(OUT)/,$(pure))
 	$(CC) $(CFLAGS) -o $@ $^
 
