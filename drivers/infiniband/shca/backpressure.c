@@ -17,6 +17,8 @@
  */
 #include <net/sock.h>
 
+#include <common/backoff.h>
+
 #include "backpressure.h"
 #include "qp.h"
 #include "sched.h"
@@ -139,7 +141,7 @@ void shca_backpressure_pause(struct shca_qp *qp)
 {
 	struct shca_backpressure *bp = &qp->backpressure;
 
-	bp->backoff_us = clamp(2 * bp->backoff_us, SHCA_BACKOFF_MIN_US, SHCA_BACKOFF_MAX_US);
+	bp->backoff_us = backoff_delay(bp->backoff_us, 1, SHCA_BACKOFF_MIN_US, SHCA_BACKOFF_MAX_US);
 	bp->paused_at = ktime_get();
 	qp->paused_until = ktime_add_us(bp->paused_at, bp->backoff_us);
 }
