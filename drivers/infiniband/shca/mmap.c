@@ -6,6 +6,8 @@
 #include <linux/vmalloc.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include <compat/compat.h>
+
 #include "mmap.h"
 #include "ring.h"
 #include "user.h"

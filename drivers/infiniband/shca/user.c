@@ -17,8 +17,9 @@
 #include "sched.h"
 #include "user.h"
 
+/* Guards shca_users, and the last put of a user. */
 DEFINE_MUTEX(shca_users_mutex);
-DEFINE_XARRAY(shca_users);	/* By user ID, under the mutex */
+DEFINE_XARRAY(shca_users);	/* By user ID */
 
 static DEFINE_SPINLOCK(shca_usage_lock);
 static long shca_pool_used[SHCA_NR_RESOURCES];
