@@ -6,7 +6,7 @@ set -u
 kdir=$1
 build=$2
 scripts=$(tools/testing/targets/kernel.sh scripts) || exit
-standins=tools/testing/sim/kernel.h
+stubs=tools/testing/sim/kernel.h
 status=0
 
 files() {
@@ -38,7 +38,7 @@ kbuild() {
 }
 
 mapfile -t c_files < <(files -name '*.[ch]' ! -name trace.h \( ! -path 'tools/*' -o -path '*/modules/*' \))
-mapfile -t user_files < <(files -name '*.[ch]' -path 'tools/*' ! -path '*/modules/*' ! -path "$standins")
+mapfile -t user_files < <(files -name '*.[ch]' -path 'tools/*' ! -path '*/modules/*' ! -path "$stubs")
 mapfile -t trace_files < <(files -name trace.h)
 mapfile -t kernel_files < <(files -name '*.[ch]' \( -path 'drivers/*' -o -path 'include/*' -o -path 'net/*' \))
 mapfile -t shell_files < <(files -exec grep -qE '^#!/bin/(ba|busybox )?sh|^# shellcheck shell=' {} \; -print)
@@ -54,7 +54,7 @@ check "checkpatch, less the advice that needs the kernel's library" perl "$scrip
 check "checkpatch, on what defines the kernel's own types and barriers" perl "$scripts/checkpatch.pl" \
 	--ignore MACRO_ARG_PRECEDENCE,MEMORY_BARRIER,NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO \
 	--ignore BIT_MACRO,CAMELCASE,PREFER_FALLTHROUGH,SIZEOF_ADDRESS,STRCPY,UNCOMMENTED_DEFINITION \
-	--file "$standins"
+	--file "$stubs"
 check "W=1 and sparse" kbuild W=1 C=1
 check kernel-doc "$kdir/scripts/kernel-doc" -none -Wall "${kernel_files[@]}"
 check shellcheck shellcheck "${shell_files[@]}"

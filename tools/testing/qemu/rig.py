@@ -18,7 +18,7 @@ from pathlib import Path
 
 from guests import GuestFailure, Guests, Machines, kvm_works
 from image import KSELFTEST, Image
-from lanes import Lanes, Program
+from workers import Program, Workers
 from tally import Tally
 
 
@@ -59,9 +59,9 @@ def test(machines: Machines, logs: Path, unit: Path, names: list[str], but: list
     with ThreadPoolExecutor(1) as pool:
         results = pool.map(run_on_host, on_host)
         if in_guests:
-            lanes = int(os.environ.get("LANES") or min(len(os.sched_getaffinity(0)), 4))
-            Lanes(accelerated(machines, logs), in_guests, logs, tally).run(
-                lanes, debug=machines.images[0].is_debug)
+            workers = int(os.environ.get("WORKERS") or min(len(os.sched_getaffinity(0)), 4))
+            Workers(accelerated(machines, logs), in_guests, logs, tally).run(
+                workers, debug=machines.images[0].is_debug)
         show(results, tally)
     if not tally.passed and not tally.failures:
         tally.failures.append("no case matches CASE")

@@ -18,7 +18,7 @@ sys.path += [f"{os.environ['TOP']}/tools/testing/{part}" for part in ("qemu", "s
 import tap  # noqa: E402
 from guests import Machines, kvm_works  # noqa: E402
 from image import Image  # noqa: E402
-from lanes import HEAVY, Lanes, Needs, Program  # noqa: E402
+from workers import HEAVY, Workers, Needs, Program  # noqa: E402
 from matchers import above, at_least, at_most, below, containing, lacking  # noqa: E402
 from matchers import matching, one_of, other_than  # noqa: E402
 from tally import Tally  # noqa: E402
@@ -40,7 +40,7 @@ def counts(output, summary):
     tap.equal(tally.summary().splitlines()[-1], summary)
 
 
-# What a stand-in for QEMU does with each command, once it has booted.
+# What a stub for QEMU does with each command, once it has booted.
 SOUND = 'printf "up\\n1..1\\nok 1 a\\nhawser-rig: exit 0\\n"'
 FAILS = 'printf "1..1\\nnot ok 1 a\\nhawser-rig: exit 1\\n"'
 SLOW = f"sleep 0.5; {SOUND}"
@@ -63,25 +63,25 @@ def kvm_is_used(behaviour, expected):
         tap.equal(kvm_works(both, logs / "console"), expected)
 
 
-def lanes_count(behaviour, passed, failed):
+def workers_count(behaviour, passed, failed):
     programs = [Program(f"cm:test_{index}.py", needs) for index, needs in enumerate([*Needs] * 2)]
     with machines(behaviour) as (both, logs), open(os.devnull, "w") as null, redirect_stdout(null):
-        Lanes(both, programs, logs, tally := Tally()).run(2)
+        Workers(both, programs, logs, tally := Tally()).run(2)
     tap.equal((tally.programs, tally.passed, len(tally.failures)), (6, passed, failed))
 
 
 def boots_for_three_programs(behaviour, expected):
     programs = [Program(f"cm:test_{index}.py", Needs.ONE) for index in range(3)]
     with machines(behaviour) as (both, logs), open(os.devnull, "w") as null, redirect_stdout(null):
-        Lanes(both, programs, logs, Tally()).run(1)
+        Workers(both, programs, logs, Tally()).run(1)
         tap.equal(len(list(logs.glob("*-console1.log"))), expected)
 
 
-def lanes_that_ran_heavy_programs(debug, expected):
+def workers_that_ran_heavy_programs(debug, expected):
     names = [*HEAVY, "cm:test_light", "rds:test_light"]
     programs = [Program(f"{name}.py", Needs.ONE) for name in names]
     with machines(SLOW) as (both, logs), open(os.devnull, "w") as null, redirect_stdout(null):
-        Lanes(both, programs, logs, tally := Tally()).run(2, debug)
+        Workers(both, programs, logs, tally := Tally()).run(2, debug)
         tap.equal(sorted(log.stem for log in logs.glob("?.log")
                          if any(name in log.read_text() for name in HEAVY)), expected)
     tap.equal((tally.passed, tally.failures), (len(names), []))
@@ -118,12 +118,12 @@ tap.run([*((name, partial(counts, *case)) for name, case in OUTPUTS.items()),
          ("KVM is used if a guest works under it", partial(kvm_is_used, SOUND, True)),
          ("KVM is not used if the guest dies", partial(kvm_is_used, DIES, False)),
          ("KVM is not used if the guest warns", partial(kvm_is_used, WARNS, False)),
-         ("lanes run each program once", partial(lanes_count, SOUND, 6, 0)),
-         ("lanes go on after a guest dies", partial(lanes_count, DIES, 0, 12)),
+         ("workers run each program once", partial(workers_count, SOUND, 6, 0)),
+         ("workers go on after a guest dies", partial(workers_count, DIES, 0, 12)),
          ("programs share sound guests", partial(boots_for_three_programs, SOUND, 1)),
          ("a failed program's guests are not used again",
           partial(boots_for_three_programs, FAILS, 3)),
-         ("heavy programs get half of the lanes on the debug kernel",
-          partial(lanes_that_ran_heavy_programs, True, ["a"])),
-         ("heavy programs get every lane on another kernel",
-          partial(lanes_that_ran_heavy_programs, False, ["a", "b"]))])
+         ("heavy programs get half of the workers on the debug kernel",
+          partial(workers_that_ran_heavy_programs, True, ["a"])),
+         ("heavy programs get every worker on another kernel",
+          partial(workers_that_ran_heavy_programs, False, ["a", "b"]))])

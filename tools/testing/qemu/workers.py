@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Running test programs in several sets of guests at once. Each set is a lane."""
+"""Running test programs in several sets of guests at once. Each set is a worker."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ from tally import Tally
 LEAK_CHECK = (f'((HAWSER_GUESTS == 1)) || "$HAWSER_REMOTE" {RIG}/leaks.sh & remote=$!; '
               f"{RIG}/leaks.sh && wait $remote")
 
-# Which program ran before it in a lane is chance, so none may meet the peers of another.
+# Which program ran before it in a worker is chance, so none may meet the peers of another.
 AFRESH = "lib/stack.sh none && lib/stack.sh hawser && "
 
 # What the tests take from the environment.
@@ -60,8 +60,8 @@ class Program:
         return f"cd {KSELFTEST}/{directory} && {knobs} timeout {seconds} ./{file}"
 
 
-class Lanes:
-    """A program's output is shown when it ends. Until then it is in its lane's log."""
+class Workers:
+    """A program's output is shown when it ends. Until then it is in its worker's log."""
 
     def __init__(self, machines: Machines, programs: list[Program], logs: Path, tally: Tally):
         self._machines = {Needs.PAIR: machines, Needs.ONE: machines.alone(),
@@ -97,11 +97,11 @@ class Lanes:
                 print(line, flush=True)
                 self._tally.feed(line)
 
-    def _run_one(self, lane: str, guests: Guests, program: Program, prelude: str = "") -> bool:
-        self._doing[lane] = program.name
+    def _run_one(self, worker: str, guests: Guests, program: Program, prelude: str = "") -> bool:
+        self._doing[worker] = program.name
         lines, good, began = [], False, time.monotonic()
         try:
-            with (self._logs / f"{lane}.log").open("a") as log:
+            with (self._logs / f"{worker}.log").open("a") as log:
                 print(program.name, file=log, flush=True)
                 for line in guests.run(prelude + program.command(self._debug)):
                     print(line, file=log, flush=True)
@@ -113,52 +113,53 @@ class Lanes:
             self._show(program.name, lines, good, time.monotonic() - began)
         return good
 
-    def _run_guests(self, lane: str, program: Program) -> None:
+    def _run_guests(self, worker: str, program: Program) -> None:
         """Boot for `program`, and go on for as long as others can use the same guests.
 
         None can after a failure, which may have left a qdisc behind or ended rxe's QP1.
         """
         kinds = [program.needs, *([Needs.ONE] if program.needs is Needs.PAIR else [])]
-        self._boots[lane] += 1
-        consoles = self._logs / f"{lane}{self._boots[lane]}-console"
+        self._boots[worker] += 1
+        consoles = self._logs / f"{worker}{self._boots[worker]}-console"
         try:
             with Guests(self._machines[program.needs], consoles) as up:
                 self._guests.append(up)
-                self._doing[lane] = "booting"
+                self._doing[worker] = "booting"
                 up.boot()
-                good = self._run_one(lane, up, program)
+                good = self._run_one(worker, up, program)
                 while good and (another := self._take(*kinds)):
-                    good = self._run_one(lane, up, another, prelude=AFRESH)
-                self._doing[lane] = "looking for leaks"
+                    good = self._run_one(worker, up, another, prelude=AFRESH)
+                self._doing[worker] = "looking for leaks"
                 for line in up.run(LEAK_CHECK):
                     print(f"# {line}", flush=True)
         except GuestFailure as failure:
             with self._lock:
                 print(failure, flush=True)
-                self._tally.failures.append(f"{self._doing[lane]}: {str(failure).splitlines()[0]}")
+                cause = str(failure).splitlines()[0]
+                self._tally.failures.append(f"{self._doing[worker]}: {cause}")
         finally:
-            del self._doing[lane]
+            del self._doing[worker]
 
-    def _run_lane(self, lane: str, kinds: list[Needs]) -> None:
+    def _run_worker(self, worker: str, kinds: list[Needs]) -> None:
         while program := self._take(*kinds):
-            self._run_guests(lane, program)
+            self._run_guests(worker, program)
 
     def run(self, count: int, debug: bool = False) -> None:
-        """On the debug kernel the heavy programs run first, in half of the lanes."""
+        """On the debug kernel the heavy programs run first, in half of the workers."""
         self._debug = debug
         heavy = [each for each in self._programs if debug and each.name.startswith(HEAVY)]
-        self._run_lanes(heavy, max(count // 2, 1))
-        self._run_lanes([each for each in self._programs if each not in heavy], count)
+        self._run_workers(heavy, max(count // 2, 1))
+        self._run_workers([each for each in self._programs if each not in heavy], count)
 
-    def _run_lanes(self, programs: list[Program], count: int) -> None:
-        """Every second lane prefers the programs that need two guests."""
+    def _run_workers(self, programs: list[Program], count: int) -> None:
+        """Every second worker prefers the programs that need two guests."""
         self._waiting = list(programs)
         orders = [Needs.PAIR, Needs.NO_IPV6, Needs.ONE], [Needs.NO_IPV6, Needs.ONE, Needs.PAIR]
         with ThreadPoolExecutor(count) as pool:
-            lanes = [pool.submit(self._run_lane, chr(ord("a") + index), orders[index % 2])
-                     for index in range(count)]
+            workers = [pool.submit(self._run_worker, chr(ord("a") + index), orders[index % 2])
+                       for index in range(count)]
             try:
-                while wait(lanes, timeout=30).not_done:
+                while wait(workers, timeout=30).not_done:
                     with self._lock:
                         print(f"rig: {self._done} of {len(self._programs)} programs done after "
                               f"{time.monotonic() - self._began:.0f} s; now "
@@ -167,5 +168,5 @@ class Lanes:
                 self._waiting.clear()
                 for guests in self._guests:
                     guests.kill()
-        for lane in lanes:
-            lane.result()
+        for worker in workers:
+            worker.result()
