@@ -10,7 +10,7 @@
  * Returns the IPv4 or IPv6 neighbour that @event has updated, if its entry is now valid. Returns
  * NULL for any other event, and for an entry that was flushed or has failed. Any context.
  */
-static inline struct neighbour *located_neighbour(unsigned long event, void *subject)
+static inline struct neighbour *netevent_valid_neigh(unsigned long event, void *subject)
 {
 	struct neighbour *neigh = subject;
 

@@ -201,7 +201,7 @@ EXPORT_SYMBOL_NS_GPL(rds_conns_destroy, HAWSER_NS);
 /* A neighbour has been resolved, so the connections to it need not wait out their backoff. */
 static int rds_neighbour_event(struct notifier_block *block, unsigned long event, void *subject)
 {
-	struct neighbour *neigh = located_neighbour(event, subject);
+	struct neighbour *neigh = netevent_valid_neigh(event, subject);
 	struct rhlist_head *position;
 	struct rds_conn_key key = {};
 	struct rds_conn *conn;

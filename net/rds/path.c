@@ -316,8 +316,8 @@ static unsigned long rds_path_keepalive(struct rds_conn_path *path)
 	unsigned long deadline = active_at + rds_setting(heartbeat);
 
 	/*
-	 * An anonymous peer that opens the paths could reconnect them swapped. So send it no
-	 * heartbeat, and leave a dead link to TCP.
+	 * If the peer opens the paths and does not say which is which, it could reconnect them
+	 * swapped. So send it no heartbeat, and leave a dead link to TCP.
 	 */
 	if (rds_paths_are_anonymous(path->conn) && !rds_key_is_lower(&path->conn->key))
 		deadline = jiffies + rds_setting(heartbeat);

@@ -2,7 +2,8 @@
 /*
  * Why a connection was dropped, an attempt failed or a request was refused. This one list
  * yields the enum, the counters, the trace strings and the table in the manual. Names are
- * an interface: add to them, but never rename one.
+ * an interface: add to them, but never rename one. A new reason also needs its advice in
+ * tools/admin/advice.c.
  */
 #ifndef RDS_REASONS_H
 #define RDS_REASONS_H
@@ -15,8 +16,8 @@
 	R(ADDR_CHANGED, "addr_changed", "The local address moved to another port.") \
 	R(NO_RESOURCE, "no_resource", "Memory, a QP or a socket could not be had.") \
 	R(CONN_LIMIT, "conn_limit", "There are `max_connections`, or too many requests wait.") \
-	R(OVERRUN, "overrun", "The peer ignored congestion until a socket held its most.") \
-	R(MAP_REFRESH, "map_refresh", "A lane was reopened to get a stock peer's congestion map.") \
+	R(OVERRUN, "overrun", "The peer ignored congestion until a receive queue was full.") \
+	R(MAP_REFRESH, "map_refresh", "A path was reopened to get a stock peer's congestion map.") \
 	/* The network or the peer failed. */ \
 	R(NO_ROUTE, "no_route", "No route, neighbour or path leads to the peer.") \
 	R(CONNECT_TIMEOUT, "connect_timeout", "An attempt was not answered in time.") \
@@ -29,10 +30,11 @@
 	/* A request conflicted with a link or with another request. */ \
 	R(REPLACED, "replaced", "The peer connected again.") \
 	R(CROSSED, "crossed", "Both ends connected at once, and this attempt lost.") \
-	R(BUSY, "busy", "A request with no number came while another was being accepted.") \
-	R(REPEATED, "repeated", "A request has the number of the one last rejected.") \
-	R(STALE, "stale", "A request has a number that a later one has superseded.") \
-	R(PRODDED, "prodded", "TCP's higher address asked the lower one to connect.") \
+	R(BUSY, "busy", \
+	  "A request without an attempt number came while another was being accepted.") \
+	R(REPEATED, "repeated", "A request has the attempt number of the last one rejected.") \
+	R(STALE, "stale", "A request has an older attempt number than one already seen.") \
+	R(PRODDED, "prodded", "On TCP, the host with the higher address asked for a link.") \
 	/* The peer sent invalid data. */ \
 	R(BAD_VERSION, "bad_version", "The peer's protocol version is not one of ours.") \
 	R(BAD_TERMS, "bad_terms", "The private data is short, or names other addresses.") \

@@ -3,6 +3,8 @@
  * The transition tables (InfiniBand Architecture, volume 1, section 12.9.7).
  * Pure: no locks, allocation, clock or I/O.
  *
+ * A duplicate REQ or SIDR REQ is the input RX_COPY, which is its name in the tracepoint too.
+ *
  * Documentation/reference/cm-states.md is printed from this file; "make docs" renews it.
  */
 #include "fsm.h"

@@ -63,7 +63,9 @@ static ktime_t cm_jittered(const struct cm_pace *p, ktime_t wait)
  */
 static ktime_t cm_entry_min_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
 {
-	return e->is_connect ? backoff_delay(2 * p->peak, e->retransmits, 0, KTIME_MAX) : 0;
+	if (!e->is_connect)
+		return 0;
+	return backoff_delay(2 * p->max_response_time, e->retransmits, 0, KTIME_MAX);
 }
 
 static ktime_t cm_entry_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
@@ -159,7 +161,7 @@ void cm_queue_init(struct cm_service_queue *queue, unsigned int limit)
 void cm_pace_init(struct cm_pace *p)
 {
 	*p = (struct cm_pace) {
-		.peak = CM_PEAK_INIT,
+		.max_response_time = CM_PEAK_INIT,
 		.cwnd = CM_CWND_INIT,
 		.ssthresh = CM_CWND_MAX,
 		.tokens = CM_TOKENS_MAX,
@@ -516,7 +518,7 @@ void cm_pace_sent(struct cm_pace *p, struct cm_pace_entry *e, enum cm_send_reaso
 		p->unpaced--;
 		p->acked++;
 	}
-	/* Sends that aging allowed must not postpone the ping that could open the window. */
+	/* While the peer is silent, a few more sends are let out. They must not delay the ping. */
 	if (p->sent++ == p->acked && !p->pings)
 		p->ping_since = now;
 
@@ -741,7 +743,8 @@ static void cm_pace_update_peak(struct cm_pace *p, const struct cm_pace_entry *e
 {
 	bool spurious = e->got_mra || now - e->sent_at < p->rtt.min_rtt;
 
-	p->peak = cm_peak_sample(p->peak, now - (spurious ? e->first_sent_at : e->sent_at));
+	p->max_response_time = cm_peak_sample(p->max_response_time,
+					      now - (spurious ? e->first_sent_at : e->sent_at));
 }
 
 /* @e has had its response. Remove it, update the RTT and the window, and look for losses. */

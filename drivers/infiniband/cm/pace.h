@@ -158,7 +158,7 @@ struct cm_pace_entry {
  * @lost: entries whose RTO has passed after a later entry had its response
  * @timers: the entries' timers, by expiry time
  * @rtt: the RTT estimate; a sample includes the time that the remote consumer took
- * @peak: the slowest recent response to a REQ or SIDR REQ
+ * @max_response_time: the peak, which is the slowest recent response to a REQ or SIDR REQ
  * @margin: least difference between the RTO and SRTT; the parameter resend_margin_ms
  * @jitter: random, 0 to 255. Timeouts that are not based on an RTT sample are shortened by
  *	@jitter / 512.
@@ -198,7 +198,7 @@ struct cm_pace {
 	struct list_head lost;
 	struct timerqueue_head timers;
 	struct cm_rtt rtt;
-	ktime_t peak;
+	ktime_t max_response_time;
 	ktime_t margin;
 	u8 jitter;
 	bool last_was_retransmit;

@@ -198,7 +198,7 @@ bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot)
 
 static int cm_route_netevent(struct notifier_block *block, unsigned long event, void *data)
 {
-	if (located_neighbour(event, data))
+	if (netevent_valid_neigh(event, data))
 		atomic_inc(&cm_route_epoch);
 	return NOTIFY_DONE;
 }

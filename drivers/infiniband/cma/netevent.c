@@ -19,7 +19,7 @@
 /* A neighbour has a valid address: wake its waiters, and update the RoCE routes to it. */
 static int cma_neigh_event(struct notifier_block *block, unsigned long event, void *data)
 {
-	struct neighbour *neigh = located_neighbour(event, data);
+	struct neighbour *neigh = netevent_valid_neigh(event, data);
 	u8 mac[MAX_ADDR_LEN];
 	struct cma_neigh_key key;
 

@@ -17,8 +17,8 @@
 #include "owner.h"
 #include "port_space.h"
 
-#define CMA_RESERVED_PART	64
-#define CMA_RESERVED_SHARES	4
+#define CMA_RESERVE_DIVISOR	64
+#define CMA_USER_QUOTA_DIVISOR	4
 
 static const u16 cma_port_spaces[] = { RDMA_PS_IB, RDMA_PS_TCP, RDMA_PS_UDP, RDMA_PS_IPOIB };
 
@@ -196,7 +196,7 @@ static int cma_bind_given_port(struct cma_id *id, struct cma_bind_bucket *new, u
 
 static int cma_first_reserved(int low, int high)
 {
-	return high + 1 - (high + 1 - low) / CMA_RESERVED_PART;
+	return high + 1 - (high + 1 - low) / CMA_RESERVE_DIVISOR;
 }
 
 static bool cma_has_id_of(struct hlist_head *ids, const struct cma_owner *owner)
@@ -221,7 +221,7 @@ static bool cma_is_privileged(const struct cma_owner *owner)
 static bool cma_may_bind_reserved(struct cma_owner *owner, struct xarray *space, int first,
 				  int last)
 {
-	int left = DIV_ROUND_UP(last + 1 - first, CMA_RESERVED_SHARES);
+	int left = DIV_ROUND_UP(last + 1 - first, CMA_USER_QUOTA_DIVISOR);
 	struct cma_bind_bucket *bucket;
 	unsigned long port;
 

@@ -5,6 +5,8 @@
  * The worker opens connections and tears them down, and cm_tx_state.c changes their state. A
  * completion points into its connection, so the worker frees one only after its last send has
  * completed, or when the interface stops and the CQ is discarded.
+ *
+ * An idle connection goes with its peer: ipoib_peer_run() closes it after 60 s without a packet.
  */
 #include <linux/sched/mm.h>
 #include <rdma/ib_cm.h>

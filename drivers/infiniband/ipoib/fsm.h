@@ -195,8 +195,8 @@ static inline bool ipoib_path_has_query(enum ipoib_path_state state)
 	  "The group is unused or needs another kind of join, or the interface is going offline.")
 
 #define IPOIB_MCAST_ACTIONS(A) \
-	A(IPOIB_MCAST_DO_PARK, "park", "Put the task on its user's throttled list.") \
-	A(IPOIB_MCAST_DO_UNPARK, "unpark", "Take the task off that list, and schedule it.") \
+	A(IPOIB_MCAST_DO_THROTTLE, "throttle", "Put the task on its user's throttled list.") \
+	A(IPOIB_MCAST_DO_UNTHROTTLE, "unthrottle", "Take the task off that list, and schedule it.") \
 	A(IPOIB_MCAST_DO_CHARGE, "charge", "Count the join against its user.") \
 	A(IPOIB_MCAST_DO_UNCHARGE, "uncharge", "Stop counting it.") \
 	A(IPOIB_MCAST_DO_BACKOFF, "backoff", \

@@ -66,8 +66,8 @@ static void ipoib_mcast_backoff(struct ipoib_dest *dest)
 }
 
 /*
- * Apply @event to the group. ipoib_task_schedule() has no effect on a parked task, so the task of a
- * throttled group does not run.
+ * Apply @event to the group. ipoib_task_schedule() has no effect on a task that is on a list
+ * already, so the task of a throttled group does not run.
  *
  * Context: priv->lock held, and priv->mutex too unless @event is IPOIB_MCAST_ON_UNTHROTTLE.
  * Return: The actions. IPOIB_MCAST_DO_JOIN sleeps, and is left to the caller.
@@ -81,9 +81,9 @@ static unsigned int ipoib_mcast_apply(struct ipoib_dest *dest, enum ipoib_mcast_
 	if (!edge)
 		return 0;
 	WRITE_ONCE(dest->mcast.state, edge->next);
-	if (edge->actions & IPOIB_MCAST_DO_PARK)
+	if (edge->actions & IPOIB_MCAST_DO_THROTTLE)
 		list_move_tail(&dest->task.node, &account->throttled_joins);
-	if (edge->actions & IPOIB_MCAST_DO_UNPARK) {
+	if (edge->actions & IPOIB_MCAST_DO_UNTHROTTLE) {
 		list_del_init(&dest->task.node);
 		ipoib_task_schedule(dest->priv, &dest->task);
 	}

@@ -198,7 +198,8 @@ static void ipoib_update_state(struct ipoib_priv *priv)
 /*
  * Schedule each destination that is idle or needs a query or a join. If @sm_changed, first reset
  * the SA backoffs and mark every path stale: a new subnet manager may have reassigned LIDs, and may
- * grant what the old one refused.
+ * grant what the old one refused. Groups need nothing more here: ib_core ends every membership with
+ * -ENETRESET, and ipoib_mcast_join_failed() then has them joined again.
  */
 static void ipoib_dests_scan(struct ipoib_priv *priv, bool sm_changed)
 {

@@ -39,7 +39,7 @@ void shca_resp_nak_fatal(struct shca_qp *qp, u8 syndrome, enum shca_counter reas
 }
 
 /* Ask for epsn again, with an RNR or a sequence NAK. A UC QP only drops the message. */
-static void shca_resp_nak_retry(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
+static void shca_resp_nak_or_drop(struct shca_qp *qp, u8 syndrome, enum shca_counter reason)
 {
 	shca_qp_count_reason(qp, reason);
 	if (!shca_qp_is_reliable(qp)) {
@@ -54,7 +54,7 @@ static bool shca_resp_get_recv(struct shca_qp *qp)
 {
 	if (shca_recv_fetch(qp))
 		return true;
-	shca_resp_nak_retry(qp, SHCA_NAK_RNR + qp->attr.min_rnr_timer, SHCA_NO_RECEIVE);
+	shca_resp_nak_or_drop(qp, SHCA_NAK_RNR + qp->attr.min_rnr_timer, SHCA_NO_RECEIVE);
 	return false;
 }
 
@@ -316,7 +316,7 @@ static bool shca_rc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
 	} else if (resp->nak_sent) {
 		shca_qp_count_reason(qp, SHCA_OUT_OF_SEQUENCE);
 	} else {
-		shca_resp_nak_retry(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
+		shca_resp_nak_or_drop(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
 	}
 	return false;
 }
@@ -330,7 +330,7 @@ static bool shca_uc_in_sequence(struct shca_qp *qp, const struct shca_hdr *hdr)
 		resp->op = 0;
 		resp->epsn = hdr->psn;
 	} else if (!resp->op || shca_psn_extend(hdr->psn, resp->epsn) != resp->epsn) {
-		shca_resp_nak_retry(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
+		shca_resp_nak_or_drop(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
 		return false;
 	}
 	return true;
@@ -425,7 +425,7 @@ bool shca_resp_backlog_run(struct shca_qp *qp)
 			resp->overflowed = false;
 			if (!resp->nak_sent && !shca_resp_has_fatal_nak(resp) &&
 			    !shca_psn_before(resp->last_dropped, resp->epsn))
-				shca_resp_nak_retry(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
+				shca_resp_nak_or_drop(qp, SHCA_NAK_PSN_SEQ, SHCA_OUT_OF_SEQUENCE);
 		}
 		return false;
 	}

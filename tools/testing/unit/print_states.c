@@ -66,7 +66,8 @@ void print_cm_states(void)
 	print_title("The CM's state machines", "drivers/infiniband/cm/fsm.c");
 	puts("\n## The connection\n");
 	puts("A call that is not in the table fails with `EINVAL`, and such a message counts as");
-	puts("`bad_state`. The diagram leaves out DESTROY and DISCARD.");
+	puts("`bad_state`. The diagram leaves out DESTROY and DISCARD. RX_COPY is a duplicate");
+	puts("REQ or SIDR REQ, and RX_LAP_COPY a duplicate LAP.");
 	for (int state = 0; state < CM_NR_STATES; state++)
 		for (int input = 0; input < CM_NR_INPUTS; input++)
 			if (cm_fsm_edge(state, input))
