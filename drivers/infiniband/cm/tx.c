@@ -253,6 +253,9 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 		return -ENOMEM;
 
 	if (!msg->id && !cm_inc_below(&peer->port->unsent, CM_UNSENT_MAX)) {
+		/* An interrupt may not post, and the queue has no room. */
+		if (!in_task())
+			return -ENOMEM;
 		cm_msg_post_unpaced(peer, msg);
 		cm_msg_free(msg);
 		return 0;

@@ -111,6 +111,8 @@ int ib_post_send_mad(struct ib_mad_send_buf *buf, void *bad)
 	struct host *host = container_of(send->agent, struct host, ib.agent);
 
 	REQUIRE(send->agent->received);
+	/* rxe takes locks here that are not safe against interrupts. */
+	REQUIRE(in_task());
 	if (chance(fabric.refusals))
 		return -EINVAL;
 	if (fabric.on_send)

@@ -28,6 +28,7 @@ struct sim_event {
  * @failing: how many of 1,000 allocations fail
  * @allocations: number of allocations that have not been freed
  * @locks: number of locks that are held
+ * @in_interrupt: the caller of ib_cm is an interrupt handler
  * @observer: unless NULL, called wherever a lock is taken or asserted. It stands for another CPU
  *	that reads without the lock.
  */
@@ -39,6 +40,7 @@ extern struct sim {
 	unsigned int failing;
 	long allocations;
 	int locks;
+	bool in_interrupt;
 	void (*observer)(void);
 } sim;
 
@@ -69,7 +71,7 @@ void sim_run(ktime_t until);
 #define __set_bit(bit, words)		((words)[(bit) / 64] |= 1UL << (bit) % 64)
 #define get_random_u32()		((u32)sim_random(1ULL << 32))
 #define get_random_u32_below(bound)	((u32)sim_random(bound))
-#define in_task()			true
+#define in_task()			(!sim.in_interrupt)
 #define cond_resched()			REQUIRE(!sim.locks)
 #define synchronize_rcu()		cond_resched()
 #define rcu_read_lock()			(sim.locks++)

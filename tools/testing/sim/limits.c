@@ -270,6 +270,34 @@ static void a_destroyed_ids_dreq_is_given_up_in_bounded_time(void)
 	end();
 }
 
+/* Returns the result of a REJ that an interrupt handler sends while the port has @unsent others. */
+static int reject_from_an_interrupt(int unsent)
+{
+	struct cm_port *port;
+	int err;
+
+	begin(2);
+	port = host_port(&fabric.hosts[2]);
+	call(1, 2, STOPPED);
+	pass(10 * MS);
+	port->unsent += unsent;
+	sim.in_interrupt = true;
+	err = ib_send_cm_rej(ids[nr_ids - 1], IB_CM_REJ_CONSUMER_DEFINED, NULL, 0, NULL, 0);
+	sim.in_interrupt = false;
+	port->unsent -= unsent;
+	/* A REJ that could not be sent is saved, and answers the REQ's next duplicate. */
+	pass(10000 * MS);
+	EQUAL(rejected, 1);
+	end();
+	return err;
+}
+
+static void an_interrupt_never_posts_even_at_the_limit(void)
+{
+	EQUAL(reject_from_an_interrupt(0), 0);
+	EQUAL(reject_from_an_interrupt(131072), -ENOMEM);
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
@@ -282,6 +310,7 @@ int main(void)
 		CASE(a_req_waits_for_the_dreq_of_its_qp),
 		CASE(a_peer_that_ignores_pings_gets_what_it_does_not_answer),
 		CASE(a_destroyed_ids_dreq_is_given_up_in_bounded_time),
+		CASE(an_interrupt_never_posts_even_at_the_limit),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
