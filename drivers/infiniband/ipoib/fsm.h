@@ -135,15 +135,20 @@ static inline bool ipoib_cm_rx_in_setup(enum ipoib_cm_rx_state state)
 }
 
 /*
- * The path to a peer, under ipoib_path_apply(). The peer has an address handle in the last three
+ * The path to a peer, under ipoib_path_apply(). The peer has an address handle in the last four
  * states. It may be freed in any state that has no query outstanding.
  */
 #define IPOIB_PATH_STATES(S) \
 	S(IPOIB_PATH_UNRESOLVED, "unresolved", "There is no path, so any packet is queued.") \
 	S(IPOIB_PATH_RESOLVING, "resolving", "There is no path, and a query is outstanding.") \
+	S(IPOIB_PATH_RESOLVING_STALE, "resolving_stale", \
+	  "The same, but the answer may be out of date before it arrives.") \
 	S(IPOIB_PATH_VALID, "valid", "Packets use the path.") \
 	S(IPOIB_PATH_STALE, "stale", "Packets use the path, but it must be queried again.") \
-	S(IPOIB_PATH_REFRESHING, "refreshing", "Packets use the path, and a query is outstanding.")
+	S(IPOIB_PATH_REFRESHING, "refreshing", \
+	  "Packets use the path, and a query is outstanding.") \
+	S(IPOIB_PATH_REFRESHING_STALE, "refreshing_stale", \
+	  "The same, but the answer may be out of date before it arrives.")
 
 #define IPOIB_PATH_EVENTS(E) \
 	E(IPOIB_PATH_ON_QUERY, "query", "The worker starts a query, once any backoff is over.") \
@@ -167,7 +172,8 @@ extern const struct ipoib_fsm ipoib_path_fsm;
 
 static inline bool ipoib_path_has_query(enum ipoib_path_state state)
 {
-	return state == IPOIB_PATH_RESOLVING || state == IPOIB_PATH_REFRESHING;
+	return state == IPOIB_PATH_RESOLVING || state == IPOIB_PATH_RESOLVING_STALE ||
+	       state == IPOIB_PATH_REFRESHING || state == IPOIB_PATH_REFRESHING_STALE;
 }
 
 /*

@@ -223,9 +223,14 @@ static void path_has_one_query_at_a_time_and_every_outcome_ends_it(void)
 
 	check_all_reach(fsm, IPOIB_PATH_VALID);
 	for_each_cell(c, fsm) {
-		CHECK_CELL(c, ipoib_path_has_query(c.next) == (c.event == IPOIB_PATH_ON_QUERY));
-		CHECK_CELL(c, ipoib_path_has_query(c.state) ==
-			   (c.event != IPOIB_PATH_ON_QUERY && c.event != IPOIB_PATH_ON_INVALIDATE));
+		bool before = ipoib_path_has_query(c.state), after = ipoib_path_has_query(c.next);
+
+		if (c.event == IPOIB_PATH_ON_INVALIDATE)
+			CHECK_CELL(c, before == after);
+		else if (c.event == IPOIB_PATH_ON_QUERY)
+			CHECK_CELL(c, !before && after);
+		else
+			CHECK_CELL(c, before && !after);
 	}
 	for (int state = 0; state < fsm->nr_states; state++) {
 		CHECK(!ipoib_path_has_query(next(fsm, state, IPOIB_PATH_ON_RESOLVED)));
@@ -237,26 +242,40 @@ static void path_has_one_query_at_a_time_and_every_outcome_ends_it(void)
 static void path_stays_in_use_through_an_sa_outage(void)
 {
 	unsigned int usable = BIT(IPOIB_PATH_VALID) | BIT(IPOIB_PATH_STALE) |
-			      BIT(IPOIB_PATH_REFRESHING);
+			      BIT(IPOIB_PATH_REFRESHING) | BIT(IPOIB_PATH_REFRESHING_STALE);
+	unsigned int current = BIT(IPOIB_PATH_RESOLVING) | BIT(IPOIB_PATH_REFRESHING);
 	const struct ipoib_fsm *fsm = &ipoib_path_fsm;
 
 	EQUAL(reachable(fsm, IPOIB_PATH_VALID), usable);
 	for_each_cell(c, fsm) {
-		bool had_path = usable & BIT(c.state);
+		bool had_path = usable & BIT(c.state), resolved = c.event == IPOIB_PATH_ON_RESOLVED;
 		unsigned int expected = 0;
 
-		if (c.event == IPOIB_PATH_ON_RESOLVED)
+		if (resolved)
 			expected = IPOIB_PATH_DO_INSTALL | (had_path ? IPOIB_PATH_DO_CHECK_LID : 0);
 		if (c.event == IPOIB_PATH_ON_FAILED)
 			expected = IPOIB_PATH_DO_BACKOFF | (had_path ? 0 : IPOIB_PATH_DO_DROP);
 		CHECK_CELL(c, c.actions == expected);
-		CHECK_CELL(c, (c.next == IPOIB_PATH_VALID) == (c.event == IPOIB_PATH_ON_RESOLVED));
-		CHECK_CELL(c, had_path || c.next == IPOIB_PATH_VALID || !(usable & BIT(c.next)));
+		CHECK_CELL(c, (c.next == IPOIB_PATH_VALID) == (resolved && (current & BIT(c.state))));
+		CHECK_CELL(c, !!(usable & BIT(c.next)) == (had_path || resolved));
+	}
+}
+
+/* The answer may be the old subnet manager's, with a LID that the new one has reassigned. */
+static void path_invalidated_during_its_query_is_queried_again(void)
+{
+	const struct ipoib_fsm *fsm = &ipoib_path_fsm;
+
+	for (int state = 0; state < fsm->nr_states; state++) {
+		int invalidated = next(fsm, state, IPOIB_PATH_ON_INVALIDATE);
+
+		if (ipoib_path_has_query(state))
+			EQUAL(next(fsm, invalidated, IPOIB_PATH_ON_RESOLVED), IPOIB_PATH_STALE);
 	}
 }
 
 /* A charge that leaked would, 32 times over, stop a user's joins for good. */
-static void mcast_returns_every_charge_and_every_parked_task(void)
+static void mcast_returns_every_charge_and_every_throttled_task(void)
 {
 	const struct ipoib_fsm *fsm = &ipoib_mcast_fsm;
 
@@ -333,7 +352,8 @@ int main(void)
 		CASE(rx_is_scheduled_whenever_the_worker_has_the_next_step),
 		CASE(path_has_one_query_at_a_time_and_every_outcome_ends_it),
 		CASE(path_stays_in_use_through_an_sa_outage),
-		CASE(mcast_returns_every_charge_and_every_parked_task),
+		CASE(path_invalidated_during_its_query_is_queried_again),
+		CASE(mcast_returns_every_charge_and_every_throttled_task),
 		CASE(mcast_has_one_join_at_a_time_and_can_always_end_it),
 		CASE(mcast_backs_off_after_a_failure_but_not_after_a_reset),
 		CASE(interface_undoes_each_step_exactly_once),
