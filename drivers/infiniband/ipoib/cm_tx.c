@@ -56,6 +56,7 @@ static enum ipoib_reason ipoib_cm_rep_handler(struct ipoib_cm_tx *tx, struct ib_
 	spin_lock_bh(&priv->lock);
 	if (ipoib_cm_tx_apply(tx, IPOIB_CM_TX_ON_REP, IPOIB_OK) & IPOIB_CM_TX_DO_START) {
 		tx->frame_max = frame_max;
+		tx->dest->peer.ud_fallback = false;
 		ipoib_dest_send_queued(tx->dest);
 	}
 	spin_unlock_bh(&priv->lock);

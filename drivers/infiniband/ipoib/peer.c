@@ -99,11 +99,13 @@ void ipoib_peer_connection_closed(struct ipoib_dest *dest, enum ipoib_reason rea
 	 * Reconnect without delay if the connection lasted, or after a first REJ for a stale
 	 * connection. A mode or path change leaves the backoff as it is.
 	 */
-	if (lasted)
+	if (lasted) {
 		dest->peer.cm_backoff.delay = 0;
-	else if (reason == IPOIB_CONN_REPLACED && !dest->peer.cm_backoff.delay)
+	} else if (reason == IPOIB_CONN_REPLACED && !dest->peer.cm_backoff.delay) {
 		dest->peer.cm_backoff = (struct ipoib_backoff) { jiffies, 1 };
-	else if (reason != IPOIB_CONN_RECONFIGURED)
+		dest->peer.ud_fallback = false;
+	} else if (reason != IPOIB_CONN_RECONFIGURED) {
 		ipoib_peer_connect_failed(dest, ipoib_peer_is_absent(reason));
+	}
 	ipoib_dest_send_queued(dest);
 }

@@ -154,6 +154,30 @@ def a_slow_peer_is_waited_for_and_blocks_no_socket():
               "rtu")
 
 
+def a_peer_that_accepts_is_no_longer_shown_as_refusing():
+    """The path leads to a real port, whose incoming packets are all dropped."""
+    node = PEERS[1]
+    bring_up([node])
+    address = (1 << 159 | 55 << 128 | port("shca3", "gids/0")).to_bytes(20, "big").hex(":")
+    node.run(f"ip neighbour add 203.0.113.99 dev {node.name} lladdr {address}")
+    with (Cable(node.device, port("shca3", "lid")) as cable,
+          arranged(HOST, "tc qdisc add dev hawser_p3 root netem loss 100%",
+                   "tc qdisc del dev hawser_p3 root"), node.open(socket.SOCK_DGRAM) as sender):
+        sender.sendto(b"", ("203.0.113.99", 9))
+        first = cable.expect(lambda message: message.type == "req")
+        cable.send(mad.make("rej", tid=first.tid, receiver=first.sender, reason=NO_QP))
+        eventually(lambda: [row["retry_ms"] for row in node.connections(state="datagram")], ["0"],
+                   "the backoff")
+        sender.sendto(b"", ("203.0.113.99", 9))
+        req = cable.expect(lambda message: message.type == "req" and message.sender != first.sender)
+        cable.send(mad.make("rep", struct.pack(">II", 55, 65524), tid=req.tid, sender=13,
+                            receiver=req.sender, qpn=94))
+        cable.expect(lambda message: message.type == "rtu")
+        # This closes the connection, and leaves the backoff alone if that is under 1 s old.
+        node.run(f"ip link set {node.name} type ipoib mode datagram")
+        eventually(node.connections, [], "the connections", 5)
+
+
 def bad_input_is_counted():
     bring_up([PEERS[0], HUB])
     with Cable(HUB.device) as cable:
@@ -218,5 +242,6 @@ tap.run(tap.fixture.around(lambda: CLUSTER, tap.named(
     two_of_four_connect_and_all_get_through, a_slot_is_reused_and_an_idle_peer_is_evicted,
     a_cap_of_0_accepts_no_connection, a_ring_starts_small_and_grows, a_rep_has_the_right_parameters,
     a_req_has_the_right_parameters_and_a_bad_rep_is_rejected,
-    a_slow_peer_is_waited_for_and_blocks_no_socket, bad_input_is_counted,
+    a_slow_peer_is_waited_for_and_blocks_no_socket,
+    a_peer_that_accepts_is_no_longer_shown_as_refusing, bad_input_is_counted,
     one_port_cannot_keep_the_whole_cap, one_users_groups_take_nothing_from_another)))
