@@ -15,7 +15,7 @@ import hosts
 import races
 import tap
 from compat import IPOIB_QUEUE_LEN
-from hosts import LIB, arranged, inside
+from hosts import LIB, UNLOAD_IPOIB, arranged, inside
 from ipoib import Cluster, bring_up
 from matchers import containing, other_than
 from tap import equal, eventually
@@ -265,7 +265,7 @@ def datagrams_use_checksum_offload_and_tso():
     for stack in "hawser", "stock":
         with arranged(HOST, f"rmmod ib_ipoib; {PEER.enter} insmod {LIB}/ud_offload.ko"
                       f" device={near.device} peer={PEER.name}",
-                      "rmmod ib_ipoib ud_offload; modprobe -i ib_ipoib"):
+                      f"{UNLOAD_IPOIB}; rmmod ud_offload; modprobe -i ib_ipoib"):
             bring_up([near, PEER], stack)
             for mode in "datagram", "connected":
                 near.run(f"ip link set {near.name} type ipoib mode {mode}")
