@@ -161,7 +161,7 @@ void rds_dedup_record(const struct rds_link *link, const struct rds_hdr_info *hd
 	if (!path)
 		return;
 	if (digest) {
-		/* An anonymous peer sends no generation, so a restart shows only as number 1. */
+		/* This peer sends no generation, so only sequence number 1 reveals a restart. */
 		if (hdr->sequence == 1 && path->next_rx_seq > 2)
 			xa_destroy(&conn->port_sequences);
 		rds_run_extend(path, hdr);

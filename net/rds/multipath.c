@@ -9,9 +9,9 @@
  * An indexed peer (Linux 7.3, Hawser) takes the path from the source port, modulo 8. We send to
  * it on all paths.
  *
- * An anonymous peer (Linux 6.12) gives a socket that it accepts to its first path that is down,
- * so paths that fail together can come back swapped. Three rules keep a swap from losing
- * messages:
+ * A peer is called anonymous if it does not say which path a socket is for, as Linux 6.12 does not.
+ * It gives a socket that it accepts to its first path that is down, so paths that fail together
+ * can come back swapped. Three rules keep a swap from losing messages:
  *  - We send sockets' messages on path 0 only, and give sequence number 1 to everything on the
  *    other paths. So the number that the peer expects is never above that of a message which it
  *    has not received.

@@ -8,7 +8,7 @@
  * unacknowledged messages move to the front of prio_queue, to be retransmitted.
  *
  * After we restart, the peer may still expect higher sequence numbers, and would drop a
- * retransmitted message as a duplicate. So a new path sends only a probe, which is never
+ * retransmitted message as a duplicate. So a new path sends only a ping, which is never
  * retransmitted, until the peer has acknowledged one.
  */
 #include <linux/rds.h>

@@ -18,7 +18,7 @@
 #include "wire.h"
 
 /* The longest wait that a timeout field can stand for. */
-#define CM_INTERVAL_MAX_MS	cm_field_to_ms(31)
+#define CM_INTERVAL_MAX_MS	cm_exponent_ms(31)
 
 /* What an id needs for a new request, prepared before its lock is taken. */
 struct cm_start {
@@ -117,8 +117,8 @@ static void cm_req_fill(struct cm_start *start, struct ib_device *ib,
 	};
 	if (param->primary_path_outbound)
 		start->qp_params.data_dlid = be16_to_cpu(param->primary_path_outbound->ib.dlid);
-	start->interval_ms = 2 * cm_field_to_ms(path->packet_life_time) +
-			     cm_field_to_ms(param->remote_cm_response_timeout);
+	start->interval_ms = 2 * cm_exponent_ms(path->packet_life_time) +
+			     cm_exponent_ms(param->remote_cm_response_timeout);
 	start->retries = param->max_cm_retries;
 }
 

@@ -190,8 +190,8 @@ static void cm_extend_timeout(struct cm_id *id, const struct cm_rx *rx)
 {
 	u8 service_timeout = IBA_GET(CM_MRA_SERVICE_TIMEOUT, &rx->mad.mra);
 
-	cm_msg_extend(id->outstanding, cm_round_to_jiffies(cm_field_to_ms(service_timeout) +
-							   cm_field_to_ms(id->av.ack_timeout)));
+	cm_msg_extend(id->outstanding, cm_round_to_jiffies(cm_exponent_ms(service_timeout) +
+							   cm_exponent_ms(id->av.ack_timeout)));
 }
 
 /* Send the message in @args, save it for duplicates, or both, as @actions say. */

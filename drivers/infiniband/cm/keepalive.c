@@ -7,6 +7,8 @@
  * - A connection check finds a rebooted peer. After two or more pings in a row, a peer that
  *   responds again is asked whether it still has the oldest connection. If it has, it has the
  *   newer ones too. If not, that connection ends, and the next is checked at once.
+ *
+ * On the wire a ping is a SIDR REQ, and a check is a DREQ with a wrong QPN.
  */
 #include <common/port.h>
 
@@ -48,7 +50,10 @@ static unsigned long cm_keepalive_timeout(void)
 	return msecs_to_jiffies(cm_param(dead_peer_ms));
 }
 
-/* The peer's oldest connection, or NULL. XRC initiators come last, and never @for_check. */
+/*
+ * The peer's oldest connection, or NULL. An XRC initiator is returned only if there is no other
+ * connection and @for_check is false.
+ */
 static struct cm_id *cm_keepalive_oldest(struct cm_peer *peer, bool for_check)
 {
 	struct cm_keepalive *ka = &peer->keepalive;

@@ -760,7 +760,7 @@ void cm_pace_complete(struct cm_pace *p, struct cm_pace_entry *e, ktime_t now)
 
 	if (e->is_connect)
 		cm_pace_update_peak(p, e, now);
-	/* After an MRA, or for a detached DREQ, the time is the consumer's and no RTT. */
+	/* After an MRA, or for a detached DREQ, the delay is the consumer's, not an RTT sample. */
 	if (!e->got_mra && e->kind != CM_ENTRY_DETACHED)
 		cm_pace_update_rtt(p, e, now);
 

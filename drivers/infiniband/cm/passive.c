@@ -87,7 +87,7 @@ static struct cm_id *cm_passive_read_req(struct cm_id *id, struct cm_rx *rx)
 		.retry_count = req.retry_count,
 		.rnr_retry_count = req.rnr_retry_count,
 	};
-	id->interval_ms = cm_field_to_ms(req.remote_cm_response_timeout);
+	id->interval_ms = cm_exponent_ms(req.remote_cm_response_timeout);
 	id->retries = IBA_GET(CM_REQ_MAX_CM_RETRIES, msg);
 	return cm_remote_qp_add(id, req.remote_ca_guid, req.remote_qpn);
 }

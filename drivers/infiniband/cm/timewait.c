@@ -32,7 +32,7 @@ void cm_timewait_enter(struct cm_id *id)
 
 	lockdep_assert_held(&id->lock);
 	timerqueue_init(&id->timewait);
-	id->timewait.expires = ktime_add_ms(now, cm_field_to_ms(id->av.ack_timeout));
+	id->timewait.expires = ktime_add_ms(now, cm_exponent_ms(id->av.ack_timeout));
 
 	spin_lock(&dev->lock);
 	timerqueue_add(&dev->timewaits, &id->timewait);

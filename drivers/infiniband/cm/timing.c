@@ -13,7 +13,7 @@
  * Convert a 5-bit timeout field t, which stands for 4.096 us * 2^t, to milliseconds. Like
  * stock, this rounds 2^8 units (1.05 ms) to 1 ms, so that both ends of a connection agree.
  */
-u32 cm_field_to_ms(u8 field)
+u32 cm_exponent_ms(u8 field)
 {
 	return 1U << (clamp_t(u8, field, 8, CM_FIELD_MAX) - 8);
 }

@@ -20,7 +20,7 @@ struct cm_rtt {
 	ktime_t min_rtt;
 };
 
-u32 cm_field_to_ms(u8 field);
+u32 cm_exponent_ms(u8 field);
 u8 cm_ack_timeout_field(u8 ack_delay, u8 packet_life);
 void cm_rtt_sample(struct cm_rtt *rtt, ktime_t sample);
 ktime_t cm_rtt_rto(const struct cm_rtt *rtt, ktime_t margin);

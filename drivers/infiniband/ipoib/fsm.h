@@ -202,7 +202,7 @@ static inline bool ipoib_path_has_query(enum ipoib_path_state state)
 
 #define IPOIB_MCAST_ACTIONS(A) \
 	A(IPOIB_MCAST_DO_THROTTLE, "throttle", "Put the task on its user's throttled list.") \
-	A(IPOIB_MCAST_DO_UNTHROTTLE, "unthrottle", "Take the task off that list, and schedule it.") \
+	A(IPOIB_MCAST_DO_UNTHROTTLE, "unthrottle", "Take the task off that list, and run it.") \
 	A(IPOIB_MCAST_DO_CHARGE, "charge", "Count the join against its user.") \
 	A(IPOIB_MCAST_DO_UNCHARGE, "uncharge", "Stop counting it.") \
 	A(IPOIB_MCAST_DO_BACKOFF, "backoff", \

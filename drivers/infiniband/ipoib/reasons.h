@@ -20,7 +20,8 @@
 	R(TX_MALFORMED, "tx_malformed", "A packet has no header, or a type that is not carried.") \
 	R(TX_NO_LINK, "tx_no_link", "The interface stopped, or has no broadcast group yet.") \
 	R(TX_NO_MEMORY, "tx_no_memory", "There was no memory, or no DMA mapping, for a packet.") \
-	R(TX_TOO_LONG, "tx_too_long", "A packet exceeds the UD or RC MTU. Its sender was told.") \
+	R(TX_TOO_LONG, "tx_too_long", \
+	  "A packet exceeds the UD or RC MTU. ICMP tells its sender, unless there is a flood.") \
 	R(TX_NO_PATH, "tx_no_path", "The subnet administrator gave no path, or no group.") \
 	R(TX_QUEUE_FULL, "tx_queue_full", "Too many packets wait for one destination or user.") \
 	R(TX_PEER_LIMIT, "tx_peer_limit", "The sending user is at its limit of destinations.") \

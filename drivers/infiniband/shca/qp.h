@@ -96,7 +96,7 @@ struct shca_qp {
 	bool report_drained;	/* Raise IB_EVENT_SQ_DRAINED when they have */
 	bool report_last_wqe;	/* Raise IB_EVENT_QP_LAST_WQE_REACHED at the next SRQ flush */
 	ktime_t timer_expires;		/* What the timer is set for, or 0 */
-	ktime_t paused_until;	/* The end of a backoff after a refused packet, or 0 */
+	ktime_t paused_until;	/* The end of the backoff after the link's queue was full, or 0 */
 	struct shca_backpressure backpressure;
 	struct shca_pfault pfault;
 	struct sk_buff_head loopback;	/* Packets to this adapter, yet to be delivered */

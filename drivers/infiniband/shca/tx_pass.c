@@ -70,7 +70,10 @@ static void shca_qp_arm_timer(struct shca_qp *qp)
 	hrtimer_start(&qp->timer, next, HRTIMER_MODE_ABS);
 }
 
-/* The responder and the requester each get a budget and room, so that neither starves the other. */
+/*
+ * The responder and the requester each get their own budget of packets, and @room bytes of send
+ * buffer, so that neither starves the other.
+ */
 static void shca_tx_reset_budget(struct shca_tx *tx, int room)
 {
 	tx->budget = SHCA_TX_BUDGET;

@@ -258,7 +258,7 @@ static void a_destroyed_ids_dreq_is_given_up_in_bounded_time(void)
 	call(1, 2, SERVICE);
 	pass(10 * MS);
 	/* As if the peer had asked for the longest timeout. */
-	to_cm_id(ids[nr_ids - 1])->interval_ms = cm_field_to_ms(31);
+	to_cm_id(ids[nr_ids - 1])->interval_ms = cm_exponent_ms(31);
 	fabric.loss = 100;
 	destroy_ids_of(2);
 	pass(121 * NSEC_PER_SEC);

@@ -45,7 +45,8 @@ static void print_diagram(void)
 
 static void print_transition(const struct transition *row, const struct row *actions, int nr_cells)
 {
-	printf("| %s | %s | %s |", row->from, row->input, strcmp(row->from, row->to) ? row->to : "");
+	printf("| %s | %s | %s |", row->from, row->input,
+	       strcmp(row->from, row->to) ? row->to : "");
 	for (int bit = 0; row->actions >> bit; bit++)
 		if (row->actions >> bit & 1)
 			printf(" %s", actions[bit].name);

@@ -43,7 +43,8 @@ static void print_rds_reasons(void)
 {
 	static const struct row reasons[] = { RDS_REASONS(NAME_ROW) };
 
-	print_title("Why RDS dropped a connection or refused a request", "net/rds/reasons.h", "rds");
+	print_title("Why RDS dropped a connection or refused a request",
+		    "net/rds/reasons.h", "rds");
 	PRINT_ROWS("Reason", reasons);
 }
 
@@ -51,7 +52,8 @@ static void print_shca_counters(void)
 {
 	static const struct row counters[] = { SHCA_COUNTERS(NAME_ROW) };
 
-	print_title("The software adapter's counters", "drivers/infiniband/shca/counters.h", "shca");
+	print_title("The software adapter's counters",
+		    "drivers/infiniband/shca/counters.h", "shca");
 	PRINT_ROWS("Counter", counters);
 }
 

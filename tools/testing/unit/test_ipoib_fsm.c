@@ -256,7 +256,8 @@ static void path_stays_in_use_through_an_sa_outage(void)
 		if (c.event == IPOIB_PATH_ON_FAILED)
 			expected = IPOIB_PATH_DO_BACKOFF | (had_path ? 0 : IPOIB_PATH_DO_DROP);
 		CHECK_CELL(c, c.actions == expected);
-		CHECK_CELL(c, (c.next == IPOIB_PATH_VALID) == (resolved && (current & BIT(c.state))));
+		CHECK_CELL(c, (c.next == IPOIB_PATH_VALID) ==
+			      (resolved && (current & BIT(c.state))));
 		CHECK_CELL(c, !!(usable & BIT(c.next)) == (had_path || resolved));
 	}
 }

@@ -9,11 +9,11 @@
 
 static void fields(void)
 {
-	EQUAL(cm_field_to_ms(0), 1);
-	EQUAL(cm_field_to_ms(8), 1);
-	EQUAL(cm_field_to_ms(20), 4096);
-	EQUAL(cm_field_to_ms(31), 1 << 23);
-	EQUAL(cm_field_to_ms(255), 1 << 23);
+	EQUAL(cm_exponent_ms(0), 1);
+	EQUAL(cm_exponent_ms(8), 1);
+	EQUAL(cm_exponent_ms(20), 4096);
+	EQUAL(cm_exponent_ms(31), 1 << 23);
+	EQUAL(cm_exponent_ms(255), 1 << 23);
 }
 
 static void ack_timeouts(void)
