@@ -7,6 +7,7 @@ import select
 import socket
 import struct
 import time
+from contextlib import contextmanager
 
 import lib_path  # noqa: F401
 import hosts
@@ -133,15 +134,20 @@ def a_req_has_the_right_parameters_and_a_bad_rep_is_rejected():
         eventually(lambda: node.counters()["conn_bad_terms"], 1, "the REQs with bad private data")
 
 
-def a_slow_peer_is_waited_for_and_blocks_no_socket():
+@contextmanager
+def scripted_peer(node):
     """The path leads to a real port, whose incoming packets are all dropped."""
-    node = PEERS[1]
     bring_up([node])
     address = (1 << 159 | 55 << 128 | port("shca3", "gids/0")).to_bytes(20, "big").hex(":")
     node.run(f"ip neighbour add 203.0.113.99 dev {node.name} lladdr {address}")
     with (Cable(node.device, port("shca3", "lid")) as cable,
           arranged(HOST, "tc qdisc add dev hawser_p3 root netem loss 100%",
                    "tc qdisc del dev hawser_p3 root"), node.open(socket.SOCK_DGRAM) as sender):
+        yield cable, sender
+
+
+def a_slow_peer_is_waited_for_and_blocks_no_socket():
+    with scripted_peer(PEERS[1]) as (cable, sender):
         sender.sendto(b"", ("203.0.113.99", 9))
         req = cable.expect(lambda message: message.type == "req")
         sender.settimeout(3)
@@ -155,14 +161,8 @@ def a_slow_peer_is_waited_for_and_blocks_no_socket():
 
 
 def a_peer_that_accepts_is_no_longer_shown_as_refusing():
-    """The path leads to a real port, whose incoming packets are all dropped."""
     node = PEERS[1]
-    bring_up([node])
-    address = (1 << 159 | 55 << 128 | port("shca3", "gids/0")).to_bytes(20, "big").hex(":")
-    node.run(f"ip neighbour add 203.0.113.99 dev {node.name} lladdr {address}")
-    with (Cable(node.device, port("shca3", "lid")) as cable,
-          arranged(HOST, "tc qdisc add dev hawser_p3 root netem loss 100%",
-                   "tc qdisc del dev hawser_p3 root"), node.open(socket.SOCK_DGRAM) as sender):
+    with scripted_peer(node) as (cable, sender):
         sender.sendto(b"", ("203.0.113.99", 9))
         first = cable.expect(lambda message: message.type == "req")
         cable.send(mad.make("rej", tid=first.tid, receiver=first.sender, reason=NO_QP))
