@@ -27,8 +27,8 @@ ip -batch - <<EOF
 link set lo up
 address add 192.0.2.$me/24 dev eth0
 address add 198.51.100.$me/24 dev eth1
-link set eth0 up
-link set eth1 up
+link set eth0 mtu 1500 up
+link set eth1 mtu 1500 up
 EOF
 modprobe -a rdma_rxe rdma_ucm
 rdma link add rxe0 type rxe netdev eth0

@@ -68,14 +68,19 @@ class Machines:
         for name, disk in ("root", image.root), ("payload", image.payload):
             command += ["-drive", f"id={name},file={disk},if=none,format=raw,readonly=on",
                         "-device", f"virtio-blk-pci,drive={name}"]
-        return command + self.links(number, cables) + (self.job_console() if number == 1 else [])
+        # rxe frees a failed QP's packets with interrupts off. Freeing into a page pool can then run
+        # softirqs, and rxe's receive path deadlocks on the QP's lock. With these options virtio_net
+        # uses no page pool. guest.sh sets the MTU back.
+        command += self.links(number, cables,
+                              ",mrg_rxbuf=off,host_mtu=9000" if image.nic_has_page_pool else "")
+        return command + (self.job_console() if number == 1 else [])
 
     @staticmethod
-    def links(number: int, cables: list[int]) -> list[str]:
+    def links(number: int, cables: list[int], options: str = "") -> list[str]:
         return [word for link, cable in enumerate(cables) for word in (
             "-netdev", f"stream,id=link{link},addr.type=fd,addr.str={cable}",
             "-device", f"virtio-net-pci,netdev=link{link},romfile=,"
-                       f"mac=52:54:00:00:0{link}:0{number}")]
+                       f"mac=52:54:00:00:0{link}:0{number}{options}")]
 
     @staticmethod
     def job_console() -> list[str]:

@@ -37,6 +37,11 @@ class Image:
     def is_debug(self) -> bool:
         return self._has("KASAN")
 
+    @property
+    def nic_has_page_pool(self) -> bool:
+        return any(b"page_pool_create" in module.read_bytes()
+                   for module in (self.tree / "usr/lib/modules").rglob("virtio_net.ko"))
+
 
 class Maker:
     """Fills an Image from a kernel in the cache and our build for it."""
