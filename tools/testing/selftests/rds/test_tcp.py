@@ -123,6 +123,8 @@ def we_connect_when_a_higher_address_asks(ours):
     await_connection(peer=HIGH, state="up")
     # A peer that asks again has lost that link.
     with sysctl("reconnect_max_delay_ms", 10):
+        # A link that is younger than that delay is kept, since the request may have crossed it.
+        time.sleep(0.1)
         refused(errno.ECONNRESET, ask_to_connect)
         await_connection(peer=HIGH, state="up", reason="prodded")
 
