@@ -5,6 +5,7 @@
 
 #include <common/param.h>
 #include <common/version.h>
+#include <common/workqueue.h>
 
 #include "debugfs.h"
 #include "device.h"
@@ -73,10 +74,10 @@ static int __init cm_init(void)
 	cm_event_wq = alloc_workqueue("ib_cm", WQ_PERCPU | WQ_HIGHPRI, WQ_MAX_ACTIVE);
 	if (!cm_event_wq)
 		goto exit_msgs;
-	cm_slow_wq = alloc_workqueue("ib_cm_slow", WQ_UNBOUND, 0);
+	cm_slow_wq = alloc_workqueue("ib_cm_slow", WQ_UNBOUND, HAWSER_MAX_ACTIVE);
 	if (!cm_slow_wq)
 		goto destroy_event_wq;
-	cm_timer_wq = alloc_workqueue("ib_cm_timer", WQ_PERCPU | WQ_MEM_RECLAIM, 0);
+	cm_timer_wq = alloc_workqueue("ib_cm_timer", WQ_PERCPU | WQ_MEM_RECLAIM, HAWSER_MAX_ACTIVE);
 	if (!cm_timer_wq)
 		goto destroy_slow_wq;
 

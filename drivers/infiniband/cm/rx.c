@@ -27,7 +27,7 @@
 
 /*
  * No lookup starts for a message that has waited this long, which is about when rdma_cm
- * retransmits. A lookup that fails takes 1 s and cm_slow_wq may run as few as 256 at once, so
+ * retransmits. A lookup that fails takes 1 s and cm_slow_wq runs 256 at once, so
  * CM_DEFERRED_MAX unreachable senders would otherwise delay every new sender for 64 s.
  */
 #define CM_INBOX_TIMEOUT	(4LL * NSEC_PER_SEC)

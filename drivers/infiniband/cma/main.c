@@ -5,6 +5,7 @@
 #include <common/cm_ext.h>
 #include <common/param.h>
 #include <common/version.h>
+#include <common/workqueue.h>
 
 #include "device.h"
 #include "id.h"
@@ -39,7 +40,7 @@ static int __init cma_init(void)
 	if (err)
 		return err;
 	err = -ENOMEM;
-	cma_wq = alloc_workqueue("rdma_cm", WQ_UNBOUND, 0);
+	cma_wq = alloc_workqueue("rdma_cm", WQ_UNBOUND, HAWSER_MAX_ACTIVE);
 	if (!cma_wq)
 		goto cleanup_id_cache;
 	err = cma_ps_init();

@@ -4,6 +4,7 @@
 #include <net/rtnetlink.h>
 
 #include <common/version.h>
+#include <common/workqueue.h>
 
 #include "child.h"
 #include "debugfs.h"
@@ -84,7 +85,7 @@ static int __init ipoib_init(void)
 	int err = -ENOMEM;
 
 	ipoib_params_clamp(&ipoib_params);
-	ipoib_wq = alloc_workqueue("ipoib", WQ_MEM_RECLAIM | WQ_UNBOUND, 0);
+	ipoib_wq = alloc_workqueue("ipoib", WQ_MEM_RECLAIM | WQ_UNBOUND, HAWSER_MAX_ACTIVE);
 	if (!ipoib_wq)
 		return err;
 	ipoib_rtnl_wq = alloc_ordered_workqueue("ipoib_rtnl", 0);

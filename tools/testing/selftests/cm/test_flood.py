@@ -10,10 +10,11 @@ import os
 import struct
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import lib_path  # noqa: F401
 from hosts import free_kib
-from matchers import above, at_least
+from matchers import above, at_least, at_most
 from cm_harness import PEER, main, script
 from tap import equal, eventually
 from wires import InfiniBand, Roce
@@ -27,8 +28,15 @@ FLOODER = 3
 # The memory of each kind of usage, from the manual's table of limits.
 BYTES = dict(pending=1536, backlog=0, remembered=384, peers=1024, deferred=512, unsent=700,
              posted=1024)
-# For what waits for RCU, and on RoCE for the kernel's routes and neighbours.
-SLACK_KIB = {InfiniBand: 8000, Roce: 16000}
+THREAD_BYTES = 32768
+# 256 route lookups run at once. The kernel also starts threads while others finish: 25% more here.
+THREADS = 448
+# For what waits for RCU.
+SLACK_KIB = 8000
+
+
+def threads():
+    return int(Path("/proc/loadavg").read_text().split()[3].split("/")[1])
 
 
 def from_one_lid(s, count, **fields):
@@ -64,20 +72,21 @@ def endures(s, flood, limits, begin=lambda: None, end=lambda: None):
         nonlocal least, peaks
         least = min(least, free_kib())
         usage = s.row("usage")
-        peaks |= Counter({key: int(usage[key]) for key in BYTES})
+        peaks |= Counter({key: int(usage[key]) for key in BYTES}, threads=threads() - idle)
 
     connections = [s.accepted(), s.connected()]
     begin()
-    free, least, peaks = free_kib(), 1 << 40, Counter()
+    free, least, idle, peaks = free_kib(), 1 << 40, threads(), Counter()
     for number, _ in enumerate(flood):
         if not number % 8:
             look()
     look()
-    used, explained = free - least, sum(BYTES[key] * peaks[key] for key in BYTES) // 1024
+    sizes = {**BYTES, "threads": THREAD_BYTES}
+    used, explained = free - least, sum(sizes[key] * peaks[key] for key in sizes) // 1024
     print(f"# {used} KiB at most, and {explained} for {dict(peaks)}")
-    limits = {"unsent": UNSENT, "posted": POSTED, **limits}
+    limits = {"unsent": UNSENT, "posted": POSTED, "threads": THREADS, **limits}
     equal({key: peaks[key] for key in limits if peaks[key] > limits[key]}, {}, "the excess")
-    equal(max(used - explained - SLACK_KIB[type(s.wire)], 0), 0, "the KiB that nothing explains")
+    equal(used - explained, at_most(SLACK_KIB), "the KiB that nothing explains")
 
     end()
     eventually(lambda: s.usage("deferred"), 0, "the deferred messages", 60)
