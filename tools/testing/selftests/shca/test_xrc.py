@@ -46,10 +46,11 @@ def rdma_xclient(client, server):
 
 
 def four_processes(client, server):
+    """The job sends 256 messages. At 5% loss, about 1 run in 500,000 loses none of them."""
     before = adapters.counters(client, "shca0"), server.counters()
     serving = server.start(f"{LIB}/xrc_job serve shca0 {server.address}", limit=120)
     awaits_cm(server, "xrc_job")
-    with client.impaired("loss 1%"), server.impaired("loss 1%"):
+    with client.impaired("loss 5%"), server.impaired("loss 1%"):
         try:
             client.run(f"{LIB}/xrc_job send shca0 {server.address}", limit=120)
         finally:
