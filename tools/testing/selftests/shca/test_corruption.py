@@ -69,9 +69,10 @@ def send_with_each_bit_flipped(opened, frame):
 
 
 def survives_damage(case):
+    """A case sends some 790 packets, so about 1 run in 10 million damages none."""
     qdisc = "for n in 0 1; do tc qdisc {} dev hawser_v$n root {}; done"
     before = adapters.counters(HOST, "shca1")
-    with arranged(HOST, qdisc.format("add", "netem corrupt 1%"), qdisc.format("del", "")):
+    with arranged(HOST, qdisc.format("add", "netem corrupt 2%"), qdisc.format("del", "")):
         BETWEEN.run(case)
     equal((adapters.counters(HOST, "shca1") - before)["bad_icrc"], above(0), "the bad ICRCs")
 
