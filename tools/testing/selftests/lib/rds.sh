@@ -8,20 +8,35 @@ shift
 
 lib=${BASH_SOURCE%/*}
 
+# address_ban add|delete: fail this host's route lookups that are for neither TCP nor UDP, as
+# rdma_resolve_addr()'s are.
+address_ban() {
+	local family
+
+	for family in -4 $([[ ! -e /proc/net/if_inet6 ]] || echo -6); do
+		printf "rule $1 pref %s\n" "3 nop" "1 ipproto "{tcp,udp}" goto 3" "2 iif lo prohibit" |
+			ip "$family" -batch -
+	done
+}
+
 # From Linux 7.0 each of stock's connections has a workqueue, but its unload still waits only for
 # the common one. It then leaks the connections that have not closed yet. This makes it wait.
+# It also never closes one that gets its QP during the unload, so first this stops the reconnects.
 unload_stock_rdma() {
 	local tries
 
+	address_ban add
+	sleep 0.2
 	insmod "$lib/rds_hold.ko"
 	rmmod rds_rdma &
 	for ((tries = 0; tries < 300; tries++)); do
 		sleep 0.1
 		[[ -e /sys/module/rds_rdma/initstate && $(</sys/module/rds_rdma/initstate) == live ]] ||
-			[[ $(rdma resource show cm_id | grep -v LISTEN) == *rds_rdma* ]] || break
+			[[ $(rdma resource show cq) == *rds_rdma* ]] || break
 	done
 	sleep 0.3
 	rmmod rds_hold
+	address_ban delete
 	wait $!
 }
 
