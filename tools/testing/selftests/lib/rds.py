@@ -191,6 +191,12 @@ def pinned_pages() -> int:
     return int(lines["nr_foll_pin_acquired"]) - int(lines["nr_foll_pin_released"])
 
 
+def await_socket(host: Host, port: int) -> None:
+    eventually(lambda: [fields(line)["local_port"]
+                        for line in host.run("hawser rds info -k").splitlines()],
+               containing(str(port)), "the bound ports", 90)
+
+
 def echo_server(host: Host, address: str, options: str = "") -> Daemon:
     return Daemon(host, f"rds-{address}", f"hawser rds stress -l {options} {address}")
 

@@ -11,7 +11,7 @@ import rds
 import tap
 from compat import STOCK_INDEXES_PATHS
 from hosts import arranged
-from matchers import above, at_least, containing
+from matchers import above, at_least
 from rds import STOCK_CAN_CONNECT, Socket
 from rds_hosts import FIRST, SECOND, Pair, cut
 from tap import equal
@@ -70,6 +70,8 @@ def a_stock_peer_carries_on_after_a_switch(pair, near):
             address = f"{near}/24 dev {FIRST.netdev}"
             stack.enter_context(arranged(FIRST, f"ip address add {address}",
                                          f"ip address del {address}"))
+        # Without its address, stock waits 5 s for each path to close.
+        stack.callback(FIRST.load_rds, "none")
         sources = [stack.enter_context(Socket(near)) for _ in range(100)]
         for s in sources:
             s.set_timeouts(20)
@@ -79,8 +81,7 @@ def a_stock_peer_carries_on_after_a_switch(pair, near):
         for _ in range(2):
             SECOND.load_rds("hawser", "tcp")
             with rds.echo_server(SECOND, pair.far):
-                tap.eventually(lambda: SECOND.run("hawser rds info -k"), containing("4000"),
-                               "the peer's sockets")
+                rds.await_socket(SECOND, 4000)
                 for number in range(3):
                     for s in sources:
                         s.sendto(b"%d" % number, (pair.far, 4000))

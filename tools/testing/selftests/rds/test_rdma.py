@@ -13,7 +13,7 @@ import rds
 import tap
 from adapters import Daemon
 from hosts import LIB
-from matchers import at_most, containing
+from matchers import at_most
 from rds import CANCELED, DONE, FENCE, MIB, NOTIFY_ME, REMOTE_ERROR, SOL_RDS, WRITE, Memory, Socket
 from rds_hosts import SECOND, Pair
 from rds_target import OFFSET, pattern
@@ -47,8 +47,7 @@ def target(pair):
     with pair.set_up():
         pair.load("hawser", "hawser")
         with Daemon(SECOND, "rds-target", f"{LIB}/rds_target.py {pair.far}"):
-            eventually(lambda: SECOND.run("hawser rds info -k"), containing("4000"),
-                       "the peer's sockets", 90)
+            rds.await_socket(SECOND, 4000)
             yield
 
 
