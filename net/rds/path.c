@@ -283,13 +283,14 @@ enum rds_event rds_path_link_event(struct rds_conn_path *path)
 
 /*
  * Whether this end should connect @path. Once path 0 has been up it always reconnects, even with
- * nothing to send: the peer may be waiting for us to connect, or may be congested.
+ * nothing to send: the peer may be waiting for us to connect, or may be congested. The same holds
+ * once the peer has asked, because stock asks again only when a program sends another message.
  */
 static bool rds_path_is_wanted(struct rds_conn_path *path)
 {
 	if (path->index)
 		return rds_multipath_should_connect(path);
-	return rds_path_has_msgs(path) ||
+	return rds_path_has_msgs(path) || path->peer_asked ||
 	       (path->state == RDS_WAITING && path->was_up && !path->conn->key.passive);
 }
 
@@ -357,6 +358,7 @@ void rds_path_set_timer(struct rds_conn_path *path)
  */
 void rds_path_peer_wants_connect(struct rds_conn_path *path)
 {
+	path->peer_asked = true;
 	if (path->link && rds_path_link_is_old(path))
 		rds_link_fail(path->link, RDS_WHY_PRODDED);
 	rds_path_apply(path, RDS_ON_DEMAND, NULL);

@@ -21,6 +21,7 @@ struct rds_msg;
  * @index: its index in rds_conn.paths
  * @next_is_ours: @next_link is our attempt, and not the peer's request
  * @was_up: the path has been up, so it has sequence numbers to remember
+ * @peer_asked: the peer has asked us to connect the path
  * @reset_pending: the path is to be reset once path 0 is up again
  * @port: the TCP port of the connecting end of the latest link
  * @next_link: the link that is being set up, or NULL
@@ -66,6 +67,7 @@ struct rds_conn_path {
 
 	bool next_is_ours;
 	bool was_up;
+	bool peer_asked;
 	bool reset_pending;
 	u16 port;
 	struct rds_link *next_link;

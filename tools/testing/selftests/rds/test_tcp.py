@@ -129,6 +129,14 @@ def we_connect_when_a_higher_address_asks(ours):
         await_connection(peer=HIGH, state="up", reason="prodded")
 
 
+def we_retry_for_a_higher_address_that_asked_once(ours):
+    """Stock asks only when a program sends. Its queued messages then wait for our connect."""
+    with muted(HIGH), sysctl("connect_timeout_ms", 100):
+        refused(errno.ECONNRESET, ask_to_connect)
+        eventually(lambda: rds.counters()["drop_connect_timeout"], above(0), "the failed attempts")
+    await_connection(peer=HIGH, state="up")
+
+
 def a_wakeup_that_crosses_a_slow_connect_drops_nothing(ours):
     with sysctl("reconnect_max_delay_ms", 4000), sysctl("connect_timeout_ms", 60000):
         with muted(HIGH):
@@ -186,6 +194,7 @@ tap.run(cases(
     what_tcp_acknowledged_survives_a_reset, a_full_socket_gets_all_that_a_closing_link_acknowledged,
     a_closed_sockets_messages_outlive_a_reset, bad_headers_drop_the_link,
     no_message_is_sent_before_the_peers_first_header, a_header_alone_holds_little_memory,
-    we_connect_when_a_higher_address_asks, a_wakeup_that_crosses_a_slow_connect_drops_nothing,
+    we_connect_when_a_higher_address_asks, we_retry_for_a_higher_address_that_asked_once,
+    a_wakeup_that_crosses_a_slow_connect_drops_nothing,
     pings_that_waited_are_all_answered, namespaces_talk_across_changes_of_buffers,
     deleting_a_namespace_closes_its_connections))
