@@ -78,12 +78,14 @@ def crossed_bursts():
 
 
 def destroy():
-    """No DREQ may be retransmitted.
+    """No DREQ may be lost, so each must be sent once.
 
-    On the debug kernel the peer needs more than the default 4.6 s.
+    Retransmits are held back: any pause of the peer would cause a fast one, and on the debug kernel
+    the peer needs more than the default 4.6 s.
     """
     load("stock")
-    with hosts.changed("/sys/module/rdma_cm/parameters/response_timeout_ms", 60000):
+    with (hosts.changed("/sys/module/rdma_cm/parameters/response_timeout_ms", 60000),
+          hosts.changed(f"{hosts.PARAMETERS}/early_resend", "N")):
         result = storm(CLIENT, SERVER, "destroy", 600, window=64)
     equal((result.client_counters["tx_msgs.dreq"], result.server["disconnected"]), (600, 600))
 

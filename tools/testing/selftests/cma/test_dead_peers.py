@@ -160,7 +160,7 @@ def the_local_link_goes_down(ours):
 def run_case(case, server_stack):
     CLIENT.use("hawser")
     SERVER.use(server_stack)
-    with Channel() as ours:
+    with SERVER.impaired(""), Channel() as ours:
         case(ours)
 
 

@@ -18,11 +18,15 @@ FROM = (ip(), 50000)
 
 
 def is_refused(s, reason, req, code=28):
+    """The failure is recorded after the REJ is sent."""
+    def reasons():
+        return [(row["dev"], row["reason"]) for row in table("failures")[-1:]
+                if int(row["remote_id"], 16) == req.sender]
+
     s.send(req)
     s.expect("rej", reason=code, receiver=req.sender)
     if not s.stock:
-        eventually(lambda: [(row["dev"], row["reason"]) for row in table("failures")[-1:]],
-                   [(s.wire.device, reason)], "the reason")
+        eventually(reasons, [(s.wire.device, reason)], "the reason")
 
 
 @script(Roce, stock=True)

@@ -18,7 +18,7 @@ import tap
 from fabric import ETH_P_ALL
 from hosts import arranged
 from ipoib import Cluster, echoes, bring_up
-from matchers import above, at_least, below, containing, lacking
+from matchers import above, at_least, containing, lacking
 from tap import equal, eventually
 
 HOST = hosts.alone()
@@ -220,10 +220,14 @@ def absent_peers_take_no_room_from_others():
     HOST.run(f"printf '{lines}' | {A.enter} ip -batch -")
     with A.open(socket.SOCK_DGRAM) as sender:
         sender.setsockopt(socket.SOL_SOCKET, SO_SNDBUFFORCE, 1 << 26)
-        for _ in range(160):
+        for done in range(161):
+            # A peer is known to be absent only once a query for it has failed.
+            if done == 1:
+                eventually(lambda: A.counters()["path_failed"], at_least(70), "the failed queries")
             for number in range(100, 170):
                 sender.sendto(b"", (f"203.0.113.{number}", 9))
-    equal(A.counters()["tx_queue_full"], below(70 * 16), "the packets that found no room")
+    counters = A.counters()
+    equal((counters["tx_queue_full"], counters["tx_no_path"]), (0, above(70)), "the drops")
     A.ping(B.address)
 
 
@@ -249,19 +253,26 @@ def a_child_waits_for_its_pkey():
 
 
 def a_stalled_peer_blocks_no_other():
+    """The stalled connection times out after 2.1 s, so only one process may start meanwhile."""
+    def stalled():
+        lines = Path(f"/sys/kernel/debug/ipoib/{A.name}_conn").read_text().splitlines()
+        return [(row["state"], row["qpn"], int(row["sends"])) for row in map(hosts.fields, lines)
+                if (row["way"], row["peer"]) == ("out", gid) and "qpn" in row]
+
     bring_up(CLUSTER.nodes)
     for other in B, C:
         A.ping(other.address, 60000)
+    gid = B.gid()
+    (_, qpn, _), = stalled()
     with (arranged(HOST, "tc qdisc add dev hawser_p1 root netem loss 100%",
                    "tc qdisc del dev hawser_p1 root"), A.open(socket.SOCK_DGRAM) as flood):
         flood.setblocking(False)
         for _ in range(600):
             with suppress(BlockingIOError):
                 flood.sendto(bytes(100), (B.address, 9))
-        equal(int(A.connections(way="out", peer=B.gid())[0]["sends"]), at_least(32),
-              "the stalled sends")
+        equal(stalled(), [("up", qpn, at_least(32))], "the stalled connection")
         A.ping(C.address, 60000)
-        equal(A.counters()["conn_timeout"], 0, "the timeouts, before the other peer answered,")
+        equal(stalled(), [("up", qpn, at_least(32))], "the same, once the other peer has answered,")
         eventually(lambda: A.counters()["conn_timeout"], above(0), "the timeouts", 60)
     A.reaches(B.address, 60000)
 

@@ -293,6 +293,7 @@ def a_restarted_higher_peer_may_fan_out_from_any_path(ours):
         eventually(lambda: rds.counters()["recv_ping"], 8, "the handshake pings")
         abort(streams[3])
         accept(handshake(8, 78, True))
+        eventually(lambda: rds.counters()["recv_ping"], 9, "the handshake pings")
         with fanning_out(ours, streams[3], streams[5]):
             pass
 

@@ -359,6 +359,7 @@ def an_operation_is_never_sent_twice(peer, ours):
     add = partial(rds.atomic, rds.FADD, 77, result.address, 0, 1, flags=rds.NOTIFY_ME | rds.FENCE)
     ours.sendmsg([b"with it"], [add(token=1)], 0, (peer.address, THEIRS))
     ours.sendto(b"after it", (peer.address, THEIRS))
+    eventually(lambda: rds.counters()["ib_atomic_fadd"], 1, "the atomics posted")
     equal(peer.frame(peer.connect(N | 2)).payload, b"after it")
     equal((ours.notification(), rds.counters()["ib_atomic_fadd"]), ((1, rds.DROPPED), 1))
 
