@@ -45,7 +45,6 @@ static void rds_link_rx_cong_map(const struct rds_link *link, struct rds_msg *ma
 	struct rds_msg *old;
 	u64 cleared;
 
-	rds_count(cong_update_received);
 	scoped_guard(spinlock_bh, &conn->lock) {
 		old = conn->peer_map;
 		cleared = old ? rds_map_groups(old, map) : 0;
@@ -56,6 +55,7 @@ static void rds_link_rx_cong_map(const struct rds_link *link, struct rds_msg *ma
 			rds_queue_push_all(conn);
 		}
 	}
+	rds_count(cong_update_received);
 	rds_msg_put(old);
 	if (is_clear)
 		rds_msg_put(map);
