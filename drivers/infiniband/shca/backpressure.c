@@ -152,6 +152,17 @@ bool shca_backpressure_is_dropping(const struct shca_qp *qp)
 	return qp->backpressure.dropping_until && ktime_get() < qp->backpressure.dropping_until;
 }
 
+/* If the last wait timed out, make the next refusal start a new one, and not drop its packet. */
+void shca_backpressure_stop_dropping(struct shca_qp *qp)
+{
+	struct shca_backpressure *bp = &qp->backpressure;
+
+	if (!bp->dropping_until)
+		return;
+	bp->dropping_until = 0;
+	bp->refusal_deadline = 0;
+}
+
 /*
  * The link has refused a packet. Returns true if the QP has paused and must send the packet
  * again, or false if the packet is to be dropped.

@@ -26,6 +26,7 @@ int shca_backpressure_room(struct shca_qp *qp);
 void shca_backpressure_throttle(struct shca_qp *qp);
 void shca_backpressure_pause(struct shca_qp *qp);
 bool shca_backpressure_is_dropping(const struct shca_qp *qp);
+void shca_backpressure_stop_dropping(struct shca_qp *qp);
 bool shca_backpressure_refused(struct shca_qp *qp);
 void shca_backpressure_accepted(struct shca_qp *qp);
 bool shca_backpressure_is_recent(struct shca_qp *qp);

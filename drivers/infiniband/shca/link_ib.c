@@ -36,12 +36,14 @@ static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 	}
 	/*
 	 * UC loses a message if direct packets overtake those that the switch relays. So a UC QP
-	 * waits for the destination's MAC, and sends through the switch only after that wait
-	 * times out.
+	 * waits for the destination's MAC, and sends through the switch only for 1 s after that
+	 * wait has timed out.
 	 */
 	if (tx->qp->transport == SHCA_UC && !shca_backpressure_is_dropping(tx->qp) &&
-	    !shca_fabric_resolve(dev, path->dlid))
+	    !shca_fabric_resolve(dev, path->dlid)) {
+		shca_backpressure_stop_dropping(tx->qp);
 		return -EAGAIN;
+	}
 	skb = shca_ib_build_skb(dev, packet);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);

@@ -174,7 +174,15 @@ CASE(an_idle_qp_forgets_that_it_gave_up)
 	}
 }
 
-/* 5,120 packets. */
+static double milliseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+/* The QP waits for 1 s, then sends through the switch for 1 s, and so on. */
 CASE(uc_streams_to_an_unused_lid)
 {
 	struct ibv_ah_attr nobody = b.address;
@@ -183,7 +191,7 @@ CASE(uc_streams_to_an_unused_lid)
 	qp_create(&a, IBV_QPT_UC);
 	qp_to_rtr(&a, nobody, 100);
 	qp_to_rts(&a);
-	for (int i = 0; i < 10; i++) {
+	for (double end = milliseconds() + 2900; milliseconds() < end;) {
 		post(&a, request(IBV_WR_RDMA_WRITE, 0, BUFFER));
 		COMPLETES(&a, SUCCESS);
 	}
@@ -206,14 +214,6 @@ CASE(a_dead_neighbour_stops_no_datagram)
 		post(&a, datagram(dead, b.qp->qp_num, i));
 	post(&a, datagram(live, b.qp->qp_num, 0));
 	EQUAL(next_wc(&b).imm_data, 0);
-}
-
-static double milliseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
 /* A busy host only adds time, so the best of several tries counts. */
