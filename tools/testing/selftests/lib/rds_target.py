@@ -9,12 +9,41 @@ contents, and "pinned" with the number of pinned pages.
 
 import struct
 import sys
+from collections.abc import Callable
 
 import rds
-from rds import MIB, SOL_RDS, Memory, Socket
+from rds import MIB, NOTIFY_ME, SOL_RDS, Control, Memory, Socket
+from tap import equal
 
 # So that the memory starts and ends inside a page.
 OFFSET = 1000
+
+
+class Initiator(Socket):
+    """A socket at `near` that is connected to the target at `far`."""
+
+    def __init__(self, near: str, far: str) -> None:
+        super().__init__(near, bufsize=2 * MIB)
+        self.connect((far, 4000))
+
+    def __enter__(self) -> "Initiator":
+        return self
+
+    def rpc(self, request: str, *controls: Control) -> tuple[bytes, dict[int, bytes]]:
+        self.sendmsg([request.encode()], controls)
+        return self.recv_with_cmsgs()
+
+    def get_cookie(self, how: str, size: int) -> int:
+        cookie, = struct.unpack("Q", self.rpc(f"{how} {size}")[1][rds.RDMA_DEST])
+        equal(cookie >> 32, OFFSET, "the cookie's offset")
+        return int(cookie)
+
+    def silent_op(self, kind: Callable[..., Control], *arguments: object, flags: int = 0) -> int:
+        """An operation with no message. Returns its status."""
+        self.sendmsg([], [kind(*arguments, flags=flags | NOTIFY_ME | rds.SILENT, token=2**63 + 5)])
+        token, status = self.notification()
+        equal(token, 2**63 + 5)
+        return status
 
 
 def serve(s: Socket) -> None:

@@ -14,32 +14,10 @@ import tap
 from adapters import Daemon
 from hosts import LIB
 from matchers import at_most
-from rds import CANCELED, DONE, FENCE, MIB, NOTIFY_ME, REMOTE_ERROR, SOL_RDS, WRITE, Memory, Socket
+from rds import CANCELED, DONE, FENCE, MIB, REMOTE_ERROR, SOL_RDS, WRITE, Memory
 from rds_hosts import SECOND, Pair
-from rds_target import OFFSET, pattern
+from rds_target import Initiator, pattern
 from tap import equal, eventually
-
-
-class Initiator(Socket):
-    def __init__(self, pair):
-        super().__init__(pair.near, bufsize=2 * MIB)
-        self.connect((pair.far, 4000))
-
-    def rpc(self, request, *controls):
-        self.sendmsg([request.encode()], controls)
-        return self.recv_with_cmsgs()
-
-    def get_cookie(self, how, size):
-        cookie, = struct.unpack("Q", self.rpc(f"{how} {size}")[1][rds.RDMA_DEST])
-        equal(cookie >> 32, OFFSET, "the cookie's offset")
-        return cookie
-
-    def silent_op(self, kind, *arguments, flags=0):
-        """An operation with no message. Returns its status."""
-        self.sendmsg([], [kind(*arguments, flags=flags | NOTIFY_ME | rds.SILENT, token=2**63 + 5)])
-        token, status = self.notification()
-        equal(token, 2**63 + 5)
-        return status
 
 
 @contextmanager
@@ -145,7 +123,7 @@ def a_cancel_ends_an_operation_that_waits(s):
 
 
 def with_initiator(case, pair):
-    with Initiator(pair) as s:
+    with Initiator(pair.near, pair.far) as s:
         case(s)
 
 
