@@ -92,6 +92,9 @@ void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bo
 	spin_lock_irqsave(&cq->lock, flags);
 	pushed = shca_cq_push(cq, wc, qp->entry.number, solicited);
 	spin_unlock_irqrestore(&cq->lock, flags);
+	if (shca_has_fault(qp->dev, SHCA_FAULT_FATAL) &&
+	    shca_has_quirk(qp->dev, SHCA_QUIRK_FATAL_WAKES_CQS))
+		shca_cq_queue_event(cq, SHCA_CQ_EVENT_COMP);
 	if (pushed)
 		return;
 	shca_qp_count_reason(qp, SHCA_CQ_OVERRUN);

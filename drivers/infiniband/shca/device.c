@@ -12,6 +12,7 @@
 #include "mad.h"
 #include "mcast.h"
 #include "port.h"
+#include "profile.h"
 #include "stats.h"
 #include "table.h"
 #include "verbs.h"
@@ -196,7 +197,7 @@ static const struct ib_device_ops shca_device_ops = {
 static const struct ib_device_ops *const shca_common_ops[] = {
 	&shca_device_ops, &shca_ah_ops, &shca_cq_ops, &shca_mcast_ops, &shca_mr_ops, &shca_mw_ops,
 	&shca_prefetch_ops, &shca_qp_ops, &shca_qp_attr_ops, &shca_query_ops, &shca_mmap_ops,
-	&shca_rq_ops, &shca_sq_ops, &shca_stats_ops,
+	&shca_rq_ops, &shca_sq_ops, &shca_stats_ops, &shca_fault_ops,
 };
 
 static void shca_dev_init(struct shca_dev *dev, const char *name)
@@ -250,7 +251,7 @@ int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_
 	dev->link = link;
 	dev->is_ib = link == &shca_ib_link;
 	shca_dev_init(dev, name);
-	err = shca_dev_setup(dev);
+	err = shca_profile_get(&dev->profile, dev->is_ib) ?: shca_dev_setup(dev);
 	if (err)
 		goto dealloc;
 

@@ -19,12 +19,14 @@
 
 #include "fabric.h"
 #include "port.h"
+#include "profile.h"
 
 struct shca_netdev_binding;
 struct shca_packet;
 struct shca_stats;
 struct shca_tx;
 
+/* The limits with no profile. */
 #define SHCA_MAX_WR		SZ_1M
 #define SHCA_MAX_SGE		32
 #define SHCA_MAX_INLINE		1024
@@ -57,15 +59,23 @@ struct shca_link_ops {
 	const struct ib_device_ops *verbs;
 };
 
+/* The faults that root can inject, as bit numbers. See fault.c. */
+enum shca_fault {
+	SHCA_FAULT_FATAL,	/* No QP works again */
+	SHCA_FAULT_UD_SEND,	/* The next send of a UD QP fails, and clears this */
+};
+
 /* An adapter. A field is constant after setup unless its comment names a lock. */
 struct shca_dev {
 	struct ib_device ib;
 	const struct shca_link_ops *link;
 	bool is_ib;
+	struct shca_profile profile;
 	struct net_device *netdev;
 	struct platform_device *parent;
 	struct list_head node;	/* In shca_devices, under shca_devices_mutex */
 	bool netdev_gone;	/* NETDEV_UNREGISTER was seen. Under shca_devices_mutex. */
+	unsigned long faults;	/* A bit for each enum shca_fault; atomic */
 	struct shca_port port;	/* Under port.lock */
 	struct shca_stats __percpu *stats;
 
@@ -95,6 +105,16 @@ extern const struct shca_link_ops shca_roce_link, shca_ib_link;
 int shca_netdev_event(struct notifier_block *block, unsigned long event, void *info);
 int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_link_ops *link,
 		 bool with_srq);
+
+static inline bool shca_has_quirk(const struct shca_dev *dev, enum shca_quirk quirk)
+{
+	return unlikely(dev->profile.quirks & quirk);
+}
+
+static inline bool shca_has_fault(const struct shca_dev *dev, enum shca_fault fault)
+{
+	return unlikely(test_bit(fault, &dev->faults));
+}
 
 static inline u16 shca_pkey_tbl_len(const struct shca_dev *dev)
 {

@@ -242,7 +242,7 @@ static struct ib_mr *shca_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 m
 
 	if (type != IB_MR_TYPE_MEM_REG)
 		return ERR_PTR(-EOPNOTSUPP);
-	if (!max_pages || max_pages > SHCA_MAX_FAST_PAGES)
+	if (!max_pages || max_pages > to_shca_dev(pd->device)->profile.max_fast_pages)
 		return ERR_PTR(-EINVAL);
 	mr = shca_mr_alloc(pd, SHCA_REGION_FAST_REG);
 	if (IS_ERR(mr))

@@ -79,6 +79,9 @@ static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *w
 
 	if (state < IB_QPS_RTS || (!info && state != IB_QPS_ERR))
 		return -EINVAL;
+	if (shca_has_quirk(qp->dev, SHCA_QUIRK_NO_ATOMIC_REG_MR) && wr->opcode == IB_WR_REG_MR &&
+	    reg_wr(wr)->access & IB_ACCESS_REMOTE_ATOMIC)
+		return -EINVAL;
 	if (shca_ring_is_full(&qp->sq.ring, head))
 		return -ENOMEM;
 	*entry = (struct shca_send_entry) {

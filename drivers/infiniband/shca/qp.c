@@ -32,8 +32,9 @@ static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type, b
 	case IB_QPT_RC:
 		return SHCA_RC;
 	case IB_QPT_UC:
-		return SHCA_UC;
+		return shca_has_quirk(dev, SHCA_QUIRK_NO_UC) ? -EOPNOTSUPP : SHCA_UC;
 	case IB_QPT_UD:
+		return shca_has_quirk(dev, SHCA_QUIRK_NO_UD) ? -EOPNOTSUPP : SHCA_UD;
 	case IB_QPT_GSI:
 		return SHCA_UD;
 	case IB_QPT_SMI:
@@ -48,12 +49,13 @@ static int shca_qp_transport(const struct shca_dev *dev, enum ib_qp_type type, b
 	}
 }
 
-static int shca_qp_check(const struct ib_qp_init_attr *init, bool receives)
+static int shca_qp_check(const struct shca_profile *limits, const struct ib_qp_init_attr *init,
+			 bool receives)
 {
 	const struct ib_qp_cap *cap = &init->cap;
 
-	if (!init->send_cq || cap->max_send_wr > SHCA_MAX_WR || cap->max_send_sge > SHCA_MAX_SGE ||
-	    cap->max_inline_data > SHCA_MAX_INLINE)
+	if (!init->send_cq || cap->max_send_wr > limits->max_qp_wr ||
+	    cap->max_send_sge > limits->max_send_sge || cap->max_inline_data > limits->max_inline)
 		return -EINVAL;
 	if (!receives)
 		return 0;
@@ -61,15 +63,20 @@ static int shca_qp_check(const struct ib_qp_init_attr *init, bool receives)
 		return -EINVAL;
 	if (init->srq)
 		return init->srq->srq_type == IB_SRQT_BASIC ? 0 : -EOPNOTSUPP;
-	return cap->max_recv_wr > SHCA_MAX_WR || cap->max_recv_sge > SHCA_MAX_SGE ? -EINVAL : 0;
+	if (cap->max_recv_wr > limits->max_qp_wr || cap->max_recv_sge > limits->max_recv_sge)
+		return -EINVAL;
+	return 0;
 }
 
+/* The queues are rounded up, but a program may pass @cap back to create another QP. */
 void shca_qp_get_cap(const struct shca_qp *qp, struct ib_qp_cap *cap)
 {
-	cap->max_send_wr = qp->sq.ring.slots;
+	const struct shca_profile *limits = &qp->dev->profile;
+
+	cap->max_send_wr = min(qp->sq.ring.slots, limits->max_qp_wr);
 	cap->max_send_sge = qp->sq.max_sge;
-	cap->max_inline_data = qp->sq.max_inline;
-	cap->max_recv_wr = qp->rq.ring.slots;
+	cap->max_inline_data = min_t(u32, qp->sq.max_inline, limits->max_inline);
+	cap->max_recv_wr = min(qp->rq.ring.slots, limits->max_qp_wr);
 	cap->max_recv_sge = qp->rq.max_sge;
 }
 
@@ -151,7 +158,7 @@ static struct shca_qp *shca_qp_alloc_with_sq(struct ib_qp *ib, const struct ib_q
 	bool receives = transport != SHCA_XRC;
 	struct shca_srq *srq = receives && init->srq ? to_shca_srq(init->srq) : NULL;
 	u32 recv_sges = srq ? srq->rq.max_sge : receives ? init->cap.max_recv_sge : 0;
-	int err = shca_qp_check(init, receives);
+	int err = shca_qp_check(&to_shca_dev(ib->device)->profile, init, receives);
 	struct shca_qp *qp;
 
 	if (err)

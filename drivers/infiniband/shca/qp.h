@@ -92,6 +92,7 @@ struct shca_qp {
 
 	spinlock_t lock;	/* Guards the fields below. Taken with bottom halves off. */
 	enum ib_qp_state state;	/* Set by shca_qp_apply(); the verbs also read it unlocked */
+	u8 cached_state;	/* @state at the last modify_qp or query_qp */
 	bool draining;		/* In SQD, and sends that had started have yet to complete */
 	bool report_drained;	/* Raise IB_EVENT_SQ_DRAINED when they have */
 	bool report_last_wqe;	/* Raise IB_EVENT_QP_LAST_WQE_REACHED at the next SRQ flush */

@@ -26,7 +26,8 @@ static bool shca_attr_in_range(const struct shca_dev *dev, const struct ib_qp_at
 	       !(mask & IB_QP_TIMEOUT && attr->timeout > SHCA_TIMER_MAX) &&
 	       !(mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > SHCA_TIMER_MAX) &&
 	       !(mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > SHCA_MAX_RD_ATOMIC) &&
-	       !(mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic > SHCA_MAX_RD_ATOMIC);
+	       !(mask & IB_QP_MAX_DEST_RD_ATOMIC &&
+		 attr->max_dest_rd_atomic > dev->profile.max_rd_atomic);
 }
 
 /* The retry counts have 3 bits. Programs pass larger values to mean the maximum, so clamp them. */
@@ -63,6 +64,20 @@ struct shca_qp_modify_res {
 	u32 res_slots;
 };
 
+static bool shca_state_is_stopped(enum ib_qp_state state)
+{
+	return state == IB_QPS_RESET || state == IB_QPS_ERR;
+}
+
+/* Whether a driver that caches the QP's state would give its firmware the wrong command. */
+static bool shca_qp_state_is_stale(const struct shca_qp *qp, const struct ib_qp_attr *attr,
+				   int mask, enum ib_qp_state wanted)
+{
+	return shca_has_quirk(qp->dev, SHCA_QUIRK_CACHED_QP_STATE) &&
+	       !shca_state_is_stopped(wanted) &&
+	       qp->state != (mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->cached_state);
+}
+
 static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *attr, int mask,
 				 struct shca_qp_modify_res *res)
 {
@@ -71,8 +86,11 @@ static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *at
 
 	/* Check the table first: ib_modify_qp_is_ok() indexes an array with @state, unchecked. */
 	if (!shca_fsm_edge(qp->state, input) ||
-	    !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask))
+	    !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask) ||
+	    shca_qp_state_is_stale(qp, attr, mask, state))
 		return -EINVAL;
+	if (shca_has_fault(qp->dev, SHCA_FAULT_FATAL) && !shca_state_is_stopped(state))
+		return -EIO;
 	if (res->resources && !qp->resp.resources) {
 		swap(qp->resp.resources, res->resources);
 		qp->resp.res_slots = res->res_slots;
@@ -93,6 +111,7 @@ static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *at
 		shca_qp_reset(qp);
 	else
 		shca_qp_apply(qp, input);
+	qp->cached_state = state;
 	return 0;
 }
 
@@ -140,6 +159,7 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	const struct shca_qp_attr *ours = &qp->attr;
 
 	spin_lock_bh(&qp->lock);
+	qp->cached_state = qp->state;
 	*attr = (struct ib_qp_attr) {
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,

@@ -22,6 +22,8 @@
 static int shca_query_device(struct ib_device *device, struct ib_device_attr *attr,
 			     struct ib_udata *udata)
 {
+	const struct shca_profile *profile = &to_shca_dev(device)->profile;
+
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = device->node_guid,
 		.vendor_id = SHCA_VENDOR_ID,
@@ -52,16 +54,16 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 		.max_mcast_grp = shca_limit(SHCA_RES_MCAST_GROUP),
 		.max_total_mcast_qp_attach = shca_limit(SHCA_RES_MCAST_ATTACH),
 		.max_mcast_qp_attach = SHCA_MAX_GROUP_QPS,
-		.max_qp_wr = SHCA_MAX_WR,
-		.max_send_sge = SHCA_MAX_SGE,
-		.max_recv_sge = SHCA_MAX_SGE,
-		.max_sge_rd = SHCA_MAX_SGE,
+		.max_qp_wr = profile->max_qp_wr,
+		.max_send_sge = profile->max_send_sge,
+		.max_recv_sge = profile->max_recv_sge,
+		.max_sge_rd = profile->max_send_sge,
 		.max_cqe = SHCA_MAX_CQE,
-		.max_qp_rd_atom = SHCA_MAX_RD_ATOMIC,
+		.max_qp_rd_atom = profile->max_rd_atomic,
 		.max_qp_init_rd_atom = SHCA_MAX_RD_ATOMIC,
-		.max_res_rd_atom = SHCA_MAX_RD_ATOMIC * shca_limit(SHCA_RES_QP),
+		.max_res_rd_atom = profile->max_rd_atomic * shca_limit(SHCA_RES_QP),
 		.atomic_cap = IB_ATOMIC_GLOB,
-		.max_fast_reg_page_list_len = SHCA_MAX_FAST_PAGES,
+		.max_fast_reg_page_list_len = profile->max_fast_pages,
 		.max_pkeys = shca_pkey_tbl_len(to_shca_dev(device)),
 		.local_ca_ack_delay = 15,
 	};
@@ -70,7 +72,7 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 		attr->odp_caps.per_transport_caps.xrc_odp_caps = SHCA_ODP_RELIABLE;
 		attr->max_srq = shca_limit(SHCA_RES_SRQ);
 		attr->max_srq_wr = SHCA_MAX_WR;
-		attr->max_srq_sge = SHCA_MAX_SGE;
+		attr->max_srq_sge = profile->max_recv_sge;
 	}
 	return 0;
 }

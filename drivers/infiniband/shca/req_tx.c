@@ -39,6 +39,9 @@ static enum ib_wc_status shca_wqe_prepare(struct shca_qp *qp, struct shca_wqe *w
 		return shca_key_invalidate(qp, entry->invalidate_key, false) ? IB_WC_SUCCESS :
 									       IB_WC_MW_BIND_ERR;
 	}
+	if (shca_has_fault(qp->dev, SHCA_FAULT_UD_SEND) && qp->ib->qp_type == IB_QPT_UD &&
+	    test_and_clear_bit(SHCA_FAULT_UD_SEND, &qp->dev->faults))
+		return IB_WC_LOC_QP_OP_ERR;
 	mem = shca_wqe_mem(qp, wqe, 0);
 	return shca_mem_access_ok(&mem, wqe->length) ? IB_WC_SUCCESS : IB_WC_LOC_PROT_ERR;
 }

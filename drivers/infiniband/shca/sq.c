@@ -195,6 +195,14 @@ struct shca_mem shca_wqe_mem(struct shca_qp *qp, struct shca_wqe *wqe, u32 offse
 	};
 }
 
+static bool shca_wqe_is_signaled(const struct shca_qp *qp, const struct shca_wqe *wqe)
+{
+	if (wqe->entry.flags & IB_SEND_SIGNALED)
+		return true;
+	return qp->sq.signal_all &&
+	       (wqe->op || !shca_has_quirk(qp->dev, SHCA_QUIRK_LOCAL_OPS_UNSIGNALED));
+}
+
 /* Retire the oldest send, with a completion if it is signalled or has failed. */
 void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
 {
@@ -209,7 +217,7 @@ void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
 		sq->next++;
 	/* Pairs with the producer's acquire, before it fills the slot again. */
 	smp_store_release(&sq->ring.header->tail, ++sq->completed);
-	if (!status && !sq->signal_all && !(wqe->entry.flags & IB_SEND_SIGNALED))
+	if (!status && !shca_wqe_is_signaled(qp, wqe))
 		return;
 
 	info = shca_wr_info(qp, wqe->entry.opcode);

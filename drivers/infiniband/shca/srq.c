@@ -50,7 +50,8 @@ static int shca_create_srq(struct ib_srq *ib, struct ib_srq_init_attr *init, str
 
 	if (init->srq_type != IB_SRQT_BASIC && (init->srq_type != IB_SRQT_XRC || !udata))
 		return -EOPNOTSUPP;
-	if (!attr->max_wr || attr->max_wr > SHCA_MAX_WR || attr->max_sge > SHCA_MAX_SGE)
+	if (!attr->max_wr || attr->max_wr > SHCA_MAX_WR ||
+	    attr->max_sge > to_shca_dev(ib->device)->profile.max_recv_sge)
 		return -EINVAL;
 	err = shca_charge(&srq->charge, shca_user_type(udata), SHCA_RES_SRQ, 0);
 	if (err)

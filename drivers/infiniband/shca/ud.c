@@ -89,6 +89,8 @@ void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
 		shca_recv_fail(qp, status ?: IB_WC_LOC_PROT_ERR);
 	} else {
 		shca_ud_fill_wc(qp->dev, packet, &wc);
+		if (shca_has_quirk(qp->dev, SHCA_QUIRK_GSI_LEN_NO_GRH) && shca_qp_is_special(qp))
+			wc.byte_len -= SHCA_GRH_SIZE;
 		shca_recv_complete(qp, &wc, &packet->hdr);
 	}
 }

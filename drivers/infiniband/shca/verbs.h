@@ -14,6 +14,7 @@ struct shca_rq;
 
 extern const struct ib_device_ops shca_ah_ops;
 extern const struct ib_device_ops shca_cq_ops;
+extern const struct ib_device_ops shca_fault_ops;
 extern const struct ib_device_ops shca_mcast_ops;
 extern const struct ib_device_ops shca_mmap_ops;
 extern const struct ib_device_ops shca_mr_ops;

@@ -5,11 +5,13 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
 
 from hosts import Host, arranged
 from matchers import lacking, other_than
 from tap import eventually
 
+PROFILE = "/sys/module/rdma_shca/parameters/profile"
 # The smallest netdev MTU that gives a port InfiniBand's largest MTU, 4,096 bytes.
 JUMBO = 4200
 # For netem: one packet in a hundred is lost, one is copied, and one comes late.
@@ -97,6 +99,16 @@ def adapter(host: Host, name: str, kind: str, netdev: str) -> Iterator[None]:
     with arranged(host, f"rdma link add {name} type {kind} netdev {netdev}",
                   f"rdma link delete {name}"):
         yield
+
+
+def profile(host: Host, name: str) -> AbstractContextManager[None]:
+    """Give this profile to the adapters that are added meanwhile."""
+    return arranged(host, f"modprobe rdma_shca; echo {name} >{PROFILE}", f"echo none >{PROFILE}")
+
+
+def inject(device: str, fault: str) -> None:
+    """Make an adapter of this host fail."""
+    Path("/sys/class/infiniband", device, "fault").write_text(fault)
 
 
 @contextmanager

@@ -1,0 +1,106 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""An adapter reports and enforces the limits of its profile, and fails on demand."""
+
+from contextlib import contextmanager
+from errno import EINVAL, EIO, EOPNOTSUPP
+from functools import partial
+from pathlib import Path
+
+from pyverbs.cq import CQ
+from pyverbs.device import Context
+from pyverbs.pd import PD
+from pyverbs.pyverbs_error import PyverbsRDMAError
+from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import tap
+from matchers import containing
+from tap import equal
+from ucm import refused
+
+HOST = hosts.alone()
+RC, UC, UD = 2, 3, 4
+STATE, ERR = 1, 6
+OWN = dict(max_send_wr=1 << 20, max_send_sge=32, max_recv_sge=32, max_inline_data=1024)
+
+# Each profile's limits that are below the adapter's own, and the transports that it refuses.
+EXPECTED = {
+    ("none", "shca_roce"): ({}, []),
+    ("mlx5", "shca_roce"): (dict(max_send_sge=30), []),
+    ("mlx4", "shca_ib"): ({}, []),
+    ("hfi1", "shca_ib"): (dict(max_send_wr=16383), []),
+    ("irdma", "shca_roce"): (dict(max_send_sge=13, max_recv_sge=13, max_inline_data=101), [UC]),
+    ("bnxt_re", "shca_roce"): (dict(max_send_sge=6, max_recv_sge=6, max_inline_data=96), [UC]),
+    ("qedr", "shca_roce"): (dict(max_send_sge=4, max_recv_sge=4, max_inline_data=256), [UC, UD]),
+    ("strict", "shca_ib"): (dict(max_send_wr=16383, max_send_sge=30), []),
+    ("strict", "shca_roce"): (dict(max_send_sge=4, max_recv_sge=4, max_inline_data=96), [UC, UD]),
+}
+
+
+@contextmanager
+def opened(profile, kind):
+    """Yields the adapter's context, and a function that creates a QP. The profile is then reset."""
+    def create(transport=RC, **cap):
+        return QP(pd, QPInitAttr(transport, scq=cq, rcq=cq, cap=QPCap(**cap)))
+
+    with adapters.profile(HOST, profile):
+        HOST.run(f"rdma link add shca0 type {kind} netdev {HOST.netdev}")
+    try:
+        with Context(name="shca0") as context, PD(context) as pd, CQ(context, 16) as cq:
+            yield context, create
+    finally:
+        HOST.run("rdma link delete shca0")
+
+
+def error_of(function, *arguments, **keywords):
+    try:
+        function(*arguments, **keywords)
+    except PyverbsRDMAError as error:
+        return error.error_code
+    return 0
+
+
+def has_its_limits(profile, kind):
+    lower, refuses = EXPECTED[profile, kind]
+    limits = OWN | lower
+    with opened(profile, kind) as (context, create):
+        device = context.query_device()
+        equal((device.max_qp_wr, device.max_sge),
+              (limits["max_send_wr"], min(limits["max_send_sge"], limits["max_recv_sge"])))
+        for name, limit in limits.items():
+            equal(error_of(create, **{name: limit + 1}), EINVAL, f"the error above {name}")
+        for name, limit in lower.items():
+            with create(**{name: limit}) as qp:
+                equal(getattr(qp.query(STATE)[1].cap, name), limit, f"the QP's {name}")
+        equal([error_of(create, transport) for transport in (UC, UD)],
+              [EOPNOTSUPP * (transport in refuses) for transport in (UC, UD)], "UC's and UD's")
+
+
+def a_wrong_profile_is_refused():
+    with adapters.profile(HOST, "qedr"):
+        refused(EINVAL, Path(adapters.PROFILE).write_text, "qed")
+        equal(Path(adapters.PROFILE).read_text(), "qedr\n")
+        HOST.run(f"! rdma link add shca0 type shca_ib netdev {HOST.netdev}")
+    equal(HOST.run("dmesg | tail"), containing("the profile qedr is only for shca_roce"))
+
+
+def a_fatal_error_stops_every_qp():
+    with opened("none", "shca_roce") as (_, create), create() as old, create() as new:
+        old.to_init(QPAttr(port_num=1))
+        refused(EINVAL, adapters.inject, "shca0", "fata")
+        adapters.inject("shca0", "fatal")
+        equal(old.query(STATE)[0].qp_state, ERR)
+        equal(error_of(new.to_init, QPAttr(port_num=1)), EIO)
+
+
+def without_rxe():
+    return adapters.without_rxe(HOST)
+
+
+tap.run(tap.fixture.around(without_rxe, [
+    *((f"{profile} has its limits on {kind}", partial(has_its_limits, profile, kind))
+      for profile, kind in EXPECTED),
+    *tap.named(a_wrong_profile_is_refused, a_fatal_error_stops_every_qp)]))
