@@ -328,11 +328,20 @@ static bool cm_needs_response(enum cm_type type)
 	       type == CM_LAP;
 }
 
+/*
+ * The length of the received MAD. byte_len includes the 40 bytes for a GRH, whether or not the
+ * packet had one. The exception is qedr_gsi_poll_cq(), which counts only the MAD.
+ */
+static size_t cm_rx_mad_len(const struct cm_rx *rx)
+{
+	if (cm_port_is_roce(rx->port) && rx->wc.byte_len == IB_MGMT_MAD_SIZE)
+		return IB_MGMT_MAD_SIZE;
+	return rx->wc.byte_len - min_t(size_t, rx->wc.byte_len, sizeof(rx->grh));
+}
+
 /* Find the sender's peer and check the message. Returns why to drop it, or CM_WHY_NONE. */
 static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 {
-	/* byte_len includes the 40 bytes for a GRH, whether or not the packet had one. */
-	size_t len = rx->wc.byte_len - min_t(size_t, rx->wc.byte_len, sizeof(rx->grh));
 	struct cm_addr sender;
 	struct cm_peer *peer;
 
@@ -345,7 +354,7 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 	WRITE_ONCE(peer->keepalive.last_rx, jiffies);
 
 	trace_ib_cm_receive(peer, &rx->mad);
-	return cm_wire_check(&rx->mad, len);
+	return cm_wire_check(&rx->mad, cm_rx_mad_len(rx));
 }
 
 /**
