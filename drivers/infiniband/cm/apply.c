@@ -175,7 +175,7 @@ static void cm_reject_rep(struct cm_id *id, const struct cm_rx *rx)
 {
 	union cm_mad mad;
 
-	if (id->pub.remote_id && cm_saved_resp_is(&id->saved_resp, CM_REJ_ATTR_ID)) {
+	if (id->has_remote_id && cm_saved_resp_is(&id->saved_resp, CM_REJ_ATTR_ID)) {
 		cm_count_duplicate(rx);
 		cm_retransmit_response(id, CM_REJ, rx);
 		return;

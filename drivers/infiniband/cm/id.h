@@ -54,6 +54,7 @@ struct cm_request;
  * @closed: the id has been destroyed, and takes no more inputs
  * @busy: a callback is running, or the id's request has not been reported to the listener yet.
  *	No event is delivered meanwhile.
+ * @has_remote_id: @pub.remote_id is known. It may be 0.
  * @has_remote_qp: @remote_qp_node is in the tree
  * @fail_reason: the reason to record if the consumer ends the handshake, or 0
  * @req_interval_ms: the consumer's upper bound on the retry interval of a REQ, or 0
@@ -100,6 +101,7 @@ struct cm_id {
 	spinlock_t lock;	/* guards the fields below */
 	bool closed;
 	bool busy;
+	bool has_remote_id;
 	bool has_remote_qp;
 	u8 fail_reason;
 	u16 req_interval_ms;

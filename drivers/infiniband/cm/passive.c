@@ -148,6 +148,7 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 		full = !cm_passive_admit(listener, id);
 	}
 	id->pub.remote_id = rx->mad.ids.sender;
+	id->has_remote_id = true;
 	id->pub.service_id = cm_wire_service_id(&rx->mad);
 	cm_wire_get_ends(&rx->mad, &id->ends);
 	id->tid = rx->mad.hdr.tid;

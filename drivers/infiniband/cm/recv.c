@@ -47,7 +47,7 @@ static bool cm_id_matches(const struct cm_id *id, const union cm_mad *mad)
 		return false;
 	if (type == CM_SIDR_REP)
 		return true;
-	if (!id->pub.remote_id && !id->request)
+	if (!id->has_remote_id)
 		return type == CM_REP || type == CM_REJ || type == CM_MRA;
 	return mad->ids.sender == id->pub.remote_id;
 }
@@ -105,6 +105,7 @@ static struct cm_id *cm_receive_rep(struct cm_id *id, struct cm_input_args *args
 			return stale;
 		}
 		id->pub.remote_id = mad->ids.sender;
+		id->has_remote_id = true;
 		cm_set_qp_params_from_rep(id, &rep);
 	}
 	cm_apply(id, CM_IN_RX_REP, args);
