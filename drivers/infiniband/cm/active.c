@@ -101,8 +101,8 @@ static void cm_req_fill(struct cm_start *start, struct ib_device *ib,
 	cm_path_to_wire(&req.primary, path, ack_delay);
 	if (param->alternate_path)
 		cm_path_to_wire(&req.alternate, param->alternate_path, ack_delay);
-	/* The subnet administrator may give the data a LID of its own in each direction. */
-	if (param->primary_path_inbound && req.primary.subnet_local && req.primary.local_lid)
+	/* On a routed path, the inbound path record has the LID by which the peer reaches us. */
+	if (param->primary_path_inbound && !req.primary.subnet_local)
 		req.primary.local_lid = be16_to_cpu(param->primary_path_inbound->ib.dlid);
 	cm_wire_put_req(&start->mad, param, &req);
 

@@ -252,7 +252,7 @@ static const struct ib_gid_attr *arg_path(const struct probe_call *call, struct 
 
 static int do_req(struct probe_call *call)
 {
-	struct sa_path_rec path, alt;
+	struct sa_path_rec path, alt, inbound;
 	struct ib_cm_req_param param = {
 		ARG_PARAMS(call),
 		.primary_path = &path,
@@ -270,6 +270,11 @@ static int do_req(struct probe_call *call)
 		alt = path;
 		sa_path_set_dlid(&alt, arg(call, "alt_dlid"));
 		param.alternate_path = &alt;
+	}
+	if (arg(call, "inbound_dlid")) {
+		inbound = path;
+		sa_path_set_dlid(&inbound, arg(call, "inbound_dlid"));
+		param.primary_path_inbound = &inbound;
 	}
 	err = ib_send_cm_req(call->id, &param);
 	if (param.ppath_sgid_attr)

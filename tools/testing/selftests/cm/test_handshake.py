@@ -105,6 +105,31 @@ def passive_side(s):
     s.reasons()
 
 
+@script(stock=True)
+def the_peers_id_may_be_0(s):
+    """mlx4 with SR-IOV numbers its IDs from 0."""
+    active = s.req_sent()
+    active.their_id = 0
+    s.send(active.message("rep"))
+    s.cm.expect_event("rep", active.id)
+    s.cm.call("rtu", active.id)
+    s.expect("rtu", receiver=0)
+    s.send(active.message("dreq"))
+    s.cm.expect_event("dreq", active.id)
+
+    passive = s.accepted(s.request(sender=0, guid=PEER_GUID + 0x80))
+    s.send(passive.message("dreq"))
+    s.cm.expect_event("dreq", passive.id)
+
+
+@script(InfiniBand, stock=True)
+def the_inbound_paths_lid_is_only_for_a_routed_path(s):
+    s.send_req(inbound_dlid=77)
+    s.expect("req", slid=16, dlid=PEER, subnet_local=1)
+    s.send_req(inbound_dlid=77, hop_limit=2)
+    s.expect("req", slid=77, dlid=0xffff, subnet_local=0)
+
+
 @script(InfiniBand, stock=True)
 def uc_and_xrc(s):
     c = s.rep_rcvd(qp_type=UC)
