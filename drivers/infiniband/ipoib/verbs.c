@@ -205,6 +205,25 @@ static int ipoib_ud_qp_start(struct ipoib_priv *priv)
 }
 
 /*
+ * A failed send puts a UD QP in the SQE state, where it stays until it is moved to RTS. mlx4 and
+ * mlx5 choose their firmware's command by the state that they last saw, which the query updates.
+ *
+ * Context: priv->mutex held.
+ */
+void ipoib_ud_qp_recover(struct ipoib_priv *priv)
+{
+	struct ib_qp *qp = priv->ud_sq.qp;
+	struct ib_qp_init_attr init;
+	struct ib_qp_attr attr;
+	int err = ib_query_qp(qp, &attr, IB_QP_STATE, &init);
+
+	if (!err && attr.qp_state == IB_QPS_SQE)
+		err = ipoib_qp_set_state(qp, IB_QPS_RTS);
+	if (err && net_ratelimit())
+		netdev_warn(priv->dev, "cannot restart the UD QP: %pe\n", ERR_PTR(err));
+}
+
+/*
  * Create the page pool and the SRQ, start the UD QP and fill its ring. The SRQ starts empty, and
  * grows as connections are accepted. The caller must call ipoib_verbs_stop() even if this fails.
  *

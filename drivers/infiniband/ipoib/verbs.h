@@ -17,6 +17,7 @@ int ipoib_cm_modify_qp(struct ib_qp *qp, struct ib_cm_id *id, enum ib_qp_state s
 int ipoib_verbs_init(struct ipoib_priv *priv);
 void ipoib_verbs_cleanup(struct ipoib_priv *priv);
 int ipoib_verbs_start(struct ipoib_priv *priv);
+void ipoib_ud_qp_recover(struct ipoib_priv *priv);
 void ipoib_verbs_stop(struct ipoib_priv *priv);
 
 #endif

@@ -222,9 +222,8 @@ static void ipoib_dests_scan(struct ipoib_priv *priv, bool sm_changed)
 /* Handle the events that apply to a started interface. @events is a mask of enum ipoib_event. */
 static void ipoib_handle_events(struct ipoib_priv *priv, unsigned long events)
 {
-	/* A failed send puts a UD QP in the SQE state, where it stays until moved to RTS. */
 	if (events & BIT(IPOIB_EV_UD_SEND_ERROR))
-		ipoib_qp_set_state(priv->ud_sq.qp, IB_QPS_RTS);
+		ipoib_ud_qp_recover(priv);
 	if (priv->state == IPOIB_IF_ONLINE &&
 	    events & (BIT(IPOIB_EV_MC_LIST) | (priv->mc_list_failed ? BIT(IPOIB_EV_TICK) : 0)))
 		ipoib_mc_list_sync(priv);
