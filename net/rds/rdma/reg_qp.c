@@ -33,6 +33,8 @@ int rds_reg_qp_post_wait(struct rds_dev *dev, struct ib_send_wr *wr)
 	if (!dev->reg_qp)
 		return -EIO;
 	wr->wr_cqe = &wait.cqe;
+	/* rdmavt ignores IB_SIGNAL_ALL_WR for these two operations. */
+	wr->send_flags = IB_SEND_SIGNALED;
 	down(&dev->reg_sq_space);
 	err = ib_post_send(dev->reg_qp, wr, NULL);
 	if (!err)
@@ -95,7 +97,7 @@ int rds_reg_qp_setup(struct rds_dev *dev, struct rdma_cm_id *id)
 	struct ib_qp_init_attr init = {
 		.cap = { .max_send_wr = RDS_REG_QP_DEPTH, .max_recv_wr = 1, .max_send_sge = 1,
 			 .max_recv_sge = 1 },
-		.sq_sig_type = IB_SIGNAL_ALL_WR,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
 	struct ib_qp *qp;
