@@ -32,6 +32,7 @@ struct rds_rdma_link;
  * @removed: the device is being removed, so no MR may be registered
  * @reg_qp: the registration QP; NULL until the first registration
  * @reg_qp_failed: a work request on @reg_qp has failed, so the QP must be replaced
+ * @no_atomic_mrs: the device registers MRs only without IB_ACCESS_REMOTE_ATOMIC
  * @reg_sq_space: counts the free entries in the send queue of @reg_qp
  * @pools: the number of registered MRs of each size, charged to their sockets' users
  * @lock: see below
@@ -55,6 +56,7 @@ struct rds_dev {
 	bool removed;
 	struct ib_qp *reg_qp;
 	bool reg_qp_failed;
+	bool no_atomic_mrs;
 	struct semaphore reg_sq_space;
 	struct rds_quota pools[RDS_NR_POOLS];
 

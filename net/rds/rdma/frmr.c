@@ -132,6 +132,27 @@ static void rds_frmr_dma_unmap(struct rds_frmr *frmr, bool invalidated)
 	sg_free_table(&frmr->table);
 }
 
+/*
+ * Posts @wr, with remote atomics allowed if the device can do that. Some mlx5 firmware has atomics
+ * but not on such an MR, and only its refusal of the post shows that.
+ */
+static int rds_post_reg_wr(struct rds_dev *dev, struct ib_reg_wr *wr)
+{
+	int err;
+
+	if (dev->ib->attrs.atomic_cap != IB_ATOMIC_NONE && !READ_ONCE(dev->no_atomic_mrs)) {
+		wr->access |= IB_ACCESS_REMOTE_ATOMIC;
+		err = rds_reg_qp_post_wait(dev, &wr->wr);
+		if (err != -EINVAL)
+			return err;
+		wr->access &= ~IB_ACCESS_REMOTE_ATOMIC;
+	}
+	err = rds_reg_qp_post_wait(dev, &wr->wr);
+	if (!err)
+		WRITE_ONCE(dev->no_atomic_mrs, true);
+	return err;
+}
+
 static int rds_frmr_post_reg(struct rds_frmr *frmr, const struct rds_pins *pins)
 {
 	struct ib_mr *mr = frmr->mr;
@@ -144,15 +165,13 @@ static int rds_frmr_post_reg(struct rds_frmr *frmr, const struct rds_pins *pins)
 
 	if (err)
 		return err;
-	if (mr->device->attrs.atomic_cap != IB_ATOMIC_NONE)
-		wr.access |= IB_ACCESS_REMOTE_ATOMIC;
 	err = -EIO;
 	if (ib_map_mr_sg(mr, frmr->table.sgl, frmr->table.nents, NULL, PAGE_SIZE) ==
 	    frmr->table.nents) {
 		mr->iova = pins->vecs[0].bv_offset;
 		ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
 		wr.key = mr->rkey;
-		err = rds_reg_qp_post_wait(frmr->dev, &wr.wr);
+		err = rds_post_reg_wr(frmr->dev, &wr) ? -EIO : 0;
 	}
 	if (err)
 		rds_frmr_dma_unmap(frmr, false);

@@ -22,7 +22,10 @@ static void rds_reg_qp_wr_done(struct ib_cq *cq, struct ib_wc *wc)
 	complete(&wait->done);
 }
 
-/* Posts @wr and waits for its completion. The caller holds reg_sem. Returns 0 or -EIO. */
+/*
+ * Posts @wr and waits for its completion. The caller holds reg_sem. Returns 0; the driver's error
+ * if it refuses the post; or -EIO.
+ */
 int rds_reg_qp_post_wait(struct rds_dev *dev, struct ib_send_wr *wr)
 {
 	struct rds_reg_wait wait = { { rds_reg_qp_wr_done },
@@ -43,7 +46,7 @@ int rds_reg_qp_post_wait(struct rds_dev *dev, struct ib_send_wr *wr)
 	if (!err && !wait.status)
 		return 0;
 	WRITE_ONCE(dev->reg_qp_failed, true);
-	return -EIO;
+	return err ?: -EIO;
 }
 
 void rds_reg_qp_destroy(struct rds_dev *dev)
