@@ -133,6 +133,9 @@ int rds_rdma_setup_qp(struct rds_rdma_link *rl)
 
 	if (err)
 		return err;
+	/* mlx4 and mlx5 call the handler of a CQ that is not armed, after a fatal error. */
+	irq_poll_init(&rl->poll, RDS_POLL_WEIGHT, rds_rdma_poll);
+	irq_poll_disable(&rl->poll);
 	init.send_cq = ib_create_cq(ib, rds_rdma_comp_handler, rds_rdma_qp_event, rl, &cq_init);
 	if (IS_ERR(init.send_cq))
 		return PTR_ERR(init.send_cq);
@@ -144,13 +147,13 @@ int rds_rdma_setup_qp(struct rds_rdma_link *rl)
 	return rdma_create_qp(rl->id, rl->dev->pd, &init);
 }
 
-/* Schedules the first poll. The CQ has not been armed before, so nothing has been delivered yet. */
+/* Schedules the first poll. Polling was disabled until now, so nothing has been delivered yet. */
 void rds_rdma_start(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = to_rdma_link(link);
 
 	rl->started = true;
-	irq_poll_init(&rl->poll, RDS_POLL_WEIGHT, rds_rdma_poll);
+	irq_poll_enable(&rl->poll);
 	local_bh_disable();
 	irq_poll_sched(&rl->poll);
 	local_bh_enable();
