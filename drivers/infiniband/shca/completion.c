@@ -92,7 +92,7 @@ void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bo
 	spin_lock_irqsave(&cq->lock, flags);
 	pushed = shca_cq_push(cq, wc, qp->entry.number, solicited);
 	spin_unlock_irqrestore(&cq->lock, flags);
-	if (shca_has_fault(qp->dev, SHCA_FAULT_FATAL) &&
+	if (shca_has_fault(qp->dev, SHCA_FAULT_FATAL) && !cq->ib.uobject &&
 	    shca_has_quirk(qp->dev, SHCA_QUIRK_FATAL_WAKES_CQS))
 		shca_cq_queue_event(cq, SHCA_CQ_EVENT_COMP);
 	if (pushed)

@@ -47,7 +47,8 @@ static const struct shca_profile_row {
 		.quirks = SHCA_QUIRK_LOCAL_OPS_UNSIGNALED,	/* rvt_post_one_wr() */
 	} },
 	{ "irdma", SHCA_ON_ROCE, .restrictions = {
-		.max_send_sge = 13,			/* irdma_sc_dev_init() */
+		.max_qp_wr = 4063,			/* irdma_sc_dev_init() */
+		.max_send_sge = 13,			/* The same */
 		.max_recv_sge = 13,			/* The same */
 		.max_inline = 101,			/* The same */
 		.max_rd_atomic = 127,			/* icrdma_init_hw() */

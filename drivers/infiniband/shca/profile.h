@@ -22,7 +22,7 @@ enum shca_quirk {
 	 * IB_QP_CUR_STATE. If the QP has left that state, only a move to RESET or ERR succeeds.
 	 */
 	SHCA_QUIRK_CACHED_QP_STATE	= BIT(5),
-	/* After a fatal error, a CQ's handler is called whether or not the CQ is armed. */
+	/* After a fatal error, a kernel CQ's handler is called even if the CQ is not armed. */
 	SHCA_QUIRK_FATAL_WAKES_CQS	= BIT(6),
 };
 

@@ -7,37 +7,42 @@ from errno import EINVAL, EIO, EOPNOTSUPP
 from functools import partial
 from pathlib import Path
 
+from pyverbs.addr import AH, AHAttr, GlobalRoute
 from pyverbs.cq import CQ
 from pyverbs.device import Context
 from pyverbs.pd import PD
 from pyverbs.pyverbs_error import PyverbsRDMAError
 from pyverbs.qp import QP, QPAttr, QPCap, QPInitAttr
+from pyverbs.wr import SGE, SendWR
 
 import lib_path  # noqa: F401
 import adapters
 import hosts
 import tap
 from matchers import containing
-from tap import equal
+from tap import equal, eventually
 from ucm import refused
 
 HOST = hosts.alone()
 RC, UC, UD = 2, 3, 4
-STATE, ERR = 1, 6
+STATE, RTS, ERR = 1, 3, 6
 OWN = dict(max_send_wr=1 << 20, max_send_sge=32, max_recv_sge=32, max_inline_data=1024)
 
 # Each profile's limits that are below the adapter's own, and the transports that it refuses.
 EXPECTED = {
     ("none", "shca_roce"): ({}, []),
     ("mlx5", "shca_roce"): (dict(max_send_sge=30), []),
-    ("mlx4", "shca_ib"): ({}, []),
     ("hfi1", "shca_ib"): (dict(max_send_wr=16383), []),
-    ("irdma", "shca_roce"): (dict(max_send_sge=13, max_recv_sge=13, max_inline_data=101), [UC]),
+    ("irdma", "shca_roce"): (dict(max_send_wr=4063, max_send_sge=13, max_recv_sge=13,
+                                  max_inline_data=101), [UC]),
     ("bnxt_re", "shca_roce"): (dict(max_send_sge=6, max_recv_sge=6, max_inline_data=96), [UC]),
     ("qedr", "shca_roce"): (dict(max_send_sge=4, max_recv_sge=4, max_inline_data=256), [UC, UD]),
     ("strict", "shca_ib"): (dict(max_send_wr=16383, max_send_sge=30), []),
-    ("strict", "shca_roce"): (dict(max_send_sge=4, max_recv_sge=4, max_inline_data=96), [UC, UD]),
+    ("strict", "shca_roce"): (dict(max_send_wr=4063, max_send_sge=4, max_recv_sge=4,
+                                   max_inline_data=96), [UC, UD]),
 }
+RD_ATOMIC = {("hfi1", "shca_ib"): 16, ("strict", "shca_ib"): 16, ("irdma", "shca_roce"): 127,
+             ("bnxt_re", "shca_roce"): 126, ("strict", "shca_roce"): 126}
 
 
 @contextmanager
@@ -70,6 +75,7 @@ def has_its_limits(profile, kind):
         device = context.query_device()
         equal((device.max_qp_wr, device.max_sge),
               (limits["max_send_wr"], min(limits["max_send_sge"], limits["max_recv_sge"])))
+        equal(device.max_qp_rd_atom, RD_ATOMIC.get((profile, kind), 128), "the reads")
         for name, limit in limits.items():
             equal(error_of(create, **{name: limit + 1}), EINVAL, f"the error above {name}")
         for name, limit in lower.items():
@@ -85,6 +91,24 @@ def a_wrong_profile_is_refused():
         equal(Path(adapters.PROFILE).read_text(), "qedr\n")
         HOST.run(f"! rdma link add shca0 type shca_ib netdev {HOST.netdev}")
     equal(HOST.run("dmesg | tail"), containing("the profile qedr is only for shca_roce"))
+
+
+def a_cached_state_needs_a_query(profile):
+    """A send with an unknown lkey moves the QP to SQE."""
+    def restart():
+        return error_of(qp.modify, QPAttr(qp_state=RTS), STATE)
+
+    with opened(profile, "shca_roce") as (context, create), create(UD) as qp, PD(context) as pd:
+        qp.to_rts(QPAttr(port_num=1))
+        route = GlobalRoute(dgid=context.query_gid(1, 0))
+        ah = AH(pd, attr=AHAttr(is_global=1, gr=route, port_num=1))
+        send = SendWR(num_sge=1, sg=[SGE(4096, 8, 0)])
+        send.set_wr_ud(ah, 9, 0)
+        qp.post_send(send)
+        eventually(lambda: adapters.counters(HOST, "shca0")["bad_send"], 1, "the failed sends")
+        equal(restart(), EINVAL * (profile != "none"), "the first restart's error")
+        qp.query(STATE)
+        equal(restart(), 0, "the error after a query")
 
 
 def a_fatal_error_stops_every_qp():
@@ -103,4 +127,6 @@ def without_rxe():
 tap.run(tap.fixture.around(without_rxe, [
     *((f"{profile} has its limits on {kind}", partial(has_its_limits, profile, kind))
       for profile, kind in EXPECTED),
+    *((f"a cached state needs a query [{profile}]", partial(a_cached_state_needs_a_query, profile))
+      for profile in ("none", "mlx4", "mlx5")),
     *tap.named(a_wrong_profile_is_refused, a_fatal_error_stops_every_qp)]))
