@@ -14,7 +14,7 @@ import hosts
 import rds
 import tap
 from adapters import Daemon, IpoibHost
-from matchers import containing
+from matchers import above, containing
 from programs import check_stock_program
 from rds import FENCE, STOCK_CAN_CONNECT, Memory
 from rds_hosts import FIRST, SECOND
@@ -68,7 +68,11 @@ def datagrams_go_on_after_a_failed_send(address):
 
 
 def rds_reads_an_mr(near, far):
-    """The target can exit only once it has invalidated the MR."""
+    """The target can exit only once it has invalidated the MR.
+
+    Stock registers no MR until the connection is up at its own end, which a pong proves.
+    """
+    FIRST.run(f"hawser rds ping -c 1 -w 60 {far}")
     with (Daemon(SECOND, "rds-target", f"{hosts.LIB}/rds_target.py {far}"),
           Initiator(near, far) as s):
         rds.await_socket(SECOND, 4000)
@@ -90,10 +94,13 @@ def consumers_work(link, stack):
 def rds_survives_a_fatal_error_in_mid_connect():
     """The accepting end has posted its receives, and has not yet armed its CQ."""
     load(ROCE, "hawser")
+    for host in HOSTS:
+        host.run("echo 60000 >/proc/sys/net/rds/connect_timeout_ms")
     with SECOND.dropping_first("rep", 1000):
         ping = SECOND.start(f"hawser rds ping -c 1 -w 90 {FIRST.address}")
         eventually(lambda: FIRST.run(f"cat {hosts.DEBUGFS}/ids"), containing("REP_SENT"), "the ids")
         adapters.inject("shca0", "fatal")
+        eventually(lambda: rds.counters()["ib_evt_handler_call"], above(0), "the CQ's events")
         FIRST.run("rdma link delete shca0;"
                   f" rdma link add shca0 type shca_roce netdev {FIRST.netdev}")
     hosts.finish(ping)
