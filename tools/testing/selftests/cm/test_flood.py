@@ -29,7 +29,8 @@ FLOODER = 3
 BYTES = dict(pending=1536, backlog=0, remembered=384, peers=1024, deferred=512, unsent=700,
              posted=1024)
 THREAD_BYTES = 32768
-# 256 route lookups run at once. The kernel also starts threads while others finish: 25% more here.
+# 256 route lookups run at once. The kernel also starts threads while others finish, which added 6
+# to 25% in our runs. With no limit, each of the 512 peers would have one.
 THREADS = 448
 # For what waits for RCU.
 SLACK_KIB = 8000
