@@ -39,6 +39,19 @@ struct shca_odp {
 	const struct cred *cred;	/* Its credentials at that time */
 	struct xarray pages;	/* Kernel addresses by virtual page number, tagged if writable */
 	unsigned long chunks;	/* How many are charged. Under the lock of @pages. */
+	struct list_head fetches;	/* Under the lock of @pages */
+};
+
+/*
+ * A call of get_user_pages() whose pages are not yet in the table. The notifier's sequence number
+ * cannot tell whether they are still valid, because it changes for any page of the MR: a process
+ * that keeps freeing other memory would starve the faults of an implicit MR.
+ */
+struct shca_odp_fetch {
+	struct list_head node;	/* In shca_odp.fetches */
+	unsigned long first;	/* Virtual page numbers */
+	unsigned long last;
+	bool stale;		/* One of those pages has been invalidated */
 };
 
 /*
@@ -97,11 +110,15 @@ static bool shca_odp_invalidate(struct mmu_interval_notifier *notifier,
 				const struct mmu_notifier_range *range, unsigned long sequence)
 {
 	struct shca_odp *odp = container_of(notifier, struct shca_odp, notifier);
+	unsigned long first = range->start >> PAGE_SHIFT, last = (range->end - 1) >> PAGE_SHIFT;
+	struct shca_odp_fetch *fetch;
 
 	xa_lock(&odp->pages);
 	mmu_interval_set_seq(notifier, sequence);
+	list_for_each_entry(fetch, &odp->fetches, node)
+		fetch->stale |= fetch->first <= last && first <= fetch->last;
 	xa_unlock(&odp->pages);
-	shca_odp_remove_pages(odp, range->start >> PAGE_SHIFT, (range->end - 1) >> PAGE_SHIFT);
+	shca_odp_remove_pages(odp, first, last);
 	/* Any number of MRs may cover one page. */
 	cond_resched();
 	return true;
@@ -125,12 +142,9 @@ static int shca_odp_store(struct shca_odp *odp, struct xa_state *at, void *entry
 	return xas_error(at);
 }
 
-/*
- * Returns -EAGAIN if something has been invalidated since @sequence was read, and -EDQUOT if
- * emptying the table would make room.
- */
-static int shca_odp_add_page(struct shca_odp *odp, unsigned long sequence, unsigned long index,
-			     struct page *page, bool write)
+/* Returns -EAGAIN if @fetch is stale, and -EDQUOT if emptying the table would make room. */
+static int shca_odp_add_page(struct shca_odp *odp, const struct shca_odp_fetch *fetch,
+			     unsigned long index, struct page *page, bool write)
 {
 	void *entry = xa_tag_pointer(page_address(page), write ? SHCA_PAGE_WRITABLE : 0);
 	XA_STATE(at, &odp->pages, index);
@@ -138,8 +152,7 @@ static int shca_odp_add_page(struct shca_odp *odp, unsigned long sequence, unsig
 
 	do {
 		xas_lock(&at);
-		err = mmu_interval_read_retry(&odp->notifier, sequence) ? -EAGAIN :
-		      shca_odp_store(odp, &at, entry);
+		err = fetch->stale ? -EAGAIN : shca_odp_store(odp, &at, entry);
 		xas_unlock(&at);
 	} while (xas_nomem(&at, GFP_KERNEL));
 	return err;
@@ -165,9 +178,9 @@ static bool shca_odp_process_is_alive(const struct shca_odp *odp)
 	return false;
 }
 
-static long shca_odp_get_pages(struct shca_odp *odp, u64 addr, u32 count, unsigned int flags)
+static long shca_odp_fetch_pages(struct shca_odp *odp, const struct shca_odp_fetch *fetch,
+				 unsigned int flags)
 {
-	unsigned long sequence = mmu_interval_read_begin(&odp->notifier);
 	struct mm_struct *mm = odp->notifier.mm;
 	struct page *pages[SHCA_CHUNK_PAGES];
 	int locked = 1, err = 0;
@@ -178,15 +191,34 @@ static long shca_odp_get_pages(struct shca_odp *odp, u64 addr, u32 count, unsign
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
 	/* This marks a page dirty if it is for writing. */
-	found = get_user_pages_remote(mm, addr & PAGE_MASK, count, flags, pages, &locked);
+	found = get_user_pages_remote(mm, fetch->first << PAGE_SHIFT,
+				      fetch->last - fetch->first + 1, flags, pages, &locked);
 	if (locked)
 		mmap_read_unlock(mm);
 	for (i = 0; i < found; i++) {
-		err = err ?: shca_odp_add_page(odp, sequence, (addr >> PAGE_SHIFT) + i, pages[i],
+		err = err ?: shca_odp_add_page(odp, fetch, fetch->first + i, pages[i],
 					       flags & FOLL_WRITE);
 		put_page(pages[i]);
 	}
 	return err ?: found ?: -EFAULT;
+}
+
+static long shca_odp_get_pages(struct shca_odp *odp, u64 addr, u32 count, unsigned int flags)
+{
+	struct shca_odp_fetch fetch = { .first = addr >> PAGE_SHIFT,
+					.last = (addr >> PAGE_SHIFT) + count - 1 };
+	long result;
+
+	xa_lock(&odp->pages);
+	list_add(&fetch.node, &odp->fetches);
+	xa_unlock(&odp->pages);
+	/* Wait for the end of the invalidations that began too early to see @fetch. */
+	mmu_interval_read_begin(&odp->notifier);
+	result = shca_odp_fetch_pages(odp, &fetch, flags);
+	xa_lock(&odp->pages);
+	list_del(&fetch.node);
+	xa_unlock(&odp->pages);
+	return result;
 }
 
 /**
@@ -239,6 +271,7 @@ int shca_odp_alloc(struct shca_region *mr, u64 start, u64 length)
 		return -EINVAL;
 	odp->mr = mr;
 	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT);
+	INIT_LIST_HEAD(&odp->fetches);
 	mr->start_offset = untagged_addr(start);
 	mr->page_shift = PAGE_SHIFT;
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, mr->start_offset, length,
