@@ -81,6 +81,10 @@ def await_state(host: Host, state: str, *devices: str) -> None:
     eventually(lambda: states(host, *devices), [state] * len(devices), "the ports' state", 60)
 
 
+def await_carrier(host: Host) -> None:
+    eventually(lambda: host.run("cat /sys/class/net/ib0/carrier"), "1\n", "IPoIB's carrier", 60)
+
+
 def counters(host: Host, device: str) -> Counter[str]:
     lines = host.run(f"cd /sys/class/infiniband/{device}/ports/1/hw_counters; grep . *").split()
     return Counter({name: int(value) for name, value in (line.split(":") for line in lines)})
@@ -205,7 +209,7 @@ class IpoibHost(Host):
         super().use(stack)
         self.load_ipoib("stock")
         self.run(f"ip address replace {self.address}/24 dev ib0 && ip link set ib0 up")
-        eventually(lambda: self.run("cat /sys/class/net/ib0/carrier"), "1\n", "IPoIB's carrier", 60)
+        await_carrier(self)
 
     def device(self) -> str:
         return "shca0"

@@ -53,7 +53,7 @@ def load(link, stack):
             host.load_ipoib(stack)
             host.run("echo datagram >/sys/class/net/ib0/mode &&"
                      f" ip address add {end.address}/24 dev ib0 && ip link set ib0 up")
-            eventually(partial(host.run, "cat /sys/class/net/ib0/carrier"), "1\n", "carrier", 60)
+            adapters.await_carrier(host)
         host.load_rds(stack, "rdma")
 
 

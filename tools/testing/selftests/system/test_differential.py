@@ -11,6 +11,7 @@ import time
 from functools import partial
 
 import lib_path  # noqa: F401
+import adapters
 import operations
 import tap
 import testbed
@@ -33,7 +34,7 @@ def load(nodes, stack):
 
     testbed.on_each(nodes, lambda node: node.reset(stack))
     for node in nodes:
-        eventually(lambda: node.host.run("cat /sys/class/net/ib0/carrier"), "1\n", "carrier", 60)
+        adapters.await_carrier(node.host)
     eventually(failures, [], f"what fails on a fresh {stack} stack", 120)
 
 
