@@ -255,9 +255,8 @@ def a_child_waits_for_its_pkey():
 def a_stalled_peer_blocks_no_other():
     """The stalled connection times out after 2.1 s, so only one process may start meanwhile."""
     def stalled():
-        lines = Path(f"/sys/kernel/debug/ipoib/{A.name}_conn").read_text().splitlines()
-        return [(row["state"], row["qpn"], int(row["sends"])) for row in map(hosts.fields, lines)
-                if (row["way"], row["peer"]) == ("out", gid) and "qpn" in row]
+        return [(row["state"], row["qpn"], int(row["sends"]))
+                for row in A.connections(way="out", peer=gid) if "qpn" in row]
 
     bring_up(CLUSTER.nodes)
     for other in B, C:

@@ -101,6 +101,10 @@ class Host:
     def run(self, command: str, limit: int = 300) -> str:
         return shells.run(self.shell, command, limit)
 
+    def read(self, path: str) -> str:
+        """A file's text. On this host, reading it starts no process."""
+        return self.run(f"cat {path}") if self.shell else Path(path).read_text()
+
     def use(self, stack: str) -> None:
         """Load the connection managers: "hawser", "stock", "mixed" or "none". See stack.sh."""
         if stack != self._stack:

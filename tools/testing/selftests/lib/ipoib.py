@@ -94,7 +94,7 @@ END
                         (line.split(":") for line in lines)})
 
     def connections(self, **wanted: str) -> list[dict[str, str]]:
-        lines = self.host.run(f"cat /sys/kernel/debug/ipoib/{self.name}_conn").splitlines()
+        lines = self.host.read(f"/sys/kernel/debug/ipoib/{self.name}_conn").splitlines()
         return [row for row in map(fields, lines) if wanted.items() <= row.items()]
 
     def gid(self) -> str:

@@ -149,7 +149,7 @@ def drops(before: Counter[str] | None = None) -> dict[str, int]:
 
 def connections(host: Host | None = None, **wanted: str) -> list[dict[str, str]]:
     path = "/proc/net/rds_connections"
-    text = host.run(f"cat {path}") if host and host.shell else Path(path).read_text()
+    text = host.read(path) if host else Path(path).read_text()
     return [row for row in map(fields, text.splitlines()) if wanted.items() <= row.items()]
 
 
