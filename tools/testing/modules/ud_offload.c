@@ -113,7 +113,8 @@ static int offload_post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 {
 	struct ib_ud_wr rest;
 
-	if (!(wr->send_flags & IB_SEND_IP_CSUM))
+	/* A user QP's doorbell has no request. */
+	if (!wr || !(wr->send_flags & IB_SEND_IP_CSUM))
 		return real_post_send(qp, wr, bad);
 	if (qp->qp_type != IB_QPT_UD) {
 		malformed++;
