@@ -52,7 +52,7 @@ $(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
 $(admin): $(wildcard tools/admin/*.[ch] include/common/*.h) $(filter %/reasons.h %/states.h,$(sources))
 	@mkdir -p $(@D)
 	$(compile) -D_GNU_SOURCE -Wno-missing-field-initializers -Idrivers/infiniband -Inet \
-		-ljson-c -lkmod
+		-ljson-c -lkmod -lrdmacm -libverbs
 
 # The source that DKMS builds has none of these.
 -include tools/provider/rules.mk tools/install/rules.mk

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The hawser command. It exits with 2 for bad arguments, and with 1 for any other failure. */
+/*
+ * The hawser command. It exits with 2 for bad arguments, and with 1 for any other failure.
+ * "hawser check" exits with 3 if nothing failed but a check was skipped.
+ */
 #ifndef ADMIN_H
 #define ADMIN_H
 
@@ -28,9 +31,9 @@ struct command {
 	bool has_json;
 };
 
-extern const struct command status_command, switch_command, conns_command, peers_command,
-	why_command, stats_command, rds_info_command, rds_reset_command, rds_ping_command,
-	rds_stress_command;
+extern const struct command status_command, check_command, switch_command, conns_command,
+	peers_command, why_command, stats_command, rds_info_command, rds_reset_command,
+	rds_ping_command, rds_stress_command;
 
 /* main.c */
 int next_option(int argc, char **argv, const char *letters);
@@ -86,6 +89,10 @@ const char *installed_version(const char *name);
 bool is_outdated(const char *name);
 const char *why_not_ours(const char *name);
 
+/* status.c */
+json_object *find_modules(void);
+json_object *find_ports(void);
+
 /* blockers.c */
 unsigned int report_blockers(const char *module, bool held);
 
@@ -140,6 +147,7 @@ struct rds_options {
 void rds_option(struct rds_options *options, int letter);
 union address resolve(const char *name, uint16_t port);
 const char *address_text(const union address *address, char *text);
+union address source_for(union address peer);
 int rds_open(void);
 int rds_open_bound(const struct rds_options *options, const union address *local);
 int rds_open_for_peer(const struct rds_options *options, const union address *peer);

@@ -9,7 +9,7 @@ _hawser() {
 
 	for each in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $command/$each in
-		/status | /switch | /conns | /peers | /why | /stats | /rds) command=$each ;;
+		/status | /check | /switch | /conns | /peers | /why | /stats | /rds) command=$each ;;
 		rds/info | rds/reset | rds/ping | rds/stress) command+=" $each" ;;
 		esac
 	done
@@ -25,12 +25,13 @@ _hawser() {
 	*/state/*) choices=$(hawser conns state '' 2>&1 | tail -n 1 | tr 'A-Z_' 'a-z-') ;;
 	*/-T/*) choices="rdma tcp" ;;
 	/*/-*) choices="--json --pretty --help --version" ;;
-	/*) choices="status switch conns peers why stats rds" ;;
+	/*) choices="status check switch conns peers why stats rds" ;;
 	switch/switch/[!-]* | switch/switch/) choices="hawser stock" ;;
 	rds/*) choices="info reset ping stress" ;;
 	*/*/-*)
 		# shellcheck disable=SC2086 # It may be two words.
 		choices="--help $(hawser $command --help | grep -oE '(^  |\[|\| )-[a-zA-Z]\b' | tr -d '[|')"
+		[[ $command != check ]] || choices+=" --serve"
 		;;
 	*/peer/* | */src/* | */dst/* | */port/* | */-n/*) ;;
 	conns/* | why/*) choices="dev state peer src dst port" ;;

@@ -8,8 +8,8 @@
 #include "common/version.h"
 
 static const struct command *const commands[] = {
-	&status_command, &switch_command, &conns_command, &peers_command, &why_command,
-	&stats_command, &rds_info_command, &rds_reset_command, &rds_ping_command,
+	&status_command, &check_command, &switch_command, &conns_command, &peers_command,
+	&why_command, &stats_command, &rds_info_command, &rds_reset_command, &rds_ping_command,
 	&rds_stress_command,
 };
 
@@ -33,12 +33,12 @@ _Noreturn void bad_usage(void)
 	exit(EXIT_USAGE);
 }
 
-/* Like getopt(), but it handles --help, --version, --json and --pretty itself. */
+/* Like getopt(), but it handles --help, --version, --json and --pretty. --serve is -S. */
 int next_option(int argc, char **argv, const char *letters)
 {
 	static const struct option options[] = {
 		{ "help", .val = 'h' }, { "json", .val = JSON }, { "pretty", .val = PRETTY },
-		{ "version", .val = 'V' }, {}
+		{ "version", .val = 'V' }, { "serve", .val = 'S' }, {}
 	};
 	bool has_json = !chosen || chosen->has_json;
 	char all[64];

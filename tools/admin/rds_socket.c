@@ -80,7 +80,7 @@ int rds_open_bound(const struct rds_options *options, const union address *local
 }
 
 /* A UDP socket learns the route's source address without sending anything. */
-static union address source_for(union address peer)
+union address source_for(union address peer)
 {
 	int fd = socket(peer.sa.sa_family, SOCK_DGRAM, 0);
 	socklen_t size = sizeof(union address);

@@ -2,7 +2,7 @@
 /* "hawser status": shows whether each module is ours or stock, and the state of each port. */
 #include "admin.h"
 
-static json_object *find_modules(void)
+json_object *find_modules(void)
 {
 	json_object *table = check_alloc(json_object_new_array());
 
@@ -25,7 +25,7 @@ static const char *without_number(const char *text)
 	return text ? text + strspn(text, "0123456789: ") : NULL;
 }
 
-static json_object *find_ports(void)
+json_object *find_ports(void)
 {
 	json_object *table = check_alloc(json_object_new_array());
 	char device[64];

@@ -33,9 +33,10 @@ Requires:	libibverbs >= %{verbs_release}
 Requires:	libibverbs < %{verbs_release}.999
 
 %description tools
-The hawser command shows RDMA connections, peers, counters and why connections
-failed. The libibverbs provider and shca-switch let programs and subnet
-managers use the software adapter, rdma_shca.
+The hawser command checks that RDMA works on a host, and shows connections,
+peers, counters and why connections failed. The libibverbs provider and
+shca-switch let programs and subnet managers use the software adapter,
+rdma_shca.
 
 %prep
 %setup -q

@@ -206,7 +206,9 @@ def mistakes_are_named():
             "conns peer 1.2.3": "'1.2.3' is not", "conns dst ::/129": "'129'", "why -n 0": "'0'",
             "conns port http": "'http'", "peers port 1": "no port", "stats -c 2": "needs -w",
             "-j stats -P": "either", "-j rds ping ::1": "no JSON",
-            "rds stress --pretty ::1": "usage"}.items():
+            "rds stress --pretty ::1": "usage", "check -t 5": "needs --serve",
+            "check --serve ::1": "no peer", "check -w 60": "'60'",
+            "conns --serve": "usage"}.items():
         equal(hawser(words, 2), containing(complaint), f"the error for {words}")
     equal(hawser("stats -o /dev/null", 1), containing("not a regular file"))
     equal(hawser("stats -o /missing/h.prom", 1), containing("No such file"))
@@ -231,12 +233,13 @@ def help_manual_and_completion_agree():
 
     commands = re.findall(r"hawser (?:\[-j \[-p]] )?((?:rds )?[a-z]+)", hawser("--help"))
     manual = Path("/usr/share/man/man1/hawser.1").read_text()
-    equal(len(commands), 10)
+    equal(len(commands), 11)
     for command in commands:
         equal(hawser(f"{command} --help"), matching("^usage:"))
         equal(manual, matching(f'(?m)^.TP\n.BR? "?{command}'), command)
         equal(completes(f"hawser -j {command[:-1]}").count(command.split()[-1]), 1, command)
     equal(completes("hawser conns state es"), ["established"])
+    equal(completes("hawser check --s"), ["--serve"])
     equal(completes("hawser why dev r"), ["rxe0"])
     equal({"-P", "-o", "-w"} - set(completes("hawser stats -")), set())
 
