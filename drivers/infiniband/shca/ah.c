@@ -30,7 +30,8 @@ static int shca_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *init, stru
 
 	if (udata && udata->outlen < sizeof(resp))
 		return -EINVAL;
-	err = shca_path_from_attr(dev, &ah->path, init->ah_attr) ?:
+	ah->port = to_shca_port(ib->device, rdma_ah_get_port_num(init->ah_attr));
+	err = shca_path_from_attr(ah->port, &ah->path, init->ah_attr) ?:
 	      shca_charge(&ah->charge, shca_user_type(udata), SHCA_RES_AH, 0);
 	if (err || !udata)
 		return err;
@@ -46,7 +47,7 @@ static int shca_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *init, stru
 
 static int shca_query_ah(struct ib_ah *ib, struct rdma_ah_attr *attr)
 {
-	shca_path_to_attr(to_shca_dev(ib->device), &to_shca_ah(ib)->path, attr);
+	shca_path_to_attr(to_shca_ah(ib)->port, &to_shca_ah(ib)->path, attr);
 	return 0;
 }
 

@@ -8,10 +8,13 @@
 #include "user.h"
 #include "wire.h"
 
+struct shca_port;
+
 /* No field changes after the handle is created. */
 struct shca_ah {
 	struct ib_ah ib;
 	struct shca_charge charge;
+	struct shca_port *port;
 	struct shca_path path;
 	u32 number;		/* Its index in dev->ahs, or 0 for a kernel consumer's handle */
 };

@@ -127,7 +127,7 @@ void shca_backpressure_throttle(struct shca_qp *qp)
 
 	if (bp->throttled)
 		return;
-	shca_count(qp->dev, SHCA_TX_THROTTLED, 1);
+	shca_count(qp->port, SHCA_TX_THROTTLED, 1);
 	if (qp->transport == SHCA_UD)
 		bp->throttle_deadline = shca_tx_deadline(qp, ktime_get());
 	/* Pairs with the barrier in shca_write_space(), so that one side schedules the QP. */
@@ -191,7 +191,7 @@ bool shca_backpressure_refused(struct shca_qp *qp)
 		bp->dropping_until = ktime_add_ms(now, SHCA_IGNORE_MS);
 		return false;
 	}
-	shca_count(qp->dev, SHCA_TX_REFUSED, 1);
+	shca_count(qp->port, SHCA_TX_REFUSED, 1);
 	shca_backpressure_pause(qp);
 	return true;
 }

@@ -34,7 +34,7 @@ static void shca_wc_to_user(struct ib_uverbs_wc *to, const struct ib_wc *wc, u32
 		.slid = wc->slid,
 		.sl = wc->sl,
 		.dlid_path_bits = wc->dlid_path_bits,
-		.port_num = SHCA_PORT,
+		.port_num = wc->port_num,
 	};
 }
 
@@ -88,7 +88,7 @@ void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bo
 	bool pushed;
 
 	wc->qp = qp->ib;
-	wc->port_num = SHCA_PORT;
+	wc->port_num = qp->port->num;
 	spin_lock_irqsave(&cq->lock, flags);
 	pushed = shca_cq_push(cq, wc, qp->entry.number, solicited);
 	spin_unlock_irqrestore(&cq->lock, flags);

@@ -17,13 +17,10 @@
 
 #include <compat/compat.h>
 
-#include "fabric.h"
 #include "port.h"
 #include "profile.h"
 
-struct shca_netdev_binding;
 struct shca_packet;
-struct shca_stats;
 struct shca_tx;
 
 /* The limits with no profile. */
@@ -36,15 +33,14 @@ struct shca_tx;
 #define SHCA_MAX_RD_ATOMIC	128
 #define SHCA_MAX_FAST_PAGES	512
 #define SHCA_MAX_GROUP_QPS	256
-#define SHCA_ROCE_GIDS		1024
 
 /* The operations of a link layer: RoCEv2 (link_roce.c) or InfiniBand (link_ib.c). */
 struct shca_link_ops {
 	/* Called before the device is registered, and after it is unregistered. */
-	int (*init)(struct shca_dev *dev);
-	void (*cleanup)(struct shca_dev *dev);
+	int (*init)(struct shca_port *port);
+	void (*cleanup)(struct shca_port *port);
 	/* The interface's state or MTU may have changed. */
-	void (*netdev_changed)(struct shca_dev *dev);
+	void (*netdev_changed)(struct shca_port *port);
 	/*
 	 * Send a packet, in a tx pass. Returns as shca_tx_send() does, with -EAGAIN if the link
 	 * refuses the packet for now.
@@ -55,7 +51,7 @@ struct shca_link_ops {
 	/* Write the 40 bytes of GRH that precede a datagram in its receive buffer. */
 	void (*build_grh)(const struct shca_packet *packet, u8 *bytes);
 	/* Optional: join or leave a multicast group on the netdev. May sleep. */
-	int (*set_mcast)(struct shca_dev *dev, const union ib_gid *group, bool join);
+	int (*set_mcast)(struct shca_port *port, const union ib_gid *group, bool join);
 	const struct ib_device_ops *verbs;
 };
 
@@ -71,16 +67,11 @@ struct shca_dev {
 	const struct shca_link_ops *link;
 	bool is_ib;
 	struct shca_profile profile;
-	struct net_device *netdev;
 	struct platform_device *parent;
-	struct list_head node;	/* In shca_devices, under shca_devices_mutex */
-	bool netdev_gone;	/* NETDEV_UNREGISTER was seen. Under shca_devices_mutex. */
 	unsigned long faults;	/* A bit for each enum shca_fault; atomic */
-	struct shca_port port;	/* Under port.lock */
-	struct shca_stats __percpu *stats;
 
 	/* Each of these tables has its own lock. */
-	struct rhashtable qps;	/* By QPN; read under RCU */
+	struct rhashtable qps;	/* By QPN, without QP0 and QP1; read under RCU */
 	struct rhashtable regions;	/* By the top 24 bits of the key; read under RCU */
 	struct xarray ahs;	/* Processes' address handles, by number */
 	struct xarray xrc_srqs;	/* By SRQ number */
@@ -88,14 +79,7 @@ struct shca_dev {
 	struct rhltable attachments;	/* Multicast attachments, by MGID; read under RCU */
 	struct mutex attach_mutex;	/* Guards changes to attachments */
 
-	union {
-		struct shca_fabric fabric;	/* InfiniBand. Under port.lock. */
-		struct {
-			/* RoCE: the binding of @netdev, and under RCU that of each GID's netdev. */
-			struct shca_netdev_binding *own_binding;
-			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
-		};
-	};
+	struct shca_port ports[SHCA_MAX_PORTS];
 };
 
 #define to_shca_dev(device)	container_of(device, struct shca_dev, ib)
@@ -103,8 +87,17 @@ struct shca_dev {
 extern const struct shca_link_ops shca_roce_link, shca_ib_link;
 
 int shca_netdev_event(struct notifier_block *block, unsigned long event, void *info);
-int shca_dev_add(const char *name, struct net_device *netdev, const struct shca_link_ops *link,
-		 bool with_srq);
+int shca_dev_add(const char *name, struct net_device *netdevs[SHCA_MAX_PORTS],
+		 const struct shca_link_ops *link, bool with_srq);
+
+/* @number must be valid. */
+static inline struct shca_port *to_shca_port(struct ib_device *device, u32 number)
+{
+	return &to_shca_dev(device)->ports[number - 1];
+}
+
+#define shca_for_each_port(dev, port) \
+	for (port = (dev)->ports; port < (dev)->ports + (dev)->ib.phys_port_cnt; port++)
 
 static inline bool shca_has_quirk(const struct shca_dev *dev, enum shca_quirk quirk)
 {
@@ -122,10 +115,10 @@ static inline u16 shca_pkey_tbl_len(const struct shca_dev *dev)
 }
 
 /* Whether a packet may leave. RoCE leaves that to the network stack. */
-static inline bool shca_port_can_send(const struct shca_dev *dev, bool vl15)
+static inline bool shca_port_can_send(const struct shca_port *port, bool vl15)
 {
-	return !dev->is_ib ||
-	       READ_ONCE(dev->port.state) >= (vl15 ? IB_PORT_INIT : IB_PORT_ACTIVE);
+	return !port->dev->is_ib ||
+	       READ_ONCE(port->state) >= (vl15 ? IB_PORT_INIT : IB_PORT_ACTIVE);
 }
 
 #endif

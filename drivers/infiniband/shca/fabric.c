@@ -26,32 +26,32 @@ static_assert(BITS_PER_XA_VALUE >= 48);
 #define SHCA_BROADCAST	GENMASK_ULL(47, 0)
 
 /* Send to the segment, and to our own MAC for a switch on the same interface. */
-static void shca_hello_broadcast(struct shca_dev *dev, const struct shca_hello *hello)
+static void shca_hello_broadcast(struct shca_port *port, const struct shca_hello *hello)
 {
-	if (!netif_running(dev->netdev))
+	if (!netif_running(port->netdev))
 		return;
-	shca_control_send(dev, hello, sizeof(*hello), SHCA_BROADCAST);
-	shca_control_send(dev, hello, sizeof(*hello), ether_addr_to_u64(dev->netdev->dev_addr));
+	shca_control_send(port, hello, sizeof(*hello), SHCA_BROADCAST);
+	shca_control_send(port, hello, sizeof(*hello), ether_addr_to_u64(port->netdev->dev_addr));
 }
 
-static void shca_hello_send(struct shca_dev *dev, enum shca_frame_kind kind)
+static void shca_hello_send(struct shca_port *port, enum shca_frame_kind kind)
 {
-	struct shca_fabric *fabric = &dev->fabric;
+	struct shca_fabric *fabric = &port->fabric;
 	struct shca_hello hello;
 
-	scoped_guard(spinlock_irqsave, &dev->port.lock) {
+	scoped_guard(spinlock_irqsave, &port->lock) {
 		hello = (struct shca_hello) {
 			.frame = { SHCA_FABRIC_VERSION, fabric->disabled ? SHCA_FRAME_BYE : kind },
 			.port = fabric->link.port,
-			.mtu = dev->port.max_mtu,
+			.mtu = port->max_mtu,
 			.epoch = cpu_to_be32(fabric->epoch),
-			.guid = dev->ib.node_guid,
+			.guid = port->guid,
 			.switch_guid = fabric->link.switch_guid,
-			.lid = cpu_to_be16(dev->port.lid),
-			.sm_lid = cpu_to_be16(dev->port.sm_lid),
+			.lid = cpu_to_be16(port->lid),
+			.sm_lid = cpu_to_be16(port->sm_lid),
 		};
 	}
-	shca_hello_broadcast(dev, &hello);
+	shca_hello_broadcast(port, &hello);
 }
 
 /*
@@ -59,93 +59,93 @@ static void shca_hello_send(struct shca_dev *dev, enum shca_frame_kind kind)
  * this is the only way to find one and warn about it. The MTU is left 0, which tells a current
  * switch that the sender is not an old adapter.
  */
-static void shca_old_switch_hello(struct shca_dev *dev, enum shca_frame_kind kind)
+static void shca_old_switch_hello(struct shca_port *port, enum shca_frame_kind kind)
 {
 	const struct shca_hello hello = { .frame = { SHCA_FABRIC_NO_CRCS, kind },
-					  .guid = dev->ib.node_guid };
+					  .guid = port->guid };
 
-	shca_hello_broadcast(dev, &hello);
+	shca_hello_broadcast(port, &hello);
 }
 
-static void shca_old_switch_refuse(struct shca_dev *dev, const struct sk_buff *skb)
+static void shca_old_switch_refuse(struct shca_port *port, const struct sk_buff *skb)
 {
 	bool logged;
 
-	scoped_guard(spinlock_irqsave, &dev->port.lock) {
-		logged = dev->fabric.refused_switch;
-		dev->fabric.refused_switch = true;
+	scoped_guard(spinlock_irqsave, &port->lock) {
+		logged = port->fabric.refused_switch;
+		port->fabric.refused_switch = true;
 	}
-	shca_count_reason(dev, 0, SHCA_BAD_HEADER);
-	shca_old_switch_hello(dev, SHCA_FRAME_BYE);
+	shca_count_reason(port, 0, SHCA_BAD_HEADER);
+	shca_old_switch_hello(port, SHCA_FRAME_BYE);
 	if (!logged)
 		pr_warn_ratelimited("%s: the switch at %pM is refused: its frames have no CRCs; upgrade shca-switch and restart it\n",
-				    dev->ib.name, eth_hdr(skb)->h_source);
+				    port->dev->ib.name, eth_hdr(skb)->h_source);
 }
 
-static void shca_hello_schedule(struct shca_dev *dev)
+static void shca_hello_schedule(struct shca_port *port)
 {
-	mod_timer(&dev->fabric.timer, jiffies);
+	mod_timer(&port->fabric.timer, jiffies);
 }
 
-static void shca_link_down(struct shca_dev *dev)
+static void shca_link_down(struct shca_port *port)
 {
-	xa_destroy(&dev->fabric.macs);
-	shca_port_set_state(dev, IB_PORT_DOWN, dev->fabric.disabled ? IB_PORT_PHYS_STATE_DISABLED :
+	xa_destroy(&port->fabric.macs);
+	shca_port_set_state(port, IB_PORT_DOWN, port->fabric.disabled ? IB_PORT_PHYS_STATE_DISABLED :
 								      IB_PORT_PHYS_STATE_POLLING);
 }
 
 /*
  * Move the port from Down to Init if a switch is there and neither end is disabled, else to Down.
  */
-static void shca_link_train(struct shca_dev *dev)
+static void shca_link_train(struct shca_port *port)
 {
-	const struct shca_fabric *fabric = &dev->fabric;
+	const struct shca_fabric *fabric = &port->fabric;
 
 	if (!fabric->link.switch_guid || fabric->link.disabled || fabric->disabled)
-		shca_link_down(dev);
-	else if (dev->port.state == IB_PORT_DOWN)
-		shca_port_set_state(dev, IB_PORT_INIT, IB_PORT_PHYS_STATE_LINK_UP);
+		shca_link_down(port);
+	else if (port->state == IB_PORT_DOWN)
+		shca_port_set_state(port, IB_PORT_INIT, IB_PORT_PHYS_STATE_LINK_UP);
 }
 
 /*
  * Take the link down and train it again. The new epoch makes the switch do the same. The caller
  * holds the port's lock.
  */
-void shca_fabric_restart(struct shca_dev *dev)
+void shca_fabric_restart(struct shca_port *port)
 {
-	dev->fabric.epoch++;
-	shca_link_down(dev);
-	shca_link_train(dev);
-	shca_hello_schedule(dev);
+	port->fabric.epoch++;
+	shca_link_down(port);
+	shca_link_train(port);
+	shca_hello_schedule(port);
 }
 
 /* Forget the switch. The caller holds the port's lock. */
-static void shca_link_lost(struct shca_dev *dev)
+static void shca_link_lost(struct shca_port *port)
 {
-	if (!dev->fabric.link.switch_guid)
+	if (!port->fabric.link.switch_guid)
 		return;
-	dev->fabric.link.switch_guid = 0;
-	shca_fabric_restart(dev);
+	port->fabric.link.switch_guid = 0;
+	shca_fabric_restart(port);
 }
 
 /* The hello timer. Runs in a softirq every second, and at once after shca_hello_schedule(). */
 static void shca_fabric_timer(struct timer_list *timer)
 {
-	struct shca_dev *dev = timer_container_of(dev, timer, fabric.timer);
+	struct shca_port *port = timer_container_of(port, timer, fabric.timer);
 	bool searching;
 
-	scoped_guard(spinlock_irqsave, &dev->port.lock) {
-		if (time_after(jiffies, dev->fabric.last_rx + msecs_to_jiffies(SHCA_LINK_DEAD_MS)))
-			shca_link_lost(dev);
+	scoped_guard(spinlock_irqsave, &port->lock) {
+		if (time_after(jiffies, port->fabric.last_rx + msecs_to_jiffies(SHCA_LINK_DEAD_MS)))
+			shca_link_lost(port);
 		mod_timer(timer, jiffies + msecs_to_jiffies(SHCA_HELLO_MS));
-		searching = !dev->fabric.link.switch_guid && !dev->fabric.refused_switch;
+		searching = !port->fabric.link.switch_guid && !port->fabric.refused_switch;
 	}
-	shca_hello_send(dev, SHCA_FRAME_HELLO);
-	shca_trap_send(dev);
+	shca_hello_send(port, SHCA_FRAME_HELLO);
+	shca_trap_send(port);
 	/* The message names the adapter, which has its name once it is registered. */
-	if (searching && ib_device_try_get(&dev->ib)) {
-		shca_old_switch_hello(dev, SHCA_FRAME_HELLO);
-		ib_device_put(&dev->ib);
+	if (searching && ib_device_try_get(&port->dev->ib)) {
+		shca_old_switch_hello(port, SHCA_FRAME_HELLO);
+		ib_device_put(&port->dev->ib);
 	}
 }
 
@@ -163,31 +163,31 @@ static void shca_routes_check(struct shca_fabric *fabric, __be32 routes)
  * the switch's run has changed too. In that case the switch was restarted, and the port keeps its
  * state, so that connections survive.
  */
-static bool shca_control_rx_link(struct shca_dev *dev, const struct shca_link *link, u64 from)
+static bool shca_control_rx_link(struct shca_port *port, const struct shca_link *link, u64 from)
 {
-	struct shca_fabric *fabric = &dev->fabric;
+	struct shca_fabric *fabric = &port->fabric;
 	const struct shca_link *old = &fabric->link;
 
 	if (!link->switch_guid || (old->switch_guid && old->switch_guid != link->switch_guid))
 		return false;
 	if (link->run == old->run && (link->epoch != old->epoch || link->port != old->port))
-		shca_link_down(dev);
+		shca_link_down(port);
 	fabric->link = *link;
 	fabric->last_rx = jiffies;
 	fabric->refused_switch = false;
 	WRITE_ONCE(fabric->switch_mac, from);
 	shca_routes_check(fabric, link->routes);
-	shca_link_train(dev);
+	shca_link_train(port);
 	return true;
 }
 
 /* Cache a LID's MAC. If the allocation fails, packets to that LID keep going through the switch. */
-static bool shca_control_rx_route(struct shca_dev *dev, const struct shca_route *route, u64 from)
+static bool shca_control_rx_route(struct shca_port *port, const struct shca_route *route, u64 from)
 {
-	struct shca_fabric *fabric = &dev->fabric;
+	struct shca_fabric *fabric = &port->fabric;
 	u16 lid = be16_to_cpu(route->lid);
 
-	if (dev->port.state == IB_PORT_DOWN || from != fabric->switch_mac ||
+	if (port->state == IB_PORT_DOWN || from != fabric->switch_mac ||
 	    lid >= SHCA_LID_MULTICAST || !is_valid_ether_addr(route->mac))
 		return false;
 	shca_routes_check(fabric, route->routes);
@@ -204,22 +204,23 @@ union shca_control {
 } __aligned(2);
 
 /* Returns whether the frame was accepted. The caller holds the port's lock. */
-static bool shca_control_dispatch(struct shca_dev *dev, const union shca_control *control, u64 from)
+static bool shca_control_dispatch(struct shca_port *port, const union shca_control *control,
+				  u64 from)
 {
 	switch (control->frame.kind) {
 	case SHCA_FRAME_PROBE:
-		shca_hello_schedule(dev);
+		shca_hello_schedule(port);
 		return true;
 	case SHCA_FRAME_LINK:
-		return shca_control_rx_link(dev, &control->link, from);
+		return shca_control_rx_link(port, &control->link, from);
 	case SHCA_FRAME_ROUTE:
-		return shca_control_rx_route(dev, &control->route, from);
+		return shca_control_rx_route(port, &control->route, from);
 	default:
 		return false;
 	}
 }
 
-static bool shca_control_rx(struct shca_dev *dev, const struct sk_buff *skb)
+static bool shca_control_rx(struct shca_port *port, const struct sk_buff *skb)
 {
 	union shca_control control;
 	unsigned long flags;
@@ -231,70 +232,70 @@ static bool shca_control_rx(struct shca_dev *dev, const struct sk_buff *skb)
 	crc = shca_frame_crc(eth_hdr(skb), control.bytes, SHCA_CONTROL_BODY);
 	if (memcmp(control.bytes + SHCA_CONTROL_BODY, &crc, sizeof(crc)))
 		return false;
-	spin_lock_irqsave(&dev->port.lock, flags);
-	valid = shca_control_dispatch(dev, &control, ether_addr_to_u64(eth_hdr(skb)->h_source));
-	spin_unlock_irqrestore(&dev->port.lock, flags);
+	spin_lock_irqsave(&port->lock, flags);
+	valid = shca_control_dispatch(port, &control, ether_addr_to_u64(eth_hdr(skb)->h_source));
+	spin_unlock_irqrestore(&port->lock, flags);
 	return valid;
 }
 
-static bool shca_frame_is_for_dev(const struct shca_dev *dev, const struct sk_buff *skb)
+static bool shca_frame_is_for_port(const struct shca_port *port, const struct sk_buff *skb)
 {
-	if (skb->dev == dev->netdev)
+	if (skb->dev == port->netdev)
 		return skb->pkt_type != PACKET_OTHERHOST;
-	return skb->dev == dev->fabric.loopback_ptype.dev &&
-	       ether_addr_equal(eth_hdr(skb)->h_dest, dev->netdev->dev_addr);
+	return skb->dev == port->fabric.loopback_ptype.dev &&
+	       ether_addr_equal(eth_hdr(skb)->h_dest, port->netdev->dev_addr);
 }
 
 /* The packet_type handler. Runs in the network softirq under RCU. @skb may be shared. */
 static int shca_frame_rx(struct sk_buff *skb, struct net_device *netdev,
 			 struct packet_type *type, struct net_device *first)
 {
-	struct shca_dev *dev = type->af_packet_priv;
+	struct shca_port *port = type->af_packet_priv;
 	struct shca_frame frame;
 
-	if (!shca_frame_is_for_dev(dev, skb))
+	if (!shca_frame_is_for_port(port, skb))
 		goto out;
 	if (skb_copy_bits(skb, 0, &frame, sizeof(frame)))
-		shca_count_reason(dev, 0, SHCA_BAD_LENGTH);
+		shca_count_reason(port, 0, SHCA_BAD_LENGTH);
 	else if (shca_frame_is_packet((const u8 *)&frame))
-		shca_ib_rx(dev, skb);
+		shca_ib_rx(port, skb);
 	else if (frame.version == SHCA_FABRIC_NO_CRCS && frame.kind == SHCA_FRAME_LINK)
-		shca_old_switch_refuse(dev, skb);
+		shca_old_switch_refuse(port, skb);
 	else if (frame.version != SHCA_FABRIC_VERSION)
-		shca_count_reason(dev, 0, SHCA_BAD_HEADER);
-	else if (!shca_control_rx(dev, skb))
-		shca_count_reason(dev, 0, SHCA_BAD_CONTROL);
+		shca_count_reason(port, 0, SHCA_BAD_HEADER);
+	else if (!shca_control_rx(port, skb))
+		shca_count_reason(port, 0, SHCA_BAD_CONTROL);
 out:
 	consume_skb(skb);
 	return NET_RX_SUCCESS;
 }
 
 /* A new MTU restarts the link, which makes the subnet manager look again. */
-void shca_fabric_netdev_changed(struct shca_dev *dev)
+void shca_fabric_netdev_changed(struct shca_port *port)
 {
-	struct net_device *netdev = dev->netdev;
+	struct net_device *netdev = port->netdev;
 	enum ib_mtu mtu = ib_mtu_int_to_enum((int)READ_ONCE(netdev->mtu) - SHCA_FRAME_OVERHEAD);
 	unsigned long flags;
 
-	spin_lock_irqsave(&dev->port.lock, flags);
+	spin_lock_irqsave(&port->lock, flags);
 	if (!netif_running(netdev) || !netif_carrier_ok(netdev))
-		shca_link_lost(dev);
-	if (mtu != dev->port.max_mtu) {
-		WRITE_ONCE(dev->port.max_mtu, mtu);
-		shca_fabric_restart(dev);
+		shca_link_lost(port);
+	if (mtu != port->max_mtu) {
+		WRITE_ONCE(port->max_mtu, mtu);
+		shca_fabric_restart(port);
 	}
-	shca_hello_schedule(dev);
-	spin_unlock_irqrestore(&dev->port.lock, flags);
+	shca_hello_schedule(port);
+	spin_unlock_irqrestore(&port->lock, flags);
 }
 
-static void shca_ptype_add(struct shca_dev *dev, struct packet_type *type,
+static void shca_ptype_add(struct shca_port *port, struct packet_type *type,
 			   struct net_device *netdev)
 {
 	*type = (struct packet_type) {
 		.type = htons(SHCA_ETH_P_ADAPTER),
 		.dev = netdev,
 		.func = shca_frame_rx,
-		.af_packet_priv = dev,
+		.af_packet_priv = port,
 	};
 	netdev_hold(netdev, &type->dev_tracker, GFP_KERNEL);
 	dev_add_pack(type);
@@ -306,23 +307,23 @@ static void shca_ptype_remove(struct packet_type *type)
 	netdev_put(type->dev, &type->dev_tracker);
 }
 
-void shca_fabric_init(struct shca_dev *dev)
+void shca_fabric_init(struct shca_port *port)
 {
-	struct shca_fabric *fabric = &dev->fabric;
+	struct shca_fabric *fabric = &port->fabric;
 
 	xa_init(&fabric->macs);
 	fabric->epoch = get_random_u32();
 	timer_setup(&fabric->timer, shca_fabric_timer, 0);
-	shca_ptype_add(dev, &fabric->loopback_ptype, dev_net(dev->netdev)->loopback_dev);
-	shca_ptype_add(dev, &fabric->netdev_ptype, dev->netdev);
+	shca_ptype_add(port, &fabric->loopback_ptype, dev_net(port->netdev)->loopback_dev);
+	shca_ptype_add(port, &fabric->netdev_ptype, port->netdev);
 }
 
-void shca_fabric_cleanup(struct shca_dev *dev)
+void shca_fabric_cleanup(struct shca_port *port)
 {
-	struct shca_fabric *fabric = &dev->fabric;
+	struct shca_fabric *fabric = &port->fabric;
 
 	timer_shutdown_sync(&fabric->timer);
-	shca_hello_send(dev, SHCA_FRAME_BYE);
+	shca_hello_send(port, SHCA_FRAME_BYE);
 	shca_ptype_remove(&fabric->netdev_ptype);
 	shca_ptype_remove(&fabric->loopback_ptype);
 	xa_destroy(&fabric->macs);

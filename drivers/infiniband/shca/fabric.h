@@ -9,7 +9,7 @@
 
 #include "uapi/shca_fabric.h"
 
-struct shca_dev;
+struct shca_port;
 
 /* An InfiniBand port's link to the switch. */
 struct shca_fabric {
@@ -27,9 +27,9 @@ struct shca_fabric {
 	bool refused_switch;	/* We have logged a switch that has no CRCs */
 };
 
-void shca_fabric_restart(struct shca_dev *dev);
-void shca_fabric_netdev_changed(struct shca_dev *dev);
-void shca_fabric_init(struct shca_dev *dev);
-void shca_fabric_cleanup(struct shca_dev *dev);
+void shca_fabric_restart(struct shca_port *port);
+void shca_fabric_netdev_changed(struct shca_port *port);
+void shca_fabric_init(struct shca_port *port);
+void shca_fabric_cleanup(struct shca_port *port);
 
 #endif

@@ -12,21 +12,30 @@ static const char *const shca_fault_names[] = {
 	[SHCA_FAULT_UD_SEND] = "ud_send",
 };
 
-/* Move every QP to ERR, which flushes its queues. The state table ignores a QP in RESET. */
+/* Move a QP to ERR, which flushes its queues. The state table ignores a QP in RESET. */
+static void shca_fail_qp(struct shca_qp *qp)
+{
+	/* After a resize the walk starts again, and a second error changes nothing. */
+	if (IS_ERR_OR_NULL(qp))
+		return;
+	spin_lock_bh(&qp->lock);
+	shca_qp_apply(qp, SHCA_IN_FATAL_ERROR);
+	spin_unlock_bh(&qp->lock);
+}
+
 static void shca_fail_qps(struct shca_dev *dev)
 {
 	struct rhashtable_iter iter;
+	struct shca_port *port;
 	struct shca_qp *qp;
 
 	rhashtable_walk_enter(&dev->qps, &iter);
 	rhashtable_walk_start(&iter);
-	while ((qp = rhashtable_walk_next(&iter))) {
-		/* After a resize the walk starts again, and a second error changes nothing. */
-		if (IS_ERR(qp))
-			continue;
-		spin_lock_bh(&qp->lock);
-		shca_qp_apply(qp, SHCA_IN_FATAL_ERROR);
-		spin_unlock_bh(&qp->lock);
+	while ((qp = rhashtable_walk_next(&iter)))
+		shca_fail_qp(qp);
+	shca_for_each_port(dev, port) {
+		shca_fail_qp(shca_qp_lookup(port, 0));
+		shca_fail_qp(shca_qp_lookup(port, 1));
 	}
 	rhashtable_walk_stop(&iter);
 	rhashtable_walk_exit(&iter);

@@ -18,10 +18,10 @@
 #include "wire.h"
 
 /* Build a packet from its LRH to its ICRC, with room for the Ethernet header and the VCRC. */
-struct sk_buff *shca_ib_build_skb(struct shca_dev *dev, struct shca_packet *packet)
+struct sk_buff *shca_ib_build_skb(struct shca_port *port, struct shca_packet *packet)
 {
 	u32 link_size = shca_link_hdr_len(&packet->path);
-	struct net_device *netdev = dev->netdev;
+	struct net_device *netdev = port->netdev;
 	struct sk_buff *skb;
 	__le32 icrc;
 
@@ -40,9 +40,9 @@ struct sk_buff *shca_ib_build_skb(struct shca_dev *dev, struct shca_packet *pack
  * Add the Ethernet header and the last CRC, and transmit. @skb holds a packet that ends with its
  * ICRC, or the body of a control frame. A frame to our own MAC is received at once.
  */
-static int shca_frame_send(struct shca_dev *dev, struct sk_buff *skb, u64 mac, u16 type)
+static int shca_frame_send(struct shca_port *port, struct sk_buff *skb, u64 mac, u16 type)
 {
-	struct net_device *netdev = dev->netdev;
+	struct net_device *netdev = port->netdev;
 	const u8 *bytes = skb->data;
 	bool packet = shca_frame_is_packet(bytes);
 	struct ethhdr *eth;
@@ -65,18 +65,18 @@ static int shca_frame_send(struct shca_dev *dev, struct sk_buff *skb, u64 mac, u
 }
 
 /* Send a packet straight to @direct_lid if its MAC is cached, or else to the switch. */
-int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid)
+int shca_fabric_send(struct shca_port *port, struct sk_buff *skb, u16 direct_lid)
 {
-	void *mac = direct_lid ? xa_load(&dev->fabric.macs, direct_lid) : NULL;
+	void *mac = direct_lid ? xa_load(&port->fabric.macs, direct_lid) : NULL;
 
 	if (mac)
-		return shca_frame_send(dev, skb, xa_to_value(mac), SHCA_ETH_P_ADAPTER);
-	return shca_frame_send(dev, skb, READ_ONCE(dev->fabric.switch_mac), SHCA_ETH_P_SWITCH);
+		return shca_frame_send(port, skb, xa_to_value(mac), SHCA_ETH_P_ADAPTER);
+	return shca_frame_send(port, skb, READ_ONCE(port->fabric.switch_mac), SHCA_ETH_P_SWITCH);
 }
 
-void shca_control_send(struct shca_dev *dev, const void *frame, size_t size, u64 mac)
+void shca_control_send(struct shca_port *port, const void *frame, size_t size, u64 mac)
 {
-	struct net_device *netdev = dev->netdev;
+	struct net_device *netdev = port->netdev;
 	struct sk_buff *skb;
 
 	skb = alloc_skb(LL_RESERVED_SPACE(netdev) + SHCA_CONTROL_SIZE + netdev->needed_tailroom,
@@ -85,37 +85,37 @@ void shca_control_send(struct shca_dev *dev, const void *frame, size_t size, u64
 		return;
 	skb_reserve(skb, LL_RESERVED_SPACE(netdev));
 	memcpy(skb_put_zero(skb, SHCA_CONTROL_BODY), frame, size);
-	shca_frame_send(dev, skb, mac, SHCA_ETH_P_SWITCH);
+	shca_frame_send(port, skb, mac, SHCA_ETH_P_SWITCH);
 }
 
 /* Whether packets to @lid go directly. If they do not, this asks the switch for its MAC. */
-bool shca_fabric_resolve(struct shca_dev *dev, u16 lid)
+bool shca_fabric_resolve(struct shca_port *port, u16 lid)
 {
 	const struct shca_route request = { .frame = { SHCA_FABRIC_VERSION, SHCA_FRAME_ROUTE },
 					    .lid = cpu_to_be16(lid) };
 
-	if (xa_load(&dev->fabric.macs, lid))
+	if (xa_load(&port->fabric.macs, lid))
 		return true;
-	shca_control_send(dev, &request, sizeof(request), READ_ONCE(dev->fabric.switch_mac));
+	shca_control_send(port, &request, sizeof(request), READ_ONCE(port->fabric.switch_mac));
 	return false;
 }
 
-static enum shca_counter shca_ib_check_dest(struct shca_dev *dev, const struct shca_packet *packet,
-					    bool vl15)
+static enum shca_counter shca_ib_check_dest(struct shca_port *port,
+					    const struct shca_packet *packet, bool vl15)
 {
 	const struct shca_path *path = &packet->path;
 	const union ib_gid *dgid = (const union ib_gid *)path->dgid;
 	bool ours;
 
-	if (READ_ONCE(dev->port.state) < (vl15 ? IB_PORT_INIT : IB_PORT_ARMED))
+	if (READ_ONCE(port->state) < (vl15 ? IB_PORT_INIT : IB_PORT_ARMED))
 		return SHCA_PORT_INACTIVE;
 	if (vl15 != !packet->hdr.qpn)
 		return SHCA_WRONG_DESTINATION;
 	if (path->dlid >= SHCA_LID_MULTICAST)
 		ours = vl15 == (path->dlid == SHCA_LID_PERMISSIVE);
 	else
-		ours = shca_port_has_lid(&dev->port, path->dlid) &&
-		       (!path->global || dgid->global.interface_id == dev->ib.node_guid);
+		ours = shca_port_has_lid(port, path->dlid) &&
+		       (!path->global || dgid->global.interface_id == port->guid);
 	return ours ? SHCA_OK : SHCA_WRONG_DESTINATION;
 }
 
@@ -136,7 +136,7 @@ static enum shca_counter shca_ib_check_crcs(struct sk_buff *skb, const u8 *heade
  *
  * Context: The network softirq, under RCU, with no lock held.
  */
-void shca_ib_rx(struct shca_dev *dev, struct sk_buff *skb)
+void shca_ib_rx(struct shca_port *port, struct sk_buff *skb)
 {
 	u8 headers[SHCA_MAX_VARIANT];
 	struct shca_packet packet;
@@ -148,12 +148,12 @@ void shca_ib_rx(struct shca_dev *dev, struct sk_buff *skb)
 	reason = shca_link_hdr_parse(&packet.path, &vl15, &length, headers, skb->len) ?:
 		 shca_ib_check_crcs(skb, headers, shca_link_hdr_len(&packet.path) + length);
 	if (!reason) {
-		if (!shca_packet_parse(dev, &packet, skb, shca_link_hdr_len(&packet.path), length))
+		if (!shca_packet_parse(port, &packet, skb, shca_link_hdr_len(&packet.path), length))
 			return;
-		reason = shca_ib_check_dest(dev, &packet, vl15);
+		reason = shca_ib_check_dest(port, &packet, vl15);
 	}
 	if (reason)
-		shca_count_reason(dev, 0, reason);
+		shca_count_reason(port, 0, reason);
 	else
-		shca_rx_deliver(dev, &packet);
+		shca_rx_deliver(port, &packet);
 }

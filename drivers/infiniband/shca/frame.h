@@ -5,13 +5,13 @@
 
 #include <linux/skbuff.h>
 
-struct shca_dev;
+struct shca_port;
 struct shca_packet;
 
-struct sk_buff *shca_ib_build_skb(struct shca_dev *dev, struct shca_packet *packet);
-int shca_fabric_send(struct shca_dev *dev, struct sk_buff *skb, u16 direct_lid);
-void shca_control_send(struct shca_dev *dev, const void *frame, size_t size, u64 mac);
-bool shca_fabric_resolve(struct shca_dev *dev, u16 lid);
-void shca_ib_rx(struct shca_dev *dev, struct sk_buff *skb);
+struct sk_buff *shca_ib_build_skb(struct shca_port *port, struct shca_packet *packet);
+int shca_fabric_send(struct shca_port *port, struct sk_buff *skb, u16 direct_lid);
+void shca_control_send(struct shca_port *port, const void *frame, size_t size, u64 mac);
+bool shca_fabric_resolve(struct shca_port *port, u16 lid);
+void shca_ib_rx(struct shca_port *port, struct sk_buff *skb);
 
 #endif

@@ -26,11 +26,11 @@ static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 	const struct shca_path *path = &packet->path;
 	bool multicast = shca_lid_is_multicast(path->dlid), vl15 = packet->hdr.qpn == 0;
 	u32 length = shca_transport_len(&packet->hdr);
-	struct shca_dev *dev = tx->qp->dev;
+	struct shca_port *port = tx->qp->port;
 	struct sk_buff *skb;
 
 	if (shca_link_hdr_len(path) + length + SHCA_ICRC_SIZE + SHCA_VCRC_SIZE >
-	    READ_ONCE(dev->netdev->mtu)) {
+	    READ_ONCE(port->netdev->mtu)) {
 		shca_qp_count_reason(tx->qp, SHCA_TOO_BIG);
 		return 0;
 	}
@@ -40,33 +40,35 @@ static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 	 * wait has timed out.
 	 */
 	if (tx->qp->transport == SHCA_UC && !shca_backpressure_is_dropping(tx->qp) &&
-	    !shca_fabric_resolve(dev, path->dlid)) {
+	    !shca_fabric_resolve(port, path->dlid)) {
 		shca_backpressure_stop_dropping(tx->qp);
 		return -EAGAIN;
 	}
-	skb = shca_ib_build_skb(dev, packet);
+	skb = shca_ib_build_skb(port, packet);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
 	skb_set_owner_w(skb, tx->qp->sk);
 	return shca_tx_account(tx, 1, length,
-			       shca_fabric_send(dev, skb, multicast || vl15 ? 0 : path->dlid));
+			       shca_fabric_send(port, skb, multicast || vl15 ? 0 : path->dlid));
 }
 
-static int shca_query_gid(struct ib_device *device, u32 port, int index, union ib_gid *gid)
+static int shca_query_gid(struct ib_device *device, u32 num, int index, union ib_gid *gid)
 {
+	const struct shca_port *port = to_shca_port(device, num);
+
 	if (index)
 		return -EINVAL;
-	gid->global.subnet_prefix = READ_ONCE(to_shca_dev(device)->port.prefix);
-	gid->global.interface_id = device->node_guid;
+	gid->global.subnet_prefix = READ_ONCE(port->prefix);
+	gid->global.interface_id = port->guid;
 	return 0;
 }
 
-static int shca_ib_init(struct shca_dev *dev)
+static int shca_ib_init(struct shca_port *port)
 {
-	dev->port.prefix = cpu_to_be64(SHCA_DEFAULT_PREFIX);
-	dev->port.caps = IB_PORT_CLIENT_REG_SUP | IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_TRAP_SUP |
+	port->prefix = cpu_to_be64(SHCA_DEFAULT_PREFIX);
+	port->caps = IB_PORT_CLIENT_REG_SUP | IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_TRAP_SUP |
 			 IB_PORT_CAP_MASK_NOTICE_SUP;
-	shca_fabric_init(dev);
+	shca_fabric_init(port);
 	return 0;
 }
 

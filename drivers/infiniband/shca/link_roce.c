@@ -109,7 +109,7 @@ static struct dst_entry *shca_roce_route(struct shca_tx *tx, const struct shca_p
 	if (tx->route && tx->qp->transport != SHCA_UD)
 		return tx->route;
 	dst_release(tx->route);
-	binding = rcu_dereference(tx->qp->dev->bindings[path->sgid_index]);
+	binding = rcu_dereference(tx->qp->port->bindings[path->sgid_index]);
 	if (!binding)
 		tx->route = NULL;
 	else if (shca_path_is_ipv4(path))
@@ -243,17 +243,17 @@ static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
  * Join or leave an IP multicast group. Takes RTNL. Leaving is harmless if the interface has since
  * lost its IPv4 or IPv6 state.
  */
-static int shca_roce_set_mcast(struct shca_dev *dev, const union ib_gid *group, bool join)
+static int shca_roce_set_mcast(struct shca_port *port, const union ib_gid *group, bool join)
 {
 	const struct in6_addr *addr = (const struct in6_addr *)group;
 	struct in_device *ipv4;
 	int err = 0;
 
 	rtnl_lock();
-	ipv4 = __in_dev_get_rtnl(dev->netdev);
+	ipv4 = __in_dev_get_rtnl(port->netdev);
 	if (!ipv6_addr_v4mapped(addr))
-		err = join ? ipv6_dev_mc_inc(dev->netdev, addr) :
-			     ipv6_dev_mc_dec(dev->netdev, addr);
+		err = join ? ipv6_dev_mc_inc(port->netdev, addr) :
+			     ipv6_dev_mc_dec(port->netdev, addr);
 	else if (!ipv4)
 		err = -ENODEV;
 	else if (join)
@@ -264,62 +264,62 @@ static int shca_roce_set_mcast(struct shca_dev *dev, const union ib_gid *group, 
 	return err;
 }
 
-static void shca_roce_netdev_changed(struct shca_dev *dev)
+static void shca_roce_netdev_changed(struct shca_port *port)
 {
-	struct net_device *netdev = dev->netdev;
+	struct net_device *netdev = port->netdev;
 	unsigned long flags;
 
-	spin_lock_irqsave(&dev->port.lock, flags);
-	WRITE_ONCE(dev->port.max_mtu, iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256);
+	spin_lock_irqsave(&port->lock, flags);
+	WRITE_ONCE(port->max_mtu, iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256);
 	if (!netif_running(netdev))
-		shca_port_set_state(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_DISABLED);
+		shca_port_set_state(port, IB_PORT_DOWN, IB_PORT_PHYS_STATE_DISABLED);
 	else if (!netif_carrier_ok(netdev))
-		shca_port_set_state(dev, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING);
+		shca_port_set_state(port, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING);
 	else
-		shca_port_set_state(dev, IB_PORT_ACTIVE, IB_PORT_PHYS_STATE_LINK_UP);
-	spin_unlock_irqrestore(&dev->port.lock, flags);
+		shca_port_set_state(port, IB_PORT_ACTIVE, IB_PORT_PHYS_STATE_LINK_UP);
+	spin_unlock_irqrestore(&port->lock, flags);
 }
 
 /* The core holds a GID's interface until an RCU grace period after the GID is deleted. */
 static int shca_add_gid(const struct ib_gid_attr *attr, void **context)
 {
-	struct shca_dev *dev = to_shca_dev(attr->device);
+	struct shca_port *port = to_shca_port(attr->device, attr->port_num);
 	struct shca_netdev_binding *binding =
-		shca_binding_get(dev, rcu_dereference_protected(attr->ndev, true));
+		shca_binding_get(port, rcu_dereference_protected(attr->ndev, true));
 
 	if (IS_ERR(binding))
 		return PTR_ERR(binding);
-	rcu_assign_pointer(dev->bindings[attr->index], binding);
+	rcu_assign_pointer(port->bindings[attr->index], binding);
 	return 0;
 }
 
 static int shca_del_gid(const struct ib_gid_attr *attr, void **context)
 {
-	struct shca_dev *dev = to_shca_dev(attr->device);
+	struct shca_port *port = to_shca_port(attr->device, attr->port_num);
 
-	shca_binding_put(rcu_replace_pointer(dev->bindings[attr->index], NULL, true));
+	shca_binding_put(rcu_replace_pointer(port->bindings[attr->index], NULL, true));
 	return 0;
 }
 
-static int shca_roce_init(struct shca_dev *dev)
+static int shca_roce_init(struct shca_port *port)
 {
 	/* ib_core gives a VLAN's addresses only to an adapter on the interface below it. */
-	if (is_vlan_dev(dev->netdev)) {
-		netdev_err(dev->netdev,
+	if (is_vlan_dev(port->netdev)) {
+		netdev_err(port->netdev,
 			   "shca_roce cannot run on a VLAN: add it to %s, which serves its VLANs\n",
-			   vlan_dev_real_dev(dev->netdev)->name);
+			   vlan_dev_real_dev(port->netdev)->name);
 		return -EPERM;
 	}
-	dev->own_binding = shca_binding_get(dev, dev->netdev);
-	if (dev->own_binding == ERR_PTR(-EADDRINUSE))
-		netdev_err(dev->netdev, "UDP port %d is taken; if by rdma_rxe, unload it\n",
+	port->own_binding = shca_binding_get(port, port->netdev);
+	if (port->own_binding == ERR_PTR(-EADDRINUSE))
+		netdev_err(port->netdev, "UDP port %d is taken; if by rdma_rxe, unload it\n",
 			   ROCE_V2_UDP_DPORT);
-	return PTR_ERR_OR_ZERO(dev->own_binding);
+	return PTR_ERR_OR_ZERO(port->own_binding);
 }
 
-static void shca_roce_cleanup(struct shca_dev *dev)
+static void shca_roce_cleanup(struct shca_port *port)
 {
-	shca_binding_put(dev->own_binding);
+	shca_binding_put(port->own_binding);
 }
 
 static const struct ib_device_ops shca_roce_verbs = {

@@ -6,18 +6,19 @@
 #include <rdma/ib_mad.h>
 
 struct ib_smp;
-struct shca_dev;
+struct shca_port;
 
 /* sma.c */
-int shca_sma_process_mad(struct shca_dev *dev, int mad_flags, const struct ib_mad *in,
+int shca_sma_process_mad(struct shca_port *port, int mad_flags, const struct ib_mad *in,
 			 struct ib_mad *out);
 
 /* pma.c */
-int shca_pma_process_mad(struct shca_dev *dev, const struct ib_mad *request, struct ib_mad *reply);
+int shca_pma_process_mad(struct shca_port *port, const struct ib_mad *request,
+			 struct ib_mad *reply);
 
 /* trap.c */
-void shca_trap_schedule(struct shca_dev *dev, bool desc_changed);
-bool shca_trap_repress(struct shca_dev *dev, const struct ib_smp *smp);
-void shca_trap_send(struct shca_dev *dev);
+void shca_trap_schedule(struct shca_port *port, bool desc_changed);
+bool shca_trap_repress(struct shca_port *port, const struct ib_smp *smp);
+void shca_trap_send(struct shca_port *port);
 
 #endif

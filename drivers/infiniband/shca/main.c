@@ -4,6 +4,7 @@
  * Documentation/design/shca-design.md describes the driver, and Kbuild lists its layers.
  */
 #include <linux/module.h>
+#include <linux/nsproxy.h>
 #include <rdma/rdma_netlink.h>
 
 #include <common/version.h>
@@ -15,19 +16,46 @@
 #include "user.h"
 #include "uapi/shca_abi.h"
 
+static char shca_second_port[IFNAMSIZ + 1];	/* With room for a newline */
+module_param_string(second_port, shca_second_port, sizeof(shca_second_port), 0644);
+MODULE_PARM_DESC(second_port, "The interface on which new adapters get a second port, if any");
+
+static int shca_new(const char *name, struct net_device *netdev, const struct shca_link_ops *link,
+		    bool with_srq)
+{
+	struct net_device *netdevs[SHCA_MAX_PORTS] = { netdev };
+	char text[sizeof(shca_second_port)], *second;
+	int err;
+
+	kernel_param_lock(THIS_MODULE);
+	strscpy(text, shca_second_port, sizeof(text));
+	kernel_param_unlock(THIS_MODULE);
+	second = strim(text);
+	if (*second) {
+		netdevs[1] = dev_get_by_name(current->nsproxy->net_ns, second);
+		if (!netdevs[1]) {
+			pr_err("rdma_shca: second_port names %s, which is no interface\n", second);
+			return -ENODEV;
+		}
+	}
+	err = shca_dev_add(name, netdevs, link, with_srq);
+	dev_put(netdevs[1]);
+	return err;
+}
+
 static int shca_new_roce(const char *name, struct net_device *netdev)
 {
-	return shca_dev_add(name, netdev, &shca_roce_link, true);
+	return shca_new(name, netdev, &shca_roce_link, true);
 }
 
 static int shca_new_ib(const char *name, struct net_device *netdev)
 {
-	return shca_dev_add(name, netdev, &shca_ib_link, true);
+	return shca_new(name, netdev, &shca_ib_link, true);
 }
 
 static int shca_new_ib_nosrq(const char *name, struct net_device *netdev)
 {
-	return shca_dev_add(name, netdev, &shca_ib_link, false);
+	return shca_new(name, netdev, &shca_ib_link, false);
 }
 
 static struct rdma_link_ops shca_types[] = {

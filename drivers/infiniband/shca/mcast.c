@@ -87,7 +87,8 @@ static void shca_member_uncharge(struct shca_user *user, const struct shca_membe
 }
 
 /* Returns -EEXIST if the QP is attached already. */
-static int shca_attachment_add(struct shca_qp *qp, const union ib_gid *gid, u16 lid)
+static int shca_attachment_add(struct shca_qp *qp, struct shca_port *port, const union ib_gid *gid,
+			       u16 lid)
 {
 	struct shca_attachment *member __free(kfree) = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
 	struct shca_dev *dev = qp->dev;
@@ -103,6 +104,7 @@ static int shca_attachment_add(struct shca_qp *qp, const union ib_gid *gid, u16 
 	member->group = *gid;
 	member->lid = lid;
 	member->qp = qp;
+	member->port = port;
 	err = rhltable_insert(&dev->attachments, &member->node, shca_mcast_params);
 	if (err)
 		shca_member_uncharge(qp->charge.user, &members);
@@ -112,21 +114,22 @@ static int shca_attachment_add(struct shca_qp *qp, const union ib_gid *gid, u16 
 }
 
 /* The link layer counts joins itself. It takes RTNL, so attach_mutex must not be held. */
-static int shca_link_set_mcast(struct shca_dev *dev, const union ib_gid *gid, bool join)
+static int shca_link_set_mcast(struct shca_port *port, const union ib_gid *gid, bool join)
 {
-	return dev->link->set_mcast ? dev->link->set_mcast(dev, gid, join) : 0;
+	return port->dev->link->set_mcast ? port->dev->link->set_mcast(port, gid, join) : 0;
 }
 
 static int shca_attach(struct shca_qp *qp, const union ib_gid *gid, u16 lid)
 {
+	struct shca_port *port = READ_ONCE(qp->port);
 	int err;
 
-	err = shca_link_set_mcast(qp->dev, gid, true);
+	err = shca_link_set_mcast(port, gid, true);
 	if (err)
 		return err;
-	err = shca_attachment_add(qp, gid, lid);
+	err = shca_attachment_add(qp, port, gid, lid);
 	if (err)
-		shca_link_set_mcast(qp->dev, gid, false);
+		shca_link_set_mcast(port, gid, false);
 	return err;
 }
 
@@ -146,7 +149,7 @@ static int shca_detach(struct shca_qp *qp, const union ib_gid *gid, const u16 *l
 		list_del(&member->qp_node);
 		shca_member_uncharge(qp->charge.user, &members);
 	}
-	shca_link_set_mcast(dev, gid, false);
+	shca_link_set_mcast(member->port, gid, false);
 	kfree_rcu(member, rcu);
 	return 0;
 }

@@ -8,6 +8,7 @@
 
 struct shca_dev;
 struct shca_path;
+struct shca_port;
 struct shca_qp;
 
 /* One QP's attachment to one group. Constant while it is in the table, and freed through RCU. */
@@ -16,6 +17,7 @@ struct shca_attachment {
 	union ib_gid group;
 	u16 lid;
 	struct shca_qp *qp;
+	struct shca_port *port;	/* On whose link the group was joined */
 	struct list_head qp_node;	/* In qp->attachments */
 	struct rcu_head rcu;
 };

@@ -20,7 +20,8 @@ static bool shca_is_own_gid(const struct ib_gid_attr *source, const union ib_gid
 	netdev = rdma_read_gid_attr_ndev_rcu(source);
 	if (IS_ERR(netdev))
 		return false;
-	found = rdma_find_gid_by_port(source->device, gid, source->gid_type, SHCA_PORT, netdev);
+	found = rdma_find_gid_by_port(source->device, gid, source->gid_type, source->port_num,
+				      netdev);
 	if (IS_ERR(found))
 		return false;
 	rdma_put_gid_attr(found);
@@ -28,7 +29,7 @@ static bool shca_is_own_gid(const struct ib_gid_attr *source, const union ib_gid
 }
 
 /* ib_core has already checked the port number, and that a RoCE address has a GRH. */
-int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdma_ah_attr *attr)
+int shca_path_from_attr(struct shca_port *port, struct shca_path *path, struct rdma_ah_attr *attr)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 
@@ -48,18 +49,18 @@ int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdm
 	path->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 	path->tclass = grh->traffic_class;
 	path->hop_limit = grh->hop_limit;
-	if (dev->is_ib)
+	if (port->dev->is_ib)
 		return 0;
 	path->hop_limit = grh->hop_limit ?: IPDEFTTL;
 	path->local = shca_is_own_gid(grh->sgid_attr, &grh->dgid);
 	return rdma_read_gid_l2_fields(grh->sgid_attr, &path->vlan, NULL);
 }
 
-void shca_path_to_attr(struct shca_dev *dev, const struct shca_path *path,
+void shca_path_to_attr(struct shca_port *port, const struct shca_path *path,
 		       struct rdma_ah_attr *attr)
 {
-	*attr = (struct rdma_ah_attr) { .type = rdma_ah_find_type(&dev->ib, SHCA_PORT) };
-	rdma_ah_set_port_num(attr, SHCA_PORT);
+	*attr = (struct rdma_ah_attr) { .type = rdma_ah_find_type(&port->dev->ib, port->num) };
+	rdma_ah_set_port_num(attr, port->num);
 	rdma_ah_set_dlid(attr, path->dlid);
 	rdma_ah_set_path_bits(attr, path->slid);
 	rdma_ah_set_sl(attr, path->sl);
@@ -70,14 +71,14 @@ void shca_path_to_attr(struct shca_dev *dev, const struct shca_path *path,
 	memcpy(&attr->grh.dgid, path->dgid, sizeof(path->dgid));
 }
 
-bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *path)
+bool shca_path_is_multicast(const struct shca_port *port, const struct shca_path *path)
 {
-	return dev->is_ib ? shca_lid_is_multicast(path->dlid) :
+	return port->dev->is_ib ? shca_lid_is_multicast(path->dlid) :
 			    rdma_is_multicast_addr((struct in6_addr *)path->dgid);
 }
 
-/* Whether the destination is this adapter. */
-bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path)
+/* Whether the destination is this port. */
+bool shca_path_is_local(const struct shca_port *port, const struct shca_path *path)
 {
-	return dev->is_ib ? shca_port_has_lid(&dev->port, path->dlid) : path->local;
+	return port->dev->is_ib ? shca_port_has_lid(port, path->dlid) : path->local;
 }

@@ -8,13 +8,13 @@
 
 #include "wire.h"
 
-struct shca_dev;
+struct shca_port;
 
-int shca_path_from_attr(struct shca_dev *dev, struct shca_path *path, struct rdma_ah_attr *attr);
-void shca_path_to_attr(struct shca_dev *dev, const struct shca_path *path,
+int shca_path_from_attr(struct shca_port *port, struct shca_path *path, struct rdma_ah_attr *attr);
+void shca_path_to_attr(struct shca_port *port, const struct shca_path *path,
 		       struct rdma_ah_attr *attr);
-bool shca_path_is_multicast(const struct shca_dev *dev, const struct shca_path *path);
-bool shca_path_is_local(const struct shca_dev *dev, const struct shca_path *path);
+bool shca_path_is_multicast(const struct shca_port *port, const struct shca_path *path);
+bool shca_path_is_local(const struct shca_port *port, const struct shca_path *path);
 
 static inline bool shca_path_is_ipv4(const struct shca_path *path)
 {

@@ -94,7 +94,7 @@ bool shca_pfault_schedule(struct shca_qp *qp, const struct shca_pfault_range *ra
 	if (state == SHCA_PFAULT_FAILED && last->mr == range->mr && last->write == range->write &&
 	    PAGE_ALIGN_DOWN(last->addr) == PAGE_ALIGN_DOWN(range->addr))
 		return false;
-	shca_count(qp->dev, SHCA_PAGE_FAULTS, 1);
+	shca_count(qp->port, SHCA_PAGE_FAULTS, 1);
 	*last = *range;
 	spin_lock(&shca_pfault_lock);
 	WRITE_ONCE(qp->pfault.state, SHCA_PFAULT_PENDING);

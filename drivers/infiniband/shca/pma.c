@@ -54,29 +54,29 @@ static const struct shca_pma_field shca_pma_fields[SHCA_PMA_FIELDS] = {
 };
 
 /* Counter 0, SHCA_OK, always reads as 0. The data fields are in units of 4 bytes. */
-static u64 shca_pma_total(struct shca_dev *dev, const struct shca_pma_field *field)
+static u64 shca_pma_total(struct shca_port *port, const struct shca_pma_field *field)
 {
-	u64 total = -shca_counter_read(dev, field->less);
+	u64 total = -shca_counter_read(port, field->less);
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(field->sum) && field->sum[i]; i++)
-		total += shca_counter_read(dev, field->sum[i]);
+		total += shca_counter_read(port, field->sum[i]);
 	return field->sum[0] == SHCA_TX_BYTES || field->sum[0] == SHCA_RX_BYTES ? total / 4 : total;
 }
 
 /* Answer a Get or a Set. A Set clears the fields that it selects. Fields saturate. */
-static u16 shca_pma_counters(struct shca_dev *dev, const struct ib_pma_mad *in, u8 *data)
+static u16 shca_pma_counters(struct shca_port *port, const struct ib_pma_mad *in, u8 *data)
 {
 	const struct ib_pma_portcounters *request = (const struct ib_pma_portcounters *)in->data;
-	u64 *cleared = dev->port.pma_cleared;
+	u64 *cleared = port->pma_cleared;
 	unsigned long flags;
 	int i;
 
-	if (request->port_select != SHCA_PORT)
+	if (request->port_select != port->num)
 		return IB_MGMT_MAD_STATUS_INVALID_ATTRIB_VALUE;
 	memcpy(data, request, offsetofend(struct ib_pma_portcounters, counter_select));
 
-	spin_lock_irqsave(&dev->port.lock, flags);
+	spin_lock_irqsave(&port->lock, flags);
 	for (i = 0; i < SHCA_PMA_FIELDS; i++) {
 		const struct shca_pma_field *field = &shca_pma_fields[i];
 		__be64 value;
@@ -84,7 +84,7 @@ static u16 shca_pma_counters(struct shca_dev *dev, const struct ib_pma_mad *in, 
 
 		if (field->attribute != in->mad_hdr.attr_id)
 			continue;
-		total = shca_pma_total(dev, field);
+		total = shca_pma_total(port, field);
 		if (in->mad_hdr.method == IB_MGMT_METHOD_SET &&
 		    request->counter_select & field->select)
 			cleared[i] = total;
@@ -92,11 +92,11 @@ static u16 shca_pma_counters(struct shca_dev *dev, const struct ib_pma_mad *in, 
 		memcpy(data + field->offset, (u8 *)&value + sizeof(value) - field->size,
 		       field->size);
 	}
-	spin_unlock_irqrestore(&dev->port.lock, flags);
+	spin_unlock_irqrestore(&port->lock, flags);
 	return 0;
 }
 
-static u16 shca_pma_build_response(struct shca_dev *dev, const struct ib_pma_mad *in, u8 *data)
+static u16 shca_pma_build_response(struct shca_port *port, const struct ib_pma_mad *in, u8 *data)
 {
 	struct ib_class_port_info *info = (struct ib_class_port_info *)data;
 	const struct ib_mad_hdr *hdr = &in->mad_hdr;
@@ -104,7 +104,7 @@ static u16 shca_pma_build_response(struct shca_dev *dev, const struct ib_pma_mad
 	if (hdr->class_version != 1)
 		return IB_MGMT_MAD_STATUS_BAD_VERSION;
 	if (hdr->attr_id == IB_PMA_PORT_COUNTERS || hdr->attr_id == IB_PMA_PORT_COUNTERS_EXT)
-		return shca_pma_counters(dev, in, data);
+		return shca_pma_counters(port, in, data);
 	if (hdr->attr_id != IB_PMA_CLASS_PORT_INFO || hdr->method != IB_MGMT_METHOD_GET)
 		return IB_MGMT_MAD_STATUS_UNSUPPORTED_METHOD_ATTRIB;
 	info->base_version = IB_MGMT_BASE_VERSION;
@@ -114,14 +114,14 @@ static u16 shca_pma_build_response(struct shca_dev *dev, const struct ib_pma_mad
 	return 0;
 }
 
-int shca_pma_process_mad(struct shca_dev *dev, const struct ib_mad *request, struct ib_mad *reply)
+int shca_pma_process_mad(struct shca_port *port, const struct ib_mad *request, struct ib_mad *reply)
 {
 	struct ib_pma_mad *out = (struct ib_pma_mad *)reply;
 
 	*out = (struct ib_pma_mad) { .mad_hdr = request->mad_hdr };
 	out->mad_hdr.method = IB_MGMT_METHOD_GET_RESP;
 	out->mad_hdr.status =
-		cpu_to_be16(shca_pma_build_response(dev, (const struct ib_pma_mad *)request,
+		cpu_to_be16(shca_pma_build_response(port, (const struct ib_pma_mad *)request,
 						    out->data));
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }

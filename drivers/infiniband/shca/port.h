@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* An adapter's only port. */
+/* A port of an adapter, and the interface that carries it. */
 #ifndef SHCA_PORT_H
 #define SHCA_PORT_H
 
 #include <linux/spinlock.h>
 #include <rdma/ib_verbs.h>
 
-struct shca_dev;
+#include "fabric.h"
 
-#define SHCA_PORT		1
+struct shca_dev;
+struct shca_netdev_binding;
+struct shca_qp;
+struct shca_stats;
+
+#define SHCA_MAX_PORTS		2
+#define SHCA_ROCE_GIDS		1024
 #define SHCA_IB_PKEYS		64
 #define SHCA_NR_VIOLATIONS	3
 #define SHCA_PMA_FIELDS		15
@@ -22,9 +28,22 @@ struct shca_trap {
 	unsigned long last_sent;	/* In jiffies */
 };
 
-/* Every field is written under @lock. The data path reads single fields without it. */
+/* The fields before @lock are constant after setup, unless their comment says otherwise. */
 struct shca_port {
-	spinlock_t lock;	/* Also guards struct shca_fabric. Taken with interrupts off. */
+	struct shca_dev *dev;
+	u8 num;			/* From 1 */
+	__be64 guid;
+	struct net_device *netdev;
+	struct list_head node;	/* In shca_ports, under shca_ports_mutex */
+	bool netdev_gone;	/* NETDEV_UNREGISTER was seen. Under shca_ports_mutex. */
+	struct shca_stats __percpu *stats;
+	struct shca_qp __rcu *special_qps[2];	/* QP0 and QP1, while they exist */
+
+	/*
+	 * Guards writes to the fields below, and is taken with interrupts off. The data path reads
+	 * single fields without it.
+	 */
+	spinlock_t lock;
 	enum ib_port_state state;
 	u8 phys_state;
 	enum ib_mtu max_mtu;	/* The largest that the netdev can carry */
@@ -45,10 +64,19 @@ struct shca_port {
 	/* The total of each counter when a manager last cleared it. */
 	u64 violations_cleared[SHCA_NR_VIOLATIONS];
 	u64 pma_cleared[SHCA_PMA_FIELDS];
+
+	union {
+		struct shca_fabric fabric;	/* InfiniBand */
+		struct {
+			/* RoCE: the binding of @netdev, and under RCU that of each GID's netdev. */
+			struct shca_netdev_binding *own_binding;
+			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
+		};
+	};
 };
 
-void shca_dev_report_event(struct shca_dev *dev, enum ib_event_type type);
-void shca_port_set_state(struct shca_dev *dev, enum ib_port_state state, u8 phys_state);
+void shca_port_report_event(struct shca_port *port, enum ib_event_type type);
+void shca_port_set_state(struct shca_port *port, enum ib_port_state state, u8 phys_state);
 
 static inline enum ib_mtu shca_port_mtu(const struct shca_port *port)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Creating, resetting and destroying QPs. A QP is put in dev->qps only when it is fully
+ * Creating, resetting and destroying QPs. A QP can be looked up only when it is fully
  * initialised. Destroying resets it first, so a packet that still finds it under RCU is
  * dropped.
  */
@@ -132,6 +132,7 @@ static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, u8 transport, u32 recv_sg
 	if (!qp)
 		return NULL;
 	qp->dev = to_shca_dev(ib->device);
+	qp->port = qp->dev->ports;
 	qp->ib = ib;
 	qp->transport = transport;
 	qp->resp.last_read = U32_MAX;
@@ -200,11 +201,30 @@ static void shca_qp_free_queues(struct shca_qp *qp)
 	kvfree(qp->sq.wqes);
 }
 
-static int shca_qp_add_to_table(struct shca_qp *qp, enum ib_qp_type type)
+/*
+ * Give the QP its number, by which packets then find it. Each port has its own QP0 and QP1, which
+ * only ib_mad creates.
+ */
+static int shca_qp_publish(struct shca_qp *qp, const struct ib_qp_init_attr *init)
 {
-	if (type == IB_QPT_SMI || type == IB_QPT_GSI)
-		return shca_table_add_at(&qp->dev->qps, &qp->entry, type == IB_QPT_GSI);
-	return shca_table_add(&qp->dev->qps, &qp->entry);
+	if (init->qp_type != IB_QPT_SMI && init->qp_type != IB_QPT_GSI)
+		return shca_table_add(&qp->dev->qps, &qp->entry);
+	if (!rdma_is_port_valid(&qp->dev->ib, init->port_num))
+		return -EINVAL;
+	qp->port = to_shca_port(&qp->dev->ib, init->port_num);
+	qp->entry.number = init->qp_type == IB_QPT_GSI;
+	if (rcu_access_pointer(qp->port->special_qps[qp->entry.number]))
+		return -EEXIST;
+	rcu_assign_pointer(qp->port->special_qps[qp->entry.number], qp);
+	return 0;
+}
+
+static void shca_qp_unpublish(struct shca_qp *qp)
+{
+	if (shca_qp_is_special(qp))
+		RCU_INIT_POINTER(qp->port->special_qps[qp->entry.number], NULL);
+	else
+		shca_table_remove(&qp->dev->qps, &qp->entry);
 }
 
 static int shca_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct ib_udata *udata)
@@ -229,7 +249,7 @@ static int shca_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct
 	err = shca_backpressure_init(qp);
 	if (err)
 		goto free_queues;
-	err = shca_qp_add_to_table(qp, init->qp_type);
+	err = shca_qp_publish(qp, init);
 	if (err)
 		goto cleanup_backpressure;
 
@@ -270,7 +290,7 @@ static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 
 	scoped_guard(spinlock_bh, &qp->lock)
 		shca_qp_reset(qp);
-	shca_table_remove(&qp->dev->qps, &qp->entry);
+	shca_qp_unpublish(qp);
 	shca_mcast_detach_all(qp);
 	shca_qp_stop(qp);
 	shca_backpressure_cleanup(qp);

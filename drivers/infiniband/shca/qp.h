@@ -92,6 +92,7 @@ struct shca_qp {
 
 	spinlock_t lock;	/* Guards the fields below. Taken with bottom halves off. */
 	enum ib_qp_state state;	/* Set by shca_qp_apply(); the verbs also read it unlocked */
+	struct shca_port *port;	/* Port 1 until modify_qp names another; also read unlocked */
 	u8 cached_state;	/* @state at the last modify_qp or query_qp */
 	bool draining;		/* In SQD, and sends that had started have yet to complete */
 	bool report_drained;	/* Raise IB_EVENT_SQ_DRAINED when they have */
@@ -125,7 +126,7 @@ void shca_qp_apply(struct shca_qp *qp, enum shca_input input);
 
 static inline void shca_qp_count_reason(struct shca_qp *qp, enum shca_counter reason)
 {
-	shca_count_reason(qp->dev, qp->entry.number, reason);
+	shca_count_reason(qp->port, qp->entry.number, reason);
 }
 
 static inline bool shca_qp_is_reliable(const struct shca_qp *qp)

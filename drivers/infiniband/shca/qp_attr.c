@@ -20,7 +20,7 @@
 
 static bool shca_attr_in_range(const struct shca_dev *dev, const struct ib_qp_attr *attr, int mask)
 {
-	return !(mask & IB_QP_PORT && attr->port_num != SHCA_PORT) &&
+	return !(mask & IB_QP_PORT && !rdma_is_port_valid(&dev->ib, attr->port_num)) &&
 	       !(mask & IB_QP_PKEY_INDEX && attr->pkey_index >= shca_pkey_tbl_len(dev)) &&
 	       !(mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) &&
 	       !(mask & IB_QP_TIMEOUT && attr->timeout > SHCA_TIMER_MAX) &&
@@ -59,6 +59,7 @@ static void shca_attr_apply(struct shca_qp_attr *ours, const struct ib_qp_attr *
 
 /* What modify_qp prepares before it takes the QP's lock, because preparing it may sleep or fail. */
 struct shca_qp_modify_res {
+	struct shca_port *port;	/* That of the path, or else IB_QP_PORT, or NULL */
 	struct shca_path path;
 	struct shca_resp_res *resources;
 	u32 res_slots;
@@ -99,6 +100,8 @@ static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *at
 	}
 
 	shca_attr_apply(&qp->attr, attr, mask);
+	if (res->port && !shca_qp_is_special(qp))
+		WRITE_ONCE(qp->port, res->port);
 	if (mask & IB_QP_AV)
 		qp->attr.path = res->path;
 	if (mask & IB_QP_RQ_PSN)
@@ -126,8 +129,11 @@ static int shca_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		return -EOPNOTSUPP;
 	if (!shca_attr_in_range(qp->dev, attr, mask))
 		return -EINVAL;
+	if (mask & IB_QP_PORT)
+		res.port = to_shca_port(ib->device, attr->port_num);
 	if (mask & IB_QP_AV) {
-		err = shca_path_from_attr(qp->dev, &res.path, &attr->ah_attr);
+		res.port = to_shca_port(ib->device, rdma_ah_get_port_num(&attr->ah_attr));
+		err = shca_path_from_attr(res.port, &res.path, &attr->ah_attr);
 		if (err)
 			return err;
 	}
@@ -164,7 +170,7 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		.qp_state = qp->state,
 		.cur_qp_state = qp->state,
 		.path_mtu = ours->mtu_shift ? ours->mtu_shift - shca_mtu_shift(0) :
-					      shca_port_mtu(&qp->dev->port),
+					      shca_port_mtu(qp->port),
 		.path_mig_state = IB_MIG_MIGRATED,
 		.qkey = ours->qkey,
 		.rq_psn = qp->resp.epsn & SHCA_24_BITS,
@@ -176,13 +182,13 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		.max_rd_atomic = ours->max_rd_atomic,
 		.max_dest_rd_atomic = ours->max_dest_rd_atomic,
 		.min_rnr_timer = ours->min_rnr_timer,
-		.port_num = SHCA_PORT,
+		.port_num = qp->port->num,
 		.timeout = ours->timeout,
 		.retry_cnt = ours->retry_cnt,
 		.rnr_retry = ours->rnr_retry,
 	};
 	shca_qp_get_cap(qp, &attr->cap);
-	shca_path_to_attr(qp->dev, &ours->path, &attr->ah_attr);
+	shca_path_to_attr(qp->port, &ours->path, &attr->ah_attr);
 	*init = (struct ib_qp_init_attr) {
 		.qp_context = ib->qp_context,
 		.send_cq = ib->send_cq,
@@ -191,7 +197,7 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 		.cap = attr->cap,
 		.sq_sig_type = qp->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 		.qp_type = ib->qp_type,
-		.port_num = SHCA_PORT,
+		.port_num = qp->port->num,
 	};
 	spin_unlock_bh(&qp->lock);
 	return 0;

@@ -24,7 +24,7 @@
  */
 static int shca_pkey_lookup(const struct shca_qp *qp, u16 pkey)
 {
-	const u16 *pkeys = qp->dev->port.pkeys;
+	const u16 *pkeys = qp->port->pkeys;
 	int index = qp->attr.pkey_index, found = -1;
 
 	if (qp->entry.number == 0)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The verbs that query and modify an adapter and its port. A change to the node description or to
- * the port's capabilities is made under the port's lock, and schedules trap 144.
+ * The verbs that query and modify an adapter and its ports. A change to the node description or to
+ * a port's capabilities schedules trap 144.
  */
 #include <rdma/ib_mad.h>
 
@@ -80,16 +80,19 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 static int shca_modify_device(struct ib_device *device, int mask, struct ib_device_modify *change)
 {
 	struct shca_dev *dev = to_shca_dev(device);
-	unsigned long flags;
+	struct shca_port *port;
 
 	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
 		return -EOPNOTSUPP;
-	spin_lock_irqsave(&dev->port.lock, flags);
-	if (mask && memcmp(device->node_desc, change->node_desc, sizeof(device->node_desc))) {
-		memcpy(device->node_desc, change->node_desc, sizeof(device->node_desc));
-		shca_trap_schedule(dev, true);
+	if (!mask || !memcmp(device->node_desc, change->node_desc, sizeof(device->node_desc)))
+		return 0;
+	/* A manager that reads the description meanwhile gets the trap, and reads it again. */
+	memcpy(device->node_desc, change->node_desc, sizeof(device->node_desc));
+	shca_for_each_port(dev, port) {
+		spin_lock_irq(&port->lock);
+		shca_trap_schedule(port, true);
+		spin_unlock_irq(&port->lock);
 	}
-	spin_unlock_irqrestore(&dev->port.lock, flags);
 	return 0;
 }
 
@@ -107,8 +110,8 @@ static int shca_port_immutable(struct ib_device *device, u32 port, struct ib_por
 
 static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_attr *attr)
 {
-	struct shca_dev *dev = to_shca_dev(device);
-	struct shca_port *port = &dev->port;
+	struct shca_port *port = to_shca_port(device, number);
+	struct shca_dev *dev = port->dev;
 	unsigned long flags;
 
 	spin_lock_irqsave(&port->lock, flags);
@@ -121,8 +124,8 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 		.ip_gids = !dev->is_ib,
 		.port_cap_flags = port->caps,
 		.max_msg_sz = SHCA_MAX_MESSAGE,
-		.bad_pkey_cntr = shca_counter_read(dev, SHCA_BAD_PKEY),
-		.qkey_viol_cntr = shca_counter_read(dev, SHCA_BAD_QKEY),
+		.bad_pkey_cntr = shca_counter_read(port, SHCA_BAD_PKEY),
+		.qkey_viol_cntr = shca_counter_read(port, SHCA_BAD_QKEY),
 		.pkey_tbl_len = shca_pkey_tbl_len(dev),
 		.lid = port->lid,
 		.lmc = port->lmc,
@@ -141,18 +144,18 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 static int shca_modify_port(struct ib_device *device, u32 number, int mask,
 			    struct ib_port_modify *change)
 {
-	struct shca_dev *dev = to_shca_dev(device);
+	struct shca_port *port = to_shca_port(device, number);
 	unsigned long flags;
 	u32 caps;
 
 	if (mask)
 		return -EOPNOTSUPP;
-	spin_lock_irqsave(&dev->port.lock, flags);
-	caps = (dev->port.caps | change->set_port_cap_mask) & ~change->clr_port_cap_mask;
-	if (caps != dev->port.caps)
-		shca_trap_schedule(dev, false);
-	dev->port.caps = caps;
-	spin_unlock_irqrestore(&dev->port.lock, flags);
+	spin_lock_irqsave(&port->lock, flags);
+	caps = (port->caps | change->set_port_cap_mask) & ~change->clr_port_cap_mask;
+	if (caps != port->caps)
+		shca_trap_schedule(port, false);
+	port->caps = caps;
+	spin_unlock_irqrestore(&port->lock, flags);
 	return 0;
 }
 
@@ -162,7 +165,7 @@ static int shca_query_pkey(struct ib_device *device, u32 port, u16 index, u16 *p
 
 	if (index >= shca_pkey_tbl_len(dev))
 		return -EINVAL;
-	*pkey = READ_ONCE(dev->port.pkeys[index]);
+	*pkey = READ_ONCE(to_shca_port(device, port)->pkeys[index]);
 	return 0;
 }
 

@@ -79,7 +79,7 @@ static bool shca_req_build_ud(struct shca_qp *qp, const struct shca_send_entry *
 	if (qp->ib->qp_type == IB_QPT_GSI) {
 		if (entry->ud.pkey_index >= shca_pkey_tbl_len(qp->dev))
 			return false;
-		hdr->pkey = READ_ONCE(qp->dev->port.pkeys[entry->ud.pkey_index]);
+		hdr->pkey = READ_ONCE(qp->port->pkeys[entry->ud.pkey_index]);
 	}
 	hdr->qpn = entry->ud.qpn & SHCA_24_BITS;
 	hdr->qkey = entry->ud.qkey & SHCA_QKEY_CONTROLLED ? qp->attr.qkey : entry->ud.qkey;
@@ -154,7 +154,7 @@ static void shca_req_sent(struct shca_qp *qp, const struct shca_wqe *wqe, u32 ps
 	struct shca_requester *req = &qp->req;
 
 	if (req->snd_nxt != req->snd_max)
-		shca_count(qp->dev, SHCA_RESENT_PACKETS, 1);
+		shca_count(qp->port, SHCA_RESENT_PACKETS, 1);
 	req->snd_nxt += psns;
 	if (shca_psn_before(req->snd_max, req->snd_nxt))
 		req->snd_max = req->snd_nxt;

@@ -27,14 +27,14 @@ bool shca_ring_publish(struct shca_ring *ring, u32 head)
 }
 
 /* The number of entries from @tail to the producer's head, or 0 if that head is impossible. */
-u32 shca_ring_pending(struct shca_dev *dev, const struct shca_ring *ring, u32 tail)
+u32 shca_ring_pending(struct shca_port *port, const struct shca_ring *ring, u32 tail)
 {
 	/* Pairs with the producer's release of the head. */
 	u32 pending = smp_load_acquire(&ring->header->head) - tail;
 
 	if (pending <= ring->slots)
 		return pending;
-	shca_count_reason(dev, 0, SHCA_BAD_RING);
+	shca_count_reason(port, 0, SHCA_BAD_RING);
 	return 0;
 }
 

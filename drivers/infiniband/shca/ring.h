@@ -7,7 +7,7 @@
 
 #include "uapi/shca_abi.h"
 
-struct shca_dev;
+struct shca_port;
 struct shca_ring_header;
 
 /* The driver's view of a ring. A process can write to *@header, but not to this structure. */
@@ -19,7 +19,7 @@ struct shca_ring {
 
 void shca_ring_init(struct shca_ring *ring, u32 entries, u32 stride);
 bool shca_ring_publish(struct shca_ring *ring, u32 head);
-u32 shca_ring_pending(struct shca_dev *dev, const struct shca_ring *ring, u32 tail);
+u32 shca_ring_pending(struct shca_port *port, const struct shca_ring *ring, u32 tail);
 void shca_ring_reset(struct shca_ring *ring);
 
 static inline void *shca_ring_slot(const struct shca_ring *ring, u32 index)

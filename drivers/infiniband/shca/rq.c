@@ -25,7 +25,7 @@ void shca_rq_init(struct shca_rq *rq, u32 entries, u32 max_sge)
 /* Copy the oldest receive into qp->recv. Returns how many were posted, including that one. */
 static u32 shca_rq_pop(struct shca_qp *qp, struct shca_rq *rq)
 {
-	u32 pending = shca_ring_pending(qp->dev, &rq->ring, rq->tail);
+	u32 pending = shca_ring_pending(qp->port, &rq->ring, rq->tail);
 
 	if (!pending)
 		return 0;

@@ -26,7 +26,7 @@
  * Parse the @length bytes from the BTH at @offset to the ICRC. Returns false, and counts the
  * reason, if they are malformed. The payload stays in @skb.
  */
-bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
+bool shca_packet_parse(struct shca_port *port, struct shca_packet *packet,
 		       const struct sk_buff *skb, u32 offset, u32 length)
 {
 	enum shca_counter reason = SHCA_BAD_LENGTH;
@@ -39,7 +39,7 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 	if (!reason && packet->hdr.length > SHCA_MAX_MTU)
 		reason = SHCA_BAD_LENGTH;
 	if (reason) {
-		shca_count_reason(dev, 0, reason);
+		shca_count_reason(port, 0, reason);
 		return false;
 	}
 	packet->payload = (struct shca_mem) {
@@ -47,10 +47,10 @@ bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
 		.offset = offset + shca_hdr_len(&packet->hdr),
 	};
 	packet->direct = false;
-	shca_count(dev, SHCA_RX_PACKETS, 1);
-	shca_count(dev, SHCA_RX_BYTES, length);
+	shca_count(port, SHCA_RX_PACKETS, 1);
+	shca_count(port, SHCA_RX_BYTES, length);
 	if (packet->hdr.qpn == SHCA_QPN_MULTICAST)
-		shca_count(dev, SHCA_RX_MULTICAST, 1);
+		shca_count(port, SHCA_RX_MULTICAST, 1);
 	return true;
 }
 
@@ -79,16 +79,18 @@ static void shca_rx_deliver_to_qp(struct shca_qp *qp, struct shca_packet *packet
 		shca_qp_schedule(qp);
 }
 
-static void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet)
+static void shca_mcast_deliver(struct shca_port *port, struct shca_packet *packet)
 {
 	struct rhlist_head *group, *at;
 	struct shca_attachment *member;
 
-	group = packet->path.global ? shca_mcast_lookup(dev, packet->path.dgid) : NULL;
+	group = packet->path.global ? shca_mcast_lookup(port->dev, packet->path.dgid) : NULL;
 	if (!group)
-		shca_count_reason(dev, SHCA_QPN_MULTICAST, SHCA_NO_GROUP);
-	rhl_for_each_entry_rcu(member, at, group, node)
-		shca_rx_deliver_to_qp(member->qp, packet);
+		shca_count_reason(port, SHCA_QPN_MULTICAST, SHCA_NO_GROUP);
+	rhl_for_each_entry_rcu(member, at, group, node) {
+		if (READ_ONCE(member->qp->port) == port)
+			shca_rx_deliver_to_qp(member->qp, packet);
+	}
 }
 
 /*
@@ -96,25 +98,25 @@ static void shca_mcast_deliver(struct shca_dev *dev, struct shca_packet *packet)
  *
  * Context: RCU is held, bottom halves are off, and no lock is held.
  */
-void shca_rx_deliver(struct shca_dev *dev, struct shca_packet *packet)
+void shca_rx_deliver(struct shca_port *port, struct shca_packet *packet)
 {
 	u32 qpn = packet->hdr.qpn;
 	bool to_group = qpn == SHCA_QPN_MULTICAST;
 	struct shca_qp *qp;
 
-	if (shca_path_is_multicast(dev, &packet->path) != to_group) {
-		shca_count_reason(dev, qpn, SHCA_WRONG_DESTINATION);
+	if (shca_path_is_multicast(port, &packet->path) != to_group) {
+		shca_count_reason(port, qpn, SHCA_WRONG_DESTINATION);
 		return;
 	}
 	if (to_group) {
-		shca_mcast_deliver(dev, packet);
+		shca_mcast_deliver(port, packet);
 		return;
 	}
-	qp = shca_qp_lookup(dev, qpn);
-	if (qp)
+	qp = shca_qp_lookup(port, qpn);
+	if (qp && READ_ONCE(qp->port) == port)
 		shca_rx_deliver_to_qp(qp, packet);
 	else
-		shca_count_reason(dev, qpn, SHCA_UNKNOWN_QP);
+		shca_count_reason(port, qpn, SHCA_UNKNOWN_QP);
 }
 
 /*
@@ -138,7 +140,7 @@ int shca_loopback_deliver(struct shca_qp *qp)
 	}
 	guard(rcu)();
 	for (count = 0; (skb = __skb_dequeue(&packets)); count++) {
-		shca_rx_deliver(qp->dev, (struct shca_packet *)skb->data);
+		shca_rx_deliver(qp->port, (struct shca_packet *)skb->data);
 		consume_skb(skb);
 	}
 	/* Pairs with shca_loopback_is_idle(). */

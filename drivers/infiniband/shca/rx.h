@@ -5,15 +5,15 @@
 
 #include <linux/skbuff.h>
 
-struct shca_dev;
+struct shca_port;
 struct shca_packet;
 struct shca_qp;
 struct shca_tx;
 
 /* rx.c */
-bool shca_packet_parse(struct shca_dev *dev, struct shca_packet *packet,
+bool shca_packet_parse(struct shca_port *port, struct shca_packet *packet,
 		       const struct sk_buff *skb, u32 offset, u32 length);
-void shca_rx_deliver(struct shca_dev *dev, struct shca_packet *packet);
+void shca_rx_deliver(struct shca_port *port, struct shca_packet *packet);
 int shca_loopback_deliver(struct shca_qp *qp);
 
 /* qp_rx.c */

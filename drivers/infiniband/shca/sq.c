@@ -161,7 +161,7 @@ static bool shca_sq_update_doorbell(struct shca_qp *qp)
 				  qp->req.snd_max - qp->req.snd_una >= SHCA_BUSY_PSNS;
 	/* Pairs with the barrier in shca_ring_publish(), and with the provider's. */
 	smp_store_mb(sq->ring.header->flags, sq->doorbell_suppressed ? 0 : SHCA_RING_DOORBELL);
-	return shca_ring_pending(qp->dev, &sq->ring, sq->completed) > sq->fetched - sq->completed;
+	return shca_ring_pending(qp->port, &sq->ring, sq->completed) > sq->fetched - sq->completed;
 }
 
 /* Returns the first WQE that has not started, fetching it from the ring if need be, or NULL. */

@@ -96,7 +96,7 @@ static int shca_srq_switch_ring(struct shca_srq *srq, struct shca_ring *ring, st
 
 	scoped_guard(spinlock_irqsave, &rq->lock) {
 		index = rq->tail;
-		end = index + shca_ring_pending(dev, &rq->ring, index);
+		end = index + shca_ring_pending(dev->ports, &rq->ring, index);
 	}
 	for (; index != end; index++) {
 		shca_ring_copy(ring, &rq->ring, index);

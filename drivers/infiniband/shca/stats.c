@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * An adapter's counters, which sysfs shows in hw_counters, and the tracepoint. The counters are
+ * A port's counters, which sysfs shows in hw_counters, and the tracepoint. The counters are
  * per CPU, need no lock, and are never reset. counters.h lists them.
  */
 #include "device.h"
@@ -16,19 +16,19 @@
 static const struct rdma_stat_desc shca_descs[] = { SHCA_COUNTERS(SHCA_COUNTER_DESC) };
 
 /* Count and trace a drop, a NAK or a retry, from any context. @qpn is 0 if no QP is known. */
-void shca_count_reason(struct shca_dev *dev, u32 qpn, enum shca_counter reason)
+void shca_count_reason(struct shca_port *port, u32 qpn, enum shca_counter reason)
 {
-	shca_count(dev, reason, 1);
-	trace_shca_fault(dev->ib.name, qpn, shca_descs[reason - 1].name);
+	shca_count(port, reason, 1);
+	trace_shca_fault(port->dev->ib.name, qpn, shca_descs[reason - 1].name);
 }
 
-u64 shca_counter_read(struct shca_dev *dev, enum shca_counter counter)
+u64 shca_counter_read(struct shca_port *port, enum shca_counter counter)
 {
 	u64 total = 0;
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		total += READ_ONCE(per_cpu_ptr(dev->stats, cpu)->counters[counter]);
+		total += READ_ONCE(per_cpu_ptr(port->stats, cpu)->counters[counter]);
 	return total;
 }
 
@@ -43,7 +43,7 @@ static int shca_get_stats(struct ib_device *device, struct rdma_hw_stats *stats,
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(shca_descs); i++)
-		stats->value[i] = shca_counter_read(to_shca_dev(device), i + 1);
+		stats->value[i] = shca_counter_read(to_shca_port(device, port), i + 1);
 	return ARRAY_SIZE(shca_descs);
 }
 

@@ -24,12 +24,6 @@ int shca_table_init(struct rhashtable *table)
 	return rhashtable_init(table, &shca_table_params);
 }
 
-int shca_table_add_at(struct rhashtable *table, struct shca_table_entry *entry, u32 number)
-{
-	entry->number = number;
-	return rhashtable_lookup_insert_fast(table, &entry->node, shca_table_params);
-}
-
 /*
  * Insert at a random free number. The limits on objects keep a table under a third full, so few
  * tries are needed. The numbers 0, 1 and 0xffffff are QP0, QP1 and the multicast QPN.
@@ -39,7 +33,8 @@ int shca_table_add(struct rhashtable *table, struct shca_table_entry *entry)
 	int err;
 
 	do {
-		err = shca_table_add_at(table, entry, 2 + get_random_u32_below(SHCA_24_BITS - 2));
+		entry->number = 2 + get_random_u32_below(SHCA_24_BITS - 2);
+		err = rhashtable_lookup_insert_fast(table, &entry->node, shca_table_params);
 	} while (err == -EEXIST);
 	return err;
 }
@@ -51,9 +46,12 @@ void shca_table_remove(struct rhashtable *table, struct shca_table_entry *entry)
 
 static_assert(!offsetof(struct shca_qp, entry) && !offsetof(struct shca_region, entry));
 
-struct shca_qp *shca_qp_lookup(struct shca_dev *dev, u32 qpn)
+/* Any QP but QP0 and QP1 may turn out to be on the adapter's other port. */
+struct shca_qp *shca_qp_lookup(struct shca_port *port, u32 qpn)
 {
-	return rhashtable_lookup(&dev->qps, &qpn, shca_table_params);
+	if (qpn < ARRAY_SIZE(port->special_qps))
+		return rcu_dereference(port->special_qps[qpn]);
+	return rhashtable_lookup(&port->dev->qps, &qpn, shca_table_params);
 }
 
 /* The caller checks the key's low byte, under the region's lock. */

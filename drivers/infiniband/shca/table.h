@@ -6,6 +6,7 @@
 #include <linux/rhashtable.h>
 
 struct shca_dev;
+struct shca_port;
 struct shca_qp;
 struct shca_region;
 
@@ -16,10 +17,9 @@ struct shca_table_entry {
 };
 
 int shca_table_init(struct rhashtable *table);
-int shca_table_add_at(struct rhashtable *table, struct shca_table_entry *entry, u32 number);
 int shca_table_add(struct rhashtable *table, struct shca_table_entry *entry);
 void shca_table_remove(struct rhashtable *table, struct shca_table_entry *entry);
-struct shca_qp *shca_qp_lookup(struct shca_dev *dev, u32 qpn);
+struct shca_qp *shca_qp_lookup(struct shca_port *port, u32 qpn);
 struct shca_region *shca_region_lookup(struct shca_dev *dev, u32 key);
 
 #endif

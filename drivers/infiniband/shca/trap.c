@@ -24,13 +24,11 @@
 #define SHCA_TRAP_HOLDOFF	(11 * HZ)
 
 /* Have the hello timer send a trap. The caller holds the port's lock. */
-void shca_trap_schedule(struct shca_dev *dev, bool desc_changed)
+void shca_trap_schedule(struct shca_port *port, bool desc_changed)
 {
-	struct shca_port *port = &dev->port;
-
 	lockdep_assert_held(&port->lock);
 	/* A manager that has yet to set the port up will get the new mask in the response. */
-	if (!dev->is_ib || !(desc_changed || port->sm_lid))
+	if (!port->dev->is_ib || !(desc_changed || port->sm_lid))
 		return;
 	port->trap.pending = true;
 	port->trap.desc_changed |= desc_changed;
@@ -38,11 +36,11 @@ void shca_trap_schedule(struct shca_dev *dev, bool desc_changed)
 }
 
 /* Returns whether the repress is for our latest trap. The port is locked. */
-bool shca_trap_repress(struct shca_dev *dev, const struct ib_smp *smp)
+bool shca_trap_repress(struct shca_port *port, const struct ib_smp *smp)
 {
-	struct shca_trap *trap = &dev->port.trap;
+	struct shca_trap *trap = &port->trap;
 
-	if (smp->tid != cpu_to_be64(trap->tid) || (dev->port.mkey && smp->mkey != dev->port.mkey))
+	if (smp->tid != cpu_to_be64(trap->tid) || (port->mkey && smp->mkey != port->mkey))
 		return false;
 	trap->pending = false;
 	trap->desc_changed = false;
@@ -94,7 +92,7 @@ static bool shca_trap_prepare(struct shca_port *port, struct ib_smp *smp, struct
 }
 
 /* Send the pending trap, if any. Called from the hello timer, with no lock held. */
-void shca_trap_send(struct shca_dev *dev)
+void shca_trap_send(struct shca_port *port)
 {
 	struct ib_smp smp;
 	struct shca_packet packet = {
@@ -106,22 +104,22 @@ void shca_trap_send(struct shca_dev *dev)
 	int result;
 	bool pending;
 
-	scoped_guard(spinlock_irqsave, &dev->port.lock)
-		pending = shca_trap_prepare(&dev->port, &smp, &packet.path);
+	scoped_guard(spinlock_irqsave, &port->lock)
+		pending = shca_trap_prepare(port, &smp, &packet.path);
 	if (!pending)
 		return;
 	guard(rcu)();
-	if (shca_path_is_local(dev, &packet.path)) {
-		shca_count(dev, SHCA_LOCAL_PACKETS, 1);
-		shca_rx_deliver(dev, &packet);
+	if (shca_path_is_local(port, &packet.path)) {
+		shca_count(port, SHCA_LOCAL_PACKETS, 1);
+		shca_rx_deliver(port, &packet);
 		return;
 	}
-	skb = shca_ib_build_skb(dev, &packet);
+	skb = shca_ib_build_skb(port, &packet);
 	if (IS_ERR(skb))
 		return;
-	result = shca_fabric_send(dev, skb, 0);
+	result = shca_fabric_send(port, skb, 0);
 	if (net_xmit_eval(result))
 		return;
-	shca_count(dev, SHCA_TX_PACKETS, 1);
-	shca_count(dev, SHCA_TX_BYTES, shca_transport_len(&packet.hdr));
+	shca_count(port, SHCA_TX_PACKETS, 1);
+	shca_count(port, SHCA_TX_BYTES, shca_transport_len(&packet.hdr));
 }

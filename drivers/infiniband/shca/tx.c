@@ -44,7 +44,7 @@ static bool shca_loopback_is_full(const struct shca_qp *qp)
 /* Queue @copy, which comes from shca_packet_dup(), for the QP's next poll. */
 static void shca_loopback_send(struct shca_qp *qp, struct sk_buff *copy)
 {
-	shca_count(qp->dev, SHCA_LOCAL_PACKETS, 1);
+	shca_count(qp->port, SHCA_LOCAL_PACKETS, 1);
 	__skb_queue_tail(&qp->loopback, copy);
 	shca_qp_schedule(qp);
 }
@@ -84,7 +84,7 @@ void shca_tx_prepare(const struct shca_tx *tx, struct shca_packet *packet, u32 p
 
 	packet->hdr = (struct shca_hdr) {
 		.transport = qp->transport,
-		.pkey = READ_ONCE(qp->dev->port.pkeys[qp->attr.pkey_index]),
+		.pkey = READ_ONCE(qp->port->pkeys[qp->attr.pkey_index]),
 		.qpn = qp->attr.dest_qpn,
 		.psn = psn & SHCA_24_BITS,
 	};
@@ -132,7 +132,7 @@ struct sk_buff *shca_tx_build_skb(struct shca_packet *packet, u32 before, u32 af
  */
 int shca_tx_account(struct shca_tx *tx, u32 packets, u32 bytes, int result)
 {
-	struct shca_dev *dev = tx->qp->dev;
+	struct shca_port *port = tx->qp->port;
 
 	if (result == NET_XMIT_DROP)
 		return -EAGAIN;
@@ -140,10 +140,10 @@ int shca_tx_account(struct shca_tx *tx, u32 packets, u32 bytes, int result)
 		shca_qp_count_reason(tx->qp, SHCA_TX_DROPPED);
 		return 0;
 	}
-	shca_count(dev, SHCA_TX_PACKETS, packets);
-	shca_count(dev, SHCA_TX_BYTES, bytes);
+	shca_count(port, SHCA_TX_PACKETS, packets);
+	shca_count(port, SHCA_TX_BYTES, bytes);
 	if (tx->multicast)
-		shca_count(dev, SHCA_TX_MULTICAST, packets);
+		shca_count(port, SHCA_TX_MULTICAST, packets);
 	return 0;
 }
 
@@ -151,13 +151,13 @@ static enum shca_counter shca_tx_check(const struct shca_qp *qp, const struct sh
 {
 	bool vl15 = qp->entry.number == 0;
 
-	if (!shca_port_can_send(qp->dev, vl15))
+	if (!shca_port_can_send(qp->port, vl15))
 		return SHCA_PORT_INACTIVE;
 	/* Only QP0 talks to QP0, and to nothing else. */
 	if (vl15 != !packet->hdr.qpn)
 		return SHCA_WRONG_DESTINATION;
 	if (qp->transport == SHCA_UD &&
-	    packet->hdr.length > 1U << shca_mtu_shift(shca_port_mtu(&qp->dev->port)))
+	    packet->hdr.length > 1U << shca_mtu_shift(shca_port_mtu(qp->port)))
 		return SHCA_TOO_BIG;
 	return SHCA_OK;
 }
@@ -193,7 +193,7 @@ static int shca_tx_to_link(struct shca_tx *tx, struct shca_packet *packet)
 static int shca_tx_route(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct shca_qp *qp = tx->qp;
-	bool local = shca_path_is_local(qp->dev, &packet->path);
+	bool local = shca_path_is_local(qp->port, &packet->path);
 	struct sk_buff *copy;
 	int err;
 
@@ -216,17 +216,17 @@ static int shca_tx_route(struct shca_tx *tx, struct shca_packet *packet)
 
 static int shca_tx_try(struct shca_tx *tx, struct shca_packet *packet)
 {
-	struct shca_dev *dev = tx->qp->dev;
+	struct shca_port *port = tx->qp->port;
 	enum shca_counter reason;
 	int err;
 
 	tx->budget--;
-	if (dev->is_ib)
-		shca_tx_set_slid(&dev->port, &packet->path);
+	if (port->dev->is_ib)
+		shca_tx_set_slid(port, &packet->path);
 	if (tx->peer) {
 		tx->budget -= packet->hdr.length / SHCA_MAX_MTU;
 		shca_qp_rx(tx->peer, packet);
-		shca_count(dev, SHCA_LOCAL_PACKETS, !packet->page_fault);
+		shca_count(port, SHCA_LOCAL_PACKETS, !packet->page_fault);
 		return packet->copy_aborted ? -EFAULT : 0;
 	}
 

@@ -145,7 +145,7 @@ static int shca_tx_pass_paired(struct shca_qp *qp, struct shca_qp *peer)
 static bool shca_qp_is_connected_to(const struct shca_qp *qp, const struct shca_qp *peer)
 {
 	return qp->state >= IB_QPS_RTR && qp->attr.dest_qpn == peer->entry.number &&
-	       shca_path_is_local(qp->dev, &qp->attr.path);
+	       shca_path_is_local(qp->port, &qp->attr.path);
 }
 
 /*
@@ -159,9 +159,10 @@ static bool shca_qp_can_pair(const struct shca_qp *qp)
 
 static bool shca_qps_are_paired(const struct shca_qp *a, const struct shca_qp *b)
 {
-	return shca_qp_is_connected_to(a, b) && shca_qp_is_connected_to(b, a) &&
-	       a->transport == b->transport && a->attr.mtu_shift == b->attr.mtu_shift &&
-	       shca_port_can_send(a->dev, false) && shca_qp_can_pair(a) && shca_qp_can_pair(b);
+	return a->port == b->port && shca_qp_is_connected_to(a, b) &&
+	       shca_qp_is_connected_to(b, a) && a->transport == b->transport &&
+	       a->attr.mtu_shift == b->attr.mtu_shift && shca_port_can_send(a->port, false) &&
+	       shca_qp_can_pair(a) && shca_qp_can_pair(b);
 }
 
 /* The QP on this adapter that @qp seems to be connected to, or NULL. */
@@ -170,9 +171,9 @@ static struct shca_qp *shca_qp_local_peer(struct shca_qp *qp)
 	struct shca_qp *peer;
 
 	/* No lock is held yet. shca_qps_are_paired() checks again under both locks. */
-	if (qp->transport == SHCA_UD || !data_race(shca_path_is_local(qp->dev, &qp->attr.path)))
+	if (qp->transport == SHCA_UD || !data_race(shca_path_is_local(qp->port, &qp->attr.path)))
 		return NULL;
-	peer = shca_qp_lookup(qp->dev, READ_ONCE(qp->attr.dest_qpn));
+	peer = shca_qp_lookup(qp->port, READ_ONCE(qp->attr.dest_qpn));
 	return peer == qp ? NULL : peer;
 }
 

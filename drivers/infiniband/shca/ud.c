@@ -15,7 +15,7 @@
 #include "rq.h"
 #include "wire.h"
 
-static void shca_ud_fill_wc(struct shca_dev *dev, const struct shca_packet *packet,
+static void shca_ud_fill_wc(struct shca_port *port, const struct shca_packet *packet,
 			    struct ib_wc *wc)
 {
 	const struct shca_path *path = &packet->path;
@@ -24,9 +24,9 @@ static void shca_ud_fill_wc(struct shca_dev *dev, const struct shca_packet *pack
 	wc->src_qp = packet->hdr.src_qpn;
 	wc->sl = path->sl;
 	wc->wc_flags = path->global ? IB_WC_GRH : 0;
-	if (dev->is_ib) {
+	if (port->dev->is_ib) {
 		wc->slid = path->slid;
-		wc->dlid_path_bits = path->dlid & (BIT(READ_ONCE(dev->port.lmc)) - 1);
+		wc->dlid_path_bits = path->dlid & (BIT(READ_ONCE(port->lmc)) - 1);
 		return;
 	}
 	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
@@ -88,7 +88,7 @@ void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
 		shca_qp_apply(qp, SHCA_IN_FATAL_ERROR);
 		shca_recv_fail(qp, status ?: IB_WC_LOC_PROT_ERR);
 	} else {
-		shca_ud_fill_wc(qp->dev, packet, &wc);
+		shca_ud_fill_wc(qp->port, packet, &wc);
 		if (shca_has_quirk(qp->dev, SHCA_QUIRK_GSI_LEN_NO_GRH) && shca_qp_is_special(qp))
 			wc.byte_len -= SHCA_GRH_SIZE;
 		shca_recv_complete(qp, &wc, &packet->hdr);

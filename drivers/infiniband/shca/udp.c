@@ -2,9 +2,9 @@
 /*
  * Receiving RoCEv2 packets on UDP port 4791.
  *
- * A netdev binding says which adapter gets the packets that arrive on an interface. An adapter
+ * A netdev binding says which port gets the packets that arrive on an interface. A port
  * has a binding for its own interface, and for each upper interface from which it has a GID.
- * The driver holds the port in a network namespace only while a binding exists there, so that
+ * The driver holds the UDP port in a network namespace only while a binding exists there, so that
  * rxe can use the port otherwise. shca_udp_mutex guards bindings and sockets, and the receive
  * path reads the bindings under RCU.
  */
@@ -31,13 +31,13 @@ struct shca_sockets {
 	unsigned int bindings;	/* How many bindings use them */
 };
 
-/* Packets that arrive on @netdev go to @dev. Only @refcount changes, under shca_udp_mutex. */
+/* Packets that arrive on @netdev go to @port. Only @refcount changes, under shca_udp_mutex. */
 struct shca_netdev_binding {
 	struct hlist_node node;
-	struct shca_dev *dev;
+	struct shca_port *port;
 	struct net_device *netdev;
 	struct shca_sockets *sockets;
-	unsigned int refcount;	/* 1 for each GID, and 1 if @netdev is the adapter's own */
+	unsigned int refcount;	/* 1 for each GID, and 1 if @netdev is the port's own */
 	struct rcu_head rcu;
 };
 
@@ -80,7 +80,7 @@ static enum shca_counter shca_roce_decap(struct sk_buff *skb, struct shca_path *
 	return SHCA_OK;
 }
 
-static void shca_roce_rx(struct shca_dev *dev, struct sk_buff *skb)
+static void shca_roce_rx(struct shca_port *port, struct sk_buff *skb)
 {
 	struct shca_packet packet;
 	enum shca_counter reason;
@@ -94,20 +94,20 @@ static void shca_roce_rx(struct shca_dev *dev, struct sk_buff *skb)
 		return;
 	reason = shca_roce_decap(skb, &packet.path, &length);
 	if (reason)
-		shca_count_reason(dev, 0, reason);
-	else if (shca_packet_parse(dev, &packet, skb, sizeof(struct udphdr), length))
-		shca_rx_deliver(dev, &packet);
+		shca_count_reason(port, 0, reason);
+	else if (shca_packet_parse(port, &packet, skb, sizeof(struct udphdr), length))
+		shca_rx_deliver(port, &packet);
 }
 
-/* Find the adapter for @netdev. An adapter on @netdev itself wins over one on a lower interface. */
-static struct shca_dev *shca_dev_lookup(const struct net_device *netdev)
+/* Find the port for @netdev. A port on @netdev itself wins over one on a lower interface. */
+static struct shca_port *shca_port_lookup(const struct net_device *netdev)
 {
-	struct shca_dev *found = NULL;
+	struct shca_port *found = NULL;
 	struct shca_netdev_binding *binding;
 
 	hash_for_each_possible_rcu(shca_bindings, binding, node, (uintptr_t)netdev) {
-		if (binding->netdev == netdev && (!found || binding->dev->netdev == netdev))
-			found = binding->dev;
+		if (binding->netdev == netdev && (!found || binding->port->netdev == netdev))
+			found = binding->port;
 	}
 	return found;
 }
@@ -115,13 +115,13 @@ static struct shca_dev *shca_dev_lookup(const struct net_device *netdev)
 /* The sockets' encap_rcv. Runs in the network softirq under RCU, and consumes @skb. */
 static int shca_udp_rx(struct sock *sk, struct sk_buff *skb)
 {
-	struct shca_dev *dev = shca_dev_lookup(skb->dev);
+	struct shca_port *port = shca_port_lookup(skb->dev);
 
-	if (!dev) {
+	if (!port) {
 		kfree_skb_reason(skb, SKB_DROP_REASON_NO_SOCKET);
 		return 0;
 	}
-	shca_roce_rx(dev, skb);
+	shca_roce_rx(port, skb);
 	consume_skb(skb);
 	return 0;
 }
@@ -192,7 +192,7 @@ static struct shca_sockets *shca_sockets_get(struct net *net)
 	return ERR_PTR(err);
 }
 
-static struct shca_netdev_binding *shca_binding_lookup_or_add(struct shca_dev *dev,
+static struct shca_netdev_binding *shca_binding_lookup_or_add(struct shca_port *port,
 							      struct net_device *netdev,
 							      struct net *net)
 {
@@ -201,7 +201,7 @@ static struct shca_netdev_binding *shca_binding_lookup_or_add(struct shca_dev *d
 
 	guard(mutex)(&shca_udp_mutex);
 	hash_for_each_possible(shca_bindings, binding, node, (uintptr_t)netdev) {
-		if (binding->netdev == netdev && binding->dev == dev &&
+		if (binding->netdev == netdev && binding->port == port &&
 		    net_eq(binding->sockets->net, net)) {
 			binding->refcount++;
 			return binding;
@@ -215,17 +215,17 @@ static struct shca_netdev_binding *shca_binding_lookup_or_add(struct shca_dev *d
 		shca_sockets_put(sockets);
 		return ERR_PTR(-ENOMEM);
 	}
-	*binding = (struct shca_netdev_binding) { .dev = dev, .netdev = netdev, .sockets = sockets,
-						  .refcount = 1 };
+	*binding = (struct shca_netdev_binding) { .port = port, .netdev = netdev,
+						  .sockets = sockets, .refcount = 1 };
 	hash_add_rcu(shca_bindings, &binding->node, (uintptr_t)netdev);
 	return binding;
 }
 
 /*
- * Bind @netdev to @dev, opening port 4791 in its namespace if need be. May sleep. The caller must
+ * Bind @netdev to @port, opening port 4791 in its namespace if need be. May sleep. The caller must
  * hold @netdev until an RCU grace period after shca_binding_put().
  */
-struct shca_netdev_binding *shca_binding_get(struct shca_dev *dev, struct net_device *netdev)
+struct shca_netdev_binding *shca_binding_get(struct shca_port *port, struct net_device *netdev)
 {
 	struct shca_netdev_binding *binding;
 	struct net *net;
@@ -234,7 +234,7 @@ struct shca_netdev_binding *shca_binding_get(struct shca_dev *dev, struct net_de
 		net = maybe_get_net(dev_net_rcu(netdev));
 	if (!net)
 		return ERR_PTR(-ENODEV);
-	binding = shca_binding_lookup_or_add(dev, netdev, net);
+	binding = shca_binding_lookup_or_add(port, netdev, net);
 	put_net(net);
 	return binding;
 }

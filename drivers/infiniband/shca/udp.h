@@ -5,10 +5,10 @@
 
 #include <linux/netdevice.h>
 
-struct shca_dev;
+struct shca_port;
 struct shca_netdev_binding;
 
-struct shca_netdev_binding *shca_binding_get(struct shca_dev *dev, struct net_device *netdev);
+struct shca_netdev_binding *shca_binding_get(struct shca_port *port, struct net_device *netdev);
 void shca_binding_put(struct shca_netdev_binding *binding);
 struct net_device *shca_binding_netdev(const struct shca_netdev_binding *binding);
 int shca_udp_init(void);
