@@ -99,7 +99,7 @@ struct shca_lrh {
 #define SHCA_LRH_NEXT_MASK	0x3
 #define SHCA_LRH_NEXT_BTH	2
 #define SHCA_LRH_NEXT_GRH	3
-#define SHCA_LRH_WORDS_MASK	0x7ff
+#define SHCA_LRH_WORDS_MASK	0xfff	/* One bit more than IBA has, as on Omni-Path */
 #define SHCA_VL_MANAGEMENT	15
 
 #define SHCA_GRH_SIZE		40

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Forwarding a packet: by its DLID, by its directed route (IBA 14.2.2), or to the switch's own
- * SMA and PMA. An SMP needs its ports to be in Init or above, and any other packet Armed or
- * above. A packet that cannot be forwarded is counted and dropped.
+ * SMA and PMA, or as a router by its GRH.
+ *
+ * An SMP needs its ports to be in Init or above, and any other packet Armed or above. A packet
+ * that cannot be forwarded is counted and dropped.
  */
 #include "switch.h"
 
@@ -188,6 +190,29 @@ static void forward_unicast(struct fabric *fabric, const struct packet *packet, 
 		route_send(fabric, packet->in, lid);
 }
 
+/* The port of the adapter that a packet for the switch's LID names in its GRH, or NULL. */
+static const struct port *route_lookup(const struct fabric *fabric, const struct packet *packet)
+{
+	for (unsigned int out = 1; packet->grh && out <= fabric->nr_ports; out++) {
+		const struct port *port = &fabric->ports[out];
+
+		if (port->plugged && !memcmp(packet->grh + GRH_DGUID, &port->guid, sizeof(port->guid)))
+			return port;
+	}
+	return NULL;
+}
+
+/* Act as a router, IBA 19.2: the packet gets a new LRH, and its hop limit falls by 1. */
+static void route(struct fabric *fabric, struct packet *packet, const struct port *to)
+{
+	if (is_management(packet) || packet->grh[GRH_HOP_LIMIT] < 2 || !to->adapter_lid) {
+		misroute(fabric, packet);
+		return;
+	}
+	packet->grh[GRH_HOP_LIMIT]--;
+	originate(fabric, packet, fabric_lid(fabric), to->adapter_lid, to - fabric->ports);
+}
+
 static bool parse(struct packet *packet, uint8_t *frame, size_t size)
 {
 	size_t bth = shca_headers_size(frame) - SHCA_BTH_SIZE;
@@ -222,6 +247,8 @@ void packet_receive(struct fabric *fabric, uint8_t in, uint8_t *frame, size_t si
 		forward_multicast(fabric, &packet, dlid - UNICAST_LIDS);
 	else if (dlid < UNICAST_LIDS && dlid != fabric_lid(fabric))
 		forward_unicast(fabric, &packet, dlid);
+	else if (dlid < UNICAST_LIDS && route_lookup(fabric, &packet))
+		route(fabric, &packet, route_lookup(fabric, &packet));
 	else if (!packet.datagram)
 		misroute(fabric, &packet);
 	else if (is_management(&packet) && mad_is_directed(packet.datagram->mad))

@@ -136,6 +136,7 @@ static void hello_receive(struct fabric *fabric, const uint8_t *from,
 	fabric->routes_changed |= port->plugged && memcmp(port->mac, from, ETH_ALEN);
 	memcpy(port->mac, from, ETH_ALEN);
 	port->last_hello = fabric->now;
+	port->adapter_lid = be16toh(hello->lid);
 	if (!port->plugged || port->adapter_epoch != hello->epoch) {
 		port->guid = hello->guid;
 		port->adapter_epoch = hello->epoch;

@@ -16,7 +16,9 @@
 
 #define __packed	__attribute__((__packed__))
 
+#define GRH_HOP_LIMIT	7
 #define GRH_SGID	8
+#define GRH_DGUID	32
 #define GID_SIZE	16
 #define OPCODE_UD_SEND	0x64
 

@@ -24,13 +24,17 @@
 
 #define DEFAULT_PORTS	36
 #define TICK_MS		50
-#define FRAME_MAX	(4096 + SHCA_FRAME_OVERHEAD)
+#define FRAME_MAX	(10240 + SHCA_FRAME_OVERHEAD)
 #define FRAMES_PER_QUEUE	16	/* Before the next queue is served */
 #define LOOPBACK_INDEX	1
 /* A broken or hostile segment must not fill the log. */
 #define REPORTS_PER_SECOND	MAX_PORTS
 
+/* By their codes. The last two are Omni-Path's. */
+static const int mtus[] = { [1] = 256, 512, 1024, 2048, 4096, 8192, 10240 };
+
 static const char *netdev;
+static bool omni_path;
 static int netdev_index, epoll, control_sock;
 /* The queue being served. What its frames cause is charged to its send buffer. */
 static int sock;
@@ -96,13 +100,13 @@ static void follow_netdev(struct fabric *fabric)
 {
 	struct ifreq address = netdev_ioctl(netdev_index, SIOCGIFHWADDR);
 	int room = netdev_ioctl(netdev_index, SIOCGIFMTU).ifr_mtu - SHCA_FRAME_OVERHEAD;
-	uint8_t mtu = 1;
+	uint8_t mtu = omni_path ? 7 : 5;
 
 	if (address.ifr_hwaddr.sa_family != ARPHRD_ETHER)
 		errx(EXIT_FAILURE, "%s is not an Ethernet interface", netdev);
 	memcpy(own_mac, address.ifr_hwaddr.sa_data, ETH_ALEN);
-	while (256 << mtu <= room && 256 << mtu <= 4096)
-		mtu++;
+	while (mtu > 1 && mtus[mtu] > room)
+		mtu--;
 	if (fabric->mtu && fabric->mtu != mtu) {
 		for (int i = 1; i <= fabric->nr_ports; i++)
 			port_restart(fabric, &fabric->ports[i]);
@@ -203,9 +207,10 @@ static void serve(struct fabric *fabric)
 static void help(int status)
 {
 	fprintf(status ? stderr : stdout,
-		"usage: shca-switch [--ports N] NETDEV\n"
+		"usage: shca-switch [--ports N] [--omni-path] NETDEV\n"
 		"Be the InfiniBand switch for the shca_ib adapters on NETDEV's Ethernet segment.\n"
-		"  -p, --ports N   how many adapters it takes: 1 to %d, by default %d\n",
+		"  -p, --ports N   how many adapters it takes: 1 to %d, by default %d\n"
+		"  -o, --omni-path also offer the MTUs of 8192 and 10240 bytes\n",
 		MAX_PORTS, DEFAULT_PORTS);
 	exit(status);
 }
@@ -214,6 +219,7 @@ static uint8_t parse_options(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "ports", required_argument, NULL, 'p' },
+		{ "omni-path", no_argument, NULL, 'o' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
@@ -221,7 +227,11 @@ static uint8_t parse_options(int argc, char **argv)
 	char *end;
 	int option;
 
-	while ((option = getopt_long(argc, argv, "p:h", options, NULL)) != -1) {
+	while ((option = getopt_long(argc, argv, "p:oh", options, NULL)) != -1) {
+		if (option == 'o') {
+			omni_path = true;
+			continue;
+		}
 		if (option != 'p')
 			help(option == 'h' ? EXIT_SUCCESS : 2);
 		ports = strtol(optarg, &end, 10);
@@ -249,7 +259,7 @@ int main(int argc, char **argv)
 		err(EXIT_FAILURE, "getrandom");
 	snprintf(fabric.description, sizeof(fabric.description), "shca-switch %s", netdev);
 	printf("switch 0x%016" PRIx64 " on %s: %d ports, MTU %d\n", be64toh(fabric.guid), netdev,
-	       fabric.nr_ports, 128 << fabric.mtu);
+	       fabric.nr_ports, mtus[fabric.mtu]);
 	fabric_start(&fabric);
 	serve(&fabric);
 }

@@ -12,7 +12,7 @@
 #define ONE_DATA_VL		0x1
 #define CAP_TRAPS		0x008
 #define CAP_SYSTEM_GUID		0x800
-#define MTU_4096		5
+#define MTU_4096		5U
 #define MASKS_PER_BLOCK		(IB_SMP_DATA_SIZE / 2)
 
 /* A Get or a Set that is being answered. */
@@ -91,7 +91,8 @@ static bool port_info_set(struct fabric *fabric, struct port *port, const uint8_
 		return true;
 	}
 	if (state == PORT_INIT || state > PORT_ACTIVE || phys > PHYS_DISABLED ||
-	    field_get(info, IB_PORT_NEIGHBOR_MTU_F) > MTU_4096 ||
+	    field_get(info, IB_PORT_NEIGHBOR_MTU_F) >
+	    (fabric->mtu > MTU_4096 ? fabric->mtu : MTU_4096) ||
 	    (state >= PORT_ARMED && port->state != state && port->state != state - 1))
 		return false;
 

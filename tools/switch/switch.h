@@ -33,6 +33,7 @@ struct port {
 	uint8_t mac[ETH_ALEN];
 	__be64 guid;		/* Of the present adapter, or else of the last one */
 	__be32 adapter_epoch;	/* From the adapter's last hello */
+	uint16_t adapter_lid;	/* The same */
 	uint32_t epoch;		/* Incremented when the switch restarts the link */
 	uint64_t last_hello;		/* When the last hello arrived */
 	uint8_t info[IB_SMP_DATA_SIZE];	/* The PortInfo that the subnet manager last set */
@@ -46,7 +47,7 @@ struct fabric {
 	__be64 guid;
 	uint32_t run;		/* Random, so that adapters can recognise a restart */
 	uint8_t nr_ports;
-	uint8_t mtu;		/* 1 for 256 bytes, to 5 for 4,096 */
+	uint8_t mtu;		/* 1 for 256 bytes, to 5 for 4,096; Omni-Path's are 6 and 7 */
 	char description[IB_SMP_DATA_SIZE];
 
 	uint64_t now;		/* In milliseconds */
