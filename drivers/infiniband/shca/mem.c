@@ -180,6 +180,26 @@ bool shca_mem_access_ok(const struct shca_mem *mem, u32 length)
 	return true;
 }
 
+/*
+ * Copy @length > 0 bytes from @source, or else from @offset in @skb. Programs poll the last byte of
+ * a message, and memcpy() may store its bytes in any order, so that byte is stored last.
+ */
+static void shca_copy_in_order(u8 *target, const u8 *source, const struct sk_buff *skb, u32 offset,
+			       u32 length)
+{
+	u8 last;
+
+	if (skb) {
+		skb_copy_bits(skb, offset + --length, &last, 1);
+		skb_copy_bits(skb, offset, target, length);
+	} else {
+		last = source[--length];
+		memmove(target, source, length);
+	}
+	/* Pairs with the poller's own barrier. */
+	smp_store_release(&target[length], last);
+}
+
 static enum shca_copy_result shca_span_copy(const struct shca_span *to,
 					    const struct shca_span *from,
 					    const struct sk_buff *skb)
@@ -187,20 +207,18 @@ static enum shca_copy_result shca_span_copy(const struct shca_span *to,
 	u32 done, piece;
 
 	for (done = 0; done < from->length; done += piece) {
-		void *target, *source;
+		void *target, *source = NULL;
 
 		piece = from->length - done;
 		target = shca_span_addr(to, done, &piece, true);
 		if (!target)
 			return shca_span_page_fault(to, done, true);
-		if (skb) {
-			skb_copy_bits(skb, from->addr + done, target, piece);
-			continue;
+		if (!skb) {
+			source = shca_span_addr(from, done, &piece, false);
+			if (!source)
+				return shca_span_page_fault(from, done, false);
 		}
-		source = shca_span_addr(from, done, &piece, false);
-		if (!source)
-			return shca_span_page_fault(from, done, false);
-		memmove(target, source, piece);
+		shca_copy_in_order(target, source, skb, from->addr + done, piece);
 	}
 	return SHCA_COPY_OK;
 }

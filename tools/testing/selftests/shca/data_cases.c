@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Data arrives whole, by every operation of every transport. */
 #include <arpa/inet.h>
+#include <pthread.h>
 
 #include "ends.h"
 
@@ -284,6 +285,38 @@ CASE(a_mixed_stream_arrives_whole)
 CASE(a_mixed_xrc_stream_arrives_whole)
 {
 	mixed_stream(IBV_QPT_XRC_SEND);
+}
+
+static void *write_rounds(void *rounds)
+{
+	for (int round = 1; round <= *(int *)rounds; round++) {
+		memset(a.bytes + round * (MTU + 8), round, MTU);
+		post(&a, request(IBV_WR_RDMA_WRITE, round * (MTU + 8), MTU));
+		COMPLETES(&a, SUCCESS);
+	}
+	return NULL;
+}
+
+/*
+ * Programs poll the last byte of a write, as ConnectX allows. The offsets change, because they
+ * decide whether memcpy() goes backwards.
+ */
+CASE(the_last_byte_of_a_write_comes_last)
+{
+	int rounds = 250;
+	pthread_t writer;
+
+	pair(IBV_QPT_RC);
+	memset(b.bytes, 0, BUFFER);
+	OK(pthread_create(&writer, NULL, write_rounds, &rounds));
+	for (int round = 1; round <= rounds; round++) {
+		uint8_t *bytes = b.bytes + round * (MTU + 8);
+
+		while (!__atomic_load_n(&bytes[MTU - 1], __ATOMIC_ACQUIRE))
+			;
+		EQUAL(__atomic_load_n(&bytes[64], __ATOMIC_RELAXED), round);
+	}
+	OK(pthread_join(writer, NULL));
 }
 
 CASE(many_rounds_of_connect_register_write)
