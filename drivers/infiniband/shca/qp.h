@@ -168,6 +168,24 @@ static inline bool shca_qp_in_pfault(const struct shca_qp *qp)
 	       !skb_queue_empty(&qp->pfault.backlog);
 }
 
+/* A QP that a fatal error has not moved to ERR does nothing until it is there. */
+static inline bool shca_qp_is_frozen(const struct shca_qp *qp)
+{
+	return shca_has_fault(qp->dev, SHCA_FAULT_FATAL) && qp->state != IB_QPS_ERR;
+}
+
+/*
+ * Charge a packet for the link to the QP. XPS picks a transmit queue by the sending CPU, and two
+ * queues would reorder the QP's packets, so all of them claim the same CPU.
+ */
+static inline void shca_qp_own_skb(const struct shca_qp *qp, struct sk_buff *skb)
+{
+	skb_set_owner_w(skb, qp->sk);
+#ifdef CONFIG_XPS
+	skb->sender_cpu = reciprocal_scale(__hash_32(qp->entry.number), nr_cpu_ids) + 1;
+#endif
+}
+
 /* The memory of the QP's packets that are still in the network stack. */
 static inline int shca_qp_wmem(const struct shca_qp *qp)
 {
