@@ -45,6 +45,23 @@
 #define compat_tunnel_sock(socket)		(socket)
 #endif
 
+/* The instance lock, which a driver may ask to have held around its netdev operations. */
+#ifdef HAVE_NETDEV_OPS_LOCK
+#include <net/netdev_lock.h>
+#define compat_request_ops_lock(dev) do {	\
+	(dev)->request_ops_lock = true;		\
+	netdev_lockdep_set_classes(dev);	\
+} while (0)
+#define compat_ops_are_locked(dev)		mutex_is_locked(&(dev)->lock)
+#else
+#define compat_request_ops_lock(dev)		((void)(dev))
+#define compat_ops_are_locked(dev)		true
+#define netdev_need_ops_lock(dev)		false
+#define netdev_lock_ops(dev)			((void)(dev))
+#define netdev_unlock_ops(dev)			((void)(dev))
+#define netif_set_mtu				dev_set_mtu
+#endif
+
 #ifndef HAVE_NEWLINK_PARAMS
 struct rtnl_newlink_params {
 	struct net *link_net;

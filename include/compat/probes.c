@@ -98,6 +98,21 @@ HAS(list_count_nodes);
 MODULE_IMPORT_NS("HAWSER");
 #endif
 
+#ifdef PROBE_NDO_HWTSTAMP
+#include <linux/netdevice.h>
+HAS_MEMBER(net_device_ops, ndo_hwtstamp_get);
+#endif
+
+#ifdef PROBE_NDO_SET_RX_MODE_ASYNC
+#include <linux/netdevice.h>
+HAS_MEMBER(net_device_ops, ndo_set_rx_mode_async);
+#endif
+
+#ifdef PROBE_NETDEV_OPS_LOCK
+#include <linux/netdevice.h>
+HAS_MEMBER(net_device, request_ops_lock);
+#endif
+
 #ifdef PROBE_NETIF_GET_FLAGS
 #include <linux/netdevice.h>
 HAS(netif_get_flags);

@@ -6,6 +6,7 @@
 #include "ah.h"
 #include "device.h"
 #include "path.h"
+#include "stats.h"
 #include "user.h"
 #include "verbs.h"
 #include "uapi/shca_abi.h"
@@ -33,8 +34,15 @@ static int shca_create_ah(struct ib_ah *ib, struct rdma_ah_init_attr *init, stru
 	ah->port = to_shca_port(ib->device, rdma_ah_get_port_num(init->ah_attr));
 	err = shca_path_from_attr(ah->port, &ah->path, init->ah_attr) ?:
 	      shca_charge(&ah->charge, shca_user_type(udata), SHCA_RES_AH, 0);
-	if (err || !udata)
+	if (err)
 		return err;
+	shca_count(ah->port, SHCA_AH_CREATED, 1);
+	if (dev->profile.ah_us && init->flags & RDMA_CREATE_AH_SLEEPABLE)
+		fsleep(dev->profile.ah_us);
+	else if (dev->profile.ah_us)
+		udelay(dev->profile.ah_us);
+	if (!udata)
+		return 0;
 
 	err = xa_alloc_bh(&dev->ahs, &ah->number, ah, xa_limit_32b, GFP_KERNEL);
 	resp.number = ah->number;

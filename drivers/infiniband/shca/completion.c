@@ -5,16 +5,18 @@
  *
  * cq->head is the true head. The head in the ring is a copy for the consumer.
  */
+#include <linux/poison.h>
+
 #include "cq.h"
 #include "mmap.h"
 #include "port.h"
 #include "qp.h"
 #include "ring.h"
 
-static void shca_cq_queue_event(struct shca_cq *cq, int event)
+void shca_cq_queue_event(struct shca_cq *cq, int event)
 {
 	set_bit(event, &cq->pending_events);
-	tasklet_schedule(&cq->tasklet);
+	shca_irq_raise(&cq->irq);
 }
 
 static void shca_wc_to_user(struct ib_uverbs_wc *to, const struct ib_wc *wc, u32 qpn)
@@ -76,6 +78,22 @@ static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bo
 	return true;
 }
 
+/* Fill the fields that SHCA_QUIRK_BARE_COMPLETIONS leaves unset with garbage. */
+static void shca_wc_make_bare(struct ib_wc *wc)
+{
+	struct ib_wc full = *wc;
+
+	if (full.status) {
+		memset(wc, POISON_INUSE, sizeof(*wc));
+		wc->wr_id = full.wr_id;
+		wc->status = full.status;
+		wc->qp = full.qp;
+	}
+	wc->port_num = POISON_INUSE;
+	if (full.opcode == IB_WC_SEND || full.opcode == IB_WC_RDMA_WRITE)
+		memset(&wc->byte_len, POISON_INUSE, sizeof(wc->byte_len));
+}
+
 /*
  * Add a completion of @qp to @cq. A CQ that has overrun accepts no more completions, and each QP
  * that then uses it moves to the error state: IBA 11.6.3.2.
@@ -89,6 +107,8 @@ void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bo
 
 	wc->qp = qp->ib;
 	wc->port_num = qp->port->num;
+	if (shca_has_quirk(qp->dev, SHCA_QUIRK_BARE_COMPLETIONS) && !cq->ib.uobject)
+		shca_wc_make_bare(wc);
 	spin_lock_irqsave(&cq->lock, flags);
 	pushed = shca_cq_push(cq, wc, qp->entry.number, solicited);
 	spin_unlock_irqrestore(&cq->lock, flags);

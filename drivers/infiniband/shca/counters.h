@@ -11,6 +11,7 @@
 	C(TX_PACKETS, "tx_packets", "Packets passed to the interface.") \
 	C(TX_BYTES, "tx_bytes", "Bytes in tx_packets, from the BTH on.") \
 	C(TX_MULTICAST, "tx_multicast", "Multicast packets among tx_packets.") \
+	C(TX_LSO, "tx_lso", "IPoIB sends that the adapter has cut into TCP segments.") \
 	C(TX_THROTTLED, "tx_throttled", "A QP waited for its queued packets to leave.") \
 	C(TX_REFUSED, "tx_refused", "A packet was refused, and its QP paused to try again.") \
 	C(RX_PACKETS, "rx_packets", "Well-formed packets from the interface.") \
@@ -20,6 +21,8 @@
 	C(LOCAL_PACKETS, "local_packets", "Packets that stayed inside the adapter.") \
 	C(RESENT_PACKETS, "resent_packets", "Retransmitted request packets.") \
 	C(PAGE_FAULTS, "page_faults", "A QP waited for pages of an on-demand MR.") \
+	C(AH_CREATED, "ah_created", "Address handles that were created.") \
+	C(NETDEV_OPENED, "netdev_opened", "Times that an accelerated IPoIB netdev was opened.") \
 	/* A packet was dropped before it reached a QP's transport. */ \
 	C(BAD_LENGTH, "bad_length", "A packet's length does not fit its headers or the MTU.") \
 	C(BAD_HEADER, "bad_header", "A header has an unknown version or type.") \
@@ -37,6 +40,7 @@
 	C(BAD_PKEY, "bad_pkey", "The P_Key does not match.") \
 	C(BAD_QKEY, "bad_qkey", "The Q_Key does not match.") \
 	C(BAD_MKEY, "bad_mkey", "An SMP's M_Key does not match.") \
+	C(PROXY_DROPPED, "proxy_dropped", "The SR-IOV proxy dropped a CM message.") \
 	/* The responder did not execute a request. */ \
 	C(DUPLICATE_REQUEST, "duplicate_request", "The request was executed before.") \
 	C(OUT_OF_SEQUENCE, "out_of_sequence", "An earlier packet is missing.") \

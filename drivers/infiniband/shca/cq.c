@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The verbs of completion queues, and the tasklet that reports a CQ's events. Only kernel
+ * The verbs of completion queues, and the interrupt that reports a CQ's events. Only kernel
  * consumers poll and arm here: the provider does both in the mapped ring. completion.c adds the
  * completions.
  */
@@ -18,9 +18,9 @@
  * Call the consumer's handlers. They may post and poll, so they run one at a time and under no
  * lock.
  */
-static void shca_cq_tasklet(struct tasklet_struct *tasklet)
+static void shca_cq_irq(struct shca_irq *irq)
 {
-	struct shca_cq *cq = from_tasklet(cq, tasklet, tasklet);
+	struct shca_cq *cq = container_of(irq, struct shca_cq, irq);
 	unsigned long pending_events = xchg(&cq->pending_events, 0);
 	struct ib_event event = { .device = cq->ib.device, .element.cq = &cq->ib,
 				  .event = IB_EVENT_CQ_ERR };
@@ -58,9 +58,9 @@ void shca_cq_clean(struct shca_cq *cq, const struct ib_qp *qp)
 	 * Wait for a handler that this QP has triggered. ib_free_cq() cancels the handler's work
 	 * before it calls destroy_cq, so a later handler would queue that work again.
 	 */
-	tasklet_kill(&cq->tasklet);
+	shca_irq_flush(&cq->irq);
 	if (READ_ONCE(cq->pending_events))
-		tasklet_schedule(&cq->tasklet);
+		shca_irq_raise(&cq->irq);
 }
 
 static int shca_poll_cq(struct ib_cq *ib, int wanted, struct ib_wc *wc)
@@ -78,16 +78,21 @@ static int shca_poll_cq(struct ib_cq *ib, int wanted, struct ib_wc *wc)
 
 static int shca_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags how)
 {
+	u32 arm = how & IB_CQ_SOLICITED ? SHCA_RING_ARM_SOLICITED : SHCA_RING_ARM_ANY;
+	const struct shca_dev *dev = to_shca_dev(ib->device);
 	struct shca_cq *cq = to_shca_cq(ib);
 	unsigned long flags;
 	bool missed;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	cq->ring.header->flags |= how & IB_CQ_SOLICITED ? SHCA_RING_ARM_SOLICITED :
-							  SHCA_RING_ARM_ANY;
 	missed = how & IB_CQ_REPORT_MISSED_EVENTS && shca_cq_used(cq);
+	if (!missed || !shca_has_quirk(dev, SHCA_QUIRK_MISSED_NOT_ARMED))
+		cq->ring.header->flags |= arm;
 	spin_unlock_irqrestore(&cq->lock, flags);
-	return missed;
+	if (!missed || !shca_has_quirk(dev, SHCA_QUIRK_NO_MISSED_EVENTS))
+		return missed;
+	shca_cq_queue_event(cq, SHCA_CQ_EVENT_COMP);
+	return 0;
 }
 
 static struct shca_buf *shca_cq_alloc_ring(struct shca_ring *ring, u32 entries,
@@ -118,7 +123,8 @@ static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 	}
 	ib->cqe = cq->ring.slots;
 	spin_lock_init(&cq->lock);
-	tasklet_setup(&cq->tasklet, shca_cq_tasklet);
+	shca_irq_init(&cq->irq, to_shca_dev(ib->device), shca_cq_irq);
+	shca_firmware_command(to_shca_dev(ib->device));
 	return 0;
 }
 
@@ -166,7 +172,7 @@ static int shca_destroy_cq(struct ib_cq *ib, struct ib_udata *udata)
 {
 	struct shca_cq *cq = to_shca_cq(ib);
 
-	tasklet_kill(&cq->tasklet);
+	shca_irq_stop(&cq->irq);
 	shca_buf_release(cq->buf);
 	shca_uncharge(&cq->charge);
 	return 0;

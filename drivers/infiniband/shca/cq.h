@@ -3,9 +3,9 @@
 #ifndef SHCA_CQ_H
 #define SHCA_CQ_H
 
-#include <linux/interrupt.h>
 #include <rdma/ib_verbs.h>
 
+#include "irq.h"
 #include "ring.h"
 #include "user.h"
 
@@ -18,8 +18,8 @@ enum { SHCA_CQ_EVENT_COMP, SHCA_CQ_EVENT_ERR };
 struct shca_cq {
 	struct ib_cq ib;
 	struct shca_charge charge;
-	struct tasklet_struct tasklet;	/* Calls the consumer's handlers */
-	/* A bit for each SHCA_CQ_EVENT_* that the tasklet must report */
+	struct shca_irq irq;	/* Calls the consumer's handlers */
+	/* A bit for each SHCA_CQ_EVENT_* that @irq must report */
 	unsigned long pending_events;
 	spinlock_t lock;	/* Guards the fields below. Taken with interrupts off. */
 	struct shca_buf *buf;
@@ -34,6 +34,7 @@ struct shca_cq {
 void shca_cq_clean(struct shca_cq *cq, const struct ib_qp *qp);
 
 /* completion.c */
+void shca_cq_queue_event(struct shca_cq *cq, int event);
 void shca_cq_add_wc(struct shca_qp *qp, struct shca_cq *cq, struct ib_wc *wc, bool solicited);
 
 /* The number of completions that wait. A process can falsify it, so check it against the slots. */

@@ -3,6 +3,7 @@
  * Adding and removing adapters, and following the netdev events of their interfaces. Each port
  * holds a reference to its netdev, and the adapter is unregistered when one of those is.
  */
+#include <linux/dma-map-ops.h>
 #include <linux/if_arp.h>
 #include <linux/platform_device.h>
 #include <net/addrconf.h>
@@ -250,7 +251,7 @@ static int shca_port_init(struct shca_dev *dev, struct net_device *netdev)
 	port->state = IB_PORT_DOWN;
 	port->phys_state = IB_PORT_PHYS_STATE_POLLING;
 	port->max_mtu = IB_MTU_256;
-	port->neighbour_mtu = IB_MTU_4096;
+	port->neighbour_mtu = shca_dev_max_mtu(dev);
 	port->pkeys[0] = IB_DEFAULT_PKEY_FULL;
 	return 0;
 }
@@ -272,6 +273,21 @@ static void shca_dev_init(struct shca_dev *dev, const char *name)
 	ib->driver_def = shca_mcast_uapi;
 	snprintf(ib->node_desc, sizeof(ib->node_desc), "shca %s", name);
 	ib->node_guid = dev->ports[0].guid;
+}
+
+/*
+ * The device for ib_core to map memory to, or NULL if it is to pass virtual addresses. The CPU
+ * plays the adapter, so it must be able to follow a DMA address: that needs direct, coherent DMA.
+ */
+static struct device *shca_dma_device(struct shca_dev *dev)
+{
+	struct device *parent = &dev->parent->dev;
+
+	if (!shca_has_quirk(dev, SHCA_QUIRK_DMA_API) || get_dma_ops(parent) ||
+	    !dev_is_dma_coherent(parent) || dma_coerce_mask_and_coherent(parent, DMA_BIT_MASK(64)))
+		return NULL;
+	dma_set_max_seg_size(parent, SZ_2G);
+	return parent;
 }
 
 /*
@@ -309,12 +325,14 @@ int shca_dev_add(const char *name, struct net_device *netdevs[SHCA_MAX_PORTS],
 		ib_set_device_ops(&dev->ib, &shca_srq_ops);
 		ib_set_device_ops(&dev->ib, &shca_xrcd_ops);
 	}
+	if (shca_has_feature(dev, SHCA_FEATURE_NETDEV_OWN_QP | SHCA_FEATURE_NETDEV_CLIENT_QP))
+		ib_set_device_ops(&dev->ib, &shca_netdev_ops);
 	dev->ib.dev.parent = &dev->parent->dev;
 
 	shca_for_each_port(dev, port)
 		err = err ?: ib_device_set_netdev(&dev->ib, port->netdev, port->num);
 	if (!err)
-		err = ib_register_device(&dev->ib, name, NULL);
+		err = ib_register_device(&dev->ib, name, shca_dma_device(dev));
 	if (!err)
 		return 0;
 dealloc:

@@ -6,6 +6,7 @@
 #ifndef SHCA_DEVICE_H
 #define SHCA_DEVICE_H
 
+#include <linux/delay.h>
 #include <linux/hrtimer.h>
 #include <linux/interrupt.h>
 #include <linux/netdevice.h>
@@ -104,9 +105,28 @@ static inline bool shca_has_quirk(const struct shca_dev *dev, enum shca_quirk qu
 	return unlikely(dev->profile.quirks & quirk);
 }
 
+static inline bool shca_has_feature(const struct shca_dev *dev, enum shca_feature feature)
+{
+	return unlikely(dev->profile.features & feature);
+}
+
+/* Wait for as long as the profile's firmware takes for a command. */
+static inline void shca_firmware_command(const struct shca_dev *dev)
+{
+	might_sleep();
+	if (dev->profile.command_us)
+		fsleep(dev->profile.command_us);
+}
+
 static inline bool shca_has_fault(const struct shca_dev *dev, enum shca_fault fault)
 {
 	return unlikely(test_bit(fault, &dev->faults));
+}
+
+/* The largest MTU of a port, as an enum ib_mtu or an enum opa_mtu. */
+static inline enum ib_mtu shca_dev_max_mtu(const struct shca_dev *dev)
+{
+	return shca_has_feature(dev, SHCA_FEATURE_OPA) ? (enum ib_mtu)OPA_MTU_10240 : IB_MTU_4096;
 }
 
 static inline u16 shca_pkey_tbl_len(const struct shca_dev *dev)

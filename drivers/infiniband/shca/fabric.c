@@ -274,7 +274,8 @@ out:
 void shca_fabric_netdev_changed(struct shca_port *port)
 {
 	struct net_device *netdev = port->netdev;
-	enum ib_mtu mtu = ib_mtu_int_to_enum((int)READ_ONCE(netdev->mtu) - SHCA_FRAME_OVERHEAD);
+	int room = (int)READ_ONCE(netdev->mtu) - SHCA_FRAME_OVERHEAD;
+	enum ib_mtu mtu = min((enum ib_mtu)opa_mtu_int_to_enum(room), shca_dev_max_mtu(port->dev));
 	unsigned long flags;
 
 	spin_lock_irqsave(&port->lock, flags);

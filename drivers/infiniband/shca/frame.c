@@ -74,6 +74,13 @@ int shca_fabric_send(struct shca_port *port, struct sk_buff *skb, u16 direct_lid
 	return shca_frame_send(port, skb, READ_ONCE(port->fabric.switch_mac), SHCA_ETH_P_SWITCH);
 }
 
+/* Have the port itself receive a packet, in a later softirq. */
+int shca_fabric_loop(struct shca_port *port, struct sk_buff *skb)
+{
+	return shca_frame_send(port, skb, ether_addr_to_u64(port->netdev->dev_addr),
+			       SHCA_ETH_P_ADAPTER);
+}
+
 void shca_control_send(struct shca_port *port, const void *frame, size_t size, u64 mac)
 {
 	struct net_device *netdev = port->netdev;

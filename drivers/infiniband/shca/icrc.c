@@ -110,6 +110,17 @@ __le32 shca_roce_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u
 	return cpu_to_le32(~shca_crc_skb(crc, skb, bth + SHCA_BTH_SIZE, bth + length));
 }
 
+/* The ICRC of the first @length bytes of @skb, which start with a GRH and a BTH: IBA A16.3. */
+__le32 shca_roce_v1_icrc(struct sk_buff *skb, u32 length)
+{
+	u8 masked[SHCA_MAX_VARIANT] = { [offsetof(struct shca_lrh, sl_next)] = SHCA_LRH_NEXT_GRH };
+	u32 size = SHCA_GRH_SIZE + SHCA_BTH_SIZE;
+
+	skb_copy_bits(skb, 0, masked + sizeof(struct shca_lrh), size);
+	shca_headers_mask(masked);
+	return cpu_to_le32(~shca_crc_skb(crc32_le(~0, masked, sizeof(masked)), skb, size, length));
+}
+
 /*
  * The ICRC of the first @length bytes of @skb. @headers is a linear copy of its LRH, GRH and BTH.
  */

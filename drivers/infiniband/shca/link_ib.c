@@ -47,7 +47,7 @@ static int shca_ib_send(struct shca_tx *tx, struct shca_packet *packet)
 	skb = shca_ib_build_skb(port, packet);
 	if (IS_ERR(skb))
 		return PTR_ERR(skb);
-	skb_set_owner_w(skb, tx->qp->sk);
+	shca_qp_own_skb(tx->qp, skb);
 	return shca_tx_account(tx, 1, length,
 			       shca_fabric_send(port, skb, multicast || vl15 ? 0 : path->dlid));
 }

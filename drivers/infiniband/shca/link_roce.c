@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The RoCEv2 link layer's operations: sending packets in UDP, the port's state, GIDs and
- * multicast groups. udp.c receives.
+ * multicast groups. udp.c receives, and roce_v1.c has the older form of RoCE.
  *
  * The driver builds the UDP and IP headers itself, because the ICRC covers them. Sending runs
  * in a tx pass: under RCU and the QP's lock, with bottom halves off.
@@ -23,6 +23,7 @@
 #include "path.h"
 #include "port.h"
 #include "qp.h"
+#include "roce_v1.h"
 #include "tx.h"
 #include "udp.h"
 #include "wire.h"
@@ -67,6 +68,11 @@ static void shca_roce_build_grh(const struct shca_packet *packet, u8 *bytes)
 {
 	u32 unused = SHCA_GRH_SIZE - shca_ip_size(&packet->path);
 
+	if (packet->path.roce_v1) {
+		shca_grh_build(&packet->path, SHCA_GRH_NEXT_BTH,
+			       shca_transport_len(&packet->hdr) + SHCA_ICRC_SIZE, bytes);
+		return;
+	}
 	memset(bytes, 0, unused);
 	shca_ip_build(&packet->path, shca_udp_size(&packet->hdr), bytes + unused);
 	if (unused)
@@ -153,7 +159,7 @@ static int shca_roce_output(struct shca_tx *tx, bool charge)
 	tx->batch = (struct shca_batch) {};
 	skb_dst_set_noref(skb, tx->route);
 	if (charge)
-		skb_set_owner_w(skb, tx->qp->sk);
+		shca_qp_own_skb(tx->qp, skb);
 	return shca_tx_account(tx, batch.packets, batch.bytes,
 			       skb->protocol == htons(ETH_P_IP) ? ip_local_out(net, NULL, skb) :
 								  ip6_local_out(net, NULL, skb));
@@ -204,8 +210,8 @@ static int shca_roce_output_ud(struct shca_tx *tx, struct sk_buff *skb)
 	return -EAGAIN;
 }
 
-/* The link's send operation. A reliable QP's IPv4 packets are batched; others leave at once. */
-static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
+/* A reliable QP's IPv4 packets are batched; others leave at once. */
+static int shca_roce_v2_send(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct dst_entry *route = shca_roce_route(tx, &packet->path);
 	u32 size = shca_transport_len(&packet->hdr) + SHCA_ICRC_SIZE;
@@ -237,6 +243,11 @@ static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 	if (tx->qp->transport == SHCA_UD)
 		return shca_roce_output_ud(tx, skb);
 	return can_batch ? 0 : shca_roce_output(tx, true);
+}
+
+static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
+{
+	return packet->path.roce_v1 ? shca_roce_v1_send(tx, packet) : shca_roce_v2_send(tx, packet);
 }
 
 /*

@@ -12,6 +12,7 @@
 #include "device.h"
 #include "icrc.h"
 #include "pfault.h"
+#include "roce_v1.h"
 #include "udp.h"
 #include "user.h"
 #include "uapi/shca_abi.h"
@@ -83,6 +84,7 @@ static int __init shca_init(void)
 	if (err)
 		goto cleanup_udp;
 	shca_icrc_init();
+	shca_roce_v1_init();
 	for (i = 0; i < ARRAY_SIZE(shca_types); i++)
 		rdma_link_register(&shca_types[i]);
 	return 0;
@@ -104,6 +106,7 @@ static void __exit shca_exit(void)
 		rdma_link_unregister(&shca_types[i]);
 	ib_unregister_driver(SHCA_DRIVER_ID);
 	unregister_netdevice_notifier(&shca_notifier);
+	shca_roce_v1_cleanup();
 	shca_udp_cleanup();
 	shca_icrc_cleanup();
 	shca_pfault_cleanup();

@@ -124,6 +124,8 @@ static int shca_attach(struct shca_qp *qp, const union ib_gid *gid, u16 lid)
 	struct shca_port *port = READ_ONCE(qp->port);
 	int err;
 
+	if (shca_has_quirk(qp->dev, SHCA_QUIRK_NO_MCAST))
+		return -EOPNOTSUPP;
 	err = shca_link_set_mcast(port, gid, true);
 	if (err)
 		return err;

@@ -134,8 +134,10 @@ static void *shca_span_addr(const struct shca_span *span, u32 offset, u32 *lengt
 	u32 page_size, in_page;
 	void *page;
 
-	if (!region || (!region->pages && !region->odp))
+	if (!region)
 		return (void *)(uintptr_t)at;
+	if (!region->pages && !region->odp)
+		return shca_dma_to_virt(region->dma_device, at);
 	at += region->start_offset - region->iova;
 	page_size = 1U << region->page_shift;
 	in_page = at & (page_size - 1);

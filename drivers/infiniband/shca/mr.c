@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The verbs of protection domains, memory regions (MRs) and memory windows (IBA 10.6.7.2). The
- * adapter has no DMA device, so a kernel consumer's DMA address is a kernel virtual address.
+ * The verbs of protection domains, memory regions (MRs) and memory windows (IBA 10.6.7.2).
+ * Unless the profile has SHCA_QUIRK_DMA_API, a kernel consumer's DMA address is a virtual address.
  * region.c executes the work requests that change a key.
  */
 #include <linux/random.h>
@@ -75,6 +75,7 @@ static struct shca_mr *shca_mr_alloc(struct ib_pd *pd, enum shca_region_type typ
 	struct shca_region *region;
 	struct shca_mr *mr;
 
+	shca_firmware_command(to_shca_dev(pd->device));
 	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
@@ -114,6 +115,7 @@ static int shca_dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 	struct shca_mr *mr = to_shca_mr(ib);
 	int err;
 
+	shca_firmware_command(to_shca_dev(ib->device));
 	err = shca_region_set_pd_access(mr->region, NULL, 0);
 	if (err)
 		return err;
@@ -145,12 +147,21 @@ static struct ib_mr *shca_get_dma_mr(struct ib_pd *pd, int access)
 {
 	struct shca_mr *mr = shca_mr_alloc(pd, SHCA_REGION_DMA);
 
-	return IS_ERR(mr) ? ERR_CAST(mr) : shca_mr_enable(mr, 0, U64_MAX, access);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+	mr->region->dma_device = pd->device->dma_device;
+	return shca_mr_enable(mr, 0, U64_MAX, access);
 }
+
+/*
+ * A process's pages are pinned for this device, which has no DMA device. Verbs give a process no
+ * way to sync, so the unmapping of a bounce buffer would overwrite its memory with stale bytes.
+ */
+static struct ib_device shca_no_dma;
 
 static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
 {
-	struct ib_umem *umem = ib_umem_get_va(mr->ib.device, start, length, access);
+	struct ib_umem *umem = ib_umem_get_va(&shca_no_dma, start, length, access);
 	struct shca_region *region = mr->region;
 	struct sg_page_iter iter;
 	size_t count = 0;
@@ -265,7 +276,7 @@ static int shca_set_page(struct ib_mr *ib, u64 addr)
 
 	if (page_list->count == page_list->capacity)
 		return -ENOMEM;
-	page_list->pages[page_list->count++] = (void *)(uintptr_t)addr;
+	page_list->pages[page_list->count++] = shca_dma_to_virt(ib->device->dma_device, addr);
 	return 0;
 }
 
@@ -276,7 +287,8 @@ static int shca_map_mr_sg(struct ib_mr *ib, struct scatterlist *sg, int entries,
 	struct shca_page_list *page_list = to_shca_mr(ib)->region->page_list;
 	int mapped;
 
-	if (!page_list || !is_power_of_2(ib->page_size))
+	if (!page_list || !is_power_of_2(ib->page_size) ||
+	    !(ib->page_size & to_shca_dev(ib->device)->profile.page_sizes))
 		return -EINVAL;
 	page_list->count = 0;
 	mapped = ib_sg_to_pages(ib, sg, entries, offset, shca_set_page);

@@ -52,6 +52,8 @@ int shca_path_from_attr(struct shca_port *port, struct shca_path *path, struct r
 	if (port->dev->is_ib)
 		return 0;
 	path->hop_limit = grh->hop_limit ?: IPDEFTTL;
+	path->roce_v1 = grh->sgid_attr->gid_type == IB_GID_TYPE_ROCE;
+	memcpy(path->dmac, attr->roce.dmac, sizeof(path->dmac));
 	path->local = shca_is_own_gid(grh->sgid_attr, &grh->dgid);
 	return rdma_read_gid_l2_fields(grh->sgid_attr, &path->vlan, NULL);
 }
@@ -69,6 +71,15 @@ void shca_path_to_attr(struct shca_port *port, const struct shca_path *path,
 	rdma_ah_set_grh(attr, NULL, path->flow_label, path->sgid_index, path->hop_limit,
 			path->tclass);
 	memcpy(&attr->grh.dgid, path->dgid, sizeof(path->dgid));
+}
+
+/* On InfiniBand, turn the path bits of an outgoing packet into its SLID. */
+void shca_path_set_slid(const struct shca_port *port, struct shca_path *path)
+{
+	if (path->dlid == SHCA_LID_PERMISSIVE)
+		path->slid = SHCA_LID_PERMISSIVE;
+	else
+		path->slid = READ_ONCE(port->lid) | (path->slid & (BIT(READ_ONCE(port->lmc)) - 1));
 }
 
 bool shca_path_is_multicast(const struct shca_port *port, const struct shca_path *path)

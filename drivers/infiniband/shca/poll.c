@@ -21,8 +21,12 @@ static int shca_qp_poll(struct shca_qp *qp)
 	int spent = shca_tx_pass(qp);
 
 	spent += shca_loopback_deliver(qp);
-	if (READ_ONCE(qp->pending_events))
-		shca_qp_report_events(qp);
+	if (!READ_ONCE(qp->pending_events))
+		return spent;
+	if (qp->irq.hard)
+		shca_irq_raise(&qp->irq);
+	else
+		shca_qp_report_events(&qp->irq);
 	return spent;
 }
 

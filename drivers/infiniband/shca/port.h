@@ -85,10 +85,15 @@ static inline enum ib_mtu shca_port_mtu(const struct shca_port *port)
 	return min(ours, theirs);
 }
 
-/* log2 of the MTU in bytes. */
+static inline u32 shca_port_mtu_bytes(const struct shca_port *port)
+{
+	return opa_mtu_enum_to_int((enum opa_mtu)shca_port_mtu(port));
+}
+
+/* log2 of the MTU in bytes. As on hfi1, a connected QP uses 8,192 of Omni-Path's 10,240. */
 static inline u8 shca_mtu_shift(enum ib_mtu mtu)
 {
-	return mtu + 7;
+	return min_t(u8, mtu, OPA_MTU_8192) + 7;
 }
 
 static inline bool shca_port_has_lid(const struct shca_port *port, u16 lid)

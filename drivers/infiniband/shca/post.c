@@ -8,6 +8,7 @@
  */
 #include "ah.h"
 #include "mmap.h"
+#include "offload.h"
 #include "qp.h"
 #include "ring.h"
 #include "rq.h"
@@ -71,16 +72,50 @@ static void shca_send_entry_set_remote(const struct shca_qp *qp, struct shca_sen
 	}
 }
 
+static int shca_send_entry_set_lso(const struct shca_sq *sq, struct shca_send_entry *entry,
+				   const struct ib_ud_wr *wr)
+{
+	struct shca_lso *lso = shca_send_entry_lso(sq, entry);
+
+	if (wr->mss <= 0 || wr->mss > SHCA_MAX_MTU || (u32)wr->hlen > sizeof(lso->header))
+		return -EINVAL;
+	lso->mss = wr->mss;
+	lso->header_len = wr->hlen;
+	memcpy(lso->header, wr->header, wr->hlen);
+	return 0;
+}
+
+static bool shca_refuses_posts(const struct shca_dev *dev)
+{
+	return shca_has_fault(dev, SHCA_FAULT_FATAL) &&
+	       shca_has_quirk(dev, SHCA_QUIRK_FATAL_REFUSES_POSTS);
+}
+
+/* The error with which the profile's driver would refuse @wr, or 0. */
+static int shca_profile_check_send(const struct shca_dev *dev, const struct ib_send_wr *wr)
+{
+	/* The drivers have their own drain operations. We know ib_drain_sq() by its empty write. */
+	if (shca_refuses_posts(dev) && (wr->opcode != IB_WR_RDMA_WRITE || wr->num_sge))
+		return -EIO;
+	if (shca_has_quirk(dev, SHCA_QUIRK_NO_ATOMIC_REG_MR) && wr->opcode == IB_WR_REG_MR &&
+	    reg_wr(wr)->access & IB_ACCESS_REMOTE_ATOMIC)
+		return -EINVAL;
+	if (shca_has_quirk(dev, SHCA_QUIRK_NO_KERNEL_ATOMICS) &&
+	    (wr->opcode == IB_WR_ATOMIC_CMP_AND_SWP || wr->opcode == IB_WR_ATOMIC_FETCH_AND_ADD))
+		return -EOPNOTSUPP;
+	return 0;
+}
+
 static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *wr)
 {
 	const struct shca_wr_info *info = shca_wr_info(qp, wr->opcode);
 	struct shca_send_entry *entry = shca_ring_slot(&qp->sq.ring, head);
 	enum ib_qp_state state = READ_ONCE(qp->state);
+	int err = qp->dev->profile.quirks ? shca_profile_check_send(qp->dev, wr) : 0;
 
+	if (err)
+		return err;
 	if (state < IB_QPS_RTS || (!info && state != IB_QPS_ERR))
-		return -EINVAL;
-	if (shca_has_quirk(qp->dev, SHCA_QUIRK_NO_ATOMIC_REG_MR) && wr->opcode == IB_WR_REG_MR &&
-	    reg_wr(wr)->access & IB_ACCESS_REMOTE_ATOMIC)
 		return -EINVAL;
 	if (shca_ring_is_full(&qp->sq.ring, head))
 		return -ENOMEM;
@@ -93,6 +128,8 @@ static int shca_sq_push(struct shca_qp *qp, u32 head, const struct ib_send_wr *w
 	/* ib_drain_sq() posts an RDMA write to a QP of any type. */
 	if (!info)
 		return 0;
+	if (wr->opcode == IB_WR_LSO && shca_send_entry_set_lso(&qp->sq, entry, ud_wr(wr)))
+		return -EINVAL;
 	shca_send_entry_set_remote(qp, entry, wr, info->op);
 	return info->op ? shca_send_entry_set_data(&qp->sq, entry, wr) : 0;
 }
@@ -196,6 +233,11 @@ static int shca_post_recv(struct ib_qp *ib, const struct ib_recv_wr *wr,
 	if (!shca_qp_has_rq(qp) || qp->buf->is_user || READ_ONCE(qp->state) == IB_QPS_RESET) {
 		*bad = wr;
 		return -EINVAL;
+	}
+	/* ib_drain_rq() posts a receive with no SGE. */
+	if (shca_refuses_posts(qp->dev) && wr && wr->num_sge) {
+		*bad = wr;
+		return -EIO;
 	}
 	err = shca_rq_post(&qp->rq, wr, bad, &doorbell);
 	if (doorbell)

@@ -4,7 +4,10 @@
  * initialised. Destroying resets it first, so a packet that still finds it under RCU is
  * dropped.
  */
+#include <rdma/ib_mad.h>
+
 #include "backpressure.h"
+#include "cm_proxy.h"
 #include "cq.h"
 #include "device.h"
 #include "mcast.h"
@@ -138,6 +141,7 @@ static struct shca_qp *shca_qp_alloc(struct ib_qp *ib, u8 transport, u32 recv_sg
 	qp->resp.last_read = U32_MAX;
 	INIT_LIST_HEAD(&qp->attachments);
 	__skb_queue_head_init(&qp->read_backlog);
+	shca_irq_init(&qp->irq, qp->dev, shca_qp_report_events);
 	shca_tx_pass_init(qp);
 	shca_pfault_init_qp(qp);
 	return qp;
@@ -172,7 +176,8 @@ static struct shca_qp *shca_qp_alloc_with_sq(struct ib_qp *ib, const struct ib_q
 	qp->recv_cq = receives ? to_shca_cq(init->recv_cq) : NULL;
 	qp->srq = srq;
 	qp->sq.signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
-	shca_sq_init(&qp->sq, &init->cap, transport == SHCA_UD && !is_user);
+	shca_sq_init(&qp->sq, &init->cap, transport == SHCA_UD && !is_user,
+		     init->create_flags & IB_QP_CREATE_IPOIB_UD_LSO);
 	if (receives && !srq)
 		shca_rq_init(&qp->rq, init->cap.max_recv_wr, recv_sges);
 	return qp;
@@ -227,19 +232,58 @@ static void shca_qp_unpublish(struct shca_qp *qp)
 		shca_table_remove(&qp->dev->qps, &qp->entry);
 }
 
+/* The flags with which a QP may be created. Only IPoIB has a use for them. */
+static u32 shca_qp_create_flags(const struct shca_dev *dev, enum ib_qp_type type, bool is_user)
+{
+	if (type != IB_QPT_UD || is_user)
+		return 0;
+	return (shca_has_feature(dev, SHCA_FEATURE_UD_TSO) ? IB_QP_CREATE_IPOIB_UD_LSO : 0) |
+	       (shca_has_feature(dev, SHCA_FEATURE_NETDEV_CLIENT_QP) ? IB_QP_CREATE_NETDEV_USE : 0);
+}
+
+/* Allocate what only a profile's QPs have. shca_qp_free_extras() must follow a failure too. */
+static int shca_qp_alloc_extras(struct shca_qp *qp, const struct ib_qp_init_attr *init)
+{
+	qp->for_netdev = init->create_flags & IB_QP_CREATE_NETDEV_USE;
+	if (init->create_flags & IB_QP_CREATE_IPOIB_UD_LSO) {
+		qp->offload_frame = kmalloc(SHCA_MAX_MTU, GFP_KERNEL);
+		return qp->offload_frame ? 0 : -ENOMEM;
+	}
+	if (init->qp_type == IB_QPT_GSI && qp->dev->is_ib &&
+	    shca_has_quirk(qp->dev, SHCA_QUIRK_CM_PROXY)) {
+		qp->cm_proxy = shca_cm_proxy_alloc();
+		return qp->cm_proxy ? 0 : -ENOMEM;
+	}
+	if (init->qp_type == IB_QPT_GSI && shca_has_feature(qp->dev, SHCA_FEATURE_OPA)) {
+		qp->sa_mad = kmalloc(IB_MGMT_MAD_SIZE, GFP_KERNEL);
+		return qp->sa_mad ? 0 : -ENOMEM;
+	}
+	return 0;
+}
+
+static void shca_qp_free_extras(struct shca_qp *qp)
+{
+	kfree(qp->offload_frame);
+	kfree(qp->sa_mad);
+	shca_cm_proxy_free(qp->cm_proxy);
+}
+
 static int shca_create_qp(struct ib_qp *ib, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct shca_dev *dev = to_shca_dev(ib->device);
 	int transport = shca_qp_transport(dev, init->qp_type, udata), err;
 	struct shca_qp *qp;
 
-	if (transport < 0 || init->create_flags || init->rwq_ind_tbl)
+	if (transport < 0 || init->rwq_ind_tbl ||
+	    init->create_flags & ~shca_qp_create_flags(dev, init->qp_type, udata))
 		return -EOPNOTSUPP;
+	shca_firmware_command(dev);
 	qp = init->qp_type == IB_QPT_XRC_TGT ? shca_qp_alloc_xrc_tgt(ib, init) :
 					       shca_qp_alloc_with_sq(ib, init, transport, udata);
 	if (IS_ERR(qp))
 		return PTR_ERR(qp);
-	err = shca_charge(&qp->charge, shca_qp_user_type(init->qp_type, udata), SHCA_RES_QP,
+	err = shca_qp_alloc_extras(qp, init) ?:
+	      shca_charge(&qp->charge, shca_qp_user_type(init->qp_type, udata), SHCA_RES_QP,
 			  SHCA_QP_BYTES + shca_wqes_size(&qp->sq));
 	if (err)
 		goto free;
@@ -265,6 +309,7 @@ free_queues:
 uncharge:
 	shca_uncharge(&qp->charge);
 free:
+	shca_qp_free_extras(qp);
 	kfree(qp);
 	return err;
 }
@@ -277,6 +322,7 @@ static void shca_qp_stop(struct shca_qp *qp)
 {
 	hrtimer_cancel(&qp->timer);
 	shca_sched_stop(qp);
+	shca_irq_stop(&qp->irq);
 	/* The sends of these packets have completed with success, so deliver them. */
 	local_bh_disable();
 	shca_loopback_deliver(qp);
@@ -288,6 +334,7 @@ static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 {
 	struct shca_qp *qp = to_shca_qp(ib);
 
+	shca_firmware_command(qp->dev);
 	scoped_guard(spinlock_bh, &qp->lock)
 		shca_qp_reset(qp);
 	shca_qp_unpublish(qp);
@@ -299,6 +346,7 @@ static int shca_destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	if (qp->recv_cq)
 		shca_cq_clean(qp->recv_cq, ib);
 	shca_qp_free_queues(qp);
+	shca_qp_free_extras(qp);
 	shca_uncharge(&qp->charge);
 	kfree_rcu(qp, rcu);
 	return 0;

@@ -26,6 +26,7 @@
 #include "backpressure.h"
 #include "device.h"
 #include "fsm.h"
+#include "irq.h"
 #include "pfault.h"
 #include "req.h"
 #include "resp.h"
@@ -38,6 +39,7 @@
 #include "uapi/shca_abi.h"
 
 struct shca_buf;
+struct shca_cm_proxy;
 struct shca_cq;
 struct shca_srq;
 
@@ -78,6 +80,10 @@ struct shca_qp {
 	const struct ib_xrcd *xrcd;	/* Only an XRC target has one */
 	struct shca_buf *buf;
 	u8 transport;		/* An enum shca_transport */
+	bool for_netdev;	/* It was created with IB_QP_CREATE_NETDEV_USE */
+	u8 *offload_frame;	/* Only with IB_QP_CREATE_IPOIB_UD_LSO; see offload.c */
+	struct shca_cm_proxy *cm_proxy;	/* Only QP1 has one, with SHCA_QUIRK_CM_PROXY */
+	u8 *sa_mad;		/* Only QP1 has one, with SHCA_FEATURE_OPA; see opa_sa.c */
 	struct list_head attachments;	/* Under the device's attach_mutex */
 	struct socket *socket;	/* Packets in the network stack are charged to it */
 	struct sock *sk;
@@ -88,11 +94,13 @@ struct shca_qp {
 	bool timer_fired;	/* Set by the timer, and cleared by the next tx pass */
 	struct hrtimer timer;
 	unsigned long pending_events;	/* A bit for each enum ib_event_type to report; atomic */
+	struct shca_irq irq;	/* Reports them, if it is a hard interrupt */
 	struct rcu_head rcu;
 
 	spinlock_t lock;	/* Guards the fields below. Taken with bottom halves off. */
 	enum ib_qp_state state;	/* Set by shca_qp_apply(); the verbs also read it unlocked */
 	struct shca_port *port;	/* Port 1 until modify_qp names another; also read unlocked */
+	struct net_device *netdev;	/* The accelerated netdev that has its traffic, or NULL */
 	u8 cached_state;	/* @state at the last modify_qp or query_qp */
 	bool draining;		/* In SQD, and sends that had started have yet to complete */
 	bool report_drained;	/* Raise IB_EVENT_SQ_DRAINED when they have */
@@ -121,7 +129,7 @@ struct shca_qp_handle {
 
 /* qp_state.c */
 void shca_qp_queue_event(struct shca_qp *qp, enum ib_event_type type);
-void shca_qp_report_events(struct shca_qp *qp);
+void shca_qp_report_events(struct shca_irq *irq);
 void shca_qp_apply(struct shca_qp *qp, enum shca_input input);
 
 static inline void shca_qp_count_reason(struct shca_qp *qp, enum shca_counter reason)

@@ -4,6 +4,8 @@
  * under its lock, so a call that fails changes nothing. An alternate path is accepted, and never
  * used.
  */
+#include <linux/etherdevice.h>
+
 #include "device.h"
 #include "fsm.h"
 #include "path.h"
@@ -22,7 +24,8 @@ static bool shca_attr_in_range(const struct shca_dev *dev, const struct ib_qp_at
 {
 	return !(mask & IB_QP_PORT && !rdma_is_port_valid(&dev->ib, attr->port_num)) &&
 	       !(mask & IB_QP_PKEY_INDEX && attr->pkey_index >= shca_pkey_tbl_len(dev)) &&
-	       !(mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) &&
+	       !(mask & IB_QP_PATH_MTU &&
+		 (!attr->path_mtu || attr->path_mtu > shca_dev_max_mtu(dev))) &&
 	       !(mask & IB_QP_TIMEOUT && attr->timeout > SHCA_TIMER_MAX) &&
 	       !(mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > SHCA_TIMER_MAX) &&
 	       !(mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > SHCA_MAX_RD_ATOMIC) &&
@@ -79,6 +82,16 @@ static bool shca_qp_state_is_stale(const struct shca_qp *qp, const struct ib_qp_
 	       qp->state != (mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->cached_state);
 }
 
+static bool shca_profile_refuses_path(const struct shca_port *port, const struct ib_qp_attr *attr,
+				      int mask)
+{
+	if (shca_has_quirk(port->dev, SHCA_QUIRK_CHECKS_PATH_MTU) && mask & IB_QP_PATH_MTU &&
+	    attr->path_mtu > shca_port_mtu(port))
+		return true;
+	return shca_has_quirk(port->dev, SHCA_QUIRK_NEEDS_DMAC) && mask & IB_QP_AV &&
+	       is_zero_ether_addr(attr->ah_attr.roce.dmac);
+}
+
 static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *attr, int mask,
 				 struct shca_qp_modify_res *res)
 {
@@ -88,7 +101,8 @@ static int shca_qp_modify_locked(struct shca_qp *qp, const struct ib_qp_attr *at
 	/* Check the table first: ib_modify_qp_is_ok() indexes an array with @state, unchecked. */
 	if (!shca_fsm_edge(qp->state, input) ||
 	    !ib_modify_qp_is_ok(qp->state, state, qp->ib->qp_type, mask) ||
-	    shca_qp_state_is_stale(qp, attr, mask, state))
+	    shca_qp_state_is_stale(qp, attr, mask, state) ||
+	    shca_profile_refuses_path(res->port ?: qp->port, attr, mask))
 		return -EINVAL;
 	if (shca_has_fault(qp->dev, SHCA_FAULT_FATAL) && !shca_state_is_stopped(state))
 		return -EIO;
@@ -145,6 +159,7 @@ static int shca_modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 			return -ENOMEM;
 	}
 
+	shca_firmware_command(qp->dev);
 	spin_lock_bh(&qp->lock);
 	err = shca_qp_modify_locked(qp, attr, mask, &res);
 	spin_unlock_bh(&qp->lock);
@@ -164,6 +179,7 @@ static int shca_query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	struct shca_qp *qp = to_shca_qp(ib);
 	const struct shca_qp_attr *ours = &qp->attr;
 
+	shca_firmware_command(qp->dev);
 	spin_lock_bh(&qp->lock);
 	qp->cached_state = qp->state;
 	*attr = (struct ib_qp_attr) {

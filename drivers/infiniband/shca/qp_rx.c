@@ -50,14 +50,15 @@ static bool shca_is_from_peer(const struct shca_qp *qp, const struct shca_path *
 
 	if (qp->dev->is_ib)
 		return path->slid == ours->dlid;
-	return !memcmp(path->sgid, ours->dgid, sizeof(path->sgid)) &&
+	return path->roce_v1 == ours->roce_v1 &&
+	       !memcmp(path->sgid, ours->dgid, sizeof(path->sgid)) &&
 	       !memcmp(path->dgid, ours->sgid, sizeof(path->dgid));
 }
 
 static enum shca_counter shca_qp_check_packet(const struct shca_qp *qp,
 					      const struct shca_packet *packet)
 {
-	if (!shca_qp_may_receive(qp))
+	if (!shca_qp_may_receive(qp) || shca_qp_is_frozen(qp))
 		return SHCA_WRONG_STATE;
 	if (packet->hdr.transport != qp->transport)
 		return SHCA_WRONG_TRANSPORT;

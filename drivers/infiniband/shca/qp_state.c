@@ -4,7 +4,7 @@
  * qp->state, and fsm.c has its table.
  *
  * The transport only marks an event as pending. The QP's next poll reports it, when no lock is
- * held.
+ * held, or else raises the hard interrupt that does.
  */
 #include "fsm.h"
 #include "packet.h"
@@ -18,9 +18,10 @@ void shca_qp_queue_event(struct shca_qp *qp, enum ib_event_type type)
 	shca_qp_schedule(qp);
 }
 
-/* Call the consumer's event handler. Called from the QP's poll, with no lock held. */
-void shca_qp_report_events(struct shca_qp *qp)
+/* Call the consumer's event handler, with no lock held. */
+void shca_qp_report_events(struct shca_irq *irq)
 {
+	struct shca_qp *qp = container_of(irq, struct shca_qp, irq);
 	unsigned long events = xchg(&qp->pending_events, 0), type;
 	struct ib_event event = { .device = &qp->dev->ib, .element.qp = qp->ib };
 

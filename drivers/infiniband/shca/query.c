@@ -22,7 +22,8 @@
 static int shca_query_device(struct ib_device *device, struct ib_device_attr *attr,
 			     struct ib_udata *udata)
 {
-	const struct shca_profile *profile = &to_shca_dev(device)->profile;
+	const struct shca_dev *dev = to_shca_dev(device);
+	const struct shca_profile *profile = &dev->profile;
 
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = device->node_guid,
@@ -44,7 +45,7 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 						.ud_odp_caps = SHCA_ODP_DATAGRAM },
 		},
 		.max_mr_size = U64_MAX,
-		.page_size_cap = GENMASK(30, 12),
+		.page_size_cap = profile->page_sizes,
 		.max_pd = shca_limit(SHCA_RES_PD),
 		.max_ah = shca_limit(SHCA_RES_AH),
 		.max_cq = shca_limit(SHCA_RES_CQ),
@@ -64,9 +65,17 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 		.max_res_rd_atom = profile->max_rd_atomic * shca_limit(SHCA_RES_QP),
 		.atomic_cap = IB_ATOMIC_GLOB,
 		.max_fast_reg_page_list_len = profile->max_fast_pages,
-		.max_pkeys = shca_pkey_tbl_len(to_shca_dev(device)),
+		.max_pkeys = shca_pkey_tbl_len(dev),
 		.local_ca_ack_delay = 15,
 	};
+	if (shca_has_quirk(dev, SHCA_QUIRK_CLAIMS_MASKED_ATOMICS))
+		attr->masked_atomic_cap = attr->atomic_cap;
+	if (shca_has_feature(dev, SHCA_FEATURE_UD_CSUM))
+		attr->device_cap_flags |= IB_DEVICE_UD_IP_CSUM;
+	if (shca_has_feature(dev, SHCA_FEATURE_UD_TSO))
+		attr->kernel_cap_flags |= IBK_UD_TSO;
+	if (shca_has_feature(dev, SHCA_FEATURE_NETDEV_CLIENT_QP))
+		attr->kernel_cap_flags |= IBK_RDMA_NETDEV_OPA;
 	if (device->ops.create_srq) {
 		attr->device_cap_flags |= IB_DEVICE_XRC | IB_DEVICE_SRQ_RESIZE;
 		attr->odp_caps.per_transport_caps.xrc_odp_caps = SHCA_ODP_RELIABLE;
@@ -105,6 +114,13 @@ static int shca_port_immutable(struct ib_device *device, u32 port, struct ib_por
 	fixed->gid_tbl_len = dev->is_ib ? 1 : SHCA_ROCE_GIDS;
 	fixed->pkey_tbl_len = shca_pkey_tbl_len(dev);
 	fixed->max_mad_size = IB_MGMT_MAD_SIZE;
+	if (shca_has_feature(dev, SHCA_FEATURE_ROCE_V1))
+		fixed->core_cap_flags |= RDMA_CORE_PORT_IBA_ROCE;
+	/* Not RDMA_CORE_CAP_OPA_AH: ib_sa would then need an Omni-Path fabric manager. */
+	if (shca_has_feature(dev, SHCA_FEATURE_OPA)) {
+		fixed->core_cap_flags |= RDMA_CORE_PORT_INTEL_OPA;
+		fixed->max_mad_size = OPA_MGMT_MAD_SIZE;
+	}
 	return 0;
 }
 
@@ -118,8 +134,9 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 	*attr = (struct ib_port_attr) {
 		.state = port->state,
 		.phys_state = port->phys_state,
-		.max_mtu = dev->is_ib ? port->max_mtu : IB_MTU_4096,
-		.active_mtu = shca_port_mtu(port),
+		.max_mtu = dev->is_ib ? min_t(u8, port->max_mtu, IB_MTU_4096) : IB_MTU_4096,
+		.active_mtu = min_t(u8, shca_port_mtu(port), IB_MTU_4096),
+		.phys_mtu = opa_mtu_enum_to_int((enum opa_mtu)port->max_mtu),
 		.gid_tbl_len = dev->is_ib ? 1 : SHCA_ROCE_GIDS,
 		.ip_gids = !dev->is_ib,
 		.port_cap_flags = port->caps,

@@ -3,6 +3,7 @@
 #ifndef SHCA_REGION_H
 #define SHCA_REGION_H
 
+#include <linux/dma-direct.h>
 #include <linux/refcount.h>
 #include <linux/spinlock.h>
 #include <rdma/ib_verbs.h>
@@ -49,6 +50,7 @@ struct shca_region {
 	bool writer_waiting;	/* Tells readers to wait for @writer_lock */
 	rwlock_t lock;		/* Guards the fields below. Held for reading during a copy. */
 	bool valid;
+	struct device *dma_device;	/* Of a DMA MR whose addresses are DMA addresses, or NULL */
 	u8 page_shift;
 	u32 key;
 	u32 access;
@@ -72,6 +74,12 @@ bool shca_mr_fast_reg(struct shca_qp *qp, const struct shca_send_entry *entry);
 void shca_region_invalidate(struct shca_region *window);
 bool shca_key_invalidate(struct shca_qp *qp, u32 key, bool remote);
 bool shca_mw_bind(struct shca_qp *qp, const struct shca_send_entry *entry);
+
+/* The kernel address of what a kernel consumer has mapped, which may be in a bounce buffer. */
+static inline void *shca_dma_to_virt(struct device *dma_device, u64 addr)
+{
+	return dma_device ? phys_to_virt(dma_to_phys(dma_device, addr)) : (void *)(uintptr_t)addr;
+}
 
 /*
  * An rwlock lets readers in softirqs pass a waiting writer, for ever if copies overlap. So the

@@ -9,6 +9,7 @@
 
 #include "device.h"
 #include "mem.h"
+#include "offload.h"
 #include "packet.h"
 #include "qp.h"
 #include "region.h"
@@ -65,8 +66,10 @@ static struct shca_wqe *shca_req_start_wqe(struct shca_qp *qp)
 		wqe->status = shca_wqe_prepare(qp, wqe);
 	wqe->psn = qp->req.snd_max;
 	if (wqe->op)
-		wqe->psns = qp->transport == SHCA_UD ? 1 :
+		wqe->psns = qp->transport == SHCA_UD ? shca_offload_packets(qp, wqe) :
 			    shca_psn_count(wqe->length, qp->attr.mtu_shift);
+	if (wqe->entry.opcode == IB_WR_LSO)
+		shca_count(qp->port, SHCA_TX_LSO, 1);
 	sq->started++;
 	return wqe;
 }
@@ -195,6 +198,10 @@ static bool shca_req_tx_packet(struct shca_tx *tx, struct shca_wqe *wqe)
 		packet.hdr.srqn = wqe->entry.remote.srqn & SHCA_24_BITS;
 	psns = wqe->op & SHCA_OP_RD_ATOMIC ? shca_req_build_rd_atomic(qp, wqe, &packet.hdr) :
 					     shca_req_build_send_write(tx, wqe, &packet);
+	if (qp->offload_frame && !shca_offload_tx(qp, wqe, req->snd_nxt - wqe->psn, &packet)) {
+		wqe->status = IB_WC_LOC_QP_OP_ERR;
+		return true;
+	}
 	err = shca_tx_send(tx, &packet);
 	if (err == -EFAULT)
 		wqe->status = IB_WC_LOC_PROT_ERR;

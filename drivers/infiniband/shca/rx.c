@@ -36,7 +36,7 @@ bool shca_packet_parse(struct shca_port *port, struct shca_packet *packet,
 	bytes = skb_header_pointer(skb, offset, min(length, SHCA_MAX_HEADERS), copy);
 	if (bytes)
 		reason = shca_hdr_parse(&packet->hdr, bytes, length);
-	if (!reason && packet->hdr.length > SHCA_MAX_MTU)
+	if (!reason && packet->hdr.length > max_t(u32, SHCA_MAX_MTU, shca_port_mtu_bytes(port)))
 		reason = SHCA_BAD_LENGTH;
 	if (reason) {
 		shca_count_reason(port, 0, reason);

@@ -155,7 +155,7 @@ static bool shca_port_info_set(struct shca_port *port, const struct ib_port_info
 	u8 state = info->linkspeed_portstate & SHCA_LOW_NIBBLE;
 
 	if (be16_to_cpu(info->lid) >= SHCA_LID_MULTICAST ||
-	    be16_to_cpu(info->sm_lid) >= SHCA_LID_MULTICAST || mtu > IB_MTU_4096 ||
+	    be16_to_cpu(info->sm_lid) >= SHCA_LID_MULTICAST || mtu > shca_dev_max_mtu(port->dev) ||
 	    phys_state > IB_PORT_PHYS_STATE_DISABLED ||
 	    !shca_port_transition_ok(port->state, state))
 		return false;

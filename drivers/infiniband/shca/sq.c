@@ -13,6 +13,7 @@
 #include "cq.h"
 #include "mem.h"
 #include "mmap.h"
+#include "offload.h"
 #include "qp.h"
 #include "ring.h"
 #include "sq.h"
@@ -28,6 +29,7 @@ static const struct shca_wr_info shca_wr_table[] = {
 	[IB_WR_RDMA_WRITE] = { SHCA_OP_WRITE, IB_WC_RDMA_WRITE },
 	[IB_WR_RDMA_WRITE_WITH_IMM] = { SHCA_OP_WRITE | SHCA_OP_IMM, IB_WC_RDMA_WRITE },
 	[IB_WR_SEND] = { SHCA_OP_SEND, IB_WC_SEND },
+	[IB_WR_LSO] = { SHCA_OP_SEND, IB_WC_LSO },
 	[IB_WR_SEND_WITH_IMM] = { SHCA_OP_SEND | SHCA_OP_IMM, IB_WC_SEND },
 	[IB_WR_SEND_WITH_INV] = { SHCA_OP_SEND | SHCA_OP_INV, IB_WC_SEND },
 	[IB_WR_RDMA_READ] = { SHCA_OP_READ, IB_WC_RDMA_READ },
@@ -57,6 +59,8 @@ const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
 	if (qp->buf->is_user ? opcode == IB_WR_REG_MR :
 	    opcode == IB_WR_BIND_MW || info->op & (SHCA_OP_ATOMIC_WRITE | SHCA_OP_FLUSH))
 		return NULL;
+	if (opcode == IB_WR_LSO && !qp->offload_frame)
+		return NULL;
 	if (info->op)
 		return shca_transport_has_op(qp->transport, info->op | SHCA_OP_ONLY) ? info : NULL;
 	return info->completion && qp->transport != SHCA_UD ? info : NULL;
@@ -65,9 +69,9 @@ const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode)
 /*
  * Size a send queue. SGEs and inline data share the space after each entry. With @with_path, for
  * a kernel consumer's UD QP, a copy of the path follows, because IPoIB may destroy an address
- * handle while a send through it is queued.
+ * handle while a send through it is queued. With @with_lso, a struct shca_lso follows that.
  */
-void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path)
+void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path, bool with_lso)
 {
 	spin_lock_init(&sq->post_lock);
 	sq->max_sge = cap->max_send_sge;
@@ -75,7 +79,15 @@ void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_pat
 			       ALIGN(cap->max_inline_data, sizeof(struct shca_sge)));
 	shca_ring_init(&sq->ring, cap->max_send_wr,
 		       sizeof(struct shca_send_entry) + sq->max_inline +
-		       (with_path ? ALIGN(sizeof(struct shca_path), sizeof(u64)) : 0));
+		       (with_path ? sizeof(struct shca_path) : 0) +
+		       (with_lso ? sizeof(struct shca_lso) : 0));
+}
+
+static_assert(!(sizeof(struct shca_path) % sizeof(u64) || sizeof(struct shca_lso) % sizeof(u64)));
+
+struct shca_lso *shca_send_entry_lso(const struct shca_sq *sq, const struct shca_send_entry *entry)
+{
+	return (void *)(entry + 1) + sq->max_inline + sizeof(struct shca_path);
 }
 
 /* Copy the path of a process's address handle, which must be in the QP's PD. */
@@ -87,7 +99,7 @@ static bool shca_ah_lookup_path(struct shca_qp *qp, u64 number, struct shca_path
 
 	xa_lock(ahs);
 	ah = xa_load(ahs, number);
-	found = ah && ah->ib.pd == qp->pd;
+	found = ah && ah->ib.pd == qp->pd && ah->port == qp->port;
 	if (found)
 		*path = ah->path;
 	xa_unlock(ahs);
@@ -203,6 +215,23 @@ static bool shca_wqe_is_signaled(const struct shca_qp *qp, const struct shca_wqe
 	       (wqe->op || !shca_has_quirk(qp->dev, SHCA_QUIRK_LOCAL_OPS_UNSIGNALED));
 }
 
+/* For SHCA_QUIRK_ERROR_ON_OLDEST: track the unsignaled sends, and return @wqe's own status. */
+static enum ib_wc_status shca_sq_blame_oldest(struct shca_qp *qp, const struct shca_wqe *wqe,
+					      enum ib_wc_status status)
+{
+	struct shca_sq *sq = &qp->sq;
+	struct ib_wc wc = { .wr_id = sq->oldest_silent, .status = status };
+	bool had_silent = sq->has_silent;
+
+	sq->has_silent = !status && !shca_wqe_is_signaled(qp, wqe);
+	if (!had_silent)
+		sq->oldest_silent = wqe->entry.wr_id;
+	if (!had_silent || !status || status == IB_WC_WR_FLUSH_ERR)
+		return status;
+	shca_cq_add_wc(qp, qp->send_cq, &wc, false);
+	return IB_WC_WR_FLUSH_ERR;
+}
+
 /* Retire the oldest send, with a completion if it is signalled or has failed. */
 void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
 {
@@ -217,6 +246,8 @@ void shca_sq_complete(struct shca_qp *qp, enum ib_wc_status status)
 		sq->next++;
 	/* Pairs with the producer's acquire, before it fills the slot again. */
 	smp_store_release(&sq->ring.header->tail, ++sq->completed);
+	if (shca_has_quirk(qp->dev, SHCA_QUIRK_ERROR_ON_OLDEST) && !qp->buf->is_user)
+		status = shca_sq_blame_oldest(qp, wqe, status);
 	if (!status && !shca_wqe_is_signaled(qp, wqe))
 		return;
 

@@ -10,6 +10,7 @@
 #include "ring.h"
 #include "uapi/shca_abi.h"
 
+struct shca_lso;
 struct shca_path;
 struct shca_qp;
 
@@ -39,6 +40,8 @@ struct shca_sq {
 	bool signal_all;
 	/* The QP's lock guards the fields below, and a reset clears them. */
 	bool doorbell_suppressed;	/* SHCA_RING_DOORBELL is off, as an ACK is expected */
+	bool has_silent;	/* The latest send to complete was unsignaled */
+	u64 oldest_silent;	/* If so, the wr_id of the first of those in a row */
 	u32 completed;		/* The oldest WQE that has not completed */
 	u32 next;		/* The WQE to send from; a retransmission moves it back */
 	u32 started;		/* The first WQE that has no PSNs yet */
@@ -46,7 +49,8 @@ struct shca_sq {
 };
 
 const struct shca_wr_info *shca_wr_info(const struct shca_qp *qp, u32 opcode);
-void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path);
+void shca_sq_init(struct shca_sq *sq, const struct ib_qp_cap *cap, bool with_path, bool with_lso);
+struct shca_lso *shca_send_entry_lso(const struct shca_sq *sq, const struct shca_send_entry *entry);
 bool shca_send_entry_path(struct shca_qp *qp, const struct shca_send_entry *entry,
 			  struct shca_path *path);
 size_t shca_wqe_size(const struct shca_sq *sq);

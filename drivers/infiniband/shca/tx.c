@@ -14,9 +14,11 @@
  * shca_tx_build_skb(), which needs no QP.
  */
 #include "backpressure.h"
+#include "cm_proxy.h"
 #include "device.h"
 #include "mcast.h"
 #include "mem.h"
+#include "opa_sa.h"
 #include "packet.h"
 #include "path.h"
 #include "port.h"
@@ -147,7 +149,7 @@ int shca_tx_account(struct shca_tx *tx, u32 packets, u32 bytes, int result)
 	return 0;
 }
 
-static enum shca_counter shca_tx_check(const struct shca_qp *qp, const struct shca_packet *packet)
+static enum shca_counter shca_tx_check(const struct shca_qp *qp, struct shca_packet *packet)
 {
 	bool vl15 = qp->entry.number == 0;
 
@@ -156,18 +158,13 @@ static enum shca_counter shca_tx_check(const struct shca_qp *qp, const struct sh
 	/* Only QP0 talks to QP0, and to nothing else. */
 	if (vl15 != !packet->hdr.qpn)
 		return SHCA_WRONG_DESTINATION;
-	if (qp->transport == SHCA_UD &&
-	    packet->hdr.length > 1U << shca_mtu_shift(shca_port_mtu(qp->port)))
+	if (qp->transport == SHCA_UD && packet->hdr.length > shca_port_mtu_bytes(qp->port))
 		return SHCA_TOO_BIG;
+	if (unlikely(qp->sa_mad))
+		shca_opa_sa_translate(qp, packet, true);
+	if (unlikely(qp->cm_proxy) && !shca_cm_proxy_tx(qp->cm_proxy, packet))
+		return SHCA_PROXY_DROPPED;
 	return SHCA_OK;
-}
-
-static void shca_tx_set_slid(const struct shca_port *port, struct shca_path *path)
-{
-	if (path->dlid == SHCA_LID_PERMISSIVE)
-		path->slid = SHCA_LID_PERMISSIVE;
-	else
-		path->slid = READ_ONCE(port->lid) | (path->slid & (BIT(READ_ONCE(port->lmc)) - 1));
 }
 
 static int shca_tx_to_link(struct shca_tx *tx, struct shca_packet *packet)
@@ -222,7 +219,7 @@ static int shca_tx_try(struct shca_tx *tx, struct shca_packet *packet)
 
 	tx->budget--;
 	if (port->dev->is_ib)
-		shca_tx_set_slid(port, &packet->path);
+		shca_path_set_slid(port, &packet->path);
 	if (tx->peer) {
 		tx->budget -= packet->hdr.length / SHCA_MAX_MTU;
 		shca_qp_rx(tx->peer, packet);

@@ -87,6 +87,8 @@ static int shca_tx_round(struct shca_tx *tx)
 	struct shca_qp *qp = tx->qp;
 	int left, room;
 
+	if (shca_qp_is_frozen(qp))
+		return 0;
 	shca_qp_check_timer(qp);
 	if (qp->state == IB_QPS_RESET)
 		return 0;

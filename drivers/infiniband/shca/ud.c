@@ -6,14 +6,25 @@
  */
 #include <rdma/ib_mad.h>
 
+#include "cm_proxy.h"
 #include "device.h"
 #include "mem.h"
+#include "netdev.h"
+#include "offload.h"
+#include "opa_sa.h"
 #include "packet.h"
 #include "path.h"
 #include "qp.h"
 #include "resp.h"
 #include "rq.h"
 #include "wire.h"
+
+static enum rdma_network_type shca_path_network(const struct shca_path *path)
+{
+	if (path->roce_v1)
+		return RDMA_NETWORK_ROCE_V1;
+	return shca_path_is_ipv4(path) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
+}
 
 static void shca_ud_fill_wc(struct shca_port *port, const struct shca_packet *packet,
 			    struct ib_wc *wc)
@@ -29,8 +40,10 @@ static void shca_ud_fill_wc(struct shca_port *port, const struct shca_packet *pa
 		wc->dlid_path_bits = path->dlid & (BIT(READ_ONCE(port->lmc)) - 1);
 		return;
 	}
-	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
-	wc->network_hdr_type = shca_path_is_ipv4(path) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
+	if (!shca_has_quirk(port->dev, SHCA_QUIRK_NO_NETWORK_HDR_TYPE)) {
+		wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
+		wc->network_hdr_type = shca_path_network(path);
+	}
 	if (path->vlan != SHCA_NO_VLAN) {
 		wc->wc_flags |= IB_WC_WITH_VLAN;
 		wc->vlan_id = path->vlan;
@@ -67,7 +80,7 @@ static enum shca_counter shca_ud_check(struct shca_qp *qp, const struct shca_hdr
 	return shca_recv_fetch(qp) ? SHCA_OK : SHCA_NO_RECEIVE;
 }
 
-void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
+static void shca_ud_receive(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
 {
 	enum shca_counter reason = shca_ud_check(qp, &packet->hdr);
 	struct ib_wc wc = { .pkey_index = pkey_index };
@@ -91,6 +104,20 @@ void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
 		shca_ud_fill_wc(qp->port, packet, &wc);
 		if (shca_has_quirk(qp->dev, SHCA_QUIRK_GSI_LEN_NO_GRH) && shca_qp_is_special(qp))
 			wc.byte_len -= SHCA_GRH_SIZE;
+		if (qp->offload_frame && shca_offload_rx_csum_ok(qp, packet))
+			wc.wc_flags |= IB_WC_IP_CSUM_OK;
 		shca_recv_complete(qp, &wc, &packet->hdr);
 	}
+}
+
+void shca_ud_rx(struct shca_qp *qp, struct shca_packet *packet, u16 pkey_index)
+{
+	if (unlikely(qp->netdev) && shca_netdev_rx(qp->netdev, packet))
+		return;
+	if (unlikely(qp->sa_mad))
+		shca_opa_sa_translate(qp, packet, false);
+	if (unlikely(qp->cm_proxy) && !shca_cm_proxy_rx(qp->cm_proxy, packet, qp->port->guid))
+		shca_qp_count_reason(qp, SHCA_PROXY_DROPPED);
+	else
+		shca_ud_receive(qp, packet, pkey_index);
 }

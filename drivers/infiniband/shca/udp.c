@@ -100,7 +100,7 @@ static void shca_roce_rx(struct shca_port *port, struct sk_buff *skb)
 }
 
 /* Find the port for @netdev. A port on @netdev itself wins over one on a lower interface. */
-static struct shca_port *shca_port_lookup(const struct net_device *netdev)
+struct shca_port *shca_port_lookup(const struct net_device *netdev)
 {
 	struct shca_port *found = NULL;
 	struct shca_netdev_binding *binding;

@@ -19,6 +19,7 @@ extern const struct ib_device_ops shca_mcast_ops;
 extern const struct ib_device_ops shca_mmap_ops;
 extern const struct ib_device_ops shca_mr_ops;
 extern const struct ib_device_ops shca_mw_ops;
+extern const struct ib_device_ops shca_netdev_ops;
 extern const struct ib_device_ops shca_prefetch_ops;
 extern const struct ib_device_ops shca_qp_attr_ops;
 extern const struct ib_device_ops shca_qp_ops;

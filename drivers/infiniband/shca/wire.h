@@ -119,7 +119,9 @@ struct shca_path {
 	u8 tclass;
 	u8 hop_limit;
 	bool global;		/* The packet has a GRH, or on RoCE an IP header */
-	bool local;		/* RoCE: the destination is the sending adapter */
+	bool local;		/* RoCE: the destination is the sending port */
+	bool roce_v1;
+	u8 dmac[6];		/* Only RoCE v1 uses it */
 };
 
 #define SHCA_NO_VLAN	0xffff

@@ -2,12 +2,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """An adapter reports and enforces the limits of its profile, and fails on demand."""
 
+import json
+import os
 from contextlib import contextmanager
 from errno import EINVAL, EIO, EOPNOTSUPP
 from functools import partial
 from pathlib import Path
 
-from pyverbs.addr import AH, AHAttr, GlobalRoute
+from pyverbs.addr import AH, GID, AHAttr, GlobalRoute
 from pyverbs.cq import CQ
 from pyverbs.device import Context
 from pyverbs.pd import PD
@@ -19,6 +21,7 @@ import lib_path  # noqa: F401
 import adapters
 import hosts
 import tap
+from hosts import arranged
 from matchers import containing
 from tap import equal, eventually
 from ucm import refused
@@ -46,13 +49,13 @@ RD_ATOMIC = {("hfi1", "shca_ib"): 16, ("strict", "shca_ib"): 16, ("irdma", "shca
 
 
 @contextmanager
-def opened(profile, kind):
+def opened(profile, kind, netdev=HOST.netdev):
     """Yields the adapter's context, and a function that creates a QP. The profile is then reset."""
     def create(transport=RC, **cap):
         return QP(pd, QPInitAttr(transport, scq=cq, rcq=cq, cap=QPCap(**cap)))
 
     with adapters.profile(HOST, profile):
-        HOST.run(f"rdma link add shca0 type {kind} netdev {HOST.netdev}")
+        HOST.run(f"rdma link add shca0 type {kind} netdev {netdev}")
     try:
         with Context(name="shca0") as context, PD(context) as pd, CQ(context, 16) as cq:
             yield context, create
@@ -120,6 +123,33 @@ def a_fatal_error_stops_every_qp():
         equal(error_of(new.to_init, QPAttr(port_num=1)), EIO)
 
 
+def a_qp_keeps_to_one_transmit_queue():
+    """With XPS the sending CPU picks the queue, and two queues would reorder a QP's packets."""
+    def used():
+        queues = json.loads(HOST.run("tc -s -j qdisc show dev hawser0"))
+        return [queue["packets"] for queue in queues if "parent" in queue and queue["packets"]]
+
+    with arranged(HOST, """
+            ip link add hawser0 numtxqueues 2 type veth peer hawser1
+            echo 1 >/proc/sys/net/ipv6/conf/hawser0/disable_ipv6
+            tc qdisc add dev hawser0 root mq; ip link set hawser0 up; ip link set hawser1 up
+            for n in 0 1; do echo $((1 << n)) >/sys/class/net/hawser0/queues/tx-$n/xps_cpus; done
+            ip address add 10.9.0.1/24 dev hawser0
+            ip neighbour add 10.9.0.2 lladdr 02:00:00:00:00:02 dev hawser0""",
+                  "ip link delete hawser0"):
+        with (opened("none", "shca_roce", "hawser0") as (context, _),
+              PD(context) as pd, CQ(context, 8) as cq,
+              QP(pd, QPInitAttr(UD, scq=cq, rcq=cq, cap=QPCap(max_send_wr=8))) as qp):
+            qp.to_rts(QPAttr(port_num=1))
+            route = GlobalRoute(GID("0000:" * 5 + "ffff:0a09:0002"), sgid_index=1)
+            send = SendWR(num_sge=1, sg=[SGE(0, 0, 0)])
+            send.set_wr_ud(AH(pd, attr=AHAttr(is_global=1, gr=route, port_num=1)), 9, 0)
+            for cpu in {0}, {1}, {0}, {0, 1}:
+                os.sched_setaffinity(0, cpu)
+                qp.post_send(send)
+        equal(used(), [4], "the packets of each queue that has any")
+
+
 def without_rxe():
     return adapters.without_rxe(HOST)
 
@@ -129,4 +159,5 @@ tap.run(tap.fixture.around(without_rxe, [
       for profile, kind in EXPECTED),
     *((f"a cached state needs a query [{profile}]", partial(a_cached_state_needs_a_query, profile))
       for profile in ("none", "mlx4", "mlx5")),
-    *tap.named(a_wrong_profile_is_refused, a_fatal_error_stops_every_qp)]))
+    *tap.named(a_wrong_profile_is_refused, a_fatal_error_stops_every_qp,
+               a_qp_keeps_to_one_transmit_queue)]))
