@@ -265,7 +265,8 @@ class Id:
         raw = self.channel.call("init_qp_attr", "QII", self.channel.out, self.number, state)
         names = "mask state _ mtu _ qkey rq_psn sq_psn dest_qpn access".split()
         return {**dict(zip(names, struct.unpack_from("=10I", raw))), "sl": raw[66],
-                "port": raw[133], "timeout": raw[134]}
+                "dgid": raw[40:56], "hop_limit": raw[61], "dlid": raw[64] | raw[65] << 8,
+                "is_global": raw[69], "port": raw[133], "timeout": raw[134]}
 
     def _query(self, what: int) -> bytes:
         return self.channel.call("query", "QII", self.channel.out, self.number, what)

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from hosts import sh
+from hosts import ROCE, sh
 from mad import SIZE, Mad
 
 
@@ -150,7 +150,7 @@ class Roce(Wire):
             "address add 203.0.113.1/24 dev hawser0\nlink set hawser0 up\nlink set hawser1 up\n"
             + "".join(f"neighbour add 203.0.113.{peer} lladdr {self.PEER_MAC} dev hawser0\n"
                       for peer in range(2, 6))
-            + f"EOF\nrdma link add {self.device} type rxe netdev hawser0")
+            + f"EOF\nrdma link add {self.device} type {ROCE} netdev hawser0")
         self.socket = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM)
         self.socket.setsockopt(socket.SOL_SOCKET, self.SO_RCVBUFFORCE, 1 << 24)
         self.socket.bind(("hawser1", self.ETH_P_IP))

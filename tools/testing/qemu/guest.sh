@@ -30,8 +30,14 @@ address add 198.51.100.$me/24 dev eth1
 link set eth0 mtu 1500 up
 link set eth1 mtu 1500 up
 EOF
-modprobe -a rdma_rxe rdma_ucm
-rdma link add rxe0 type rxe netdev eth0
+# With a profile, the software adapter takes the place of rxe, and keeps its name.
+if [[ ${HAWSER_PROFILE:-} ]]; then
+	modprobe rdma_ucm
+	rdma link add rxe0 type shca_roce netdev eth0
+else
+	modprobe -a rdma_rxe rdma_ucm
+	rdma link add rxe0 type rxe netdev eth0
+fi
 mount -t configfs config /sys/kernel/config
 
 # Each ping would patch the receive path to turn timestamps on, and QEMU 7.2 can miss a change

@@ -39,6 +39,8 @@ class Machines:
     accel: str = "tcg"
     ipv6: bool = True
     interactive: bool = False
+    profile: str = ""
+    bounce_all: bool = False
 
     def alone(self) -> "Machines":
         return replace(self, images=self.images[:1])
@@ -59,6 +61,7 @@ class Machines:
         cmdline = (f"console={console} loglevel=5 net.ifnames=0 mitigations=off nokaslr "
                    "norandmaps slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check "
                    "tsc=reliable rcupdate.rcu_expedited=1 maxcpus=1 "
+                   f"{self.profile_options(number)} "
                    f"ipv6.disable={int(not self.ipv6)} HAWSER_GUEST={number} "
                    f"HAWSER_GUESTS={len(self.images)} HAWSER_SHELL={int(self.interactive)}")
         command += [
@@ -74,6 +77,15 @@ class Machines:
         command += self.links(number, cables,
                               ",mrg_rxbuf=off,host_mtu=9000" if image.nic_has_page_pool else "")
         return command + (self.job_console() if number == 1 else [])
+
+    def profile_options(self, number: int) -> str:
+        """Only an adapter with a profile uses the DMA API, and guest 1 bounces all that it maps.
+
+        Guest 2 runs the storage targets, and stock nvmet-rdma does not sync what it sends.
+        """
+        bounce = f"swiotlb={196608 if self.profile else 49152},force"
+        profile = f" rdma_shca.profile={self.profile} HAWSER_PROFILE={self.profile}"
+        return bounce * (number == 1 or self.bounce_all) + profile * bool(self.profile)
 
     @staticmethod
     def links(number: int, cables: list[int], options: str = "") -> list[str]:

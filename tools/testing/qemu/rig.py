@@ -117,7 +117,8 @@ def main() -> None:
     shutil.rmtree(args.logs, ignore_errors=True)
     args.logs.mkdir(parents=True)
     machines = Machines((Image(args.image), Image(args.peer)), int(os.environ.get("CPUS") or 2),
-                        interactive=args.command == "shell")
+                        interactive=args.command == "shell", profile=os.environ.get("PROFILE", ""),
+                        bounce_all=bool(os.environ.get("BOUNCE")))
 
     if args.command == "test":
         sys.exit(0 if test(machines, args.logs, args.unit, args.names, args.but.split()) else 1)

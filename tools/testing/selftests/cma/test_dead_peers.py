@@ -152,7 +152,7 @@ def the_local_link_goes_down(ours):
         ids = connect(ours)
         # rxe's QP1 does not survive this.
         undo.callback(sh, f"ip link set {CLIENT.netdev} up; rdma link delete {device};"
-                          f"rdma link add {device} type rxe netdev {CLIENT.netdev}")
+                          f"rdma link add {device} type {hosts.ROCE} netdev {CLIENT.netdev}")
         sh(f"ip link set {CLIENT.netdev} down")
         all_end(ids, "link_down")
 

@@ -20,7 +20,8 @@ CLIENT, SERVER = hosts.both()
 @contextmanager
 def on_siw():
     def swap(host, old, new):
-        host.run(f"rdma link delete {old}0 && rdma link add {new}0 type {new} netdev {host.netdev}")
+        kind = hosts.ROCE if new == "rxe" else new
+        host.run(f"rdma link delete {old}0; rdma link add {new}0 type {kind} netdev {host.netdev}")
 
     with ExitStack() as undo:
         for host in CLIENT, SERVER:

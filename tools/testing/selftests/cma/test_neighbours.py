@@ -13,7 +13,7 @@ import lib_path  # noqa: F401
 from cm_harness import main, script
 from cma_harness import PORT, US, channel, connected, connecting, failed, ip, routes
 from consumer import has
-from hosts import LIB, sh
+from hosts import LIB, ROCE, sh
 from tap import equal, eventually
 from ucm import refused
 from wires import InfiniBand, Roce
@@ -236,7 +236,7 @@ def a_bond_failover_raises_addr_change(s):
        + f"link set hawser_bond up\naddress add {US}/24 dev hawser_bond\n"
        f"neighbour add {ip()} lladdr {NEW_MAC} dev hawser_bond\nEOF\n"
        "ip link set hawser_bond type bond active_slave leg0\n"
-       "rdma link add hawser_rxe type rxe netdev hawser_bond")
+       f"rdma link add hawser_rxe type {ROCE} netdev hawser_bond")
     s.cleanup.callback(sh, "rdma link delete hawser_rxe\nfor link in hawser_bond leg0 leg1; do "
                            "ip link delete $link; done")
     ours = channel(s)

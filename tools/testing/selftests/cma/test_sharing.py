@@ -9,7 +9,7 @@ from pathlib import Path
 import lib_path  # noqa: F401
 from cm_harness import main, script
 from cma_harness import PORT, US, channel, ip, request
-from hosts import LIB, changed, sh
+from hosts import LIB, ROCE, changed, sh
 from matchers import at_least
 from tap import equal, eventually
 from ucm import refused
@@ -44,7 +44,8 @@ def blocked_callbacks_delay_no_other_owner(s):
 def a_wildcard_listener_serves_devices_in_parallel(s):
     """Stock does so too, if the two requests happen to arrive on different CPUs."""
     sh("ip link add hawser2 up type veth peer hawser3; ip link set hawser3 up\n"
-       "ip address add 198.18.0.1/24 dev hawser2; rdma link add hawser_2 type rxe netdev hawser2")
+       "ip address add 198.18.0.1/24 dev hawser2;"
+       f"rdma link add hawser_2 type {ROCE} netdev hawser2")
     s.cleanup.callback(sh, "rdma link delete hawser_2; ip link delete hawser2")
     id = channel(s).routed(("198.18.0.1", PORT))
     with blocker("") as blocked:

@@ -10,13 +10,14 @@ import lib_path  # noqa: F401
 import hosts
 import tap
 from cma_harness import US, routes
-from hosts import sh
+from hosts import ROCE, sh
 from tap import equal, eventually
 
 HOST, _ = hosts.both()
 ROUNDS = int(os.environ.get("ROUNDS", 6))
 
-ADD = ["rdma link add hawser_rxe type rxe netdev hawser0", f"ip address add {US}/24 dev hawser0"]
+ADD = [f"rdma link add hawser_rxe type {ROCE} netdev hawser0",
+       f"ip address add {US}/24 dev hawser0"]
 DELETE = ["rdma link delete hawser_rxe", f"ip address delete {US}/24 dev hawser0"]
 MUST_HAPPEN = """create bind listen resolve route connect accept reject disconnect option destroy
     ADDR_ERROR CONNECT_REQUEST ESTABLISHED REJECTED DISCONNECTED DEVICE_REMOVAL""".split()

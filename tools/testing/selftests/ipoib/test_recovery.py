@@ -17,7 +17,7 @@ import hosts
 import tap
 from fabric import ETH_P_ALL
 from hosts import arranged
-from ipoib import Cluster, echoes, bring_up
+from ipoib import Cluster, assign_lid, bring_up, echoes
 from matchers import above, at_least, containing, lacking
 from tap import equal, eventually
 
@@ -171,13 +171,6 @@ def joins_are_cancelled_while_the_sm_is_down():
         B.await_carrier()
         works()
         B.reaches("239.2.2.2", options=f"-I {B.name}")
-
-
-def assign_lid(node, lid):
-    """Set the node's LID in opensm's cache. opensm must be stopped."""
-    cache = Path("/run/hawser-sm/guid2lid")
-    guid = adapters.port(HOST, node.device, "gids/0")[20:].replace(":", "")
-    cache.write_text(re.sub(f"{guid} .*", f"{guid} {lid:#06x} {lid:#06x}", cache.read_text()))
 
 
 def a_new_lid_is_followed():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
+import hosts
 from hosts import Host, arranged
 from matchers import lacking, other_than
 from tap import eventually
@@ -14,6 +15,8 @@ from tap import eventually
 PROFILE = "/sys/module/rdma_shca/parameters/profile"
 # The smallest netdev MTU that gives a port InfiniBand's largest MTU, 4,096 bytes.
 JUMBO = 4200
+# The same for Omni-Path's 10,240 bytes.
+OMNI_PATH = 10400
 # For netem: one packet in a hundred is lost, one is copied, and one comes late.
 LOSSY = "loss 1% duplicate 1% delay 1ms reorder 99%"
 
@@ -49,8 +52,8 @@ class Daemon:
         self.stop()
 
 
-def switch(host: Host, netdev: str) -> Daemon:
-    return Daemon(host, "switch", f"shca-switch {netdev}")
+def switch(host: Host, netdev: str, options: str = "") -> Daemon:
+    return Daemon(host, "switch", f"shca-switch {options} {netdev}")
 
 
 def opensm(host: Host, device: str, partitions: str = "") -> Daemon:
@@ -93,8 +96,9 @@ def counters(host: Host, device: str) -> Counter[str]:
 @contextmanager
 def without_rxe(host: Host) -> Iterator[None]:
     """rxe holds UDP port 4791 for as long as it is loaded."""
-    with arranged(host, "rmmod rdma_rxe", f"rdma link add {host.device()} type rxe netdev"
-                                          f" {host.netdev}"):
+    device = host.device()
+    with arranged(host, f"rdma link delete {device}" if hosts.PROFILE else "rmmod rdma_rxe",
+                  f"rdma link add {device} type {hosts.ROCE} netdev {host.netdev}"):
         yield
 
 
@@ -107,7 +111,14 @@ def adapter(host: Host, name: str, kind: str, netdev: str) -> Iterator[None]:
 
 def profile(host: Host, name: str) -> AbstractContextManager[None]:
     """Give this profile to the adapters that are added meanwhile."""
-    return arranged(host, f"modprobe rdma_shca; echo {name} >{PROFILE}", f"echo none >{PROFILE}")
+    return arranged(host, f"modprobe rdma_shca; echo {name} >{PROFILE}",
+                    f"echo {hosts.PROFILE or 'none'} >{PROFILE}")
+
+
+def second_port(host: Host, netdev: str) -> AbstractContextManager[None]:
+    """Give a second port to the adapters that are added meanwhile."""
+    path = Path(PROFILE).with_name("second_port")
+    return arranged(host, f"modprobe rdma_shca; echo {netdev} >{path}", f"echo >{path}")
 
 
 def inject(device: str, fault: str) -> None:
@@ -116,10 +127,10 @@ def inject(device: str, fault: str) -> None:
 
 
 @contextmanager
-def roce(*hosts: Host) -> Iterator[None]:
+def roce(*ends: Host) -> Iterator[None]:
     """Replace rxe by a RoCE adapter, shca0, on each host."""
     with ExitStack() as stack:
-        for host in hosts:
+        for host in ends:
             stack.enter_context(without_rxe(host))
             stack.enter_context(adapter(host, "shca0", "shca_roce", host.netdev))
         yield
@@ -153,13 +164,21 @@ def namespaces(host: Host, prefix: str) -> Iterator[None]:
 
 
 @contextmanager
-def bridged(host: Host, kinds: list[str]) -> Iterator[list[str]]:
-    """Adapters on veths hawser_v0 and so on, to the bridge hawser_br. Yields their names."""
+def bridged(host: Host, kinds: list[str], mtu: int = JUMBO) -> Iterator[list[str]]:
+    """Adapters on veths hawser_v0 and so on, to the bridge hawser_br. Yields their names.
+
+    A kind is a type of adapter, or a profile for one of the type shca_ib.
+    """
+    def add(number: int, kind: str) -> str:
+        if kind.startswith("shca_"):
+            return f"\nrdma link add shca{number} type {kind} netdev hawser_v{number}"
+        return (f"\nmodprobe rdma_shca; echo {kind} >{PROFILE}{add(number, 'shca_ib')}"
+                f"\necho {hosts.PROFILE or 'none'} >{PROFILE}")
+
     numbers = range(len(kinds))
-    links = "".join(f"link add hawser_v{n} mtu {JUMBO} up type veth peer hawser_p{n} mtu {JUMBO}\n"
+    links = "".join(f"link add hawser_v{n} mtu {mtu} up type veth peer hawser_p{n} mtu {mtu}\n"
                     f"link set hawser_p{n} master hawser_br up\n" for n in numbers)
-    adapters = "".join(f"\nrdma link add shca{n} type {kinds[n]} netdev hawser_v{n}"
-                       for n in numbers)
+    adapters = "".join(map(add, numbers, kinds))
     with arranged(host, "modprobe ib_umad; ip link add hawser_br address 02:00:00:00:00:99 up"
                         f" type bridge; printf '{links}' | ip -batch -{adapters}",
                   "".join(_delete_adapter(n)

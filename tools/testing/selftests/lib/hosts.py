@@ -27,6 +27,10 @@ UNLOAD_IPOIB = f"{LIB}/unload.sh ib_ipoib"
 DEBUGFS = "/sys/kernel/debug/ib_cm"
 PARAMETERS = "/sys/module/ib_cm/parameters"
 
+# The profile that every software adapter has, if any; and the type of the tests' RoCE adapters.
+PROFILE = os.environ.get("HAWSER_PROFILE", "")
+ROCE = "shca_roce" if PROFILE else "rxe"
+
 MESSAGES = "req mra rej rep rtu dreq drep sidr_req sidr_rep lap apr".split()
 
 # A MAD follows the UDP header, BTH and DETH. SENDERS_ID is its local ID field, in nft's syntax.

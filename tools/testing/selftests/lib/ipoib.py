@@ -3,11 +3,13 @@
 
 import json
 import os
+import re
 import socket
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import adapters
@@ -132,12 +134,19 @@ class Child(Node):
                 f" type ipoib; {self.parent.enter} ip link set {self.name} netns {self.space}")
 
 
-def echoes(stream: socket.socket, size: int) -> None:
-    """Check that an echo server returns `size` random bytes unchanged."""
+def assign_lid(node: Node, lid: int) -> None:
+    """Set the node's LID in opensm's cache. opensm must be stopped."""
+    cache = Path("/run/hawser-sm/guid2lid")
+    guid = adapters.port(node.host, node.device, "gids/0")[20:].replace(":", "")
+    cache.write_text(re.sub(f"{guid} .*", f"{guid} {lid:#06x} {lid:#06x}", cache.read_text()))
+
+
+def echoes(stream: socket.socket, size: int, other_end: socket.socket | None = None) -> None:
+    """Check that `size` random bytes come back from an echo server, or else reach `other_end`."""
     data, back = os.urandom(size), bytearray()
     with ThreadPoolExecutor() as thread:
         sending = thread.submit(stream.sendall, data)
-        while len(back) < size and (piece := stream.recv(1 << 20)):
+        while len(back) < size and (piece := (other_end or stream).recv(1 << 20)):
             back += piece
         sending.result()
     equal(back, data, "the data read back")
@@ -167,16 +176,20 @@ def removed_afterwards(host: Host) -> Iterator[None]:
 class Cluster(ExitStack):
     """A node for each kind of adapter, on one host's bridge. The first runs opensm."""
 
-    def __init__(self, host: Host, kinds: list[str], partitions: str = "") -> None:
+    def __init__(self, host: Host, kinds: list[str], partitions: str = "",
+                 omni_path: bool = False) -> None:
         super().__init__()
         self.host, self._kinds, self._partitions = host, kinds, partitions
+        self._omni_path = omni_path
         self.nodes = [Node(host, index) for index in range(len(kinds))]
 
     def __enter__(self) -> "Cluster":
         self.host.use("hawser")
         with ExitStack() as stack:
-            devices = stack.enter_context(adapters.bridged(self.host, self._kinds))
-            stack.enter_context(adapters.switch(self.host, "hawser_br"))
+            devices = stack.enter_context(adapters.bridged(
+                self.host, self._kinds, adapters.OMNI_PATH if self._omni_path else adapters.JUMBO))
+            stack.enter_context(adapters.switch(self.host, "hawser_br",
+                                                "--omni-path" * self._omni_path))
             self.opensm = stack.enter_context(adapters.opensm(self.host, "shca0", self._partitions))
             adapters.await_state(self.host, "ACTIVE", *devices)
             stack.enter_context(removed_afterwards(self.host))

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from hosts import Host, arranged, fields
+from hosts import PROFILE, Host, arranged, fields
 from tap import equal, eventually
 
 TARGET = """
@@ -42,7 +42,8 @@ def target(client: Host, server: Host, listen_at: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def disk(server: Host, options: str = "") -> Iterator[BinaryIO]:
+def disk(server: Host, options: str = "", bounced: bool = bool(PROFILE)) -> Iterator[BinaryIO]:
+    """nvme-rdma does not keep its requests within what swiotlb can map, which is 256 KiB."""
     with open("/dev/nvme-fabrics", "r+b", buffering=0) as fabrics:
         fabrics.write(f"transport=rdma,traddr={server.address},trsvcid=4420,nqn=hawser,"
                       f"queue_size=16,keep_alive_tmo=60,{options}".encode())
@@ -52,6 +53,8 @@ def disk(server: Host, options: str = "") -> Iterator[BinaryIO]:
         path = Path(f"/dev/nvme{instance}n1")
         with suppress(AssertionError):
             eventually(lambda: opens(path), True, "the disk's being ready")
+        for queue in Path("/sys/block").glob(f"nvme{instance}[cn]*/queue") if bounced else ():
+            (queue / "max_sectors_kb").write_text("128")
         with path.open("r+b") as file:
             yield file
     finally:
@@ -60,13 +63,14 @@ def disk(server: Host, options: str = "") -> Iterator[BinaryIO]:
             delete.write_text("1")
 
 
-def nvme_returns_what_was_written(client: Host, server: Host) -> None:
+def nvme_returns_what_was_written(client: Host, server: Host,
+                                  bounced: bool = bool(PROFILE)) -> None:
     data = os.urandom(1 << 20)
     with target(client, server):
-        with disk(server) as file:
+        with disk(server, bounced=bounced) as file:
             file.write(data)
             file.flush()
             os.fsync(file)
         # A new connection, so that no cache can answer.
-        with disk(server) as file:
+        with disk(server, bounced=bounced) as file:
             equal(file.read(len(data)), data, "the data read back")

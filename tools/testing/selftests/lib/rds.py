@@ -19,6 +19,8 @@ from hosts import Host, changed, fields
 from matchers import at_least, containing
 from tap import equal, eventually
 
+LIBC = ctypes.CDLL(None, use_errno=True)
+
 SOL_RDS = 276
 CANCEL_SENT_TO, GET_MR, FREE_MR, RECVERR, CONG_MONITOR, GET_MR_FOR_DEST = 1, 2, 3, 5, 6, 7
 TRANSPORT, RXPATH_LATENCY = 8, 10
@@ -104,8 +106,11 @@ class Socket(socket.socket):
     def get_mr(self, address: int, size: int, flags: int = 0, for_dest: bool = False) -> int:
         cookie = ctypes.c_uint64()
         args = struct.pack("4Q", address, size, ctypes.addressof(cookie), flags)
-        self.setsockopt(SOL_RDS, GET_MR_FOR_DEST if for_dest else GET_MR,
-                        bytes(128 * for_dest) + args)
+        args = bytes(128 * for_dest) + args
+        # The socket's own setsockopt() would stop all other threads while it waits.
+        if LIBC.setsockopt(self.fileno(), SOL_RDS, GET_MR_FOR_DEST if for_dest else GET_MR, args,
+                           len(args)):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         return cookie.value
 
     def free_mr(self, cookie: int, flags: int = 0) -> None:

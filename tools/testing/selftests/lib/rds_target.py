@@ -4,7 +4,9 @@
 
 "get SIZE", "for_dest SIZE", "map SIZE" and "once SIZE" fill the memory with a pattern, register it
 by that method, and reply with its cookie. "free" frees the MR, "show" replies with the memory's
-contents, and "pinned" with the number of pinned pages.
+contents, and "pinned" with the number of pinned pages. "refill COOKIE" reverses the contents and
+replies with the cookie again. "neighbours" changes the bytes beside a new MR, frees the MR, and
+replies whether that has kept them intact.
 """
 
 import struct
@@ -46,6 +48,14 @@ class Initiator(Socket):
         return status
 
 
+def freeing_keeps_neighbours(s: Socket) -> bool:
+    memory = Memory(3 * OFFSET)
+    cookie = s.get_mr(memory.address + OFFSET, OFFSET)
+    memory.bytes[:OFFSET] = memory.bytes[2 * OFFSET:] = pattern(OFFSET)
+    s.free_mr(cookie)
+    return bool(memory.bytes[:OFFSET] == memory.bytes[2 * OFFSET:] == pattern(OFFSET))
+
+
 def serve(s: Socket) -> None:
     memory, size, cookie = Memory(2 * MIB), 0, 0
     while True:
@@ -65,6 +75,11 @@ def serve(s: Socket) -> None:
             s.free_mr(cookie, rds.INVALIDATE)
         elif word == b"show":
             answer = memory.bytes[OFFSET:OFFSET + size]
+        elif word == b"refill":
+            memory.bytes[OFFSET:OFFSET + size] = pattern(size)[::-1]
+            controls = [(SOL_RDS, rds.RDMA_DEST, struct.pack("Q", int(rest)))]
+        elif word == b"neighbours":
+            answer = b"intact" if freeing_keeps_neighbours(s) else b"overwritten"
         elif word == b"pinned":
             answer = b"%d" % rds.pinned_pages()
         s.sendmsg([answer], controls, 0, sender)

@@ -14,6 +14,7 @@ import tap
 from adapters import LOSSY, Daemon
 from matchers import above
 from rds import Memory, Socket
+from hosts import ROCE
 from rds_hosts import FIRST, SECOND, Pair, cut
 from tap import equal, eventually
 
@@ -72,7 +73,7 @@ def the_adapter_is_removed_under_traffic(pair):
         # A new adapter gives out the old one's keys.
         for host in FIRST, SECOND, FIRST:
             cookie, device = mr_socket.get_mr(memory.address, 8192), host.device()
-            host.run(f"rdma link delete {device}; rdma link add {device} type rxe netdev"
+            host.run(f"rdma link delete {device}; rdma link add {device} type {ROCE} netdev"
                      f" {host.netdev}")
             stress.advances()
         mr_socket.free_mr(cookie)
