@@ -165,7 +165,8 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 		cm_passive_reject(id, rx, IB_CM_REJ_NO_RESOURCES, CM_WHY_PENDING_LIMIT);
 	} else if (!sidr && id->qp_params.qp_type == IB_QPT_MAX) {
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_TRANSPORT_TYPE, CM_WHY_BAD_TRANSPORT);
-	} else if (!sidr && ib_mtu_enum_to_int(id->qp_params.mtu) < 0) {
+	} else if (!sidr &&
+		   rdma_mtu_enum_to_int(rx->port->dev->ib, rx->port->num, id->qp_params.mtu) < 0) {
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_MTU, CM_WHY_BAD_MTU);
 	} else if (!listener) {
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);

@@ -110,7 +110,7 @@ struct ib_client {
 #define ib_get_cached_pkey(device, port, index, pkey)	(*(pkey) = IB_DEFAULT_PKEY_FULL)
 #define ib_get_cached_port_state(device, port, state)	(*(state) = IB_PORT_ACTIVE, 0)
 #define ib_modify_port(device, port, mask, change)	({ (void)(change); 0; })
-#define ib_mtu_enum_to_int(mtu)		((mtu) >= IB_MTU_256 && (mtu) <= IB_MTU_4096 ? 1 : -1)
+#define rdma_mtu_enum_to_int(device, port, mtu)		((mtu) && (mtu) <= IB_MTU_4096 ? 1 : -1)
 #define ib_free_recv_mad(wc)		((void)(wc))
 #define rdma_create_ah(pd, attr, flags)	sim_create_ah(attr)
 #define rdma_destroy_ah(ah, flags)	kfree(ah)
