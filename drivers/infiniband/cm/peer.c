@@ -62,6 +62,7 @@ static void cm_peer_free(struct cm_peer *peer)
 	timer_shutdown_sync(&peer->timer);
 	cancel_work_sync(&peer->work);
 	cancel_delayed_work_sync(&peer->keepalive.work);
+	cm_ah_put(cm_ah_cache_take(&peer->ah_cache));
 	kfree(peer);
 }
 

@@ -13,6 +13,7 @@
 
 #include <compat/compat.h>
 
+#include "ah.h"
 #include "av.h"
 #include "keepalive.h"
 #include "pace.h"
@@ -43,6 +44,7 @@
  * @detached: DREQs of destroyed ids, by local communication ID
  * @teardowns: unsent DREQs, DREPs and REJs, by local QPN
  * @route: the cached route back to the peer, on RoCE
+ * @ah_cache: the latest address handle
  * @keepalive: the peer's connections and the state of its keepalive
  * @inbox: received messages that wait, in order, for a route lookup
  * @inbox_len: length of @inbox, plus the message that @inbox_work is handling
@@ -67,6 +69,7 @@ struct cm_peer {
 	struct rb_root detached;
 	struct rb_root teardowns;
 	struct cm_route route;
+	struct cm_ah_cache ah_cache;
 	struct cm_keepalive keepalive;
 	struct list_head inbox;
 	unsigned int inbox_len;
@@ -94,6 +97,13 @@ static inline void cm_peer_put(struct cm_peer *peer)
 	if (refcount_dec_and_test(&peer->users))
 		list_add_tail(&peer->idle, &port->idle);
 	spin_unlock_irqrestore(&port->lock, flags);
+}
+
+/* Have the peer's work item run at @at, or earlier. KTIME_MAX means never. */
+static inline void cm_peer_arm_timer(struct cm_peer *peer, ktime_t at, ktime_t now)
+{
+	if (at != KTIME_MAX)
+		timer_reduce(&peer->timer, jiffies + 1 + nsecs_to_jiffies(max(at, now) - now));
 }
 
 struct cm_peer *cm_peer_lookup_or_add(struct cm_port *port, const struct cm_addr *addr,

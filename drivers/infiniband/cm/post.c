@@ -7,6 +7,7 @@
  * reference to its peer and none to an id, so an adapter that delays completions cannot delay
  * ib_destroy_cm_id().
  */
+#include "ah.h"
 #include "device.h"
 #include "failure.h"
 #include "limit.h"
@@ -48,7 +49,7 @@ void cm_port_watchdog(struct timer_list *timer)
 
 void cm_port_free_send(struct ib_mad_send_buf *buf)
 {
-	rdma_destroy_ah(buf->ah, 0);
+	cm_ah_put(buf->context[1]);
 	ib_free_send_mad(buf);
 }
 
@@ -67,7 +68,7 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	struct cm_port *port = to->peer->port;
 	enum cm_type type = cm_wire_type(mad);
 	struct ib_mad_send_buf *buf;
-	struct ib_ah *ah;
+	struct cm_ah *ah;
 	int err;
 
 	lockdep_assert_held(&to->peer->lock);
@@ -78,17 +79,19 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	if (cm_route_is_down(to))
 		return 0;
 
-	ah = rdma_create_ah(port->agent->qp->pd, &to->ah, 0);
+	ah = cm_ah_get(&to->peer->ah_cache, port->agent->qp->pd, &to->ah, kind == CM_RETRY);
 	if (IS_ERR(ah))
 		return PTR_ERR(ah);
+	cm_peer_arm_timer(to->peer, to->peer->ah_cache.expires, ktime_get());
 	buf = ib_create_send_mad(port->agent, qpn, to->pkey_index, 0, IB_MGMT_MAD_HDR,
 				 IB_MGMT_MAD_DATA, GFP_ATOMIC, IB_MGMT_BASE_VERSION);
 	if (IS_ERR(buf)) {
-		rdma_destroy_ah(ah, 0);
+		cm_ah_put(ah);
 		return PTR_ERR(buf);
 	}
 	memcpy(buf->mad, mad, sizeof(*mad));
-	buf->ah = ah;
+	buf->ah = ah->ib;
+	buf->context[1] = ah;
 
 	if (!atomic_read(&port->posted))
 		WRITE_ONCE(port->last_progress, jiffies);

@@ -36,6 +36,7 @@ static void cm_id_expired(struct cm_id *id)
 /* Expire one message and return true; if none has expired, transmit and return false. */
 static bool cm_peer_expire_one(struct cm_peer *peer)
 {
+	struct cm_ah *expired = NULL;
 	struct cm_pace_entry *entry;
 	struct cm_id *id = NULL;
 	unsigned long flags;
@@ -44,12 +45,20 @@ static bool cm_peer_expire_one(struct cm_peer *peer)
 	spin_lock_irqsave(&peer->lock, flags);
 	now = ktime_get();
 	entry = cm_pace_expired(&peer->pace, now);
-	if (entry)
+	if (entry) {
 		id = cm_msg_expire(peer, cm_msg_of(entry));
-	else
+	} else {
 		cm_peer_transmit(peer, now);
+		/* A closed peer must keep no handle: QP1's PD is about to go. */
+		if (peer->closed || now >= peer->ah_cache.expires)
+			expired = cm_ah_cache_take(&peer->ah_cache);
+		else
+			cm_peer_arm_timer(peer, peer->ah_cache.expires, now);
+	}
 	spin_unlock_irqrestore(&peer->lock, flags);
 
+	/* bnxt_re polls its firmware here, so interrupts should be on. */
+	cm_ah_put(expired);
 	if (id) {
 		cm_id_expired(id);
 		cm_id_put(id);

@@ -41,6 +41,9 @@
 /* Most messages that one cm_peer_transmit() posts, with interrupts disabled. */
 #define CM_POST_BUDGET		32
 
+/* It also stops once it has created this many address handles, each of which can take 1 ms. */
+#define CM_AH_BUDGET		2
+
 static struct kmem_cache *cm_msg_cache;
 
 /* Whether the DREQ of an id that is destroyed now may be retransmitted. */
@@ -117,12 +120,6 @@ static void cm_msg_post_unpaced(struct cm_peer *peer, struct cm_msg *msg)
 		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
 }
 
-static void cm_peer_arm_timer(struct cm_peer *peer, ktime_t at, ktime_t now)
-{
-	if (at != KTIME_MAX)
-		timer_reduce(&peer->timer, jiffies + 1 + nsecs_to_jiffies(max(at, now) - now));
-}
-
 /* Send a ping if the pacer wants one, and return whether it did. */
 static bool cm_peer_ping(struct cm_peer *peer, ktime_t now)
 {
@@ -178,7 +175,8 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
 		cm_pace_abort(&peer->pace, &msg->entry);
 		return true;
 	}
-	cm_pace_sent(&peer->pace, &msg->entry, reason, now);
+	/* Read the clock again, or the time of a slow post would count against the RTO. */
+	cm_pace_sent(&peer->pace, &msg->entry, reason, ktime_get());
 	cm_msg_clear_unsent(peer->port, msg);
 	cm_teardown_remove(peer, msg);
 	if (msg->entry.kind == CM_ENTRY_RESPONSE)
@@ -191,7 +189,7 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
  * @peer: the peer
  * @now: the current time
  *
- * What exceeds CM_POST_BUDGET is left to the peer's work item.
+ * What exceeds CM_POST_BUDGET or CM_AH_BUDGET is left to the peer's work item.
  *
  * Context: Any. The caller holds the peer's lock.
  */
@@ -199,6 +197,7 @@ void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 {
 	/* Not every driver can post from an interrupt, so there the work item does it all. */
 	unsigned int budget = in_task() ? CM_POST_BUDGET : 0;
+	unsigned int misses = peer->ah_cache.misses;
 	struct cm_pace *pace = &peer->pace;
 	struct cm_pace_entry *entry;
 	enum cm_send_reason reason;
@@ -208,7 +207,7 @@ void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 		return;
 
 	pace->margin = ms_to_ktime(cm_param(resend_margin_ms));
-	for (; budget; budget--) {
+	for (; budget && peer->ah_cache.misses - misses < CM_AH_BUDGET; budget--) {
 		entry = cm_pace_next(pace, now, &reason);
 		if (!entry && !cm_peer_ping(peer, now)) {
 			cm_peer_arm_timer(peer, cm_pace_next_timeout(pace), now);

@@ -17,10 +17,12 @@ enum ib_port_state { IB_PORT_ACTIVE = 4 };
 
 struct ib_gid_attr;
 struct ib_ah;
+struct ib_pd;
 
 struct rdma_ah_attr {
 	struct {
 		const struct ib_gid_attr *sgid_attr;
+		u32 flow_label;
 	} grh;
 	u16 dlid;
 };
@@ -69,6 +71,9 @@ struct ib_mad_agent {
 			 struct ib_mad_recv_wc *wc);
 	void *context;
 	int posted;
+	struct {
+		struct ib_pd *pd;
+	} qp[1];
 };
 
 struct ib_mad_reg_req {
