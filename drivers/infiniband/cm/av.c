@@ -10,6 +10,7 @@ void cm_av_copy(struct cm_av *to, const struct cm_av *from)
 {
 	to->peer = cm_peer_get(from->peer);
 	rdma_copy_ah_attr(&to->ah, &from->ah);
+	to->guid = from->guid;
 	to->pkey_index = from->pkey_index;
 	to->ack_timeout = from->ack_timeout;
 }

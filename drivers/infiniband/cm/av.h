@@ -25,12 +25,14 @@ struct cm_addr {
  * struct cm_av - an address vector: all that is needed to send a MAD to a peer
  * @peer: the destination, with a reference; NULL if the vector is empty
  * @ah: address handle attributes, with a reference to the source GID if they have one
+ * @guid: the lower half of the destination's GID, or 0 if that is not known
  * @pkey_index: index of the path's P_Key
  * @ack_timeout: local ACK timeout for a QP that uses the path, as a 5-bit timeout field
  */
 struct cm_av {
 	struct cm_peer *peer;
 	struct rdma_ah_attr ah;
+	__be64 guid;
 	u16 pkey_index;
 	u8 ack_timeout;
 };

@@ -8,6 +8,10 @@
  *   responds again is asked whether it still has the oldest connection. If it has, it has the
  *   newer ones too. If not, that connection ends, and the next is checked at once.
  *
+ * A CM in firmware may ignore pings. So silence counts only from a peer that has sent a pong, and a
+ * peer that has not is pinged at once. With SR-IOV one LID may serve several hosts, so silence also
+ * counts only for the connections to the GUID that was pinged.
+ *
  * On the wire a ping is a SIDR REQ, and a check is a DREQ with a wrong QPN.
  */
 #include <common/port.h>
@@ -105,23 +109,26 @@ void cm_keepalive_remove(struct cm_id *id)
 
 /* Update @ka and return what to do now. Sets @delay to the jiffies until the next run. */
 static enum cm_keepalive_action cm_keepalive_next_action(struct cm_keepalive *ka,
-							 unsigned long timeout,
+							 unsigned long timeout, bool link_up,
 							 unsigned long *delay)
 {
 	unsigned long idle = clamp(timeout / CM_KA_IDLE_DIVISOR, 1, CM_KA_IDLE_MAX);
 	unsigned long last_rx = READ_ONCE(ka->last_rx), now = jiffies;
+	bool responds = READ_ONCE(ka->responds);
 
 	*delay = clamp(timeout / CM_KA_INTERVAL_DIVISOR, 1, CM_KA_INTERVAL_MAX);
 	if (ka->missed && time_after_eq(last_rx, ka->first_ping)) {
-		if (ka->missed > 1)
+		if (ka->missed > 1 && responds)
 			ka->checks = CM_KA_CHECKS;
 		ka->missed = 0;
 	}
+	if (!responds && link_up)
+		ka->missed = 0;
 	if (!ka->missed && ka->checks) {
 		ka->checks--;
 		return CM_KA_CHECK;
 	}
-	if (!ka->missed && time_before(now, last_rx + idle)) {
+	if (responds && !ka->missed && time_before(now, last_rx + idle)) {
 		*delay = last_rx + idle - now;
 		return CM_KA_NONE;
 	}
@@ -148,7 +155,7 @@ static void cm_keepalive_send(struct cm_peer *peer, struct cm_id *id,
 
 	spin_lock_irq(&id->lock);
 	if (action == CM_KA_PING)
-		cm_wire_make_ping(&mad, CM_KEEPALIVE_TID);
+		cm_wire_make_ping(&mad, CM_KEEPALIVE_TID, id->av.guid);
 	else
 		cm_wire_make_conn_check(&mad, id->pub.local_id, id->pub.remote_id,
 					id->qp_params.remote_qpn);
@@ -169,20 +176,47 @@ static int cm_keepalive_disconnect(struct cm_id *id, enum cm_reason reason)
 	return cm_apply(id, CM_IN_PEER_GONE, &args);
 }
 
+/* Give up the connections in @list that lead to the silent GUID, or all if the link is down. */
+static void cm_keepalive_give_up(struct cm_keepalive *ka, struct list_head *list, bool link_up)
+{
+	struct cm_id *id, *next;
+
+	ka->dead_reason = link_up ? CM_WHY_PEER_SILENT : CM_WHY_LINK_DOWN;
+	list_for_each_entry_safe(id, next, list, keepalive_node) {
+		if (!link_up || id->av.guid == ka->guid)
+			list_move_tail(&id->keepalive_node, &ka->dead);
+	}
+}
+
 /* Send one keepalive or end one connection. Returns true if it must run again at once. */
 static bool cm_keepalive_run(struct cm_peer *peer)
 {
 	unsigned long timeout = cm_keepalive_timeout(), delay;
 	enum cm_keepalive_action action = CM_KA_NONE;
-	struct cm_id *id = NULL;
+	struct cm_keepalive *ka = &peer->keepalive;
+	bool link_up = cm_link_is_up(peer->port);
+	struct cm_id *id = NULL, *oldest;
 
 	spin_lock_irq(&peer->lock);
-	if (timeout && !peer->closed && cm_keepalive_oldest(peer, false)) {
-		action = cm_keepalive_next_action(&peer->keepalive, timeout, &delay);
+	oldest = cm_keepalive_oldest(peer, false);
+	if (timeout && !peer->closed && oldest && list_empty(&ka->dead)) {
+		if (ka->guid != oldest->av.guid)
+			ka->missed = 0;
+		ka->guid = oldest->av.guid;
+		action = cm_keepalive_next_action(ka, timeout, link_up, &delay);
 		cm_keepalive_schedule(peer, delay);
 	}
-	if (action != CM_KA_NONE)
+	if (action == CM_KA_DISCONNECT) {
+		cm_keepalive_give_up(ka, &ka->ids, link_up);
+		cm_keepalive_give_up(ka, &ka->xrc, link_up);
+		ka->missed = 0;
+	}
+	if (!list_empty(&ka->dead)) {
+		action = CM_KA_DISCONNECT;
+		id = list_first_entry(&ka->dead, struct cm_id, keepalive_node);
+	} else if (action != CM_KA_NONE) {
 		id = cm_keepalive_oldest(peer, action == CM_KA_CHECK);
+	}
 	if (id)
 		cm_id_get(id);
 	spin_unlock_irq(&peer->lock);
@@ -190,14 +224,11 @@ static bool cm_keepalive_run(struct cm_peer *peer)
 		return false;
 
 	if (action == CM_KA_DISCONNECT) {
-		enum cm_reason reason = cm_link_is_up(peer->port) ? CM_WHY_PEER_SILENT :
-								    CM_WHY_LINK_DOWN;
-
 		spin_lock_irq(&id->lock);
 		if (id->av.peer == peer)
-			cm_keepalive_disconnect(id, reason);
+			cm_keepalive_disconnect(id, ka->dead_reason);
 		spin_unlock_irq(&id->lock);
-	} else if (cm_link_is_up(peer->port)) {
+	} else if (link_up) {
 		/* On rxe, a send with no route puts QP1 in the error state permanently. */
 		cm_keepalive_send(peer, id, action);
 	}
@@ -232,6 +263,7 @@ void cm_keepalive_init(struct cm_peer *peer)
 	INIT_DELAYED_WORK(&peer->keepalive.work, cm_keepalive_work);
 	INIT_LIST_HEAD(&peer->keepalive.ids);
 	INIT_LIST_HEAD(&peer->keepalive.xrc);
+	INIT_LIST_HEAD(&peer->keepalive.dead);
 	peer->keepalive.last_rx = jiffies;
 }
 

@@ -6,6 +6,8 @@
 #include <linux/list.h>
 #include <linux/workqueue.h>
 
+#include <common/reason.h>
+
 #include <compat/compat.h>
 
 struct cm_id;
@@ -15,22 +17,30 @@ struct cm_peer;
  * struct cm_keepalive - the keepalive state of one peer; times are in jiffies
  * @work: runs cm_keepalive_run()
  * @last_rx: when the last MAD came from the peer; accessed without a lock
+ * @responds: the peer has sent a pong; accessed without a lock
  *
  * Under the peer's lock:
  * @ids: the peer's connections, oldest first, except those in @xrc
  * @xrc: the connections on which we are the XRC initiator; they get no connection check
+ * @dead: the connections that were given up, and are yet to be ended
+ * @dead_reason: why they were
  * @first_ping: when the first of the @missed pings was sent
  * @last_ping: when the latest ping was sent
+ * @guid: the GUID that the @missed pings were for
  * @missed: consecutive pings since the peer last sent anything
  * @checks: connection checks that are still to be sent
  */
 struct cm_keepalive {
 	struct delayed_work work;
 	unsigned long last_rx;
+	bool responds;
 	struct list_head ids;
 	struct list_head xrc;
+	struct list_head dead;
+	enum cm_reason dead_reason;
 	unsigned long first_ping;
 	unsigned long last_ping;
+	__be64 guid;
 	unsigned int missed;
 	unsigned int checks;
 };

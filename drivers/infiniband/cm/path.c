@@ -83,6 +83,7 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 		return PTR_ERR(peer);
 	}
 	av->peer = peer;
+	av->guid = path->dgid.global.interface_id;
 	av->ack_timeout = min(path->packet_life_time + 1, 31);
 	return 0;
 }

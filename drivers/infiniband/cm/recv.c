@@ -213,8 +213,10 @@ static void cm_receive_without_id(struct cm_rx *rx)
 		break;
 	default:
 		if (cm_wire_is_pong(mad, &cookie) &&
-		    (cm_wire_is_keepalive(mad) || cm_peer_pong(peer, cookie)))
+		    (cm_wire_is_keepalive(mad) || cm_peer_pong(peer, cookie))) {
+			WRITE_ONCE(peer->keepalive.responds, true);
 			return;
+		}
 	}
 	cm_drop(rx, NULL, CM_WHY_UNKNOWN_ID);
 }

@@ -146,6 +146,8 @@ int cm_route_resolve(struct cm_rx *rx, bool may_block)
 	int err;
 
 	rx->av.pkey_index = rx->wc.pkey_index;
+	if (rx->wc.wc_flags & IB_WC_GRH)
+		rx->av.guid = rx->grh.sgid.global.interface_id;
 	if (!cm_port_is_roce(rx->port))
 		return ib_init_ah_attr_from_wc(rx->port->dev->ib, rx->port->num, &rx->wc,
 					       &rx->grh, &rx->av.ah) ? -EHOSTUNREACH : 0;

@@ -131,7 +131,7 @@ static bool cm_peer_ping(struct cm_peer *peer, ktime_t now)
 	if (!blocked)
 		return false;
 	/* Ignore a post error: as for a lost ping, the ping timeout sends another. */
-	cm_wire_make_ping(&ping, cookie);
+	cm_wire_make_ping(&ping, cookie, cm_msg_of(blocked)->to.guid);
 	cm_msg_post(cm_msg_of(blocked), &ping, CM_FIRST);
 	return true;
 }

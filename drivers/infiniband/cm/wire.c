@@ -512,10 +512,16 @@ void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends)
 		memset(ends, 0, sizeof(*ends));
 }
 
-/* Make @mad a ping. The pong echoes @tid. */
-void cm_wire_make_ping(union cm_mad *mad, u64 tid)
+/*
+ * Make @mad a ping for the port that has @guid. The pong echoes @tid.
+ *
+ * With SR-IOV, mlx4 picks the function for a SIDR REQ by the bytes where a REQ has its destination
+ * GUID, and logs and drops a message that names none. Those bytes are private data in a SIDR REQ.
+ */
+void cm_wire_make_ping(union cm_mad *mad, u64 tid, __be64 guid)
 {
 	cm_wire_start(mad, CM_SIDR_REQ, NULL, 0);
+	IBA_GET_MEM_PTR(CM_REQ_PRIMARY_REMOTE_PORT_GID, &mad->req)->global.interface_id = guid;
 	cm_wire_put_sidr_req(mad, CM_PING_SERVICE, IB_DEFAULT_PKEY_FULL);
 	mad->hdr.tid = cpu_to_be64(tid);
 }

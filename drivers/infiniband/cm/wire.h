@@ -120,7 +120,7 @@ void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends);
 u16 cm_wire_reject_code(const union cm_mad *mad);
 enum cm_reason cm_wire_reject_reason(const union cm_mad *mad);
 
-void cm_wire_make_ping(union cm_mad *mad, u64 tid);
+void cm_wire_make_ping(union cm_mad *mad, u64 tid, __be64 guid);
 void cm_wire_make_conn_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn);
 bool cm_wire_is_keepalive(const union cm_mad *mad);
 bool cm_wire_is_ping(const union cm_mad *mad);

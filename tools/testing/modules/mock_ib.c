@@ -56,6 +56,7 @@ struct mock {
 	struct ib_qp *qp;
 	wait_queue_head_t readable;
 	u32 port_caps;
+	bool port_down;		/* The last event about the port's state said so */
 
 	/* Guards the rest. */
 	spinlock_t lock;
@@ -86,7 +87,7 @@ static int mock_query_device(struct ib_device *ib, struct ib_device_attr *attr,
 
 static int mock_query_port(struct ib_device *ib, u32 port, struct ib_port_attr *attr)
 {
-	attr->state = IB_PORT_ACTIVE;
+	attr->state = to_mock(ib)->port_down ? IB_PORT_DOWN : IB_PORT_ACTIVE;
 	attr->lid = MOCK_LID;
 	attr->sm_lid = MOCK_SM_LID;
 	attr->gid_tbl_len = 1;
@@ -320,6 +321,8 @@ static void mock_raise(struct mock *mock, enum ib_event_type type)
 {
 	struct ib_event event = { .device = &mock->ib, .element.port_num = 1, .event = type };
 
+	if (type == IB_EVENT_PORT_ERR || type == IB_EVENT_PORT_ACTIVE)
+		mock->port_down = type == IB_EVENT_PORT_ERR;
 	ib_dispatch_event(&event);
 }
 

@@ -46,7 +46,8 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 	peer = peer ? cm_peer_get(peer) : cm_peer_lookup_or_add(&dev->ports[0], &addr, false);
 	if (IS_ERR(peer))
 		return PTR_ERR(peer);
-	*av = (struct cm_av) { peer, { .dlid = addr.lid }, 0, path->packet_life_time + 1 };
+	*av = (struct cm_av) { peer, { .dlid = addr.lid },
+			       .ack_timeout = path->packet_life_time + 1 };
 	return 0;
 }
 

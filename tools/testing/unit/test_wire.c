@@ -80,7 +80,7 @@ static void a_refused_ping_is_a_pong(void)
 	union cm_mad ping, pong;
 	u32 cookie;
 
-	cm_wire_make_ping(&ping, 0xfedcba98);
+	cm_wire_make_ping(&ping, 0xfedcba98, cpu_to_be64(0x0002c90300a1b2c3));
 	CHECK(cm_wire_is_ping(&ping));
 	CHECK(!cm_wire_is_pong(&ping, &cookie));
 	cm_wire_reject_request(&pong, &ping, IB_CM_REJ_INVALID_SERVICE_ID);

@@ -8,11 +8,12 @@ from collections import Counter
 
 import lib_path  # noqa: F401
 import mad
-from cm_harness import PEER, PING_SERVICE, SERVICE, main, script
+from cm_harness import PEER, PING_SERVICE, SERVICE, main, parameter, script
 from matchers import at_least, at_most, below, containing
 from tap import equal, eventually
 from wires import InfiniBand
 
+PORT_ACTIVE, PORT_ERR = 9, 10
 RING = 512
 
 
@@ -219,6 +220,51 @@ def slow_peer_gets_probes_and_no_storm(s):
     equal(set(copies), set(ids))
     equal(copies.total() - len(ids), at_least(1) & at_most(6), "the extra copies")
     s.wire.unplug()
+
+
+def answer_pings(s, count, guid=None):
+    for _ in range(count):
+        ping = s.expect("sidr_req", service=PING_SERVICE)
+        if guid is None or ping.raw[0x68:0x70] == guid:
+            s.send(mad.make("sidr_rep", tid=ping.tid, service=PING_SERVICE))
+
+
+@script(InfiniBand)
+def a_peer_that_ignores_pings_is_not_taken_for_dead(s):
+    c = s.connected()
+    with parameter("dead_peer_ms", 160):
+        answer_pings(s, 40, guid=b"")
+    s.drain_sent()
+    equal(s.row("ids", local_id=f"{c.id:#010x}")["state"], "ESTABLISHED")
+
+
+@script(InfiniBand)
+def a_short_outage_spares_a_peer_that_ignores_pings(s):
+    c = s.connected()
+    with parameter("dead_peer_ms", 2000):
+        answer_pings(s, 20, guid=b"")
+        s.wire.fault("port_event", PORT_ERR)
+        time.sleep(0.4)
+        s.wire.fault("port_event", PORT_ACTIVE)
+        equal(s.row("ids", local_id=f"{c.id:#010x}")["state"], "ESTABLISHED")
+    s.drain_sent()
+
+
+@script(InfiniBand)
+def a_dead_virtual_function_ends_only_its_own_connections(s):
+    """With SR-IOV, the functions of one port share its LID."""
+    other = s.wire.gid(77).to_bytes(16, "big")
+    dead = s.connected()
+    s.connected(dgid=other)
+    newest = s.connected()
+    with parameter("dead_peer_ms", 1000):
+        answer_pings(s, 1)
+        while not s.cm.poll(0):
+            answer_pings(s, 1, guid=other[8:])
+        for c in dead, newest:
+            s.cm.expect_event("dreq_error", c.id)
+        answer_pings(s, 3, guid=other[8:])
+    s.drain_sent()
 
 
 main()
