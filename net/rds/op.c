@@ -50,10 +50,14 @@ static struct rds_op *rds_op_alloc(struct rds_sock *rs, const struct rds_op *tem
 				   const struct rds_iovec *ranges, u32 count, u64 cookie, u64 flags,
 				   u64 token)
 {
-	struct rds_op *op = kmemdup(template, sizeof(*op), GFP_KERNEL_ACCOUNT);
 	bool always = flags & RDS_RDMA_NOTIFY_ME;
+	struct rds_op *op;
 	int err;
 
+	/* No MR has this key, and a peer's rdmavt would take it for all of its kernel's memory. */
+	if (!lower_32_bits(cookie))
+		return ERR_PTR(-EINVAL);
+	op = kmemdup(template, sizeof(*op), GFP_KERNEL_ACCOUNT);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
 	op->fence = flags & RDS_RDMA_FENCE;

@@ -381,6 +381,15 @@ def what_a_user_can_hold_is_bounded():
                 [rds.atomic(rds.MASKED_FADD, 1, memory.address, 0, 1, 8)], 0, (B, 9))
 
 
+def the_key_0_is_refused():
+    """rdmavt takes it for all of the kernel's memory."""
+    memory = Memory(8)
+    with Socket(A) as s:
+        for control in (s.transfer(5 << 32, (0, 8), [(memory.address, 8)]),
+                        rds.atomic(rds.FADD, 0, memory.address, 0, 1)):
+            refused(errno.EINVAL, s.sendmsg, [], [control], 0, (B, 9))
+
+
 def zero_copy_counts_as_locked_memory():
     """The kernel charges a page as three."""
     with Socket(PLAIN) as s, unprivileged(memlock=6 * 4096):
@@ -459,6 +468,7 @@ tap.run([
     *tap.fixture.around(partial(loaded, "hawser"), tap.named(
         we_have_all_of_stocks_settings, *SHARED, every_address_answers_a_ping,
         a_blocked_sender_resumes,
-        what_a_user_can_hold_is_bounded, zero_copy_counts_as_locked_memory,
+        what_a_user_can_hold_is_bounded,
+        the_key_0_is_refused, zero_copy_counts_as_locked_memory,
         a_connection_that_was_never_up_is_freed_and_delays_no_other,
         the_command_pings_shows_and_resets, the_stress_test_sees_a_wrong_echo))])
