@@ -322,7 +322,7 @@ void rds_rdma_close(struct rds_link *link)
 		rds_rdma_cleanup_qp(rl);
 		rdma_destroy_id(rl->id);
 	}
-	kfree(rl);
+	kfree_rcu(rl, rcu);
 }
 
 static int rds_listen_on(struct rdma_cm_id **listener, union rds_sockaddr *any_addr)

@@ -33,7 +33,13 @@ struct rds_rdma_link;
  * @reg_qp: the registration QP; NULL until the first registration
  * @reg_qp_failed: a work request on @reg_qp has failed, so the QP must be replaced
  * @no_atomic_mrs: the device registers MRs only without IB_ACCESS_REMOTE_ATOMIC
+ * @no_atomics: the device has refused an atomic as not supported
+ * @next_key: the low byte of a new MR's key
  * @reg_sq_space: counts the free entries in the send queue of @reg_qp
+ * @reg_cqe: the handler of all its work requests
+ * @reg_posted: the work requests that were posted to it
+ * @reg_succeeded: those that have completed, up to the first failure
+ * @reg_wait: woken by each completion, and when @removed is set
  * @pools: the number of registered MRs of each size, charged to their sockets' users
  * @lock: see below
  * @live: the MRs that are registered
@@ -57,7 +63,13 @@ struct rds_dev {
 	struct ib_qp *reg_qp;
 	bool reg_qp_failed;
 	bool no_atomic_mrs;
+	bool no_atomics;
+	atomic_t next_key;
 	struct semaphore reg_sq_space;
+	struct ib_cqe reg_cqe;
+	s64 reg_posted;
+	atomic64_t reg_succeeded;
+	wait_queue_head_t reg_wait;
 	struct rds_quota pools[RDS_NR_POOLS];
 
 	spinlock_t lock;	/* guards the lists below */

@@ -184,7 +184,7 @@ static void rds_rdma_drain(struct rds_rdma_link *rl, unsigned long timeout)
 		done = !rds_tx_op_outstanding(&rl->tx) && !rds_rdma_nak_pending(rl);
 		spin_unlock(rl->link.lock);
 		local_bh_enable();
-		if (done || time_after(jiffies, deadline))
+		if (done || time_after_eq(jiffies, deadline))
 			return;
 		usleep_range(1000, 2000);
 	}
@@ -204,8 +204,9 @@ static void rds_rdma_stop(struct rds_rdma_link *rl)
 	irq_poll_disable(&rl->poll);
 	scoped_guard(spinlock_bh, rl->link.lock)
 		rl->tx.stopped = true;
-	if (reason == RDS_WHY_PEER_CLOSED || reason == RDS_WHY_REMOTE_ACCESS)
-		rds_rdma_drain(rl, RDS_NAK_TIMEOUT);
+	/* Always poll once: bnxt_re reports what is unpolled at the disconnect as flushed. */
+	rds_rdma_drain(rl, reason == RDS_WHY_PEER_CLOSED || reason == RDS_WHY_REMOTE_ACCESS ?
+			   RDS_NAK_TIMEOUT : 0);
 	rdma_disconnect(rl->id);
 	rds_rdma_drain(rl, RDS_FLUSH_TIMEOUT);
 }

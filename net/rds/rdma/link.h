@@ -32,6 +32,7 @@ struct rds_info;
  * @wcs: the buffer for ib_poll_cq()
  * @tx: the send ring
  * @rx: the receive ring
+ * @rcu: for freeing it; hns may still be in the CQ's handler when the CQ is destroyed
  *
  * Until the link is established, the handler mutex of @id guards @closing to @frag_segs.
  */
@@ -51,6 +52,7 @@ struct rds_rdma_link {
 	struct ib_wc wcs[16];
 	struct rds_tx tx;
 	struct rds_rx rx;
+	struct rcu_head rcu;
 };
 
 static inline struct rds_rdma_link *to_rdma_link(struct rds_link *link)

@@ -67,10 +67,9 @@ static bool rds_slot_add_seg(struct rds_dev *dev, struct rds_slot *slot,
 	return rds_slot_add_sge(dev, slot, &seg);
 }
 
-/* Frees the oldest slot. If it is the last part of an operation, completes the operation. */
-static void rds_tx_free_slot(struct rds_rdma_link *rl, bool succeeded)
+/* Releases @slot. If it is the last part of an operation, completes the operation. */
+static void rds_slot_release(struct rds_rdma_link *rl, struct rds_slot *slot, bool succeeded)
 {
-	struct rds_slot *slot = &rl->tx.slots[rds_tx_index(&rl->tx, rl->tx.tail++)];
 	u32 i;
 
 	for (i = !slot->is_op; i < slot->nr_sges; i++)
@@ -80,6 +79,12 @@ static void rds_tx_free_slot(struct rds_rdma_link *rl, bool succeeded)
 		rds_link_op_done(&rl->link, slot->msg,
 				 succeeded ? RDS_RDMA_SUCCESS : slot->msg->op->status);
 	rds_msg_put(slot->msg);
+}
+
+/* Frees the oldest slot. */
+static void rds_tx_free_slot(struct rds_rdma_link *rl, bool succeeded)
+{
+	rds_slot_release(rl, &rl->tx.slots[rds_tx_index(&rl->tx, rl->tx.tail++)], succeeded);
 }
 
 static void rds_tx_fail(struct rds_rdma_link *rl, enum rds_reason reason)
@@ -106,17 +111,22 @@ static int rds_tx_post(struct rds_rdma_link *rl, struct rds_slot *slot, struct i
 	struct rds_tx *tx = &rl->tx;
 	int err;
 
-	if (++tx->unsignaled >= min_t(u32, rds_rdma_setting(max_unsignaled_wr), tx->size / 2))
+	if (tx->unsignaled + 1 >= min_t(u32, rds_rdma_setting(max_unsignaled_wr), tx->size / 2))
 		wr->send_flags |= IB_SEND_SIGNALED;
-	if (wr->send_flags & IB_SEND_SIGNALED)
-		tx->unsignaled = 0;
-	wr->wr_id = (u64)tx->head << 1 | 1;
+	/* The count goes in the upper half, because bnxt_re reserves a wr_id in the lower. */
+	wr->wr_id = (u64)tx->head << 32 | 1;
 	wr->sg_list = slot->sges;
 	wr->num_sge = slot->nr_sges;
 	err = ib_post_send(rl->id->qp, wr, NULL);
-	if (!err && wr->send_flags & IB_SEND_SIGNALED)
+	if (err)
+		return err;
+	if (wr->send_flags & IB_SEND_SIGNALED) {
+		tx->unsignaled = 0;
 		tx->last_signaled = tx->head;
-	return err;
+	} else {
+		tx->unsignaled++;
+	}
+	return 0;
 }
 
 static void rds_wr_atomic(struct ib_atomic_wr *wr, const struct rds_op *op)
@@ -138,18 +148,26 @@ static void rds_wr_atomic(struct ib_atomic_wr *wr, const struct rds_op *op)
 	wr->swap_mask = op->swap_mask;
 }
 
+static void rds_tx_put_msg(struct rds_tx *tx)
+{
+	rds_msg_put(tx->msg);
+	tx->msg = NULL;
+}
+
 /* Posts the next work request of the current message's operation. */
 static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 {
 	struct rds_tx *tx = &rl->tx;
 	struct rds_slot *slot = rds_tx_alloc_slot(tx, true);
 	struct rds_op *op = tx->msg->op;
+	bool atomic = op->kind != RDS_OP_READ && op->kind != RDS_OP_WRITE;
 	u32 max_val = rds_dev_max_sge(rl->dev);
 	union rds_wr wr = { .atomic = {} };
+	int err;
 
 	if (op->kind == RDS_OP_READ)
 		max_val = clamp_t(u32, rl->dev->ib->attrs.max_sge_rd, 1, max_val);
-	if (op->kind == RDS_OP_READ || op->kind == RDS_OP_WRITE) {
+	if (!atomic) {
 		wr.send.opcode = op->kind == RDS_OP_READ ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
 		wr.rdma.remote_addr = op->addr + tx->op_offset;
 		wr.rdma.rkey = op->key;
@@ -166,10 +184,24 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 	/* Signal the last part that can be posted, because a closing link waits for it. */
 	if (slot->ends_op || tx->head - tx->tail == tx->size)
 		wr.send.send_flags = IB_SEND_SIGNALED;
-	if (!rds_tx_post(rl, slot, &wr.send))
+	err = atomic && READ_ONCE(rl->dev->no_atomics) ? -EOPNOTSUPP :
+							 rds_tx_post(rl, slot, &wr.send);
+	if (!err)
 		return RDS_OK;
 	op->status = RDS_RDMA_OTHER_ERROR;
-	return RDS_WHY_BROKEN;
+	if (!atomic)
+		return RDS_WHY_BROKEN;
+	/* mlx5 logs each refusal, so do not let a user repeat it. */
+	if (err == -EOPNOTSUPP)
+		WRITE_ONCE(rl->dev->no_atomics, true);
+	/*
+	 * mlx5, irdma and bnxt_re refuse atomics that they advertise. Nothing was sent, so only this
+	 * operation and its message fail, and not the link, which other sockets share.
+	 */
+	tx->head--;
+	rds_slot_release(rl, slot, false);
+	rds_tx_put_msg(tx);
+	return RDS_OK;
 }
 
 /* Allocates a slot with the header of the next fragment, or of an ACK frame if tx->msg is NULL. */
@@ -188,12 +220,6 @@ static struct rds_slot *rds_tx_alloc_frame(struct rds_rdma_link *rl)
 	slot->sges[slot->nr_sges++] = (struct ib_sge) { dma, size, rl->dev->pd->local_dma_lkey };
 	tx->ack_pending = false;
 	return slot;
-}
-
-static void rds_tx_put_msg(struct rds_tx *tx)
-{
-	rds_msg_put(tx->msg);
-	tx->msg = NULL;
 }
 
 /* Posts the next fragment. The last is solicited, because stock arms its CQ only for those. */
@@ -298,20 +324,33 @@ static u8 rds_op_status(const struct ib_wc *wc)
 }
 
 /*
+ * The slot that has failed, for an error that names the slot before @end. irdma names the oldest
+ * unsignaled one instead, but only an operation can have an access error.
+ */
+static struct rds_slot *rds_tx_failed_slot(struct rds_tx *tx, u32 end, enum ib_wc_status status)
+{
+	while (status == IB_WC_REM_ACCESS_ERR && end != tx->head &&
+	       !tx->slots[rds_tx_index(tx, end - 1)].is_op)
+		end++;
+	return &tx->slots[rds_tx_index(tx, end - 1)];
+}
+
+/*
  * Handles a send completion. Called with bottom halves disabled; takes the link's lock. After an
  * error, the remaining slots stay until rds_tx_cleanup().
  */
 void rds_tx_complete(struct rds_rdma_link *rl, const struct ib_wc *wc)
 {
 	struct rds_tx *tx = &rl->tx;
-	u32 end = wc->wr_id >> 1;
-	struct rds_slot *slot = &tx->slots[rds_tx_index(tx, end - 1)];
+	u32 end = wc->wr_id >> 32;
 
 	rds_count(ib_tx_cq_event);
 	if (tx->failed)
 		return;
 	spin_lock(rl->link.lock);
 	if (wc->status) {
+		struct rds_slot *slot = rds_tx_failed_slot(tx, end, wc->status);
+
 		if (slot->is_op)
 			slot->msg->op->status = rds_op_status(wc);
 		tx->failed = true;
