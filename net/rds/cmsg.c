@@ -85,7 +85,7 @@ static int rds_cmsg_mr(struct rds_sock *rs, const struct cmsghdr *cmsg, struct r
 	if (cmsg->cmsg_type == RDS_CMSG_RDMA_MAP)
 		err = rds_mr_add(rs, CMSG_DATA(cmsg), &cookie);
 	else
-		err = rds_mr_exists(rs, lower_32_bits(cookie)) ? 0 : -EINVAL;
+		err = rds_mr_offer(rs, lower_32_bits(cookie)) ? 0 : -EINVAL;
 	if (!err)
 		msg->hdr.rdma_cookie = cookie;
 	return err;

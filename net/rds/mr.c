@@ -3,6 +3,9 @@
  * The memory regions that a socket registers for its peers to read and write (RDS_GET_MR).
  * Whoever removes an MR from rs->mrs frees it. Its rkey is always invalidated before its pages
  * are unpinned.
+ *
+ * As on stock, an MR's memory passes to the device when its cookie is sent, and back to the process
+ * when a message says that a peer has used it, or when it is freed.
  */
 #include <linux/mm.h>
 #include <linux/rds.h>
@@ -21,6 +24,7 @@ struct rds_mr {
 	void *handle;
 	u32 key;
 	bool once;
+	bool spent;	/* A use-once MR whose memory the process has got back */
 	struct rds_pins pins;
 	struct work_struct work;
 };
@@ -34,7 +38,7 @@ static unsigned long rds_mr_index(u32 key)
 static void rds_mr_free(struct rds_mr *mr)
 {
 	if (!IS_ERR(mr->handle))
-		mr->transport->unmap(mr->handle);
+		mr->transport->unmap(mr->handle, !mr->spent);
 	rds_unpin_pages(&mr->pins);
 	kfree(mr);
 }
@@ -51,32 +55,26 @@ static struct rds_mr *rds_mr_lookup(struct rds_sock *rs, u32 key)
 	return mr && mr->key == key ? mr : NULL;
 }
 
-/* Removes the MR of @key from the table and returns it; with @only_once, only a use-once MR. */
-static struct rds_mr *rds_mr_unlink(struct rds_sock *rs, u32 key, bool only_once)
+/* The socket is about to send @key to a peer. Returns false if it has no such MR. */
+bool rds_mr_offer(struct rds_sock *rs, u32 key)
 {
 	struct rds_mr *mr;
 
 	xa_lock_bh(&rs->mrs);
 	mr = rds_mr_lookup(rs, key);
-	mr = mr && (mr->once || !only_once) ? __xa_erase(&rs->mrs, rds_mr_index(key)) : NULL;
+	if (mr)
+		mr->transport->sync(mr->handle, false);
 	xa_unlock_bh(&rs->mrs);
 	return mr;
 }
 
-bool rds_mr_exists(struct rds_sock *rs, u32 key)
-{
-	bool exists;
-
-	xa_lock_bh(&rs->mrs);
-	exists = rds_mr_lookup(rs, key);
-	xa_unlock_bh(&rs->mrs);
-	return exists;
-}
-
 int rds_mr_remove(struct rds_sock *rs, u32 key)
 {
-	struct rds_mr *mr = rds_mr_unlink(rs, key, false);
+	struct rds_mr *mr;
 
+	xa_lock_bh(&rs->mrs);
+	mr = rds_mr_lookup(rs, key) ? __xa_erase(&rs->mrs, rds_mr_index(key)) : NULL;
+	xa_unlock_bh(&rs->mrs);
 	if (!mr)
 		return -EINVAL;
 	rds_mr_free(mr);
@@ -89,10 +87,17 @@ int rds_mr_remove(struct rds_sock *rs, u32 key)
  */
 void rds_mr_used(struct rds_sock *rs, u32 key)
 {
-	struct rds_mr *mr = rds_mr_unlink(rs, key, true);
+	struct rds_mr *mr;
 
+	xa_lock_bh(&rs->mrs);
+	mr = rds_mr_lookup(rs, key);
+	if (mr)
+		mr->transport->sync(mr->handle, true);
+	mr = mr && mr->once ? __xa_erase(&rs->mrs, rds_mr_index(key)) : NULL;
+	xa_unlock_bh(&rs->mrs);
 	if (!mr)
 		return;
+	mr->spent = true;
 	rds_pins_unaccount_memlock(&mr->pins);
 	queue_work(rds_wq, &mr->work);
 }

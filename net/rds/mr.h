@@ -9,7 +9,7 @@
 
 struct rds_sock;
 
-bool rds_mr_exists(struct rds_sock *rs, u32 key);
+bool rds_mr_offer(struct rds_sock *rs, u32 key);
 int rds_mr_remove(struct rds_sock *rs, u32 key);
 void rds_mr_used(struct rds_sock *rs, u32 key);
 int rds_mr_add(struct rds_sock *rs, const struct rds_get_mr_args *args, u64 *cookie);

@@ -40,13 +40,15 @@ struct rds_pins;
  * @check_masked_atomics: returns 0 if the device of this address has masked atomics
  * @map: registers @pins for remote access and sets *@key. Remote addresses count from the start
  *     of the first page. Returns a handle, or an ERR_PTR()
- * @unmap: invalidates the registration of a handle
+ * @sync: passes the memory of a handle to the device, or with @to_cpu back to the process. That
+ *     matters where DMA is bounced or not coherent. Any context except a hard interrupt
+ * @unmap: invalidates the registration of a handle. With @sync, the device's writes are passed to
+ *     the process first
  * @flush: frees the MRs that are pooled for reuse
  *
  * Only the connection worker calls @alloc, @connect, @accept, @start and @close. @push and
- * @get_info are called with rds_link.lock held; all others may sleep. A transport reports errors
- * on a link through rds_link_fail(). Only RDMA has @check_masked_atomics, @map, @unmap and
- * @flush.
+ * @get_info are called with rds_link.lock held; all others but @sync may sleep. A transport reports
+ * errors on a link through rds_link_fail(). Only RDMA has @check_masked_atomics and those after it.
  */
 struct rds_transport {
 	const char *name;
@@ -63,7 +65,8 @@ struct rds_transport {
 	void (*get_info)(struct rds_link *link, struct rds_info *info, bool ipv6);
 	int (*check_masked_atomics)(const struct rds_addr *addr);
 	void *(*map)(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
-	void (*unmap)(void *handle);
+	void (*sync)(void *handle, bool to_cpu);
+	void (*unmap)(void *handle, bool sync);
 	void (*flush)(void);
 };
 

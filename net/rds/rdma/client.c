@@ -9,17 +9,40 @@
 #include "device.h"
 #include "frmr.h"
 #include "link.h"
+#include "reg_qp.h"
 
 static struct ib_client rds_client;
 
-/* Frees the pooled MRs of all devices (RDS_FREE_MR with cookie 0). */
-void rds_devs_flush_mrs(void)
+/* Returns the device at @index in the list, with a reference; or NULL. */
+static struct rds_dev *rds_dev_get_at(unsigned int index)
 {
 	struct rds_dev *dev;
 
 	guard(mutex)(&rds_devs_lock);
-	list_for_each_entry(dev, &rds_devs, node)
+	list_for_each_entry(dev, &rds_devs, node) {
+		if (!index--) {
+			kref_get(&dev->ref);
+			return dev;
+		}
+	}
+	return NULL;
+}
+
+/*
+ * Frees the pooled MRs of all devices (RDS_FREE_MR with cookie 0). Each costs a firmware command or
+ * an RCU grace period, so this must not hold rds_devs_lock, which every connect needs.
+ */
+void rds_devs_flush_mrs(void)
+{
+	struct rds_dev *dev;
+	unsigned int index;
+
+	for (index = 0; (dev = rds_dev_get_at(index)); index++) {
+		down_read(&dev->reg_sem);
 		rds_frmr_pools_flush(dev);
+		up_read(&dev->reg_sem);
+		rds_dev_put(dev);
+	}
 }
 
 /* RDS needs an InfiniBand or RoCE device with fast registration and at least 2 SGEs each way. */
@@ -63,6 +86,8 @@ static void rds_dev_remove(struct ib_device *ib, void *data)
 		list_for_each_entry(rl, &dev->links, dev_node)
 			rds_link_fail(&rl->link, RDS_WHY_DEVICE_GONE);
 	}
+	/* First, because MRs that wait for a dead adapter can fill the workers' workqueue. */
+	rds_reg_qp_stop_waiting(dev);
 	wait_event(rds_dev_detach_wait, list_empty_careful(&dev->links));
 	rds_frmr_pools_cleanup(dev);
 	ib_dealloc_pd(dev->pd);

@@ -47,9 +47,9 @@ struct rds_rdma_link;
  *
  * Locking:
  * - rds_devs_lock guards @node and @links.
- * - @reg_sem is held for reading to register or invalidate an MR, and for writing to change
- *   @removed or @reg_qp.
- * - @lock guards @live and @idle. It is only taken in process context.
+ * - @reg_sem is held for reading to register or invalidate an MR, and for writing to change @reg_qp
+ *   and, after @removed is set, to free all MRs.
+ * - @lock guards @live, @idle and @reg_posted. It is only taken in process context.
  */
 struct rds_dev {
 	struct ib_device *ib;

@@ -4,7 +4,11 @@
  *
  * They are registered and invalidated on the device's registration QP, so they need no connection
  * and outlive every link. An invalidated MR goes to one of two pools, by size, for reuse.
- * Everything here runs in process context.
+ * Everything here but rds_frmr_sync() runs in process context.
+ *
+ * Whole pages are mapped for DMA, because a bounce buffer keeps the offset of nothing smaller. The
+ * MR covers only the bytes that were asked for, and only those are ever synced: the process may be
+ * writing to the rest of the pages.
  */
 #include "../pins.h"
 #include "../quota.h"
@@ -31,6 +35,10 @@ static const u32 rds_pool_pages[RDS_NR_POOLS] = { PFN_UP(SZ_8K) + 1, PFN_UP(SZ_1
  * @user: the user who is charged while it is registered
  * @mr: the verbs MR; NULL once it is deregistered, as when the device is removed
  * @table: the DMA-mapped pages, while it is registered
+ * @offset: where the MR starts in the first page
+ * @lock: keeps rds_frmr_sync() from the unmapping
+ * @length: the MR's length while @table is mapped, or else 0; guarded by @lock
+ * @at_device: the last sync passed the memory to the device
  */
 struct rds_frmr {
 	struct rds_dev *dev;
@@ -39,6 +47,10 @@ struct rds_frmr {
 	kuid_t user;
 	struct ib_mr *mr;
 	struct sg_table table;
+	u32 offset;
+	spinlock_t lock;	/* guards length */
+	u32 length;
+	bool at_device;
 };
 
 /* Frees an MR that is on no list. */
@@ -80,6 +92,12 @@ static int rds_pool_charge(struct rds_dev *dev, enum rds_pool pool, kuid_t user)
 	return -EAGAIN;
 }
 
+/* The size of an MR's pages. irdma has none between 4 KiB and 2 MiB. */
+static u32 rds_mr_page_size(const struct rds_dev *dev)
+{
+	return dev->ib->attrs.page_size_cap & PAGE_SIZE ? PAGE_SIZE : SZ_4K;
+}
+
 /* Takes an MR from the pool, or allocates a new one. */
 static struct rds_frmr *rds_frmr_alloc(struct rds_dev *dev, enum rds_pool pool)
 {
@@ -95,41 +113,120 @@ static struct rds_frmr *rds_frmr_alloc(struct rds_dev *dev, enum rds_pool pool)
 		return ERR_PTR(-ENOMEM);
 	frmr->dev = dev;
 	frmr->pool = pool;
+	spin_lock_init(&frmr->lock);
 	rds_pool_count(pool, alloc);
-	mr = ib_alloc_mr(dev->pd, IB_MR_TYPE_MEM_REG, rds_pool_pages[pool]);
+	mr = ib_alloc_mr(dev->pd, IB_MR_TYPE_MEM_REG,
+			 rds_pool_pages[pool] * (PAGE_SIZE / rds_mr_page_size(dev)));
 	if (IS_ERR(mr)) {
 		rds_frmr_free(frmr);
 		return ERR_CAST(mr);
 	}
+	/* hns gives a new MR the key of the last one that was freed, which a peer may still have. */
+	ib_update_fast_reg_key(mr, atomic_inc_return(&dev->next_key));
 	frmr->mr = mr;
 	return frmr;
+}
+
+/* The transport's ->sync(). It does nothing once the device is gone. */
+void rds_frmr_sync(void *handle, bool to_cpu)
+{
+	struct rds_frmr *frmr = handle;
+	struct sg_dma_page_iter iter;
+	u32 offset, left, length;
+
+	spin_lock_bh(&frmr->lock);
+	WRITE_ONCE(frmr->at_device, !to_cpu);
+	offset = frmr->offset;
+	left = frmr->length;
+	if (left && !ib_uses_virt_dma(frmr->dev->ib)) {
+		for_each_sgtable_dma_page(&frmr->table, &iter, 0) {
+			u64 addr = sg_page_iter_dma_address(&iter) + offset;
+
+			length = min_t(u32, left, PAGE_SIZE - offset);
+			if (to_cpu)
+				ib_dma_sync_single_for_cpu(frmr->dev->ib, addr, length,
+							   DMA_BIDIRECTIONAL);
+			else
+				ib_dma_sync_single_for_device(frmr->dev->ib, addr, length,
+							      DMA_BIDIRECTIONAL);
+			left -= length;
+			offset = 0;
+		}
+	}
+	spin_unlock_bh(&frmr->lock);
 }
 
 static int rds_frmr_dma_map(struct rds_frmr *frmr, const struct rds_pins *pins)
 {
 	int err = sg_alloc_table(&frmr->table, pins->count, GFP_KERNEL), i;
 	struct scatterlist *sg;
+	u32 length = 0;
 
 	if (err)
 		return err;
-	for_each_sgtable_sg(&frmr->table, sg, i)
-		sg_set_page(sg, pins->vecs[i].bv_page, pins->vecs[i].bv_len,
-			    pins->vecs[i].bv_offset);
-	err = ib_dma_map_sgtable_attrs(frmr->dev->ib, &frmr->table, DMA_BIDIRECTIONAL, 0);
-	if (err)
+	for_each_sgtable_sg(&frmr->table, sg, i) {
+		sg_set_page(sg, pins->vecs[i].bv_page, PAGE_SIZE, 0);
+		length += pins->vecs[i].bv_len;
+	}
+	err = ib_dma_map_sgtable_attrs(frmr->dev->ib, &frmr->table, DMA_BIDIRECTIONAL,
+				       DMA_ATTR_SKIP_CPU_SYNC);
+	if (err) {
 		sg_free_table(&frmr->table);
-	return err;
+		return err;
+	}
+	frmr->offset = pins->vecs[0].bv_offset;
+	frmr->length = length;
+	rds_frmr_sync(frmr, false);
+	return 0;
 }
 
-/* Unmaps the pages. If the rkey was not @invalidated, first deregisters the MR to revoke it. */
-static void rds_frmr_dma_unmap(struct rds_frmr *frmr, bool invalidated)
+/*
+ * Unmaps the pages, and with @sync first passes them back to the process. If the rkey was not
+ * @invalidated, this deregisters the MR to revoke it.
+ */
+static void rds_frmr_dma_unmap(struct rds_frmr *frmr, bool invalidated, bool sync)
 {
 	if (!invalidated) {
 		ib_dereg_mr(frmr->mr);
 		frmr->mr = NULL;
 	}
-	ib_dma_unmap_sgtable_attrs(frmr->dev->ib, &frmr->table, DMA_BIDIRECTIONAL, 0);
+	if (sync)
+		rds_frmr_sync(frmr, true);
+	scoped_guard(spinlock_bh, &frmr->lock)
+		frmr->length = 0;
+	ib_dma_unmap_sgtable_attrs(frmr->dev->ib, &frmr->table, DMA_BIDIRECTIONAL,
+				   DMA_ATTR_SKIP_CPU_SYNC);
 	sg_free_table(&frmr->table);
+}
+
+/* Take @head bytes off the start of the DMA addresses in @table, and @tail off their end. */
+static void rds_sgtable_trim(struct sg_table *table, int head, int tail)
+{
+	struct scatterlist *sg;
+	int i;
+
+	sg_dma_address(table->sgl) += head;
+	sg_dma_len(table->sgl) -= head;
+	for_each_sgtable_dma_sg(table, sg, i) {
+		if (i == table->nents - 1)
+			sg_dma_len(sg) -= tail;
+	}
+}
+
+/*
+ * Give the MR its bytes. The list itself is trimmed for the call, since hns refuses most offsets
+ * and rdmavt ignores a later change of the length.
+ */
+static bool rds_frmr_map_sg(struct rds_frmr *frmr)
+{
+	int head = frmr->offset, tail = offset_in_page(-(frmr->offset + frmr->length)), mapped;
+	struct sg_table *table = &frmr->table;
+
+	rds_sgtable_trim(table, head, tail);
+	mapped = ib_map_mr_sg(frmr->mr, table->sgl, table->nents, NULL,
+			      rds_mr_page_size(frmr->dev));
+	rds_sgtable_trim(table, -head, -tail);
+	return mapped == table->nents;
 }
 
 /*
@@ -166,15 +263,14 @@ static int rds_frmr_post_reg(struct rds_frmr *frmr, const struct rds_pins *pins)
 	if (err)
 		return err;
 	err = -EIO;
-	if (ib_map_mr_sg(mr, frmr->table.sgl, frmr->table.nents, NULL, PAGE_SIZE) ==
-	    frmr->table.nents) {
-		mr->iova = pins->vecs[0].bv_offset;
+	if (rds_frmr_map_sg(frmr)) {
+		mr->iova = frmr->offset;
 		ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
 		wr.key = mr->rkey;
 		err = rds_post_reg_wr(frmr->dev, &wr) ? -EIO : 0;
 	}
 	if (err)
-		rds_frmr_dma_unmap(frmr, false);
+		rds_frmr_dma_unmap(frmr, false, false);
 	return err;
 }
 
@@ -185,7 +281,7 @@ static struct rds_frmr *rds_frmr_create(struct rds_dev *dev, enum rds_pool pool,
 	int err;
 
 	guard(rwsem_read)(&dev->reg_sem);
-	frmr = dev->removed ? ERR_PTR(-ENODEV) : rds_frmr_alloc(dev, pool);
+	frmr = READ_ONCE(dev->removed) ? ERR_PTR(-ENODEV) : rds_frmr_alloc(dev, pool);
 	if (IS_ERR(frmr))
 		return frmr;
 	err = rds_frmr_post_reg(frmr, pins);
@@ -223,8 +319,11 @@ void *rds_frmr_reg(const struct rds_addr *addr, const struct rds_pins *pins, u32
 	return frmr;
 }
 
-/* Invalidates the rkey and returns the MR to its pool. If that fails, frees the MR instead. */
-static void rds_frmr_invalidate(struct rds_frmr *frmr)
+/*
+ * Invalidates the rkey and returns the MR to its pool. If that fails, frees the MR instead. hns has
+ * no LOCAL_INV, and warns if one is posted.
+ */
+static void rds_frmr_invalidate(struct rds_frmr *frmr, bool sync)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
 	struct rds_dev *dev = frmr->dev;
@@ -234,7 +333,8 @@ static void rds_frmr_invalidate(struct rds_frmr *frmr)
 		list_del(&frmr->node);
 	if (frmr->mr) {
 		wr.ex.invalidate_rkey = frmr->mr->rkey;
-		rds_frmr_dma_unmap(frmr, !rds_reg_qp_post_wait(dev, &wr));
+		rds_frmr_dma_unmap(frmr, dev->ib->ops.driver_id != RDMA_DRIVER_HNS &&
+					 !rds_reg_qp_post_wait(dev, &wr), sync);
 	}
 	if (!frmr->mr) {
 		rds_frmr_free(frmr);
@@ -245,14 +345,14 @@ static void rds_frmr_invalidate(struct rds_frmr *frmr)
 }
 
 /* The transport's ->unmap(). On return, no peer can access the pages. */
-void rds_frmr_dereg(void *handle)
+void rds_frmr_dereg(void *handle, bool sync)
 {
 	struct rds_frmr *frmr = handle;
 	struct rds_quota *pool = &frmr->dev->pools[frmr->pool];
 	struct rds_dev *dev = frmr->dev;
 	kuid_t user = frmr->user;
 
-	rds_frmr_invalidate(frmr);
+	rds_frmr_invalidate(frmr, sync);
 	rds_quota_uncharge(pool, user, 1);
 	rds_dev_put(dev);
 }
@@ -262,7 +362,7 @@ void rds_frmr_pools_init(struct rds_dev *dev)
 	enum rds_pool pool;
 
 	init_rwsem(&dev->reg_sem);
-	sema_init(&dev->reg_sq_space, RDS_REG_QP_DEPTH);
+	rds_reg_qp_init(dev);
 	spin_lock_init(&dev->lock);
 	INIT_LIST_HEAD(&dev->live);
 	for (pool = 0; pool < RDS_NR_POOLS; pool++) {
@@ -292,9 +392,8 @@ void rds_frmr_pools_cleanup(struct rds_dev *dev)
 	struct rds_frmr *frmr;
 
 	guard(rwsem_write)(&dev->reg_sem);
-	dev->removed = true;
 	rds_reg_qp_destroy(dev);
 	list_for_each_entry(frmr, &dev->live, node)
-		rds_frmr_dma_unmap(frmr, false);
+		rds_frmr_dma_unmap(frmr, false, READ_ONCE(frmr->at_device));
 	rds_frmr_pools_flush(dev);
 }

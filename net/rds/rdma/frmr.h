@@ -10,7 +10,8 @@ struct rds_dev;
 struct rds_pins;
 
 void *rds_frmr_reg(const struct rds_addr *addr, const struct rds_pins *pins, u32 *key);
-void rds_frmr_dereg(void *handle);
+void rds_frmr_sync(void *handle, bool to_cpu);
+void rds_frmr_dereg(void *handle, bool sync);
 void rds_frmr_pools_init(struct rds_dev *dev);
 void rds_frmr_pools_flush(struct rds_dev *dev);
 void rds_frmr_pools_cleanup(struct rds_dev *dev);

@@ -95,6 +95,7 @@ const struct rds_transport rds_rdma_transport = {
 	.get_info = rds_rdma_get_info,
 	.check_masked_atomics = rds_rdma_check_masked_atomics,
 	.map = rds_frmr_reg,
+	.sync = rds_frmr_sync,
 	.unmap = rds_frmr_dereg,
 	.flush = rds_devs_flush_mrs,
 };

@@ -8,45 +8,74 @@
 #include "device.h"
 #include "reg_qp.h"
 
-struct rds_reg_wait {
-	struct ib_cqe cqe;
-	struct completion done;
-	enum ib_wc_status status;
-};
+/* How long a device that is being removed gets to complete a work request. */
+#define RDS_REG_QP_GRACE	HZ
 
+/*
+ * Every work request is signaled and they complete in order, so a count says which one this is. A
+ * completion thus refers to no memory of its waiter, who may have given up.
+ */
 static void rds_reg_qp_wr_done(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct rds_reg_wait *wait = container_of(wc->wr_cqe, struct rds_reg_wait, cqe);
+	struct rds_dev *dev = container_of(wc->wr_cqe, struct rds_dev, reg_cqe);
 
-	wait->status = wc->status;
-	complete(&wait->done);
+	if (wc->status)
+		WRITE_ONCE(dev->reg_qp_failed, true);
+	else if (!READ_ONCE(dev->reg_qp_failed))
+		atomic64_inc(&dev->reg_succeeded);
+	wake_up_all(&dev->reg_wait);
+}
+
+static bool rds_reg_qp_is_done(struct rds_dev *dev, s64 number)
+{
+	return atomic64_read(&dev->reg_succeeded) >= number || READ_ONCE(dev->reg_qp_failed);
 }
 
 /*
  * Posts @wr and waits for its completion. The caller holds reg_sem. Returns 0; the driver's error
  * if it refuses the post; or -EIO.
+ *
+ * After a reset, irdma, bnxt_re and qedr complete nothing, and then remove the device.
  */
 int rds_reg_qp_post_wait(struct rds_dev *dev, struct ib_send_wr *wr)
 {
-	struct rds_reg_wait wait = { { rds_reg_qp_wr_done },
-				     COMPLETION_INITIALIZER_ONSTACK(wait.done) };
+	s64 number;
 	int err;
 
 	lockdep_assert_held(&dev->reg_sem);
-	if (!dev->reg_qp)
-		return -EIO;
-	wr->wr_cqe = &wait.cqe;
+	wr->wr_cqe = &dev->reg_cqe;
 	/* rdmavt ignores IB_SIGNAL_ALL_WR for these two operations. */
 	wr->send_flags = IB_SEND_SIGNALED;
 	down(&dev->reg_sq_space);
-	err = ib_post_send(dev->reg_qp, wr, NULL);
-	if (!err)
-		wait_for_completion(&wait.done);
+	spin_lock(&dev->lock);
+	err = dev->reg_qp && !READ_ONCE(dev->removed) && !READ_ONCE(dev->reg_qp_failed) ?
+	      ib_post_send(dev->reg_qp, wr, NULL) : -EIO;
+	dev->reg_posted += !err;
+	number = dev->reg_posted;
+	spin_unlock(&dev->lock);
+	if (!err) {
+		wait_event(dev->reg_wait,
+			   rds_reg_qp_is_done(dev, number) || READ_ONCE(dev->removed));
+		wait_event_timeout(dev->reg_wait, rds_reg_qp_is_done(dev, number),
+				   RDS_REG_QP_GRACE);
+		err = atomic64_read(&dev->reg_succeeded) >= number ? 0 : -EIO;
+	}
 	up(&dev->reg_sq_space);
-	if (!err && !wait.status)
-		return 0;
-	WRITE_ONCE(dev->reg_qp_failed, true);
-	return err ?: -EIO;
+	return err;
+}
+
+void rds_reg_qp_init(struct rds_dev *dev)
+{
+	sema_init(&dev->reg_sq_space, RDS_REG_QP_DEPTH);
+	init_waitqueue_head(&dev->reg_wait);
+	dev->reg_cqe.done = rds_reg_qp_wr_done;
+}
+
+/* The device is being removed: refuse new work requests, and limit the wait for the others. */
+void rds_reg_qp_stop_waiting(struct rds_dev *dev)
+{
+	WRITE_ONCE(dev->removed, true);
+	wake_up_all(&dev->reg_wait);
 }
 
 void rds_reg_qp_destroy(struct rds_dev *dev)
@@ -76,6 +105,9 @@ static int rds_reg_qp_connect(struct ib_qp *qp, struct rdma_cm_id *id)
 	struct ib_port_attr port;
 	int err = gid ? ib_query_port(id->device, id->port_num, &port) : -ENODEV;
 
+	/* irdma would replace the MAC that all of its QPs have for this address. */
+	if (!err && rdma_protocol_roce(id->device, id->port_num))
+		err = rdma_read_gid_l2_fields(gid, NULL, attr.ah_attr.roce.dmac);
 	if (err)
 		return err;
 	rdma_ah_set_port_num(&attr.ah_attr, id->port_num);
@@ -109,7 +141,7 @@ int rds_reg_qp_setup(struct rds_dev *dev, struct rdma_cm_id *id)
 	if (READ_ONCE(dev->reg_qp) && !READ_ONCE(dev->reg_qp_failed))
 		return 0;
 	guard(rwsem_write)(&dev->reg_sem);
-	if (dev->removed || (dev->reg_qp && !dev->reg_qp_failed))
+	if (READ_ONCE(dev->removed) || (dev->reg_qp && !dev->reg_qp_failed))
 		return 0;
 	rds_reg_qp_destroy(dev);
 	init.send_cq = ib_alloc_cq_any(dev->ib, NULL, RDS_REG_QP_DEPTH, IB_POLL_SOFTIRQ);
@@ -123,6 +155,8 @@ int rds_reg_qp_setup(struct rds_dev *dev, struct rdma_cm_id *id)
 	}
 	dev->reg_qp = qp;
 	dev->reg_qp_failed = false;
+	dev->reg_posted = 0;
+	atomic64_set(&dev->reg_succeeded, 0);
 	err = rds_reg_qp_connect(qp, id);
 	if (err)
 		rds_reg_qp_destroy(dev);

@@ -12,6 +12,8 @@ struct rds_dev;
 #define RDS_REG_QP_DEPTH	256
 
 int rds_reg_qp_post_wait(struct rds_dev *dev, struct ib_send_wr *wr);
+void rds_reg_qp_init(struct rds_dev *dev);
+void rds_reg_qp_stop_waiting(struct rds_dev *dev);
 void rds_reg_qp_destroy(struct rds_dev *dev);
 int rds_reg_qp_setup(struct rds_dev *dev, struct rdma_cm_id *id);
 
