@@ -127,7 +127,8 @@ static void add_ipoib_interface(json_object *table, int fd, const char *netdev)
 	struct ethtool_gstrings *names;
 	struct ethtool_stats *values;
 
-	if (!ethtool_ioctl(fd, netdev, &driver) || strcmp(driver.driver, "ib_ipoib"))
+	/* mlx5's accelerated netdev is "mlx5_core[ib_ipoib]". */
+	if (!ethtool_ioctl(fd, netdev, &driver) || !strstr(driver.driver, "ipoib"))
 		return;
 	names = calloc(1 + driver.n_stats, ETH_GSTRING_LEN);
 	values = calloc(1 + driver.n_stats, sizeof(*values));

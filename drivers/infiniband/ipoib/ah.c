@@ -16,12 +16,21 @@ struct ipoib_ah *ipoib_ah_create(struct ipoib_priv *priv, struct rdma_ah_attr *a
 	struct ipoib_ah *ah = kmalloc(sizeof(*ah), GFP_NOIO);
 
 	if (ah)
-		*ah = (struct ipoib_ah) { rdma_create_ah(priv->pd, attr, 0), 1 };
+		*ah = (struct ipoib_ah) { rdma_create_ah(priv->pd, attr, 0), 1,
+					  priv->accelerated };
 	rdma_destroy_ah_attr(attr);
 	if (!ah || !IS_ERR(ah->ibah))
 		return ah;
 	kfree(ah);
 	return NULL;
+}
+
+static void ipoib_ah_free(struct rcu_head *rcu)
+{
+	struct ipoib_ah *ah = container_of(rcu, struct ipoib_ah, rcu);
+
+	rdma_destroy_ah(ah->ibah, 0);
+	kfree(ah);
 }
 
 /*
@@ -33,6 +42,8 @@ void ipoib_ah_put(struct ipoib_ah *ah)
 {
 	if (!ah || --ah->refcount)
 		return;
-	rdma_destroy_ah(ah->ibah, 0);
-	kfree(ah);
+	if (ah->lockless)
+		call_rcu(&ah->rcu, ipoib_ah_free);
+	else
+		ipoib_ah_free(&ah->rcu);
 }

@@ -12,10 +12,14 @@ struct ipoib_priv;
  * @ibah: the adapter's handle
  * @refcount: one for the destination, and one for each send that is posted or in a backlog. Under
  *   priv->lock.
+ * @rcu: for freeing it, if @lockless
+ * @lockless: the transmit path of an accelerated netdev uses it under RCU, with no reference
  */
 struct ipoib_ah {
 	struct ib_ah *ibah;
 	unsigned int refcount;
+	bool lockless;
+	struct rcu_head rcu;
 };
 
 struct ipoib_ah *ipoib_ah_create(struct ipoib_priv *priv, struct rdma_ah_attr *attr);

@@ -9,6 +9,7 @@
 #include <net/rtnetlink.h>
 
 #include "child.h"
+#include "create.h"
 #include "netdev.h"
 #include "priv.h"
 #include "sysfs.h"
@@ -19,19 +20,22 @@ static bool ipoib_pkey_is_valid(u16 pkey)
 }
 
 /*
- * Register @dev as a child. If it was created with an address, only that address's GUID is used, as
- * in the stock driver. Otherwise it inherits its parent's GUID.
+ * Make @dev a child, for ipoib_netdev_register(). If it was created with an address, only that
+ * address's GUID is used, as in the stock driver. Otherwise it inherits its parent's GUID.
  */
-static int ipoib_child_register(struct net_device *dev, struct ipoib_priv *parent, u16 pkey)
+static struct ipoib_priv *ipoib_child_alloc(struct net_device *dev, struct ipoib_priv *parent,
+					    u16 pkey)
 {
 	__be64 guid = ipoib_addr_gid((const void *)dev->dev_addr).global.interface_id;
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv;
 
-	ipoib_set_port(dev, parent->adapter, parent->ibdev, parent->port);
+	priv = ipoib_priv_alloc(dev, parent->adapter, parent->ibdev, parent->port);
+	if (IS_ERR(priv))
+		return priv;
 	priv->parent = parent;
 	priv->child_pkey = pkey | IPOIB_PKEY_FULL;
 	priv->admin_guid = guid ?: parent->admin_guid;
-	return register_netdevice(dev);
+	return priv;
 }
 
 /* Find the child that create_child made for @pkey. Children made by rtnetlink never match. */
@@ -64,15 +68,18 @@ int ipoib_child_create(struct ipoib_priv *parent, u16 pkey)
 	    (pkey | IPOIB_PKEY_FULL) == READ_ONCE(parent->port_attrs.pkey))
 		return -ENOTUNIQ;
 	snprintf(name, sizeof(name), "%.10s.%04x", parent->dev->name, pkey);
-	dev = alloc_netdev(sizeof(*priv), name, NET_NAME_UNKNOWN, ipoib_setup);
-	if (!dev)
-		return -ENOMEM;
-	priv = netdev_priv(dev);
-	priv->from_sysfs = true;
+	dev = ipoib_netdev_alloc(parent->ibdev, parent->port, name);
+	if (IS_ERR(dev))
+		return PTR_ERR(dev);
 	dev_net_set(dev, dev_net(parent->dev));
 	dev->rtnl_link_ops = &ipoib_link_ops;
 	dev->sysfs_groups[0] = &ipoib_sysfs_group;
-	err = ipoib_child_register(dev, parent, pkey);
+	priv = ipoib_child_alloc(dev, parent, pkey);
+	err = PTR_ERR_OR_ZERO(priv);
+	if (!err) {
+		priv->from_sysfs = true;
+		err = ipoib_netdev_register(dev);
+	}
 	if (err)
 		free_netdev(dev);
 	return err;
@@ -104,8 +111,10 @@ static int ipoib_newlink(struct net_device *dev, struct rtnl_newlink_params *par
 {
 	struct nlattr **tb = params->tb, **data = params->data;
 	struct net *net = rtnl_newlink_link_net(params);
-	struct ipoib_priv *priv = netdev_priv(dev), *parent;
+	struct ipoib_priv *priv, *parent;
 	struct net_device *lower = NULL;
+	u32 mtu = dev->mtu;
+	bool connected;
 	u16 pkey;
 
 	if (tb[IFLA_LINK])
@@ -114,7 +123,7 @@ static int ipoib_newlink(struct net_device *dev, struct rtnl_newlink_params *par
 		NL_SET_ERR_MSG_MOD(extack, "The link must be an IPoIB interface");
 		return tb[IFLA_LINK] ? -ENODEV : -EINVAL;
 	}
-	parent = netdev_priv(lower);
+	parent = ipoib_priv(lower);
 	if (parent->parent) {
 		NL_SET_ERR_MSG_MOD(extack, "A child cannot have children");
 		return -EINVAL;
@@ -124,14 +133,28 @@ static int ipoib_newlink(struct net_device *dev, struct rtnl_newlink_params *par
 		NL_SET_ERR_MSG_MOD(extack, "0 and 0x8000 are no P_Keys");
 		return -EINVAL;
 	}
-	priv->connected_mode = ipoib_nla_get_u16(data, IFLA_IPOIB_MODE, IPOIB_MODE_DATAGRAM);
-	priv->umcast = ipoib_nla_get_u16(data, IFLA_IPOIB_UMCAST, 0);
-	if (dev->mtu > (priv->connected_mode ? parent->frame_max : READ_ONCE(parent->port_mtu)) -
-		       IPOIB_ENCAP_LEN) {
-		NL_SET_ERR_MSG_MOD(extack, "The MTU is lowered to the most that the mode allows");
-		dev->mtu = 0;
+	connected = ipoib_nla_get_u16(data, IFLA_IPOIB_MODE, IPOIB_MODE_DATAGRAM);
+	if (connected && !ipoib_has_verbs(parent)) {
+		NL_SET_ERR_MSG_MOD(extack, "Connected mode needs the parameter ipoib_enhanced=0");
+		return -EINVAL;
 	}
-	return ipoib_child_register(dev, parent, pkey);
+	/* mlx5 looks for the parent's index in the child's namespace, and trusts what it finds. */
+	if (!ipoib_has_verbs(parent) && !net_eq(dev_net(dev), dev_net(lower))) {
+		NL_SET_ERR_MSG_MOD(extack, "Create the child beside its parent, and then move it");
+		return -EINVAL;
+	}
+	if (mtu > (connected ? parent->frame_max : READ_ONCE(parent->port_mtu)) - IPOIB_ENCAP_LEN) {
+		NL_SET_ERR_MSG_MOD(extack, "The MTU is lowered to the most that the mode allows");
+		mtu = 0;
+	}
+	priv = ipoib_child_alloc(dev, parent, pkey);
+	if (IS_ERR(priv))
+		return PTR_ERR(priv);
+	priv->connected_mode = connected;
+	priv->umcast = ipoib_nla_get_u16(data, IFLA_IPOIB_UMCAST, 0);
+	priv->admin_mtu = mtu && !connected ? mtu : U32_MAX;
+	dev->mtu = mtu;
+	return ipoib_netdev_register(dev);
 }
 
 #ifndef HAVE_NEWLINK_PARAMS
@@ -148,7 +171,7 @@ static int ipoib_newlink_compat(struct net *net, struct net_device *dev, struct 
 static int ipoib_changelink(struct net_device *dev, struct nlattr *tb[], struct nlattr *data[],
 			    struct netlink_ext_ack *extack)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	u16 pkey = READ_ONCE(priv->port_attrs.pkey);
 	int err;
 
@@ -165,7 +188,7 @@ static int ipoib_changelink(struct net_device *dev, struct nlattr *tb[], struct 
 /* Only a child can be deleted. A parent lasts as long as its adapter. */
 static void ipoib_dellink(struct net_device *dev, struct list_head *head)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	if (priv->parent)
 		unregister_netdevice_queue(dev, head);
@@ -178,7 +201,7 @@ static size_t ipoib_get_size(const struct net_device *dev)
 
 static int ipoib_fill_info(struct sk_buff *skb, const struct net_device *dev)
 {
-	const struct ipoib_priv *priv = netdev_priv(dev);
+	const struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return nla_put_u16(skb, IFLA_IPOIB_PKEY, READ_ONCE(priv->port_attrs.pkey)) ?:
 	       nla_put_u16(skb, IFLA_IPOIB_MODE, priv->connected_mode) ?:
@@ -187,15 +210,48 @@ static int ipoib_fill_info(struct sk_buff *skb, const struct net_device *dev)
 
 static struct net *ipoib_get_link_net(const struct net_device *dev)
 {
-	const struct ipoib_priv *priv = netdev_priv(dev);
+	const struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return dev_net(priv->parent ? priv->parent->dev : dev);
+}
+
+/* The most queues that any driver has asked for. Under RTNL. */
+static unsigned int ipoib_max_tx_queues = 1, ipoib_max_rx_queues = 1;
+
+static unsigned int ipoib_get_num_tx_queues(void)
+{
+	return ipoib_max_tx_queues;
+}
+
+static unsigned int ipoib_get_num_rx_queues(void)
+{
+	return ipoib_max_rx_queues;
+}
+
+/*
+ * rtnetlink allocates a child before it knows the parent. Make that allocation large enough for
+ * the driver of @parent, an accelerated netdev that is about to be registered.
+ */
+void ipoib_children_reserve(struct ipoib_priv *parent)
+{
+	struct rdma_netdev_alloc_params params;
+
+	ASSERT_RTNL();
+	if (parent->ibdev->ops.rdma_netdev_get_params(parent->ibdev, parent->port,
+						      RDMA_NETDEV_IPOIB, &params))
+		return;
+	ipoib_link_ops.priv_size = max(ipoib_link_ops.priv_size, params.sizeof_priv);
+	/* mlx5 asks for 8 times the queues that it uses, and hfi1 gives each queue a ring. */
+	ipoib_max_tx_queues = max(ipoib_max_tx_queues, min(params.txqs, num_possible_cpus()));
+	ipoib_max_rx_queues = max(ipoib_max_rx_queues, params.rxqs);
 }
 
 struct rtnl_link_ops ipoib_link_ops __read_mostly = {
 	.kind = "ipoib",
 	.netns_refund = true,
-	.priv_size = sizeof(struct ipoib_priv),
+	.priv_size = sizeof(struct rdma_netdev),
+	.get_num_tx_queues = ipoib_get_num_tx_queues,
+	.get_num_rx_queues = ipoib_get_num_rx_queues,
 	.setup = ipoib_setup,
 	.maxtype = IFLA_IPOIB_MAX,
 	.policy = ipoib_policy,

@@ -9,6 +9,7 @@ struct ipoib_priv;
 
 extern struct rtnl_link_ops ipoib_link_ops;
 
+void ipoib_children_reserve(struct ipoib_priv *parent);
 int ipoib_child_create(struct ipoib_priv *parent, u16 pkey);
 int ipoib_child_delete(struct ipoib_priv *parent, u16 pkey);
 

@@ -159,7 +159,14 @@ static void ipoib_cm_rx_qp_event(struct ib_event *event, void *context)
 	if (event->event != IB_EVENT_QP_LAST_WQE_REACHED || test_and_set_bit(0, &rx->last_wqe_seen))
 		return;
 	llist_add(&rx->last_wqe_node, &rx->priv->last_wqe_list);
-	ipoib_napi_schedule(NULL, rx->priv);
+	/* mlx4 and mlx5 call this from a workqueue, where nothing else would run the softirq. */
+	if (in_task() && !irqs_disabled()) {
+		local_bh_disable();
+		ipoib_napi_schedule(NULL, rx->priv);
+		local_bh_enable();
+	} else {
+		ipoib_napi_schedule(NULL, rx->priv);
+	}
 }
 
 /*
@@ -424,7 +431,7 @@ int ipoib_cm_listen(struct ipoib_priv *priv)
 		return PTR_ERR(id);
 	priv->listener = id;
 	WRITE_ONCE(priv->accepting, true);
-	return ib_cm_listen(id, cpu_to_be64(IPOIB_CM_SERVICE_ID | priv->ud_sq.qp->qp_num));
+	return ib_cm_listen(id, cpu_to_be64(IPOIB_CM_SERVICE_ID | priv->qpn));
 }
 
 /*

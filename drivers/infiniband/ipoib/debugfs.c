@@ -136,12 +136,13 @@ static struct dentry *ipoib_file_create(struct ipoib_priv *priv, int index)
 static int ipoib_debugfs_notify(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv;
 	int i;
 
 	if (!ipoib_is_our_netdev(dev) ||
 	    (event != NETDEV_REGISTER && event != NETDEV_CHANGENAME && event != NETDEV_UNREGISTER))
 		return NOTIFY_DONE;
+	priv = ipoib_priv(dev);
 	for (i = 0; i < ARRAY_SIZE(priv->debugfs_files); i++) {
 		debugfs_remove(priv->debugfs_files[i]);
 		priv->debugfs_files[i] = event == NETDEV_UNREGISTER ? NULL :

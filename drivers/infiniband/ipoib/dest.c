@@ -77,6 +77,24 @@ static struct ipoib_dest *ipoib_dest_alloc(struct ipoib_priv *priv, const struct
 	return dest;
 }
 
+static struct ipoib_addr ipoib_dest_key(const struct ipoib_priv *priv,
+					const struct ipoib_addr *addr)
+{
+	struct ipoib_addr key = *addr;
+
+	if (ipoib_addr_is_mcast(addr))
+		ipoib_mcast_addr_set_pkey(&key, READ_ONCE(priv->port_attrs.pkey));
+	return key;
+}
+
+/* Find the destination for @addr, or return NULL. The caller holds priv->lock or RCU. */
+struct ipoib_dest *ipoib_dest_lookup(struct ipoib_priv *priv, const struct ipoib_addr *addr)
+{
+	struct ipoib_addr key __aligned(4) = ipoib_dest_key(priv, addr);
+
+	return rhashtable_lookup_fast(&priv->dest_table, &key, ipoib_dest_params);
+}
+
 /*
  * Find the destination for @addr, or create it and charge it to @uid.
  *
@@ -86,14 +104,11 @@ static struct ipoib_dest *ipoib_dest_alloc(struct ipoib_priv *priv, const struct
 struct ipoib_dest *ipoib_dest_lookup_or_alloc(struct ipoib_priv *priv,
 					      const struct ipoib_addr *addr, kuid_t uid)
 {
-	struct ipoib_addr key __aligned(4) = *addr;
+	struct ipoib_dest *dest = ipoib_dest_lookup(priv, addr);
+	struct ipoib_addr key = ipoib_dest_key(priv, addr);
 	struct ipoib_account *account;
-	struct ipoib_dest *dest;
 
 	lockdep_assert_held(&priv->lock);
-	if (ipoib_addr_is_mcast(addr))
-		ipoib_mcast_addr_set_pkey(&key, priv->port_attrs.pkey);
-	dest = rhashtable_lookup_fast(&priv->dest_table, &key, ipoib_dest_params);
 	if (dest)
 		return dest;
 
@@ -117,8 +132,8 @@ void ipoib_dest_free(struct ipoib_dest *dest)
 
 	lockdep_assert_held(&priv->mutex);
 	ipoib_dest_drop_queued(dest, IPOIB_TX_NO_LINK);
-	ipoib_ah_put(dest->ah);
 	rhashtable_remove_fast(&priv->dest_table, &dest->hash, ipoib_dest_params);
+	ipoib_ah_put(dest->ah);
 	list_del(&dest->task.node);
 	list_del_rcu(&dest->node);
 	dest->account->nr_dests[ipoib_addr_is_mcast(&dest->addr)]--;
@@ -129,5 +144,5 @@ void ipoib_dest_free(struct ipoib_dest *dest)
 
 bool ipoib_dest_is_idle(const struct ipoib_dest *dest)
 {
-	return time_after_eq(jiffies, dest->last_used + IPOIB_DEST_IDLE_TIMEOUT);
+	return time_after_eq(jiffies, READ_ONCE(dest->last_used) + IPOIB_DEST_IDLE_TIMEOUT);
 }

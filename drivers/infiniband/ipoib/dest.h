@@ -86,7 +86,7 @@ struct ipoib_mcast {
  * @created: when it was allocated, in jiffies
  * @rcu: for kfree_rcu()
  *
- * Under priv->lock.
+ * Under priv->lock. An accelerated netdev also reads @ah, and writes @last_used, under RCU alone.
  *
  * @task: runs ipoib_peer_run() or ipoib_mcast_run()
  * @node: entry in &ipoib_priv.dests
@@ -118,6 +118,7 @@ struct ipoib_dest {
 };
 
 int ipoib_dest_table_init(struct ipoib_priv *priv);
+struct ipoib_dest *ipoib_dest_lookup(struct ipoib_priv *priv, const struct ipoib_addr *addr);
 struct ipoib_dest *ipoib_dest_lookup_or_alloc(struct ipoib_priv *priv,
 					      const struct ipoib_addr *addr, kuid_t uid);
 void ipoib_dest_free(struct ipoib_dest *dest);

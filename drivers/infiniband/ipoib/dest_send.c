@@ -4,8 +4,8 @@
  * as a datagram, waits in the destination's queue, or is dropped. A packet waits when there is no
  * address handle yet, or when it is too long for a datagram and a connection is being set up.
  *
- * Everything here runs under priv->lock. An account's nr_queued is always the sum of the queue
- * lengths of its destinations.
+ * All but ipoib_dest_send_lockless() runs under priv->lock. An account's nr_queued is always the
+ * sum of the queue lengths of its destinations.
  */
 #include <linux/tcp.h>
 
@@ -17,6 +17,7 @@
 #include "dest_send.h"
 #include "pmtu.h"
 #include "priv.h"
+#include "rdma_netdev.h"
 #include "schedule.h"
 #include "sq.h"
 #include "stats.h"
@@ -119,9 +120,29 @@ static void ipoib_dest_enqueue_unresolved(struct ipoib_dest *dest, struct sk_buf
 }
 
 /*
+ * On an accelerated netdev, send @skb if it can leave as a datagram at once, which is the common
+ * case. The queues then share no lock. Returns false if the caller must use ipoib_dest_send().
+ *
+ * Context: ndo_start_xmit, under RCU.
+ */
+bool ipoib_dest_send_lockless(struct ipoib_dest *dest, struct sk_buff *skb)
+{
+	/* Pairs with ipoib_dest_set_ah(). */
+	struct ipoib_ah *ah = smp_load_acquire(&dest->ah);
+
+	if (!ah || ipoib_may_use_rc(dest, skb) ||
+	    ipoib_frame_length(skb) > READ_ONCE(dest->priv->bcast_mtu))
+		return false;
+	if (READ_ONCE(dest->last_used) != jiffies)
+		WRITE_ONCE(dest->last_used, jiffies);
+	ipoib_rn_send(dest->priv, skb, ah, ipoib_addr_qpn(&dest->addr));
+	return true;
+}
+
+/*
  * Send, queue or drop @skb, as the state of @dest allows.
  *
- * Context: priv->lock held. Consumes @skb.
+ * Context: priv->lock held, and on an accelerated netdev in ndo_start_xmit. Consumes @skb.
  */
 void ipoib_dest_send(struct ipoib_dest *dest, struct sk_buff *skb)
 {
@@ -134,6 +155,8 @@ void ipoib_dest_send(struct ipoib_dest *dest, struct sk_buff *skb)
 	} else if (!ipoib_may_use_rc(dest, skb) || !ipoib_dest_send_rc(dest, skb)) {
 		if (ipoib_frame_length(skb) > priv->bcast_mtu)
 			ipoib_packet_too_long(priv, skb, priv->bcast_mtu);
+		else if (priv->accelerated)
+			ipoib_rn_send(priv, skb, dest->ah, ipoib_addr_qpn(&dest->addr));
 		else
 			ipoib_sq_send(&priv->ud_sq, skb, dest->ah, ipoib_addr_qpn(&dest->addr));
 	}
@@ -148,6 +171,8 @@ void ipoib_dest_send_queued(struct ipoib_dest *dest)
 	__skb_queue_head_init(&queue);
 	dest->account->nr_queued -= skb_queue_len(&dest->queue);
 	skb_queue_splice_init(&dest->queue, &queue);
+	if (dest->priv->accelerated)
+		ipoib_rn_requeue(dest->priv, &queue);
 	while ((skb = __skb_dequeue(&queue)))
 		ipoib_dest_send(dest, skb);
 }
@@ -158,8 +183,11 @@ void ipoib_dest_send_queued(struct ipoib_dest *dest)
  */
 void ipoib_dest_set_ah(struct ipoib_dest *dest, struct ipoib_ah *ah)
 {
-	ipoib_ah_put(dest->ah);
-	dest->ah = ah;
+	struct ipoib_ah *old = dest->ah;
+
+	/* Pairs with ipoib_dest_send_lockless(). */
+	smp_store_release(&dest->ah, ah);
+	ipoib_ah_put(old);
 	dest->sa_backoff.delay = 0;
 	ipoib_dest_send_queued(dest);
 }

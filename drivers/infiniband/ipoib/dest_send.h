@@ -18,6 +18,7 @@ static inline __be16 ipoib_skb_ethertype(const struct sk_buff *skb)
 }
 
 void ipoib_dest_drop_queued(struct ipoib_dest *dest, enum ipoib_reason reason);
+bool ipoib_dest_send_lockless(struct ipoib_dest *dest, struct sk_buff *skb);
 void ipoib_dest_send(struct ipoib_dest *dest, struct sk_buff *skb);
 void ipoib_dest_send_queued(struct ipoib_dest *dest);
 void ipoib_dest_set_ah(struct ipoib_dest *dest, struct ipoib_ah *ah);

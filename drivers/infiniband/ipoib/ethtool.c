@@ -8,7 +8,10 @@
 
 #define IPOIB_STAT(name) { #name, offsetof(struct rtnl_link_stats64, name) }
 
-/* "ethtool -S" lists these netdev statistics, then a counter for each reason, then the gauges. */
+/*
+ * "ethtool -S" lists these netdev statistics, then a counter for each reason, then the gauges. A
+ * driver that has ethtool operations lists its own statistics in place of these.
+ */
 static const struct {
 	const char *name;
 	size_t offset;
@@ -22,16 +25,26 @@ static const char *const ipoib_gauges[] = { "connections_in", "connections_out",
 
 static int ipoib_get_sset_count(struct net_device *dev, int set)
 {
-	if (set != ETH_SS_STATS)
-		return -EOPNOTSUPP;
-	return ARRAY_SIZE(ipoib_stats) + IPOIB_NR_REASONS - 1 + ARRAY_SIZE(ipoib_gauges);
+	const struct ethtool_ops *lower = ipoib_priv(dev)->lower_ethtool_ops;
+	int first = lower ? lower->get_sset_count(dev, set) : ARRAY_SIZE(ipoib_stats);
+
+	if (set != ETH_SS_STATS || first < 0)
+		return lower ? first : -EOPNOTSUPP;
+	return first + IPOIB_NR_REASONS - 1 + ARRAY_SIZE(ipoib_gauges);
 }
 
 static void ipoib_get_strings(struct net_device *dev, u32 set, u8 *names)
 {
+	const struct ethtool_ops *lower = ipoib_priv(dev)->lower_ethtool_ops;
 	int i;
 
-	for (i = 0; i < ARRAY_SIZE(ipoib_stats); i++)
+	if (lower) {
+		lower->get_strings(dev, set, names);
+		if (set != ETH_SS_STATS)
+			return;
+		names += lower->get_sset_count(dev, set) * ETH_GSTRING_LEN;
+	}
+	for (i = 0; !lower && i < ARRAY_SIZE(ipoib_stats); i++)
 		ethtool_puts(&names, ipoib_stats[i].name);
 	for (i = 1; i < IPOIB_NR_REASONS; i++)
 		ethtool_puts(&names, ipoib_reason_name(i));
@@ -42,13 +55,19 @@ static void ipoib_get_strings(struct net_device *dev, u32 set, u8 *names)
 static void ipoib_get_ethtool_stats(struct net_device *dev, struct ethtool_stats *request,
 				    u64 *values)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
+	const struct ethtool_ops *lower = priv->lower_ethtool_ops;
 	struct rtnl_link_stats64 stats;
 	int i;
 
-	dev_get_stats(dev, &stats);
-	for (i = 0; i < ARRAY_SIZE(ipoib_stats); i++)
-		*values++ = *(u64 *)((u8 *)&stats + ipoib_stats[i].offset);
+	if (lower) {
+		lower->get_ethtool_stats(dev, request, values);
+		values += lower->get_sset_count(dev, ETH_SS_STATS);
+	} else {
+		dev_get_stats(dev, &stats);
+		for (i = 0; i < ARRAY_SIZE(ipoib_stats); i++)
+			*values++ = *(u64 *)((u8 *)&stats + ipoib_stats[i].offset);
+	}
 	for (i = 1; i < IPOIB_NR_REASONS; i++)
 		*values++ = atomic_long_read(&priv->counters[i]);
 	*values++ = READ_ONCE(priv->nr_cm_rx);
@@ -58,7 +77,7 @@ static void ipoib_get_ethtool_stats(struct net_device *dev, struct ethtool_stats
 
 static void ipoib_get_drvinfo(struct net_device *dev, struct ethtool_drvinfo *info)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	char firmware[IB_FW_VERSION_NAME_MAX];
 
 	ib_get_device_fw_str(priv->ibdev, firmware);
@@ -73,7 +92,7 @@ static int ipoib_get_link_ksettings(struct net_device *dev, struct ethtool_link_
 	/* The rate of one lane in Mb/s, indexed by the number of the bit set in active_speed. */
 	static const int lane_rates[] = { 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000,
 					  200000 };
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	struct ib_port_attr port;
 	int err, lanes;
 
@@ -96,7 +115,7 @@ static int ipoib_get_link_ksettings(struct net_device *dev, struct ethtool_link_
 static int ipoib_get_coalesce(struct net_device *dev, struct ethtool_coalesce *coalesce,
 			      struct kernel_ethtool_coalesce *kec, struct netlink_ext_ack *extack)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	coalesce->rx_coalesce_usecs = priv->coalesce_usecs;
 	coalesce->rx_max_coalesced_frames = priv->coalesce_frames;
@@ -111,12 +130,12 @@ static int ipoib_set_coalesce(struct net_device *dev, struct ethtool_coalesce *c
 			      struct kernel_ethtool_coalesce *kec, struct netlink_ext_ack *extack)
 {
 	u32 usecs = coalesce->rx_coalesce_usecs, frames = coalesce->rx_max_coalesced_frames;
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	int err;
 
 	if (usecs > U16_MAX || frames > U16_MAX)
 		return -EINVAL;
-	err = rdma_set_cq_moderation(priv->recv_cq, frames, usecs);
+	err = ipoib_has_verbs(priv) ? rdma_set_cq_moderation(priv->recv_cq, frames, usecs) : 0;
 	if (err && err != -EOPNOTSUPP)
 		return err;
 	priv->coalesce_usecs = usecs;
@@ -135,3 +154,19 @@ const struct ethtool_ops ipoib_ethtool_ops = {
 	.get_strings = ipoib_get_strings,
 	.get_ethtool_stats = ipoib_get_ethtool_stats,
 };
+
+/* If the driver has given the netdev its own operations, add our counters to their statistics. */
+void ipoib_ethtool_ops_install(struct ipoib_priv *priv)
+{
+	const struct ethtool_ops *lower = priv->dev->ethtool_ops;
+
+	/* mlx5's children have no statistics. */
+	if (lower == &ipoib_ethtool_ops || !lower->get_ethtool_stats)
+		return;
+	priv->lower_ethtool_ops = lower;
+	priv->ethtool_ops = *lower;
+	priv->ethtool_ops.get_sset_count = ipoib_get_sset_count;
+	priv->ethtool_ops.get_strings = ipoib_get_strings;
+	priv->ethtool_ops.get_ethtool_stats = ipoib_get_ethtool_stats;
+	priv->dev->ethtool_ops = &priv->ethtool_ops;
+}

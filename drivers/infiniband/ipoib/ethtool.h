@@ -5,6 +5,10 @@
 
 #include <linux/ethtool.h>
 
+struct ipoib_priv;
+
 extern const struct ethtool_ops ipoib_ethtool_ops;
+
+void ipoib_ethtool_ops_install(struct ipoib_priv *priv);
 
 #endif

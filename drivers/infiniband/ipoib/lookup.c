@@ -70,7 +70,8 @@ struct net_device *ipoib_get_net_dev_by_params(struct ib_device *ibdev, u32 port
 
 	guard(rcu)();
 	list_for_each_entry_rcu(priv, &adapter->interfaces, node) {
-		if (!ipoib_priv_matches(priv, port, pkey, gid))
+		if (priv->dev->reg_state != NETREG_REGISTERED ||
+		    !ipoib_priv_matches(priv, port, pkey, gid))
 			continue;
 		matches++;
 		only = priv->dev;

@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Loading and unloading the module, and creating an interface for each InfiniBand port. */
 #include <linux/module.h>
+#include <linux/wait_bit.h>
 #include <net/rtnetlink.h>
 
 #include <common/version.h>
 #include <common/workqueue.h>
 
 #include "child.h"
+#include "create.h"
 #include "debugfs.h"
 #include "lookup.h"
-#include "netdev.h"
 #include "params.h"
 #include "priv.h"
 #include "schedule.h"
@@ -19,20 +20,28 @@ static struct ib_client ipoib_client;
 
 static int ipoib_add_port(struct ipoib_adapter *adapter, struct ib_device *ibdev, u32 port)
 {
-	struct net_device *dev;
+	struct net_device *dev = ipoib_netdev_alloc(ibdev, port, "ib%d");
+	struct ipoib_priv *priv;
 	int err;
 
-	dev = alloc_netdev(sizeof(struct ipoib_priv), "ib%d", NET_NAME_UNKNOWN, ipoib_setup);
-	if (!dev)
-		return -ENOMEM;
-	ipoib_set_port(dev, adapter, ibdev, port);
+	if (IS_ERR(dev))
+		return PTR_ERR(dev);
 	SET_NETDEV_DEV(dev, ibdev->dev.parent);
 	dev_net_set(dev, rdma_dev_net(ibdev));
 	dev->rtnl_link_ops = &ipoib_link_ops;
 	dev->sysfs_groups[0] = &ipoib_sysfs_group;
-	err = register_netdev(dev);
+	priv = ipoib_priv_alloc(dev, adapter, ibdev, port);
+	if (IS_ERR(priv)) {
+		free_netdev(dev);
+		return PTR_ERR(priv);
+	}
+	rtnl_lock();
+	if (priv->accelerated)
+		ipoib_children_reserve(priv);
+	err = ipoib_netdev_register(dev);
 	if (err)
 		free_netdev(dev);
+	rtnl_unlock();
 	return err;
 }
 
@@ -70,6 +79,8 @@ static void ipoib_remove_one(struct ib_device *ibdev, void *data)
 		unregister_netdevice_queue(priv->dev, &unregister_list);
 	unregister_netdevice_many(&unregister_list);
 	rtnl_unlock();
+	/* Another thread may still be freeing a child that it has deleted. */
+	wait_var_event(&adapter->nr_privs, !atomic_read(&adapter->nr_privs));
 	kfree(adapter);
 }
 

@@ -18,6 +18,7 @@
 #include "multicast.h"
 #include "netdev_sync.h"
 #include "priv.h"
+#include "rdma_netdev.h"
 #include "schedule.h"
 #include "stats.h"
 
@@ -131,20 +132,26 @@ static void ipoib_mcast_detach(struct ipoib_dest *dest)
 	union ib_gid gid = ipoib_addr_gid(&dest->addr);
 
 	if (dest->mcast.attached_mlid)
-		ib_detach_mcast(dest->priv->ud_sq.qp, &gid, dest->mcast.attached_mlid);
+		ipoib_ud_detach(dest->priv, &gid, dest->mcast.attached_mlid);
 	dest->mcast.attached_mlid = 0;
 }
 
-/* Attach the UD QP to the group at MLID @lid, in place of any attachment at another MLID. */
-static int ipoib_mcast_attach(struct ipoib_dest *dest, u16 lid)
+/*
+ * Attach the UD QP to the group of @record, in place of any attachment at another MLID. A new
+ * Q_Key of the broadcast group needs a new attachment too, which is how a driver learns it.
+ */
+static int ipoib_mcast_attach(struct ipoib_dest *dest, const struct ib_sa_mcmember_rec *record)
 {
 	union ib_gid gid = ipoib_addr_gid(&dest->addr);
+	bool broadcast = ipoib_is_broadcast(dest);
+	u32 qkey = be32_to_cpu(record->qkey);
+	u16 lid = be16_to_cpu(record->mlid);
 	int err;
 
-	if (dest->mcast.attached_mlid == lid)
+	if (dest->mcast.attached_mlid == lid && (!broadcast || qkey == dest->priv->qkey))
 		return 0;
 	ipoib_mcast_detach(dest);
-	err = ib_attach_mcast(dest->priv->ud_sq.qp, &gid, lid);
+	err = ipoib_ud_attach(dest->priv, &gid, lid, broadcast ? &qkey : NULL);
 	if (!err)
 		dest->mcast.attached_mlid = lid;
 	return err;
@@ -194,15 +201,17 @@ static void ipoib_mcast_join_failed(struct ipoib_dest *dest, int err)
 static int ipoib_broadcast_join_finish(struct ipoib_priv *priv,
 				       const struct ib_sa_mcmember_rec *record)
 {
-	struct ib_qp_attr attr = { .qkey = be32_to_cpu(record->qkey) };
-	int mtu = ib_mtu_enum_to_int(record->mtu), err;
+	int mtu = rdma_mtu_enum_to_int(priv->ibdev, priv->port, record->mtu), err;
+	u32 qkey = be32_to_cpu(record->qkey);
 
-	err = mtu < 0 ? -EPROTO : ib_modify_qp(priv->ud_sq.qp, &attr, IB_QP_QKEY);
+	err = mtu < 0 ? -EPROTO : ipoib_ud_set_qkey(priv, qkey);
 	if (err)
 		return err;
 	priv->bcast_rec = *record;
 	spin_lock_bh(&priv->lock);
-	priv->qkey = attr.qkey;
+	priv->qkey = qkey;
+	/* hfi1 drops a longer packet. */
+	WRITE_ONCE(ipoib_rn(priv)->mtu, mtu - IPOIB_ENCAP_LEN);
 	WRITE_ONCE(priv->bcast_mtu, mtu);
 	spin_unlock_bh(&priv->lock);
 	ipoib_netdev_sync_schedule(priv);
@@ -222,7 +231,7 @@ static int ipoib_mcast_join_finish(struct ipoib_dest *dest, struct ib_sa_mcmembe
 
 	/* The SA's record may carry the port GID of another member of the group. */
 	record->port_gid = priv->port_attrs.gid;
-	err = dest->mcast.full_member ? ipoib_mcast_attach(dest, be16_to_cpu(record->mlid)) : 0;
+	err = dest->mcast.full_member ? ipoib_mcast_attach(dest, record) : 0;
 	if (!err && ipoib_is_broadcast(dest))
 		err = ipoib_broadcast_join_finish(priv, record);
 	if (!err)

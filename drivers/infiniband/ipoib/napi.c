@@ -8,7 +8,6 @@
  */
 #include "cm_rx.h"
 #include "napi.h"
-#include "pmtu.h"
 #include "priv.h"
 #include "rx_ring.h"
 #include "schedule.h"
@@ -19,7 +18,7 @@
 static bool ipoib_is_mcast_loopback(const struct ipoib_priv *priv, const struct ib_wc *wc,
 				    const struct ib_grh *grh)
 {
-	return wc->src_qp == priv->ud_sq.qp->qp_num && wc->slid == priv->port_attrs.lid &&
+	return wc->src_qp == priv->qpn && wc->slid == READ_ONCE(priv->port_attrs.lid) &&
 	       grh->sgid.global.interface_id == priv->port_attrs.gid.global.interface_id;
 }
 
@@ -65,8 +64,8 @@ static void ipoib_rx_deliver(struct ipoib_priv *priv, struct sk_buff *skb, const
 static enum ipoib_reason ipoib_frame_check(const struct ipoib_rx_ring *ring, const struct ib_wc *wc,
 					   u32 grh_len)
 {
-	u32 max_len = grh_len ? grh_len + (READ_ONCE(ring->priv->bcast_mtu) ?: IPOIB_UD_FRAME_MAX) :
-				ring->buf_len;
+	u32 max_len = grh_len ? grh_len + (READ_ONCE(ring->priv->bcast_mtu) ?:
+					   ring->priv->ud_frame_max) : ring->buf_len;
 
 	if (wc->status)
 		return wc->status == IB_WC_LOC_LEN_ERR ? IPOIB_RX_OVERSIZE : IPOIB_RX_FAILED;
@@ -203,7 +202,6 @@ int ipoib_napi_poll(struct napi_struct *napi, int budget)
 	ipoib_srq_drain_begin(priv);
 	done = ipoib_napi_poll_rx(priv, budget);
 	ipoib_srq_drain_end(priv, done < budget);
-	ipoib_too_long_send_icmp(priv);
 	/*
 	 * napi_complete_done() flushes GRO, which may send replies, so poll the send CQ after it.
 	 */

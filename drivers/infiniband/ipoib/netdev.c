@@ -5,15 +5,11 @@
  * Whatever changes a setting runs under RTNL. ipoib_hard_header(), ipoib_set_rx_mode() and
  * ipoib_tx_timeout() may run in atomic context.
  */
-#include <linux/if_arp.h>
-#include <net/pkt_sched.h>
 #include <net/rtnetlink.h>
 
 #include "cm_tx.h"
-#include "ethtool.h"
 #include "netdev.h"
 #include "netdev_sync.h"
-#include "params.h"
 #include "priv.h"
 #include "schedule.h"
 #include "worker.h"
@@ -35,7 +31,7 @@ static int ipoib_hard_header(struct sk_buff *skb, struct net_device *dev, unsign
 	return IPOIB_HARD_LEN;
 }
 
-static const struct header_ops ipoib_header_ops = {
+const struct header_ops ipoib_header_ops = {
 	.create = ipoib_hard_header,
 };
 
@@ -44,19 +40,15 @@ static const struct header_ops ipoib_header_ops = {
  */
 static int ipoib_dev_init(struct net_device *dev)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	int err = ipoib_priv_init(priv);
 
 	if (err)
 		return err;
-	if (priv->max_send_sge > 1)
-		dev->hw_features |= NETIF_F_SG;
+	/* As on stock, a driver's own offloads are turned on only if it claims checksums. */
 	if (ipoib_has_ud_csum(priv))
-		dev->hw_features |= NETIF_F_IP_CSUM | NETIF_F_RXCSUM;
-	if (ipoib_has_ud_csum(priv) && ipoib_has_ud_tso(priv))
-		dev->hw_features |= NETIF_F_TSO;
-	dev->features |= dev->hw_features;
-	dev->max_mtu = max(priv->frame_max, IPOIB_UD_FRAME_MAX) - IPOIB_ENCAP_LEN;
+		dev->features |= dev->hw_features;
+	dev->max_mtu = max(priv->frame_max, priv->ud_frame_max) - IPOIB_ENCAP_LEN;
 	if (priv->connected_mode)
 		dev->mtu = dev->mtu ?: priv->frame_max - IPOIB_ENCAP_LEN;
 	else
@@ -69,9 +61,12 @@ static int ipoib_dev_init(struct net_device *dev)
 /* ndo_uninit. An RCU grace period passes before the netdev is freed, which lookup.c relies on. */
 static void ipoib_dev_uninit(struct net_device *dev)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	list_del_rcu(&priv->node);
+	/* After a failed registration, the core itself waits for no grace period. */
+	if (dev->reg_state != NETREG_UNREGISTERING)
+		synchronize_net();
 	ipoib_priv_cleanup(priv);
 }
 
@@ -81,7 +76,7 @@ static void ipoib_dev_uninit(struct net_device *dev)
  */
 static int ipoib_open_or_stop(struct net_device *dev)
 {
-	struct ipoib_priv *priv = netdev_priv(dev), *child;
+	struct ipoib_priv *priv = ipoib_priv(dev), *child;
 
 	ipoib_update_state_now(priv);
 	list_for_each_entry(child, &priv->adapter->interfaces, node) {
@@ -97,7 +92,7 @@ static int ipoib_open_or_stop(struct net_device *dev)
 /* In datagram mode, remember the requested MTU, and apply as much as the broadcast group allows. */
 static int ipoib_change_mtu(struct net_device *dev, int mtu)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	u32 frame_max = priv->connected_mode ? priv->frame_max : READ_ONCE(priv->port_mtu);
 
 	if (mtu > frame_max - IPOIB_ENCAP_LEN)
@@ -106,6 +101,8 @@ static int ipoib_change_mtu(struct net_device *dev, int mtu)
 		priv->admin_mtu = mtu;
 		mtu = ipoib_datagram_mtu(priv);
 	}
+	if (priv->lower_ops->ndo_change_mtu)
+		return priv->lower_ops->ndo_change_mtu(dev, mtu);
 	WRITE_ONCE(dev->mtu, mtu);
 	return 0;
 }
@@ -113,7 +110,7 @@ static int ipoib_change_mtu(struct net_device *dev, int mtu)
 /* Checksum offload for sends and TSO work only on the UD QP, so connected mode turns them off. */
 static netdev_features_t ipoib_fix_features(struct net_device *dev, netdev_features_t features)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return priv->connected_mode ? features & ~(NETIF_F_IP_CSUM | NETIF_F_TSO) : features;
 }
@@ -121,6 +118,7 @@ static netdev_features_t ipoib_fix_features(struct net_device *dev, netdev_featu
 /*
  * Switch between datagram and connected mode, set the MTU for the new mode, and close the
  * connections that we opened. Accepted connections stay. If the MTU cannot be set, nothing changes.
+ * Connected mode needs QPs of our own. A netdev that has those has no instance lock.
  *
  * Context: RTNL held.
  */
@@ -131,6 +129,10 @@ int ipoib_set_mode(struct ipoib_priv *priv, bool connected)
 
 	if (connected == priv->connected_mode)
 		return 0;
+	if (!ipoib_has_verbs(priv)) {
+		netdev_warn(priv->dev, "connected mode needs ib_ipoib's ipoib_enhanced=0\n");
+		return -EINVAL;
+	}
 	WRITE_ONCE(priv->connected_mode, connected);
 	err = dev_set_mtu(priv->dev, connected ? priv->frame_max - IPOIB_ENCAP_LEN :
 						 ipoib_datagram_mtu(priv));
@@ -165,7 +167,7 @@ static int ipoib_set_mac_address(struct net_device *dev, void *address)
 {
 	const u8 *bytes = ((struct sockaddr_storage *)address)->__data;
 	size_t fixed = sizeof(struct ipoib_addr) - sizeof(__be64);
-	struct ipoib_priv *priv = netdev_priv(dev), *child;
+	struct ipoib_priv *priv = ipoib_priv(dev), *child;
 	__be64 guid = get_unaligned((const __be64 *)(bytes + fixed));
 
 	if (netif_running(dev))
@@ -174,33 +176,51 @@ static int ipoib_set_mac_address(struct net_device *dev, void *address)
 		return -EINVAL;
 	ipoib_set_guid(priv, guid);
 	list_for_each_entry(child, &priv->adapter->interfaces, node) {
-		if (child->parent == priv)
-			ipoib_set_guid(child, guid);
+		if (child->parent != priv)
+			continue;
+		netdev_lock_ops(child->dev);
+		ipoib_set_guid(child, guid);
+		netdev_unlock_ops(child->dev);
 	}
 	return 0;
 }
 
 static void ipoib_set_rx_mode(struct net_device *dev)
 {
-	ipoib_post_event(netdev_priv(dev), IPOIB_EV_MC_LIST);
+	ipoib_post_event(ipoib_priv(dev), IPOIB_EV_MC_LIST);
 }
 
-/* The UD QP has kept the netdev's queue stopped for 10 s. */
+#ifdef HAVE_NDO_SET_RX_MODE_ASYNC
+/* A netdev that has an instance lock must have this form. */
+static int ipoib_set_rx_mode_async(struct net_device *dev, struct netdev_hw_addr_list *unicast,
+				   struct netdev_hw_addr_list *multicast)
+{
+	ipoib_set_rx_mode(dev);
+	return 0;
+}
+#endif
+
+/* A transmit queue has been stopped for 10 s. */
 static void ipoib_tx_timeout(struct net_device *dev, unsigned int queue)
 {
-	ipoib_post_event(netdev_priv(dev), IPOIB_EV_RESTART);
+	struct ipoib_priv *priv = ipoib_priv(dev);
+
+	if (ipoib_rn(priv)->tx_timeout)
+		ipoib_rn(priv)->tx_timeout(dev, queue);
+	else
+		ipoib_post_event(priv, IPOIB_EV_RESTART);
 }
 
 static int ipoib_get_iflink(const struct net_device *dev)
 {
-	const struct ipoib_priv *priv = netdev_priv(dev);
+	const struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return READ_ONCE((priv->parent ?: priv)->dev->ifindex);
 }
 
 static int ipoib_get_vf_config(struct net_device *dev, int vf, struct ifla_vf_info *info)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	int err = ib_get_vf_config(priv->ibdev, vf, priv->port, info);
 
 	info->vf = vf;
@@ -210,14 +230,14 @@ static int ipoib_get_vf_config(struct net_device *dev, int vf, struct ifla_vf_in
 
 static int ipoib_get_vf_stats(struct net_device *dev, int vf, struct ifla_vf_stats *stats)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return ib_get_vf_stats(priv->ibdev, vf, priv->port, stats);
 }
 
 static int ipoib_set_vf_link_state(struct net_device *dev, int vf, int state)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return ib_set_vf_link_state(priv->ibdev, vf, priv->port, state);
 }
@@ -225,19 +245,40 @@ static int ipoib_set_vf_link_state(struct net_device *dev, int vf, int state)
 static int ipoib_get_vf_guid(struct net_device *dev, int vf, struct ifla_vf_guid *node,
 			     struct ifla_vf_guid *port)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return ib_get_vf_guid(priv->ibdev, vf, priv->port, node, port);
 }
 
 static int ipoib_set_vf_guid(struct net_device *dev, int vf, u64 guid, int type)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 
 	return ib_set_vf_guid(priv->ibdev, vf, priv->port, guid, type);
 }
 
-static const struct net_device_ops ipoib_netdev_ops = {
+/* The driver counts what it carries, and dev->stats has the rest. */
+static void ipoib_get_stats64(struct net_device *dev, struct rtnl_link_stats64 *stats)
+{
+	const struct net_device_ops *lower_ops = ipoib_priv(dev)->lower_ops;
+	struct rtnl_link_stats64 lower = {};
+
+	/* hfi1 counts in dev->tstats. */
+	if (dev->tstats) {
+		dev_get_tstats64(dev, stats);
+		return;
+	}
+	netdev_stats_to_stats64(stats, &dev->stats);
+	if (lower_ops->ndo_get_stats64)
+		lower_ops->ndo_get_stats64(dev, &lower);
+	stats->rx_packets += lower.rx_packets;
+	stats->rx_bytes += lower.rx_bytes;
+	stats->tx_packets += lower.tx_packets;
+	stats->tx_bytes += lower.tx_bytes;
+	stats->tx_dropped += lower.tx_dropped;
+}
+
+const struct net_device_ops ipoib_netdev_ops = {
 	.ndo_init = ipoib_dev_init,
 	.ndo_uninit = ipoib_dev_uninit,
 	.ndo_open = ipoib_open_or_stop,
@@ -246,7 +287,12 @@ static const struct net_device_ops ipoib_netdev_ops = {
 	.ndo_change_mtu = ipoib_change_mtu,
 	.ndo_fix_features = ipoib_fix_features,
 	.ndo_set_mac_address = ipoib_set_mac_address,
+#ifdef HAVE_NDO_SET_RX_MODE_ASYNC
+	.ndo_set_rx_mode_async = ipoib_set_rx_mode_async,
+#else
 	.ndo_set_rx_mode = ipoib_set_rx_mode,
+#endif
+	.ndo_get_stats64 = ipoib_get_stats64,
 	.ndo_tx_timeout = ipoib_tx_timeout,
 	.ndo_get_iflink = ipoib_get_iflink,
 	.ndo_get_vf_config = ipoib_get_vf_config,
@@ -258,41 +304,23 @@ static const struct net_device_ops ipoib_netdev_ops = {
 
 bool ipoib_is_our_netdev(const struct net_device *dev)
 {
-	return dev->netdev_ops == &ipoib_netdev_ops;
+	return dev->netdev_ops->ndo_init == ipoib_dev_init;
 }
 
-/* The setup callback of alloc_netdev() and of rtnetlink, for parents and children alike. */
-void ipoib_setup(struct net_device *dev)
+/*
+ * Put our operations over those that the netdev has now. The core chooses between two interfaces
+ * for timestamps by which operation exists, so we must have exactly those of the driver.
+ */
+void ipoib_netdev_ops_install(struct ipoib_priv *priv)
 {
-	dev->netdev_ops = &ipoib_netdev_ops;
-	dev->header_ops = &ipoib_header_ops;
-	dev->ethtool_ops = &ipoib_ethtool_ops;
-	dev->needs_free_netdev = true;
-	dev->type = ARPHRD_INFINIBAND;
-	dev->addr_len = sizeof(struct ipoib_addr);
-	dev->hard_header_len = IPOIB_HARD_LEN;
-	dev->flags = IFF_BROADCAST | IFF_MULTICAST;
-	dev->features = NETIF_F_VLAN_CHALLENGED | NETIF_F_HIGHDMA;
-	dev->priv_flags |= IFF_DISABLE_NETPOLL;
-	dev->min_mtu = IPOIB_MTU_MIN;
-	dev->tx_queue_len = COMPAT_IPOIB_QUEUE_LEN(ipoib_params.send_queue_size);
-	dev->watchdog_timeo = 10 * HZ;
-	/* pmtu.c needs a packet's dst to lower the route's MTU. */
-	netif_keep_dst(dev);
-	netif_carrier_off(dev);
-}
+	struct net_device_ops *ops = &priv->netdev_ops;
 
-/* Tie a new netdev to its adapter and port. Call this between allocating and registering it. */
-void ipoib_set_port(struct net_device *dev, struct ipoib_adapter *adapter, struct ib_device *ibdev,
-		    u32 port)
-{
-	struct ipoib_priv *priv = netdev_priv(dev);
-
-	priv->dev = dev;
-	priv->adapter = adapter;
-	priv->ibdev = ibdev;
-	priv->port = port;
-	priv->admin_mtu = dev->mtu && !priv->connected_mode ? dev->mtu : U32_MAX;
-	dev->dev_port = port - 1;
-	dev->dev_id = port - 1;
+	priv->lower_ops = priv->dev->netdev_ops;
+	*ops = ipoib_netdev_ops;
+	ops->ndo_eth_ioctl = priv->lower_ops->ndo_eth_ioctl;
+#ifdef HAVE_NDO_HWTSTAMP
+	ops->ndo_hwtstamp_get = priv->lower_ops->ndo_hwtstamp_get;
+	ops->ndo_hwtstamp_set = priv->lower_ops->ndo_hwtstamp_set;
+#endif
+	priv->dev->netdev_ops = ops;
 }

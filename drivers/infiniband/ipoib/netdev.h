@@ -5,15 +5,14 @@
 
 #include <linux/netdevice.h>
 
-struct ib_device;
-struct ipoib_adapter;
 struct ipoib_priv;
+
+extern const struct header_ops ipoib_header_ops;
+extern const struct net_device_ops ipoib_netdev_ops;
 
 int ipoib_set_mode(struct ipoib_priv *priv, bool connected);
 void ipoib_set_umcast(struct ipoib_priv *priv, bool umcast);
 bool ipoib_is_our_netdev(const struct net_device *dev);
-void ipoib_setup(struct net_device *dev);
-void ipoib_set_port(struct net_device *dev, struct ipoib_adapter *adapter, struct ib_device *ibdev,
-		    u32 port);
+void ipoib_netdev_ops_install(struct ipoib_priv *priv);
 
 #endif

@@ -35,9 +35,9 @@ struct ipoib_addr ipoib_netdev_broadcast(const struct ipoib_priv *priv)
 /*
  * Update the netdev's addresses and, once it is registered, its datagram MTU. If the broadcast
  * group is joined, turn the carrier on and announce any change of address to the neighbours.
- * admin_mtu is restored after dev_set_mtu(), which would record the new MTU as the administrator's.
+ * admin_mtu is restored after netif_set_mtu(), which would take the MTU for the administrator's.
  *
- * Context: RTNL held. Takes priv->lock.
+ * Context: RTNL and any instance lock held. Takes priv->lock.
  */
 void ipoib_netdev_sync(struct ipoib_priv *priv)
 {
@@ -45,7 +45,7 @@ void ipoib_netdev_sync(struct ipoib_priv *priv)
 	struct net_device *dev = priv->dev;
 	bool changed, notify;
 
-	put_unaligned_be32(priv->ud_sq.qp->qp_num, &addr.flags);
+	put_unaligned_be32(priv->qpn, &addr.flags);
 	addr.flags = priv->cm_rx_limit ? IPOIB_FLAGS_RC : 0;
 	spin_lock_bh(&priv->lock);
 	memcpy(addr.gid, &priv->port_attrs.gid, sizeof(addr.gid));
@@ -65,7 +65,7 @@ void ipoib_netdev_sync(struct ipoib_priv *priv)
 	if (!priv->connected_mode && READ_ONCE(priv->bcast_mtu)) {
 		u32 admin_mtu = priv->admin_mtu;
 
-		dev_set_mtu(dev, ipoib_datagram_mtu(priv));
+		netif_set_mtu(dev, ipoib_datagram_mtu(priv));
 		priv->admin_mtu = admin_mtu;
 	}
 
@@ -74,6 +74,8 @@ void ipoib_netdev_sync(struct ipoib_priv *priv)
 	priv->notify_peers &= !notify;
 	if (priv->bcast_mtu)
 		netif_carrier_on(dev);
+	else
+		netif_carrier_off(dev);
 	spin_unlock_bh(&priv->lock);
 	if (notify)
 		__netdev_notify_peers(dev);
@@ -84,22 +86,15 @@ void ipoib_netdev_sync_work(struct work_struct *work)
 	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, sync_work);
 
 	rtnl_lock();
+	netdev_lock_ops(priv->dev);
 	if (priv->dev->reg_state == NETREG_REGISTERED)
 		ipoib_netdev_sync(priv);
-	/* Put first: rtnl_unlock() may wait for the references to an unregistered netdev. */
+	netdev_unlock_ops(priv->dev);
 	dev_put(priv->dev);
 	rtnl_unlock();
 }
 
-/*
- * Schedule ipoib_netdev_sync(). The work takes RTNL, so ndo_uninit cannot cancel it and wait. It
- * holds a reference to the netdev instead.
- */
 void ipoib_netdev_sync_schedule(struct ipoib_priv *priv)
 {
-	if (priv->dev->reg_state != NETREG_REGISTERED)
-		return;
-	dev_hold(priv->dev);
-	if (!queue_work(ipoib_rtnl_wq, &priv->sync_work))
-		dev_put(priv->dev);
+	ipoib_rtnl_work_schedule(priv, &priv->sync_work);
 }

@@ -12,6 +12,7 @@ struct ipoib_params ipoib_params = {
 	.send_queue_size = 128,
 	.recv_queue_size = 256,
 	.max_nonsrq_conn_qp = 128,
+	.enhanced = true,
 };
 
 module_param_named(send_queue_size, ipoib_params.send_queue_size, int, 0444);
@@ -21,6 +22,8 @@ MODULE_PARM_DESC(recv_queue_size, "The most buffers in each receive ring (2 to 8
 module_param_named(max_nonsrq_conn_qp, ipoib_params.max_nonsrq_conn_qp, int, 0444);
 MODULE_PARM_DESC(max_nonsrq_conn_qp,
 		 "Connections that an interface accepts if its adapter has no SRQ (0 to 4096)");
+module_param_named(ipoib_enhanced, ipoib_params.enhanced, bool, 0444);
+MODULE_PARM_DESC(ipoib_enhanced, "Use the driver's accelerated netdev, if it has one");
 module_param_named(debug_level, ipoib_params.debug_level, int, 0644);
 MODULE_PARM_DESC(debug_level, "Above 0, log what goes wrong with peers");
 module_param_named(mcast_debug_level, ipoib_params.mcast_debug_level, int, 0644);

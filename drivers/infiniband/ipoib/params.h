@@ -14,6 +14,7 @@ struct ipoib_params {
 	int send_queue_size;
 	int recv_queue_size;
 	int max_nonsrq_conn_qp;
+	bool enhanced;
 	int debug_level;
 	int mcast_debug_level;
 };

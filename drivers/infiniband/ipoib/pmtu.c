@@ -2,7 +2,7 @@
 /*
  * Packets that exceed the MTU of their connection or of the broadcast group. Each lowers its
  * route's path MTU and earns its sender an ICMP error. That error may be sent through this same
- * interface, so it cannot be sent under priv->lock, and NAPI sends it later.
+ * interface, so it cannot be sent under priv->lock, and a tasklet sends it later.
  */
 #include <linux/icmpv6.h>
 #include <net/dst.h>
@@ -13,7 +13,7 @@
 #include "sq.h"
 #include "stats.h"
 
-/* With this many packets waiting for NAPI, further ones are dropped without an ICMP error. */
+/* With this many packets waiting for it, further ones are dropped without an ICMP error. */
 #define IPOIB_TOO_LONG_QUEUE_MAX	64
 
 /*
@@ -30,13 +30,13 @@ void ipoib_packet_too_long(struct ipoib_priv *priv, struct sk_buff *skb, u32 fra
 	ipoib_cb(skb)->mtu = frame_max - IPOIB_ENCAP_LEN;
 	ipoib_count(priv, (const struct ipoib_addr *)skb->data - 1, IPOIB_TX_TOO_LONG);
 	__skb_queue_tail(&priv->too_long, skb);
-	napi_schedule(&priv->napi);
+	tasklet_schedule(&priv->tx_tasklet);
 }
 
 /*
  * For each queued packet, lower its route's MTU, send the ICMP error and free the packet.
  *
- * Context: NAPI. Takes priv->lock.
+ * Context: priv->tx_tasklet. Takes priv->lock.
  */
 void ipoib_too_long_send_icmp(struct ipoib_priv *priv)
 {

@@ -9,7 +9,7 @@
  *
  * Locks nest in this order:
  *
- *	RTNL
+ *	RTNL, and then the netdev's instance lock if its driver asks for one
  *	  priv->mutex
  *	    the netdev's address list lock and tx queue lock
  *	      priv->lock or priv->ring_lock, never both
@@ -19,6 +19,8 @@
 #ifndef IPOIB_PRIV_H
 #define IPOIB_PRIV_H
 
+#include <linux/ethtool.h>
+#include <linux/interrupt.h>
 #include <linux/llist.h>
 #include <linux/netdevice.h>
 #include <linux/rhashtable.h>
@@ -63,13 +65,15 @@ struct ipoib_port_attrs {
  * struct ipoib_adapter - The client data of an ib_device
  * @interfaces: all its interfaces, each child after its parent. Changed under RTNL, and read under
  *   RTNL or RCU.
+ * @nr_privs: how many of its struct ipoib_priv are not freed yet
  */
 struct ipoib_adapter {
 	struct list_head interfaces;
+	atomic_t nr_privs;
 };
 
 /**
- * struct ipoib_priv - One interface, as netdev_priv() returns it
+ * struct ipoib_priv - One interface, as ipoib_priv() returns it
  * @dev: the netdev
  * @ibdev: the adapter
  * @port: the port number on @ibdev
@@ -77,6 +81,12 @@ struct ipoib_adapter {
  * @node: entry in that list
  * @parent: the port's main interface if this is a child, or else NULL
  * @from_sysfs: this child was made by create_child, so delete_child may remove it
+ * @accelerated: the netdev is the driver's, which sends the datagrams and receives some or all
+ * @lower_ops: the operations that create, start and stop the queues: the driver's, or lower.c's
+ * @lower_destructor: the driver's priv_destructor, or NULL
+ * @netdev_ops: the netdev's operations: ours, with the driver's for timestamps
+ * @lower_ethtool_ops: the driver's ethtool operations, or NULL if it has none
+ * @ethtool_ops: if it has, a copy of them whose statistics include ours
  * @debugfs_files: its _mcg, _path and _conn files; under RTNL
  * @counters: one atomic counter for each reason in reasons.h
  *
@@ -90,10 +100,14 @@ struct ipoib_adapter {
  * @coalesce_usecs: interrupt moderation of the receive CQ, in microseconds
  * @coalesce_frames: the same, in completions
  *
- * Set up by ipoib_priv_init(), and kept until the interface is unregistered.
+ * Set up by ipoib_priv_init(), and kept until the interface is unregistered. Those from
+ * @send_cq on are 0 unless ipoib_has_verbs().
  *
  * @event_handler: receives the adapter's port events
  * @pd: the protection domain
+ * @qpn: the UD QPN in the link address
+ * @ud_frame_max: the longest datagram that the port can ever carry
+ * @tx_tasklet: sends what must not be sent under @lock: @too_long and @requeued
  * @send_cq: for the sends of the UD QP and of every struct ipoib_cm_tx
  * @recv_cq: for the receives of the UD QP and of every struct ipoib_cm_rx
  * @napi: polls both CQs
@@ -109,6 +123,7 @@ struct ipoib_adapter {
  * @pending_events: atomic bits, numbered by enum ipoib_event
  * @work: the worker
  * @sync_work: runs ipoib_netdev_sync() under RTNL
+ * @state_work: if @accelerated, starts and stops the interface under RTNL
  * @tick: posts IPOIB_EV_TICK once a second while @admin_up
  * @removing: ipoib_priv_cleanup() has begun, and the worker returns without acting
  *
@@ -117,6 +132,8 @@ struct ipoib_adapter {
  * @mutex: serialises the worker with open, stop, address changes and the _conn debugfs file
  * @admin_up: the administrator has brought the interface up
  * @state: written only by ipoib_if_apply(). It is stopped unless @admin_up.
+ * @lower_open: the open of @lower_ops has succeeded, and its stop has yet to be called
+ * @must_restart: the next ipoib_update_state() must stop the interface, and start it again
  * @mc_list_seq: numbers the scans of the netdev's multicast list; never 0 after the first
  * @mc_list_failed: the last scan could not allocate a group, so the next tick repeats it
  * @sa_client: for path queries and joins; registered while online
@@ -156,6 +173,7 @@ struct ipoib_adapter {
  *   only once the next start has succeeded.
  * @send_wc: scratch space for polling @send_cq
  * @too_long: packets whose senders have yet to get their ICMP error
+ * @requeued: if @accelerated, packets that have waited and must pass through the stack again
  *
  * Under @ring_lock.
  *
@@ -185,6 +203,12 @@ struct ipoib_priv {
 	struct list_head node;
 	struct ipoib_priv *parent;
 	bool from_sysfs;
+	bool accelerated;
+	const struct net_device_ops *lower_ops;
+	void (*lower_destructor)(struct net_device *dev);
+	struct net_device_ops netdev_ops;
+	const struct ethtool_ops *lower_ethtool_ops;
+	struct ethtool_ops ethtool_ops;
 	struct dentry *debugfs_files[3];
 	atomic_long_t counters[IPOIB_NR_REASONS];
 
@@ -200,6 +224,9 @@ struct ipoib_priv {
 	/* Kept until the interface is unregistered */
 	struct ib_event_handler event_handler;
 	struct ib_pd *pd;
+	u32 qpn;
+	u32 ud_frame_max;
+	struct tasklet_struct tx_tasklet;
 	struct ib_cq *send_cq;
 	struct ib_cq *recv_cq;
 	struct napi_struct napi;
@@ -213,10 +240,13 @@ struct ipoib_priv {
 	unsigned long pending_events;
 	struct work_struct work;
 	struct work_struct sync_work;
+	struct work_struct state_work;
 	struct timer_list tick;
 	struct mutex mutex;	/* Held by the worker while it runs */
 	enum ipoib_if_state state;
 	bool admin_up;
+	bool lower_open;
+	bool must_restart;
 	bool removing;
 	u32 mc_list_seq;
 	bool mc_list_failed;
@@ -251,6 +281,7 @@ struct ipoib_priv {
 	bool send_cq_closed;
 	struct ib_wc send_wc[16];
 	struct sk_buff_head too_long;
+	struct sk_buff_head requeued;
 
 	spinlock_t ring_lock;	/* The receive rings and the page pool */
 	struct page_pool *pool;
@@ -267,6 +298,24 @@ struct ipoib_priv {
 	struct ib_wc recv_wc[16];
 };
 
+static inline struct ipoib_priv *ipoib_priv(const struct net_device *dev)
+{
+	const struct rdma_netdev *rn = netdev_priv(dev);
+
+	return rn->clnt_priv;
+}
+
+static inline struct rdma_netdev *ipoib_rn(const struct ipoib_priv *priv)
+{
+	return netdev_priv(priv->dev);
+}
+
+/* Whether the interface has QPs of its own. On mlx5's accelerated netdev it has none. */
+static inline bool ipoib_has_verbs(const struct ipoib_priv *priv)
+{
+	return priv->ud_sq.qp;
+}
+
 static inline union ib_gid ipoib_addr_gid(const struct ipoib_addr *addr)
 {
 	union ib_gid gid;
@@ -280,7 +329,7 @@ static inline bool ipoib_sq_is_ud(const struct ipoib_sq *sq)
 	return sq == &sq->priv->ud_sq;
 }
 
-/* Whether the adapter computes and checks IP checksums on a UD QP. */
+/* Whether the adapter checks IP checksums on a UD QP. */
 static inline bool ipoib_has_ud_csum(const struct ipoib_priv *priv)
 {
 	return priv->ibdev->attrs.device_cap_flags & IB_DEVICE_UD_IP_CSUM;
@@ -290,6 +339,15 @@ static inline bool ipoib_has_ud_csum(const struct ipoib_priv *priv)
 static inline bool ipoib_has_ud_tso(const struct ipoib_priv *priv)
 {
 	return priv->ibdev->attrs.kernel_cap_flags & IBK_UD_TSO;
+}
+
+/*
+ * Whether our UD QP computes checksums and segments. mlx5 may claim checksums without TSO, but
+ * computes them only on a QP that was created for TSO.
+ */
+static inline bool ipoib_has_ud_offloads(const struct ipoib_priv *priv)
+{
+	return ipoib_has_ud_csum(priv) && ipoib_has_ud_tso(priv);
 }
 
 #endif

@@ -24,6 +24,20 @@ void ipoib_post_event(struct ipoib_priv *priv, enum ipoib_event event)
 }
 
 /*
+ * Schedule @work, which takes RTNL. ndo_uninit holds RTNL, and so cannot cancel it and wait. The
+ * work has a reference to the netdev instead, which it must put before it drops RTNL:
+ * rtnl_unlock() may wait for the references to an unregistered netdev.
+ */
+void ipoib_rtnl_work_schedule(struct ipoib_priv *priv, struct work_struct *work)
+{
+	if (priv->dev->reg_state != NETREG_REGISTERED)
+		return;
+	dev_hold(priv->dev);
+	if (!queue_work(ipoib_rtnl_wq, work))
+		dev_put(priv->dev);
+}
+
+/*
  * Have the worker run @task. This does nothing if the task is already scheduled, or is a throttled
  * join.
  *

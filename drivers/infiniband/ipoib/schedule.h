@@ -49,6 +49,7 @@ static inline void ipoib_task_init(struct ipoib_task *task,
 extern struct workqueue_struct *ipoib_wq, *ipoib_rtnl_wq;
 
 void ipoib_post_event(struct ipoib_priv *priv, enum ipoib_event event);
+void ipoib_rtnl_work_schedule(struct ipoib_priv *priv, struct work_struct *work);
 void ipoib_task_schedule(struct ipoib_priv *priv, struct ipoib_task *task);
 void ipoib_napi_schedule(struct ib_cq *cq, void *context);
 void ipoib_napi_schedule_tx(struct ib_cq *cq, void *context);

@@ -169,7 +169,7 @@ void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
  */
 static bool ipoib_sq_offloads_checksum(const struct ipoib_sq *sq, const struct sk_buff *skb)
 {
-	return ipoib_sq_is_ud(sq) && ipoib_has_ud_csum(sq->priv) &&
+	return ipoib_sq_is_ud(sq) && ipoib_has_ud_offloads(sq->priv) &&
 	       skb->protocol == htons(ETH_P_IP) &&
 	       skb_checksum_start(skb) == skb_network_header(skb) + ip_hdrlen(skb);
 }

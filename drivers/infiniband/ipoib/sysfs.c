@@ -16,7 +16,7 @@ static const char *const ipoib_modes[] = { "datagram", "connected" };
 
 static struct ipoib_priv *ipoib_device_priv(struct device *device)
 {
-	return netdev_priv(to_net_dev(device));
+	return ipoib_priv(to_net_dev(device));
 }
 
 /*
@@ -40,7 +40,7 @@ static ssize_t ipoib_store(struct device *device, struct device_attribute *attr,
 	if (file) {
 		rtnl_lock();
 		if (dev->reg_state == NETREG_REGISTERED)
-			err = apply(netdev_priv(dev), value);
+			err = apply(ipoib_priv(dev), value);
 		rtnl_unlock();
 		sysfs_unbreak_active_protection(file);
 	}

@@ -2,7 +2,7 @@
 /*
  * The verbs objects of an interface, and their sizes.
  *
- * The PD, both CQs and the UD QP last as long as the interface, because the UD QPN is part of its
+ * Both CQs and the UD QP last as long as the interface, because the UD QPN is part of its
  * link address. The SRQ, the page pool and the receive buffers exist only while it is started. Each
  * CQ has room for every work request that can be outstanding on it.
  */
@@ -124,7 +124,7 @@ static struct ib_qp *ipoib_ud_qp_create(struct ipoib_priv *priv)
 		.cap.max_send_wr = ipoib_params.send_queue_size,
 		.cap.max_recv_wr = ipoib_params.recv_queue_size,
 		.cap.max_send_sge = priv->max_send_sge,
-		.cap.max_recv_sge = DIV_ROUND_UP(IPOIB_GRH_SIZE + IPOIB_UD_FRAME_MAX,
+		.cap.max_recv_sge = DIV_ROUND_UP(IPOIB_GRH_SIZE + priv->ud_frame_max,
 						 priv->rx_frag_size), };
 
 	/* mlx5 honours IB_SEND_IP_CSUM only on a QP that was created with this flag. */
@@ -135,13 +135,16 @@ static struct ib_qp *ipoib_ud_qp_create(struct ipoib_priv *priv)
 		init.create_flags |= IB_QP_CREATE_NETIF_QP;
 	if (priv->ibdev->attrs.kernel_cap_flags & IBK_BLOCK_MULTICAST_LOOPBACK)
 		init.create_flags |= IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK;
+	/* With this flag, hfi1 passes the QP's unicast datagrams to its own netdev. */
+	if (priv->accelerated && priv->ibdev->attrs.kernel_cap_flags & IBK_RDMA_NETDEV_OPA)
+		init.create_flags |= IB_QP_CREATE_NETDEV_USE;
 	return ib_create_qp(priv->pd, &init);
 }
 
 /*
- * Create the PD, the CQs and the UD QP, which stays in RESET. A failure leaves nothing behind.
+ * Create the CQs and the UD QP, which stays in RESET. A failure leaves nothing behind.
  *
- * Context: Process, from ipoib_priv_init().
+ * Context: Process, from ndo_init.
  */
 int ipoib_verbs_init(struct ipoib_priv *priv)
 {
@@ -155,14 +158,10 @@ int ipoib_verbs_init(struct ipoib_priv *priv)
 	err = ipoib_sq_init(&priv->ud_sq, priv);
 	if (err)
 		return err;
-	priv->pd = ib_alloc_pd(priv->ibdev, 0);
-	err = PTR_ERR_OR_ZERO(priv->pd);
-	if (err)
-		goto free_tx_bufs;
 	priv->send_cq = ipoib_cq_create(priv, send_cqes, ipoib_napi_schedule_tx);
 	err = PTR_ERR_OR_ZERO(priv->send_cq);
 	if (err)
-		goto dealloc_pd;
+		goto free_tx_bufs;
 	priv->recv_cq = ipoib_cq_create(priv, ipoib_init_rx_limits(priv), ipoib_napi_schedule);
 	err = PTR_ERR_OR_ZERO(priv->recv_cq);
 	if (err)
@@ -175,8 +174,6 @@ int ipoib_verbs_init(struct ipoib_priv *priv)
 	ib_destroy_cq(priv->recv_cq);
 destroy_send_cq:
 	ib_destroy_cq(priv->send_cq);
-dealloc_pd:
-	ib_dealloc_pd(priv->pd);
 free_tx_bufs:
 	kvfree(priv->ud_sq.tx_bufs);
 	return err;
@@ -187,7 +184,6 @@ void ipoib_verbs_cleanup(struct ipoib_priv *priv)
 	ib_destroy_qp(priv->ud_sq.qp);
 	ib_destroy_cq(priv->recv_cq);
 	ib_destroy_cq(priv->send_cq);
-	ib_dealloc_pd(priv->pd);
 	kvfree(priv->ud_sq.tx_bufs);
 }
 
@@ -238,7 +234,7 @@ int ipoib_verbs_start(struct ipoib_priv *priv)
 	int err;
 
 	/* A datagram that finds no buffer is lost, so the UD ring never shrinks. */
-	ipoib_rx_ring_init(&priv->ud_ring, priv, IPOIB_GRH_SIZE + IPOIB_UD_FRAME_MAX, ring_size,
+	ipoib_rx_ring_init(&priv->ud_ring, priv, IPOIB_GRH_SIZE + priv->ud_frame_max, ring_size,
 			   ring_size);
 	ipoib_rx_ring_init(&priv->srq_ring, priv, priv->frame_max, priv->cm_ring_limit,
 			   priv->cm_ring_limit);
@@ -297,6 +293,5 @@ void ipoib_verbs_stop(struct ipoib_priv *priv)
 
 	spin_lock_bh(&priv->lock);
 	ipoib_sq_purge(&priv->ud_sq);
-	__skb_queue_purge(&priv->too_long);
 	spin_unlock_bh(&priv->lock);
 }

@@ -15,8 +15,12 @@
 /* The encapsulation header that starts each frame: an EtherType and two bytes of zero. */
 #define IPOIB_ENCAP_LEN		4
 #define IPOIB_MTU_MIN		72
-/* The longest frames, header included: the largest InfiniBand MTU, and an IP MTU of 65,520. */
-#define IPOIB_UD_FRAME_MAX	4096
+/*
+ * The longest frames, header included: the largest MTU of InfiniBand and of Omni-Path, and an IP
+ * MTU of 65,520.
+ */
+#define IPOIB_IB_FRAME_MAX	4096
+#define IPOIB_OPA_FRAME_MAX	10240
 #define IPOIB_CM_FRAME_MAX	65524
 
 /* In a link address's flags: the interface accepts RC connections (RFC 4755, section 3.1). */

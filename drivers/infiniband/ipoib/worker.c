@@ -5,9 +5,11 @@
  *
  * A pending event (schedule.h) carries no data. It only says what to look at again, so such events
  * can be merged and their order does not matter. State changes run under priv->mutex. The worker
- * never takes RTNL, and never waits for a peer or for the SA.
+ * never takes RTNL, and never waits for a peer or for the SA. A driver's accelerated netdev needs
+ * RTNL to be opened or stopped, so the worker leaves that to priv->state_work.
  */
 #include <linux/sched/mm.h>
+#include <net/rtnetlink.h>
 #include <rdma/ib_cache.h>
 
 #include "account.h"
@@ -15,7 +17,6 @@
 #include "cm_tx.h"
 #include "dest.h"
 #include "multicast.h"
-#include "napi.h"
 #include "netdev_sync.h"
 #include "path.h"
 #include "peer.h"
@@ -25,6 +26,7 @@
 #include "stats.h"
 #include "verbs.h"
 #include "worker.h"
+#include "xmit.h"
 
 /*
  * Cancel every join and path query, wait for their callbacks, and free all destinations. bcast_mtu
@@ -58,6 +60,9 @@ static void ipoib_go_offline(struct ipoib_priv *priv)
 	WRITE_ONCE(priv->bcast_mtu, 0);
 	netif_carrier_off(priv->dev);
 	spin_unlock_bh(&priv->lock);
+	/* mlx5 turns the carrier back on after it has changed its queues, if it was on before. */
+	if (priv->accelerated)
+		ipoib_netdev_sync_schedule(priv);
 	ipoib_cm_tx_close_all(priv);
 	ipoib_dests_flush(priv);
 }
@@ -69,29 +74,32 @@ static void ipoib_go_online(struct ipoib_priv *priv)
 	ipoib_mc_list_sync(priv);
 }
 
-/*
- * Undo all or part of ipoib_start(). This disables NAPI, destroys or resets every QP and discards
- * the completions, so it waits only for running callbacks and works on a stuck adapter too.
- */
+/* Undo ipoib_start(), if that has succeeded. The interface is offline. */
 static void ipoib_stop(struct ipoib_priv *priv)
 {
-	spin_lock_bh(&priv->lock);
-	priv->send_cq_closed = true;
-	spin_unlock_bh(&priv->lock);
-	napi_disable(&priv->napi);
-
-	ipoib_cm_rx_free_all(priv);
-	ipoib_cm_tx_free_all(priv);
-	ipoib_verbs_stop(priv);
-	netif_wake_queue(priv->dev);
+	if (!priv->lower_open)
+		return;
+	priv->lower_open = false;
+	/* Wait for the senders that take no lock, and that saw the interface online. */
+	if (priv->accelerated)
+		synchronize_net();
+	priv->lower_ops->ndo_stop(priv->dev);
 }
 
-/* Start NAPI, the UD QP and the listener. After a failure, ipoib_stop() must follow. */
 static int ipoib_start(struct ipoib_priv *priv)
 {
+	struct rdma_netdev *rn = ipoib_rn(priv);
+	int err;
+
 	priv->broadcast = ipoib_netdev_broadcast(priv);
-	napi_enable(&priv->napi);
-	return ipoib_verbs_start(priv) ?: ipoib_cm_listen(priv);
+	if (rn->set_id)
+		rn->set_id(priv->dev, priv->port_attrs.pkey_index);
+	err = priv->lower_ops->ndo_open(priv->dev);
+	priv->lower_open = !err;
+	/* hfi1 leaves a queue stopped that was full when it was closed. */
+	if (!err && priv->accelerated && ipoib_has_verbs(priv))
+		netif_tx_wake_all_queues(priv->dev);
+	return err;
 }
 
 /*
@@ -152,7 +160,8 @@ static bool ipoib_port_query(struct ipoib_priv *priv, struct ipoib_port_attrs *a
 	    ib_query_port(priv->ibdev, priv->port, &port))
 		return false;
 	WRITE_ONCE(priv->port_mtu,
-		   clamp(ib_mtu_enum_to_int(port.max_mtu), 256, IPOIB_UD_FRAME_MAX));
+		   clamp_t(int, rdma_mtu_from_attr(priv->ibdev, priv->port, &port), 256,
+			   priv->ud_frame_max));
 	*active = port.state == IB_PORT_ACTIVE;
 	/* An inactive port may report no LID, and usually gets its old one back, so keep ours. */
 	attrs->lid = *active ? port.lid : priv->port_attrs.lid;
@@ -167,17 +176,33 @@ static bool ipoib_port_query(struct ipoib_priv *priv, struct ipoib_port_attrs *a
  * An interface whose port goes down only goes offline. If it stopped, the DREQs for its accepted
  * connections would be lost, and each sender would have to time out before it could reconnect.
  *
- * Context: priv->mutex held.
+ * Context: priv->mutex held. With @has_rtnl, RTNL and any instance lock are held too.
  */
-static void ipoib_update_state(struct ipoib_priv *priv)
+static void ipoib_update_state(struct ipoib_priv *priv, bool has_rtnl)
 {
 	struct ipoib_port_attrs attrs = { .gid = priv->port_attrs.gid };
 	bool active = false;
 	bool may_run = ipoib_port_query(priv, &attrs, &active) && priv->admin_up;
-	bool changed = memcmp(&attrs, &priv->port_attrs, sizeof(attrs));
+	bool changed, stops;
 	int err;
 
-	if (changed || !may_run)
+	/* A driver's netdev does not depend on the LID, and is costly to close. */
+	if (priv->accelerated && attrs.lid != priv->port_attrs.lid) {
+		ipoib_if_apply(priv, IPOIB_IF_ON_PORT_DOWN);
+		spin_lock_bh(&priv->lock);
+		priv->notify_peers |= priv->admin_up;
+		WRITE_ONCE(priv->port_attrs.lid, attrs.lid);
+		spin_unlock_bh(&priv->lock);
+	}
+	changed = memcmp(&attrs, &priv->port_attrs, sizeof(attrs));
+	stops = changed || !may_run || priv->must_restart;
+	if (priv->accelerated && !has_rtnl &&
+	    (priv->state == IPOIB_IF_STOPPED ? changed || (may_run && active) : stops)) {
+		ipoib_rtnl_work_schedule(priv, &priv->state_work);
+		return;
+	}
+	priv->must_restart = false;
+	if (stops)
 		ipoib_if_apply(priv, IPOIB_IF_ON_STOP);
 	if (changed) {
 		spin_lock_bh(&priv->lock);
@@ -227,7 +252,7 @@ static void ipoib_handle_events(struct ipoib_priv *priv, unsigned long events)
 	if (priv->state == IPOIB_IF_ONLINE &&
 	    events & (BIT(IPOIB_EV_MC_LIST) | (priv->mc_list_failed ? BIT(IPOIB_EV_TICK) : 0)))
 		ipoib_mc_list_sync(priv);
-	if (events & BIT(IPOIB_EV_TICK)) {
+	if (events & BIT(IPOIB_EV_TICK) && ipoib_has_verbs(priv)) {
 		ipoib_cm_tx_tick(priv);
 		ipoib_cm_rx_tick(priv);
 		ipoib_rx_ring_grow(&priv->ud_ring, priv->ud_ring.max_size);
@@ -271,10 +296,11 @@ static void ipoib_worker(struct work_struct *work)
 	mutex_lock(&priv->mutex);
 	if (priv->state != IPOIB_IF_STOPPED && events & BIT(IPOIB_EV_RESTART)) {
 		ipoib_count(priv, NULL, IPOIB_RESTARTED);
-		ipoib_if_apply(priv, IPOIB_IF_ON_STOP);
+		priv->must_restart = true;
 	}
-	if (events & BIT(IPOIB_EV_PORT) || (priv->admin_up && priv->state != IPOIB_IF_ONLINE))
-		ipoib_update_state(priv);
+	if (events & (BIT(IPOIB_EV_PORT) | BIT(IPOIB_EV_RESTART)) ||
+	    (priv->admin_up && priv->state != IPOIB_IF_ONLINE))
+		ipoib_update_state(priv, false);
 	if (priv->state != IPOIB_IF_STOPPED)
 		ipoib_handle_events(priv, events);
 	for (; budget && (task = ipoib_task_next(priv)); budget--)
@@ -322,7 +348,7 @@ static void ipoib_ib_event_handler(struct ib_event_handler *handler, struct ib_e
  * Run ipoib_update_state() in the caller's context, after the interface was created, opened, closed
  * or given a new GUID. The worker is then scheduled, to start the tick.
  *
- * Context: RTNL held. Takes priv->mutex.
+ * Context: RTNL held, and any instance lock once the netdev is registered. Takes priv->mutex.
  */
 void ipoib_update_state_now(struct ipoib_priv *priv)
 {
@@ -330,7 +356,7 @@ void ipoib_update_state_now(struct ipoib_priv *priv)
 
 	mutex_lock(&priv->mutex);
 	priv->admin_up = netif_running(priv->dev);
-	ipoib_update_state(priv);
+	ipoib_update_state(priv, true);
 	if (priv->admin_up && priv->admin_guid && !ipoib_port_has_gid(priv, &priv->port_attrs.gid))
 		netdev_warn(priv->dev, "no carrier until port %u has the GUID %#018llx\n",
 			    priv->port, be64_to_cpu(priv->admin_guid));
@@ -339,9 +365,27 @@ void ipoib_update_state_now(struct ipoib_priv *priv)
 	ipoib_post_event(priv, IPOIB_EV_TICK);
 }
 
+static void ipoib_state_work(struct work_struct *work)
+{
+	struct ipoib_priv *priv = container_of(work, struct ipoib_priv, state_work);
+	unsigned int flags;
+
+	rtnl_lock();
+	netdev_lock_ops(priv->dev);
+	flags = memalloc_noio_save();
+	mutex_lock(&priv->mutex);
+	if (priv->dev->reg_state == NETREG_REGISTERED)
+		ipoib_update_state(priv, true);
+	mutex_unlock(&priv->mutex);
+	memalloc_noio_restore(flags);
+	netdev_unlock_ops(priv->dev);
+	dev_put(priv->dev);
+	rtnl_unlock();
+}
+
 /*
- * Set up the locks, tables and verbs objects, and read the port's attributes. The interface is left
- * stopped. A failure leaves nothing to clean up.
+ * Set up the locks, the tables, the PD and the queues, and read the port's attributes. The
+ * interface is left stopped. A failure leaves nothing to clean up.
  *
  * Context: ndo_init, under RTNL.
  */
@@ -354,12 +398,17 @@ int ipoib_priv_init(struct ipoib_priv *priv)
 	spin_lock_init(&priv->ring_lock);
 	INIT_WORK(&priv->work, ipoib_worker);
 	INIT_WORK(&priv->sync_work, ipoib_netdev_sync_work);
+	INIT_WORK(&priv->state_work, ipoib_state_work);
+	tasklet_setup(&priv->tx_tasklet, ipoib_tx_tasklet);
 	timer_setup(&priv->tick, ipoib_tick, 0);
 	INIT_LIST_HEAD(&priv->scheduled);
 	INIT_LIST_HEAD(&priv->cm_tx_list);
 	INIT_LIST_HEAD(&priv->drain_list);
 	__skb_queue_head_init(&priv->too_long);
-	priv->port_mtu = IPOIB_UD_FRAME_MAX;
+	__skb_queue_head_init(&priv->requeued);
+	priv->ud_frame_max = rdma_core_cap_opa_port(priv->ibdev, priv->port) ? IPOIB_OPA_FRAME_MAX :
+									       IPOIB_IB_FRAME_MAX;
+	priv->port_mtu = priv->ud_frame_max;
 
 	err = ipoib_accounts_init(priv);
 	if (err)
@@ -370,15 +419,21 @@ int ipoib_priv_init(struct ipoib_priv *priv)
 	err = ipoib_cm_rx_table_init(priv);
 	if (err)
 		goto destroy_dests;
-	err = ipoib_verbs_init(priv);
+	priv->pd = ib_alloc_pd(priv->ibdev, 0);
+	err = PTR_ERR_OR_ZERO(priv->pd);
 	if (err)
 		goto destroy_cm_rx;
-	netif_napi_add(priv->dev, &priv->napi, ipoib_napi_poll);
+	err = priv->lower_ops->ndo_init(priv->dev);
+	if (err)
+		goto dealloc_pd;
+	priv->qpn = ipoib_addr_qpn((const struct ipoib_addr *)priv->dev->dev_addr);
 	INIT_IB_EVENT_HANDLER(&priv->event_handler, priv->ibdev, ipoib_ib_event_handler);
 	ib_register_event_handler(&priv->event_handler);
 	ipoib_update_state_now(priv);
 	return 0;
 
+dealloc_pd:
+	ib_dealloc_pd(priv->pd);
 destroy_cm_rx:
 	rhashtable_destroy(&priv->cm_rx_table);
 destroy_dests:
@@ -399,10 +454,14 @@ void ipoib_priv_cleanup(struct ipoib_priv *priv)
 	timer_shutdown_sync(&priv->tick);
 	WRITE_ONCE(priv->removing, true);
 	flush_work(&priv->work);
-	ipoib_verbs_cleanup(priv);
-	netif_napi_del(&priv->napi);
+	tasklet_kill(&priv->tx_tasklet);
+	priv->lower_ops->ndo_uninit(priv->dev);
 	/* Until the CQs and NAPI were gone, a late completion could still queue the work. */
 	cancel_work_sync(&priv->work);
+	/* Wait until the address handles are destroyed. */
+	if (priv->accelerated)
+		rcu_barrier();
+	ib_dealloc_pd(priv->pd);
 	rhashtable_destroy(&priv->cm_rx_table);
 	rhashtable_destroy(&priv->dest_table);
 	rhashtable_destroy(&priv->accounts);

@@ -11,7 +11,9 @@
 #include "dest_send.h"
 #include "multicast.h"
 #include "peer.h"
+#include "pmtu.h"
 #include "priv.h"
+#include "rdma_netdev.h"
 #include "stats.h"
 #include "tx_cq.h"
 #include "xmit.h"
@@ -66,12 +68,23 @@ static void ipoib_xmit_locked(struct ipoib_priv *priv, struct sk_buff *skb,
 		return;
 	}
 	priv->last_dest = dest;
-	dest->last_used = jiffies;
+	WRITE_ONCE(dest->last_used, jiffies);
 	if (ipoib_addr_is_mcast(addr) && !uid_eq(ipoib_skb_uid(skb), dest->account->key.uid))
 		ipoib_mcast_mark_shared(dest);
 	if (ipoib_is_neigh_probe(skb) && !ipoib_addr_is_mcast(addr))
 		ipoib_peer_neigh_probe(dest);
 	ipoib_dest_send(dest, skb);
+}
+
+/* Returns whether @skb was sent without priv->lock. A neighbour probe needs the lock. */
+static bool ipoib_xmit_lockless(struct ipoib_priv *priv, struct sk_buff *skb,
+				const struct ipoib_addr *addr)
+{
+	struct ipoib_dest *dest;
+
+	guard(rcu)();
+	dest = ipoib_is_neigh_probe(skb) ? NULL : ipoib_dest_lookup(priv, addr);
+	return dest && ipoib_dest_send_lockless(dest, skb);
 }
 
 /*
@@ -82,7 +95,7 @@ static void ipoib_xmit_locked(struct ipoib_priv *priv, struct sk_buff *skb,
  */
 netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev)
 {
-	struct ipoib_priv *priv = netdev_priv(dev);
+	struct ipoib_priv *priv = ipoib_priv(dev);
 	const struct ipoib_addr *addr;
 
 	if (!pskb_may_pull(skb, IPOIB_HARD_LEN)) {
@@ -95,8 +108,19 @@ netdev_tx_t ipoib_start_xmit(struct sk_buff *skb, struct net_device *dev)
 		ipoib_drop(priv, skb, IPOIB_TX_MALFORMED);
 		return NETDEV_TX_OK;
 	}
+	if (priv->accelerated && ipoib_xmit_lockless(priv, skb, addr))
+		return NETDEV_TX_OK;
 	spin_lock(&priv->lock);
 	ipoib_xmit_locked(priv, skb, addr);
 	spin_unlock(&priv->lock);
 	return NETDEV_TX_OK;
+}
+
+/* priv->tx_tasklet. What it sends may come back to ipoib_start_xmit(). */
+void ipoib_tx_tasklet(struct tasklet_struct *tasklet)
+{
+	struct ipoib_priv *priv = from_tasklet(priv, tasklet, tx_tasklet);
+
+	ipoib_too_long_send_icmp(priv);
+	ipoib_rn_xmit_requeued(priv);
 }

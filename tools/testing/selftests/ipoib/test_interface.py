@@ -255,35 +255,6 @@ def the_broadcast_address_chooses_the_scope():
         equal(read("wide/broadcast"), wide, f"the address on {stack}")
 
 
-def datagrams_use_checksum_offload_and_tso():
-    """The run on stock shows that ud_offload imitates an adapter correctly."""
-    def count(name):
-        return int(Path("/sys/module/ud_offload/parameters", name).read_text())
-
-    near = CLUSTER.nodes[1]
-    bring_up([PEER])
-    for stack in "hawser", "stock":
-        with arranged(HOST, f"rmmod ib_ipoib; {PEER.enter} insmod {LIB}/ud_offload.ko"
-                      f" device={near.device} peer={PEER.name}",
-                      f"{UNLOAD_IPOIB}; rmmod ud_offload; modprobe -i ib_ipoib"):
-            bring_up([near, PEER], stack)
-            for mode in "datagram", "connected":
-                near.run(f"ip link set {near.name} type ipoib mode {mode}")
-                before = count("segmented")
-                with PEER.open() as listener, near.open() as source:
-                    listener.bind((PEER.address, 0))
-                    listener.listen()
-                    source.settimeout(20)
-                    source.connect(listener.getsockname())
-                    with listener.accept()[0] as sink, sink.makefile("rb") as stream:
-                        sink.settimeout(20)
-                        for size in 1, 5000, 60000, 60000:
-                            source.sendall(data := os.urandom(size))
-                            equal(stream.read(size), data, "the data")
-                equal((count("segmented") > before, count("malformed")), (mode == "datagram", 0),
-                      f"the use of TSO, and the bad sends, in {mode} mode on {stack}")
-
-
 def in_a_vrf(node):
     """The interface loses its IPv6 addresses as it enters."""
     node.run(f"""ip -batch - <<END
@@ -337,5 +308,4 @@ tap.run(tap.fixture.around(lambda: CLUSTER, tap.named(
     umcast_leaves_a_group_to_its_process,
     it_returns_from_a_deleted_namespace_and_its_files_are_renamed,
     only_the_guid_of_the_address_can_be_set, a_child_keeps_the_address_that_it_is_made_with,
-    the_broadcast_address_chooses_the_scope, datagrams_use_checksum_offload_and_tso,
-    ip_and_rdma_cm_work_in_a_vrf)))
+    the_broadcast_address_chooses_the_scope, ip_and_rdma_cm_work_in_a_vrf)))

@@ -296,15 +296,11 @@ def infiniband_passes_alone_and_with_a_peer():
 
 def tcp_uses_checksum_offload_and_tso():
     near, far = Node(FIRST, 0, "datagram"), Node(FIRST, 1, "datagram")
-    bring_up([far])
-    with arranged(FIRST, f"rmmod ib_ipoib; {far.enter} insmod {hosts.LIB}/ud_offload.ko"
-                  f" device={near.device} peer={far.name}",
-                  f"{hosts.UNLOAD_IPOIB}; rmmod ud_offload"):
-        bring_up([near, far])
-        with responder(FIRST, f"ip netns exec {far.space}"):
-            equal(rows(far.address, 3, f"ip netns exec {near.space}")["ipoib-tcp"],
-                  ("passed", containing("checksum offload on, TSO on")))
-        equal(int(FIRST.read("/sys/module/ud_offload/parameters/segmented")), above(0), "TSO's use")
+    bring_up([near, far])
+    with responder(FIRST, f"ip netns exec {far.space}"):
+        equal(rows(far.address, 3, f"ip netns exec {near.space}")["ipoib-tcp"],
+              ("passed", containing("checksum offload on, TSO on")))
+    equal(adapters.counters(FIRST, near.device)["tx_lso"], above(0), "the TSO sends")
 
 
 ON_ROCE = tap.named(
@@ -316,5 +312,5 @@ ON_ROCE = tap.named(
 ON_IB = tap.named(a_port_with_no_address_is_skipped, infiniband_passes_alone_and_with_a_peer)
 
 tap.run([*tap.fixture.around(roce, ON_ROCE), *tap.fixture.around(infiniband, ON_IB),
-         *tap.fixture.around(lambda: Cluster(FIRST, ["shca_ib"] * 2),
+         *tap.fixture.around(lambda: Cluster(FIRST, ["mlx4", "shca_ib"]),
                              tap.named(tcp_uses_checksum_offload_and_tso))])
