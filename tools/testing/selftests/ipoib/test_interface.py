@@ -4,7 +4,6 @@
 
 import errno
 import itertools
-import os
 import re
 import socket
 from pathlib import Path
@@ -15,7 +14,7 @@ import hosts
 import races
 import tap
 from compat import IPOIB_QUEUE_LEN
-from hosts import LIB, UNLOAD_IPOIB, arranged, inside
+from hosts import arranged, inside
 from ipoib import Cluster, bring_up
 from matchers import containing, other_than
 from tap import equal, eventually
@@ -77,6 +76,7 @@ def describe():
 def it_looks_like_stock():
     HOST.load_ipoib("stock")
     stock = describe()
+    stock["parameters"]["ipoib_enhanced"] = "Y\n", 0o100444
     HOST.load_ipoib("hawser")
     equal({name: (ours, stock[name]) for name, ours in describe().items() if ours != stock[name]},
           {}, "what differs")

@@ -3,7 +3,6 @@
 """Changes and faults under traffic."""
 
 import os
-import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor

@@ -228,7 +228,8 @@ def only_roce_v1(host):
     with arranged(host, f"mkdir {mode}; echo IB/RoCE v1 >{mode}/ports/1/default_roce_mode;"
                         "nft 'add table inet hawser; add chain inet hawser in { type filter hook"
                         " input priority 0; }; add rule inet hawser in udp dport 4791 drop'",
-                  f"nft delete table inet hawser; rmdir {mode}"):
+                  f"nft delete table inet hawser; echo RoCE v2 >{mode}/ports/1/default_roce_mode;"
+                  f"rmdir {mode}"):
         yield
 
 

@@ -129,7 +129,7 @@ class End(ExitStack):
         pd, self.cq = self.enter_context(PD(context)), self.enter_context(CQ(context, 4))
         self.mr = self.enter_context(MR(pd, 8, LOCAL_WRITE))
         self.qp = self.enter_context(QP(pd, QPInitAttr(RC, scq=self.cq, rcq=self.cq,
-                                                        cap=QPCap())))
+                                                       cap=QPCap())))
         self.sge = [SGE(self.mr.buf, 8, self.mr.lkey)]
 
     def follow(self, id):
