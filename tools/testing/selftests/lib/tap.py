@@ -11,6 +11,8 @@ from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
+from profile_gaps import gap
+
 Case = tuple[str, Callable[[], object]]
 
 # Bad page, oops and warning.
@@ -81,6 +83,9 @@ def run(cases: Iterable[Case]) -> None:
     """Run the cases, and exit."""
     pattern = os.environ.get("CASE", "")
     chosen = [case for case in cases if re.search(pattern, case[0], re.IGNORECASE)]
+    for name in (name for name, _ in chosen if gap(name)):
+        print(f"# not run on this profile: {name}: {gap(name)}")
+    chosen = [case for case in chosen if not gap(case[0])]
     failed = False
     print(f"TAP version 13\n1..{len(chosen)}", flush=True)
     for number, (name, case) in enumerate(chosen, 1):

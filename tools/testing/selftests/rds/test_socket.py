@@ -377,6 +377,11 @@ def what_a_user_can_hold_is_bounded():
     with sysctl("max_pinned_pages", 2), Socket(A) as s:
         refused(errno.ENOMEM, s.get_mr, memory.address, 3 * 4096)
         s.free_mr(s.get_mr(memory.address, 2 * 4096))
+
+
+def a_masked_atomic_is_refused():
+    memory = Memory(8)
+    with Socket(A) as s:
         refused(EOPNOTSUPP, s.sendmsg, [],
                 [rds.atomic(rds.MASKED_FADD, 1, memory.address, 0, 1, 8)], 0, (B, 9))
 
@@ -468,7 +473,7 @@ tap.run([
     *tap.fixture.around(partial(loaded, "hawser"), tap.named(
         we_have_all_of_stocks_settings, *SHARED, every_address_answers_a_ping,
         a_blocked_sender_resumes,
-        what_a_user_can_hold_is_bounded,
+        what_a_user_can_hold_is_bounded, a_masked_atomic_is_refused,
         the_key_0_is_refused, zero_copy_counts_as_locked_memory,
         a_connection_that_was_never_up_is_freed_and_delays_no_other,
         the_command_pings_shows_and_resets, the_stress_test_sees_a_wrong_echo))])
