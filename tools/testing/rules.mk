@@ -75,10 +75,14 @@ unit = $(MAKE) -C tools/testing/unit $(jobs) KDIR=$(kdir) OUT=$(out)/unit \
 rig = python3 -B tools/testing/qemu/rig.py --image $(BUILD)/image --peer $(peer)/image \
 	--logs $(BUILD)/logs
 
+# These choose their own adapters or unload rdma_shca, so a run with PROFILE leaves them out.
+no_profile := unit: shca: ipoib:test_offloads \
+	$(addprefix system:test_,adapters check differential faults loading subnets)
+
 # A name such as rds:test_tcp cannot match a unit test.
 guest_names := $(addsuffix :%,$(notdir $(wildcard tools/testing/selftests/*)))
 run-test: run-image $(if $(filter-out $(guest_names),$(or $(TEST),all)),unit-tests)
-	$(rig) test --unit $(out)/unit --but '$(BUT)' $(TEST)
+	$(rig) test --unit $(out)/unit --but '$(BUT) $(if $(PROFILE),$(no_profile))' $(TEST)
 
 run-image:
 	+$(step) "building for $(release)" $(MAKE) --no-silent $(jobs) selftests
