@@ -41,10 +41,27 @@ static enum dma_data_direction rds_slot_direction(const struct rds_slot *slot)
 	return slot->is_op && slot->msg->op->pins.writable ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 }
 
+/*
+ * The pieces that a process names for a read may share a cache line, or overlap. The DMA API allows
+ * that only to a caller that does its own syncs.
+ */
+static u64 rds_dma_map(struct ib_device *ib, const struct bio_vec *vec,
+		       enum dma_data_direction direction)
+{
+	u64 addr;
+
+	if (direction == DMA_TO_DEVICE || ib_uses_virt_dma(ib))
+		return ib_dma_map_page(ib, vec->bv_page, vec->bv_offset, vec->bv_len, direction);
+	addr = dma_map_page_attrs(ib->dma_device, vec->bv_page, vec->bv_offset, vec->bv_len,
+				  direction, DMA_ATTR_SKIP_CPU_SYNC);
+	if (!ib_dma_mapping_error(ib, addr))
+		ib_dma_sync_single_for_device(ib, addr, vec->bv_len, direction);
+	return addr;
+}
+
 static bool rds_slot_add_sge(struct rds_dev *dev, struct rds_slot *slot, const struct bio_vec *vec)
 {
-	u64 addr = ib_dma_map_page(dev->ib, vec->bv_page, vec->bv_offset, vec->bv_len,
-				   rds_slot_direction(slot));
+	u64 addr = rds_dma_map(dev->ib, vec, rds_slot_direction(slot));
 
 	if (ib_dma_mapping_error(dev->ib, addr)) {
 		rds_count(ib_tx_sg_mapping_failure);
