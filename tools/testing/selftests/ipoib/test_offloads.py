@@ -247,6 +247,8 @@ def the_adapter_is_reset_under_traffic(profile):
         with adapters.profile(HOST, profile):
             HOST.run(f"rdma link delete {node.device} &&"
                      f" rdma link add {node.device} type shca_ib netdev hawser_v{node.index}")
+        # The link comes up before QP0 exists, and this opensm has no periodic sweep.
+        CLUSTER.opensm.signal("HUP")
         HOST.run(f"set -e{node.script()}")
         node.await_carrier()
         node.reaches(PEER.address)

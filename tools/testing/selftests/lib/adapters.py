@@ -41,6 +41,9 @@ class Daemon:
         group = f"-- -$(cat {self._files}.pid)"
         return arranged(self._host, f"kill -s STOP {group}", f"kill -s CONT {group}")
 
+    def signal(self, name: str) -> None:
+        self._host.run(f"pkill -{name} -P $(cat {self._files}.pid)")
+
     def output(self) -> str:
         return self._host.run(f"cat {self._files}.log")
 

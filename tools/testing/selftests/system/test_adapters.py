@@ -7,6 +7,7 @@ Stock runs first. If it fails, the profile is probably wrong. This host bounces 
 
 import os
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -201,12 +202,19 @@ def rds_survives_a_fatal_error_in_mid_connect():
 
 
 def messages_to_one_peer_share_address_handles():
-    """Each connection has 3 messages from this end."""
+    """Each connection has 3 messages from this end.
+
+    Only a retransmit, or a pause of 20 ms, needs a new handle.
+    """
+    def retransmits():
+        return sum(count for name, count in FIRST.counters().items() if "tx_retries" in name)
+
     load(ROCE, "hawser")
-    before = adapters.counters(FIRST, "shca0")
+    before, resent, began = adapters.counters(FIRST, "shca0"), retransmits(), time.monotonic()
     equal(storm(FIRST, SECOND, "cycle", 300).client["failed"], 0, "the failed connects")
-    equal((adapters.counters(FIRST, "shca0") - before)["ah_created"], above(0) & below(150),
-          "the address handles")
+    most = retransmits() - resent + (time.monotonic() - began) / 0.02
+    equal((adapters.counters(FIRST, "shca0") - before)["ah_created"],
+          above(0) & below(min(most, 900)), "the address handles")
 
 
 def pings_pass_the_sriov_proxy():
