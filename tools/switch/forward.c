@@ -196,7 +196,8 @@ static const struct port *route_lookup(const struct fabric *fabric, const struct
 	for (unsigned int out = 1; packet->grh && out <= fabric->nr_ports; out++) {
 		const struct port *port = &fabric->ports[out];
 
-		if (port->plugged && !memcmp(packet->grh + GRH_DGUID, &port->guid, sizeof(port->guid)))
+		if (port->plugged &&
+		    !memcmp(packet->grh + GRH_DGUID, &port->guid, sizeof(port->guid)))
 			return port;
 	}
 	return NULL;

@@ -133,7 +133,7 @@ bool ipoib_dest_send_lockless(struct ipoib_dest *dest, struct sk_buff *skb)
 	if (!ah || ipoib_may_use_rc(dest, skb) ||
 	    ipoib_frame_length(skb) > READ_ONCE(dest->priv->bcast_mtu))
 		return false;
-	if (READ_ONCE(dest->last_used) != jiffies)
+	if (time_is_before_jiffies(READ_ONCE(dest->last_used)))
 		WRITE_ONCE(dest->last_used, jiffies);
 	ipoib_rn_send(dest->priv, skb, ah, ipoib_addr_qpn(&dest->addr));
 	return true;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The transmit path of an accelerated netdev, and the operations that it shares with plain verbs. */
+/* An accelerated netdev's transmit path, and the operations that it shares with plain verbs. */
 #ifndef IPOIB_RDMA_NETDEV_H
 #define IPOIB_RDMA_NETDEV_H
 

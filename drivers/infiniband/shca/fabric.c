@@ -90,8 +90,8 @@ static void shca_hello_schedule(struct shca_port *port)
 static void shca_link_down(struct shca_port *port)
 {
 	xa_destroy(&port->fabric.macs);
-	shca_port_set_state(port, IB_PORT_DOWN, port->fabric.disabled ? IB_PORT_PHYS_STATE_DISABLED :
-								      IB_PORT_PHYS_STATE_POLLING);
+	shca_port_set_state(port, IB_PORT_DOWN, port->fabric.disabled ?
+			    IB_PORT_PHYS_STATE_DISABLED : IB_PORT_PHYS_STATE_POLLING);
 }
 
 /*
@@ -275,7 +275,7 @@ void shca_fabric_netdev_changed(struct shca_port *port)
 {
 	struct net_device *netdev = port->netdev;
 	int room = (int)READ_ONCE(netdev->mtu) - SHCA_FRAME_OVERHEAD;
-	enum ib_mtu mtu = min((enum ib_mtu)opa_mtu_int_to_enum(room), shca_dev_max_mtu(port->dev));
+	enum ib_mtu mtu = min_t(int, opa_mtu_int_to_enum(room), shca_dev_max_mtu(port->dev));
 	unsigned long flags;
 
 	spin_lock_irqsave(&port->lock, flags);

@@ -31,7 +31,8 @@ static void shca_fail_qps(struct shca_dev *dev)
 
 	rhashtable_walk_enter(&dev->qps, &iter);
 	rhashtable_walk_start(&iter);
-	while (!shca_has_quirk(dev, SHCA_QUIRK_FATAL_NO_FLUSH) && (qp = rhashtable_walk_next(&iter)))
+	while (!shca_has_quirk(dev, SHCA_QUIRK_FATAL_NO_FLUSH) &&
+	       (qp = rhashtable_walk_next(&iter)))
 		shca_fail_qp(qp);
 	shca_for_each_port(dev, port) {
 		shca_fail_qp(shca_qp_lookup(port, 0));

@@ -107,7 +107,8 @@ int shca_netdev_send(struct net_device *netdev, struct sk_buff *skb, struct ib_a
 	shca_path_set_slid(port, &packet.path);
 	if (!shca_netdev_may_send(netdev, skb)) {
 		shca_count_reason(port, packet.hdr.src_qpn, SHCA_BAD_SEND);
-	} else if (!shca_port_can_send(port, false) || shca_has_fault(port->dev, SHCA_FAULT_FATAL)) {
+	} else if (!shca_port_can_send(port, false) ||
+		   shca_has_fault(port->dev, SHCA_FAULT_FATAL)) {
 		shca_count_reason(port, packet.hdr.src_qpn, SHCA_PORT_INACTIVE);
 	} else {
 		priv->tx_packets[skb_get_queue_mapping(skb)]++;

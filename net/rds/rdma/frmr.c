@@ -121,7 +121,7 @@ static struct rds_frmr *rds_frmr_alloc(struct rds_dev *dev, enum rds_pool pool)
 		rds_frmr_free(frmr);
 		return ERR_CAST(mr);
 	}
-	/* hns gives a new MR the key of the last one that was freed, which a peer may still have. */
+	/* hns gives a new MR the key of the last freed one, which a peer may still have. */
 	ib_update_fast_reg_key(mr, atomic_inc_return(&dev->next_key));
 	frmr->mr = mr;
 	return frmr;
@@ -327,14 +327,16 @@ static void rds_frmr_invalidate(struct rds_frmr *frmr, bool sync)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
 	struct rds_dev *dev = frmr->dev;
+	bool invalidated;
 
 	guard(rwsem_read)(&dev->reg_sem);
 	scoped_guard(spinlock, &dev->lock)
 		list_del(&frmr->node);
 	if (frmr->mr) {
 		wr.ex.invalidate_rkey = frmr->mr->rkey;
-		rds_frmr_dma_unmap(frmr, dev->ib->ops.driver_id != RDMA_DRIVER_HNS &&
-					 !rds_reg_qp_post_wait(dev, &wr), sync);
+		invalidated = dev->ib->ops.driver_id != RDMA_DRIVER_HNS &&
+			      !rds_reg_qp_post_wait(dev, &wr);
+		rds_frmr_dma_unmap(frmr, invalidated, sync);
 	}
 	if (!frmr->mr) {
 		rds_frmr_free(frmr);

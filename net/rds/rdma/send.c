@@ -212,8 +212,8 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 	if (err == -EOPNOTSUPP)
 		WRITE_ONCE(rl->dev->no_atomics, true);
 	/*
-	 * mlx5, irdma and bnxt_re refuse atomics that they advertise. Nothing was sent, so only this
-	 * operation and its message fail, and not the link, which other sockets share.
+	 * mlx5, irdma and bnxt_re refuse atomics that they advertise. Nothing was sent, so only
+	 * this operation and its message fail, and not the link, which other sockets share.
 	 */
 	tx->head--;
 	rds_slot_release(rl, slot, false);

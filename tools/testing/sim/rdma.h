@@ -65,15 +65,19 @@ struct ib_mad_recv_wc {
 	} recv_buf;
 };
 
+struct ib_qp {
+	struct ib_pd *pd;
+};
+
+static struct ib_qp sim_qp __attribute__((__unused__));
+
 struct ib_mad_agent {
 	void (*sent)(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc);
 	void (*received)(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 			 struct ib_mad_recv_wc *wc);
 	void *context;
 	int posted;
-	struct {
-		struct ib_pd *pd;
-	} qp[1];
+	struct ib_qp *qp;
 };
 
 struct ib_mad_reg_req {
@@ -121,7 +125,8 @@ struct ib_client {
 #define rdma_destroy_ah(ah, flags)	kfree(ah)
 #define ib_create_send_mad(agent, ...)	sim_create_mad(agent)
 #define ib_register_mad_agent(device, port, type, class, rmpp, on_sent, on_received, user, flags) \
-	((device)->agent = (struct ib_mad_agent) { on_sent, on_received, user }, &(device)->agent)
+	((device)->agent = (struct ib_mad_agent) { on_sent, on_received, user, .qp = &sim_qp }, \
+	 &(device)->agent)
 
 struct ib_ah *sim_create_ah(const struct rdma_ah_attr *attr);
 struct ib_mad_send_buf *sim_create_mad(struct ib_mad_agent *agent);
