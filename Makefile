@@ -13,7 +13,7 @@ BUILD ?= build
 
 MAKEFLAGS += --no-print-directory
 
-version := $(shell sed -n 's/.*define HAWSER_VERSION.*"\(.*\)"/\1/p' include/common/version.h)
+version := $(shell sed -n 's/.*define HAWSER_VERSION.*"\(.*\)"/\1/p' include/uapi/hawser_version.h)
 
 # Each kernel gets a tree of links to the sources, and builds in that.
 kdir := $(realpath $(KDIR))
@@ -49,9 +49,9 @@ $(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
 	@mkdir -p $(@D)
 	$(compile) -libmad -lz
 
-$(admin): $(wildcard tools/admin/*.[ch] include/common/*.h) $(filter %/reasons.h %/states.h,$(sources))
+$(admin): $(wildcard tools/admin/*.[ch] include/common/*.h include/uapi/*.h)
 	@mkdir -p $(@D)
-	$(compile) -D_GNU_SOURCE -Wno-missing-field-initializers -Idrivers/infiniband -Inet \
+	$(compile) -D_GNU_SOURCE -Wno-missing-field-initializers \
 		-ljson-c -lkmod -lrdmacm -libverbs
 
 # The source that DKMS builds has none of these.

@@ -4,7 +4,7 @@
 #define HAWSER_CM_EXT_H
 
 #include <common/ip_header.h>
-#include <common/reason.h>
+#include <uapi/cm_reasons.h>
 
 struct ib_cm_id;
 struct ib_device;

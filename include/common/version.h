@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The release number, which the Makefile also reads, and the tags that mark a module as ours. */
+/* The tags that mark a module as ours. */
 #ifndef HAWSER_VERSION_H
 #define HAWSER_VERSION_H
 
-#define HAWSER_VERSION	"1.1"
-
-#ifdef __KERNEL__
 #include <linux/elfnote.h>
 #include <linux/module.h>
 
 #include <common/ib_core_id.h>
+#include <uapi/hawser_version.h>
 
 /*
  * Hawser's modules have the same names as stock's. "modinfo -F hawser" identifies a module file as
@@ -21,6 +19,5 @@
 	MODULE_INFO(hawser_ib_core, HAWSER_IB_CORE); \
 	static const char hawser_info[] __used __section(".modinfo") = "hawser=" HAWSER_VERSION; \
 	ELFNOTE32("Hawser", 1, HAWSER_VERSION)
-#endif
 
 #endif

@@ -6,7 +6,7 @@
 #include <linux/ktime.h>
 #include <linux/types.h>
 
-#include "reasons.h"
+#include "uapi/rds_reasons.h"
 
 #define RDS_ATTEMPT_NUMBERED	0x80
 #define RDS_ATTEMPT_MASK	0x7f

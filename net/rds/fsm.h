@@ -10,8 +10,8 @@
 
 #include <linux/types.h>
 
-#include "reasons.h"
-#include "states.h"
+#include "uapi/rds_reasons.h"
+#include "uapi/rds_states.h"
 
 /* Each event has a C name, the name that the tracepoint shows, and its text in the manual. */
 #define RDS_EVENTS(E) \

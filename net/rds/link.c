@@ -5,7 +5,7 @@
  */
 #include "conn.h"
 #include "link.h"
-#include "reasons.h"
+#include "uapi/rds_reasons.h"
 
 /*
  * Reports that @link has failed; the worker then closes it. The first reason is kept. Any

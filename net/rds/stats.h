@@ -8,7 +8,7 @@
 
 #include <linux/percpu.h>
 
-#include "reasons.h"
+#include "uapi/rds_reasons.h"
 
 struct rds_conn_key;
 

@@ -5,7 +5,7 @@
 
 #include <linux/types.h>
 
-#include "reasons.h"
+#include "uapi/rds_reasons.h"
 
 #define RDS_MAX_MESSAGE		0x100000U
 #define RDS_CONG_MAP_BYTES	8192

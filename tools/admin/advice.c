@@ -4,9 +4,9 @@
  * advice here, this file does not compile.
  */
 #include "admin.h"
-#include "cma/reasons.h"
-#include "common/reason.h"
-#include "rds/reasons.h"
+#include "uapi/cm_reasons.h"
+#include "uapi/cma_reasons.h"
+#include "uapi/rds_reasons.h"
 
 #define BAD_PEER	"The sender has a bug, or is no RDMA stack.", \
 			"Which host and software the peer is; capture with tshark."

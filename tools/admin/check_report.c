@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 
 #include "check.h"
-#include "common/version.h"
+#include "uapi/hawser_version.h"
 
 #define EXIT_SKIPPED	3
 

@@ -3,8 +3,8 @@
 #include <arpa/inet.h>
 
 #include "admin.h"
-#include "cm/states.h"
-#include "rds/states.h"
+#include "uapi/cm_states.h"
+#include "uapi/rds_states.h"
 
 #define STATE_NAME(id)	#id,
 #define RDS_STATE_NAME(id, name, text)	name,

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "admin.h"
-#include "common/version.h"
+#include "uapi/hawser_version.h"
 
 static const struct command *const commands[] = {
 	&status_command, &check_command, &switch_command, &conns_command, &peers_command,

@@ -6,7 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "admin.h"
-#include "ipoib/reasons.h"
+#include "uapi/ipoib_reasons.h"
 
 #define REASON_NAME(id, name, text)	name,
 

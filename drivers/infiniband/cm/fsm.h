@@ -6,7 +6,7 @@
 #ifndef CM_FSM_H
 #define CM_FSM_H
 
-#include "states.h"
+#include "uapi/cm_states.h"
 #include "wire.h"
 
 #define CM_NR_STATES		(IB_CM_SIDR_REQ_RCVD + 1)

@@ -6,7 +6,7 @@
 #include <linux/list.h>
 #include <linux/workqueue.h>
 
-#include <common/reason.h>
+#include <uapi/cm_reasons.h>
 
 #include <compat/compat.h>
 

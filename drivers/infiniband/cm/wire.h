@@ -7,7 +7,7 @@
 #include <rdma/ibta_vol1_c12.h>
 
 #include <common/ip_header.h>
-#include <common/reason.h>
+#include <uapi/cm_reasons.h>
 
 #define CM_CLASS_VERSION	2
 

@@ -4,8 +4,8 @@
 #define CMA_DEVICE_H
 
 #include "id.h"
-#include "reasons.h"
 #include "transport.h"
+#include "uapi/cma_reasons.h"
 
 struct cma_dev;
 struct cma_path_table;

@@ -4,7 +4,7 @@
 #define CMA_EVENT_H
 
 #include "id.h"
-#include "reasons.h"
+#include "uapi/cma_reasons.h"
 
 int cma_apply(struct cma_id *id, enum cma_input input);
 int cma_report_event(struct cma_id *id, struct rdma_cm_event *event);

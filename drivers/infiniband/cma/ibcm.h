@@ -3,8 +3,8 @@
 #ifndef CMA_IBCM_H
 #define CMA_IBCM_H
 
-#include "reasons.h"
 #include "transport.h"
+#include "uapi/cma_reasons.h"
 
 struct ib_cm_event;
 struct ib_cm_id;

@@ -12,7 +12,7 @@
 #include "main.h"
 #include "owner.h"
 #include "port_space.h"
-#include "reasons.h"
+#include "uapi/cma_reasons.h"
 
 struct workqueue_struct *cma_wq;
 struct ib_sa_client cma_sa_client;

@@ -7,9 +7,9 @@
 #include <linux/rhashtable.h>
 
 #include "fsm.h"
-#include "reasons.h"
 #include "rx_ring.h"
 #include "schedule.h"
+#include "uapi/ipoib_reasons.h"
 #include "wire.h"
 
 struct ib_cm_id;

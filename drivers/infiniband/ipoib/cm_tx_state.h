@@ -4,7 +4,7 @@
 #define IPOIB_CM_TX_STATE_H
 
 #include "fsm.h"
-#include "reasons.h"
+#include "uapi/ipoib_reasons.h"
 
 struct ipoib_cm_tx;
 

@@ -6,7 +6,7 @@
 #include <linux/skbuff.h>
 #include <linux/unaligned.h>
 
-#include "reasons.h"
+#include "uapi/ipoib_reasons.h"
 
 struct ipoib_ah;
 struct ipoib_dest;

@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 #include "fsm.h"
-#include "reasons.h"
+#include "uapi/ipoib_reasons.h"
 
 struct ipoib_dest;
 

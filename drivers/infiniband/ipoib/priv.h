@@ -29,9 +29,9 @@
 #include <compat/compat.h>
 
 #include "fsm.h"
-#include "reasons.h"
 #include "rx_ring.h"
 #include "sq.h"
+#include "uapi/ipoib_reasons.h"
 #include "wire.h"
 
 struct ib_cm_id;
@@ -88,7 +88,7 @@ struct ipoib_adapter {
  * @lower_ethtool_ops: the driver's ethtool operations, or NULL if it has none
  * @ethtool_ops: if it has, a copy of them whose statistics include ours
  * @debugfs_files: its _mcg, _path and _conn files; under RTNL
- * @counters: one atomic counter for each reason in reasons.h
+ * @counters: one atomic counter for each reason in ipoib_reasons.h
  *
  * The administrator's settings, written under RTNL.
  *

@@ -6,7 +6,7 @@
 #include <linux/skbuff.h>
 #include <rdma/ib_verbs.h>
 
-#include "reasons.h"
+#include "uapi/ipoib_reasons.h"
 
 struct ipoib_ah;
 struct ipoib_priv;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Counting, tracing and logging drops and failures. Every reason in reasons.h is reported through
- * ipoib_count(), so the counters, the tracepoint and the log agree. Nothing here sleeps or needs a
- * lock of the interface.
+ * Counting, tracing and logging drops and failures. Every reason in ipoib_reasons.h is reported
+ * through ipoib_count(), so the counters, the tracepoint and the log agree. Nothing here sleeps or
+ * needs a lock of the interface.
  */
 #include "params.h"
 #include "priv.h"

@@ -5,7 +5,7 @@
 
 #include <linux/skbuff.h>
 
-#include "reasons.h"
+#include "uapi/ipoib_reasons.h"
 
 struct ipoib_addr;
 struct ipoib_priv;

@@ -4,12 +4,12 @@
  * the device is removed.
  */
 #include "../link.h"
-#include "../reasons.h"
 #include "client.h"
 #include "device.h"
 #include "frmr.h"
 #include "link.h"
 #include "reg_qp.h"
+#include "uapi/rds_reasons.h"
 
 static struct ib_client rds_client;
 

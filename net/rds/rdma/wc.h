@@ -7,7 +7,7 @@
 
 #include <compat/compat.h>
 
-#include "../reasons.h"
+#include "uapi/rds_reasons.h"
 
 /**
  * struct rds_ack_state - what the receives of one poll mean for the send side

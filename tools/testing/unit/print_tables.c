@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cma/reasons.h"
-#include "ipoib/reasons.h"
-#include "rds/reasons.h"
-#include "shca/counters.h"
 #include "markdown.h"
 #include "print_states.h"
+#include "shca/counters.h"
+#include "uapi/cma_reasons.h"
+#include "uapi/ipoib_reasons.h"
+#include "uapi/rds_reasons.h"
 
 static void print_title(const char *title, const char *source, const char *module)
 {
@@ -24,9 +24,9 @@ static void print_cm_reasons(void)
 	static const struct row cma[] = { CMA_REASONS(NAME_ROW) };
 
 	print_title("Why a CM message was dropped or a connection failed",
-		    "include/common/reason.h", "cm");
+		    "include/uapi/cm_reasons.h", "cm");
 	PRINT_ROWS("Reason", cm);
-	puts("\n`rdma_cm` adds these when it loads, from `drivers/infiniband/cma/reasons.h`:");
+	puts("\n`rdma_cm` adds these when it loads, from `include/uapi/cma_reasons.h`:");
 	PRINT_ROWS("Reason", cma);
 }
 
@@ -35,7 +35,7 @@ static void print_ipoib_reasons(void)
 	static const struct row reasons[] = { IPOIB_REASONS(NAME_ROW) };
 
 	print_title("Why IPoIB dropped a packet or ended a connection",
-		    "drivers/infiniband/ipoib/reasons.h", "ipoib");
+		    "include/uapi/ipoib_reasons.h", "ipoib");
 	PRINT_ROWS("Reason", reasons);
 }
 
@@ -44,7 +44,7 @@ static void print_rds_reasons(void)
 	static const struct row reasons[] = { RDS_REASONS(NAME_ROW) };
 
 	print_title("Why RDS dropped a connection or refused a request",
-		    "net/rds/reasons.h", "rds");
+		    "include/uapi/rds_reasons.h", "rds");
 	PRINT_ROWS("Reason", reasons);
 }
 
