@@ -33,16 +33,32 @@
 DEFINE_XARRAY_ALLOC1(cm_ids);
 static u32 cm_next_id;
 
-/* Start at a random ID, so that a rebooted host does not reuse those that its peers remember. */
-void __init cm_ids_init(void)
+/* An id is a little over 512 bytes, which kmalloc() would round up to 1,024. */
+static struct kmem_cache *cm_id_cache;
+
+int __init cm_ids_init(void)
 {
+	/* Start at random, so that a rebooted host does not reuse IDs that its peers remember. */
 	cm_next_id = get_random_u32();
+	cm_id_cache = KMEM_CACHE(cm_id, 0);
+	return cm_id_cache ? 0 : -ENOMEM;
+}
+
+void cm_ids_exit(void)
+{
+	rcu_barrier();
+	kmem_cache_destroy(cm_id_cache);
+}
+
+void cm_id_free_rcu(struct rcu_head *rcu)
+{
+	kmem_cache_free(cm_id_cache, container_of(rcu, struct cm_id, rcu));
 }
 
 /* Allocate an idle id, which takes a reference to @dev. Sleeps. Returns NULL on failure. */
 struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *context)
 {
-	struct cm_id *id = kzalloc(sizeof(*id), GFP_KERNEL);
+	struct cm_id *id = kmem_cache_zalloc(cm_id_cache, GFP_KERNEL);
 	u32 index;
 
 	if (!id)
@@ -59,7 +75,7 @@ struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *conte
 	cm_event_init(id);
 
 	if (xa_alloc_cyclic(&cm_ids, &index, id, xa_limit_32b, &cm_next_id, GFP_KERNEL) < 0) {
-		kfree(id);
+		kmem_cache_free(cm_id_cache, id);
 		return NULL;
 	}
 	id->pub.local_id = cpu_to_be32(index);

@@ -126,6 +126,8 @@ struct cm_id {
 
 extern struct xarray cm_ids;
 
+void cm_id_free_rcu(struct rcu_head *rcu);
+
 static inline struct cm_id *to_cm_id(struct ib_cm_id *pub)
 {
 	return container_of(pub, struct cm_id, pub);
@@ -140,10 +142,11 @@ static inline struct cm_id *cm_id_get(struct cm_id *id)
 static inline void cm_id_put(struct cm_id *id)
 {
 	if (refcount_dec_and_test(&id->ref))
-		kfree_rcu(id, rcu);
+		call_rcu(&id->rcu, cm_id_free_rcu);
 }
 
-void cm_ids_init(void);
+int cm_ids_init(void);
+void cm_ids_exit(void);
 struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *context);
 struct cm_id *cm_id_lookup(struct cm_dev *dev, __be32 local_id);
 struct cm_msg *cm_id_prealloc_msg(struct cm_id *id);

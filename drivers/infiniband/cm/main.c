@@ -63,11 +63,13 @@ static int __init cm_init(void)
 {
 	int err;
 
-	cm_ids_init();
 	cm_stats_init();
-	err = cm_msgs_init();
+	err = cm_ids_init();
 	if (err)
 		return err;
+	err = cm_msgs_init();
+	if (err)
+		goto exit_ids;
 
 	err = -ENOMEM;
 	/* High priority, like the MAD layer's workers: a handshake waits for each callback. */
@@ -101,6 +103,8 @@ destroy_event_wq:
 	destroy_workqueue(cm_event_wq);
 exit_msgs:
 	cm_msgs_exit();
+exit_ids:
+	cm_ids_exit();
 	return err;
 }
 
@@ -114,6 +118,7 @@ static void __exit cm_exit(void)
 	destroy_workqueue(cm_slow_wq);
 	destroy_workqueue(cm_timer_wq);
 	cm_msgs_exit();
+	cm_ids_exit();
 	WARN_ON(!xa_empty(&cm_ids) || !xa_empty(&cm_peers));
 }
 

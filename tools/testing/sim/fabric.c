@@ -173,7 +173,7 @@ void fabric_begin(u64 seed, unsigned int hosts)
 {
 	sim_begin(seed);
 	cm_params = (struct cm_params)CM_PARAM_DEFAULTS;
-	cm_ids_init();
+	REQUIRE(!cm_ids_init());
 	cm_peers.next = 0;
 	REQUIRE(!cm_msgs_init());
 	nr_hosts = hosts;

@@ -105,7 +105,8 @@ void *kzalloc(size_t size, gfp_t gfp);
 void *kmemdup(const void *bytes, size_t size, gfp_t gfp);
 void kfree(const void *memory);
 
-#define kfree_rcu(object, member)	kfree(object)
+#define call_rcu(head, function)	function(head)
+#define rcu_barrier()			cond_resched()
 #define KMEM_CACHE(name, flags)	({ static struct kmem_cache c = { sizeof(struct name) }; &c; })
 #define kmem_cache_zalloc(cache, gfp)	kzalloc((cache)->size, gfp)
 #define kmem_cache_free(cache, object)	kfree(object)
