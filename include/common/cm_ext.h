@@ -3,15 +3,46 @@
 #ifndef HAWSER_CM_EXT_H
 #define HAWSER_CM_EXT_H
 
+#include <linux/uidgid.h>
+#include <rdma/ib_cm.h>
+
 #include <common/ip_header.h>
 #include <uapi/cm_reasons.h>
 
-struct ib_cm_id;
-struct ib_device;
+/**
+ * struct hawser_owner - whose an id is
+ * @netns: the inode number of its network namespace
+ * @uid: the real UID of its creator; root for a kernel consumer
+ * @pid: its creator's process, in the initial PID namespace; 0 for a kernel consumer
+ * @name: the name of that process, or the start of the consumer's module name
+ */
+struct hawser_owner {
+	u32 netns;
+	kuid_t uid;
+	pid_t pid;
+	char name[16];
+};
+
+/**
+ * struct hawser_binding - a listener of rdma_cm, on one adapter
+ * @device: the adapter
+ * @handler: as for ib_cm_insert_listen()
+ * @service_id: the service
+ * @ends: its destination is the bound address
+ * @owner: whose the listener is
+ */
+struct hawser_binding {
+	struct ib_device *device;
+	ib_cm_handler handler;
+	__be64 service_id;
+	struct ip_header ends;
+	struct hawser_owner owner;
+};
 
 /**
  * struct hawser_failure - a failure that involves no id of ib_cm; unknown fields are 0
  * @device: the adapter
+ * @owner: whose the caller's id is; required
  * @port: the port number
  * @ends: the source and destination IP addresses
  * @service_id: the service ID, in host byte order
@@ -21,6 +52,7 @@ struct ib_device;
  */
 struct hawser_failure {
 	const struct ib_device *device;
+	struct hawser_owner owner;
 	u32 port;
 	struct ip_header ends;
 	u64 service_id;
@@ -33,5 +65,8 @@ int hawser_cm_register_reasons(unsigned int first, const char *const *names, uns
 void hawser_cm_report(const struct hawser_failure *failure);
 void hawser_cm_set_reason(struct ib_cm_id *cm_id, unsigned int reason);
 void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms);
+void hawser_cm_set_owner(struct ib_cm_id *cm_id, const struct hawser_owner *owner);
+struct ib_cm_id *hawser_cm_bind(const struct hawser_binding *params, u32 *handle);
+void hawser_cm_unbind(u32 handle);
 
 #endif

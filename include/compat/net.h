@@ -5,6 +5,7 @@
 
 #include <linux/ethtool.h>
 #include <linux/netdevice.h>
+#include <net/genetlink.h>
 #include <net/ip6_fib.h>
 #include <net/ndisc.h>
 
@@ -19,6 +20,9 @@
 #endif
 #ifndef HAVE_SOCKADDR_UNSIZED
 #define sockaddr_unsized			sockaddr
+#endif
+#ifndef GENL_MCAST_CAP_NET_ADMIN
+#define GENL_MCAST_CAP_NET_ADMIN		GENL_UNS_ADMIN_PERM
 #endif
 #ifndef dst_rt6_info
 #define dst_rt6_info(entry)			container_of(entry, struct rt6_info, dst)

@@ -35,6 +35,7 @@
 	R(CONSUMER_REJECT, "consumer_reject", "The local consumer refused.") \
 	R(CONSUMER_BUSY, "consumer_busy", "The listener's backlog is full; the peer will retry.") \
 	R(ABANDONED, "abandoned", "The local consumer destroyed the id in mid-handshake.") \
+	R(KILLED, "killed", "An admin ended the connection or the connect.") \
 	/* The peer sent a REJ, or a SIDR REP with an error. */ \
 	R(PEER_NO_LISTENER, "peer_no_listener", "Nothing listens on the service at the peer.") \
 	R(PEER_CONSUMER, "peer_consumer", "The peer's consumer refused.") \

@@ -46,6 +46,7 @@
 				"ip route get PEER; ip neighbour."
 #define CM_PEER_LIMIT		FLOOD
 #define CM_INBOX_LIMIT		"A sender that does not answer ARP, or a flood.", "ip neighbour."
+#define CM_KILLED		"Someone ran hawser kill.", "Nothing."
 #define CM_NO_MEMORY		MEMORY
 #define CM_NO_LISTENER		NO_SERVER
 #define CM_BAD_TRANSPORT	MISMATCH

@@ -65,6 +65,7 @@ static int cm_start(struct cm_id *id, enum cm_input input, struct cm_start *star
 		id->retries = start->retries;
 		id->pub.service_id = cm_wire_service_id(&start->mad);
 		cm_wire_get_ends(&start->mad, &id->ends);
+		id->started = ktime_get();
 		id->pub.remote_id = 0;
 		id->has_remote_id = false;
 		cm_lap_apply(id, CM_LAP_IN_RESET);

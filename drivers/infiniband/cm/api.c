@@ -11,6 +11,7 @@
 #include "fsm.h"
 #include "id.h"
 #include "keepalive.h"
+#include "peer.h"
 #include "qp_attr.h"
 #include "wire.h"
 
@@ -216,8 +217,10 @@ static int cm_migrate(struct cm_id *id)
 		return -EINVAL;
 
 	cm_keepalive_remove(id);
+	atomic_dec(&id->av.peer->connections);
 	cm_av_clear(&id->av);
 	cm_av_copy(&id->av, id->alt_av);
+	atomic_inc(&id->av.peer->connections);
 	cm_keepalive_add(id);
 	return 0;
 }

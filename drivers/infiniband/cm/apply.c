@@ -14,6 +14,7 @@
 #include "id.h"
 #include "keepalive.h"
 #include "main.h"
+#include "metrics.h"
 #include "pace.h"
 #include "peer.h"
 #include "post.h"
@@ -231,6 +232,8 @@ static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct c
 	unsigned int actions = edge->actions;
 	int err = 0;
 
+	if (actions & CM_DO_COMPLETE && args->rx)
+		cm_metrics_response(id, args->rx);
 	if (actions & CM_DO_COMPLETE && cm_rej_crossed_rep(args))
 		cm_msg_cancel(cm_take_outstanding(id));
 	else if (actions & CM_DO_COMPLETE)
@@ -303,6 +306,7 @@ static void cm_enter_state(struct cm_id *id, enum ib_cm_state state, enum cm_inp
 int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 {
 	const struct cm_edge *edge = cm_edge_of(id, input);
+	enum ib_cm_state from = id->pub.state;
 	enum cm_reason reason;
 	int err;
 
@@ -328,8 +332,10 @@ int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 		cm_request_remove(id);
 	if (edge->lap_input)
 		cm_lap_apply(id, edge->lap_input);
-	if (edge->next != id->pub.state)
+	if (edge->next != from) {
 		cm_enter_state(id, edge->next, input);
+		cm_metrics_transition(id, from, args->rx);
+	}
 	if (edge->actions & CM_DO_REPORT)
 		cm_event_report(id, edge->event, args);
 	return err;

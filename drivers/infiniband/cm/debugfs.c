@@ -8,6 +8,7 @@
 #include "device.h"
 #include "failure.h"
 #include "fsm.h"
+#include "history.h"
 #include "id.h"
 #include "main.h"
 #include "names.h"

@@ -12,7 +12,7 @@
 #include "request.h"
 #include "timewait.h"
 
-/* Guards cm_devs, the list of adapters that debugfs shows. */
+/* Guards cm_devs, the list of adapters that debugfs and netlink show. */
 static DEFINE_MUTEX(cm_devs_lock);
 static LIST_HEAD(cm_devs);
 

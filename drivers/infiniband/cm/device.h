@@ -15,6 +15,7 @@
 #include <compat/compat.h>
 
 #include "main.h"
+#include "metrics.h"
 #include "port.h"
 
 /**
@@ -24,6 +25,7 @@
  * @ib: the adapter; the CM holds a reference to its struct device
  * @pending: received requests whose handshake has not finished
  * @backlog: received requests that are still in a listener's event queue
+ * @histograms: connect times and RTTs, by enum hawser_histogram
  * @gc_work: frees the expired entries of @dup_cache
  * @timewait_work: takes ids out of @timewaits when their time is up
  * @release: frees the structure after the last put
@@ -45,6 +47,7 @@ struct cm_dev {
 	struct ib_device *ib;
 	atomic_t pending;
 	atomic_t backlog;
+	struct cm_histogram histograms[HAWSER_NR_HISTOGRAMS];
 	struct delayed_work gc_work;
 	struct delayed_work timewait_work;
 	struct work_struct release;

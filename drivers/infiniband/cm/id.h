@@ -12,6 +12,7 @@
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
+#include <common/cm_ext.h>
 #include <compat/compat.h>
 
 #include "av.h"
@@ -33,6 +34,8 @@ struct cm_request;
  * @work: delivers @events; holds a reference to the id while it is queued or running
  * @rcu: delays freeing for lookups in cm_ids
  * @uid: the user who created the id or, for a request, its listener; set before the first event
+ * @started: when the id's REQ or SIDR REQ was sent or received; under @lock
+ * @has_bindings: the id is a listener of rdma_cm; see binding.c
  * @nr_pending: a listener's requests whose handshake has not finished
  * @nr_backlog: a listener's requests that are still in its event queue
  *
@@ -57,9 +60,11 @@ struct cm_request;
  * @has_remote_id: @pub.remote_id is known. It may be 0.
  * @has_remote_qp: @remote_qp_node is in the tree
  * @fail_reason: the reason to record if the consumer ends the handshake, or 0
+ * @direction: an enum hawser_direction, for the id's latest request
  * @req_interval_ms: the consumer's upper bound on the retry interval of a REQ, or 0
  * @listener: the listener whose @nr_pending counts this id, with a reference; or NULL
  * @ends: the IP addresses in the private data of the REQ or SIDR REQ, for diagnostics
+ * @owner: from hawser_cm_set_owner(); until then, its namespace is 0
  * @events: pending events, oldest first
  * @established: storage for IB_CM_USER_ESTABLISHED. Events that come with no message are
  *	embedded, so that reporting one cannot fail.
@@ -96,7 +101,9 @@ struct cm_id {
 	};
 	struct cm_request *request;
 	bool in_timewait;
+	bool has_bindings;
 	kuid_t uid;
+	ktime_t started;
 
 	spinlock_t lock;	/* guards the fields below */
 	bool closed;
@@ -104,8 +111,10 @@ struct cm_id {
 	bool has_remote_id;
 	bool has_remote_qp;
 	u8 fail_reason;
+	u8 direction;
 	u16 req_interval_ms;
 	struct ip_header ends;
+	struct hawser_owner owner;
 	struct cm_id *listener;
 	struct list_head keepalive_node;
 	struct list_head events;

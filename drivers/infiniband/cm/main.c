@@ -12,6 +12,7 @@
 #include "id.h"
 #include "keepalive.h"
 #include "main.h"
+#include "netlink.h"
 #include "peer.h"
 #include "route.h"
 #include "stats.h"
@@ -70,12 +71,15 @@ static int __init cm_init(void)
 	err = cm_msgs_init();
 	if (err)
 		goto exit_ids;
+	err = cm_netlink_init();
+	if (err)
+		goto exit_msgs;
 
 	err = -ENOMEM;
 	/* High priority, like the MAD layer's workers: a handshake waits for each callback. */
 	cm_event_wq = alloc_workqueue("ib_cm", WQ_PERCPU | WQ_HIGHPRI, WQ_MAX_ACTIVE);
 	if (!cm_event_wq)
-		goto exit_msgs;
+		goto exit_netlink;
 	cm_slow_wq = alloc_workqueue("ib_cm_slow", WQ_UNBOUND, HAWSER_MAX_ACTIVE);
 	if (!cm_slow_wq)
 		goto destroy_event_wq;
@@ -101,6 +105,8 @@ destroy_slow_wq:
 	destroy_workqueue(cm_slow_wq);
 destroy_event_wq:
 	destroy_workqueue(cm_event_wq);
+exit_netlink:
+	cm_netlink_exit();
 exit_msgs:
 	cm_msgs_exit();
 exit_ids:
@@ -117,6 +123,7 @@ static void __exit cm_exit(void)
 	destroy_workqueue(cm_event_wq);
 	destroy_workqueue(cm_slow_wq);
 	destroy_workqueue(cm_timer_wq);
+	cm_netlink_exit();
 	cm_msgs_exit();
 	cm_ids_exit();
 	WARN_ON(!xa_empty(&cm_ids) || !xa_empty(&cm_peers));

@@ -5,10 +5,11 @@
  * These spinlocks nest only from left to right:
  *
  *	cm_ids xarray -> cm_id.lock -> cm_dev.lock
+ *	cm_bindings xarray -> cm_id.lock
  *	                 cm_id.lock -> cm_peer.lock -> cm_port.lock
  *	           cm_peers xarray --> cm_peer.lock -> the MAD layer's locks
  *
- * All but the two xarray locks disable interrupts, because consumers call the CM from QP event
+ * All but the three xarray locks disable interrupts, because consumers call the CM from QP event
  * handlers. No two locks of one kind are held together, and no lock is held during a consumer's
  * callback. cm_failures_lock nests inside all of them.
  *

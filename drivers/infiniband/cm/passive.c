@@ -151,6 +151,7 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 	id->has_remote_id = true;
 	id->pub.service_id = cm_wire_service_id(&rx->mad);
 	cm_wire_get_ends(&rx->mad, &id->ends);
+	id->started = rx->rx_time;
 	id->tid = rx->mad.hdr.tid;
 	cm_av_copy(&id->av, &rx->av);
 	if (!sidr)

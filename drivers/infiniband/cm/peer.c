@@ -15,7 +15,7 @@
 #include "recv.h"
 #include "timeout.h"
 
-/* All peers, for debugfs and cm_keepalive_restart(). Its lock keeps them from being freed. */
+/* All peers, for the dumps and cm_keepalive_restart(). Its lock keeps them from being freed. */
 DEFINE_XARRAY_ALLOC(cm_peers);
 
 #define cm_peer_of(rb)	rb_entry(rb, struct cm_peer, node)

@@ -29,6 +29,9 @@
  * @is_sender: the peer was added for a received message, and not for a local consumer's path
  * @users: references from address vectors, posted MADs and @inbox_work. At 0 the peer is idle
  *	and may be evicted.
+ * @connections: established ids whose primary path leads to the peer
+ * @connects: ids that have become established, in all
+ * @failures: recorded failures that involved the peer
  * @timer: fires at the pacer's next timeout, and queues @work
  * @work: expires and transmits messages; see timeout.c
  * @inbox_work: handles @inbox; holds a reference to the peer while it is queued or running
@@ -56,6 +59,9 @@ struct cm_peer {
 	u32 index;
 	bool is_sender;
 	refcount_t users;
+	atomic_t connections;
+	atomic_long_t connects;
+	atomic_long_t failures;
 	struct rb_node node;
 	struct list_head idle;
 	struct timer_list timer;

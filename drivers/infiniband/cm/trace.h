@@ -13,9 +13,10 @@
 #include "id.h"
 #include "names.h"
 #include "peer.h"
+#include "record.h"
 
 TRACE_EVENT(ib_cm_failure,
-	TP_PROTO(const struct cm_failure *f),
+	TP_PROTO(const struct cm_record *f),
 	TP_ARGS(f),
 	TP_STRUCT__entry(
 		__string(dev, f->device)

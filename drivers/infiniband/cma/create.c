@@ -61,9 +61,22 @@ struct cma_id *cma_id_alloc_child(struct cma_id *parent, enum ib_qp_type qp_type
 					 READ_ONCE(parent->pub.event_handler),
 					 READ_ONCE(parent->pub.context), parent->pub.ps, qp_type);
 
-	if (id)
-		rdma_restrack_parent_name(&id->res, &parent->res);
+	if (!id)
+		return NULL;
+	id->creator = parent->creator;
+	rdma_restrack_parent_name(&id->res, &parent->res);
 	return id;
+}
+
+/* Record that the kernel consumer @caller has created @id or, if that is NULL, this process. */
+static void cma_set_creator(struct cma_id *id, const char *caller)
+{
+	struct hawser_owner *creator = &id->creator;
+
+	creator->netns = cma_dev_addr(id)->net->ns.inum;
+	creator->uid = id->owner->uid;
+	creator->pid = caller ? 0 : task_tgid_nr(current);
+	strscpy(creator->name, caller ?: current->group_leader->comm, sizeof(creator->name));
 }
 
 /**
@@ -91,6 +104,7 @@ struct rdma_cm_id *__rdma_create_kernel_id(struct net *net, rdma_cm_event_handle
 	cma_owner_put(owner);
 	if (!id)
 		return ERR_PTR(-ENOMEM);
+	cma_set_creator(id, caller);
 	rdma_restrack_set_name(&id->res, caller);
 	return &id->pub;
 }

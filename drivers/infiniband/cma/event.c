@@ -106,6 +106,7 @@ int cma_fail(struct cma_id *id, enum cma_reason reason, int err)
 {
 	struct hawser_failure failure = {
 		.device = id->pub.device,
+		.owner = id->creator,
 		.port = id->pub.port_num,
 		.state = cma_state_name(cma_state(id)),
 		.reason = err == -ENOMEM ? CMA_WHY_NO_MEMORY : reason,

@@ -39,10 +39,16 @@ static u8 cma_response_timeout_exp(void)
 
 static int cma_ibcm_listen(struct cma_id *id)
 {
-	struct ib_cm_id *cm_id =
-		ib_cm_insert_listen(id->pub.device, cma_request_handler,
-				    rdma_get_service_id(&id->pub, &cma_src(id)->sa));
+	struct hawser_binding binding = {
+		.device = id->pub.device,
+		.handler = cma_request_handler,
+		.service_id = rdma_get_service_id(&id->pub, &cma_src(id)->sa),
+		.owner = id->creator,
+	};
+	struct ib_cm_id *cm_id;
 
+	cma_header_build(&binding.ends, cma_src(id), cma_src(id));
+	cm_id = hawser_cm_bind(&binding, &id->listen.binding);
 	if (!IS_ERR(cm_id))
 		id->cm_id = cm_id;
 	return PTR_ERR_OR_ZERO(cm_id);
@@ -132,6 +138,7 @@ static int cma_ibcm_connect(struct cma_id *id, const struct rdma_conn_param *par
 	cm_id = ib_create_cm_id(id->pub.device, cma_ibcm_handler, id);
 	if (IS_ERR(cm_id))
 		return cma_fail(id, CMA_WHY_DEVICE_GONE, PTR_ERR(cm_id));
+	hawser_cm_set_owner(cm_id, &id->creator);
 
 	if (cma_is_ud(id))
 		err = cma_send_sidr_req(id, cm_id, &data, len);
@@ -240,7 +247,11 @@ static int cma_ibcm_init_qp_attr(struct cma_id *id, struct ib_qp_attr *attr, int
 
 static void cma_ibcm_destroy_id(struct cma_id *id)
 {
-	ib_destroy_cm_id(id->cm_id);
+	struct ib_cm_id *cm_id = id->cm_id;
+
+	if (READ_ONCE(cm_id->state) == IB_CM_LISTEN)
+		hawser_cm_unbind(id->listen.binding);
+	ib_destroy_cm_id(cm_id);
 }
 
 const struct cma_cm_ops cma_ibcm_ops = {

@@ -326,6 +326,7 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_CONNECT_REQUEST };
 	struct cma_id *id;
 
+	hawser_cm_set_owner(cm_id, &listener->creator);
 	if (listener->pub.qp_type && listener->pub.qp_type != r->qp_type)
 		return cma_request_refuse(cm_id, CMA_WHY_WRONG_QP_TYPE);
 	id = cma_request_alloc_id(r, listener);

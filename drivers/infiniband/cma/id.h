@@ -28,6 +28,7 @@
 #include <rdma/rdma_cm.h>
 #include <rdma/rdma_cm_ib.h>
 
+#include <common/cm_ext.h>
 #include <compat/compat.h>
 #include <stock/rdma_id.h>
 
@@ -44,6 +45,7 @@ struct cma_port;
 /**
  * struct cma_listen - the fields that only a listener needs
  * @backlog: from rdma_listen(); only iw_cm uses it
+ * @binding: the handle from hawser_cm_bind(), once the id listens through ib_cm
  * @parent: for a per-device listener, its wildcard listener, referenced; otherwise NULL
  *
  * Under cma_listen_lock
@@ -64,6 +66,7 @@ struct cma_listen {
 	struct cma_id *parent;
 	struct hlist_node bucket_node;
 	int backlog;
+	u32 binding;
 };
 
 /**
@@ -96,6 +99,7 @@ enum cma_work_type {
  * @pub: the part that the consumer sees; its net_work runs cma_id_worker()
  * @owner: the user or kernel consumer that the id is charged to; referenced until the id is
  *	freed
+ * @creator: who created the id or its listener, as the admin's tools show it
  * @psn: the random starting PSN that the REQ or REP carries
  * @res: the restrack entry, which "rdma resource" shows
  * @stock_pad: pads the id so that @qp_num and @res are where stock ib_core reads them
@@ -210,6 +214,7 @@ struct cma_id {
 	bool listener;
 	bool srq;
 	u16 interval_ms;
+	struct hawser_owner creator;
 };
 
 static inline struct cma_id *to_cma_id(struct rdma_cm_id *pub)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Simplified replacements for av.c, path.c, route.c, stats.c and failure.c of ib_cm. */
+/* Simplified replacements for av.c, path.c, route.c, stats.c, metrics.c and failure.c. */
 #include "av.h"
 #include "fabric.h"
 #include "failure.h"
@@ -115,12 +115,25 @@ void cm_stats_unregister(struct cm_port *port)
 {
 }
 
+void cm_metrics_response(const struct cm_id *id, const struct cm_rx *rx)
+{
+	REQUIRE(id->outstanding);
+}
+
+void cm_metrics_transition(struct cm_id *id, enum ib_cm_state from, bool by_peer)
+{
+	if (id->pub.state == IB_CM_ESTABLISHED)
+		atomic_inc(&id->av.peer->connections);
+	else if (from == IB_CM_ESTABLISHED)
+		atomic_dec(&id->av.peer->connections);
+}
+
 void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason reason)
 {
 	fabric.reasons[reason]++;
 }
 
-void cm_fail_port(const struct cm_port *port, const struct cm_peer *peer, const union cm_mad *mad,
+void cm_fail_port(const struct cm_port *port, struct cm_peer *peer, const union cm_mad *mad,
 		  enum cm_reason reason)
 {
 	fabric.reasons[reason]++;

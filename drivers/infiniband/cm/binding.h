@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The listeners of rdma_cm. */
+#ifndef CM_BINDING_H
+#define CM_BINDING_H
+
+#include <linux/types.h>
+
+struct cm_record;
+
+bool cm_binding_next(unsigned long *index, struct cm_record *r);
+
+#endif

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The history of failures. A ring holds the latest 256. A failure that leaves the ring moves to a
+ * table of 256 older kinds, which keeps the latest failure of each kind and a count.
+ *
+ * So a flood of one failure takes one entry of that table. A flood whose failures all differ,
+ * such as a port scan, can fill it, but then replaces its own entries: see cm_kind_victim().
+ */
+#include <linux/seq_file.h>
+#include <linux/slab.h>
+#include <linux/sort.h>
+#include <net/net_namespace.h>
+
+#include "history.h"
+#include "names.h"
+
+#define CM_RING_SIZE	256
+#define CM_MAX_KINDS	256
+
+/* With more entries than reasons, a full table always has a reason that can spare an entry. */
+static_assert(CM_MAX_KINDS > CM_MAX_REASONS);
+
+/* Guards all the variables below. */
+static DEFINE_SPINLOCK(cm_failures_lock);
+static struct cm_record cm_ring[CM_RING_SIZE];
+static unsigned long cm_nr_failures;
+static struct cm_record cm_kinds[CM_MAX_KINDS];
+static unsigned int cm_nr_kinds;
+static u16 cm_kinds_of_reason[CM_MAX_REASONS];
+
+static bool cm_same_source(const struct cm_record *a, const struct cm_record *b)
+{
+	return a->owner.netns == b->owner.netns && uid_eq(a->owner.uid, b->owner.uid) &&
+	       !memcmp(&a->peer, &b->peer, sizeof(a->peer));
+}
+
+/* Failures of one kind may differ in their source port and IDs, which change with each retry. */
+static bool cm_same_kind(const struct cm_record *a, const struct cm_record *b)
+{
+	return a->reason == b->reason && a->service_id == b->service_id && a->code == b->code &&
+	       a->port == b->port && cm_same_source(a, b) && !strcmp(a->device, b->device) &&
+	       !memcmp(a->ends.src, b->ends.src, sizeof(a->ends.src)) &&
+	       !memcmp(a->ends.dst, b->ends.dst, sizeof(a->ends.dst));
+}
+
+/*
+ * The entry of a full table that @r replaces. It is of the reason that has the most entries: the
+ * oldest that has the peer and the user of @r, or else the oldest.
+ */
+static struct cm_record *cm_kind_victim(const struct cm_record *r)
+{
+	struct cm_record *kind, *oldest = NULL, *own = NULL;
+	unsigned int reason, commonest = r->reason;
+
+	for (reason = 0; reason < CM_MAX_REASONS; reason++)
+		if (cm_kinds_of_reason[reason] > cm_kinds_of_reason[commonest])
+			commonest = reason;
+
+	for (kind = cm_kinds; kind < cm_kinds + CM_MAX_KINDS; kind++) {
+		if (kind->reason != commonest)
+			continue;
+		if (!oldest || kind->at < oldest->at)
+			oldest = kind;
+		if (cm_same_source(kind, r) && (!own || kind->at < own->at))
+			own = kind;
+	}
+	return own ?: oldest;
+}
+
+static void cm_kind_add(const struct cm_record *r)
+{
+	struct cm_record *kind;
+
+	for (kind = cm_kinds; kind < cm_kinds + cm_nr_kinds; kind++) {
+		if (cm_same_kind(kind, r)) {
+			u64 earlier = kind->count;
+
+			*kind = *r;
+			kind->count += earlier;
+			return;
+		}
+	}
+	if (cm_nr_kinds < CM_MAX_KINDS) {
+		cm_nr_kinds++;
+	} else {
+		kind = cm_kind_victim(r);
+		cm_kinds_of_reason[kind->reason]--;
+	}
+	*kind = *r;
+	cm_kinds_of_reason[r->reason]++;
+}
+
+/* Any context, and under any other lock of the module. */
+void cm_history_add(const struct cm_record *r)
+{
+	struct cm_record *slot;
+	unsigned long flags;
+
+	spin_lock_irqsave(&cm_failures_lock, flags);
+	slot = &cm_ring[cm_nr_failures % CM_RING_SIZE];
+	if (cm_nr_failures++ >= CM_RING_SIZE)
+		cm_kind_add(slot);
+	*slot = *r;
+	spin_unlock_irqrestore(&cm_failures_lock, flags);
+}
+
+static unsigned long cm_ring_start(unsigned long end)
+{
+	return end - min_t(unsigned long, end, CM_RING_SIZE);
+}
+
+static int cm_compare_times(const void *a, const void *b)
+{
+	const struct cm_record *first = a, *second = b;
+
+	return ktime_compare(first->at, second->at);
+}
+
+/* Returns the older kinds and then the ring, for kvfree(); or NULL. Sleeps. */
+struct cm_history *cm_history_copy(void)
+{
+	struct cm_history *copy;
+	unsigned int nr_kinds;
+	unsigned long i;
+
+	copy = kvmalloc(struct_size(copy, records, CM_MAX_KINDS + CM_RING_SIZE),
+			GFP_KERNEL_ACCOUNT);
+	if (!copy)
+		return NULL;
+
+	spin_lock_irq(&cm_failures_lock);
+	nr_kinds = cm_nr_kinds;
+	memcpy(copy->records, cm_kinds, nr_kinds * sizeof(*cm_kinds));
+	copy->count = nr_kinds;
+	for (i = cm_ring_start(cm_nr_failures); i != cm_nr_failures; i++)
+		copy->records[copy->count++] = cm_ring[i % CM_RING_SIZE];
+	spin_unlock_irq(&cm_failures_lock);
+
+	sort(copy->records, nr_kinds, sizeof(*cm_kinds), cm_compare_times, NULL);
+	return copy;
+}
+
+/* The debugfs file "failures": the ring, oldest first. */
+int cm_failures_show(struct seq_file *seq, void *unused)
+{
+	char peer[CM_ADDR_NAME_SIZE], src[CM_END_NAME_SIZE], dst[CM_END_NAME_SIZE];
+	unsigned long end = READ_ONCE(cm_nr_failures), i;
+	struct cm_record f;
+	struct timespec64 at;
+
+	for (i = cm_ring_start(end); i != end; i++) {
+		spin_lock_irq(&cm_failures_lock);
+		f = cm_ring[i % CM_RING_SIZE];
+		spin_unlock_irq(&cm_failures_lock);
+
+		at = ktime_to_timespec64(f.at);
+		seq_printf(seq, "time=%lld.%06ld ", at.tv_sec, at.tv_nsec / NSEC_PER_USEC);
+		cm_show_adapter(seq, f.device);
+		seq_printf(seq, "port=%u peer=%s service=0x%016llx ", f.port,
+			   cm_addr_name(&f.peer, peer), f.service_id);
+		seq_printf(seq, "local_id=0x%08x remote_id=0x%08x state=%s msg=%s ",
+			   f.local_id, f.remote_id, f.state, cm_type_name(f.type));
+		seq_printf(seq, "reason=%s code=%u src=%s dst=%s\n", cm_reason_name(f.reason),
+			   f.code, cm_end_name(&f.ends, f.service_id, true, src),
+			   cm_end_name(&f.ends, f.service_id, false, dst));
+	}
+	return 0;
+}
+
+static void cm_records_disown(struct cm_record *records, unsigned int count, u32 netns)
+{
+	while (count--)
+		if (records[count].owner.netns == netns)
+			records[count].owner.netns = 0;
+}
+
+/* A new namespace may get the same inode number, and must not see this one's failures. */
+static void __net_exit cm_history_net_exit(struct net *net)
+{
+	spin_lock_irq(&cm_failures_lock);
+	cm_records_disown(cm_ring, CM_RING_SIZE, net->ns.inum);
+	cm_records_disown(cm_kinds, cm_nr_kinds, net->ns.inum);
+	spin_unlock_irq(&cm_failures_lock);
+}
+
+static struct pernet_operations cm_history_net_ops = {
+	.exit = cm_history_net_exit,
+};
+
+int __init cm_history_init(void)
+{
+	return register_pernet_subsys(&cm_history_net_ops);
+}
+
+void cm_history_exit(void)
+{
+	unregister_pernet_subsys(&cm_history_net_ops);
+}
