@@ -49,10 +49,10 @@ $(switch): $(wildcard tools/switch/*.[ch] include/uapi/*.h)
 	@mkdir -p $(@D)
 	$(compile) -libmad -lz
 
-$(admin): $(wildcard tools/admin/*.[ch] include/common/*.h include/uapi/*.h)
+$(admin): $(wildcard tools/admin/*.[ch] include/uapi/*.h)
 	@mkdir -p $(@D)
 	$(compile) -D_GNU_SOURCE -Wno-missing-field-initializers \
-		-ljson-c -lkmod -lrdmacm -libverbs
+		-ljson-c -lkmod -lmnl -lrdmacm -libumad -libverbs
 
 # The source that DKMS builds has none of these.
 -include tools/provider/rules.mk tools/install/rules.mk

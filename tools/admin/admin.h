@@ -29,11 +29,12 @@ struct command {
 	const char *help;
 	int (*run)(int argc, char **argv);
 	bool has_json;
+	bool has_netns;		/* It takes --all-netns */
 };
 
 extern const struct command status_command, check_command, switch_command, conns_command,
-	peers_command, why_command, stats_command, rds_info_command, rds_reset_command,
-	rds_ping_command, rds_stress_command;
+	kill_command, peers_command, why_command, monitor_command, stats_command, top_command,
+	rds_info_command, rds_reset_command, rds_ping_command, rds_stress_command;
 
 /* main.c */
 int next_option(int argc, char **argv, const char *letters);
@@ -58,13 +59,26 @@ extern int json_style;
 json_object *check_alloc(json_object *object);
 json_object *table_add(json_object *table);
 json_object *table_read(FILE *file);
+json_object *new_text(const char *text);
+json_object *new_format(const char *format, ...) __attribute__((__format__(printf, 1, 2)));
+json_object *new_real(const char *format, double value) __attribute__((__format__(printf, 1, 0)));
+json_object *new_time(uint64_t ns);
 void put_text(json_object *record, const char *key, const char *text);
 void put_number(json_object *record, const char *key, uint64_t number);
 const char *text_of(json_object *record, const char *key);
+uint64_t number_of(json_object *record, const char *key);
+bool has_value(json_object *record, const char *key);
+int compare_descending(const void *a, const void *b, const char *const *keys);
+const char *json_text(json_object *object);
 bool print_json(json_object *object);
 void print_sanitized(const char *text);
-void print_columns(json_object *table, const char *const *keys);
 void print_pairs(json_object *table);
+
+/* listing.c */
+struct listing *listing_start(const char *const *keys);
+void listing_add(struct listing *listing, json_object *record);
+void listing_end(struct listing *listing);
+void print_columns(json_object *table, const char *const *keys);
 
 /* kernel.c */
 #define ADAPTERS	"/sys/class/infiniband"
@@ -73,7 +87,29 @@ const char *read_line(const char *format, ...) __attribute__((__format__(printf,
 void find_paths(const char *pattern, glob_t *paths);
 bool is_loaded(const char *module);
 bool is_ours(const char *module);
+
+/* netlink.c. The tables are ids, failures, peers, states, reasons, usage and histograms. */
+extern bool all_netns;
+
+void cm_for_each(const char *table, void (*visit)(json_object *record, void *arg), void *arg);
 json_object *cm_table(const char *name);
+
+/* record.c. The list of services ends with an empty entry. */
+struct service {
+	const char *name;
+	const char *module_prefix;
+	uint16_t port;
+};
+
+extern const struct service services[];
+
+/* node.c */
+void name_node(json_object *record);
+
+/* conns.c */
+void abridge_id(json_object *record);
+struct listing *start_id_listing(void);
+void list_id(struct listing *listing, json_object *record);
 
 /* modules.c. Every module but the last, rdma_shca, replaces a stock module of the same name. */
 #define NR_MODULES	7
@@ -99,12 +135,18 @@ unsigned int report_blockers(const char *module, bool held);
 /* filter.c */
 #define FILTER_HELP \
 	"Filters, which must all hold:\n" \
-	"  dev NAME      state STATE   port NUMBER\n" \
+	"  dev NAME      state STATE   port NUMBER   dir in|out    id LOCAL_ID\n" \
 	"  src ADDRESS   dst ADDRESS   the initiator's and the listener's; each may be a prefix\n" \
-	"  peer ADDRESS  the other end's; on InfiniBand, lid:N\n"
+	"  peer NAME     an address, prefix or host; lid:N, a GID, GUID or node description\n" \
+	"  owner NAME    a process, a PID or a kernel module\n" \
+	"  service NAME  such as SRP, IPoIB or NVMe, or a service ID\n"
 
 bool filter_passes(json_object *record, char **words);
 bool filter_has(char **words, const char *word);
+
+/* peer_name.c */
+bool endpoint_is(const char *endpoint, const char *wanted);
+bool peer_is(json_object *record, const char *wanted);
 
 /* advice.c */
 struct advice {
@@ -118,7 +160,19 @@ struct advice {
 const struct advice *advice_for(const char *module, const char *reason);
 
 /* metrics.c */
-json_object *gather_metrics(void);
+json_object *gather_metrics(size_t max_peers);
+
+/* metrics_cm.c */
+json_object *peer_key(json_object *peer);
+void add_cm_metrics(json_object *table, size_t max_peers);
+
+/* prometheus.c */
+json_object *add_metric(json_object *table, const char *prefix, const char *name,
+			const char *suffix);
+bool is_bucket(json_object *metric);
+bool is_counter(json_object *metric);
+char *series_of(json_object *metric);
+void write_prometheus(json_object *metrics, FILE *to);
 
 /* rds_info.c */
 json_object *rds_connections(void);

@@ -1,54 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Selects records by filters such as "peer 192.0.2.0/24". A record must match them all. */
-#include <arpa/inet.h>
-
 #include "admin.h"
 #include "uapi/cm_states.h"
 #include "uapi/rds_states.h"
 
+/* The kernel keeps this many bytes of the name of a process or a module. */
+#define OWNER_NAME_MAX	15
+
 #define STATE_NAME(id)	#id,
 #define RDS_STATE_NAME(id, name, text)	name,
-
-/* Parses an IP address. Returns 0 for IPv6; 96 for IPv4, which is stored IPv4-mapped; or -1. */
-static int parse_ip(const char *text, size_t length, uint8_t ip[16])
-{
-	char copy[INET6_ADDRSTRLEN] = "";
-
-	if (length < sizeof(copy))
-		memcpy(copy, text, length);
-	if (inet_pton(AF_INET6, copy, ip))
-		return 0;
-	memcpy(ip, (const uint8_t[12]) { [10] = 0xff, 0xff }, 12);
-	return inet_pton(AF_INET, copy, ip + 12) ? 96 : -1;
-}
-
-/* Whether the address in @text, which may end in a port, starts with the first @bits of @net. */
-static bool is_in_prefix(const char *text, const uint8_t *net, int bits)
-{
-	uint8_t ip[16];
-
-	text += *text == '[';
-	if (parse_ip(text, strcspn(text, "]"), ip) < 0 &&
-	    parse_ip(text, strcspn(text, ":"), ip) < 0)
-		return false;
-	return !memcmp(ip, net, bits / 8) &&
-	       (bits == 128 || !((ip[bits / 8] ^ net[bits / 8]) >> (8 - bits % 8)));
-}
-
-static bool has_address(const char *text, const char *wanted)
-{
-	const char *slash = strchrnul(wanted, '/');
-	uint8_t net[16];
-	int before = parse_ip(wanted, slash - wanted, net);
-
-	if (!strncasecmp(wanted, "lid:", 4))
-		return parse_uint(wanted + 4, 1, 0xffff) ==
-		       (strncmp(text, "lid:", 4) ? 0 : strtoul(text + 4, NULL, 10));
-	if (before < 0)
-		errx(EXIT_USAGE, "'%s' is not an IP address, a prefix or lid:N", wanted);
-	return is_in_prefix(text, net,
-			    *slash ? before + parse_uint(slash + 1, 0, 128 - before) : 128);
-}
 
 /* An IPv6 address that has a port is in brackets. */
 static bool has_port(const char *text, const char *wanted)
@@ -78,6 +38,53 @@ static bool has_state(const char *text, const char *wanted)
 	exit(EXIT_USAGE);
 }
 
+static bool has_direction(json_object *record, const char *wanted)
+{
+	if (strcasecmp(wanted, "in") && strcasecmp(wanted, "out"))
+		errx(EXIT_USAGE, "'%s' is not a direction; there are in and out", wanted);
+	return !strcasecmp(text_of(record, "direction"), wanted);
+}
+
+/* Module names are the same with dashes as with underscores. */
+static bool has_module(json_object *record, const char *wanted)
+{
+	const char *name = text_of(record, "kernel_module");
+	size_t i = 0;
+
+	while (name[i] && name[i] == (wanted[i] == '-' ? '_' : wanted[i]))
+		i++;
+	return !name[i] && (!wanted[i] || i == OWNER_NAME_MAX);
+}
+
+static bool has_owner(json_object *record, const char *wanted)
+{
+	if (has_value(record, "kernel_module"))
+		return has_module(record, wanted);
+	return (has_value(record, "pid") && !strcmp(text_of(record, "pid"), wanted)) ||
+	       (has_value(record, "process") &&
+		!strncmp(text_of(record, "process"), wanted, OWNER_NAME_MAX));
+}
+
+/* Whether the value of @key is the number @wanted, which is hexadecimal with or without 0x. */
+static bool has_hex(json_object *record, const char *key, const char *wanted, const char *what)
+{
+	char *end;
+	uint64_t number = strtoull(wanted, &end, 16);
+
+	if (end == wanted || *end)
+		errx(EXIT_USAGE, "'%s' is not %s", wanted, what);
+	return has_value(record, key) && strtoull(text_of(record, key), NULL, 16) == number;
+}
+
+static bool has_service(json_object *record, const char *wanted)
+{
+	for (const struct service *service = services; service->name; service++) {
+		if (!strcasecmp(service->name, wanted))
+			return !strcmp(text_of(record, "service_name"), service->name);
+	}
+	return has_hex(record, "service", wanted, "a service ID, or a name such as SRP or IPoIB");
+}
+
 static bool filter_matches(json_object *record, const char *word, const char *wanted)
 {
 	const char *src = text_of(record, "src"), *dst = text_of(record, "dst");
@@ -87,13 +94,21 @@ static bool filter_matches(json_object *record, const char *word, const char *wa
 	if (!strcasecmp(word, "state"))
 		return has_state(text_of(record, "state"), wanted);
 	if (!strcasecmp(word, "peer"))
-		return has_address(text_of(record, "peer"), wanted);
+		return peer_is(record, wanted);
 	if (!strcasecmp(word, "src"))
-		return has_address(src, wanted);
+		return endpoint_is(src, wanted);
 	if (!strcasecmp(word, "dst"))
-		return has_address(dst, wanted);
+		return endpoint_is(dst, wanted);
 	if (!strcasecmp(word, "port"))
 		return has_port(src, wanted) || has_port(dst, wanted);
+	if (!strcasecmp(word, "dir"))
+		return has_direction(record, wanted);
+	if (!strcasecmp(word, "owner"))
+		return has_owner(record, wanted);
+	if (!strcasecmp(word, "service"))
+		return has_service(record, wanted);
+	if (!strcasecmp(word, "id"))
+		return has_hex(record, "local_id", wanted, "a local ID, such as 0x1a2b3c4d");
 	warnx("'%s' is not a filter", word);
 	bad_usage();
 }

@@ -9,7 +9,9 @@ _hawser() {
 
 	for each in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
 		case $command/$each in
-		/status | /check | /switch | /conns | /peers | /why | /stats | /rds) command=$each ;;
+		/status | /check | /switch | /conns | /kill | /peers | /why | /monitor | /stats | /top | /rds)
+			command=$each
+			;;
 		rds/info | rds/reset | rds/ping | rds/stress) command+=" $each" ;;
 		esac
 	done
@@ -23,18 +25,21 @@ _hawser() {
 		return
 		;;
 	*/state/*) choices=$(hawser conns state '' 2>&1 | tail -n 1 | tr 'A-Z_' 'a-z-') ;;
+	*/dir/*) choices="in out" ;;
+	*/service/*) choices="IPoIB SRP iSER NVMe NFS RDS" ;;
 	*/-T/*) choices="rdma tcp" ;;
-	/*/-*) choices="--json --pretty --help --version" ;;
-	/*) choices="status check switch conns peers why stats rds" ;;
+	/*/-*) choices="--json --pretty --all-netns --help --version" ;;
+	/*) choices="status check switch conns kill peers why monitor stats top rds" ;;
 	switch/switch/[!-]* | switch/switch/) choices="hawser stock" ;;
 	rds/*) choices="info reset ping stress" ;;
 	*/*/-*)
 		# shellcheck disable=SC2086 # It may be two words.
 		choices="--help $(hawser $command --help | grep -oE '(^  |\[|\| )-[a-zA-Z]\b' | tr -d '[|')"
 		[[ $command != check ]] || choices+=" --serve"
+		[[ $command != @(conns|kill|peers|why|monitor|stats|top) ]] || choices+=" --all-netns"
 		;;
-	*/peer/* | */src/* | */dst/* | */port/* | */-n/*) ;;
-	conns/* | why/*) choices="dev state peer src dst port" ;;
+	*/peer/* | */src/* | */dst/* | */port/* | */owner/* | */id/* | why/-n/* | */-r/*) ;;
+	conns/* | kill/* | why/* | monitor/*) choices="dev state peer src dst port dir owner service id" ;;
 	peers/*) choices="dev peer" ;;
 	esac
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word" | sort -u)

@@ -8,9 +8,9 @@
 #include "uapi/hawser_version.h"
 
 static const struct command *const commands[] = {
-	&status_command, &check_command, &switch_command, &conns_command, &peers_command,
-	&why_command, &stats_command, &rds_info_command, &rds_reset_command, &rds_ping_command,
-	&rds_stress_command,
+	&status_command, &check_command, &switch_command, &conns_command, &kill_command,
+	&peers_command, &why_command, &monitor_command, &stats_command, &top_command,
+	&rds_info_command, &rds_reset_command, &rds_ping_command, &rds_stress_command,
 };
 
 static const struct command *chosen;
@@ -25,6 +25,8 @@ static void print_usage(FILE *to)
 				commands[i]->arguments);
 	fputs(chosen ? chosen->help : "-j gives JSON, and -p indents it. Each command takes --help;"
 				      " hawser(1) has the rest.\n", to);
+	if (chosen && chosen->has_netns)
+		fputs("With --all-netns, the host's admin covers every network namespace.\n", to);
 }
 
 _Noreturn void bad_usage(void)
@@ -33,12 +35,14 @@ _Noreturn void bad_usage(void)
 	exit(EXIT_USAGE);
 }
 
-/* Like getopt(), but it handles --help, --version, --json and --pretty. --serve is -S. */
+/* Like getopt(), but it handles the long options that commands share. --serve is -S. */
 int next_option(int argc, char **argv, const char *letters)
 {
+	static int wants_all_netns;
 	static const struct option options[] = {
 		{ "help", .val = 'h' }, { "json", .val = JSON }, { "pretty", .val = PRETTY },
-		{ "version", .val = 'V' }, { "serve", .val = 'S' }, {}
+		{ "version", .val = 'V' }, { "serve", .val = 'S' },
+		{ "all-netns", .flag = &wants_all_netns, .val = true }, {}
 	};
 	bool has_json = !chosen || chosen->has_json;
 	char all[64];
@@ -47,8 +51,11 @@ int next_option(int argc, char **argv, const char *letters)
 	snprintf(all, sizeof(all), "%s%s", letters, has_json ? "jp" : "");
 	/* iproute2 spells them -json and -pretty too. */
 	while (letter = (chosen ? getopt_long : getopt_long_only)(argc, argv, all, options, NULL),
-	       has_json && letter > 0 && memchr((char[]) { 'j', 'p', JSON, PRETTY }, letter, 4))
+	       !letter || (has_json && memchr((char[]) { 'j', 'p', JSON, PRETTY }, letter, 4)))
 		json_style |= letter == 'j' ? JSON : letter == 'p' ? PRETTY : letter;
+	all_netns = wants_all_netns;
+	if (all_netns && chosen && !chosen->has_netns)
+		errx(EXIT_USAGE, "%s does not take --all-netns", chosen->name);
 	if (letter == 'h')
 		print_usage(stdout);
 	else if (letter == 'V')

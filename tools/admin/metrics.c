@@ -10,17 +10,6 @@
 
 #define REASON_NAME(id, name, text)	name,
 
-static json_object *add_metric(json_object *table, const char *prefix, const char *name,
-			       const char *suffix)
-{
-	json_object *record = table_add(table);
-	char whole[160];
-
-	snprintf(whole, sizeof(whole), "%s%s%s", prefix, name, suffix);
-	put_text(record, "name", whole);
-	return record;
-}
-
 static void put_count(json_object *record, const char *text)
 {
 	put_number(record, "value", strtoull(text ?: "", NULL, 10));
@@ -52,45 +41,6 @@ static void add_port_counters(json_object *table, const char *pattern)
 		put_count(record, read_line("%s", files.gl_pathv[i]));
 	}
 	globfree(&files);
-}
-
-/* The kernel repeats an adapter's gauges for each of its ports. */
-static void add_cm_usage(json_object *table, json_object *port, bool is_first)
-{
-	json_object_object_foreach(port, key, count) {
-		bool per_adapter = !strcmp(key, "pending") || !strcmp(key, "backlog") ||
-				   !strcmp(key, "remembered");
-		json_object *record;
-
-		if (!strcmp(key, "dev") || !strcmp(key, "port") || (per_adapter && !is_first))
-			continue;
-		record = add_metric(table, "cm_", key, "");
-		put_text(record, "dev", text_of(port, "dev"));
-		if (!per_adapter)
-			put_number(record, "port", atoi(text_of(port, "port")));
-		put_count(record, json_object_get_string(count));
-	}
-}
-
-static void add_cm(json_object *table)
-{
-	json_object *reasons = cm_table("reasons"), *ports = cm_table("usage"), *record;
-	const char *previous = "";
-
-	add_port_counters(table, ADAPTERS "/*/ports/*/cm_*/*");
-	for_each_record(line, reasons) {
-		json_object_object_foreach(line, reason, count) {
-			record = add_metric(table, "cm_", "failures", "_total");
-			put_text(record, "reason", reason);
-			put_count(record, json_object_get_string(count));
-		}
-	}
-	for_each_record(port, ports) {
-		add_cm_usage(table, port, strcmp(text_of(port, "dev"), previous));
-		previous = text_of(port, "dev");
-	}
-	json_object_put(reasons);
-	json_object_put(ports);
 }
 
 static void add_rds(json_object *table)
@@ -167,12 +117,14 @@ static void add_ipoib(json_object *table)
 	close(fd);
 }
 
-json_object *gather_metrics(void)
+json_object *gather_metrics(size_t max_peers)
 {
 	json_object *table = check_alloc(json_object_new_array());
 
-	if (is_ours("ib_cm") || !(is_ours("rds") || is_ours("ib_ipoib") || is_ours("rdma_shca")))
-		add_cm(table);
+	if (is_ours("ib_cm") || !(is_ours("rds") || is_ours("ib_ipoib") || is_ours("rdma_shca"))) {
+		add_cm_metrics(table, max_peers);
+		add_port_counters(table, ADAPTERS "/*/ports/*/cm_*/*");
+	}
 	if (is_ours("rds"))
 		add_rds(table);
 	if (is_ours("ib_ipoib"))

@@ -6,60 +6,11 @@
 
 #include "admin.h"
 
-static bool is_counter(json_object *metric)
+#define DEFAULT_PEERS	20
+
+static json_object *value_of(json_object *metric)
 {
-	return strstr(text_of(metric, "name"), "_total");
-}
-
-static uint64_t value_of(json_object *metric)
-{
-	return json_object_get_uint64(json_object_object_get(metric, "value"));
-}
-
-/* The name and the labels, as Prometheus writes them. */
-static char *series_of(json_object *metric)
-{
-	char *text, before = '{';
-	size_t size;
-	FILE *to = open_memstream(&text, &size);
-
-	if (!to)
-		err(EXIT_FAILURE, "out of memory");
-	fputs(text_of(metric, "name"), to);
-	json_object_object_foreach(metric, key, label) {
-		if (!strcmp(key, "name") || !strcmp(key, "value"))
-			continue;
-		fprintf(to, "%c%s=\"", before, key);
-		for (const char *at = json_object_get_string(label); *at; at++)
-			fprintf(to, strchr("\"\\\n", *at) ? "\\%c" : "%c", *at == '\n' ? 'n' : *at);
-		fputc('"', to);
-		before = ',';
-	}
-	fputs(before == ',' ? "}" : "", to);
-	fclose(to);
-	return text;
-}
-
-static int by_name(const void *a, const void *b)
-{
-	return strcmp(text_of(*(json_object **)a, "name"), text_of(*(json_object **)b, "name"));
-}
-
-static void write_prometheus(json_object *metrics, FILE *to)
-{
-	const char *last = "";
-
-	json_object_array_sort(metrics, by_name);
-	for_each_record(metric, metrics) {
-		char *series = series_of(metric);
-
-		if (strcmp(last, text_of(metric, "name")))
-			fprintf(to, "# TYPE hawser_%s %s\n", text_of(metric, "name"),
-				is_counter(metric) ? "counter" : "gauge");
-		last = text_of(metric, "name");
-		fprintf(to, "hawser_%s %s\n", series, text_of(metric, "value"));
-		free(series);
-	}
+	return json_object_object_get(metric, "value");
 }
 
 /* Writes a temporary file and renames it, so that node_exporter never reads a partial one. */
@@ -93,12 +44,18 @@ static void convert_to_deltas(json_object *metrics, json_object *seen)
 {
 	for_each_record(metric, metrics) {
 		char *series = series_of(metric);
-		uint64_t value = value_of(metric);
-		uint64_t before = json_object_get_uint64(json_object_object_get(seen, series));
+		json_object *before = json_object_object_get(seen, series);
+		json_object *value = json_object_get(value_of(metric));
+		double growth = json_object_get_double(value) - json_object_get_double(before);
 
-		put_number(seen, series, value);
-		if (is_counter(metric) && value >= before)
-			put_number(metric, "value", value - before);
+		if (is_counter(metric) && growth >= 0) {
+			if (json_object_is_type(value, json_type_double))
+				json_object_object_add(metric, "value", new_real("%.6f", growth));
+			else
+				put_number(metric, "value", json_object_get_uint64(value) -
+							    json_object_get_uint64(before));
+		}
+		json_object_object_add(seen, series, value);
 		free(series);
 	}
 }
@@ -116,7 +73,7 @@ static void print_metrics(json_object *metrics, bool zeroes, bool watching)
 	for_each_record(metric, metrics) {
 		char *series = series_of(metric);
 
-		if (zeroes || value_of(metric)) {
+		if (zeroes || (json_object_get_double(value_of(metric)) && !is_bucket(metric))) {
 			printf("%12s  ", text_of(metric, "value"));
 			print_sanitized(series);
 			putchar('\n');
@@ -129,18 +86,20 @@ static int stats(int argc, char **argv)
 {
 	json_object *seen = check_alloc(json_object_new_object()), *metrics;
 	bool zeroes = false, prometheus = false;
-	uint64_t count = UINT64_MAX;
+	uint64_t count = UINT64_MAX, max_peers = DEFAULT_PEERS;
 	const char *path = NULL;
 	double interval = 0;
 	int letter;
 
-	while ((letter = next_option(argc, argv, "haw:c:Po:")) >= 0) {
+	while ((letter = next_option(argc, argv, "haw:c:n:Po:")) >= 0) {
 		zeroes |= letter == 'a';
 		prometheus |= letter == 'P' || letter == 'o';
 		if (letter == 'w')
 			interval = parse_double(optarg, 0.1, 86400);
 		else if (letter == 'c')
 			count = parse_uint(optarg, 1, UINT32_MAX);
+		else if (letter == 'n')
+			max_peers = parse_uint(optarg, 0, UINT16_MAX);
 		else if (letter == 'o')
 			path = optarg;
 	}
@@ -152,7 +111,7 @@ static int stats(int argc, char **argv)
 		errx(EXIT_USAGE, "-c needs -w");
 	catch_stop_signals();
 	do {
-		metrics = gather_metrics();
+		metrics = gather_metrics(max_peers);
 		if (path) {
 			replace_file(metrics, path);
 		} else if (prometheus) {
@@ -167,12 +126,13 @@ static int stats(int argc, char **argv)
 }
 
 const struct command stats_command = {
-	"stats", "[-a] [-w SECONDS [-c COUNT]] [-P | -o FILE]",
+	"stats", "[-a] [-n PEERS] [-w SECONDS [-c COUNT]] [-P | -o FILE]",
 	"The counters of all our modules that are loaded.\n"
-	"  -a          those that are 0 too\n"
+	"  -a          those that are 0 too, and the buckets of histograms\n"
+	"  -n PEERS    how many of the worst and the busiest peers to show; by default 20\n"
 	"  -w SECONDS  watch: again and again, each time with what the counters have grown by\n"
 	"  -c COUNT    only so many times\n"
 	"  -P          as Prometheus text, always in totals\n"
 	"  -o FILE     the same, replacing FILE in one step, for node_exporter\n",
-	stats, .has_json = true,
+	stats, .has_json = true, .has_netns = true,
 };

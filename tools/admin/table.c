@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Tables: arrays of flat records, read from the modules' files and printed as text or JSON. */
 #include <ctype.h>
+#include <stdarg.h>
 #include <sys/param.h>
 
 #include "admin.h"
-
-#define MAX_COLUMNS	16
 
 int json_style;
 
@@ -25,17 +24,44 @@ json_object *table_add(json_object *table)
 }
 
 /* JSON and Prometheus accept only UTF-8, so invalid bytes become '?'. main() sets that locale. */
-static json_object *new_text(const char *text)
+json_object *new_text(const char *text)
 {
 	char *copy = strdupa(text);
 	int size;
 
 	for (char *at = copy; *at; at += MAX(size, 1)) {
-		size = mblen(at, MB_CUR_MAX);
+		size = isascii(*at) ? 1 : mblen(at, MB_CUR_MAX);
 		if (size < 0)
 			*at = '?';
 	}
 	return check_alloc(json_object_new_string(copy));
+}
+
+/* The text is cut at 255 bytes. */
+json_object *new_format(const char *format, ...)
+{
+	va_list arguments;
+	char text[256];
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	return new_text(text);
+}
+
+/* A number that is printed in @format. */
+json_object *new_real(const char *format, double value)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), format, value);
+	return check_alloc(json_object_new_double_s(value, text));
+}
+
+/* A time in seconds, to the microsecond. */
+json_object *new_time(uint64_t ns)
+{
+	return new_real("%.6f", ns / 1000 / 1e6);
 }
 
 void put_text(json_object *record, const char *key, const char *text)
@@ -52,6 +78,32 @@ void put_number(json_object *record, const char *key, uint64_t number)
 const char *text_of(json_object *record, const char *key)
 {
 	return json_object_get_string(json_object_object_get(record, key)) ?: "-";
+}
+
+/* Returns 0 for a missing or null value. */
+uint64_t number_of(json_object *record, const char *key)
+{
+	return json_object_get_uint64(json_object_object_get(record, key));
+}
+
+bool has_value(json_object *record, const char *key)
+{
+	return json_object_object_get(record, key);
+}
+
+/* For json_object_array_sort(): the larger record comes first, by the first key that differs. */
+int compare_descending(const void *a, const void *b, const char *const *keys)
+{
+	json_object *const *first = a, *const *second = b;
+
+	for (; *keys; keys++) {
+		double difference = json_object_get_double(json_object_object_get(*second, *keys)) -
+				    json_object_get_double(json_object_object_get(*first, *keys));
+
+		if (difference)
+			return difference > 0 ? 1 : -1;
+	}
+	return 0;
 }
 
 /* The modules write some bytes of a name as \ooo. */
@@ -102,43 +154,31 @@ json_object *table_read(FILE *file)
 	return table;
 }
 
+const char *json_text(json_object *object)
+{
+	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE |
+					      (json_style & PRETTY ? JSON_C_TO_STRING_PRETTY : 0));
+}
+
 /* Returns false, having done nothing, unless JSON was asked for. */
 bool print_json(json_object *object)
 {
 	if (json_style & JSON)
-		puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE |
-				(json_style & PRETTY ? JSON_C_TO_STRING_PRETTY : 0)));
+		puts(json_text(object));
 	return json_style & JSON;
 }
 
-/* Prints control characters as '?', because an adapter's name may contain any byte. */
+/*
+ * Prints control characters as '?', because the name of an adapter, a process or a remote node may
+ * contain any byte. Those from U+0080 to U+009F take two bytes in UTF-8.
+ */
 void print_sanitized(const char *text)
 {
-	for (; *text; text++)
-		putchar(iscntrl((unsigned char)*text) ? '?' : *text);
-}
+	for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+		bool is_c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f;
 
-void print_columns(json_object *table, const char *const *keys)
-{
-	int widths[MAX_COLUMNS], i;
-
-	for (i = 0; keys[i]; i++) {
-		widths[i] = strlen(keys[i]);
-		for_each_record(record, table)
-			widths[i] = MAX(widths[i], (int)strlen(text_of(record, keys[i])));
-		for (const char *letter = keys[i]; *letter; letter++)
-			putchar(toupper(*letter));
-		printf("%*s", keys[i + 1] ? widths[i] + 2 - (int)strlen(keys[i]) : 0, "");
-	}
-	putchar('\n');
-	for_each_record(record, table) {
-		for (i = 0; keys[i]; i++) {
-			const char *text = text_of(record, keys[i]);
-
-			print_sanitized(text);
-			printf("%*s", keys[i + 1] ? widths[i] + 2 - (int)strlen(text) : 0, "");
-		}
-		putchar('\n');
+		putchar(is_c1 || iscntrl(*at) ? '?' : *at);
+		at += is_c1;
 	}
 }
 

@@ -41,7 +41,8 @@ static void add_cm_failures(json_object *list, char **filter, size_t count)
 		json_object *earlier = json_object_object_get(kinds, kind);
 		const char *time = text_of(record, "time");
 
-		put_number(record, "count", 1 + atoi(text_of(earlier, "count")));
+		put_number(record, "count",
+			   number_of(record, "count") + number_of(earlier, "count"));
 		json_object_object_add(record, "time",
 				       check_alloc(json_object_new_double_s(atof(time), time)));
 		if (filter_passes(record, filter)) {
@@ -130,5 +131,5 @@ const struct command why_command = {
 	"The latest failures, and why each RDS connection last went down, with what to check.\n"
 	"  -n COUNT  how many kinds of failure; by default 10\n"
 	FILTER_HELP,
-	why, .has_json = true,
+	why, .has_json = true, .has_netns = true,
 };

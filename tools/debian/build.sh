@@ -6,7 +6,7 @@ set -eu
 tree=$1/hawser-$2
 here=tools/debian
 needs="build-essential, debhelper, dh-dkms, libibverbs-dev, libjson-c-dev, libkmod-dev, lintian"
-needs="$needs, libibmad-dev, librdmacm-dev, zlib1g-dev"
+needs="$needs, libibmad-dev, libibumad-dev, libmnl-dev, librdmacm-dev, zlib1g-dev"
 
 if ! dpkg-checkbuilddeps -d "$needs" $here/control 2>/dev/null; then
 	[ "$(id -u)" = 0 ] || sudo=sudo

@@ -7,6 +7,8 @@
 executables := $(admin):/usr/bin/hawser $(switch):/usr/sbin/shca-switch
 data := tools/admin/hawser.1:/usr/share/man/man1/hawser.1 \
 	tools/admin/hawser.bash:/usr/share/bash-completion/completions/hawser \
+	tools/admin/hawser-monitor.service:/usr/lib/systemd/system/hawser-monitor.service \
+	tools/admin/alerts.yml:/usr/share/hawser/alerts.yml \
 	tools/switch/shca-switch.8:/usr/share/man/man8/shca-switch.8 \
 	tools/switch/shca-switch@.service:/usr/lib/systemd/system/shca-switch@.service
 driver_file := /etc/libibverbs.d/shca.driver
@@ -54,7 +56,7 @@ installed = $(foreach pair,$(executables) $(data) $(loader) $(loader_rules), \
 	$(addsuffix /libibverbs/libshca-rdmav*.so,/usr/lib /usr/lib64 /usr/lib/*)
 uninstall:
 	rm -f $(addprefix '$(DESTDIR)',$(installed))
-	rm -df $(addprefix '$(DESTDIR)'/usr/lib/,hawser dracut/modules.d/90hawser)
+	rm -df $(addprefix '$(DESTDIR)'/usr/,lib/hawser lib/dracut/modules.d/90hawser share/hawser)
 	for kernel in '$(DESTDIR)'/lib/modules/*; do \
 		tools/install/modules.sh remove '$(DESTDIR)' "$${kernel##*/}" || continue; \
 		$(announce) "$${kernel##*/}" || exit; \

@@ -11,7 +11,7 @@ Release:	1%{?dist}
 Summary:	Replacements for the kernel's RDMA connection stack
 License:	GPL-2.0-only OR BSD-2-Clause
 Source:		hawser-%{version}.tar.gz
-BuildRequires:	gcc make json-c-devel kmod-devel rdma-core-devel zlib-devel
+BuildRequires:	gcc make json-c-devel kmod-devel libmnl-devel rdma-core-devel zlib-devel
 
 %description
 Hawser's ib_cm, rdma_cm, ib_ipoib and rds take the place of the kernel's own.
@@ -72,8 +72,10 @@ dkms remove hawser/%{version} --all || :
 %doc CHANGELOG.md Documentation README.md
 /etc/libibverbs.d/shca.driver
 /usr/bin/hawser
+/usr/lib/systemd/system/hawser-monitor.service
 /usr/lib/systemd/system/shca-switch@.service
 /usr/sbin/shca-switch
 /usr/share/bash-completion/completions/hawser
+/usr/share/hawser
 /usr/share/man/man[18]/*
 %{_libdir}/libibverbs/libshca-rdmav*.so

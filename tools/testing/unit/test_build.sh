@@ -21,10 +21,12 @@ install_stays_in_destdir() {
 			./usr/lib/hawser/initramfs-files
 			./usr/lib/hawser/load
 			./usr/lib/modprobe.d/zz-hawser.conf
+			./usr/lib/systemd/system/hawser-monitor.service
 			./usr/lib/systemd/system/shca-switch@.service
 			./usr/lib/$(cc -print-multiarch)/libibverbs/libshca-rdmavN.so
 			./usr/sbin/shca-switch
 			./usr/share/bash-completion/completions/hawser
+			./usr/share/hawser/alerts.yml
 			./usr/share/initramfs-tools/hooks/hawser
 			./usr/share/man/man1/hawser.1
 			./usr/share/man/man8/shca-switch.8

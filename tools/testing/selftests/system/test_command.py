@@ -14,9 +14,10 @@ import lib_path  # noqa: F401
 import adapters
 import hosts
 import tap
+from command import establish, hawser, records, refuse
 from consumer import has
 from hosts import arranged
-from matchers import above, at_most, containing, matching
+from matchers import above, at_most, containing, lacking, matching
 from tap import equal, eventually
 from ucm import TCP, UDP, Channel
 
@@ -24,36 +25,17 @@ HOST = hosts.alone()
 ODD_NAME = 'a"b\\$c'
 
 
-def hawser(words, status=0, **options):
-    result = subprocess.run(["hawser", *words.split()], capture_output=True, text=True, **options)
-    equal(result.returncode, status, f"the status of {result}")
-    equal(bool(result.stderr), bool(status), f"the complaint of {result}")
-    return result.stderr if status else result.stdout
-
-
-def records(words):
-    return json.loads(hawser(f"-j {words}"))
-
-
 @contextmanager
 def connected():
     HOST.use("hawser")
     with Channel() as ours:
         ours.listener((HOST.address, 4000))
-        client = ours.routed((HOST.address, 4000))
-        client.connect()
-        server = ours.request()
-        server.accept()
-        client.expect_event("connect_response")
-        client.establish()
-        server.expect_event("established")
+        establish(ours.routed((HOST.address, 4000)), ours)
         yield ours
 
 
 def refused(ours, port, space=TCP):
-    client = ours.routed((HOST.address, port), space=space)
-    client.connect()
-    client.expect_event("rejected" if space == TCP else "unreachable")
+    refuse(ours.routed((HOST.address, port), space=space))
 
 
 def status_says_whether_each_module_is_ours():
@@ -99,7 +81,7 @@ def conns_are_filtered():
         has(first, state="ESTABLISHED", dev="rxe0", dst=f"{HOST.address}:4000", src=second["src"],
             local_qpn=second["remote_qpn"])
         listener, = records("conns -l port 4000")
-        has(listener, state="LISTEN", dst=":4000", peer=None)
+        has(listener, state="LISTEN", dst=f"{HOST.address}:4000", peer=None)
         counts = {"-a": 3, "state Established": 2, "state listen": 1, "state req-sent": 0,
                   "dev rxe0": 2, "dev rxe1": 0, f"PEER {HOST.address}": 2, "peer lid:1": 0,
                   "src 192.0.2.0/25 port 4000": 2, "dst 192.0.2.128/25": 0, "dst ::1": 0,
@@ -185,10 +167,13 @@ def stats_suit_node_exporter():
         equal([port["dev"] for port in records("status")["ports"]], containing(ODD_NAME))
     declared = []
     for line in lines:
-        if match := re.fullmatch(r"# TYPE (\w+) (counter|gauge)", line):
+        if match := re.fullmatch(r"# HELP (\w+) [A-Z].*\.", line):
+            equal(line, lacking("later release"), "the help")
             declared.append(match[1])
         else:
-            match = re.fullmatch(rf"(\w+)(\{{{label}(,{label})*\}})? \d+", line)
+            match = (re.fullmatch(r"# TYPE (\w+) (counter|gauge|histogram)", line) or
+                     re.fullmatch(r"(\w+?)(_bucket|_sum|_count)?"
+                                  rf"(\{{{label}(,{label})*\}})? \d+(\.\d+)?", line))
             equal(match and match[1], declared[-1], f"the name in {line}")
     equal((len(set(declared)), len(set(lines))), (len(declared), len(lines)), "what is unique")
     equal({"hawser_cm_failures_total", "hawser_cm_pending", "hawser_ipoib_faults_total"}
@@ -208,14 +193,15 @@ def mistakes_are_named():
             "-j stats -P": "either", "-j rds ping ::1": "no JSON",
             "rds stress --pretty ::1": "usage", "check -t 5": "needs --serve",
             "check --serve ::1": "no peer", "check -w 60": "'60'",
+            "conns dir up": "'up'", "conns service smtp": "'smtp'", "conns id z": "'z'",
+            "status --all-netns": "does not take", "monitor -r 0": "'0'", "top now": "usage",
             "conns --serve": "usage"}.items():
         equal(hawser(words, 2), containing(complaint), f"the error for {words}")
     equal(hawser("stats -o /dev/null", 1), containing("not a regular file"))
     equal(hawser("stats -o /missing/h.prom", 1), containing("No such file"))
-    for command in "conns", "peers", "why", "stats":
-        equal(hawser(command, 1, user=65534), containing("only root"), f"the error for {command}")
     with arranged(HOST, "mount -t tmpfs none /sys/kernel/debug", "umount /sys/kernel/debug"):
-        equal(hawser("conns", 1), containing("not mounted"))
+        for command in "conns", "peers", "why", "stats":
+            equal(hawser(command, user=65534), matching("."), f"{command}, with no debugfs")
     HOST.load_rds("none")
     HOST.run("! test -e /sys/module/rdma_shca || rmmod rdma_shca")
     HOST.use("stock")
@@ -233,7 +219,7 @@ def help_manual_and_completion_agree():
 
     commands = re.findall(r"hawser (?:\[-j \[-p]] )?((?:rds )?[a-z]+)", hawser("--help"))
     manual = Path("/usr/share/man/man1/hawser.1").read_text()
-    equal(len(commands), 11)
+    equal(len(commands), 14)
     for command in commands:
         equal(hawser(f"{command} --help"), matching("^usage:"))
         equal(manual, matching(f'(?m)^.TP\n.BR? "?{command}'), command)
