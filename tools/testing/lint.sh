@@ -60,4 +60,5 @@ check kernel-doc "$kdir/scripts/kernel-doc" -none -Wall "${kernel_files[@]}"
 check shellcheck shellcheck "${shell_files[@]}"
 check flake8 /usr/bin/flake8 --max-line-length 100 "${python_files[@]}"
 check mypy /usr/bin/mypy --strict --no-error-summary --cache-dir "$build/mypy" "${python_source[@]}"
+check promtool tools/testing/prometheus/check.sh "$build/prometheus"
 exit $status

@@ -18,7 +18,7 @@ arch := $(firstword $(subst -, ,$(flavour)))
 # A program of each module's tests, and every stock consumer.
 subset := cm:test_consumers cm:test_programs cma:test_calls cma:test_nfs cma:test_paths \
 	cma:test_services ipoib:test_pairs rds:test_rdma rds:test_tcp shca:test_verbs \
-	system:test_command system:test_loading
+	system:test_command system:test_conns system:test_loading
 
 on_stock := demo test bench shell lint docs fuzz simulate image
 on_debug := test-debug shell-debug soak
@@ -27,7 +27,8 @@ on_debug := test-debug shell-debug soak
 
 cross := $(filter arm64,$(arch))
 kernel_kind = stock
-lint bench fuzz: lists = $@
+bench fuzz: lists = $@
+lint: lists = lint promtool-$(suite)
 $(on_debug): lists = kernel
 $(on_debug): kernel_kind = debug
 test-64k: lists = kernel
