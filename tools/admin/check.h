@@ -11,6 +11,7 @@
 
 #include <net/if.h>
 #include <poll.h>
+#include <rdma/rdma_cma.h>
 #include <sys/socket.h>
 
 #include "admin.h"
@@ -97,8 +98,18 @@ void prepare_buffer(bool is_source);
 void verify_buffer(size_t size);
 _Noreturn void fail_to_pin(const char *call);
 
-/* check_verbs.c */
-void require_port(void);
+/* check_cm.c */
+#define QUEUE_DEPTH	2	/* Of an RC QP */
+
+struct rdma_cm_id *bind_id(enum rdma_port_space space);
+void expect_event(struct rdma_cm_id *id, enum rdma_cm_event_type type);
+bool create_qp(struct rdma_cm_id *id, unsigned int depth);
+void resolve_address(struct rdma_cm_id *id, uint16_t port);
+void resolve_route(struct rdma_cm_id *id);
+struct rdma_cm_id *connect_ends(bool is_active, uint8_t ack_timeout);
+struct ibv_mr *register_buffer(struct rdma_cm_id *id, void *buffer, size_t size, bool is_remote);
+struct ibv_wc next_completion(struct rdma_cm_id *id);
+struct ibv_wc require_success(struct ibv_wc wc);
 
 /* check_ports.c */
 struct port_addresses {

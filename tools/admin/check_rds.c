@@ -37,7 +37,7 @@ static void open_socket(void)
 	if (!is_loaded("rds_rdma"))
 		skip("rds_rdma is not loaded: modprobe rds_rdma");
 	if (job->local.shared)
-		require_port();
+		bind_id(RDMA_PS_TCP);
 	step("opening the socket");
 	fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
 	if (fd < 0)
