@@ -7,6 +7,8 @@
 struct plan {
 	struct port_addresses addresses;
 	const union address *local, *peer;	/* Each is NULL unless it is known */
+	struct route route;			/* Only with a peer */
+	uint64_t dscps;
 	unsigned int seconds;
 	struct job *jobs;	/* In pairs: a client, and its responder if that is on this host */
 	size_t count;
@@ -29,14 +31,16 @@ static const struct port_address *pick_address(const struct plan *plan, json_obj
 }
 
 /* IPoIB needs InfiniBand, and RDS does not run on iWARP. */
-static bool applies(enum suite_id suite, json_object *port)
+static bool applies(const struct plan *plan, enum suite_id suite, json_object *port)
 {
-	return suite == SUITE_TCP ? is_infiniband(port) :
-	       suite == SUITE_VERBS || strcmp(text_of(port, "link"), "iWARP");
+	return suite == SUITE_PATH ? !!plan->peer : suite == SUITE_TCP ? is_infiniband(port) :
+	       suite == SUITE_VERBS || !is_iwarp(port);
 }
 
 static const char *why_skipped(const struct plan *plan, const struct job *client)
 {
+	if (client->suite == SUITE_PATH)
+		return NULL;
 	if (!*client->local.netdev)
 		return is_infiniband(client->local.port) && !is_loaded("ib_ipoib") ?
 			"the port has no IP address, because ib_ipoib is not loaded" :
@@ -68,7 +72,7 @@ static void start_suite(struct plan *plan, enum suite_id suite, const struct por
 	plan->count += 2;
 	*client = (struct job) {
 		.suite = suite, .local = *local, .peer = plan->peer ? *plan->peer : local->address,
-		.control = -1, .seconds = plan->seconds,
+		.route = plan->route, .dscps = plan->dscps, .control = -1, .seconds = plan->seconds,
 	};
 	why = why_skipped(plan, client);
 	if (why) {
@@ -83,6 +87,7 @@ static void start_suite(struct plan *plan, enum suite_id suite, const struct por
 
 static void start_port(struct plan *plan, json_object *port)
 {
+	static const enum suite_id order[] = { SUITE_PATH, SUITE_VERBS, SUITE_TCP, SUITE_RDS };
 	const struct port_address *local = pick_address(plan, port), none = { .port = port };
 	char text[INET6_ADDRSTRLEN];
 
@@ -92,64 +97,90 @@ static void start_port(struct plan *plan, json_object *port)
 		put_text(port, "netdev", local->netdev);
 		put_text(port, "address", address_text(&local->address, text));
 	}
-	for (enum suite_id suite = 0; suite < NR_SUITES; suite++)
-		if (applies(suite, port))
-			start_suite(plan, suite, local ?: &none);
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		if (applies(plan, order[i], port))
+			start_suite(plan, order[i], local ?: &none);
 }
 
-_Noreturn static void fail_for_no_port(const struct plan *plan)
+/* With no route or no port, only the path is walked: its first two steps say what is missing. */
+static void start_without_port(struct plan *plan, json_object *ports)
 {
-	char local[INET6_ADDRSTRLEN], peer[INET6_ADDRSTRLEN];
+	char text[INET6_ADDRSTRLEN];
 
-	if (!plan->local)
+	if (plan->peer)
+		start_suite(plan, SUITE_PATH,
+			    &(struct port_address) { port_under(ports, plan->route.netdev) });
+	else if (plan->local)
+		errx(EXIT_FAILURE, "%s is not on an active RDMA port: see hawser status",
+		     address_text(plan->local, text));
+	else
 		errx(EXIT_FAILURE, "no RDMA port is active: see hawser status");
-	address_text(plan->local, local);
-	if (!plan->peer)
-		errx(EXIT_FAILURE, "%s is not on an active RDMA port: see hawser status", local);
-	errx(EXIT_FAILURE, "%s is reached from %s, which is not on an active RDMA port: %s",
-	     address_text(plan->peer, peer), local,
-	     "name the peer's IPoIB or RoCE address, and see hawser status");
 }
 
-static int run_plan(struct plan *plan, json_object *ports)
+static json_object *gather_rows(const struct plan *plan)
 {
 	json_object *rows = check_alloc(json_object_new_array());
-	char text[INET6_ADDRSTRLEN];
-	const char *peer = plan->peer ? address_text(plan->peer, text) : NULL;
+	bool path_failed = false;
 
-	plan->addresses = find_port_addresses(ports);
-	plan->jobs = alloc_jobs(2 * NR_SUITES * json_object_array_length(ports) + 1);
-	for_each_record(port, ports)
-		start_port(plan, port);
-	if (!plan->count)
-		fail_for_no_port(plan);
-	await_jobs(plan->jobs, plan->count);
-	if (is_stopped())
-		errx(EXIT_FAILURE, "interrupted");
 	for (struct job *client = plan->jobs; client < plan->jobs + plan->count; client += 2) {
 		struct job *responder = client + 1;
 
-		if (client->no_responder)
-			errx(EXIT_FAILURE, "%s has no responder on TCP port %u: %s", peer,
-			     ntohs(client->peer.in.sin_port), "run hawser check --serve there");
+		if (client->suite == SUITE_PATH) {
+			path_failed = client->verdict == FAILED;
+		} else if (client->no_responder && path_failed) {
+			client->verdict = SKIPPED;
+			strcpy(client->why, "the responder was not reached");
+		}
 		/* The client cannot see that a responder hangs after the last check. */
 		add_rows(rows, client->local.port,
 			 client->verdict == PASSED && responder->verdict != PASSED ? responder :
 										     client);
 	}
-	return report(describe_host(ports), rows, peer);
+	return rows;
+}
+
+static int run_plan(struct plan *plan, json_object *ports)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	plan->addresses = find_port_addresses(ports);
+	plan->jobs = alloc_jobs(2 * NR_SUITES * json_object_array_length(ports) + 2);
+	if (!plan->route.error)
+		for_each_record(port, ports)
+			start_port(plan, port);
+	if (!plan->count)
+		start_without_port(plan, ports);
+	await_jobs(plan->jobs, plan->count);
+	if (is_stopped())
+		errx(EXIT_FAILURE, "interrupted");
+	return report(describe_host(ports), gather_rows(plan),
+		      plan->peer ? address_text(plan->peer, text) : NULL);
+}
+
+static void set_peer(struct plan *plan, const union address *peer)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (plan->local && plan->local->sa.sa_family != peer->sa.sa_family)
+		errx(EXIT_USAGE, "the two addresses are of different families");
+	if (plan->local && !is_own_ip(plan->local))
+		errx(EXIT_FAILURE, "%s is not an address of this host",
+		     address_text(plan->local, text));
+	plan->peer = peer;
+	plan->route = find_route(peer, plan->local);
+	plan->local = &plan->route.source;
 }
 
 static int check(int argc, char **argv)
 {
 	uint16_t tcp_port = DEFAULT_TCP_PORT;
-	struct plan plan = {};
+	struct plan plan = { .dscps = ALL_DSCPS };
 	unsigned int lifetime = 0;
 	union address local, peer;
 	bool serves = false;
 	int letter;
 
-	while ((letter = next_option(argc, argv, "hSI:P:t:w:")) >= 0) {
+	while ((letter = next_option(argc, argv, "hSI:P:Q:t:w:")) >= 0) {
 		if (letter == 'S') {
 			serves = true;
 		} else if (letter == 'I') {
@@ -157,6 +188,8 @@ static int check(int argc, char **argv)
 			plan.local = &local;
 		} else if (letter == 'P') {
 			tcp_port = parse_uint(optarg, 1, UINT16_MAX);
+		} else if (letter == 'Q') {
+			plan.dscps = 1ULL << (parse_uint(optarg, 0, UINT8_MAX) >> ECN_BITS);
 		} else if (letter == 't') {
 			lifetime = parse_uint(optarg, 1, 86400);
 		} else {
@@ -167,13 +200,11 @@ static int check(int argc, char **argv)
 		errx(EXIT_USAGE, "--serve takes no peer, -w or -j");
 	if (!serves && lifetime)
 		errx(EXIT_USAGE, "-t needs --serve");
+	if (optind == argc && plan.dscps != ALL_DSCPS)
+		errx(EXIT_USAGE, "-Q needs a peer");
 	if (optind != argc) {
 		peer = resolve(single_operand(argc, argv), tcp_port);
-		local = plan.local ? local : source_for(peer);
-		if (local.sa.sa_family != peer.sa.sa_family)
-			errx(EXIT_USAGE, "the two addresses are of different families");
-		plan.local = &local;
-		plan.peer = &peer;
+		set_peer(&plan, &peer);
 	}
 	catch_stop_signals();
 	if (serves)
@@ -186,10 +217,13 @@ const struct command check_command = {
 	"check", "[OPTION]... [PEER]",
 	"Check connects, data in both directions, TCP over IPoIB, and RDS with a memory region:\n"
 	"on each active port against this host, or against the responder at PEER.\n"
+	"With a PEER, also walk the path to it and name the first step that fails: route, gid,\n"
+	"neighbour and cm, which need no responder; then responder, mtu and traffic-class.\n"
 	"  -S, --serve be that responder\n"
 	"  -t SECONDS  for which it serves; 600\n"
 	"  -I ADDRESS  use only this local address\n"
 	"  -P PORT     the responder's TCP port; 18520\n"
+	"  -Q TOS      check only this traffic class, and not all 64 DSCPs\n"
 	"  -w SECONDS  before an unfinished check fails; 20\n"
 	"It exits with 0 if every row passed, 1 if any failed, and else 3 if any was skipped.\n",
 	check, .has_json = true,

@@ -49,6 +49,12 @@ void detail(const char *format, ...)
 	format_into(job->details[job->passed], format);
 }
 
+/* Sets a text that follows the cause if the current check fails, at either end. */
+void hint(const char *format, ...)
+{
+	format_into(job->hint, format);
+}
+
 static struct message new_message(enum message_type type, uint64_t a, uint64_t b, uint64_t c)
 {
 	return (struct message) {
@@ -118,7 +124,7 @@ _Noreturn static void fail_for_hangup(void)
 }
 
 /* Returns false if the deadline, with @grace seconds added, comes first. */
-static bool poll_in_time(struct pollfd *fds, nfds_t count, unsigned int grace)
+bool poll_in_time(struct pollfd *fds, nfds_t count, unsigned int grace)
 {
 	double left;
 
@@ -195,6 +201,13 @@ struct values exchange(uint64_t first, uint64_t second)
 	return (struct values) { be64toh(message.values[0]), be64toh(message.values[1]) };
 }
 
+/* Waits for the other end to give up, which ends this job too. */
+_Noreturn void await_verdict(void)
+{
+	for (;;)
+		receive_message(MSG_FAILED);
+}
+
 static void connect_to_responder(void)
 {
 	int fd = socket(job->peer.sa.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0), error = ETIMEDOUT;
@@ -203,17 +216,22 @@ static void connect_to_responder(void)
 	socklen_t size = sizeof(error);
 
 	step("reaching the responder on TCP port %u", ntohs(job->peer.in.sin_port));
-	if (fd < 0 || bind(fd, &job->local.address.sa, sizeof(union address)))
+	if (fd < 0)
 		fail("%m");
-	/* TCP's data must cross IPoIB, whichever interface the route prefers. */
+	/*
+	 * TCP's data must cross IPoIB, whichever interface the route prefers. This comes before
+	 * bind(), because only root may set it once a link-local address has chosen an interface.
+	 */
 	if (job->suite == SUITE_TCP &&
 	    setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, netdev, strlen(netdev)))
 		fail("cannot bind to %s: %m", netdev);
+	if (bind(fd, &job->local.address.sa, sizeof(union address)))
+		fail("%m");
 	if (connect(fd, &job->peer.sa, sizeof(job->peer)) && errno != EINPROGRESS)
 		error = errno;
 	else if (poll_in_time(&wait, 1, 0))
 		getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size);
-	job->no_responder = error == ECONNREFUSED;
+	job->no_responder = error;
 	if (error)
 		fail("%s; the peer must run hawser check --serve, and its firewall admit that port",
 		     strerror(error));

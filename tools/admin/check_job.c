@@ -13,6 +13,7 @@
 
 const struct check *const suites[NR_SUITES] = {
 	[SUITE_VERBS] = verbs_suite, [SUITE_TCP] = tcp_suite, [SUITE_RDS] = rds_suite,
+	[SUITE_PATH] = path_suite,
 };
 
 struct job *job;
@@ -51,16 +52,33 @@ static void detach(pid_t parent)
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
+static void pass(void)
+{
+	*job->hint = '\0';
+	job->passed++;
+}
+
 _Noreturn static void run_job(int control)
 {
+	const struct check *check;
+
 	job->control = control < 0 ? -1 : dup2(control, CONTROL_FD);
 	closefrom(control < 0 ? CONTROL_FD : CONTROL_FD + 1);
-	greet();
-	for (const struct check *check = suites[job->suite]; check->name; check++) {
+	/* The greeting tells a responder its suite. */
+	if (job->is_responder)
+		greet();
+	for (check = suites[job->suite]; check->alone; check++) {
+		if (!job->is_responder)
+			check->run();
+		pass();
+	}
+	if (!job->is_responder)
+		greet();
+	for (; check->name; check++) {
 		check->run();
 		/* A check has passed only once the other end has finished it too. */
 		exchange(0, 0);
-		job->passed++;
+		pass();
 	}
 	step("releasing its resources");
 	_exit(EXIT_SUCCESS);

@@ -10,10 +10,8 @@
 
 #include "check.h"
 
-#define PORT_FILE	ADAPTERS "/%s/ports/%s/"
-
 /* Returns the driver that is bound to the adapter's device. A software adapter has none. */
-static const char *driver_of(const char *dev, bool is_iwarp)
+static const char *driver_of(const char *dev, bool is_rnic)
 {
 	static char target[PATH_MAX];
 	char path[PATH_MAX];
@@ -23,7 +21,7 @@ static const char *driver_of(const char *dev, bool is_iwarp)
 		return basename(target);
 	if (!strcmp(read_line(ADAPTERS "/%s/device/modalias", dev) ?: "", "platform:shca"))
 		return "rdma_shca";
-	if (is_iwarp)
+	if (is_rnic)
 		return "siw";
 	return read_line(ADAPTERS "/%s/parent", dev) ? "rdma_rxe" : NULL;
 }
@@ -42,11 +40,11 @@ json_object *describe_ports(void)
 
 	for_each_record(port, ports) {
 		const char *dev = text_of(port, "dev");
-		bool is_iwarp = strstr(read_line(ADAPTERS "/%s/node_type", dev) ?: "", "RNIC");
+		bool is_rnic = strstr(read_line(ADAPTERS "/%s/node_type", dev) ?: "", "RNIC");
 
 		if (!is_infiniband(port))
-			put_text(port, "link", is_iwarp ? "iWARP" : "RoCE");
-		put_text(port, "driver", driver_of(dev, is_iwarp));
+			put_text(port, "link", is_rnic ? "iWARP" : "RoCE");
+		put_text(port, "driver", driver_of(dev, is_rnic));
 		put_adapter_file(port, "firmware", "fw_ver");
 		put_adapter_file(port, "pci_id", "device/device");
 		put_adapter_file(port, "board", "board_id");
@@ -65,9 +63,19 @@ bool is_infiniband(json_object *port)
 	return !strcmp(text_of(port, "link"), "InfiniBand");
 }
 
+bool is_iwarp(json_object *port)
+{
+	return !strcmp(text_of(port, "link"), "iWARP");
+}
+
 bool is_link_local(const union address *address)
 {
 	return address->sa.sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->in6.sin6_addr);
+}
+
+bool lacks_scope(const union address *address)
+{
+	return is_link_local(address) && !address->in6.sin6_scope_id;
 }
 
 bool same_ip(const union address *a, const union address *b)
@@ -101,14 +109,31 @@ static bool get_ip(const struct ifaddrs *entry, union address *address)
 	return true;
 }
 
-bool is_own_ip(const union address *address)
+/* An IPv4 address may have a label, as in "ib0:1". @netdev has IF_NAMESIZE bytes. */
+static void get_netdev(const struct ifaddrs *entry, char *netdev)
+{
+	snprintf(netdev, IF_NAMESIZE, "%.*s", (int)strcspn(entry->ifa_name, ":"), entry->ifa_name);
+}
+
+/* Returns false if no interface has the address. */
+bool find_netdev(const union address *address, char *netdev)
 {
 	union address own;
 
-	for (struct ifaddrs *each = interface_addresses(); each; each = each->ifa_next)
-		if (get_ip(each, &own) && same_ip(&own, address))
+	for (struct ifaddrs *each = interface_addresses(); each; each = each->ifa_next) {
+		if (get_ip(each, &own) && same_ip(&own, address)) {
+			get_netdev(each, netdev);
 			return true;
+		}
+	}
 	return false;
+}
+
+bool is_own_ip(const union address *address)
+{
+	char netdev[IF_NAMESIZE];
+
+	return find_netdev(address, netdev);
 }
 
 /* An IPoIB link address has 20 bytes, and ends with the port's GUID (RFC 4391, section 9.1.1). */
@@ -130,7 +155,30 @@ static void add_ipoib_netdevs(json_object *netdevs, json_object *port)
 	}
 }
 
-/* The GID table names every interface that can use the port, with its VLANs and bonds. */
+/* Whether the GID at @index of the port's table is an IP address of the interface. */
+static bool has_gid(const char *netdev, json_object *port, const char *index)
+{
+	const char *line = read_line(PORT_FILE "gids/%s", text_of(port, "dev"),
+				     text_of(port, "port"), index);
+	char wanted[INET6_ADDRSTRLEN], text[INET6_ADDRSTRLEN], name[IF_NAMESIZE];
+	union address gid = { .sa.sa_family = AF_INET6 }, own;
+
+	if (!line || inet_pton(AF_INET6, line, &gid.in6.sin6_addr) != 1)
+		return false;
+	address_text(&gid, wanted);
+	for (struct ifaddrs *each = interface_addresses(); each; each = each->ifa_next) {
+		get_netdev(each, name);
+		if (!strcmp(name, netdev) && get_ip(each, &own) &&
+		    !strcmp(address_text(&own, text), wanted))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The GID table names every interface that can use the port, with its VLANs and bonds. Another
+ * network namespace may use the same name, so on RoCE the GID must match too.
+ */
 static void add_gid_netdevs(json_object *netdevs, json_object *port)
 {
 	char path[PATH_MAX];
@@ -143,12 +191,38 @@ static void add_gid_netdevs(json_object *netdevs, json_object *port)
 	if (!table)
 		return;
 	while ((entry = readdir(table))) {
-		const char *netdev = read_line("%s/%s", path, entry->d_name);
+		char netdev[IF_NAMESIZE];
 
-		if (netdev)
+		snprintf(netdev, sizeof(netdev), "%s",
+			 read_line("%s/%s", path, entry->d_name) ?: "");
+		if (*netdev && !json_object_object_get(netdevs, netdev) &&
+		    (is_iwarp(port) || has_gid(netdev, port, entry->d_name)))
 			put_text(netdevs, netdev, "");
 	}
 	closedir(table);
+}
+
+/* Returns an object with a key for each interface that can use the port. */
+static json_object *netdevs_of(json_object *port)
+{
+	json_object *netdevs = check_alloc(json_object_new_object());
+
+	(is_infiniband(port) ? add_ipoib_netdevs : add_gid_netdevs)(netdevs, port);
+	return netdevs;
+}
+
+/* Returns a port that the interface can use, in whatever state; or NULL. */
+json_object *port_under(json_object *ports, const char *netdev)
+{
+	for_each_record(port, ports) {
+		json_object *netdevs = netdevs_of(port);
+		bool found = json_object_object_get(netdevs, netdev);
+
+		json_object_put(netdevs);
+		if (found)
+			return port;
+	}
+	return NULL;
 }
 
 static void append(struct port_addresses *all, struct port_address new)
@@ -167,15 +241,12 @@ static void append(struct port_addresses *all, struct port_address new)
 
 static void add_port(struct port_addresses *all, json_object *port)
 {
-	json_object *netdevs = check_alloc(json_object_new_object());
+	json_object *netdevs = netdevs_of(port);
 
-	(is_infiniband(port) ? add_ipoib_netdevs : add_gid_netdevs)(netdevs, port);
 	for (struct ifaddrs *each = interface_addresses(); each; each = each->ifa_next) {
 		struct port_address new = { .port = port };
 
-		/* An IPv4 address may have a label, as in "ib0:1". */
-		snprintf(new.netdev, sizeof(new.netdev), "%.*s", (int)strcspn(each->ifa_name, ":"),
-			 each->ifa_name);
+		get_netdev(each, new.netdev);
 		if (each->ifa_flags & IFF_UP && get_ip(each, &new.address) &&
 		    json_object_object_get(netdevs, new.netdev))
 			append(all, new);

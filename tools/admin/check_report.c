@@ -62,7 +62,15 @@ void print_host(json_object *host)
 	putchar('\n');
 }
 
-/* Adds a row for each check of the job's suite. Those after one that did not pass have not run. */
+static void copy_key(json_object *to, json_object *from, const char *key)
+{
+	json_object_object_add(to, key, json_object_get(json_object_object_get(from, key)));
+}
+
+/*
+ * Adds a row for each check of the job's suite. Those after one that did not pass have not run.
+ * @port is NULL if the route leads to none.
+ */
 void add_rows(json_object *rows, json_object *port, const struct job *done)
 {
 	const struct check *checks = suites[done->suite];
@@ -72,14 +80,17 @@ void add_rows(json_object *rows, json_object *port, const struct job *done)
 				       i == done->passed ? done->verdict : SKIPPED;
 		const char *text = verdict == PASSED ? done->details[i] : done->why;
 		json_object *row = table_add(rows);
-		char after[64];
+		char longer[sizeof(done->why) + sizeof(done->hint) + 2];
 
 		if (verdict == SKIPPED && done->verdict == FAILED) {
-			snprintf(after, sizeof(after), "%s failed", checks[done->passed].name);
-			text = after;
+			snprintf(longer, sizeof(longer), "%s failed", checks[done->passed].name);
+			text = longer;
+		} else if (verdict == FAILED && *done->hint) {
+			snprintf(longer, sizeof(longer), "%s; %s", done->why, done->hint);
+			text = longer;
 		}
-		put_text(row, "dev", text_of(port, "dev"));
-		put_number(row, "port", atoi(text_of(port, "port")));
+		copy_key(row, port, "dev");
+		copy_key(row, port, "port");
 		put_text(row, "check", checks[i].name);
 		put_text(row, "result", results[verdict]);
 		put_text(row, "detail", text);
@@ -95,18 +106,29 @@ static unsigned int count_rows(json_object *rows, enum verdict verdict)
 	return count;
 }
 
+static const char *first_failure(json_object *rows)
+{
+	for_each_record(row, rows)
+		if (!strcmp(text_of(row, "result"), results[FAILED]))
+			return text_of(row, "check");
+	return NULL;
+}
+
 /* Returns the exit status. @peer is NULL if the host was checked against itself. */
 int report(json_object *host, json_object *rows, const char *peer)
 {
 	unsigned int failed = count_rows(rows, FAILED), skipped = count_rows(rows, SKIPPED);
 
 	put_text(host, "peer", peer);
+	put_text(host, "first_failure", first_failure(rows));
 	json_object_object_add(host, "checks", rows);
 	if (!print_json(host)) {
 		print_host(host);
 		print_columns(rows, COLUMNS("dev", "port", "check", "result", "detail"));
 		printf("\n%u passed, %u failed, %u skipped, against %s.\n",
 		       count_rows(rows, PASSED), failed, skipped, peer ?: "this host itself");
+		if (failed)
+			printf("The first step that fails is %s.\n", first_failure(rows));
 		if (failed && is_ours("ib_cm"))
 			puts("hawser why and dmesg may say more, at either end.");
 	}

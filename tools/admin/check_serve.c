@@ -5,8 +5,8 @@
  */
 #include "check.h"
 
-/* A client runs up to three jobs. Each holds at most 8 MiB of test data. */
-#define MAX_JOBS	48
+/* A client runs up to four jobs. Each holds at most 8 MiB of test data. */
+#define MAX_JOBS	64
 /* The time that a client has for its HELLO, which then sets the job's limit. */
 #define HELLO_SECONDS	3
 
@@ -82,11 +82,14 @@ static void log_job(const struct job *done)
 {
 	const struct check *checks = suites[done->suite];
 	char text[INET6_ADDRSTRLEN];
+	unsigned int first = 0;
 
+	while (checks[first].alone)
+		first++;
 	printf("%s:", address_text(&done->peer, text));
-	for (unsigned int i = 0; i < done->passed; i++)
+	for (unsigned int i = first; i < done->passed; i++)
 		printf(" %s", checks[i].name);
-	if (done->passed)
+	if (done->passed > first)
 		printf(" passed%s", done->verdict == PASSED ? "" : ";");
 	if (done->verdict != PASSED)
 		printf(" %s: %s", done->verdict == FAILED ? "failed" : "skipped", done->why);

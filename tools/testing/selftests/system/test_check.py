@@ -22,16 +22,17 @@ from adapters import Daemon
 from consumer import has
 from hosts import arranged
 from ipoib import Cluster, Node, bring_up
-from matchers import above, below, containing, lacking, matching
+from matchers import above, below, containing, lacking, matching, other_than
 from rds import STOCK_CAN_CONNECT
 from tap import equal, eventually
 
 HOSTS = FIRST, SECOND = hosts.both()
 NEAR_IB, FAR_IB = "203.0.113.1", "203.0.113.2"
-TCP_PORT = 18520
+TCP_PORT, RDS_PORTS = 18520, (16385, 18634)
 VERBS = ["connect", "send", "rdma-write", "rdma-read", "disconnect"]
 RDS = ["rds-message", "rds-read", "rds-write"]
 PASSED = "passed", matching(r"\d")
+PATH = ["route", "gid", "neighbour", "cm", "responder", "mtu", "traffic-class"]
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 # The control connection's message.
@@ -64,6 +65,10 @@ def skipped(why):
     return "skipped", containing(why)
 
 
+def path_on_qedr():
+    return {**each(PATH, PASSED), "traffic-class": skipped("shca0 has no UD QP")}
+
+
 def failing(checks, pattern):
     """The first of `checks` fails, so the others do not run."""
     return {checks[0]: ("failed", matching(pattern)),
@@ -90,7 +95,12 @@ def start(words):
 
 
 def await_request():
-    eventually(lambda: FIRST.read(f"{hosts.DEBUGFS}/ids"), containing("REQ_SENT"), "the ids")
+    """Wait for the REQ of the row "connect". The row "cm" uses port 0, and RDS its own."""
+    def ports():
+        ids = FIRST.read(f"{hosts.DEBUGFS}/ids").splitlines()
+        return {int(hosts.fields(id)["service"], 16) & 0xffff for id in ids if "REQ_SENT" in id}
+
+    eventually(lambda: ports() - {0, *RDS_PORTS}, other_than(set()), "the ports of the REQs")
 
 
 def press_ctrl_c(process):
@@ -132,9 +142,11 @@ def roce_passes_alone():
 
 
 def no_responder_is_named():
-    result = hawser(f"check {SECOND.address}", 1)
-    equal((result.stdout, result.stderr), ("", containing("run hawser check --serve there")))
-    equal(hawser("check 127.0.0.1", 1).stderr, containing("not on an active RDMA port"))
+    equal(rows(SECOND.address, 1),
+          {**each(PATH[:4], PASSED), **failing(PATH[4:], "must run hawser check --serve"),
+           **each(VERBS + RDS, skipped("the responder was not reached"))})
+    equal(hawser("check 127.0.0.1", 1).stdout, containing("lo, which is not on an RDMA port"))
+    equal(hawser("check -I 127.0.0.1", 1).stderr, containing("not on an active RDMA port"))
 
 
 def the_responder_ends_by_itself():
@@ -149,7 +161,8 @@ def roce_passes_with_a_peer():
                                          f"ip address del {address.format(number)}"))
         stack.enter_context(responder())
         for peer in SECOND.address, "2001:db8:4::2":
-            equal(rows(peer, 0), each(VERBS + RDS, PASSED), f"the rows for {peer}")
+            equal(rows(peer, 3), {**path_on_qedr(), **each(VERBS + RDS, PASSED)},
+                  f"the rows for {peer}")
         eventually(lambda: holdings(SECOND), [containing("--serve")], "what the responder holds")
 
 
@@ -212,7 +225,7 @@ def the_responder_refuses_bad_input_and_wrong_data():
     with responder() as daemon:
         for data, why in [
                 (random.Random(1).randbytes(MESSAGE.size), "not hawser check"),
-                (message(SYNC), "out of turn"), (message(HELLO, 1, 3, 20), "out of range"),
+                (message(SYNC), "out of turn"), (message(HELLO, 1, 4, 20), "out of range"),
                 (message(HELLO, 1, 0, 2**32 + 5), "out of range"),
                 (message(HELLO, 1, TCP_SUITE, 1) + message(SYNC), "only 0 bytes within 1 s"),
                 (message(HELLO, 1, TCP_SUITE, 20) + message(SYNC) + bytes(4 << 20),
@@ -228,13 +241,14 @@ def roce_passes_with_a_stock_peer():
     load(SECOND, "stock")
     load(FIRST, "hawser")
     with responder() as daemon:
-        equal(rows(SECOND.address, 0), each(VERBS + RDS, PASSED))
+        equal(rows(SECOND.address, 3), {**path_on_qedr(), **each(VERBS + RDS, PASSED)})
         equal(daemon.output(), matching("(?m)^Stock: +ib_cm, rdma_cm"))
         equal(rows_of(json.loads(SECOND.run("hawser -j check"))), each(VERBS + RDS, PASSED),
               "the stock host's check of itself")
         SECOND.load_rds("none")
         equal(rows(SECOND.address, 3),
-              {**each(VERBS, PASSED), **each(RDS, skipped("at the responder: rds_rdma is not"))})
+              {**path_on_qedr(), **each(VERBS, PASSED),
+               **each(RDS, skipped("at the responder: rds_rdma is not"))})
 
 
 def no_module_is_loaded():
@@ -281,7 +295,7 @@ def infiniband_passes_alone_and_with_a_peer():
     alone = {**each(VERBS + RDS, PASSED), "ipoib-tcp": skipped("loopback")}
     equal(rows("", 3), alone)
     with responder(FIRST):
-        equal(rows(NEAR_IB, 3), alone)
+        equal(rows(NEAR_IB, 3), {**each(PATH, PASSED), **alone})
     with responder():
         before = int(FIRST.read("/sys/class/net/ib0/statistics/rx_bytes"))
         text = hawser(f"check {FAR_IB}", 0).stdout
@@ -290,8 +304,21 @@ def infiniband_passes_alone_and_with_a_peer():
     for line in (f"Kernel: +{os.uname().release[:4]}", "Hawser's: +ib_cm, rdma_cm, ib_ipoib, rds,",
                  f"shca0 +1 +rdma_shca .* InfiniBand +ACTIVE +ib0 +{NEAR_IB}$",
                  "shca0 +1 +ipoib-tcp +passed +4 MiB each way; datagram mode",
-                 f"9 passed, 0 failed, 0 skipped, against {FAR_IB}"):
+                 f"16 passed, 0 failed, 0 skipped, against {FAR_IB}"):
         equal(text, matching(f"(?m)^{line}"))
+
+
+def the_path_passes_on_rxe_and_infiniband_with_a_stock_peer():
+    SECOND.load_rds("none")
+    SECOND.use("stock")
+    SECOND.load_ipoib("stock")
+    SECOND.run(f"ip address add {FAR_IB}/24 dev ib0 && ip link set ib0 up")
+    FIRST.run("ip neighbour flush dev ib0")
+    adapters.await_carrier(SECOND)
+    with responder():
+        for peer, dev in (SECOND.address, "rxe0"), (FAR_IB, "shca0"):
+            found = rows(peer, 3, dev=dev)
+            equal({step: found[step] for step in PATH}, each(PATH, PASSED), f"the path to {peer}")
 
 
 def tcp_uses_checksum_offload_and_tso():
@@ -309,7 +336,8 @@ ON_ROCE = tap.named(
     a_job_that_hangs_fails_in_time, ctrl_c_does_not_reset_the_shared_rds_connection,
     the_responder_refuses_bad_input_and_wrong_data, roce_passes_with_a_stock_peer,
     no_module_is_loaded, a_dead_adapter_fails)
-ON_IB = tap.named(a_port_with_no_address_is_skipped, infiniband_passes_alone_and_with_a_peer)
+ON_IB = tap.named(a_port_with_no_address_is_skipped, infiniband_passes_alone_and_with_a_peer,
+                  the_path_passes_on_rxe_and_infiniband_with_a_stock_peer)
 
 tap.run([*tap.fixture.around(roce, ON_ROCE), *tap.fixture.around(infiniband, ON_IB),
          *tap.fixture.around(lambda: Cluster(FIRST, ["mlx4", "shca_ib"]),
