@@ -110,18 +110,18 @@ static struct dst_entry *shca_route_ipv6(struct net_device *netdev, const struct
 /* Look up the IP route. A connected QP does so once in a tx pass, and a UD QP for each packet. */
 static struct dst_entry *shca_roce_route(struct shca_tx *tx, const struct shca_path *path)
 {
-	struct shca_netdev_binding *binding;
+	struct net_device *netdev;
 
 	if (tx->route && tx->qp->transport != SHCA_UD)
 		return tx->route;
 	dst_release(tx->route);
-	binding = rcu_dereference(tx->qp->port->bindings[path->sgid_index]);
-	if (!binding)
-		tx->route = NULL;
-	else if (shca_path_is_ipv4(path))
-		tx->route = shca_route_ipv4(shca_binding_netdev(binding), path);
-	else
-		tx->route = shca_route_ipv6(shca_binding_netdev(binding), path);
+	tx->route = NULL;
+	netdev = shca_path_netdev(tx->qp->port, path);
+	/* The GID may be back in a moment, so the QP waits as it does for a full queue. */
+	if (!netdev)
+		return ERR_PTR(-EAGAIN);
+	tx->route = shca_path_is_ipv4(path) ? shca_route_ipv4(netdev, path) :
+					      shca_route_ipv6(netdev, path);
 	return tx->route;
 }
 
@@ -221,6 +221,8 @@ static int shca_roce_v2_send(struct shca_tx *tx, struct shca_packet *packet)
 	struct sk_buff *skb;
 	bool can_batch;
 
+	if (IS_ERR(route))
+		return PTR_ERR(route);
 	if (!route || outer + size > dst_mtu(route)) {
 		shca_qp_count_reason(tx->qp, route ? SHCA_TOO_BIG : SHCA_NO_ROUTE);
 		return 0;
@@ -300,6 +302,7 @@ static int shca_add_gid(const struct ib_gid_attr *attr, void **context)
 
 	if (IS_ERR(binding))
 		return PTR_ERR(binding);
+	WRITE_ONCE(port->gid_netdevs[attr->index], rcu_dereference_protected(attr->ndev, true));
 	rcu_assign_pointer(port->bindings[attr->index], binding);
 	return 0;
 }

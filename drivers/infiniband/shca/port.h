@@ -71,6 +71,8 @@ struct shca_port {
 			/* RoCE: the binding of @netdev, and under RCU that of each GID's netdev. */
 			struct shca_netdev_binding *own_binding;
 			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
+			/* The netdev that each GID has or had. Only compared, never followed. */
+			struct net_device *gid_netdevs[SHCA_ROCE_GIDS];
 		};
 	};
 };

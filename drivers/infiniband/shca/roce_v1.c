@@ -22,15 +22,14 @@ int shca_roce_v1_send(struct shca_tx *tx, struct shca_packet *packet)
 {
 	struct shca_path *path = &packet->path;
 	u32 length = shca_transport_len(&packet->hdr);
-	struct shca_netdev_binding *binding;
-	struct net_device *netdev;
+	struct net_device *netdev = shca_path_netdev(tx->qp->port, path);
 	struct sk_buff *skb;
 	__le32 icrc;
 
-	binding = rcu_dereference(tx->qp->port->bindings[path->sgid_index]);
-	netdev = binding ? shca_binding_netdev(binding) : NULL;
-	if (!netdev || SHCA_GRH_SIZE + length + SHCA_ICRC_SIZE > READ_ONCE(netdev->mtu)) {
-		shca_qp_count_reason(tx->qp, netdev ? SHCA_TOO_BIG : SHCA_NO_ROUTE);
+	if (!netdev)
+		return -EAGAIN;
+	if (SHCA_GRH_SIZE + length + SHCA_ICRC_SIZE > READ_ONCE(netdev->mtu)) {
+		shca_qp_count_reason(tx->qp, SHCA_TOO_BIG);
 		return 0;
 	}
 	skb = shca_tx_build_skb(packet, LL_RESERVED_SPACE(netdev) + SHCA_GRH_SIZE,

@@ -12,6 +12,7 @@
 #include <linux/if_vlan.h>
 #include <linux/ip.h>
 #include <net/udp_tunnel.h>
+#include <rdma/ib_cache.h>
 
 #include "device.h"
 #include "icrc.h"
@@ -97,6 +98,30 @@ static void shca_roce_rx(struct shca_port *port, struct sk_buff *skb)
 		shca_count_reason(port, 0, reason);
 	else if (shca_packet_parse(port, &packet, skb, sizeof(struct udphdr), length))
 		shca_rx_deliver(port, &packet);
+}
+
+/*
+ * The netdev from which a packet on @path leaves, or NULL. Runs under RCU.
+ *
+ * ib_core deletes a GID and adds it again when a bond fails over, or an address comes back. The
+ * path's QP or address handle keeps the old index from being reused, so the GID gets another.
+ */
+struct net_device *shca_path_netdev(struct shca_port *port, const struct shca_path *path)
+{
+	struct shca_netdev_binding *binding = rcu_dereference(port->bindings[path->sgid_index]);
+	const struct ib_gid_attr *gid;
+
+	if (unlikely(!binding)) {
+		gid = rdma_find_gid_by_port(&port->dev->ib, (const union ib_gid *)path->sgid,
+					    path->roce_v1 ? IB_GID_TYPE_ROCE :
+							    IB_GID_TYPE_ROCE_UDP_ENCAP,
+					    port->num, READ_ONCE(port->gid_netdevs[path->sgid_index]));
+		if (IS_ERR(gid))
+			return NULL;
+		binding = rcu_dereference(port->bindings[gid->index]);
+		rdma_put_gid_attr(gid);
+	}
+	return binding ? binding->netdev : NULL;
 }
 
 /* Find the port for @netdev. A port on @netdev itself wins over one on a lower interface. */
@@ -247,11 +272,6 @@ void shca_binding_put(struct shca_netdev_binding *binding)
 	hash_del_rcu(&binding->node);
 	shca_sockets_put(binding->sockets);
 	kfree_rcu(binding, rcu);
-}
-
-struct net_device *shca_binding_netdev(const struct shca_netdev_binding *binding)
-{
-	return binding->netdev;
 }
 
 /*
