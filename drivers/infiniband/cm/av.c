@@ -8,11 +8,9 @@
 /* Copy @from, which must not be empty, into the empty @to, and take new references. */
 void cm_av_copy(struct cm_av *to, const struct cm_av *from)
 {
-	to->peer = cm_peer_get(from->peer);
+	*to = *from;
+	cm_peer_get(to->peer);
 	rdma_copy_ah_attr(&to->ah, &from->ah);
-	to->guid = from->guid;
-	to->pkey_index = from->pkey_index;
-	to->ack_timeout = from->ack_timeout;
 }
 
 /* Drop the references of @av and make it empty. It may be empty already. */

@@ -26,14 +26,18 @@ struct cm_addr {
  * @peer: the destination, with a reference; NULL if the vector is empty
  * @ah: address handle attributes, with a reference to the source GID if they have one
  * @guid: the lower half of the destination's GID, or 0 if that is not known
+ * @netdev: on RoCE, the source GID's netdev; only compared, never followed
  * @pkey_index: index of the path's P_Key
+ * @gid_type: on RoCE, the source GID's enum ib_gid_type
  * @ack_timeout: local ACK timeout for a QP that uses the path, as a 5-bit timeout field
  */
 struct cm_av {
 	struct cm_peer *peer;
 	struct rdma_ah_attr ah;
 	__be64 guid;
+	struct net_device *netdev;
 	u16 pkey_index;
+	u8 gid_type;
 	u8 ack_timeout;
 };
 

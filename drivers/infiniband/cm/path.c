@@ -10,6 +10,7 @@
 #include "peer.h"
 #include "port.h"
 #include "qp_attr.h"
+#include "route.h"
 #include "rx.h"
 #include "timing.h"
 #include "wire.h"
@@ -83,6 +84,7 @@ int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *pa
 		return PTR_ERR(peer);
 	}
 	av->peer = peer;
+	cm_route_note_sgid(av);
 	av->guid = path->dgid.global.interface_id;
 	av->ack_timeout = min(path->packet_life_time + 1, 31);
 	return 0;

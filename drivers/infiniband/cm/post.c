@@ -68,6 +68,7 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	struct cm_port *port = to->peer->port;
 	enum cm_type type = cm_wire_type(mad);
 	struct ib_mad_send_buf *buf;
+	struct rdma_ah_attr attr;
 	struct cm_ah *ah;
 	int err;
 
@@ -76,10 +77,11 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	if (atomic_read(&port->posted) >= CM_POSTED_MAX)
 		return -ENOMEM;
 	/* Treat the message as lost on the wire; the usual retransmits follow. */
-	if (cm_route_is_down(to))
+	if (!cm_route_get(to, &attr))
 		return 0;
 
-	ah = cm_ah_get(&to->peer->ah_cache, port->agent->qp->pd, &to->ah, kind == CM_RETRY);
+	ah = cm_ah_get(&to->peer->ah_cache, port->agent->qp->pd, &attr, kind == CM_RETRY);
+	rdma_destroy_ah_attr(&attr);
 	if (IS_ERR(ah))
 		return PTR_ERR(ah);
 	cm_peer_arm_timer(to->peer, to->peer->ah_cache.expires, ktime_get());

@@ -153,49 +153,79 @@ int cm_route_resolve(struct cm_rx *rx, bool may_block)
 					       &rx->grh, &rx->av.ah) ? -EHOSTUNREACH : 0;
 
 	err = cm_route_from_cache(rx);
-	return err == -EAGAIN && may_block ? cm_route_query(rx) : err;
+	if (err == -EAGAIN && may_block)
+		err = cm_route_query(rx);
+	if (!err)
+		cm_route_note_sgid(&rx->av);
+	return err;
 }
 
-/*
- * Whether the RoCE source GID of @to has lost its netdev, or that netdev is down. On rxe a send
- * from such a GID puts QP1 in the error state permanently.
- */
-bool cm_route_is_down(const struct cm_av *to)
+/* Record in @av, whose address handle attributes are complete, how to find its RoCE GID again. */
+void cm_route_note_sgid(struct cm_av *av)
 {
-	struct net_device *ndev;
-	bool down;
+	const struct ib_gid_attr *sgid = av->ah.grh.sgid_attr;
 
-	if (!cm_port_is_roce(to->peer->port))
-		return false;
-
-	rcu_read_lock();
-	ndev = rdma_read_gid_attr_ndev_rcu(to->ah.grh.sgid_attr);
-	down = IS_ERR(ndev) || !netif_running(ndev);
-	rcu_read_unlock();
-	return down;
+	if (av->ah.type != RDMA_AH_ATTR_TYPE_ROCE)
+		return;
+	av->gid_type = sgid->gid_type;
+	av->netdev = rcu_access_pointer(sgid->ndev);
 }
 
 /*
- * On RoCE, drop the reference of @to to its source GID, record the GID in @slot and return
- * true. A deleted GID keeps its table index while it has references, so the same address would
- * get another index if it were added again.
+ * On RoCE, drop the reference of @to to its source GID. A deleted GID keeps its table index while
+ * it has references, so the same address would get another index if it were added again.
  */
-bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot)
+void cm_route_put_sgid(struct cm_av *to)
+{
+	if (cm_port_is_roce(to->peer->port))
+		rdma_destroy_ah_attr(&to->ah);
+}
+
+/* Whether @sgid is in its table, and its netdev is up. On rxe any other send ends QP1 for good. */
+static bool cm_sgid_is_usable(const struct ib_gid_attr *sgid)
+{
+	struct net_device *netdev;
+
+	guard(rcu)();
+	netdev = rdma_read_gid_attr_ndev_rcu(sgid);
+	return !IS_ERR(netdev) && netif_running(netdev);
+}
+
+/**
+ * cm_route_get() - get the attributes with which a MAD can be sent now
+ * @to: the destination
+ * @ah: set to the attributes, which the caller must destroy after a success
+ *
+ * ib_core deletes a RoCE GID and adds it again when a bond fails over, or when an address comes
+ * back. So this looks the GID up if @to has a deleted one, or none.
+ *
+ * Context: Any.
+ * Return: false if the source GID is gone, or its netdev is down.
+ */
+bool cm_route_get(const struct cm_av *to, struct rdma_ah_attr *ah)
 {
 	const struct ib_gid_attr *sgid = to->ah.grh.sgid_attr;
+	struct cm_port *port = to->peer->port;
 
-	if (!cm_port_is_roce(to->peer->port))
+	if (!cm_port_is_roce(port) || (sgid && cm_sgid_is_usable(sgid))) {
+		rdma_copy_ah_attr(ah, &to->ah);
+		return true;
+	}
+	/* With no netdev to compare, the lookup would take any namespace's GID. */
+	if (!to->netdev)
 		return false;
-	*slot = (struct cm_gid_slot) { sgid->index, sgid->gid_type };
-	rdma_destroy_ah_attr(&to->ah);
+	sgid = rdma_find_gid_by_port(port->dev->ib, &to->peer->addr.local, to->gid_type, port->num,
+				     to->netdev);
+	if (IS_ERR(sgid))
+		return false;
+	if (!cm_sgid_is_usable(sgid)) {
+		rdma_put_gid_attr(sgid);
+		return false;
+	}
+	*ah = to->ah;
+	ah->grh.sgid_attr = sgid;
+	ah->grh.sgid_index = sgid->index;
 	return true;
-}
-
-/* Undo cm_route_put_sgid(). Returns false if the GID is not at its index now. */
-bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot)
-{
-	to->ah.grh.sgid_attr = cm_route_gid_at(to->peer, slot->index, slot->type);
-	return to->ah.grh.sgid_attr;
 }
 
 static int cm_route_netevent(struct notifier_block *block, unsigned long event, void *data)

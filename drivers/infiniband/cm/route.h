@@ -30,21 +30,11 @@ struct cm_route {
 	int err;
 };
 
-/**
- * struct cm_gid_slot - where to find a source GID again after its reference was dropped
- * @index: index in the port's GID table
- * @type: the enum ib_gid_type of the entry
- */
-struct cm_gid_slot {
-	u16 index;
-	u8 type;
-};
-
 int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr);
 int cm_route_resolve(struct cm_rx *rx, bool may_block);
-bool cm_route_is_down(const struct cm_av *to);
-bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot);
-bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot);
+void cm_route_note_sgid(struct cm_av *av);
+void cm_route_put_sgid(struct cm_av *to);
+bool cm_route_get(const struct cm_av *to, struct rdma_ah_attr *ah);
 int cm_routes_init(void);
 void cm_routes_exit(void);
 

@@ -57,7 +57,7 @@ static void cm_msg_give_to_peer(struct cm_peer *peer, struct cm_msg *msg)
 {
 	if (msg->entry.kind == CM_ENTRY_DETACHED)
 		cm_detached_add(peer, msg);
-	msg->sgid_released = cm_route_put_sgid(&msg->to, &msg->source);
+	cm_route_put_sgid(&msg->to);
 }
 
 static void cm_msg_clear_unsent(struct cm_port *port, struct cm_msg *msg)
@@ -100,17 +100,9 @@ static void cm_msg_finish(struct cm_peer *peer, struct cm_msg *msg)
 	cm_msg_free(msg);
 }
 
-/* Post @mad on the path of @msg. If the source GID is gone, @mad counts as lost: returns 0. */
 static int cm_msg_post(struct cm_msg *msg, const union cm_mad *mad, enum cm_send_kind kind)
 {
-	int err;
-
-	if (msg->sgid_released && !cm_route_get_sgid(&msg->to, &msg->source))
-		return 0;
-	err = cm_port_post(&msg->to, msg->qpn, mad, kind);
-	if (msg->sgid_released)
-		cm_route_put_sgid(&msg->to, &msg->source);
-	return err;
+	return cm_port_post(&msg->to, msg->qpn, mad, kind);
 }
 
 /* Post @msg once, whatever the window says. The caller frees it next. */

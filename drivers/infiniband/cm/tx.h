@@ -22,7 +22,7 @@ struct cm_service;
 /**
  * struct cm_msg - an outgoing message; once it is submitted, its peer's lock guards it
  * @entry: its state in the pacer
- * @to: the destination
+ * @to: the destination; with no reference to a RoCE source GID once the peer owns the message
  * @qpn: QPN of the CM at the destination
  * @local_qpn: local QPN of the connection that the message is about, or 0
  * @kind: how the first transmission is counted; every later one counts as CM_RETRY
@@ -31,8 +31,6 @@ struct cm_service;
  * @detached_node: in the peer's detached tree
  * @teardown_node: in the peer's teardowns tree
  * @status: the send status that the consumer gets if the message expires
- * @source: where to find the source GID while @sgid_released is set
- * @sgid_released: @to holds no reference to its source GID, except during a post
  * @unsent: the message is counted in the port's unsent
  * @expired: the pacer has removed the message, and cm_id_expired() is about to run for @id
  * @mad: the message; constant once it is submitted
@@ -48,8 +46,6 @@ struct cm_msg {
 	struct rb_node detached_node;
 	struct rb_node teardown_node;
 	enum ib_wc_status status;
-	struct cm_gid_slot source;
-	bool sgid_released;
 	bool unsent;
 	bool expired;
 	union cm_mad mad;

@@ -18,6 +18,7 @@ enum ib_port_state { IB_PORT_ACTIVE = 4 };
 struct ib_gid_attr;
 struct ib_ah;
 struct ib_pd;
+struct net_device;
 
 struct rdma_ah_attr {
 	struct {
@@ -122,6 +123,7 @@ struct ib_client {
 #define rdma_mtu_enum_to_int(device, port, mtu)		((mtu) && (mtu) <= IB_MTU_4096 ? 1 : -1)
 #define ib_free_recv_mad(wc)		((void)(wc))
 #define rdma_create_ah(pd, attr, flags)	sim_create_ah(attr)
+#define rdma_destroy_ah_attr(attr)	((void)(attr))
 #define rdma_destroy_ah(ah, flags)	kfree(ah)
 #define ib_create_send_mad(agent, ...)	sim_create_mad(agent)
 #define ib_register_mad_agent(device, port, type, class, rmpp, on_sent, on_received, user, flags) \

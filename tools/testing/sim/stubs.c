@@ -23,19 +23,14 @@ int cm_route_resolve(struct cm_rx *rx, bool may_block)
 	return !may_block && chance(10) ? -EAGAIN : 0;
 }
 
-bool cm_route_put_sgid(struct cm_av *to, struct cm_gid_slot *slot)
+void cm_route_put_sgid(struct cm_av *to)
 {
-	return false;
 }
 
-bool cm_route_get_sgid(struct cm_av *to, const struct cm_gid_slot *slot)
+bool cm_route_get(const struct cm_av *to, struct rdma_ah_attr *ah)
 {
-	abort();
-}
-
-bool cm_route_is_down(const struct cm_av *to)
-{
-	return false;
+	memcpy(ah, &to->ah, sizeof(*ah));
+	return true;
 }
 
 int cm_av_from_path(struct cm_av *av, struct cm_dev *dev, struct sa_path_rec *path,
