@@ -48,7 +48,7 @@ struct hawser_binding {
  * @service_id: the service ID, in host byte order
  * @state: the name of the state of the caller's id; required
  * @reason: an enum cm_reason, or the number of a registered reason
- * @code: a positive errno
+ * @code: a positive errno, or what the reason says
  */
 struct hawser_failure {
 	const struct ib_device *device;
@@ -64,6 +64,7 @@ struct hawser_failure {
 int hawser_cm_register_reasons(unsigned int first, const char *const *names, unsigned int count);
 void hawser_cm_report(const struct hawser_failure *failure);
 void hawser_cm_set_reason(struct ib_cm_id *cm_id, unsigned int reason);
+bool hawser_cm_lower_mtu(struct ib_cm_id *cm_id, u8 mtu);
 void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms);
 void hawser_cm_set_owner(struct ib_cm_id *cm_id, const struct hawser_owner *owner);
 struct ib_cm_id *hawser_cm_bind(const struct hawser_binding *params, u32 *handle);

@@ -27,7 +27,9 @@
 	R(WRONG_QP_TYPE, "wrong_qp_type", "The listener is for another type of QP.") \
 	R(QP_FAILED, "qp_failed", "The local QP refused the connection's attributes or Q_Key.") \
 	/* A service query failed. */ \
-	R(NO_SERVICE, "no_service", "The subnet administrator gave no record of the service.")
+	R(NO_SERVICE, "no_service", "The subnet administrator gave no record of the service.") \
+	/* A request was reported, but its connection may fail. */ \
+	R(MTU_MISMATCH, "mtu_mismatch", "The peer's MTU, given as the code, does not fit here.")
 
 #define CMA_REASON_ENUM(id, name, text) CMA_WHY_##id,
 

@@ -105,6 +105,8 @@
 				"The initiator depth and responder resources; ibv_devinfo -v."
 #define CM_NO_SERVICE		"The service is not registered, or no subnet manager runs.", \
 				"saquery ServiceRecord; sminfo."
+#define CM_MTU_MISMATCH		"The hosts' MTUs differ, and the peer is stock, so large sends fail.", \
+				"ip link and ip route get PEER, at both ends."
 
 #define RDS_RESET		"Someone ran hawser rds reset, or set a net.rds.tcp sysctl.", \
 				"Nothing: no message is lost."

@@ -49,6 +49,8 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 	spin_lock_irqsave(&id->lock, flags);
 	cm_wire_put_rep(&mad, param, id->qp_params.qp_type, ib->node_guid,
 			ib->attrs.local_ca_ack_delay);
+	if (id->qp_params.mtu_lowered)
+		cm_wire_put_lower_mtu(&mad, id->qp_params.mtu);
 	err = cm_apply(id, CM_IN_SEND_REP, &args);
 	if (!err) {
 		id->qp_params.local_qpn = args.local_qpn;

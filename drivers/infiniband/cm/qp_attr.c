@@ -3,6 +3,8 @@
  * The attributes for a QP's transitions to INIT, RTR and RTS, from the id's QP parameters and
  * paths. Each helper runs under the id's lock, and returns the mask of what it has set.
  */
+#include <common/cm_ext.h>
+
 #include "fsm.h"
 #include "id.h"
 #include "peer.h"
@@ -116,3 +118,27 @@ int ib_cm_init_qp_attr(struct ib_cm_id *cm_id, struct ib_qp_attr *qp_attr, int *
 	*qp_attr_mask = mask;
 	return 0;
 }
+
+/**
+ * hawser_cm_lower_mtu() - connect with a lower path MTU than the REQ has, if its sender can
+ * @cm_id: an id that has received a REQ, and whose QP has not been given its MTU yet
+ * @mtu: the MTU
+ *
+ * Context: Process context. Takes the id's lock.
+ * Return: false if the sender is not Hawser. The REQ's MTU then stays.
+ */
+bool hawser_cm_lower_mtu(struct ib_cm_id *cm_id, u8 mtu)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+	bool may;
+
+	spin_lock_irq(&id->lock);
+	may = id->qp_params.may_lower_mtu;
+	if (may) {
+		id->qp_params.mtu = mtu;
+		id->qp_params.mtu_lowered = true;
+	}
+	spin_unlock_irq(&id->lock);
+	return may;
+}
+EXPORT_SYMBOL_NS(hawser_cm_lower_mtu, HAWSER_NS);

@@ -18,6 +18,8 @@
  * @rq_psn: first PSN that the local QP expects
  * @data_dlid: DLID for the QP in place of the path's, or 0
  * @pkey: the partition key
+ * @may_lower_mtu: the peer's REQ lets our REP lower @mtu
+ * @mtu_lowered: our REP must do so
  * @initiator_depth: RDMA reads and atomics that the local QP may have outstanding
  * @responder_resources: RDMA reads and atomics that the local QP serves at once
  * @retry_count: retries after a transport timeout
@@ -33,6 +35,8 @@ struct cm_qp_params {
 	u32 rq_psn;
 	u16 data_dlid;
 	u16 pkey;
+	bool may_lower_mtu:1;
+	bool mtu_lowered:1;
 	u8 initiator_depth;
 	u8 responder_resources;
 	u8 retry_count;

@@ -107,6 +107,7 @@ static struct cm_id *cm_receive_rep(struct cm_id *id, struct cm_input_args *args
 		id->pub.remote_id = mad->ids.sender;
 		id->has_remote_id = true;
 		cm_set_qp_params_from_rep(id, &rep);
+		id->qp_params.mtu = min_not_zero((u8)id->qp_params.mtu, cm_wire_lower_mtu(mad));
 	}
 	cm_apply(id, CM_IN_RX_REP, args);
 	return NULL;

@@ -513,6 +513,33 @@ void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends)
 }
 
 /*
+ * Whether the sender of the REQ @mad takes a lower MTU from the REP. Other CMs only echo a TID, so
+ * a mark in it cannot upset them. To be sure that it is our mark, check the rest of our format too:
+ * stock has the communication ID there in the other byte order.
+ */
+bool cm_wire_offers_mtu(const union cm_mad *mad)
+{
+	return (be64_to_cpu(mad->hdr.tid) & ~(0xffffULL << 32)) ==
+	       (CM_OFFERS_MTU_TID | be32_to_cpu(mad->ids.sender));
+}
+
+/* A REP has the lower MTU in its Q_Key, which only the RD transport uses, after these 3 bytes. */
+#define CM_LOWER_MTU_QKEY	0x48776d00U
+
+void cm_wire_put_lower_mtu(union cm_mad *mad, u8 mtu)
+{
+	IBA_SET(CM_REP_LOCAL_Q_KEY, &mad->rep, CM_LOWER_MTU_QKEY | mtu);
+}
+
+/* The MTU that the REP @mad asks for, or 0. The caller must check its range. */
+u8 cm_wire_lower_mtu(const union cm_mad *mad)
+{
+	u32 qkey = IBA_GET(CM_REP_LOCAL_Q_KEY, &mad->rep);
+
+	return (qkey & ~0xffU) == CM_LOWER_MTU_QKEY ? qkey : 0;
+}
+
+/*
  * Make @mad a ping for the port that has @guid. The pong echoes @tid.
  *
  * With SR-IOV, mlx4 picks the function for a SIDR REQ by the bytes where a REQ has its destination

@@ -25,6 +25,7 @@
 #include "listen.h"
 #include "port_space.h"
 #include "resolve.h"
+#include "roce.h"
 #include "transport.h"
 
 /**
@@ -37,6 +38,7 @@
  * @pkey: the request's P_Key
  * @qp_type: the requested QP type
  * @ndev: the netdev that received the request, referenced; NULL if there is no IP header
+ * @route_mtu: the MTU of the route back to the source, or 0 if it has none of its own
  * @local: the destination address in the IP header; valid only if @ndev is set
  * @remote: the source address in the IP header; valid only if @ndev is set
  */
@@ -49,6 +51,7 @@ struct cma_request {
 	u16 pkey;
 	enum ib_qp_type qp_type;
 	struct net_device *ndev;
+	u32 route_mtu;
 	union cma_addr local;
 	union cma_addr remote;
 };
@@ -69,6 +72,7 @@ static void cma_request_parse(struct cma_request *r, struct ib_cm_id *cm_id,
 	r->pkey = ud ? sidr->pkey : ntohs(r->path->pkey);
 	r->qp_type = ud ? IB_QPT_UD : req->qp_type;
 	r->ndev = NULL;
+	r->route_mtu = 0;
 }
 
 /* Return the netdev that the request arrived on, referenced, or NULL. */
@@ -129,6 +133,7 @@ static enum cma_reason cma_request_validate4(struct cma_request *r, struct net *
 		return CMA_WHY_BAD_ADDRESS;
 	if (fib_lookup(net, &reverse, &route, 0) || FIB_RES_DEV(route) != r->ndev)
 		return CMA_WHY_WRONG_NETDEV;
+	r->route_mtu = route.fi->fib_mtu;
 	return CMA_WHY_NONE;
 }
 
@@ -143,6 +148,8 @@ static enum cma_reason cma_request_validate6(struct cma_request *r, struct net *
 	route = rt6_lookup(net, remote, local, r->ndev->ifindex, NULL,
 			   cma_addr_is_link_local(&r->remote));
 	same_netdev = route && route->rt6i_idev && route->rt6i_idev->dev == r->ndev;
+	if (same_netdev)
+		r->route_mtu = dst_mtu(&route->dst);
 	if (route)
 		ip6_rt_put(route);
 	return same_netdev ? CMA_WHY_NONE : CMA_WHY_WRONG_NETDEV;
@@ -320,6 +327,32 @@ static int cma_request_refuse(struct ib_cm_id *cm_id, enum cma_reason reason)
 	return reason == CMA_WHY_NO_MEMORY ? -ENOMEM : -ECONNREFUSED;
 }
 
+/*
+ * A RoCE sender knows only its own MTU. If ours is lower, agree on that. A stock sender cannot, and
+ * may never send a packet that is too long, so its request goes on and is only recorded.
+ */
+static void cma_request_check_mtu(struct cma_request *r, struct cma_id *id, struct ib_cm_id *cm_id)
+{
+	struct sa_path_rec *path = id->pub.route.path_rec;
+	enum ib_mtu mtu = cma_roce_mtu(r->ndev, r->route_mtu);
+	struct hawser_failure failure = {};
+
+	if (!mtu || mtu >= path->mtu)
+		return;
+	if (hawser_cm_lower_mtu(cm_id, mtu)) {
+		path->mtu = mtu;
+		return;
+	}
+	failure.device = cm_id->device;
+	failure.port = r->port->num;
+	failure.ends = *(const struct ip_header *)r->ib_event->private_data;
+	failure.service_id = r->service_id;
+	failure.state = "REQ_RCVD";
+	failure.reason = CMA_WHY_MTU_MISMATCH;
+	failure.code = ib_mtu_enum_to_int(path->mtu);
+	hawser_cm_report(&failure);
+}
+
 static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 			      struct ib_cm_id *cm_id)
 {
@@ -333,6 +366,8 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	if (!id)
 		return cma_request_refuse(cm_id, CMA_WHY_NO_MEMORY);
 
+	if (r->path && r->ndev && r->port->transport == &cma_roce)
+		cma_request_check_mtu(r, id, cm_id);
 	id->cm_id = cm_id;
 	cm_id->context = id;
 	cm_id->cm_handler = cma_ibcm_handler;

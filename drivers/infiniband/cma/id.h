@@ -153,6 +153,7 @@ enum cma_work_type {
  * @status: the result of a path or service query, for the worker
  * @qp_num: the local QP number, for the peer and for ib_core
  * @srq: the local QP uses an SRQ
+ * @route_mtu: the MTU of the IP route to the peer, or 0 if that is not known
  * @qkey: the Q_Key of a UD id; 0 until it is known
  *
  * Options that the consumer sets
@@ -215,6 +216,7 @@ struct cma_id {
 	bool srq;
 	u16 interval_ms;
 	struct hawser_owner creator;
+	u16 route_mtu;
 };
 
 static inline struct cma_id *to_cma_id(struct rdma_cm_id *pub)

@@ -231,6 +231,7 @@ int cma_nexthop_resolve_src(struct cma_id *id, const struct cma_nexthop *hop,
 
 	guard(rcu)();
 	ndev = READ_ONCE(hop->dst->dev);
+	id->route_mtu = min_t(u32, dst_mtu(hop->dst), U16_MAX);
 	dev_addr->hoplimit = hop->hop_limit;
 	dev_addr->network = RDMA_NETWORK_IB;
 	if (hop->local || ndev->flags & IFF_LOOPBACK) {

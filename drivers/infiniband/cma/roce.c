@@ -151,6 +151,14 @@ static __be32 cma_roce_flow_label(struct cma_id *id)
 	return htonl(label & IB_GRH_FLOWLABEL_MASK);
 }
 
+/* The largest path MTU that fits @ndev and an IP route of @route_mtu, which may be 0; or else 0. */
+enum ib_mtu cma_roce_mtu(const struct net_device *ndev, u32 route_mtu)
+{
+	enum ib_mtu mtu = iboe_get_mtu(READ_ONCE(ndev->mtu));
+
+	return route_mtu ? min(mtu, iboe_get_mtu(route_mtu) ?: IB_MTU_256) : mtu;
+}
+
 static int cma_roce_resolve_route(struct cma_id *id)
 {
 	s16 tos = READ_ONCE(id->tos), timeout = READ_ONCE(id->ack_timeout);
@@ -169,7 +177,7 @@ static int cma_roce_resolve_route(struct cma_id *id)
 		.flow_label = cma_roce_flow_label(id),
 		.traffic_class = tos,
 		.sl = cma_roce_sl(ndev, tos),
-		.mtu = iboe_get_mtu(READ_ONCE(ndev->mtu)),
+		.mtu = cma_roce_mtu(ndev, id->route_mtu),
 		.rate = IB_RATE_PORT_CURRENT,
 		.packet_life_time = timeout > 0 ? timeout - 1 : COMPAT_ROCE_PACKET_LIFE,
 		.mtu_selector = IB_SA_EQ,

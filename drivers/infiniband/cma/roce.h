@@ -10,6 +10,7 @@ struct cma_multicast;
 extern struct cma_tree cma_routes;
 
 /* roce.c */
+enum ib_mtu cma_roce_mtu(const struct net_device *ndev, u32 route_mtu);
 void cma_roce_neigh_update(const struct cma_neigh_key *key, const u8 *mac);
 void cma_roce_mac_changed_work(struct cma_id *id);
 
