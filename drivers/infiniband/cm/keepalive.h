@@ -28,7 +28,11 @@ struct cm_peer;
  * @last_ping: when the latest ping was sent
  * @guid: the GUID that the @missed pings were for
  * @missed: consecutive pings since the peer last sent anything
- * @checks: connection checks that are still to be sent
+ * @next_check: when to check the oldest connection
+ * @checked: the local ID of the connection that is being checked, or 0
+ * @duplicates: duplicates of its REQ or REP that are still to be sent
+ * @dreqs: DREQs with a wrong QPN that are to be sent after those
+ * @hurry: the last check found its connection lost
  */
 struct cm_keepalive {
 	struct delayed_work work;
@@ -42,12 +46,18 @@ struct cm_keepalive {
 	unsigned long last_ping;
 	__be64 guid;
 	unsigned int missed;
-	unsigned int checks;
+	unsigned long next_check;
+	__be32 checked;
+	u8 duplicates;
+	u8 dreqs;
+	bool hurry;
 };
 
 void cm_keepalive_add(struct cm_id *id);
 void cm_keepalive_remove(struct cm_id *id);
 void cm_keepalive_conn_lost(struct cm_id *id);
+void cm_keepalive_response(struct cm_peer *peer, __be32 local_id, bool has);
+void cm_keepalive_pong(struct cm_peer *peer);
 void cm_keepalive_init(struct cm_peer *peer);
 void cm_keepalive_restart(void);
 

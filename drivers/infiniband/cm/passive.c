@@ -206,7 +206,10 @@ static bool cm_passive_duplicate(struct cm_rx *rx)
 	return true;
 }
 
-/* Reject a ping as stock would, but create no id, record no failure and cache nothing. */
+/*
+ * Reject a ping, or the check of a connection that we do not have, as stock would. Create no id,
+ * record no failure and cache nothing.
+ */
 static void cm_passive_pong(struct cm_rx *rx)
 {
 	union cm_mad response;
@@ -227,7 +230,13 @@ void cm_passive_receive(struct cm_rx *rx)
 		cm_passive_pong(rx);
 		return;
 	}
-	if (cm_passive_duplicate(rx) || !cm_rx_resolve(rx))
+	if (cm_passive_duplicate(rx))
+		return;
+	if (cm_wire_is_keepalive(&rx->mad)) {
+		cm_passive_pong(rx);
+		return;
+	}
+	if (!cm_rx_resolve(rx))
 		return;
 
 	id = cm_id_alloc(rx->port->dev, NULL, NULL);

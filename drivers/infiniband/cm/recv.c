@@ -195,7 +195,11 @@ static void cm_receive_without_id(struct cm_rx *rx)
 		if (cm_detached_is_unsent(peer, mad)) {
 			cm_count_duplicate(rx);
 		} else if (cm_rx_resolve(rx)) {
-			cm_drop(rx, NULL, CM_WHY_ORPHAN_REP);
+			/* It is a peer's connection check, or has accepted ours as a new request. */
+			if (cm_wire_is_keepalive(mad))
+				cm_keepalive_response(peer, mad->ids.receiver, false);
+			else
+				cm_drop(rx, NULL, CM_WHY_ORPHAN_REP);
 			cm_wire_reject_rep(&response, mad, IB_CM_REJ_INVALID_COMM_ID);
 			cm_send_response(&rx->av, CM_GSI_QPN, &response, CM_FIRST);
 		}
@@ -215,7 +219,7 @@ static void cm_receive_without_id(struct cm_rx *rx)
 	default:
 		if (cm_wire_is_pong(mad, &cookie) &&
 		    (cm_wire_is_keepalive(mad) || cm_peer_pong(peer, cookie))) {
-			WRITE_ONCE(peer->keepalive.responds, true);
+			cm_keepalive_pong(peer);
 			return;
 		}
 	}
@@ -237,6 +241,8 @@ static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struc
 		cm_receive_mra(id, &args);
 		break;
 	case CM_RTU:
+		if (id->pub.state == IB_CM_ESTABLISHED)
+			cm_keepalive_response(id->av.peer, id->pub.local_id, true);
 		cm_apply(id, CM_IN_RX_RTU, &args);
 		break;
 	case CM_DREQ:
@@ -275,6 +281,14 @@ static void cm_receive(struct cm_rx *rx)
 
 	if (type == CM_REQ || type == CM_SIDR_REQ) {
 		cm_passive_receive(rx);
+		return;
+	}
+	/* A response to a connection check must never act on the connection itself. */
+	if ((type == CM_REJ || type == CM_MRA) && cm_wire_is_keepalive(&rx->mad)) {
+		if (type == CM_REJ)
+			cm_keepalive_response(rx->av.peer, rx->mad.ids.receiver,
+					      cm_wire_reject_code(&rx->mad) ==
+					      IB_CM_REJ_DUPLICATE_LOCAL_COMM_ID);
 		return;
 	}
 	if ((type == CM_LAP || type == CM_APR) && cm_port_is_roce(rx->port)) {

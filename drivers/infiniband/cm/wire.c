@@ -554,16 +554,38 @@ void cm_wire_make_ping(union cm_mad *mad, u64 tid, __be64 guid)
 }
 
 /*
- * Make @mad a keepalive connection check: a DREQ with a wrong QPN. A Linux CM that has the
- * connection drops it because of that QPN, and one that has not responds with a DREP.
+ * Make @mad the last step of a connection check: a DREQ with a wrong QPN. A Linux CM that has
+ * the connection drops it because of that QPN, and one that has not responds with a DREP.
  */
-void cm_wire_make_conn_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn)
+void cm_wire_make_conn_check(union cm_mad *mad, const struct cm_wire_ids *ids, u32 remote_qpn)
 {
-	struct cm_wire_ids ids = { cpu_to_be64(CM_KEEPALIVE_TID), local_id, remote_id };
-
 	cm_wire_start(mad, CM_DREQ, NULL, 0);
 	cm_wire_put_dreq(mad, remote_qpn ^ 1);
-	cm_wire_set_ids(mad, &ids);
+	cm_wire_set_ids(mad, ids);
+}
+
+/*
+ * Make @mad a REQ that has what identifies a duplicate of a connection's own: the communication ID,
+ * the CA GUID and the service. @guid is the peer's port. A CM that takes it for a new request
+ * finds no QP, no P_Key, no path and no valid IP header in it, and so rejects it.
+ */
+void cm_wire_make_duplicate_req(union cm_mad *mad, const struct cm_wire_ids *ids, __be64 ca_guid,
+				__be64 service_id, __be64 guid)
+{
+	static const u8 bad_version = 0xff;
+
+	cm_wire_start(mad, CM_REQ, &bad_version, sizeof(bad_version));
+	IBA_SET(CM_REQ_LOCAL_CA_GUID, &mad->req, be64_to_cpu(ca_guid));
+	IBA_SET(CM_REQ_SERVICE_ID, &mad->req, be64_to_cpu(service_id));
+	IBA_GET_MEM_PTR(CM_REQ_PRIMARY_REMOTE_PORT_GID, &mad->req)->global.interface_id = guid;
+	cm_wire_set_ids(mad, ids);
+}
+
+void cm_wire_make_duplicate_rep(union cm_mad *mad, const struct cm_wire_ids *ids, __be64 ca_guid)
+{
+	cm_wire_start(mad, CM_REP, NULL, 0);
+	IBA_SET(CM_REP_LOCAL_CA_GUID, &mad->rep, be64_to_cpu(ca_guid));
+	cm_wire_set_ids(mad, ids);
 }
 
 bool cm_wire_is_keepalive(const union cm_mad *mad)

@@ -128,7 +128,10 @@ void cm_wire_put_lower_mtu(union cm_mad *mad, u8 mtu);
 u8 cm_wire_lower_mtu(const union cm_mad *mad);
 
 void cm_wire_make_ping(union cm_mad *mad, u64 tid, __be64 guid);
-void cm_wire_make_conn_check(union cm_mad *mad, __be32 local_id, __be32 remote_id, u32 remote_qpn);
+void cm_wire_make_conn_check(union cm_mad *mad, const struct cm_wire_ids *ids, u32 remote_qpn);
+void cm_wire_make_duplicate_req(union cm_mad *mad, const struct cm_wire_ids *ids, __be64 ca_guid,
+				__be64 service_id, __be64 guid);
+void cm_wire_make_duplicate_rep(union cm_mad *mad, const struct cm_wire_ids *ids, __be64 ca_guid);
 bool cm_wire_is_keepalive(const union cm_mad *mad);
 bool cm_wire_is_ping(const union cm_mad *mad);
 bool cm_wire_is_pong(const union cm_mad *mad, u32 *cookie);
