@@ -93,21 +93,40 @@ def an_outage_does_no_harm(ours):
         before = SERVER.counters()
         with SERVER.impaired("loss 100%"):
             wait_for_missed_probes()
-        eventually(lambda: (SERVER.counters() - before)["rx_msgs.dreq"], above(0),
-                   "the DREQs received")
-        ours.quiet(1)
+        eventually(lambda: (SERVER.counters() - before)["rx_duplicates.req"], at_least(3),
+                   "the checks received")
+        ours.quiet(2)
+        equal((SERVER.counters() - before)["rx_msgs.dreq"], 0, "the DREQs received")
         ids[0].disconnect()
         ids[0].expect_event("disconnected", status=0)
 
 
-def a_reboot_ends_only_the_old_connections(ours):
+@contextmanager
+def rebooting():
     """A host that has rebooted retransmits no DREQ, so that is turned off on the server."""
     resend = f"{hosts.PARAMETERS}/resend_destroy_dreq"
-    no_retransmit = (f"! test -e {resend} || echo {value} >{resend}" for value in "NY")
+    with SERVER.impaired("loss 100%"), arranged(
+            SERVER, *(f"! test -e {resend} || echo {value} >{resend}" for value in "NY")):
+        yield
+        eventually(lambda: SERVER.run("rdma resource show cm_id"), "", "the server's ids")
+
+
+def a_reboot_that_nobody_saw_is_found(ours):
+    with ExitStack() as before_reboot:
+        before_reboot.enter_context(listening())
+        old = connect(ours)
+        with rebooting():
+            before_reboot.close()
+    ours.quiet()
+    with dead_peer_ms(2000):
+        all_end(old, "peer_forgot")
+
+
+def a_reboot_ends_only_the_old_connections(ours):
     with dead_peer_ms(30000), ExitStack() as before_reboot:
         before_reboot.enter_context(listening())
         old = connect(ours)
-        with SERVER.impaired("loss 100%"), arranged(SERVER, *no_retransmit):
+        with rebooting():
             before_reboot.close()
             wait_for_missed_probes()
         with listening():
@@ -167,5 +186,6 @@ def run_case(case, server_stack):
 tap.run((f"{case.__name__} [{stack} peer]", partial(run_case, case, stack)) for case, stack in [
     (a_reboot_ends_only_the_old_connections, "hawser"), (an_outage_does_no_harm, "hawser"),
     (a_reboot_ends_only_the_old_connections, "stock"), (an_outage_does_no_harm, "stock"),
+    (a_reboot_that_nobody_saw_is_found, "stock"), (a_reboot_that_nobody_saw_is_found, "hawser"),
     (a_live_peer_costs_one_probe_and_a_dead_one_ends_all, "stock"),
     (a_peer_takes_another_mac, "stock"), (the_local_link_goes_down, "stock")])

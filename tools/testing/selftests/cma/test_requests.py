@@ -54,6 +54,21 @@ def bad_headers(s):
 
 
 @script(Roce)
+def a_stock_peers_larger_mtu_connects_and_is_recorded(s):
+    ours = channel(s)
+    ours.listener(("0.0.0.0", PORT))
+    sh("ip link set hawser0 mtu 1500")
+    s.send(request(s, mtu=5))
+    id = ours.request()
+    failed(s, reason="mtu_mismatch", code="4096", dst=f"{US}:{PORT}")
+    has(id.qp_attr(RTR), mtu=5)
+    id.accept()
+    equal(s.expect("rep").raw[32:36], bytes(4), "the REP's Q_Key")
+    id.destroy()
+    s.expect("rej")
+
+
+@script(Roce)
 def an_address_that_is_not_ours(s):
     channel(s).listener(("0.0.0.0", PORT))
     is_refused(s, "bad_address", request(s, ip_header(FROM, ip(7))))
