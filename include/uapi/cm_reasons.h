@@ -20,11 +20,15 @@
 	R(DUPLICATE, "duplicate", "A copy of a message already handled. Not listed as a failure.") \
 	R(LAP_ON_ROCE, "lap_on_roce", "A LAP or APR arrived on a RoCE port.") \
 	R(NO_RETURN_PATH, "no_return_path", "No GID, route or neighbour leads to the sender.") \
+	R(WRONG_NETDEV, "wrong_netdev", \
+	  "The message came in by an interface that lacks its address, or is not the way back.") \
 	R(PEER_LIMIT, "peer_limit", "The port has `max_peers` senders, all in use.") \
 	R(INBOX_LIMIT, "inbox_limit", "Too many MADs wait for their sender's MAC address.") \
 	R(NO_MEMORY, "no_memory", "An allocation failed.") \
 	/* This host rejected or gave up a handshake. */ \
 	R(NO_LISTENER, "no_listener", "Nothing listens on the service here.") \
+	R(LISTENER_ELSEWHERE, "listener_elsewhere", \
+	  "The service has a listener here, but only on another adapter.") \
 	R(BAD_TRANSPORT, "bad_transport", "The REQ is not for RC, UC or XRC.") \
 	R(BAD_MTU, "bad_mtu", "The REQ's MTU is not one that exists.") \
 	R(BAD_PATH, "bad_path", "The path matches no local GID, P_Key or route.") \
@@ -36,6 +40,7 @@
 	R(CONSUMER_BUSY, "consumer_busy", "The listener's backlog is full; the peer will retry.") \
 	R(ABANDONED, "abandoned", "The local consumer destroyed the id in mid-handshake.") \
 	R(KILLED, "killed", "An admin ended the connection or the connect.") \
+	R(CROSSED, "crossed", "One user connected both ways at once, and one connect was refused.") \
 	/* The peer sent a REJ, or a SIDR REP with an error. */ \
 	R(PEER_NO_LISTENER, "peer_no_listener", "Nothing listens on the service at the peer.") \
 	R(PEER_CONSUMER, "peer_consumer", "The peer's consumer refused.") \
@@ -47,6 +52,14 @@
 	R(REP_TIMEOUT, "rep_timeout", "No RTU came.") \
 	R(DREQ_TIMEOUT, "dreq_timeout", "No DREP came.") \
 	R(SIDR_TIMEOUT, "sidr_timeout", "No SIDR REP came.") \
+	/* Something was slow or silent, whether or not a connect failed. */ \
+	R(NO_ANSWER, "no_answer", "A message was resent, and the peer's CM sent nothing at all.") \
+	R(PORT_DOWN, "port_down", "The local port was down while it had connects or connections.") \
+	R(SLOW_ACCEPT, "slow_accept", "The application here left a request waiting for seconds.") \
+	R(PEER_SLOW_ACCEPT, "peer_slow_accept", \
+	  "The peer's CM had the request, and its application did not accept for seconds.") \
+	R(PEER_RESTARTED, "peer_restarted", \
+	  "The peer's communication IDs have jumped since an earlier connection.") \
 	/* A message could not be sent. */ \
 	R(SEND_FAILED, "send_failed", "The adapter refused or failed a send.") \
 	R(SEND_STALLED, "send_stalled", "The adapter completed no send for two seconds.") \

@@ -23,7 +23,6 @@
 	/* A request or a response was rejected. */ \
 	R(BAD_IP_HEADER, "bad_ip_header", "The request's IP header is of an unknown version.") \
 	R(BAD_ADDRESS, "bad_address", "The request's addresses are not valid, or not ours.") \
-	R(WRONG_NETDEV, "wrong_netdev", "The request's interface is down, or not the way back.") \
 	R(WRONG_QP_TYPE, "wrong_qp_type", "The listener is for another type of QP.") \
 	R(QP_FAILED, "qp_failed", "The local QP refused the connection's attributes or Q_Key.") \
 	/* A service query failed. */ \
@@ -45,6 +44,7 @@ enum cma_reason {
 	CMA_WHY_PEER_REJECT = CM_WHY_PEER_REJECT,
 	CMA_WHY_REQ_TIMEOUT = CM_WHY_REQ_TIMEOUT,
 	CMA_WHY_SEND_FAILED = CM_WHY_SEND_FAILED,
+	CMA_WHY_WRONG_NETDEV = CM_WHY_WRONG_NETDEV,
 
 	/* Its own reasons are numbered after those of ib_cm. */
 	CMA_LAST_CM_REASON = CM_NR_REASONS - 1,

@@ -16,14 +16,14 @@
 			"hawser stats for the use, and /sys/module/ib_cm/parameters for the limit."
 #define MEMORY		"This host is short of memory, or its adapter of QPs.", \
 			"free; dmesg; rdma resource show."
-#define SILENT		"The peer is down or cut off, or all its RDMA packets are lost.", \
-			"Ping it; its hawser status; on RoCE, firewalls for UDP port 4791."
+#define SILENT		"A firewall drops UDP port 4791, a link is down, or the peer is.", \
+			"hawser check PEER; hawser why there; on RoCE, firewalls for UDP port 4791."
 #define ADAPTER		"The adapter, its driver or its link has failed.", \
 			"dmesg; the port's state in hawser status."
 #define REMOVED		"The adapter was deleted or reset, or its driver unloaded.", \
 			"dmesg; rdma link."
 #define NO_SERVER	"The server is not running, or listens on another port or address.", \
-			"hawser conns -l on the server; for addresses, rdma resource show cm_id."
+			"hawser conns -l and hawser why on the server."
 #define APPLICATION	"The application here chose to.", "Its log."
 #define PARTITION	"The two ends differ on an address or a partition.", \
 			"The ports' gids and pkeys in /sys/class/infiniband, at both ends."
@@ -49,6 +49,18 @@
 #define CM_KILLED		"Someone ran hawser kill.", "Nothing."
 #define CM_NO_MEMORY		MEMORY
 #define CM_NO_LISTENER		NO_SERVER
+#define CM_LISTENER_ELSEWHERE	"The listener's address has moved, or the wrong port answered ARP.", \
+				"hawser conns -l; ip address; sysctl net.ipv4.conf.all.arp_ignore."
+#define CM_CROSSED		"MPI libraries do that, and keep the other. It does no harm.", \
+				"Only if the job fails: its log."
+#define CM_NO_ANSWER		SILENT
+#define CM_PORT_DOWN		CM_LINK_DOWN
+#define CM_SLOW_ACCEPT		"The server is overloaded, stopped or blocked.", \
+				"Its process in hawser conns; its log."
+#define CM_PEER_SLOW_ACCEPT	"The server is overloaded, stopped or blocked. The network works.", \
+				"hawser why there; the server's log."
+#define CM_PEER_RESTARTED	"The peer rebooted or reloaded its CM, and has lost older connections.", \
+				"Its uptime. Set dead_peer_ms to end those connections."
 #define CM_BAD_TRANSPORT	MISMATCH
 #define CM_BAD_MTU		BAD_PEER
 #define CM_BAD_PATH		PARTITION
@@ -98,8 +110,8 @@
 #define CM_BAD_IP_HEADER	BAD_PEER
 #define CM_BAD_ADDRESS		"The client has an old address, or a NAT is in between.", \
 				"ip address; the address that the client uses."
-#define CM_WRONG_NETDEV		"Two interfaces share a subnet, or the route back is another.", \
-				"ip route get SRC, which must leave where the request came in."
+#define CM_WRONG_NETDEV		"Two ports share a subnet, and the wrong one answered ARP.", \
+				"sysctl net.ipv4.conf.all.arp_ignore=1; ip route get SRC from DST."
 #define CM_WRONG_QP_TYPE	MISMATCH
 #define CM_QP_FAILED		"The peer asks more than the adapter has, or the QP had failed.", \
 				"The initiator depth and responder resources; ibv_devinfo -v."

@@ -8,6 +8,7 @@
  */
 #include "apply.h"
 #include "device.h"
+#include "diagnose.h"
 #include "event.h"
 #include "failure.h"
 #include "fsm.h"
@@ -328,6 +329,7 @@ int cm_apply(struct cm_id *id, enum cm_input input, struct cm_input_args *args)
 	    (reason == CM_WHY_CONSUMER_REJECT || reason == CM_WHY_CONSUMER_BUSY ||
 	     reason == CM_WHY_ABANDONED))
 		reason = id->fail_reason;
+	reason = cm_diagnose_input(id, input, reason);
 	if (reason && !args->recorded)
 		cm_fail_id(id, args->rx ? &args->rx->mad : args->mad, reason);
 	if (edge->actions & CM_DO_UNCACHE)

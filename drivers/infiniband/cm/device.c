@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "device.h"
+#include "link.h"
 #include "peer.h"
 #include "port.h"
 #include "request.h"
@@ -98,6 +99,7 @@ static int cm_dev_add(struct ib_device *ib)
 		return err;
 	}
 
+	cm_links_watch(dev);
 	mutex_lock(&cm_devs_lock);
 	list_add_tail(&dev->node, &cm_devs);
 	mutex_unlock(&cm_devs_lock);
@@ -111,6 +113,7 @@ static void cm_dev_remove(struct ib_device *ib, void *client_data)
 	mutex_lock(&cm_devs_lock);
 	list_del(&dev->node);
 	mutex_unlock(&cm_devs_lock);
+	cm_links_unwatch(dev);
 	cm_dev_close(dev);
 }
 

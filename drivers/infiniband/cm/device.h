@@ -28,6 +28,7 @@
  * @histograms: connect times and RTTs, by enum hawser_histogram
  * @gc_work: frees the expired entries of @dup_cache
  * @timewait_work: takes ids out of @timewaits when their time is up
+ * @link_handler: receives the adapter's port events
  * @release: frees the structure after the last put
  * @nr_ports: number of @ports
  * @ports: port n is at index n - 1
@@ -51,6 +52,7 @@ struct cm_dev {
 	struct delayed_work gc_work;
 	struct delayed_work timewait_work;
 	struct work_struct release;
+	struct ib_event_handler link_handler;
 
 	spinlock_t lock;	/* guards the fields down to nr_cached */
 	struct rb_root listeners;

@@ -15,6 +15,7 @@
 
 #include "ah.h"
 #include "av.h"
+#include "diagnose.h"
 #include "keepalive.h"
 #include "pace.h"
 #include "port.h"
@@ -49,6 +50,7 @@
  * @route: the cached route back to the peer, on RoCE
  * @ah_cache: the latest address handle
  * @keepalive: the peer's connections and the state of its keepalive
+ * @clues: for naming the cause of a failure
  * @inbox: received messages that wait, in order, for a route lookup
  * @inbox_len: length of @inbox, plus the message that @inbox_work is handling
  * @closed: the adapter is being removed; no new message is accepted
@@ -77,6 +79,7 @@ struct cm_peer {
 	struct cm_route route;
 	struct cm_ah_cache ah_cache;
 	struct cm_keepalive keepalive;
+	struct cm_clues clues;
 	struct list_head inbox;
 	unsigned int inbox_len;
 	bool closed;

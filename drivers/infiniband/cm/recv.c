@@ -370,6 +370,7 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 		return cm_errno_reason(PTR_ERR(peer), CM_WHY_NO_MEMORY);
 	rx->av.peer = peer;
 	WRITE_ONCE(peer->keepalive.last_rx, jiffies);
+	WRITE_ONCE(peer->clues.silent_since, 0);
 
 	trace_ib_cm_receive(peer, &rx->mad);
 	return cm_wire_check(&rx->mad, cm_rx_mad_len(rx));

@@ -160,6 +160,25 @@ int cm_route_resolve(struct cm_rx *rx, bool may_block)
 	return err;
 }
 
+/*
+ * Why @rx has no route back. By default Linux answers ARP for any of its addresses on every
+ * interface, so with two ports in one subnet a MAD can arrive at the one that lacks its GID.
+ */
+enum cm_reason cm_route_failure(const struct cm_rx *rx)
+{
+	const struct ib_gid_attr *gid;
+
+	if (!cm_port_is_roce(rx->port))
+		return CM_WHY_NO_RETURN_PATH;
+	gid = rdma_find_gid_by_port(rx->port->dev->ib, &rx->av.peer->addr.local,
+				    ib_network_to_gid_type(cm_network_type(rx)), rx->port->num,
+				    NULL);
+	if (IS_ERR(gid))
+		return CM_WHY_WRONG_NETDEV;
+	rdma_put_gid_attr(gid);
+	return CM_WHY_NO_RETURN_PATH;
+}
+
 /* Record in @av, whose address handle attributes are complete, how to find its RoCE GID again. */
 void cm_route_note_sgid(struct cm_av *av)
 {

@@ -7,6 +7,7 @@
 #include <rdma/ib_verbs.h>
 
 #include <compat/compat.h>
+#include <uapi/cm_reasons.h>
 
 struct cm_addr;
 struct cm_av;
@@ -32,6 +33,7 @@ struct cm_route {
 
 int cm_route_source_addr(const struct cm_rx *rx, struct cm_addr *addr);
 int cm_route_resolve(struct cm_rx *rx, bool may_block);
+enum cm_reason cm_route_failure(const struct cm_rx *rx);
 void cm_route_note_sgid(struct cm_av *av);
 void cm_route_put_sgid(struct cm_av *to);
 bool cm_route_get(const struct cm_av *to, struct rdma_ah_attr *ah);

@@ -94,7 +94,7 @@ bool cm_rx_resolve(struct cm_rx *rx)
 	else if (err == -EAGAIN)
 		cm_drop(rx, NULL, CM_WHY_INBOX_LIMIT);
 	else if (err)
-		cm_drop(rx, NULL, CM_WHY_NO_RETURN_PATH);
+		cm_drop(rx, NULL, cm_route_failure(rx));
 	return !err;
 }
 

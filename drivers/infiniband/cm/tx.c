@@ -12,6 +12,7 @@
 #include <linux/slab.h>
 
 #include "av.h"
+#include "diagnose.h"
 #include "failure.h"
 #include "id.h"
 #include "limit.h"
@@ -171,6 +172,8 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
 	cm_pace_sent(&peer->pace, &msg->entry, reason, ktime_get());
 	cm_msg_clear_unsent(peer->port, msg);
 	cm_teardown_remove(peer, msg);
+	if (!first)
+		cm_diagnose_retransmit(peer, msg, now);
 	if (msg->entry.kind == CM_ENTRY_RESPONSE)
 		cm_msg_finish(peer, msg);
 	return true;

@@ -31,6 +31,7 @@ struct cm_service;
  * @detached_node: in the peer's detached tree
  * @teardown_node: in the peer's teardowns tree
  * @status: the send status that the consumer gets if the message expires
+ * @reported: the peer's silence has been recorded for this message
  * @unsent: the message is counted in the port's unsent
  * @expired: the pacer has removed the message, and cm_id_expired() is about to run for @id
  * @mad: the message; constant once it is submitted
@@ -46,6 +47,7 @@ struct cm_msg {
 	struct rb_node detached_node;
 	struct rb_node teardown_node;
 	enum ib_wc_status status;
+	bool reported;
 	bool unsent;
 	bool expired;
 	union cm_mad mad;

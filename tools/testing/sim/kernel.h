@@ -66,6 +66,7 @@ void sim_run(ktime_t until);
 #define smp_store_release(var, value)	(*(var) = (value))
 #define swap(a, b)			({ __auto_type was = (a); (a) = (b); (b) = was; })
 #define clamp(x, least, most)		clamp_t(unsigned long, x, least, most)
+#define swab32(value)			__builtin_bswap32(value)
 #define min_not_zero(a, b)		((b) ? min(a, b) : (a))
 #define struct_size(at, member, count)	(sizeof(*(at)) + (count) * sizeof(*(at)->member))
 #define __set_bit(bit, words)		((words)[(bit) / 64] |= 1UL << (bit) % 64)

@@ -101,6 +101,10 @@ struct ib_device {
 	struct ib_mad_agent agent;
 };
 
+struct ib_event_handler {
+	int unused;
+};
+
 struct ib_client {
 	const char *name;
 	int (*add)(struct ib_device *device);

@@ -3,6 +3,7 @@
 #include "av.h"
 #include "fabric.h"
 #include "failure.h"
+#include "link.h"
 #include "path.h"
 #include "route.h"
 #include "rx.h"
@@ -21,6 +22,19 @@ int cm_route_resolve(struct cm_rx *rx, bool may_block)
 {
 	rx->av.ah.dlid = rx->wc.slid;
 	return !may_block && chance(10) ? -EAGAIN : 0;
+}
+
+enum cm_reason cm_route_failure(const struct cm_rx *rx)
+{
+	return CM_WHY_NO_RETURN_PATH;
+}
+
+void cm_links_watch(struct cm_dev *dev)
+{
+}
+
+void cm_links_unwatch(struct cm_dev *dev)
+{
 }
 
 void cm_route_put_sgid(struct cm_av *to)

@@ -43,8 +43,8 @@ all: $(programs) $(scripts) $(FUZZ_TARGETS:%=$(OUT)/test_fuzz_%) $(simulations)
 
 # Each of these programs is built from its sources in one go, because their flags differ.
 simulator := $(addprefix ../sim/,containers.c fabric.c kernel.c stubs.c) trees.c \
-	$(patsubst %,$(cm)/%.c,active ah api apply device dispatch event fsm id keepalive listen \
-		pace passive peer port post recv remote_qp request rx saved_resp timeout \
+	$(patsubst %,$(cm)/%.c,active ah api apply device diagnose dispatch event fsm id keepalive \
+		listen pace passive peer port post recv remote_qp request rx saved_resp timeout \
 		timewait timing tx tx_index wire)
 cm_sources := $(simulator)
 ip_header_sources := $(cm)/wire.c $(cma)/header.c

@@ -13,7 +13,7 @@ import tap
 from cma_harness import routes
 from consumer import has
 from hosts import arranged, changed, sh
-from matchers import above, at_least, at_most
+from matchers import above, at_least, at_most, containing, lacking
 from tap import equal, eventually
 from ucm import Channel
 
@@ -57,7 +57,7 @@ def all_end(ids, reason):
     for id in ids:
         id.expect_event("disconnected", status=-ETIMEDOUT)
     equal([(line["reason"], line["dst"]) for line in CLIENT.table("failures")
-           if line["reason"] != "send_failed"][-len(ids):],
+           if line["reason"] not in ("send_failed", "port_down")][-len(ids):],
           [(reason, f"{SERVER.address}:{PORT}")] * len(ids), "the latest failures")
 
 
@@ -122,6 +122,26 @@ def a_reboot_that_nobody_saw_is_found(ours):
         all_end(old, "peer_forgot")
 
 
+def why_names_a_reboot_with_keepalive_off(ours):
+    stack = "hawser" if SERVER.run("cat /sys/module/ib_cm/taint").strip() else "stock"
+    with ExitStack() as before_reboot:
+        before_reboot.enter_context(listening())
+        connect(ours, 2)
+        time.sleep(2)
+        connect(ours, 1)
+        equal(CLIENT.run("hawser why"), lacking("peer_restarted"), "the text before")
+        with rebooting():
+            before_reboot.close()
+    SERVER.use("none")
+    SERVER.use(stack)
+    time.sleep(2)
+    with listening():
+        connect(ours, 1)
+        text = CLIENT.run("hawser why -n 1")
+        print("".join(f"# {line}\n" for line in text.splitlines()), end="")
+        equal(text, containing("peer_restarted") & containing("The peer rebooted"))
+
+
 def a_reboot_ends_only_the_old_connections(ours):
     with dead_peer_ms(30000), ExitStack() as before_reboot:
         before_reboot.enter_context(listening())
@@ -177,6 +197,9 @@ def the_local_link_goes_down(ours):
 
 
 def run_case(case, server_stack):
+    # Forget the peer, whose CM is about to be replaced.
+    if case is why_names_a_reboot_with_keepalive_off:
+        CLIENT.use("none")
     CLIENT.use("hawser")
     SERVER.use(server_stack)
     with SERVER.impaired(""), Channel() as ours:
@@ -187,5 +210,6 @@ tap.run((f"{case.__name__} [{stack} peer]", partial(run_case, case, stack)) for 
     (a_reboot_ends_only_the_old_connections, "hawser"), (an_outage_does_no_harm, "hawser"),
     (a_reboot_ends_only_the_old_connections, "stock"), (an_outage_does_no_harm, "stock"),
     (a_reboot_that_nobody_saw_is_found, "stock"), (a_reboot_that_nobody_saw_is_found, "hawser"),
+    *((why_names_a_reboot_with_keepalive_off, stack) for stack in ("hawser", "stock")),
     (a_live_peer_costs_one_probe_and_a_dead_one_ends_all, "stock"),
     (a_peer_takes_another_mac, "stock"), (the_local_link_goes_down, "stock")])
