@@ -10,7 +10,7 @@
 #define STUCK_MS	2000
 
 static bool show_harmless;
-static unsigned int nr_left_out;
+static bool left_out;
 
 /* Whether a healthy job has this reason too. */
 static bool is_harmless(const char *reason)
@@ -83,7 +83,7 @@ static void add_explained(json_object *list, json_object *record, const char *mo
 	put_text(record, "check", advice->check);
 	json_object_object_add(record, "harmless", check_alloc(json_object_new_boolean(harmless)));
 	if (harmless && !show_harmless)
-		nr_left_out++;
+		left_out = true;
 	else
 		json_object_array_add(list, record);
 }
@@ -190,8 +190,8 @@ static int why(int argc, char **argv)
 		print_failure(record);
 	if (!json_object_array_length(list))
 		puts(optind == argc ? "No failure is on record." : "No such failure is on record.");
-	if (nr_left_out)
-		printf("Harmless events are left out, of %u kinds; -a shows them.\n", nr_left_out);
+	if (left_out)
+		puts("Harmless events are left out; -a shows them.");
 	return EXIT_SUCCESS;
 }
 

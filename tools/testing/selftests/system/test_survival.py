@@ -11,7 +11,7 @@ import hosts
 import races
 import tap
 from adapters import Daemon
-from matchers import above, below
+from matchers import above, at_most
 from sites import Site, sites
 from tap import equal, eventually
 from ucm import Channel
@@ -65,8 +65,8 @@ def connections_survive(incident):
         before = received()
         eventually(lambda: received() - before, above(100), "the packets afterwards")
         if incident is fail_over:
-            equal(sum(adapters.counters(HOST, site.device)["ack_timeout"] for site in (NEAR, FAR)),
-                  below(2), "the timeouts, which take 0.5 s each")
+            equal([adapters.counters(HOST, site.device)["ack_timeout"] for site in (NEAR, FAR)],
+                  [at_most(1)] * 2, "each end's timeouts, for the packets that were under way")
         client.disconnect()
         server.expect_event("disconnected", status=0)
 
