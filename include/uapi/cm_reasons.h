@@ -40,7 +40,7 @@
 	R(CONSUMER_BUSY, "consumer_busy", "The listener's backlog is full; the peer will retry.") \
 	R(ABANDONED, "abandoned", "The local consumer destroyed the id in mid-handshake.") \
 	R(KILLED, "killed", "An admin ended the connection or the connect.") \
-	R(CROSSED, "crossed", "One user connected both ways at once, and one connect was refused.") \
+	R(CROSSED, "crossed", "A user connected both ways at once, and one way was refused.") \
 	/* The peer sent a REJ, or a SIDR REP with an error. */ \
 	R(PEER_NO_LISTENER, "peer_no_listener", "Nothing listens on the service at the peer.") \
 	R(PEER_CONSUMER, "peer_consumer", "The peer's consumer refused.") \

@@ -49,7 +49,7 @@
 #define CM_KILLED		"Someone ran hawser kill.", "Nothing."
 #define CM_NO_MEMORY		MEMORY
 #define CM_NO_LISTENER		NO_SERVER
-#define CM_LISTENER_ELSEWHERE	"The listener's address has moved, or the wrong port answered ARP.", \
+#define CM_LISTENER_ELSEWHERE	"The address has moved, or the wrong port answered ARP.", \
 				"hawser conns -l; ip address; sysctl net.ipv4.conf.all.arp_ignore."
 #define CM_CROSSED		"MPI libraries do that, and keep the other. It does no harm.", \
 				"Only if the job fails: its log."
@@ -57,9 +57,9 @@
 #define CM_PORT_DOWN		CM_LINK_DOWN
 #define CM_SLOW_ACCEPT		"The server is overloaded, stopped or blocked.", \
 				"Its process in hawser conns; its log."
-#define CM_PEER_SLOW_ACCEPT	"The server is overloaded, stopped or blocked. The network works.", \
+#define CM_PEER_SLOW_ACCEPT	"The server is overloaded or stopped. The network works.", \
 				"hawser why there; the server's log."
-#define CM_PEER_RESTARTED	"The peer rebooted or reloaded its CM, and has lost older connections.", \
+#define CM_PEER_RESTARTED	"The peer rebooted, and has lost its older connections.", \
 				"Its uptime. Set dead_peer_ms to end those connections."
 #define CM_BAD_TRANSPORT	MISMATCH
 #define CM_BAD_MTU		BAD_PEER
@@ -117,7 +117,7 @@
 				"The initiator depth and responder resources; ibv_devinfo -v."
 #define CM_NO_SERVICE		"The service is not registered, or no subnet manager runs.", \
 				"saquery ServiceRecord; sminfo."
-#define CM_MTU_MISMATCH		"The hosts' MTUs differ, and the peer is stock, so large sends fail.", \
+#define CM_MTU_MISMATCH		"The MTUs differ and the peer is stock, so long sends fail.", \
 				"ip link and ip route get PEER, at both ends."
 
 #define RDS_RESET		"Someone ran hawser rds reset, or set a net.rds.tcp sysctl.", \

@@ -12,11 +12,15 @@
 static bool show_harmless;
 static bool left_out;
 
-/* Whether a healthy job has this reason too. */
-static bool is_harmless(const char *reason)
+/* Whether a healthy job has this failure too. "hawser check" asks for port 0, to be refused. */
+static bool is_harmless(json_object *record)
 {
 	static const char *const reasons[] = { "unknown_id", "bad_state", "crossed" };
+	const char *port = strrchr(text_of(record, "dst"), ':');
+	const char *reason = text_of(record, "reason");
 
+	if (strstr(reason, "no_listener") && port && !strcmp(port, ":0"))
+		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
 		if (!strcmp(reason, reasons[i]))
 			return true;
@@ -75,7 +79,7 @@ static char *failure_key(json_object *record)
 static void add_explained(json_object *list, json_object *record, const char *module)
 {
 	const struct advice *advice = advice_for(module, text_of(record, "reason"));
-	bool harmless = is_harmless(text_of(record, "reason"));
+	bool harmless = is_harmless(record);
 
 	put_text(record, "module", module);
 	put_text(record, "meaning", advice->meaning);

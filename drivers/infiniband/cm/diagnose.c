@@ -33,7 +33,7 @@
 #define CM_RESTART_MAX	(600LL * NSEC_PER_SEC)
 
 /* More than the ids that a host creates between two handshakes with one peer. */
-#define CM_ID_JUMP	(1U << 20)
+#define CM_ID_JUMP	0x100000U
 
 static enum cm_reason cm_silence_reason(const struct cm_port *port)
 {
@@ -112,16 +112,25 @@ static void cm_burst_add(struct cm_burst *burst, const struct cm_id *id)
 	WRITE_ONCE(burst->uid, id->uid);
 }
 
+/* The connect or connection of @id has ended. */
+static void cm_burst_remove(const struct cm_id *id)
+{
+	struct cm_burst *burst = &id->av.peer->clues.bursts[!!id->request];
+
+	if (READ_ONCE(burst->latest) - id->started < CM_BURST_GAP)
+		WRITE_ONCE(burst->alive, READ_ONCE(burst->alive) - 1);
+}
+
 /*
  * The handshake of @id has failed. Returns whether its user has a connect in the other direction
- * that began with it and has not failed. MPI libraries connect both ways, and then refuse one.
+ * that began with it and has not ended. MPI libraries connect both ways, and then refuse one.
  */
 static bool cm_has_crossed(const struct cm_id *id)
 {
 	struct cm_clues *clues = &id->av.peer->clues;
-	struct cm_burst *own = &clues->bursts[!!id->request], *other = &clues->bursts[!id->request];
+	struct cm_burst *other = &clues->bursts[!id->request];
 
-	WRITE_ONCE(own->alive, READ_ONCE(own->alive) - 1);
+	cm_burst_remove(id);
 	return !READ_ONCE(clues->is_self) && READ_ONCE(other->alive) > 0 &&
 	       uid_eq(READ_ONCE(other->uid), id->uid) &&
 	       READ_ONCE(other->latest) > id->started - CM_BURST_GAP;
@@ -168,8 +177,10 @@ enum cm_reason cm_diagnose_input(struct cm_id *id, enum cm_input input, enum cm_
 	struct cm_peer *peer = id->av.peer;
 	ktime_t now;
 
+	if (reason && cm_fsm_connecting(state))
+		return cm_diagnose_handshake_failure(id, reason);
 	if (reason)
-		return cm_fsm_connecting(state) ? cm_diagnose_handshake_failure(id, reason) : reason;
+		return reason;
 
 	switch (input) {
 	case CM_IN_SEND_REQ:
@@ -181,7 +192,8 @@ enum cm_reason cm_diagnose_input(struct cm_id *id, enum cm_input input, enum cm_
 			WRITE_ONCE(peer->clues.is_self, true);
 		return cm_peer_has_restarted(id, id->started) ? CM_WHY_PEER_RESTARTED : CM_WHY_NONE;
 	case CM_IN_SEND_REP:
-		return ktime_get() - id->started >= CM_SLOW_ACCEPT ? CM_WHY_SLOW_ACCEPT : CM_WHY_NONE;
+		now = ktime_get();
+		return now - id->started >= CM_SLOW_ACCEPT ? CM_WHY_SLOW_ACCEPT : CM_WHY_NONE;
 	case CM_IN_RX_REP:
 		if (state != IB_CM_REQ_SENT && state != IB_CM_MRA_REQ_RCVD)
 			return CM_WHY_NONE;
@@ -191,8 +203,12 @@ enum cm_reason cm_diagnose_input(struct cm_id *id, enum cm_input input, enum cm_
 		return state == IB_CM_MRA_REQ_RCVD && now - id->started >= CM_SLOW_ACCEPT ?
 		       CM_WHY_PEER_SLOW_ACCEPT : CM_WHY_NONE;
 	case CM_IN_SEND_DREQ:
+	case CM_IN_RX_DREQ:
 	case CM_IN_DESTROY:
-		if (state == IB_CM_ESTABLISHED)
+		if (state != IB_CM_ESTABLISHED)
+			return CM_WHY_NONE;
+		cm_burst_remove(id);
+		if (input != CM_IN_RX_DREQ)
 			WRITE_ONCE(peer->clues.last_close, ktime_get());
 		return CM_WHY_NONE;
 	default:

@@ -17,7 +17,7 @@ struct cm_peer;
  * struct cm_burst - the connects of one direction that began within a second of each other
  * @latest: when the last one began
  * @uid: its user
- * @alive: how many have not failed
+ * @alive: how many have not ended
  */
 struct cm_burst {
 	ktime_t latest;

@@ -195,7 +195,7 @@ static void cm_receive_without_id(struct cm_rx *rx)
 		if (cm_detached_is_unsent(peer, mad)) {
 			cm_count_duplicate(rx);
 		} else if (cm_rx_resolve(rx)) {
-			/* It is a peer's connection check, or has accepted ours as a new request. */
+			/* The peer checks a connection, or took our check for a request. */
 			if (cm_wire_is_keepalive(mad))
 				cm_keepalive_response(peer, mad->ids.receiver, false);
 			else

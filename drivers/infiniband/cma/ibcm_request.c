@@ -344,6 +344,7 @@ static void cma_request_check_mtu(struct cma_request *r, struct cma_id *id, stru
 		return;
 	}
 	failure.device = cm_id->device;
+	failure.owner = id->creator;
 	failure.port = r->port->num;
 	failure.ends = *(const struct ip_header *)r->ib_event->private_data;
 	failure.service_id = r->service_id;

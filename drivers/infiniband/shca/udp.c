@@ -115,7 +115,8 @@ struct net_device *shca_path_netdev(struct shca_port *port, const struct shca_pa
 		gid = rdma_find_gid_by_port(&port->dev->ib, (const union ib_gid *)path->sgid,
 					    path->roce_v1 ? IB_GID_TYPE_ROCE :
 							    IB_GID_TYPE_ROCE_UDP_ENCAP,
-					    port->num, READ_ONCE(port->gid_netdevs[path->sgid_index]));
+					    port->num,
+					    READ_ONCE(port->gid_netdevs[path->sgid_index]));
 		if (IS_ERR(gid))
 			return NULL;
 		binding = rcu_dereference(port->bindings[gid->index]);

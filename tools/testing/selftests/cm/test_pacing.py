@@ -223,8 +223,11 @@ def slow_peer_gets_probes_and_no_storm(s):
 
 
 def answer_pings(s, count, guid=None):
+    """A connection check's REQ is ignored, as by a CM that has the connection."""
     for _ in range(count):
-        ping = s.expect("sidr_req", service=PING_SERVICE)
+        while (ping := s.wire.receive(20).mad).type == "req":
+            pass
+        equal(is_ping(ping), True, f"whether {ping} is a ping")
         if guid is None or ping.raw[0x68:0x70] == guid:
             s.send(mad.make("sidr_rep", tid=ping.tid, service=PING_SERVICE))
 
