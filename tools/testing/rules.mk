@@ -172,6 +172,8 @@ selftests: test-modules $(helpers) programs $(out)/rdma-core
 	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || $(call leave_out,cma/test_iwarp.py,needs siw)
 	grep -q HAVE_RDMA_RESOLVE_IB $(kselftest)/lib/features.h || \
 		$(call leave_out,cma/test_services.py,needs a kernel that resolves services)
+	grep -q ^CONFIG_PID_NS= $(kdir)/.config || \
+		$(call leave_out,system/test_pid_namespace.py,needs PID namespaces)
 	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || \
 		$(call leave_out,$(addsuffix /test_faults.py,cma ipoib rds),needs the debug kernel)
 	! grep -q ^CONFIG_KASAN= $(kdir)/.config || \

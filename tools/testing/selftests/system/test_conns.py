@@ -144,8 +144,6 @@ def a_user_sees_only_what_is_theirs():
         equal(hawser("monitor", 1, user=BOB), containing("needs CAP_NET_ADMIN"))
         equal(hawser("conns --all-netns", 1, user=BOB), containing("needs CAP_NET_ADMIN"))
         equal(len(records("conns state established")), 2)
-        equal({each["pid"] for each in records("conns", "unshare --pid --fork")}, {None},
-              "the PIDs in a namespace that lacks the process")
 
 
 def kill_disconnects_both_ends():
