@@ -8,7 +8,7 @@
 #ifndef CMA_REASONS_H
 #define CMA_REASONS_H
 
-#include <uapi/cm_reasons.h>
+#include "cm_reasons.h"
 
 #define CMA_REASONS(R) \
 	/* A bind, a resolution, a connect or a join failed. */ \

@@ -54,6 +54,7 @@ static void add_stuck_connects(json_object *table)
 			continue;
 		put_text(id, "reason", stuck_reason(id));
 		put_number(id, "code", 0);
+		put_number(id, "count", 1);
 		put_number(id, "time", time(NULL));
 		json_object_object_add(id, "ongoing", check_alloc(json_object_new_boolean(true)));
 		json_object_array_add(table, json_object_get(id));

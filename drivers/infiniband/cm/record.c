@@ -56,6 +56,9 @@ u32 cm_netns_of(struct ib_device *ib, u32 port, const struct cm_addr *addr)
 	gid = rdma_find_gid_by_port(ib, &addr->local, IB_GID_TYPE_ROCE_UDP_ENCAP, port, NULL);
 	if (IS_ERR(gid))
 		gid = rdma_find_gid_by_port(ib, &addr->local, IB_GID_TYPE_ROCE, port, NULL);
+	/* A MAD for another port's address belongs where this port's own interface is. */
+	if (IS_ERR(gid))
+		gid = rdma_get_gid_attr(ib, port, 0);
 	if (IS_ERR(gid))
 		return cm_netns_of_gid(ib, NULL);
 	netns = cm_netns_of_gid(ib, gid);

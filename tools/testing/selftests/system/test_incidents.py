@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""What "hawser why" says of common incidents, with default settings. It is printed for the manual."""
+"""What "hawser why" says of common incidents, with default settings. The manual quotes it."""
 
 import json
 import time
@@ -130,7 +130,8 @@ def the_wrong_infiniband_port_answers_arp():
         id = inside(client.space, lambda: near.routed((second.address, PORT)))
         id.connect()
         id.expect_event("rejected")
-        eventually(lambda: first.run(f"hawser why dev {first.device}"),
+        # A request that no listener has taken belongs to the adapter's namespace.
+        eventually(lambda: HOST.run(f"hawser why dev {first.device}"),
                    containing("listener_elsewhere") & containing("wrong port answered ARP"),
                    "the text")
 
