@@ -53,7 +53,8 @@ def connections_survive(incident):
     def received():
         return adapters.counters(HOST, NEAR.device)["rx_packets"]
 
-    with sites(HOST, NEAR, FAR, bonded=True), connection() as (client, server), ExitStack() as stack:
+    with (sites(HOST, NEAR, FAR, bonded=True), connection() as (client, server),
+          ExitStack() as stack):
         stack.enter_context(FAR.serving())
         stack.enter_context(Daemon(HOST, "client",
                                    f"{NEAR.enter} {races.RPING} -c -V -a {FAR.address}"))
