@@ -113,13 +113,23 @@ void cm_keepalive_remove(struct cm_id *id)
 }
 
 /*
+ * mlx4's SR-IOV proxy may have forgotten a live connection, and would give our duplicate REP a new
+ * communication ID. The peer would then truly say that it has no such connection.
+ */
+static bool cm_keepalive_may_check(const struct cm_id *id)
+{
+	return !READ_ONCE(id->request) || id->pub.device->ops.driver_id != RDMA_DRIVER_MLX4;
+}
+
+/*
  * The next step in the check of @oldest, which is NULL if no connection can be checked. The peer
  * has responded to the last ping.
  */
 static enum cm_keepalive_action cm_keepalive_check(struct cm_keepalive *ka, struct cm_id *oldest,
 						   unsigned long timeout)
 {
-	if (oldest && time_after_eq(jiffies, ka->next_check) && !ka->checked) {
+	if (oldest && time_after_eq(jiffies, ka->next_check) && !ka->checked &&
+	    cm_keepalive_may_check(oldest)) {
 		ka->checked = oldest->pub.local_id;
 		ka->duplicates = CM_KA_CHECKS;
 		ka->dreqs = READ_ONCE(oldest->request) ? CM_KA_CHECKS : 0;

@@ -10,6 +10,7 @@
 #define IB_MGMT_MAD_DATA	232
 #define IB_PORT_CM_SUP		0x10000
 #define IB_QPN_MASK		0xffffff
+#define RDMA_DRIVER_MLX4	2
 
 enum ib_gid_type { IB_GID_TYPE_IB };
 enum ib_mtu { IB_MTU_256 = 1, IB_MTU_4096 = 5 };
@@ -97,6 +98,9 @@ struct ib_device {
 	struct {
 		u8 local_ca_ack_delay;
 	} attrs;
+	struct {
+		int driver_id;
+	} ops;
 	void *client_data;
 	struct ib_mad_agent agent;
 };
