@@ -42,6 +42,17 @@ void cm_dev_for_each(void (*fn)(struct cm_dev *dev, void *arg), void *arg)
 	mutex_unlock(&cm_devs_lock);
 }
 
+/* The same under RCU, for the receive path: a user's dump can hold the mutex for long. */
+void cm_dev_walk_rcu(void (*fn)(struct cm_dev *dev, void *arg), void *arg)
+{
+	struct cm_dev *dev;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(dev, &cm_devs, node)
+		fn(dev, arg);
+	rcu_read_unlock();
+}
+
 static void cm_dev_close(struct cm_dev *dev)
 {
 	u32 i;
@@ -51,7 +62,7 @@ static void cm_dev_close(struct cm_dev *dev)
 			cm_port_close(&dev->ports[i]);
 
 	ib_set_client_data(dev->ib, &cm_client, NULL);
-	/* Wait for any cm_dev_get() that has read the client data. */
+	/* Wait for any cm_dev_get() that has read the client data, and any walk of cm_devs. */
 	synchronize_rcu();
 	cm_dev_put(dev);
 }
@@ -101,7 +112,7 @@ static int cm_dev_add(struct ib_device *ib)
 
 	cm_links_watch(dev);
 	mutex_lock(&cm_devs_lock);
-	list_add_tail(&dev->node, &cm_devs);
+	list_add_tail_rcu(&dev->node, &cm_devs);
 	mutex_unlock(&cm_devs_lock);
 	return 0;
 }
@@ -111,7 +122,7 @@ static void cm_dev_remove(struct ib_device *ib, void *client_data)
 	struct cm_dev *dev = client_data;
 
 	mutex_lock(&cm_devs_lock);
-	list_del(&dev->node);
+	list_del_rcu(&dev->node);
 	mutex_unlock(&cm_devs_lock);
 	cm_links_unwatch(dev);
 	cm_dev_close(dev);

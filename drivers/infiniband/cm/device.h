@@ -21,7 +21,7 @@
 /**
  * struct cm_dev - an adapter; outlives its removal until its last id is destroyed
  * @ref: one reference until the adapter is removed, and one for each id
- * @node: in cm_devs, under cm_devs_lock
+ * @node: in cm_devs; changed under cm_devs_lock, and also read under RCU
  * @ib: the adapter; the CM holds a reference to its struct device
  * @pending: received requests whose handshake has not finished
  * @backlog: received requests that are still in a listener's event queue
@@ -110,5 +110,6 @@ static inline bool cm_port_is_roce(const struct cm_port *port)
 }
 
 void cm_dev_for_each(void (*fn)(struct cm_dev *dev, void *arg), void *arg);
+void cm_dev_walk_rcu(void (*fn)(struct cm_dev *dev, void *arg), void *arg);
 
 #endif

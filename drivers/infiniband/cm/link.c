@@ -12,19 +12,22 @@
 static void cm_link_event(struct ib_event_handler *handler, struct ib_event *event)
 {
 	struct cm_dev *dev = container_of(handler, struct cm_dev, link_handler);
+	unsigned long index = 0;
 	struct cm_port *port;
 	struct cm_peer *peer;
-	unsigned long index;
 
 	port = event->event == IB_EVENT_PORT_ERR ? cm_dev_port(dev, event->element.port_num) : NULL;
 	if (!port)
 		return;
-	xa_lock(&cm_peers);
-	xa_for_each(&cm_peers, index, peer) {
-		if (peer->port == port && !list_empty(&peer->keepalive.ids))
+	do {
+		xa_lock(&cm_peers);
+		peer = xa_find(&cm_peers, &index, ULONG_MAX, XA_PRESENT);
+		if (peer && peer->port == port && atomic_read(&peer->connections))
 			cm_fail_port(port, peer, NULL, CM_WHY_PORT_DOWN);
-	}
-	xa_unlock(&cm_peers);
+		xa_unlock(&cm_peers);
+		cond_resched();
+		index++;
+	} while (peer);
 }
 
 void cm_links_watch(struct cm_dev *dev)

@@ -50,12 +50,12 @@ static void cm_listen_search(struct cm_dev *dev, void *arg)
 	spin_unlock_irq(&dev->lock);
 }
 
-/* Whether any adapter has a listener for @service_id. Sleeps. */
+/* Whether any adapter has a listener for @service_id. Process context. */
 bool cm_listen_anywhere(__be64 service_id)
 {
 	struct cm_listen_search search = { service_id };
 
-	cm_dev_for_each(cm_listen_search, &search);
+	cm_dev_walk_rcu(cm_listen_search, &search);
 	return search.found;
 }
 

@@ -96,7 +96,7 @@ static void cm_record_add_owner(struct cm_record *r, const struct cm_id *id)
 	/* A request has the UID of its listener, which several users may share. */
 	if (id->direction != HAWSER_DIR_IN)
 		r->owner.uid = id->uid;
-	if (handler)
+	if (handler && !READ_ONCE(id->has_bindings))
 		cm_record_add_module(r, handler);
 }
 

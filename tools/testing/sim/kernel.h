@@ -256,6 +256,9 @@ bool sim_queue(struct work_struct *work, unsigned long delay);
 
 #define LIST_HEAD(name)			struct list_head name = { &(name), &(name) }
 #define list_del			list_del_init
+#define list_del_rcu			list_del_init
+#define list_add_tail_rcu		list_add_tail
+#define list_for_each_entry_rcu		list_for_each_entry
 #define list_first_entry		list_first_entry_or_null
 #define list_after(link, item, member)	container_of((link)->next, typeof(*(item)), member)
 #define list_for_each_entry(item, list, member) \
