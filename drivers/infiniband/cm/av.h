@@ -27,6 +27,7 @@ struct cm_addr {
  * @ah: address handle attributes, with a reference to the source GID if they have one
  * @guid: the lower half of the destination's GID, or 0 if that is not known
  * @netdev: on RoCE, the source GID's netdev; only compared, never followed
+ * @net: the low half of the cookie of that netdev's namespace, which it may leave
  * @pkey_index: index of the path's P_Key
  * @gid_type: on RoCE, the source GID's enum ib_gid_type
  * @ack_timeout: local ACK timeout for a QP that uses the path, as a 5-bit timeout field
@@ -36,6 +37,7 @@ struct cm_av {
 	struct rdma_ah_attr ah;
 	__be64 guid;
 	struct net_device *netdev;
+	u32 net;
 	u16 pkey_index;
 	u8 gid_type;
 	u8 ack_timeout;

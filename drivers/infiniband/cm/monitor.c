@@ -55,7 +55,7 @@ static void cm_notice_multicast(const struct cm_notice *notice, struct net *net,
 	/* One message serves all subscribers, so only the host's admins get a PID. */
 	struct cm_reader reader = {
 		.user_ns = net->user_ns,
-		.pid_ns = net->user_ns == &init_user_ns ? &init_pid_ns : NULL,
+		.pid_ns = net_eq(net, &init_net) ? &init_pid_ns : NULL,
 	};
 	enum cm_group group = cm_group_of(notice->cmd, all_netns);
 	struct sk_buff *skb;

@@ -45,25 +45,54 @@ static u32 cm_netns_of_gid(struct ib_device *ib, const struct ib_gid_attr *gid)
 	return (IS_ERR_OR_NULL(ndev) ? read_pnet(&ib->coredev.rdma_net) : dev_net(ndev))->ns.inum;
 }
 
-/* The inode number of the network namespace from which @port reaches @addr. @port may be 0. */
+/**
+ * struct cm_netns_search - the namespaces of a port's GIDs that have one address
+ * @found: there is such a GID
+ * @netns: their namespace, or 0 if they have several
+ */
+struct cm_netns_search {
+	bool found;
+	u32 netns;
+};
+
+static bool cm_netns_collect(const union ib_gid *gid, const struct ib_gid_attr *attr, void *arg)
+{
+	struct cm_netns_search *search = arg;
+	struct net_device *ndev = rcu_dereference(attr->ndev);
+
+	if (ndev) {
+		u32 netns = dev_net(ndev)->ns.inum;
+
+		search->netns = search->found && search->netns != netns ? 0 : netns;
+		search->found = true;
+	}
+	return false;
+}
+
+/*
+ * The inode number of the network namespace from which @port reaches @addr. @port may be 0. If
+ * several have the address, this is 0, which only a view of all namespaces shows.
+ */
 u32 cm_netns_of(struct ib_device *ib, u32 port, const struct cm_addr *addr)
 {
+	struct cm_netns_search search = {};
 	const struct ib_gid_attr *gid;
-	u32 netns;
 
 	if (!port || rdma_is_zero_gid(&addr->local))
 		return cm_netns_of_gid(ib, NULL);
-	gid = rdma_find_gid_by_port(ib, &addr->local, IB_GID_TYPE_ROCE_UDP_ENCAP, port, NULL);
-	if (IS_ERR(gid))
-		gid = rdma_find_gid_by_port(ib, &addr->local, IB_GID_TYPE_ROCE, port, NULL);
+	rcu_read_lock();
+	rdma_find_gid_by_filter(ib, &addr->local, port, cm_netns_collect, &search);
+	rcu_read_unlock();
+	if (search.found)
+		return search.netns;
+
 	/* A MAD for another port's address belongs where this port's own interface is. */
-	if (IS_ERR(gid))
-		gid = rdma_get_gid_attr(ib, port, 0);
+	gid = rdma_get_gid_attr(ib, port, 0);
 	if (IS_ERR(gid))
 		return cm_netns_of_gid(ib, NULL);
-	netns = cm_netns_of_gid(ib, gid);
+	search.netns = cm_netns_of_gid(ib, gid);
 	rdma_put_gid_attr(gid);
-	return netns;
+	return search.netns;
 }
 
 u64 cm_peer_silent_ms(const struct cm_peer *peer)
@@ -94,7 +123,7 @@ static void cm_record_add_owner(struct cm_record *r, const struct cm_id *id)
 	}
 	r->owner.netns = cm_netns_of_gid(id->pub.device, id->av.ah.grh.sgid_attr);
 	/* A request has the UID of its listener, which several users may share. */
-	if (id->direction != HAWSER_DIR_IN)
+	if (id->direction != HAWSER_DIR_IN && !id->request)
 		r->owner.uid = id->uid;
 	if (handler && !READ_ONCE(id->has_bindings))
 		cm_record_add_module(r, handler);

@@ -187,7 +187,9 @@ void cm_route_note_sgid(struct cm_av *av)
 	if (av->ah.type != RDMA_AH_ATTR_TYPE_ROCE)
 		return;
 	av->gid_type = sgid->gid_type;
-	av->netdev = rcu_access_pointer(sgid->ndev);
+	guard(rcu)();
+	av->netdev = rcu_dereference(sgid->ndev);
+	av->net = av->netdev ? dev_net(av->netdev)->net_cookie : 0;
 }
 
 /*
@@ -200,14 +202,18 @@ void cm_route_put_sgid(struct cm_av *to)
 		rdma_destroy_ah_attr(&to->ah);
 }
 
-/* Whether @sgid is in its table, and its netdev is up. On rxe any other send ends QP1 for good. */
-static bool cm_sgid_is_usable(const struct ib_gid_attr *sgid)
+/*
+ * Whether @sgid is in its table, and its netdev is up in the namespace of @to. On rxe a send from a
+ * deleted GID, or on a netdev that is down, ends QP1 for good.
+ */
+static bool cm_sgid_is_usable(const struct cm_av *to, const struct ib_gid_attr *sgid)
 {
 	struct net_device *netdev;
 
 	guard(rcu)();
 	netdev = rdma_read_gid_attr_ndev_rcu(sgid);
-	return !IS_ERR(netdev) && netif_running(netdev);
+	return !IS_ERR(netdev) && netif_running(netdev) &&
+	       (u32)dev_net(netdev)->net_cookie == to->net;
 }
 
 /**
@@ -226,7 +232,7 @@ bool cm_route_get(const struct cm_av *to, struct rdma_ah_attr *ah)
 	const struct ib_gid_attr *sgid = to->ah.grh.sgid_attr;
 	struct cm_port *port = to->peer->port;
 
-	if (!cm_port_is_roce(port) || (sgid && cm_sgid_is_usable(sgid))) {
+	if (!cm_port_is_roce(port) || (sgid && cm_sgid_is_usable(to, sgid))) {
 		rdma_copy_ah_attr(ah, &to->ah);
 		return true;
 	}
@@ -237,7 +243,7 @@ bool cm_route_get(const struct cm_av *to, struct rdma_ah_attr *ah)
 				     to->netdev);
 	if (IS_ERR(sgid))
 		return false;
-	if (!cm_sgid_is_usable(sgid)) {
+	if (!cm_sgid_is_usable(to, sgid)) {
 		rdma_put_gid_attr(sgid);
 		return false;
 	}

@@ -297,12 +297,13 @@ static void shca_roce_netdev_changed(struct shca_port *port)
 static int shca_add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	struct shca_port *port = to_shca_port(attr->device, attr->port_num);
-	struct shca_netdev_binding *binding =
-		shca_binding_get(port, rcu_dereference_protected(attr->ndev, true));
+	struct net_device *netdev = rcu_dereference_protected(attr->ndev, true);
+	struct shca_netdev_binding *binding = shca_binding_get(port, netdev);
 
 	if (IS_ERR(binding))
 		return PTR_ERR(binding);
-	WRITE_ONCE(port->gid_netdevs[attr->index], rcu_dereference_protected(attr->ndev, true));
+	WRITE_ONCE(port->gid_netdevs[attr->index], netdev);
+	WRITE_ONCE(port->gid_nets[attr->index], dev_net(netdev)->net_cookie);
 	rcu_assign_pointer(port->bindings[attr->index], binding);
 	return 0;
 }

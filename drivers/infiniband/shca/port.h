@@ -73,6 +73,7 @@ struct shca_port {
 			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
 			/* The netdev that each GID has or had. Only compared, never followed. */
 			struct net_device *gid_netdevs[SHCA_ROCE_GIDS];
+			u32 gid_nets[SHCA_ROCE_GIDS];	/* Its namespace's cookie */
 		};
 	};
 };

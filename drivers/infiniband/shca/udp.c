@@ -121,6 +121,10 @@ struct net_device *shca_path_netdev(struct shca_port *port, const struct shca_pa
 			return NULL;
 		binding = rcu_dereference(port->bindings[gid->index]);
 		rdma_put_gid_attr(gid);
+		/* The netdev may have moved to another namespace, which has the same address. */
+		if (binding && (u32)dev_net_rcu(binding->netdev)->net_cookie !=
+			       READ_ONCE(port->gid_nets[path->sgid_index]))
+			return NULL;
 	}
 	return binding ? binding->netdev : NULL;
 }

@@ -11,7 +11,7 @@ import hosts
 import races
 import tap
 from adapters import Daemon
-from matchers import above, at_most
+from matchers import above, at_most, containing
 from sites import Site, sites
 from tap import equal, eventually
 from ucm import Channel
@@ -72,6 +72,27 @@ def connections_survive(incident):
         server.expect_event("disconnected", status=0)
 
 
+def a_connection_does_not_follow_its_interface_to_another_namespace():
+    def dreqs():
+        return int(HOST.read(f"/sys/class/infiniband/{FAR.device}/ports/1/cm_rx_msgs/dreq"))
+
+    other = Site(HOST, 3)
+    with sites(HOST, NEAR, FAR, other):
+        NEAR.run(f"ip address delete {NEAR.address}/24 dev e;"
+                 f"ip link add m link e up type macvlan; ip address add {NEAR.address}/24 dev m")
+        NEAR.await_gid(NEAR.device, NEAR.address)
+        with connection() as (client, _):
+            other.run(f"ip address delete {other.address}/24 dev e")
+            NEAR.run(f"ip link set m netns {other.space}")
+            other.run(f"ip link set m up; ip address add {NEAR.address}/24 dev m;"
+                      f"ping -c 1 -w 10 {FAR.address}")
+            NEAR.await_gid(NEAR.device, NEAR.address)
+            client.disconnect()
+            eventually(lambda: HOST.run("hawser why --all-netns"), containing("no_answer"),
+                       "the DREQ's fate")
+            equal(dreqs(), 0, "the DREQs that arrived")
+
+
 def both_ends_take_the_smaller_mtu(site, command):
     with sites(HOST, NEAR, FAR):
         site.run(command)
@@ -97,4 +118,4 @@ tap.run([
       for end, site, other in (("client", NEAR, FAR), ("server", FAR, NEAR))
       for what, command in (("interface", "ip link set e mtu 1500"),
                             ("route", f"ip route add {other.address} dev e mtu 1500"))),
-    *tap.named(equal_mtus_stay)])
+    *tap.named(equal_mtus_stay, a_connection_does_not_follow_its_interface_to_another_namespace)])
