@@ -17,7 +17,7 @@
 #define SHCA_MCMEMBER_MTU_AT	(IB_MGMT_SA_HDR + 38)
 #define SHCA_MCMEMBER_MTU	0x3f
 
-void shca_opa_sa_translate(struct shca_qp *qp, struct shca_packet *packet, bool sending)
+void shca_opa_sa_translate(const struct shca_qp *qp, struct shca_packet *packet, bool sending)
 {
 	const struct ib_mad_hdr *hdr = (const struct ib_mad_hdr *)qp->sa_mad;
 	u8 *mtu = &qp->sa_mad[SHCA_MCMEMBER_MTU_AT], ours = shca_port_mtu(qp->port);

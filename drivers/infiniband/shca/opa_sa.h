@@ -8,6 +8,6 @@
 struct shca_packet;
 struct shca_qp;
 
-void shca_opa_sa_translate(struct shca_qp *qp, struct shca_packet *packet, bool sending);
+void shca_opa_sa_translate(const struct shca_qp *qp, struct shca_packet *packet, bool sending);
 
 #endif
