@@ -89,4 +89,9 @@ class Cable(ExitStack):
             pkey=0xffff, mtu=4, timeout=20, local_timeout=20, retries=1, subnet_local=1, rate=3,
             slid=self.lid, dlid=port(self.device, "lid"), ack_timeout=14,
             sgid=0xfe80 << 112 | self.lid, dgid=port(self.device, "gids/0"), **fields))
-        return self.expect(lambda answer: answer.type != "req" and answer.receiver == number)
+        return self.answer_to(number)
+
+    def answer_to(self, id: int) -> Mad:
+        """The next message for our communication ID `id`. A REQ and a ping name no receiver."""
+        return self.expect(lambda answer: answer.type not in ("req", "sidr_req") and
+                           answer.receiver == id)

@@ -156,8 +156,7 @@ def a_slow_peer_is_waited_for_and_blocks_no_socket():
         time.sleep(6.5)
         cable.send(mad.make("rep", struct.pack(">II", 55, 65524), tid=req.tid, sender=12,
                             receiver=req.sender, qpn=93))
-        equal(cable.expect(lambda message: message.type != "req" and message.receiver == 12).type,
-              "rtu")
+        equal(cable.answer_to(12).type, "rtu")
 
 
 def a_peer_that_accepts_is_no_longer_shown_as_refusing():
