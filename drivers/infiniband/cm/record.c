@@ -45,54 +45,39 @@ static u32 cm_netns_of_gid(struct ib_device *ib, const struct ib_gid_attr *gid)
 	return (IS_ERR_OR_NULL(ndev) ? read_pnet(&ib->coredev.rdma_net) : dev_net(ndev))->ns.inum;
 }
 
-/**
- * struct cm_netns_search - the namespaces of a port's GIDs that have one address
- * @found: there is such a GID
- * @netns: their namespace, or 0 if they have several
- */
-struct cm_netns_search {
-	bool found;
-	u32 netns;
-};
-
-static bool cm_netns_collect(const union ib_gid *gid, const struct ib_gid_attr *attr, void *arg)
-{
-	struct cm_netns_search *search = arg;
-	struct net_device *ndev = rcu_dereference(attr->ndev);
-
-	if (ndev) {
-		u32 netns = dev_net(ndev)->ns.inum;
-
-		search->netns = search->found && search->netns != netns ? 0 : netns;
-		search->found = true;
-	}
-	return false;
-}
+/* ib_core fills a GID table from its start, so a search ends after this many empty entries. */
+#define CM_GID_GAP	16
 
 /*
  * The inode number of the network namespace from which @port reaches @addr. @port may be 0. If
- * several have the address, this is 0, which only a view of all namespaces shows.
+ * several have the address, this is 0, which only a view of all namespaces shows. If none has, as
+ * for a MAD to another port's address, it is the namespace of the port's first GID.
  */
 u32 cm_netns_of(struct ib_device *ib, u32 port, const struct cm_addr *addr)
 {
-	struct cm_netns_search search = {};
-	const struct ib_gid_attr *gid;
+	u32 netns = cm_netns_of_gid(ib, NULL);
+	unsigned int index, gap;
+	bool found = false;
 
 	if (!port || rdma_is_zero_gid(&addr->local))
-		return cm_netns_of_gid(ib, NULL);
-	rcu_read_lock();
-	rdma_find_gid_by_filter(ib, &addr->local, port, cm_netns_collect, &search);
-	rcu_read_unlock();
-	if (search.found)
-		return search.netns;
+		return netns;
+	for (index = 0, gap = 0; gap < CM_GID_GAP; index++, gap++) {
+		const struct ib_gid_attr *gid = rdma_get_gid_attr(ib, port, index);
+		bool matches;
+		u32 its;
 
-	/* A MAD for another port's address belongs where this port's own interface is. */
-	gid = rdma_get_gid_attr(ib, port, 0);
-	if (IS_ERR(gid))
-		return cm_netns_of_gid(ib, NULL);
-	search.netns = cm_netns_of_gid(ib, gid);
-	rdma_put_gid_attr(gid);
-	return search.netns;
+		if (IS_ERR(gid))
+			continue;
+		gap = 0;
+		matches = !memcmp(&gid->gid, &addr->local, sizeof(gid->gid));
+		if (matches || !index) {
+			its = cm_netns_of_gid(ib, gid);
+			netns = found && its != netns ? 0 : its;
+			found = matches;
+		}
+		rdma_put_gid_attr(gid);
+	}
+	return netns;
 }
 
 u64 cm_peer_silent_ms(const struct cm_peer *peer)
