@@ -79,12 +79,13 @@ def a_connection_does_not_follow_its_interface_to_another_namespace():
     other = Site(HOST, 3)
     with sites(HOST, NEAR, FAR, other):
         NEAR.run(f"ip address delete {NEAR.address}/24 dev e;"
-                 f"ip link add m link e up type macvlan; ip address add {NEAR.address}/24 dev m")
+                 "ip link add link e name mv0 up type macvlan;"
+                 f"ip address add {NEAR.address}/24 dev mv0")
         NEAR.await_gid(NEAR.device, NEAR.address)
         with connection() as (client, _):
             other.run(f"ip address delete {other.address}/24 dev e")
-            NEAR.run(f"ip link set m netns {other.space}")
-            other.run(f"ip link set m up; ip address add {NEAR.address}/24 dev m;"
+            NEAR.run(f"ip link set mv0 netns {other.space}")
+            other.run(f"ip link set mv0 up; ip address add {NEAR.address}/24 dev mv0;"
                       f"ping -c 1 -w 10 {FAR.address}")
             NEAR.await_gid(NEAR.device, NEAR.address)
             client.disconnect()
