@@ -59,7 +59,7 @@
 	R(PEER_SLOW_ACCEPT, "peer_slow_accept", \
 	  "The peer's CM had the request, and its application did not accept for seconds.") \
 	R(PEER_RESTARTED, "peer_restarted", \
-	  "The peer's communication IDs have jumped since an earlier connection.") \
+	  "The peer's CM has numbered its ids afresh since an earlier connection.") \
 	/* A message could not be sent. */ \
 	R(SEND_FAILED, "send_failed", "The adapter refused or failed a send.") \
 	R(SEND_STALLED, "send_stalled", "The adapter completed no send for two seconds.") \

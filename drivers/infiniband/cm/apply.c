@@ -77,8 +77,8 @@ static void cm_set_ids(struct cm_id *id, union cm_mad *mad, enum cm_subject abou
 		id->transactions++;
 		/* The top byte stays 0: mlx4 puts a virtual function's number there. */
 		id->tid = cpu_to_be64((u64)id->transactions << 32 | be32_to_cpu(ids.local_id));
-		if (cm_wire_type(mad) == CM_REQ)
-			id->tid |= cpu_to_be64(CM_OFFERS_MTU_TID);
+		if (cm_wire_type(mad) != CM_SIDR_REQ)
+			id->tid |= cpu_to_be64(CM_HAWSER_TID);
 		break;
 	case CM_REJ:
 		cm_wire_put_rej_subject(mad, about);

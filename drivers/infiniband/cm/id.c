@@ -31,7 +31,10 @@
 
 /* All ids by local communication ID, which is never 0. Its lock holds off cm_id_cleanup(). */
 DEFINE_XARRAY_ALLOC1(cm_ids);
-static u32 cm_next_id;
+static u32 cm_first_id, cm_next_id;
+
+/* Half of all IDs have been allocated, so that any might have been. */
+static bool cm_ids_wrapped;
 
 /* An id is a little over 512 bytes, which kmalloc() would round up to 1,024. */
 static struct kmem_cache *cm_id_cache;
@@ -39,7 +42,8 @@ static struct kmem_cache *cm_id_cache;
 int __init cm_ids_init(void)
 {
 	/* Start at random, so that a rebooted host does not reuse IDs that its peers remember. */
-	cm_next_id = get_random_u32();
+	cm_first_id = get_random_u32();
+	cm_next_id = cm_first_id;
 	cm_id_cache = KMEM_CACHE(cm_id, 0);
 	return cm_id_cache ? 0 : -ENOMEM;
 }
@@ -78,9 +82,18 @@ struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *conte
 		kmem_cache_free(cm_id_cache, id);
 		return NULL;
 	}
+	if (index - cm_first_id > S32_MAX)
+		WRITE_ONCE(cm_ids_wrapped, true);
 	id->pub.local_id = cpu_to_be32(index);
 	kref_get(&dev->ref);
 	return id;
+}
+
+/* Whether it is certain that no id has had @local_id since the module was loaded. */
+bool cm_id_never_existed(__be32 local_id)
+{
+	return be32_to_cpu(local_id) - cm_first_id >= READ_ONCE(cm_next_id) - cm_first_id &&
+	       !READ_ONCE(cm_ids_wrapped);
 }
 
 /* Returns the id with a reference, or NULL. It may be closed; check that under its lock. */

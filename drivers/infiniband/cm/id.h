@@ -158,6 +158,7 @@ int cm_ids_init(void);
 void cm_ids_exit(void);
 struct cm_id *cm_id_alloc(struct cm_dev *dev, ib_cm_handler handler, void *context);
 struct cm_id *cm_id_lookup(struct cm_dev *dev, __be32 local_id);
+bool cm_id_never_existed(__be32 local_id);
 struct cm_msg *cm_id_prealloc_msg(struct cm_id *id);
 void cm_id_close(struct cm_id *id, int ret, struct cm_msg *prealloc);
 void cm_id_cleanup(struct cm_id *id);

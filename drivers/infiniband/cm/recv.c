@@ -209,13 +209,19 @@ static void cm_receive_without_id(struct cm_rx *rx)
 			cm_count_duplicate(rx);
 			cm_wire_start(&response, CM_DREP, NULL, 0);
 			cm_wire_set_response_ids(&response, mad);
+			if (cm_wire_is_from_hawser(mad) && cm_id_never_existed(mad->ids.receiver))
+				cm_wire_put_restarted(&response);
 			cm_send_response(&rx->av, CM_GSI_QPN, &response, CM_RETRY);
 		}
 		return;
 	case CM_DREP:
-		if (cm_wire_is_keepalive(mad) || cm_detached_complete(peer, mad))
+		if (cm_wire_is_keepalive(mad))
 			return;
-		break;
+		if (!cm_detached_complete(peer, mad))
+			break;
+		if (cm_wire_says_restarted(mad))
+			cm_drop(rx, NULL, CM_WHY_PEER_RESTARTED);
+		return;
 	default:
 		if (cm_wire_is_pong(mad, &cookie) &&
 		    (cm_wire_is_keepalive(mad) || cm_peer_pong(peer, cookie))) {
@@ -249,6 +255,8 @@ static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struc
 		cm_receive_dreq(id, &args);
 		break;
 	case CM_DREP:
+		if (cm_wire_says_restarted(&rx->mad))
+			args.reason = CM_WHY_PEER_RESTARTED;
 		if (cm_wire_is_keepalive(&rx->mad))
 			cm_keepalive_conn_lost(id);
 		else

@@ -513,14 +513,14 @@ void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends)
 }
 
 /*
- * Whether the sender of the REQ @mad takes a lower MTU from the REP. Other CMs only echo a TID, so
+ * Whether the sender of the REQ or DREQ @mad knows our extensions. Other CMs only echo a TID, so
  * a mark in it cannot upset them. To be sure that it is our mark, check the rest of our format too:
  * stock has the communication ID there in the other byte order.
  */
-bool cm_wire_offers_mtu(const union cm_mad *mad)
+bool cm_wire_is_from_hawser(const union cm_mad *mad)
 {
 	return (be64_to_cpu(mad->hdr.tid) & ~(0xffffULL << 32)) ==
-	       (CM_OFFERS_MTU_TID | be32_to_cpu(mad->ids.sender));
+	       (CM_HAWSER_TID | be32_to_cpu(mad->ids.sender));
 }
 
 /* A REP has the lower MTU in its Q_Key, which only the RD transport uses, after these 3 bytes. */
@@ -537,6 +537,19 @@ u8 cm_wire_lower_mtu(const union cm_mad *mad)
 	u32 qkey = IBA_GET(CM_REP_LOCAL_Q_KEY, &mad->rep);
 
 	return (qkey & ~0xffU) == CM_LOWER_MTU_QKEY ? qkey : 0;
+}
+
+/* A DREP with this attribute modifier is for an ID from before its sender's CM was loaded. */
+#define CM_RESTARTED_ATTR_MOD	cpu_to_be32(0x48777273)
+
+void cm_wire_put_restarted(union cm_mad *mad)
+{
+	mad->hdr.attr_mod = CM_RESTARTED_ATTR_MOD;
+}
+
+bool cm_wire_says_restarted(const union cm_mad *mad)
+{
+	return mad->hdr.attr_mod == CM_RESTARTED_ATTR_MOD;
 }
 
 /*

@@ -14,8 +14,8 @@
 /* The TID of keepalive messages and their responses. No id or pacer generates this TID. */
 #define CM_KEEPALIVE_TID	(0xffULL << 48)
 
-/* In the TID of our REQs. It says that the REP may lower the path MTU. */
-#define CM_OFFERS_MTU_TID	(0xa5ULL << 48)
+/* In the TID of our REQs and DREQs. It says that the response may use our extensions. */
+#define CM_HAWSER_TID		(0xa5ULL << 48)
 
 /* In order of attribute ID. The names are those of the sysfs counters. */
 #define CM_TYPES(T) \
@@ -123,9 +123,11 @@ void cm_wire_get_ends(const union cm_mad *mad, struct ip_header *ends);
 u16 cm_wire_reject_code(const union cm_mad *mad);
 enum cm_reason cm_wire_reject_reason(const union cm_mad *mad);
 
-bool cm_wire_offers_mtu(const union cm_mad *mad);
+bool cm_wire_is_from_hawser(const union cm_mad *mad);
 void cm_wire_put_lower_mtu(union cm_mad *mad, u8 mtu);
 u8 cm_wire_lower_mtu(const union cm_mad *mad);
+void cm_wire_put_restarted(union cm_mad *mad);
+bool cm_wire_says_restarted(const union cm_mad *mad);
 
 void cm_wire_make_ping(union cm_mad *mad, u64 tid, __be64 guid);
 void cm_wire_make_conn_check(union cm_mad *mad, const struct cm_wire_ids *ids, u32 remote_qpn);

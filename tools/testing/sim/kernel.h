@@ -59,6 +59,7 @@ void sim_run(ktime_t until);
 #define fallthrough			__attribute__((__fallthrough__))
 #define EXPORT_SYMBOL_NS(symbol, space)	static_assert(sizeof(&(symbol)), #space)
 #define WARN_ON_ONCE(condition)		REQUIRE(!(condition))
+#define S32_MAX			INT32_MAX
 #define READ_ONCE(var)		(var)
 #define WRITE_ONCE(var, value)	((var) = (value))
 #define smp_mb__before_atomic()		((void)0)

@@ -122,11 +122,11 @@ def a_reboot_that_nobody_saw_is_found(ours):
         all_end(old, "peer_forgot")
 
 
-def why_names_a_reboot_with_keepalive_off(ours):
+def reboot_unseen(ours):
     stack = "hawser" if SERVER.run("cat /sys/module/ib_cm/taint").strip() else "stock"
     with ExitStack() as before_reboot:
         before_reboot.enter_context(listening())
-        connect(ours, 2)
+        old = connect(ours, 2)
         time.sleep(2)
         connect(ours, 1)
         equal(CLIENT.run("hawser why"), lacking("peer_restarted"), "the text before")
@@ -135,11 +135,55 @@ def why_names_a_reboot_with_keepalive_off(ours):
     SERVER.use("none")
     SERVER.use(stack)
     time.sleep(2)
+    return old
+
+
+def why(host):
+    """The manual quotes this."""
+    text = host.run("hawser why -n 1")
+    print("".join(f"# {line}\n" for line in text.splitlines()), end="")
+    return text
+
+
+def why_names_a_reboot_with_keepalive_off(ours):
+    reboot_unseen(ours)
     with listening():
         connect(ours, 1)
-        text = CLIENT.run("hawser why -n 1")
-        print("".join(f"# {line}\n" for line in text.splitlines()), end="")
-        equal(text, containing("peer_restarted") & containing("The peer rebooted"))
+        equal(why(CLIENT), containing("peer_restarted") & containing("The peer rebooted"))
+
+
+def why_names_a_reboot_at_the_disconnect(ours):
+    """One connection is disconnected, and one destroyed."""
+    def reasons():
+        return [line["reason"] for line in CLIENT.table("failures")]
+
+    first, second = reboot_unseen(ours)
+    first.disconnect()
+    first.expect_event("disconnected", status=0)
+    equal(reasons(), ["peer_restarted"])
+    second.destroy()
+    eventually(reasons, ["peer_restarted"] * 2, "the failures")
+
+
+def why_takes_a_lost_connection_for_no_reboot(ours):
+    with ExitStack() as server:
+        server.enter_context(listening())
+        id, = connect(ours, 1)
+        with rebooting():
+            server.close()
+    id.disconnect()
+    id.expect_event("disconnected", status=0)
+    equal(CLIENT.table("failures"), [])
+
+
+def why_names_a_stock_clients_larger_mtu(ours):
+    ours.listener((CLIENT.address, PORT))
+    mtu = f"ip link set {SERVER.netdev} mtu"
+    with arranged(SERVER, f"{mtu} 9000", f"{mtu} 1500"):
+        client = SERVER.start(f"{hosts.LIB}/cm_storm destroy -p {PORT} {CLIENT.address}")
+        ours.request().accept()
+        hosts.finish(client)
+    equal(why(CLIENT), containing("mtu_mismatch") & containing("The MTUs differ"))
 
 
 def a_reboot_ends_only_the_old_connections(ours):
@@ -198,7 +242,7 @@ def the_local_link_goes_down(ours):
 
 def run_case(case, server_stack):
     # Forget the peer, whose CM is about to be replaced.
-    if case is why_names_a_reboot_with_keepalive_off:
+    if case.__name__.startswith("why"):
         CLIENT.use("none")
     CLIENT.use("hawser")
     SERVER.use(server_stack)
@@ -211,5 +255,8 @@ tap.run((f"{case.__name__} [{stack} peer]", partial(run_case, case, stack)) for 
     (a_reboot_ends_only_the_old_connections, "stock"), (an_outage_does_no_harm, "stock"),
     (a_reboot_that_nobody_saw_is_found, "stock"), (a_reboot_that_nobody_saw_is_found, "hawser"),
     *((why_names_a_reboot_with_keepalive_off, stack) for stack in ("hawser", "stock")),
+    (why_names_a_reboot_at_the_disconnect, "hawser"),
+    (why_takes_a_lost_connection_for_no_reboot, "hawser"),
+    (why_names_a_stock_clients_larger_mtu, "stock"),
     (a_live_peer_costs_one_probe_and_a_dead_one_ends_all, "stock"),
     (a_peer_takes_another_mac, "stock"), (the_local_link_goes_down, "stock")])
