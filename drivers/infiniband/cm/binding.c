@@ -7,13 +7,18 @@
 #include <linux/slab.h>
 
 #include "binding.h"
+#include "device.h"
 #include "id.h"
+#include "listen.h"
+#include "peer.h"
 #include "record.h"
+#include "rx.h"
 
 struct cm_binding {
 	struct cm_id *listener;
 	struct hawser_owner owner;
 	struct ip_header ends;
+	struct hlist_node node;
 };
 
 /* Its lock keeps a binding, and so its share of the listener, from going away. */
@@ -46,7 +51,8 @@ struct ib_cm_id *hawser_cm_bind(const struct hawser_binding *params, u32 *handle
 	}
 
 	*binding = (struct cm_binding) { to_cm_id(cm_id), params->owner, params->ends };
-	WRITE_ONCE(binding->listener->has_bindings, true);
+	scoped_guard(spinlock_irq, &binding->listener->lock)
+		hlist_add_head(&binding->node, &binding->listener->bindings);
 	xa_store(&cm_bindings, index, binding, GFP_KERNEL);
 	*handle = index;
 	return cm_id;
@@ -61,7 +67,11 @@ EXPORT_SYMBOL_NS(hawser_cm_bind, HAWSER_NS);
  */
 void hawser_cm_unbind(u32 handle)
 {
-	kfree(xa_erase(&cm_bindings, handle));
+	struct cm_binding *binding = xa_erase(&cm_bindings, handle);
+
+	scoped_guard(spinlock_irq, &binding->listener->lock)
+		hlist_del(&binding->node);
+	kfree(binding);
 }
 EXPORT_SYMBOL_NS(hawser_cm_unbind, HAWSER_NS);
 
@@ -80,4 +90,47 @@ bool cm_binding_next(unsigned long *index, struct cm_record *r)
 	}
 	xa_unlock(&cm_bindings);
 	return binding;
+}
+
+/**
+ * struct cm_listener_search - a search of all adapters for a listener
+ * @service_id: its service
+ * @netns: its namespace if it has bindings, or 0 for any
+ * @found: the result
+ */
+struct cm_listener_search {
+	__be64 service_id;
+	u32 netns;
+	bool found;
+};
+
+static void cm_listener_search(struct cm_dev *dev, void *arg)
+{
+	struct cm_listener_search *search = arg;
+	struct cm_id *listener = cm_listen_lookup(dev, search->service_id);
+	struct cm_binding *binding;
+
+	if (!listener)
+		return;
+	spin_lock_irq(&listener->lock);
+	search->found |= !search->netns || hlist_empty(&listener->bindings);
+	hlist_for_each_entry(binding, &listener->bindings, node)
+		search->found |= binding->owner.netns == search->netns;
+	spin_unlock_irq(&listener->lock);
+	cm_id_put(listener);
+}
+
+/*
+ * Whether any adapter has a listener for the request @rx, in the namespace that has received it.
+ * On InfiniBand only rdma_cm could tell that namespace, so any counts. Process context.
+ */
+bool cm_has_listener_anywhere(const struct cm_rx *rx)
+{
+	struct cm_listener_search search = { cm_wire_service_id(&rx->mad) };
+	struct cm_port *port = rx->port;
+
+	if (cm_port_is_roce(port))
+		search.netns = cm_netns_of(port->dev, port->num, &rx->av.peer->addr);
+	cm_dev_walk_rcu(cm_listener_search, &search);
+	return search.found;
 }

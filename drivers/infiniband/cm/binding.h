@@ -6,7 +6,9 @@
 #include <linux/types.h>
 
 struct cm_record;
+struct cm_rx;
 
 bool cm_binding_next(unsigned long *index, struct cm_record *r);
+bool cm_has_listener_anywhere(const struct cm_rx *rx);
 
 #endif

@@ -96,6 +96,7 @@ static int cm_dev_add(struct ib_device *ib)
 	/* An id may hold a reference to one of the adapter's GIDs after its removal. */
 	get_device(&ib->dev);
 	dev->ib = ib;
+	dev->netns = read_pnet(&ib->coredev.rdma_net)->ns.inum;
 	cm_requests_init(dev);
 	cm_timewait_init(dev);
 	for (i = 0; i < dev->nr_ports; i++)

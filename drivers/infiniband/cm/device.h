@@ -23,6 +23,7 @@
  * @ref: one reference until the adapter is removed, and one for each id
  * @node: in cm_devs; changed under cm_devs_lock, and also read under RCU
  * @ib: the adapter; the CM holds a reference to its struct device
+ * @netns: the inode number of its network namespace; ib_core moves an adapter by adding it anew
  * @pending: received requests whose handshake has not finished
  * @backlog: received requests that are still in a listener's event queue
  * @histograms: connect times and RTTs, by enum hawser_histogram
@@ -46,6 +47,7 @@ struct cm_dev {
 	struct kref ref;
 	struct list_head node;
 	struct ib_device *ib;
+	u32 netns;
 	atomic_t pending;
 	atomic_t backlog;
 	struct cm_histogram histograms[HAWSER_NR_HISTOGRAMS];

@@ -50,14 +50,14 @@ static void cm_failure_add_ids(struct cm_record *f, const union cm_mad *mad, boo
 	f->remote_id = ours ? receiver : sender;
 }
 
-/* @ib finds the namespace of a failure that has no owner. It and @peer may be NULL. */
-static void cm_failure_record(struct cm_record *f, struct ib_device *ib, struct cm_peer *peer)
+/* @dev finds the namespace of a failure that has no owner. It and @peer may be NULL. */
+static void cm_failure_record(struct cm_record *f, struct cm_dev *dev, struct cm_peer *peer)
 {
 	trace_ib_cm_failure(f);
 	if (f->reason != CM_WHY_DUPLICATE) {
 		f->at = ktime_get_real();
-		if (ib && !f->owner.netns)
-			f->owner.netns = cm_netns_of(ib, f->port, &f->peer);
+		if (dev && !f->owner.netns)
+			f->owner.netns = cm_netns_of(dev, f->port, &f->peer);
 		if (peer)
 			atomic_long_inc(&peer->failures);
 		cm_history_add(f);
@@ -74,7 +74,7 @@ void cm_fail_id(const struct cm_id *id, const union cm_mad *mad, enum cm_reason 
 	cm_failure_start(&f, id->pub.device, mad, reason);
 	cm_record_add_peer(&f, id->av.peer);
 	cm_record_add_id(&f, id);
-	cm_failure_record(&f, id->pub.device, id->av.peer);
+	cm_failure_record(&f, id->dev, id->av.peer);
 }
 
 /* Record a failure on @port for which the caller has no id. @peer and @mad may be NULL. */
@@ -88,7 +88,7 @@ void cm_fail_port(const struct cm_port *port, struct cm_peer *peer, const union 
 	cm_record_add_peer(&f, peer);
 	if (peer && mad)
 		cm_failure_add_ids(&f, mad, true);
-	cm_failure_record(&f, port->dev->ib, peer);
+	cm_failure_record(&f, port->dev, peer);
 }
 
 /* Record that @rx is dropped. @id is NULL, or the id that it was for, locked. */
@@ -102,7 +102,7 @@ void cm_drop(const struct cm_rx *rx, const struct cm_id *id, enum cm_reason reas
 	cm_failure_add_ids(&f, &rx->mad, false);
 	if (id)
 		cm_record_add_id(&f, id);
-	cm_failure_record(&f, rx->port->dev->ib, rx->av.peer);
+	cm_failure_record(&f, rx->port->dev, rx->av.peer);
 }
 
 /**

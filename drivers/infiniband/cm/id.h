@@ -35,7 +35,6 @@ struct cm_request;
  * @rcu: delays freeing for lookups in cm_ids
  * @uid: the user who created the id or, for a request, its listener; set before the first event
  * @started: when the id's REQ or SIDR REQ was sent or received; under @lock
- * @has_bindings: the id is a listener of rdma_cm; see binding.c
  * @nr_pending: a listener's requests whose handshake has not finished
  * @nr_backlog: a listener's requests that are still in its event queue
  *
@@ -55,6 +54,7 @@ struct cm_request;
  *
  * @lock: guards the fields below
  * @closed: the id has been destroyed, and takes no more inputs
+ * @bindings: the listeners of rdma_cm that share this id; see binding.c
  * @busy: a callback is running, or the id's request has not been reported to the listener yet.
  *	No event is delivered meanwhile.
  * @has_remote_id: @pub.remote_id is known. It may be 0.
@@ -101,7 +101,6 @@ struct cm_id {
 	};
 	struct cm_request *request;
 	bool in_timewait;
-	bool has_bindings;
 	kuid_t uid;
 	ktime_t started;
 
@@ -115,6 +114,7 @@ struct cm_id {
 	u16 req_interval_ms;
 	struct ip_header ends;
 	struct hawser_owner owner;
+	struct hlist_head bindings;
 	struct cm_id *listener;
 	struct list_head keepalive_node;
 	struct list_head events;

@@ -36,29 +36,6 @@ struct cm_id *cm_listen_lookup(struct cm_dev *dev, __be64 service_id)
 	return id;
 }
 
-struct cm_listen_search {
-	__be64 service_id;
-	bool found;
-};
-
-static void cm_listen_search(struct cm_dev *dev, void *arg)
-{
-	struct cm_listen_search *search = arg;
-
-	spin_lock_irq(&dev->lock);
-	search->found |= !!rb_find(&search->service_id, &dev->listeners, cm_listen_compare);
-	spin_unlock_irq(&dev->lock);
-}
-
-/* Whether any adapter has a listener for @service_id. Process context. */
-bool cm_listen_anywhere(__be64 service_id)
-{
-	struct cm_listen_search search = { service_id };
-
-	cm_dev_walk_rcu(cm_listen_search, &search);
-	return search.found;
-}
-
 /*
  * Drop one share of @id if it is a listener; the last one takes it out of the table. Returns
  * true if shares remain, in which case the caller must not destroy it.

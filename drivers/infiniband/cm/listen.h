@@ -9,7 +9,6 @@ struct cm_dev;
 struct cm_id;
 
 struct cm_id *cm_listen_lookup(struct cm_dev *dev, __be64 service_id);
-bool cm_listen_anywhere(__be64 service_id);
 bool cm_listen_unshare(struct cm_id *id);
 struct cm_id *cm_listen(struct cm_id *id, __be64 service_id, bool share);
 

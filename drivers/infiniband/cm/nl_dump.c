@@ -94,7 +94,7 @@ static bool cm_id_copy(struct cm_id *id, struct cm_record *r)
 	bool shown;
 
 	spin_lock_irq(&id->lock);
-	shown = !id->closed && !READ_ONCE(id->has_bindings);
+	shown = !id->closed && hlist_empty(&id->bindings);
 	if (shown)
 		cm_record_of_id(r, id);
 	spin_unlock_irq(&id->lock);
@@ -232,7 +232,7 @@ static bool cm_viewer_sees_peer(const struct cm_viewer *viewer, const struct cm_
 		return false;
 	if (!cm_port_is_roce(port))
 		return cm_viewer_sees_adapter(viewer, port->dev->ib);
-	return cm_viewer_sees_netns(viewer, cm_netns_of(port->dev->ib, port->num, &peer->addr));
+	return cm_viewer_sees_netns(viewer, cm_netns_of(port->dev, port->num, &peer->addr));
 }
 
 static int cm_put_peer(struct sk_buff *skb, const struct cm_reader *reader, struct cm_peer *peer)

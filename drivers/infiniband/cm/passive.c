@@ -11,6 +11,7 @@
 
 #include "apply.h"
 #include "av.h"
+#include "binding.h"
 #include "device.h"
 #include "dispatch.h"
 #include "event.h"
@@ -172,8 +173,8 @@ static void cm_passive_start(struct cm_id *id, struct cm_rx *rx)
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_MTU, CM_WHY_BAD_MTU);
 	} else if (!listener) {
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_SERVICE_ID,
-				  cm_listen_anywhere(id->pub.service_id) ?
-				  CM_WHY_LISTENER_ELSEWHERE : CM_WHY_NO_LISTENER);
+				  cm_has_listener_anywhere(rx) ? CM_WHY_LISTENER_ELSEWHERE :
+								 CM_WHY_NO_LISTENER);
 	} else {
 		cm_passive_queue(listener, id, rx);
 	}

@@ -35,14 +35,14 @@ void cm_record_add_peer(struct cm_record *r, const struct cm_peer *peer)
 }
 
 /* The namespace of the netdev of @gid, which may be NULL; otherwise that of the adapter. */
-static u32 cm_netns_of_gid(struct ib_device *ib, const struct ib_gid_attr *gid)
+static u32 cm_netns_of_gid(const struct cm_dev *dev, const struct ib_gid_attr *gid)
 {
 	struct net_device *ndev = NULL;
 
 	guard(rcu)();
-	if (gid && rdma_protocol_roce(ib, gid->port_num))
+	if (gid && rdma_protocol_roce(dev->ib, gid->port_num))
 		ndev = rdma_read_gid_attr_ndev_rcu(gid);
-	return (IS_ERR_OR_NULL(ndev) ? read_pnet(&ib->coredev.rdma_net) : dev_net(ndev))->ns.inum;
+	return IS_ERR_OR_NULL(ndev) ? dev->netns : dev_net(ndev)->ns.inum;
 }
 
 /* ib_core fills a GID table from its start, so a search ends after this many empty entries. */
@@ -53,16 +53,16 @@ static u32 cm_netns_of_gid(struct ib_device *ib, const struct ib_gid_attr *gid)
  * several have the address, this is 0, which only a view of all namespaces shows. If none has, as
  * for a MAD to another port's address, it is the namespace of the port's first GID.
  */
-u32 cm_netns_of(struct ib_device *ib, u32 port, const struct cm_addr *addr)
+u32 cm_netns_of(const struct cm_dev *dev, u32 port, const struct cm_addr *addr)
 {
-	u32 netns = cm_netns_of_gid(ib, NULL);
+	u32 netns = dev->netns;
 	unsigned int index, gap;
 	bool found = false;
 
 	if (!port || rdma_is_zero_gid(&addr->local))
 		return netns;
 	for (index = 0, gap = 0; gap < CM_GID_GAP; index++, gap++) {
-		const struct ib_gid_attr *gid = rdma_get_gid_attr(ib, port, index);
+		const struct ib_gid_attr *gid = rdma_get_gid_attr(dev->ib, port, index);
 		bool matches;
 		u32 its;
 
@@ -71,7 +71,7 @@ u32 cm_netns_of(struct ib_device *ib, u32 port, const struct cm_addr *addr)
 		gap = 0;
 		matches = !memcmp(&gid->gid, &addr->local, sizeof(gid->gid));
 		if (matches || !index) {
-			its = cm_netns_of_gid(ib, gid);
+			its = cm_netns_of_gid(dev, gid);
 			netns = found && its != netns ? 0 : its;
 			found = matches;
 		}
@@ -106,11 +106,11 @@ static void cm_record_add_owner(struct cm_record *r, const struct cm_id *id)
 		r->owner = id->owner;
 		return;
 	}
-	r->owner.netns = cm_netns_of_gid(id->pub.device, id->av.ah.grh.sgid_attr);
+	r->owner.netns = cm_netns_of_gid(id->dev, id->av.ah.grh.sgid_attr);
 	/* A request has the UID of its listener, which several users may share. */
 	if (id->direction != HAWSER_DIR_IN && !id->request)
 		r->owner.uid = id->uid;
-	if (handler && !READ_ONCE(id->has_bindings))
+	if (handler && hlist_empty(&id->bindings))
 		cm_record_add_module(r, handler);
 }
 

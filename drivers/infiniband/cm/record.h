@@ -12,6 +12,7 @@
 #include "av.h"
 #include "wire.h"
 
+struct cm_dev;
 struct cm_id;
 struct cm_peer;
 
@@ -95,7 +96,7 @@ void cm_record_init(struct cm_record *r, const struct ib_device *ib);
 void cm_record_add_peer(struct cm_record *r, const struct cm_peer *peer);
 void cm_record_add_id(struct cm_record *r, const struct cm_id *id);
 void cm_record_of_id(struct cm_record *r, const struct cm_id *id);
-u32 cm_netns_of(struct ib_device *ib, u32 port, const struct cm_addr *addr);
+u32 cm_netns_of(const struct cm_dev *dev, u32 port, const struct cm_addr *addr);
 u64 cm_peer_silent_ms(const struct cm_peer *peer);
 
 #endif

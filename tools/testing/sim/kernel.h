@@ -55,6 +55,10 @@ bool sim_cancel(struct sim_event *event);
 bool sim_step(ktime_t until);
 void sim_run(ktime_t until);
 
+struct hlist_head {
+	void *first;
+};
+
 #define __init
 #define fallthrough			__attribute__((__fallthrough__))
 #define EXPORT_SYMBOL_NS(symbol, space)	static_assert(sizeof(&(symbol)), #space)

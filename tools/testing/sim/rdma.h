@@ -91,6 +91,14 @@ struct ib_port_modify {
 	u32 set_port_cap_mask, clr_port_cap_mask;
 };
 
+struct net {
+	struct {
+		u32 inum;
+	} ns;
+};
+
+#define read_pnet(net)		(net)
+
 struct ib_device {
 	int dev;		/* Its references */
 	__be64 node_guid;
@@ -101,6 +109,9 @@ struct ib_device {
 	struct {
 		int driver_id;
 	} ops;
+	struct {
+		struct net rdma_net;
+	} coredev;
 	void *client_data;
 	struct ib_mad_agent agent;
 };

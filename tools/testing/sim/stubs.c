@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Simplified replacements for av.c, path.c, route.c, stats.c, metrics.c and failure.c. */
+/* Simplified replacements for av.c, binding.c, path.c, route.c, stats.c, metrics.c and failure.c. */
 #include "av.h"
+#include "binding.h"
 #include "fabric.h"
 #include "failure.h"
 #include "link.h"
@@ -27,6 +28,11 @@ int cm_route_resolve(struct cm_rx *rx, bool may_block)
 enum cm_reason cm_route_failure(const struct cm_rx *rx)
 {
 	return CM_WHY_NO_RETURN_PATH;
+}
+
+bool cm_has_listener_anywhere(const struct cm_rx *rx)
+{
+	return false;
 }
 
 void cm_links_watch(struct cm_dev *dev)

@@ -80,16 +80,20 @@ def the_server_takes_6_s_to_accept():
 
 
 def a_connection_dies_in_a_link_flap():
-    """The server's cable is pulled, so the client's own link stays up."""
+    """The server's cable is pulled for 12 s, so the client's own link stays up."""
     write = "ib_write_bw -R -F -D 60 -s 4096"
     with sites(HOST, NEAR, FAR), Daemon(HOST, "server", f"{FAR.enter} {write} -d {FAR.device}"):
         races.await_cm_listener(HOST, "ib_write_bw")
         with Daemon(HOST, "client", f"{NEAR.enter} {write} -d {NEAR.device} {FAR.address}"):
             eventually(lambda: adapters.counters(HOST, FAR.device)["rx_packets"], above(500),
                        "the packets")
+            began = time.monotonic()
             with arranged(HOST, f"ip link set {FAR.cable} down", f"ip link set {FAR.cable} up"):
                 says(FAR, {"port_down"}, "A cable")
                 says(NEAR, {"no_answer"}, "a link is down")
+                time.sleep(max(0, began + 12 - time.monotonic()))
+        eventually(lambda: adapters.states(HOST, FAR.device), ["ACTIVE"], "the port's state")
+        says(FAR, {"port_down"}, "A cable")
         says(NEAR, {"no_answer"}, "a link is down")
 
 
@@ -113,6 +117,13 @@ def the_listeners_address_moves_to_another_adapter():
         FAR.add_adapter("shca3", "e2", FAR.address)
         connect(NEAR, near, FAR.address).expect_event("rejected")
         says(FAR, {"listener_elsewhere"}, "address has moved", "shca3")
+
+
+def a_listener_in_another_namespace_is_not_elsewhere():
+    with channels() as (near, _):
+        NEAR.call(lambda: near.listener((NEAR.address, PORT)))
+        connect(NEAR, near, FAR.address).expect_event("rejected")
+        says(FAR, {"no_listener"}, "The server is not running")
 
 
 def the_wrong_infiniband_port_answers_arp():
@@ -167,5 +178,6 @@ def refusals_both_ways_are_not_healthy():
 tap.run(tap.named(
     a_firewall_drops_roce, the_server_takes_6_s_to_accept, a_connection_dies_in_a_link_flap,
     the_wrong_roce_port_answers_arp, the_listeners_address_moves_to_another_adapter,
+    a_listener_in_another_namespace_is_not_elsewhere,
     crossed_connects_are_healthy, refusals_both_ways_are_not_healthy,
     the_wrong_infiniband_port_answers_arp))
