@@ -66,7 +66,7 @@ struct net_device *cma_port_netdev(struct cma_port *port)
 
 /*
  * Whether @ndev is the port's netdev or is stacked on it; for an InfiniBand port, whether @ndev
- * is IPoIB or NULL. This only chooses between the failure reasons no_gid and no_device.
+ * is IPoIB or NULL. This only orders a search, and chooses between no_gid and no_device.
  */
 static bool cma_port_is_below(struct cma_port *port, struct net_device *ndev)
 {
@@ -77,6 +77,22 @@ static bool cma_port_is_below(struct cma_port *port, struct net_device *ndev)
 	port_ndev = cma_port_netdev(port);
 	return port_ndev && ndev &&
 	       (port_ndev == ndev || netdev_has_upper_dev_all_rcu(port_ndev, ndev));
+}
+
+/* If @port has the address @src, reference its device, and its GID entry in @dev_addr. */
+static bool cma_port_get(struct cma_port *port, struct rdma_dev_addr *dev_addr,
+			 const union cma_addr *src, struct net_device *ndev)
+{
+	const struct ib_gid_attr *gid = port->transport->find_gid(port, dev_addr, src, ndev);
+
+	if (IS_ERR(gid))
+		return false;
+	if (!cma_dev_get(port->dev)) {
+		rdma_put_gid_attr(gid);
+		return false;
+	}
+	dev_addr->sgid_attr = gid;
+	return true;
 }
 
 /**
@@ -95,27 +111,27 @@ struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *s
 				      struct cma_dev *only_dev, enum cma_reason *reason)
 {
 	struct rdma_dev_addr *dev_addr = cma_dev_addr(id);
-	const struct ib_gid_attr *gid;
 	struct net_device *ndev;
 	struct cma_port *port;
 	struct cma_dev *dev;
+	int below;
 
 	*reason = CMA_WHY_NO_DEVICE;
 	guard(rcu)();
 	ndev = dev_get_by_index_rcu(dev_addr->net, dev_addr->bound_dev_if);
-	list_for_each_entry_rcu(dev, &cma_devs, node) {
-		if (only_dev ? dev != only_dev : !cma_dev_is_usable(id, dev))
-			continue;
-		cma_for_each_port(dev, port) {
-			gid = port->transport->find_gid(port, dev_addr, src, ndev);
-			if (!IS_ERR(gid) && cma_dev_get(dev)) {
-				dev_addr->sgid_attr = gid;
-				return port;
+	/* A miss scans a whole GID table, so try the ports below the netdev first. */
+	for (below = 1; below >= 0; below--) {
+		list_for_each_entry_rcu(dev, &cma_devs, node) {
+			if (only_dev ? dev != only_dev : !cma_dev_is_usable(id, dev))
+				continue;
+			cma_for_each_port(dev, port) {
+				if (cma_port_is_below(port, ndev) != below)
+					continue;
+				if (cma_port_get(port, dev_addr, src, ndev))
+					return port;
+				if (below)
+					*reason = CMA_WHY_NO_GID;
 			}
-			if (!IS_ERR(gid))
-				rdma_put_gid_attr(gid);
-			else if (cma_port_is_below(port, ndev))
-				*reason = CMA_WHY_NO_GID;
 		}
 	}
 	return NULL;
