@@ -112,3 +112,16 @@ int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 {
 	return PTR_ERR_OR_ZERO(cm_listen(to_cm_id(cm_id), service_id, false));
 }
+
+/**
+ * hawser_cm_is_shared() - whether several calls of ib_cm_insert_listen() share a listener
+ * @listener: the listener
+ *
+ * Context: Any.
+ * Return: whether that was so a moment ago.
+ */
+bool hawser_cm_is_shared(struct ib_cm_id *listener)
+{
+	return READ_ONCE(to_cm_id(listener)->sharecount) > 1;
+}
+EXPORT_SYMBOL_NS(hawser_cm_is_shared, HAWSER_NS);

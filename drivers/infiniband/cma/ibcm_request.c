@@ -7,6 +7,7 @@
  * listener is looked up from the request itself. The IP header comes from the peer, and is not
  * trusted until cma_request_validate() has passed it.
  */
+#include <linux/delay.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
@@ -28,9 +29,18 @@
 #include "roce.h"
 #include "transport.h"
 
+/* A listener whose program has taken no request for this long has stopped reading. */
+#define CMA_BACKLOG_TIMEOUT		HZ
+
+/* The pause before a request is offered again doubles from the first of these to the second. */
+#define CMA_BACKLOG_PAUSE_US		500U
+#define CMA_BACKLOG_PAUSE_MAX_US	8000U
+
 /**
  * struct cma_request - a received REQ or SIDR REQ, for the duration of ib_cm's callback
  * @ib_event: ib_cm's event
+ * @listen_id: ib_cm's listener
+ * @is_repeat: the request has been offered to the consumer before
  * @port: the port that received the request
  * @service_id: the requested service ID, in host order
  * @path: the primary path of a REQ; NULL for a SIDR REQ
@@ -44,6 +54,8 @@
  */
 struct cma_request {
 	const struct ib_cm_event *ib_event;
+	struct ib_cm_id *listen_id;
+	bool is_repeat;
 	struct cma_port *port;
 	u64 service_id;
 	const struct sa_path_rec *path;
@@ -65,6 +77,8 @@ static void cma_request_parse(struct cma_request *r, struct ib_cm_id *cm_id,
 	bool ud = ib_event->event == IB_CM_SIDR_REQ_RECEIVED;
 
 	r->ib_event = ib_event;
+	r->listen_id = ud ? sidr->listen_id : req->listen_id;
+	r->is_repeat = false;
 	r->port = cma_dev_port(dev, ud ? sidr->port : req->port);
 	r->service_id = be64_to_cpu(cm_id->service_id);
 	r->path = ud ? NULL : req->primary_path;
@@ -343,6 +357,8 @@ static void cma_request_check_mtu(struct cma_request *r, struct cma_id *id, stru
 		path->mtu = mtu;
 		return;
 	}
+	if (r->is_repeat)
+		return;
 	failure.device = cm_id->device;
 	failure.owner = id->creator;
 	failure.port = r->port->num;
@@ -384,6 +400,36 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	return cma_listen_report_request(id, r->port, &event);
 }
 
+/*
+ * Report the request to @listener. rdma_ucm refuses it with -ENOMEM while the program has a full
+ * backlog of unread ones. If the program is still reading, offer it again soon: a dropped request
+ * costs its sender a timeout. Later requests wait in ib_cm meanwhile, so do not do that if they
+ * may be another listener's.
+ */
+static int cma_request_offer(struct cma_request *r, struct cma_id *listener,
+			     struct ib_cm_id *cm_id)
+{
+	unsigned int pause_us = CMA_BACKLOG_PAUSE_US;
+	bool again;
+	int ret;
+
+	for (;; pause_us = min(2 * pause_us, CMA_BACKLOG_PAUSE_MAX_US)) {
+		if (!cma_listen_begin_request(listener))
+			return cma_request_refuse(cm_id, CMA_WHY_NO_LISTENER);
+		ret = cma_request_report(r, listener, cm_id);
+		if (!ret)
+			WRITE_ONCE(listener->listen.last_report, jiffies);
+		again = ret == -ENOMEM && !rdma_is_kernel_res(&listener->res) &&
+			jiffies - listener->listen.last_report < CMA_BACKLOG_TIMEOUT &&
+			!hawser_cm_is_shared(r->listen_id);
+		cma_listen_end_request(listener);
+		if (!again)
+			return ret;
+		r->is_repeat = true;
+		fsleep(pause_us);
+	}
+}
+
 /**
  * cma_request_handler() - ib_cm's callback for listeners
  * @cm_id: the new cm_id that ib_cm created for this request
@@ -401,14 +447,12 @@ int cma_request_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 
 	cma_request_parse(&r, cm_id, event);
 	reason = cma_request_get_listener(&r, &listener);
-	if (!reason && cma_listen_begin_request(listener)) {
-		ret = cma_request_report(&r, listener, cm_id);
-		cma_listen_end_request(listener);
+	if (reason) {
+		ret = cma_request_refuse(cm_id, reason);
 	} else {
-		ret = cma_request_refuse(cm_id, reason ?: CMA_WHY_NO_LISTENER);
-	}
-	if (!reason)
+		ret = cma_request_offer(&r, listener, cm_id);
 		cma_id_put(listener);
+	}
 	dev_put(r.ndev);
 	return ret;
 }

@@ -46,6 +46,7 @@ struct cma_port;
  * struct cma_listen - the fields that only a listener needs
  * @backlog: from rdma_listen(); only iw_cm uses it
  * @binding: the handle from hawser_cm_bind(), once the id listens through ib_cm
+ * @last_report: when the consumer last took a request of ib_cm, in jiffies
  * @parent: for a per-device listener, its wildcard listener, referenced; otherwise NULL
  *
  * Under cma_listen_lock
@@ -65,6 +66,7 @@ struct cma_listen {
 	struct list_head dev_node;
 	struct cma_id *parent;
 	struct hlist_node bucket_node;
+	unsigned long last_report;
 	int backlog;
 	u32 binding;
 };

@@ -3,13 +3,14 @@
 """Which listener gets a request, and why none does."""
 
 import socket
+import time
 
 import lib_path  # noqa: F401
 from cm_harness import RTR, main, script, table
 from cma_harness import PORT, SERVICE, US, channel, failed, ip, request
 from consumer import has
 from hosts import sh
-from matchers import containing
+from matchers import at_most, containing
 from tap import equal, eventually
 from ucm import IB, TCP, Gid, ip_header
 from wires import Roce
@@ -172,6 +173,37 @@ def a_full_backlog_is_no_rejection(s):
     ours.request()
     s.send(second)
     equal(ours.request().ends()[1], (ip(), 50001))
+
+
+@script(Roce)
+def requests_wait_for_a_program_that_reads_its_backlog(s):
+    ours = channel(s)
+    ours.listener((US, PORT), TCP, backlog=1)
+    sources = [(ip(), port) for port in range(50000, 50005)]
+    for source in sources:
+        s.send(request(s, ip_header(source, US)))
+    equal([ours.request().ends()[1] for _ in sources], sources)
+
+
+@script(Roce)
+def a_full_backlog_delays_no_other_listener_of_the_port(s):
+    """A wait would take 1 s in every round."""
+    def round(port):
+        began = time.monotonic()
+        for source, address in (port, US), (port + 1, US), (port + 2, ip(10)):
+            s.send(request(s, ip_header((ip(), source), address)))
+        healthy.request()
+        took = time.monotonic() - began
+        full.request()
+        return took
+
+    sh(f"ip address add {ip(10)}/24 dev hawser0")
+    eventually(lambda: sh(f"cat {s.sysfs}/ports/1/gids/[0-9] 2>&1 || :"), containing("cb00:710a"),
+               "the GIDs")
+    full, healthy = channel(s), channel(s)
+    full.listener((US, PORT), TCP, backlog=1)
+    healthy.listener((ip(10), PORT), TCP)
+    equal(min(map(round, range(50000, 50030, 10))), at_most(0.9), "the shortest round")
 
 
 main()
