@@ -51,6 +51,8 @@ int ib_send_cm_rep(struct ib_cm_id *cm_id, struct ib_cm_rep_param *param)
 			ib->attrs.local_ca_ack_delay);
 	if (id->qp_params.mtu_lowered)
 		cm_wire_put_lower_mtu(&mad, id->qp_params.mtu);
+	else if (id->qp_params.takes_bundles)
+		cm_wire_put_takes_bundles(&mad, cm_id->local_id);
 	err = cm_apply(id, CM_IN_SEND_REP, &args);
 	if (!err) {
 		id->qp_params.local_qpn = args.local_qpn;

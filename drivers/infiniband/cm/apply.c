@@ -122,6 +122,14 @@ static void cm_set_retry_schedule(const struct cm_id *id, struct cm_pace_entry *
 	}
 }
 
+/* mlx4's SR-IOV proxy would drop a bundle, since it routes a MAD by its IDs. */
+static bool cm_may_bundle(const struct cm_id *id, enum cm_type type)
+{
+	return (type == CM_RTU || type == CM_DREQ || type == CM_DREP) &&
+	       id->qp_params.takes_bundles && cm_param(bundles) &&
+	       id->pub.device->ops.driver_id != RDMA_DRIVER_MLX4;
+}
+
 /* Submit the message in @args. With CM_DO_SEND_WAIT it becomes the id's outstanding one. */
 static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input_args *args)
 {
@@ -132,6 +140,7 @@ static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input
 	args->prealloc = NULL;
 	if (msg) {
 		msg->kind = CM_FIRST;
+		msg->may_bundle = cm_may_bundle(id, edge->type);
 		msg->local_qpn = args->local_qpn ?: id->qp_params.local_qpn;
 		msg->id = wait ? cm_id_get(id) : NULL;
 		if (edge->actions & CM_DO_SEND) {
@@ -277,9 +286,18 @@ static void cm_put_listener(struct cm_id *id)
 	id->listener = NULL;
 }
 
+static bool cm_state_owes_response(enum ib_cm_state state)
+{
+	return state == IB_CM_REP_RCVD || state == IB_CM_DREQ_RCVD;
+}
+
 /* Set the state, and add the id to or remove it from the tables that depend on the state. */
 static void cm_enter_state(struct cm_id *id, enum ib_cm_state state, enum cm_input input)
 {
+	if (cm_state_owes_response(id->pub.state))
+		atomic_dec(&id->av.peer->bundler.owed);
+	if (cm_state_owes_response(state))
+		atomic_inc(&id->av.peer->bundler.owed);
 	WRITE_ONCE(id->pub.state, state);
 
 	if (id->listener && !cm_fsm_connecting(state) && state != IB_CM_SIDR_REQ_RCVD)

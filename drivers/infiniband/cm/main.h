@@ -26,6 +26,7 @@
 
 /* The module parameters. sysfs can change them at any time, so read them with cm_param(). */
 struct cm_params {
+	bool bundles;
 	bool early_resend;
 	bool resend_destroy_dreq;
 	unsigned int resend_margin_ms;
@@ -37,6 +38,7 @@ struct cm_params {
 };
 
 #define CM_PARAM_DEFAULTS {		\
+	.bundles = true,		\
 	.early_resend = true,		\
 	.resend_destroy_dreq = true,	\
 	.resend_margin_ms = 10,		\

@@ -82,6 +82,7 @@ static struct cm_id *cm_passive_read_req(struct cm_id *id, struct cm_rx *rx)
 		.qp_type = req.qp_type,
 		.mtu = IBA_GET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, msg),
 		.pkey = IBA_GET(CM_REQ_PARTITION_KEY, msg),
+		.takes_bundles = cm_wire_is_from_hawser(&rx->mad),
 		.may_lower_mtu = cm_wire_is_from_hawser(&rx->mad),
 		.sq_psn = req.starting_psn,
 		.initiator_depth = req.initiator_depth,

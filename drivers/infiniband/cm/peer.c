@@ -47,6 +47,7 @@ static struct cm_peer *cm_peer_alloc(struct cm_port *port, const struct cm_addr 
 	cm_pace_init(&peer->pace);
 	peer->pace.jitter = get_random_u32_below(U8_MAX + 1);
 	INIT_LIST_HEAD(&peer->inbox);
+	cm_bundler_init(peer);
 	cm_keepalive_init(peer);
 
 	if (xa_alloc(&cm_peers, &peer->index, peer, xa_limit_31b, GFP_KERNEL)) {
@@ -60,6 +61,7 @@ static void cm_peer_free(struct cm_peer *peer)
 {
 	xa_erase(&cm_peers, peer->index);
 	timer_shutdown_sync(&peer->timer);
+	hrtimer_cancel(&peer->bundler.timer);
 	cancel_work_sync(&peer->work);
 	cancel_delayed_work_sync(&peer->keepalive.work);
 	cm_ah_put(cm_ah_cache_take(&peer->ah_cache));

@@ -15,6 +15,7 @@
 
 #include "ah.h"
 #include "av.h"
+#include "bundle.h"
 #include "diagnose.h"
 #include "keepalive.h"
 #include "pace.h"
@@ -49,6 +50,7 @@
  * @teardowns: unsent DREQs, DREPs and REJs, by local QPN
  * @route: the cached route back to the peer, on RoCE
  * @ah_cache: the latest address handle
+ * @bundler: the messages that wait to share a MAD
  * @keepalive: the peer's connections and the state of its keepalive
  * @clues: for naming the cause of a failure
  * @inbox: received messages that wait, in order, for a route lookup
@@ -78,6 +80,7 @@ struct cm_peer {
 	struct rb_root teardowns;
 	struct cm_route route;
 	struct cm_ah_cache ah_cache;
+	struct cm_bundler bundler;
 	struct cm_keepalive keepalive;
 	struct cm_clues clues;
 	struct list_head inbox;

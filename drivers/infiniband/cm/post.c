@@ -21,6 +21,9 @@
 /* Most uncompleted sends on one port; further messages stay in the pacers. */
 #define CM_POSTED_MAX	4096
 
+/* How long post errors count as transient. */
+#define CM_POST_ERROR_GRACE	NSEC_PER_SEC
+
 /* A port is stalled when it has posted MADs and has completed none for this long. */
 #define CM_STALL_TIME	(2 * HZ)
 
@@ -53,20 +56,35 @@ void cm_port_free_send(struct ib_mad_send_buf *buf)
 	ib_free_send_mad(buf);
 }
 
-/**
- * cm_port_post() - post one copy of a message, and count it
- * @to: the destination; cm_peer_close() must not have returned for its peer
- * @qpn: QPN of the CM at the destination
- * @mad: the message
- * @kind: how to count it
- *
- * Context: The caller holds the peer's lock.
- * Return: 0; -ENOMEM if the caller should try again later; or the driver's error.
+/*
+ * Note the result of a post, under the peer's lock. Returns whether it is an error that is likely
+ * to pass, as when the adapter is out of address handles.
  */
-int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_send_kind kind)
+bool cm_post_may_retry(struct cm_peer *peer, int err, ktime_t now)
+{
+	if (err == -ENOMEM)
+		return true;
+	peer->post_failed_since = err ? peer->post_failed_since ?: now : 0;
+	return err && now - peer->post_failed_since < CM_POST_ERROR_GRACE;
+}
+
+void cm_port_count_send(struct cm_peer *peer, const union cm_mad *mad, enum cm_send_kind kind)
+{
+	enum cm_type type = cm_wire_type(mad);
+
+	cm_count(peer->port, CM_TX_MSGS, type);
+	if (kind == CM_RETRY) {
+		cm_count(peer->port, CM_TX_RETRIES, type);
+		trace_ib_cm_resend(peer, mad);
+	} else {
+		trace_ib_cm_send(peer, mad);
+	}
+}
+
+/* Like cm_port_post(), but counts nothing, and returns -ENETDOWN if the source GID is gone. */
+int cm_port_post_mad(struct cm_av *to, u32 qpn, const union cm_mad *mad, bool is_retry)
 {
 	struct cm_port *port = to->peer->port;
-	enum cm_type type = cm_wire_type(mad);
 	struct ib_mad_send_buf *buf;
 	struct rdma_ah_attr attr;
 	struct cm_ah *ah;
@@ -76,11 +94,10 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 	/* This test only saves the allocations; cm_inc_below() enforces the limit. */
 	if (atomic_read(&port->posted) >= CM_POSTED_MAX)
 		return -ENOMEM;
-	/* Treat the message as lost on the wire; the usual retransmits follow. */
 	if (!cm_route_get(to, &attr))
-		return 0;
+		return -ENETDOWN;
 
-	ah = cm_ah_get(&to->peer->ah_cache, port->agent->qp->pd, &attr, kind == CM_RETRY);
+	ah = cm_ah_get(&to->peer->ah_cache, port->agent->qp->pd, &attr, is_retry);
 	rdma_destroy_ah_attr(&attr);
 	if (IS_ERR(ah))
 		return PTR_ERR(ah);
@@ -110,13 +127,25 @@ int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_sen
 		return err;
 	}
 	timer_reduce(&port->watchdog, jiffies + CM_STALL_TIME);
-
-	cm_count(port, CM_TX_MSGS, type);
-	if (kind == CM_RETRY) {
-		cm_count(port, CM_TX_RETRIES, type);
-		trace_ib_cm_resend(to->peer, mad);
-	} else {
-		trace_ib_cm_send(to->peer, mad);
-	}
 	return 0;
+}
+
+/**
+ * cm_port_post() - post one copy of a message, and count it
+ * @to: the destination; cm_peer_close() must not have returned for its peer
+ * @qpn: QPN of the CM at the destination
+ * @mad: the message
+ * @kind: how to count it
+ *
+ * Context: The caller holds the peer's lock.
+ * Return: 0; -ENOMEM if the caller should try again later; or the driver's error.
+ */
+int cm_port_post(struct cm_av *to, u32 qpn, const union cm_mad *mad, enum cm_send_kind kind)
+{
+	int err = cm_port_post_mad(to, qpn, mad, kind == CM_RETRY);
+
+	if (!err)
+		cm_port_count_send(to->peer, mad, kind);
+	/* With no GID, treat the message as lost on the wire; the usual retransmits follow. */
+	return err == -ENETDOWN ? 0 : err;
 }

@@ -18,6 +18,7 @@
  * @rq_psn: first PSN that the local QP expects
  * @data_dlid: DLID for the QP in place of the path's, or 0
  * @pkey: the partition key
+ * @takes_bundles: the peer's REQ or REP has said so
  * @may_lower_mtu: the peer's REQ lets our REP lower @mtu
  * @mtu_lowered: our REP must do so
  * @initiator_depth: RDMA reads and atomics that the local QP may have outstanding
@@ -35,6 +36,7 @@ struct cm_qp_params {
 	u32 rq_psn;
 	u16 data_dlid;
 	u16 pkey;
+	bool takes_bundles:1;
 	bool may_lower_mtu:1;
 	bool mtu_lowered:1;
 	u8 initiator_depth;

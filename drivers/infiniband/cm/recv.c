@@ -108,6 +108,7 @@ static struct cm_id *cm_receive_rep(struct cm_id *id, struct cm_input_args *args
 		id->has_remote_id = true;
 		cm_set_qp_params_from_rep(id, &rep);
 		id->qp_params.mtu = min_not_zero((u8)id->qp_params.mtu, cm_wire_lower_mtu(mad));
+		id->qp_params.takes_bundles = cm_wire_takes_bundles(mad);
 	}
 	cm_apply(id, CM_IN_RX_REP, args);
 	return NULL;
@@ -358,11 +359,11 @@ static bool cm_needs_response(enum cm_type type)
  * The length of the received MAD. byte_len includes the 40 bytes for a GRH, whether or not the
  * packet had one. The exception is qedr_gsi_poll_cq(), which counts only the MAD.
  */
-static size_t cm_rx_mad_len(const struct cm_rx *rx)
+static size_t cm_rx_mad_len(const struct cm_port *port, const struct ib_wc *wc)
 {
-	if (cm_port_is_roce(rx->port) && rx->wc.byte_len == IB_MGMT_MAD_SIZE)
+	if (cm_port_is_roce(port) && wc->byte_len == IB_MGMT_MAD_SIZE)
 		return IB_MGMT_MAD_SIZE;
-	return rx->wc.byte_len - min_t(size_t, rx->wc.byte_len, sizeof(rx->grh));
+	return wc->byte_len - min_t(size_t, wc->byte_len, sizeof(struct ib_grh));
 }
 
 /* Find the sender's peer and check the message. Returns why to drop it, or CM_WHY_NONE. */
@@ -381,23 +382,14 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 	WRITE_ONCE(peer->clues.silent_since, 0);
 
 	trace_ib_cm_receive(peer, &rx->mad);
-	return cm_wire_check(&rx->mad, cm_rx_mad_len(rx));
+	return cm_wire_check(&rx->mad, cm_rx_mad_len(rx->port, &rx->wc));
 }
 
-/**
- * cm_rx_handler() - the MAD agent's receive handler
- * @agent: the port's agent
- * @request: unused, because the MAD layer matches no responses for us
- * @recv: the received MAD; copied and freed here
- *
- * Context: The MAD layer's work item, with no lock held. Every MAD of the port waits for it.
- */
-void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
-		   struct ib_mad_recv_wc *recv)
+/* Handle @mad, which has come in @recv by itself or in a bundle. */
+static void cm_rx_message(struct cm_port *port, const struct ib_mad_recv_wc *recv,
+			  const union cm_mad *mad)
 {
-	const union cm_mad *mad = (const union cm_mad *)recv->recv_buf.mad;
 	enum cm_type type = cm_wire_type(mad);
-	struct cm_port *port = agent->context;
 	enum cm_reason reason;
 	struct cm_rx *rx;
 
@@ -407,7 +399,6 @@ void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 	rx = kzalloc(sizeof(*rx), GFP_KERNEL);
 	if (!rx) {
 		cm_fail_port(port, NULL, mad, CM_WHY_NO_MEMORY);
-		ib_free_recv_mad(recv);
 		return;
 	}
 	refcount_set(&rx->ref, 1);
@@ -417,7 +408,6 @@ void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 	rx->wc = *recv->wc;
 	rx->grh = *recv->recv_buf.grh;
 	rx->mad = *mad;
-	ib_free_recv_mad(recv);
 
 	reason = cm_rx_admit(rx);
 	if (reason) {
@@ -429,4 +419,32 @@ void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 			cm_receive(rx);
 	}
 	cm_rx_put(rx);
+}
+
+/**
+ * cm_rx_handler() - the MAD agent's receive handler
+ * @agent: the port's agent
+ * @request: unused, because the MAD layer matches no responses for us
+ * @recv: the received MAD; freed here
+ *
+ * Context: The MAD layer's work item, with no lock held. Every MAD of the port waits for it.
+ */
+void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
+		   struct ib_mad_recv_wc *recv)
+{
+	const union cm_mad *mad = (const union cm_mad *)recv->recv_buf.mad;
+	struct cm_port *port = agent->context;
+	unsigned int count = 0, i;
+	union cm_mad part;
+
+	/* cm_wire_check() drops a bundle that is short or malformed, as it does any such MAD. */
+	if (cm_rx_mad_len(port, recv->wc) >= sizeof(*mad))
+		count = cm_wire_bundle_count(mad);
+	if (!count)
+		cm_rx_message(port, recv, mad);
+	for (i = 0; i < count; i++) {
+		cm_wire_bundle_get(mad, i, &part);
+		cm_rx_message(port, recv, &part);
+	}
+	ib_free_recv_mad(recv);
 }

@@ -94,11 +94,13 @@ void cm_peer_timer(struct timer_list *timer)
 void cm_peer_close(struct cm_peer *peer)
 {
 	spin_lock_irq(&peer->lock);
+	cm_bundler_close(peer);
 	peer->closed = true;
 	cm_pace_abort_all(&peer->pace);
 	spin_unlock_irq(&peer->lock);
 
 	timer_shutdown_sync(&peer->timer);
+	hrtimer_cancel(&peer->bundler.timer);
 	cancel_work_sync(&peer->work);
 	cancel_delayed_work_sync(&peer->keepalive.work);
 	cm_peer_work(&peer->work);

@@ -12,6 +12,7 @@
 #include <linux/slab.h>
 
 #include "av.h"
+#include "bundle.h"
 #include "diagnose.h"
 #include "failure.h"
 #include "id.h"
@@ -32,10 +33,7 @@
 /* Detached DREQs that one port retransmits; more are sent only once. */
 #define CM_DETACHED_MAX		131072
 
-/* How long post errors count as transient, as when the adapter is out of address handles. */
-#define CM_POST_ERROR_GRACE	NSEC_PER_SEC
-
-/* When to post again after such an error or -ENOMEM; longer while the port is stalled. */
+/* When to post again after a transient error; longer while the port is stalled. */
 #define CM_POST_RETRY		(10 * NSEC_PER_MSEC)
 #define CM_POST_RETRY_STALLED	(250 * NSEC_PER_MSEC)
 
@@ -101,8 +99,11 @@ static void cm_msg_finish(struct cm_peer *peer, struct cm_msg *msg)
 	cm_msg_free(msg);
 }
 
+/* Post @mad on the path of @msg, behind the open bundle. */
 static int cm_msg_post(struct cm_msg *msg, const union cm_mad *mad, enum cm_send_kind kind)
 {
+	if (cm_bundle_flush(msg->to.peer))
+		return -ENOMEM;
 	return cm_port_post(&msg->to, msg->qpn, mad, kind);
 }
 
@@ -153,11 +154,8 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
 		return true;
 	}
 
-	err = cm_msg_post(msg, &msg->mad, first ? msg->kind : CM_RETRY);
-	if (err == -ENOMEM)
-		return false;
-	peer->post_failed_since = err ? peer->post_failed_since ?: now : 0;
-	if (err && first && now - peer->post_failed_since < CM_POST_ERROR_GRACE)
+	err = first ? cm_bundle_post(peer, msg, now) : cm_msg_post(msg, &msg->mad, CM_RETRY);
+	if (cm_post_may_retry(peer, err, now) && (first || err == -ENOMEM))
 		return false;
 	if (err)
 		cm_fail_port(peer->port, peer, &msg->mad, CM_WHY_SEND_FAILED);
@@ -177,6 +175,13 @@ static bool cm_peer_post(struct cm_peer *peer, struct cm_msg *msg, enum cm_send_
 	if (msg->entry.kind == CM_ENTRY_RESPONSE)
 		cm_msg_finish(peer, msg);
 	return true;
+}
+
+static void cm_peer_retry_later(struct cm_peer *peer, ktime_t now)
+{
+	ktime_t pause = READ_ONCE(peer->port->stalled) ? CM_POST_RETRY_STALLED : CM_POST_RETRY;
+
+	cm_peer_arm_timer(peer, now + pause, now);
 }
 
 /**
@@ -203,14 +208,17 @@ void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 
 	pace->margin = ms_to_ktime(cm_param(resend_margin_ms));
 	for (; budget && peer->ah_cache.misses - misses < CM_AH_BUDGET; budget--) {
+		if (cm_bundle_flush_if_due(peer, now)) {
+			cm_peer_retry_later(peer, now);
+			return;
+		}
 		entry = cm_pace_next(pace, now, &reason);
 		if (!entry && !cm_peer_ping(peer, now)) {
 			cm_peer_arm_timer(peer, cm_pace_next_timeout(pace), now);
 			return;
 		}
 		if (entry && !cm_peer_post(peer, cm_msg_of(entry), reason, now)) {
-			cm_peer_arm_timer(peer, now + (READ_ONCE(peer->port->stalled) ?
-						       CM_POST_RETRY_STALLED : CM_POST_RETRY), now);
+			cm_peer_retry_later(peer, now);
 			return;
 		}
 	}

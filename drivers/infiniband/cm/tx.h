@@ -31,6 +31,7 @@ struct cm_service;
  * @detached_node: in the peer's detached tree
  * @teardown_node: in the peer's teardowns tree
  * @status: the send status that the consumer gets if the message expires
+ * @may_bundle: its first transmission may go into a bundle
  * @reported: the peer's silence has been recorded for this message
  * @unsent: the message is counted in the port's unsent
  * @expired: the pacer has removed the message, and cm_id_expired() is about to run for @id
@@ -47,6 +48,7 @@ struct cm_msg {
 	struct rb_node detached_node;
 	struct rb_node teardown_node;
 	enum ib_wc_status status;
+	bool may_bundle;
 	bool reported;
 	bool unsent;
 	bool expired;

@@ -553,6 +553,27 @@ bool cm_wire_says_restarted(const union cm_mad *mad)
 }
 
 /*
+ * A REP says that its sender takes bundles by having its communication ID in its Q_Key too, under
+ * this mask. An SR-IOV proxy that rewrites the ID, and could not pass a bundle, spoils that.
+ */
+#define CM_BUNDLES_QKEY_MASK	0x48776231U
+
+void cm_wire_put_takes_bundles(union cm_mad *mad, __be32 local_id)
+{
+	IBA_SET(CM_REP_LOCAL_Q_KEY, &mad->rep, be32_to_cpu(local_id) ^ CM_BUNDLES_QKEY_MASK);
+	/* A few IDs would read as a lower MTU. */
+	if (cm_wire_lower_mtu(mad))
+		IBA_SET(CM_REP_LOCAL_Q_KEY, &mad->rep, 0);
+}
+
+bool cm_wire_takes_bundles(const union cm_mad *mad)
+{
+	u32 qkey = IBA_GET(CM_REP_LOCAL_Q_KEY, &mad->rep);
+
+	return qkey && qkey == (be32_to_cpu(mad->ids.sender) ^ CM_BUNDLES_QKEY_MASK);
+}
+
+/*
  * Make @mad a ping for the port that has @guid. The pong echoes @tid.
  *
  * With SR-IOV, mlx4 picks the function for a SIDR REQ by the bytes where a REQ has its destination

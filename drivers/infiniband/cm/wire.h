@@ -38,6 +38,25 @@ enum cm_subject {
 	CM_ABOUT_OTHER,
 };
 
+/* The most messages in a bundle. */
+#define CM_BUNDLE_MAX		16
+
+/**
+ * struct cm_bundled - an RTU, DREQ or DREP in a bundle; all its other fields are 0
+ * @type: its enum cm_type
+ * @qpn: for a DREQ, the receiver's QPN
+ * @transaction: bits 32 to 47 of its TID
+ * @sender: the sender's communication ID
+ * @receiver: the receiver's
+ */
+struct cm_bundled {
+	u8 type;
+	u8 qpn[3];
+	__be16 transaction;
+	__be32 sender;
+	__be32 receiver;
+} __packed;
+
 union cm_mad {
 	struct ib_mad_hdr hdr;
 	/* Most messages start with the sender's and the receiver's communication ID. */
@@ -46,6 +65,11 @@ union cm_mad {
 		__be32 sender;
 		__be32 receiver;
 	} ids;
+	/* Hawser's own MAD; its attribute modifier is the number of messages. */
+	struct {
+		struct ib_mad_hdr hdr;
+		struct cm_bundled msgs[CM_BUNDLE_MAX];
+	} bundle;
 	struct cm_req_msg req;
 	struct cm_mra_msg mra;
 	struct cm_rej_msg rej;
@@ -128,6 +152,13 @@ void cm_wire_put_lower_mtu(union cm_mad *mad, u8 mtu);
 u8 cm_wire_lower_mtu(const union cm_mad *mad);
 void cm_wire_put_restarted(union cm_mad *mad);
 bool cm_wire_says_restarted(const union cm_mad *mad);
+void cm_wire_put_takes_bundles(union cm_mad *mad, __be32 local_id);
+bool cm_wire_takes_bundles(const union cm_mad *mad);
+
+void cm_wire_bundle_start(union cm_mad *bundle);
+bool cm_wire_bundle_add(union cm_mad *bundle, const union cm_mad *mad);
+unsigned int cm_wire_bundle_count(const union cm_mad *bundle);
+void cm_wire_bundle_get(const union cm_mad *bundle, unsigned int index, union cm_mad *mad);
 
 void cm_wire_make_ping(union cm_mad *mad, u64 tid, __be64 guid);
 void cm_wire_make_conn_check(union cm_mad *mad, const struct cm_wire_ids *ids, u32 remote_qpn);

@@ -57,6 +57,8 @@ static void take(const struct step *step, size_t length)
 
 	if (id && cm_wire_type(&mad) == CM_SIDR_REP)
 		mad.ids.sender = id->local_id;
+	else if (id && cm_wire_bundle_count(&mad))
+		mad.bundle.msgs[0].receiver = id->local_id;
 	else if (id)
 		mad.ids.receiver = id->local_id;
 	consumer = step->consumer;
@@ -89,6 +91,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	return 0;
 }
 
+static void make_bundle(union cm_mad *mad)
+{
+	static const enum cm_type types[] = { CM_RTU, CM_DREQ, CM_DREP };
+
+	cm_wire_bundle_start(mad);
+	mad->hdr.attr_mod = cpu_to_be32(ARRAY_SIZE(types));
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		mad->bundle.msgs[i] = (struct cm_bundled) { types[i], { 0, 0, 2 }, .sender = 7 };
+}
+
 size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 {
 	struct ib_cm_req_param param = { .service_id = SERVICE, .qp_type = IB_QPT_RC };
@@ -106,6 +118,9 @@ size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 		else if (type == CM_DREQ)
 			cm_wire_put_dreq(&mad, 2);
 		mad.ids.sender = 7;
+		/* We never act on an APR, so a bundle takes its place in half of the steps. */
+		if (type == CM_APR && i % 2)
+			make_bundle(&mad);
 		steps[i] = (struct step) { type == CM_SIDR_REP ? 1 : type == CM_RTU ? 2 : 0, true,
 					   .mad = mad };
 	}

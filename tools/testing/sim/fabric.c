@@ -48,6 +48,20 @@ void ib_free_send_mad(struct ib_mad_send_buf *buf)
 	kfree(buf);
 }
 
+static void for_each_message(void (*call)(struct host *host, const union cm_mad *mad),
+			     struct host *host, const union cm_mad *mad)
+{
+	unsigned int count = cm_wire_bundle_count(mad);
+	union cm_mad part;
+
+	if (call && !count)
+		call(host, mad);
+	for (unsigned int i = 0; call && i < count; i++) {
+		cm_wire_bundle_get(mad, i, &part);
+		call(host, &part);
+	}
+}
+
 void host_receive(struct host *host, u16 from, const union cm_mad *mad, u32 length)
 {
 	struct ib_mad_agent *agent = &host->ib.agent;
@@ -56,8 +70,7 @@ void host_receive(struct host *host, u16 from, const union cm_mad *mad, u32 leng
 
 	if (!agent->received || (fabric.ignores_pings && cm_wire_is_ping(mad)))
 		return;
-	if (fabric.on_arrival)
-		fabric.on_arrival(host, mad);
+	for_each_message(fabric.on_arrival, host, mad);
 	agent->received(agent, NULL, &(struct ib_mad_recv_wc) { &wc, { &grh, mad } });
 }
 
@@ -115,8 +128,9 @@ int ib_post_send_mad(struct ib_mad_send_buf *buf, void *bad)
 	REQUIRE(in_task());
 	if (chance(fabric.refusals))
 		return -EINVAL;
-	if (fabric.on_send)
-		fabric.on_send(host, &send->mad);
+	if (fabric.on_wire)
+		fabric.on_wire(&send->mad);
+	for_each_message(fabric.on_send, host, &send->mad);
 	if (chance(fabric.refusals))
 		send->status = IB_WC_GENERAL_ERR;
 	else

@@ -41,8 +41,9 @@ struct host {
  * @ignores_pings: no host responds to pings, like a CM that has no SIDR
  * @delay: the shortest time that a packet takes
  * @jitter: upper bound on the random time that is added to @delay
- * @on_send: called for each packet that is sent, unless NULL
- * @on_arrival: called for each packet that reaches a CM, unless NULL
+ * @on_wire: called for each packet that is sent, which it may change; or NULL
+ * @on_send: called for each message that is sent, by itself or in a bundle; or NULL
+ * @on_arrival: the same for each message that reaches a CM
  * @reasons: how often each failure reason was recorded
  */
 extern struct fabric {
@@ -53,6 +54,7 @@ extern struct fabric {
 	bool ignores_pings;
 	ktime_t delay;
 	ktime_t jitter;
+	void (*on_wire)(union cm_mad *mad);
 	void (*on_send)(struct host *from, const union cm_mad *mad);
 	void (*on_arrival)(struct host *to, const union cm_mad *mad);
 	unsigned long reasons[CM_NR_REASONS];

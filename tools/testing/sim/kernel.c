@@ -153,6 +153,13 @@ void timer_shutdown_sync(struct timer_list *timer)
 	timer->function = NULL;
 }
 
+void sim_hrtimer_fire(struct sim_event *event)
+{
+	struct hrtimer *timer = container_of(event, struct hrtimer, event);
+
+	timer->function(timer);
+}
+
 static void work_fire(struct sim_event *event)
 {
 	struct work_struct *work = container_of(event, struct work_struct, event);

@@ -235,6 +235,21 @@ void timer_shutdown_sync(struct timer_list *timer);
 #define timer_container_of(object, timer, member) \
 	container_of(timer, typeof(*(object)), member)
 
+enum hrtimer_restart { HRTIMER_NORESTART };
+
+struct hrtimer {
+	struct sim_event event;
+	enum hrtimer_restart (*function)(struct hrtimer *timer);
+};
+
+void sim_hrtimer_fire(struct sim_event *event);
+
+#define hrtimer_setup(timer, function, clock, mode) \
+	(*(timer) = (struct hrtimer) { { .fire = sim_hrtimer_fire }, function })
+#define hrtimer_start(timer, at, mode)	sim_schedule(&(timer)->event, at)
+#define hrtimer_try_to_cancel(timer)	sim_cancel(&(timer)->event)
+#define hrtimer_cancel			hrtimer_try_to_cancel
+
 struct work_struct {
 	struct sim_event event;
 	void (*function)(struct work_struct *work);

@@ -19,7 +19,7 @@ real_headers := $(addprefix $(OUT)/include/rdma/,ib_cm.h ib_pack.h iba.h ibta_vo
 # shim.h and the simulator's headers stand in for these.
 empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
 	$(addprefix linux/,bitfield kernel ktime list math64 minmax string timerqueue unaligned) \
-	$(addprefix linux/,jhash kref mutex random ratelimit rbtree refcount slab spinlock) \
+	$(addprefix linux/,hrtimer jhash kref mutex random ratelimit rbtree refcount slab spinlock) \
 	$(addprefix linux/,atomic cred timer tracepoint uidgid wait wait_bit workqueue xarray) \
 	$(addprefix rdma/,ib ib_cache ib_mad ib_sa ib_verbs rdma_cm) net/checksum trace/define_trace \
 	asm/unaligned compat/compat uapi/linux/if_ether))
@@ -37,15 +37,15 @@ scripts := $(addprefix $(OUT)/,$(wildcard test_*.sh test_*.py))
 vpath %.c $(cm)
 .SECONDARY:
 
-simulations := $(addprefix $(OUT)/test_,schedules progress limits)
+simulations := $(addprefix $(OUT)/test_,schedules progress limits bundles)
 
 all: $(programs) $(scripts) $(FUZZ_TARGETS:%=$(OUT)/test_fuzz_%) $(simulations)
 
 # Each of these programs is built from its sources in one go, because their flags differ.
 simulator := $(addprefix ../sim/,containers.c fabric.c kernel.c stubs.c) trees.c \
-	$(patsubst %,$(cm)/%.c,active ah api apply device diagnose dispatch event fsm id keepalive \
-		listen pace passive peer port post recv remote_qp request rx saved_resp timeout \
-		timewait timing tx tx_index wire)
+	$(patsubst %,$(cm)/%.c,active ah api apply bundle device diagnose dispatch event fsm id \
+		keepalive listen pace passive peer port post recv remote_qp request rx saved_resp \
+		timeout timewait timing tx tx_index wire wire_bundle)
 cm_sources := $(simulator)
 ip_header_sources := $(cm)/wire.c $(cma)/header.c
 packet_sources := $(shca)/wire.c

@@ -74,6 +74,8 @@ static inline __sum16 ip_fast_csum(const void *bytes, unsigned int words)
 	return ~sum;
 }
 
+#define __packed	__attribute__((__packed__))
+
 struct list_head {
 	struct list_head *next, *prev;
 };

@@ -9,7 +9,7 @@ from functools import partial
 import lib_path  # noqa: F401
 import hosts
 import tap
-from matchers import at_least
+from matchers import at_least, below, containing
 from programs import storm
 from tap import equal, eventually
 
@@ -39,12 +39,35 @@ def first_three_lost(message, receiver, retransmitted):
     equal(retries[f"tx_retries.{retransmitted}"], at_least(3), f"the resends in {retries}")
 
 
+def without_bundles(host):
+    path = f"{hosts.PARAMETERS}/bundles"
+    return hosts.arranged(host, f"echo N >{path}", f"echo Y >{path}")
+
+
 def every_first_lost(message, receiver):
+    """The firewall's rule does not see into a bundle."""
     load("hawser")
-    with receiver.dropping_each_once(message):
+    with without_bundles(CLIENT), without_bundles(SERVER), receiver.dropping_each_once(message):
         result = storm(CLIENT, SERVER, "burst", MANY)
     all_went_through(result, MANY)
     equal(result.client_counters["tx_retries.dreq"], at_least(MANY), "the DREQs resent")
+
+
+def every_bundle_lost():
+    load("hawser")
+    with CLIENT.dropping_bundles(), SERVER.dropping_bundles():
+        result = storm(CLIENT, SERVER, "burst", MANY)
+    all_went_through(result, MANY)
+    equal(result.server_counters["rx_msgs.dreq"], below(result.client_counters["tx_msgs.dreq"]),
+          "the DREQs that arrived")
+
+
+def a_stock_peer_gets_no_bundle():
+    load("stock")
+    with SERVER.dropping_bundles():
+        for ends in (CLIENT, SERVER), (SERVER, CLIENT):
+            all_went_through(storm(*ends, "burst", MANY), MANY)
+        equal(SERVER.run("nft list table inet hawser"), containing("counter packets 0 "))
 
 
 def slow_listener(options):
@@ -96,6 +119,7 @@ tap.run([("three REQs lost", partial(first_three_lost, "req", SERVER, "req")),
          ("three DREPs lost", partial(first_three_lost, "drep", CLIENT, "dreq")),
          ("every first DREQ lost", partial(every_first_lost, "dreq", SERVER)),
          ("every first DREP lost", partial(every_first_lost, "drep", CLIENT)),
+         *tap.named(every_bundle_lost, a_stock_peer_gets_no_bundle),
          ("a slow listener gets all of RC's", partial(slow_listener, "")),
          ("a slow listener gets all of XRC's", partial(slow_listener, "-x")),
          ("loss, copies and reordering", bad_link),

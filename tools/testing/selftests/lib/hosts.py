@@ -32,6 +32,7 @@ PROFILE = os.environ.get("HAWSER_PROFILE", "")
 ROCE = "shca_roce" if PROFILE else "rxe"
 
 MESSAGES = "req mra rej rep rtu dreq drep sidr_req sidr_rep lap apr".split()
+BUNDLE = 0xff48
 
 # A MAD follows the UDP header, BTH and DETH. SENDERS_ID is its local ID field, in nft's syntax.
 MAD = 8 + 12 + 8
@@ -151,7 +152,8 @@ class Host:
         return [fields(line) for line in self.run(f"cat {DEBUGFS}/{name}").splitlines()]
 
     def _dropping(self, message: str, condition: str) -> AbstractContextManager[None]:
-        attribute = f"@th,{(MAD + 16) * 8},16 {0x10 + MESSAGES.index(message)}"
+        number = BUNDLE if message == "bundle" else 0x10 + MESSAGES.index(message)
+        attribute = f"@th,{(MAD + 16) * 8},16 {number}"
         return arranged(self, "nft 'add table inet hawser;"
                         f" add set inet hawser seen {{ typeof {SENDERS_ID}; flags dynamic; }};"
                         " add chain inet hawser in { type filter hook input priority 0; };"
@@ -165,6 +167,9 @@ class Host:
     def dropping_each_once(self, message: str) -> AbstractContextManager[None]:
         """Lose every connection's first message of one type."""
         return self._dropping(message, f"{SENDERS_ID} != @seen add @seen {{ {SENDERS_ID} }}")
+
+    def dropping_bundles(self) -> AbstractContextManager[None]:
+        return self._dropping("bundle", "counter")
 
     @contextmanager
     def impaired(self, netem: str) -> Iterator[None]:
