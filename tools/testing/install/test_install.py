@@ -139,6 +139,17 @@ def systemd_starts_the_switch_after_the_modules(shell):
     shell.run("rdma link add shca0 type shca_ib netdev eth0; ibv_devinfo -d shca0")
 
 
+def the_units_work(shell):
+    """The monitor may subscribe only after the first connects have failed."""
+    systemd_starts_the_switch_after_the_modules(shell)
+    has(shell.run("""modprobe rdma_ucm; systemctl start hawser-monitor;
+        for try in $(seq 30); do
+            rping -c -a 198.18.9.9 >/dev/null 2>&1 || :;
+            ! journalctl -t hawser | grep no_route || break;
+            sleep 1;
+        done"""), "no_route.*198.18.9.9")
+
+
 def is_locked_down(shell):
     has(shell.run("cat /sys/kernel/security/lockdown"), r"\[integrity]")
 
@@ -151,8 +162,7 @@ def the_packages_are_installed():
           .strip(), "3", "the lines that list the placeholder and the provider's one file")
     snapshot = HOST.snapshot("installed", FIRST)
     key = Path(shutil.copy(HOST.root / "var/lib/dkms/mok.pub", SCRATCH))
-    later("the packages work under systemd", snapshot, "hawser",
-          also=systemd_starts_the_switch_after_the_modules, systemd=True)
+    later("the packages work under systemd", snapshot, "hawser", also=the_units_work, systemd=True)
     later("Secure Boot without our key", snapshot, "stock", "its key must be enrolled",
           is_locked_down, secure=True)
     later("Secure Boot with our key", snapshot, "hawser", None, is_locked_down, secure=True,
@@ -246,8 +256,10 @@ def leftovers():
 def the_packages_are_removed():
     HOST.run("apt-get remove -y hawser-dkms hawser-tools")
     uses(SECOND, "stock")
-    equal(sorted(leftovers()), [f"/etc/kernel/{event}.d/dkms-hawser"
-                                for event in ("header_postinst", "postinst")])
+    # dpkg keeps conffiles, and debhelper's record of a unit, until the purge.
+    equal(sorted(leftovers()), [
+        *(f"/etc/kernel/{event}.d/dkms-hawser" for event in ("header_postinst", "postinst")),
+        "/var/lib/systemd/deb-systemd-helper-enabled/hawser-monitor.service.dsh-also"])
     HOST.run(f"/etc/kernel/postinst.d/dkms-hawser {SECOND}")
 
 
