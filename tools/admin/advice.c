@@ -97,8 +97,8 @@
 				"ip route get DST; rdma link; rdma system, in a namespace."
 #define CM_NO_GID		"The source address is not on the RDMA interface.", \
 				"ip address; the port's gids in /sys/class/infiniband."
-#define CM_NO_NEIGHBOUR		"The peer is down, or the address is wrong.", \
-				"ping DST; ip neighbour."
+#define CM_NO_NEIGHBOUR		"The peer is down, or in another VLAN or partition.", \
+				"hawser check DST; ip neighbour."
 #define CM_NO_PATH		"No subnet manager runs, or a port is not in the partition.", \
 				"sminfo; both ports' pkeys; on RoCE, the interface's MTU."
 #define CM_NO_PORT		"Another program has the port, or there are too many ids.", \

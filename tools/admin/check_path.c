@@ -10,6 +10,9 @@
 /* No listener can have this port, so the REQ disturbs no program and is always rejected. */
 #define PROBE_PORT	0
 
+/* The top bit of a P_Key. */
+#define FULL_MEMBER	0x8000
+
 static struct rdma_cm_id *probe;
 
 static bool has_gateway(void)
@@ -97,15 +100,37 @@ static void check_gid(void)
 	detail("%s, LID %s", address_text(&gid, text), text_of(port, "lid"));
 }
 
+/* Returns the interface's partition if the port is only a limited member of it, and otherwise 0. */
+static unsigned int limited_partition(void)
+{
+	const char *line = read_line("/sys/class/net/%s/pkey", job->route.netdev);
+	unsigned int partition = strtoul(line ?: "", NULL, 16) & ~FULL_MEMBER, found = 0;
+
+	for (unsigned int i = 0; partition && (line = port_file("pkeys", i)); i++) {
+		unsigned int pkey = strtoul(line, NULL, 16);
+
+		if (pkey == (partition | FULL_MEMBER))
+			return 0;
+		if (pkey == partition)
+			found = partition;
+	}
+	return found;
+}
+
 static void begin_resolving(void)
 {
+	unsigned int limited = limited_partition();
 	char hop[INET6_ADDRSTRLEN];
 
 	step("resolving %s%s on %s", has_gateway() ? "the router " : "",
 	     address_text(&job->route.next_hop, hop), job->route.netdev);
-	hint("it does not answer %s, so it is down or not on this %s",
-	     job->route.next_hop.sa.sa_family == AF_INET ? "ARP" : "neighbour discovery",
-	     is_infiniband(job->local.port) ? "partition" : "link or VLAN");
+	if (limited)
+		hint("this port is a limited member of partition 0x%04x, and reaches only full ones",
+		     limited);
+	else
+		hint("it does not answer %s, so it is down or not on this %s",
+		     job->route.next_hop.sa.sa_family == AF_INET ? "ARP" : "neighbour discovery",
+		     is_infiniband(job->local.port) ? "partition" : "link or VLAN");
 }
 
 static void check_neighbour(void)
@@ -120,6 +145,8 @@ static void check_neighbour(void)
 	*job->hint = '\0';
 	step(is_infiniband(job->local.port) ? "asking the subnet manager for a path" :
 					      "resolving the route");
+	if (is_infiniband(job->local.port))
+		hint("the subnet manager may have stopped, or allow no such path; see sminfo");
 	resolve_route(probe);
 	path = probe->route.path_rec;
 	neighbour = find_neighbour(&job->route);

@@ -7,6 +7,7 @@ Both ends are namespaces of one host, and neither end runs as root.
 
 import json
 import subprocess
+import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -239,7 +240,9 @@ def a_full_table_fails_the_gid():
 
 @contextmanager
 def infiniband():
-    with Cluster(HOST, ["shca_ib"] * 2):
+    with Cluster(HOST, ["shca_ib"] * 2,
+                 "Default=0x7fff, ipoib: ALL=full;\nLimited=0x12, ipoib: ALL=limited;\n") as cluster:
+        infiniband.opensm = cluster.opensm
         bring_up([Node(HOST, index, "datagram") for index in (0, 1)])
         with responder("ipoib1"):
             yield
@@ -275,6 +278,22 @@ def a_missing_partition_fails_the_gid():
         walk_infiniband("-w 1 198.19.0.1", "gid", "child has no carrier")
 
 
+def limited_members_fail_the_neighbour():
+    with ip("ipoib0", "link add link node0 name child up type ipoib pkey 0x8012\n"
+            "address add 198.19.0.2/24 dev child", "link del child"):
+        eventually(lambda: Node(HOST, 0).run("ip link show child"), containing("LOWER_UP"),
+                   "the carrier")
+        walk_infiniband("-w 5 198.19.0.1", "neighbour", "limited member of partition 0x0012")
+
+
+def a_stopped_subnet_manager_fails_the_neighbour():
+    """rdma_cm keeps a path for 1 s."""
+    Node(HOST, 0).ping(FAR_IB)
+    with infiniband.opensm.paused():
+        time.sleep(1)
+        walk_infiniband(f"-w 3 {FAR_IB}", "neighbour", "the subnet manager may have stopped")
+
+
 def a_narrow_link_fails_the_mtu_on_infiniband():
     with in_the_fabric("meta length gt 3000 drop"):
         walk_infiniband(f"-w 5 {FAR_IB}", "mtu", "passes is 2048, .* drops payloads of 4096 bytes")
@@ -300,7 +319,8 @@ ON_ROCE = tap.named(
     a_full_table_fails_the_gid)
 ON_IB = tap.named(
     every_step_passes_on_infiniband, a_link_local_peer_is_reached,
-    a_missing_partition_fails_the_gid,
-    a_narrow_link_fails_the_mtu_on_infiniband, a_rewritten_service_level_fails_the_traffic_class)
+    a_missing_partition_fails_the_gid, limited_members_fail_the_neighbour,
+    a_narrow_link_fails_the_mtu_on_infiniband, a_rewritten_service_level_fails_the_traffic_class,
+    a_stopped_subnet_manager_fails_the_neighbour)
 
 tap.run([*tap.fixture.around(routed, ON_ROCE), *tap.fixture.around(infiniband, ON_IB)])
