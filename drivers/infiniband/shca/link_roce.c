@@ -302,6 +302,7 @@ static int shca_add_gid(const struct ib_gid_attr *attr, void **context)
 
 	if (IS_ERR(binding))
 		return PTR_ERR(binding);
+	set_bit(shca_gid_hash(&attr->gid), port->gid_filter);
 	WRITE_ONCE(port->gid_netdevs[attr->index], netdev);
 	WRITE_ONCE(port->gid_nets[attr->index], dev_net(netdev)->net_cookie);
 	rcu_assign_pointer(port->bindings[attr->index], binding);

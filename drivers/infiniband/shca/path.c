@@ -54,7 +54,9 @@ int shca_path_from_attr(struct shca_port *port, struct shca_path *path, struct r
 	path->hop_limit = grh->hop_limit ?: IPDEFTTL;
 	path->roce_v1 = grh->sgid_attr->gid_type == IB_GID_TYPE_ROCE;
 	memcpy(path->dmac, attr->roce.dmac, sizeof(path->dmac));
-	path->local = shca_is_own_gid(grh->sgid_attr, &grh->dgid);
+	/* A search for another host's GID would scan the whole table. */
+	path->local = test_bit(shca_gid_hash(&grh->dgid), port->gid_filter) &&
+		      shca_is_own_gid(grh->sgid_attr, &grh->dgid);
 	return rdma_read_gid_l2_fields(grh->sgid_attr, &path->vlan, NULL);
 }
 

@@ -3,6 +3,7 @@
 #ifndef SHCA_PORT_H
 #define SHCA_PORT_H
 
+#include <linux/jhash.h>
 #include <linux/spinlock.h>
 #include <rdma/ib_verbs.h>
 
@@ -15,6 +16,7 @@ struct shca_stats;
 
 #define SHCA_MAX_PORTS		2
 #define SHCA_ROCE_GIDS		1024
+#define SHCA_GID_FILTER_BITS	4096
 #define SHCA_IB_PKEYS		64
 #define SHCA_NR_VIOLATIONS	3
 #define SHCA_PMA_FIELDS		15
@@ -71,6 +73,8 @@ struct shca_port {
 			/* RoCE: the binding of @netdev, and under RCU that of each GID's netdev. */
 			struct shca_netdev_binding *own_binding;
 			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
+			/* Has the bit shca_gid_hash() of each GID that the port has ever had. */
+			DECLARE_BITMAP(gid_filter, SHCA_GID_FILTER_BITS);
 			/* The netdev that each GID has or had. Only compared, never followed. */
 			struct net_device *gid_netdevs[SHCA_ROCE_GIDS];
 			u32 gid_nets[SHCA_ROCE_GIDS];	/* Its namespace's cookie */
@@ -102,6 +106,11 @@ static inline u8 shca_mtu_shift(enum ib_mtu mtu)
 static inline bool shca_port_has_lid(const struct shca_port *port, u16 lid)
 {
 	return lid && !((lid ^ READ_ONCE(port->lid)) >> READ_ONCE(port->lmc));
+}
+
+static inline u32 shca_gid_hash(const union ib_gid *gid)
+{
+	return jhash(gid, sizeof(*gid), 0) % SHCA_GID_FILTER_BITS;
 }
 
 #endif
