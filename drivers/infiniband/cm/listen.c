@@ -9,6 +9,9 @@
 #include "id.h"
 #include "listen.h"
 
+/* About when rdma_cm would have retransmitted a request that was dropped. */
+#define CM_HOLD_MAX	(4LL * NSEC_PER_SEC)
+
 static atomic64_t cm_services_assigned;
 
 #define cm_listener_of(rb)	rb_entry(rb, struct cm_id, listen)
@@ -114,14 +117,19 @@ int ib_cm_listen(struct ib_cm_id *cm_id, __be64 service_id)
 }
 
 /**
- * hawser_cm_is_shared() - whether several calls of ib_cm_insert_listen() share a listener
+ * hawser_cm_may_hold() - whether a listener's callback may wait for its consumer to take a request
  * @listener: the listener
+ * @cm_id: the request's id
  *
- * Context: Any.
- * Return: whether that was so a moment ago.
+ * Later requests wait behind the callback. So it must not wait if they may be another consumer's,
+ * or for so long that their senders give up.
+ *
+ * Context: That callback.
+ * Return: whether it may wait a moment longer.
  */
-bool hawser_cm_is_shared(struct ib_cm_id *listener)
+bool hawser_cm_may_hold(struct ib_cm_id *listener, struct ib_cm_id *cm_id)
 {
-	return READ_ONCE(to_cm_id(listener)->sharecount) > 1;
+	return READ_ONCE(to_cm_id(listener)->sharecount) == 1 &&
+	       ktime_get() - to_cm_id(cm_id)->started < CM_HOLD_MAX;
 }
-EXPORT_SYMBOL_NS(hawser_cm_is_shared, HAWSER_NS);
+EXPORT_SYMBOL_NS(hawser_cm_may_hold, HAWSER_NS);

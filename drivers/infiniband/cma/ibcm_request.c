@@ -24,6 +24,7 @@
 #include "id.h"
 #include "lifecycle.h"
 #include "listen.h"
+#include "owner.h"
 #include "port_space.h"
 #include "resolve.h"
 #include "roce.h"
@@ -35,6 +36,9 @@
 /* The pause before a request is offered again doubles from the first of these to the second. */
 #define CMA_BACKLOG_PAUSE_US		500U
 #define CMA_BACKLOG_PAUSE_MAX_US	8000U
+
+/* ib_cm runs 16 of one user's callbacks at once, and most must be left for other events. */
+#define CMA_HOLDERS_MAX			4
 
 /**
  * struct cma_request - a received REQ or SIDR REQ, for the duration of ib_cm's callback
@@ -403,12 +407,12 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 /*
  * Report the request to @listener. rdma_ucm refuses it with -ENOMEM while the program has a full
  * backlog of unread ones. If the program is still reading, offer it again soon: a dropped request
- * costs its sender a timeout. Later requests wait in ib_cm meanwhile, so do not do that if they
- * may be another listener's.
+ * costs its sender a timeout.
  */
 static int cma_request_offer(struct cma_request *r, struct cma_id *listener,
 			     struct ib_cm_id *cm_id)
 {
+	atomic_t *holding = &listener->owner->holding;
 	unsigned int pause_us = CMA_BACKLOG_PAUSE_US;
 	bool again;
 	int ret;
@@ -421,12 +425,14 @@ static int cma_request_offer(struct cma_request *r, struct cma_id *listener,
 			WRITE_ONCE(listener->listen.last_report, jiffies);
 		again = ret == -ENOMEM && !rdma_is_kernel_res(&listener->res) &&
 			jiffies - listener->listen.last_report < CMA_BACKLOG_TIMEOUT &&
-			!hawser_cm_is_shared(r->listen_id);
+			hawser_cm_may_hold(r->listen_id, cm_id);
 		cma_listen_end_request(listener);
-		if (!again)
+		if (!again || !atomic_add_unless(holding, 1, CMA_HOLDERS_MAX))
 			return ret;
-		r->is_repeat = true;
 		fsleep(pause_us);
+		atomic_dec(holding);
+		r->is_repeat = true;
+		hawser_cm_set_reason(cm_id, CMA_WHY_NONE);
 	}
 }
 

@@ -14,6 +14,7 @@
  *	dereferenced, because its module may have been unloaded.
  * @uid: the user's real UID; root for a kernel consumer
  * @ref: one reference for each id. An owner stays in the table for a while at 0.
+ * @holding: callbacks that wait for room in the backlog of one of its listeners
  * @wq: runs the work items of the owner's ids
  * @bind_lock: serializes the binds of a user other than root, so that concurrent binds cannot
  *	exceed the user's share of the reserved ports
@@ -27,6 +28,7 @@ struct cma_owner {
 	const char *consumer;
 	kuid_t uid;
 	atomic_t ref;
+	atomic_t holding;
 	struct workqueue_struct *wq;
 	struct mutex bind_lock;	/* serializes this user's binds */
 };

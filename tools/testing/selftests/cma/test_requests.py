@@ -186,6 +186,24 @@ def requests_wait_for_a_program_that_reads_its_backlog(s):
 
 
 @script(Roce)
+def no_request_waits_long_for_a_slow_program(s):
+    """Its sender might have given up by the time that it is read."""
+    def queued():
+        return sum(int(row["backlog"]) for row in table("usage"))
+
+    ours = channel(s)
+    ours.listener((US, PORT), TCP, backlog=1)
+    for port in range(50000, 50040):
+        s.send(request(s, ip_header((ip(), port), US)))
+    for _ in range(12):
+        time.sleep(0.5)
+        if queued():
+            ours.request()
+    equal(queued(), 0, "the requests that still wait")
+    ours.request()
+
+
+@script(Roce)
 def a_full_backlog_delays_no_other_listener_of_the_port(s):
     """A wait would take 1 s in every round."""
     def round(port):
