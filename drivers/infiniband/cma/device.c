@@ -114,18 +114,20 @@ struct cma_port *cma_port_get_by_addr(struct cma_id *id, const union cma_addr *s
 	struct net_device *ndev;
 	struct cma_port *port;
 	struct cma_dev *dev;
-	int below;
+	int pass;
 
 	*reason = CMA_WHY_NO_DEVICE;
 	guard(rcu)();
 	ndev = dev_get_by_index_rcu(dev_addr->net, dev_addr->bound_dev_if);
-	/* A miss scans a whole GID table, so try the ports below the netdev first. */
-	for (below = 1; below >= 0; below--) {
+	/* A miss scans a RoCE port's whole GID table, so first pass over the unlikely ones. */
+	for (pass = 0; pass < 2; pass++) {
 		list_for_each_entry_rcu(dev, &cma_devs, node) {
 			if (only_dev ? dev != only_dev : !cma_dev_is_usable(id, dev))
 				continue;
 			cma_for_each_port(dev, port) {
-				if (cma_port_is_below(port, ndev) != below)
+				bool below = cma_port_is_below(port, ndev);
+
+				if (!pass && !below && port->transport == &cma_roce)
 					continue;
 				if (cma_port_get(port, dev_addr, src, ndev))
 					return port;
