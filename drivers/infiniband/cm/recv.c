@@ -256,7 +256,7 @@ static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struc
 		cm_receive_dreq(id, &args);
 		break;
 	case CM_DREP:
-		if (cm_wire_says_restarted(&rx->mad))
+		if (cm_wire_says_restarted(&rx->mad) && id->pub.state == IB_CM_DREQ_SENT)
 			args.reason = CM_WHY_PEER_RESTARTED;
 		if (cm_wire_is_keepalive(&rx->mad))
 			cm_keepalive_conn_lost(id);
