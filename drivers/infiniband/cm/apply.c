@@ -141,6 +141,7 @@ static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input
 	if (msg) {
 		msg->kind = CM_FIRST;
 		msg->may_bundle = cm_may_bundle(id, edge->type);
+		msg->service_id = id->pub.service_id;
 		msg->local_qpn = args->local_qpn ?: id->qp_params.local_qpn;
 		msg->id = wait ? cm_id_get(id) : NULL;
 		if (edge->actions & CM_DO_SEND) {
@@ -288,7 +289,7 @@ static void cm_put_listener(struct cm_id *id)
 
 static bool cm_state_owes_response(enum ib_cm_state state)
 {
-	return state == IB_CM_REP_RCVD || state == IB_CM_DREQ_RCVD;
+	return state == IB_CM_REP_RCVD || state == IB_CM_MRA_REP_SENT || state == IB_CM_DREQ_RCVD;
 }
 
 /* Set the state, and add the id to or remove it from the tables that depend on the state. */

@@ -17,6 +17,7 @@
 #include "peer.h"
 #include "post.h"
 #include "tx.h"
+#include "tx_index.h"
 #include "wire.h"
 
 /* A burst has at least this many exchanges with the peer under way. */
@@ -30,14 +31,14 @@
  * @to: their destination
  * @qpn: QPN of the CM there
  * @deadline: when they are posted at the latest
- * @has_teardown: one is a DREQ or DREP
+ * @is_barrier: no REQ or REP may pass them
  * @mad: the bundle as it goes on the wire
  */
 struct cm_bundle {
 	struct cm_av to;
 	u32 qpn;
 	ktime_t deadline;
-	bool has_teardown;
+	bool is_barrier;
 	union cm_mad mad;
 };
 
@@ -131,7 +132,7 @@ static bool cm_bundle_open(struct cm_peer *peer, const struct cm_msg *msg, ktime
 	cm_route_put_sgid(&bundle->to);
 	bundle->qpn = msg->qpn;
 	bundle->deadline = deadline;
-	bundle->has_teardown = false;
+	bundle->is_barrier = false;
 	peer->bundler.open = bundle;
 	hrtimer_start(&peer->bundler.timer, deadline, HRTIMER_MODE_ABS);
 	return true;
@@ -157,8 +158,8 @@ static bool cm_bundle_add(struct cm_peer *peer, const struct cm_msg *msg, ktime_
  * @msg: the message
  * @now: the current time
  *
- * No message overtakes a bundle, except that a REQ or REP may pass RTUs: it is about another
- * connection, and only an unsent teardown could make it look stale.
+ * The pacer's messages keep their order, except that a REQ or REP may pass the RTUs of a service
+ * that has other connects under way. Its server already gets their events in any order.
  *
  * Return: as cm_port_post().
  */
@@ -169,7 +170,8 @@ int cm_bundle_post(struct cm_peer *peer, struct cm_msg *msg, ktime_t now)
 
 	if (msg->may_bundle && cm_bundle_add(peer, msg, now)) {
 		bundle = peer->bundler.open;
-		bundle->has_teardown |= type != CM_RTU;
+		bundle->is_barrier |= type != CM_RTU ||
+				      !cm_service_has_requests(peer, msg->service_id);
 		cm_port_count_send(peer, &msg->mad, msg->kind);
 		/* The caller's cm_bundle_flush_if_due() then posts it. */
 		if (cm_wire_bundle_count(&bundle->mad) == CM_BUNDLE_MAX ||
@@ -177,7 +179,7 @@ int cm_bundle_post(struct cm_peer *peer, struct cm_msg *msg, ktime_t now)
 			bundle->deadline = now;
 		return 0;
 	}
-	if (bundle && (bundle->has_teardown || (type != CM_REQ && type != CM_REP)) &&
+	if (bundle && (bundle->is_barrier || (type != CM_REQ && type != CM_REP)) &&
 	    cm_bundle_flush(peer))
 		return -ENOMEM;
 	return cm_port_post(&msg->to, msg->qpn, &msg->mad, msg->kind);

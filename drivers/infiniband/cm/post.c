@@ -57,15 +57,15 @@ void cm_port_free_send(struct ib_mad_send_buf *buf)
 }
 
 /*
- * Note the result of a post, under the peer's lock. Returns whether it is an error that is likely
- * to pass, as when the adapter is out of address handles.
+ * Whether @err is an error that is likely to pass, as when the adapter is out of address handles.
+ * The caller holds the peer's lock.
  */
 bool cm_post_may_retry(struct cm_peer *peer, int err, ktime_t now)
 {
-	if (err == -ENOMEM)
-		return true;
-	peer->post_failed_since = err ? peer->post_failed_since ?: now : 0;
-	return err && now - peer->post_failed_since < CM_POST_ERROR_GRACE;
+	if (!err || err == -ENOMEM)
+		return err;
+	peer->post_failed_since = peer->post_failed_since ?: now;
+	return now - peer->post_failed_since < CM_POST_ERROR_GRACE;
 }
 
 void cm_port_count_send(struct cm_peer *peer, const union cm_mad *mad, enum cm_send_kind kind)
@@ -126,6 +126,7 @@ int cm_port_post_mad(struct cm_av *to, u32 qpn, const union cm_mad *mad, bool is
 		cm_port_free_send(buf);
 		return err;
 	}
+	to->peer->post_failed_since = 0;
 	timer_reduce(&port->watchdog, jiffies + CM_STALL_TIME);
 	return 0;
 }

@@ -385,9 +385,20 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 	return cm_wire_check(&rx->mad, cm_rx_mad_len(rx->port, &rx->wc));
 }
 
+/*
+ * Whether the response to @rx may bypass the window. A bundle must name ids that exist for that, or
+ * a forged one would be reflected as 16 MADs.
+ */
+static bool cm_rx_earns_credit(const struct cm_rx *rx, bool bundled)
+{
+	if (!cm_needs_response(cm_wire_type(&rx->mad)) || cm_wire_is_ping(&rx->mad))
+		return false;
+	return !bundled || xa_load(&cm_ids, be32_to_cpu(rx->mad.ids.receiver));
+}
+
 /* Handle @mad, which has come in @recv by itself or in a bundle. */
 static void cm_rx_message(struct cm_port *port, const struct ib_mad_recv_wc *recv,
-			  const union cm_mad *mad)
+			  const union cm_mad *mad, bool bundled)
 {
 	enum cm_type type = cm_wire_type(mad);
 	enum cm_reason reason;
@@ -413,7 +424,7 @@ static void cm_rx_message(struct cm_port *port, const struct ib_mad_recv_wc *rec
 	if (reason) {
 		cm_drop(rx, NULL, reason);
 	} else {
-		if (cm_needs_response(type) && !cm_wire_is_ping(&rx->mad))
+		if (cm_rx_earns_credit(rx, bundled))
 			cm_peer_add_credit(rx->av.peer);
 		if (!cm_rx_defer(rx, true))
 			cm_receive(rx);
@@ -441,10 +452,10 @@ void cm_rx_handler(struct ib_mad_agent *agent, struct ib_mad_send_buf *request,
 	if (cm_rx_mad_len(port, recv->wc) >= sizeof(*mad))
 		count = cm_wire_bundle_count(mad);
 	if (!count)
-		cm_rx_message(port, recv, mad);
+		cm_rx_message(port, recv, mad, false);
 	for (i = 0; i < count; i++) {
 		cm_wire_bundle_get(mad, i, &part);
-		cm_rx_message(port, recv, &part);
+		cm_rx_message(port, recv, &part, true);
 	}
 	ib_free_recv_mad(recv);
 }

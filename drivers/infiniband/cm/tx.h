@@ -25,6 +25,7 @@ struct cm_service;
  * @to: the destination; with no reference to a RoCE source GID once the peer owns the message
  * @qpn: QPN of the CM at the destination
  * @local_qpn: local QPN of the connection that the message is about, or 0
+ * @service_id: the service of that connection, or 0
  * @kind: how the first transmission is counted; every later one counts as CM_RETRY
  * @id: the id that waits for the response, with a reference; NULL if the peer owns the message
  * @service: holds the service queue of @entry; set for a REQ, SIDR REQ or REP that has an @id
@@ -42,6 +43,7 @@ struct cm_msg {
 	struct cm_av to;
 	u32 qpn;
 	u32 local_qpn;
+	__be64 service_id;
 	enum cm_send_kind kind;
 	struct cm_id *id;
 	struct cm_service *service;

@@ -78,6 +78,15 @@ static int on_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 	return 0;
 }
 
+static void start_connections(void)
+{
+	for (struct end *end = ends[0]; end < ends[0] + CONNECTIONS; end++) {
+		end->id = ib_create_cm_id(&fabric.hosts[1].ib, on_event, end);
+		end->data = with_data && chance(30);
+		REQUIRE(!connect_to(end->id, 2, IB_QPT_RC, end - ends[0]));
+	}
+}
+
 static void end_connections(bool killed)
 {
 	for (struct end *end = ends[0]; end < ends[0] + CONNECTIONS; end++) {
@@ -109,11 +118,7 @@ static double run(u64 seed, unsigned int loss, void (*on_wire)(union cm_mad *mad
 	fabric.on_wire = on_wire;
 	listener = ib_cm_insert_listen(&fabric.hosts[2].ib, on_event, SERVICE);
 
-	for (struct end *end = ends[0]; end < ends[0] + CONNECTIONS; end++) {
-		end->id = ib_create_cm_id(&fabric.hosts[1].ib, on_event, end);
-		end->data = with_data && chance(30);
-		REQUIRE(!connect_to(end->id, 2, IB_QPT_RC, end - ends[0]));
-	}
+	start_connections();
 	sim_run(sim.now + SETTLING);
 	end_connections(seed % 2);
 	sim_run(sim.now + SETTLING);
@@ -164,11 +169,83 @@ static void remove_adapters(u64 seed)
 	REQUIRE(sent[1][CM_DREQ] == 10);
 }
 
+static struct ib_cm_id *serial_ids[2][20];
+static u32 serial_requests, serial_established;
+
+static void connect_serially(u32 number);
+
+/* This client connects again as soon as it has sent its RTU, and its server relies on the order. */
+static int on_serial_event(struct ib_cm_id *id, const struct ib_cm_event *event)
+{
+	if (event->event == IB_CM_REQ_RECEIVED) {
+		REQUIRE(serial_requests == serial_established);
+		serial_ids[1][serial_requests++] = id;
+		ib_send_cm_rep(id, &(struct ib_cm_rep_param) { .qp_num = 5000 + serial_requests });
+	} else if (event->event == IB_CM_REP_RECEIVED) {
+		ib_send_cm_rtu(id, NULL, 0);
+		connect_serially(serial_requests);
+	}
+	serial_established += event->event == IB_CM_RTU_RECEIVED;
+	return 0;
+}
+
+static void connect_serially(u32 number)
+{
+	if (number == ARRAY_SIZE(serial_ids[0]))
+		return;
+	serial_ids[0][number] = ib_create_cm_id(&fabric.hosts[1].ib, on_serial_event, NULL);
+	REQUIRE(!connect_with(serial_ids[0][number], 2, ~SERVICE, 6000 + number, 0));
+}
+
+static void serial_client_beside_a_burst(u64 seed)
+{
+	struct ib_cm_id *listeners[2];
+
+	fabric_begin(seed, 2);
+	memset(ends, 0, sizeof(ends));
+	serial_requests = 0;
+	serial_established = 0;
+	fabric.delay = 100 * MICROSECOND;
+	listeners[0] = ib_cm_insert_listen(&fabric.hosts[2].ib, on_event, SERVICE);
+	listeners[1] = ib_cm_insert_listen(&fabric.hosts[2].ib, on_serial_event, ~SERVICE);
+	start_connections();
+	connect_serially(0);
+	sim_run(sim.now + SETTLING);
+	REQUIRE(serial_established == ARRAY_SIZE(serial_ids[0]));
+	for (int side = 0; side < 2; side++) {
+		ib_destroy_cm_id(listeners[side]);
+		for (size_t i = 0; i < ARRAY_SIZE(serial_ids[0]); i++)
+			ib_destroy_cm_id(serial_ids[side][i]);
+		for (int i = 0; i < CONNECTIONS; i++)
+			ib_destroy_cm_id(ends[side][i].id);
+	}
+	fabric_end();
+}
+
+/* Anyone can send bundles of DREQs for unknown IDs, in the name of a host that never responds. */
+static void forged_bundles(u64 seed)
+{
+	union cm_mad forged;
+
+	fabric_begin(seed, 1);
+	cm_wire_bundle_start(&forged);
+	forged.hdr.attr_mod = cpu_to_be32(CM_BUNDLE_MAX);
+	for (int i = 0; i < CM_BUNDLE_MAX; i++)
+		forged.bundle.msgs[i].type = CM_DREQ;
+	for (int i = 0; i < 100; i++) {
+		host_receive(&fabric.hosts[1], 2, &forged, sizeof(forged));
+		sim_run(sim.now + NSEC_PER_MSEC);
+	}
+	REQUIRE(host_counter(&fabric.hosts[1], CM_RX_MSGS, CM_DREQ) == 100 * CM_BUNDLE_MAX);
+	REQUIRE(host_counter(&fabric.hosts[1], CM_TX_MSGS, CM_DREP) <= 100);
+	fabric_end();
+}
+
 int main(int argc, char **argv)
 {
 	u64 count = argc > 1 ? atoll(argv[1]) : 20, first = argc > 2 ? atoll(argv[2]) : 0;
 
-	puts("TAP version 13\n1..6");
+	puts("TAP version 13\n1..8");
 	for (u64 seed = first; seed < first + count; seed++)
 		REQUIRE(run(seed, 0, count_mad, true) < 3);
 	puts("ok 1 a connection of a burst takes under 3 MADs, and not 5");
@@ -186,5 +263,11 @@ int main(int argc, char **argv)
 	puts("ok 5 lost and duplicated bundles end no connection, and leave none");
 	remove_adapters(first);
 	puts("ok 6 an adapter's removal posts the open bundle");
+	with_data = false;
+	for (u64 seed = first; seed < first + count; seed++)
+		serial_client_beside_a_burst(seed);
+	puts("ok 7 another program's burst does not reorder a serial client's messages");
+	forged_bundles(first);
+	puts("ok 8 forged bundles are not reflected as a larger flood");
 	return 0;
 }
