@@ -1,18 +1,34 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""shca_roce beside rxe, under perftest."""
+"""shca_roce beside rxe, under perftest and rping."""
 
+import math
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import adapters
 import hosts
+import races
 from compare import Row, paired, point, row
-from hosts import Host, free_kib
+from hosts import Host, arranged, free_kib
 from programs import perftest
 
 CLIENT, SERVER = hosts.both()
 QPS = 10000
+
+BOND = f"""modprobe bonding max_bonds=0; ip link add br0 up type bridge
+    ip address delete {CLIENT.address}/24 dev {CLIENT.netdev}
+    ip link set {CLIENT.netdev} master br0
+    ip link add bond0 address 02:00:00:00:00:b0 type bond mode active-backup miimon 100
+    for n in 0 1; do
+        ip link add s$n master bond0 type veth peer p$n; ip link set p$n master br0 up
+    done
+    ip link set bond0 up; ip address add {CLIENT.address}/24 dev bond0
+    sleep 1; ip link set bond0 type bond active_slave s0"""
+NO_BOND = ("for link in s0 s1 bond0 br0; do ip link delete $link; done;"
+           f"ip address add {CLIENT.address}/24 dev {CLIENT.netdev}")
 
 # Columns of perftest's reports.
 MEGABYTES, MESSAGES, TYPICAL_US = 3, 4, 4
@@ -38,6 +54,43 @@ def between() -> Iterator[Row]:
     writes, sends = beside_rxe(9, [CLIENT, SERVER], measure)
     yield row("ib_write_bw, 64 KiB, two guests", "MB/s", writes, "2x", lambda ratio: ratio >= 2)
     yield row("ib_send_bw, 64 bytes, two guests", "k/s", sends, "2x", lambda ratio: ratio >= 2)
+
+
+def _longest_pause(seconds: float) -> float:
+    """The longest time in which the bond receives nothing; infinite if that has not ended."""
+    path = Path("/sys/class/net/bond0/statistics/rx_packets")
+    began = last = time.monotonic()
+    seen, longest = int(path.read_text()), 0.0
+    while (now := time.monotonic()) < began + seconds:
+        # ARP and retransmits make fewer.
+        if (count := int(path.read_text())) > seen + 10:
+            seen, longest, last = count, max(longest, now - last), now
+        time.sleep(0.005)
+    return longest if now - last < seconds / 2 else math.inf
+
+
+def failover() -> Iterator[Row]:
+    """The client's adapter is on a bond, whose active leg loses its carrier under rping."""
+    def pause(kind: str) -> float:
+        with (arranged(CLIENT, BOND, NO_BOND), adapters.adapter(CLIENT, "bonded", kind, "bond0"),
+              adapters.Daemon(SERVER, "rping", f"{races.RPING} -s")):
+            races.await_cm_listener(SERVER, "rping")
+            time.sleep(2)
+            with adapters.Daemon(CLIENT, "rping", f"{races.RPING} -c -a {SERVER.address}"):
+                if math.isinf(_longest_pause(4)):
+                    raise RuntimeError("rping has not begun")
+                with subprocess.Popen("sleep 1; ip link set p0 down", shell=True):
+                    return _longest_pause(12)
+
+    pauses = []
+    with adapters.without_rxe(CLIENT):
+        for stack, kind in ("hawser", "shca_roce"), ("stock", "rxe"):
+            for host in CLIENT, SERVER:
+                host.use(stack)
+            SERVER.run(f"ip neighbour flush dev {SERVER.netdev}")
+            pauses.append(max(pause(kind) for _ in range(3 if stack == "hawser" else 1)))
+    ours, stock = ("never resumes" if math.isinf(each) else f"{each:.2f} s" for each in pauses)
+    yield "The pause in a bond's failover", stock, ours, "under 1 s", pauses[0] < 1
 
 
 def size_curve() -> Iterator[Row]:
