@@ -2,7 +2,8 @@
 """What every benchmark needs to put ours beside stock."""
 
 import statistics
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Mapping
 
 from programs import Storm
 
@@ -10,6 +11,21 @@ STACKS = ("stock", "hawser")
 
 # What was measured, for stock and for us, then our target and whether it is met.
 Row = tuple[str, str, str, str, bool]
+Benchmark = Callable[[], Iterator[Row]]
+
+
+def print_rows(known: Mapping[str, Benchmark]) -> None:
+    """Run the benchmarks that the command line names, or all."""
+    names = [name.lower() for name in sys.argv[1:]] or list(known)
+    if unknown := set(names) - set(known):
+        sys.exit(f"no benchmark {' '.join(unknown)}; there are: {' '.join(known)}")
+
+    layout = "{:<45}{:>22}{:>22}  {}"
+    print(layout.format("", "stock", "Hawser", "target"), flush=True)
+    for name in names:
+        for work, stock, ours, target, met in known[name]():
+            outcome = target and f"{target}: {'met' if met else 'MISSED'}"
+            print(layout.format(work, stock, ours, outcome), flush=True)
 
 
 def complete(result: Storm, count: int) -> Storm:

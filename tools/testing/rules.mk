@@ -3,7 +3,7 @@
 # The targets for developers. Each of the first group enters the root of a target's suite, and
 # there makes its namesake from the second group, for a kernel from the cache.
 
-KERNEL ?= 6.12
+KERNEL ?= $(if $(filter bench,$(MAKECMDGOALS)),7.3,6.12)
 targets := tools/testing/targets
 row = $(shell awk '/^[a-z]/ && $$$1 == "$2" { print; exit }' $(targets)/list)
 target := $(if $(TARGET),$(call row,1,$(TARGET)),$(call row,3,$(KERNEL)))
@@ -98,9 +98,15 @@ run-test-64k: kernel-found $(links)
 run-demo: run-image
 	$(rig) run bench/demo.py
 
+# The benchmarks whose names start with job_ need a guest that counts instructions.
 run-bench: run-image
-	$(rig) run bench/bench.py $(ARGS)
+ifneq ($(filter job_%,$(or $(ARGS),job_)),)
+	$(rig) run --counted bench/counted.py $(filter job_%,$(ARGS))
+endif
+ifneq ($(filter-out job_%,$(or $(ARGS),all)),)
+	$(rig) run bench/bench.py $(filter-out job_%,$(ARGS))
 	python3 -B tools/bench/plots.py $(BUILD)/logs/output.log $(or $(PLOTS),$(BUILD)/plots)
+endif
 
 run-soak: run-image
 	$(rig) run system/soak.py $(MINUTES) $(SEED)
@@ -130,9 +136,10 @@ run-simulate:
 test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
 
-helpers := $(addprefix $(programs)/,cm_storm qp_hoard ucm_stress verbs_cases packet_cases \
-	pressure_cases user_cases xrc_job all_to_all)
+helpers := $(addprefix $(programs)/,cm_storm cm_job qp_hoard ucm_stress verbs_cases \
+	packet_cases pressure_cases user_cases xrc_job all_to_all)
 $(programs)/cm_storm: tools/bench/cm_storm.c
+$(programs)/cm_job: tools/bench/cm_job.c
 $(programs)/qp_hoard: tools/bench/qp_hoard.c
 $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
 shca_cases := tools/testing/selftests/shca

@@ -41,9 +41,14 @@ class Machines:
     interactive: bool = False
     profile: str = ""
     bounce_all: bool = False
+    counted: bool = False
 
     def alone(self) -> "Machines":
         return replace(self, images=self.images[:1])
+
+    def counting(self) -> "Machines":
+        """One guest. Its CPUs take turns, an instruction takes 1 ns, and idle time is skipped."""
+        return replace(self.alone(), accel="tcg", counted=True)
 
     def command(self, number: int, log: Path, cables: list[int]) -> list[str]:
         image = self.images[number - 1]
@@ -68,6 +73,7 @@ class Machines:
             "-nodefaults", "-display", "none", "-no-reboot", "-m", "2G", "-accel", self.accel,
             "-smp", str(self.cpus if number == 1 else 1), "-serial", f"file:{log}",
             "-kernel", str(image.kernel), "-initrd", str(image.initramfs), "-append", cmdline]
+        command += ["-icount", "shift=0,sleep=off"] * self.counted
         for name, disk in ("root", image.root), ("payload", image.payload):
             command += ["-drive", f"id={name},file={disk},if=none,format=raw,readonly=on",
                         "-device", f"virtio-blk-pci,drive={name}"]
@@ -85,7 +91,8 @@ class Machines:
         """
         bounce = f"swiotlb={196608 if self.profile else 49152},force"
         profile = f" rdma_shca.profile={self.profile} HAWSER_PROFILE={self.profile}"
-        return bounce * (number == 1 or self.bounce_all) + profile * bool(self.profile)
+        bounces = (number == 1 or self.bounce_all) and not self.counted
+        return bounce * bounces + profile * bool(self.profile)
 
     @staticmethod
     def links(number: int, cables: list[int], options: str = "") -> list[str]:

@@ -107,6 +107,8 @@ def main() -> None:
     test_parser.add_argument("--but", default="")
     test_parser.add_argument("names", nargs="*")
     run_parser = commands.add_parser("run")
+    run_parser.add_argument("--counted", action="store_true",
+                            help="in one guest, whose clock counts instructions")
     run_parser.add_argument("program", help="within the selftests")
     run_parser.add_argument("arguments", nargs=argparse.REMAINDER)
     commands.add_parser("shell")
@@ -122,8 +124,10 @@ def main() -> None:
 
     if args.command == "test":
         sys.exit(0 if test(machines, args.logs, args.unit, args.names, args.but.split()) else 1)
+    counted = args.command == "run" and args.counted
+    machines = machines.counting() if counted else accelerated(machines, args.logs)
     try:
-        with Guests(accelerated(machines, args.logs), args.logs / "console") as guests:
+        with Guests(machines, args.logs / "console") as guests:
             if machines.interactive:
                 guests.interact()
             else:

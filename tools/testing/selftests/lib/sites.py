@@ -67,8 +67,9 @@ def sites(host: Host, *members: Site, bonded: bool = False) -> Iterator[None]:
     host.use("none")
     host.use("hawser")
     with arranged(host, "ip link add hawser_br up type bridge",
-                  "for device in /sys/class/infiniband/shca*; do rdma link delete ${device##*/};"
-                  "done; for cable in /sys/class/net/hawser_br/brif/*; do"
+                  "for device in $(ls /sys/class/infiniband | grep shca); do"
+                  " rdma link delete $device; done;"
+                  "for cable in /sys/class/net/hawser_br/brif/*; do"
                   " ip link delete ${cable##*/}; done; ip link delete hawser_br;"
                   + "".join(f"ip netns delete {site.space};" for site in members)):
         for site in members:

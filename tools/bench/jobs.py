@@ -1,0 +1,255 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What clusters do, in one guest whose clock counts instructions: each takes 1 ns."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import adapters
+import hosts
+import nvme
+from compare import STACKS, Row
+from hosts import arranged
+from ipoib import Cluster, bring_up
+from job import Job, Member, Part, Phase
+from sites import Site, sites
+from tap import eventually
+
+HOST = hosts.alone()
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The adapters, and whether connections have QPs."""
+
+    name: str
+    qps: bool
+    profile: str = "none"
+
+
+NO_QPS, QPS, MLX5 = Setting("no QPs", False), Setting("QPs", True), Setting("mlx5", True, "mlx5")
+
+
+@dataclass(frozen=True)
+class Result:
+    """Seconds until the last connect, the same for disconnects, and each connect's seconds."""
+
+    connect: float
+    disconnect: float
+    failed: int
+    times: list[float]
+
+
+def reload(stack: str) -> None:
+    HOST.use("none")
+    HOST.use(stack)
+
+
+def set_netns_mode(mode: str) -> None:
+    """The kernel refuses until it has freed the namespaces that were deleted."""
+    eventually(lambda: HOST.run(f"rdma system set netns {mode} || :"), "", "the error")
+
+
+def lift_shared_limits() -> None:
+    """Real hosts would each have these to themselves."""
+    HOST.run("sysctl -q net.core.netdev_max_backlog=64000 net.ipv4.neigh.default.gc_thresh2=32768"
+             " net.ipv4.neigh.default.gc_thresh3=65536")
+
+
+@contextmanager
+def roce(count: int, setting: Setting) -> Iterator[list[Site]]:
+    """Each host sees only its own adapter, as a real one does."""
+    members = [Site(HOST, number + 1) for number in range(count)]
+    set_netns_mode("exclusive")
+    lift_shared_limits()
+    with (adapters.profile(HOST, setting.profile), sites(HOST, *members),
+          arranged(HOST, ";".join(f"rdma dev set {each.device} netns {each.space}"
+                                  for each in members),
+                   ";".join(f"{each.enter} rdma link delete {each.device}" for each in members))):
+        yield members
+    set_netns_mode("shared")
+
+
+def run(parts: Sequence[Part], setting: Setting, window: int = 0, options: str = "") -> Result:
+    with Job(parts, window, setting.qps, options=options) as job:
+        connect, disconnect = job.phase(), job.phase()
+        return Result(connect.seconds, disconnect.seconds, disconnect.failed, job.connect_times())
+
+
+def on_both(work: Callable[[], Result], load: Callable[[str], None] = reload) -> list[Result]:
+    results = []
+    for stack in STACKS:
+        load(stack)
+        results.append(work())
+    return results
+
+
+def faster(work: str, seconds: Sequence[float], goal: float = 0) -> Row:
+    stock, ours = seconds
+    return (work, f"{stock * 1e3:.2f} ms", f"{ours * 1e3:.2f} ms, {stock / ours:.2f}x",
+            f"{goal:g}x faster" if goal else "", stock >= goal * ours)
+
+
+def spread(work: str, times: Sequence[list[float]]) -> Iterator[Row]:
+    yield faster(f"  {work}: median", [statistics.median(each) for each in times])
+    yield faster("    99th percentile", [sorted(each)[len(each) * 99 // 100] for each in times])
+    yield faster("    slowest", [max(each) for each in times])
+
+
+def rows(work: str, results: list[Result], life: float = 0, connect: float = 0) -> Iterator[Row]:
+    """`life` and `connect` are the goals for the whole job, and for its last connect."""
+    stock, ours = results
+    yield faster(work, [each.connect + each.disconnect for each in results], life)
+    yield faster("  until the last connect", [each.connect for each in results], connect)
+    yield from spread("a connect", [each.times for each in results])
+    yield "  ends that failed", str(stock.failed), str(ours.failed), "none", not ours.failed
+
+
+def pair(client: Member, server: Member, count: int) -> list[Part]:
+    return [Part(server, accepts=count), Part(client, [server], count)]
+
+
+def _between_two(work: str, counts: dict[Setting, int], window: int, goal: float) -> Iterator[Row]:
+    for setting, count in counts.items():
+        with roce(2, setting) as (client, server):
+            def warm_run() -> Result:
+                run(pair(client, server, 20), setting, 1)
+                return run(pair(client, server, count), setting, window)
+
+            yield from rows(f"{count:,} {work}, {setting.name}", on_both(warm_run), goal)
+
+
+def job_single() -> Iterator[Row]:
+    yield from _between_two("one at a time", {NO_QPS: 1000, QPS: 300, MLX5: 300}, 1, 1.2)
+
+
+def job_window() -> Iterator[Row]:
+    yield from _between_two("64 at a time", {NO_QPS: 2000, QPS: 1000, MLX5: 1000}, 64, 1)
+
+
+def job_burst() -> Iterator[Row]:
+    yield from _between_two("at once", {NO_QPS: 20000}, 0, 2)
+
+
+def job_burst_qps() -> Iterator[Row]:
+    yield from _between_two("at once", {QPS: 5000, MLX5: 5000}, 0, 2)
+
+
+def _incast(setting: Setting) -> Iterator[Row]:
+    with roce(65, setting) as (server, *clients):
+        parts = [Part(server, accepts=6400), *(Part(each, [server], 100) for each in clients)]
+        yield from rows(f"Incast of 64 x 100, {setting.name}",
+                        on_both(lambda: run(parts, setting)), connect=5)
+
+
+def job_incast() -> Iterator[Row]:
+    yield from _incast(NO_QPS)
+
+
+def job_incast_qps() -> Iterator[Row]:
+    yield from _incast(QPS)
+
+
+def job_incast_mlx5() -> Iterator[Row]:
+    yield from _incast(MLX5)
+
+
+def _all_to_all(members: Sequence[Member], setting: Setting) -> Result:
+    """Each host connects to every other, starting with its neighbour."""
+    return run([Part(member, [*members[index + 1:], *members[:index]], 1, len(members) - 1)
+                for index, member in enumerate(members)], setting)
+
+
+def job_all_roce() -> Iterator[Row]:
+    for setting in NO_QPS, QPS, MLX5:
+        with roce(32, setting) as members:
+            yield from rows(f"All-to-all of 32, RoCE, {setting.name}",
+                            on_both(lambda: _all_to_all(members, setting)), 2)
+
+
+def _all_to_all_ib(setting: Setting) -> Iterator[Row]:
+    def load(stack: str) -> None:
+        reload(stack)
+        bring_up(cluster.nodes, stack)
+
+    lift_shared_limits()
+    with Cluster(HOST, ["mlx5" if setting is MLX5 else "shca_ib"] * 32) as cluster:
+        for node in cluster.nodes:
+            node.mode = "datagram"
+        yield from rows(f"All-to-all of 32, InfiniBand, {setting.name}",
+                        on_both(lambda: _all_to_all(cluster.nodes, setting), load), 2)
+
+
+def job_all_ib() -> Iterator[Row]:
+    yield from _all_to_all_ib(NO_QPS)
+
+
+def job_all_ib_qps() -> Iterator[Row]:
+    yield from _all_to_all_ib(QPS)
+
+
+def job_all_ib_mlx5() -> Iterator[Row]:
+    yield from _all_to_all_ib(MLX5)
+
+
+def job_nvme() -> Iterator[Row]:
+    """cm_job plays the initiators: one kernel's nvme-rdma connects only one queue at a time."""
+    def work() -> Result:
+        with arranged(HOST, nvme.TARGET.format(address=target.address), nvme.NO_TARGET):
+            return run([Part(each, [target], 32) for each in initiators], setting, 1, "-N -p 4420")
+
+    # The target listens only in the initial namespace.
+    target = Site(HOST, 250)
+    for setting in QPS, MLX5:
+        with (roce(16, setting) as initiators,
+              arranged(HOST, "ip link add target mtu 9000 up type veth peer target_p mtu 9000;"
+                       "ip link set target_p master hawser_br up;"
+                       "sysctl -q net.ipv4.conf.hawser_br.arp_ignore=1;"
+                       f"ip address add {target.address}/24 dev target", "ip link delete target"),
+              adapters.adapter(HOST, target.device, "shca_roce", "target")):
+            target.await_gid(target.device, target.address)
+            yield from rows(f"NVMe, 16 x 32 queues, {setting.name}", on_both(work), connect=1.2)
+
+
+def _kill(client: Member, server: Member, setting: Setting,
+          count: int) -> tuple[Phase, list[float]]:
+    """Five processes hold the connections, since a destination has only 28,232 local ports."""
+    with ExitStack() as stack:
+        victims = [stack.enter_context(Job(pair(client, server, count // 5), 64, setting.qps, 10))
+                   for _ in range(5)]
+        for job in victims:
+            job.phase()
+        bystander = stack.enter_context(Job(pair(client, server, 100), 1, setting.qps))
+
+        began = time.monotonic_ns()
+        for job in victims:
+            job.kill(client)
+        connecting = bystander.begin()
+        ends = [job.finish(began) for job in victims]
+        bystander.finish(connecting)
+        bystander.phase()
+        return (Phase(max(end.seconds for end in ends), sum(end.failed for end in ends)),
+                bystander.connect_times())
+
+
+def _killed(setting: Setting, count: int) -> Iterator[Row]:
+    results = []
+    with roce(2, setting) as (client, server):
+        for stack in STACKS:
+            reload(stack)
+            results.append(_kill(client, server, setting, count))
+    (stock, stock_times), (ours, our_times) = results
+    yield faster(f"A job of {count:,} is killed, {setting.name}", [stock.seconds, ours.seconds], 2)
+    yield from spread("a new connect", [stock_times, our_times])
+    yield "  ends never told", str(stock.failed), str(ours.failed), "none", not ours.failed
+
+
+def job_killed() -> Iterator[Row]:
+    yield from _killed(NO_QPS, 100000)
+
+
+def job_killed_qps() -> Iterator[Row]:
+    for setting in QPS, MLX5:
+        yield from _killed(setting, 5000)
