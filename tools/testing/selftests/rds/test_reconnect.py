@@ -5,7 +5,6 @@
 import errno
 import socket
 import time
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -13,45 +12,20 @@ import lib_path  # noqa: F401
 import hosts
 import rds
 import tap
-from cm_harness import parameter
 from matchers import above, at_most
 from rds import Socket, await_connection, sysctl
-from rds_peer import FAMILIES, Network, Peer
+from rds_harness import PORT, THEIRS, cases, to_us, wire
+from rds_peer import FAMILIES
 from rds_wire import ACK_REQUIRED, MAP, NUMBERED, RETRANSMITTED, Frame, congestion_map
 from tap import equal, eventually
 from ucm import refused
 
 HOST = hosts.alone()
-PORT, THEIRS = 4000, 5000
 N = NUMBERED
-network = None
-
-
-@contextmanager
-def wire():
-    global network
-    HOST.use("hawser")
-    with Network() as network, parameter("early_resend", "N"):
-        yield
-        HOST.load_rds("none")
-
-
-def run_script(script, *arguments, family="IPv4", we_are_lower=True):
-    """Run a script on fresh modules. No timeout expires unless the script lowers it."""
-    HOST.load_rds("hawser", "rdma")
-    with ExitStack() as stack:
-        for name in "connect_timeout_ms", "heartbeat_ms", "heartbeat_timeout_ms":
-            stack.enter_context(sysctl(name, 600000))
-        peer = Peer(network, family, we_are_lower)
-        script(peer, stack.enter_context(Socket(peer.us, PORT)), *arguments)
 
 
 def counted(**expected):
     eventually(rds.drops, expected, "the reasons")
-
-
-def to_us(sequence, payload, **others):
-    return Frame(sequence, payload, THEIRS, PORT, **others)
 
 
 def carries(peer, link, ours, sequence=1):
@@ -212,7 +186,7 @@ def a_neighbour_or_netdev_event_ends_the_backoff(peer, ours):
         counted(rejected=2)
         await_connection(state="waiting")
         HOST.run(f"ip neighbour del {peer.address} dev hawser0;"
-                 f"ip neighbour replace {peer.address} lladdr {network.PEER_MAC} dev hawser0")
+                 f"ip neighbour replace {peer.address} lladdr {peer.network.PEER_MAC} dev hawser0")
         peer.message(peer.expect_req(), "rej", b"\1", reason=28)
         counted(rejected=3)
         await_connection(state="waiting")
@@ -376,11 +350,6 @@ def silent_operations_hold_up_no_acknowledgment(peer, ours):
     ahead = peer.writes_before_frame(link)
     equal(ahead, above(0) & at_most(ring), "the writes ahead of it")
     equal(peer.frame(link).ack, 1)
-
-
-def cases(*scripts, suffix="", arguments=(), **how):
-    return [(name + suffix, partial(run_script, script, *arguments, **how))
-            for name, script in tap.named(*scripts)]
 
 
 tap.run(tap.fixture.around(wire, [
