@@ -139,7 +139,7 @@ static void cm_queue_update(struct cm_pace *p, struct cm_service_queue *queue)
 
 static struct cm_service_queue *cm_queue_of(struct cm_pace *p, struct cm_pace_entry *e)
 {
-	return e->queue ?: &p->teardown;
+	return e->queue ?: &p->teardown[e->lane];
 }
 
 /* Stop counting @e against its service's limit. The caller has dequeued it. */
@@ -160,6 +160,8 @@ void cm_queue_init(struct cm_service_queue *queue, unsigned int limit)
 
 void cm_pace_init(struct cm_pace *p)
 {
+	unsigned int lane;
+
 	*p = (struct cm_pace) {
 		.max_response_time = CM_PEAK_INIT,
 		.cwnd = CM_CWND_INIT,
@@ -169,7 +171,8 @@ void cm_pace_init(struct cm_pace *p)
 	INIT_LIST_HEAD(&p->urgent);
 	INIT_LIST_HEAD(&p->responses);
 	INIT_LIST_HEAD(&p->queues);
-	cm_queue_init(&p->teardown, UINT_MAX);
+	for (lane = 0; lane < CM_TEARDOWN_LANES; lane++)
+		cm_queue_init(&p->teardown[lane], UINT_MAX);
 	INIT_LIST_HEAD(&p->scheduled);
 	INIT_LIST_HEAD(&p->rtx_queue);
 	INIT_LIST_HEAD(&p->lost);
@@ -266,7 +269,7 @@ void cm_pace_expedite(struct cm_pace *p, struct cm_pace_entry *e)
 	if (list_empty(&e->node) || e->credited)
 		return;
 	list_move_tail(&e->node, &p->responses);
-	cm_queue_update(p, &p->teardown);
+	cm_queue_update(p, cm_queue_of(p, e));
 }
 
 /* Remove @e from the pacer. Does nothing if it has been removed already. */
@@ -286,6 +289,15 @@ void cm_pace_abort(struct cm_pace *p, struct cm_pace_entry *e)
 	cm_entry_arm(p, e);
 }
 
+/* The next first transmission among those that wait for the window. */
+static struct cm_pace_entry *cm_pace_next_unsent(struct cm_pace *p)
+{
+	struct cm_service_queue *queue = list_first_entry_or_null(&p->queues,
+								  struct cm_service_queue, node);
+
+	return cm_first_queued(&p->responses) ?: queue ? cm_first_queued(&queue->waiting) : NULL;
+}
+
 void cm_pace_abort_all(struct cm_pace *p)
 {
 	struct timerqueue_node *node, *next;
@@ -298,8 +310,7 @@ void cm_pace_abort_all(struct cm_pace *p)
 		if (!e->aborted)
 			cm_pace_abort(p, e);
 	}
-	while ((e = cm_first_queued(&p->urgent) ?: cm_first_queued(&p->responses) ?:
-		    cm_first_queued(&p->teardown.waiting)))
+	while ((e = cm_first_queued(&p->urgent) ?: cm_pace_next_unsent(p)))
 		cm_pace_abort(p, e);
 }
 
@@ -349,15 +360,6 @@ static void cm_pace_age_window(struct cm_pace *p, ktime_t now)
 static struct cm_pace_entry *cm_pace_next_lost(struct cm_pace *p)
 {
 	return p->tokens >= CM_RETRANSMIT_COST ? cm_first_rtx(&p->lost) : NULL;
-}
-
-/* The next first transmission among those that wait for the window. */
-static struct cm_pace_entry *cm_pace_next_unsent(struct cm_pace *p)
-{
-	struct cm_service_queue *queue = list_first_entry_or_null(&p->queues,
-								  struct cm_service_queue, node);
-
-	return cm_first_queued(&p->responses) ?: queue ? cm_first_queued(&queue->waiting) : NULL;
 }
 
 /* The next retransmit among those that wait for the window; lost entries come first. */

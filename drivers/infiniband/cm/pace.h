@@ -25,6 +25,12 @@
 /* Most outstanding requests to one service; below rdma_ucm's largest backlog of 1,024. */
 #define CM_SERVICE_LIMIT	1000
 
+/*
+ * Teardown messages wait in this many queues, chosen by their service. One queue would keep only
+ * one of the peer's servers busy at a time.
+ */
+#define CM_TEARDOWN_LANES	8
+
 /* A peer or a service that has not responded for this long counts as silent. */
 #define CM_SILENCE_TIME		(250 * NSEC_PER_MSEC)
 
@@ -91,6 +97,7 @@ struct cm_service_queue {
  *	request
  * @is_teardown: it is a DREQ, DREP or REJ
  * @fixed_deadline: an MRA does not move @deadline
+ * @lane: which teardown queue it waits in, if it has no @queue
  * @retries: scheduled retransmits that are left
  * @interval: time between scheduled retransmits
  * @timeout: how long to wait for the response, over all retries
@@ -123,6 +130,7 @@ struct cm_pace_entry {
 	bool is_connect;
 	bool is_teardown;
 	bool fixed_deadline;
+	u8 lane;
 	u32 retries;
 	ktime_t interval;
 	ktime_t timeout;
@@ -152,7 +160,7 @@ struct cm_pace_entry {
  * @responses: unsent RTUs, MRAs and SIDR REPs, and expedited teardown messages. They are sent
  *	before @queues, so that no DREQ overtakes the RTU of its connection.
  * @queues: the service queues that have an entry to send, in round-robin order
- * @teardown: the one queue for all DREQs, DREPs and REJs
+ * @teardown: the queues for DREQs, DREPs and REJs
  * @scheduled: entries whose scheduled retransmit waits for the window
  * @rtx_queue: sent entries that may be fast retransmitted, in the order of their latest send
  * @lost: entries whose RTO has passed after a later entry had its response
@@ -192,7 +200,7 @@ struct cm_pace {
 	struct list_head urgent;
 	struct list_head responses;
 	struct list_head queues;
-	struct cm_service_queue teardown;
+	struct cm_service_queue teardown[CM_TEARDOWN_LANES];
 	struct list_head scheduled;
 	struct list_head rtx_queue;
 	struct list_head lost;

@@ -20,6 +20,7 @@ static struct message messages[3000];
 static struct cm_pace pace;
 static unsigned int added, sends, pings;
 static bool is_connect;
+static u8 lane;
 static struct message *pinged;
 static ktime_t now;
 static u32 cookie;
@@ -72,7 +73,7 @@ static struct message *add_to(struct cm_service_queue *queue, enum cm_entry_kind
 	*m = (struct message) {
 		.entry = {
 			.kind = kind, .queue = queue, .fast_retransmit = request,
-			.interval = INTERVAL, .is_connect = is_connect,
+			.interval = INTERVAL, .is_connect = is_connect, .lane = lane,
 			.retries = request ? 15 : 0, .timeout = request ? TIMEOUT : INTERVAL,
 		},
 	};
@@ -105,6 +106,7 @@ static void start(void)
 	now = NSEC_PER_SEC;
 	added = 0;
 	is_connect = false;
+	lane = 0;
 	add(1, CM_ENTRY_REQUEST);
 	pass(MS);
 	respond(messages);
@@ -492,6 +494,25 @@ static void new_connects_pass_a_full_window_within_the_reserve(void)
 	EQUAL(m[ARRAY_SIZE(queues) - 1].sends, 1);
 }
 
+static void teardown_lanes_take_turns(void)
+{
+	struct message *first, *second;
+
+	start();
+	add(CM_CWND_MAX, CM_ENTRY_DETACHED);
+	first = add(1000, CM_ENTRY_DETACHED);
+	lane = CM_TEARDOWN_LANES - 1;
+	second = add(1000, CM_ENTRY_DETACHED);
+	for (struct message *m = &messages[1]; m < first; m++)
+		respond(m);
+	CHECK(first[10].sends && second[10].sends);
+	EQUAL(second[10].entry.first_seq - second[9].entry.first_seq, 2);
+
+	cm_pace_abort_all(&pace);
+	pass(0);
+	CHECK(first[999].expired_at && second[999].expired_at);
+}
+
 static void a_service_that_responds_gets_its_requests_in_order(void)
 {
 	struct cm_service_queue queue;
@@ -573,6 +594,7 @@ int main(void)
 		CASE(a_host_that_was_paused_loses_no_try),
 		CASE(abort_takes_everything),
 		CASE(new_connects_pass_a_full_window_within_the_reserve),
+		CASE(teardown_lanes_take_turns),
 		CASE(a_service_that_responds_gets_its_requests_in_order),
 		CASE(a_dead_peer_that_was_never_pinged_gets_retransmits_slowly),
 		CASE(an_unknown_peer_that_blocks_is_pinged),
