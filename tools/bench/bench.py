@@ -21,7 +21,8 @@ BENCHMARKS = [(local.slab, 2), (local.storms, 2), (local.scale, 2), (links.lost_
               (verbs.between, 1), (verbs.failover, 1), (verbs.size_curve, 1), (verbs.within, 2),
               (verbs.idle_qps, 2), (verbs.xrc, 1), (verbs.all_to_all, 2),
               (ip.ipoib, 1), (ip.ipoib_within, 1), (ip.idle_peers, 2),
-              (datagrams.brownout, 1), (datagrams.qperf, 1), (datagrams.idle_rds, 1)]
+              (datagrams.brownout, 1), (datagrams.qperf, 1), (datagrams.qperf_tcp, 1),
+              (datagrams.idle_rds, 1)]
 
 
 def on_cpus(count: int, bench: Benchmark) -> Iterator[Row]:

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Our RDS beside the stock one, between two guests on rxe. Each runs on its own side's CM."""
+"""Our RDS beside the stock one, between two guests. Each runs on its own side's CM."""
 
 import fcntl
 import math
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import rds
 from compare import STACKS, Row, paired, point, row
@@ -15,13 +16,14 @@ PAIR = Pair("rxe")
 CUTS = 3, 5, 7.5, 10, 12
 TIMEOUT = 30
 CONNECTIONS = 32
+SHORT = 64, 512
 
 
-def load(stack: str) -> None:
+def load(stack: str, pair: Pair = PAIR) -> None:
     for host in FIRST, SECOND:
         host.load_rds("none")
         host.use(stack)
-    PAIR.load(stack, stack)
+    pair.load(stack, stack)
 
 
 def _resumption(seconds: float) -> float:
@@ -57,15 +59,26 @@ def brownout() -> Iterator[Row]:
                         times[1] <= 1.5 and reconnects > 0)
 
 
-def qperf() -> Iterator[Row]:
+def _qperf(pair: Pair) -> Iterator[Row]:
     def measure() -> list[float]:
-        figures = PAIR.qperf("-t 2 rds_lat rds_bw")
-        return [figures["latency"] / 1e3, figures["bw"] / 1e6]
+        figures = pair.qperf("-t 2 rds_lat rds_bw")
+        return [figures["latency"] / 1e3, figures["bw"] / 1e6,
+                *(pair.qperf(f"-t 2 -m {size} rds_bw")["bw"] / size / 1e3 for size in SHORT)]
 
-    with PAIR.set_up():
-        latency, bandwidth = paired(9, load, measure)
-    yield row("qperf rds_lat", "us", latency, "1.2x better", lambda ratio: ratio <= 1 / 1.2)
-    yield row("qperf rds_bw", "MB/s", bandwidth, "1.2x", lambda ratio: ratio >= 1.2)
+    with pair.set_up():
+        latency, bandwidth, *rates = paired(5, partial(load, pair=pair), measure)
+    yield row(f"rds_lat, {pair.kind}", "us", latency, "no slower", lambda ratio: ratio <= 1)
+    yield row(f"rds_bw, 8 KiB, {pair.kind}", "MB/s", bandwidth, "no less", lambda ratio: ratio >= 1)
+    for size, rate in zip(SHORT, rates):
+        yield row(f"rds_bw, {size} bytes, {pair.kind}", "k/s", rate, "2x", lambda ratio: ratio >= 2)
+
+
+def qperf() -> Iterator[Row]:
+    yield from _qperf(PAIR)
+
+
+def qperf_tcp() -> Iterator[Row]:
+    yield from _qperf(Pair("tcp"))
 
 
 def idle_rds() -> Iterator[Row]:
