@@ -4,6 +4,7 @@
 
 #include "wire.h"
 
+EXPORT_SYMBOL_NS_GPL(rds_bundle_next, HAWSER_NS);
 EXPORT_SYMBOL_NS_GPL(rds_fragment_check, HAWSER_NS);
 EXPORT_SYMBOL_NS_GPL(rds_header_parse, HAWSER_NS);
 EXPORT_SYMBOL_NS_GPL(rds_header_csum_ok, HAWSER_NS);

@@ -46,6 +46,7 @@ struct rds_msg *rds_msg_alloc(u32 length, gfp_t gfp)
 		bvec_set_virt(&msg->vecs[msg->nr_vecs++], &msg->vecs[1], length);
 	return msg;
 }
+EXPORT_SYMBOL_NS_GPL(rds_msg_alloc, HAWSER_NS);
 
 /* Allocates the message for a received header that rds_header_parse() has accepted. */
 struct rds_msg *rds_msg_alloc_rx(const struct rds_hdr_info *hdr, gfp_t gfp)

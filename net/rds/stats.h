@@ -36,6 +36,7 @@ struct rds_conn_key;
 	C(ib_rdma_mr_1m_alloc) C(ib_rdma_mr_1m_free) C(ib_rdma_mr_1m_used) \
 	C(ib_rdma_mr_1m_pool_flush) C(ib_rdma_mr_1m_pool_wait) C(ib_rdma_mr_1m_pool_depleted) \
 	C(ib_rdma_mr_8k_reused) C(ib_rdma_mr_1m_reused) C(ib_atomic_cswp) C(ib_atomic_fadd) \
+	C(ib_tx_bundled) \
 	/* TCP */ \
 	C(tcp_data_ready_calls) C(tcp_write_space_calls) C(tcp_sndbuf_full) C(tcp_connect_raced) \
 	C(tcp_listen_closed_stale)

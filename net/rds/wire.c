@@ -5,6 +5,7 @@
  */
 #include <linux/kernel.h>
 #include <linux/minmax.h>
+#include <linux/string.h>
 #include <linux/unaligned.h>
 #include <net/checksum.h>
 
@@ -147,4 +148,22 @@ enum rds_reason rds_fragment_check(const struct rds_hdr_info *first, const struc
 	    hdr->src_port != first->src_port || hdr->dst_port != first->dst_port)
 		return RDS_WHY_BAD_FRAGMENT;
 	return length == min(first->length - offset, full) ? RDS_OK : RDS_WHY_BAD_FRAGMENT;
+}
+
+/*
+ * Parses the header at @at, in a bundle that ends at @end. Returns the message's payload, which
+ * the next header follows; or NULL if the bundle is malformed.
+ */
+const u8 *rds_bundle_next(struct rds_hdr_info *hdr, const u8 *at, const u8 *end)
+{
+	struct rds_header header;
+	size_t left = end - at;
+
+	if (left < sizeof(header))
+		return NULL;
+	memcpy(&header, at, sizeof(header));
+	if (rds_header_parse(hdr, &header) || hdr->flags & RDS_FLAG_BUNDLE ||
+	    hdr->length > min_t(size_t, left - sizeof(header), RDS_MAX_BUNDLED))
+		return NULL;
+	return at + sizeof(header);
 }

@@ -11,6 +11,9 @@
 #define RDS_CONG_MAP_BYTES	8192
 #define RDS_MAX_PATHS		8
 
+/* The longest payload of a message in a bundle. */
+#define RDS_MAX_BUNDLED		1024
+
 /* No socket can be bound to either of these ports. */
 #define RDS_PORT_PING		0
 #define RDS_PORT_HANDSHAKE	1
@@ -18,6 +21,7 @@
 #define RDS_FLAG_CONG_BITMAP	0x01
 #define RDS_FLAG_ACK_REQUIRED	0x02
 #define RDS_FLAG_RETRANSMITTED	0x04
+#define RDS_FLAG_BUNDLE		0x80	/* Hawser only, on a link that has negotiated it */
 
 /* The header as it is on the wire. */
 struct rds_header {
@@ -69,6 +73,7 @@ void rds_header_set_ack_csum(struct rds_header *header, u64 ack);
 bool rds_header_csum_ok(const struct rds_header *header);
 enum rds_reason rds_fragment_check(const struct rds_hdr_info *first, const struct rds_hdr_info *hdr,
 				   u32 offset, u32 length, u32 full);
+const u8 *rds_bundle_next(struct rds_hdr_info *hdr, const u8 *at, const u8 *end);
 
 /* Whether this is an ACK frame, which RDMA sends only to carry the ack field. */
 static inline bool rds_hdr_is_ack(const struct rds_hdr_info *hdr)

@@ -106,6 +106,8 @@ static void rds_rdma_fill_conn_param(struct rds_rdma_link *rl, struct rdma_conn_
 	if (rds_dev_max_sge(rl->dev) < RDS_MAX_SGE)
 		pdata.attempt.epoch = 0;
 	rl->frag_segs = pdata.attempt.epoch ? RDS_LONG_FRAG_SEGS : 1;
+	pdata.bundles &= !!pdata.attempt.epoch;
+	rl->bundles = pdata.bundles;
 	*param = (struct rdma_conn_param) {
 		.private_data = bytes,
 		.private_data_len = rds_private_data_build(bytes, &pdata, rds_rdma_is_ipv6(rl)),
@@ -119,7 +121,9 @@ static void rds_rdma_fill_conn_param(struct rds_rdma_link *rl, struct rdma_conn_
 
 static enum rds_reason rds_rdma_send_req(struct rds_rdma_link *rl)
 {
-	struct rds_private_data pdata = { .version = RDS_VERSION_3_1, .attempt = rl->link.attempt };
+	struct rds_private_data pdata = {
+		.version = RDS_VERSION_3_1, .attempt = rl->link.attempt, .bundles = true,
+	};
 	struct rdma_conn_param param;
 	u8 bytes[RDS_PRIVATE_DATA_MAX];
 
@@ -158,6 +162,7 @@ static enum rds_reason rds_rdma_handle_rep(struct rds_rdma_link *rl,
 		return reason ?: RDS_WHY_BAD_VERSION;
 	if (!pdata.attempt.epoch)
 		rl->frag_segs = 1;
+	rl->bundles &= pdata.bundles;
 	return rds_rx_fill(rl) ? RDS_WHY_NO_RESOURCE : RDS_OK;
 }
 

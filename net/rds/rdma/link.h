@@ -27,6 +27,7 @@ struct rds_info;
  * @dev_node: in rds_dev.links
  * @cq: the CQ of both the send and the receive queue
  * @frag_segs: the segments in a full fragment: 1 or RDS_LONG_FRAG_SEGS
+ * @bundles: both ends have agreed to bundles
  * @started: @poll has been initialised
  * @poll: processes @cq in softirq context
  * @wcs: the buffer for ib_poll_cq()
@@ -34,7 +35,7 @@ struct rds_info;
  * @rx: the receive ring
  * @rcu: for freeing it; hns may still be in the CQ's handler when the CQ is destroyed
  *
- * Until the link is established, the handler mutex of @id guards @closing to @frag_segs.
+ * Until the link is established, the handler mutex of @id guards @closing to @bundles.
  */
 struct rds_rdma_link {
 	struct rds_link link;
@@ -47,6 +48,7 @@ struct rds_rdma_link {
 	struct list_head dev_node;
 	struct ib_cq *cq;
 	u32 frag_segs;
+	bool bundles;
 	bool started;
 	struct irq_poll poll;
 	struct ib_wc wcs[16];

@@ -11,6 +11,9 @@
 #define RDS_MINORS		0x0003
 #define RDS_VERSION_4_0		0x0400
 
+/* In the mask of minor versions, where a receiver ignores the bits that it does not know. */
+#define RDS_MINOR_BUNDLES	0x8000
+
 /* "HW". It precedes the epoch, in bytes that other implementations leave as padding. */
 #define RDS_HAWSER_MAGIC	0x4857
 
@@ -40,7 +43,8 @@ u8 rds_private_data_build(u8 *bytes, const struct rds_private_data *pdata, bool 
 	memcpy(bytes + size, pdata->to + skip, size);
 	memset(rest, 0, RDS_REST_SIZE);
 	put_unaligned_be16(pdata->version, rest + RDS_AT_VERSION);
-	put_unaligned_be16(RDS_MINORS, rest + RDS_AT_MINORS);
+	put_unaligned_be16(RDS_MINORS | (pdata->bundles ? RDS_MINOR_BUNDLES : 0),
+			   rest + RDS_AT_MINORS);
 	rest[RDS_AT_TOS] = pdata->tos;
 	rest[RDS_AT_NUMBER] = pdata->attempt.number;
 	if (pdata->attempt.epoch) {
@@ -70,6 +74,7 @@ enum rds_reason rds_private_data_parse(struct rds_private_data *pdata, const u8 
 	memcpy(pdata->to + skip, bytes + size, size);
 	if (get_unaligned_be16(rest + RDS_AT_MAGIC) == RDS_HAWSER_MAGIC)
 		pdata->attempt.epoch = get_unaligned_be16(rest + RDS_AT_EPOCH);
+	pdata->bundles = pdata->attempt.epoch && pdata->minors & RDS_MINOR_BUNDLES;
 	return RDS_OK;
 }
 

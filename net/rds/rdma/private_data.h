@@ -24,6 +24,7 @@
  * @tos: the type of service
  * @attempt: the attempt of the REQ, which the REP echoes. A sender that gives an epoch is Hawser,
  *     and accepts 16 KiB fragments
+ * @bundles: a REQ offers bundles, and a REP accepts them; valid only with an epoch
  */
 struct rds_private_data {
 	u8 from[16];
@@ -32,6 +33,7 @@ struct rds_private_data {
 	u16 minors;
 	u8 tos;
 	struct rds_attempt attempt;
+	bool bundles;
 };
 
 u8 rds_private_data_build(u8 *bytes, const struct rds_private_data *pdata, bool ipv6);

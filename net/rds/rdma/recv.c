@@ -264,6 +264,43 @@ static enum rds_reason rds_rx_fragment(struct rds_rdma_link *rl, const struct rd
 	return rx->msg && rds_rx_payload(rl, buffer, length) ? RDS_OK : RDS_WHY_NO_RESOURCE;
 }
 
+static enum rds_reason rds_rx_bundled(struct rds_rdma_link *rl, const u8 *at, const u8 *end,
+				      struct rds_ack_state *acks)
+{
+	enum rds_reason reason = RDS_OK;
+	struct rds_hdr_info hdr;
+
+	for (; at < end && !reason; at += hdr.length) {
+		at = rds_bundle_next(&hdr, at, end);
+		if (!at)
+			return RDS_WHY_BAD_FRAGMENT;
+		rds_count(ib_rx_total_incs);
+		rl->rx.msg = rds_msg_alloc_rx(&hdr, RDS_RX_GFP);
+		if (!rl->rx.msg)
+			return RDS_WHY_NO_RESOURCE;
+		if (hdr.length)
+			memcpy(bvec_virt(rl->rx.msg->vecs), at, hdr.length);
+		reason = rds_rx_deliver(rl, acks);
+	}
+	return reason;
+}
+
+/* Delivers the messages of a bundle, up to the first error. */
+static enum rds_reason rds_rx_bundle(struct rds_rdma_link *rl, const struct rds_hdr_info *hdr,
+				     struct rds_rx_buffer *buffer, u32 length,
+				     struct rds_ack_state *acks)
+{
+	const u8 *bytes = buffer->segs[0];
+	enum rds_reason reason;
+
+	if (rl->rx.msg || length != hdr->length || length > RDS_SEG_SIZE)
+		return RDS_WHY_BAD_FRAGMENT;
+	ib_dma_sync_single_for_cpu(rl->dev->ib, buffer->sges[1].addr, length, DMA_FROM_DEVICE);
+	reason = rds_rx_bundled(rl, bytes, bytes + length, acks);
+	ib_dma_sync_single_for_device(rl->dev->ib, buffer->sges[1].addr, length, DMA_FROM_DEVICE);
+	return reason;
+}
+
 static enum rds_reason rds_rx_frame(struct rds_rdma_link *rl, struct rds_rx_buffer *buffer,
 				    u32 length, struct rds_ack_state *acks)
 {
@@ -283,6 +320,8 @@ static enum rds_reason rds_rx_frame(struct rds_rdma_link *rl, struct rds_rx_buff
 		return reason;
 	if (rds_hdr_is_ack(&hdr))
 		rds_count(ib_ack_received);
+	else if (rl->bundles && hdr.flags & RDS_FLAG_BUNDLE)
+		reason = rds_rx_bundle(rl, &hdr, buffer, length - sizeof(header), acks);
 	else
 		reason = rds_rx_fragment(rl, &hdr, buffer, length - sizeof(header));
 	if (reason)

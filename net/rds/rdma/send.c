@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Posts operations, fragments and ACK frames to the send queue, and handles their completions.
+ * Posts operations, fragments, bundles and ACK frames, and handles their completions.
  *
  * Slots are allocated and freed in order, so one signaled completion frees all the slots before
  * it. The caller holds the link's lock, unless a function's comment says otherwise.
@@ -12,6 +12,7 @@
 #include "../op.h"
 #include "../stats.h"
 #include "../wire.h"
+#include "bundle.h"
 #include "device.h"
 #include "frag.h"
 #include "link.h"
@@ -24,6 +25,9 @@
  * ring refills it.
  */
 #define RDS_SOLICIT_SEGS	16
+
+/* Short messages are bundled while a completion is to come for this many work requests. */
+#define RDS_BUNDLE_BACKLOG	32
 
 union rds_wr {
 	struct ib_send_wr send;
@@ -111,11 +115,11 @@ static void rds_tx_fail(struct rds_rdma_link *rl, enum rds_reason reason)
 }
 
 /* The slot stays allocated even if it is never posted. rds_tx_cleanup() then frees it. */
-static struct rds_slot *rds_tx_alloc_slot(struct rds_tx *tx, bool is_op)
+static struct rds_slot *rds_tx_alloc_slot(struct rds_tx *tx, struct rds_msg *msg, bool is_op)
 {
 	struct rds_slot *slot = &tx->slots[rds_tx_index(tx, tx->head++)];
 
-	slot->msg = tx->msg ? rds_msg_get(tx->msg) : NULL;
+	slot->msg = msg ? rds_msg_get(msg) : NULL;
 	slot->is_op = is_op;
 	slot->ends_op = false;
 	slot->nr_sges = 0;
@@ -175,7 +179,7 @@ static void rds_tx_put_msg(struct rds_tx *tx)
 static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 {
 	struct rds_tx *tx = &rl->tx;
-	struct rds_slot *slot = rds_tx_alloc_slot(tx, true);
+	struct rds_slot *slot = rds_tx_alloc_slot(tx, tx->msg, true);
 	struct rds_op *op = tx->msg->op;
 	bool atomic = op->kind != RDS_OP_READ && op->kind != RDS_OP_WRITE;
 	u32 max_val = rds_dev_max_sge(rl->dev);
@@ -221,20 +225,22 @@ static enum rds_reason rds_tx_op(struct rds_rdma_link *rl)
 	return RDS_OK;
 }
 
-/* Allocates a slot with the header of the next fragment, or of an ACK frame if tx->msg is NULL. */
-static struct rds_slot *rds_tx_alloc_frame(struct rds_rdma_link *rl)
+/* Allocates a slot with the header of @msg, or of an ACK frame if that is NULL. */
+static struct rds_slot *rds_tx_alloc_frame(struct rds_rdma_link *rl, struct rds_msg *msg)
 {
 	static const struct rds_hdr_info ack_frame;
 	struct rds_tx *tx = &rl->tx;
 	u32 index = rds_tx_index(tx, tx->head), size = sizeof(*tx->headers);
-	struct rds_slot *slot = rds_tx_alloc_slot(tx, false);
+	struct rds_slot *slot = rds_tx_alloc_slot(tx, msg, false);
 	u64 dma = tx->headers_dma + index * size;
 
 	ib_dma_sync_single_for_cpu(rl->dev->ib, dma, size, DMA_TO_DEVICE);
-	rds_header_build(&tx->headers[index], tx->msg ? &tx->msg->hdr : &ack_frame);
+	rds_header_build(&tx->headers[index], msg ? &msg->hdr : &ack_frame);
 	rds_header_set_ack_csum(&tx->headers[index], tx->ack);
 	ib_dma_sync_single_for_device(rl->dev->ib, dma, size, DMA_TO_DEVICE);
 	slot->sges[slot->nr_sges++] = (struct ib_sge) { dma, size, rl->dev->pd->local_dma_lkey };
+	if (msg && tx->ack_pending)
+		rds_count(ib_ack_send_piggybacked);
 	tx->ack_pending = false;
 	return slot;
 }
@@ -248,12 +254,10 @@ static enum rds_reason rds_tx_fragment(struct rds_rdma_link *rl)
 	u32 segs = DIV_ROUND_UP(msg->hdr.length, RDS_SEG_SIZE);
 	struct rds_slot *slot;
 
-	if (tx->ack_pending)
-		rds_count(ib_ack_send_piggybacked);
 	if (tx->fence)
 		wr.send_flags |= IB_SEND_FENCE;
 	tx->fence = false;
-	slot = rds_tx_alloc_frame(rl);
+	slot = rds_tx_alloc_frame(rl, msg);
 	while (slot->nr_sges <= rl->frag_segs && tx->seg < segs)
 		if (!rds_slot_add_seg(rl->dev, slot, msg, tx->seg++))
 			return RDS_WHY_NO_RESOURCE;
@@ -273,7 +277,42 @@ static enum rds_reason rds_tx_ack(struct rds_rdma_link *rl)
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .send_flags = IB_SEND_SOLICITED };
 
 	rds_count(ib_ack_sent);
-	return rds_tx_post(rl, rds_tx_alloc_frame(rl), &wr) ? RDS_WHY_BROKEN : RDS_OK;
+	return rds_tx_post(rl, rds_tx_alloc_frame(rl, NULL), &wr) ? RDS_WHY_BROKEN : RDS_OK;
+}
+
+static bool rds_tx_is_backlogged(const struct rds_tx *tx)
+{
+	return (s32)(tx->last_signaled - tx->tail) >= RDS_BUNDLE_BACKLOG;
+}
+
+/* Copies the current message to the open bundle, or to a new one. Returns whether it did. */
+static bool rds_tx_add_to_bundle(struct rds_rdma_link *rl)
+{
+	struct rds_tx *tx = &rl->tx;
+
+	if (!rl->bundles || !rds_msg_may_bundle(tx->msg))
+		return false;
+	if (!tx->bundle && rds_tx_is_backlogged(tx))
+		tx->bundle = rds_bundle_alloc();
+	return tx->bundle && rds_bundle_add(tx->bundle, tx->msg);
+}
+
+/* A bundle stays open only while nothing waits behind it, and a completion will push it. */
+static bool rds_tx_bundle_is_due(const struct rds_tx *tx)
+{
+	return tx->bundle && (tx->msg || tx->ack_pending || !rds_tx_is_backlogged(tx));
+}
+
+static enum rds_reason rds_tx_bundle(struct rds_rdma_link *rl)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .send_flags = IB_SEND_SOLICITED };
+	struct rds_slot *slot = rds_tx_alloc_frame(rl, rl->tx.bundle);
+
+	rds_msg_put(rl->tx.bundle);
+	rl->tx.bundle = NULL;
+	if (!rds_slot_add_seg(rl->dev, slot, slot->msg, 0))
+		return RDS_WHY_NO_RESOURCE;
+	return rds_tx_post(rl, slot, &wr) ? RDS_WHY_BROKEN : RDS_OK;
 }
 
 /*
@@ -316,11 +355,15 @@ void rds_tx_push(struct rds_link *link)
 			rds_count(ib_tx_ring_full);
 			break;
 		}
-		if (!tx->msg && !rds_tx_next_msg(rl)) {
+		if (!tx->msg && !rds_tx_next_msg(rl) && !rds_tx_bundle_is_due(tx)) {
 			reason = tx->ack_pending ? rds_tx_ack(rl) : RDS_OK;
 			break;
 		}
-		if (tx->op_pending)
+		if (tx->msg && rds_tx_add_to_bundle(rl))
+			rds_tx_put_msg(tx);
+		else if (tx->bundle)
+			reason = rds_tx_bundle(rl);
+		else if (tx->op_pending)
 			reason = rds_tx_op(rl);
 		else if (tx->msg->silent)
 			reason = rds_tx_skip_silent(rl);
@@ -434,6 +477,7 @@ void rds_tx_cleanup(struct rds_rdma_link *rl)
 			rds_link_op_done(&rl->link, tx->msg, tx->msg->op->status);
 		rds_tx_put_msg(tx);
 	}
+	rds_msg_put(tx->bundle);
 	if (tx->size)
 		ib_dma_unmap_single(rl->dev->ib, tx->headers_dma, tx->size * sizeof(*tx->headers),
 				    DMA_TO_DEVICE);

@@ -42,6 +42,7 @@ struct rds_slot {
  * @last_signaled: the value of @head after the last signaled work request
  * @unsignaled: the work requests posted since the last signaled one
  * @msg: the message that is partly posted, with a reference; or NULL
+ * @bundle: the bundle that is being filled, whose messages precede @msg; or NULL
  * @op_pending: part of the operation of @msg is still to be posted
  * @fence: the first fragment of @msg needs IB_SEND_FENCE
  * @op_vec: the number of the operation's vectors that have been posted
@@ -66,6 +67,7 @@ struct rds_tx {
 	u32 last_signaled;
 	u32 unsignaled;
 	struct rds_msg *msg;
+	struct rds_msg *bundle;
 	bool op_pending;
 	bool fence;
 	u32 op_vec;

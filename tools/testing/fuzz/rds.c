@@ -43,6 +43,20 @@ static void private_data(const u8 *bytes, size_t size, bool ipv6)
 		assert(!memcmp(&again, &got, offsetof(struct rds_private_data, tos)));
 		assert(again.attempt.number == got.attempt.number);
 		assert(again.attempt.epoch == got.attempt.epoch);
+		assert(again.bundles == got.bundles);
+	}
+	free(exact);
+}
+
+static void bundle(const u8 *bytes, size_t size)
+{
+	u8 *exact = memcpy(malloc(size), bytes, size);
+	const u8 *at = exact, *end = exact + size;
+	struct rds_hdr_info hdr;
+
+	for (; (at = rds_bundle_next(&hdr, at, end)); at += hdr.length) {
+		assert(hdr.length <= RDS_MAX_BUNDLED && at + hdr.length <= end);
+		assert(!(hdr.flags & (RDS_FLAG_CONG_BITMAP | RDS_FLAG_BUNDLE)));
 	}
 	free(exact);
 }
@@ -51,6 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	if (size >= sizeof(struct rds_header))
 		header(bytes);
+	bundle(bytes, size);
 	private_data(bytes, size, false);
 	private_data(bytes, size, true);
 	return 0;
@@ -59,7 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 {
 	struct rds_private_data req = { .version = RDS_VERSION_3_1,
-					.attempt = { number, number } };
+					.attempt = { number, number }, .bundles = number & 4 };
 	struct rds_hdr_info hdr = { number, number % 9000, .rdma_cookie = number & 2,
 				    .hold = number & 4, .generation = number, .npaths = 8,
 				    .indexed = number & 8 };
@@ -67,5 +82,10 @@ size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 	if (number & 1)
 		return rds_private_data_build(bytes, &req, number & 2);
 	rds_header_build((struct rds_header *)bytes, &hdr);
-	return sizeof(struct rds_header);
+	if (number & 16)
+		return sizeof(struct rds_header);
+	hdr.length = number % 32;
+	rds_header_build((struct rds_header *)bytes, &hdr);
+	memcpy(bytes + sizeof(struct rds_header) + hdr.length, bytes, sizeof(struct rds_header));
+	return 2 * (sizeof(struct rds_header) + hdr.length);
 }

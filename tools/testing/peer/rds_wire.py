@@ -2,9 +2,10 @@
 """RDS's header and private data, laid out by hand and not from the modules' code."""
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-MAP, ACK_REQUIRED, RETRANSMITTED = 1, 2, 4
+MAP, ACK_REQUIRED, RETRANSMITTED, BUNDLE = 1, 2, 4, 0x80
 NUMBERED = 0x80
 _HEADER = struct.Struct("!QQIHHB5xH16s")
 
@@ -36,6 +37,21 @@ class Frame:
         return cls(sequence, raw[_HEADER.size:], sport, dport, flags, ack, length,
                    extensions.rstrip(b"\0"), checksum)
 
+    def messages(self) -> Iterator["Frame"]:
+        """The messages of a bundle, or else the frame itself."""
+        if not self.flags & BUNDLE:
+            yield self
+            return
+        rest = self.payload
+        while rest:
+            end = _HEADER.size + Frame.unpack(rest).length
+            yield Frame.unpack(rest[:end])
+            rest = rest[end:]
+
+
+def bundle(*frames: Frame) -> Frame:
+    return Frame(payload=b"".join(frame.pack() for frame in frames), flags=BUNDLE)
+
 
 def congestion_map(*ports: int) -> bytes:
     return sum(1 << port for port in ports).to_bytes(8192, "little")
@@ -53,6 +69,6 @@ def hold(*ports: int) -> bytes:
 
 
 def private_data(sender: bytes, receiver: bytes, number: int = 0, version: int = 0x301,
-                 tos: int = 0, epoch: int = 0) -> bytes:
-    return sender + receiver + struct.pack("!HHBB14xHH", version, 3, tos, number,
+                 tos: int = 0, epoch: int = 0, bundles: int = 0) -> bytes:
+    return sender + receiver + struct.pack("!HHBB14xHH", version, 3 | bundles << 15, tos, number,
                                            0x4857 if epoch else 0, epoch)
