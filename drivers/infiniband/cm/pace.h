@@ -26,8 +26,9 @@
 #define CM_SERVICE_LIMIT	1000
 
 /*
- * Teardown messages wait in this many queues, chosen by their service. One queue would keep only
- * one of the peer's servers busy at a time.
+ * DREQs wait in this many queues, chosen by their service. One queue would keep only one of the
+ * peer's servers busy at a time. DREPs and REJs all wait in the first, so that they keep their
+ * order: a response that has no id has no service either.
  */
 #define CM_TEARDOWN_LANES	8
 

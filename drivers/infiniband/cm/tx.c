@@ -9,6 +9,7 @@
  *
  * Static functions that take a peer need its lock held.
  */
+#include <linux/jhash.h>
 #include <linux/slab.h>
 
 #include "av.h"
@@ -265,7 +266,9 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 	msg->unsent = !msg->id;
 	msg->entry.is_connect = type == CM_REQ || type == CM_SIDR_REQ;
 	msg->entry.is_teardown = type == CM_DREQ || type == CM_DREP || type == CM_REJ;
-	msg->entry.lane = be64_to_cpu(msg->service_id) % CM_TEARDOWN_LANES;
+	if (type == CM_DREQ)
+		msg->entry.lane = jhash(&msg->service_id, sizeof(msg->service_id), 0) %
+				  CM_TEARDOWN_LANES;
 	if (msg->entry.is_teardown && msg->local_qpn)
 		cm_teardown_add(peer, msg);
 	cm_pace_add(&peer->pace, &msg->entry, cm_msg_expedite_teardown(peer, msg), now);
