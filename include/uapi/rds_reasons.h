@@ -41,7 +41,8 @@
 	R(BAD_CHECKSUM, "bad_checksum", "A header's checksum is wrong.") \
 	R(BAD_HEADER, "bad_header", "A header is cut short, or its message is over 1 MiB.") \
 	R(BAD_EXTENSION, "bad_extension", "An extension is of no known type, or overruns.") \
-	R(BAD_FRAGMENT, "bad_fragment", "A fragment has the wrong length, or another's header.") \
+	R(BAD_FRAGMENT, "bad_fragment", \
+	  "A fragment has the wrong length or another's header, or a bundle is malformed.") \
 	R(BAD_MAP, "bad_map", "A congestion map is not of 8,192 bytes.")
 
 #define RDS_REASON_ENUM(id, name, text) RDS_WHY_##id,
