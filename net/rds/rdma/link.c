@@ -168,26 +168,38 @@ static bool rds_rdma_nak_pending(const struct rds_rdma_link *rl)
 	return READ_ONCE(rl->link.failure) == RDS_WHY_REMOTE_ACCESS && !rl->rx.stopped;
 }
 
-/* Processes the CQ until no operation is outstanding and no NAK is pending, or until @timeout. */
-static void rds_rdma_drain(struct rds_rdma_link *rl, unsigned long timeout)
+/*
+ * Handles as many completions as the CQ can hold. Each may deliver a whole bundle, so bottom
+ * halves are enabled between polls. Returns whether no operation is outstanding and no NAK pending.
+ */
+static bool rds_rdma_drain_once(struct rds_rdma_link *rl)
 {
-	unsigned long deadline = jiffies + timeout;
+	int left = rl->cq->cqe, count;
 	bool done;
 
-	for (;;) {
+	do {
 		struct rds_ack_state acks = {};
 
 		local_bh_disable();
-		rds_rdma_process_cq(rl, rl->cq->cqe, &acks);
+		count = rds_rdma_process_cq(rl, RDS_POLL_WEIGHT, &acks);
 		spin_lock(rl->link.lock);
 		rds_tx_process_acks(rl, &acks);
 		done = !rds_tx_op_outstanding(&rl->tx) && !rds_rdma_nak_pending(rl);
 		spin_unlock(rl->link.lock);
 		local_bh_enable();
-		if (done || time_after_eq(jiffies, deadline))
-			return;
+		cond_resched();
+		left -= count;
+	} while (count == RDS_POLL_WEIGHT && left > 0);
+	return done;
+}
+
+/* Processes the CQ until no operation is outstanding and no NAK is pending, or until @timeout. */
+static void rds_rdma_drain(struct rds_rdma_link *rl, unsigned long timeout)
+{
+	unsigned long deadline = jiffies + timeout;
+
+	while (!rds_rdma_drain_once(rl) && time_before(jiffies, deadline))
 		usleep_range(1000, 2000);
-	}
 }
 
 /*
