@@ -125,7 +125,7 @@ static void begin_resolving(void)
 	step("resolving %s%s on %s", has_gateway() ? "the router " : "",
 	     address_text(&job->route.next_hop, hop), job->route.netdev);
 	if (limited)
-		hint("this port is a limited member of partition 0x%04x, and reaches only full ones",
+		hint("this port is a limited member of partition 0x%04x and reaches only full ones",
 		     limited);
 	else
 		hint("it does not answer %s, so it is down or not on this %s",

@@ -247,7 +247,7 @@ static void prepare(const char *address)
 		check(rdma_listen(listener, 0), "rdma_listen");
 }
 
-static long number(int option)
+static long option_value(int option)
 {
 	char *end;
 	long value = strtol(optarg, &end, 10);
@@ -263,15 +263,15 @@ static void parse_options(int argc, char **argv)
 
 	while ((option = getopt(argc, argv, "a:n:w:p:q:t:N")) != -1) {
 		if (option == 'a')
-			options.accepts = number(option);
+			options.accepts = option_value(option);
 		else if (option == 'n')
-			options.each = number(option);
+			options.each = option_value(option);
 		else if (option == 'w')
-			options.window = number(option);
+			options.window = option_value(option);
 		else if (option == 'q')
-			options.qpn = number(option);
+			options.qpn = option_value(option);
 		else if (option == 't')
-			options.timeout = number(option);
+			options.timeout = option_value(option);
 		else if (option == 'p')
 			options.port = optarg;
 		else if (option == 'N')

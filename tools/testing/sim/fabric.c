@@ -48,8 +48,8 @@ void ib_free_send_mad(struct ib_mad_send_buf *buf)
 	kfree(buf);
 }
 
-static void for_each_message(void (*call)(struct host *host, const union cm_mad *mad),
-			     struct host *host, const union cm_mad *mad)
+static void visit_messages(void (*call)(struct host *host, const union cm_mad *mad),
+			   struct host *host, const union cm_mad *mad)
 {
 	unsigned int count = cm_wire_bundle_count(mad);
 	union cm_mad part;
@@ -70,7 +70,7 @@ void host_receive(struct host *host, u16 from, const union cm_mad *mad, u32 leng
 
 	if (!agent->received || (fabric.ignores_pings && cm_wire_is_ping(mad)))
 		return;
-	for_each_message(fabric.on_arrival, host, mad);
+	visit_messages(fabric.on_arrival, host, mad);
 	agent->received(agent, NULL, &(struct ib_mad_recv_wc) { &wc, { &grh, mad } });
 }
 
@@ -130,7 +130,7 @@ int ib_post_send_mad(struct ib_mad_send_buf *buf, void *bad)
 		return -EINVAL;
 	if (fabric.on_wire)
 		fabric.on_wire(&send->mad);
-	for_each_message(fabric.on_send, host, &send->mad);
+	visit_messages(fabric.on_send, host, &send->mad);
 	if (chance(fabric.refusals))
 		send->status = IB_WC_GENERAL_ERR;
 	else

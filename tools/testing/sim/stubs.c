@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Simplified replacements for av.c, binding.c, path.c, route.c, stats.c, metrics.c and failure.c. */
+/* Simple replacements for av.c, binding.c, path.c, route.c, stats.c, metrics.c and failure.c. */
 #include "av.h"
 #include "binding.h"
 #include "fabric.h"
