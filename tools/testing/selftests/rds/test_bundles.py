@@ -122,14 +122,16 @@ BAD_FRAMES = [[replace(GOOD, length=50)], [bundle(*[to_us(99, b"x" * 1000)] * 4)
 
 
 def a_bad_bundle_drops_the_link_and_loses_nothing(peer, ours):
+    link = peer.connect(**HAWSER)
     for number, bad in enumerate(BAD_TAILS + BAD_FRAMES, 1):
-        link = peer.connect(NUMBERED | number, **HAWSER)
         good = bundle(to_us(number, b"good"))
         for frame in ([replace(good, payload=good.payload + bad)] if bad in BAD_TAILS
                       else [good, *bad]):
             peer.send(link, frame)
-        peer.expect("dreq", link=link)
+        link = peer.expect_req()
         equal((rds.drops()["bad_fragment"], ours.recv(9)), (number, b"good"))
+        peer.accept(link, peer.private_data(**HAWSER))
+        peer.ack_probe(link)
     refused(errno.EAGAIN, ours.recv, 9, socket.MSG_DONTWAIT)
 
 
