@@ -86,6 +86,12 @@ def on_both(work: Callable[[], Result], load: Callable[[str], None] = reload) ->
     return results
 
 
+def resolve_neighbours(work: Callable[[], Result]) -> None:
+    """Otherwise only the first stack would wait for ARP, since neighbours outlive a reload."""
+    reload("stock")
+    work()
+
+
 def faster(work: str, seconds: Sequence[float], goal: float = 0) -> Row:
     stock, ours = seconds
     return (work, f"{stock * 1e3:.2f} ms", f"{ours * 1e3:.2f} ms, {stock / ours:.2f}x",
@@ -138,10 +144,14 @@ def job_burst_qps() -> Iterator[Row]:
 
 
 def _incast(setting: Setting) -> Iterator[Row]:
+    def work(count: int) -> Result:
+        return run([Part(server, accepts=64 * count),
+                    *(Part(each, [server], count) for each in clients)], setting)
+
     with roce(65, setting) as (server, *clients):
-        parts = [Part(server, accepts=6400), *(Part(each, [server], 100) for each in clients)]
-        yield from rows(f"Incast of 64 x 100, {setting.name}",
-                        on_both(lambda: run(parts, setting)), connect=5)
+        resolve_neighbours(lambda: work(1))
+        yield from rows(f"Incast of 64 x 100, {setting.name}", on_both(lambda: work(100)),
+                        connect=5)
 
 
 def job_incast() -> Iterator[Row]:
@@ -165,6 +175,7 @@ def _all_to_all(members: Sequence[Member], setting: Setting) -> Result:
 def job_all_roce() -> Iterator[Row]:
     for setting in NO_QPS, QPS, MLX5:
         with roce(32, setting) as members:
+            resolve_neighbours(lambda: _all_to_all(members, NO_QPS))
             yield from rows(f"All-to-all of 32, RoCE, {setting.name}",
                             on_both(lambda: _all_to_all(members, setting)), 2)
 
@@ -210,6 +221,7 @@ def job_nvme() -> Iterator[Row]:
                        f"ip address add {target.address}/24 dev target", "ip link delete target"),
               adapters.adapter(HOST, target.device, "shca_roce", "target")):
             target.await_gid(target.device, target.address)
+            resolve_neighbours(work)
             yield from rows(f"NVMe, 16 x 32 queues, {setting.name}", on_both(work), connect=1.2)
 
 
@@ -237,6 +249,7 @@ def _kill(client: Member, server: Member, setting: Setting,
 def _killed(setting: Setting, count: int) -> Iterator[Row]:
     results = []
     with roce(2, setting) as (client, server):
+        resolve_neighbours(lambda: run(pair(client, server, 1), setting))
         for stack in STACKS:
             reload(stack)
             results.append(_kill(client, server, setting, count))
