@@ -229,11 +229,12 @@ def _kill(client: Member, server: Member, setting: Setting,
           count: int) -> tuple[Phase, list[float]]:
     """Five processes hold the connections, since a destination has only 28,232 local ports."""
     with ExitStack() as stack:
+        # It binds while a local port is still free.
+        bystander = stack.enter_context(Job(pair(client, server, 100), 1, setting.qps))
         victims = [stack.enter_context(Job(pair(client, server, count // 5), 64, setting.qps, 10))
                    for _ in range(5)]
         for job in victims:
             job.phase()
-        bystander = stack.enter_context(Job(pair(client, server, 100), 1, setting.qps))
 
         began = time.monotonic_ns()
         for job in victims:
