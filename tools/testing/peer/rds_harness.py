@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import hosts
-import rds
 import tap
 from cm_harness import parameter
 from rds import Socket, sysctl
@@ -16,26 +15,26 @@ from rds_wire import Frame
 
 HOST = hosts.alone()
 PORT, THEIRS = 4000, 5000
-_network: Network
+_networks: list[Network] = []
 
 
 @contextmanager
 def wire() -> Iterator[None]:
-    global _network
     HOST.use("hawser")
-    with Network() as _network, parameter("early_resend", "N"):
+    with Network() as network, parameter("early_resend", "N"):
+        _networks[:] = [network]
         yield
         HOST.load_rds("none")
 
 
-def run_script(script: Callable[..., None], *arguments: Any, family: str = "IPv4",
+def run_script(script: Callable[..., object], *arguments: Any, family: str = "IPv4",
                we_are_lower: bool = True) -> None:
     """Run a script on fresh modules. No timeout expires unless the script lowers it."""
     HOST.load_rds("hawser", "rdma")
     with ExitStack() as stack:
         for name in "connect_timeout_ms", "heartbeat_ms", "heartbeat_timeout_ms":
             stack.enter_context(sysctl(name, 600000))
-        peer = Peer(_network, family, we_are_lower)
+        peer = Peer(_networks[0], family, we_are_lower)
         script(peer, stack.enter_context(Socket(peer.us, PORT)), *arguments)
 
 

@@ -13,7 +13,7 @@ import hosts
 import rds
 import tap
 from matchers import above, at_most
-from rds import Socket, await_connection, sysctl
+from rds import await_connection, sysctl
 from rds_harness import PORT, THEIRS, cases, to_us, wire
 from rds_peer import FAMILIES
 from rds_wire import ACK_REQUIRED, MAP, NUMBERED, RETRANSMITTED, Frame, congestion_map

@@ -241,7 +241,8 @@ def a_full_table_fails_the_gid():
 @contextmanager
 def infiniband():
     with Cluster(HOST, ["shca_ib"] * 2,
-                 "Default=0x7fff, ipoib: ALL=full;\nLimited=0x12, ipoib: ALL=limited;\n") as cluster:
+                 "Default=0x7fff, ipoib: ALL=full;\n"
+                 "Limited=0x12, ipoib: ALL=limited;\n") as cluster:
         infiniband.opensm = cluster.opensm
         bring_up([Node(HOST, index, "datagram") for index in (0, 1)])
         with responder("ipoib1"):
