@@ -103,9 +103,13 @@ static void check_gid(void)
 /* Returns the interface's partition if the port is only a limited member of it, and otherwise 0. */
 static unsigned int limited_partition(void)
 {
-	const char *line = read_line("/sys/class/net/%s/pkey", job->route.netdev);
-	unsigned int partition = strtoul(line ?: "", NULL, 16) & ~FULL_MEMBER, found = 0;
+	/* A child made through netlink has no pkey file, but the broadcast GID has the P_Key. */
+	const char *line = read_line("/sys/class/net/%s/broadcast", job->route.netdev);
+	unsigned int high, low, partition, found = 0;
 
+	if (!line || sscanf(line, "%*x:%*x:%*x:%*x:%*x:%*x:%*x:%*x:%x:%x", &high, &low) != 2)
+		return 0;
+	partition = (high << 8 | low) & ~FULL_MEMBER;
 	for (unsigned int i = 0; partition && (line = port_file("pkeys", i)); i++) {
 		unsigned int pkey = strtoul(line, NULL, 16);
 
