@@ -75,12 +75,14 @@ def monitor_streams_connects_disconnects_and_failures():
         server.expect_event("disconnected")
         refuse_many(ours, [9])
 
-        events = [next_event(every) for _ in range(6)]
+        # Each end's events are in order. The two ends run on different CPUs.
+        events = sorted((next_event(every) for _ in range(6)),
+                        key=lambda each: each["direction"] == "in")
         equal([(each["event"], each["direction"], each.get("ended_by") or each.get("reason"))
-               for each in events[:4] + sorted(events[4:], key=lambda each: each["reason"])],
-              [("connect", "out", None), ("connect", "in", None), ("disconnect", "out", "local"),
-               ("disconnect", "in", "peer"), ("failure", "in", "no_listener"),
-               ("failure", "out", "peer_no_listener")])
+               for each in events],
+              [("connect", "out", None), ("disconnect", "out", "local"),
+               ("failure", "out", "peer_no_listener"), ("connect", "in", None),
+               ("disconnect", "in", "peer"), ("failure", "in", "no_listener")])
         has(events[0], pid=os.getpid(), dst=f"{HOST.address}:4000", state="ESTABLISHED",
             time=above(time.time() - 60) & below(time.time()))
         equal(next_event(failures)["event"], "failure")
