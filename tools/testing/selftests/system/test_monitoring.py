@@ -234,6 +234,8 @@ def peers(count):
                                     " /sys/class/infiniband/rxe0/ports/1/gids/[1-3][0-9]"),
                    containing(f"c000:02{99 + count:02x}"), "the GIDs")
         yield addresses
+        # rxe ends QP1 for good if an address goes while a MAD from it is in the send queue.
+        HOST.use("none")
 
 
 def the_busiest_and_the_worst_peers_are_shown():
