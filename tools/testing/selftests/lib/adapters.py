@@ -148,6 +148,15 @@ def _delete_adapter(number: int) -> str:
     return _if_there(f"/sys/class/infiniband/shca{number}", f"rdma link delete shca{number}")
 
 
+def keep_order(*veths: str) -> str:
+    """Return a shell line that makes the veths receive on one CPU.
+
+    A veth receives on the CPU that sent. If the sender moves, or a qdisc is drained on two CPUs,
+    the link itself reorders packets.
+    """
+    return "; ".join(f"echo 1 >/sys/class/net/{veth}/queues/rx-0/rps_cpus" for veth in veths)
+
+
 @contextmanager
 def namespaces(host: Host, prefix: str) -> Iterator[None]:
     """RoCE adapters shca0 and shca1 in namespaces hawser0 and hawser1, on a veth called v."""
@@ -156,6 +165,7 @@ def namespaces(host: Host, prefix: str) -> Iterator[None]:
     for n in 0, 1:
         script += f"""
         ip netns exec hawser{n} sh -ec 'echo 0 >/proc/sys/net/ipv6/conf/v/accept_dad
+            {keep_order("v")}
             ip link set v up; rdma link add shca{n} type shca_roce netdev v
             ip address add {prefix}{n + 1}/24 dev v'"""
     undo = "".join(_delete_adapter(n) +

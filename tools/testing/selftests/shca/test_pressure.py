@@ -36,17 +36,9 @@ SO_RCVBUFFORCE = 33
 PMA_GET = struct.pack(">4B12xH238x", 1, 4, 1, 1, 1)
 
 
-def keep_order(netdev, inside=""):
-    """A queue is drained on any CPU, and a veth receives on that same one. So unless all arrives on
-    one CPU, the link itself can reorder packets, and UC then drops their message."""
-    HOST.run(f"{inside} sh -c 'echo 1 >/sys/class/net/{netdev}/queues/rx-0/rps_cpus'")
-
-
 @contextmanager
 def roce():
     with adapters.namespaces(HOST, "10.9.0."), CASES:
-        for space in "hawser0", "hawser1":
-            keep_order("v", f"ip netns exec {space}")
         yield
 
 
@@ -54,8 +46,7 @@ def roce():
 def subnet():
     with (adapters.bridged(HOST, ["shca_ib"] * 3) as devices, adapters.switch(HOST, "hawser_br"),
           adapters.opensm(HOST, "shca2"), CASES):
-        keep_order("hawser_p0")
-        keep_order("hawser_p1")
+        HOST.run(adapters.keep_order("hawser_p0", "hawser_p1"))
         adapters.await_state(HOST, "ACTIVE", *devices)
         yield
 

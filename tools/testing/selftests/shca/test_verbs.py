@@ -29,16 +29,19 @@ def namespaces(prefix):
 def subnet():
     with (adapters.bridged(HOST, ["shca_ib"] * 2) as devices, adapters.switch(HOST, "hawser_br"),
           adapters.opensm(HOST, "shca0"), WITHIN, BETWEEN):
+        HOST.run(adapters.keep_order("hawser_p0", "hawser_p1"))
         adapters.await_state(HOST, "ACTIVE", *devices)
         yield
 
 
 @contextmanager
 def far_end():
-    with arranged(HOST, """
+    with arranged(HOST, f"""
             ip netns add hawser0
             ip link add hawser_far up type veth peer v netns hawser0 address 02:00:00:00:00:01
+            {adapters.keep_order("hawser_far")}
             ip netns exec hawser0 sh -ec 'ip link set v up; ip address add 10.9.0.1/24 dev v
+                {adapters.keep_order("v")}
                 ip neighbour add 10.9.0.2 lladdr 02:00:00:00:00:02 dev v
                 rdma link add shca0 type shca_roce netdev v'""",
                   "rdma link delete shca0; ip link delete hawser_far; ip netns delete hawser0"):
