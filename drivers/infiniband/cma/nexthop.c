@@ -11,6 +11,7 @@
 #include <net/ip6_route.h>
 #include <net/route.h>
 
+#include <common/neighbour.h>
 #include <stock/ib_core.h>
 
 #include "event.h"
@@ -128,19 +129,6 @@ static int cma_neigh_wait_arm(struct cma_id *id)
 	return -EINPROGRESS;
 }
 
-/* Copy the neighbour's link-layer address to @dev_addr if it is valid. Returns whether it was. */
-static bool cma_neigh_read(struct neighbour *neigh, struct rdma_dev_addr *dev_addr)
-{
-	bool valid;
-
-	read_lock_bh(&neigh->lock);
-	valid = neigh->nud_state & NUD_VALID;
-	if (valid)
-		neigh_ha_snapshot((char *)dev_addr->dst_dev_addr, neigh, neigh->dev);
-	read_unlock_bh(&neigh->lock);
-	return valid;
-}
-
 /*
  * Start ARP or neighbour discovery, and make @id wait for the result. The neighbour is read
  * again after the id is in the tree, so a reply that arrives in between is not missed.
@@ -161,18 +149,19 @@ static int cma_neigh_solicit(struct cma_id *id, struct neighbour *neigh,
 	cma_neigh_key_init(&key, neigh->dev, neigh->tbl->family, neigh->primary_key);
 	if (cma_tree_add(&cma_neigh_waiters, &key, &id->entry))
 		return -ENOMEM;
-	return cma_neigh_read(neigh, dev_addr) ? 0 : -EINPROGRESS;
+	return neigh_read_valid(neigh, dev_addr->dst_dev_addr) ? 0 : -EINPROGRESS;
 }
 
 static int cma_nexthop_neigh(struct cma_id *id, const struct cma_nexthop *hop,
 			     struct rdma_dev_addr *dev_addr)
 {
 	struct neighbour *neigh = dst_neigh_lookup(hop->dst, cma_addr_ip(cma_dst(id)));
-	int err;
+	int err = 0;
 
 	if (!neigh)
 		return cma_neigh_wait_arm(id);
-	err = cma_neigh_read(neigh, dev_addr) ? 0 : cma_neigh_solicit(id, neigh, dev_addr);
+	if (!neigh_read_valid(neigh, dev_addr->dst_dev_addr))
+		err = cma_neigh_solicit(id, neigh, dev_addr);
 	neigh_release(neigh);
 	return err;
 }
