@@ -2,9 +2,9 @@
 /*
  * Resolving the address vector back to the sender of a MAD.
  *
- * On RoCE that takes a route and neighbour lookup in ib_core, which can block for a second on a
- * workqueue that the whole host shares. Each peer therefore caches the result until it is 1 s
- * old or a valid IP neighbour is updated.
+ * On RoCE that takes a route and neighbour lookup. nexthop.c does it at once for a known neighbour.
+ * Any other case goes to ib_core, which can block for a second on a workqueue that the whole host
+ * shares. Each peer caches the result until it is 1 s old or a valid IP neighbour is updated.
  */
 #include <net/neighbour.h>
 #include <net/netevent.h>
@@ -14,6 +14,7 @@
 
 #include "av.h"
 #include "device.h"
+#include "nexthop.h"
 #include "peer.h"
 #include "port.h"
 #include "route.h"
@@ -32,12 +33,15 @@ static enum rdma_network_type cm_network_type(const struct cm_rx *rx)
 	return rx->grh.next_hdr == IPPROTO_UDP ? RDMA_NETWORK_IPV6 : RDMA_NETWORK_ROCE_V1;
 }
 
+static u16 cm_packet_vlan(const struct cm_rx *rx)
+{
+	return rx->wc.wc_flags & IB_WC_WITH_VLAN ? rx->wc.vlan_id : U16_MAX;
+}
+
 /* The network header type and the VLAN, which with the addresses select the local GID. */
 static u32 cm_packet_kind(const struct cm_rx *rx)
 {
-	u16 vlan = rx->wc.wc_flags & IB_WC_WITH_VLAN ? rx->wc.vlan_id : U16_MAX;
-
-	return cm_network_type(rx) << 16 | vlan;
+	return cm_network_type(rx) << 16 | cm_packet_vlan(rx);
 }
 
 /* Compute the peer key of the sender of @rx. Fails if a RoCE packet has no valid header. */
@@ -74,12 +78,20 @@ static const struct ib_gid_attr *cm_route_gid_at(const struct cm_peer *peer, int
 	return NULL;
 }
 
+/* Give the address vector of @rx the reference to @sgid, and what a response takes from @rx. */
+static void cm_route_reverse(struct cm_rx *rx, const struct ib_gid_attr *sgid, u8 hop_limit)
+{
+	u32 flow = be32_to_cpu(rx->grh.version_tclass_flow);
+
+	rdma_ah_set_sl(&rx->av.ah, rx->wc.sl);
+	rdma_move_grh_sgid_attr(&rx->av.ah, &rx->av.peer->addr.remote, flow & IB_GRH_FLOWLABEL_MASK,
+				hop_limit, (u8)(flow >> 20), sgid);
+}
+
 /* Fill in the address vector of @rx from its peer's cache. Returns -EAGAIN on a miss. */
 static int cm_route_from_cache(struct cm_rx *rx)
 {
-	u32 flow = be32_to_cpu(rx->grh.version_tclass_flow);
 	struct cm_peer *peer = rx->av.peer;
-	struct rdma_ah_attr *ah = &rx->av.ah;
 	const struct ib_gid_attr *sgid;
 	struct cm_route route;
 
@@ -101,15 +113,39 @@ static int cm_route_from_cache(struct cm_rx *rx)
 	if (!sgid)
 		return -EAGAIN;
 
-	*ah = route.ah;
-	rdma_ah_set_sl(ah, rx->wc.sl);
-	rdma_move_grh_sgid_attr(ah, &peer->addr.remote, flow & IB_GRH_FLOWLABEL_MASK,
-				route.ah.grh.hop_limit, (u8)(flow >> 20), sgid);
+	rx->av.ah = route.ah;
+	cm_route_reverse(rx, sgid, route.ah.grh.hop_limit);
 	return 0;
 }
 
-/* Look up the route, which may block, and cache the result, even a failure. */
-static int cm_route_query(struct cm_rx *rx)
+/*
+ * Fill in the address vector of @rx without waiting, or return false. ib_core takes the first GID
+ * that has the address, the type and the VLAN, so the first with two of them must have the third.
+ */
+static bool cm_route_from_tables(struct cm_rx *rx)
+{
+	enum ib_gid_type type = ib_network_to_gid_type(cm_network_type(rx));
+	struct cm_port *port = rx->port;
+	const struct ib_gid_attr *sgid;
+	u16 vlan;
+
+	if (type != IB_GID_TYPE_ROCE_UDP_ENCAP)
+		return false;
+	sgid = rdma_find_gid_by_port(port->dev->ib, &rx->av.peer->addr.local, type, port->num, NULL);
+	if (IS_ERR(sgid))
+		return false;
+
+	rx->av.ah = (struct rdma_ah_attr) { .type = RDMA_AH_ATTR_TYPE_ROCE, .port_num = port->num };
+	cm_route_reverse(rx, sgid, 0);
+	if (!rdma_read_gid_l2_fields(sgid, &vlan, NULL) && vlan == cm_packet_vlan(rx) &&
+	    cm_nexthop_read(&rx->av.ah))
+		return true;
+	rdma_destroy_ah_attr(&rx->av.ah);
+	return false;
+}
+
+/* Look up the route and cache the result, even a failure. Returns -EAGAIN if it needs to block. */
+static int cm_route_query(struct cm_rx *rx, bool may_block)
 {
 	struct cm_route route = {
 		.epoch = atomic_read(&cm_route_epoch),
@@ -117,10 +153,14 @@ static int cm_route_query(struct cm_rx *rx)
 	};
 	struct cm_peer *peer = rx->av.peer;
 
-	if (ib_init_ah_attr_from_wc(rx->port->dev->ib, rx->port->num, &rx->wc, &rx->grh,
-				    &rx->av.ah)) {
-		route.err = -EHOSTUNREACH;
-	} else {
+	if (!cm_route_from_tables(rx)) {
+		if (!may_block)
+			return -EAGAIN;
+		if (ib_init_ah_attr_from_wc(rx->port->dev->ib, rx->port->num, &rx->wc, &rx->grh,
+					    &rx->av.ah))
+			route.err = -EHOSTUNREACH;
+	}
+	if (!route.err) {
 		route.ah = rx->av.ah;
 		route.ah.grh.sgid_attr = NULL;
 		route.gid_type = rx->av.ah.grh.sgid_attr->gid_type;
@@ -136,10 +176,10 @@ static int cm_route_query(struct cm_rx *rx)
 /**
  * cm_route_resolve() - fill in the address vector back to the sender of a message
  * @rx: the message
- * @may_block: whether to look the route up if it is not cached
+ * @may_block: whether a lookup may wait for ib_core
  *
  * Context: Process context. Takes the peer's lock.
- * Return: 0; -EAGAIN if a lookup is needed and @may_block is false; or -EHOSTUNREACH.
+ * Return: 0; -EAGAIN if the lookup must wait and @may_block is false; or -EHOSTUNREACH.
  */
 int cm_route_resolve(struct cm_rx *rx, bool may_block)
 {
@@ -153,8 +193,8 @@ int cm_route_resolve(struct cm_rx *rx, bool may_block)
 					       &rx->grh, &rx->av.ah) ? -EHOSTUNREACH : 0;
 
 	err = cm_route_from_cache(rx);
-	if (err == -EAGAIN && may_block)
-		err = cm_route_query(rx);
+	if (err == -EAGAIN)
+		err = cm_route_query(rx, may_block);
 	if (!err)
 		cm_route_note_sgid(&rx->av);
 	return err;
