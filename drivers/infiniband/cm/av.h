@@ -10,7 +10,7 @@
 struct cm_peer;
 
 /**
- * struct cm_addr - the key of a peer; unused fields are 0, so that memcmp() can compare it
+ * struct cm_addr - the key of a peer; unused fields are 0, so that its bytes can be compared
  * @remote: the peer's GID, on RoCE and for an InfiniBand peer on another subnet
  * @local: our GID, on RoCE
  * @lid: on InfiniBand, the LID of the peer or of the router to its subnet

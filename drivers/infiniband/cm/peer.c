@@ -7,6 +7,8 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include <common/compare.h>
+
 #include "keepalive.h"
 #include "main.h"
 #include "pace.h"
@@ -22,7 +24,7 @@ DEFINE_XARRAY_ALLOC(cm_peers);
 
 static int cm_peer_compare(const void *addr, const struct rb_node *node)
 {
-	return memcmp(addr, &cm_peer_of(node)->addr, sizeof(struct cm_addr));
+	return compare_words(addr, &cm_peer_of(node)->addr, sizeof(struct cm_addr));
 }
 
 static bool cm_peer_less(struct rb_node *a, const struct rb_node *b)

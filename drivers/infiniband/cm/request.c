@@ -10,6 +10,8 @@
 #include <linux/jhash.h>
 #include <linux/slab.h>
 
+#include <common/compare.h>
+
 #include "av.h"
 #include "device.h"
 #include "id.h"
@@ -62,7 +64,7 @@ struct cm_request {
 
 static int cm_request_compare(const void *key, const struct rb_node *node)
 {
-	return memcmp(key, &cm_request_of(node)->key, sizeof(struct cm_request_key));
+	return compare_words(key, &cm_request_of(node)->key, sizeof(struct cm_request_key));
 }
 
 static int cm_request_order(struct rb_node *a, const struct rb_node *b)

@@ -8,6 +8,8 @@
 #include <linux/netdevice.h>
 #include <linux/slab.h>
 
+#include <common/compare.h>
+
 #include "tree.h"
 
 #define cma_node_of(node)	rb_entry(node, struct cma_tree_node, rb)
@@ -37,7 +39,7 @@ static int cma_key_compare(const void *key, const struct rb_node *node)
 	const struct cma_neigh_key *a = key, *b = &cma_node_of(node)->key;
 
 	return cma_order((u32)a->ifindex, (u32)b->ifindex) ?: cma_order(a->family, b->family) ?:
-	       memcmp(&a->ip, &b->ip, sizeof(a->ip)) ?: cma_order(a->net, b->net);
+	       compare_words(&a->ip, &b->ip, sizeof(a->ip)) ?: cma_order(a->net, b->net);
 }
 
 static bool cma_node_less(struct rb_node *a, const struct rb_node *b)
