@@ -79,8 +79,12 @@ static struct cm_request *cm_request_lookup(struct cm_dev *dev, const struct cm_
 	return node ? cm_request_of(node) : NULL;
 }
 
-/* Fill in @key for the request @rx, and return the digest of its bytes. */
-static u32 cm_request_make_key(const struct cm_rx *rx, struct cm_request_key *key)
+static u32 cm_request_digest(const struct cm_rx *rx)
+{
+	return jhash(&rx->mad, sizeof(rx->mad), 0);
+}
+
+static void cm_request_make_key(const struct cm_rx *rx, struct cm_request_key *key)
 {
 	*key = (struct cm_request_key) { .remote_id = rx->mad.ids.sender };
 	if (cm_wire_type(&rx->mad) == CM_REQ) {
@@ -89,7 +93,6 @@ static u32 cm_request_make_key(const struct cm_rx *rx, struct cm_request_key *ke
 		key->sidr_port = rx->port->num;
 		key->sidr_sender = rx->av.peer->addr;
 	}
-	return jhash(&rx->mad, sizeof(rx->mad), 0);
 }
 
 static void cm_request_free(struct cm_dev *dev, struct cm_request *request)
@@ -121,14 +124,14 @@ bool cm_request_is_duplicate(struct cm_rx *rx, struct cm_id **live, union cm_mad
 	struct cm_dev *dev = rx->port->dev;
 	struct cm_request *request;
 	struct cm_request_key key;
-	u32 digest = cm_request_make_key(rx, &key);
 
+	cm_request_make_key(rx, &key);
 	*live = NULL;
 	response->hdr.attr_id = 0;
 
 	spin_lock_irq(&dev->lock);
 	request = cm_request_lookup(dev, &key);
-	if (request && request->digest == digest) {
+	if (request && request->digest == cm_request_digest(rx)) {
 		if (request->id)
 			*live = cm_id_get(request->id);
 		else if (request->response)
@@ -150,7 +153,8 @@ int cm_request_add(struct cm_id *id, struct cm_rx *rx)
 
 	if (!request)
 		return -ENOMEM;
-	request->digest = cm_request_make_key(rx, &request->key);
+	cm_request_make_key(rx, &request->key);
+	request->digest = cm_request_digest(rx);
 	request->id = id;
 
 	spin_lock_irq(&id->lock);
