@@ -379,6 +379,20 @@ static ktime_t cm_probe_timeout(const struct cm_pace *p, unsigned int doublings)
 	return doublings || !p->rtt.srtt ? cm_jittered(p, wait) : wait;
 }
 
+/* Make @e the @best probe if its time comes before @expires. */
+static void cm_probe_consider(const struct cm_pace *p, struct cm_pace_entry *e,
+			      struct cm_pace_entry **best, ktime_t *expires)
+{
+	ktime_t at = max(p->probe_since, e->sent_at) +
+		     cm_probe_timeout(p, max_t(unsigned int, p->probes, e->retransmits));
+
+	at = max(at, e->sent_at + cm_entry_min_rto(p, e));
+	if (at < *expires) {
+		*expires = at;
+		*best = e;
+	}
+}
+
 /*
  * Choose the entry to retransmit as the next probe, and set @expires to the time for that. The
  * newest entry is the best probe, because its response exposes every earlier loss. But its
@@ -387,31 +401,18 @@ static ktime_t cm_probe_timeout(const struct cm_pace *p, unsigned int doublings)
  */
 static struct cm_pace_entry *cm_pace_next_probe(struct cm_pace *p, ktime_t *expires)
 {
-	struct cm_pace_entry *choices[3] = { cm_first_rtx(&p->lost) };
-	struct cm_pace_entry *best = NULL;
-	unsigned int i;
-
-	if (!list_empty(&p->rtx_queue)) {
-		choices[1 + p->probes % 2] = list_last_entry(&p->rtx_queue, struct cm_pace_entry,
-							     rtx_node);
-		choices[2 - p->probes % 2] = cm_first_rtx(&p->rtx_queue);
-	}
+	struct cm_pace_entry *best = NULL, *newest, *oldest = cm_first_rtx(&p->rtx_queue);
 
 	*expires = KTIME_MAX;
-	for (i = 0; i < ARRAY_SIZE(choices); i++) {
-		struct cm_pace_entry *e = choices[i];
-		ktime_t at;
+	if (!list_empty(&p->lost))
+		cm_probe_consider(p, cm_first_rtx(&p->lost), &best, expires);
+	if (!oldest)
+		return best;
 
-		if (!e)
-			continue;
-		at = max(p->probe_since, e->sent_at) +
-		     cm_probe_timeout(p, max_t(unsigned int, p->probes, e->retransmits));
-		at = max(at, e->sent_at + cm_entry_min_rto(p, e));
-		if (at < *expires) {
-			*expires = at;
-			best = e;
-		}
-	}
+	newest = list_last_entry(&p->rtx_queue, struct cm_pace_entry, rtx_node);
+	cm_probe_consider(p, p->probes % 2 ? oldest : newest, &best, expires);
+	if (newest != oldest)
+		cm_probe_consider(p, p->probes % 2 ? newest : oldest, &best, expires);
 	return best;
 }
 
