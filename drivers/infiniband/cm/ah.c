@@ -2,6 +2,7 @@
 /*
  * Address handles. Creating one with interrupts off costs irdma up to 1 ms, and bnxt_re a round
  * trip to its firmware. So each peer caches its latest handle, and the MADs of a burst share it.
+ * The first MAD after a pause keeps its handle to itself, because a cached one needs a timer.
  */
 #include <linux/slab.h>
 
@@ -33,26 +34,22 @@ static bool cm_ah_matches(const struct cm_ah *ah, const struct rdma_ah_attr *att
 	return !memcmp(&wanted, &ah->attr, sizeof(wanted));
 }
 
-static int cm_ah_cache_fill(struct cm_ah_cache *cache, struct ib_pd *pd, struct rdma_ah_attr *attr)
+static struct cm_ah *cm_ah_create(struct ib_pd *pd, struct rdma_ah_attr *attr)
 {
 	struct cm_ah *ah = kmalloc(sizeof(*ah), GFP_ATOMIC);
 	struct ib_ah *ib;
 
 	if (!ah)
-		return -ENOMEM;
-	/* Drop the old handle first: the adapter may have room for no other. */
-	cm_ah_put(cm_ah_cache_take(cache));
-	cache->misses++;
+		return ERR_PTR(-ENOMEM);
 	ib = rdma_create_ah(pd, attr, 0);
 	if (IS_ERR(ib)) {
 		kfree(ah);
-		return PTR_ERR(ib);
+		return ERR_CAST(ib);
 	}
 	ah->ib = ib;
 	refcount_set(&ah->users, 1);
 	memcpy(&ah->attr, attr, sizeof(*attr));
-	cache->ah = ah;
-	return 0;
+	return ah;
 }
 
 /**
@@ -66,21 +63,29 @@ static int cm_ah_cache_fill(struct cm_ah_cache *cache, struct ib_pd *pd, struct 
  * first transmission may take any of them. A retransmit takes its own, in case the shared one is
  * broken, and later MADs then follow it.
  *
- * Context: The caller holds the peer's lock, and must empty @cache at its expiry time.
+ * Context: The caller holds the peer's lock, and must empty @cache at cm_ah_cache_expiry().
  * Return: the handle with a reference, or an ERR_PTR().
  */
 struct cm_ah *cm_ah_get(struct cm_ah_cache *cache, struct ib_pd *pd, struct rdma_ah_attr *attr,
 			bool same_flow)
 {
-	if (!cache->ah || !cm_ah_matches(cache->ah, attr, same_flow)) {
-		int err = cm_ah_cache_fill(cache, pd, attr);
+	bool in_burst = ktime_get() < cache->expires;
+	struct cm_ah *ah = cache->ah;
 
-		if (err)
-			return ERR_PTR(err);
+	if (ah && cm_ah_matches(ah, attr, same_flow)) {
+		refcount_inc(&ah->users);
+	} else {
+		/* Drop the old handle first: the adapter may have room for no other. */
+		cm_ah_put(cm_ah_cache_take(cache));
+		cache->misses++;
+		ah = cm_ah_create(pd, attr);
+		if (in_burst && !IS_ERR(ah)) {
+			refcount_inc(&ah->users);
+			cache->ah = ah;
+		}
 	}
 	cache->expires = ktime_get() + CM_AH_LINGER;
-	refcount_inc(&cache->ah->users);
-	return cache->ah;
+	return ah;
 }
 
 /* Empty the cache. Returns its handle, which the caller must put, or NULL. */

@@ -23,7 +23,7 @@ struct cm_ah {
 /**
  * struct cm_ah_cache - a peer's latest address handle, under that peer's lock
  * @ah: the handle, or NULL
- * @expires: when to drop it
+ * @expires: when the burst is over, and the handle is dropped
  * @misses: how many handles have been created for the peer
  */
 struct cm_ah_cache {
@@ -31,6 +31,12 @@ struct cm_ah_cache {
 	ktime_t expires;
 	unsigned int misses;
 };
+
+/* When to empty @cache, or KTIME_MAX if it is empty. */
+static inline ktime_t cm_ah_cache_expiry(const struct cm_ah_cache *cache)
+{
+	return cache->ah ? cache->expires : KTIME_MAX;
+}
 
 struct cm_ah *cm_ah_get(struct cm_ah_cache *cache, struct ib_pd *pd, struct rdma_ah_attr *attr,
 			bool same_flow);

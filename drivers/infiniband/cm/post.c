@@ -84,6 +84,7 @@ void cm_port_count_send(struct cm_peer *peer, const union cm_mad *mad, enum cm_s
 /* Like cm_port_post(), but counts nothing, and returns -ENETDOWN if the source GID is gone. */
 int cm_port_post_mad(struct cm_av *to, u32 qpn, const union cm_mad *mad, bool is_retry)
 {
+	unsigned int misses = to->peer->ah_cache.misses;
 	struct cm_port *port = to->peer->port;
 	struct ib_mad_send_buf *buf;
 	struct rdma_ah_attr attr;
@@ -101,7 +102,8 @@ int cm_port_post_mad(struct cm_av *to, u32 qpn, const union cm_mad *mad, bool is
 	rdma_destroy_ah_attr(&attr);
 	if (IS_ERR(ah))
 		return PTR_ERR(ah);
-	cm_peer_arm_timer(to->peer, to->peer->ah_cache.expires, ktime_get());
+	if (to->peer->ah_cache.misses != misses)
+		cm_peer_arm_timer(to->peer, cm_ah_cache_expiry(&to->peer->ah_cache), ktime_get());
 	buf = ib_create_send_mad(port->agent, qpn, to->pkey_index, 0, IB_MGMT_MAD_HDR,
 				 IB_MGMT_MAD_DATA, GFP_ATOMIC, IB_MGMT_BASE_VERSION);
 	if (IS_ERR(buf)) {

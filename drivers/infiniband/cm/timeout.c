@@ -53,7 +53,7 @@ static bool cm_peer_expire_one(struct cm_peer *peer)
 		if (peer->closed || now >= peer->ah_cache.expires)
 			expired = cm_ah_cache_take(&peer->ah_cache);
 		else
-			cm_peer_arm_timer(peer, peer->ah_cache.expires, now);
+			cm_peer_arm_timer(peer, cm_ah_cache_expiry(&peer->ah_cache), now);
 	}
 	spin_unlock_irqrestore(&peer->lock, flags);
 
