@@ -185,6 +185,17 @@ static void cm_peer_retry_later(struct cm_peer *peer, ktime_t now)
 	cm_peer_arm_timer(peer, now + pause, now);
 }
 
+/* Nothing may be sent now. Arm the timer for the pacer, or stop it if nothing needs it. */
+static void cm_peer_wait(struct cm_peer *peer, ktime_t now)
+{
+	ktime_t at = cm_pace_next_timeout(&peer->pace);
+
+	if (at == KTIME_MAX && !peer->ah_cache.ah && !peer->bundler.open)
+		timer_delete(&peer->timer);
+	else
+		cm_peer_arm_timer(peer, at, now);
+}
+
 /**
  * cm_peer_transmit() - post all that the pacer allows, and arm the peer's timer for the rest
  * @peer: the peer
@@ -215,7 +226,7 @@ void cm_peer_transmit(struct cm_peer *peer, ktime_t now)
 		}
 		entry = cm_pace_next(pace, now, &reason);
 		if (!entry && !cm_peer_ping(peer, now)) {
-			cm_peer_arm_timer(peer, cm_pace_next_timeout(pace), now);
+			cm_peer_wait(peer, now);
 			return;
 		}
 		if (entry && !cm_peer_post(peer, cm_msg_of(entry), reason, now)) {

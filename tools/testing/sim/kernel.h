@@ -231,6 +231,7 @@ void timer_setup(struct timer_list *timer, void (*function)(struct timer_list *)
 void mod_timer(struct timer_list *timer, unsigned long at);
 void timer_reduce(struct timer_list *timer, unsigned long at);
 void timer_shutdown_sync(struct timer_list *timer);
+#define timer_delete(timer)	sim_cancel(&(timer)->event)
 
 #define timer_container_of(object, timer, member) \
 	container_of(timer, typeof(*(object)), member)
