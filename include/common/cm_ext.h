@@ -67,6 +67,8 @@ void hawser_cm_set_reason(struct ib_cm_id *cm_id, unsigned int reason);
 bool hawser_cm_lower_mtu(struct ib_cm_id *cm_id, u8 mtu);
 void hawser_cm_set_interval(struct ib_cm_id *cm_id, u16 ms);
 void hawser_cm_set_owner(struct ib_cm_id *cm_id, const struct hawser_owner *owner);
+void hawser_cm_set_direct(struct ib_cm_id *cm_id);
+bool hawser_cm_is_direct_call(struct ib_cm_id *cm_id);
 bool hawser_cm_may_hold(struct ib_cm_id *listener, struct ib_cm_id *cm_id);
 struct ib_cm_id *hawser_cm_bind(const struct hawser_binding *params, u32 *handle);
 void hawser_cm_unbind(u32 handle);

@@ -19,6 +19,7 @@ struct cm_rx;
  * @rx: the received message, if that is the input
  * @local_qpn: for a REP, the local QPN, which is not in the id's QP parameters yet
  * @reason: the failure reason to record in place of the one in the transition table
+ * @direct: schedule no work for the event of @rx; the caller calls cm_event_deliver()
  * @recorded: the failure has been recorded already, so cm_apply() must not record it again
  * @status: the send status for an error event
  */
@@ -28,6 +29,7 @@ struct cm_input_args {
 	struct cm_rx *rx;
 	u32 local_qpn;
 	enum cm_reason reason;
+	bool direct;
 	bool recorded;
 	enum ib_wc_status status;
 };

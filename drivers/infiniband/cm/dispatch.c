@@ -10,6 +10,9 @@
  *
  * An account has no structure of its own: it is the entries of cm_workers that have the same
  * UID and service ID.
+ *
+ * A handler that can promise not to wait is first called straight from the receive path, which
+ * saves a wake-up and a task switch. That needs no slot.
  */
 #include <linux/cred.h>
 #include <linux/slab.h>
@@ -127,8 +130,15 @@ void cm_event_done(struct cm_id *id, int ret)
 		cm_id_cleanup(id);
 }
 
-/* Deliver the next event of @id, unless the id is busy or closed. */
-static void cm_event_deliver(struct cm_id *id)
+/**
+ * cm_event_deliver() - deliver an id's next event, unless the id is busy or closed
+ * @id: the id, with a reference
+ * @direct: NULL from a work item. From the receive path, the message that it is handling: only
+ *	the event of that is delivered. If it has to wait, the callback before it schedules it.
+ *
+ * Context: Process context, with no lock held.
+ */
+void cm_event_deliver(struct cm_id *id, struct cm_rx *direct)
 {
 	struct ib_cm_event event = {};
 	struct sa_path_rec path;
@@ -138,11 +148,12 @@ static void cm_event_deliver(struct cm_id *id)
 
 	spin_lock_irq(&id->lock);
 	next = list_first_entry_or_null(&id->events, struct cm_event, node);
-	if (!next || id->busy || id->closed) {
+	if (!next || id->busy || id->closed || (direct && next != &direct->event)) {
 		spin_unlock_irq(&id->lock);
 		return;
 	}
 	id->busy = true;
+	id->in_direct_call = direct;
 	list_del_init(&next->node);
 	event.event = next->type;
 	rx = cm_event_rx(next);
@@ -153,15 +164,52 @@ static void cm_event_deliver(struct cm_id *id)
 	spin_unlock_irq(&id->lock);
 
 	if (rx && rx->child)
-		cm_passive_deliver(id, rx);
+		ret = cm_passive_deliver(id, rx);
 	else
 		ret = id->pub.cm_handler(&id->pub, &event);
 
-	/* Put @rx first: it refers to a peer, which destroying the device's last id can free. */
-	if (rx)
+	if (direct && ret == -EAGAIN) {
+		scoped_guard(spinlock_irq, &id->lock)
+			list_add(&next->node, &id->events);
+		ret = 0;
+	} else if (rx) {
+		/* Put @rx first: destroying the device's last id can free its peer. */
 		cm_rx_put(rx);
+	}
 	cm_event_done(id, ret);
 }
+
+/**
+ * hawser_cm_set_direct() - let the receive path call an id's handler
+ * @cm_id: the id. A listener passes this on to none of its requests' ids.
+ *
+ * Every MAD of the port waits for such a call, which hawser_cm_is_direct_call() tells from others.
+ * The handler may allocate memory in it, but must wait for nothing else. Instead it returns
+ * -EAGAIN, and gets the event again from a work item.
+ *
+ * Context: Process context. Takes the id's lock.
+ */
+void hawser_cm_set_direct(struct ib_cm_id *cm_id)
+{
+	struct cm_id *id = to_cm_id(cm_id);
+
+	scoped_guard(spinlock_irq, &id->lock)
+		id->direct = true;
+}
+EXPORT_SYMBOL_NS(hawser_cm_set_direct, HAWSER_NS);
+
+/**
+ * hawser_cm_is_direct_call() - whether a handler has been called from the receive path
+ * @cm_id: the handler's argument
+ *
+ * Context: That handler.
+ * Return: true if it must not wait.
+ */
+bool hawser_cm_is_direct_call(struct ib_cm_id *cm_id)
+{
+	return to_cm_id(cm_id)->in_direct_call;
+}
+EXPORT_SYMBOL_NS(hawser_cm_is_direct_call, HAWSER_NS);
 
 /* Returns the oldest worker of the account of @self, or NULL. Sets @count to their number. */
 static struct cm_worker *cm_account_lookup(const struct cm_worker *self, unsigned int *count)
@@ -228,7 +276,7 @@ static void cm_worker_end(struct cm_worker *self)
 
 static void cm_worker_run(struct cm_worker *self, struct cm_id *id)
 {
-	cm_event_deliver(id);
+	cm_event_deliver(id, NULL);
 	cm_id_put(id);
 	cm_worker_end(self);
 }

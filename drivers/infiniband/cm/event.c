@@ -46,5 +46,6 @@ void cm_event_report(struct cm_id *id, enum ib_cm_event_type type, const struct 
 	event->status = args->status;
 	event->in_rx = args->rx;
 	list_move_tail(&event->node, &id->events);
-	cm_event_schedule(id);
+	if (!args->direct)
+		cm_event_schedule(id);
 }

@@ -57,6 +57,8 @@ struct cm_request;
  * @bindings: the listeners of rdma_cm that share this id; see binding.c
  * @busy: a callback is running, or the id's request has not been reported to the listener yet.
  *	No event is delivered meanwhile.
+ * @direct: the handler may be called from the receive path; see hawser_cm_set_direct()
+ * @in_direct_call: it is being called so. Only the task that has set @busy uses this.
  * @has_remote_id: @pub.remote_id is known. It may be 0.
  * @has_remote_qp: @remote_qp_node is in the tree
  * @fail_reason: the reason to record if the consumer ends the handshake, or 0
@@ -107,6 +109,8 @@ struct cm_id {
 	spinlock_t lock;	/* guards the fields below */
 	bool closed;
 	bool busy;
+	bool direct;
+	bool in_direct_call;
 	bool has_remote_id;
 	bool has_remote_qp;
 	u8 fail_reason;

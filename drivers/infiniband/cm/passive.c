@@ -107,6 +107,7 @@ static void cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm
 	queued = !closed && cm_inc_below(&listener->nr_backlog, cm_param(max_pending));
 	if (queued) {
 		rx->child = id;
+		args.direct = listener->direct;
 		atomic_inc(&id->dev->backlog);
 		cm_event_report(listener, sidr ? IB_CM_SIDR_REQ_RECEIVED : IB_CM_REQ_RECEIVED,
 				&args);
@@ -117,6 +118,8 @@ static void cm_passive_queue(struct cm_id *listener, struct cm_id *id, struct cm
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_SERVICE_ID, CM_WHY_NO_LISTENER);
 	else if (!queued)
 		cm_passive_reject(id, rx, IB_CM_REJ_NO_RESOURCES, CM_WHY_PENDING_LIMIT);
+	else if (args.direct)
+		cm_event_deliver(listener, rx);
 }
 
 /*
@@ -277,7 +280,7 @@ static bool cm_passive_set_paths(struct cm_id *id, struct cm_rx *rx, struct sa_p
 	if (!err) {
 		spin_lock_irq(&id->lock);
 		swap(id->av, av);
-		id->alt_av = alt_av;
+		swap(id->alt_av, alt_av);
 		req->ppath_sgid_attr = id->av.ah.grh.sgid_attr;
 		spin_unlock_irq(&id->lock);
 		req->primary_path = &paths[0];
@@ -291,17 +294,12 @@ static bool cm_passive_set_paths(struct cm_id *id, struct cm_rx *rx, struct sa_p
 		cm_passive_reject(id, rx, IB_CM_REJ_INVALID_GID, CM_WHY_BAD_PATH);
 	}
 	cm_av_clear(&av);
+	cm_alt_free(alt_av);
 	return !err;
 }
 
-/**
- * cm_passive_deliver() - report a request to its listener's consumer
- * @listener: the listener, which the caller has marked busy
- * @rx: the request; the handler is called with its child id
- *
- * Context: The listener's work item, with no lock held. Sleeps.
- */
-void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
+/* Returns false if the handler wants the request again from a work item. */
+static bool cm_passive_report(struct cm_id *listener, struct cm_rx *rx)
 {
 	struct ib_cm_event event = {
 		.event = rx->event.type,
@@ -312,12 +310,12 @@ void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
 	struct cm_id *id = rx->child;
 	struct sa_path_rec paths[2];
 	u16 bth_pkey = 0;
+	int ret;
 
-	cm_passive_dequeue(listener);
 	/* The peer sent a REJ while the request was queued. */
 	if (state != IB_CM_REQ_RCVD && state != IB_CM_SIDR_REQ_RCVD) {
 		cm_event_done(id, CM_RET_DESTROY);
-		return;
+		return true;
 	}
 
 	ib_get_cached_pkey(id->pub.device, rx->port->num, rx->wc.pkey_index, &bth_pkey);
@@ -336,10 +334,36 @@ void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
 		req->port = rx->port->num;
 		req->bth_pkey = bth_pkey;
 		if (!cm_passive_set_paths(id, rx, paths, req))
-			return;
+			return true;
 	}
 
 	id->pub.cm_handler = READ_ONCE(listener->pub.cm_handler);
 	id->pub.context = READ_ONCE(listener->pub.context);
-	cm_event_done(id, id->pub.cm_handler(&id->pub, &event));
+	id->in_direct_call = listener->in_direct_call;
+	ret = id->pub.cm_handler(&id->pub, &event);
+	if (listener->in_direct_call && ret == -EAGAIN)
+		return false;
+	cm_event_done(id, ret);
+	return true;
+}
+
+/**
+ * cm_passive_deliver() - report a request to its listener's consumer
+ * @listener: the listener, which the caller has marked busy
+ * @rx: the request; the handler is called with its child id
+ *
+ * Context: The listener's work item or the receive path, with no lock held. Sleeps.
+ * Return: 0; or, only in a direct call, -EAGAIN if the request must go back into the queue.
+ */
+int cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx)
+{
+	if (!listener->in_direct_call) {
+		cm_passive_dequeue(listener);
+		cm_passive_report(listener, rx);
+		return 0;
+	}
+	if (!cm_passive_report(listener, rx))
+		return -EAGAIN;
+	cm_passive_dequeue(listener);
+	return 0;
 }

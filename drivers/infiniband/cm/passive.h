@@ -8,6 +8,6 @@ struct cm_rx;
 
 void cm_passive_reject_queued(struct cm_id *listener, struct cm_rx *rx);
 void cm_passive_receive(struct cm_rx *rx);
-void cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx);
+int cm_passive_deliver(struct cm_id *listener, struct cm_rx *rx);
 
 #endif

@@ -14,6 +14,7 @@
 #include "apply.h"
 #include "av.h"
 #include "device.h"
+#include "dispatch.h"
 #include "failure.h"
 #include "fsm.h"
 #include "id.h"
@@ -236,7 +237,7 @@ static void cm_receive_without_id(struct cm_rx *rx)
 /* Returns NULL, or a stale id for the caller to pass to cm_id_disconnect_stale(). */
 static struct cm_id *cm_receive_for_id(struct cm_id *id, struct cm_rx *rx, struct cm_av **alt)
 {
-	struct cm_input_args args = { .rx = rx };
+	struct cm_input_args args = { .rx = rx, .direct = id->direct };
 
 	switch (cm_wire_type(&rx->mad)) {
 	case CM_REP:
@@ -286,7 +287,7 @@ static void cm_receive(struct cm_rx *rx)
 	enum cm_type type = cm_wire_type(&rx->mad);
 	struct cm_id *id, *stale = NULL;
 	struct cm_av *alt = NULL;
-	bool found = false;
+	bool found = false, direct;
 
 	if (type == CM_REQ || type == CM_SIDR_REQ) {
 		cm_passive_receive(rx);
@@ -313,7 +314,10 @@ static void cm_receive(struct cm_rx *rx)
 		found = cm_id_matches(id, &rx->mad);
 		if (found)
 			stale = cm_receive_for_id(id, rx, &alt);
+		direct = found && id->direct;
 		spin_unlock_irq(&id->lock);
+		if (direct)
+			cm_event_deliver(id, rx);
 		cm_id_put(id);
 	}
 	if (!found)

@@ -64,6 +64,7 @@ struct cma_id *cma_id_alloc_child(struct cma_id *parent, enum ib_qp_type qp_type
 	if (!id)
 		return NULL;
 	id->creator = parent->creator;
+	id->direct = parent->direct;
 	rdma_restrack_parent_name(&id->res, &parent->res);
 	return id;
 }

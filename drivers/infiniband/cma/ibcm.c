@@ -49,9 +49,12 @@ static int cma_ibcm_listen(struct cma_id *id)
 
 	cma_header_build(&binding.ends, cma_src(id), cma_src(id));
 	cm_id = hawser_cm_bind(&binding, &id->listen.binding);
-	if (!IS_ERR(cm_id))
-		id->cm_id = cm_id;
-	return PTR_ERR_OR_ZERO(cm_id);
+	if (IS_ERR(cm_id))
+		return PTR_ERR(cm_id);
+	id->cm_id = cm_id;
+	if (id->direct && cma_transport(id) == &cma_roce)
+		hawser_cm_set_direct(cm_id);
+	return 0;
 }
 
 /*
@@ -139,6 +142,8 @@ static int cma_ibcm_connect(struct cma_id *id, const struct rdma_conn_param *par
 	if (IS_ERR(cm_id))
 		return cma_fail(id, CMA_WHY_DEVICE_GONE, PTR_ERR(cm_id));
 	hawser_cm_set_owner(cm_id, &id->creator);
+	if (id->direct)
+		hawser_cm_set_direct(cm_id);
 
 	if (cma_is_ud(id))
 		err = cma_send_sidr_req(id, cm_id, &data, len);

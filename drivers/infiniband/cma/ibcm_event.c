@@ -2,8 +2,8 @@
 /*
  * Handles ib_cm's events on a connection, and sends the RTU, MRA or REJ in response.
  *
- * The callback holds the id's handler_mutex. It always returns 0, because cma_id_cleanup()
- * destroys the cm_id.
+ * The callback holds the id's handler_mutex. It never has ib_cm destroy the cm_id, because
+ * cma_id_cleanup() does that.
  */
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
@@ -159,13 +159,16 @@ static void cma_sidr_rep_handler(struct cma_id *id, const struct ib_cm_event *ib
  * @event: the event
  *
  * Context: sleeps. Takes the id's handler_mutex.
- * Return: 0.
+ * Return: 0; or, in a direct call, -EAGAIN if it would have to wait.
  */
 int cma_ibcm_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 {
 	struct cma_id *id = cm_id->context;
 
-	mutex_lock(&id->handler_mutex);
+	if (!hawser_cm_is_direct_call(cm_id))
+		mutex_lock(&id->handler_mutex);
+	else if (!id->direct || !mutex_trylock(&id->handler_mutex))
+		return -EAGAIN;
 	switch (event->event) {
 	case IB_CM_REQ_ERROR:
 	case IB_CM_SIDR_REQ_ERROR:

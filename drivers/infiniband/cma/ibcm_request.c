@@ -392,6 +392,8 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	id->cm_id = cm_id;
 	cm_id->context = id;
 	cm_id->cm_handler = cma_ibcm_handler;
+	if (id->direct)
+		hawser_cm_set_direct(cm_id);
 	if (r->sgid)
 		rdma_hold_gid_attr(r->sgid);
 	cma_dev_addr(id)->sgid_attr = r->sgid;
@@ -436,27 +438,51 @@ static int cma_request_offer(struct cma_request *r, struct cma_id *listener,
 	}
 }
 
+/* Offer the request once, from ib_cm's receive path. Returns -EAGAIN for cma_request_offer(). */
+static int cma_request_offer_direct(struct cma_request *r, struct cma_id *listener,
+				    struct ib_cm_id *cm_id)
+{
+	int ret;
+
+	if (!cma_listen_try_request(listener))
+		return -EAGAIN;
+	ret = cma_request_report(r, listener, cm_id);
+	if (!ret)
+		WRITE_ONCE(listener->listen.last_report, jiffies);
+	cma_listen_end_request(listener);
+	if (ret != -ENOMEM)
+		return ret;
+	hawser_cm_set_reason(cm_id, CMA_WHY_NONE);
+	return -EAGAIN;
+}
+
 /**
  * cma_request_handler() - ib_cm's callback for listeners
  * @cm_id: the new cm_id that ib_cm created for this request
  * @event: the REQ or SIDR REQ
  *
  * Context: sleeps. Takes the listener's handler_mutex, and then the new id's.
- * Return: 0 if the consumer keeps the new id. Any other value makes ib_cm destroy @cm_id.
+ * Return: 0 if the consumer keeps the new id. In a direct call, -EAGAIN if it would have to wait.
+ * Any other value makes ib_cm destroy @cm_id.
  */
 int cma_request_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 {
+	bool direct = hawser_cm_is_direct_call(cm_id);
 	struct cma_id *listener;
 	enum cma_reason reason;
 	struct cma_request r;
 	int ret;
 
 	cma_request_parse(&r, cm_id, event);
+	/* On InfiniBand, finding the netdev takes locks that IPoIB holds while it waits for MADs. */
+	if (direct && r.port->transport != &cma_roce)
+		return -EAGAIN;
 	reason = cma_request_get_listener(&r, &listener);
 	if (reason) {
 		ret = cma_request_refuse(cm_id, reason);
 	} else {
-		ret = cma_request_offer(&r, listener, cm_id);
+		ret = direct ? cma_request_offer_direct(&r, listener, cm_id) :
+			       cma_request_offer(&r, listener, cm_id);
 		cma_id_put(listener);
 	}
 	dev_put(r.ndev);

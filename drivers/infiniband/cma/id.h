@@ -166,6 +166,7 @@ enum cma_work_type {
  * @min_rnr_timer: the QP's minimum RNR NAK timer, or CMA_UNSET
  * @afonly: a wildcard address matches only its own family; may be CMA_UNSET until the id is
  *	bound
+ * @direct: set by hawser_cma_set_direct()
  * @interval_ms: the longest time between transmissions of the REQ; 0 for the default
  *
  * Stock ib_core reads @pub, @stock_state, @qp_num and @res at the offsets of struct
@@ -216,6 +217,7 @@ struct cma_id {
 	bool reuseaddr;
 	bool listener;
 	bool srq;
+	bool direct;
 	u16 interval_ms;
 	struct hawser_owner creator;
 	u16 route_mtu;

@@ -124,6 +124,21 @@ bool cma_listen_begin_request(struct cma_id *listener)
 	return true;
 }
 
+/*
+ * cma_listen_begin_request() for a direct call. Also returns false if the listener's handler may
+ * wait, or if its handler_mutex is busy.
+ */
+bool cma_listen_try_request(struct cma_id *listener)
+{
+	if (!listener->direct || cma_listen_is_parallel(listener) ||
+	    !mutex_trylock(&listener->handler_mutex))
+		return false;
+	if (cma_state(listener) == CMA_LISTEN)
+		return true;
+	mutex_unlock(&listener->handler_mutex);
+	return false;
+}
+
 /* Undo cma_listen_begin_request(). The caller keeps the listener's memory valid. */
 void cma_listen_end_request(struct cma_id *listener)
 {
@@ -149,7 +164,8 @@ int cma_listen_report_request(struct cma_id *child, struct cma_port *port,
 {
 	int ret;
 
-	mutex_lock_nested(&child->handler_mutex, SINGLE_DEPTH_NESTING);
+	/* No one else knows the id yet. A trylock tells lockdep that this cannot wait. */
+	WARN_ON_ONCE(!mutex_trylock(&child->handler_mutex));
 	cma_id_get(child);
 	WRITE_ONCE(child->request_task, current);
 	ret = cma_attach_dev(child, port);

@@ -78,3 +78,17 @@ void hawser_cma_set_interval(struct rdma_cm_id *id, u16 ms)
 	to_cma_id(id)->interval_ms = ms;
 }
 EXPORT_SYMBOL_NS_GPL(hawser_cma_set_interval, HAWSER_NS);
+
+/**
+ * hawser_cma_set_direct() - let ib_cm's receive path call the id's event handler
+ * @id: an idle id, which will never have a QP from rdma_create_qp(). A listener's requests
+ *	inherit this.
+ *
+ * Every MAD of a port waits for such a call. So the handler may take spinlocks and allocate
+ * memory, but must never wait for anything else.
+ */
+void hawser_cma_set_direct(struct rdma_cm_id *id)
+{
+	to_cma_id(id)->direct = true;
+}
+EXPORT_SYMBOL_NS_GPL(hawser_cma_set_direct, HAWSER_NS);

@@ -97,6 +97,8 @@ static inline void list_add_tail(struct list_head *item, struct list_head *list)
 	item->next->prev = item;
 }
 
+#define list_add(node, head)	list_add_tail(node, (head)->next)
+
 static inline void list_del_init(struct list_head *item)
 {
 	item->prev->next = item->next;
