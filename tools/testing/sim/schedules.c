@@ -54,7 +54,7 @@ static struct tally {
 static ktime_t span;
 /* Memory or the adapter fails at times, so any message may be missing. */
 static bool faulty;
-static unsigned long agreed, alone, timeouts;
+static unsigned long agreed, alone, timeouts, direct_calls;
 
 #define for_each_end(one) \
 	for (struct connection *c = connections; c < connections + CONNECTIONS; c++) \
@@ -172,6 +172,8 @@ static void adopt(struct end *end, struct ib_cm_id *id)
 	end->respond.fire = respond;
 	end->closes[0].fire = disconnect;
 	end->closes[1].fire = destroy;
+	if (chance(50))
+		hawser_cm_set_direct(id);
 	for (int i = 0; i < 2; i++) {
 		if (chance(30))
 			sim_schedule(&end->closes[i], some_time(span));
@@ -194,6 +196,9 @@ static int on_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	struct end *end = id->context;
 
+	direct_calls += hawser_cm_is_direct_call(id);
+	if (hawser_cm_is_direct_call(id) && chance(30))
+		return -EAGAIN;
 	if (event->event == IB_CM_REQ_RECEIVED || event->event == IB_CM_SIDR_REQ_RECEIVED) {
 		struct connection *c = &connections[*(u32 *)event->private_data];
 
@@ -326,6 +331,8 @@ static void run(u64 seed)
 		memset(&tallies[lid], 0, offsetof(struct tally, digests));
 		tallies[lid].nr_digests = 0;
 		listeners[lid] = ib_cm_insert_listen(&fabric.hosts[lid].ib, on_event, SERVICE);
+		if (chance(50))
+			hawser_cm_set_direct(listeners[lid]);
 	}
 	choose_conditions();
 	for (struct connection *c = connections + sim_random(CONNECTIONS); c >= connections; c--) {
@@ -370,7 +377,7 @@ int main(int argc, char **argv)
 		run(seed);
 	printf("# ends that agreed: %lu; left alone by a loss: %lu; requests that timed out: %lu\n",
 	       agreed, alone, timeouts);
-	REQUIRE(count < 10000 || (agreed && alone && timeouts));
+	REQUIRE(count < 10000 || (agreed && alone && timeouts && direct_calls));
 	printf("ok 1 %llu schedules\n", count);
 	return 0;
 }
