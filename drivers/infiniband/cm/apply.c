@@ -238,6 +238,12 @@ static bool cm_rej_crossed_rep(const struct cm_input_args *args)
 	return args->rx && cm_wire_type(&args->rx->mad) == CM_REJ && !args->rx->mad.ids.receiver;
 }
 
+static bool cm_is_hawser_rep(const struct cm_input_args *args)
+{
+	return args->rx && cm_wire_type(&args->rx->mad) == CM_REP &&
+	       cm_wire_takes_bundles(&args->rx->mad);
+}
+
 /* Carry out the actions of @edge that concern messages. Returns the error of a send. */
 static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct cm_input_args *args)
 {
@@ -250,7 +256,7 @@ static int cm_run_actions(struct cm_id *id, const struct cm_edge *edge, struct c
 	if (actions & CM_DO_COMPLETE && cm_rej_crossed_rep(args))
 		cm_msg_cancel(cm_take_outstanding(id));
 	else if (actions & CM_DO_COMPLETE)
-		cm_msg_complete(cm_take_outstanding(id));
+		cm_msg_complete(cm_take_outstanding(id), cm_is_hawser_rep(args));
 	if (actions & CM_DO_CANCEL && !cm_msg_cancel(cm_take_outstanding(id))) {
 		/* If our REQ was never sent, send no REJ. If our REP was not, reject the REQ. */
 		if (!id->request)

@@ -56,14 +56,21 @@ static ktime_t cm_jittered(const struct cm_pace *p, ktime_t wait)
 	return wait - (wait >> 9) * p->jitter;
 }
 
+/* Whether a loss has halved the window within the last CM_LOSS_MEMORY sends. */
+static bool cm_pace_is_lossy(const struct cm_pace *p)
+{
+	return p->recover && p->sent - p->recover < CM_LOSS_MEMORY;
+}
+
 /*
  * The lower bound on the RTO of @e: twice the peak for a REQ or SIDR REQ, doubled for each
  * retransmit. A stock listener forgets a request once it has sent a REJ or a SIDR REP, so it
- * reports a duplicate that crosses that response as a new request.
+ * reports a duplicate that crosses that response as a new request. A Hawser listener does not, and
+ * there the bound only saves spurious retransmits, which matter less than losses on a lossy path.
  */
 static ktime_t cm_entry_min_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
 {
-	if (!e->is_connect)
+	if (!e->is_connect || (p->knows_duplicates && cm_pace_is_lossy(p)))
 		return 0;
 	return backoff_delay(2 * p->max_response_time, e->retransmits, 0, KTIME_MAX);
 }
@@ -470,7 +477,11 @@ static void cm_pace_first_send(struct cm_pace *p, struct cm_pace_entry *e, ktime
 	if (!list_empty(&p->rtx_queue) || !list_empty(&p->lost))
 		return;
 	p->probes = 0;
-	if (cm_pace_is_unresponsive(p, now) && cm_pace_rto(p, 0) > CM_INITIAL_RTO) {
+	if (!cm_pace_is_unresponsive(p, now))
+		return;
+	/* The peer may have rebooted with another CM. */
+	p->knows_duplicates = false;
+	if (cm_pace_rto(p, 0) > CM_INITIAL_RTO) {
 		p->rtt = (struct cm_rtt) {};
 		p->backoff = 0;
 	}

@@ -45,6 +45,9 @@
 #define CM_RETRANSMIT_COST	2
 #define CM_TOKENS_MAX		(CM_CWND_MAX * CM_RETRANSMIT_COST)
 
+/* A path counts as lossy for this many sends after a loss. */
+#define CM_LOSS_MEMORY		256
+
 /*
  * After this long without a response, a peer counts as unresponsive, and an RTO above
  * CM_INITIAL_RTO is discarded at the next send.
@@ -173,6 +176,8 @@ struct cm_pace_entry {
  *	@jitter / 512.
  * @last_was_retransmit: the latest send was a retransmit, so a first transmission goes next
  * @responds_to_pings: the peer has sent a pong, and has not skipped a ping since
+ * @knows_duplicates: the latest response to a REQ or SIDR REQ was a REP of Hawser's; set by the
+ *	caller
  * @sent: sequence number of the latest send that counts against the window. Sequence numbers
  *	are local, and not on the wire.
  * @acked: sends up to this number are taken to have left the peer's receive queue
@@ -212,6 +217,7 @@ struct cm_pace {
 	u8 jitter;
 	bool last_was_retransmit;
 	bool responds_to_pings;
+	bool knows_duplicates;
 	u64 sent;
 	u64 acked;
 	u64 last_request_seq;

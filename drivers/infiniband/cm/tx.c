@@ -356,12 +356,14 @@ void cm_send_pong(struct cm_av *to, const union cm_mad *pong)
  */
 
 /* The response to @msg has come. Frees @msg. */
-void cm_msg_complete(struct cm_msg *msg)
+void cm_msg_complete(struct cm_msg *msg, bool by_hawser_rep)
 {
 	struct cm_peer *peer = msg->to.peer;
 	ktime_t now = ktime_get();
 
 	spin_lock(&peer->lock);
+	if (msg->entry.is_connect)
+		peer->pace.knows_duplicates = by_hawser_rep;
 	cm_pace_complete(&peer->pace, &msg->entry, now);
 	cm_msg_finish(peer, msg);
 	cm_peer_transmit(peer, now);

@@ -67,7 +67,7 @@ int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const uni
 void cm_send_response(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
 		      enum cm_send_kind kind);
 void cm_send_pong(struct cm_av *to, const union cm_mad *pong);
-void cm_msg_complete(struct cm_msg *msg);
+void cm_msg_complete(struct cm_msg *msg, bool by_hawser_rep);
 bool cm_msg_cancel(struct cm_msg *msg);
 void cm_msg_detach(struct cm_msg *msg);
 void cm_msg_extend(struct cm_msg *msg, ktime_t wait);

@@ -421,6 +421,39 @@ static void a_spurious_retransmit_raises_the_peak_and_a_loss_does_not(void)
 	EQUAL(sends, 1);
 }
 
+/* One connect is lost ahead of another, and is retransmitted. */
+static void lose_a_connect(void)
+{
+	struct message *m;
+
+	is_connect = true;
+	m = add(1, CM_ENTRY_REQUEST);
+	respond_to_connects(1, MS);
+	while (m->sends == 1)
+		pass(MS);
+	pass(MS);
+	respond(m);
+	respond_to_connects(1, MS);
+}
+
+static void only_a_hawser_peer_on_a_lossy_path_gets_a_req_before_the_peak(void)
+{
+	start();
+	lose_a_connect();
+	CHECK(cm_pace_connect_rto(&pace) > 100 * MS);
+	pace.knows_duplicates = true;
+	EQUAL(cm_pace_connect_rto(&pace), 11 * MS);
+
+	respond_to_connects(CM_LOSS_MEMORY, MS);
+	CHECK(cm_pace_connect_rto(&pace) > 50 * MS);
+	lose_a_connect();
+	EQUAL(cm_pace_connect_rto(&pace), 11 * MS);
+
+	pass(CM_RTT_LIFETIME + 1);
+	add(1, CM_ENTRY_REQUEST);
+	CHECK(cm_pace_connect_rto(&pace) > 50 * MS);
+}
+
 static void a_lost_req_costs_under_250_ms_after_any_one_slow_response(void)
 {
 	start();
@@ -590,6 +623,7 @@ int main(void)
 		CASE(slow_responses_do_not_delay_the_next_connect),
 		CASE(a_listener_that_is_slow_at_times_gets_no_copy),
 		CASE(a_spurious_retransmit_raises_the_peak_and_a_loss_does_not),
+		CASE(only_a_hawser_peer_on_a_lossy_path_gets_a_req_before_the_peak),
 		CASE(a_lost_req_costs_under_250_ms_after_any_one_slow_response),
 		CASE(a_host_that_was_paused_loses_no_try),
 		CASE(abort_takes_everything),
