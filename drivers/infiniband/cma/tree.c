@@ -42,9 +42,9 @@ static int cma_key_compare(const void *key, const struct rb_node *node)
 	       compare_words(&a->ip, &b->ip, sizeof(a->ip)) ?: cma_order(a->net, b->net);
 }
 
-static bool cma_node_less(struct rb_node *a, const struct rb_node *b)
+static int cma_node_compare(struct rb_node *a, const struct rb_node *b)
 {
-	return cma_key_compare(&cma_node_of(a)->key, b) < 0;
+	return cma_key_compare(&cma_node_of(a)->key, b);
 }
 
 /* Return the node for @key, or NULL. The caller holds the tree's lock. */
@@ -66,11 +66,10 @@ static struct cma_tree_node *cma_tree_link(struct cma_tree *tree, const struct c
 	struct cma_tree_node *node;
 
 	spin_lock_bh(&tree->lock);
-	node = cma_tree_lookup(tree, key);
-	if (!node && new) {
-		node = new;
-		rb_add(&node->rb, &tree->root, cma_node_less);
-	}
+	if (new)
+		node = cma_node_of(rb_find_add(&new->rb, &tree->root, cma_node_compare) ?: &new->rb);
+	else
+		node = cma_tree_lookup(tree, key);
 	if (node)
 		list_add_tail(&entry->list, &node->entries);
 	entry->node = node;
