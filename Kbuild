@@ -6,6 +6,7 @@ obj-m += drivers/infiniband/cm/
 obj-m += drivers/infiniband/cma/
 obj-m += drivers/infiniband/ipoib/
 obj-m += drivers/infiniband/shca/
+obj-m += drivers/infiniband/ucm/
 obj-m += net/rds/
 
 include $(src)/include/compat/Kbuild.probes

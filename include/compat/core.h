@@ -79,6 +79,9 @@ DEFINE_LOCK_GUARD_1(spinlock_bh, spinlock_t, spin_lock_bh(_T->lock), spin_unlock
 #ifndef __counted_by
 #define __counted_by(member)
 #endif
+#ifndef __uninitialized
+#define __uninitialized
+#endif
 #ifndef struct_size_t
 #define struct_size_t(type, member, count)	struct_size((type *)NULL, member, count)
 #endif

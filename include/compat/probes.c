@@ -204,3 +204,8 @@ HAS(vm_flags_set);
 #include <linux/workqueue.h>
 HAS(WQ_PERCPU);
 #endif
+
+#ifdef PROBE_WRITE_CM_EVENT
+#include <rdma/rdma_user_cm.h>
+HAS(RDMA_USER_CM_CMD_WRITE_CM_EVENT);
+#endif

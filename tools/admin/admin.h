@@ -112,7 +112,7 @@ struct listing *start_id_listing(void);
 void list_id(struct listing *listing, json_object *record);
 
 /* modules.c. Every module but the last, rdma_shca, replaces a stock module of the same name. */
-#define NR_MODULES	7
+#define NR_MODULES	8
 #define NR_REPLACEMENTS	(NR_MODULES - 1)
 #define LOADER_NOTES	"/run/hawser"
 #define INSTALLER_NOTES	"/var/lib/hawser"

@@ -5,7 +5,7 @@
 #include "admin.h"
 
 const char *const our_modules[NR_MODULES] = {
-	"ib_cm", "rdma_cm", "ib_ipoib", "rds", "rds_rdma", "rds_tcp", "rdma_shca",
+	"ib_cm", "rdma_cm", "rdma_ucm", "ib_ipoib", "rds", "rds_rdma", "rds_tcp", "rdma_shca",
 };
 
 struct kmod_module *module_by_name(const char *name)

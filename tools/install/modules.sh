@@ -17,7 +17,7 @@ is_ours() {
 
 # Another maker's RDMA stack has CRCs and layouts of its own, which ours were not checked against.
 rivals() {
-	for name in ib_core ib_cm rdma_cm ib_ipoib rds rds_rdma rds_tcp; do
+	for name in ib_core ib_cm rdma_cm rdma_ucm ib_ipoib rds rds_rdma rds_tcp; do
 		find "$tree/" -path "$tree/kernel" -prune -o -name "$name.ko*" -print
 	done | while read -r module; do
 		is_ours "$module" || echo "$module"

@@ -14,7 +14,7 @@ Source:		hawser-%{version}.tar.gz
 BuildRequires:	gcc make json-c-devel kmod-devel libmnl-devel rdma-core-devel zlib-devel
 
 %description
-Hawser's ib_cm, rdma_cm, ib_ipoib and rds take the place of the kernel's own.
+Hawser's ib_cm, rdma_cm, rdma_ucm, ib_ipoib and rds replace the kernel's own.
 
 %package dkms
 Summary:	Replacements for the kernel's RDMA connection stack
@@ -23,7 +23,7 @@ Requires:	binutils dkms dwarves findutils gzip kmod lz4 make xz zstd
 Recommends:	hawser-tools
 
 %description dkms
-Hawser's ib_cm, rdma_cm, ib_ipoib and rds take the place of the kernel's own.
+Hawser's ib_cm, rdma_cm, rdma_ucm, ib_ipoib and rds replace the kernel's own.
 DKMS builds them for each kernel whose headers are installed. A kernel that
 they cannot be built for keeps its own modules.
 

@@ -33,7 +33,7 @@ FIRST, SECOND = sys.argv[3:]
 if FIRST == SECOND:
     sys.exit(f"this suite has no later kernel than {FIRST}: pick an earlier one")
 LAST_RELEASE = "e0d47ea"
-MODULES = "ib_cm rdma_cm ib_ipoib rds rds_rdma rds_tcp".split()
+MODULES = "ib_cm rdma_cm rdma_ucm ib_ipoib rds rds_rdma rds_tcp".split()
 ADDRESS = "192.0.2.1"
 CLONE = "git -c safe.directory='*' clone -q file:///checkout"
 PACKAGES = "/root/hawser-dkms_*.deb /root/hawser-tools_*.deb"
@@ -80,7 +80,7 @@ def rdma_works(shell, whose, why=None):
 def later(name, snapshot, whose, why=None, also=None, **how):
     def case():
         with snapshot.booted(name.replace(" ", "-"), **how) as shell:
-            rdma_works(shell, [whose] * 6 if isinstance(whose, str) else whose, why)
+            rdma_works(shell, [whose] * len(MODULES) if isinstance(whose, str) else whose, why)
             if also:
                 also(shell)
 
@@ -125,7 +125,7 @@ def a_clone_builds_the_packages():
 def the_last_release_is_installed():
     HOST.run(f"cd /root; {CLONE} old; cd old; git checkout -q {LAST_RELEASE}; make deb;"
              " apt-get install -y ./build/deb/*.deb; rm -r /root/old")
-    equal(ours(FIRST), MODULES)
+    equal(ours(FIRST), [name for name in MODULES if name != "rdma_ucm"])
 
 
 def systemd_starts_the_switch_after_the_modules(shell):

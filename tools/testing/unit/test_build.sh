@@ -15,7 +15,7 @@ install_stays_in_destdir() {
 	make -s -C "${TOP:?}" BUILD="$(dirname "$build")" KDIR="$KDIR" DESTDIR="$scratch/my root" install &&
 		diff <(cd "$scratch/my root" && find . -type f | sed 's/rdmav[0-9]*/rdmavN/' | sort) - <<-EOF
 			./etc/libibverbs.d/shca.driver
-			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm ib_ipoib rdma_cm rdma_shca rds rds_rdma rds_tcp)
+			$(printf "./lib/modules/$release/updates/%s.ko\n" ib_cm ib_ipoib rdma_cm rdma_shca rdma_ucm rds rds_rdma rds_tcp)
 			./usr/bin/hawser
 			./usr/lib/dracut/modules.d/90hawser/module-setup.sh
 			./usr/lib/hawser/initramfs-files

@@ -23,7 +23,7 @@ PAIRINGS = [("hawser", "hawser"), ("hawser", "stock"), ("mixed", "hawser")]
 
 def loads(module):
     ours = ["ib_cm"] if module == "rdma_cm" else ["ib_cm", "rdma_cm"]
-    CLIENT.use("mixed" if module == "rdma_cm" else "hawser")
+    CLIENT.use({"rdma_cm": "mixed", "rdma_ucm": "stock_ucm"}.get(module, "hawser"))
     if module == "ib_ipoib":
         CLIENT.load_ipoib("stock")
     elif module == "rds_rdma":

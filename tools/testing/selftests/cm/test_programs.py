@@ -15,6 +15,7 @@ CLIENT, SERVER = hosts.both()
 # cmtime's two ends must be of one rdma-core release, and the second host may have another.
 EACH_WAY = [name for name in STOCK_PROGRAMS if name != "cmtime"]
 PAIRINGS = [("hawser", "stock", EACH_WAY), ("stock", "hawser", EACH_WAY),
+            ("stock_ucm", "stock_ucm", ["rping", "udaddy"]),
             ("mixed", "hawser", ["rping"]), ("hawser", "mixed", ["rping"]),
             ("hawser", "hawser", list(STOCK_PROGRAMS))]
 

@@ -111,7 +111,7 @@ class Host:
         return self.run(f"cat {path}") if self.shell else Path(path).read_text()
 
     def use(self, stack: str) -> None:
-        """Load the connection managers: "hawser", "stock", "mixed" or "none". See stack.sh."""
+        """Load the connection managers: "hawser", "stock", or another name of stack.sh."""
         if stack != self._stack:
             self.run(f"{LIB}/stack.sh {stack}")
         self._stack = stack

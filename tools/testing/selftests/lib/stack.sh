@@ -1,9 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
-# stack.sh hawser|mixed|stock|none: swap the connection managers, or unload them.
-# "mixed" is the stock rdma_cm on our ib_cm. Every module that uses one that goes
-# is unloaded too, and rdma_ucm is loaded again.
+# stack.sh hawser|stock_ucm|mixed|stock|none: swap ib_cm, rdma_cm and rdma_ucm, or unload them.
+# "stock_ucm" is the stock rdma_ucm on our rdma_cm, and "mixed" has only our ib_cm. Every module
+# that uses one that goes is unloaded too.
 set -euo pipefail
 shopt -s nullglob
 
@@ -11,9 +11,8 @@ unload() {
 	[[ ! -e /sys/module/$1 ]] || "${BASH_SOURCE%/*}/unload.sh" "$1"
 }
 
-# Only our modules have parameters.
 loaded() {
-	if [[ -e /sys/module/$1/parameters ]]; then
+	if [[ -e /sys/module/$1/notes/.note.Hawser ]]; then
 		echo ours
 	elif [[ -e /sys/module/$1 ]]; then
 		echo stock
@@ -29,8 +28,9 @@ load() {
 	if [[ $2 == ours ]]; then
 		modprobe --ignore-install "$1"
 	else
-		# Both need only what iw_cm does, and configfs.
-		[[ -e /sys/module/iw_cm ]] || modprobe -a iw_cm configfs
+		# They need only each other, and these.
+		[[ -e /sys/module/iw_cm && -e /sys/module/ib_uverbs ]] ||
+			modprobe -a iw_cm ib_uverbs configfs
 		insmod "${stock[0]}"
 	fi
 	if [[ $(loaded "$1") != "$2" ]]; then
@@ -44,22 +44,28 @@ case ${want,,} in
 hawser)
 	load ib_cm ours
 	load rdma_cm ours
+	load rdma_ucm ours
+	;;
+stock_ucm)
+	load ib_cm ours
+	load rdma_cm ours
+	load rdma_ucm stock
 	;;
 mixed)
 	load ib_cm ours
 	load rdma_cm stock
+	load rdma_ucm stock
 	;;
 stock)
 	load ib_cm stock
 	load rdma_cm stock
+	load rdma_ucm stock
 	;;
 none)
 	unload ib_cm
-	exit
 	;;
 *)
-	echo "usage: stack.sh hawser|mixed|stock|none" >&2
+	echo "usage: stack.sh hawser|stock_ucm|mixed|stock|none" >&2
 	exit 2
 	;;
 esac
-[[ -e /sys/module/rdma_ucm ]] || modprobe rdma_ucm

@@ -41,12 +41,12 @@ def refused(ours, port, space=TCP):
 def status_says_whether_each_module_is_ours():
     HOST.use("mixed")
     found = records("status")
-    equal([tuple(each.values()) for each in found["modules"][:3]],
+    equal([tuple(each.values()) for each in found["modules"][:4]],
           [("ib_cm", "hawser", "hawser", None), ("rdma_cm", "stock", "hawser", None),
-           ("ib_ipoib", None, "hawser", None)])
+           ("rdma_ucm", "stock", "hawser", None), ("ib_ipoib", None, "hawser", None)])
     has(found["ports"][0], dev="rxe0", port=1, state="ACTIVE", link="Ethernet", netdev=HOST.netdev)
     text = hawser("STATUS", user=65534)
-    equal(re.findall(r"Stock's (\w+) is still", text), ["rdma_cm"])
+    equal(re.findall(r"Stock's (\w+) is still", text), ["rdma_cm", "rdma_ucm"])
     equal(text, matching(r"(?m)^rxe0 +1 +Ethernet +ACTIVE "))
 
 
@@ -54,7 +54,7 @@ def status_knows_another_makers_module():
     updates = Path("/lib/modules", os.uname().release, "updates")
     stock = next((updates.parent / "kernel").glob("net/rds/rds.ko*"))
     with arranged(HOST, f"mount --bind {stock} {updates}/rds.ko", f"umount {updates}/rds.ko"):
-        equal([each["modprobe"] for each in records("status")["modules"][2:4]], ["hawser", "stock"])
+        equal([each["modprobe"] for each in records("status")["modules"][3:5]], ["hawser", "stock"])
 
 
 def an_adapters_name_stays_text():

@@ -81,5 +81,5 @@ def with_an_adapter(module):
 
 tap.run(tap.fixture.around(injecting, [
     *((module, partial(in_turn, module))
-      for module in ("rdma_shca", "ib_cm", "rdma_cm", "rds", "rds_rdma", "rds_tcp")),
+      for module in ("rdma_shca", "ib_cm", "rdma_cm", "rdma_ucm", "rds", "rds_rdma", "rds_tcp")),
     ("ib_ipoib", partial(with_an_adapter, "ib_ipoib"))]))

@@ -22,8 +22,8 @@ from ucm import Channel
 
 HOST = hosts.alone()
 TREE = Path("/lib/modules", os.uname().release)
-REPLACED = "ib_cm rdma_cm ib_ipoib rds rds_rdma rds_tcp".split()
-CONSUMERS = "rdma_ucm nvme_rdma nvmet_rdma ib_iser ib_isert ib_srp ib_srpt rpcrdma".split()
+REPLACED = "ib_cm rdma_cm rdma_ucm ib_ipoib rds rds_rdma rds_tcp".split()
+CONSUMERS = "nvme_rdma nvmet_rdma ib_iser ib_isert ib_srp ib_srpt rpcrdma".split()
 ALL = " ".join(REPLACED + CONSUMERS)
 
 
@@ -80,20 +80,20 @@ def rds_answers():
 
 def ours_load_with_their_options():
     with options("options ib_cm dead_peer_ms=12345 # not (10 > 5) *"), booted() as output:
-        equal((output, loaded()), ("", ["hawser"] * 6))
+        equal((output, loaded()), ("", ["hawser"] * 7))
         equal(HOST.run(f"cat {hosts.PARAMETERS}/dead_peer_ms"), "12345\n")
         equal(HOST.run(f"modinfo -F version {' '.join(REPLACED)} rdma_shca").split(),
-              [HOST.run("hawser -V").split()[1]] * 7)
+              [HOST.run("hawser -V").split()[1]] * 8)
 
 
 def a_mistyped_option_leaves_stock_and_the_reason():
     with options("options ib_cm dead_peer_ms=10s"), booted() as output:
         equal(present(), ALL.split())
-        equal(loaded()[:2], ["stock", "stock"])
+        equal(loaded()[:3], ["stock"] * 3)
         for text in output, HOST.run("hawser status"):
             equal(text, matching("ib_cm.*10s.*dead_peer_ms"))
         check_stock_program("rping", HOST, HOST)
-        equal(loaded()[3:], ["hawser"] * 3)
+        equal(loaded()[4:], ["hawser"] * 3)
         rds_answers()
 
 
@@ -116,7 +116,7 @@ def corrupted(file, corrupt):
 def another_ib_core_leaves_stock_with_its_options():
     """As after an update of the kernel that keeps its name."""
     with under_another_ib_core(), options("options ib_ipoib send_queue_size=512"), booted():
-        equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
+        equal((present(), loaded()), (ALL.split(), ["stock"] * 7))
         equal(status()["rdma_cm"]["why"], containing("built for another ib_core"))
         equal(HOST.run("cat /sys/module/ib_ipoib/parameters/send_queue_size"), "512\n")
         check_stock_program("rping", HOST, HOST)
@@ -131,7 +131,7 @@ def a_comment_after_an_option_stays_text():
                 HOST.run("modprobe ib_ipoib recv_queue_size=1024")
                 sizes = HOST.run("cd /sys/module/ib_ipoib/parameters;"
                                  " cat send_queue_size recv_queue_size").split()
-                equal((loaded()[2], sizes, Path("/run/ran").exists()),
+                equal((loaded()[3], sizes, Path("/run/ran").exists()),
                       (whose, ["512", "1024"], False), f"the outcome of {comment}")
 
 
@@ -147,14 +147,14 @@ def another_makers_module_comes_before_stocks():
 
 def a_transport_of_rds_does_without_a_mistyped_option():
     with options("options rds_rdma rds_ib_retry_count=7s"), booted("rds_rdma") as output:
-        equal(loaded()[3:5], ["hawser"] * 2)
+        equal(loaded()[4:6], ["hawser"] * 2)
         equal(output, matching("(?s)7s.*ours runs without its options"))
 
 
 def an_option_that_stock_refuses_too_is_left_out():
     """The kernel and the initramfs run modprobe quietly."""
     with options("options ib_ipoib send_queue_size=1k"), booted("-q ib_ipoib"):
-        equal(loaded()[2], "stock")
+        equal(loaded()[3], "stock")
         equal(status()["ib_ipoib"]["why"], containing("send_queue_size"), str(status()))
 
 
@@ -162,9 +162,16 @@ def a_damaged_module_leaves_stock():
     for corrupt, why in ((lambda whole: whole.replace(b"ib_send_cm_rtu", b"ib_send_cm_xyz"), "xyz"),
                          (lambda whole: whole[:len(whole) // 2], "ours is damaged")):
         with corrupted(TREE / "updates/rdma_cm.ko", corrupt), booted("rdma_ucm"):
-            equal(loaded()[:2], ["hawser", "stock"])
+            equal(loaded()[:3], ["hawser", "stock", "stock"])
+            equal(status()["rdma_ucm"]["why"], "ours needs Hawser's rdma_cm")
             equal(status()["rdma_cm"]["why"], containing(why), str(status()))
             check_stock_program("rping", HOST, HOST)
+
+
+def stock_rdma_ucm_stands_in_on_our_rdma_cm():
+    with corrupted(TREE / "updates/rdma_ucm.ko", lambda whole: whole[:4096]), booted("rdma_ucm"):
+        equal(loaded()[:3], ["hawser", "hawser", "stock"])
+        check_stock_program("rping", HOST, HOST)
 
 
 def a_users_ban_on_a_module_holds():
@@ -176,12 +183,12 @@ def the_switch_goes_both_ways():
     with booted(ALL.replace(" rds_tcp", "")):
         switch("STOCK")
         HOST.run("modprobe rds_tcp")
-        equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
+        equal((present(), loaded()), (ALL.split(), ["stock"] * 7))
         equal(HOST.run("hawser status"), containing("hawser switch stock"))
         check_stock_program("rping", HOST, HOST)
         switch("")
-        equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
-        equal([each["why"] for each in status().values()], [None] * 7)
+        equal((present(), loaded()), (ALL.split(), ["hawser"] * 7))
+        equal([each["why"] for each in status().values()], [None] * 8)
         check_stock_program("rping", HOST, HOST)
         equal(switch("hawser"), "This host uses Hawser's modules.\n")
         equal(switch("sideways", 2), containing("neither"))
@@ -199,7 +206,7 @@ def programs_that_block_a_switch_are_named():
             output = switch("stock", 1)
             equal(re.findall(rf"\(pid {os.getpid()}\) has (.*) open", output),
                   ["rdma_cm", "an RDS socket"], output)
-            equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
+            equal((present(), loaded()), (ALL.split(), ["hawser"] * 7))
 
 
 def storage_that_blocks_a_switch_is_named():
@@ -217,7 +224,7 @@ def storage_that_blocks_a_switch_is_named():
         for blocker in ("The NVMe controller nvme", "The mount /mnt/my disk",
                         "The mount /mnt/volume", "The NVMe target"):
             equal(output, containing(blocker))
-        equal((present(), loaded()), (ALL.split(), ["hawser"] * 6))
+        equal((present(), loaded()), (ALL.split(), ["hawser"] * 7))
 
 
 def an_interface_that_blocks_a_switch_is_named():
@@ -235,7 +242,7 @@ def stock_rds_connections_block_a_switch_only_where_they_would_leak():
         switch("stock")
         rds_answers()
         equal("The RDS connection to" in switch("hawser", int(leaks)), leaks)
-        equal(loaded(), ["stock" if leaks else "hawser"] * 6)
+        equal(loaded(), ["stock" if leaks else "hawser"] * 7)
 
 
 def a_module_that_could_not_come_back_is_named():
@@ -257,7 +264,7 @@ def a_failed_switch_puts_everything_back():
         with options("options rdma_cm retries=many"):
             output = switch("hawser", 1)
         equal(output, matching("(?s)rdma_cm.*retries.*every module was put back"))
-        equal((present(), loaded()), (ALL.split(), ["stock"] * 6))
+        equal((present(), loaded()), (ALL.split(), ["stock"] * 7))
         check_stock_program("rping", HOST, HOST)
 
 
@@ -270,5 +277,5 @@ tap.run(tap.named(
     a_users_ban_on_a_module_holds, the_switch_goes_both_ways,
     programs_that_block_a_switch_are_named, storage_that_blocks_a_switch_is_named,
     an_interface_that_blocks_a_switch_is_named, a_module_that_could_not_come_back_is_named,
-    a_failed_switch_puts_everything_back,
+    a_failed_switch_puts_everything_back, stock_rdma_ucm_stands_in_on_our_rdma_cm,
     *[stock_rds_connections_block_a_switch_only_where_they_would_leak] * STOCK_CAN_CONNECT))
