@@ -24,7 +24,7 @@ from cma_harness import path_answer
 from matchers import above, at_least
 from cm_harness import RC, table
 from tap import equal, eventually
-from ucm import IB, TCP, Channel, Gid, Id
+from ucm import IB, TCP, UDP, Channel, Gid, Id
 from wires import InfiniBand
 
 HOST = hosts.alone()
@@ -66,14 +66,14 @@ class Ip:
         pass
 
 
-def attempt(way, timeout=lambda: 60):
+def attempt(way):
     """Returns how it ended."""
     def hears(event, id=None):
         began = time.monotonic()
         while not (heard := [record for record in ours.events if record["status"] or
                              (record["event"] == event and (not id or id.number == record["id"]))]):
             if not select.select([ours.fd, *way.fds], [], [], 1)[0] and (
-                    time.monotonic() - began > timeout()):
+                    time.monotonic() - began > 60):
                 raise TimeoutError(f"neither {event} nor an error came")
             way.relay()
             ours.poll(0)
@@ -141,28 +141,14 @@ class Allocations:
             stack.enter_context(changed(f"{FAILSLAB}/{name}", value))
         self.times = os.open(FAILSLAB / "times", os.O_RDWR)
         stack.callback(os.close, self.times)
-        self.log = stack.enter_context(open(
-            "/dev/kmsg", "rb", 0, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)))
 
     def one(self, way, nth):
-        def timeout():
-            # Stock rdma_ucm drops an event that it has no memory for.
-            trace.extend(iter(partial(self.log.read, 8192), None))
-            return 1 if b"ucma_create_uevent" in b"".join(trace) else 60
-
         # A silent fault leaves the count at a multiple of nth, so the next comes nth later.
         self._arm(nth, verbose=0)
         while self._is_armed():
             pass
-        trace = []
-        self.log.seek(0, os.SEEK_END)
         self._arm(nth, verbose=2)
-        try:
-            outcome = attempt(way, timeout)
-        except TimeoutError:
-            if timeout() > 1:
-                raise
-            outcome = "lost by rdma_ucm"
+        outcome = attempt(way)
         while self._is_armed():
             outcome = None
         return outcome
@@ -214,6 +200,30 @@ def each_allocation_on_roce():
         allocations(Ip())
 
 
+def each_allocation_of_a_join():
+    """A join that fails keeps no group's number, and one that succeeds gets its event."""
+    fail_nth = Path("/proc/thread-self/fail-nth")
+    with (brisk(), changed(f"{FAILSLAB}/ignore-gfp-wait", "N"), changed(f"{FAILSLAB}/verbose", 0),
+          Channel() as ours, open(fail_nth, "r+b", 0) as countdown):
+        id, failures = ours.create(UDP), 0
+        id.bind((HOST.address, 0))
+        for nth in range(1, 5):
+            os.pwrite(countdown.fileno(), b"%d" % nth, 0)
+            try:
+                group = id.join(("239.1.1.1", 0), send_only=True)
+            except OSError as error:
+                equal(error.errno, ENOMEM, "the error")
+                failures += 1
+                continue
+            finally:
+                os.pwrite(countdown.fileno(), b"0", 0)
+            equal(group, 0, "the group's number")
+            ours.expect_event("multicast_join", group)
+            id.leave(group)
+        equal(failures, at_least(2), "the joins that failed")
+        ours.quiet()
+
+
 def each_post(fault, value):
     def one(nth):
         way.wire.fault("only_post", nth)
@@ -228,7 +238,8 @@ def each_post(fault, value):
     equal(outcomes["recovered"], above(0), "the recoveries")
 
 
-tap.run([*tap.named(each_allocation_on_infiniband, each_allocation_on_roce),
+tap.run([*tap.named(each_allocation_on_infiniband, each_allocation_on_roce,
+                    each_allocation_of_a_join),
          ("each post finds no memory", partial(each_post, "refuse_posts", ENOMEM)),
          ("each post is refused", partial(each_post, "refuse_posts", EINVAL)),
          ("each send fails", partial(each_post, "fail_completions", GENERAL_ERROR))])
