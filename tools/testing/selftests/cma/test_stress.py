@@ -20,6 +20,7 @@ ADD = [f"rdma link add hawser_rxe type {ROCE} netdev hawser0",
        f"ip address add {US}/24 dev hawser0"]
 DELETE = ["rdma link delete hawser_rxe", f"ip address delete {US}/24 dev hawser0"]
 MUST_HAPPEN = """create bind listen resolve route connect accept reject disconnect option destroy
+    query migrate close
     ADDR_ERROR CONNECT_REQUEST ESTABLISHED REJECTED DISCONNECTED DEVICE_REMOVAL""".split()
 
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * ucm_stress SEED ADDRESS: threads make random calls on each other's ids through
- * one rdma_ucm channel, until the end of input. Then it prints how often each call
+ * one rdma_ucm channel, until the end of input. One more thread moves ids to another
+ * channel and back, or closes that channel. Then it prints how often each call
  * succeeded and each event came, and fails if an event broke the promised order.
  */
 #include <arpa/inet.h>
@@ -26,11 +27,11 @@
 #define UIDS		0x100000
 
 enum call { CREATE, BIND, LISTEN, RESOLVE, ROUTE, CONNECT, ACCEPT, REJECT, DISCONNECT, OPTION, JOIN,
-	    DESTROY, NR_CALLS };
+	    DESTROY, NR_RANDOM_CALLS, QUERY = NR_RANDOM_CALLS, LEAVE, MIGRATE, CLOSE, NR_CALLS };
 
 static const char *const call_names[] = { "create", "bind", "listen", "resolve", "route", "connect",
 					  "accept", "reject", "disconnect", "option", "join",
-					  "destroy" };
+					  "destroy", "query", "leave", "migrate", "close" };
 
 static int channel;
 static struct in_addr address;
@@ -43,12 +44,22 @@ static long events[RDMA_CM_EVENT_TIMEWAIT_EXIT + 1];
 /* For each uid, its final event plus 1. */
 static unsigned char ended[UIDS];
 
-#define SEND(command, message, reply_size) ({						\
+#define SEND_TO(fd, command, message, reply_size) ({					\
 	(message).cmd = UCMA_CMD_##command;						\
 	(message).in = sizeof(message) - sizeof(struct ucma_abi_cmd_hdr);		\
 	(message).out = reply_size;							\
-	write(channel, &(message), sizeof(message)) > 0;				\
+	write(fd, &(message), sizeof(message)) > 0;					\
 })
+#define SEND(...) SEND_TO(channel, __VA_ARGS__)
+
+static int open_channel(void)
+{
+	int fd = open("/dev/infiniband/rdma_cm", O_RDWR | O_NONBLOCK);
+
+	if (fd < 0)
+		err(1, "/dev/infiniband/rdma_cm");
+	return fd;
+}
 
 static void pick_address(void *to, unsigned int draw, bool any)
 {
@@ -146,7 +157,7 @@ static void *caller(void *argument)
 	unsigned int seed = (uintptr_t)argument;
 
 	while (!stop) {
-		enum call call = rand_r(&seed) % NR_CALLS;
+		enum call call = rand_r(&seed) % NR_RANDOM_CALLS;
 		int id = slots[rand_r(&seed) % SLOTS];
 
 		/*
@@ -160,6 +171,44 @@ static void *caller(void *argument)
 			try(LISTEN, id, rand_r(&seed));
 		if (rand_r(&seed) % 8 == 0)
 			usleep(1000);
+	}
+	return NULL;
+}
+
+static bool migrate(int id, int from, int to)
+{
+	struct ucma_abi_migrate_resp reply;
+	struct ucma_abi_migrate_id message = {
+		.id = id, .fd = from, .response = (uintptr_t)&reply,
+	};
+
+	return SEND_TO(to, MIGRATE_ID, message, sizeof(reply));
+}
+
+static void *mover(void *argument)
+{
+	unsigned int seed = (uintptr_t)argument;
+	char reply[512];
+
+	while (!stop) {
+		int id = slots[rand_r(&seed) % SLOTS], spare = open_channel();
+		struct ucma_abi_query query = {
+			.id = id, .option = rand_r(&seed) % 3, .response = (uintptr_t)reply,
+		};
+		struct ucma_abi_destroy_id leave = {
+			.id = rand_r(&seed) % 2, .response = (uintptr_t)reply,
+		};
+
+		successes[QUERY] += SEND(QUERY, query, sizeof(reply));
+		successes[LEAVE] += SEND(LEAVE_MCAST, leave, sizeof(reply));
+		if (migrate(id, channel, spare)) {
+			if (rand_r(&seed) % 16 == 0)
+				successes[CLOSE]++;
+			else
+				successes[MIGRATE] += migrate(id, spare, channel);
+		}
+		close(spare);
+		usleep(1000);
 	}
 	return NULL;
 }
@@ -199,20 +248,19 @@ int main(int argc, char **argv)
 {
 	struct ucma_abi_event_resp event;
 	struct ucma_abi_get_event get = { .response = (uintptr_t)&event };
-	pthread_t threads[THREADS];
+	pthread_t threads[THREADS + 1];
 	unsigned int seed, i;
 
 	if (argc != 3 || !inet_aton(argv[2], &address))
 		errx(2, "usage: ucm_stress SEED ADDRESS");
 	seed = strtoul(argv[1], NULL, 0);
-	channel = open("/dev/infiniband/rdma_cm", O_RDWR | O_NONBLOCK);
-	if (channel < 0)
-		err(1, "/dev/infiniband/rdma_cm");
+	channel = open_channel();
 
 	for (i = 0; i < SLOTS; i++)
 		slots[i] = -1;
-	for (i = 0; i < THREADS; i++)
-		if (pthread_create(&threads[i], NULL, caller, (void *)(uintptr_t)rand_r(&seed)))
+	for (i = 0; i <= THREADS; i++)
+		if (pthread_create(&threads[i], NULL, i ? caller : mover,
+				   (void *)(uintptr_t)rand_r(&seed)))
 			errx(1, "no thread");
 
 	while (!stop) {
@@ -227,7 +275,7 @@ int main(int argc, char **argv)
 		}
 	}
 
-	for (i = 0; i < THREADS; i++)
+	for (i = 0; i <= THREADS; i++)
 		pthread_join(threads[i], NULL);
 	for (i = 0; i < NR_CALLS; i++)
 		printf("%s=%ld ", call_names[i], successes[i]);
