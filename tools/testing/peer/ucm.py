@@ -23,10 +23,11 @@ SYS_SETRESUID = {"x86_64": 117, "aarch64": 147}[os.uname().machine]
 
 COMMANDS = """create destroy bind_ip resolve_ip resolve_route query_route connect listen accept
     reject disconnect init_qp_attr get_event get_option set_option notify join_ip leave migrate
-    query bind resolve_addr join resolve_service""".split()
+    query bind resolve_addr join resolve_service write_event""".split()
 EVENTS = """addr_resolved addr_error route_resolved route_error connect_request connect_response
     connect_error unreachable rejected established disconnected device_removal multicast_join
-    multicast_error addr_change timewait_exit addrinfo_resolved addrinfo_error""".split()
+    multicast_error addr_change timewait_exit addrinfo_resolved addrinfo_error user
+    internal""".split()
 OPTIONS = {"tos": (0, "B"), "reuseaddr": (1, "i"), "afonly": (2, "i"), "ack_timeout": (3, "B")}
 PARAMS = "srq responder_resources initiator_depth flow_control retry_count rnr_retry_count".split()
 
@@ -44,7 +45,7 @@ class Gid:
 Address = tuple[str, int] | tuple[str, int, int] | Gid | bytes
 
 
-def _pack(address: Address) -> bytes:
+def pack_address(address: Address) -> bytes:
     if isinstance(address, bytes):
         return address
     if isinstance(address, Gid):
@@ -209,15 +210,16 @@ class Id:
                           len(value))
 
     def bind(self, address: Address) -> None:
-        raw = _pack(address)
+        raw = pack_address(address)
         self.channel.call("bind", "IH2x128s", self.number, len(raw), raw)
 
     def listen(self, backlog: int = 0) -> None:
         self.channel.call("listen", "II", self.number, backlog)
 
     def resolve(self, dst: Address, src: Address = b"", timeout_ms: int = 30000) -> None:
+        ends = pack_address(src), pack_address(dst)
         self.channel.call("resolve_addr", "IIHH4x128s128s", self.number, timeout_ms,
-                          len(_pack(src)), len(_pack(dst)), _pack(src), _pack(dst))
+                          *map(len, ends), *ends)
 
     def resolve_service(self, name: bytes = b"", service: int = 0) -> None:
         self.channel.call("resolve_service", "I4xQ64sI4x", self.number, service, name,
@@ -253,7 +255,7 @@ class Id:
 
     def join(self, address: Address, send_only: bool = False) -> int:
         """Returns the number that the group's events come with."""
-        raw = _pack(address)
+        raw = pack_address(address)
         reply = self.channel.call("join", "QQIHH128s", self.channel.out, 1, self.number, len(raw),
                                   send_only, raw)
         return int(struct.unpack_from("=I", reply)[0])
