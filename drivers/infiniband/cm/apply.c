@@ -122,12 +122,14 @@ static void cm_set_retry_schedule(const struct cm_id *id, struct cm_pace_entry *
 	}
 }
 
-/* mlx4's SR-IOV proxy would drop a bundle, since it routes a MAD by its IDs. */
+/*
+ * No REP has made an offer for a REQ yet, so bundle.c decides by the peer's other REPs. mlx4's
+ * SR-IOV proxy would drop a bundle, since it routes a MAD by its IDs.
+ */
 static bool cm_may_bundle(const struct cm_id *id, enum cm_type type)
 {
-	return (type == CM_RTU || type == CM_DREQ || type == CM_DREP) &&
-	       id->qp_params.takes_bundles && cm_param(bundles) &&
-	       id->pub.device->ops.driver_id != RDMA_DRIVER_MLX4;
+	return cm_type_can_be_bundled(type) && (type == CM_REQ || id->qp_params.takes_bundles) &&
+	       cm_param(bundles) && id->pub.device->ops.driver_id != RDMA_DRIVER_MLX4;
 }
 
 /* Submit the message in @args. With CM_DO_SEND_WAIT it becomes the id's outstanding one. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Sending bundles. Three of a connection's five MADs usually say no more than their IDs, and each
- * costs both hosts a post, a completion and several task switches. So during a burst, the first
- * transmissions of RTUs, DREQs and DREPs wait briefly for each other, and share one MAD.
+ * Sending bundles. A connection's five MADs say little that those of the one before did not, and
+ * each costs both hosts a post, a completion and several task switches. So during a burst, first
+ * transmissions wait briefly for each other, and share one MAD.
  *
  * This is below the pacer, to which a message in a bundle is sent. The loss of a bundle is the
  * loss of its messages, and their retransmits are ordinary MADs.
@@ -17,11 +17,16 @@
 #include "peer.h"
 #include "post.h"
 #include "tx.h"
-#include "tx_index.h"
 #include "wire.h"
 
 /* A burst has at least this many exchanges with the peer under way. */
 #define CM_BURST_MIN		4
+
+/* A connect waits for its REQ and its REP, so those wait only in a burst of this many. */
+#define CM_CONNECT_BURST_MIN	16
+
+/* A REP's offer holds for REQs this long, which is less than it takes to replace a CM. */
+#define CM_OFFER_LIFETIME	(50 * NSEC_PER_MSEC)
 
 /* A message waits for a quarter of the peer's RTT, and no longer than this. */
 #define CM_BUNDLE_WAIT_MAX	NSEC_PER_MSEC
@@ -31,14 +36,14 @@
  * @to: their destination
  * @qpn: QPN of the CM there
  * @deadline: when they are posted at the latest
- * @is_barrier: no REQ or REP may pass them
+ * @count: how many they are
  * @mad: the bundle as it goes on the wire
  */
 struct cm_bundle {
 	struct cm_av to;
 	u32 qpn;
 	ktime_t deadline;
-	bool is_barrier;
+	unsigned int count;
 	union cm_mad mad;
 };
 
@@ -73,7 +78,7 @@ int cm_bundle_flush(struct cm_peer *peer)
 
 	if (!bundle)
 		return 0;
-	if (cm_wire_bundle_count(&bundle->mad) == 1) {
+	if (bundle->count == 1) {
 		cm_wire_bundle_get(&bundle->mad, 0, &single);
 		err = cm_port_post_mad(&bundle->to, bundle->qpn, &single, false);
 	} else {
@@ -110,10 +115,40 @@ static bool cm_bundle_leads_to(const struct cm_bundle *bundle, const struct cm_m
 	       msg->to.net == bundle->to.net && msg->to.pkey_index == bundle->to.pkey_index;
 }
 
-static bool cm_peer_is_in_burst(const struct cm_peer *peer)
+static struct cm_remote cm_remote_of(const struct cm_msg *msg)
 {
-	return atomic_read(&peer->bundler.owed) >= CM_BURST_MIN ||
-	       peer->pace.sent - peer->pace.acked >= CM_BURST_MIN;
+	return (struct cm_remote) { msg->to.guid, msg->to.netdev, msg->to.net, msg->qpn };
+}
+
+/* The REQ or SIDR REQ @request has had its response. If it @offers, that is a REP of Hawser's. */
+void cm_bundler_note_response(struct cm_peer *peer, const struct cm_msg *request, bool offers,
+			      ktime_t now)
+{
+	peer->bundler.offerer = cm_remote_of(request);
+	peer->bundler.offered_at = offers ? now : 0;
+}
+
+/* Whether the CM that @msg goes to is known to take bundles. */
+static bool cm_bundle_is_welcome(const struct cm_bundler *bundler, const struct cm_msg *msg,
+				 ktime_t now)
+{
+	struct cm_remote remote;
+
+	if (!msg->may_bundle || !msg->entry.is_connect)
+		return msg->may_bundle;
+	remote = cm_remote_of(msg);
+	return bundler->offered_at && now - bundler->offered_at < CM_OFFER_LIFETIME &&
+	       !memcmp(&remote, &bundler->offerer, sizeof(remote));
+}
+
+/* Whether so much is under way that more messages are likely to follow @msg soon. */
+static bool cm_msg_is_in_burst(const struct cm_peer *peer, const struct cm_msg *msg)
+{
+	enum cm_type type = cm_wire_type(&msg->mad);
+	unsigned int least = type == CM_REQ || type == CM_REP ? CM_CONNECT_BURST_MIN : CM_BURST_MIN;
+
+	return atomic_read(&peer->bundler.owed) >= least ||
+	       peer->pace.sent - peer->pace.acked >= least;
 }
 
 /* Open a bundle that holds @msg. Returns false if that must be sent as it is. */
@@ -132,57 +167,52 @@ static bool cm_bundle_open(struct cm_peer *peer, const struct cm_msg *msg, ktime
 	cm_route_put_sgid(&bundle->to);
 	bundle->qpn = msg->qpn;
 	bundle->deadline = deadline;
-	bundle->is_barrier = false;
+	bundle->count = 1;
 	peer->bundler.open = bundle;
 	hrtimer_start(&peer->bundler.timer, deadline, HRTIMER_MODE_ABS);
 	return true;
 }
 
-/* Put @msg into the open bundle or a new one, if more are likely to follow it soon. */
-static bool cm_bundle_add(struct cm_peer *peer, const struct cm_msg *msg, ktime_t now)
+/* Put @msg into the open bundle, if it can go there. */
+static bool cm_bundle_join(struct cm_peer *peer, const struct cm_msg *msg, ktime_t now)
 {
-	ktime_t wait = min_t(ktime_t, peer->pace.rtt.srtt / 4, CM_BUNDLE_WAIT_MAX);
-	struct cm_bundler *bundler = &peer->bundler;
-	ktime_t gap = now - bundler->last_offer;
+	struct cm_bundle *bundle = peer->bundler.open;
 
-	bundler->last_offer = now;
-	if (bundler->open)
-		return cm_bundle_leads_to(bundler->open, msg) &&
-		       cm_wire_bundle_add(&bundler->open->mad, &msg->mad);
-	return gap < wait && cm_peer_is_in_burst(peer) && cm_bundle_open(peer, msg, now + wait);
+	if (!bundle || !cm_bundle_leads_to(bundle, msg) ||
+	    !cm_wire_bundle_add(&bundle->mad, &msg->mad))
+		return false;
+	/* The caller's cm_bundle_flush_if_due() then posts it. */
+	if (++bundle->count == CM_BUNDLE_MAX || !cm_msg_is_in_burst(peer, msg))
+		bundle->deadline = now;
+	return true;
 }
 
 /**
  * cm_bundle_post() - post the first transmission of a message, now or in a bundle
  * @peer: the message's peer
- * @msg: the message
+ * @msg: the message, which keeps its place among the pacer's others
  * @now: the current time
- *
- * The pacer's messages keep their order, except that a REQ or REP may pass the RTUs of a service
- * that has other connects under way. Its server already gets their events in any order.
  *
  * Return: as cm_port_post().
  */
 int cm_bundle_post(struct cm_peer *peer, struct cm_msg *msg, ktime_t now)
 {
-	enum cm_type type = cm_wire_type(&msg->mad);
-	struct cm_bundle *bundle = peer->bundler.open;
+	ktime_t wait = min_t(ktime_t, peer->pace.rtt.srtt / 4, CM_BUNDLE_WAIT_MAX);
+	struct cm_bundler *bundler = &peer->bundler;
+	bool welcome = cm_bundle_is_welcome(bundler, msg, now);
+	bool follows_closely = now - bundler->last_send < wait;
 
-	if (msg->may_bundle && cm_bundle_add(peer, msg, now)) {
-		bundle = peer->bundler.open;
-		bundle->is_barrier |= type != CM_RTU ||
-				      !cm_service_has_requests(peer, msg->service_id);
-		cm_port_count_send(peer, &msg->mad, msg->kind);
-		/* The caller's cm_bundle_flush_if_due() then posts it. */
-		if (cm_wire_bundle_count(&bundle->mad) == CM_BUNDLE_MAX ||
-		    !cm_peer_is_in_burst(peer))
-			bundle->deadline = now;
-		return 0;
+	if (welcome)
+		bundler->last_send = now;
+	if (!welcome || !cm_bundle_join(peer, msg, now)) {
+		if (cm_bundle_flush(peer))
+			return -ENOMEM;
+		if (!welcome || !follows_closely || !cm_msg_is_in_burst(peer, msg) ||
+		    !cm_bundle_open(peer, msg, now + wait))
+			return cm_port_post(&msg->to, msg->qpn, &msg->mad, msg->kind);
 	}
-	if (bundle && (bundle->is_barrier || (type != CM_REQ && type != CM_REP)) &&
-	    cm_bundle_flush(peer))
-		return -ENOMEM;
-	return cm_port_post(&msg->to, msg->qpn, &msg->mad, msg->kind);
+	cm_port_count_send(peer, &msg->mad, msg->kind);
+	return 0;
 }
 
 /* Post the open bundle now or never. No other may be opened after this. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Collecting a burst's RTUs, DREQs and DREPs for a Hawser peer, to send them in one MAD. */
+/* Collecting a burst's messages for a Hawser peer, to send them in one MAD. */
 #ifndef CM_BUNDLE_H
 #define CM_BUNDLE_H
 
@@ -10,6 +10,15 @@
 struct cm_bundle;
 struct cm_msg;
 struct cm_peer;
+struct net_device;
+
+/* What tells apart the CMs at one peer's address, such as virtual functions. See struct cm_av. */
+struct cm_remote {
+	__be64 guid;
+	struct net_device *netdev;
+	u32 net;
+	u32 qpn;
+};
 
 /**
  * struct cm_bundler - a peer's state for bundles
@@ -18,16 +27,22 @@ struct cm_peer;
  *
  * Under the peer's lock:
  * @open: the bundle that is being filled, or NULL
- * @last_offer: when the last message that may be bundled was sent
+ * @last_send: when the last message that may be bundled was sent
+ * @offerer: the CM whose REP last offered to take bundles
+ * @offered_at: when that REP came; 0 if a request has had another response since
  */
 struct cm_bundler {
 	atomic_t owed;
 	struct hrtimer timer;
 	struct cm_bundle *open;
-	ktime_t last_offer;
+	ktime_t last_send;
+	struct cm_remote offerer;
+	ktime_t offered_at;
 };
 
 void cm_bundler_init(struct cm_peer *peer);
+void cm_bundler_note_response(struct cm_peer *peer, const struct cm_msg *request, bool offers,
+			      ktime_t now);
 int cm_bundle_post(struct cm_peer *peer, struct cm_msg *msg, ktime_t now);
 int cm_bundle_flush(struct cm_peer *peer);
 int cm_bundle_flush_if_due(struct cm_peer *peer, ktime_t now);

@@ -32,7 +32,7 @@ struct workqueue_struct *cm_timer_wq;
 struct cm_params cm_params = CM_PARAM_DEFAULTS;
 
 module_param_named(bundles, cm_params.bundles, bool, 0644);
-MODULE_PARM_DESC(bundles, "Send a Hawser peer many RTUs, DREQs and DREPs in one MAD (default Y)");
+MODULE_PARM_DESC(bundles, "Send a Hawser peer many messages of a burst in one MAD (default Y)");
 module_param_named(early_resend, cm_params.early_resend, bool, 0644);
 MODULE_PARM_DESC(early_resend, "Resend by the round trip, ahead of the schedule (default Y)");
 module_param_named(resend_destroy_dreq, cm_params.resend_destroy_dreq, bool, 0644);

@@ -425,6 +425,9 @@ static void cm_rx_message(struct cm_port *port, const struct ib_mad_recv_wc *rec
 	rx->mad = *mad;
 
 	reason = cm_rx_admit(rx);
+	/* We bundle no keepalive message, and the response to one is not paced. */
+	if (!reason && bundled && cm_wire_is_keepalive(mad))
+		reason = CM_WHY_MALFORMED;
 	if (reason) {
 		cm_drop(rx, NULL, reason);
 	} else {

@@ -362,8 +362,10 @@ void cm_msg_complete(struct cm_msg *msg, bool by_hawser_rep)
 	ktime_t now = ktime_get();
 
 	spin_lock(&peer->lock);
-	if (msg->entry.is_connect)
+	if (msg->entry.is_connect) {
 		peer->pace.knows_duplicates = by_hawser_rep;
+		cm_bundler_note_response(peer, msg, by_hawser_rep, now);
+	}
 	cm_pace_complete(&peer->pace, &msg->entry, now);
 	cm_msg_finish(peer, msg);
 	cm_peer_transmit(peer, now);

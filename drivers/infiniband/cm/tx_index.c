@@ -69,13 +69,6 @@ int cm_service_add_msg(struct cm_peer *peer, struct cm_msg *msg)
 	return 0;
 }
 
-/* Whether a request for @service_id is queued, or waits for its response. */
-bool cm_service_has_requests(struct cm_peer *peer, __be64 service_id)
-{
-	return rb_find(&(struct cm_service_key) { service_id }, &peer->services,
-		       cm_service_compare);
-}
-
 static int cm_detached_compare(const void *local_id, const struct rb_node *node)
 {
 	return memcmp(local_id, &cm_detached_of(node)->mad.ids.sender, sizeof(__be32));

@@ -9,7 +9,6 @@ struct cm_msg;
 struct cm_peer;
 
 int cm_service_add_msg(struct cm_peer *peer, struct cm_msg *msg);
-bool cm_service_has_requests(struct cm_peer *peer, __be64 service_id);
 void cm_detached_add(struct cm_peer *peer, struct cm_msg *msg);
 struct cm_msg *cm_detached_lookup(struct cm_peer *peer, const union cm_mad *mad);
 void cm_teardown_add(struct cm_peer *peer, struct cm_msg *msg);

@@ -38,24 +38,9 @@ enum cm_subject {
 	CM_ABOUT_OTHER,
 };
 
-/* The most messages in a bundle. */
+/* The most messages in a bundle, and its room for them. */
 #define CM_BUNDLE_MAX		16
-
-/**
- * struct cm_bundled - an RTU, DREQ or DREP in a bundle; all its other fields are 0
- * @type: its enum cm_type
- * @qpn: for a DREQ, the receiver's QPN
- * @transaction: bits 32 to 47 of its TID
- * @sender: the sender's communication ID
- * @receiver: the receiver's
- */
-struct cm_bundled {
-	u8 type;
-	u8 qpn[3];
-	__be16 transaction;
-	__be32 sender;
-	__be32 receiver;
-} __packed;
+#define CM_BUNDLE_BYTES		232
 
 union cm_mad {
 	struct ib_mad_hdr hdr;
@@ -68,8 +53,9 @@ union cm_mad {
 	/* Hawser's own MAD; its attribute modifier is the number of messages. */
 	struct {
 		struct ib_mad_hdr hdr;
-		struct cm_bundled msgs[CM_BUNDLE_MAX];
+		u8 records[CM_BUNDLE_BYTES];
 	} bundle;
+	u16 words[128];
 	struct cm_req_msg req;
 	struct cm_mra_msg mra;
 	struct cm_rej_msg rej;
@@ -155,6 +141,7 @@ bool cm_wire_says_restarted(const union cm_mad *mad);
 void cm_wire_put_takes_bundles(union cm_mad *mad, __be32 local_id);
 bool cm_wire_takes_bundles(const union cm_mad *mad);
 
+bool cm_type_can_be_bundled(unsigned int type);
 void cm_wire_bundle_start(union cm_mad *bundle);
 bool cm_wire_bundle_add(union cm_mad *bundle, const union cm_mad *mad);
 unsigned int cm_wire_bundle_count(const union cm_mad *bundle);

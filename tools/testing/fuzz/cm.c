@@ -50,6 +50,20 @@ static int on_event(struct ib_cm_id *id, const struct ib_cm_event *event)
 	return 0;
 }
 
+/* Give each message of @bundle the receiver @local_id. One that then does not fit is left out. */
+static void address_bundle(union cm_mad *bundle, __be32 local_id)
+{
+	const union cm_mad old = *bundle;
+	union cm_mad part;
+
+	cm_wire_bundle_start(bundle);
+	for (unsigned int i = 0; i < cm_wire_bundle_count(&old); i++) {
+		cm_wire_bundle_get(&old, i, &part);
+		part.ids.receiver = local_id;
+		cm_wire_bundle_add(bundle, &part);
+	}
+}
+
 static void take(const struct step *step, size_t length)
 {
 	struct ib_cm_id *id = step->addressed ? ids[step->addressee] : NULL;
@@ -58,7 +72,7 @@ static void take(const struct step *step, size_t length)
 	if (id && cm_wire_type(&mad) == CM_SIDR_REP)
 		mad.ids.sender = id->local_id;
 	else if (id && cm_wire_bundle_count(&mad))
-		mad.bundle.msgs[0].receiver = id->local_id;
+		address_bundle(&mad, id->local_id);
 	else if (id)
 		mad.ids.receiver = id->local_id;
 	consumer = step->consumer;
@@ -91,33 +105,41 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	return 0;
 }
 
+static void make_message(union cm_mad *mad, enum cm_type type)
+{
+	struct ib_cm_req_param param = { .service_id = SERVICE, .qp_type = IB_QPT_RC };
+
+	cm_wire_start(mad, type, NULL, 0);
+	if (type == CM_REQ)
+		cm_wire_put_req(mad, &param, &(struct cm_wire_req) { .mtu = IB_MTU_256 });
+	else if (type == CM_SIDR_REQ)
+		cm_wire_put_sidr_req(mad, SERVICE, IB_DEFAULT_PKEY_FULL);
+	else if (type == CM_DREQ)
+		cm_wire_put_dreq(mad, 2);
+	mad->ids.sender = 7;
+}
+
 static void make_bundle(union cm_mad *mad)
 {
-	static const enum cm_type types[] = { CM_RTU, CM_DREQ, CM_DREP };
+	static const enum cm_type types[] = { CM_REQ, CM_REP, CM_RTU, CM_DREQ, CM_DREP };
+	union cm_mad part;
 
 	cm_wire_bundle_start(mad);
-	mad->hdr.attr_mod = cpu_to_be32(ARRAY_SIZE(types));
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		mad->bundle.msgs[i] = (struct cm_bundled) { types[i], { 0, 0, 2 }, .sender = 7 };
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		make_message(&part, types[i]);
+		REQUIRE(cm_wire_bundle_add(mad, &part));
+	}
 }
 
 size_t fuzz_seed(uint8_t *bytes, unsigned int number)
 {
-	struct ib_cm_req_param param = { .service_id = SERVICE, .qp_type = IB_QPT_RC };
 	struct step *steps = (struct step *)bytes;
 	union cm_mad mad;
 
 	for (int i = 0; i < 4; i++, number /= CM_NR_TYPES) {
 		enum cm_type type = number % CM_NR_TYPES;
 
-		cm_wire_start(&mad, type, NULL, 0);
-		if (type == CM_REQ)
-			cm_wire_put_req(&mad, &param, &(struct cm_wire_req) { .mtu = IB_MTU_256 });
-		else if (type == CM_SIDR_REQ)
-			cm_wire_put_sidr_req(&mad, SERVICE, IB_DEFAULT_PKEY_FULL);
-		else if (type == CM_DREQ)
-			cm_wire_put_dreq(&mad, 2);
-		mad.ids.sender = 7;
+		make_message(&mad, type);
 		/* We never act on an APR, so a bundle takes its place in half of the steps. */
 		if (type == CM_APR && i % 2)
 			make_bundle(&mad);

@@ -222,22 +222,48 @@ static void serial_client_beside_a_burst(u64 seed)
 	fabric_end();
 }
 
-/* Anyone can send bundles of DREQs for unknown IDs, in the name of a host that never responds. */
-static void forged_bundles(u64 seed)
+static void replaced_peer(u64 seed)
 {
-	union cm_mad forged;
+	struct ib_cm_id *listener;
+
+	fabric_begin(seed, 2);
+	lossless = false;
+	listener = ib_cm_insert_listen(&fabric.hosts[2].ib, on_event, SERVICE);
+	for (int round = 0; round < 2; round++) {
+		memset(ends, 0, sizeof(ends));
+		bundles = 0;
+		fabric.on_wire = round ? hide_the_offer : count_mad;
+		start_connections();
+		sim_run(sim.now + 50 * NSEC_PER_MSEC);
+		end_connections(false);
+		sim_run(sim.now + 100 * NSEC_PER_MSEC);
+		REQUIRE(round ? !bundles : bundles);
+		for (int i = 0; i < CONNECTIONS; i++) {
+			ib_destroy_cm_id(ends[0][i].id);
+			ib_destroy_cm_id(ends[1][i].id);
+		}
+	}
+	ib_destroy_cm_id(listener);
+	fabric_end();
+}
+
+/* Anyone can send bundles for unknown IDs, in the name of a host that never responds. */
+static void forged_bundles(u64 seed, enum cm_type type, u64 tid, enum cm_type response)
+{
+	union cm_mad forged, part;
 
 	fabric_begin(seed, 1);
 	cm_wire_bundle_start(&forged);
-	forged.hdr.attr_mod = cpu_to_be32(CM_BUNDLE_MAX);
+	cm_wire_start(&part, type, NULL, 0);
+	part.hdr.tid = cpu_to_be64(tid);
 	for (int i = 0; i < CM_BUNDLE_MAX; i++)
-		forged.bundle.msgs[i].type = CM_DREQ;
+		REQUIRE(cm_wire_bundle_add(&forged, &part));
 	for (int i = 0; i < 100; i++) {
 		host_receive(&fabric.hosts[1], 2, &forged, sizeof(forged));
 		sim_run(sim.now + NSEC_PER_MSEC);
 	}
-	REQUIRE(host_counter(&fabric.hosts[1], CM_RX_MSGS, CM_DREQ) == 100 * CM_BUNDLE_MAX);
-	REQUIRE(host_counter(&fabric.hosts[1], CM_TX_MSGS, CM_DREP) <= 100);
+	REQUIRE(host_counter(&fabric.hosts[1], CM_RX_MSGS, type) == 100 * CM_BUNDLE_MAX);
+	REQUIRE(host_counter(&fabric.hosts[1], CM_TX_MSGS, response) <= 100);
 	fabric_end();
 }
 
@@ -245,10 +271,10 @@ int main(int argc, char **argv)
 {
 	u64 count = argc > 1 ? atoll(argv[1]) : 20, first = argc > 2 ? atoll(argv[2]) : 0;
 
-	puts("TAP version 13\n1..8");
+	puts("TAP version 13\n1..9");
 	for (u64 seed = first; seed < first + count; seed++)
-		REQUIRE(run(seed, 0, count_mad, true) < 3);
-	puts("ok 1 a connection of a burst takes under 3 MADs, and not 5");
+		REQUIRE(run(seed, 0, count_mad, true) < 1.5);
+	puts("ok 1 a connection of a burst takes under 1.5 MADs, and not 5");
 	for (u64 seed = first; seed < first + count; seed++)
 		REQUIRE(run(seed, 0, hide_the_offer, true) >= 5 && !bundles);
 	puts("ok 2 a peer that has not offered gets no bundle");
@@ -267,7 +293,14 @@ int main(int argc, char **argv)
 	for (u64 seed = first; seed < first + count; seed++)
 		serial_client_beside_a_burst(seed);
 	puts("ok 7 another program's burst does not reorder a serial client's messages");
-	forged_bundles(first);
+	for (u64 tid = 0; tid <= CM_KEEPALIVE_TID; tid += CM_KEEPALIVE_TID) {
+		forged_bundles(first, CM_DREQ, tid, CM_DREP);
+		forged_bundles(first, CM_REP, tid, CM_REJ);
+		forged_bundles(first, CM_REQ, tid, CM_REJ);
+	}
 	puts("ok 8 forged bundles are not reflected as a larger flood");
+	for (u64 seed = first; seed < first + count; seed++)
+		replaced_peer(seed);
+	puts("ok 9 a peer that has offered before, and no longer does, gets no bundle");
 	return 0;
 }

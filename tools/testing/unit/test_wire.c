@@ -88,11 +88,78 @@ static void a_refused_ping_is_a_pong(void)
 	EQUAL(cookie, 0xfedcba98);
 }
 
+/* Change up to @most random bytes after the MAD's header, and one of its TID. */
+static void vary(union cm_mad *mad, unsigned int most)
+{
+	for (unsigned int left = random() % (most + 1); left; left--)
+		((u8 *)mad)[sizeof(mad->hdr) + random() % CM_BUNDLE_BYTES] = random();
+	((u8 *)&mad->hdr.tid)[random() % sizeof(mad->hdr.tid)] = random();
+}
+
+static void a_bundle_gives_back_every_byte_of_what_fits(void)
+{
+	union cm_mad latest[CM_NR_TYPES], added[CM_BUNDLE_MAX], bundle, before, got;
+	unsigned int fullest = 0;
+
+	srandom(2);
+	for (int round = 0; round < 3000; round++) {
+		unsigned int count = 0;
+
+		cm_wire_bundle_start(&bundle);
+		for (int type = 0; type < CM_NR_TYPES; type++)
+			cm_wire_start(&latest[type], type, NULL, 0);
+		for (int tries = 0; tries < 40; tries++) {
+			union cm_mad *mad = &latest[random() % CM_NR_TYPES];
+
+			vary(mad, round % 3 ? 1 : round % 100);
+			before = bundle;
+			if (cm_wire_bundle_add(&bundle, mad))
+				added[count++] = *mad;
+			else
+				CHECK(!memcmp(&before, &bundle, sizeof(bundle)));
+		}
+		EQUAL(cm_wire_bundle_count(&bundle), count);
+		for (unsigned int i = 0; i < count; i++) {
+			cm_wire_bundle_get(&bundle, i, &got);
+			CHECK(!memcmp(&got, &added[i], sizeof(got)));
+		}
+		fullest = max(fullest, count);
+	}
+	EQUAL(fullest, CM_BUNDLE_MAX);
+}
+
+static void a_damaged_bundle_is_refused_or_holds_only_bundled_types(void)
+{
+	union cm_mad bundle, mad, empty;
+	unsigned int refused = 0, taken = 0;
+
+	srandom(3);
+	for (int round = 0; round < 20000; round++) {
+		cm_wire_bundle_start(&bundle);
+		cm_wire_start(&mad, CM_REP, NULL, 0);
+		do
+			vary(&mad, 6);
+		while (cm_wire_bundle_add(&bundle, &mad));
+		vary(&bundle, 4);
+
+		refused += !cm_wire_bundle_count(&bundle);
+		for (unsigned int i = 0; i < cm_wire_bundle_count(&bundle); i++, taken++) {
+			cm_wire_bundle_get(&bundle, i, &mad);
+			CHECK(cm_type_can_be_bundled(cm_wire_type(&mad)));
+			cm_wire_start(&empty, cm_wire_type(&mad), NULL, 0);
+			CHECK(!memcmp(&mad, &empty, offsetof(struct ib_mad_hdr, tid)));
+		}
+	}
+	CHECK(refused && taken);
+}
+
 int main(void)
 {
 	static const struct test_case cases[] = {
 		CASE(private_data_fits_or_is_refused), CASE(checked_messages_stay_in_bounds),
 		CASE(both_paths_survive_the_trip), CASE(a_refused_ping_is_a_pong),
+		CASE(a_bundle_gives_back_every_byte_of_what_fits),
+		CASE(a_damaged_bundle_is_refused_or_holds_only_bundled_types),
 	};
 
 	return run_cases(cases, ARRAY_SIZE(cases));
