@@ -3,6 +3,8 @@
 #include <linux/file.h>
 #include <linux/slab.h>
 
+#include <common/cma_ext.h>
+
 #include "channel.h"
 #include "command.h"
 #include "event.h"
@@ -71,6 +73,7 @@ int ucm_create_id(struct ucm_channel *channel, union ucm_cmd *cmd, size_t room)
 		ucm_id_free(id);
 		return PTR_ERR(cm_id);
 	}
+	hawser_cma_set_direct(cm_id);
 	id->cm_id = cm_id;
 	id->uid = create->uid;
 

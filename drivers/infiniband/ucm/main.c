@@ -115,4 +115,5 @@ module_exit(ucm_exit);
 MODULE_ALIAS_RDMA_CLIENT("rdma_cm");
 MODULE_DESCRIPTION("Hawser RDMA connection manager for user space");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_IMPORT_NS(HAWSER_NS);
 MODULE_OF_HAWSER();
