@@ -10,8 +10,8 @@ on a slow machine.
 import itertools
 import subprocess
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -76,6 +76,18 @@ def _reasons() -> Counter[str]:
 
 def parameter(name: str, value: object) -> AbstractContextManager[None]:
     return changed(f"{PARAMETERS}/{name}", value)
+
+
+@contextmanager
+def tracing(events: str) -> Iterator[Path]:
+    """Yields the file that has the trace of these events."""
+    instance = Path("/sys/kernel/tracing/instances/hawser")
+    instance.mkdir()
+    try:
+        (instance / "events" / events / "enable").write_text("1")
+        yield instance / "trace"
+    finally:
+        instance.rmdir()
 
 
 class Harness:

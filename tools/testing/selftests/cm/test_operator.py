@@ -2,12 +2,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """What an operator sets and reads: parameters, debugfs and tracepoints."""
 
-from contextlib import contextmanager
 from errno import EINVAL
 from pathlib import Path
 
 import lib_path  # noqa: F401
-from cm_harness import SERVICE, main, parameter, script, table
+from cm_harness import SERVICE, main, parameter, script, table, tracing
 from consumer import has
 from hosts import DEBUGFS, PARAMETERS, fields
 from matchers import above
@@ -15,20 +14,9 @@ from tap import equal
 from wires import InfiniBand, Roce
 
 
-@contextmanager
-def tracing():
-    instance = Path("/sys/kernel/tracing/instances/hawser")
-    instance.mkdir()
-    try:
-        (instance / "events/ib_cm/enable").write_text("1")
-        yield instance / "trace"
-    finally:
-        instance.rmdir()
-
-
 @script()
 def a_failure_is_counted_logged_and_traced(s):
-    with tracing() as trace:
+    with tracing("ib_cm") as trace:
         c = s.req_sent()
         s.send(c.message("rej", sender=0, reason=8))
         s.cm.expect_event("rej", c.id)

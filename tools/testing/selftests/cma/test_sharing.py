@@ -7,16 +7,17 @@ from errno import EADDRNOTAVAIL
 from pathlib import Path
 
 import lib_path  # noqa: F401
-from cm_harness import main, script
-from cma_harness import PORT, US, channel, ip, request
+from cm_harness import main, script, tracing
+from cma_harness import PORT, US, channel, connected, ip, request
 from hosts import LIB, ROCE, changed, sh
-from matchers import at_least
+from matchers import at_least, containing, lacking
 from tap import equal, eventually
-from ucm import refused
+from ucm import ip_header, refused
 from wires import Roce
 
 HOG, OTHER = 2001, 2002
 SILENT = ip(9)
+WORK = "workqueue/workqueue_execute_start"
 
 
 @contextmanager
@@ -55,6 +56,34 @@ def a_wildcard_listener_serves_devices_in_parallel(s):
         eventually(blocked, 2, "the requests under way")
     s.expect("rej", reason=28)
     id.expect_event("rejected", status=28)
+
+
+@script(Roce)
+def a_programs_events_wait_for_no_work_item(s):
+    ours = channel(s)
+    ours.listener((US, PORT))
+    with tracing(WORK) as trace:
+        s.send(request(s))
+        ours.request()
+        id, c = connected(s, ours)
+        s.send(c.message("dreq"))
+        id.expect_event("disconnected")
+        equal(trace.read_text(), lacking("cm_dispatch_work") & lacking("cm_rx_inbox_work"))
+
+
+@script(Roce)
+def a_blocked_listener_beside_a_programs_does_not_stop_the_port(s):
+    """The two share one listener of ib_cm, which has direct calls for the program's sake."""
+    sh(f"ip address add {ip(77)}/32 dev hawser0")
+    s.cleanup.callback(sh, f"ip address delete {ip(77)}/32 dev hawser0")
+    ours = channel(s)
+    ours.listener((US, PORT))
+    with blocker(f"address={ip(77)} user=1") as blocked, tracing(WORK) as trace:
+        s.send(request(s, ip_header((ip(), 50000), ip(77))))
+        eventually(blocked, 1, "the requests under way")
+        connected(s, ours)
+        equal(trace.read_text(), containing("cm_dispatch_work"))
+    s.expect("rej", reason=28)
 
 
 @script(Roce)
