@@ -296,7 +296,8 @@ def infiniband_and_its_removal(a, b):
     finally:
         wire.unplug()
     a.expect("device_removal")
-    eventually(lambda: RawChannel.call(a, "query", id=silent).error, "ENXIO", "the error")
+    eventually(lambda: [RawChannel.call(a, "query", id=each).error for each in (id, silent)],
+               ["ENXIO"] * 2, "the errors")
     for command, fields in ON_AN_ID.items():
         a.call(command, id=id, **fields)
     b.call("migrate", id=id, fd=a.fd)
@@ -312,6 +313,8 @@ SCRIPTS = [finding_the_device, headers, wrong_ids, wrong_arguments, short_and_fa
 @functools.cache
 def logs(stack):
     """Run every script, so that the module is swapped only once. A failed one leaves its error."""
+    # Each run uses the same QP numbers, so ib_cm must not remember the other's.
+    HOST.use("none")
     HOST.use(stack)
     equal(Path("/sys/module/rdma_ucm/notes/.note.Hawser").exists(), stack == "hawser",
           "whether rdma_ucm is ours")

@@ -29,7 +29,6 @@ from ucm import UDP
 from ucm_raw import LIBC, RawChannel, address_of, parse_event
 
 HOST = hosts.alone()
-SERVER = (HOST.address, 4000)
 # No adapter serves this address, so each resolution reports ADDR_ERROR inside the call.
 NOWHERE = (ip(), 4000)
 MAX_UNREAD = 65536
@@ -69,9 +68,15 @@ def with_event(channel, uid=1):
     return id
 
 
-def requesting(channel, qpn):
+def listening(channel, port, **fields):
+    id = channel.bound((HOST.address, port))
+    channel.must("listen", id=id, **fields)
+    return id
+
+
+def requesting(channel, port, qpn):
     id = channel.create()
-    channel.must("resolve_ip", id=id, dst=SERVER)
+    channel.must("resolve_ip", id=id, dst=(HOST.address, port))
     channel.must("resolve_route", id=id)
     channel.must("connect", id=id, qpn=qpn)
     equal([channel.event().type for _ in range(2)], ["addr_resolved", "route_resolved"])
@@ -149,9 +154,8 @@ def a_migration_wakes_a_reader():
 def unread_requests_follow_their_listener():
     with RawChannel() as client, RawChannel() as new:
         with RawChannel() as old:
-            listener = old.bound(SERVER)
-            old.must("listen", id=listener)
-            requesting(client, 0x7001)
+            listener = listening(old, 4001)
+            requesting(client, 4001, 0x7001)
             old.wait()
             new.must("migrate", id=listener, fd=old.fd)
         new.must("accept", id=new.event().id, qpn=0x7002)
@@ -160,11 +164,10 @@ def unread_requests_follow_their_listener():
 
 def a_listener_takes_its_unread_requests_with_it():
     with RawChannel() as client, RawChannel() as server:
-        listener = server.bound(SERVER)
-        server.must("listen", id=listener)
-        requesting(client, 0x7003)
+        listener = listening(server, 4002)
+        requesting(client, 4002, 0x7003)
         read = server.event().id
-        unread = requesting(client, 0x7004)
+        unread = requesting(client, 4002, 0x7004)
         server.wait()
         equal(server.must("destroy", id=listener).word, 1, "the events reported")
         equal((client.event()[1:], server.is_readable()), ((unread, "rejected"), False))
@@ -178,11 +181,11 @@ def the_sysctl_bounds_a_backlog():
 
     with (changed("/proc/sys/net/rdma_ucm/max_backlog", 1), RawChannel() as client,
           RawChannel() as server):
-        server.must("listen", id=server.bound(SERVER), backlog=100)
+        listening(server, 4003, backlog=100)
         before = refusals()
-        requesting(client, 0x7006)
+        requesting(client, 4003, 0x7006)
         server.wait()
-        requesting(client, 0x7007)
+        requesting(client, 4003, 0x7007)
         eventually(lambda: refusals() > before, True, "whether the second request was refused")
         equal([server.event().type for _ in range(2)], ["connect_request"] * 2)
 
