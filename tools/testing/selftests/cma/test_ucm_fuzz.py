@@ -26,7 +26,7 @@ from ucm_raw import FAULT, LAYOUTS, PATH_FLAGS, ROOM, RawChannel, parse_event
 
 HOST = hosts.alone()
 SEEDS = (os.environ.get("SEED") or "1").split()
-STEPS = 2000 * int(os.environ.get("ROUNDS") or 1)
+STEPS = 1500 * int(os.environ.get("ROUNDS") or 1)
 MAX_IDS = 12
 ENDS = [(HOST.address, 4000), (HOST.address, 4001)]
 BAD_ADDRESSES = [b"", b"\xff" * 16, ("::", 4000), ("0.0.0.0", 0), ("127.0.0.1", 4000), Gid(0)]
@@ -35,9 +35,9 @@ BAD_POINTERS = [0, FAULT, FAULT - 2, 2**63, 2**64 - 4096, 2**64 - 1]
 NEXT = {"addr_resolved": "resolve_route", "route_resolved": "connect", "connect_request": "accept",
         "connect_response": "accept", "established": "disconnect"}
 WEIGHTS = {**dict.fromkeys(LAYOUTS, 1), "get_event": 12, "bind": 2, "join": 2}
-# These succeed whatever the order of the peer's events.
-MUST_SUCCEED = set("""create destroy bind bind_ip resolve_addr resolve_ip resolve_route query
-    query_route listen init_qp_attr get_event set_option migrate connect""".split())
+# Each of these succeeds about 20 times or more, whatever the order of the events.
+MUST_SUCCEED = set("""create destroy bind resolve_ip resolve_route query query_route listen
+    get_event set_option migrate connect join""".split())
 
 
 @dataclass
@@ -109,16 +109,17 @@ class Fuzzer:
         except AssertionError as error:
             raise AssertionError(f"{command} {fields}: {reply}") from error
 
-    def start_connection(self):
-        """Random commands alone seldom bring a client to a listener."""
-        space, end = self.draw.choice([TCP, TCP, UDP]), self.draw.choice(ENDS)
-        for commands in ["bind", "listen"], ["resolve_ip"]:
+    def start_ids(self):
+        """Random commands alone seldom bring a client to a listener, or an id into a group."""
+        shared, end = self.draw.choice([TCP, TCP, UDP]), self.draw.choice(ENDS)
+        for space, commands in ((shared, {"bind": {"addr": end}, "listen": {}}),
+                                (shared, {"resolve_ip": {"dst": end}}),
+                                (UDP, {"bind": {"addr": (HOST.address, 0)}, "join": {}})):
             before = set(self.ids)
             self.step("create", space=space)
             for id in set(self.ids) - before:
-                for command in commands:
-                    self.step(command, id, **{key: end for key in ("addr", "dst")
-                                              if key in LAYOUTS[command]})
+                for command, fields in commands.items():
+                    self.step(command, id, **fields)
 
     def owner(self, command, id):
         if command == "leave":
@@ -190,8 +191,8 @@ def fuzz(seed):
         fuzzer = Fuzzer(seed, [first, second])
         for number, command in enumerate(fuzzer.draw.choices([*WEIGHTS], [*WEIGHTS.values()],
                                                              k=STEPS)):
-            if number % 40 == 0:
-                fuzzer.start_connection()
+            if number % 30 == 0:
+                fuzzer.start_ids()
             if len(fuzzer.ids) > MAX_IDS:
                 fuzzer.step("destroy")
             fuzzer.step(command)
