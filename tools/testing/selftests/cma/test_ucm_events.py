@@ -210,7 +210,7 @@ def cpu_time(call, *arguments):
 
 
 def teardown_ignores_the_events_of_others():
-    """The least of five tries counts. A walk of the queue would take over 30 times as long."""
+    """The least of five tries counts. Stock takes over 1,000 times as long."""
     def costs():
         spare, tries = RawChannel(), []
         for _ in range(5):

@@ -35,7 +35,7 @@ BAD_POINTERS = [0, FAULT, FAULT - 2, 2**63, 2**64 - 4096, 2**64 - 1]
 NEXT = {"addr_resolved": "resolve_route", "route_resolved": "connect", "connect_request": "accept",
         "connect_response": "accept", "established": "disconnect"}
 WEIGHTS = {**dict.fromkeys(LAYOUTS, 1), "get_event": 12, "bind": 2, "join": 2}
-# Each of these succeeds about 20 times or more, whatever the order of the events.
+# Each of these succeeds about 15 times or more, whatever the order of the events.
 MUST_SUCCEED = set("""create destroy bind resolve_ip resolve_route query query_route listen
     get_event set_option migrate connect join""".split())
 
@@ -46,6 +46,7 @@ class Known:
 
     owner: object
     reported: int = 0
+    has_own_path: bool = False
 
 
 class Fuzzer:
@@ -135,7 +136,7 @@ class Fuzzer:
         if reply.error and not (reply.error == "EFAULT" and command in ("destroy", "leave",
                                                                         "migrate")):
             if reply.error == "ENOENT" and command != "migrate":
-                equal(self.owner(command, id), None, "the channel of an unknown id")
+                self.check_unknown(command, id)
             return
         self.successes[command] += not reply.error
         if id is not None:
@@ -154,6 +155,8 @@ class Fuzzer:
             self.groups[reply.word] = Known(id)
         elif command == "accept":
             self.uids[fields["uid"]] = id
+        elif command == "set_option" and fields["level"] == 1:
+            self.ids[id].has_own_path = True
         elif command == "migrate":
             known.owner = channel
         elif command == "leave":
@@ -164,6 +167,14 @@ class Fuzzer:
                            if group.owner != id}
         elif command == "get_event":
             self.check_event(channel, parse_event(reply.data))
+
+    def check_unknown(self, command, id):
+        owner = self.owner(command, id)
+        if owner and command == "connect" and self.ids[id].has_own_path:
+            # The error is ib_cm's, which finds no GID for the path. The id must still be there.
+            owner.must("query", id=id)
+        else:
+            equal(owner, None, "the channel of an unknown id")
 
     def add_id(self, number, channel):
         equal(self.ids.get(number), None, "the id that had this number")
