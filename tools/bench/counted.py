@@ -5,8 +5,10 @@
 import lib_path  # noqa: F401
 import adapters
 import jobs
+import transfers
 from compare import print_rows
 
 if __name__ == "__main__":
     with adapters.without_rxe(jobs.HOST):
-        print_rows({name: each for name, each in vars(jobs).items() if name.startswith("job_")})
+        print_rows({name: each for module in (jobs, transfers)
+                    for name, each in vars(module).items() if name.startswith("job_")})

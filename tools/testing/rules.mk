@@ -137,9 +137,10 @@ test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
 
 helpers := $(addprefix $(programs)/,cm_storm cm_job qp_hoard ucm_stress verbs_cases \
-	packet_cases pressure_cases user_cases xrc_job all_to_all)
+	packet_cases pressure_cases user_cases xrc_job all_to_all exchange)
 $(programs)/cm_storm: tools/bench/cm_storm.c
 $(programs)/cm_job: tools/bench/cm_job.c
+$(programs)/exchange: tools/bench/exchange.c
 $(programs)/qp_hoard: tools/bench/qp_hoard.c
 $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
 shca_cases := tools/testing/selftests/shca
