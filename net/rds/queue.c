@@ -459,11 +459,13 @@ EXPORT_SYMBOL_NS_GPL(rds_link_has_sent, HAWSER_NS);
 
 /*
  * Frees the messages that the peer has acknowledged, up to @ack_mark. The caller holds
- * link->lock, and should then call rds_link_next_msg(), which may have more to give.
+ * link->lock. The path's first acknowledgment lets it send more than its probe, so that one pushes
+ * the path's current link.
  */
 void rds_link_acked(struct rds_link *link, u64 ack_mark)
 {
 	struct rds_conn_path *path = link->path;
+	bool had_none = !path->acked;
 	struct rds_msg *msg, *next;
 
 	lockdep_assert_held(link->lock);
@@ -480,6 +482,8 @@ void rds_link_acked(struct rds_link *link, u64 ack_mark)
 		path->unacked_bytes = 0;
 	}
 	rds_queue_check_fan_out(link->conn);
+	if (had_none && path->acked)
+		rds_queue_push(path);
 }
 EXPORT_SYMBOL_NS_GPL(rds_link_acked, HAWSER_NS);
 

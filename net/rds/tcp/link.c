@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Connects, accepts and closes the TCP socket of a link. The socket's callbacks only schedule the
- * link's work item, which does all I/O.
+ * Connects, accepts and closes the TCP socket of a link. The socket's callbacks process ACKs, and
+ * schedule the link's work item for all else.
  *
  * Only the lower address opens sockets that carry messages. The higher address opens a wakeup
  * socket instead, whose link ends with the reason "prodded". The peer resets that socket, and
@@ -42,8 +42,18 @@ static void rds_tcp_data_ready(struct sock *sk)
 /* SOCK_NOSPACE stays set, so TCP calls this for its ACKs. That is how we learn of delivery. */
 static void rds_tcp_write_space(struct sock *sk)
 {
+	struct delayed_work *work;
+	struct rds_tcp_link *tl;
+
 	rds_count(tcp_write_space_calls);
-	rds_tcp_wake(sk);
+	guard(rcu)();
+	work = rcu_dereference_sk_user_data(sk);
+	if (!work || sk->sk_state == TCP_LISTEN)
+		return;
+	tl = container_of(work, struct rds_tcp_link, work);
+	rds_tcp_process_acks(tl);
+	if (READ_ONCE(tl->wants_space))
+		rds_tcp_schedule(work);
 }
 
 /*
@@ -223,7 +233,11 @@ void rds_tcp_push(struct rds_link *link)
 
 void rds_tcp_start(struct rds_link *link)
 {
-	WRITE_ONCE(to_tcp_link(link)->started, true);
+	struct rds_tcp_link *tl = to_tcp_link(link);
+
+	tl->snd_una = READ_ONCE(tcp_sk(tl->sock->sk)->write_seq);
+	/* Whoever sees this flag must see snd_una too. */
+	smp_store_release(&tl->started, true);
 	rds_tcp_push(link);
 }
 

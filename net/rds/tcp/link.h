@@ -39,14 +39,16 @@ struct rds_tcp_cursor {
  * @tx: the message that is being sent
  * @rx: the message that is being received
  * @written: the bytes that have been written to the socket
- * @acked: the bytes of @written that the peer's TCP has acknowledged
+ * @wants_space: the last write found the socket full, so an ACK must schedule @work
  * @read: the bytes that have been read from the socket
  * @consumed: a value of @read at which every complete message had been delivered
  * @barrier: the value that path 0's @consumed must reach before this link delivers its first
  *     message for a socket; U64_MAX until that is known, and 0 once it is reached
+ * @acked: the bytes of @written that the peer's TCP has acknowledged
+ * @snd_una: the TCP sequence number that corresponds to @acked
  *
- * There is no lock. Only @work writes @framing_lost to @barrier, until rds_tcp_close() has
- * cancelled it.
+ * Only @work writes @framing_lost to @barrier, until rds_tcp_close() has cancelled it. The link's
+ * lock guards the fields after those.
  */
 struct rds_tcp_link {
 	struct rds_link link;
@@ -58,10 +60,12 @@ struct rds_tcp_link {
 	struct rds_tcp_cursor tx;
 	struct rds_tcp_cursor rx;
 	u64 written;
-	u64 acked;
+	bool wants_space;
 	u64 read;
 	u64 consumed;
 	u64 barrier;
+	u64 acked;
+	u32 snd_una;
 };
 
 static inline struct rds_tcp_link *to_tcp_link(struct rds_link *link)

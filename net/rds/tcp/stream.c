@@ -3,7 +3,8 @@
  * Writes messages to a link's socket and reads them from it. A message counts as acknowledged
  * once the peer's TCP has acknowledged its last byte.
  *
- * Everything here runs in the link's work item, or in rds_tcp_close() after that is cancelled.
+ * Unless a function's comment says otherwise, it runs in the link's work item, or in
+ * rds_tcp_close() after that is cancelled.
  */
 #include "../link.h"
 #include "../msg.h"
@@ -189,23 +190,24 @@ void rds_tcp_receive(struct rds_tcp_link *tl, bool closing)
 }
 
 /*
- * Reports the bytes that the peer's TCP has acknowledged. We never send a FIN, so everything
- * between snd_una and write_seq is our data.
+ * Reports the bytes that the peer's TCP has acknowledged. We never send a FIN, so all of them are
+ * our data. Process or softirq context; takes the link's lock.
  */
 void rds_tcp_process_acks(struct rds_tcp_link *tl)
 {
 	const struct tcp_sock *tp = tcp_sk(tl->sock->sk);
-	u64 acked;
+	u32 snd_una;
 
-	if (tl->acked == tl->written || tl->link.unconfirmed)
+	/* Pairs with rds_tcp_start(). */
+	if (!smp_load_acquire(&tl->started) || READ_ONCE(tl->link.unconfirmed) ||
+	    READ_ONCE(tp->snd_una) == READ_ONCE(tl->snd_una))
 		return;
-	acked = tl->written - (READ_ONCE(tp->write_seq) - READ_ONCE(tp->snd_una));
-	if (acked == tl->acked)
-		return;
-	tl->acked = acked;
+	guard(spinlock_bh)(tl->link.lock);
+	snd_una = READ_ONCE(tp->snd_una);
+	tl->acked += snd_una - tl->snd_una;
+	WRITE_ONCE(tl->snd_una, snd_una);
 	WRITE_ONCE(tl->link.last_activity, jiffies);
-	scoped_guard(spinlock_bh, tl->link.lock)
-		rds_link_acked(&tl->link, acked);
+	rds_link_acked(&tl->link, tl->acked);
 }
 
 static bool rds_tcp_next_msg(struct rds_tcp_link *tl)
@@ -237,6 +239,28 @@ static int rds_tcp_write(struct rds_tcp_link *tl)
 	return sock_sendmsg(tl->sock, &mh);
 }
 
+/* Handles a write that took nothing. Returns whether to repeat it at once. */
+static bool rds_tcp_write_failed(struct rds_tcp_link *tl, int err)
+{
+	const struct tcp_sock *tp = tcp_sk(tl->sock->sk);
+
+	if (err != -EAGAIN && err != -ENOMEM && err != -ENOBUFS) {
+		rds_link_fail(&tl->link, err == -ECONNRESET || err == -EPIPE ?
+					 RDS_WHY_PEER_CLOSED : RDS_WHY_BROKEN);
+		return false;
+	}
+	/* An ACK may have made room before the flag was set. The socket lock orders later ones. */
+	if (!tl->wants_space) {
+		WRITE_ONCE(tl->wants_space, true);
+		return true;
+	}
+	rds_count(tcp_sndbuf_full);
+	/* If data is in flight, its ACK schedules us. Otherwise retry on a timer. */
+	if (READ_ONCE(tp->snd_una) == READ_ONCE(tp->write_seq))
+		rds_tcp_schedule_retry(&tl->work);
+	return false;
+}
+
 /* Writes up to send_batch_count messages, and reschedules the work item if it used them all. */
 void rds_tcp_send(struct rds_tcp_link *tl)
 {
@@ -247,17 +271,11 @@ void rds_tcp_send(struct rds_tcp_link *tl)
 	while (budget && (tx->msg || rds_tcp_next_msg(tl))) {
 		sent = rds_tcp_write(tl);
 		if (sent <= 0) {
-			/*
-			 * If data is in flight, its ACK schedules us. Otherwise retry on a timer.
-			 */
-			rds_count(tcp_sndbuf_full);
-			if (sent != -EAGAIN && sent != -ENOMEM && sent != -ENOBUFS)
-				rds_link_fail(&tl->link, sent == -ECONNRESET || sent == -EPIPE ?
-							 RDS_WHY_PEER_CLOSED : RDS_WHY_BROKEN);
-			else if (tl->acked == tl->written)
-				rds_tcp_schedule_retry(&tl->work);
+			if (rds_tcp_write_failed(tl, sent))
+				continue;
 			return;
 		}
+		WRITE_ONCE(tl->wants_space, false);
 		tl->written += sent;
 		tx->done += sent;
 		if (rds_cursor_is_complete(tx)) {
