@@ -260,6 +260,7 @@ void rds_tcp_close(struct rds_link *link)
 	}
 	rds_msg_put(tl->rx.msg);
 	rds_msg_put(tl->tx.msg);
+	rds_msg_put(tl->tx_next.msg);
 	kfree(tl);
 }
 

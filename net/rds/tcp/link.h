@@ -37,14 +37,15 @@ struct rds_tcp_cursor {
  * @started: the link has been started, and may carry messages
  * @framing_lost: an invalid header was received, so nothing more can be read
  * @tx: the message that is being sent
+ * @tx_next: the message that follows it at once, if that is known
  * @rx: the message that is being received
- * @written: the bytes that have been written to the socket
+ * @taken: the length of the stream, up to the end of the last message taken from the queue
  * @wants_space: the last write found the socket full, so an ACK must schedule @work
  * @read: the bytes that have been read from the socket
  * @consumed: a value of @read at which every complete message had been delivered
  * @barrier: the value that path 0's @consumed must reach before this link delivers its first
  *     message for a socket; U64_MAX until that is known, and 0 once it is reached
- * @acked: the bytes of @written that the peer's TCP has acknowledged
+ * @acked: the bytes of @taken that the peer's TCP has acknowledged
  * @snd_una: the TCP sequence number that corresponds to @acked
  *
  * Only @work writes @framing_lost to @barrier, until rds_tcp_close() has cancelled it. The link's
@@ -58,8 +59,9 @@ struct rds_tcp_link {
 	bool started;
 	bool framing_lost;
 	struct rds_tcp_cursor tx;
+	struct rds_tcp_cursor tx_next;
 	struct rds_tcp_cursor rx;
-	u64 written;
+	u64 taken;
 	bool wants_space;
 	u64 read;
 	u64 consumed;

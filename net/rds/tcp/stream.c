@@ -210,32 +210,52 @@ void rds_tcp_process_acks(struct rds_tcp_link *tl)
 	rds_link_acked(&tl->link, tl->acked);
 }
 
-static bool rds_tcp_next_msg(struct rds_tcp_link *tl)
+/* Takes the next message from the queue. It will end the stream. Needs the link's lock. */
+static struct rds_msg *rds_tcp_take_msg(struct rds_tcp_link *tl, struct rds_header *header)
 {
-	struct rds_tcp_cursor *tx = &tl->tx;
+	struct rds_msg *msg = rds_link_next_msg(&tl->link);
 
-	spin_lock_bh(tl->link.lock);
-	tx->msg = rds_link_next_msg(&tl->link);
-	if (tx->msg) {
-		tx->done = 0;
-		tx->msg->ack_mark = tl->written + RDS_HEADER_SIZE + tx->msg->hdr.length;
-		rds_header_build(&tx->header, &tx->msg->hdr);
+	if (msg) {
+		tl->taken += RDS_HEADER_SIZE + msg->hdr.length;
+		msg->ack_mark = tl->taken;
+		rds_header_build(header, &msg->hdr);
 	}
-	spin_unlock_bh(tl->link.lock);
-	return tx->msg;
+	return msg;
 }
 
+/* Starts the next message. With @look_ahead, also takes the one after it. */
+static bool rds_tcp_next_msg(struct rds_tcp_link *tl, bool look_ahead)
+{
+	guard(spinlock_bh)(tl->link.lock);
+	tl->tx = tl->tx_next;
+	tl->tx_next.msg = NULL;
+	if (!tl->tx.msg)
+		tl->tx.msg = rds_tcp_take_msg(tl, &tl->tx.header);
+	if (tl->tx.msg && look_ahead)
+		tl->tx_next.msg = rds_tcp_take_msg(tl, &tl->tx_next.header);
+	return tl->tx.msg;
+}
+
+/* A short message is copied together with its header. Messages in a row share TCP's segments. */
 static int rds_tcp_write(struct rds_tcp_link *tl)
 {
 	struct msghdr mh = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
 	struct rds_tcp_cursor *tx = &tl->tx;
-	struct kvec header;
+	u32 length = tx->msg->hdr.length;
+	struct kvec parts[2];
 
-	rds_cursor_iter(tx, &mh.msg_iter, &header, ITER_SOURCE);
-	if (tx->done < RDS_HEADER_SIZE && tx->msg->hdr.length)
+	if (tx->msg->storage == RDS_INLINE && length) {
+		parts[0] = (struct kvec) { &tx->header, RDS_HEADER_SIZE };
+		parts[1] = (struct kvec) { bvec_virt(tx->msg->vecs), length };
+		iov_iter_kvec(&mh.msg_iter, ITER_SOURCE, parts, 2, RDS_HEADER_SIZE + length);
+		iov_iter_advance(&mh.msg_iter, tx->done);
+	} else {
+		rds_cursor_iter(tx, &mh.msg_iter, parts, ITER_SOURCE);
+		if (length)
+			mh.msg_flags |= tx->done < RDS_HEADER_SIZE ? MSG_MORE : MSG_SPLICE_PAGES;
+	}
+	if (tl->tx_next.msg)
 		mh.msg_flags |= MSG_MORE;
-	if (tx->done >= RDS_HEADER_SIZE && tx->msg->storage != RDS_INLINE)
-		mh.msg_flags |= MSG_SPLICE_PAGES;
 	return sock_sendmsg(tl->sock, &mh);
 }
 
@@ -268,7 +288,7 @@ void rds_tcp_send(struct rds_tcp_link *tl)
 	struct rds_tcp_cursor *tx = &tl->tx;
 	int sent;
 
-	while (budget && (tx->msg || rds_tcp_next_msg(tl))) {
+	while (budget && (tx->msg || rds_tcp_next_msg(tl, budget > 1))) {
 		sent = rds_tcp_write(tl);
 		if (sent <= 0) {
 			if (rds_tcp_write_failed(tl, sent))
@@ -276,7 +296,6 @@ void rds_tcp_send(struct rds_tcp_link *tl)
 			return;
 		}
 		WRITE_ONCE(tl->wants_space, false);
-		tl->written += sent;
 		tx->done += sent;
 		if (rds_cursor_is_complete(tx)) {
 			rds_msg_put(tx->msg);
