@@ -75,7 +75,6 @@ static void rds_queue_to_sender(struct rds_conn *conn, struct rds_sender *sender
 	msg->sender = sender;
 	sender->refs++;
 	rds_sender_enqueue(conn, msg);
-	rds_queue_kick(msg->path);
 }
 
 /* Queues a heartbeat or a handshake, behind the retransmissions unless @at_front. */
@@ -137,16 +136,26 @@ static void rds_queue_check_fan_out(struct rds_conn *conn)
 }
 
 /*
- * Queues and consumes @msg, which is charged to the send buffer of the flow's socket. Takes
- * conn->lock.
+ * Queues and consumes @msg, which is charged to the send buffer of the flow's socket. With
+ * @directly, the caller does the sending that the transport would defer. Takes conn->lock, and may
+ * sleep.
  */
-void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg)
+void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg, bool directly)
 {
+	const struct rds_transport *transport = flow->conn->transport;
+	struct rds_link *link;
+
 	spin_lock_bh(&flow->conn->lock);
 	msg->flow = flow;
 	list_add_tail(&msg->flow_node, &flow->msgs);
 	rds_queue_to_sender(flow->conn, flow->sender, msg);
+	link = msg->path->link;
+	directly = directly && link && transport->claim_tx && transport->claim_tx(link);
+	if (!directly)
+		rds_queue_kick(msg->path);
 	spin_unlock_bh(&flow->conn->lock);
+	if (directly)
+		transport->send(link);
 }
 
 /* Fills in the extensions of a handshake. Linux 6.12 logs a line for each one that is @indexed. */
@@ -185,6 +194,7 @@ void rds_queue_pong(struct rds_conn_path *path, const struct rds_hdr_info *ping)
 		rds_queue_to_path(path, msg, false);
 	} else {
 		rds_queue_to_sender(conn, conn->pongs, msg);
+		rds_queue_kick(msg->path);
 	}
 	spin_unlock_bh(&conn->lock);
 }

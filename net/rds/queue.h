@@ -32,7 +32,7 @@ struct rds_flow {
 
 void rds_queue_push(struct rds_conn_path *path);
 void rds_queue_push_all(struct rds_conn *conn);
-void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg);
+void rds_queue_add(struct rds_flow *flow, struct rds_msg *msg, bool directly);
 void rds_queue_pong(struct rds_conn_path *path, const struct rds_hdr_info *ping);
 bool rds_queue_probe(struct rds_conn_path *path, bool handshake);
 void rds_queue_cancel(struct rds_flow *flow, int port);

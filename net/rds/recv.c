@@ -153,6 +153,7 @@ static int rds_recv_message(struct rds_sock *rs, struct msghdr *mh, struct rds_m
 						     msg->from.port);
 	rds_count_by(copy_to_user, copied);
 	rds_count(recv_delivered);
+	WRITE_ONCE(rs->has_read, true);
 	if (!(flags & MSG_PEEK))
 		rds_sock_dequeue(rs, msg);
 	return flags & MSG_TRUNC ? length : copied;

@@ -114,6 +114,18 @@ static struct rds_msg *rds_send_payload(struct rds_sock *rs, struct msghdr *mh, 
 		       rds_msg_copy_from_user(&mh->msg_iter);
 }
 
+/*
+ * Whether this is the socket's first send since it read a message. The peer is then likely to be
+ * waiting for it. Further sends gain more from being batched.
+ */
+static bool rds_send_starts_turn(struct rds_sock *rs)
+{
+	if (!READ_ONCE(rs->has_read))
+		return false;
+	WRITE_ONCE(rs->has_read, false);
+	return true;
+}
+
 /* Queues or delivers @msg, and consumes it unless it returns an error. May sleep. */
 static int rds_send(struct rds_sock *rs, const struct rds_addr *to, struct rds_msg *msg,
 		    bool nonblock)
@@ -132,7 +144,7 @@ static int rds_send(struct rds_sock *rs, const struct rds_addr *to, struct rds_m
 	if (flow->conn->transport == &rds_loop)
 		rds_loop_send(flow->conn, msg);
 	else
-		rds_queue_add(flow, msg);
+		rds_queue_add(flow, msg, rds_send_starts_turn(rs));
 	return 0;
 }
 

@@ -33,6 +33,7 @@ struct rds_transport;
  * @peer: the default destination, from connect(); its address is all zeros if there is none
  * @tos: the type of service; fixed once it is not 0 or @has_sent is set
  * @has_sent: the socket has created a flow
+ * @has_read: the socket has read a message since its last send
  * @recverr: RDS_RECVERR is on
  * @cong_monitor: RDS_CONG_MONITOR is on
  * @traces: the value of SO_RDS_MSG_RXPATH_LATENCY
@@ -57,7 +58,7 @@ struct rds_transport;
  *
  * Locking:
  * - The socket lock guards changes to @transport to @has_sent, and to @traces.
- * - @recverr and @cong_monitor are written with WRITE_ONCE() and no lock.
+ * - @has_read, @recverr and @cong_monitor are written with WRITE_ONCE() and no lock.
  * - @flows and @mrs have their own xa_locks.
  * - rds_cong_waiters_lock guards @cong_node, @cong_mask and @cong_notify.
  * - @lock guards @dead to @zcookie_queue.
@@ -72,6 +73,7 @@ struct rds_sock {
 	struct rds_addr peer;
 	u8 tos;
 	bool has_sent;
+	bool has_read;
 	bool recverr;
 	bool cong_monitor;
 	struct rds_rx_trace_so traces;

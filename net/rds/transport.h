@@ -33,6 +33,9 @@ struct rds_pins;
  * @accept: accepts a request that was passed to rds_link_queue_request()
  * @start: starts receiving on an established link. Until then, only @close may deliver from it
  * @push: rds_link_next_msg() may have a message to send
+ * @claim_tx: optional, for a transport whose @push defers to a work item. Returns true if the
+ *     caller is now the link's only writer. It must then call @send, and @close waits for that
+ * @send: sends what is queued, in the caller's context, and ends its claim
  * @close: closes and frees a link at any stage, and rejects it if it is an unanswered request. It
  *     may deliver the messages that the link has received, and it completes every operation that
  *     the link has taken
@@ -46,9 +49,10 @@ struct rds_pins;
  *     the process first
  * @flush: frees the MRs that are pooled for reuse
  *
- * Only the connection worker calls @alloc, @connect, @accept, @start and @close. @push and
- * @get_info are called with rds_link.lock held; all others but @sync may sleep. A transport reports
- * errors on a link through rds_link_fail(). Only RDMA has @check_masked_atomics and those after it.
+ * Only the connection worker calls @alloc, @connect, @accept, @start and @close. @push, @claim_tx
+ * and @get_info are called with rds_link.lock held; all others but @sync may sleep. A transport
+ * reports errors on a link through rds_link_fail(). Only RDMA has @check_masked_atomics and those
+ * after it.
  */
 struct rds_transport {
 	const char *name;
@@ -61,6 +65,8 @@ struct rds_transport {
 	void (*accept)(struct rds_link *link);
 	void (*start)(struct rds_link *link);
 	void (*push)(struct rds_link *link);
+	bool (*claim_tx)(struct rds_link *link);
+	void (*send)(struct rds_link *link);
 	void (*close)(struct rds_link *link);
 	void (*get_info)(struct rds_link *link, struct rds_info *info, bool ipv6);
 	int (*check_masked_atomics)(const struct rds_addr *addr);

@@ -251,6 +251,8 @@ void rds_tcp_close(struct rds_link *link)
 
 	if (tl->sock) {
 		rds_tcp_set_callbacks(tl->sock->sk, NULL);
+		if (tl->started)
+			rds_tcp_wait_for_writer(tl);
 		cancel_delayed_work_sync(&tl->work);
 		rds_tcp_abort(tl->sock);
 		if (!tl->is_wakeup)

@@ -31,25 +31,27 @@ struct rds_tcp_cursor {
  * struct rds_tcp_link - a link over one TCP socket
  * @link: the core's part
  * @sock: the socket; NULL if none could be created
- * @work: does all I/O on the socket
+ * @work: reads from the socket, and writes what no process does
  * @is_wakeup: we have the higher address, so this socket only asks the peer to connect to us, and
  *     carries no message
  * @started: the link has been started, and may carry messages
  * @framing_lost: an invalid header was received, so nothing more can be read
- * @tx: the message that is being sent
- * @tx_next: the message that follows it at once, if that is known
  * @rx: the message that is being received
- * @taken: the length of the stream, up to the end of the last message taken from the queue
- * @wants_space: the last write found the socket full, so an ACK must schedule @work
  * @read: the bytes that have been read from the socket
  * @consumed: a value of @read at which every complete message had been delivered
  * @barrier: the value that path 0's @consumed must reach before this link delivers its first
  *     message for a socket; U64_MAX until that is known, and 0 once it is reached
+ * @tx: the message that is being sent
+ * @tx_next: the message that follows it at once, if that is known
+ * @taken: the length of the stream, up to the end of the last message taken from the queue
+ * @wants_space: the last write found the socket full, so an ACK must schedule @work
+ * @tx_claimed: @work or a process is writing to the socket
+ * @tx_contended: another has wanted to write meanwhile
  * @acked: the bytes of @taken that the peer's TCP has acknowledged
  * @snd_una: the TCP sequence number that corresponds to @acked
  *
- * Only @work writes @framing_lost to @barrier, until rds_tcp_close() has cancelled it. The link's
- * lock guards the fields after those.
+ * Only @work writes @framing_lost to @barrier, until rds_tcp_close() has cancelled it. Only the
+ * holder of the claim writes @tx to @wants_space. The link's lock guards the rest.
  */
 struct rds_tcp_link {
 	struct rds_link link;
@@ -57,15 +59,20 @@ struct rds_tcp_link {
 	struct delayed_work work;
 	bool is_wakeup;
 	bool started;
+
 	bool framing_lost;
-	struct rds_tcp_cursor tx;
-	struct rds_tcp_cursor tx_next;
 	struct rds_tcp_cursor rx;
-	u64 taken;
-	bool wants_space;
 	u64 read;
 	u64 consumed;
 	u64 barrier;
+
+	struct rds_tcp_cursor tx;
+	struct rds_tcp_cursor tx_next;
+	u64 taken;
+	bool wants_space;
+
+	bool tx_claimed;
+	bool tx_contended;
 	u64 acked;
 	u32 snd_una;
 };

@@ -11,6 +11,7 @@
 #include "link.h"
 #include "listen.h"
 #include "main.h"
+#include "stream.h"
 
 unsigned int rds_tcp_net_id;
 
@@ -30,6 +31,8 @@ const struct rds_transport rds_tcp_transport = {
 	.accept = rds_tcp_accept,
 	.start = rds_tcp_start,
 	.push = rds_tcp_push,
+	.claim_tx = rds_tcp_claim_tx,
+	.send = rds_tcp_send_directly,
 	.close = rds_tcp_close,
 	.get_info = rds_tcp_get_info,
 };

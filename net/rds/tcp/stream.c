@@ -3,9 +3,11 @@
  * Writes messages to a link's socket and reads them from it. A message counts as acknowledged
  * once the peer's TCP has acknowledged its last byte.
  *
- * Unless a function's comment says otherwise, it runs in the link's work item, or in
- * rds_tcp_close() after that is cancelled.
+ * The link's work item reads, and so does rds_tcp_close() after that is cancelled. The work item or
+ * a process in sendmsg() writes, whichever has claimed the link.
  */
+#include <linux/wait_bit.h>
+
 #include "../link.h"
 #include "../msg.h"
 #include "../stats.h"
@@ -16,6 +18,8 @@
 
 #define RDS_HEADER_SIZE	sizeof(struct rds_header)
 #define RDS_READ_AHEAD	SZ_64K
+/* A process writes at most this many messages, which may be other users'. */
+#define RDS_DIRECT_BUDGET	4
 
 static u32 rds_tcp_budget(void)
 {
@@ -281,10 +285,9 @@ static bool rds_tcp_write_failed(struct rds_tcp_link *tl, int err)
 	return false;
 }
 
-/* Writes up to send_batch_count messages, and reschedules the work item if it used them all. */
-void rds_tcp_send(struct rds_tcp_link *tl)
+/* Writes up to @budget messages, and schedules the work item if it used them all. */
+static void rds_tcp_write_msgs(struct rds_tcp_link *tl, u32 budget)
 {
-	u32 budget = rds_tcp_budget();
 	struct rds_tcp_cursor *tx = &tl->tx;
 	int sent;
 
@@ -305,4 +308,60 @@ void rds_tcp_send(struct rds_tcp_link *tl)
 	}
 	if (!budget)
 		rds_tcp_schedule(&tl->work);
+}
+
+/*
+ * Returns whether the caller is now the only writer. If there is another, that one schedules the
+ * work item when it is done. Needs the link's lock.
+ */
+bool rds_tcp_claim_tx(struct rds_link *link)
+{
+	struct rds_tcp_link *tl = to_tcp_link(link);
+
+	lockdep_assert_held(link->lock);
+	tl->tx_contended = tl->tx_claimed;
+	tl->tx_claimed = true;
+	return !tl->tx_contended;
+}
+
+/* Writes, and ends the caller's claim. The link may be freed as soon as its lock is released. */
+static void rds_tcp_send_claimed(struct rds_tcp_link *tl, u32 budget)
+{
+	spinlock_t *lock = tl->link.lock;
+
+	rds_tcp_write_msgs(tl, budget);
+	spin_lock_bh(lock);
+	if (tl->tx_contended)
+		rds_tcp_schedule(&tl->work);
+	tl->tx_claimed = false;
+	wake_up_var(&tl->tx_claimed);
+	spin_unlock_bh(lock);
+}
+
+/* The work item's turn to write: up to send_batch_count messages. */
+void rds_tcp_send(struct rds_tcp_link *tl)
+{
+	scoped_guard(spinlock_bh, tl->link.lock)
+		if (!rds_tcp_claim_tx(&tl->link))
+			return;
+	rds_tcp_send_claimed(tl, rds_tcp_budget());
+}
+
+/* The turn of a process, after rds_tcp_claim_tx(). */
+void rds_tcp_send_directly(struct rds_link *link)
+{
+	rds_count(tcp_sent_directly);
+	rds_tcp_send_claimed(to_tcp_link(link), min_t(u32, rds_tcp_budget(), RDS_DIRECT_BUDGET));
+}
+
+static bool rds_tcp_tx_is_claimed(struct rds_tcp_link *tl)
+{
+	guard(spinlock_bh)(tl->link.lock);
+	return tl->tx_claimed;
+}
+
+/* Waits for a process that is writing. The link has left its path, so no other can start. */
+void rds_tcp_wait_for_writer(struct rds_tcp_link *tl)
+{
+	wait_var_event(&tl->tx_claimed, !rds_tcp_tx_is_claimed(tl));
 }
