@@ -17,7 +17,10 @@
 
 /* A frame of up to 256 bytes is copied whole into its skb. */
 #define IPOIB_RX_COPYBREAK	256
-/* Of a longer frame, only the encapsulation header and a minimal IPv4 header are copied. */
+/*
+ * Of a longer frame that needs a separate head, only the encapsulation header and a minimal IPv4
+ * header are copied.
+ */
 #define IPOIB_RX_HEAD_LEN	(IPOIB_ENCAP_LEN + 20)
 /* A ring starts to shrink this long after its last burst. */
 #define IPOIB_RING_SHRINK_DELAY	(10 * HZ)
@@ -188,6 +191,38 @@ static bool ipoib_rx_buf_move_frags(struct ipoib_rx_buf *buf, struct sk_buff *sk
 }
 
 /*
+ * Whether a frame's first fragment can be the head of its skb. That needs the GRH's 40 bytes as
+ * room for the link address, and room for the skb_shared_info behind the frame.
+ */
+static bool ipoib_rx_frag_can_be_head(const struct ipoib_priv *priv, u32 grh_len, u32 end)
+{
+	return grh_len && end <= SKB_WITH_OVERHEAD(ipoib_rx_frag_size(priv));
+}
+
+/* Build an skb around the first fragment, and give @buf a new one. Nothing is copied. */
+static struct sk_buff *ipoib_rx_buf_build_skb(struct ipoib_rx_buf *buf, u32 end)
+{
+	struct ipoib_priv *priv = buf->ring->priv;
+	struct ipoib_rx_frag filled = buf->frags[0], replacement;
+	u32 size = ipoib_rx_frag_size(priv);
+	struct sk_buff *skb;
+
+	if (!ipoib_rx_frag_alloc(priv, &replacement))
+		return NULL;
+	buf->frags[0] = replacement;
+	ib_dma_unmap_page(priv->ibdev, filled.dma, size, DMA_FROM_DEVICE);
+	skb = napi_build_skb(page_address(filled.page) + filled.offset, size);
+	if (!skb) {
+		page_pool_put_full_page(priv->pool, filled.page, false);
+		return NULL;
+	}
+	skb_mark_for_recycle(skb);
+	skb->dev = priv->dev;
+	__skb_put(skb, end);
+	return skb;
+}
+
+/*
  * Build an skb from the first @end bytes of @buf, which start with @grh_len bytes of GRH. In the
  * skb, at least 40 bytes precede the frame, where ipoib_rx_deliver() puts the link address.
  *
@@ -201,6 +236,8 @@ struct sk_buff *ipoib_rx_buf_to_skb(struct ipoib_rx_buf *buf, u32 grh_len, u32 e
 	const struct ipoib_rx_frag *first = &buf->frags[0];
 	struct sk_buff *skb;
 
+	if (copied < end && ipoib_rx_frag_can_be_head(priv, grh_len, end))
+		return ipoib_rx_buf_build_skb(buf, end);
 	skb = napi_alloc_skb(&priv->napi, IPOIB_GRH_SIZE + IPOIB_RX_COPYBREAK + NET_IP_ALIGN);
 	if (!skb)
 		return NULL;
