@@ -172,6 +172,7 @@ struct ipoib_adapter {
  * @send_cq_closed: ipoib_tx_cq_poll() must leave @send_cq alone. Set by ipoib_stop(), and cleared
  *   only once the next start has succeeded.
  * @send_wc: scratch space for polling @send_cq
+ * @send_sges: scratch space for posting a send. On the stack it would be zeroed for each packet.
  * @too_long: packets whose senders have yet to get their ICMP error
  * @requeued: if @accelerated, packets that have waited and must pass through the stack again
  *
@@ -180,6 +181,7 @@ struct ipoib_adapter {
  * @ring_lock: guards every receive ring, and allocation from @pool
  * @pool: the pages of all receive buffers; NULL while the interface is stopped
  * @nr_buffers: the number of buffers in all rings
+ * @recv_sges: scratch space for posting a buffer
  * @ud_ring: the UD QP's receive buffers
  * @srq_ring: the SRQ and its buffers, if @has_srq
  *
@@ -280,12 +282,14 @@ struct ipoib_priv {
 	u32 shared_cqes;
 	bool send_cq_closed;
 	struct ib_wc send_wc[16];
+	struct ib_sge send_sges[IPOIB_MAX_SEND_SGE];
 	struct sk_buff_head too_long;
 	struct sk_buff_head requeued;
 
 	spinlock_t ring_lock;	/* The receive rings and the page pool */
 	struct page_pool *pool;
 	u32 nr_buffers;
+	struct ib_sge recv_sges[IPOIB_MAX_RX_FRAGS + 1];
 	struct ipoib_rx_ring ud_ring;
 	struct ipoib_rx_ring srq_ring;
 

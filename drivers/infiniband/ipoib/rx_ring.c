@@ -76,12 +76,13 @@ static void ipoib_rx_buf_free(struct ipoib_rx_buf *buf)
 static bool ipoib_rx_buf_post(struct ipoib_rx_buf *buf)
 {
 	struct ipoib_rx_ring *ring = buf->ring;
-	struct ib_sge sges[IPOIB_MAX_RX_FRAGS + 1];
+	struct ib_sge *sges = ring->priv->recv_sges;
 	struct ib_recv_wr wr = { .wr_id = (uintptr_t)buf, .sg_list = sges,
 				 .num_sge = ipoib_rx_ring_nr_frags(ring) };
 	u32 size = ipoib_rx_frag_size(ring->priv);
 	int i;
 
+	lockdep_assert_held(&ring->priv->ring_lock);
 	for (i = 0; i < wr.num_sge; i++)
 		sges[i] = (struct ib_sge) { buf->frags[i].dma,
 					    min(size, ring->buf_len - i * size),

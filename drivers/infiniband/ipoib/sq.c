@@ -135,7 +135,7 @@ void ipoib_sq_post(struct ipoib_sq *sq, struct sk_buff *skb)
 	struct ipoib_tx_buf *tx_buf = ipoib_sq_tx_buf(sq, sq->head);
 	struct ipoib_priv *priv = sq->priv;
 	struct ipoib_cb *cb = ipoib_cb(skb);
-	struct ib_sge sges[IPOIB_MAX_SEND_SGE];
+	struct ib_sge *sges = priv->send_sges;
 	struct ib_ud_wr wr = {
 		.wr = { .wr_id = (uintptr_t)sq, .opcode = IB_WR_SEND, .sg_list = sges },
 		.ah = cb->ah ? cb->ah->ibah : NULL,
