@@ -6,6 +6,7 @@ The runs on stock show that the profiles imitate their drivers correctly.
 """
 
 import json
+import os
 import socket
 from contextlib import ExitStack
 from functools import partial
@@ -118,6 +119,23 @@ def children_work(profile, stack):
             each.run(f"ip address add 198.18.0.{each.number}/24 dev two")
         node.reaches(f"198.18.0.{PEER.number}", 4000, "-M do")
         equal(node.run("ip -d link show two"), containing("mtu 4092") & containing("qdisc mq"))
+
+
+def datagrams_of_any_length_arrive_whole():
+    """A frame is copied, or becomes its skb's head, or its fragments. mlx4's DMA is bounced."""
+    up()
+    node = NODES["mlx4"]
+    with ExitStack() as undo:
+        for each in node, PEER:
+            each.run(f"ip link add link {each.name} name two up type ipoib pkey 2")
+            undo.callback(each.run, "ip link delete two")
+            each.run(f"ip address add 198.18.0.{each.number}/24 dev two")
+        PEER.reaches(f"198.18.0.{node.number}", 4000, "-M do")
+        sink, source = (undo.enter_context(each.open(socket.SOCK_DGRAM)) for each in (node, PEER))
+        sink.bind((f"198.18.0.{node.number}", 0))
+        for size in 1, 224, 225, 2016, *range(3696, 3712), *range(3712, 4065, 16):
+            source.sendto(data := os.urandom(size), sink.getsockname())
+            equal(sink.recv(5000), data, f"the datagram of {size} bytes")
 
 
 def sysfs_makes_a_child(profile):
@@ -275,7 +293,7 @@ tap.run(tap.fixture.around(lambda: CLUSTER, [
     *on_stack("stock"), *on_stack("hawser"),
     *on_each_netdev(packets_that_waited_for_a_path_are_sent),
     *on_each_netdev(sysfs_makes_a_child),
-    *tap.named(hawser_stats_has_the_counters_of_mlx5,
+    *tap.named(datagrams_of_any_length_arrive_whole, hawser_stats_has_the_counters_of_mlx5,
                a_child_of_mlx5_starts_in_its_parents_namespace,
                a_new_lid_does_not_close_the_netdev, plain_verbs_can_be_chosen,
                connected_mode_does_without_tso,
