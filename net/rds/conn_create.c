@@ -53,7 +53,7 @@ static struct rds_conn *rds_conn_alloc(const struct rds_conn_key *key,
 	conn->may_be_swapped = true;
 	conn->generation = get_random_u32_inclusive(1, INT_MAX);
 	spin_lock_init(&conn->lock);
-	xa_init(&conn->port_sequences);
+	xa_init_flags(&conn->port_sequences, XA_FLAGS_LOCK_BH);
 	INIT_LIST_HEAD(&conn->laddr_node);
 	INIT_LIST_HEAD(&conn->requests);
 	INIT_LIST_HEAD(&conn->senders);

@@ -123,8 +123,8 @@ static void rds_run_extend(struct rds_conn_path *path, const struct rds_hdr_info
 	struct rds_run run;
 
 	if (!rds_run_load(path->conn, hdr, &run) || run.path != path->index || sequence <= run.last)
-		xa_store(runs, index, xa_mk_value(sequence * RDS_MAX_PATHS + path->index), gfp);
-	xa_store(runs, index + 1, xa_mk_value(sequence), gfp);
+		xa_store_bh(runs, index, xa_mk_value(sequence * RDS_MAX_PATHS + path->index), gfp);
+	xa_store_bh(runs, index + 1, xa_mk_value(sequence), gfp);
 }
 
 /*

@@ -39,7 +39,7 @@ struct rds_conn_key;
 	C(ib_tx_bundled) \
 	/* TCP */ \
 	C(tcp_data_ready_calls) C(tcp_write_space_calls) C(tcp_sndbuf_full) C(tcp_connect_raced) \
-	C(tcp_listen_closed_stale) C(tcp_sent_directly)
+	C(tcp_listen_closed_stale) C(tcp_sent_directly) C(tcp_received_directly)
 
 #define RDS_COUNTER_ENUM(name)	RDS_COUNT_##name,
 

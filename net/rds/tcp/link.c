@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Connects, accepts and closes the TCP socket of a link. The socket's callbacks process ACKs, and
- * schedule the link's work item for all else.
+ * Connects, accepts and closes the TCP socket of a link. The socket's callbacks process ACKs and
+ * short messages, and schedule the link's work item for all else.
  *
  * Only the lower address opens sockets that carry messages. The higher address opens a wakeup
  * socket instead, whose link ends with the reason "prodded". The peer resets that socket, and
@@ -15,6 +15,7 @@
 #include "../msg.h"
 #include "../stats.h"
 #include "../wire.h"
+#include "direct.h"
 #include "link.h"
 #include "main.h"
 #include "stream.h"
@@ -33,27 +34,39 @@ static void rds_tcp_wake(struct sock *sk)
 		rds_tcp_schedule(work);
 }
 
+/* The link of @sk; NULL for a listener, and for a socket that has none. Needs RCU. */
+static struct rds_tcp_link *rds_tcp_link_of(struct sock *sk)
+{
+	struct delayed_work *work = rcu_dereference_sk_user_data(sk);
+
+	return work && sk->sk_state != TCP_LISTEN ? container_of(work, struct rds_tcp_link, work) :
+						    NULL;
+}
+
 static void rds_tcp_data_ready(struct sock *sk)
 {
+	struct rds_tcp_link *tl;
+
 	rds_count(tcp_data_ready_calls);
-	rds_tcp_wake(sk);
+	guard(rcu)();
+	tl = rds_tcp_link_of(sk);
+	if (!tl || !rds_tcp_receive_directly(tl))
+		rds_tcp_wake(sk);
 }
 
 /* SOCK_NOSPACE stays set, so TCP calls this for its ACKs. That is how we learn of delivery. */
 static void rds_tcp_write_space(struct sock *sk)
 {
-	struct delayed_work *work;
 	struct rds_tcp_link *tl;
 
 	rds_count(tcp_write_space_calls);
 	guard(rcu)();
-	work = rcu_dereference_sk_user_data(sk);
-	if (!work || sk->sk_state == TCP_LISTEN)
+	tl = rds_tcp_link_of(sk);
+	if (!tl)
 		return;
-	tl = container_of(work, struct rds_tcp_link, work);
 	rds_tcp_process_acks(tl);
 	if (READ_ONCE(tl->wants_space))
-		rds_tcp_schedule(work);
+		rds_tcp_schedule(&tl->work);
 }
 
 /*
@@ -113,7 +126,10 @@ static void rds_tcp_worker(struct work_struct *work)
 	if (state != TCP_SYN_SENT && (state != TCP_ESTABLISHED || tl->is_wakeup)) {
 		rds_link_fail(&tl->link, rds_tcp_reason(tl, error));
 	} else if (READ_ONCE(tl->started)) {
-		rds_tcp_receive(tl, false);
+		if (!rds_tcp_reads_directly(tl)) {
+			rds_tcp_receive(tl, false);
+			rds_tcp_hand_back(tl);
+		}
 		rds_tcp_process_acks(tl);
 		rds_tcp_send(tl);
 	}

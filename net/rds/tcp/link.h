@@ -31,10 +31,12 @@ struct rds_tcp_cursor {
  * struct rds_tcp_link - a link over one TCP socket
  * @link: the core's part
  * @sock: the socket; NULL if none could be created
- * @work: reads from the socket, and writes what no process does
+ * @work: does the I/O that neither a callback nor a process does
  * @is_wakeup: we have the higher address, so this socket only asks the peer to connect to us, and
  *     carries no message
  * @started: the link has been started, and may carry messages
+ * @rx_direct: the data_ready callback reads the socket, and @work does not; written under the
+ *     socket lock
  * @framing_lost: an invalid header was received, so nothing more can be read
  * @rx: the message that is being received
  * @read: the bytes that have been read from the socket
@@ -50,8 +52,8 @@ struct rds_tcp_cursor {
  * @acked: the bytes of @taken that the peer's TCP has acknowledged
  * @snd_una: the TCP sequence number that corresponds to @acked
  *
- * Only @work writes @framing_lost to @barrier, until rds_tcp_close() has cancelled it. Only the
- * holder of the claim writes @tx to @wants_space. The link's lock guards the rest.
+ * Only the reader writes @framing_lost to @barrier. Only the holder of the claim writes @tx to
+ * @wants_space. The link's lock guards the fields after those.
  */
 struct rds_tcp_link {
 	struct rds_link link;
@@ -60,6 +62,7 @@ struct rds_tcp_link {
 	bool is_wakeup;
 	bool started;
 
+	bool rx_direct;
 	bool framing_lost;
 	struct rds_tcp_cursor rx;
 	u64 read;

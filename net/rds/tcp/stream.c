@@ -113,6 +113,9 @@ static void rds_tcp_wait_for_path_0(struct rds_tcp_link *tl)
 		consumed = READ_ONCE(first->consumed);
 		rds_tcp_schedule(&first->work);
 		flush_delayed_work(&first->work);
+		/* Wait for its callback too, which may be the reader. */
+		lock_sock(first->sock->sk);
+		release_sock(first->sock->sk);
 		if (READ_ONCE(first->consumed) == consumed)
 			tl->barrier = 0;
 	}

@@ -8,7 +8,10 @@ import socket
 import statistics
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import lib_path  # noqa: F401
@@ -176,10 +179,82 @@ def namespaces_talk_across_changes_of_buffers(ours):
     cookies = []
     while len(cookies) < 8:
         eventually(lambda: ours.ready() & 1, 1, "a cookie's readiness")
-        count, *done = struct.unpack(
+        reported, *done = struct.unpack(
             "9I", ours.recv_with_cmsgs(socket.MSG_DONTWAIT)[1][rds.ZCOPY_COMPLETION])
-        cookies += done[:count]
+        cookies += done[:reported]
     equal(sorted(cookies), [0, 0, 1, 1, 2, 2, 3, 3])
+
+
+@muted()
+def messages_wait_for_room_in_tcp(ours):
+    """TCP then takes parts of headers and of payloads, and only its ACKs wake the writer."""
+    payloads = [os.urandom(size) for size in (0, 1, 47, 700, 1800, 5000) * 100]
+    ours.setsockopt(socket.SOL_SOCKET, rds.SO_SNDBUFFORCE, rds.MIB)
+    Path("/proc/sys/net/rds/tcp/rds_tcp_sndbuf").write_text("8192")
+    with stream() as (s, reader):
+        s.sendall(CLEAR)
+        for payload in payloads:
+            ours.sendto(payload, (LOW, 5000))
+        eventually(lambda: rds.counters()["tcp_sndbuf_full"], above(0), "the writes put off")
+        equal([message(reader).payload for _ in payloads] == payloads, True, "all being intact")
+        eventually(lambda: ours.info(rds.UNACKNOWLEDGED, 65536), [], "the unacknowledged messages")
+
+
+@muted()
+def the_callback_and_the_work_item_take_turns_to_read(ours):
+    """The callback takes only short messages that are whole, and never a bad one."""
+    numbers = count(1)
+
+    def arrives(size, cut=0):
+        data = to_us(next(numbers), payload := os.urandom(size))
+        s.sendall(data[:cut])
+        eventually(lambda: unacknowledged(s), 0, "the bytes that TCP has not acknowledged")
+        s.sendall(data[cut:])
+        equal(ours.recv(9000), payload)
+
+    def is_direct():
+        before = rds.counters()["tcp_received_directly"]
+        arrives(10)
+        return rds.counters()["tcp_received_directly"] > before
+
+    with stream() as (s, reader):
+        for size, cut in (0, 0), (1000, 0), (8000, 0), (100, 47), (100, 48), (100, 147):
+            eventually(is_direct, True, "the callback's reading")
+            arrives(size, cut)
+        eventually(is_direct, True, "the callback's reading")
+        s.sendall(to_us(next(numbers), b"good") + to_us(99, b"", extensions=b"\xff"))
+        refused(errno.ECONNRESET, reader.read)
+    await_connection(reason="bad_extension")
+    equal(ours.recv(9), b"good")
+
+
+def converse(asking, answering, turns):
+    for number in range(turns):
+        asking.sendto(b"%d" % number, answering.name)
+        answering.sendto(answering.recv(9), asking.name)
+        equal(asking.recv(9), b"%d" % number)
+
+
+def only_the_first_send_after_a_read_is_direct(ours):
+    with inside(SPACE, partial(Socket, HIGH, 4000)) as theirs:
+        for _ in range(50):
+            ours.sendto(b"one way", theirs.name)
+            theirs.recv(9)
+        equal(rds.counters()["tcp_sent_directly"], 0, "the direct sends of a stream")
+        converse(ours, theirs, 50)
+        equal(rds.counters()["tcp_sent_directly"], above(0), "those of a conversation")
+
+
+def direct_sends_share_links_that_close(_):
+    with ExitStack() as stack, ThreadPoolExecutor(4) as threads:
+        talks = [threads.submit(converse, stack.enter_context(Socket(US)),
+                                stack.enter_context(inside(SPACE, partial(Socket, HIGH))), 100)
+                 for _ in range(4)]
+        for _ in range(5):
+            wait(talks, 0.1)
+            Path("/proc/sys/net/rds/tcp/rds_tcp_sndbuf").write_text("20000")
+        for talk in talks:
+            talk.result()
 
 
 def deleting_a_namespace_closes_its_connections(ours):
@@ -197,4 +272,6 @@ tap.run(cases(
     we_connect_when_a_higher_address_asks, we_retry_for_a_higher_address_that_asked_once,
     a_wakeup_that_crosses_a_slow_connect_drops_nothing,
     pings_that_waited_are_all_answered, namespaces_talk_across_changes_of_buffers,
+    messages_wait_for_room_in_tcp, only_the_first_send_after_a_read_is_direct,
+    the_callback_and_the_work_item_take_turns_to_read, direct_sends_share_links_that_close,
     deleting_a_namespace_closes_its_connections))
