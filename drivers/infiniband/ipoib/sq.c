@@ -237,7 +237,7 @@ void ipoib_sq_complete(struct ipoib_sq *sq, enum ipoib_reason reason)
 	if (reason)
 		ipoib_drop(priv, skb, reason);
 	else
-		dev_consume_skb_any(skb);
+		napi_consume_skb(skb, 1);
 }
 
 /* Set up all but the QP. Sleeps. The caller frees sq->tx_bufs with kvfree(). */
