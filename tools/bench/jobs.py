@@ -227,11 +227,16 @@ def job_nvme() -> Iterator[Row]:
 
 def _kill(client: Member, server: Member, setting: Setting,
           count: int) -> tuple[Phase, list[float]]:
-    """Five processes hold the connections, since a destination has only 28,232 local ports."""
+    """Five processes hold the connections, since a destination has only 28,232 local ports.
+
+    With no QPs each makes all of its own at once, which is the fastest way to set up so many.
+    """
+    window = 64 if setting.qps else 0
     with ExitStack() as stack:
         # It binds while a local port is still free.
         bystander = stack.enter_context(Job(pair(client, server, 100), 1, setting.qps))
-        victims = [stack.enter_context(Job(pair(client, server, count // 5), 64, setting.qps, 10))
+        victims = [stack.enter_context(Job(pair(client, server, count // 5), window,
+                                           setting.qps, 10))
                    for _ in range(5)]
         for job in victims:
             job.phase()
