@@ -123,8 +123,12 @@ u32 ucm_channel_move(struct ucm_id *id, struct ucm_channel *to)
 /* The oldest id of a channel whose file is being released, or NULL. */
 struct ucm_id *ucm_channel_first_id(struct ucm_channel *channel)
 {
-	guard(spinlock)(&channel->lock);
-	return list_first_entry_or_null(&channel->ids, struct ucm_id, node);
+	struct ucm_id *id;
+
+	spin_lock(&channel->lock);
+	id = list_first_entry_or_null(&channel->ids, struct ucm_id, node);
+	spin_unlock(&channel->lock);
+	return id;
 }
 
 /* Returns the channel's id of that number, referenced, or an error as ucm_id_lock_any(). */
@@ -134,13 +138,15 @@ static struct ucm_id *ucm_id_get(struct ucm_channel *channel, u32 number)
 	struct ucm_id *id;
 
 	guard(rcu)();
-	guard(spinlock)(&channel->lock);
+	spin_lock(&channel->lock);
 	id = ucm_id_peek(number);
 	owner = id ? READ_ONCE(id->channel) : NULL;
-	if (owner != channel)
-		return ERR_PTR(owner ? -EINVAL : -ENOENT);
-	/* No id joins or leaves the channel while its lock is held, so this is the one. */
-	refcount_inc(&id->ref);
+	/* No id joins or leaves the channel while its lock is held, so a match is the right id. */
+	if (owner == channel)
+		refcount_inc(&id->ref);
+	else
+		id = ERR_PTR(owner ? -EINVAL : -ENOENT);
+	spin_unlock(&channel->lock);
 	return id;
 }
 
@@ -213,19 +219,24 @@ void ucm_channel_drop_group_events(struct ucm_id *id, struct ucm_group *group)
 	struct ucm_event *event, *next;
 
 	lockdep_assert_held(&id->mutex);
-	guard(spinlock)(&id->channel->lock);
+	spin_lock(&id->channel->lock);
 	list_for_each_entry_safe(event, next, &id->events, id_node) {
 		if (ucm_is_group_event(event->type) && event->group == group) {
 			ucm_channel_unlink_event(id->channel, event);
 			kfree(event);
 		}
 	}
+	spin_unlock(&id->channel->lock);
 }
 
 static bool ucm_channel_has_events(struct ucm_channel *channel)
 {
-	guard(spinlock)(&channel->lock);
-	return !list_empty(&channel->events);
+	bool has_events;
+
+	spin_lock(&channel->lock);
+	has_events = !list_empty(&channel->events);
+	spin_unlock(&channel->lock);
+	return has_events;
 }
 
 /* Write @event to @resp, which is all zeros. */
