@@ -301,7 +301,8 @@ def infiniband_passes_alone_and_with_a_peer():
         text = hawser(f"check {FAR_IB}", 0).stdout
         equal(int(FIRST.read("/sys/class/net/ib0/statistics/rx_bytes")) - before, above(4 << 20),
               "the bytes that IPoIB received")
-    for line in (f"Kernel: +{os.uname().release[:4]}", "Hawser's: +ib_cm, rdma_cm, rdma_ucm, ib_ipoib,",
+    for line in (f"Kernel: +{os.uname().release[:4]}",
+                 "Hawser's: +ib_cm, rdma_cm, rdma_ucm, ib_ipoib,",
                  f"shca0 +1 +rdma_shca .* InfiniBand +ACTIVE +ib0 +{NEAR_IB}$",
                  "shca0 +1 +ipoib-tcp +passed +4 MiB each way; datagram mode",
                  f"16 passed, 0 failed, 0 skipped, against {FAR_IB}"):
