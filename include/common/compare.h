@@ -5,7 +5,7 @@
 
 #include <linux/unaligned.h>
 
-/* memcmp() for a multiple of 8 bytes. On x86 memcmp() goes byte by byte through the unequal word. */
+/* memcmp() for a multiple of 8 bytes. The kernel's goes byte by byte through the unequal word. */
 static inline int compare_words(const void *a, const void *b, size_t size)
 {
 	size_t at;

@@ -131,7 +131,8 @@ static bool cm_route_from_tables(struct cm_rx *rx)
 
 	if (type != IB_GID_TYPE_ROCE_UDP_ENCAP)
 		return false;
-	sgid = rdma_find_gid_by_port(port->dev->ib, &rx->av.peer->addr.local, type, port->num, NULL);
+	sgid = rdma_find_gid_by_port(port->dev->ib, &rx->av.peer->addr.local, type, port->num,
+				     NULL);
 	if (IS_ERR(sgid))
 		return false;
 

@@ -474,7 +474,7 @@ int cma_request_handler(struct ib_cm_id *cm_id, const struct ib_cm_event *event)
 	int ret;
 
 	cma_request_parse(&r, cm_id, event);
-	/* On InfiniBand, finding the netdev takes locks that IPoIB holds while it waits for MADs. */
+	/* On InfiniBand, finding the netdev takes locks that IPoIB holds while it awaits MADs. */
 	if (direct && r.port->transport != &cma_roce)
 		return -EAGAIN;
 	reason = cma_request_get_listener(&r, &listener);

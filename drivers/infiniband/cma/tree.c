@@ -66,10 +66,13 @@ static struct cma_tree_node *cma_tree_link(struct cma_tree *tree, const struct c
 	struct cma_tree_node *node;
 
 	spin_lock_bh(&tree->lock);
-	if (new)
-		node = cma_node_of(rb_find_add(&new->rb, &tree->root, cma_node_compare) ?: &new->rb);
-	else
+	if (new) {
+		struct rb_node *old = rb_find_add(&new->rb, &tree->root, cma_node_compare);
+
+		node = old ? cma_node_of(old) : new;
+	} else {
 		node = cma_tree_lookup(tree, key);
+	}
 	if (node)
 		list_add_tail(&entry->list, &node->entries);
 	entry->node = node;
