@@ -3,13 +3,16 @@
  * A channel's ids and its queue of events.
  *
  * An unread event is on two lists, its channel's and its id's. So removing or moving an id
- * visits only that id's events.
+ * visits only that id's events. ib_cm's receive path may wait for a channel's lock, so no holder
+ * visits more than UCM_BATCH events.
  */
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "channel.h"
 #include "group.h"
+
+#define UCM_BATCH	64
 
 static_assert(offsetof(struct rdma_ucm_conn_param, rnr_retry_count) ==
 	      offsetofend(struct rdma_ucm_conn_param, private_data) +
@@ -36,21 +39,43 @@ static void ucm_channel_link_id(struct ucm_channel *channel, struct ucm_id *id)
 	WRITE_ONCE(id->channel, channel);
 }
 
-/* Take @event out of the channel's queue, but leave it on its id's list. */
-static void ucm_channel_dequeue(struct ucm_channel *channel, struct ucm_event *event)
+/* Take @event off both of its lists. */
+static void ucm_channel_unlink_event(struct ucm_channel *channel, struct ucm_event *event)
 {
 	lockdep_assert_held(&channel->lock);
 	if (list_is_first(&event->channel_node, &channel->events))
 		channel->head_seq++;
 	list_del(&event->channel_node);
-}
-
-/* Take @event off both of its lists. */
-static void ucm_channel_unlink_event(struct ucm_channel *channel, struct ucm_event *event)
-{
-	ucm_channel_dequeue(channel, event);
 	list_del(&event->id_node);
 	WRITE_ONCE(event->id->unread, event->id->unread - 1);
+}
+
+/*
+ * Move the unread events of @id, which can get no new one, to @by_channel and @by_id. The newest
+ * go first, so a thread that reads meanwhile skips none. Returns their number. Sleeps.
+ */
+static u32 ucm_channel_take_events(struct ucm_id *id, struct list_head *by_channel,
+				   struct list_head *by_id)
+{
+	struct ucm_channel *channel = id->channel;
+	struct ucm_event *event;
+	u32 count = 0;
+
+	lockdep_assert_held(&id->mutex);
+	spin_lock(&channel->lock);
+	while (!list_empty(&id->events)) {
+		event = list_last_entry(&id->events, struct ucm_event, id_node);
+		ucm_channel_unlink_event(channel, event);
+		list_add(&event->channel_node, by_channel);
+		list_add(&event->id_node, by_id);
+		if (++count % UCM_BATCH)
+			continue;
+		spin_unlock(&channel->lock);
+		cond_resched();
+		spin_lock(&channel->lock);
+	}
+	spin_unlock(&channel->lock);
+	return count;
 }
 
 /* Unlock a channel that has new events, and wake its waiters. */
@@ -80,13 +105,10 @@ void ucm_channel_attach(struct ucm_channel *channel, struct ucm_id *id)
 void ucm_channel_detach(struct ucm_id *id, struct list_head *unread)
 {
 	struct ucm_channel *channel = id->channel;
-	struct ucm_event *event;
+	LIST_HEAD(by_channel);
 
-	lockdep_assert_held(&id->mutex);
+	ucm_channel_take_events(id, &by_channel, unread);
 	spin_lock(&channel->lock);
-	list_for_each_entry(event, &id->events, id_node)
-		ucm_channel_dequeue(channel, event);
-	list_splice_init(&id->events, unread);
 	list_del(&id->node);
 	WRITE_ONCE(id->channel, NULL);
 	spin_unlock(&channel->lock);
@@ -96,27 +118,30 @@ void ucm_channel_detach(struct ucm_id *id, struct list_head *unread)
 u32 ucm_channel_move(struct ucm_id *id, struct ucm_channel *to)
 {
 	struct ucm_channel *from = id->channel;
-	struct ucm_event *event;
-	u32 reported;
+	LIST_HEAD(by_channel);
+	LIST_HEAD(by_id);
+	u32 reported, count;
 
 	lockdep_assert_held(&id->mutex);
 	if (from == to)
 		return READ_ONCE(id->reported);
 
+	rdma_lock_handler(id->cm_id);
+	count = ucm_channel_take_events(id, &by_channel, &by_id);
 	spin_lock(from < to ? &from->lock : &to->lock);
 	spin_lock_nested(from < to ? &to->lock : &from->lock, SINGLE_DEPTH_NESTING);
-	list_for_each_entry(event, &id->events, id_node) {
-		ucm_channel_dequeue(from, event);
-		list_add_tail(&event->channel_node, &to->events);
-	}
+	list_splice_tail(&by_channel, &to->events);
+	list_splice(&by_id, &id->events);
+	WRITE_ONCE(id->unread, count);
 	list_del(&id->node);
 	ucm_channel_link_id(to, id);
 	reported = id->reported;
 	spin_unlock(&from->lock);
-	if (id->unread)
+	if (count)
 		ucm_channel_unlock_and_wake(to);
 	else
 		spin_unlock(&to->lock);
+	rdma_unlock_handler(id->cm_id);
 	return reported;
 }
 
@@ -191,40 +216,45 @@ void ucm_id_unlock(struct ucm_id *id)
 	ucm_id_put(id);
 }
 
-/* Queue @event, whose id has a channel and a cm_id. The id may be migrating. Does not sleep. */
+/* A group has few events: the result of its join, and perhaps a later error. */
+static void ucm_group_add_event(struct ucm_group *group, struct ucm_event *event)
+{
+	struct ucm_event **link = &group->unread;
+
+	while (*link)
+		link = &(*link)->next_of_group;
+	*link = event;
+	event->next_of_group = NULL;
+}
+
+/* Queue @event. The caller holds its id's mutex or handler_mutex, so the id cannot migrate. */
 void ucm_channel_post(struct ucm_event *event)
 {
 	struct ucm_id *id = event->id;
-	struct ucm_channel *channel;
+	struct ucm_channel *channel = READ_ONCE(id->channel);
 
-	guard(rcu)();
-	for (;;) {
-		channel = READ_ONCE(id->channel);
-		spin_lock(&channel->lock);
-		if (likely(channel == READ_ONCE(id->channel)))
-			break;
-		spin_unlock(&channel->lock);
-	}
+	spin_lock(&channel->lock);
 	list_add_tail(&event->channel_node, &channel->events);
 	list_add_tail(&event->id_node, &id->events);
 	WRITE_ONCE(id->unread, id->unread + 1);
 	if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST)
 		WRITE_ONCE(id->requests, id->requests + 1);
+	else if (ucm_is_group_event(event->type))
+		ucm_group_add_event(event->group, event);
 	ucm_channel_unlock_and_wake(channel);
 }
 
 /* Free the unread events of a group that @id has left. Its count of reported events is final. */
 void ucm_channel_drop_group_events(struct ucm_id *id, struct ucm_group *group)
 {
-	struct ucm_event *event, *next;
+	struct ucm_event *event;
 
 	lockdep_assert_held(&id->mutex);
 	spin_lock(&id->channel->lock);
-	list_for_each_entry_safe(event, next, &id->events, id_node) {
-		if (ucm_is_group_event(event->type) && event->group == group) {
-			ucm_channel_unlink_event(id->channel, event);
-			kfree(event);
-		}
+	while ((event = group->unread)) {
+		group->unread = event->next_of_group;
+		ucm_channel_unlink_event(id->channel, event);
+		kfree(event);
 	}
 	spin_unlock(&id->channel->lock);
 }
@@ -245,7 +275,7 @@ static void ucm_event_expand(const struct ucm_event *event, struct rdma_ucm_even
 	size_t offset = ucm_private_data_offset(event->is_ud);
 	u8 *param = (u8 *)&resp->param;
 
-	resp->uid = event->uid;
+	resp->uid = ucm_is_group_event(event->type) ? event->group->uid : event->uid;
 	resp->id = event->number;
 	resp->event = event->type;
 	resp->status = event->status;
@@ -273,6 +303,7 @@ static bool ucm_channel_consume(struct ucm_channel *channel, u64 seq)
 		WRITE_ONCE(id->requests, id->requests - 1);
 		ucm_channel_link_id(channel, event->child);
 	} else if (ucm_is_group_event(event->type)) {
+		event->group->unread = event->next_of_group;
 		event->group->reported++;
 	}
 	spin_unlock(&channel->lock);

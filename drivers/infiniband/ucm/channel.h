@@ -12,7 +12,7 @@ struct ucm_group;
 
 /*
  * An id with this many unread events is refused the commands that would raise another. That
- * bounds its memory, and the time for which moving its events holds a channel's lock.
+ * bounds its memory.
  */
 #define UCM_MAX_UNREAD	65536
 
@@ -20,8 +20,6 @@ struct ucm_group;
  * struct ucm_channel - an open file of /dev/infiniband/rdma_cm
  * @file: that file
  * @wait: the threads that wait for an event
- * @rcu: delays the free, because the event handler may follow an id's pointer to its former
- *	channel
  * @lock: guards the fields below, and those of the channel's ids that id.h lists
  * @ids: the channel's ids, oldest first
  * @events: the unread events of all of them, oldest first
@@ -30,7 +28,6 @@ struct ucm_group;
 struct ucm_channel {
 	struct file *file;
 	wait_queue_head_t wait;
-	struct rcu_head rcu;
 	spinlock_t lock;	/* guards ids, events and head_seq */
 	struct list_head ids;
 	struct list_head events;
@@ -55,7 +52,8 @@ struct ucm_param_tail {
  * @id: the id that counts the event; for a connection request, the listener
  * @child: for a connection request, the new id. The event owns it until the event is read.
  * @group: for a multicast event, the group
- * @uid: the cookie of @id or @group
+ * @uid: the cookie of @id
+ * @next_of_group: in place of @uid, the next unread event of @group
  * @number: the number of @id, @child or @group
  * @status: the event's status
  * @ece: the peer's options for enhanced connection establishment
@@ -72,7 +70,10 @@ struct ucm_event {
 		struct ucm_id *child;
 		struct ucm_group *group;
 	};
-	u64 uid;
+	union {
+		u64 uid;
+		struct ucm_event *next_of_group;
+	};
 	u32 number;
 	u32 status;
 	struct rdma_ucm_ece ece;

@@ -120,7 +120,6 @@ static void ucm_report(struct ucm_id *id, struct rdma_cm_event *cm_event)
 
 	if (ucm_is_group_event(cm_event->event)) {
 		event->group = (struct ucm_group *)cm_event->param.ud.private_data;
-		event->uid = event->group->uid;
 		event->number = event->group->number;
 	}
 	ucm_channel_post(event);

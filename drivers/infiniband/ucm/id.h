@@ -41,7 +41,8 @@ struct ucm_channel;
  * Under the lock of @channel
  *
  * @channel: NULL until the program has been told @number, and again once the id is destroyed.
- *	Changing it from one channel to another, or to NULL, also takes @mutex.
+ *	Changing it from one channel to another, or to NULL, also takes @mutex. The first
+ *	also takes handler_mutex.
  * @node: entry in ucm_channel.ids
  * @events: the id's unread events, oldest first. A connection request is its listener's event.
  * @unread: the length of @events

@@ -134,6 +134,6 @@ int ucm_release(struct inode *inode, struct file *file)
 		ucm_id_destroy_and_unlock(id);
 		cond_resched();
 	}
-	kfree_rcu(channel, rcu);
+	kfree(channel);
 	return 0;
 }
