@@ -72,7 +72,8 @@ int cma_report_event(struct cma_id *id, struct rdma_cm_event *event)
 	if (ret) {
 		cma_apply(id, CMA_IN_DESTROY);
 		/* The entry points at the name of the consumer's module, which may now unload. */
-		rdma_restrack_del(&id->res);
+		if (rdma_is_kernel_res(&id->res))
+			rdma_restrack_del(&id->res);
 		cma_queue_work(id, CMA_WORK_CLEANUP);
 	}
 	return ret;
