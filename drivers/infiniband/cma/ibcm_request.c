@@ -444,6 +444,9 @@ static int cma_request_offer_direct(struct cma_request *r, struct cma_id *listen
 {
 	int ret;
 
+	/* A mismatch must be recorded once, and a direct call may be followed by another. */
+	if (r->path && r->ndev && cma_roce_mtu(r->ndev, r->route_mtu) < r->path->mtu)
+		return -EAGAIN;
 	if (!cma_listen_try_request(listener))
 		return -EAGAIN;
 	ret = cma_request_report(r, listener, cm_id);
