@@ -196,15 +196,16 @@ static bool cm_passive_duplicate(struct cm_rx *rx)
 	if (!cm_request_is_duplicate(rx, &id, &response))
 		return false;
 
+	/* A retransmit is never bundled, so a copy in a bundle needs no response. */
 	if (id) {
 		spin_lock_irq(&id->lock);
-		if (cm_edge_of(id, CM_IN_RX_COPY))
+		if (!rx->bundled && cm_edge_of(id, CM_IN_RX_COPY))
 			cm_apply(id, CM_IN_RX_COPY, &args);
 		else
 			cm_count_duplicate(rx);
 		spin_unlock_irq(&id->lock);
 		cm_id_put(id);
-	} else if (cm_wire_type(&response) == CM_NO_TYPE) {
+	} else if (rx->bundled || cm_wire_type(&response) == CM_NO_TYPE) {
 		cm_count_duplicate(rx);
 	} else if (cm_rx_resolve(rx)) {
 		cm_count_duplicate(rx);

@@ -389,15 +389,28 @@ static enum cm_reason cm_rx_admit(struct cm_rx *rx)
 	return cm_wire_check(&rx->mad, cm_rx_mad_len(rx->port, &rx->wc));
 }
 
+/* Whether @rx is addressed to an id whose peer has sent it. */
+static bool cm_rx_names_own_id(const struct cm_rx *rx)
+{
+	struct cm_id *id;
+	bool own;
+
+	rcu_read_lock();
+	id = xa_load(&cm_ids, be32_to_cpu(rx->mad.ids.receiver));
+	own = id && READ_ONCE(id->av.peer) == rx->av.peer;
+	rcu_read_unlock();
+	return own && cm_wire_type(&rx->mad) != CM_REQ;
+}
+
 /*
- * Whether the response to @rx may bypass the window. A bundle must name ids that exist for that, or
- * a forged one would be reflected as 16 MADs.
+ * Whether the response to @rx may bypass the window. A bundle must name its sender's connections
+ * for that, or a forged one would be reflected as 16 MADs at once.
  */
-static bool cm_rx_earns_credit(const struct cm_rx *rx, bool bundled)
+static bool cm_rx_earns_credit(const struct cm_rx *rx)
 {
 	if (!cm_needs_response(cm_wire_type(&rx->mad)) || cm_wire_is_ping(&rx->mad))
 		return false;
-	return !bundled || xa_load(&cm_ids, be32_to_cpu(rx->mad.ids.receiver));
+	return !rx->bundled || cm_rx_names_own_id(rx);
 }
 
 /* Handle @mad, which has come in @recv by itself or in a bundle. */
@@ -423,6 +436,7 @@ static void cm_rx_message(struct cm_port *port, const struct ib_mad_recv_wc *rec
 	rx->wc = *recv->wc;
 	rx->grh = *recv->recv_buf.grh;
 	rx->mad = *mad;
+	rx->bundled = bundled;
 
 	reason = cm_rx_admit(rx);
 	/* We bundle no keepalive message, and the response to one is not paced. */
@@ -431,7 +445,7 @@ static void cm_rx_message(struct cm_port *port, const struct ib_mad_recv_wc *rec
 	if (reason) {
 		cm_drop(rx, NULL, reason);
 	} else {
-		if (cm_rx_earns_credit(rx, bundled))
+		if (cm_rx_earns_credit(rx))
 			cm_peer_add_credit(rx->av.peer);
 		if (!cm_rx_defer(rx, true))
 			cm_receive(rx);

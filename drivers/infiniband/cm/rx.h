@@ -27,6 +27,7 @@ struct cm_port;
  *	cm_rx_resolve().
  * @rx_time: when it was received
  * @deferred: it is handled from the inbox, where a route lookup may block
+ * @bundled: it has come in a bundle, and so claims to be a first transmission
  * @wc: its work completion; the pointers in it are no longer valid
  * @grh: its network header
  * @mad: the message
@@ -39,6 +40,7 @@ struct cm_rx {
 	struct cm_av av;
 	ktime_t rx_time;
 	bool deferred;
+	bool bundled;
 	struct ib_wc wc;
 	struct ib_grh grh;
 	union cm_mad mad;

@@ -247,15 +247,18 @@ static void replaced_peer(u64 seed)
 	fabric_end();
 }
 
-/* Anyone can send bundles for unknown IDs, in the name of a host that never responds. */
+/* Anyone can send bundles for unknown IDs or another's, in the name of a host that never responds. */
 static void forged_bundles(u64 seed, enum cm_type type, u64 tid, enum cm_type response)
 {
 	union cm_mad forged, part;
+	struct ib_cm_id *other;
 
 	fabric_begin(seed, 1);
+	other = ib_create_cm_id(&fabric.hosts[1].ib, on_event, NULL);
 	cm_wire_bundle_start(&forged);
 	cm_wire_start(&part, type, NULL, 0);
 	part.hdr.tid = cpu_to_be64(tid);
+	part.ids.receiver = seed % 2 ? other->local_id : 0;
 	for (int i = 0; i < CM_BUNDLE_MAX; i++)
 		REQUIRE(cm_wire_bundle_add(&forged, &part));
 	for (int i = 0; i < 100; i++) {
@@ -264,6 +267,7 @@ static void forged_bundles(u64 seed, enum cm_type type, u64 tid, enum cm_type re
 	}
 	REQUIRE(host_counter(&fabric.hosts[1], CM_RX_MSGS, type) == 100 * CM_BUNDLE_MAX);
 	REQUIRE(host_counter(&fabric.hosts[1], CM_TX_MSGS, response) <= 100);
+	ib_destroy_cm_id(other);
 	fabric_end();
 }
 
@@ -294,9 +298,11 @@ int main(int argc, char **argv)
 		serial_client_beside_a_burst(seed);
 	puts("ok 7 another program's burst does not reorder a serial client's messages");
 	for (u64 tid = 0; tid <= CM_KEEPALIVE_TID; tid += CM_KEEPALIVE_TID) {
-		forged_bundles(first, CM_DREQ, tid, CM_DREP);
-		forged_bundles(first, CM_REP, tid, CM_REJ);
-		forged_bundles(first, CM_REQ, tid, CM_REJ);
+		for (u64 seed = first; seed < first + 2; seed++) {
+			forged_bundles(seed, CM_DREQ, tid, CM_DREP);
+			forged_bundles(seed, CM_REP, tid, CM_REJ);
+			forged_bundles(seed, CM_REQ, tid, CM_REJ);
+		}
 	}
 	puts("ok 8 forged bundles are not reflected as a larger flood");
 	for (u64 seed = first; seed < first + count; seed++)
