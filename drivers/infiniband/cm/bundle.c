@@ -128,16 +128,13 @@ void cm_bundler_note_response(struct cm_peer *peer, const struct cm_msg *request
 	peer->bundler.offered_at = offers ? now : 0;
 }
 
-/* Whether the CM that @msg goes to is known to take bundles. */
-static bool cm_bundle_is_welcome(const struct cm_bundler *bundler, const struct cm_msg *msg,
-				 ktime_t now)
+/* Whether the peer's latest response to a request was an offer after @since, by the CM of @msg. */
+bool cm_has_offered_since(const struct cm_peer *peer, const struct cm_msg *msg, ktime_t since)
 {
-	struct cm_remote remote;
+	const struct cm_bundler *bundler = &peer->bundler;
+	struct cm_remote remote = cm_remote_of(msg);
 
-	if (!msg->may_bundle || !msg->entry.is_connect)
-		return msg->may_bundle;
-	remote = cm_remote_of(msg);
-	return bundler->offered_at && now - bundler->offered_at < CM_OFFER_LIFETIME &&
+	return bundler->offered_at && bundler->offered_at > since &&
 	       !memcmp(&remote, &bundler->offerer, sizeof(remote));
 }
 
@@ -199,7 +196,9 @@ int cm_bundle_post(struct cm_peer *peer, struct cm_msg *msg, ktime_t now)
 {
 	ktime_t wait = min_t(ktime_t, peer->pace.rtt.srtt / 4, CM_BUNDLE_WAIT_MAX);
 	struct cm_bundler *bundler = &peer->bundler;
-	bool welcome = cm_bundle_is_welcome(bundler, msg, now);
+	bool welcome = msg->may_bundle &&
+		       (!msg->entry.is_connect ||
+			cm_has_offered_since(peer, msg, now - CM_OFFER_LIFETIME));
 	bool follows_closely = now - bundler->last_send < wait;
 
 	if (welcome)

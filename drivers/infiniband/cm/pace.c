@@ -70,7 +70,7 @@ static bool cm_pace_is_lossy(const struct cm_pace *p)
  */
 static ktime_t cm_entry_min_rto(const struct cm_pace *p, const struct cm_pace_entry *e)
 {
-	if (!e->is_connect || (p->knows_duplicates && cm_pace_is_lossy(p)))
+	if (!e->is_connect || (e->to_hawser && cm_pace_is_lossy(p)))
 		return 0;
 	return backoff_delay(2 * p->max_response_time, e->retransmits, 0, KTIME_MAX);
 }
@@ -477,11 +477,7 @@ static void cm_pace_first_send(struct cm_pace *p, struct cm_pace_entry *e, ktime
 	if (!list_empty(&p->rtx_queue) || !list_empty(&p->lost))
 		return;
 	p->probes = 0;
-	if (!cm_pace_is_unresponsive(p, now))
-		return;
-	/* The peer may have rebooted with another CM. */
-	p->knows_duplicates = false;
-	if (cm_pace_rto(p, 0) > CM_INITIAL_RTO) {
+	if (cm_pace_is_unresponsive(p, now) && cm_pace_rto(p, 0) > CM_INITIAL_RTO) {
 		p->rtt = (struct cm_rtt) {};
 		p->backoff = 0;
 	}

@@ -99,6 +99,7 @@ struct cm_service_queue {
  * @fast_retransmit: it may be retransmitted after its RTO, ahead of the retry schedule
  * @is_connect: it is a REQ or SIDR REQ, whose duplicate a stock listener may take for a new
  *	request
+ * @to_hawser: it is such a request, for a CM that is known to be Hawser's
  * @is_teardown: it is a DREQ, DREP or REJ
  * @fixed_deadline: an MRA does not move @deadline
  * @lane: which teardown queue it waits in, if it has no @queue
@@ -132,6 +133,7 @@ struct cm_pace_entry {
 	enum cm_entry_kind kind;
 	bool fast_retransmit;
 	bool is_connect;
+	bool to_hawser;
 	bool is_teardown;
 	bool fixed_deadline;
 	u8 lane;
@@ -176,8 +178,6 @@ struct cm_pace_entry {
  *	@jitter / 512.
  * @last_was_retransmit: the latest send was a retransmit, so a first transmission goes next
  * @responds_to_pings: the peer has sent a pong, and has not skipped a ping since
- * @knows_duplicates: the latest response to a REQ or SIDR REQ was a REP of Hawser's; set by the
- *	caller
  * @sent: sequence number of the latest send that counts against the window. Sequence numbers
  *	are local, and not on the wire.
  * @acked: sends up to this number are taken to have left the peer's receive queue
@@ -217,7 +217,6 @@ struct cm_pace {
 	u8 jitter;
 	bool last_was_retransmit;
 	bool responds_to_pings;
-	bool knows_duplicates;
 	u64 sent;
 	u64 acked;
 	u64 last_request_seq;

@@ -44,6 +44,9 @@
 /* It also stops once it has created this many address handles, each of which can take 1 ms. */
 #define CM_AH_BUDGET		2
 
+/* A CM that has responded as Hawser's is taken to be that for this long. */
+#define CM_HAWSER_LIFETIME	NSEC_PER_SEC
+
 static struct kmem_cache *cm_msg_cache;
 
 /* Whether the DREQ of an id that is destroyed now may be retransmitted. */
@@ -276,6 +279,8 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 	}
 	msg->unsent = !msg->id;
 	msg->entry.is_connect = type == CM_REQ || type == CM_SIDR_REQ;
+	msg->entry.to_hawser = msg->entry.is_connect &&
+			       cm_has_offered_since(peer, msg, now - CM_HAWSER_LIFETIME);
 	msg->entry.is_teardown = type == CM_DREQ || type == CM_DREP || type == CM_REJ;
 	if (type == CM_DREQ)
 		msg->entry.lane = jhash(&msg->service_id, sizeof(msg->service_id), 0) %
@@ -362,10 +367,8 @@ void cm_msg_complete(struct cm_msg *msg, bool by_hawser_rep)
 	ktime_t now = ktime_get();
 
 	spin_lock(&peer->lock);
-	if (msg->entry.is_connect) {
-		peer->pace.knows_duplicates = by_hawser_rep;
+	if (msg->entry.is_connect)
 		cm_bundler_note_response(peer, msg, by_hawser_rep, now);
-	}
 	cm_pace_complete(&peer->pace, &msg->entry, now);
 	cm_msg_finish(peer, msg);
 	cm_peer_transmit(peer, now);

@@ -19,7 +19,7 @@ struct message {
 static struct message messages[3000];
 static struct cm_pace pace;
 static unsigned int added, sends, pings;
-static bool is_connect;
+static bool is_connect, to_hawser;
 static u8 lane;
 static struct message *pinged;
 static ktime_t now;
@@ -74,6 +74,7 @@ static struct message *add_to(struct cm_service_queue *queue, enum cm_entry_kind
 		.entry = {
 			.kind = kind, .queue = queue, .fast_retransmit = request,
 			.interval = INTERVAL, .is_connect = is_connect, .lane = lane,
+			.to_hawser = to_hawser,
 			.retries = request ? 15 : 0, .timeout = request ? TIMEOUT : INTERVAL,
 		},
 	};
@@ -106,6 +107,7 @@ static void start(void)
 	now = NSEC_PER_SEC;
 	added = 0;
 	is_connect = false;
+	to_hawser = false;
 	lane = 0;
 	add(1, CM_ENTRY_REQUEST);
 	pass(MS);
@@ -440,18 +442,19 @@ static void only_a_hawser_peer_on_a_lossy_path_gets_a_req_before_the_peak(void)
 {
 	start();
 	lose_a_connect();
-	CHECK(cm_pace_connect_rto(&pace) > 100 * MS);
-	pace.knows_duplicates = true;
-	EQUAL(cm_pace_connect_rto(&pace), 11 * MS);
+	sends = 0;
+	respond_to_connects(1, 20 * MS);
+	EQUAL(sends, 1);
 
+	to_hawser = true;
 	respond_to_connects(CM_LOSS_MEMORY, MS);
-	CHECK(cm_pace_connect_rto(&pace) > 50 * MS);
-	lose_a_connect();
-	EQUAL(cm_pace_connect_rto(&pace), 11 * MS);
+	sends = 0;
+	respond_to_connects(1, 20 * MS);
+	EQUAL(sends, 1);
 
-	pass(CM_RTT_LIFETIME + 1);
-	add(1, CM_ENTRY_REQUEST);
-	CHECK(cm_pace_connect_rto(&pace) > 50 * MS);
+	respond_to_connects(50, MS);
+	lose_a_connect();
+	lose_one_and_expect_a_retransmit_within(12 * MS);
 }
 
 static void a_lost_req_costs_under_250_ms_after_any_one_slow_response(void)
