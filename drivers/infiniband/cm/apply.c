@@ -135,10 +135,15 @@ static bool cm_may_bundle(const struct cm_id *id, enum cm_type type)
 /* Submit the message in @args. With CM_DO_SEND_WAIT it becomes the id's outstanding one. */
 static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input_args *args)
 {
-	struct cm_msg *msg = args->prealloc ?: cm_msg_alloc(GFP_ATOMIC);
 	bool wait = edge->actions & CM_DO_SEND_WAIT;
+	u32 qpn = READ_ONCE(id->pub.remote_cm_qpn);
+	struct cm_msg *msg;
 	int err;
 
+	if (edge->actions & CM_DO_SEND && cm_post_credited(&id->av, qpn, args->mad))
+		return 0;
+
+	msg = args->prealloc ?: cm_msg_alloc(GFP_ATOMIC);
 	args->prealloc = NULL;
 	if (msg) {
 		msg->kind = CM_FIRST;
@@ -154,7 +159,7 @@ static int cm_send(struct cm_id *id, const struct cm_edge *edge, struct cm_input
 		}
 	}
 
-	err = cm_msg_submit(msg, &id->av, READ_ONCE(id->pub.remote_cm_qpn), args->mad);
+	err = cm_msg_submit(msg, &id->av, qpn, args->mad);
 	if (!err && wait) {
 		id->outstanding = msg;
 		cm_saved_resp_clear(&id->saved_resp);

@@ -138,14 +138,25 @@ bool cm_has_offered_since(const struct cm_peer *peer, const struct cm_msg *msg, 
 	       !memcmp(&remote, &bundler->offerer, sizeof(remote));
 }
 
+static bool cm_peer_is_in_burst(const struct cm_peer *peer, unsigned int least)
+{
+	return atomic_read(&peer->bundler.owed) >= least ||
+	       peer->pace.sent - peer->pace.acked >= least;
+}
+
 /* Whether so much is under way that more messages are likely to follow @msg soon. */
 static bool cm_msg_is_in_burst(const struct cm_peer *peer, const struct cm_msg *msg)
 {
 	enum cm_type type = cm_wire_type(&msg->mad);
-	unsigned int least = type == CM_REQ || type == CM_REP ? CM_CONNECT_BURST_MIN : CM_BURST_MIN;
 
-	return atomic_read(&peer->bundler.owed) >= least ||
-	       peer->pace.sent - peer->pace.acked >= least;
+	return cm_peer_is_in_burst(peer, type == CM_REQ || type == CM_REP ? CM_CONNECT_BURST_MIN :
+									    CM_BURST_MIN);
+}
+
+/* Whether no message would wait for a bundle now, or behind one. */
+bool cm_bundler_is_idle(const struct cm_peer *peer)
+{
+	return !peer->bundler.open && !cm_peer_is_in_burst(peer, CM_BURST_MIN);
 }
 
 /* Open a bundle that holds @msg. Returns false if that must be sent as it is. */

@@ -44,6 +44,7 @@ void cm_bundler_init(struct cm_peer *peer);
 void cm_bundler_note_response(struct cm_peer *peer, const struct cm_msg *request, bool offers,
 			      ktime_t now);
 bool cm_has_offered_since(const struct cm_peer *peer, const struct cm_msg *msg, ktime_t since);
+bool cm_bundler_is_idle(const struct cm_peer *peer);
 int cm_bundle_post(struct cm_peer *peer, struct cm_msg *msg, ktime_t now);
 int cm_bundle_flush(struct cm_peer *peer);
 int cm_bundle_flush_if_due(struct cm_peer *peer, ktime_t now);

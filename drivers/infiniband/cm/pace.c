@@ -217,8 +217,8 @@ static bool cm_entry_try_bypass(struct cm_pace *p, struct cm_pace_entry *e, ktim
 {
 	if (!list_empty(&p->urgent))
 		return false;
-	if (e->kind == CM_ENTRY_RESPONSE && p->credit) {
-		p->credit--;
+	if (e->kind == CM_ENTRY_RESPONSE && cm_pace_has_credit(p)) {
+		cm_pace_use_credit(p);
 		e->credited = true;
 		return true;
 	}

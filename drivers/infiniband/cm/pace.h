@@ -252,6 +252,17 @@ static inline bool cm_pace_is_unresponsive(const struct cm_pace *p, ktime_t now)
 	return !p->last_response || now - p->last_response > CM_RTT_LIFETIME;
 }
 
+/* Whether a new response would be sent next, past the window and all queues. */
+static inline bool cm_pace_has_credit(const struct cm_pace *p)
+{
+	return p->credit && list_empty(&p->urgent);
+}
+
+static inline void cm_pace_use_credit(struct cm_pace *p)
+{
+	p->credit--;
+}
+
 void cm_queue_init(struct cm_service_queue *queue, unsigned int limit);
 void cm_pace_init(struct cm_pace *p);
 ktime_t cm_pace_connect_rto(const struct cm_pace *p);

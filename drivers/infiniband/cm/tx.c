@@ -330,6 +330,25 @@ int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const uni
 	return err;
 }
 
+/*
+ * Post a response at once if the pacer would, and return whether it did. That saves its struct
+ * cm_msg and its way through the queues. The caller holds an id's lock.
+ */
+bool cm_post_credited(struct cm_av *to, u32 qpn, const union cm_mad *mad)
+{
+	struct cm_peer *peer = to->peer;
+	bool posted;
+
+	spin_lock(&peer->lock);
+	posted = in_task() && !peer->closed && cm_pace_has_credit(&peer->pace) &&
+		 cm_bundler_is_idle(peer) && !peer->post_failed_since &&
+		 !cm_port_post(to, qpn, mad, CM_FIRST);
+	if (posted)
+		cm_pace_use_credit(&peer->pace);
+	spin_unlock(&peer->lock);
+	return posted;
+}
+
 /* Send a response once. If it is lost, the peer retransmits its request. Any context. */
 void cm_send_response(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
 		      enum cm_send_kind kind)

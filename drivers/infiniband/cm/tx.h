@@ -64,6 +64,7 @@ struct cm_msg *cm_msg_alloc(gfp_t gfp);
 void cm_msg_free(struct cm_msg *msg);
 void cm_peer_transmit(struct cm_peer *peer, ktime_t now);
 int cm_msg_submit(struct cm_msg *msg, const struct cm_av *to, u32 qpn, const union cm_mad *mad);
+bool cm_post_credited(struct cm_av *to, u32 qpn, const union cm_mad *mad);
 void cm_send_response(const struct cm_av *to, u32 qpn, const union cm_mad *mad,
 		      enum cm_send_kind kind);
 void cm_send_pong(struct cm_av *to, const union cm_mad *pong);
