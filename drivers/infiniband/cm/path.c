@@ -143,6 +143,16 @@ static bool cm_path_present(const struct cm_wire_path *wire)
 	return wire->local_lid || ib_is_opa_gid(&wire->local_gid);
 }
 
+/* Whether @path is the RoCE v2 route that cm_rx_resolve() has found, so ib_core need not check. */
+static bool cm_path_leads_back(const struct sa_path_rec *path, const struct cm_rx *rx)
+{
+	const struct cm_addr *addr = &rx->av.peer->addr;
+
+	return path->rec_type == SA_PATH_REC_TYPE_ROCE_V2 &&
+	       !memcmp(&path->sgid, &addr->local, sizeof(addr->local)) &&
+	       !memcmp(&path->dgid, &addr->remote, sizeof(addr->remote));
+}
+
 /* Convert @wire, received in @rx, to a path record whose source is the local port. */
 static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_path *wire,
 			      const struct cm_rx *rx, const struct cm_qp_params *qp_params)
@@ -171,6 +181,7 @@ static void cm_path_from_wire(struct sa_path_rec *path, const struct cm_wire_pat
 	if (cm_port_is_roce(port)) {
 		path->rec_type = sa_conv_gid_to_pathrec_type(rx->av.ah.grh.sgid_attr->gid_type);
 		memcpy(path->roce.dmac, rx->av.ah.roce.dmac, ETH_ALEN);
+		path->roce.route_resolved = cm_path_leads_back(path, rx);
 	} else if (rdma_cap_opa_ah(port->dev->ib, port->num) && ib_is_opa_gid(&wire->local_gid)) {
 		path->rec_type = SA_PATH_REC_TYPE_OPA;
 		sa_path_set_slid(path, opa_get_lid_from_gid(&wire->remote_gid));

@@ -102,8 +102,8 @@ int cm_port_post_mad(struct cm_av *to, u32 qpn, const union cm_mad *mad, bool is
 	rdma_destroy_ah_attr(&attr);
 	if (IS_ERR(ah))
 		return PTR_ERR(ah);
-	if (to->peer->ah_cache.misses != misses)
-		cm_peer_arm_timer(to->peer, cm_ah_cache_expiry(&to->peer->ah_cache), ktime_get());
+	if (to->peer->ah_cache.misses != misses && to->peer->ah_cache.ah)
+		cm_peer_arm_timer(to->peer, to->peer->ah_cache.expires, ktime_get());
 	buf = ib_create_send_mad(port->agent, qpn, to->pkey_index, 0, IB_MGMT_MAD_HDR,
 				 IB_MGMT_MAD_DATA, GFP_ATOMIC, IB_MGMT_BASE_VERSION);
 	if (IS_ERR(buf)) {
