@@ -34,13 +34,12 @@ static void rds_tcp_wake(struct sock *sk)
 		rds_tcp_schedule(work);
 }
 
-/* The link of @sk; NULL for a listener, and for a socket that has none. Needs RCU. */
+/* The link of @sk, which is no listener; NULL once that is closing. Needs RCU. */
 static struct rds_tcp_link *rds_tcp_link_of(struct sock *sk)
 {
 	struct delayed_work *work = rcu_dereference_sk_user_data(sk);
 
-	return work && sk->sk_state != TCP_LISTEN ? container_of(work, struct rds_tcp_link, work) :
-						    NULL;
+	return work ? container_of(work, struct rds_tcp_link, work) : NULL;
 }
 
 static void rds_tcp_data_ready(struct sock *sk)
@@ -77,8 +76,8 @@ void rds_tcp_set_callbacks(struct sock *sk, struct delayed_work *work)
 {
 	lock_sock(sk);
 	__rcu_assign_sk_user_data_with_flags(sk, work, SK_USER_DATA_NOCOPY);
-	sk->sk_data_ready = rds_tcp_data_ready;
-	sk->sk_write_space = rds_tcp_write_space;
+	sk->sk_data_ready = rds_tcp_wake;
+	sk->sk_write_space = rds_tcp_wake;
 	sk->sk_state_change = rds_tcp_wake;
 	sk->sk_error_report = rds_tcp_wake;
 	set_bit(SOCK_NOSPACE, &sk->sk_socket->flags);
@@ -165,6 +164,12 @@ static void rds_tcp_tune(struct rds_tcp_link *tl)
 	sk->sk_userlocks |= (sndbuf ? SOCK_SNDBUF_LOCK : 0) | (rcvbuf ? SOCK_RCVBUF_LOCK : 0);
 	release_sock(sk);
 	rds_tcp_set_callbacks(sk, &tl->work);
+
+	/* These two take the work item for a link's, so a listener must never have them. */
+	lock_sock(sk);
+	WRITE_ONCE(sk->sk_data_ready, rds_tcp_data_ready);
+	WRITE_ONCE(sk->sk_write_space, rds_tcp_write_space);
+	release_sock(sk);
 }
 
 /* Creates the socket and starts to connect from @port, or from any port if it is 0. */
