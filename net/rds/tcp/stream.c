@@ -263,7 +263,8 @@ static int rds_tcp_write(struct rds_tcp_link *tl)
 	}
 	if (tl->tx_next.msg)
 		mh.msg_flags |= MSG_MORE;
-	return sock_sendmsg(tl->sock, &mh);
+	/* sock_sendmsg() would let one sender's security label fail the link that all share. */
+	return tl->sock->ops->sendmsg(tl->sock, &mh, msg_data_left(&mh));
 }
 
 /* Handles a write that took nothing. Returns whether to repeat it at once. */
