@@ -114,8 +114,8 @@ void rdma_destroy_id(struct rdma_cm_id *pub)
 	struct cma_id *id = to_cma_id(pub);
 
 	/*
-	 * If rdma_ucm cannot allocate the event for a CONNECT_REQUEST, it calls this from its
-	 * handler and also returns an error. That error destroys the id.
+	 * If stock rdma_ucm cannot allocate the event for a CONNECT_REQUEST, it calls this from
+	 * its handler and also returns an error. That error destroys the id.
 	 */
 	if (READ_ONCE(id->request_task) == current)
 		return;
