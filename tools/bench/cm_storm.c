@@ -84,7 +84,7 @@ static double now_ms(void)
 /*
  * Returns false if none came in time.
  *
- * rdma_ucm walks all of a channel's unread events to destroy one id. So with -e
+ * Stock rdma_ucm walks all of a channel's unread events to destroy one id. So with -e
  * the ids are destroyed here, whenever that list is empty.
  */
 static bool next_event(struct storm *s, struct rdma_cm_event *copy)

@@ -103,7 +103,7 @@ def burst() -> Iterator[Row]:
 
 
 def burst_unread() -> Iterator[Row]:
-    """Both ends destroy each id at its event, so rdma_ucm walks the unread ones each time."""
+    """Both ends destroy each id at its event, so stock rdma_ucm walks the unread ones."""
     results = _bursts("")
     yield _phase("20,000 at once, with events left unread", results, "connect")
     yield _phase("  disconnect and destroy", results, "disconnect")
