@@ -176,6 +176,17 @@ def a_full_backlog_is_no_rejection(s):
 
 
 @script(Roce)
+def a_larger_mtu_is_recorded_once_at_a_full_backlog(s):
+    ours = channel(s)
+    ours.listener((US, PORT), TCP, backlog=1)
+    sh("ip link set hawser0 mtu 1500")
+    for port in 50000, 50001:
+        s.send(request(s, ip_header((ip(), port), US), mtu=5))
+    s.reasons("mtu_mismatch=2 consumer_busy")
+    ours.request()
+
+
+@script(Roce)
 def requests_wait_for_a_program_that_reads_its_backlog(s):
     ours = channel(s)
     ours.listener((US, PORT), TCP, backlog=1)
