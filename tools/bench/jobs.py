@@ -86,6 +86,12 @@ def on_both(work: Callable[[], Result], load: Callable[[str], None] = reload) ->
     return results
 
 
+def middle_of_three(work: Callable[[], Result]) -> list[Result]:
+    """With many processes, the scheduler's choices move stock's time by several percent."""
+    return [sorted(runs, key=lambda each: each.connect + each.disconnect)[1]
+            for runs in zip(*(on_both(work) for _ in range(3)))]
+
+
 def resolve_neighbours(work: Callable[[], Result]) -> None:
     """Otherwise only the first stack would wait for ARP, since neighbours outlive a reload."""
     reload("stock")
@@ -172,12 +178,20 @@ def _all_to_all(members: Sequence[Member], setting: Setting) -> Result:
                 for index, member in enumerate(members)], setting)
 
 
+def _all_to_all_roce(setting: Setting) -> Iterator[Row]:
+    with roce(32, setting) as members:
+        resolve_neighbours(lambda: _all_to_all(members, NO_QPS))
+        yield from rows(f"All-to-all of 32, RoCE, {setting.name}",
+                        middle_of_three(lambda: _all_to_all(members, setting)), 2)
+
+
 def job_all_roce() -> Iterator[Row]:
-    for setting in NO_QPS, QPS, MLX5:
-        with roce(32, setting) as members:
-            resolve_neighbours(lambda: _all_to_all(members, NO_QPS))
-            yield from rows(f"All-to-all of 32, RoCE, {setting.name}",
-                            on_both(lambda: _all_to_all(members, setting)), 2)
+    yield from _all_to_all_roce(NO_QPS)
+
+
+def job_all_roce_qps() -> Iterator[Row]:
+    for setting in QPS, MLX5:
+        yield from _all_to_all_roce(setting)
 
 
 def _all_to_all_ib(setting: Setting) -> Iterator[Row]:
