@@ -14,6 +14,7 @@ from compare import STACKS, Row
 from hosts import arranged
 from ipoib import Cluster, bring_up
 from job import Job, Member, Part, Phase
+from programs import cm_storm
 from sites import Site, sites
 from tap import eventually
 
@@ -217,6 +218,19 @@ def job_all_ib_qps() -> Iterator[Row]:
 
 def job_all_ib_mlx5() -> Iterator[Row]:
     yield from _all_to_all_ib(MLX5)
+
+
+def job_dead_hosts() -> Iterator[Row]:
+    """They are behind a host that answers ARP and forwards nothing."""
+    took = []
+    with roce(2, NO_QPS) as (client, router):
+        client.run(f"ip route add 198.18.0.0/16 via {router.address}")
+        for stack in STACKS:
+            reload(stack)
+            run(pair(client, router, 20), NO_QPS, 1)
+            took.append(hosts.fields(client.run(cm_storm("scatter -n 6000 -w 64 198.18.0.1"))))
+    for work, key in ("Start connects to 6,000 dead hosts", "resolve"), ("  destroy", "destroy"):
+        yield faster(work, [float(each[f"{key}_ms"]) / 1e3 for each in took], 1)
 
 
 def job_nvme() -> Iterator[Row]:
