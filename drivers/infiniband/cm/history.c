@@ -6,6 +6,7 @@
  * So a flood of one failure takes one entry of that table. A flood whose failures all differ,
  * such as a port scan, can fill it, but then replaces its own entries: see cm_kind_victim().
  */
+#include <linux/jhash.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/sort.h>
@@ -25,8 +26,15 @@ static DEFINE_SPINLOCK(cm_failures_lock);
 static struct cm_record cm_ring[CM_RING_SIZE];
 static unsigned long cm_nr_failures;
 static struct cm_record cm_kinds[CM_MAX_KINDS];
+/* For each of cm_kinds, its cm_peer_hash(). Comparing that first keeps a search short. */
+static u32 cm_kind_hashes[CM_MAX_KINDS];
 static unsigned int cm_nr_kinds;
 static u16 cm_kinds_of_reason[CM_MAX_REASONS];
+
+static u32 cm_peer_hash(const struct cm_record *r)
+{
+	return jhash(&r->peer, sizeof(r->peer), 0);
+}
 
 static bool cm_same_source(const struct cm_record *a, const struct cm_record *b)
 {
@@ -47,7 +55,7 @@ static bool cm_same_kind(const struct cm_record *a, const struct cm_record *b)
  * The entry of a full table that @r replaces. It is of the reason that has the most entries: the
  * oldest that has the peer and the user of @r, or else the oldest.
  */
-static struct cm_record *cm_kind_victim(const struct cm_record *r)
+static struct cm_record *cm_kind_victim(const struct cm_record *r, u32 hash)
 {
 	struct cm_record *kind, *oldest = NULL, *own = NULL;
 	unsigned int reason, commonest = r->reason;
@@ -61,7 +69,8 @@ static struct cm_record *cm_kind_victim(const struct cm_record *r)
 			continue;
 		if (!oldest || kind->at < oldest->at)
 			oldest = kind;
-		if (cm_same_source(kind, r) && (!own || kind->at < own->at))
+		if (cm_kind_hashes[kind - cm_kinds] == hash && (!own || kind->at < own->at) &&
+		    cm_same_source(kind, r))
 			own = kind;
 	}
 	return own ?: oldest;
@@ -69,10 +78,13 @@ static struct cm_record *cm_kind_victim(const struct cm_record *r)
 
 static void cm_kind_add(const struct cm_record *r)
 {
+	u32 hash = cm_peer_hash(r);
 	struct cm_record *kind;
+	unsigned int i;
 
-	for (kind = cm_kinds; kind < cm_kinds + cm_nr_kinds; kind++) {
-		if (cm_same_kind(kind, r)) {
+	for (i = 0; i < cm_nr_kinds; i++) {
+		kind = &cm_kinds[i];
+		if (cm_kind_hashes[i] == hash && cm_same_kind(kind, r)) {
 			u64 earlier = kind->count;
 
 			*kind = *r;
@@ -81,12 +93,13 @@ static void cm_kind_add(const struct cm_record *r)
 		}
 	}
 	if (cm_nr_kinds < CM_MAX_KINDS) {
-		cm_nr_kinds++;
+		kind = &cm_kinds[cm_nr_kinds++];
 	} else {
-		kind = cm_kind_victim(r);
+		kind = cm_kind_victim(r, hash);
 		cm_kinds_of_reason[kind->reason]--;
 	}
 	*kind = *r;
+	cm_kind_hashes[kind - cm_kinds] = hash;
 	cm_kinds_of_reason[r->reason]++;
 }
 
