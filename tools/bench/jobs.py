@@ -229,8 +229,11 @@ def job_dead_hosts() -> Iterator[Row]:
             reload(stack)
             run(pair(client, router, 20), NO_QPS, 1)
             took.append(hosts.fields(client.run(cm_storm("scatter -n 6000 -w 64 198.18.0.1"))))
-    for work, key in ("Start connects to 6,000 dead hosts", "resolve"), ("  destroy", "destroy"):
-        yield faster(work, [float(each[f"{key}_ms"]) / 1e3 for each in took], 1)
+    starts, ends = ([float(each[key]) / 1e3 for each in took]
+                    for key in ("resolve_ms", "destroy_ms"))
+    yield faster("Connects to 6,000 dead hosts", [sum(each) for each in zip(starts, ends)], 1)
+    yield faster("  starting them", starts)
+    yield faster("  destroying them", ends)
 
 
 def job_nvme() -> Iterator[Row]:
