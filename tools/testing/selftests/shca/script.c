@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* See script.h. */
+#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
+#include <sched.h>
 
 #include "script.h"
 
@@ -119,6 +121,12 @@ void start_as(enum ibv_qp_type type)
 	qp_to_rtr(&a, to, FAR_QPN);
 	qp_to_rts(&a);
 	if (!wire) {
+		cpu_set_t first;
+
+		/* The veth receives on CPU 0. From there, a packet arrives within write(). */
+		CPU_ZERO(&first);
+		CPU_SET(0, &first);
+		OK(sched_setaffinity(0, sizeof(first), &first));
 		wire = socket(AF_PACKET, SOCK_RAW, 0);
 		OK(bind(wire, (struct sockaddr *)&far, sizeof(far)));
 	}
