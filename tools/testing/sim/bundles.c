@@ -247,7 +247,7 @@ static void replaced_peer(u64 seed)
 	fabric_end();
 }
 
-/* Anyone can send bundles for unknown IDs or another's, in the name of a host that never responds. */
+/* Anyone can send bundles for IDs that are not theirs, as a host that never responds. */
 static void forged_bundles(u64 seed, enum cm_type type, u64 tid, enum cm_type response)
 {
 	union cm_mad forged, part;
