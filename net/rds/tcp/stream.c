@@ -209,12 +209,13 @@ void rds_tcp_process_acks(struct rds_tcp_link *tl)
 	if (!smp_load_acquire(&tl->started) || READ_ONCE(tl->link.unconfirmed) ||
 	    READ_ONCE(tp->snd_una) == READ_ONCE(tl->snd_una))
 		return;
-	guard(spinlock_bh)(tl->link.lock);
+	spin_lock_bh(tl->link.lock);
 	snd_una = READ_ONCE(tp->snd_una);
 	tl->acked += snd_una - tl->snd_una;
 	WRITE_ONCE(tl->snd_una, snd_una);
 	WRITE_ONCE(tl->link.last_activity, jiffies);
 	rds_link_acked(&tl->link, tl->acked);
+	spin_unlock_bh(tl->link.lock);
 }
 
 /* Takes the next message from the queue. It will end the stream. Needs the link's lock. */
@@ -233,13 +234,14 @@ static struct rds_msg *rds_tcp_take_msg(struct rds_tcp_link *tl, struct rds_head
 /* Starts the next message. With @look_ahead, also takes the one after it. */
 static bool rds_tcp_next_msg(struct rds_tcp_link *tl, bool look_ahead)
 {
-	guard(spinlock_bh)(tl->link.lock);
+	spin_lock_bh(tl->link.lock);
 	tl->tx = tl->tx_next;
 	tl->tx_next.msg = NULL;
 	if (!tl->tx.msg)
 		tl->tx.msg = rds_tcp_take_msg(tl, &tl->tx.header);
 	if (tl->tx.msg && look_ahead)
 		tl->tx_next.msg = rds_tcp_take_msg(tl, &tl->tx_next.header);
+	spin_unlock_bh(tl->link.lock);
 	return tl->tx.msg;
 }
 
@@ -360,8 +362,12 @@ void rds_tcp_send_directly(struct rds_link *link)
 
 static bool rds_tcp_tx_is_claimed(struct rds_tcp_link *tl)
 {
-	guard(spinlock_bh)(tl->link.lock);
-	return tl->tx_claimed;
+	bool claimed;
+
+	spin_lock_bh(tl->link.lock);
+	claimed = tl->tx_claimed;
+	spin_unlock_bh(tl->link.lock);
+	return claimed;
 }
 
 /* Waits for a process that is writing. The link has left its path, so no other can start. */
