@@ -385,6 +385,7 @@ CASE(each_refusal_and_each_bad_response_has_its_status)
 CASE(noise_touches_only_what_its_key_allows)
 {
 	long seen = counter(&a, "bad_rkey") + counter(&a, "bad_request");
+	long damaged = counter(&a, "bad_icrc");
 	struct ibv_wc wc;
 
 	memcpy(b.bytes, a.bytes, BUFFER);
@@ -404,6 +405,10 @@ CASE(noise_touches_only_what_its_key_allows)
 				draws[5] % 5 < 4 ? lengths[draws[5] % 5] : draws[4] % MTU);
 			SEND();
 		}
+		/* Packets keep their order, so the others have come once this is counted. */
+		begin(SEND_ONLY, 0);
+		send_with(0x100);
+		CHECK(EVENTUALLY(counter(&a, "bad_icrc") > damaged + round));
 		qp_move(&a, IBV_QPS_RESET);
 		while (ibv_poll_cq(a.cq, 1, &wc))
 			;
