@@ -109,14 +109,19 @@ def packets_that_waited_for_a_path_are_sent(profile):
     equal(grown(node, before)["bad_send"], 0, "the bad sends")
 
 
+def add_children(undo, *nodes):
+    """Give each node the child "two", in 198.18.0.0/24."""
+    for each in nodes:
+        each.run(f"ip link add link {each.name} name two up type ipoib pkey 2")
+        undo.callback(each.run, "ip link delete two")
+        each.run(f"ip address add 198.18.0.{each.number}/24 dev two")
+
+
 def children_work(profile, stack):
     up(stack)
     node = NODES[profile]
     with ExitStack() as undo:
-        for each in node, PEER:
-            each.run(f"ip link add link {each.name} name two up type ipoib pkey 2")
-            undo.callback(each.run, "ip link delete two")
-            each.run(f"ip address add 198.18.0.{each.number}/24 dev two")
+        add_children(undo, node, PEER)
         node.reaches(f"198.18.0.{PEER.number}", 4000, "-M do")
         equal(node.run("ip -d link show two"), containing("mtu 4092") & containing("qdisc mq"))
 
@@ -126,10 +131,7 @@ def datagrams_of_any_length_arrive_whole():
     up()
     node = NODES["mlx4"]
     with ExitStack() as undo:
-        for each in node, PEER:
-            each.run(f"ip link add link {each.name} name two up type ipoib pkey 2")
-            undo.callback(each.run, "ip link delete two")
-            each.run(f"ip address add 198.18.0.{each.number}/24 dev two")
+        add_children(undo, node, PEER)
         PEER.reaches(f"198.18.0.{node.number}", 4000, "-M do")
         sink, source = (undo.enter_context(each.open(socket.SOCK_DGRAM)) for each in (node, PEER))
         sink.bind((f"198.18.0.{node.number}", 0))
