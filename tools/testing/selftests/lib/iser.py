@@ -26,7 +26,8 @@ echo InitiatorName={NAME}-client >/etc/iscsi/initiatorname.iscsi
 """
 
 
-def iser_returns_what_was_written(client: Host, server: Host, then: Callable[[], None]) -> None:
+def iser_returns_what_was_written(client: Host, server: Host,
+                                  then: Callable[[], None] = lambda: None) -> None:
     portal = f"{server.address}:3260"
     node = f"iscsiadm -m node -T {NAME} -p {portal} -I iser"
     names = dict(name=NAME, portal=portal, targets=TARGETS, disk=DISK)

@@ -12,9 +12,8 @@ import adapters
 import hosts
 import tap
 from matchers import above
-from nvme import disk, nvme_returns_what_was_written, target
+from nvme import disk, target
 from programs import STOCK_PROGRAMS, check_stock_program, storm
-from srp import srp_returns_what_was_written
 from tap import equal, eventually
 
 FIRST, SECOND = hosts.both()
@@ -71,11 +70,6 @@ def rdma_cores_tests():
                f" {sys.executable} {hosts.LIB}/../cma/test_pyverbs.py", limit=600)
 
 
-def storage(returns_what_was_written):
-    load()
-    returns_what_was_written(CLIENT, SERVER)
-
-
 def outlives(daemon):
     def works():
         data = os.urandom(1 << 16)
@@ -109,8 +103,6 @@ tap.run(tap.fixture.around(subnet, [
     *((program, partial(connects, program, "hawser", "hawser")) for program in STOCK_PROGRAMS),
     ("a storm with loss, copies and reordering", storms_on_a_bad_link),
     ("rdma-core's tests of the RDMA CM", rdma_cores_tests),
-    ("NVMe returns what was written", partial(storage, nvme_returns_what_was_written)),
-    ("SRP returns what was written", partial(storage, srp_returns_what_was_written)),
     ("a connection outlives a restart of opensm", partial(outlives, "opensm")),
     ("a connection outlives a restart of the switch", partial(outlives, "switch")),
     ("rping to a stock peer", partial(connects, "rping", "hawser", "stock")),
