@@ -30,11 +30,14 @@ struct command {
 	int (*run)(int argc, char **argv);
 	bool has_json;
 	bool has_netns;		/* It takes --all-netns */
+	const struct option *long_options;	/* Its own, if any; each stands for a letter */
 };
 
 extern const struct command status_command, check_command, switch_command, conns_command,
 	kill_command, peers_command, why_command, monitor_command, stats_command, top_command,
-	rds_info_command, rds_reset_command, rds_ping_command, rds_stress_command;
+	rds_info_command, rds_reset_command, rds_ping_command, rds_stress_command, lab_up_command,
+	lab_status_command, lab_exec_command, lab_rsh_command, lab_fault_command,
+	lab_capture_command, lab_down_command;
 
 /* main.c */
 int next_option(int argc, char **argv, const char *letters);

@@ -227,4 +227,5 @@ const struct command check_command = {
 	"  -w SECONDS  before an unfinished check fails; 20\n"
 	"It exits with 0 if every row passed, 1 if any failed, and else 3 if any was skipped.\n",
 	check, .has_json = true,
+	.long_options = (const struct option[]) { { "serve", .val = 'S' }, {} },
 };

@@ -7,22 +7,33 @@
 #include "admin.h"
 #include "uapi/hawser_version.h"
 
+#define MAX_LONG_OPTIONS	16
+
 static const struct command *const commands[] = {
 	&status_command, &check_command, &switch_command, &conns_command, &kill_command,
 	&peers_command, &why_command, &monitor_command, &stats_command, &top_command,
 	&rds_info_command, &rds_reset_command, &rds_ping_command, &rds_stress_command,
+	&lab_up_command, &lab_status_command, &lab_exec_command, &lab_rsh_command,
+	&lab_fault_command, &lab_capture_command, &lab_down_command,
 };
 
 static const struct command *chosen;
+/* The first word and its space, if that is all of a command's name that we have understood. */
+static char group[16];
 static sigset_t stop_signals;
 
 static void print_usage(FILE *to)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!chosen || chosen == commands[i])
-			fprintf(to, "%s hawser %s%s %s\n", chosen || !i ? "usage:" : "      ",
-				commands[i]->has_json ? "[-j [-p]] " : "", commands[i]->name,
-				commands[i]->arguments);
+	const char *lead = "usage:";
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (chosen ? chosen != commands[i] :
+			     strncasecmp(commands[i]->name, group, strlen(group)))
+			continue;
+		fprintf(to, "%6s hawser %s%s %s\n", lead, commands[i]->has_json ? "[-j [-p]] " : "",
+			commands[i]->name, commands[i]->arguments);
+		lead = "";
+	}
 	fputs(chosen ? chosen->help : "-j gives JSON, and -p indents it. Each command takes --help;"
 				      " hawser(1) has the rest.\n", to);
 	if (chosen && chosen->has_netns)
@@ -35,19 +46,23 @@ _Noreturn void bad_usage(void)
 	exit(EXIT_USAGE);
 }
 
-/* Like getopt(), but it handles the long options that commands share. --serve is -S. */
+/* Like getopt(), but with the command's long options, and it handles those that all share. */
 int next_option(int argc, char **argv, const char *letters)
 {
 	static int wants_all_netns;
-	static const struct option options[] = {
+	struct option options[MAX_LONG_OPTIONS] = {
 		{ "help", .val = 'h' }, { "json", .val = JSON }, { "pretty", .val = PRETTY },
-		{ "version", .val = 'V' }, { "serve", .val = 'S' },
-		{ "all-netns", .flag = &wants_all_netns, .val = true }, {}
-	};
+		{ "version", .val = 'V' }, { "all-netns", .flag = &wants_all_netns, .val = true },
+	}, *spare = options;
+	const struct option *own = chosen ? chosen->long_options : NULL;
 	bool has_json = !chosen || chosen->has_json;
 	char all[64];
 	int letter;
 
+	while (spare->name)
+		spare++;
+	while (own && own->name)
+		*spare++ = *own++;
 	snprintf(all, sizeof(all), "%s%s", letters, has_json ? "jp" : "");
 	/* iproute2 spells them -json and -pretty too. */
 	while (letter = (chosen ? getopt_long : getopt_long_only)(argc, argv, all, options, NULL),
@@ -124,6 +139,7 @@ bool is_stopped(void)
 /* Sets @chosen, and returns the number of words in its name. */
 static int find_command(char **words)
 {
+	const char *asked;
 	char two[32];
 
 	if (!*words)
@@ -136,12 +152,16 @@ static int find_command(char **words)
 			chosen = commands[i];
 			return length;
 		}
+		if (length == 2 && !strncasecmp(commands[i]->name, two, strlen(*words) + 1))
+			snprintf(group, sizeof(group), "%s ", *words);
 	}
-	if (!strcasecmp(*words, "help")) {
+	asked = words[!!*group] ?: "";
+	if (!strcasecmp(asked, "help") || !strcmp(asked, "--help") || !strcmp(asked, "-h")) {
 		print_usage(stdout);
 		exit(EXIT_SUCCESS);
 	}
-	warnx("'%s' is not a command", strcasecmp(*words, "rds") || !words[1] ? *words : two);
+	if (*asked)
+		warnx("'%s' is not a command", *group ? two : *words);
 	bad_usage();
 }
 

@@ -78,7 +78,7 @@ rig = python3 -B tools/testing/qemu/rig.py --image $(BUILD)/image --peer $(peer)
 
 # These choose their own adapters or unload rdma_shca, so a run with PROFILE leaves them out.
 no_profile := unit: shca: ipoib:test_offloads \
-	$(addprefix system:test_,adapters check differential faults loading subnets)
+	$(addprefix system:test_,adapters check differential faults lab loading subnets)
 
 # A name such as rds:test_tcp cannot match a unit test.
 guest_names := $(addsuffix :%,$(notdir $(wildcard tools/testing/selftests/*)))

@@ -217,9 +217,9 @@ def help_manual_and_completion_agree():
              " COMP_CWORD=$(($# - 1)); _hawser; echo ${COMPREPLY[*]}", "-", *line.split(" ")],
             text=True).split()
 
-    commands = re.findall(r"hawser (?:\[-j \[-p]] )?((?:rds )?[a-z]+)", hawser("--help"))
+    commands = re.findall(r"hawser (?:\[-j \[-p]] )?((?:rds |lab )?[a-z]+)", hawser("--help"))
     manual = Path("/usr/share/man/man1/hawser.1").read_text()
-    equal(len(commands), 14)
+    equal(len(commands), 21)
     for command in commands:
         equal(hawser(f"{command} --help"), matching("^usage:"))
         equal(manual, matching(f'(?m)^.TP\n.BR? "?{command}'), command)

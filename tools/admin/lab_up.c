@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * hawser lab up and hawser lab down.
+ *
+ * A child process builds the lab, and may exit or be ended at any step. Its parent then takes down
+ * whatever there is, as hawser lab down would.
+ */
+#include <signal.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "lab.h"
+
+static void write_hosts_file(void)
+{
+	char *text = "127.0.0.1\tlocalhost\n::1\tlocalhost\n";
+
+	lab_for_each_host(host)
+		text = format("%s" LAB_NETWORK "%d\th%d\n", text, host, host);
+	lab_write("hosts", text);
+}
+
+static void build(void)
+{
+	umask(022);
+	lab_run(LAB_MACHINE, NULL, WORDS("modprobe", "-a", "rdma_shca", "ib_uverbs", "rdma_ucm"));
+	if (!lab.roce)
+		lab_run(LAB_MACHINE, NULL, WORDS("modprobe", "-a", "ib_umad", "ib_ipoib"));
+	write_hosts_file();
+	for (int host = LAB_FABRIC; host <= lab.hosts; host++)
+		lab_host_create(host);
+	lab_lay_cables();
+	if (!lab.roce) {
+		lab_start_switch();
+		lab_adapter_add(LAB_FABRIC);
+	}
+	lab_for_each_host(host)
+		lab_adapter_add(host);
+	if (!lab.roce)
+		lab_start_sm();
+	lab_for_each_host(host) {
+		lab_await(lab_can_talk, host, "come up");
+		lab_pin_neighbours(host, 0);
+	}
+	lab_set_ready();
+}
+
+static bool is_gone(int host)
+{
+	return !lab_keeper(host);
+}
+
+/* The cables and the mounts go with the namespaces. */
+static void take_down(void)
+{
+	unlink(lab_file("ready"));
+	lab_kill(LAB_FABRIC, lab.hosts, NULL);
+	for (int host = lab.hosts; host >= LAB_FABRIC && is_loaded("rdma_shca"); host--) {
+		/* With a link, IPoIB would wait for the subnet manager as it leaves its groups. */
+		if (lab_keeper(host))
+			lab_set(host, format("/sys/class/net/%s/flags", lab_cable_end(host)), "0");
+		lab_adapter_delete(host);
+	}
+	for (int host = LAB_FABRIC; host <= lab.hosts; host++) {
+		pid_t keeper = lab_keeper(host);
+
+		if (keeper)
+			kill(keeper, SIGKILL);
+	}
+	for (int host = LAB_FABRIC; host <= lab.hosts; host++)
+		lab_await(is_gone, host, "ended");
+	lab_remove();
+}
+
+/* Block the signals that would end this process half way, and return them with SIGCHLD. */
+static sigset_t block_signals(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGHUP);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGQUIT);
+	sigaddset(&set, SIGTERM);
+	sigaddset(&set, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	return set;
+}
+
+/* Returns the exit status that a shell would give for the builder, or for the signal. */
+static int supervise(const sigset_t *signals)
+{
+	pid_t builder = fork();
+	int number, status;
+
+	if (builder < 0) {
+		warn("fork");
+		return EXIT_FAILURE;
+	}
+	setpgid(builder, 0);
+	if (!builder) {
+		/* Its process group is in the background, and must still be able to complain. */
+		signal(SIGTTOU, SIG_IGN);
+		signal(SIGTERM, SIG_DFL);
+		sigprocmask(SIG_UNBLOCK, signals, NULL);
+		build();
+		exit(EXIT_SUCCESS);
+	}
+	while (!sigwait(signals, &number) && number == SIGCHLD) {
+		if (waitpid(builder, &status, WNOHANG) > 0)
+			return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	}
+	kill(-builder, SIGTERM);
+	waitpid(builder, NULL, 0);
+	kill(-builder, SIGKILL);
+	warnx("interrupted; taking the lab down");
+	return 128 + number;
+}
+
+static int up(int argc, char **argv)
+{
+	sigset_t signals;
+	int letter, status;
+
+	while ((letter = lab_next_option(argc, argv, "hl:rP:")) >= 0) {
+		if (letter == 'r')
+			lab.roce = true;
+		else
+			lab.profile = optarg;
+	}
+	lab.hosts = parse_uint(single_operand(argc, argv), 1, LAB_MAX_HOSTS);
+	if (lab.profile && !*lab.profile)
+		errx(EXIT_USAGE, "the profile is empty");
+	if (lab_is_inside())
+		errx(EXIT_FAILURE, "this is a lab's host; make another lab on the machine itself");
+	if (getrandom(&lab.id, sizeof(lab.id), GRND_INSECURE) < 0)
+		err(EXIT_FAILURE, "getrandom");
+	lab.id &= 0xffffff;
+
+	signals = block_signals();
+	lab_create();
+	status = supervise(&signals);
+	if (status)
+		take_down();
+	else
+		printf("The lab '%s' is up: h1%s on %s.\n", lab.name,
+		       lab.hosts > 1 ? format(" to h%d", lab.hosts) : "",
+		       lab.roce ? "RoCE" : "InfiniBand");
+	return status;
+}
+
+static int down(int argc, char **argv)
+{
+	lab_next_option(argc, argv, "hl:");
+	if (optind != argc)
+		bad_usage();
+	if (!lab_load()) {
+		printf("There is no lab '%s'.\n", lab.name);
+		return EXIT_SUCCESS;
+	}
+	lab_lock();
+	block_signals();
+	take_down();
+	return EXIT_SUCCESS;
+}
+
+const struct command lab_up_command = {
+	"lab up", "[-l NAME] [-r] [-P PROFILE] HOSTS",
+	"Make this many hosts, h1 and up, at 10.0.0.1 and up, on an InfiniBand subnet with IPoIB.\n"
+	"It returns when they can all talk.\n"
+	LAB_OPTION_HELP
+	"  -r, --roce  join them by RoCE instead\n"
+	"  -P, --profile PROFILE\n"
+	"              imitate an adapter: mlx5, mlx4, hfi1, irdma, bnxt_re, qedr or strict\n",
+	up,
+	.long_options = LAB_OPTIONS({ "roce", .val = 'r' },
+				    { "profile", required_argument, .val = 'P' }),
+};
+
+const struct command lab_down_command = {
+	"lab down", "[-l NAME]",
+	"Kill every process on the lab's hosts, and remove the lab.\n" LAB_OPTION_HELP,
+	down, .long_options = LAB_OPTIONS(),
+};

@@ -1,0 +1,293 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""hawser lab: its hosts, faults and captures on both link layers, and that it leaves nothing."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections import Counter
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+import lib_path  # noqa: F401
+import adapters
+import hosts
+import tap
+from command import NOBODY, hawser
+from hosts import arranged
+from lab import Lab, exclusive_adapters, lab
+from matchers import above, at_least, containing
+from tap import equal, eventually
+
+MACHINE = hosts.alone()
+LABS = Path("/run/hawser-lab")
+shared = SimpleNamespace()
+
+
+def machine():
+    """All that a lab might change, but for the modules that it loads."""
+    return MACHINE.run(
+        "ls /run/hawser-lab /run/netns /dev/infiniband /sys/class/infiniband /sys/class/net"
+        " /sys/bus/platform/devices 2>&1; cat /proc/self/mounts /etc/hosts /etc/hostname"
+        f" {adapters.PROFILE} 2>&1; rdma system; readlink /proc/[0-9]*/ns/net | sort -u")
+
+
+@contextmanager
+def leaving_nothing():
+    MACHINE.use("hawser")
+    MACHINE.run("modprobe -a rdma_shca ib_umad")
+    before = machine()
+    yield
+    equal(machine(), before, "the machine")
+
+
+@contextmanager
+def two_labs():
+    """They have the same addresses."""
+    with leaving_nothing(), lab(3, name="ib") as ib, lab(3, "--roce", "roce") as roce:
+        shared.ib, shared.roce = ib, roce
+        # At once, since a lab that is up must need no waiting for.
+        roce[1].run("ping -c 1 -W 1 h3")
+        with ib[2].serving(), roce[2].serving():
+            yield
+
+
+def resent(host, message):
+    path = f"/sys/class/infiniband/{host.device}/ports/1/cm_tx_retries/{message}"
+    return int(Path(path).read_text())
+
+
+def hosts_talk_by_name(net):
+    net[1].rping(net[2])
+    net[3].rping(net[2])
+    equal(net[1].run("hostname; getent hosts h3").split(), ["h1", "10.0.0.3", "h3"])
+
+
+def a_host_sees_only_its_own_adapter(net):
+    equal(net[3].run("ls /sys/class/infiniband; ibstat -l; ibv_devinfo -l | tail -n +2").split(),
+          [net[3].device] * 3)
+
+
+def a_cable_is_pulled_and_put_back(net):
+    net.fault("h1 unplug")
+    eventually(lambda: [net.status()["h1"][key] for key in ("state", "faults")],
+               ["DOWN", "unplugged"], "the host")
+    equal(net[3].succeeds("ping -c 1 -W 0.3 h1"), False, "the ping's success")
+    net.fault("h1 plug")
+    equal(net.status()["h1"]["state"], "ACTIVE")
+    net[1].rping(net[2])
+
+
+def impairments_add_up_and_are_cleared(net):
+    net[3].run("ping -c 1 h2")
+    net.fault("h3 delay 40 ms")
+    fastest = re.search(r"= ([\d.]+)/", net[3].run("ping -c 1 h2"))[1]
+    equal(float(fastest), at_least(80), "the round trip")
+    net.fault("h3 LOSS 100")
+    equal(net.status()["h3"]["faults"], "loss=100%,delay=40ms")
+    equal(net[3].succeeds("ping -c 1 -W 0.3 h2"), False, "the ping's success")
+    net.fault("all clear")
+    equal(net.status()["h3"]["faults"], None)
+    equal(net[3].run("tc qdisc").count("netem"), 0)
+    net[3].run("ping -c 1 -W 5 h2")
+
+
+def damage_is_caught_by_the_crc(net):
+    def damaged_in_a_connect():
+        equal(net[3].succeeds("timeout 0.5 rping -c -C 1 -a h2"), False, "its success")
+        return adapters.counters(MACHINE, net[2].device)["bad_icrc"]
+
+    net[3].rping(net[2])
+    equal(adapters.counters(MACHINE, net[2].device)["bad_icrc"], 0)
+    net.fault("h3 damage 100%")
+    eventually(damaged_in_a_connect, above(0), "the damaged packets")
+    net.fault("h3 clear")
+
+
+def only_the_named_message_is_dropped(net):
+    before = resent(net[1], "req"), resent(net[1], "dreq")
+    net.fault("h2 drop REQ 2")
+    net[1].rping(net[2])
+    equal(resent(net[1], "req") - before[0], at_least(2), "the REQs resent")
+    received = f"cat /sys/class/infiniband/{net[2].device}/ports/1/cm_rx_msgs/"
+    net.fault("h2 drop sidr-req drop rtu 1000")
+    before = MACHINE.run(received + "rtu"), int(MACHINE.run(received + "req"))
+    net[1].succeeds("timeout 1 rping -c -C 1 -a h2")
+    equal((MACHINE.run(received + "rtu"), int(MACHINE.run(received + "req"))),
+          (before[0], above(before[1])), "the RTUs and REQs received")
+    net.fault("h2 clear")
+    equal(net[2].run("nft list ruleset"), "")
+
+
+def an_adapter_is_reset(net):
+    watcher = MACHINE.start(f"{net[3].enter} stdbuf -oL ibv_asyncwatch", 30)
+    watcher.stdout.readline()
+    net.fault("h3 reset")
+    event = watcher.stdout.readline()
+    watcher.terminate()
+    watcher.communicate()
+    equal(event, containing("IBV_EVENT_DEVICE_FATAL"))
+    net[3].rping(net[2])
+    a_host_sees_only_its_own_adapter(net)
+
+
+@contextmanager
+def capturing(net, host, path):
+    with subprocess.Popen(["hawser", "lab", "capture", "-l", net.name, *host, path]) as process:
+        eventually(lambda: path.exists() and path.stat().st_size, above(0), "the file's size")
+        yield
+        process.send_signal(signal.SIGINT)
+    equal(process.returncode, 0, "the capture's status")
+
+
+def wireshark_decodes_a_capture(net):
+    def decoded(path):
+        rows = MACHINE.run(f"tshark -nr '{path}' -T fields -e _ws.col.Info")
+        return Counter(re.findall("ConnectRequest|ReadyToUse|Write|Malformed", rows))
+
+    with tempfile.TemporaryDirectory() as directory:
+        paths = [Path(directory, name) for name in ("the lab", "h1", "h3")]
+        with (capturing(net, [], paths[0]), capturing(net, ["h1"], paths[1]),
+              capturing(net, ["h3"], paths[2])):
+            before = resent(net[1], "req")
+            net[1].rping(net[2])
+            requests = 1 + resent(net[1], "req") - before
+        equal([decoded(path) for path in paths[:2]],
+              [{"ConnectRequest": requests, "ReadyToUse": at_least(1), "Write": 3}] * 2)
+        equal([b"rdma-ping-" in path.read_bytes() for path in paths], [True, True, False])
+
+
+def the_subnet_manager_is_stopped_and_started():
+    net = shared.ib
+    lids = [row["lid"] for row in net.status().values()]
+    net.fault("sm stop")
+    equal(net.status()["sm"]["faults"], "stopped")
+    equal(net[1].succeeds("sminfo -t 50"), False, "the manager's answering")
+    net.fault("sm restart")
+    equal(net[1].run("sminfo"), containing("SMINFO_MASTER"))
+    equal([row["lid"] for row in net.status().values()], lids)
+    net[1].rping(net[2])
+
+
+def exec_passes_words_status_and_directory():
+    with tempfile.TemporaryDirectory(suffix=" a'b") as directory:
+        result = subprocess.run(["hawser", "lab", "exec", "h1", "sh", "-c", 'pwd; echo "$1"; exit 7',
+                                 "-", "-l $x  *"], cwd=directory, capture_output=True, text=True,
+                                env={**os.environ, "HAWSER_LAB": "roce"})
+    equal((result.returncode, result.stdout), (7, f"{directory}\n-l $x  *\n"))
+    equal(hawser("lab exec -l ib h1 hawser lab rsh h3 echo '$(hostname)' '$HAWSER_LAB'"), "h3 ib\n")
+    equal(hawser("lab exec -l ib h1 nonesuch", 127), containing("nonesuch"))
+
+
+def mistakes_are_named():
+    for words, (status, complaint) in {
+            "up -l ib 2": (1, "there is a lab 'ib'"), "up 0": (2, "1 to 253"),
+            "up 254": (2, "1 to 253"), "up -l ../x 2": (2, "a lab's name"), "up": (2, "usage"),
+            "exec h1 true": (1, "no lab 'lab'"), "exec -l ib h4 true": (2, "h1 to h3"),
+            "exec -l ib h1 hawser lab up -l x 1": (1, "a lab's host"), "sideways": (2, "lab down"),
+            "fault -l ib h1 unplug explode": (2, "'explode'"), "fault -l roce sm stop": (2, "RoCE"),
+            "fault -l ib h1 delay 5": (2, "5ms"), "fault -l ib h1 loss 101%": (2, "percentage"),
+            "fault -l ib h1 loss 0,5%": (2, "'0,5%'"), "fault -l ib h1 loss": (2, "percentage"),
+            "fault -l ib h1 drop syn": (2, "dreq"), "fault -l ib sm reset": (2, "restart"),
+            "capture -l ib h1": (2, "name a file")}.items():
+        equal(hawser(f"lab {words}", status), containing(complaint), words)
+    equal(hawser("lab down -l ib", 1, user=NOBODY), containing("needs root"))
+    rows = [line.split() for line in hawser("lab status").splitlines()[1:]]
+    equal([(row[0], row[5], row[-1]) for row in rows],
+          [("ib", "ACTIVE", "-")] * 4 + [("roce", "ACTIVE", "-")] * 3)
+
+
+def a_failure_leaves_nothing():
+    with leaving_nothing(), tempfile.TemporaryDirectory() as directory:
+        equal(hawser("lab up --profile mlx6 2", 2), containing("'mlx6' is not a profile"))
+        equal(hawser("lab up --profile qedr 2", 2), containing("only for RoCE"))
+        Path(directory, "opensm").symlink_to("/bin/false")
+        equal(hawser("lab up 1", 1, f"env PATH={directory}:{os.environ['PATH']}"),
+              containing("opensm has ended"))
+
+
+def it_keeps_off_an_adapter_that_has_its_name():
+    with (arranged(MACHINE, "ip link add mine type veth peer other", "ip link delete mine"),
+          adapters.adapter(MACHINE, "lab_h2", "shca_ib", "mine"), leaving_nothing()):
+        equal(hawser("lab up --roce 2", 1), containing("lab_h2 already"))
+
+
+def interrupted(number, sign):
+    """Send a signal to "hawser lab up" once there is the file `sign`."""
+    with subprocess.Popen(["hawser", "lab", "up", "--profile", "mlx4", "3"], process_group=0,
+                          stderr=subprocess.DEVNULL) as process:
+        eventually(Path(sign).exists, True, sign, 60)
+        os.killpg(process.pid, number)
+    return process.returncode
+
+
+def an_interrupt_leaves_nothing():
+    for sign in LABS / "lab/hosts", "/sys/class/infiniband/lab_h1", LABS / "lab/opensm.log":
+        with leaving_nothing():
+            equal(interrupted(signal.SIGINT, sign), 130, f"the status at {sign}")
+
+
+def down_removes_what_a_killed_up_has_left():
+    with leaving_nothing():
+        interrupted(signal.SIGKILL, "/sys/class/infiniband/lab_h1")
+        hawser("lab down")
+
+
+def down_ends_the_hosts_processes_and_no_others():
+    with leaving_nothing(), subprocess.Popen(["sleep", "600"]) as outside:
+        hawser("lab up --roce 2")
+        inside = MACHINE.start("hawser lab exec h1 unshare --net sh -c 'echo; exec sleep 600'")
+        inside.stdout.readline()
+        os.kill(Lab("lab", 2).status()["h2"]["pid"], signal.SIGKILL)
+        eventually(lambda: Lab("lab", 2).status()["h2"]["state"], "GONE", "the host")
+        hawser("lab down")
+        inside.communicate(timeout=10)
+        equal(outside.poll(), None, "the other process's status")
+        outside.kill()
+
+
+def with_exclusive_adapters(options):
+    with leaving_nothing(), exclusive_adapters(), lab(2, options) as net:
+        equal(MACHINE.run("rdma dev").count("lab_"), 0, "the lab's adapters on the machine")
+        net.fault("h1 reset")
+        with net[2].serving():
+            net[1].rping(net[2])
+
+
+def a_profile_is_only_the_labs():
+    with leaving_nothing(), lab(1, "--roce --profile qedr") as net:
+        equal(net[1].run("ibv_devinfo -v").split("max_sge:")[1].split()[0], "4")
+        equal(Path(adapters.PROFILE).read_text(), "none\n")
+
+
+def a_large_lab_needs_no_room_in_the_neighbour_table():
+    with leaving_nothing(), lab(17) as net:
+        net.fault("h17 reset")
+        equal(net[1].run("ip -4 neighbour").count("PERMANENT"), 16)
+        net[1].run("ping -c 1 -W 10 h17")
+
+
+def on_link(name, check):
+    check(getattr(shared, name))
+
+
+ON_BOTH = tap.named(hosts_talk_by_name, a_host_sees_only_its_own_adapter,
+                    a_cable_is_pulled_and_put_back, impairments_add_up_and_are_cleared,
+                    damage_is_caught_by_the_crc, only_the_named_message_is_dropped,
+                    an_adapter_is_reset, wireshark_decodes_a_capture)
+tap.run([
+    *tap.named(a_failure_leaves_nothing, it_keeps_off_an_adapter_that_has_its_name,
+               an_interrupt_leaves_nothing, down_removes_what_a_killed_up_has_left,
+               down_ends_the_hosts_processes_and_no_others, a_profile_is_only_the_labs,
+               a_large_lab_needs_no_room_in_the_neighbour_table),
+    ("exclusive adapters on InfiniBand", partial(with_exclusive_adapters, "")),
+    ("exclusive adapters on RoCE", partial(with_exclusive_adapters, "--roce")),
+    *tap.fixture.around(two_labs, [
+        *((f"{link}: {name}", partial(on_link, link, check))
+          for link in ("ib", "roce") for name, check in ON_BOTH),
+        *tap.named(the_subnet_manager_is_stopped_and_started,
+                   exec_passes_words_status_and_directory, mistakes_are_named)])])
