@@ -9,6 +9,7 @@
 #include "cm_proxy.h"
 #include "device.h"
 #include "mem.h"
+#include "mmap.h"
 #include "netdev.h"
 #include "offload.h"
 #include "opa_sa.h"
@@ -19,6 +20,22 @@
 #include "rq.h"
 #include "wire.h"
 
+/*
+ * A RoCE packet has no SL. In that field of a process's completion, ConnectX reports the packet's
+ * type, and UCX relies on it to find the address in the GRH. mlx5_ib hides it from the kernel.
+ */
+#define SHCA_SL_ROCE_V1		0x0
+#define SHCA_SL_IPV6		0x1
+#define SHCA_SL_IPV4		0x2
+#define SHCA_SL_UDP		0x8
+
+static u8 shca_path_packet_type(const struct shca_path *path)
+{
+	if (path->roce_v1)
+		return SHCA_SL_ROCE_V1;
+	return SHCA_SL_UDP | (shca_path_is_ipv4(path) ? SHCA_SL_IPV4 : SHCA_SL_IPV6);
+}
+
 static enum rdma_network_type shca_path_network(const struct shca_path *path)
 {
 	if (path->roce_v1)
@@ -26,10 +43,11 @@ static enum rdma_network_type shca_path_network(const struct shca_path *path)
 	return shca_path_is_ipv4(path) ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
 }
 
-static void shca_ud_fill_wc(struct shca_port *port, const struct shca_packet *packet,
+static void shca_ud_fill_wc(const struct shca_qp *qp, const struct shca_packet *packet,
 			    struct ib_wc *wc)
 {
 	const struct shca_path *path = &packet->path;
+	const struct shca_port *port = qp->port;
 
 	wc->byte_len = SHCA_GRH_SIZE + packet->hdr.length;
 	wc->src_qp = packet->hdr.src_qpn;
@@ -40,6 +58,8 @@ static void shca_ud_fill_wc(struct shca_port *port, const struct shca_packet *pa
 		wc->dlid_path_bits = path->dlid & (BIT(READ_ONCE(port->lmc)) - 1);
 		return;
 	}
+	if (qp->buf->is_user)
+		wc->sl = shca_path_packet_type(path);
 	if (!shca_has_quirk(port->dev, SHCA_QUIRK_NO_NETWORK_HDR_TYPE)) {
 		wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
 		wc->network_hdr_type = shca_path_network(path);
@@ -101,7 +121,7 @@ static void shca_ud_receive(struct shca_qp *qp, struct shca_packet *packet, u16 
 		shca_qp_apply(qp, SHCA_IN_FATAL_ERROR);
 		shca_recv_fail(qp, status ?: IB_WC_LOC_PROT_ERR);
 	} else {
-		shca_ud_fill_wc(qp->port, packet, &wc);
+		shca_ud_fill_wc(qp, packet, &wc);
 		if (shca_has_quirk(qp->dev, SHCA_QUIRK_GSI_LEN_NO_GRH) && shca_qp_is_special(qp))
 			wc.byte_len -= SHCA_GRH_SIZE;
 		if (qp->offload_frame && shca_offload_rx_csum_ok(qp, packet))

@@ -113,6 +113,22 @@ CASE(a_datagram_can_be_answered)
 	OK(memcmp(&back.grh.dgid, &a.address.grh.dgid, sizeof(union ibv_gid)));
 }
 
+/* UCX takes the IP version from the SL, as ConnectX reports it, to find the GRH's destination. */
+CASE(a_datagram_on_roce_has_its_ip_version_in_the_sl)
+{
+	bool ipv4 = IN6_IS_ADDR_V4MAPPED((struct in6_addr *)&b.address.grh.dgid);
+	struct ibv_ah_attr to = b.address;
+	size_t size = ipv4 ? 4 : 16;
+
+	pair(IBV_QPT_UD);
+	to.sl = 5;
+	to.is_global = 1;
+	post_recv(&b, 0, 0, GRH + 1);
+	send_datagram(ah_create(&a, to), b.qp->qp_num, QKEY, 1);
+	EQUAL(next_wc(&b).sl, to.dlid ? to.sl : ipv4 ? 0xa : 0x9);
+	OK(memcmp(b.bytes + GRH - size, to.grh.dgid.raw + 16 - size, size));
+}
+
 CASE(a_bad_datagram_is_only_counted)
 {
 	long qkeys = counter(&b, "bad_qkey"), shorts = counter(&b, "short_receive");
