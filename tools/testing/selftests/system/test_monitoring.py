@@ -44,7 +44,7 @@ def afresh():
 @contextmanager
 def monitor(command):
     """A test that waits for a line in vain fails when the time runs out."""
-    with running(f"timeout 120 {command}") as process:
+    with running(f"timeout --foreground 120 {command}") as process:
         equal(process.stdout.readline(), containing("started"))
         try:
             yield process
@@ -117,7 +117,7 @@ def the_unit_logs_failures_at_a_limited_rate():
     command = ("setpriv --reuid=61234 --inh-caps=+net_admin --ambient-caps=+net_admin "
                + settings["ExecStart"].replace(f"${{{name}}}", limit))
     HOST.use("none")
-    with running(f"timeout 120 {command}") as process:
+    with running(f"timeout --foreground 120 {command}") as process:
         equal(process.stdout.readline(), containing("waiting"))
         HOST.use("hawser")
         equal(process.stdout.readline(), containing("started"))
