@@ -36,14 +36,12 @@
  * @to: their destination
  * @qpn: QPN of the CM there
  * @deadline: when they are posted at the latest
- * @count: how many they are
  * @mad: the bundle as it goes on the wire
  */
 struct cm_bundle {
 	struct cm_av to;
 	u32 qpn;
 	ktime_t deadline;
-	unsigned int count;
 	union cm_mad mad;
 };
 
@@ -78,7 +76,7 @@ int cm_bundle_flush(struct cm_peer *peer)
 
 	if (!bundle)
 		return 0;
-	if (bundle->count == 1) {
+	if (cm_wire_bundle_length(&bundle->mad) == 1) {
 		cm_wire_bundle_get(&bundle->mad, 0, &single);
 		err = cm_port_post_mad(&bundle->to, bundle->qpn, &single, false);
 	} else {
@@ -102,6 +100,18 @@ int cm_bundle_flush_if_due(struct cm_peer *peer, ktime_t now)
 	return bundle && now >= bundle->deadline ? cm_bundle_flush(peer) : 0;
 }
 
+static struct cm_remote cm_remote_of(const struct cm_av *to, u32 qpn)
+{
+	return (struct cm_remote) { to->guid, to->netdev, to->net, qpn };
+}
+
+static bool cm_msg_is_for(const struct cm_msg *msg, struct cm_remote remote)
+{
+	struct cm_remote own = cm_remote_of(&msg->to, msg->qpn);
+
+	return !memcmp(&own, &remote, sizeof(own));
+}
+
 /* Whether @msg takes the path of @bundle. A flow label only picks one of several equal routes. */
 static bool cm_bundle_leads_to(const struct cm_bundle *bundle, const struct cm_msg *msg)
 {
@@ -110,21 +120,16 @@ static bool cm_bundle_leads_to(const struct cm_bundle *bundle, const struct cm_m
 	memcpy(&ah, &msg->to.ah, sizeof(ah));
 	ah.grh.flow_label = bundle->to.ah.grh.flow_label;
 	ah.grh.sgid_attr = bundle->to.ah.grh.sgid_attr;
-	return !memcmp(&ah, &bundle->to.ah, sizeof(ah)) && msg->qpn == bundle->qpn &&
-	       msg->to.guid == bundle->to.guid && msg->to.netdev == bundle->to.netdev &&
-	       msg->to.net == bundle->to.net && msg->to.pkey_index == bundle->to.pkey_index;
-}
-
-static struct cm_remote cm_remote_of(const struct cm_msg *msg)
-{
-	return (struct cm_remote) { msg->to.guid, msg->to.netdev, msg->to.net, msg->qpn };
+	return !memcmp(&ah, &bundle->to.ah, sizeof(ah)) &&
+	       msg->to.pkey_index == bundle->to.pkey_index &&
+	       cm_msg_is_for(msg, cm_remote_of(&bundle->to, bundle->qpn));
 }
 
 /* The REQ or SIDR REQ @request has had its response. If it @offers, that is a REP of Hawser's. */
 void cm_bundler_note_response(struct cm_peer *peer, const struct cm_msg *request, bool offers,
 			      ktime_t now)
 {
-	peer->bundler.offerer = cm_remote_of(request);
+	peer->bundler.offerer = cm_remote_of(&request->to, request->qpn);
 	peer->bundler.offered_at = offers ? now : 0;
 }
 
@@ -132,10 +137,9 @@ void cm_bundler_note_response(struct cm_peer *peer, const struct cm_msg *request
 bool cm_has_offered_since(const struct cm_peer *peer, const struct cm_msg *msg, ktime_t since)
 {
 	const struct cm_bundler *bundler = &peer->bundler;
-	struct cm_remote remote = cm_remote_of(msg);
 
 	return bundler->offered_at && bundler->offered_at > since &&
-	       !memcmp(&remote, &bundler->offerer, sizeof(remote));
+	       cm_msg_is_for(msg, bundler->offerer);
 }
 
 static bool cm_peer_is_in_burst(const struct cm_peer *peer, unsigned int least)
@@ -175,7 +179,6 @@ static bool cm_bundle_open(struct cm_peer *peer, const struct cm_msg *msg, ktime
 	cm_route_put_sgid(&bundle->to);
 	bundle->qpn = msg->qpn;
 	bundle->deadline = deadline;
-	bundle->count = 1;
 	peer->bundler.open = bundle;
 	hrtimer_start(&peer->bundler.timer, deadline, HRTIMER_MODE_ABS);
 	return true;
@@ -190,7 +193,7 @@ static bool cm_bundle_join(struct cm_peer *peer, const struct cm_msg *msg, ktime
 	    !cm_wire_bundle_add(&bundle->mad, &msg->mad))
 		return false;
 	/* The caller's cm_bundle_flush_if_due() then posts it. */
-	if (++bundle->count == CM_BUNDLE_MAX || !cm_msg_is_in_burst(peer, msg))
+	if (cm_wire_bundle_length(&bundle->mad) == CM_BUNDLE_MAX || !cm_msg_is_in_burst(peer, msg))
 		bundle->deadline = now;
 	return true;
 }

@@ -144,6 +144,7 @@ bool cm_wire_takes_bundles(const union cm_mad *mad);
 bool cm_type_can_be_bundled(unsigned int type);
 void cm_wire_bundle_start(union cm_mad *bundle);
 bool cm_wire_bundle_add(union cm_mad *bundle, const union cm_mad *mad);
+unsigned int cm_wire_bundle_length(const union cm_mad *bundle);
 unsigned int cm_wire_bundle_count(const union cm_mad *bundle);
 void cm_wire_bundle_get(const union cm_mad *bundle, unsigned int index, union cm_mad *mad);
 

@@ -55,10 +55,16 @@ static bool cm_word_can_be_patched(unsigned int index)
 	       offset != offsetof(struct ib_mad_hdr, attr_id);
 }
 
+/* The number of messages that the header of @bundle claims. */
+unsigned int cm_wire_bundle_length(const union cm_mad *bundle)
+{
+	return be32_to_cpu(bundle->hdr.attr_mod);
+}
+
 /* The number of messages in @bundle, or 0 if it is another MAD or is malformed. */
 unsigned int cm_wire_bundle_count(const union cm_mad *bundle)
 {
-	unsigned int count = be32_to_cpu(bundle->hdr.attr_mod), i, j;
+	unsigned int count = cm_wire_bundle_length(bundle), i, j;
 	size_t at = 0;
 
 	if (bundle->hdr.attr_id != CM_BUNDLE_ATTR_ID || count > CM_BUNDLE_MAX)
@@ -143,7 +149,7 @@ static int cm_wire_diff(const union cm_mad *from, const union cm_mad *to, struct
 /* Append @mad to a bundle that we have built. Returns false, with no change, if it does not fit. */
 bool cm_wire_bundle_add(union cm_mad *bundle, const union cm_mad *mad)
 {
-	unsigned int count = be32_to_cpu(bundle->hdr.attr_mod);
+	unsigned int count = cm_wire_bundle_length(bundle);
 	size_t at = cm_bundle_skip(bundle, count), left = CM_BUNDLE_BYTES - at;
 	struct cm_bundled *msg = (void *)(bundle->bundle.records + at);
 	enum cm_type type = cm_wire_type(mad);
