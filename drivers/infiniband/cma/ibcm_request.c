@@ -345,6 +345,17 @@ static int cma_request_refuse(struct ib_cm_id *cm_id, enum cma_reason reason)
 	return reason == CMA_WHY_NO_MEMORY ? -ENOMEM : -ECONNREFUSED;
 }
 
+/* Our MTU for a RoCE REQ, if it is lower than the sender's; otherwise 0. */
+static enum ib_mtu cma_request_lower_mtu(const struct cma_request *r)
+{
+	enum ib_mtu mtu;
+
+	if (!r->path || !r->ndev || r->port->transport != &cma_roce)
+		return 0;
+	mtu = cma_roce_mtu(r->ndev, r->route_mtu);
+	return mtu < r->path->mtu ? mtu : 0;
+}
+
 /*
  * A RoCE sender knows only its own MTU. If ours is lower, agree on that. A stock sender cannot, and
  * may never send a packet that is too long, so its request goes on and is only recorded.
@@ -352,10 +363,10 @@ static int cma_request_refuse(struct ib_cm_id *cm_id, enum cma_reason reason)
 static void cma_request_check_mtu(struct cma_request *r, struct cma_id *id, struct ib_cm_id *cm_id)
 {
 	struct sa_path_rec *path = id->pub.route.path_rec;
-	enum ib_mtu mtu = cma_roce_mtu(r->ndev, r->route_mtu);
+	enum ib_mtu mtu = cma_request_lower_mtu(r);
 	struct hawser_failure failure = {};
 
-	if (!mtu || mtu >= path->mtu)
+	if (!mtu)
 		return;
 	if (hawser_cm_lower_mtu(cm_id, mtu)) {
 		path->mtu = mtu;
@@ -379,6 +390,7 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 {
 	struct rdma_cm_event event = { .event = RDMA_CM_EVENT_CONNECT_REQUEST };
 	struct cma_id *id;
+	int ret;
 
 	hawser_cm_set_owner(cm_id, &listener->creator);
 	if (listener->pub.qp_type && listener->pub.qp_type != r->qp_type)
@@ -387,8 +399,7 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	if (!id)
 		return cma_request_refuse(cm_id, CMA_WHY_NO_MEMORY);
 
-	if (r->path && r->ndev && r->port->transport == &cma_roce)
-		cma_request_check_mtu(r, id, cm_id);
+	cma_request_check_mtu(r, id, cm_id);
 	id->cm_id = cm_id;
 	cm_id->context = id;
 	cm_id->cm_handler = cma_ibcm_handler;
@@ -403,7 +414,10 @@ static int cma_request_report(struct cma_request *r, struct cma_id *listener,
 	 */
 	refcount_inc(&r->port->dev->ref);
 	cma_request_fill_event(r, id, &event);
-	return cma_listen_report_request(id, r->port, &event);
+	ret = cma_listen_report_request(id, r->port, &event);
+	if (!ret)
+		WRITE_ONCE(listener->listen.last_report, jiffies);
+	return ret;
 }
 
 /*
@@ -423,8 +437,6 @@ static int cma_request_offer(struct cma_request *r, struct cma_id *listener,
 		if (!cma_listen_begin_request(listener))
 			return cma_request_refuse(cm_id, CMA_WHY_NO_LISTENER);
 		ret = cma_request_report(r, listener, cm_id);
-		if (!ret)
-			WRITE_ONCE(listener->listen.last_report, jiffies);
 		again = ret == -ENOMEM && !rdma_is_kernel_res(&listener->res) &&
 			jiffies - listener->listen.last_report < CMA_BACKLOG_TIMEOUT &&
 			hawser_cm_may_hold(r->listen_id, cm_id);
@@ -445,13 +457,11 @@ static int cma_request_offer_direct(struct cma_request *r, struct cma_id *listen
 	int ret;
 
 	/* A mismatch must be recorded once, and a direct call may be followed by another. */
-	if (r->path && r->ndev && cma_roce_mtu(r->ndev, r->route_mtu) < r->path->mtu)
+	if (cma_request_lower_mtu(r))
 		return -EAGAIN;
 	if (!cma_listen_try_request(listener))
 		return -EAGAIN;
 	ret = cma_request_report(r, listener, cm_id);
-	if (!ret)
-		WRITE_ONCE(listener->listen.last_report, jiffies);
 	cma_listen_end_request(listener);
 	if (ret != -ENOMEM)
 		return ret;
