@@ -243,6 +243,23 @@ static void cm_entry_enqueue(struct cm_pace *p, struct cm_pace_entry *e, bool ma
 	}
 }
 
+/* The teardown queue for a service's DREQ. Services share one only while none is empty. */
+u8 cm_pace_choose_lane(struct cm_pace *p, u32 service_hash)
+{
+	int lane, empty = -1;
+
+	for (lane = 0; lane < CM_TEARDOWN_LANES; lane++) {
+		if (p->lane_service[lane] == service_hash)
+			return lane;
+		if (list_empty(&p->teardown[lane].waiting))
+			empty = lane;
+	}
+	if (empty < 0)
+		return service_hash % CM_TEARDOWN_LANES;
+	p->lane_service[empty] = service_hash;
+	return empty;
+}
+
 /**
  * cm_pace_add() - queue a new entry
  * @p: the pacer

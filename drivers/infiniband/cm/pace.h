@@ -26,9 +26,9 @@
 #define CM_SERVICE_LIMIT	1000
 
 /*
- * DREQs wait in this many queues, chosen by their service. One queue would keep only one of the
- * peer's servers busy at a time. DREPs and REJs all wait in the first, so that they keep their
- * order: a response that has no id has no service either.
+ * DREQs wait in this many queues, one for each service while they last. One queue would keep only
+ * one of the peer's servers busy at a time. DREPs and REJs all wait in the first, so that they keep
+ * their order: a response that has no id has no service either.
  */
 #define CM_TEARDOWN_LANES	8
 
@@ -167,6 +167,7 @@ struct cm_pace_entry {
  *	before @queues, so that no DREQ overtakes the RTU of its connection.
  * @queues: the service queues that have an entry to send, in round-robin order
  * @teardown: the queues for DREQs, DREPs and REJs
+ * @lane_service: for each of those, a hash of the service that last found it empty
  * @scheduled: entries whose scheduled retransmit waits for the window
  * @rtx_queue: sent entries that may be fast retransmitted, in the order of their latest send
  * @lost: entries whose RTO has passed after a later entry had its response
@@ -207,6 +208,7 @@ struct cm_pace {
 	struct list_head responses;
 	struct list_head queues;
 	struct cm_service_queue teardown[CM_TEARDOWN_LANES];
+	u32 lane_service[CM_TEARDOWN_LANES];
 	struct list_head scheduled;
 	struct list_head rtx_queue;
 	struct list_head lost;
@@ -267,6 +269,7 @@ void cm_queue_init(struct cm_service_queue *queue, unsigned int limit);
 void cm_pace_init(struct cm_pace *p);
 ktime_t cm_pace_connect_rto(const struct cm_pace *p);
 
+u8 cm_pace_choose_lane(struct cm_pace *p, u32 service_hash);
 void cm_pace_add(struct cm_pace *p, struct cm_pace_entry *e, bool delay, ktime_t now);
 void cm_pace_expedite(struct cm_pace *p, struct cm_pace_entry *e);
 void cm_pace_remove(struct cm_pace *p, struct cm_pace_entry *e);

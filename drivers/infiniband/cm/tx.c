@@ -283,8 +283,8 @@ static int cm_msg_queue(struct cm_peer *peer, struct cm_msg *msg)
 			       cm_has_offered_since(peer, msg, now - CM_HAWSER_LIFETIME);
 	msg->entry.is_teardown = type == CM_DREQ || type == CM_DREP || type == CM_REJ;
 	if (type == CM_DREQ)
-		msg->entry.lane = jhash(&msg->service_id, sizeof(msg->service_id), 0) %
-				  CM_TEARDOWN_LANES;
+		msg->entry.lane = cm_pace_choose_lane(&peer->pace,
+						      jhash(&msg->service_id, sizeof(__be64), 0));
 	if (msg->entry.is_teardown && msg->local_qpn)
 		cm_teardown_add(peer, msg);
 	cm_pace_add(&peer->pace, &msg->entry, cm_msg_expedite_teardown(peer, msg), now);

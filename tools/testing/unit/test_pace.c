@@ -549,6 +549,22 @@ static void teardown_lanes_take_turns(void)
 	CHECK(first[999].expired_at && second[999].expired_at);
 }
 
+static void services_share_a_lane_only_if_none_is_empty(void)
+{
+	unsigned int used = 0;
+
+	start();
+	add(CM_CWND_MAX, CM_ENTRY_DETACHED);
+	for (u32 service = 1; service <= CM_TEARDOWN_LANES; service++) {
+		lane = cm_pace_choose_lane(&pace, service * CM_TEARDOWN_LANES);
+		add(10, CM_ENTRY_DETACHED);
+		EQUAL(cm_pace_choose_lane(&pace, service * CM_TEARDOWN_LANES), lane);
+		used |= 1U << lane;
+	}
+	EQUAL(used, (1U << CM_TEARDOWN_LANES) - 1);
+	EQUAL(cm_pace_choose_lane(&pace, 3), 3);
+}
+
 static void a_service_that_responds_gets_its_requests_in_order(void)
 {
 	struct cm_service_queue queue;
@@ -632,6 +648,7 @@ int main(void)
 		CASE(abort_takes_everything),
 		CASE(new_connects_pass_a_full_window_within_the_reserve),
 		CASE(teardown_lanes_take_turns),
+		CASE(services_share_a_lane_only_if_none_is_empty),
 		CASE(a_service_that_responds_gets_its_requests_in_order),
 		CASE(a_dead_peer_that_was_never_pinged_gets_retransmits_slowly),
 		CASE(an_unknown_peer_that_blocks_is_pinged),
