@@ -6,6 +6,7 @@
  * So a flood of one failure takes one entry of that table. A flood whose failures all differ,
  * such as a port scan, can fill it, but then replaces its own entries: see cm_kind_victim().
  */
+#include <linux/hashtable.h>
 #include <linux/jhash.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
@@ -21,13 +22,25 @@
 /* With more entries than reasons, a full table always has a reason that can spare an entry. */
 static_assert(CM_MAX_KINDS > CM_MAX_REASONS);
 
+/**
+ * struct cm_kind - an entry of the table
+ * @record: the latest failure of the kind, with their count
+ * @by_peer: in cm_kinds_by_peer
+ * @by_age: in its reason's list of cm_kinds_by_age, which has the oldest first
+ */
+struct cm_kind {
+	struct cm_record record;
+	struct hlist_node by_peer;
+	struct list_head by_age;
+};
+
 /* Guards all the variables below. */
 static DEFINE_SPINLOCK(cm_failures_lock);
 static struct cm_record cm_ring[CM_RING_SIZE];
 static unsigned long cm_nr_failures;
-static struct cm_record cm_kinds[CM_MAX_KINDS];
-/* For each of cm_kinds, its cm_peer_hash(). Comparing that first keeps a search short. */
-static u32 cm_kind_hashes[CM_MAX_KINDS];
+static struct cm_kind cm_kinds[CM_MAX_KINDS];
+static DEFINE_HASHTABLE(cm_kinds_by_peer, 8);
+static struct list_head cm_kinds_by_age[CM_MAX_REASONS];
 static unsigned int cm_nr_kinds;
 static u16 cm_kinds_of_reason[CM_MAX_REASONS];
 
@@ -55,40 +68,34 @@ static bool cm_same_kind(const struct cm_record *a, const struct cm_record *b)
  * The entry of a full table that @r replaces. It is of the reason that has the most entries: the
  * oldest that has the peer and the user of @r, or else the oldest.
  */
-static struct cm_record *cm_kind_victim(const struct cm_record *r, u32 hash)
+static struct cm_kind *cm_kind_victim(const struct cm_record *r, u32 hash)
 {
-	struct cm_record *kind, *oldest = NULL, *own = NULL;
 	unsigned int reason, commonest = r->reason;
+	struct cm_kind *kind, *own = NULL;
 
 	for (reason = 0; reason < CM_MAX_REASONS; reason++)
 		if (cm_kinds_of_reason[reason] > cm_kinds_of_reason[commonest])
 			commonest = reason;
 
-	for (kind = cm_kinds; kind < cm_kinds + CM_MAX_KINDS; kind++) {
-		if (kind->reason != commonest)
-			continue;
-		if (!oldest || kind->at < oldest->at)
-			oldest = kind;
-		if (cm_kind_hashes[kind - cm_kinds] == hash && (!own || kind->at < own->at) &&
-		    cm_same_source(kind, r))
+	hash_for_each_possible(cm_kinds_by_peer, kind, by_peer, hash)
+		if (kind->record.reason == commonest && cm_same_source(&kind->record, r) &&
+		    (!own || kind->record.at < own->record.at))
 			own = kind;
-	}
-	return own ?: oldest;
+	return own ?: list_first_entry(&cm_kinds_by_age[commonest], struct cm_kind, by_age);
 }
 
 static void cm_kind_add(const struct cm_record *r)
 {
 	u32 hash = cm_peer_hash(r);
-	struct cm_record *kind;
-	unsigned int i;
+	struct cm_kind *kind;
 
-	for (i = 0; i < cm_nr_kinds; i++) {
-		kind = &cm_kinds[i];
-		if (cm_kind_hashes[i] == hash && cm_same_kind(kind, r)) {
-			u64 earlier = kind->count;
+	hash_for_each_possible(cm_kinds_by_peer, kind, by_peer, hash) {
+		if (cm_same_kind(&kind->record, r)) {
+			u64 earlier = kind->record.count;
 
-			*kind = *r;
-			kind->count += earlier;
+			kind->record = *r;
+			kind->record.count += earlier;
+			list_move_tail(&kind->by_age, &cm_kinds_by_age[r->reason]);
 			return;
 		}
 	}
@@ -96,10 +103,13 @@ static void cm_kind_add(const struct cm_record *r)
 		kind = &cm_kinds[cm_nr_kinds++];
 	} else {
 		kind = cm_kind_victim(r, hash);
-		cm_kinds_of_reason[kind->reason]--;
+		hash_del(&kind->by_peer);
+		list_del(&kind->by_age);
+		cm_kinds_of_reason[kind->record.reason]--;
 	}
-	*kind = *r;
-	cm_kind_hashes[kind - cm_kinds] = hash;
+	kind->record = *r;
+	hash_add(cm_kinds_by_peer, &kind->by_peer, hash);
+	list_add_tail(&kind->by_age, &cm_kinds_by_age[r->reason]);
 	cm_kinds_of_reason[r->reason]++;
 }
 
@@ -143,13 +153,14 @@ struct cm_history *cm_history_copy(void)
 
 	spin_lock_irq(&cm_failures_lock);
 	nr_kinds = cm_nr_kinds;
-	memcpy(copy->records, cm_kinds, nr_kinds * sizeof(*cm_kinds));
 	copy->count = nr_kinds;
+	for (i = 0; i < nr_kinds; i++)
+		copy->records[i] = cm_kinds[i].record;
 	for (i = cm_ring_start(cm_nr_failures); i != cm_nr_failures; i++)
 		copy->records[copy->count++] = cm_ring[i % CM_RING_SIZE];
 	spin_unlock_irq(&cm_failures_lock);
 
-	sort(copy->records, nr_kinds, sizeof(*cm_kinds), cm_compare_times, NULL);
+	sort(copy->records, nr_kinds, sizeof(*copy->records), cm_compare_times, NULL);
 	return copy;
 }
 
@@ -180,19 +191,22 @@ int cm_failures_show(struct seq_file *seq, void *unused)
 	return 0;
 }
 
-static void cm_records_disown(struct cm_record *records, unsigned int count, u32 netns)
+static void cm_record_disown(struct cm_record *r, const struct net *net)
 {
-	while (count--)
-		if (records[count].owner.netns == netns)
-			records[count].owner.netns = 0;
+	if (r->owner.netns == net->ns.inum)
+		r->owner.netns = 0;
 }
 
 /* A new namespace may get the same inode number, and must not see this one's failures. */
 static void __net_exit cm_history_net_exit(struct net *net)
 {
+	unsigned int i;
+
 	spin_lock_irq(&cm_failures_lock);
-	cm_records_disown(cm_ring, CM_RING_SIZE, net->ns.inum);
-	cm_records_disown(cm_kinds, cm_nr_kinds, net->ns.inum);
+	for (i = 0; i < CM_RING_SIZE; i++)
+		cm_record_disown(&cm_ring[i], net);
+	for (i = 0; i < cm_nr_kinds; i++)
+		cm_record_disown(&cm_kinds[i].record, net);
 	spin_unlock_irq(&cm_failures_lock);
 }
 
@@ -202,6 +216,10 @@ static struct pernet_operations cm_history_net_ops = {
 
 int __init cm_history_init(void)
 {
+	unsigned int reason;
+
+	for (reason = 0; reason < CM_MAX_REASONS; reason++)
+		INIT_LIST_HEAD(&cm_kinds_by_age[reason]);
 	return register_pernet_subsys(&cm_history_net_ops);
 }
 
