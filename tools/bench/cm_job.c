@@ -28,14 +28,14 @@ static const char usage[] =
 	"With -q they have no QPs, and pretend to the numbers from QPN on.\n"
 	"With -N each request asks an NVMe target for an I/O queue of 16 entries.\n"
 	"It prints a line when it is ready, has connected, and has disconnected. After each it\n"
-	"waits for SIGUSR1, and last it prints the nanoseconds that each connect took.\n"
+	"waits for SIGUSR1, and last it prints when each connect began and ended, in ns.\n"
 	"A phase ends early after SECONDS (100) without an event.\n";
 
 /* An outgoing connection. */
 struct conn {
 	struct rdma_cm_id *id;
 	long began;
-	long took;
+	long settled;
 };
 
 /* How many connections of one direction have got how far. One that fails counts in all three. */
@@ -108,7 +108,7 @@ static void settle(struct rdma_cm_id *id)
 
 	(conn ? &out : &in)->settled++;
 	if (conn)
-		conn->took = now() - conn->began;
+		conn->settled = now();
 }
 
 static void destroy(struct rdma_cm_id *id)
@@ -305,6 +305,6 @@ int main(int argc, char **argv)
 	disconnect_all(conns, total);
 	report(in.ended + out.ended);
 	for (long i = 0; i < total; i++)
-		printf("%ld\n", conns[i].took);
+		printf("%ld %ld\n", conns[i].began, conns[i].settled);
 	return 0;
 }

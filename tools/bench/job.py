@@ -47,7 +47,8 @@ class Job(ExitStack):
     def __init__(self, parts: Sequence[Part], window: int = 0, qps: bool = False,
                  timeout: int = 100, options: str = "") -> None:
         super().__init__()
-        self._parts, self._qps = parts, qps
+        self._parts, self._qps, self._window = parts, qps, window
+        self._began: list[int] = []
         self._options = (f"-p {next(_ports)} -t {timeout} {options}"
                          + f" -w {window}" * bool(window))
         self._killed: Member | None = None
@@ -85,9 +86,9 @@ class Job(ExitStack):
 
     def begin(self) -> int:
         """Start the next phase. Returns the time, for finish()."""
-        began = time.monotonic_ns()
+        self._began.append(time.monotonic_ns())
         os.killpg(self.processes[0].pid, signal.SIGUSR1)
-        return began
+        return self._began[-1]
 
     def kill(self, host: Member) -> None:
         """Kill the processes of `host`, and start the next phase in the others."""
@@ -108,7 +109,13 @@ class Job(ExitStack):
         return self.finish(self.begin())
 
     def connect_times(self) -> list[float]:
-        """After both phases: the seconds that each connect took, with its resolution."""
+        """After both phases: the seconds that each connect took, with its resolution.
+
+        With no window all connects are due at the job's start, so they are timed from then. The
+        creation of each id would leave out the time for which its process waited for the CPU.
+        """
         self.begin()
-        return [int(line) / 1e9 for process in self.processes
-                for line in process.stdout or ()]
+        spans = (map(int, line.split()) for process in self.processes
+                 for line in process.stdout or ())
+        return [(settled - (began if self._window else self._began[0])) / 1e9
+                for began, settled in spans]
