@@ -11,10 +11,12 @@
 #define PROFILE		"/sys/module/rdma_shca/parameters/profile"
 #define NLDEV_SIZE	256
 
-/* An adapter that we look for, and what the kernel says of it. */
+/* The adapter of @host, as the namespace of @place has it. */
 struct adapter {
 	int host;
+	int place;
 	bool exists;
+	const char *name;
 	uint32_t index;
 };
 
@@ -66,6 +68,7 @@ static int on_adapter(const struct nlmsghdr *message, void *arg)
 	netlink_attributes(message, 0, attrs, ARRAY_SIZE(attrs));
 	if (mnl_attr_get_u64(attrs[RDMA_NLDEV_ATTR_NODE_GUID]) == guid_of(adapter->host)) {
 		adapter->exists = true;
+		adapter->name = format("%s", mnl_attr_get_str(attrs[RDMA_NLDEV_ATTR_DEV_NAME]));
 		adapter->index = mnl_attr_get_u32(attrs[RDMA_NLDEV_ATTR_DEV_INDEX]);
 	}
 	return MNL_CB_OK;
@@ -74,7 +77,7 @@ static int on_adapter(const struct nlmsghdr *message, void *arg)
 /* Look for the adapter of @host from @place. Another may have its name, but not its GUID. */
 static struct adapter find_adapter(int host, int place)
 {
-	struct adapter adapter = { host };
+	struct adapter adapter = { host, place };
 	uint32_t buffer[NLDEV_SIZE / sizeof(uint32_t)];
 
 	errno = nldev_send(place, nldev_start(buffer, RDMA_NLDEV_CMD_GET, NLM_F_DUMP), on_adapter,
@@ -185,11 +188,20 @@ static void claim_ipoib(int host, const char *directory)
 				   format("%d", lab_keeper(host)), "name", lab_netdev()));
 }
 
-/* Only the machine has an adapter's own files, unless the adapter is its host's alone. */
+/* The machine has an adapter and all its files, unless the adapter is its host's alone. */
+static struct adapter find_at_home(int host)
+{
+	struct adapter adapter = find_adapter(host, LAB_MACHINE);
+
+	return adapter.exists || !lab_keeper(host) ? adapter : find_adapter(host, host);
+}
+
 static void write_attribute(int host, const char *name, const char *value)
 {
-	lab_set(find_adapter(host, LAB_MACHINE).exists ? LAB_MACHINE : host,
-		format(ADAPTERS "/%s/%s", lab_adapter_name(host), name), value);
+	struct adapter adapter = find_at_home(host);
+
+	if (adapter.exists)
+		lab_set(adapter.place, format(ADAPTERS "/%s/%s", adapter.name, name), value);
 }
 
 /* The host's cable must be laid. */
@@ -199,11 +211,11 @@ void lab_adapter_add(int host)
 	FILE *script;
 
 	create_with_profile(host);
-	write_attribute(host, "node_desc",
-			format("%s %s", lab_host_name(host), lab_adapter_name(host)));
 	claim(host);
 	directory = directory_of(host);
 	lab_host_show_adapter(host, directory);
+	write_attribute(host, "node_desc",
+			format("%s %s", lab_host_name(host), lab_adapter_name(host)));
 	if (!lab.roce)
 		claim_ipoib(host, directory);
 	if (host == LAB_FABRIC)
@@ -226,17 +238,11 @@ void lab_adapter_delete(int host)
 {
 	uint32_t buffer[NLDEV_SIZE / sizeof(uint32_t)];
 	struct nlmsghdr *request = nldev_start(buffer, RDMA_NLDEV_CMD_DELLINK, NLM_F_ACK);
-	struct adapter adapter = find_adapter(host, LAB_MACHINE);
-	int place = LAB_MACHINE;
+	struct adapter adapter = find_at_home(host);
 
-	if (!adapter.exists && lab_keeper(host)) {
-		place = host;
-		adapter = find_adapter(host, place);
-	}
 	if (!adapter.exists)
 		return;
 	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, adapter.index);
-	errno = nldev_send(place, request, NULL, NULL);
-	if (errno && find_adapter(host, place).exists)
+	if (nldev_send(adapter.place, request, NULL, NULL) && find_at_home(host).exists)
 		errx(EXIT_FAILURE, "cannot delete the adapter %s", lab_adapter_name(host));
 }
