@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from ipaddress import IPv4Address
+from types import SimpleNamespace
 
 import adapters
 import hosts
@@ -14,9 +16,9 @@ from compare import STACKS, Row
 from hosts import arranged
 from ipoib import Cluster, bring_up
 from job import Job, Member, Part, Phase
+from lab import exclusive_adapters
 from programs import cm_storm
 from sites import Site, sites
-from tap import eventually
 
 HOST = hosts.alone()
 
@@ -48,11 +50,6 @@ def reload(stack: str) -> None:
     HOST.use(stack)
 
 
-def set_netns_mode(mode: str) -> None:
-    """The kernel refuses until it has freed the namespaces that were deleted."""
-    eventually(lambda: HOST.run(f"rdma system set netns {mode} || :"), "", "the error")
-
-
 def lift_shared_limits() -> None:
     """Real hosts would each have these to themselves."""
     HOST.run("sysctl -q net.core.netdev_max_backlog=64000 net.ipv4.neigh.default.gc_thresh2=32768"
@@ -63,14 +60,12 @@ def lift_shared_limits() -> None:
 def roce(count: int, setting: Setting) -> Iterator[list[Site]]:
     """Each host sees only its own adapter, as a real one does."""
     members = [Site(HOST, number + 1) for number in range(count)]
-    set_netns_mode("exclusive")
     lift_shared_limits()
-    with (adapters.profile(HOST, setting.profile), sites(HOST, *members),
+    with (exclusive_adapters(), adapters.profile(HOST, setting.profile), sites(HOST, *members),
           arranged(HOST, ";".join(f"rdma dev set {each.device} netns {each.space}"
                                   for each in members),
                    ";".join(f"{each.enter} rdma link delete {each.device}" for each in members))):
         yield members
-    set_netns_mode("shared")
 
 
 def run(parts: Sequence[Part], setting: Setting, window: int = 0, options: str = "") -> Result:
@@ -140,6 +135,24 @@ def job_single() -> Iterator[Row]:
 
 def job_window() -> Iterator[Row]:
     yield from _between_two("64 at a time", {NO_QPS: 2000, QPS: 1000, MLX5: 1000}, 64, 1)
+
+
+def job_loss() -> Iterator[Row]:
+    def work() -> Result:
+        return run(pair(client, server, 2000), NO_QPS, 64)
+
+    def seconds(results: list[Result]) -> list[float]:
+        return [each.connect + each.disconnect for each in results]
+
+    with roce(2, NO_QPS) as (client, server):
+        resolve_neighbours(lambda: run(pair(client, server, 1), NO_QPS))
+        clean = on_both(work)
+        for site in client, server:
+            HOST.run(f"tc qdisc add dev {site.cable} root netem loss 2%")
+        lossy = middle_of_three(work)
+    yield from rows("2,000 64 at a time, 2% loss", lossy)
+    stock, ours = (after / before for before, after in zip(seconds(clean), seconds(lossy)))
+    yield "  over the time with no loss", f"{stock:.2f}x", f"{ours:.2f}x", "1.2x", ours <= 1.2
 
 
 def job_burst() -> Iterator[Row]:
@@ -220,20 +233,41 @@ def job_all_ib_mlx5() -> Iterator[Row]:
     yield from _all_to_all_ib(MLX5)
 
 
+def _connect_beside_dead_hosts(client: Site, server: Site) -> str:
+    """The time of one connect, a second after those to the dead hosts were started."""
+    dead = [SimpleNamespace(address=str(IPv4Address("198.18.0.1") + n)) for n in range(6000)]
+    with Job([Part(client, dead, 1)]) as stuck, Job(pair(client, server, 1), timeout=10) as live:
+        stuck.begin()
+        time.sleep(1)
+        connect = live.phase()
+    return "none in 10 s" if connect.failed else f"{connect.seconds * 1e3:.2f} ms"
+
+
 def job_dead_hosts() -> Iterator[Row]:
     """They are behind a host that answers ARP and forwards nothing."""
-    took = []
+    def sent() -> int:
+        return int(HOST.read(f"/sys/class/net/{client.cable}/statistics/rx_packets"))
+
+    def scatter(stack: str) -> tuple[float, float, int]:
+        reload(stack)
+        run(pair(client, router, 20), NO_QPS, 1)
+        before = sent()
+        took = hosts.fields(client.run(cm_storm("scatter -n 6000 -w 64 198.18.0.1")))
+        return float(took["resolve_ms"]) / 1e3, float(took["destroy_ms"]) / 1e3, sent() - before
+
+    middle, live = [], []
     with roce(2, NO_QPS) as (client, router):
         client.run(f"ip route add 198.18.0.0/16 via {router.address}")
         for stack in STACKS:
-            reload(stack)
-            run(pair(client, router, 20), NO_QPS, 1)
-            took.append(hosts.fields(client.run(cm_storm("scatter -n 6000 -w 64 198.18.0.1"))))
-    starts, ends = ([float(each[key]) / 1e3 for each in took]
-                    for key in ("resolve_ms", "destroy_ms"))
+            runs = [scatter(stack) for _ in range(5)]
+            middle.append(sorted(runs, key=lambda each: each[0] + each[1])[2])
+            live.append(_connect_beside_dead_hosts(client, router))
+    starts, ends, packets = zip(*middle)
     yield faster("Connects to 6,000 dead hosts", [sum(each) for each in zip(starts, ends)], 1)
     yield faster("  starting them", starts)
     yield faster("  destroying them", ends)
+    yield "  packets sent", str(packets[0]), str(packets[1]), "", True
+    yield "  a connect to a live host meanwhile", live[0], live[1], "", True
 
 
 def job_nvme() -> Iterator[Row]:
