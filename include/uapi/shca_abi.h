@@ -14,7 +14,7 @@
 
 /* Far beyond enum rdma_driver_id, so that no driver in the kernel will take it. */
 #define SHCA_DRIVER_ID		0x53484341
-#define SHCA_ABI_VERSION	2
+#define SHCA_ABI_VERSION	3
 
 /*
  * A ring's flags, by which its consumer asks to be notified. The consumer sets a flag, issues a
@@ -50,6 +50,14 @@ struct shca_queues_resp {
 	__aligned_u64 mmap_size;
 	struct shca_ring_layout ring[SHCA_MAX_RINGS];
 };
+
+/* The driver's part of the command that creates a CQ. */
+struct shca_create_cq {
+	__u32 flags;
+	__u32 reserved;
+};
+
+#define SHCA_CQ_TIMESTAMPS	0x1	/* A struct shca_timestamps follows each completion. */
 
 /* MODIFY_SRQ has no response, so a resize says where its struct shca_queues_resp is to go. */
 struct shca_resize_srq {
@@ -136,5 +144,11 @@ struct shca_recv_entry {
 #define SHCA_WC_GRH		0x1
 #define SHCA_WC_WITH_IMM	0x2
 #define SHCA_WC_WITH_INV	0x8
+
+/* When a completion was added, in nanoseconds. */
+struct shca_timestamps {
+	__aligned_u64 raw;	/* CLOCK_MONOTONIC_RAW, in the time namespace of the CQ's creator */
+	__aligned_u64 wallclock;	/* CLOCK_REALTIME */
+};
 
 #endif

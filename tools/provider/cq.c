@@ -33,6 +33,8 @@ static bool cq_pop(struct cq *cq, struct ibv_wc *wc)
 		.sl = entry->sl,
 		.dlid_path_bits = entry->dlid_path_bits,
 	};
+	if (cq->has_timestamps)
+		memcpy(&cq->times, entry + 1, sizeof(cq->times));
 	__atomic_store_n(&cq->ring.header->tail, tail + 1, __ATOMIC_RELEASE);
 	return true;
 }
@@ -62,7 +64,7 @@ void cq_clean(struct ibv_cq *ibv, uint32_t qpn)
 		const struct ib_uverbs_wc *entry = ring_slot(ring, --from);
 
 		if (entry->qp_num != qpn)
-			*(struct ib_uverbs_wc *)ring_slot(ring, --to) = *entry;
+			memmove(ring_slot(ring, --to), entry, ring->stride);
 	}
 	__atomic_store_n(&ring->header->tail, to, __ATOMIC_RELEASE);
 	pthread_spin_unlock(&ring->lock);
@@ -128,6 +130,16 @@ READER(uint32_t, slid)
 READER(uint8_t, sl)
 READER(uint8_t, dlid_path_bits)
 
+static uint64_t read_completion_ts(struct ibv_cq_ex *ex)
+{
+	return ((struct cq *)ex)->times.raw;
+}
+
+static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *ex)
+{
+	return ((struct cq *)ex)->times.wallclock;
+}
+
 static int destroy_cq(struct ibv_cq *ibv)
 {
 	struct cq *cq = (struct cq *)ibv;
@@ -140,17 +152,21 @@ static int destroy_cq(struct ibv_cq *ibv)
 	return 0;
 }
 
-static struct ibv_cq *create_cq(struct ibv_context *context, int entries,
-				struct ibv_comp_channel *channel, int vector)
+static struct ibv_cq *cq_create(struct ibv_context *context, int entries,
+				struct ibv_comp_channel *channel, int vector, bool timestamps)
 {
+	struct {
+		uint64_t core[VERBS_COMMAND_SIZE(create_cq) / sizeof(uint64_t)];
+		struct shca_create_cq ours;
+	} command = { .ours.flags = timestamps ? SHCA_CQ_TIMESTAMPS : 0 };
 	QUEUES_RESPONSE(create_cq) response = {};
 	struct cq *cq = calloc(1, sizeof(*cq));
 	int error;
 
 	if (!cq)
 		return NULL;
-	error = ibv_cmd_create_cq(context, entries, channel, vector, &cq->ibv,
-				  VERBS_COMMAND(create_cq), &response, sizeof(response));
+	error = ibv_cmd_create_cq(context, entries, channel, vector, &cq->ibv, &command,
+				  sizeof(command), &response, sizeof(response));
 	if (error)
 		return fail(cq, error);
 	error = rings_map(context, &cq->mapping, &response.queues, &cq->ring, NULL);
@@ -158,20 +174,30 @@ static struct ibv_cq *create_cq(struct ibv_context *context, int entries,
 		ibv_cmd_destroy_cq(&cq->ibv);
 		return fail(cq, error);
 	}
+	cq->has_timestamps = timestamps;
 	ring_init(&cq->ring);
 	pthread_spin_init(&cq->arm_lock, PTHREAD_PROCESS_PRIVATE);
 	return &cq->ibv;
 }
 
+static struct ibv_cq *create_cq(struct ibv_context *context, int entries,
+				struct ibv_comp_channel *channel, int vector)
+{
+	return cq_create(context, entries, channel, vector, false);
+}
+
 static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *init)
 {
+	const uint64_t timestamps = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+				    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
 	struct ibv_cq_ex *ex;
 
-	if (init->wc_flags & ~IBV_WC_STANDARD_FLAGS ||
+	if (init->wc_flags & ~(IBV_WC_STANDARD_FLAGS | timestamps) ||
 	    init->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS ||
 	    (init->comp_mask && init->flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
 		return fail(NULL, EOPNOTSUPP);
-	ex = (struct ibv_cq_ex *)create_cq(context, init->cqe, init->channel, init->comp_vector);
+	ex = (struct ibv_cq_ex *)cq_create(context, init->cqe, init->channel, init->comp_vector,
+					   init->wc_flags & timestamps);
 	if (!ex)
 		return NULL;
 	ex->start_poll = start_poll;
@@ -187,6 +213,8 @@ static struct ibv_cq_ex *create_cq_ex(struct ibv_context *context, struct ibv_cq
 	ex->read_slid = read_slid;
 	ex->read_sl = read_sl;
 	ex->read_dlid_path_bits = read_dlid_path_bits;
+	ex->read_completion_ts = read_completion_ts;
+	ex->read_completion_wallclock_ns = read_completion_wallclock_ns;
 	return ex;
 }
 

@@ -3,6 +3,8 @@
  * Registering the provider with libibverbs, and opening an adapter. The provider matches adapters
  * by driver ID and ABI version, and registers only if release.c accepts the loaded libibverbs.
  */
+#include <time.h>
+
 #include "provider.h"
 
 static int query_device(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
@@ -21,6 +23,19 @@ static int query_device(struct ibv_context *context, const struct ibv_query_devi
 static int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
 {
 	return ibv_cmd_query_port(context, port, attr, VERBS_COMMAND(query_port));
+}
+
+/* Read the clock of completion timestamps. As on ConnectX, tv_nsec holds the whole count. */
+static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	struct timespec now;
+
+	if (values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK)
+		return EINVAL;
+	if (clock_gettime(CLOCK_MONOTONIC_RAW, &now))
+		return errno;
+	values->raw_clock = (struct timespec) { .tv_nsec = now.tv_sec * 1000000000L + now.tv_nsec };
+	return 0;
 }
 
 static int get_context(struct verbs_context *context)
@@ -48,6 +63,7 @@ static struct verbs_context *open_device(struct ibv_device *device, int fd, void
 		[VERBS_FREE_CONTEXT] = close_device,
 		[VERBS_QUERY_DEVICE_EX] = query_device,
 		[VERBS_QUERY_PORT] = query_port,
+		[VERBS_QUERY_RT_VALUES] = query_rt_values,
 	};
 	struct verbs_context *context;
 	int error;

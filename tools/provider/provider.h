@@ -49,6 +49,8 @@ struct cq {
 	 */
 	pthread_spinlock_t arm_lock;
 	struct ibv_wc current;	/* The extended poll's completion. Under ring.lock. */
+	struct shca_timestamps times;	/* Those of the last completion polled. The same. */
+	bool has_timestamps;
 	int error;		/* The errno if a resize could not map its new ring; else 0 */
 };
 

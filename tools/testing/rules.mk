@@ -146,7 +146,7 @@ $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
 shca_cases := tools/testing/selftests/shca
 on_ends = $(addprefix $(shca_cases)/,ends.c ends.h $1)
 $(programs)/verbs_cases: $(call on_ends,runner.c data_cases.c key_cases.c paging_cases.c \
-	queue_cases.c xrc_cases.c $(if $(filter 44,$(verbs_release)),,flush_cases.c))
+	queue_cases.c timestamp_cases.c xrc_cases.c $(if $(filter 44,$(verbs_release)),,flush_cases.c))
 $(programs)/packet_cases: $(call on_ends,runner.c script.c script.h packet_cases.c xrc_packet_cases.c)
 $(programs)/pressure_cases: $(call on_ends,runner.c pressure_cases.c)
 $(programs)/user_cases: $(call on_ends,runner.c user_cases.c)

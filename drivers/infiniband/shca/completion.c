@@ -40,6 +40,13 @@ static void shca_wc_to_user(struct ib_uverbs_wc *to, const struct ib_wc *wc, u32
 	};
 }
 
+/* The caller holds cq->lock, so the raw times in one CQ never decrease. */
+static void shca_cq_stamp(const struct shca_cq *cq, struct shca_timestamps *to)
+{
+	to->raw = ktime_add(ktime_get_raw(), cq->clock_offset);
+	to->wallclock = ktime_get_real_ns();
+}
+
 /*
  * Add a completion, and raise an event if the CQ is armed. Returns false on overrun. The caller
  * holds cq->lock.
@@ -63,6 +70,8 @@ static bool shca_cq_push(struct shca_cq *cq, const struct ib_wc *wc, u32 qpn, bo
 		shca_wc_to_user(slot, wc, qpn);
 	else
 		*(struct ib_wc *)slot = *wc;
+	if (cq->timestamps)
+		shca_cq_stamp(cq, slot + sizeof(struct ib_uverbs_wc));
 	/* Pairs with the provider's acquire of the head. */
 	smp_store_release(&header->head, cq->head);
 	/* Pairs with the barrier that follows the provider's arming. */

@@ -4,6 +4,7 @@
  * consumers poll and arm here: the provider does both in the mapped ring. completion.c adds the
  * completions.
  */
+#include <linux/time_namespace.h>
 #include <rdma/uverbs_ioctl.h>
 
 #include "cq.h"
@@ -95,13 +96,34 @@ static int shca_req_notify_cq(struct ib_cq *ib, enum ib_cq_notify_flags how)
 	return 0;
 }
 
-static struct shca_buf *shca_cq_alloc_ring(struct shca_ring *ring, u32 entries,
-					   struct ib_udata *udata)
+static struct shca_buf *shca_cq_alloc_ring(const struct shca_cq *cq, struct shca_ring *ring,
+					   u32 entries, struct ib_udata *udata)
 {
+	u32 stride = udata ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc);
+
 	if (!entries || entries > SHCA_MAX_CQE)
 		return ERR_PTR(-EINVAL);
-	shca_ring_init(ring, entries, udata ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc));
+	if (cq->timestamps)
+		stride += sizeof(struct shca_timestamps);
+	shca_ring_init(ring, entries, stride);
 	return shca_buf_alloc(ring, NULL, udata);
+}
+
+static int shca_cq_parse_request(struct shca_cq *cq, struct ib_udata *udata)
+{
+	struct shca_create_cq request;
+	struct timespec64 offset = {};
+
+	if (udata->inlen < sizeof(request))
+		return -EINVAL;
+	if (ib_copy_from_udata(&request, udata, sizeof(request)))
+		return -EFAULT;
+	if (request.flags & ~SHCA_CQ_TIMESTAMPS || request.reserved)
+		return -EOPNOTSUPP;
+	cq->timestamps = request.flags & SHCA_CQ_TIMESTAMPS;
+	timens_add_monotonic(&offset);
+	cq->clock_offset = timespec64_to_ktime(offset);
+	return 0;
 }
 
 static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
@@ -113,10 +135,12 @@ static int shca_create_cq(struct ib_cq *ib, const struct ib_cq_init_attr *attr,
 
 	if (attr->flags)
 		return -EOPNOTSUPP;
-	err = shca_charge(&cq->charge, shca_user_type(udata), SHCA_RES_CQ, 0);
+	err = udata ? shca_cq_parse_request(cq, udata) : 0;
+	if (!err)
+		err = shca_charge(&cq->charge, shca_user_type(udata), SHCA_RES_CQ, 0);
 	if (err)
 		return err;
-	cq->buf = shca_cq_alloc_ring(&cq->ring, attr->cqe, udata);
+	cq->buf = shca_cq_alloc_ring(cq, &cq->ring, attr->cqe, udata);
 	if (IS_ERR(cq->buf)) {
 		shca_uncharge(&cq->charge);
 		return PTR_ERR(cq->buf);
@@ -158,7 +182,7 @@ static int shca_resize_cq(struct ib_cq *ib, compat_cq_size_t entries, struct ib_
 	struct shca_ring ring;
 	int err;
 
-	buf = shca_cq_alloc_ring(&ring, entries, udata);
+	buf = shca_cq_alloc_ring(cq, &ring, entries, udata);
 	if (IS_ERR(buf))
 		return PTR_ERR(buf);
 	spin_lock_irq(&cq->lock);

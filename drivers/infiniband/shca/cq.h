@@ -18,6 +18,8 @@ enum { SHCA_CQ_EVENT_COMP, SHCA_CQ_EVENT_ERR };
 struct shca_cq {
 	struct ib_cq ib;
 	struct shca_charge charge;
+	bool timestamps;	/* It was created with SHCA_CQ_TIMESTAMPS */
+	ktime_t clock_offset;	/* Of its creator's time namespace */
 	struct shca_irq irq;	/* Calls the consumer's handlers */
 	/* A bit for each SHCA_CQ_EVENT_* that @irq must report */
 	unsigned long pending_events;

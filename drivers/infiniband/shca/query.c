@@ -67,6 +67,9 @@ static int shca_query_device(struct ib_device *device, struct ib_device_attr *at
 		.max_fast_reg_page_list_len = profile->max_fast_pages,
 		.max_pkeys = shca_pkey_tbl_len(dev),
 		.local_ca_ack_delay = 15,
+		/* Timestamps count nanoseconds, and the clock's rate is given in kHz. */
+		.timestamp_mask = U64_MAX,
+		.hca_core_clock = NSEC_PER_MSEC,
 	};
 	if (shca_has_quirk(dev, SHCA_QUIRK_CLAIMS_MASKED_ATOMICS))
 		attr->masked_atomic_cap = attr->atomic_cap;
