@@ -137,7 +137,7 @@ test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
 
 helpers := $(addprefix $(programs)/,cm_storm cm_job qp_hoard ucm_stress verbs_cases \
-	packet_cases pressure_cases user_cases xrc_job all_to_all exchange)
+	packet_cases pressure_cases user_cases vlan_cases xrc_job all_to_all exchange)
 $(programs)/cm_storm: tools/bench/cm_storm.c
 $(programs)/cm_job: tools/bench/cm_job.c
 $(programs)/exchange: tools/bench/exchange.c
@@ -150,6 +150,7 @@ $(programs)/verbs_cases: $(call on_ends,runner.c data_cases.c key_cases.c paging
 $(programs)/packet_cases: $(call on_ends,runner.c script.c script.h packet_cases.c xrc_packet_cases.c)
 $(programs)/pressure_cases: $(call on_ends,runner.c pressure_cases.c)
 $(programs)/user_cases: $(call on_ends,runner.c user_cases.c)
+$(programs)/vlan_cases: $(call on_ends,runner.c vlan_cases.c)
 $(programs)/xrc_job: $(call on_ends,xrc_job.c)
 $(programs)/all_to_all: $(call on_ends) tools/bench/all_to_all.c
 $(helpers):

@@ -5,6 +5,7 @@
  */
 #include <linux/dma-map-ops.h>
 #include <linux/if_arp.h>
+#include <linux/if_vlan.h>
 #include <linux/platform_device.h>
 #include <net/addrconf.h>
 #include <rdma/ib_mad.h>
@@ -34,6 +35,9 @@ int shca_netdev_event(struct notifier_block *block, unsigned long event, void *i
 	list_for_each_entry(port, &shca_ports, node) {
 		struct shca_dev *dev = port->dev;
 
+		if (event == NETDEV_REGISTER && dev->link->vlan_added && is_vlan_dev(netdev) &&
+		    vlan_dev_real_dev(netdev) == port->netdev)
+			dev->link->vlan_added(port, netdev);
 		if (port->netdev != netdev)
 			continue;
 		port->netdev_gone |= event == NETDEV_UNREGISTER;

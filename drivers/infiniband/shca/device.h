@@ -21,6 +21,7 @@
 #include "port.h"
 #include "profile.h"
 
+struct shca_attachment;
 struct shca_packet;
 struct shca_tx;
 
@@ -52,7 +53,9 @@ struct shca_link_ops {
 	/* Write the 40 bytes of GRH that precede a datagram in its receive buffer. */
 	void (*build_grh)(const struct shca_packet *packet, u8 *bytes);
 	/* Optional: join or leave a multicast group on the netdev. May sleep. */
-	int (*set_mcast)(struct shca_port *port, const union ib_gid *group, bool join);
+	int (*set_mcast)(struct shca_attachment *member, bool join);
+	/* Optional: a VLAN above the port's interface has been registered. Called under RTNL. */
+	void (*vlan_added)(struct shca_port *port, struct net_device *vlan);
 	const struct ib_device_ops *verbs;
 };
 

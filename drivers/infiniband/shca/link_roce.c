@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The RoCEv2 link layer's operations: sending packets in UDP, the port's state, GIDs and
- * multicast groups. udp.c receives, and roce_v1.c has the older form of RoCE.
+ * The RoCEv2 link layer's operations: sending packets in UDP, the port's state and GIDs.
+ * udp.c receives, roce_mcast.c joins groups, and roce_v1.c has the older form of RoCE.
  *
  * The driver builds the UDP and IP headers itself, because the ICRC covers them. Sending runs
  * in a tx pass: under RCU and the QP's lock, with bottom halves off.
  */
 #include <linux/if_vlan.h>
-#include <linux/igmp.h>
-#include <linux/inetdevice.h>
 #include <net/addrconf.h>
 #include <net/inet_dscp.h>
 #include <net/ip.h>
@@ -23,6 +21,7 @@
 #include "path.h"
 #include "port.h"
 #include "qp.h"
+#include "roce_mcast.h"
 #include "roce_v1.h"
 #include "tx.h"
 #include "udp.h"
@@ -252,31 +251,6 @@ static int shca_roce_send(struct shca_tx *tx, struct shca_packet *packet)
 	return packet->path.roce_v1 ? shca_roce_v1_send(tx, packet) : shca_roce_v2_send(tx, packet);
 }
 
-/*
- * Join or leave an IP multicast group. Takes RTNL. Leaving is harmless if the interface has since
- * lost its IPv4 or IPv6 state.
- */
-static int shca_roce_set_mcast(struct shca_port *port, const union ib_gid *group, bool join)
-{
-	const struct in6_addr *addr = (const struct in6_addr *)group;
-	struct in_device *ipv4;
-	int err = 0;
-
-	rtnl_lock();
-	ipv4 = __in_dev_get_rtnl(port->netdev);
-	if (!ipv6_addr_v4mapped(addr))
-		err = join ? ipv6_dev_mc_inc(port->netdev, addr) :
-			     ipv6_dev_mc_dec(port->netdev, addr);
-	else if (!ipv4)
-		err = -ENODEV;
-	else if (join)
-		ip_mc_inc_group(ipv4, shca_gid_ipv4(group->raw));
-	else
-		ip_mc_dec_group(ipv4, shca_gid_ipv4(group->raw));
-	rtnl_unlock();
-	return err;
-}
-
 static void shca_roce_netdev_changed(struct shca_port *port)
 {
 	struct net_device *netdev = port->netdev;
@@ -351,5 +325,6 @@ const struct shca_link_ops shca_roce_link = {
 	.end_pass = shca_roce_end_pass,
 	.build_grh = shca_roce_build_grh,
 	.set_mcast = shca_roce_set_mcast,
+	.vlan_added = shca_roce_vlan_added,
 	.verbs = &shca_roce_verbs,
 };

@@ -87,51 +87,56 @@ static void shca_member_uncharge(struct shca_user *user, const struct shca_membe
 }
 
 /* Returns -EEXIST if the QP is attached already. */
-static int shca_attachment_add(struct shca_qp *qp, struct shca_port *port, const union ib_gid *gid,
-			       u16 lid)
+static int shca_attachment_add(struct shca_attachment *member)
 {
-	struct shca_attachment *member __free(kfree) = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	struct shca_qp *qp = member->qp;
 	struct shca_dev *dev = qp->dev;
 	struct shca_members members;
 	int err;
 
 	guard(mutex)(&dev->attach_mutex);
-	members = shca_members_count(qp, gid);
+	members = shca_members_count(qp, &member->group);
 	if (members.self)
 		return -EEXIST;
-	if (!member || shca_member_charge(qp->charge.user, &members))
+	if (shca_member_charge(qp->charge.user, &members))
 		return -ENOMEM;
-	member->group = *gid;
-	member->lid = lid;
-	member->qp = qp;
-	member->port = port;
 	err = rhltable_insert(&dev->attachments, &member->node, shca_mcast_params);
 	if (err)
 		shca_member_uncharge(qp->charge.user, &members);
 	else
-		list_add(&no_free_ptr(member)->qp_node, &qp->attachments);
+		list_add(&member->qp_node, &qp->attachments);
 	return err;
 }
 
 /* The link layer counts joins itself. It takes RTNL, so attach_mutex must not be held. */
-static int shca_link_set_mcast(struct shca_port *port, const union ib_gid *gid, bool join)
+static int shca_link_set_mcast(struct shca_attachment *member, bool join)
 {
-	return port->dev->link->set_mcast ? port->dev->link->set_mcast(port, gid, join) : 0;
+	const struct shca_link_ops *link = member->port->dev->link;
+
+	return link->set_mcast ? link->set_mcast(member, join) : 0;
 }
 
 static int shca_attach(struct shca_qp *qp, const union ib_gid *gid, u16 lid)
 {
-	struct shca_port *port = READ_ONCE(qp->port);
+	struct shca_attachment *member;
 	int err;
 
 	if (shca_has_quirk(qp->dev, SHCA_QUIRK_NO_MCAST))
 		return -EOPNOTSUPP;
-	err = shca_link_set_mcast(port, gid, true);
+	member = kmalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
+	if (!member)
+		return -ENOMEM;
+	*member = (struct shca_attachment) { .group = *gid, .lid = lid, .qp = qp,
+					     .port = READ_ONCE(qp->port) };
+	err = shca_link_set_mcast(member, true);
 	if (err)
-		return err;
-	err = shca_attachment_add(qp, port, gid, lid);
-	if (err)
-		shca_link_set_mcast(port, gid, false);
+		goto free;
+	err = shca_attachment_add(member);
+	if (!err)
+		return 0;
+	shca_link_set_mcast(member, false);
+free:
+	kfree(member);
 	return err;
 }
 
@@ -151,7 +156,7 @@ static int shca_detach(struct shca_qp *qp, const union ib_gid *gid, const u16 *l
 		list_del(&member->qp_node);
 		shca_member_uncharge(qp->charge.user, &members);
 	}
-	shca_link_set_mcast(member->port, gid, false);
+	shca_link_set_mcast(member, false);
 	kfree_rcu(member, rcu);
 	return 0;
 }

@@ -19,6 +19,7 @@ struct shca_attachment {
 	struct shca_qp *qp;
 	struct shca_port *port;	/* On whose link the group was joined */
 	struct list_head qp_node;	/* In qp->attachments */
+	struct hlist_node port_node;	/* RoCE: in port->joined */
 	struct rcu_head rcu;
 };
 

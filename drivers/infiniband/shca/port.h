@@ -70,7 +70,8 @@ struct shca_port {
 	union {
 		struct shca_fabric fabric;	/* InfiniBand */
 		struct {
-			/* RoCE: the binding of @netdev, and under RCU that of each GID's netdev. */
+			struct hlist_head joined;	/* RoCE: its attachments. Under RTNL. */
+			/* The binding of @netdev, and under RCU that of each GID's netdev. */
 			struct shca_netdev_binding *own_binding;
 			struct shca_netdev_binding __rcu *bindings[SHCA_ROCE_GIDS];
 			/* Has the bit shca_gid_hash() of each GID that the port has ever had. */

@@ -16,12 +16,13 @@ HOST = hosts.alone()
 
 WITHIN = Program("verbs_cases", "shca0", "shca0")
 BETWEEN = Program("verbs_cases", "shca0", "shca1")
+VLANS = Program("vlan_cases", "shca0", "shca1")
 SCRIPTED = Program("packet_cases", "shca0", "shca0")
 
 
 @contextmanager
 def namespaces(prefix):
-    with adapters.namespaces(HOST, prefix), WITHIN, BETWEEN:
+    with adapters.namespaces(HOST, prefix), WITHIN, BETWEEN, VLANS:
         yield
 
 
@@ -67,7 +68,8 @@ tap.run([
     *tap.fixture.around(partial(namespaces, "10.9.0."), [
         *WITHIN.cases(" [one adapter]"), *BETWEEN.cases(" [RoCE]"),
         *((f"a mixed {kind} survives loss, copies and reordering",
-           partial(lossy, f"a_mixed_{kind}_arrives_whole")) for kind in ("stream", "xrc_stream"))]),
+           partial(lossy, f"a_mixed_{kind}_arrives_whole")) for kind in ("stream", "xrc_stream")),
+        *VLANS.cases()]),
     *tap.fixture.around(partial(namespaces, "2001:db8::"), moving_data(BETWEEN.cases(" [IPv6]"))),
     *tap.fixture.around(subnet, [*moving_data(WITHIN.cases(" [one InfiniBand adapter]")),
                                  *BETWEEN.cases(" [InfiniBand]")]),
