@@ -53,6 +53,16 @@ enum shca_frame_kind {
 	SHCA_FRAME_ROUTE,	/* From the switch, a LID's MAC; from an adapter, a request */
 };
 
+/* The speed of a link, which is always 4X. */
+enum shca_speed {
+	SHCA_SPEED_SDR,		/* 10 Gb/s, the least that opensm's default IPoIB group admits */
+	SHCA_SPEED_DDR,		/* 20 */
+	SHCA_SPEED_QDR,		/* 40 */
+	SHCA_SPEED_FDR,		/* 56 */
+	SHCA_SPEED_EDR,		/* 100 */
+	SHCA_SPEED_HDR,		/* 200, the most that opensm 3.3 knows */
+};
+
 /* The start of a control frame. */
 struct shca_frame {
 	__u8 version;
@@ -68,6 +78,7 @@ struct shca_hello {
 	__be64 switch_guid;	/* The switch that the adapter is linked to, or 0 */
 	__be16 lid;
 	__be16 sm_lid;
+	__u8 speed;		/* An enum shca_speed */
 } __attribute__((packed));
 
 struct shca_link {
@@ -111,6 +122,24 @@ struct shca_lrh {
 
 #define SHCA_LID_MULTICAST	0xc000
 #define SHCA_LID_PERMISSIVE	0xffff
+
+/* PortInfo's LinkSpeedActive, which stays at QDR for the extended speeds. */
+static inline unsigned int shca_link_speed(enum shca_speed speed)
+{
+	return 1U << (speed < SHCA_SPEED_QDR ? speed : SHCA_SPEED_QDR);
+}
+
+/* PortInfo's LinkSpeedExtActive, or 0. */
+static inline unsigned int shca_link_speed_ext(enum shca_speed speed)
+{
+	return speed < SHCA_SPEED_FDR ? 0 : 1U << (speed - SHCA_SPEED_FDR);
+}
+
+/* The mask of supported or enabled speeds for either of those: the active one and all below. */
+static inline unsigned int shca_link_speeds(unsigned int active)
+{
+	return active ? 2 * active - 1 : 0;
+}
 
 /* An LRH's link version is 0, and a control frame has its own version in that place. */
 static inline int shca_frame_is_packet(const __u8 *frame)

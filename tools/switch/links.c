@@ -137,6 +137,7 @@ static void hello_receive(struct fabric *fabric, const uint8_t *from,
 	memcpy(port->mac, from, ETH_ALEN);
 	port->last_hello = fabric->now;
 	port->adapter_lid = be16toh(hello->lid);
+	port->speed = hello->speed < SHCA_SPEED_HDR ? hello->speed : SHCA_SPEED_HDR;
 	if (!port->plugged || port->adapter_epoch != hello->epoch) {
 		port->guid = hello->guid;
 		port->adapter_epoch = hello->epoch;
@@ -196,8 +197,8 @@ void fabric_receive(struct fabric *fabric, const struct ethhdr *header, uint8_t 
 {
 	const struct shca_hello *hello = (const struct shca_hello *)frame;
 
-	if (size >= sizeof(*hello) && hello->frame.version == SHCA_FABRIC_NO_CRCS &&
-	    hello->frame.kind == SHCA_FRAME_HELLO) {
+	if (size >= offsetof(struct shca_hello, speed) &&
+	    hello->frame.version == SHCA_FABRIC_NO_CRCS && hello->frame.kind == SHCA_FRAME_HELLO) {
 		old_hello_refuse(fabric, hello);
 		return;
 	}

@@ -8,10 +8,12 @@
 
 #define WIDTH_4X		0x2
 #define WIDTHS_1X_4X		0x3
-#define SPEED_SDR		0x1
 #define ONE_DATA_VL		0x1
 #define CAP_TRAPS		0x008
 #define CAP_SYSTEM_GUID		0x800
+#define CAP_EXTENDED_SPEEDS	0x4000
+#define CAP_MASK2		0x8000
+#define CAP2_HDR		0x20
 #define MTU_4096		5U
 #define MASKS_PER_BLOCK		(IB_SMP_DATA_SIZE / 2)
 
@@ -121,7 +123,20 @@ static uint8_t mkey_protection(const struct fabric *fabric)
 	return field_get(fabric->ports[0].info, IB_PORT_MKEY_PROT_BITS_F);
 }
 
-/* The fields that every port has. Each has 1 data VL, and runs at 4X SDR. */
+/* A port runs at its adapter's speed. */
+static void port_speed_get(const struct port *port, uint8_t *info)
+{
+	unsigned int speed = shca_link_speed(port->speed), ext = shca_link_speed_ext(port->speed);
+
+	field_set(info, IB_PORT_LINK_SPEED_ENABLED_F, shca_link_speeds(speed));
+	field_set(info, IB_PORT_LINK_SPEED_SUPPORTED_F, shca_link_speeds(speed));
+	field_set(info, IB_PORT_LINK_SPEED_ACTIVE_F, speed);
+	field_set(info, IB_PORT_LINK_SPEED_EXT_ENABLED_F, shca_link_speeds(ext));
+	field_set(info, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F, shca_link_speeds(ext));
+	field_set(info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F, ext);
+}
+
+/* The fields that every port has. Each has 1 data VL, and is 4X. */
 static void port_info_get(const struct fabric *fabric, const struct port *port, uint8_t *info)
 {
 	uint8_t phys = port->disabled ? PHYS_DISABLED :
@@ -131,9 +146,7 @@ static void port_info_get(const struct fabric *fabric, const struct port *port, 
 	field_set(info, IB_PORT_LINK_WIDTH_ENABLED_F, WIDTHS_1X_4X);
 	field_set(info, IB_PORT_LINK_WIDTH_SUPPORTED_F, WIDTHS_1X_4X);
 	field_set(info, IB_PORT_LINK_WIDTH_ACTIVE_F, WIDTH_4X);
-	field_set(info, IB_PORT_LINK_SPEED_ENABLED_F, SPEED_SDR);
-	field_set(info, IB_PORT_LINK_SPEED_SUPPORTED_F, SPEED_SDR);
-	field_set(info, IB_PORT_LINK_SPEED_ACTIVE_F, SPEED_SDR);
+	port_speed_get(port, info);
 	field_set(info, IB_PORT_STATE_F, port->state);
 	field_set(info, IB_PORT_PHYS_STATE_F, phys);
 	field_set(info, IB_PORT_LINK_DOWN_DEF_F, PHYS_POLLING);
@@ -155,7 +168,9 @@ static void port0_info_get(const struct fabric *fabric, uint8_t *info, bool show
 
 	field_set64(info, IB_PORT_MKEY_F, shows_key ? mkey(fabric) : 0);
 	field_set64(info, IB_PORT_GID_PREFIX_F, field_get64(set, IB_PORT_GID_PREFIX_F));
-	field_set(info, IB_PORT_CAPMASK_F, CAP_TRAPS | CAP_SYSTEM_GUID);
+	field_set(info, IB_PORT_CAPMASK_F,
+		  CAP_TRAPS | CAP_SYSTEM_GUID | CAP_EXTENDED_SPEEDS | CAP_MASK2);
+	field_set(info, IB_PORT_CAPMASK2_F, CAP2_HDR);
 	field_set(info, IB_PORT_MKEY_VIOL_F, fabric->mkey_violations);
 	field_set(info, IB_PORT_RESP_TIME_VAL_F, SHCA_RESPONSE_TIME);
 	field_copy(info, set, IB_PORT_LID_F);

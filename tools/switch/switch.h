@@ -34,6 +34,7 @@ struct port {
 	__be64 guid;		/* Of the present adapter, or else of the last one */
 	__be32 adapter_epoch;	/* From the adapter's last hello */
 	uint16_t adapter_lid;	/* The same */
+	uint8_t speed;		/* The same, as an enum shca_speed */
 	uint32_t epoch;		/* Incremented when the switch restarts the link */
 	uint64_t last_hello;		/* When the last hello arrived */
 	uint8_t info[IB_SMP_DATA_SIZE];	/* The PortInfo that the subnet manager last set */

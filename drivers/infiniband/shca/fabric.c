@@ -11,6 +11,7 @@
  * on both devices.
  */
 #include <linux/etherdevice.h>
+#include <linux/ethtool.h>
 
 #include "device.h"
 #include "fabric.h"
@@ -49,6 +50,7 @@ static void shca_hello_send(struct shca_port *port, enum shca_frame_kind kind)
 			.switch_guid = fabric->link.switch_guid,
 			.lid = cpu_to_be16(port->lid),
 			.sm_lid = cpu_to_be16(port->sm_lid),
+			.speed = fabric->speed,
 		};
 	}
 	shca_hello_broadcast(port, &hello);
@@ -270,6 +272,46 @@ out:
 	return NET_RX_SUCCESS;
 }
 
+/* Take the fastest speed that the interface reaches. Sleeps, and takes RTNL. */
+static enum shca_speed shca_netdev_speed(struct net_device *netdev)
+{
+	static const u32 mbps[] = {
+		[SHCA_SPEED_DDR] = SPEED_20000, [SHCA_SPEED_QDR] = SPEED_40000,
+		[SHCA_SPEED_FDR] = SPEED_56000, [SHCA_SPEED_EDR] = SPEED_100000,
+		[SHCA_SPEED_HDR] = SPEED_200000,
+	};
+	struct ethtool_link_ksettings settings;
+	enum shca_speed speed = SHCA_SPEED_HDR;
+	bool known;
+
+	rtnl_lock();
+	known = netdev->reg_state == NETREG_REGISTERED &&
+		!__ethtool_get_link_ksettings(netdev, &settings) &&
+		settings.base.speed != (u32)SPEED_UNKNOWN;
+	rtnl_unlock();
+	if (!known)
+		return SHCA_SPEED_SDR;
+	while (settings.base.speed < mbps[speed])
+		speed--;
+	return speed;
+}
+
+/*
+ * A new speed restarts the link. The netdev notifier cannot read the speed itself, because it may
+ * be called under the interface's own lock.
+ */
+static void shca_speed_work(struct work_struct *work)
+{
+	struct shca_port *port = container_of(work, struct shca_port, fabric.speed_work);
+	enum shca_speed speed = shca_netdev_speed(port->netdev);
+
+	guard(spinlock_irqsave)(&port->lock);
+	if (speed == port->fabric.speed)
+		return;
+	port->fabric.speed = speed;
+	shca_fabric_restart(port);
+}
+
 /* A new MTU restarts the link, which makes the subnet manager look again. */
 void shca_fabric_netdev_changed(struct shca_port *port)
 {
@@ -287,6 +329,7 @@ void shca_fabric_netdev_changed(struct shca_port *port)
 	}
 	shca_hello_schedule(port);
 	spin_unlock_irqrestore(&port->lock, flags);
+	queue_work(system_long_wq, &port->fabric.speed_work);
 }
 
 static void shca_ptype_add(struct shca_port *port, struct packet_type *type,
@@ -314,6 +357,8 @@ void shca_fabric_init(struct shca_port *port)
 
 	xa_init(&fabric->macs);
 	fabric->epoch = get_random_u32();
+	fabric->speed = shca_netdev_speed(port->netdev);
+	INIT_WORK(&fabric->speed_work, shca_speed_work);
 	timer_setup(&fabric->timer, shca_fabric_timer, 0);
 	shca_ptype_add(port, &fabric->loopback_ptype, dev_net(port->netdev)->loopback_dev);
 	shca_ptype_add(port, &fabric->netdev_ptype, port->netdev);
@@ -323,6 +368,7 @@ void shca_fabric_cleanup(struct shca_port *port)
 {
 	struct shca_fabric *fabric = &port->fabric;
 
+	cancel_work_sync(&fabric->speed_work);
 	timer_shutdown_sync(&fabric->timer);
 	shca_hello_send(port, SHCA_FRAME_BYE);
 	shca_ptype_remove(&fabric->netdev_ptype);

@@ -5,6 +5,7 @@
 
 #include <linux/netdevice.h>
 #include <linux/timer.h>
+#include <linux/workqueue.h>
 #include <linux/xarray.h>
 
 #include "uapi/shca_fabric.h"
@@ -16,6 +17,7 @@ struct shca_fabric {
 	struct packet_type netdev_ptype;
 	struct packet_type loopback_ptype;
 	struct timer_list timer;	/* The hello timer */
+	struct work_struct speed_work;	/* Reads the interface's speed */
 	/* The port's lock guards the fields below. Senders read the MACs without it. */
 	struct xarray macs;	/* The MAC of each LID that packets go to directly */
 	unsigned long last_rx;	/* When the last link frame arrived, in jiffies */
@@ -23,6 +25,7 @@ struct shca_fabric {
 	u64 switch_mac;
 	__be32 routes_gen;	/* The generation of routes to which @macs belongs */
 	u32 epoch;		/* Incremented when this end restarts the link */
+	enum shca_speed speed;
 	bool disabled;		/* The subnet manager has disabled the port */
 	bool refused_switch;	/* We have logged a switch that has no CRCs */
 };

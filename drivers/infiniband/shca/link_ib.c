@@ -67,7 +67,8 @@ static int shca_ib_init(struct shca_port *port)
 {
 	port->prefix = cpu_to_be64(SHCA_DEFAULT_PREFIX);
 	port->caps = IB_PORT_CLIENT_REG_SUP | IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_TRAP_SUP |
-			 IB_PORT_CAP_MASK_NOTICE_SUP;
+			 IB_PORT_CAP_MASK_NOTICE_SUP | IB_PORT_EXTENDED_SPEEDS_SUP |
+			 IB_PORT_CAP_MASK2_SUP;
 	shca_fabric_init(port);
 	return 0;
 }

@@ -127,6 +127,12 @@ static int shca_port_immutable(struct ib_device *device, u32 port, struct ib_por
 	return 0;
 }
 
+static const u16 shca_ib_speeds[] = {
+	[SHCA_SPEED_SDR] = IB_SPEED_SDR, [SHCA_SPEED_DDR] = IB_SPEED_DDR,
+	[SHCA_SPEED_QDR] = IB_SPEED_QDR, [SHCA_SPEED_FDR] = IB_SPEED_FDR,
+	[SHCA_SPEED_EDR] = IB_SPEED_EDR, [SHCA_SPEED_HDR] = IB_SPEED_HDR,
+};
+
 static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_attr *attr)
 {
 	struct shca_port *port = to_shca_port(device, number);
@@ -153,11 +159,14 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 		.sm_sl = port->sm_sl,
 		.subnet_timeout = port->subnet_timeout,
 		.max_vl_num = 1,
-		/* The least that IPoIB's default broadcast group admits. */
+		.port_cap_flags2 = dev->is_ib ? IB_PORT_LINK_SPEED_HDR_SUP : 0,
 		.active_width = IB_WIDTH_4X,
-		.active_speed = IB_SPEED_SDR,
+		.active_speed = shca_ib_speeds[dev->is_ib ? port->fabric.speed : SHCA_SPEED_SDR],
 	};
 	spin_unlock_irqrestore(&port->lock, flags);
+	/* This fails only while the interface is going away, which leaves the default above. */
+	if (!dev->is_ib)
+		ib_get_eth_speed(device, number, &attr->active_speed, &attr->active_width);
 	return 0;
 }
 

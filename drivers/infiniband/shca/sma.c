@@ -85,9 +85,21 @@ static void shca_violations_set(struct shca_port *port, int kind, __be16 count)
 		port->violations_cleared[kind] = shca_counter_read(port, shca_violations[kind]);
 }
 
-/* The port has 1 data VL, and always runs at 4X SDR. */
+/* The last 4 bytes of PortInfo, which struct ib_port_info lacks. */
+struct shca_port_info_ext {
+	__be16 cap_mask2;
+	u8 speed_active_supported;
+	u8 speed_enabled;
+};
+
+#define SHCA_PORT_INFO_EXT_OFFSET	60
+
+/* The port has 1 data VL, and is always 4X. @info is an SMP's data. */
 static void shca_port_info_get(struct shca_port *port, struct ib_port_info *info, bool with_key)
 {
+	u8 speed = shca_link_speed(port->fabric.speed);
+	u8 ext = shca_link_speed_ext(port->fabric.speed);
+
 	*info = (struct ib_port_info) {
 		.mkey = with_key ? port->mkey : 0,
 		.gid_prefix = port->prefix,
@@ -99,11 +111,11 @@ static void shca_port_info_get(struct shca_port *port, struct ib_port_info *info
 		.link_width_enabled = IB_WIDTH_1X | IB_WIDTH_4X,
 		.link_width_supported = IB_WIDTH_1X | IB_WIDTH_4X,
 		.link_width_active = IB_WIDTH_4X,
-		.linkspeed_portstate = IB_SPEED_SDR << 4 | port->state,
+		.linkspeed_portstate = shca_link_speeds(speed) << 4 | port->state,
 		.portphysstate_linkdown = port->phys_state << 4 | IB_PORT_PHYS_STATE_POLLING,
 		.mkeyprot_resv_lmc = FIELD_PREP(SHCA_MKEY_PROTECTION, port->mkey_protection) |
 				     port->lmc,
-		.linkspeedactive_enabled = IB_SPEED_SDR << 4 | IB_SPEED_SDR,
+		.linkspeedactive_enabled = speed << 4 | shca_link_speeds(speed),
 		.neighbormtu_mastersmsl = shca_port_mtu(port) << 4 | port->sm_sl,
 		.vlcap_inittype = 1 << 4,
 		.inittypereply_mtucap = port->max_mtu,
@@ -115,6 +127,12 @@ static void shca_port_info_get(struct shca_port *port, struct ib_port_info *info
 		.clientrereg_resv_subnetto = port->subnet_timeout,
 		.resv_resptimevalue = SHCA_RESPONSE_TIME,
 	};
+	*(struct shca_port_info_ext *)((u8 *)info + SHCA_PORT_INFO_EXT_OFFSET) =
+		(struct shca_port_info_ext) {
+			.cap_mask2 = cpu_to_be16(IB_PORT_LINK_SPEED_HDR_SUP),
+			.speed_active_supported = ext << 4 | shca_link_speeds(ext),
+			.speed_enabled = shca_link_speeds(ext),
+		};
 }
 
 /* A Set may move the port from Init to Armed, from Armed to Active, or from any state to Down. */
