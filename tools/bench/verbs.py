@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """shca_roce beside rxe, under perftest and rping."""
 
+import json
 import math
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -30,6 +32,13 @@ BOND = f"""modprobe bonding max_bonds=0; ip link add br0 up type bridge
 NO_BOND = ("for link in s0 s1 bond0 br0; do ip link delete $link; done;"
            f"ip address add {CLIENT.address}/24 dev {CLIENT.netdev}")
 
+# 1% of the RoCE packets that arrive. netem would take a whole batch for one packet.
+LOSS = ("nft 'add table inet hawser;"
+        " add chain inet hawser in { type filter hook input priority 0; };"
+        f" add rule inet hawser in udp dport 4791 meta random < {2 ** 32 // 100} drop'")
+# What 20 Mb/s carries in packets of 1,024 bytes with 58 of headers, in perftest's MB of 2^20 bytes.
+SHAPED = 20e6 / 8 * 1024 / (1024 + 58) / 2 ** 20
+
 # Columns of perftest's reports.
 MEGABYTES, MESSAGES, TYPICAL_US = 3, 4, 4
 
@@ -46,14 +55,64 @@ def beside_rxe(rounds: int, ends: list[Host],
     return figures
 
 
-def between() -> Iterator[Row]:
-    def measure() -> list[float]:
-        return [perftest("ib_write_bw -s 65536 -n 500", CLIENT, SERVER)[MEGABYTES],
-                perftest("ib_send_bw -s 64 -n 20000", CLIENT, SERVER)[MESSAGES] * 1000]
+def _tcp(megabytes: int) -> float:
+    """The kernel's TCP, in perftest's MB/s."""
+    serving = SERVER.start("iperf3 -s -1")
+    races.await_tcp_listener(SERVER, 5201)
+    report = json.loads(CLIENT.run(f"iperf3 -J -c {SERVER.address} -l 64K -n {megabytes}M"))
+    hosts.finish(serving)
+    return float(report["end"]["sum_received"]["bits_per_second"]) / 8 / 2 ** 20
 
-    writes, sends = beside_rxe(9, [CLIENT, SERVER], measure)
-    yield row("ib_write_bw, 64 KiB, two guests", "MB/s", writes, "2x", lambda ratio: ratio >= 2)
-    yield row("ib_send_bw, 64 bytes, two guests", "k/s", sends, "2x", lambda ratio: ratio >= 2)
+
+def _writes_and_tcp(mtu: int, count: int, *others: Callable[[], float]) -> Iterator[Row]:
+    """TCP runs after each of our rounds. The rows of `others` are for 64-byte sends."""
+    tcp: list[tuple[float, float]] = []
+
+    def measure() -> list[float]:
+        writes = perftest(f"ib_write_bw -s 65536 -n {count}", CLIENT, SERVER)[MEGABYTES]
+        if CLIENT.device() == "shca0":
+            tcp.append((_tcp(count // 8), writes))
+        return [writes, *(other() for other in others)]
+
+    writes, *sends = beside_rxe(7, [CLIENT, SERVER], measure)
+    yield row(f"ib_write_bw, 64 KiB, MTU {mtu:,}", "MB/s", writes, "3x", lambda ratio: ratio >= 3)
+    theirs, ours = map(statistics.median, zip(*tcp))
+    yield row("  beside TCP, in stock's column", "MB/s",
+              (theirs, ours, statistics.median(b / a for a, b in tcp)), "no slower",
+              lambda ratio: ratio >= 1)
+    for each in sends:
+        yield row("ib_send_bw, 64 bytes, two guests", "k/s", each, "3x", lambda ratio: ratio >= 3)
+
+
+def between() -> Iterator[Row]:
+    return _writes_and_tcp(
+        1500, 500, lambda: perftest("ib_send_bw -s 64 -n 20000", CLIENT, SERVER)[MESSAGES] * 1000)
+
+
+def between_jumbo() -> Iterator[Row]:
+    with adapters.jumbo(CLIENT), adapters.jumbo(SERVER):
+        yield from _writes_and_tcp(adapters.JUMBO, 1000)
+
+
+def shaper() -> Iterator[Row]:
+    """16 QPs share 20 Mb/s, with a queue of 420 ms. perftest's QPs time out after 67 ms."""
+    def share() -> float:
+        writes = perftest("ib_write_bw -s 65536 -q 16 -t 4 -n 12", CLIENT, SERVER, limit=300)
+        return 100 * writes[MEGABYTES] / SHAPED
+
+    def measure() -> list[float]:
+        with arranged(CLIENT, f"tc qdisc add {root} tbf rate 20mbit burst 32k limit 1m",
+                      f"tc qdisc del {root}"):
+            clean = share()
+            with arranged(CLIENT, LOSS, no_loss), arranged(SERVER, LOSS, no_loss):
+                return [clean, share()]
+
+    root, no_loss = f"dev {CLIENT.netdev} root", "nft delete table inet hawser"
+    clean, lossy = beside_rxe(1, [CLIENT, SERVER], measure)
+    yield ("16 QPs through 20 Mb/s: the link's use", f"{clean[0]:.0f}%", f"{clean[1]:.0f}%", "95%",
+           clean[1] >= 95)
+    yield ("  at 1% loss each way", f"{lossy[0]:.0f}%", f"{lossy[1]:.0f}%", "70% of that",
+           lossy[1] >= 0.7 * clean[1])
 
 
 def _longest_pause(seconds: float) -> float:
