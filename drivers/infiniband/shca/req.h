@@ -9,6 +9,7 @@
 #include <linux/ktime.h>
 #include <rdma/ib_verbs.h>
 
+#include "congestion.h"
 #include "counters.h"
 
 struct shca_packet;
@@ -24,8 +25,9 @@ struct shca_requester {
 	u32 snd_una;		/* The oldest unacknowledged PSN */
 	u32 snd_nxt;		/* The next PSN to send; below snd_max while retransmitting */
 	u32 snd_max;		/* The first PSN that has never been sent */
-	u32 cwnd;		/* The congestion window, in PSNs */
-	u32 cwnd_acked;		/* PSNs acknowledged since the window last changed */
+	u32 timed_psn;		/* Its ACK gives the next RTT sample */
+	ktime_t timed_at;	/* When it was sent, or 0 if no PSN is being timed */
+	struct shca_congestion cc;
 	u8 rd_atomics;		/* Outstanding reads and atomics */
 	u16 timeouts;		/* Timeouts since snd_una last advanced */
 	u8 rnr_naks;		/* RNR NAKs since snd_una last advanced */

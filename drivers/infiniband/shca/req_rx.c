@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * The requester's receive side: ACKs, NAKs, read and atomic responses, the retransmission
- * timeout (RTO), the congestion window, and completing sends. IBA 9.7.
+ * timeout (RTO), and completing sends. IBA 9.7.
  *
  * Loss recovery is go-back-N: after a sequence NAK, a missing response or a timeout, the
  * requester retransmits everything from snd_una on. Sends complete in the order in which they
@@ -14,17 +14,9 @@
 #include "sq.h"
 #include "wire.h"
 
-/*
- * The congestion window, in PSNs. Go-back-N retransmits all that followed a loss, so the window
- * halves on each loss, and grows by 8 whenever a whole window has been acknowledged.
- */
-#define SHCA_CWND_MIN		8
-#define SHCA_CWND_INIT		64
-#define SHCA_CWND_MAX		256
-#define SHCA_CWND_STEP		8
-
 /* The least RTO is 4.2 ms, about rxe's one tick, because a software peer on a busy host is slow. */
 #define SHCA_TIMEOUT_MIN		10
+#define SHCA_TIMEOUT_MAX		31
 /*
  * rxe never gives up on a retry count of 7, so its programs ask for timeouts that a busy peer
  * cannot keep. With that count, retries go on for at least 8 timeouts of 268 ms, which is 2.1 s.
@@ -33,15 +25,12 @@
 #define SHCA_TIMEOUT_LONG		16
 #define SHCA_RNR_RETRY_INFINITE		7
 
-/* A read is split into requests of 64 PSNs, which keeps its responses within the window. */
-#define SHCA_READ_PSNS			64
-
 /* The number of PSNs from @psn to the end of the read request that contains it. */
 u32 shca_read_psns_left(const struct shca_wqe *wqe, u32 psn)
 {
 	u32 index = psn - wqe->psn;
 
-	return min(wqe->psns - index, SHCA_READ_PSNS - index % SHCA_READ_PSNS);
+	return min(wqe->psns - index, wqe->read_psns - index % wqe->read_psns);
 }
 
 void shca_req_init(struct shca_qp *qp, u32 psn)
@@ -50,8 +39,19 @@ void shca_req_init(struct shca_qp *qp, u32 psn)
 		.snd_una = psn,
 		.snd_nxt = psn,
 		.snd_max = psn,
-		.cwnd = SHCA_CWND_INIT,
 	};
+	shca_congestion_init(&qp->req.cc);
+}
+
+/* The QP's timeout, and so its least RTO, is 4.096 us << this. */
+static u8 shca_req_rto_shift(const struct shca_qp *qp)
+{
+	return max(qp->attr.timeout, SHCA_TIMEOUT_MIN);
+}
+
+static u64 shca_req_timeout_ns(const struct shca_qp *qp)
+{
+	return 4096ULL << (qp->attr.timeout ? shca_req_rto_shift(qp) : SHCA_TIMEOUT_MAX);
 }
 
 /* Complete the sends whose PSNs are all acknowledged. */
@@ -84,10 +84,13 @@ static void shca_req_update_una(struct shca_qp *qp, u32 unacked)
 {
 	struct shca_requester *req = &qp->req;
 
-	req->cwnd_acked += unacked - req->snd_una;
-	if (req->cwnd_acked >= req->cwnd) {
-		req->cwnd_acked = 0;
-		req->cwnd = min(req->cwnd + SHCA_CWND_STEP, SHCA_CWND_MAX);
+	/* An ACK beyond snd_nxt is for packets from before a timeout, and more may follow. */
+	if (!shca_psn_before(req->snd_nxt, unacked))
+		shca_congestion_acked(&req->cc, unacked - req->snd_una);
+	if (req->timed_at && shca_psn_before(req->timed_psn, unacked)) {
+		shca_congestion_rtt_sample(&req->cc, ktime_get() - req->timed_at,
+					   shca_req_timeout_ns(qp));
+		req->timed_at = 0;
 	}
 	req->snd_una = unacked;
 	if (shca_psn_before(req->snd_nxt, unacked))
@@ -109,22 +112,17 @@ static void shca_req_rewind(struct shca_qp *qp)
 	qp->req.ack_deadline = 0;
 }
 
-static void shca_req_enter_recovery(struct shca_qp *qp, enum shca_counter reason)
-{
-	shca_qp_count_reason(qp, reason);
-	qp->req.cwnd = max(qp->req.cwnd / 2, SHCA_CWND_MIN);
-	qp->req.cwnd_acked = 0;
-	shca_req_rewind(qp);
-}
-
 /*
  * Retransmit without waiting for the RTO, but once for each loss: every packet in flight behind a
  * lost one reports the same loss.
  */
 static void shca_req_fast_retransmit(struct shca_qp *qp, enum shca_counter reason)
 {
-	if (!qp->req.in_recovery)
-		shca_req_enter_recovery(qp, reason);
+	if (qp->req.in_recovery)
+		return;
+	shca_qp_count_reason(qp, reason);
+	shca_congestion_loss(&qp->req.cc);
+	shca_req_rewind(qp);
 }
 
 /*
@@ -258,12 +256,6 @@ bool shca_req_needs_tx(const struct shca_qp *qp)
 	       (qp->req.snd_una != qp->req.snd_max && !qp->timer_expires);
 }
 
-/* The retransmission timeout (RTO) is 4.096 us << this. It is fixed, with no backoff. */
-static u8 shca_req_rto_shift(const struct shca_qp *qp)
-{
-	return max(qp->attr.timeout, SHCA_TIMEOUT_MIN);
-}
-
 /* How many timeouts in a row make the QP fail. */
 static u32 shca_req_max_timeouts(const struct shca_qp *qp)
 {
@@ -285,7 +277,8 @@ ktime_t shca_req_next_deadline(struct shca_qp *qp)
 	if (req->rnr_deadline || req->snd_una == req->snd_max || !qp->attr.timeout)
 		return req->rnr_deadline;
 	if (!req->ack_deadline)
-		req->ack_deadline = ktime_add_ns(ktime_get(), 4096ULL << shca_req_rto_shift(qp));
+		req->ack_deadline = ktime_get() +
+				    shca_congestion_rto(&req->cc, shca_req_timeout_ns(qp));
 	return req->ack_deadline;
 }
 
@@ -306,7 +299,9 @@ void shca_req_check_timeout(struct shca_qp *qp, ktime_t now)
 		req->ack_deadline = 0;
 		return;
 	}
-	shca_req_enter_recovery(qp, SHCA_ACK_TIMEOUT);
+	shca_qp_count_reason(qp, SHCA_ACK_TIMEOUT);
+	shca_congestion_timeout(&req->cc);
+	shca_req_rewind(qp);
 	/* A timeout during our own page fault does not use up a retry. */
 	if (!shca_qp_in_pfault(qp) && ++req->timeouts >= shca_req_max_timeouts(qp))
 		shca_req_fail(qp, IB_WC_RETRY_EXC_ERR, SHCA_RETRIES_EXCEEDED);

@@ -22,6 +22,8 @@
 
 /* Within a long message, request an ACK every 16 PSNs, so that the window keeps moving. */
 #define SHCA_ACK_REQ_PSNS		16
+/* A read is split into requests of at most 64 PSNs, and no more than the window at its start. */
+#define SHCA_READ_PSNS			64U
 /* If a work request's Q_Key has this bit, the QP's own Q_Key is sent instead. */
 #define SHCA_QKEY_CONTROLLED		BIT(31)
 
@@ -65,6 +67,7 @@ static struct shca_wqe *shca_req_start_wqe(struct shca_qp *qp)
 	if (!wqe->status)
 		wqe->status = shca_wqe_prepare(qp, wqe);
 	wqe->psn = qp->req.snd_max;
+	wqe->read_psns = min(max(qp->req.cc.cwnd, qp->req.cc.ssthresh), SHCA_READ_PSNS);
 	if (wqe->op)
 		wqe->psns = qp->transport == SHCA_UD ? shca_offload_packets(qp, wqe) :
 			    shca_psn_count(wqe->length, qp->attr.mtu_shift);
@@ -119,7 +122,7 @@ static u32 shca_req_build_send_write(struct shca_tx *tx, struct shca_wqe *wqe,
 	hdr->ack_req = shca_qp_is_reliable(qp) &&
 		       (hdr->op & SHCA_OP_LAST ||
 			req->snd_nxt % SHCA_ACK_REQ_PSNS + psns >= SHCA_ACK_REQ_PSNS ||
-			req->snd_nxt + psns - req->snd_una >= req->cwnd);
+			req->snd_nxt + psns - req->snd_una >= req->cc.cwnd);
 	return psns;
 }
 
@@ -158,6 +161,9 @@ static void shca_req_sent(struct shca_qp *qp, const struct shca_wqe *wqe, u32 ps
 
 	if (req->snd_nxt != req->snd_max)
 		shca_count(qp->port, SHCA_RESENT_PACKETS, 1);
+	/* Karn's rule: a PSN that is sent twice gives no RTT sample. */
+	if (req->timed_psn - req->snd_nxt < psns)
+		req->timed_at = 0;
 	req->snd_nxt += psns;
 	if (shca_psn_before(req->snd_max, req->snd_nxt))
 		req->snd_max = req->snd_nxt;
@@ -180,7 +186,7 @@ static bool shca_req_tx_packet(struct shca_tx *tx, struct shca_wqe *wqe)
 	u32 psns;
 	int err;
 
-	if (req->snd_nxt - req->snd_una >= req->cwnd)
+	if (req->snd_nxt - req->snd_una >= req->cc.cwnd)
 		return false;
 	if (wqe->op & SHCA_OP_RD_ATOMIC && req->rd_atomics >= (qp->attr.max_rd_atomic ?: 1))
 		return false;
@@ -242,10 +248,17 @@ static bool shca_req_tx_next(struct shca_tx *tx)
 void shca_req_tx(struct shca_tx *tx)
 {
 	struct shca_qp *qp = tx->qp;
+	struct shca_requester *req = &qp->req;
+	u32 old_max = req->snd_max;
 
-	while (shca_qp_may_send(qp) && shca_tx_ready(tx) && !qp->req.rnr_deadline &&
+	while (shca_qp_may_send(qp) && shca_tx_ready(tx) && !req->rnr_deadline &&
 	       shca_req_tx_next(tx))
 		;
+	/* Time the last new PSN, which a timeout is the least likely to send again. */
+	if (req->snd_max != old_max && shca_qp_is_reliable(qp) && !tx->peer && !req->timed_at) {
+		req->timed_psn = req->snd_max - 1;
+		req->timed_at = ktime_get();
+	}
 	if (qp->draining && qp->sq.completed == qp->sq.started) {
 		qp->draining = false;
 		if (qp->report_drained)

@@ -26,7 +26,8 @@ struct shca_wqe {
 	u32 psns;		/* How many PSNs it takes; 0 for a local operation */
 	u32 length;
 	u16 op;			/* SHCA_OP_*, or 0 for a local operation */
-	u16 status;		/* The error with which it will complete, or 0 */
+	u8 status;		/* The error with which it will complete, or 0 */
+	u8 read_psns;		/* The most PSNs in one request of a read */
 	struct shca_send_entry entry;
 };
 

@@ -10,7 +10,7 @@ ipoib := $(top)/drivers/infiniband/ipoib
 shca := $(top)/drivers/infiniband/shca
 rds := $(top)/net/rds
 pure := fsm.o pace.o timing.o wire.o wire_bundle.o cma_fsm.o shca_wire.o rds/attempt.o rds/fsm.o \
-	rds/wire.o rds/rdma/private_data.o ipoib_fsm.o shca_fsm.o trees.o
+	rds/wire.o rds/rdma/private_data.o ipoib_fsm.o shca_congestion.o shca_fsm.o trees.o
 
 # Debian keeps the headers that all flavours share in a tree that KDIR's Makefile includes.
 kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \

@@ -71,6 +71,32 @@ CASE(rc_retransmits_nothing)
 	EQUAL(counter(&a, "resent_packets"), resent);
 }
 
+/* The first windows of 16 QPs wait in the queue for 1.1 s, which is 8 of their timeouts. */
+CASE(a_long_queue_causes_few_retransmissions)
+{
+	const int qps = 16, packets = 96;
+	long resent = counter(&a, "resent_packets");
+	struct ibv_qp *senders[qps];
+
+	params.timeout = 15;
+	for (int i = 0; i < qps; i++) {
+		a.qp = NULL;
+		b.qp = NULL;
+		pair(IBV_QPT_RC);
+		senders[i] = a.qp;
+	}
+	for (int i = 0; i < qps; i++) {
+		a.qp = senders[i];
+		post(&a, request(IBV_WR_RDMA_WRITE, 0, packets * MTU));
+	}
+	for (int i = 0; i < qps; i++)
+		COMPLETES(&a, SUCCESS);
+	OK(memcmp(a.bytes, b.bytes, packets * MTU));
+	resent = counter(&a, "resent_packets") - resent;
+	if (resent > qps * packets / 5)
+		EQUAL(resent, qps * packets / 5);
+}
+
 /* A packet that the link refuses is sent again, but its local copy is not. */
 CASE(a_local_member_receives_each_multicast_once)
 {

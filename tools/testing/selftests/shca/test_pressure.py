@@ -26,6 +26,7 @@ ROCE = [("tc -n hawser0", "v"), ("tc -n hawser1", "v")]
 INFINIBAND = [("tc", "hawser_v0"), ("tc", "hawser_v1")]
 
 DEEP = "tbf rate 8mbit burst 16k limit 400k"
+LONG = "tbf rate 8mbit burst 16k limit 4m"
 # The sender must be faster than the next two queues, and is far slower on the debug kernel.
 RATE = "1mbit" if Path("/proc/lockdep").exists() else "8mbit"
 SHALLOW = f"tbf rate {RATE} burst 8k limit 8k"
@@ -65,7 +66,7 @@ def under(ends, queue, case):
     with shaped(ends, queue):
         CASES.run(case)
         drops = statistics(ends[0])["drops"]
-    equal(drops > 0, queue != DEEP, f"the queue's overflow ({drops} times)")
+    equal(drops > 0, queue not in (DEEP, LONG), f"the queue's overflow ({drops} times)")
 
 
 def cases(ends, link):
@@ -136,6 +137,8 @@ tap.run([
                    a_qp_with_no_route_does_not_ask_for_each_packet)]),
     *tap.fixture.around(roce, [
         *cases(ROCE, "RoCE"),
+        ("a long queue causes few retransmissions",
+         partial(under, ROCE, LONG, "a_long_queue_causes_few_retransmissions")),
         *plain("a_dead_neighbour_stops_no_datagram", "retries_take_the_time_asked_for",
                "a_timeout_of_4_ms_is_kept", "seven_short_retries_last_for_two_seconds"),
         *tap.named(the_module_is_unloaded_with_packets_queued)])])
