@@ -29,14 +29,16 @@ they cannot be built for keeps its own modules.
 
 %package tools
 Summary:	Operator's command and software adapter support for Hawser
+Requires:	iproute iproute-tc kmod
 Requires:	libibverbs >= %{verbs_release}
 Requires:	libibverbs < %{verbs_release}.999
+Recommends:	nftables opensm
 
 %description tools
 The hawser command checks that RDMA works on a host, and shows connections,
 peers, counters and why connections failed. The libibverbs provider and
 shca-switch let programs and subnet managers use the software adapter,
-rdma_shca.
+rdma_shca. "hawser lab" makes a cluster of such adapters on one machine.
 
 %prep
 %setup -q
