@@ -2,7 +2,7 @@
 #
 # Installing and removing. Each list has words of the form SOURCE:DESTINATION.
 
-.PHONY: install install-programs install-loader install-dkms uninstall
+.PHONY: install install-programs install-provider install-loader install-dkms uninstall
 
 executables := $(admin):/usr/bin/hawser $(switch):/usr/sbin/shca-switch
 data := tools/admin/hawser.1:/usr/share/man/man1/hawser.1 \
@@ -25,9 +25,13 @@ kernel_hooks := $(foreach event,postinst header_postinst, \
 copy = for pair in $2; do install -D -m $1 $${pair%:*} '$(DESTDIR)'$${pair\#*:} || exit; done
 announce = $(if $(DESTDIR),:,tools/install/announce.sh)
 
-install-programs: programs
+install-programs: programs install-provider
 	$(call copy,755,$(executables))
-	$(call copy,644,$(data) $(if $(provider),$(verbs)))
+	$(call copy,644,$(data))
+
+# All that a container needs. It takes only a C compiler and libibverbs' headers.
+install-provider: $(provider)
+	$(if $(provider),$(call copy,644,$(verbs)))
 
 install-loader:
 	$(call copy,755,$(loader))
