@@ -20,10 +20,12 @@ subset := cm:test_consumers cm:test_programs cma:test_calls cma:test_nfs cma:tes
 	cma:test_services ipoib:test_pairs rds:test_rdma rds:test_tcp shca:test_verbs \
 	system:test_command system:test_conns system:test_loading
 
-on_stock := demo test bench shell lint docs fuzz simulate image
+on_lab := lab-image
+on_stock := demo test bench shell-pair lint docs fuzz simulate image $(on_lab)
 on_debug := test-debug shell-debug soak
-.PHONY: $(on_stock) $(on_debug) $(addprefix run-,$(on_stock) soak) test-64k test-install \
-	test-subset update-root peer kselftest selftests test-modules unit-tests
+.PHONY: $(on_stock) $(on_debug) $(addprefix run-,$(on_stock) shell soak) test-64k test-install \
+	shell test-shell test-subset update-root peer kselftest selftests \
+	test-modules unit-tests
 
 cross := $(filter arm64,$(arch))
 kernel_kind = stock
@@ -34,12 +36,15 @@ $(on_debug): kernel_kind = debug
 test-64k: lists = kernel
 test-64k: kernel_kind = 64k
 test-64k: cross = arm64
+root_image = $(addprefix -p ,$(cross)) -i $(arch)
+$(on_lab): root_image = $(if $(cross),$(error A guest with MPI needs a target for amd64)) \
+	-l $(addprefix -a ,$(packages))
 place = $(abspath $(BUILD))/$(target_name)$(filter-out -stock,-$(kernel_kind))
 in_root = $(targets)/root.sh -w $(abspath $(BUILD)) $(addprefix -p ,$(lists) $(cross)) $(suite)
 
 $(on_stock) $(on_debug) test-64k: $(if $(PEER),peer)
 	@echo "rig: the target is $(target_name)" >&2
-	@root=$$($(targets)/root.sh $(addprefix -p ,$(cross)) -i $(arch) $(suite)) && \
+	@root=$$($(targets)/root.sh $(root_image) $(suite)) && \
 		kernel=$$($(in_root) $(targets)/kernel.sh $(kernel_kind) $(series) $(flavour)) && \
 		$(in_root) make -s root=$$root kernel=$$kernel KDIR=$$kernel/build BUILD=$(place) \
 			$(if $(cross),ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-) \
@@ -55,6 +60,18 @@ test-install:
 		second=$$($(in_root) $(targets)/kernel.sh release $$last amd64) && \
 		$(targets)/root.sh -r -w $(abspath $(BUILD)) -p install trixie \
 			tools/testing/install/test_install.py $$host $(place)/install $$first $$second
+
+# "make -C" leaves the caller's directory in PWD, but the shell of a recipe resets that.
+shell: export caller := $(or $(value PWD),$(CURDIR))
+shell:
+	@cd "$$caller" && $(CURDIR)/tools/run-in-lab --build $(abspath $(BUILD)) \
+		--target $(target_name) $(if $(filter-out 0 no,$(ROCE)),--roce) \
+		$${HOSTS:+--hosts "$$HOSTS"} $${PROFILE:+--profile "$$PROFILE"} \
+		$${PACKAGES:+--packages "$$PACKAGES"} $${CPUS:+--cpus "$$CPUS"} \
+		$${MEMORY:+--memory "$$MEMORY"}
+
+test-shell:
+	tools/testing/lab/test_run_in_lab.sh $(abspath $(BUILD)) $(target_name)
 
 test-subset:
 	@$(MAKE) test TEST='$(subset)'
@@ -73,7 +90,7 @@ SCHEDULES ?= 10000000
 step = $(targets)/step.sh
 unit = $(MAKE) -C tools/testing/unit $(jobs) KDIR=$(kdir) OUT=$(out)/unit \
 	FUZZ_TARGETS='$(fuzz_targets)' FUZZ_SECONDS=$(FUZZ_SECONDS)
-rig = python3 -B tools/testing/qemu/rig.py --image $(BUILD)/image --peer $(peer)/image \
+rig = python3 -B tools/testing/qemu/rig.py --image $(image) --peer $(peer)/$(notdir $(image)) \
 	--logs $(BUILD)/logs
 
 # These choose their own adapters or unload rdma_shca, so a run with PROFILE leaves them out.
@@ -85,10 +102,17 @@ guest_names := $(addsuffix :%,$(notdir $(wildcard tools/testing/selftests/*)))
 run-test: run-image $(if $(filter-out $(guest_names),$(or $(TEST),all)),unit-tests)
 	$(rig) test --unit $(out)/unit --but '$(BUT) $(if $(PROFILE),$(no_profile))' $(TEST)
 
+# The lab's root has an image of its own, so that neither is made again for the other.
+image = $(BUILD)/$(if $(filter $(addprefix run-,$(on_lab)),$(MAKECMDGOALS)),lab-image,image)
+
 run-image:
 	+$(step) "building for $(release)" $(MAKE) --no-silent $(jobs) selftests
 	python3 -B tools/testing/qemu/image.py --kernel $(kernel) --root $(root) --build $(out) \
-		--cross-compile '$(CROSS_COMPILE)' $(BUILD)/image
+		--cross-compile '$(CROSS_COMPILE)' $(image)
+
+# For tools/run-in-lab.
+run-lab-image: run-image
+	echo $(image)
 
 run-test-64k: kernel-found $(links)
 	+$(step) "building for 64K pages" $(kbuild) --no-silent M=$(out) KBUILD_MODPOST_WARN=1 \
@@ -111,7 +135,7 @@ endif
 run-soak: run-image
 	$(rig) run system/soak.py $(MINUTES) $(SEED)
 
-run-shell: run-image
+run-shell run-shell-pair: run-image
 	$(rig) shell
 
 run-lint: unit-tests $(links)

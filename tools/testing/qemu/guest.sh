@@ -20,7 +20,9 @@ mount -t tracefs trace /sys/kernel/tracing
 ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
-mkdir /dev/shm
+ln -s fd/2 /dev/stderr
+mkdir /dev/pts /dev/shm
+mount -t devpts pts /dev/pts
 echo "guest$me" >/proc/sys/kernel/hostname
 
 ip -batch - <<EOF
@@ -34,7 +36,7 @@ EOF
 if [[ ${HAWSER_PROFILE:-} ]]; then
 	modprobe rdma_ucm
 	rdma link add rxe0 type shca_roce netdev eth0
-else
+elif [[ -z ${HAWSER_NO_RXE:-} ]]; then
 	modprobe -a rdma_rxe rdma_ucm
 	rdma link add rxe0 type rxe netdev eth0
 fi

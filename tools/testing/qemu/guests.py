@@ -42,6 +42,11 @@ class Machines:
     profile: str = ""
     bounce_all: bool = False
     counted: bool = False
+    disks: tuple[Path, ...] = ()  # From /dev/vdc on.
+    memory: str = "2G"
+    # QEMU 7.2 can garble EFLAGS where SLUB retries a cmpxchg16b, and the guest then dies of a
+    # double fault.
+    x86_cpu: str = "qemu64,cx16=off"
 
     def alone(self) -> "Machines":
         return replace(self, images=self.images[:1])
@@ -57,26 +62,25 @@ class Machines:
             command = ["qemu-system-aarch64", "-machine", "virt", "-cpu", "neoverse-n1"]
         else:
             console = "ttyS0"
-            # QEMU 7.2 can garble EFLAGS where SLUB retries a cmpxchg16b, and the guest then
-            # dies of a double fault.
-            command = ["qemu-system-x86_64", "-machine", "q35", "-cpu", "qemu64,cx16=off"]
+            command = ["qemu-system-x86_64", "-machine", "q35", "-cpu", self.x86_cpu]
         # QEMU 7.2 can miss a change to code that another CPU is running, and a booting kernel
         # patches its scheduler. So guest.sh starts the other CPUs.
         # With fixed addresses QEMU reuses its translations, and programs start twice as fast.
         cmdline = (f"console={console} loglevel=5 net.ifnames=0 mitigations=off nokaslr "
                    "norandmaps slab_nomerge panic=-1 panic_on_warn=1 oops=panic no_timer_check "
                    "tsc=reliable rcupdate.rcu_expedited=1 maxcpus=1 "
-                   f"{self.profile_options(number)} "
+                   f"{self.kernel_options(number)} "
                    f"ipv6.disable={int(not self.ipv6)} HAWSER_GUEST={number} "
                    f"HAWSER_GUESTS={len(self.images)} HAWSER_SHELL={int(self.interactive)}")
         command += [
-            "-nodefaults", "-display", "none", "-no-reboot", "-m", "2G", "-accel", self.accel,
-            "-smp", str(self.cpus if number == 1 else 1), "-serial", f"file:{log}",
+            "-nodefaults", "-display", "none", "-no-reboot", "-m", self.memory,
+            "-accel", self.accel, "-smp", str(self.cpus if number == 1 else 1),
+            "-serial", f"file:{log}",
             "-kernel", str(image.kernel), "-initrd", str(image.initramfs), "-append", cmdline]
         command += ["-icount", "shift=0,sleep=off"] * self.counted
-        for name, disk in ("root", image.root), ("payload", image.payload):
-            command += ["-drive", f"id={name},file={disk},if=none,format=raw,readonly=on",
-                        "-device", f"virtio-blk-pci,drive={name}"]
+        for index, disk in enumerate([image.root, image.payload, *self.disks]):
+            command += ["-drive", f"id=disk{index},file={disk},if=none,format=raw,readonly=on",
+                        "-device", f"virtio-blk-pci,drive=disk{index}"]
         # rxe frees a failed QP's packets with interrupts off. Freeing into a page pool can then run
         # softirqs, and rxe's receive path deadlocks on the QP's lock. With these options virtio_net
         # uses no page pool. guest.sh sets the MTU back.
@@ -84,7 +88,7 @@ class Machines:
                               ",mrg_rxbuf=off,host_mtu=9000" if image.nic_has_page_pool else "")
         return command + (self.job_console() if number == 1 else [])
 
-    def profile_options(self, number: int) -> str:
+    def kernel_options(self, number: int) -> str:
         """Only an adapter with a profile uses the DMA API, and guest 1 bounces all that it maps.
 
         Guest 2 runs the storage targets, and stock nvmet-rdma does not sync what it sends.
@@ -123,6 +127,10 @@ class Console:
             return True
         self._checked += fresh.rfind(b"\n") + 1
         return False
+
+    def tail(self) -> str:
+        return "\n".join([f"{self.path} ends with:",
+                          *self.path.read_text(errors="replace").splitlines()[-20:]])
 
     def report(self) -> str:
         lines = self.path.read_text(errors="replace").splitlines()
@@ -185,8 +193,8 @@ class Guests(ExitStack):
             elif time.monotonic() - heard > silence:
                 break
         self._check_consoles()
-        raise GuestFailure("a guest died or fell silent: see " +
-                           " ".join(str(console.path) for console in self._consoles))
+        raise GuestFailure("\n".join(["a guest died or fell silent",
+                                      *(console.tail() for console in self._consoles)]))
 
     def _lines(self, silence: float) -> Iterator[str]:
         pending = b""
@@ -232,3 +240,10 @@ def kvm_works(machines: Machines, logs: Path) -> bool:
             return "up" in list(guests.run("modprobe rds_rdma && echo up", silence=10))
     except GuestFailure:
         return False
+
+
+def accelerator(machines: Machines, logs: Path) -> str:
+    if accel := os.environ.get("ACCEL"):
+        return accel
+    possible = os.access("/dev/kvm", os.W_OK) and not any(i.is_arm for i in machines.images)
+    return "kvm" if possible and kvm_works(machines, logs / "kvm-console") else "tcg"

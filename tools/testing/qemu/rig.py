@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from guests import GuestFailure, Guests, Machines, kvm_works
+from guests import GuestFailure, Guests, Machines, accelerator
 from image import KSELFTEST, Image
 from workers import Program, Workers
 from tally import Tally
@@ -70,9 +70,7 @@ def test(machines: Machines, logs: Path, unit: Path, names: list[str], but: list
 
 
 def accelerated(machines: Machines, logs: Path) -> Machines:
-    if not (accel := os.environ.get("ACCEL")):
-        possible = os.access("/dev/kvm", os.W_OK) and not any(i.is_arm for i in machines.images)
-        accel = "kvm" if possible and kvm_works(machines, logs / "kvm-console") else "tcg"
+    accel = accelerator(machines, logs)
     print(f"rig: booting guests under {accel.upper()}; their logs are in {logs}", file=sys.stderr)
     return replace(machines, accel=accel)
 
@@ -101,6 +99,8 @@ def main() -> None:
     parser.add_argument("--image", type=Path, required=True, help="as image.py made it")
     parser.add_argument("--peer", type=Path, required=True, help="the same for guest 2")
     parser.add_argument("--logs", type=Path, required=True, help="a directory, which is emptied")
+    parser.add_argument("--disk", type=Path, action="append", default=[],
+                        help="one more read-only disk for each guest")
     commands = parser.add_subparsers(dest="command", required=True)
     test_parser = commands.add_parser("test")
     test_parser.add_argument("--unit", type=Path, required=True)
@@ -120,7 +120,7 @@ def main() -> None:
     args.logs.mkdir(parents=True)
     machines = Machines((Image(args.image), Image(args.peer)), int(os.environ.get("CPUS") or 2),
                         interactive=args.command == "shell", profile=os.environ.get("PROFILE", ""),
-                        bounce_all=bool(os.environ.get("BOUNCE")))
+                        bounce_all=bool(os.environ.get("BOUNCE")), disks=tuple(args.disk))
 
     if args.command == "test":
         sys.exit(0 if test(machines, args.logs, args.unit, args.names, args.but.split()) else 1)

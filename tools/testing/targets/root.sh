@@ -3,13 +3,16 @@
 #
 # Each Debian suite has a root in the cache, in which its targets are built and run.
 #
-#   root.sh [-r] [-p LIST]... [-w DIR]... SUITE COMMAND...
-#	Run a command there, in this directory. It may write here, to each DIR, to /tmp and to
-#	the cache. The packages of each LIST are installed first. With -r it runs as root.
+#   root.sh [-r] [-p LIST]... [-w DIR]... [-s SHARED] SUITE COMMAND...
+#	Run a command there, in this directory. It may write here, to each DIR, to /tmp, to the
+#	cache, and to SHARED, which it sees as /shared. The packages of each LIST are installed
+#	first. With -r it runs as root.
 #   root.sh -u SUITE
 #	Bring the root up to date.
 #   root.sh -i ARCH SUITE
 #	Print the path of the file system image that guests of this architecture boot from.
+#   root.sh -l [-a PACKAGE]... SUITE
+#	The same for an image that also has compilers, the list "lab" and each PACKAGE.
 #   root.sh -c LIST SUITE
 #	Print the path of a copy of the root that has these packages too.
 #
@@ -54,11 +57,16 @@ bootstrap() {
 		--skip=cleanup/apt/lists "${@:3}" "$suite" "$1" ${MIRROR:+"$MIRROR"}
 }
 
-# Newer kernels come from backports, which apt takes nothing else from unasked.
-make_root() {
-	bootstrap "$1/root" "$(packages_in build guest | paste -sd,)"
+# make_root_of DIR LIST...
+make_root_of() {
+	bootstrap "$1/root" "$(packages_in "${@:2}" | paste -sd,)"
 	as_root touch "$1/root/etc/hosts"
 	printf '#!/bin/sh\nexit 101\n' | as_root install /dev/stdin "$1/root/usr/sbin/policy-rc.d"
+}
+
+# Newer kernels come from backports, which apt takes nothing else from unasked.
+make_root() {
+	make_root_of "$1" build guest
 	[[ $suite == trixie ]] || return 0
 	grep -hm 1 "^deb .* $suite main" "$1/root/etc/apt/sources.list" |
 		sed "s/ $suite main/ $suite-backports main/" |
@@ -80,11 +88,17 @@ apt_get() {
 	quietly "$1" administer apt-get -y -q "${@:2}"
 }
 
+add_lists() {
+	local packages
+
+	mapfile -t packages < <(packages_in "$@")
+	add_packages "${packages[@]}"
+}
+
 add_packages() {
 	local wanted
 
-	mapfile -t wanted < <(packages_in "$@")
-	mapfile -t wanted < <(missing "$root/var/lib/dpkg" "${wanted[@]}")
+	mapfile -t wanted < <(missing "$root/var/lib/dpkg" "$@")
 	((${#wanted[@]})) || return 0
 	[[ ${wanted[*]} != *:arm64* ]] || as_root dpkg --root "$root" --add-architecture arm64
 	apt_get "updating the root's package lists" update
@@ -109,6 +123,7 @@ enter() {
 		mkdir -p "$dir"
 		mounts+=(--bind "$dir" "$dir")
 	done
+	[[ -z $shared ]] || mounts+=(--bind "$shared" /shared)
 	$runner bwrap "${mounts[@]}" --die-with-parent --setenv HAWSER_CACHE "$cache" \
 		--setenv PATH /usr/sbin:/usr/bin:/sbin:/bin --setenv LC_ALL C.UTF-8 --unsetenv TMPDIR "$@"
 }
@@ -123,7 +138,17 @@ unpack_foreign_root() {
 		"/mnt${1#"$cache"}/usr/lib"
 }
 
-# Guests read a block device in a fraction of the time that 9p takes.
+# pack DIR TREE [OPTION]...: guests read a block device in a fraction of the time that 9p takes.
+pack() {
+	# Every verbs program would load each provider that is named in libibverbs.d.
+	quietly "making the guests' image" administer mkfs.erofs "${@:3}" \
+		--exclude-regex='^(var/(cache|lib/apt)|usr/share/(doc|qemu))/' \
+		--exclude-regex='^etc/libibverbs.d/([^rs]|r[^x])' \
+		"/mnt${1#"$cache"}/image" "/mnt${2#"$cache"}"
+	cp "$2/bin/busybox" "$1"
+	as_root chmod 644 "$1/image"
+}
+
 make_image() {
 	local tree=$root
 
@@ -131,28 +156,34 @@ make_image() {
 		tree=$1/root
 		unpack_foreign_root "$tree"
 	fi
-	# Every verbs program would load each provider that is named in libibverbs.d.
-	quietly "making the guests' image" administer mkfs.erofs \
-		--exclude-regex='^(var/(cache|lib/apt)|usr/(include|libexec/gcc|share/(doc|qemu)))/' \
-		--exclude-regex='^etc/libibverbs.d/([^rs]|r[^x])' \
-		"/mnt${1#"$cache"}/image" "/mnt${tree#"$cache"}"
-	cp "$tree/bin/busybox" "$1"
+	pack "$1" "$tree" --exclude-regex='^usr/(include|libexec/gcc)/'
 	as_root rm -rf "$1/root"
-	as_root chmod 644 "$1/image"
 }
 
 make_copy() {
 	quietly "copying the root" as_root cp -a "$root" "$1"
-	root=$1/root add_packages "$copy"
+	root=$1/root add_lists "$copy"
 }
 
-lists=() writable=() update='' arch='' copy='' runner=exec
-while getopts c:i:p:ruw: option; do
+# The packages go into a copy of the root, which is removed even if one of them does not exist.
+make_lab_image() (
+	trap 'as_root rm -rf "$1/root"' EXIT
+	copy=lab make_copy "$1"
+	((${#additions[@]} == 0)) || root=$1/root add_packages "${additions[@]}"
+	pack "$1" "$1/root"
+)
+
+lists=() writable=() additions=() runner=exec
+update='' arch='' copy='' lab='' shared=''
+while getopts a:c:i:lp:rs:uw: option; do
 	case $option in
+	a) additions+=("$OPTARG") ;;
 	c) copy=$OPTARG ;;
 	i) arch=$OPTARG ;;
+	l) lab=1 ;;
 	p) lists+=("$OPTARG") ;;
 	r) runner=as_root ;;
+	s) shared=$OPTARG ;;
 	u) update=1 ;;
 	w) writable+=("$OPTARG") ;;
 	*) exit 2 ;;
@@ -166,17 +197,21 @@ prepare_host
 root=$(cached "root-$suite" make_root)/root
 {
 	flock 9
-	add_packages build guest "${lists[@]}"
+	add_lists build guest "${lists[@]}"
 	if [[ $update ]]; then
 		apt_get "updating the root's package lists" update
 		apt_get "updating the root" dist-upgrade
-		rm -f "$cache"/{host,image}-"$suite"-*/ready
+		rm -f "$cache"/{host,image,lab}-"$suite"-*/ready
 		exit
 	fi
 } 9>"${root%/root}.lock"
 if [[ $arch ]]; then
 	list=$(packages_in essential guest | cksum)
 	image=$(cached "image-$suite-$arch-${list%% *}" make_image)
+	echo "$image/image"
+elif [[ $lab ]]; then
+	list=$({ packages_in guest lab && printf '%s\n' "${additions[@]}"; } | sort -u | cksum)
+	image=$(cached "lab-$suite-${list%% *}" make_lab_image)
 	echo "$image/image"
 elif [[ $copy ]]; then
 	list=$(packages_in "$copy" | cksum)
