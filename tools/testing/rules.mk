@@ -20,11 +20,11 @@ subset := cm:test_consumers cm:test_programs cma:test_calls cma:test_nfs cma:tes
 	cma:test_services ipoib:test_pairs rds:test_rdma rds:test_tcp shca:test_verbs \
 	system:test_command system:test_conns system:test_loading
 
-on_lab := lab-image
+on_lab := lab-image test-apps
 on_stock := demo test bench shell-pair lint docs fuzz simulate image $(on_lab)
 on_debug := test-debug shell-debug soak
 .PHONY: $(on_stock) $(on_debug) $(addprefix run-,$(on_stock) shell soak) test-64k test-install \
-	shell test-shell test-subset update-root peer kselftest selftests \
+	shell test-shell container test-subset update-root peer kselftest selftests \
 	test-modules unit-tests
 
 cross := $(filter arm64,$(arch))
@@ -39,6 +39,7 @@ test-64k: cross = arm64
 root_image = $(addprefix -p ,$(cross)) -i $(arch)
 $(on_lab): root_image = $(if $(cross),$(error A guest with MPI needs a target for amd64)) \
 	-l $(addprefix -a ,$(packages))
+test-apps: packages = crun podman srptools
 place = $(abspath $(BUILD))/$(target_name)$(filter-out -stock,-$(kernel_kind))
 in_root = $(targets)/root.sh -w $(abspath $(BUILD)) $(addprefix -p ,$(lists) $(cross)) $(suite)
 
@@ -73,6 +74,14 @@ shell:
 test-shell:
 	tools/testing/lab/test_run_in_lab.sh $(abspath $(BUILD)) $(target_name)
 
+# For apps:test_container: the provider, built in the root of another suite, and that root's image.
+other_suite := $(firstword $(filter-out $(suite),bookworm trixie))
+test-apps: container
+container:
+	@$(targets)/root.sh -w $(abspath $(BUILD)) $(other_suite) make -s BUILD=$(place)/container \
+		DESTDIR=$(place)/container/tree install-provider
+	@image=$$($(targets)/root.sh -i amd64 $(other_suite)) && ln -sf $$image $(place)/container
+
 test-subset:
 	@$(MAKE) test TEST='$(subset)'
 
@@ -100,7 +109,12 @@ no_profile := unit: shca: ipoib:test_offloads \
 # A name such as rds:test_tcp cannot match a unit test.
 guest_names := $(addsuffix :%,$(notdir $(wildcard tools/testing/selftests/*)))
 run-test: run-image $(if $(filter-out $(guest_names),$(or $(TEST),all)),unit-tests)
-	$(rig) test --unit $(out)/unit --but '$(BUT) $(if $(PROFILE),$(no_profile))' $(TEST)
+	$(rig) test --unit $(out)/unit --but 'apps: $(BUT) $(if $(PROFILE),$(no_profile))' $(TEST)
+
+run-test-apps: run-image
+	mkfs.erofs --quiet --all-root $(BUILD)/container/provider $(BUILD)/container/tree
+	$(rig) $(addprefix --disk $(BUILD)/container/,image provider) test --unit $(out)/unit \
+		$(addprefix apps:,$(or $(TEST:apps:%=%),test_))
 
 # The lab's root has an image of its own, so that neither is made again for the other.
 image = $(BUILD)/$(if $(filter $(addprefix run-,$(on_lab)),$(MAKECMDGOALS)),lab-image,image)
@@ -218,4 +232,5 @@ selftests: test-modules $(helpers) programs $(out)/rdma-core
 kselftest: selftests
 	scripts=$$($(targets)/kernel.sh scripts) && \
 		cp -r $$scripts/run_kselftest.sh $$scripts/kselftest $(kselftest)
+	sed -i /^apps:/d $(kselftest)/kselftest-list.txt
 	@echo "selftests: $(kselftest)"

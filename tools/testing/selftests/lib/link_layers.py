@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Both hosts on the software adapter, with either link layer, and proof that data crossed it."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Protocol
 
 import adapters
 import hosts
@@ -13,6 +15,8 @@ from matchers import at_least
 from tap import equal
 
 ROCE, INFINIBAND = "RoCE", "InfiniBand"
+# At most, for each datagram: the BTH, the DETH, IPoIB's header, padding and both CRCs.
+IPOIB_OVERHEAD = 12 + 8 + 4 + 3 + 6
 
 
 def _ends(layer: str) -> tuple[Host, Host]:
@@ -54,19 +58,26 @@ def on(layer: str, cases: dict[str, Callable[[Host, Host], object]]) -> list[tap
         (f"{name} [{layer}]", partial(case, *_ends(layer))) for name, case in cases.items()])
 
 
-def _bytes(host: Host, device: str, way: str) -> tuple[int, int]:
-    """The bytes that the adapter has counted, and those that IPoIB has."""
-    ipoib = f"/sys/class/net/ib0/statistics/{way}_bytes"
-    return (adapters.counters(host, device)[f"{way}_bytes"],
-            int(host.run(f"if [ -e {ipoib} ]; then cat {ipoib}; else echo 0; fi")))
+class Runner(Protocol):
+    """A test host, or a lab's."""
+
+    def run(self, command: str) -> str: ...
+
+
+def _bytes(host: Runner, device: str) -> dict[str, int]:
+    """What the adapter has counted, less IPoIB's packets."""
+    words = host.run(f"rdma statistic show link {device}/1").split()
+    links = [link["stats64"] for link in json.loads(host.run("ip -j -s link show type ipoib"))
+             if link]
+    return {way: int(words[words.index(f"{way}_bytes") + 1])
+            - sum(link[way]["bytes"] + IPOIB_OVERHEAD * link[way]["packets"] for link in links)
+            for way in ("tx", "rx")}
 
 
 @contextmanager
-def carrying(host: Host, device: str, sent: int, received: int) -> Iterator[None]:
+def carrying(host: Runner, device: str, sent: int, received: int) -> Iterator[None]:
     """Check that the adapter carries this many bytes, beside what IP sends over it."""
-    before = {way: _bytes(host, device, way) for way in ("tx", "rx")}
+    before = _bytes(host, device)
     yield
-    for way, least in ("tx", sent), ("rx", received):
-        total, of_ip = (new - old for new, old in zip(_bytes(host, device, way), before[way]))
-        # The adapter also counts the headers around each of IPoIB's packets.
-        equal(total - 2 * of_ip, at_least(least), f"{device}'s {way}_bytes, less twice IPoIB's")
+    equal({way: count - before[way] for way, count in _bytes(host, device).items()},
+          {"tx": at_least(sent), "rx": at_least(received)}, f"the bytes of RDMA on {device}")

@@ -1,0 +1,1 @@
+../cm/lib_path.py
