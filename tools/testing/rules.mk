@@ -24,7 +24,7 @@ on_lab := lab-image test-apps
 on_stock := demo test bench shell-pair lint docs fuzz simulate image $(on_lab)
 on_debug := test-debug shell-debug soak
 .PHONY: $(on_stock) $(on_debug) $(addprefix run-,$(on_stock) shell soak) test-64k test-install \
-	shell test-shell container test-subset update-root peer kselftest selftests \
+	shell test-shell container test-subset test-tutorial update-root peer kselftest selftests \
 	test-modules unit-tests
 
 cross := $(filter arm64,$(arch))
@@ -61,6 +61,13 @@ test-install:
 		second=$$($(in_root) $(targets)/kernel.sh release $$last amd64) && \
 		$(targets)/root.sh -r -w $(abspath $(BUILD)) -p install trixie \
 			tools/testing/install/test_install.py $$host $(place)/install $$first $$second
+
+# The host starts with none of the packages that the other roots have.
+test-tutorial:
+	@host=$$($(targets)/root.sh -b bare $(suite)) && \
+		release=$$($(in_root) $(targets)/kernel.sh release $(series) amd64) && \
+		$(targets)/root.sh -r -w $(abspath $(BUILD)) -p install trixie \
+			tools/testing/install/test_tutorial.py $$host $(place)/tutorial $$release
 
 # "make -C" leaves the caller's directory in PWD, but the shell of a recipe resets that.
 shell: export caller := $(or $(value PWD),$(CURDIR))

@@ -47,6 +47,7 @@ CMDLINE = ("root=/dev/vda rw console=ttyS0 loglevel=5 net.ifnames=0 mitigations=
            "systemd.mask=timers.target")
 EARLY_MODULES = "virtio_pci virtio_blk virtio_console virtio_net ext4 rdma_cm".split()
 FIRMWARE = Path("/usr/share/OVMF")
+CLONE = "git -c safe.directory='*' clone -q file:///checkout"
 OWNER = "605dab50-e046-4300-abb6-3dd810dd8b23"  # shim's
 
 
@@ -59,8 +60,8 @@ class Booted(Machines):
     def command(self, number: int, log: Path, cables: list[int]) -> list[str]:
         return ["qemu-system-x86_64", "-machine", "q35,smm=on", "-cpu", "qemu64,cx16=off",
                 "-nodefaults", "-display", "none", "-no-reboot", "-m", "2G", "-accel", self.accel,
-                "-serial", f"file:{log}", *self.boot, *self.links(number, cables),
-                *self.job_console()]
+                "-smp", str(self.cpus), "-serial", f"file:{log}", *self.boot,
+                *self.links(number, cables), *self.job_console()]
 
 
 class Snapshot:
@@ -99,13 +100,13 @@ class Snapshot:
 
     @contextmanager
     def booted(self, name: str, systemd: bool = False, secure: bool = False,
-               key: Path | None = None) -> Iterator["Shell"]:
+               key: Path | None = None, cpus: int = 1) -> Iterator["Shell"]:
         cmdline = CMDLINE if systemd else f"{CMDLINE} init=/usr/local/sbin/plain-init"
         boot = ["-drive", f"if=virtio,format=raw,snapshot=on,file={self.disk}"]
         boot += self._through_firmware(name, cmdline, key) if secure else [
             "-kernel", f"{self._directory}/vmlinuz", "-initrd", f"{self._directory}/initrd",
             "-append", cmdline]
-        machines = Booted((Image(self._directory),), boot=boot)
+        machines = Booted((Image(self._directory),), cpus, boot=boot)
         with Guests(machines, self._directory.with_name(f"{name}-console")) as guests:
             guests.boot(timeout=400)
             yield Shell(guests)
@@ -142,9 +143,11 @@ class Host:
             f"path-exclude=*/lib/modules/*/kernel/{part}/*\n" for part in UNUSED_MODULES))
         self.write("/etc/initramfs-tools/conf.d/small", "MODULES=list\nCOMPRESSLEVEL=1\n")
         self.write("/etc/initramfs-tools/modules", "".join(f"{name}\n" for name in EARLY_MODULES))
-        self.run("""systemctl enable hawser-rig; systemd-machine-id-setup
-            find /etc/libibverbs.d -type f ! -name 'rxe.*' -delete
-            mkdir /signed; cd /signed; apt-get download shim-signed grub-efi-amd64-signed
+        self.run("systemctl enable hawser-rig; systemd-machine-id-setup")
+
+    def fetch_signed_loaders(self) -> None:
+        """For a boot with Secure Boot."""
+        self.run("""mkdir /signed; cd /signed; apt-get download shim-signed grub-efi-amd64-signed
             for deb in *.deb; do dpkg-deb -x $deb .; done""")
 
     def write(self, path: str, text: str, mode: int = 0o644) -> None:

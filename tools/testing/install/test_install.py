@@ -23,7 +23,7 @@ TOP = Path(__file__).resolve().parents[3]
 sys.dont_write_bytecode = True
 sys.path += [f"{TOP}/tools/testing/{part}" for part in ("qemu", "selftests/lib")]
 
-from host import UNUSED_MODULES, Host  # noqa: E402
+from host import CLONE, UNUSED_MODULES, Host  # noqa: E402
 from matchers import above, below, matching  # noqa: E402
 from nvme import TARGET  # noqa: E402
 from tap import equal  # noqa: E402
@@ -35,7 +35,6 @@ if FIRST == SECOND:
 LAST_RELEASE = "e0d47ea"
 MODULES = "ib_cm rdma_cm rdma_ucm ib_ipoib rds rds_rdma rds_tcp".split()
 ADDRESS = "192.0.2.1"
-CLONE = "git -c safe.directory='*' clone -q file:///checkout"
 PACKAGES = "/root/hawser-dkms_*.deb /root/hawser-tools_*.deb"
 
 BOOTS = ThreadPoolExecutor(1)
@@ -298,6 +297,8 @@ shutil.rmtree(SCRATCH, ignore_errors=True)
 SCRATCH.mkdir(parents=True)
 threading.Thread(target=remind, args=[time.monotonic()], daemon=True).start()
 HOST = Host(PRISTINE, SCRATCH, Path(os.environ["HAWSER_CACHE"], "ccache"), TOP)
+HOST.run("find /etc/libibverbs.d -type f ! -name 'rxe.*' -delete")
+HOST.fetch_signed_loaders()
 # The last release builds only on Debian 12, whose DKMS also passes over older kernels.
 UPGRADES = HOST.run("cat /etc/debian_version").startswith("12.")
 for step in (a_clone_builds_the_packages, *[the_last_release_is_installed] * UPGRADES,

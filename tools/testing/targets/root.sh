@@ -15,6 +15,8 @@
 #	The same for an image that also has compilers, the list "lab" and each PACKAGE.
 #   root.sh -c LIST SUITE
 #	Print the path of a copy of the root that has these packages too.
+#   root.sh -b LIST SUITE
+#	Print the path of another root, which has only apt and these packages.
 #
 # MIRROR is mmdebstrap's: a URL, or a file of apt's sources. The default is Debian's own.
 # shellcheck source=tools/testing/targets/cache.sh
@@ -62,6 +64,10 @@ make_root_of() {
 	bootstrap "$1/root" "$(packages_in "${@:2}" | paste -sd,)"
 	as_root touch "$1/root/etc/hosts"
 	printf '#!/bin/sh\nexit 101\n' | as_root install /dev/stdin "$1/root/usr/sbin/policy-rc.d"
+}
+
+make_bare_root() {
+	make_root_of "$1" "$bare"
 }
 
 # Newer kernels come from backports, which apt takes nothing else from unasked.
@@ -174,10 +180,11 @@ make_lab_image() (
 )
 
 lists=() writable=() additions=() runner=exec
-update='' arch='' copy='' lab='' shared=''
-while getopts a:c:i:lp:rs:uw: option; do
+update='' arch='' bare='' copy='' lab='' shared=''
+while getopts a:b:c:i:lp:rs:uw: option; do
 	case $option in
 	a) additions+=("$OPTARG") ;;
+	b) bare=$OPTARG ;;
 	c) copy=$OPTARG ;;
 	i) arch=$OPTARG ;;
 	l) lab=1 ;;
@@ -201,7 +208,7 @@ root=$(cached "root-$suite" make_root)/root
 	if [[ $update ]]; then
 		apt_get "updating the root's package lists" update
 		apt_get "updating the root" dist-upgrade
-		rm -f "$cache"/{host,image,lab}-"$suite"-*/ready
+		rm -f "$cache"/{bare,host,image,lab}-"$suite"-*/ready
 		exit
 	fi
 } 9>"${root%/root}.lock"
@@ -213,6 +220,10 @@ elif [[ $lab ]]; then
 	list=$({ packages_in guest lab && printf '%s\n' "${additions[@]}"; } | sort -u | cksum)
 	image=$(cached "lab-$suite-${list%% *}" make_lab_image)
 	echo "$image/image"
+elif [[ $bare ]]; then
+	list=$(packages_in "$bare" | cksum)
+	directory=$(cached "$bare-$suite-${list%% *}" make_bare_root)
+	echo "$directory/root"
 elif [[ $copy ]]; then
 	list=$(packages_in "$copy" | cksum)
 	directory=$(cached "$copy-$suite-${list%% *}" make_copy)
