@@ -87,6 +87,14 @@ mistakes_are_named() {
 		ends_with 125 "${run[@]}" --target x true && grep -q 'TARGET is one of' "$scratch/stderr"
 }
 
+an_unknown_package_is_named_and_leaves_no_root() {
+	local cache=${HAWSER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/hawser}
+
+	ends_with 125 "${run[@]}" -p no-such-package true &&
+		grep -q 'locate package no-such-package' "$scratch/stderr" &&
+		compgen -G "$cache/lab-*/image" && ! compgen -G "$cache/lab-*/root"
+}
+
 descendants() {
 	local child
 
@@ -115,4 +123,4 @@ a_killed_run_leaves_no_guest() {
 run_cases a_command_has_its_arguments_streams_directory_and_status \
 	the_options_shape_the_guest_and_programs_compile \
 	make_shell_gives_a_prompt_in_the_callers_directory a_lab_that_fails_says_why \
-	mistakes_are_named a_killed_run_leaves_no_guest
+	mistakes_are_named an_unknown_package_is_named_and_leaves_no_root a_killed_run_leaves_no_guest

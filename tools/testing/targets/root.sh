@@ -173,10 +173,11 @@ make_copy() {
 
 # The packages go into a copy of the root, which is removed even if one of them does not exist.
 make_lab_image() (
-	trap 'as_root rm -rf "$1/root"' EXIT
+	tree=$1/root
+	trap 'as_root rm -rf "$tree"' EXIT
 	copy=lab make_copy "$1"
-	((${#additions[@]} == 0)) || root=$1/root add_packages "${additions[@]}"
-	pack "$1" "$1/root"
+	((${#additions[@]} == 0)) || root=$tree add_packages "${additions[@]}"
+	pack "$1" "$tree"
 )
 
 lists=() writable=() additions=() runner=exec
