@@ -100,7 +100,7 @@ char *lab_adapter_name(int host);
 const char *lab_port(int host, const char *file);
 void lab_adapter_add(int host);
 void lab_adapter_fail(int host);
-void lab_adapter_delete(int host);
+void lab_adapters_delete(int first, int last);
 
 /* lab_network.c */
 void lab_lay_cables(void);

@@ -4,6 +4,7 @@
 #include <rdma/rdma_netlink.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/wait.h>
 
 #include "lab.h"
 #include "netlink.h"
@@ -18,6 +19,7 @@ struct adapter {
 	bool exists;
 	const char *name;
 	uint32_t index;
+	uint64_t listed;	/* A hash of the indices of all the adapters there */
 };
 
 char *lab_adapter_name(int host)
@@ -66,6 +68,8 @@ static int on_adapter(const struct nlmsghdr *message, void *arg)
 	struct adapter *adapter = arg;
 
 	netlink_attributes(message, 0, attrs, ARRAY_SIZE(attrs));
+	adapter->listed = adapter->listed * 65599 + 1 +
+			  mnl_attr_get_u32(attrs[RDMA_NLDEV_ATTR_DEV_INDEX]);
 	if (mnl_attr_get_u64(attrs[RDMA_NLDEV_ATTR_NODE_GUID]) == guid_of(adapter->host)) {
 		adapter->exists = true;
 		adapter->name = format("%s", mnl_attr_get_str(attrs[RDMA_NLDEV_ATTR_DEV_NAME]));
@@ -74,16 +78,23 @@ static int on_adapter(const struct nlmsghdr *message, void *arg)
 	return MNL_CB_OK;
 }
 
-/* Look for the adapter of @host from @place. Another may have its name, but not its GUID. */
+/*
+ * Look for the adapter of @host from @place. Another may have its name, but not its GUID. A dump
+ * skips an adapter if an earlier one goes meanwhile, so a miss counts only if the next dump agrees.
+ */
 static struct adapter find_adapter(int host, int place)
 {
-	struct adapter adapter = { host, place };
+	struct adapter adapter = { .listed = UINT64_MAX }, last;
 	uint32_t buffer[NLDEV_SIZE / sizeof(uint32_t)];
 
-	errno = nldev_send(place, nldev_start(buffer, RDMA_NLDEV_CMD_GET, NLM_F_DUMP), on_adapter,
-			   &adapter);
-	if (errno)
-		err(EXIT_FAILURE, "cannot list the adapters");
+	do {
+		last = adapter;
+		adapter = (struct adapter) { host, place };
+		errno = nldev_send(place, nldev_start(buffer, RDMA_NLDEV_CMD_GET, NLM_F_DUMP),
+				   on_adapter, &adapter);
+		if (errno)
+			err(EXIT_FAILURE, "cannot list the adapters");
+	} while (!adapter.exists && adapter.listed != last.listed);
 	return adapter;
 }
 
@@ -137,12 +148,16 @@ static void claim(int host)
 {
 	uint32_t buffer[NLDEV_SIZE / sizeof(uint32_t)];
 	struct nlmsghdr *request = nldev_start(buffer, RDMA_NLDEV_CMD_SET, NLM_F_ACK);
+	struct adapter adapter;
 	int net;
 
 	if (find_adapter(host, host).exists)
 		return;
+	adapter = find_adapter(host, LAB_MACHINE);
+	if (!adapter.exists)
+		errx(EXIT_FAILURE, "%s has lost its adapter", lab_host_name(host));
 	net = open(format("/proc/%d/ns/net", lab_keeper(host)), O_RDONLY);
-	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, find_adapter(host, LAB_MACHINE).index);
+	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, adapter.index);
 	mnl_attr_put_u32(request, RDMA_NLDEV_NET_NS_FD, net);
 	errno = nldev_send(LAB_MACHINE, request, NULL, NULL);
 	if (errno)
@@ -233,16 +248,41 @@ void lab_adapter_fail(int host)
 	write_attribute(host, "fault", "fatal");
 }
 
-/* Does nothing if the host has no adapter. */
-void lab_adapter_delete(int host)
+static _Noreturn void delete_link(const struct adapter *adapter)
 {
 	uint32_t buffer[NLDEV_SIZE / sizeof(uint32_t)];
 	struct nlmsghdr *request = nldev_start(buffer, RDMA_NLDEV_CMD_DELLINK, NLM_F_ACK);
-	struct adapter adapter = find_at_home(host);
 
-	if (!adapter.exists)
-		return;
-	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, adapter.index);
-	if (nldev_send(adapter.place, request, NULL, NULL) && find_at_home(host).exists)
-		errx(EXIT_FAILURE, "cannot delete the adapter %s", lab_adapter_name(host));
+	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, adapter->index);
+	if (nldev_send(adapter->place, request, NULL, NULL) && find_at_home(adapter->host).exists)
+		errx(EXIT_FAILURE, "cannot delete the adapter %s", adapter->name);
+	exit(EXIT_SUCCESS);
+}
+
+/*
+ * Delete the adapters of the hosts from @first to @last, where they have any. A deletion is mostly
+ * a wait for RCU, so each has a process of its own.
+ */
+void lab_adapters_delete(int first, int last)
+{
+	struct adapter adapters[LAB_MAX_HOSTS + 1];
+	pid_t children[LAB_MAX_HOSTS + 1];
+	bool has_failed = false;
+	int count = 0, status;
+
+	for (int host = first; host <= last && is_loaded("rdma_shca"); host++) {
+		adapters[count] = find_at_home(host);
+		count += adapters[count].exists;
+	}
+	for (int i = 0; i < count; i++) {
+		children[i] = fork();
+		if (children[i] < 0)
+			err(EXIT_FAILURE, "fork");
+		if (!children[i])
+			delete_link(&adapters[i]);
+	}
+	for (int i = 0; i < count; i++)
+		has_failed |= waitpid(children[i], &status, 0) < 0 || status;
+	if (has_failed)
+		exit(EXIT_FAILURE);
 }

@@ -237,7 +237,7 @@ static void reset_adapter(int host)
 {
 	lab_adapter_fail(host);
 	usleep(FATAL_US);
-	lab_adapter_delete(host);
+	lab_adapters_delete(host, host);
 	lab_adapter_add(host);
 }
 

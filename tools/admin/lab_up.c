@@ -51,39 +51,15 @@ static bool is_gone(int host)
 	return !lab_keeper(host);
 }
 
-/* A deletion is mostly a wait for RCU, so each has a process of its own. */
-static void delete_adapters(int first, int last)
-{
-	pid_t children[LAB_MAX_HOSTS + 1];
-	bool has_failed = false;
-	int status;
-
-	if (!is_loaded("rdma_shca"))
-		return;
-	for (int host = first; host <= last; host++) {
-		children[host] = fork();
-		if (children[host] < 0)
-			err(EXIT_FAILURE, "fork");
-		if (!children[host]) {
-			lab_adapter_delete(host);
-			exit(EXIT_SUCCESS);
-		}
-	}
-	for (int host = first; host <= last; host++)
-		has_failed |= waitpid(children[host], &status, 0) < 0 || status;
-	if (has_failed)
-		errx(EXIT_FAILURE, "the lab '%s' is only partly down", lab.name);
-}
-
 /* The cables and the mounts go with the namespaces. */
 static void take_down(void)
 {
 	unlink(lab_file("ready"));
 	/* The fabric goes last: IPoIB waits up to 12 s for the subnet manager as it leaves. */
 	lab_kill(1, lab.hosts, NULL);
-	delete_adapters(1, lab.hosts);
+	lab_adapters_delete(1, lab.hosts);
 	lab_kill(LAB_FABRIC, LAB_FABRIC, NULL);
-	delete_adapters(LAB_FABRIC, LAB_FABRIC);
+	lab_adapters_delete(LAB_FABRIC, LAB_FABRIC);
 	for (int host = LAB_FABRIC; host <= lab.hosts; host++) {
 		pid_t keeper = lab_keeper(host);
 
