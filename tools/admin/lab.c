@@ -3,12 +3,10 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "lab.h"
-
-/* Each host's keeper locks the byte of its number. A command that changes the lab locks this. */
-#define COMMAND_LOCK	(LAB_MAX_HOSTS + 1)
 
 struct lab lab;
 
@@ -74,24 +72,20 @@ void lab_write(const char *name, const char *text)
 		err(EXIT_FAILURE, "cannot write %s", lab_file(name));
 }
 
-static bool open_locks(void)
+/*
+ * Wait until no other command is changing the lab, and keep others out until this process and its
+ * children have exited or started a program. Returns false if there is no such lab.
+ */
+bool lab_lock(void)
 {
-	lab.locks = open(lab_file("locks"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (lab.locks < 0 && errno != ENOENT)
-		err(EXIT_FAILURE, "%s", lab_file("locks"));
-	return lab.locks >= 0;
-}
+	int fd = open(lab_file(""), O_RDONLY | O_CLOEXEC);
+	struct stat directory;
 
-/* Wait until no other command is changing the lab, and keep others out until we exit. */
-void lab_lock(void)
-{
-	struct flock lock = { .l_type = F_WRLCK, .l_start = COMMAND_LOCK, .l_len = 1 };
-	struct stat file;
-
-	if (fcntl(lab.locks, F_SETLKW, &lock) || fstat(lab.locks, &file))
+	if (fd < 0 && errno == ENOENT)
+		return false;
+	if (fd < 0 || flock(fd, LOCK_EX) || fstat(fd, &directory))
 		err(EXIT_FAILURE, "cannot lock the lab '%s'", lab.name);
-	if (!file.st_nlink)
-		errx(EXIT_FAILURE, "the lab '%s' has been taken down meanwhile", lab.name);
+	return directory.st_nlink;
 }
 
 /* Claim the name of @lab, lock it and store its settings. */
@@ -99,35 +93,42 @@ void lab_create(void)
 {
 	json_object *settings = check_alloc(json_object_new_object());
 
-	if (mkdir(LABS, 0755) && errno != EEXIST)
-		err(EXIT_FAILURE, LABS);
-	if (mkdir(lab_file(""), 0755) || !open_locks()) {
+	/* Whoever takes the last lab down removes LABS. */
+	while (mkdir(lab_file(""), 0755)) {
 		if (errno == EEXIST)
 			errx(EXIT_FAILURE, "there is a lab '%s': take it down, or name another with -l",
 			     lab.name);
-		err(EXIT_FAILURE, "%s", lab_file(""));
+		if (errno != ENOENT || (mkdir(LABS, 0755) && errno != EEXIST))
+			err(EXIT_FAILURE, "%s", lab_file(""));
 	}
-	lab_lock();
+	if (!lab_lock())
+		errx(EXIT_FAILURE, "the lab '%s' has been taken down meanwhile", lab.name);
 	put_number(settings, "hosts", lab.hosts);
 	put_number(settings, "roce", lab.roce);
 	put_text(settings, "profile", lab.profile);
 	put_number(settings, "id", lab.id);
 	lab_write("settings", json_text(settings));
+	lab.locks = open(lab_file("locks"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (lab.locks < 0)
+		err(EXIT_FAILURE, "%s", lab_file("locks"));
 }
 
-/* Fill in @lab by its name. Returns false if there is no such lab. */
+/* Fill in @lab by its name. Returns false if there is no such lab, or it has no settings yet. */
 bool lab_load(void)
 {
 	json_object *settings;
 
-	if (!open_locks())
+	lab.locks = open(lab_file("locks"), O_RDWR | O_CLOEXEC);
+	if (lab.locks < 0 && errno == ENOENT)
 		return false;
+	if (lab.locks < 0)
+		err(EXIT_FAILURE, "%s", lab_file("locks"));
 	settings = json_object_from_file(lab_file("settings"));
 	lab.hosts = number_of(settings, "hosts");
 	lab.roce = number_of(settings, "roce");
 	lab.profile = has_value(settings, "profile") ? text_of(settings, "profile") : NULL;
 	lab.id = number_of(settings, "id");
-	return true;
+	return settings;
 }
 
 void lab_set_ready(void)

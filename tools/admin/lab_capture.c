@@ -69,6 +69,8 @@ static int open_socket(int host)
 	    setsockopt(fd, SOL_PACKET, PACKET_AUXDATA, &on, sizeof(on)) ||
 	    bind(fd, (struct sockaddr *)&address, sizeof(address)))
 		err(EXIT_FAILURE, "cannot capture");
+	/* hawser lab down would kill a process of the fabric's. */
+	lab_enter_net(LAB_MACHINE);
 	return fd;
 }
 

@@ -32,6 +32,10 @@ static char **enter_named_host(int argc, char **argv)
 	set_mpi_defaults();
 	setenv("HAWSER_LAB", lab.name, true);
 	lab_enter(lab_parse_host(argv[optind]));
+	/* hawser lab down may have looked for the host's processes just before this joined them. */
+	if (!lab_is_ready())
+		errx(EXIT_FAILURE, "the lab '%s' is going down", lab.name);
+	lab_host_bind_names();
 	if (directory && chdir(directory))
 		err(EXIT_FAILURE, "%s has no working directory %s", argv[optind], directory);
 	argv += optind + 1;

@@ -13,6 +13,7 @@
 #define CM_BUNDLE_ATTR	0xff48
 #define MAX_DROPS	1000000
 #define MAX_DELAY_MS	60000
+#define HARMLESS_DELAY_MS	100
 
 /* How long an adapter stays in error during a reset, so that its users can see why it goes. */
 #define FATAL_US	200000
@@ -35,16 +36,14 @@ static const struct impairment {
 /*
  * struct faults - what one command asks for
  * @clear: undo all earlier faults first
- * @unplug: pull the cable
- * @plug: put it back
+ * @cable: the new state of the cable, "up" or "down"; or NULL
  * @reset: reset the adapter
  * @impairments: the new amounts, by name
  * @drops: how many of each type of message to drop
  */
 struct faults {
 	bool clear;
-	bool unplug;
-	bool plug;
+	const char *cable;
 	bool reset;
 	json_object *impairments;
 	unsigned int drops[ARRAY_SIZE(messages)];
@@ -56,10 +55,19 @@ static char *file_of(int host)
 	return format("%s.faults", lab_host_name(host));
 }
 
+static json_object *no_faults(void)
+{
+	return check_alloc(json_object_new_object());
+}
+
 static json_object *faults_of(int host)
 {
-	return json_object_from_file(lab_file(file_of(host))) ?:
-	       check_alloc(json_object_new_object());
+	return json_object_from_file(lab_file(file_of(host))) ?: no_faults();
+}
+
+static bool is_time(const struct impairment *kind)
+{
+	return strcmp(kind->unit, "%");
 }
 
 static double amount_of(json_object *faults, const struct impairment *kind)
@@ -86,34 +94,35 @@ char *lab_describe_faults(int host)
 	return text + !!*text;
 }
 
+/* Returns what one @unit is in the unit of @kind, or 0 if it is none of that kind's. */
+static double scale_of(const struct impairment *kind, const char *unit)
+{
+	if (!strcasecmp(unit, kind->unit))
+		return 1;
+	if (!is_time(kind))
+		return 0;
+	return !strcasecmp(unit, "us") ? 1e-3 : !strcasecmp(unit, "s") ? 1e3 : 0;
+}
+
 /* Parses a number and its unit, which may be the next word. Returns percent or milliseconds. */
 static double parse_amount(const struct impairment *kind, char ***words)
 {
-	static const struct {
-		const char *name, *of;
-		double scale;
-	} units[] = { { "%", "%", 1 }, { "us", "ms", 1e-3 }, { "ms", "ms", 1 }, { "s", "ms", 1e3 } };
 	const char *text = *(*words)++ ?: "";
-	bool is_time = strcmp(kind->unit, "%");
-	char *unit;
-	double amount = strtod(text, &unit);
+	char *end;
+	double number = strtod(text, &end), scale;
 
-	for (size_t i = 0; unit != text && i < ARRAY_SIZE(units); i++) {
-		bool is_next = !*unit && **words && !strcasecmp(**words, units[i].name);
-
-		if (strcmp(units[i].of, kind->unit) ||
-		    !(is_next || !strcasecmp(unit + strspn(unit, " "), units[i].name) ||
-		      (!*unit && (!is_time || (!amount && !**words)))))
-			continue;
-		*words += is_next;
-		amount *= units[i].scale;
-		if (amount >= 0 && amount <= (is_time ? MAX_DELAY_MS : 100))
-			return amount;
-		break;
-	}
-	errx(EXIT_USAGE, "%s takes %s, and not '%s'", kind->name,
-	     is_time ? "a time of up to 60s, such as 5ms or 200us" : "a percentage, such as 0.5%",
-	     text);
+	if (end != text && !*end && **words && scale_of(kind, **words))
+		scale = scale_of(kind, *(*words)++);
+	else if (*end)
+		scale = scale_of(kind, end + strspn(end, " "));
+	else
+		scale = !is_time(kind) || !number;
+	if (end == text || !scale ||
+	    !(number >= 0 && number * scale <= (is_time(kind) ? MAX_DELAY_MS : 100)))
+		errx(EXIT_USAGE, "%s takes %s, and not '%s'", kind->name,
+		     is_time(kind) ? "a time of up to 60s, such as 5ms or 200us" :
+				     "a percentage, such as 0.5%", text);
+	return number * scale;
 }
 
 static void parse_drop(struct faults *faults, char ***words)
@@ -144,7 +153,7 @@ static const struct impairment *impairment_named(const char *word)
 
 static struct faults parse_faults(char **words)
 {
-	struct faults faults = { .impairments = check_alloc(json_object_new_object()) };
+	struct faults faults = { .impairments = no_faults() };
 
 	while (*words) {
 		const char *word = *words++;
@@ -156,13 +165,13 @@ static struct faults parse_faults(char **words)
 		else if (!strcasecmp(word, "drop"))
 			parse_drop(&faults, &words);
 		else if (!strcasecmp(word, "unplug"))
-			faults.unplug = true;
+			faults.cable = "down";
 		else if (!strcasecmp(word, "plug"))
-			faults.plug = true;
+			faults.cable = "up";
 		else if (!strcasecmp(word, "reset"))
 			faults.reset = true;
 		else if (!strcasecmp(word, "clear"))
-			faults.clear = true;
+			faults = (struct faults) { true, "up", .impairments = no_faults() };
 		else
 			errx(EXIT_USAGE, "'%s' is not a host's fault; --help lists them", word);
 	}
@@ -170,7 +179,7 @@ static struct faults parse_faults(char **words)
 }
 
 /* netem delays what leaves an interface, so it is on both ends of the cable. */
-static void set_netem(int place, const char *netdev, json_object *amounts)
+static void set_netem_at(int place, const char *netdev, json_object *amounts)
 {
 	FILE *script = lab_script();
 	bool is_impaired = false;
@@ -187,6 +196,12 @@ static void set_netem(int place, const char *netdev, json_object *amounts)
 		fprintf(script, "\nqdisc delete dev %s root", netdev);
 	fputc('\n', script);
 	lab_run(place, script, WORDS("tc", "-batch", "-"));
+}
+
+static void set_netem(int host, json_object *amounts)
+{
+	set_netem_at(host, lab_cable_end(host), amounts);
+	set_netem_at(LAB_FABRIC, lab_host_name(host), amounts);
 }
 
 /* Add a rule for the CM's MADs whose BTH is @offset bytes into the header @base. */
@@ -241,35 +256,55 @@ static void reset_adapter(int host)
 	lab_adapter_add(host);
 }
 
-static void apply(int host, const struct faults *wanted)
+static void clear(int host)
 {
 	json_object *old = faults_of(host);
-	json_object *new = wanted->clear ? check_alloc(json_object_new_object()) : faults_of(host);
-	bool netem_changes = false;
 
-	json_object_object_foreach(wanted->impairments, name, amount)
-		json_object_object_add(new, name, json_object_get(amount));
-	for (size_t i = 0; i < ARRAY_SIZE(impairments); i++)
-		netem_changes |= amount_of(old, &impairments[i]) != amount_of(new, &impairments[i]);
-	if (netem_changes) {
-		set_netem(host, lab_cable_end(host), new);
-		set_netem(LAB_FABRIC, lab_host_name(host), new);
-	}
-	if (wanted->clear && has_value(old, "drops"))
+	if (json_object_object_length(old) > has_value(old, "drops"))
+		set_netem(host, no_faults());
+	if (has_value(old, "drops"))
 		lab_run(host, NULL, WORDS("nft", "add table netdev hawser_lab;",
 					  "delete table netdev hawser_lab"));
+	unlink(lab_file(file_of(host)));
+}
+
+/* An impairment is recorded before it is applied, so that clear() finds one that was cut short. */
+static void apply(int host, const struct faults *wanted)
+{
+	json_object *all;
+
+	if (wanted->clear)
+		clear(host);
+	all = faults_of(host);
+	json_object_object_foreach(wanted->impairments, name, amount)
+		json_object_object_add(all, name, json_object_get(amount));
+	if (json_object_object_length(wanted->impairments)) {
+		lab_write(file_of(host), json_text(all));
+		set_netem(host, all);
+	}
 	for (size_t type = 0; type < ARRAY_SIZE(messages); type++) {
 		if (!wanted->drops[type])
 			continue;
 		drop_next(host, type, wanted->drops[type]);
-		put_number(new, "drops", true);
+		put_number(all, "drops", true);
+		lab_write(file_of(host), json_text(all));
 	}
-	lab_write(file_of(host), json_text(new));
 	if (wanted->reset)
 		reset_adapter(host);
-	if (wanted->unplug || wanted->plug || wanted->clear)
-		lab_run(LAB_FABRIC, NULL, WORDS("ip", "link", "set", lab_host_name(host),
-						wanted->unplug ? "down" : "up"));
+	if (wanted->cable)
+		lab_run(LAB_FABRIC, NULL,
+			WORDS("ip", "link", "set", lab_host_name(host), wanted->cable));
+}
+
+/* Whether the host's cable is good enough for a subnet manager's sweep. */
+static bool is_sure_to_come_up(int host)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(impairments); i++) {
+		if (amount_of(faults_of(host), &impairments[i]) >
+		    (is_time(&impairments[i]) ? HARMLESS_DELAY_MS : 0))
+			return false;
+	}
+	return lab_is_plugged(host);
 }
 
 static void fault_hosts(int first, int last, const struct faults *faults)
@@ -284,7 +319,7 @@ static void fault_hosts(int first, int last, const struct faults *faults)
 			lab_pin_neighbours(host, host >= first && host <= last ? 0 : first);
 	}
 	for (int host = first; host <= last && is_managed; host++) {
-		if ((faults->plug || faults->clear || faults->reset) && !*lab_describe_faults(host))
+		if ((faults->cable || faults->reset) && is_sure_to_come_up(host))
 			lab_await(lab_can_talk, host, "come back");
 	}
 }
@@ -313,8 +348,8 @@ static int fault(int argc, char **argv)
 	if (argc - optind < 2)
 		bad_usage();
 	target = argv[optind];
-	lab_open();
 	lab_lock();
+	lab_open();
 	if (!strcasecmp(target, "sm")) {
 		fault_sm(argv + optind + 1);
 		return EXIT_SUCCESS;

@@ -24,7 +24,8 @@
 /* Where a host has the machine's DEVICES. */
 #define ALL_DEVICES	".machine"
 
-enum { LOCKS_FD = 3, READY_FD };
+/* A link whose text names the lab and the host, which marks every process that has our mounts. */
+#define MARK		DEVICES "/.host"
 
 static void mount_or_exit(const char *source, const char *target, const char *type,
 			  unsigned long flags)
@@ -74,30 +75,45 @@ static void hide_adapters(void)
 	mount_or_exit(old, DEVICES "/" ALL_DEVICES, NULL, MS_BIND);
 }
 
-static _Noreturn void keep(int host, int ready)
+static void bind_file(const char *name, const char *target)
+{
+	struct stat ours, present;
+
+	if (!stat(lab_file(name), &ours) && !stat(target, &present) &&
+	    (ours.st_dev != present.st_dev || ours.st_ino != present.st_ino))
+		mount_or_exit(lab_file(name), target, NULL, MS_BIND);
+}
+
+/* Within a host: mount the lab's names. A mount goes if the machine replaces the file under it. */
+void lab_host_bind_names(void)
+{
+	bind_file("hosts", "/etc/hosts");
+	bind_file("nsswitch.conf", "/etc/nsswitch.conf");
+}
+
+static _Noreturn void keep(int host)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_start = host, .l_len = 1 };
 	const char *name = lab_host_name(host);
-	int null = open("/dev/null", O_RDWR);
 
 	if (unshare(NAMESPACES) || sethostname(name, strlen(name)) || chdir("/"))
 		err(EXIT_FAILURE, "cannot make the namespaces of %s", name);
 	mount_or_exit(NULL, "/", NULL, MS_REC | MS_SLAVE);
 	mount_own_sysfs();
 	hide_adapters();
-	mount_or_exit(lab_file("hosts"), "/etc/hosts", NULL, MS_BIND);
-
-	/* Closing any descriptor of the file would release the lock, so the others go first. */
-	ready = fcntl(ready, F_DUPFD, READY_FD + 1);
-	if (dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
-	    dup2(lab.locks, LOCKS_FD) < 0 || dup2(ready, READY_FD) < 0 ||
-	    close_range(READY_FD + 1, ~0U, 0) || fcntl(LOCKS_FD, F_SETLK, &lock))
+	lab_host_bind_names();
+	/* The machine's cache of names would answer for the hosts. */
+	if (!access("/run/nscd", F_OK))
+		cover("/run/nscd", "tmpfs");
+	if (symlink(format("%u:%d", lab.id, host), MARK) || fcntl(lab.locks, F_SETLK, &lock))
 		err(EXIT_FAILURE, "cannot keep %s", name);
 	/* Until it has the lock, only its process group leads to this process. */
 	setsid();
 	prctl(PR_SET_NAME, format("%s:%s", lab.name, name));
-	dup2(STDIN_FILENO, STDERR_FILENO);
-	close(READY_FD);
+	/* This tells the parent that the host is ready. */
+	if (lab.locks)
+		close_range(0, lab.locks - 1, 0);
+	close_range(lab.locks + 1, ~0U, 0);
 	for (;;)
 		pause();
 }
@@ -112,7 +128,7 @@ void lab_host_create(int host)
 		err(EXIT_FAILURE, "pipe");
 	child = fork();
 	if (!child)
-		keep(host, ready[1]);
+		keep(host);
 	close(ready[1]);
 	if (child < 0 || read(ready[0], &byte, 1) < 0)
 		err(EXIT_FAILURE, "cannot start %s", lab_host_name(host));
@@ -156,15 +172,26 @@ const char *lab_read(int host, const char *path)
 	return read_line("/proc/%d/root%s", lab_keeper(host), path) ?: "";
 }
 
-/* Write to a host's file in sysfs or procfs, unless the kernel was built without it. */
-void lab_set(int host, const char *path, const char *value)
+/* Write to a host's file in sysfs or procfs. Returns an errno. */
+int lab_try_set(int host, const char *path, const char *value)
 {
-	int fd;
+	int fd, error;
 
 	/* The sysctls are those of the network namespace that opens them. */
 	lab_enter_net(host);
 	fd = open(lab_path(host, path), O_WRONLY);
-	if (fd < 0 ? errno != ENOENT : dprintf(fd, "%s", value) < 0 || close(fd))
+	if (fd < 0)
+		return errno;
+	error = dprintf(fd, "%s", value) < 0 ? errno : 0;
+	close(fd);
+	return error;
+}
+
+/* The same must succeed, unless the kernel was built without the file. */
+void lab_set(int host, const char *path, const char *value)
+{
+	errno = lab_try_set(host, path, value);
+	if (errno && errno != ENOENT)
 		err(EXIT_FAILURE, "cannot write '%s' to %s on %s", value, path,
 		    lab_host_name(host));
 }
@@ -197,6 +224,19 @@ void lab_host_show_adapter(int host, const char *directory)
 bool lab_is_inside(void)
 {
 	return !access(DEVICES "/" ALL_DEVICES, F_OK);
+}
+
+/* Returns the host of this lab whose mounts the process has, or LAB_MACHINE. */
+int lab_host_by_mounts(pid_t pid)
+{
+	char path[64], text[32] = "";
+	unsigned int id;
+	int host;
+
+	snprintf(path, sizeof(path), "/proc/%d/root" MARK, pid);
+	if (readlink(path, text, sizeof(text) - 1) < 0 || sscanf(text, "%u:%d", &id, &host) != 2)
+		return LAB_MACHINE;
+	return id == lab.id ? host : LAB_MACHINE;
 }
 
 static void enter(int host, int namespaces)

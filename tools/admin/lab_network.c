@@ -32,10 +32,14 @@ static void quieten_ipv6(int host)
 /* A veth receives on the CPU that sent, so it would reorder the packets of a sender that moves. */
 static void keep_order(int host)
 {
-	int cpu = host % MIN(sysconf(_SC_NPROCESSORS_ONLN), 32);
+	const char *path = format("/sys/class/net/h%d/queues/rx-0/rps_cpus", host);
+	int cpus = MIN(sysconf(_SC_NPROCESSORS_ONLN), 32);
 
-	lab_set(LAB_FABRIC, format("/sys/class/net/h%d/queues/rx-0/rps_cpus", host),
-		format("%x", 1U << cpu));
+	/* The kernel refuses a CPU that is isolated. */
+	for (int i = 0; i < cpus; i++) {
+		if (lab_try_set(LAB_FABRIC, path, format("%x", 1U << (host + i) % cpus)) != EINVAL)
+			return;
+	}
 }
 
 /* Make the bridge, and a cable from it to each host. */

@@ -124,28 +124,29 @@ void lab_await(bool (*is_done)(int host), int host, const char *what)
 	}
 }
 
-static ino_t namespace_of(pid_t pid, const char *kind)
+static ino_t network_of(pid_t pid)
 {
 	struct stat link;
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, kind);
+	snprintf(path, sizeof(path), "/proc/%d/ns/net", pid);
 	return stat(path, &link) ? 0 : link.st_ino;
 }
 
-/* What marks the processes of a host. A container on it may have left one of the two. */
 struct membership {
+	int host;
 	pid_t keeper;
-	ino_t net;
-	ino_t uts;
+	ino_t network;
 };
 
+/* A container on a host may have left its network or its mounts. The mounts outlive its keeper. */
 static bool is_member(pid_t pid, const struct membership *hosts, int count)
 {
-	ino_t net = namespace_of(pid, "net"), uts = namespace_of(pid, "uts");
+	int host = lab_host_by_mounts(pid);
+	ino_t network = network_of(pid);
 
 	for (int i = 0; i < count; i++) {
-		if ((net && net == hosts[i].net) || (uts && uts == hosts[i].uts))
+		if (host == hosts[i].host || (network && network == hosts[i].network))
 			return pid != hosts[i].keeper;
 	}
 	return false;
@@ -164,8 +165,7 @@ int lab_signal(int first, int last, const char *program, int number)
 	for (int host = first; host <= last; host++) {
 		pid_t keeper = lab_keeper(host);
 
-		hosts[count++] = (struct membership) { keeper, namespace_of(keeper, "net"),
-						       namespace_of(keeper, "uts") };
+		hosts[count++] = (struct membership) { host, keeper, network_of(keeper) };
 	}
 	find_paths("/proc/[1-9]*", &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {

@@ -6,19 +6,31 @@
  * whatever there is, as hawser lab down would.
  */
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "lab.h"
 
-static void write_hosts_file(void)
+/* The hosts' /etc/hosts, and an nsswitch.conf that asks none of the machine's daemons first. */
+static void write_names(void)
 {
-	char *text = "127.0.0.1\tlocalhost\n::1\tlocalhost\n";
+	char *text = "127.0.0.1\tlocalhost\n::1\tlocalhost\n", line[1024];
+	FILE *machines = fopen("/etc/nsswitch.conf", "r");
 
 	lab_for_each_host(host)
 		text = format("%s" LAB_NETWORK "%d\th%d\n", text, host, host);
 	lab_write("hosts", text);
+	if (!machines)
+		return;
+	text = "hosts: files\n";
+	while (fgets(line, sizeof(line), machines)) {
+		if (strncmp(line + strspn(line, " \t"), "hosts", strlen("hosts")))
+			text = format("%s%s", text, line);
+	}
+	fclose(machines);
+	lab_write("nsswitch.conf", text);
 }
 
 static void build(void)
@@ -27,7 +39,7 @@ static void build(void)
 	lab_run(LAB_MACHINE, NULL, WORDS("modprobe", "-a", "rdma_shca", "ib_uverbs", "rdma_ucm"));
 	if (!lab.roce)
 		lab_run(LAB_MACHINE, NULL, WORDS("modprobe", "-a", "ib_umad", "ib_ipoib"));
-	write_hosts_file();
+	write_names();
 	for (int host = LAB_FABRIC; host <= lab.hosts; host++)
 		lab_host_create(host);
 	lab_lay_cables();
@@ -91,7 +103,7 @@ static sigset_t block_signals(void)
 /* Returns the exit status that a shell would give for the builder, or for the signal. */
 static int supervise(const sigset_t *signals)
 {
-	pid_t builder = fork();
+	pid_t parent = getpid(), builder = fork();
 	int number, status;
 
 	if (builder < 0) {
@@ -103,6 +115,8 @@ static int supervise(const sigset_t *signals)
 		/* Its process group is in the background, and must still be able to complain. */
 		signal(SIGTTOU, SIG_IGN);
 		signal(SIGTERM, SIG_DFL);
+		if (prctl(PR_SET_PDEATHSIG, SIGTERM) || getppid() != parent)
+			exit(EXIT_FAILURE);
 		sigprocmask(SIG_UNBLOCK, signals, NULL);
 		build();
 		exit(EXIT_SUCCESS);
@@ -155,13 +169,15 @@ static int down(int argc, char **argv)
 	lab_next_option(argc, argv, "hl:");
 	if (optind != argc)
 		bad_usage();
-	if (!lab_load()) {
+	if (!lab_lock()) {
 		printf("There is no lab '%s'.\n", lab.name);
 		return EXIT_SUCCESS;
 	}
-	lab_lock();
 	block_signals();
-	take_down();
+	if (lab_load())
+		take_down();
+	else
+		lab_remove();
 	return EXIT_SUCCESS;
 }
 

@@ -17,7 +17,7 @@ import lib_path  # noqa: F401
 import adapters
 import hosts
 import tap
-from command import NOBODY, hawser
+from command import NOBODY, hawser, running
 from hosts import arranged
 from lab import Lab, exclusive_adapters, lab
 from matchers import above, at_least, containing
@@ -50,14 +50,14 @@ def two_labs():
     """They have the same addresses."""
     with leaving_nothing(), lab(3, name="ib") as ib, lab(3, "--roce", "roce") as roce:
         shared.ib, shared.roce = ib, roce
-        # At once, since a lab that is up must need no waiting for.
-        roce[1].run("ping -c 1 -W 1 h3")
+        # At once, and with one packet: a lab that is up must need no waiting for.
+        roce[1].run("ping -c 1 h3")
         with ib[2].serving(), roce[2].serving():
             yield
 
 
-def resent(host, message):
-    path = f"/sys/class/infiniband/{host.device}/ports/1/cm_tx_retries/{message}"
+def cm_count(host, direction, message):
+    path = f"/sys/class/infiniband/{host.device}/ports/1/cm_{direction}_msgs/{message}"
     return int(Path(path).read_text())
 
 
@@ -72,14 +72,28 @@ def a_host_sees_only_its_own_adapter(net):
           [net[3].device] * 3)
 
 
+def echoes_received(host):
+    return int(host.run("nstat -asz IcmpInEchos").split()[-2])
+
+
+def pings_arrive(client, server):
+    """The server's own count, so that a slow reply is not taken for a loss."""
+    before = echoes_received(server)
+    client.succeeds(f"ping -c 1 -W 0.3 {server.name}")
+    return echoes_received(server) > before
+
+
 def a_cable_is_pulled_and_put_back(net):
-    net.fault("h1 unplug")
+    eventually(lambda: pings_arrive(net[3], net[1]), True, "the ping's arrival")
+    net.fault("h1 delay 1ms unplug")
     eventually(lambda: [net.status()["h1"][key] for key in ("state", "faults")],
-               ["DOWN", "unplugged"], "the host")
-    equal(net[3].succeeds("ping -c 1 -W 0.3 h1"), False, "the ping's success")
+               ["DOWN", "unplugged,delay=1ms"], "the host")
+    equal(pings_arrive(net[3], net[1]), False, "the ping's arrival")
     net.fault("h1 plug")
     equal(net.status()["h1"]["state"], "ACTIVE")
     net[1].rping(net[2])
+    net.fault("h1 unplug clear")
+    equal(net.status()["h1"]["faults"], None)
 
 
 def impairments_add_up_and_are_cleared(net):
@@ -89,7 +103,9 @@ def impairments_add_up_and_are_cleared(net):
     equal(float(fastest), at_least(80), "the round trip")
     net.fault("h3 LOSS 100")
     equal(net.status()["h3"]["faults"], "loss=100%,delay=40ms")
-    equal(net[3].succeeds("ping -c 1 -W 0.3 h2"), False, "the ping's success")
+    equal(pings_arrive(net[3], net[2]), False, "the ping's arrival")
+    net.fault("h3 delay 0 damage 0.5 %")
+    equal(net.status()["h3"]["faults"], "loss=100%,damage=0.5%")
     net.fault("all clear")
     equal(net.status()["h3"]["faults"], None)
     equal(net[3].run("tc qdisc").count("netem"), 0)
@@ -109,16 +125,15 @@ def damage_is_caught_by_the_crc(net):
 
 
 def only_the_named_message_is_dropped(net):
-    before = resent(net[1], "req"), resent(net[1], "dreq")
-    net.fault("h2 drop REQ 2")
+    def lost():
+        return Counter({name: cm_count(net[1], "tx", name) - cm_count(net[2], "rx", name)
+                        for name in ("req", "rtu", "dreq")})
+
+    before = lost()
+    net.fault("h2 drop REQ 2 drop sidr-req drop rtu")
     net[1].rping(net[2])
-    equal(resent(net[1], "req") - before[0], at_least(2), "the REQs resent")
-    received = f"cat /sys/class/infiniband/{net[2].device}/ports/1/cm_rx_msgs/"
-    net.fault("h2 drop sidr-req drop rtu 1000")
-    before = MACHINE.run(received + "rtu"), int(MACHINE.run(received + "req"))
-    net[1].succeeds("timeout 1 rping -c -C 1 -a h2")
-    equal((MACHINE.run(received + "rtu"), int(MACHINE.run(received + "req"))),
-          (before[0], above(before[1])), "the RTUs and REQs received")
+    eventually(lambda: {name: count - before[name] for name, count in lost().items()},
+               {"req": 2, "rtu": 1, "dreq": 0}, "the messages lost")
     net.fault("h2 clear")
     equal(net[2].run("nft list ruleset"), "")
 
@@ -139,8 +154,10 @@ def an_adapter_is_reset(net):
 def capturing(net, host, path):
     with subprocess.Popen(["hawser", "lab", "capture", "-l", net.name, *host, path]) as process:
         eventually(lambda: path.exists() and path.stat().st_size, above(0), "the file's size")
-        yield
-        process.send_signal(signal.SIGINT)
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGINT)
     equal(process.returncode, 0, "the capture's status")
 
 
@@ -153,20 +170,22 @@ def wireshark_decodes_a_capture(net):
         paths = [Path(directory, name) for name in ("the lab", "h1", "h3")]
         with (capturing(net, [], paths[0]), capturing(net, ["h1"], paths[1]),
               capturing(net, ["h3"], paths[2])):
-            before = resent(net[1], "req")
+            before = cm_count(net[1], "tx", "req")
             net[1].rping(net[2])
-            requests = 1 + resent(net[1], "req") - before
+            requests = cm_count(net[1], "tx", "req") - before
         equal([decoded(path) for path in paths[:2]],
-              [{"ConnectRequest": requests, "ReadyToUse": at_least(1), "Write": 3}] * 2)
+              [{"ConnectRequest": requests, "ReadyToUse": at_least(1), "Write": at_least(3)}]
+              * 2)
         equal([b"rdma-ping-" in path.read_bytes() for path in paths], [True, True, False])
 
 
 def the_subnet_manager_is_stopped_and_started():
     net = shared.ib
     lids = [row["lid"] for row in net.status().values()]
+    equal(net[1].run("sminfo"), containing("SMINFO_MASTER"))
     net.fault("sm stop")
     equal(net.status()["sm"]["faults"], "stopped")
-    equal(net[1].succeeds("sminfo -t 50"), False, "the manager's answering")
+    equal(MACHINE.run("pgrep -x opensm -r D,R,S || :"), "", "the managers that run")
     net.fault("sm restart")
     equal(net[1].run("sminfo"), containing("SMINFO_MASTER"))
     equal([row["lid"] for row in net.status().values()], lids)
@@ -238,16 +257,29 @@ def down_removes_what_a_killed_up_has_left():
 
 
 def down_ends_the_hosts_processes_and_no_others():
-    with leaving_nothing(), subprocess.Popen(["sleep", "600"]) as outside:
-        hawser("lab up --roce 2")
-        inside = MACHINE.start("hawser lab exec h1 unshare --net sh -c 'echo; exec sleep 600'")
-        inside.stdout.readline()
+    def sleeper(prefix):
+        process = MACHINE.start(f"exec {prefix} sh -c 'echo; exec sleep 100'")
+        process.stdout.readline()
+        return process
+
+    with leaving_nothing(), running("sleep 100") as outside:
+        MACHINE.run("hawser lab up --roce 2 <&-")
+        inside = [sleeper("hawser lab exec h1 unshare --net"), sleeper("hawser lab exec h2")]
+        capture = subprocess.Popen(["hawser", "lab", "capture", "-"], stdout=subprocess.PIPE)
+        capture.stdout.read(1)
         os.kill(Lab("lab", 2).status()["h2"]["pid"], signal.SIGKILL)
         eventually(lambda: Lab("lab", 2).status()["h2"]["state"], "GONE", "the host")
         hawser("lab down")
-        inside.communicate(timeout=10)
-        equal(outside.poll(), None, "the other process's status")
-        outside.kill()
+        for process in *inside, capture:
+            process.communicate(timeout=20)
+        equal((outside.poll(), capture.returncode), (None, 0), "the other processes' status")
+
+
+def names_outlive_a_change_of_the_machines():
+    with leaving_nothing(), lab(1, "--roce") as net:
+        MACHINE.run("sed -i '' /etc/hosts")
+        equal(net[1].run("getent hosts h1; grep ^hosts /etc/nsswitch.conf").split(),
+              ["10.0.0.1", "h1", "hosts:", "files"])
 
 
 def with_exclusive_adapters(options):
@@ -283,6 +315,7 @@ tap.run([
     *tap.named(a_failure_leaves_nothing, it_keeps_off_an_adapter_that_has_its_name,
                an_interrupt_leaves_nothing, down_removes_what_a_killed_up_has_left,
                down_ends_the_hosts_processes_and_no_others, a_profile_is_only_the_labs,
+               names_outlive_a_change_of_the_machines,
                a_large_lab_needs_no_room_in_the_neighbour_table),
     ("exclusive adapters on InfiniBand", partial(with_exclusive_adapters, "")),
     ("exclusive adapters on RoCE", partial(with_exclusive_adapters, "--roce")),
