@@ -24,6 +24,13 @@ check() {
 	fi
 }
 
+# checkpatch IGNORED FILE...: each CPU takes a share of the files.
+# shellcheck disable=SC2317 # It is called through check.
+checkpatch() {
+	printf '%s\n' "${@:2}" |
+		xargs -P "$(nproc)" -n 32 perl "$scripts/checkpatch.pl" ${1:+--ignore "$1"} --file
+}
+
 # A tree of its own, so that every file is compiled afresh and the build stays as it is.
 # shellcheck disable=SC2317 # It is called through check.
 kbuild() {
@@ -45,12 +52,12 @@ mapfile -t shell_files < <(files -exec grep -qE '^#!/bin/(ba|busybox )?sh|^# she
 mapfile -t python_files < <(files -name '*.py')
 mapfile -t python_source < <(files -name '*.py' ! -name 'test_*')
 
-check checkpatch perl "$scripts/checkpatch.pl" --file "${c_files[@]}"
-check "checkpatch, with the layout that tracepoints have" perl "$scripts/checkpatch.pl" \
-	--ignore OPEN_ENDED_LINE,PARENTHESIS_ALIGNMENT --file "${trace_files[@]}"
-check "checkpatch, less the advice that needs the kernel's library" perl "$scripts/checkpatch.pl" \
-	--ignore BIT_MACRO,CAMELCASE,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH \
-	--ignore STRCPY,USE_NEGATIVE_ERRNO --file "${user_files[@]}"
+check checkpatch checkpatch '' "${c_files[@]}"
+check "checkpatch, with the layout that tracepoints have" checkpatch \
+	OPEN_ENDED_LINE,PARENTHESIS_ALIGNMENT "${trace_files[@]}"
+check "checkpatch, less the advice that needs the kernel's library" checkpatch \
+	BIT_MACRO,CAMELCASE,PREFER_DEFINED_ATTRIBUTE_MACRO,PREFER_FALLTHROUGH,STRCPY,USE_NEGATIVE_ERRNO \
+	"${user_files[@]}"
 check "checkpatch, on what defines the kernel's own types and barriers" perl "$scripts/checkpatch.pl" \
 	--ignore MACRO_ARG_PRECEDENCE,MEMORY_BARRIER,NEW_TYPEDEFS,PREFER_DEFINED_ATTRIBUTE_MACRO \
 	--ignore BIT_MACRO,CAMELCASE,PREFER_FALLTHROUGH,SIZEOF_ADDRESS,STRCPY,UNCOMMENTED_DEFINITION \
