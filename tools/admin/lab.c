@@ -96,7 +96,8 @@ void lab_create(void)
 	/* Whoever takes the last lab down removes LABS. */
 	while (mkdir(lab_file(""), 0755)) {
 		if (errno == EEXIST)
-			errx(EXIT_FAILURE, "there is a lab '%s': take it down, or name another with -l",
+			errx(EXIT_FAILURE,
+			     "there is a lab '%s': take it down, or name another with -l",
 			     lab.name);
 		if (errno != ENOENT || (mkdir(LABS, 0755) && errno != EEXIST))
 			err(EXIT_FAILURE, "%s", lab_file(""));
@@ -147,8 +148,8 @@ void lab_open(void)
 	if (!lab_load())
 		errx(EXIT_FAILURE, "there is no lab '%s'; hawser lab up makes one", lab.name);
 	if (!lab_is_ready())
-		errx(EXIT_FAILURE, "the lab '%s' is not up; if hawser lab up was killed, take it down",
-		     lab.name);
+		errx(EXIT_FAILURE,
+		     "the lab '%s' is not up; if hawser lab up was killed, take it down", lab.name);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -101,7 +101,7 @@ static double scale_of(const struct impairment *kind, const char *unit)
 		return 1;
 	if (!is_time(kind))
 		return 0;
-	return !strcasecmp(unit, "us") ? 1e-3 : !strcasecmp(unit, "s") ? 1e3 : 0;
+	return !strcasecmp(unit, "us") ? 0.001 : !strcasecmp(unit, "s") ? 1000 : 0;
 }
 
 /* Parses a number and its unit, which may be the next word. Returns percent or milliseconds. */

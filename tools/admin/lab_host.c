@@ -91,7 +91,7 @@ void lab_host_bind_names(void)
 	bind_file("nsswitch.conf", "/etc/nsswitch.conf");
 }
 
-static _Noreturn void keep(int host)
+static _Noreturn void run_keeper(int host)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_start = host, .l_len = 1 };
 	const char *name = lab_host_name(host);
@@ -128,7 +128,7 @@ void lab_host_create(int host)
 		err(EXIT_FAILURE, "pipe");
 	child = fork();
 	if (!child)
-		keep(host);
+		run_keeper(host);
 	close(ready[1]);
 	if (child < 0 || read(ready[0], &byte, 1) < 0)
 		err(EXIT_FAILURE, "cannot start %s", lab_host_name(host));
@@ -239,7 +239,7 @@ int lab_host_by_mounts(pid_t pid)
 	return id == lab.id ? host : LAB_MACHINE;
 }
 
-static void enter(int host, int namespaces)
+static void join_keeper(int host, int namespaces)
 {
 	pid_t keeper = living_keeper(host);
 	int pidfd = syscall(SYS_pidfd_open, keeper, 0);
@@ -252,10 +252,10 @@ static void enter(int host, int namespaces)
 /* This changes the working directory to /. Of LAB_MACHINE, it enters only the network. */
 void lab_enter(int host)
 {
-	enter(host, host == LAB_MACHINE ? CLONE_NEWNET : NAMESPACES);
+	join_keeper(host, host == LAB_MACHINE ? CLONE_NEWNET : NAMESPACES);
 }
 
 void lab_enter_net(int host)
 {
-	enter(host, CLONE_NEWNET);
+	join_keeper(host, CLONE_NEWNET);
 }

@@ -132,7 +132,7 @@ static int supervise(const sigset_t *signals)
 	return 128 + number;
 }
 
-static int up(int argc, char **argv)
+static int lab_up(int argc, char **argv)
 {
 	sigset_t signals;
 	int letter, status;
@@ -164,7 +164,7 @@ static int up(int argc, char **argv)
 	return status;
 }
 
-static int down(int argc, char **argv)
+static int lab_down(int argc, char **argv)
 {
 	lab_next_option(argc, argv, "hl:");
 	if (optind != argc)
@@ -189,7 +189,7 @@ const struct command lab_up_command = {
 	"  -r, --roce  join them by RoCE instead\n"
 	"  -P, --profile PROFILE\n"
 	"              imitate an adapter: mlx5, mlx4, hfi1, irdma, bnxt_re, qedr or strict\n",
-	up,
+	lab_up,
 	.long_options = LAB_OPTIONS({ "roce", .val = 'r' },
 				    { "profile", required_argument, .val = 'P' }),
 };
@@ -197,5 +197,5 @@ const struct command lab_up_command = {
 const struct command lab_down_command = {
 	"lab down", "[-l NAME]",
 	"Kill every process on the lab's hosts, and remove the lab.\n" LAB_OPTION_HELP,
-	down, .long_options = LAB_OPTIONS(),
+	lab_down, .long_options = LAB_OPTIONS(),
 };

@@ -194,8 +194,9 @@ def the_subnet_manager_is_stopped_and_started():
 
 def exec_passes_words_status_and_directory():
     with tempfile.TemporaryDirectory(suffix=" a'b") as directory:
-        result = subprocess.run(["hawser", "lab", "exec", "h1", "sh", "-c", 'pwd; echo "$1"; exit 7',
-                                 "-", "-l $x  *"], cwd=directory, capture_output=True, text=True,
+        words = "sh", "-c", 'pwd; echo "$1"; exit 7', "-", "-l $x  *"
+        result = subprocess.run(["hawser", "lab", "exec", "h1", *words], cwd=directory,
+                                capture_output=True, text=True,
                                 env={**os.environ, "HAWSER_LAB": "roce"})
     equal((result.returncode, result.stdout), (7, f"{directory}\n-l $x  *\n"))
     equal(hawser("lab exec -l ib h1 hawser lab rsh h3 echo '$(hostname)' '$HAWSER_LAB'"), "h3 ib\n")
