@@ -85,6 +85,7 @@ int lab_try_set(int host, const char *path, const char *value);
 void lab_set(int host, const char *path, const char *value);
 void lab_host_show_adapter(int host, const char *directory);
 void lab_host_bind_names(void);
+void lab_host_unmount_sysfs(int host);
 bool lab_is_inside(void);
 int lab_host_by_mounts(pid_t pid);
 void lab_enter(int host);

@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "lab.h"
 
@@ -258,4 +259,20 @@ void lab_enter(int host)
 void lab_enter_net(int host)
 {
 	join_keeper(host, CLONE_NEWNET);
+}
+
+/*
+ * The kernel looks for each file that leaves sysfs in every mount of it. With shared adapters, the
+ * time to delete them would grow with the cube of the lab's size. A failure only costs that time.
+ */
+void lab_host_unmount_sysfs(int host)
+{
+	pid_t child = lab_keeper(host) ? fork() : -1;
+
+	if (!child) {
+		lab_enter(host);
+		exit(umount2("/sys", MNT_DETACH));
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
 }

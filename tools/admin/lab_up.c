@@ -69,6 +69,8 @@ static void take_down(void)
 	unlink(lab_file("ready"));
 	/* The fabric goes last: IPoIB waits up to 12 s for the subnet manager as it leaves. */
 	lab_kill(1, lab.hosts, NULL);
+	lab_for_each_host(host)
+		lab_host_unmount_sysfs(host);
 	lab_adapters_delete(1, lab.hosts);
 	lab_kill(LAB_FABRIC, LAB_FABRIC, NULL);
 	lab_adapters_delete(LAB_FABRIC, LAB_FABRIC);
