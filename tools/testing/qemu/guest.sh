@@ -40,6 +40,7 @@ elif [[ -z ${HAWSER_NO_RXE:-} ]]; then
 	modprobe -a rdma_rxe rdma_ucm
 	rdma link add rxe0 type rxe netdev eth0
 fi
+modprobe configfs
 mount -t configfs config /sys/kernel/config
 
 # Each ping would patch the receive path to turn timestamps on, and QEMU 7.2 can miss a change
