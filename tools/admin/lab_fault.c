@@ -15,8 +15,8 @@
 #define MAX_DELAY_MS	60000
 #define HARMLESS_DELAY_MS	100
 
-/* How long an adapter stays in error during a reset, so that its users can see why it goes. */
-#define FATAL_US	200000
+/* The pause after each step of a reset, in which the adapter's users can act on it. */
+#define RESET_STEP_US	200000
 
 /* In the order of their attribute IDs, but for the last. */
 static const char *const messages[] = {
@@ -250,8 +250,11 @@ static void drop_next(int host, size_t type, unsigned int count)
 /* As a driver does after a fatal error, this removes the adapter and adds it again. */
 static void reset_adapter(int host)
 {
+	/* A failed adapter cannot leave its groups, and Linux 7.3 would try to for 12 s. */
+	if (!lab.roce && !lab_try_set(host, "/sys/class/net/ib0/flags", "0"))
+		usleep(RESET_STEP_US);
 	lab_adapter_fail(host);
-	usleep(FATAL_US);
+	usleep(RESET_STEP_US);
 	lab_adapters_delete(host, host);
 	lab_adapter_add(host);
 }
