@@ -103,8 +103,14 @@ __le32 shca_roce_icrc(struct sk_buff *skb, const u8 *ip, u32 ip_size, u32 bth, u
 	u8 headers[sizeof(struct ipv6hdr) + sizeof(struct udphdr) + SHCA_BTH_SIZE] __aligned(8);
 	u32 outer = ip_size + sizeof(struct udphdr), crc;
 
-	memcpy(headers, ip, outer);
-	skb_copy_bits(skb, bth, headers + outer, SHCA_BTH_SIZE);
+	/* Copies of constant sizes are inlined. */
+	if (ip_size == sizeof(struct iphdr) && ip + outer == skb->data + bth &&
+	    bth + SHCA_BTH_SIZE <= skb_headlen(skb)) {
+		memcpy(headers, ip, sizeof(struct iphdr) + sizeof(struct udphdr) + SHCA_BTH_SIZE);
+	} else {
+		memcpy(headers, ip, outer);
+		skb_copy_bits(skb, bth, headers + outer, SHCA_BTH_SIZE);
+	}
 	shca_icrc_mask(headers, ip_size);
 	crc = crc32_le(SHCA_ICRC_SEED, headers, outer + SHCA_BTH_SIZE);
 	return cpu_to_le32(~shca_crc_skb(crc, skb, bth + SHCA_BTH_SIZE, bth + length));

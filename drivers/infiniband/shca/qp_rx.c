@@ -51,8 +51,8 @@ static bool shca_is_from_peer(const struct shca_qp *qp, const struct shca_path *
 	if (qp->dev->is_ib)
 		return path->slid == ours->dlid;
 	return path->roce_v1 == ours->roce_v1 &&
-	       !memcmp(path->sgid, ours->dgid, sizeof(path->sgid)) &&
-	       !memcmp(path->dgid, ours->sgid, sizeof(path->dgid));
+	       ipv6_addr_equal((const void *)path->sgid, (const void *)ours->dgid) &&
+	       ipv6_addr_equal((const void *)path->dgid, (const void *)ours->sgid);
 }
 
 static enum shca_counter shca_qp_check_packet(const struct shca_qp *qp,

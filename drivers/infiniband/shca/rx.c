@@ -42,10 +42,11 @@ bool shca_packet_parse(struct shca_port *port, struct shca_packet *packet,
 		shca_count_reason(port, 0, reason);
 		return false;
 	}
-	packet->payload = (struct shca_mem) {
-		.skb = skb,
-		.offset = offset + shca_hdr_len(&packet->hdr),
-	};
+	packet->payload = (struct shca_mem) { .offset = offset + shca_hdr_len(&packet->hdr) };
+	if (offset + length <= skb_headlen(skb))
+		packet->payload.bytes = skb->data;
+	else
+		packet->payload.skb = skb;
 	packet->direct = false;
 	shca_count(port, SHCA_RX_PACKETS, 1);
 	shca_count(port, SHCA_RX_BYTES, length);

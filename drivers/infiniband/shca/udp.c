@@ -11,6 +11,7 @@
 #include <linux/hashtable.h>
 #include <linux/if_vlan.h>
 #include <linux/ip.h>
+#include <linux/unaligned.h>
 #include <net/udp_tunnel.h>
 #include <rdma/ib_cache.h>
 
@@ -61,7 +62,8 @@ static enum shca_counter shca_roce_decap(struct sk_buff *skb, struct shca_path *
 	if (skb->len < sizeof(struct udphdr) + SHCA_BTH_SIZE + SHCA_ICRC_SIZE)
 		return SHCA_BAD_LENGTH;
 	*length = skb->len - sizeof(struct udphdr) - SHCA_ICRC_SIZE;
-	skb_copy_bits(skb, skb->len - sizeof(icrc), &icrc, sizeof(icrc));
+	icrc = get_unaligned((__le32 *)skb_header_pointer(skb, skb->len - sizeof(icrc),
+							  sizeof(icrc), &icrc));
 	if (icrc != shca_roce_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr),
 				   *length))
 		return SHCA_BAD_ICRC;
