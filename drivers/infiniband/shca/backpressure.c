@@ -28,6 +28,8 @@
 /* In truesize: about 120 packets of 1 KiB, or 70 MADs. ARP's queue holds 208 KiB by default. */
 #define SHCA_WMEM_MAX			(192 * SZ_1K)
 #define SHCA_WMEM_MAX_MAD		SZ_64K
+/* A reliable QP with a large MTU may queue as many packets, which is 512 KiB at 4,096 bytes. */
+#define SHCA_WMEM_RC_PACKETS		128
 #define SHCA_TX_TIMEOUT_MS		1000
 #define SHCA_TX_TIMEOUT_MAD_MS		100
 #define SHCA_IGNORE_MS			1000
@@ -36,6 +38,11 @@
 
 static int shca_wmem_limit(const struct shca_qp *qp)
 {
+	/* shca_write_space() holds no lock, and the MTU changes only before the QP sends. */
+	int bytes = SHCA_WMEM_RC_PACKETS << data_race(qp->attr.mtu_shift);
+
+	if (shca_qp_is_reliable(qp))
+		return max(SHCA_WMEM_MAX, bytes);
 	return shca_qp_is_special(qp) ? SHCA_WMEM_MAX_MAD : SHCA_WMEM_MAX;
 }
 
