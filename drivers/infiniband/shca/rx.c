@@ -20,7 +20,7 @@
 #include "wire.h"
 
 /* An ACK waits for the end of a burst of packets, but no longer than for this many. */
-#define SHCA_DELAYED_ACK_MAX	32
+#define SHCA_DELAYED_ACK_MAX	64
 
 /*
  * Parse the @length bytes from the BTH at @offset to the ICRC. Returns false, and counts the
@@ -56,7 +56,7 @@ bool shca_packet_parse(struct shca_port *port, struct shca_packet *packet,
 }
 
 /*
- * Process a packet under the QP's lock, and arrange for the answer. A NAK, or an ACK that is 32
+ * Process a packet under the QP's lock, and arrange for the answer. A NAK, or an ACK that is 64
  * packets late, is sent at once. Otherwise the QP is scheduled. Its poll runs after the network
  * softirq, so one ACK covers a whole burst.
  */
