@@ -23,7 +23,13 @@
  * With 16 PSNs unacknowledged, an ACK will soon cause a tx pass, which finds any new sends. The
  * doorbell is then suppressed, and posting needs no system call.
  */
-#define SHCA_BUSY_PSNS	16
+#define SHCA_BUSY_PSNS		16
+/*
+ * A process whose last burst had 16 sends outstanding is likely to post as many again, so it rings
+ * for only the first 2 PSNs. With 1, the loss of that packet would draw neither an ACK nor a NAK.
+ */
+#define SHCA_BURST_WQES		16
+#define SHCA_BUSY_PSNS_BURSTY	2
 
 static const struct shca_wr_info shca_wr_table[] = {
 	[IB_WR_RDMA_WRITE] = { SHCA_OP_WRITE, IB_WC_RDMA_WRITE },
@@ -167,13 +173,24 @@ static enum ib_wc_status shca_wqe_check(struct shca_qp *qp, struct shca_wqe *wqe
  */
 static bool shca_sq_update_doorbell(struct shca_qp *qp)
 {
+	u32 unacked = qp->req.snd_max - qp->req.snd_una;
 	struct shca_sq *sq = &qp->sq;
+	bool pending;
+	u32 busy;
 
-	sq->doorbell_suppressed = qp->state == IB_QPS_RTS &&
-				  qp->req.snd_max - qp->req.snd_una >= SHCA_BUSY_PSNS;
+	sq->was_deep |= qp->buf->is_user && sq->started - sq->completed >= SHCA_BURST_WQES;
+	busy = sq->bursty || sq->was_deep ? SHCA_BUSY_PSNS_BURSTY : SHCA_BUSY_PSNS;
+	sq->doorbell_suppressed = qp->state == IB_QPS_RTS && unacked >= busy;
 	/* Pairs with the barrier in shca_ring_publish(), and with the provider's. */
 	smp_store_mb(sq->ring.header->flags, sq->doorbell_suppressed ? 0 : SHCA_RING_DOORBELL);
-	return shca_ring_pending(qp->port, &sq->ring, sq->completed) > sq->fetched - sq->completed;
+	pending = shca_ring_pending(qp->port, &sq->ring, sq->completed) >
+		  sq->fetched - sq->completed;
+	if (!pending && !unacked && sq->idle_at != sq->completed) {
+		sq->bursty = sq->was_deep;
+		sq->was_deep = false;
+		sq->idle_at = sq->completed;
+	}
+	return pending;
 }
 
 /* Returns the first WQE that has not started, fetching it from the ring if need be, or NULL. */

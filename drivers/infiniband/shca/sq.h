@@ -41,8 +41,11 @@ struct shca_sq {
 	bool signal_all;
 	/* The QP's lock guards the fields below, and a reset clears them. */
 	bool doorbell_suppressed;	/* SHCA_RING_DOORBELL is off, as an ACK is expected */
+	bool was_deep;		/* SHCA_BURST_WQES were outstanding since the queue was last idle */
+	bool bursty;		/* The same was true of the busy period before */
 	bool has_silent;	/* The latest send to complete was unsignaled */
 	u64 oldest_silent;	/* If so, the wr_id of the first of those in a row */
+	u32 idle_at;		/* The value of @completed when the queue was last seen idle */
 	u32 completed;		/* The oldest WQE that has not completed */
 	u32 next;		/* The WQE to send from; a retransmission moves it back */
 	u32 started;		/* The first WQE that has no PSNs yet */
