@@ -95,24 +95,23 @@ def between_jumbo() -> Iterator[Row]:
 
 
 def shaper() -> Iterator[Row]:
-    """16 QPs share 20 Mb/s, with a queue of 420 ms. perftest's QPs time out after 67 ms."""
+    """16 QPs share 20 Mb/s, with a queue of 420 ms. perftest's QPs time out after 67 ms.
+
+    rxe is left out: on Linux 7.3 it warns as it destroys these QPs, which stops the guest.
+    """
     def share() -> float:
-        writes = perftest("ib_write_bw -s 65536 -q 16 -t 4 -n 12", CLIENT, SERVER, limit=300)
+        writes = perftest("ib_write_bw -s 65536 -q 16 -t 4 -n 12", CLIENT, SERVER)
         return 100 * writes[MEGABYTES] / SHAPED
 
-    def measure() -> list[float]:
-        with arranged(CLIENT, f"tc qdisc add {root} tbf rate 20mbit burst 32k limit 1m",
-                      f"tc qdisc del {root}"):
-            clean = share()
-            with arranged(CLIENT, LOSS, no_loss), arranged(SERVER, LOSS, no_loss):
-                return [clean, share()]
-
     root, no_loss = f"dev {CLIENT.netdev} root", "nft delete table inet hawser"
-    clean, lossy = beside_rxe(1, [CLIENT, SERVER], measure)
-    yield ("16 QPs through 20 Mb/s: the link's use", f"{clean[0]:.0f}%", f"{clean[1]:.0f}%", "95%",
-           clean[1] >= 95)
-    yield ("  at 1% loss each way", f"{lossy[0]:.0f}%", f"{lossy[1]:.0f}%", "70% of that",
-           lossy[1] >= 0.7 * clean[1])
+    with (adapters.roce(CLIENT, SERVER),
+          arranged(CLIENT, f"tc qdisc add {root} tbf rate 20mbit burst 32k limit 1m",
+                   f"tc qdisc del {root}")):
+        clean = statistics.median(share() for _ in range(3))
+        with arranged(CLIENT, LOSS, no_loss), arranged(SERVER, LOSS, no_loss):
+            lossy = statistics.median(share() for _ in range(3))
+    yield "16 QPs through 20 Mb/s: the link's use", "", f"{clean:.0f}%", "95%", clean >= 95
+    yield "  at 1% loss each way", "", f"{lossy:.0f}%", "70% of that", lossy >= 0.7 * clean
 
 
 def _longest_pause(seconds: float) -> float:
