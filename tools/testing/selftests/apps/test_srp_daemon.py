@@ -27,6 +27,11 @@ def target(client, server):
                                 for host in (server, client)))
 
 
+def await_listing(client, server, listed):
+    lid = int(adapters.port(server, "shca0", "lid"), 16)
+    eventually(lambda: srp.is_listed(client, "shca0", lid), listed, "the port's being listed")
+
+
 @contextmanager
 def logging_in(client):
     with (arranged(client, "modprobe -a ib_srp sd_mod", "rmmod ib_srp"),
@@ -37,19 +42,24 @@ def logging_in(client):
 
 
 def finds_a_target_that_is_there(client, server):
-    with target(client, server), logging_in(client):
-        pass
+    with target(client, server):
+        await_listing(client, server, True)
+        with logging_in(client):
+            pass
 
 
 def hears_of_a_later_target(client, server):
-    """ib_srpt announces the port as it loads, and refuses logins until it is configured.
+    """srp_daemon acts on a trap once, and can be too early, so it is stopped meanwhile.
 
-    srp_daemon would try again only at its next scan, so it is stopped in between.
+    ib_srpt announces the port as it loads, but refuses logins until it is configured. opensm
+    passes the trap on before it has read the port's new capabilities, which the daemon asks for.
     """
+    await_listing(client, server, False)
     with ExitStack() as stack, logging_in(client) as daemon:
         eventually(daemon.output, containing("did not find any targets"), "the daemon's output", 60)
         with daemon.paused():
             stack.enter_context(target(client, server))
+            await_listing(client, server, True)
 
 
 tap.run(on(INFINIBAND, {

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """SCSI over RDMA, from this host to a disk in another's memory."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,12 @@ rmdir srpt/{guid}/tpgt_1 srpt/{guid} srpt
 
 def _port(host: Host, name: str) -> str:
     return host.run(f"cat /sys/class/infiniband/{host.device()}/ports/1/{name}").strip()
+
+
+def is_listed(host: Host, device: str, lid: int) -> bool:
+    """Whether the SA has IsDeviceManagementSupported for this port. Initiators look for that."""
+    record = host.run(f"saquery -C {device} PIR {lid}")
+    return bool(int(re.findall(r"(?:capability_mask|CapMask)\W+(\w+)", record)[0], 16) & 1 << 19)
 
 
 @contextmanager

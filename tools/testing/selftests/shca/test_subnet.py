@@ -207,8 +207,7 @@ def an_m_key_guards_a_port():
 def the_sa_learns_of_an_srp_target():
     """Initiators ask the SA for the ports that have IsDeviceManagementSupported."""
     def is_listed():
-        record = HOST.run(f"saquery -C shca2 PIR {lid('shca1')}")
-        return bool(int(re.search(r"(?:capability_mask|CapMask)\W+(\w+)", record)[1], 16) & 1 << 19)
+        return srp.is_listed(HOST, "shca2", lid("shca1"))
 
     guid, client = (adapters.port(HOST, device, "gids/0")[20:] for device in ("shca1", "shca2"))
     equal(is_listed(), False, "the port's being listed")
