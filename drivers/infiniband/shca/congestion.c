@@ -61,6 +61,7 @@ void shca_congestion_timeout(struct shca_congestion *cc)
 	if (cc->cwnd > 1)
 		shca_congestion_loss(cc);
 	cc->cwnd = 1;
+	cc->timed_out = true;
 }
 
 /* Update the estimate as RFC 6298 does, and scale the window down if the delay is too long. */
@@ -78,8 +79,10 @@ void shca_congestion_rtt_sample(struct shca_congestion *cc, u64 rtt, u64 timeout
 		cc->min_rtt = rtt;
 	}
 	delay = rtt - cc->min_rtt;
-	if (delay > target)
+	/* A sample that spans a timeout is long anyway, and the timeout has reduced the window. */
+	if (delay > target && !cc->timed_out)
 		shca_congestion_reduce(cc, div64_u64(cc->cwnd * target, min(delay, 2 * target)));
+	cc->timed_out = false;
 }
 
 /* The RTO of a QP whose timeout attribute means @timeout. */

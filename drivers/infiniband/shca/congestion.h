@@ -10,6 +10,7 @@ struct shca_congestion {
 	u32 cwnd;
 	u32 ssthresh;		/* Below this the window is in slow start */
 	u32 acked;		/* PSNs acknowledged since the window last changed */
+	bool timed_out;		/* There has been a timeout since the last RTT sample */
 	u64 min_rtt;
 	u64 srtt;		/* The smoothed RTT, or 0 before the first sample */
 	u64 rttvar;

@@ -22,6 +22,19 @@ static void a_timeout_leaves_one_packet_and_slow_start_regains_half(void)
 	EQUAL(cc.cwnd, 33);
 }
 
+static void a_sample_that_spans_a_timeout_keeps_the_threshold(void)
+{
+	struct shca_congestion cc;
+
+	shca_congestion_init(&cc);
+	shca_congestion_rtt_sample(&cc, MS, TIMEOUT);
+	shca_congestion_timeout(&cc);
+	shca_congestion_rtt_sample(&cc, TIMEOUT + MS, TIMEOUT);
+	EQUAL(cc.ssthresh, 32);
+	shca_congestion_rtt_sample(&cc, TIMEOUT + MS, TIMEOUT);
+	EQUAL(cc.ssthresh, 4);
+}
+
 static void only_queueing_delay_shrinks_the_window(void)
 {
 	struct shca_congestion cc;
@@ -69,6 +82,7 @@ int main(void)
 {
 	static const struct test_case cases[] = {
 		CASE(a_timeout_leaves_one_packet_and_slow_start_regains_half),
+		CASE(a_sample_that_spans_a_timeout_keeps_the_threshold),
 		CASE(only_queueing_delay_shrinks_the_window),
 		CASE(the_window_and_the_rto_stay_in_bounds),
 	};
