@@ -55,17 +55,17 @@ static enum shca_counter shca_roce_decap(struct sk_buff *skb, struct shca_path *
 {
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
 	u32 ip_size = ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
-	__le32 icrc;
+	__le32 buffer, *icrc;
 
 	if (skb_network_header_len(skb) != ip_size)
 		return SHCA_BAD_HEADER;
 	if (skb->len < sizeof(struct udphdr) + SHCA_BTH_SIZE + SHCA_ICRC_SIZE)
 		return SHCA_BAD_LENGTH;
 	*length = skb->len - sizeof(struct udphdr) - SHCA_ICRC_SIZE;
-	icrc = get_unaligned((__le32 *)skb_header_pointer(skb, skb->len - sizeof(icrc),
-							  sizeof(icrc), &icrc));
-	if (icrc != shca_roce_icrc(skb, skb_network_header(skb), ip_size, sizeof(struct udphdr),
-				   *length))
+	/* This fails if the NIC has put the payload into a device's memory. */
+	icrc = skb_header_pointer(skb, skb->len - sizeof(buffer), sizeof(buffer), &buffer);
+	if (!icrc || get_unaligned(icrc) != shca_roce_icrc(skb, skb_network_header(skb), ip_size,
+							   sizeof(struct udphdr), *length))
 		return SHCA_BAD_ICRC;
 
 	*path = (struct shca_path) {
