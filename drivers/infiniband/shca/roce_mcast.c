@@ -75,6 +75,8 @@ void shca_roce_vlan_added(struct shca_port *port, struct net_device *vlan)
 	struct shca_attachment *member;
 
 	ASSERT_RTNL();
-	hlist_for_each_entry(member, &port->joined, port_node)
+	hlist_for_each_entry(member, &port->joined, port_node) {
 		shca_netdev_set_group(vlan, &member->group, true);
+		cond_resched();
+	}
 }
