@@ -273,25 +273,17 @@ out:
 }
 
 /* Take the fastest speed that the interface reaches. Sleeps, and takes RTNL. */
-static enum shca_speed shca_netdev_speed(struct net_device *netdev)
+static enum shca_speed shca_fabric_speed(struct shca_port *port)
 {
 	static const u32 mbps[] = {
 		[SHCA_SPEED_DDR] = SPEED_20000, [SHCA_SPEED_QDR] = SPEED_40000,
 		[SHCA_SPEED_FDR] = SPEED_56000, [SHCA_SPEED_EDR] = SPEED_100000,
 		[SHCA_SPEED_HDR] = SPEED_200000,
 	};
-	struct ethtool_link_ksettings settings;
 	enum shca_speed speed = SHCA_SPEED_HDR;
-	bool known;
+	u32 actual = shca_port_mbps(port);
 
-	rtnl_lock();
-	known = netdev->reg_state == NETREG_REGISTERED &&
-		!__ethtool_get_link_ksettings(netdev, &settings) &&
-		settings.base.speed != (u32)SPEED_UNKNOWN;
-	rtnl_unlock();
-	if (!known)
-		return SHCA_SPEED_SDR;
-	while (settings.base.speed < mbps[speed])
+	while (actual < mbps[speed])
 		speed--;
 	return speed;
 }
@@ -303,7 +295,7 @@ static enum shca_speed shca_netdev_speed(struct net_device *netdev)
 static void shca_speed_work(struct work_struct *work)
 {
 	struct shca_port *port = container_of(work, struct shca_port, fabric.speed_work);
-	enum shca_speed speed = shca_netdev_speed(port->netdev);
+	enum shca_speed speed = shca_fabric_speed(port);
 
 	guard(spinlock_irqsave)(&port->lock);
 	if (speed == port->fabric.speed)
@@ -357,7 +349,7 @@ void shca_fabric_init(struct shca_port *port)
 
 	xa_init(&fabric->macs);
 	fabric->epoch = get_random_u32();
-	fabric->speed = shca_netdev_speed(port->netdev);
+	fabric->speed = shca_fabric_speed(port);
 	INIT_WORK(&fabric->speed_work, shca_speed_work);
 	timer_setup(&fabric->timer, shca_fabric_timer, 0);
 	shca_ptype_add(port, &fabric->loopback_ptype, dev_net(port->netdev)->loopback_dev);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The state of a port, and the events that report changes to consumers. */
+#include <linux/ethtool.h>
+#include <linux/rtnetlink.h>
+
 #include "device.h"
 #include "port.h"
 #include "stats.h"
@@ -35,4 +38,18 @@ void shca_port_set_state(struct shca_port *port, enum ib_port_state state, u8 ph
 		shca_port_report_event(port, IB_EVENT_PORT_ACTIVE);
 	else if (old == IB_PORT_ACTIVE)
 		shca_port_report_event(port, IB_EVENT_PORT_ERR);
+}
+
+/* The speed of the port's interface in Mb/s, or 0 if that is unknown. Sleeps, and takes RTNL. */
+u32 shca_port_mbps(struct shca_port *port)
+{
+	struct ethtool_link_ksettings settings;
+	bool known;
+
+	rtnl_lock();
+	known = port->netdev->reg_state == NETREG_REGISTERED &&
+		!__ethtool_get_link_ksettings(port->netdev, &settings) &&
+		settings.base.speed != (u32)SPEED_UNKNOWN;
+	rtnl_unlock();
+	return known ? settings.base.speed : 0;
 }

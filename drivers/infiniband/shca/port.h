@@ -85,6 +85,7 @@ struct shca_port {
 
 void shca_port_report_event(struct shca_port *port, enum ib_event_type type);
 void shca_port_set_state(struct shca_port *port, enum ib_port_state state, u8 phys_state);
+u32 shca_port_mbps(struct shca_port *port);
 
 static inline enum ib_mtu shca_port_mtu(const struct shca_port *port)
 {

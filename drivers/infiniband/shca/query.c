@@ -160,12 +160,12 @@ static int shca_query_port(struct ib_device *device, u32 number, struct ib_port_
 		.subnet_timeout = port->subnet_timeout,
 		.max_vl_num = 1,
 		.port_cap_flags2 = dev->is_ib ? IB_PORT_LINK_SPEED_HDR_SUP : 0,
-		.active_width = IB_WIDTH_4X,
+		.active_width = dev->is_ib ? IB_WIDTH_4X : IB_WIDTH_1X,
 		.active_speed = shca_ib_speeds[dev->is_ib ? port->fabric.speed : SHCA_SPEED_SDR],
 	};
 	spin_unlock_irqrestore(&port->lock, flags);
-	/* This fails only while the interface is going away, which leaves the default above. */
-	if (!dev->is_ib)
+	/* ib_core would log a line for each query of an interface whose speed is unknown. */
+	if (!dev->is_ib && shca_port_mbps(port))
 		ib_get_eth_speed(device, number, &attr->active_speed, &attr->active_width);
 	return 0;
 }

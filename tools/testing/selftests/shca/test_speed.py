@@ -44,6 +44,15 @@ def roce_has_the_speed_of_its_interface():
             equal(rate("shca0"), expected)
 
 
+def an_unknown_speed_is_not_logged():
+    with (adapters.without_rxe(HOST),
+          arranged(HOST, "modprobe dummy numdummies=0; ip link add hawser_d up type dummy",
+                   "ip link delete hawser_d"),
+          adapters.adapter(HOST, "shca0", "shca_roce", "hawser_d")):
+        equal(rate("shca0"), "2.5 Gb/sec (1X SDR)")
+        equal(HOST.run("dmesg").count("hawser_d speed is unknown"), 0, "the warnings")
+
+
 def infiniband_has_the_speed_of_its_interface():
     def path_rate():
         lids = ":".join(str(int(adapters.port(HOST, f"shca{n}", "lid"), 16)) for n in (0, 1))
@@ -65,4 +74,5 @@ def infiniband_has_the_speed_of_its_interface():
 
 
 tap.run(tap.fixture.around(taps, tap.named(roce_has_the_speed_of_its_interface,
+                                           an_unknown_speed_is_not_logged,
                                            infiniband_has_the_speed_of_its_interface)))
