@@ -296,12 +296,14 @@ static void shca_speed_work(struct work_struct *work)
 {
 	struct shca_port *port = container_of(work, struct shca_port, fabric.speed_work);
 	enum shca_speed speed = shca_fabric_speed(port);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&port->lock);
-	if (speed == port->fabric.speed)
-		return;
-	port->fabric.speed = speed;
-	shca_fabric_restart(port);
+	spin_lock_irqsave(&port->lock, flags);
+	if (speed != port->fabric.speed) {
+		port->fabric.speed = speed;
+		shca_fabric_restart(port);
+	}
+	spin_unlock_irqrestore(&port->lock, flags);
 }
 
 /* A new MTU restarts the link, which makes the subnet manager look again. */
