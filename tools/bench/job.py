@@ -31,6 +31,12 @@ class Part:
     accepts: int = 0
 
 
+def all_to_all(members: Sequence[Member]) -> list[Part]:
+    """Each host connects to every other, starting with its neighbour."""
+    return [Part(member, [*members[index + 1:], *members[:index]], 1, len(members) - 1)
+            for index, member in enumerate(members)]
+
+
 @dataclass(frozen=True)
 class Phase:
     """The time until the last end was done, and how many ends failed or never got that far."""

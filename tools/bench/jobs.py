@@ -15,7 +15,7 @@ import nvme
 from compare import STACKS, Row
 from hosts import arranged
 from ipoib import Cluster, bring_up
-from job import Job, Member, Part, Phase
+from job import Job, Member, Part, Phase, all_to_all
 from lab import exclusive_adapters
 from programs import cm_storm
 from sites import Site, sites
@@ -187,9 +187,7 @@ def job_incast_mlx5() -> Iterator[Row]:
 
 
 def _all_to_all(members: Sequence[Member], setting: Setting) -> Result:
-    """Each host connects to every other, starting with its neighbour."""
-    return run([Part(member, [*members[index + 1:], *members[:index]], 1, len(members) - 1)
-                for index, member in enumerate(members)], setting)
+    return run(all_to_all(members), setting)
 
 
 def _all_to_all_roce(setting: Setting) -> Iterator[Row]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from compare import Row
 from hosts import free_kib
-from job import Job, Part
+from job import Job, all_to_all
 from lab import MACHINE, exclusive_adapters, lab
 
 SMALL, LARGE = 6, 64
@@ -18,8 +18,7 @@ def _measure(size: int) -> list[float]:
     free, began = free_kib(), time.monotonic()
     with lab(size) as net:
         up, memory = time.monotonic() - began, free - free_kib()
-        with Job([Part(host, [*net.hosts[index + 1:], *net.hosts[:index]], 1, size - 1)
-                  for index, host in enumerate(net.hosts)], qps=True) as job:
+        with Job(all_to_all(net.hosts), qps=True) as job:
             phases = job.phase(), job.phase()
         if phases[-1].failed:
             raise RuntimeError(f"the all-to-all of {size} has failed: {phases}")
