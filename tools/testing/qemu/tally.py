@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 RESULT = re.compile(r"(# )?(not ok|ok) \d+ (.*)")
 PLAN = re.compile(r"# 1\.\.(\d+)$")
+# The line of a traceback that has the exception.
+CAUSE = re.compile(r"# # ([\w.]+(Error|Exception|Expired)\b.*)")
 
 
 @dataclass
@@ -22,23 +24,27 @@ class Tally:
     _planned: int | None = None
     _seen: int = 0
     _explained: bool = False
+    _cause: str = ""
 
     def feed(self, line: str) -> None:
         if plan := PLAN.match(line):
             self._planned = int(plan[1])
+        elif cause := CAUSE.match(line):
+            self._cause = f"\n  {cause[1][:1000]}"
         elif result := RESULT.match(line):
             good = result[2] == "ok" and not re.search(r"# *(SKIP|TODO)", line, re.IGNORECASE)
             if result[1]:
                 self._case(result[3], good)
             else:
                 self._program(result[3], good)
+            self._cause = ""
 
     def _case(self, name: str, good: bool) -> None:
         self._seen += 1
         if good:
             self.passed += 1
         else:
-            self.failures.append(name)
+            self.failures.append(name + self._cause)
             self._explained = True
 
     def _program(self, name: str, good: bool) -> None:

@@ -40,6 +40,15 @@ def counts(output, summary):
     tap.equal(tally.summary().splitlines()[-1], summary)
 
 
+def the_summary_gives_each_failures_cause():
+    tally = Tally()
+    for line in ("# 1..3", "# # OSError: expected", "# ok 1 a", "# not ok 2 b", "# # Traceback",
+                 "# # AssertionError: got 1", "# not ok 3 c", "not ok 1 program"):
+        tally.feed(line)
+    tap.equal(tally.summary().splitlines(),
+              ["FAILED: b", "FAILED: c", "  AssertionError: got 1", "1 passed, 2 failed"])
+
+
 # What a stub for QEMU does with each command, once it has booted.
 SOUND = 'printf "up\\n1..1\\nok 1 a\\nhawser-rig: exit 0\\n"'
 FAILS = 'printf "1..1\\nnot ok 1 a\\nhawser-rig: exit 1\\n"'
@@ -114,7 +123,7 @@ def a_failed_check_shows_its_values():
 
 
 tap.run([*((name, partial(counts, *case)) for name, case in OUTPUTS.items()),
-         *tap.named(a_failed_check_shows_its_values),
+         *tap.named(the_summary_gives_each_failures_cause, a_failed_check_shows_its_values),
          ("KVM is used if a guest works under it", partial(kvm_is_used, SOUND, True)),
          ("KVM is not used if the guest dies", partial(kvm_is_used, DIES, False)),
          ("KVM is not used if the guest warns", partial(kvm_is_used, WARNS, False)),

@@ -78,7 +78,7 @@ def no_worse_than_stock(nodes, seed):
             check(nodes, operation, times)
         except AssertionError as fault:
             print(f"# FAULT in round {number}: {operation}\n#   {fault}", flush=True)
-            failed.append(number)
+            failed.append(f"round {number}, {operation}: {fault}")
             load(nodes, "hawser")
     equal(failed, [], "the list of failed rounds")
 
