@@ -177,9 +177,9 @@ class Host:
 
         A qdisc drops packets while it is being replaced, and rxe then fails their QP permanently,
         even QP1. So to impair a link under traffic, nest this inside an earlier call: the inner
-        call only changes the qdisc.
+        call only changes the qdisc. A change keeps an earlier `corrupt` unless it gives another.
         """
-        queue, outer = f"dev {self.wire} root netem limit 100000", self._netem
+        queue, outer = f"dev {self.wire} root netem limit 100000 corrupt 0%", self._netem
         undo = f"del dev {self.wire} root" if outer is None else f"change {queue} {outer}"
         with arranged(self, f"tc qdisc replace {queue} {netem}", f"tc qdisc {undo}"):
             self._netem = netem

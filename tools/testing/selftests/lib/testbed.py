@@ -4,6 +4,7 @@
 Both stacks run on rdma_shca, so that only the CMs, IPoIB and RDS differ.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -81,6 +82,11 @@ class Node:
         self.renumber("roce")
         self.reload("cm")
         self._pinned = _pinned_pages(self.host.run(VMSTAT).splitlines())
+
+    def impairments(self) -> str:
+        """What netem does to the link, which must be nothing between two operations."""
+        shown = self.host.run(f"tc qdisc show dev {self.host.wire} root")
+        return re.sub(r".* limit \d+| seed \d+", "", shown).strip()
 
     def leftovers(self) -> list[str]:
         """What our modules still hold once all of traffic.py's processes have ended."""

@@ -13,7 +13,7 @@ from signal import SIGKILL, SIGSTOP, SIGTERM
 
 import programs
 from agent import NOBODY, ROOT, Job
-from tap import eventually
+from tap import equal, eventually
 from testbed import Node, Nodes, on_each
 from traffic import PORTS, WRONG, Path
 
@@ -202,6 +202,7 @@ class Trial:
 
     def leaves_nothing(self) -> None:
         self.kill_all()
+        equal(on_each(self.nodes, Node.impairments), ["", ""], "what impairs each host's link")
         if self._ours:
             nothing: list[list[str]] = [[], []]
             eventually(lambda: on_each(self.nodes, Node.leftovers), nothing,
