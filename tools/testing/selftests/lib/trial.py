@@ -170,6 +170,9 @@ class Trial:
             for name, seconds in (json.loads(line) for line in output.splitlines()
                                   if line.startswith('["')):
                 times[name] = waited + seconds
+        for status, output in (server.wait(0) for server in servers):
+            if status is not None:
+                self._fault(f"a server ended with status {status}, after {output!r}")
         self.kill(*clients, *servers)
         return times
 
