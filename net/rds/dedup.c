@@ -7,6 +7,10 @@
  * paths may be swapped when they reconnect. For such a peer we also track the sequence numbers of
  * each source port, and digests of recent messages.
  *
+ * A stock peer on RDMA does not say that it has restarted, and its first link may fail before its
+ * first message arrives. So a path also keeps the digest of its message number 1. Another message
+ * with that number is no duplicate, and the numbers start again from it.
+ *
  * Only the link that delivers on a path calls these functions for it, so they do not take
  * conn->lock.
  */
@@ -48,14 +52,14 @@ static bool rds_dedup_needs_runs(const struct rds_conn *conn)
 	return READ_ONCE(conn->nr_paths) != 1 && !READ_ONCE(conn->indexed);
 }
 
-/* Returns the digest of @msg, which is never 0; or 0 if the connection needs no digests. */
+/* Returns the digest of @msg, which is never 0; or 0 if none is needed. */
 u32 rds_dedup_digest(const struct rds_link *link, struct rds_msg *msg)
 {
 	const struct rds_hdr_info *hdr = &msg->hdr;
 	u8 start[RDS_DIGEST_BYTES];
 	struct iov_iter iter;
 
-	if (!rds_dedup_needs_runs(link->conn))
+	if (hdr->sequence != 1 && !rds_dedup_needs_runs(link->conn))
 		return 0;
 	rds_msg_iter(msg, &iter, ITER_SOURCE);
 	return jhash(start, copy_from_iter(start, sizeof(start), &iter),
@@ -142,8 +146,8 @@ bool rds_dedup_is_duplicate(const struct rds_link *link, const struct rds_hdr_in
 	if (rds_hdr_is_handshake(hdr) && conn->transport->mp_capable)
 		return old_on_path && hdr->generation == path->generation &&
 		       !(rds_paths_are_anonymous(conn) && link->may_be_swapped);
-	if (!digest)
-		return old_on_path;
+	if (!digest || !rds_dedup_needs_runs(conn))
+		return old_on_path && (hdr->sequence != 1 || digest == path->first_digest);
 	earlier = rds_run_lookup(conn, hdr);
 	if (!earlier || old_on_path)
 		return earlier;
@@ -160,7 +164,9 @@ void rds_dedup_record(const struct rds_link *link, const struct rds_hdr_info *hd
 
 	if (!path)
 		return;
-	if (digest) {
+	if (hdr->sequence == 1)
+		path->first_digest = digest;
+	if (digest && rds_dedup_needs_runs(conn)) {
 		/* This peer sends no generation, so only sequence number 1 reveals a restart. */
 		if (hdr->sequence == 1 && path->next_rx_seq > 2)
 			xa_destroy(&conn->port_sequences);

@@ -40,6 +40,7 @@ struct rds_msg;
  * @brownout: the length of the last outage, in jiffies
  * @generation: the peer's generation to which @next_rx_seq belongs
  * @next_rx_seq: the sequence number that is expected next
+ * @first_digest: the digest of the latest message with sequence number 1, or 0
  * @digests: digests of the latest received messages, or NULL; see dedup.c
  * @state: an enum rds_state
  * @link: the current link, or NULL
@@ -56,8 +57,8 @@ struct rds_msg;
  *
  * Locking:
  * - Only the connection worker writes @next_is_ours to @brownout.
- * - The link that delivers on the path writes @generation, @next_rx_seq and @digests. The worker
- *   resets the first two before a link starts.
+ * - The link that delivers on the path writes @generation to @digests. The worker resets the first
+ *   two before a link starts.
  * - rds_conn.lock guards @state to @probe. The worker reads @state and @link without it, because
  *   it is their only writer, except on loopback.
  */
@@ -87,6 +88,7 @@ struct rds_conn_path {
 
 	u32 generation;
 	u64 next_rx_seq;
+	u32 first_digest;
 	u32 *digests;
 
 	u8 state;

@@ -157,6 +157,16 @@ def a_rebooted_peer_starts_afresh(peer, ours):
     carries(peer, link, ours, 1)
 
 
+def a_restarted_stock_peers_first_messages_may_be_retransmissions(peer, ours):
+    old = peer.connect(0)
+    for sequence in 1, 2:
+        carries(peer, old, ours, sequence)
+    new = peer.connect(0)
+    for sequence, payload in (1, b"one"), (2, b"two"), (1, b"one"), (2, b"two"), (3, b"three"):
+        peer.send(new, to_us(sequence, payload, flags=RETRANSMITTED))
+    equal([ours.recv(9) for _ in range(3)], [b"one", b"two", b"three"])
+
+
 def a_request_is_repeated_and_then_abandoned(peer, ours):
     with sysctl("connect_timeout_ms", 4000):
         ours.sendto(b"", (peer.address, THEIRS))
@@ -283,14 +293,14 @@ def a_peer_that_ignores_congestion_is_dropped(peer, ours):
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2000)
     with sysctl("max_recv_bytes", 0), sysctl("max_recv_overflow_bytes", 0):
         for sequence in range(1, 4):
-            peer.send(link, to_us(sequence, PAGE))
+            peer.send(link, to_us(sequence, bytes([sequence]) + PAGE[1:]))
         link = peer.expect_req()
     counted(overrun=1)
     peer.accept(link)
     peer.ack_probe(link)
     for sequence in range(1, 4):
-        peer.send(link, to_us(sequence, bytes([sequence]), flags=RETRANSMITTED))
-    equal([ours.recv(1) for _ in range(3)], [b"x", b"x", b"\3"])
+        peer.send(link, to_us(sequence, bytes([sequence]) + PAGE[1:], flags=RETRANSMITTED))
+    equal([ours.recv(1) for _ in range(3)], [b"\1", b"\2", b"\3"])
 
 
 def pongs_are_bounded(peer, ours):
@@ -362,6 +372,7 @@ tap.run(tap.fixture.around(wire, [
     *cases(a_stalled_accept_is_given_up, our_numbers_rise_and_wrap,
            a_first_number_of_0_and_the_wrap_are_fresh, a_late_duplicate_leaves_a_good_link_alone,
            a_fresh_request_replaces_the_link, a_rebooted_peer_starts_afresh,
+           a_restarted_stock_peers_first_messages_may_be_retransmissions,
            a_request_is_repeated_and_then_abandoned, a_silent_peer_misses_a_heartbeat,
            a_neighbour_or_netdev_event_ends_the_backoff, versions_are_granted_as_stock_does,
            a_bad_reply_ends_the_attempt, bad_frames_drop_the_link_and_lose_nothing,
