@@ -10,6 +10,7 @@
  * So the window also shrinks when the queueing delay passes half of that timeout.
  */
 #include <linux/ktime.h>
+#include <linux/log2.h>
 #include <linux/math64.h>
 #include <linux/minmax.h>
 
@@ -19,6 +20,7 @@
 #define SHCA_CWND_MIN		4U
 #define SHCA_CWND_INIT		64U
 #define SHCA_CWND_MAX		256U
+#define SHCA_ACK_INTERVAL_MAX	16U
 
 /* A busy host delays a software peer by some scheduler ticks, which is no sign of a queue. */
 #define SHCA_DELAY_TARGET_MIN	(16 * NSEC_PER_MSEC)
@@ -41,6 +43,16 @@ void shca_congestion_acked(struct shca_congestion *cc, u32 psns)
 		return;
 	cc->acked = 0;
 	cc->cwnd = min(cc->cwnd + 1, SHCA_CWND_MAX);
+}
+
+/*
+ * The PSNs between two requests for an ACK within a message: a power of 2, and at most half of the
+ * window. An RTT sample may halve the window, and it must not then be full of packets that have
+ * asked for no ACK.
+ */
+u32 shca_congestion_ack_interval(const struct shca_congestion *cc)
+{
+	return rounddown_pow_of_two(clamp_t(u32, cc->cwnd / 2, 1, SHCA_ACK_INTERVAL_MAX));
 }
 
 static void shca_congestion_reduce(struct shca_congestion *cc, u32 cwnd)

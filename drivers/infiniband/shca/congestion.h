@@ -18,6 +18,7 @@ struct shca_congestion {
 
 void shca_congestion_init(struct shca_congestion *cc);
 void shca_congestion_acked(struct shca_congestion *cc, u32 psns);
+u32 shca_congestion_ack_interval(const struct shca_congestion *cc);
 void shca_congestion_loss(struct shca_congestion *cc);
 void shca_congestion_timeout(struct shca_congestion *cc);
 void shca_congestion_rtt_sample(struct shca_congestion *cc, u64 rtt, u64 timeout);

@@ -20,8 +20,6 @@
 #include "tx.h"
 #include "wire.h"
 
-/* Within a long message, request an ACK every 16 PSNs, so that the window keeps moving. */
-#define SHCA_ACK_REQ_PSNS		16
 /* A read is split into requests of at most 64 PSNs, and no more than the window at its start. */
 #define SHCA_READ_PSNS			64U
 /* If a work request's Q_Key has this bit, the QP's own Q_Key is sent instead. */
@@ -100,6 +98,7 @@ static u32 shca_req_build_send_write(struct shca_tx *tx, struct shca_wqe *wqe,
 	struct shca_qp *qp = tx->qp;
 	struct shca_requester *req = &qp->req;
 	u32 offset = (req->snd_nxt - wqe->psn) << qp->attr.mtu_shift, psns;
+	u32 interval = shca_congestion_ack_interval(&req->cc);
 	struct shca_hdr *hdr = &packet->hdr;
 
 	hdr->length = min(wqe->length - offset, shca_tx_max_payload(tx));
@@ -121,7 +120,7 @@ static u32 shca_req_build_send_write(struct shca_tx *tx, struct shca_wqe *wqe,
 	psns = shca_psn_count(hdr->length, qp->attr.mtu_shift);
 	hdr->ack_req = shca_qp_is_reliable(qp) &&
 		       (hdr->op & SHCA_OP_LAST ||
-			req->snd_nxt % SHCA_ACK_REQ_PSNS + psns >= SHCA_ACK_REQ_PSNS ||
+			(req->snd_nxt & (interval - 1)) + psns >= interval ||
 			req->snd_nxt + psns - req->snd_una >= req->cc.cwnd);
 	return psns;
 }

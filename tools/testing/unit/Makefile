@@ -18,7 +18,7 @@ kernel_rdma := $(firstword $(wildcard $(KDIR)/include/rdma \
 real_headers := $(addprefix $(OUT)/include/rdma/,ib_cm.h ib_pack.h iba.h ibta_vol1_c12.h)
 # shim.h and the simulator's headers stand in for these.
 empty_headers := $(addprefix $(OUT)/include/,$(addsuffix .h, \
-	$(addprefix linux/,bitfield kernel ktime list math64 minmax string timerqueue unaligned) \
+	$(addprefix linux/,bitfield kernel ktime list log2 math64 minmax string timerqueue unaligned) \
 	$(addprefix linux/,hrtimer jhash kref mutex random ratelimit rbtree refcount slab spinlock) \
 	$(addprefix linux/,atomic cred timer tracepoint uidgid wait wait_bit workqueue xarray) \
 	$(addprefix rdma/,ib ib_cache ib_mad ib_sa ib_verbs rdma_cm) net/checksum trace/define_trace \

@@ -39,6 +39,7 @@ typedef __s64 ktime_t;
 #define min_t(type, a, b)		min((type)(a), (type)(b))
 #define max_t(type, a, b)		max((type)(a), (type)(b))
 #define clamp_t(type, x, least, most)	min_t(type, max_t(type, x, least), most)
+#define rounddown_pow_of_two(n)		(1U << (31 - __builtin_clz(n)))
 #define div64_u64(a, b)			((u64)(a) / (u64)(b))
 
 #define cpu_to_be16	htobe16

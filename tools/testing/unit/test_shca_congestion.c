@@ -50,6 +50,24 @@ static void only_queueing_delay_shrinks_the_window(void)
 	EQUAL(cc.cwnd, 64 * 32 / 40 / 2);
 }
 
+/* The packets after the last request for an ACK are at most one less than the interval. */
+static void a_shrunken_window_has_room_for_a_request_for_an_ack(void)
+{
+	for (u32 cwnd = 1; cwnd <= 256; cwnd++) {
+		struct shca_congestion cc;
+		u32 interval;
+
+		shca_congestion_init(&cc);
+		shca_congestion_rtt_sample(&cc, MS, TIMEOUT);
+		cc.cwnd = cwnd;
+		interval = shca_congestion_ack_interval(&cc);
+		shca_congestion_rtt_sample(&cc, 900 * MS, TIMEOUT);
+		CHECK(interval >= 1 && interval <= cc.cwnd);
+		if (cwnd >= 32)
+			EQUAL(interval, 16);
+	}
+}
+
 static void the_window_and_the_rto_stay_in_bounds(void)
 {
 	for (int seed = 0; seed < 200; seed++) {
@@ -84,6 +102,7 @@ int main(void)
 		CASE(a_timeout_leaves_one_packet_and_slow_start_regains_half),
 		CASE(a_sample_that_spans_a_timeout_keeps_the_threshold),
 		CASE(only_queueing_delay_shrinks_the_window),
+		CASE(a_shrunken_window_has_room_for_a_request_for_an_ack),
 		CASE(the_window_and_the_rto_stay_in_bounds),
 	};
 
