@@ -181,8 +181,10 @@ run-simulate:
 test-modules: modules
 	+$(kbuild) M=$(out)/tools/testing/modules modules
 
+with_flush = $(if $(filter 44,$(verbs_release)),,$1)
 helpers := $(addprefix $(programs)/,cm_storm cm_job qp_hoard ucm_stress verbs_cases \
-	packet_cases pressure_cases user_cases vlan_cases xrc_job all_to_all exchange)
+	packet_cases pressure_cases user_cases vlan_cases xrc_job all_to_all exchange \
+	$(call with_flush,pmem_cases))
 $(programs)/cm_storm: tools/bench/cm_storm.c
 $(programs)/cm_job: tools/bench/cm_job.c
 $(programs)/exchange: tools/bench/exchange.c
@@ -191,7 +193,8 @@ $(programs)/ucm_stress: tools/testing/selftests/cma/ucm_stress.c
 shca_cases := tools/testing/selftests/shca
 on_ends = $(addprefix $(shca_cases)/,ends.c ends.h $1)
 $(programs)/verbs_cases: $(call on_ends,runner.c data_cases.c key_cases.c paging_cases.c \
-	queue_cases.c timestamp_cases.c xrc_cases.c $(if $(filter 44,$(verbs_release)),,flush_cases.c))
+	queue_cases.c timestamp_cases.c xrc_cases.c $(call with_flush,flush.h flush_cases.c))
+$(programs)/pmem_cases: $(call on_ends,runner.c flush.h pmem_cases.c)
 $(programs)/packet_cases: $(call on_ends,runner.c script.c script.h packet_cases.c xrc_packet_cases.c)
 $(programs)/pressure_cases: $(call on_ends,runner.c pressure_cases.c)
 $(programs)/user_cases: $(call on_ends,runner.c user_cases.c)
@@ -226,6 +229,8 @@ selftests: test-modules $(helpers) programs $(out)/rdma-core
 	grep -q ^CONFIG_RDMA_SIW= $(kdir)/.config || $(call leave_out,cma/test_iwarp.py,needs siw)
 	grep -q HAVE_RDMA_RESOLVE_IB $(kselftest)/lib/features.h || \
 		$(call leave_out,cma/test_services.py,needs a kernel that resolves services)
+	test -e $(kselftest)/lib/pmem_cases && grep -q ^CONFIG_X86_PMEM_LEGACY= $(kdir)/.config || \
+		$(call leave_out,shca/test_pmem.py,needs FLUSH and emulated persistent memory)
 	grep -q ^CONFIG_PID_NS= $(kdir)/.config || \
 		$(call leave_out,system/test_pid_namespace.py,needs PID namespaces)
 	grep -q ^CONFIG_FAILSLAB= $(kdir)/.config || \
@@ -239,5 +244,5 @@ selftests: test-modules $(helpers) programs $(out)/rdma-core
 kselftest: selftests
 	scripts=$$($(targets)/kernel.sh scripts) && \
 		cp -r $$scripts/run_kselftest.sh $$scripts/kselftest $(kselftest)
-	sed -i /^apps:/d $(kselftest)/kselftest-list.txt
+	sed -i -e /^apps:/d -e /^shca:test_pmem/d $(kselftest)/kselftest-list.txt
 	@echo "selftests: $(kselftest)"

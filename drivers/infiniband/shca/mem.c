@@ -11,6 +11,7 @@
 #include "odp.h"
 #include "packet.h"
 #include "pfault.h"
+#include "pmem.h"
 #include "qp.h"
 #include "region.h"
 #include "table.h"
@@ -221,6 +222,7 @@ static enum shca_copy_result shca_span_copy(const struct shca_span *to,
 				return shca_span_page_fault(from, done, false);
 		}
 		shca_copy_in_order(target, source, skb, from->addr + done, piece);
+		shca_pmem_write_back(to->region, target, piece);
 	}
 	return SHCA_COPY_OK;
 }
@@ -282,16 +284,18 @@ bool shca_mem_atomic(const struct shca_mem *mem, struct shca_packet *request, u6
 		return false;
 	word = shca_span_addr(&span, 0, &length, true);
 	done = word && IS_ALIGNED((uintptr_t)word, sizeof(*word));
-	if (done)
+	if (done) {
 		shca_atomic_execute(word, &request->hdr, orig);
-	else if (!word)
+		shca_pmem_write_back(span.region, word, sizeof(*word));
+	} else if (!word) {
 		request->page_fault = shca_span_page_fault(&span, 0, true) == SHCA_COPY_PAGE_FAULT;
+	}
 	request->copy_aborted = request->page_fault;
 	shca_span_unlock(&span);
 	return done;
 }
 
-/* Execute a FLUSH to global visibility: of the range, or with @whole of its entire region. */
+/* Execute a FLUSH: of the range, or with @whole of its entire region. */
 bool shca_mem_flush(const struct shca_mem *mem, bool whole)
 {
 	struct shca_sge range = *mem->sge;
@@ -306,7 +310,8 @@ bool shca_mem_flush(const struct shca_mem *mem, bool whole)
 		return false;
 	shca_span_unlock(&span);
 	/*
-	 * Earlier RDMA writes were CPU stores, so it is enough to order them before the response.
+	 * Earlier RDMA writes were CPU stores, and those to persistent memory have been written
+	 * back. So it is enough to order them before the response.
 	 */
 	smp_mb();
 	return true;

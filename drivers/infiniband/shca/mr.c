@@ -10,6 +10,7 @@
 #include "device.h"
 #include "odp.h"
 #include "pfault.h"
+#include "pmem.h"
 #include "region.h"
 #include "table.h"
 #include "user.h"
@@ -104,7 +105,7 @@ static int shca_region_set_pd_access(struct shca_region *region, const struct ib
 	has_mws = atomic_read(&region->bound_mws);
 	if (!has_mws) {
 		region->pd = pd;
-		region->access = access;
+		WRITE_ONCE(region->access, access);
 	}
 	shca_region_write_unlock(region);
 	return has_mws ? -EBUSY : 0;
@@ -159,6 +160,19 @@ static struct ib_mr *shca_get_dma_mr(struct ib_pd *pd, int access)
  */
 static struct ib_device shca_no_dma;
 
+static bool shca_umem_is_pmem(struct ib_umem *umem)
+{
+	struct scatterlist *sg;
+	unsigned int i;
+
+	for_each_sgtable_sg(&umem->sgt_append.sgt, sg, i) {
+		if (!shca_is_pmem(sg_phys(sg), sg->length))
+			return false;
+		cond_resched();
+	}
+	return true;
+}
+
 static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
 {
 	struct ib_umem *umem = ib_umem_get_va(&shca_no_dma, start, length, access);
@@ -169,6 +183,8 @@ static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 	mr->umem = umem;
+	if (access & IB_ACCESS_FLUSH_PERSISTENT && !shca_umem_is_pmem(umem))
+		return -EINVAL;
 	region->pages = kvmalloc_array(ib_umem_num_pages(umem), sizeof(*region->pages),
 				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!region->pages)
@@ -182,7 +198,8 @@ static int shca_mr_pin(struct shca_mr *mr, u64 start, u64 length, int access)
 
 #define SHCA_ACCESS_KNOWN (IB_ACCESS_LOCAL_WRITE | SHCA_ACCESS_REMOTE | IB_ACCESS_MW_BIND | \
 			   IB_ZERO_BASED | IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL | \
-			   IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_ON_DEMAND)
+			   IB_ACCESS_FLUSH_GLOBAL | IB_ACCESS_FLUSH_PERSISTENT | \
+			   IB_ACCESS_ON_DEMAND)
 
 static struct ib_mr *shca_mr_alloc_user(struct ib_pd *pd, u64 start, u64 length, u64 iova,
 					int access)
@@ -214,6 +231,8 @@ static struct ib_mr *shca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 
 static bool shca_mr_can_reuse_pages(const struct shca_mr *mr, int access)
 {
+	if (access & ~mr->region->access & IB_ACCESS_FLUSH_PERSISTENT)
+		return false;
 	if (access & IB_ACCESS_ON_DEMAND)
 		return !mr->umem;
 	return mr->umem && (mr->umem->writable || !ib_access_writable(access));
@@ -221,7 +240,7 @@ static bool shca_mr_can_reuse_pages(const struct shca_mr *mr, int access)
 
 /*
  * A change of PD or rights is made in place. A new range, or rights that need the pages pinned
- * differently, yields a new MR, which ib_core swaps for the old one.
+ * differently or checked, yields a new MR, which ib_core swaps for the old one.
  */
 static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
 					u64 iova, int access, struct ib_pd *pd,

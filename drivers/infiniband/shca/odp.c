@@ -17,6 +17,7 @@
 
 #include "device.h"
 #include "odp.h"
+#include "pmem.h"
 #include "region.h"
 #include "user.h"
 
@@ -150,6 +151,9 @@ static int shca_odp_add_page(struct shca_odp *odp, const struct shca_odp_fetch *
 	XA_STATE(at, &odp->pages, index);
 	int err;
 
+	if (write && READ_ONCE(odp->mr->access) & IB_ACCESS_FLUSH_PERSISTENT &&
+	    !shca_is_pmem(page_to_phys(page), PAGE_SIZE))
+		return -EFAULT;
 	do {
 		xas_lock(&at);
 		err = fetch->stale ? -EAGAIN : shca_odp_store(odp, &at, entry);

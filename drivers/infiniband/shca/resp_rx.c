@@ -147,14 +147,25 @@ static void shca_resp_rx_send_write(struct shca_qp *qp, struct shca_packet *pack
 	}
 }
 
+/* The rights that a FLUSH needs, or 0 if it has no placement type or an unknown one. */
+static u32 shca_flush_access(const struct shca_hdr *request)
+{
+	u32 placement = request->feth & SHCA_FETH_PLACEMENT;
+
+	if (placement & ~(SHCA_FETH_GLOBAL | SHCA_FETH_PERSISTENT))
+		return 0;
+	return (placement & SHCA_FETH_GLOBAL ? IB_ACCESS_FLUSH_GLOBAL : 0) |
+	       (placement & SHCA_FETH_PERSISTENT ? IB_ACCESS_FLUSH_PERSISTENT : 0);
+}
+
 static bool shca_rd_atomic_is_valid(const struct shca_qp *qp, const struct shca_hdr *request)
 {
 	if (request->op & SHCA_OP_READ)
 		return qp->attr.access & IB_ACCESS_REMOTE_READ &&
 		       request->dma_length <= SHCA_MAX_MESSAGE;
 	if (request->op & SHCA_OP_FLUSH)
-		return qp->attr.access & IB_ACCESS_FLUSH_GLOBAL &&
-		       request->feth & SHCA_FETH_PLACEMENT &&
+		return shca_flush_access(request) &&
+		       !(shca_flush_access(request) & ~qp->attr.access) &&
 		       (request->feth & SHCA_FETH_LEVEL) <= SHCA_FETH_WHOLE_MR;
 	if (request->op & SHCA_OP_ATOMIC_WRITE)
 		return qp->attr.access & IB_ACCESS_REMOTE_WRITE &&
@@ -178,10 +189,8 @@ static bool shca_rd_atomic_execute(struct shca_qp *qp, struct shca_packet *packe
 	}
 	range.length = request->dma_length;
 	if (request->op & SHCA_OP_FLUSH) {
-		/* No region is persistent. */
-		mem.access = IB_ACCESS_FLUSH_GLOBAL;
-		return (request->feth & SHCA_FETH_PLACEMENT) == SHCA_FETH_GLOBAL &&
-		       shca_mem_flush(&mem, request->feth & SHCA_FETH_WHOLE_MR);
+		mem.access = shca_flush_access(request);
+		return shca_mem_flush(&mem, request->feth & SHCA_FETH_WHOLE_MR);
 	}
 	mem.access = IB_ACCESS_REMOTE_READ;
 	res->remaining = range;

@@ -66,6 +66,7 @@ enum shca_syndrome {
 
 /* In a FETH: the placement types, and the selectivity levels other than a range. */
 #define SHCA_FETH_GLOBAL	0x01
+#define SHCA_FETH_PERSISTENT	0x02
 #define SHCA_FETH_PLACEMENT	0x0f
 #define SHCA_FETH_WHOLE_MR	0x10
 #define SHCA_FETH_LEVEL		0x30

@@ -92,11 +92,13 @@ class Machines:
         """Only an adapter with a profile uses the DMA API, and guest 1 bounces all that it maps.
 
         Guest 2 runs the storage targets, and stock nvmet-rdma does not sync what it sends.
+        On x86, 32 MiB of each guest's memory pass for persistent memory.
         """
         bounce = f"swiotlb={196608 if self.profile else 49152},force"
         profile = f" rdma_shca.profile={self.profile} HAWSER_PROFILE={self.profile}"
         bounces = (number == 1 or self.bounce_all) and not self.counted
-        return bounce * bounces + profile * bool(self.profile)
+        return ("memmap=32M!512M HAWSER_PMEM=0 " + bounce * bounces
+                + profile * bool(self.profile))
 
     @staticmethod
     def links(number: int, cables: list[int], options: str = "") -> list[str]:

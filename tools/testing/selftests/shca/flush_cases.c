@@ -1,35 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* FLUSH, which rdma-core has from 45 on. */
-#include "ends.h"
-
-#define GLOBAL	IBV_FLUSH_GLOBAL
-#define RANGE	IBV_FLUSH_RANGE
-
-static void pair_for_flushing(int qp_access)
-{
-	struct ibv_qp_init_attr_ex init = {
-		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-		.send_ops_flags = IBV_QP_EX_WITH_FLUSH,
-		.pd = a.pd,
-		.send_cq = a.cq,
-		.recv_cq = a.cq,
-		.cap = { 1, 1, 1, 1 },
-		.qp_type = IBV_QPT_RC,
-	};
-
-	if (a.qp)
-		OK(ibv_destroy_qp(a.qp));
-	CHECK(a.qp = ibv_create_qp_ex(a.context, &init));
-	qp_create(&b, IBV_QPT_RC);
-	params.qp_access_flags = qp_access;
-	qp_to_rtr(&a, b.address, b.qp->qp_num);
-	qp_to_rtr(&b, a.address, a.qp->qp_num);
-	qp_to_rts(&a);
-}
+/* FLUSH on ordinary memory. */
+#include "flush.h"
 
 CASE(a_flush_is_checked)
 {
-	const int allowed = IBV_ACCESS_FLUSH_GLOBAL;
+	const int allowed = IBV_ACCESS_FLUSH_GLOBAL, both = allowed | IBV_ACCESS_FLUSH_PERSISTENT;
 	struct ibv_mr *mr = ibv_reg_mr(b.pd, b.bytes, 100, allowed);
 	const struct {
 		int qp_access;
@@ -40,7 +15,10 @@ CASE(a_flush_is_checked)
 		{ allowed, mr, 101, GLOBAL, IBV_FLUSH_MR, IBV_WC_SUCCESS },
 		{ allowed, mr, 101, GLOBAL, RANGE, IBV_WC_REM_ACCESS_ERR },
 		{ allowed, b.mr, 100, GLOBAL, RANGE, IBV_WC_REM_ACCESS_ERR },
-		{ allowed, mr, 100, IBV_FLUSH_PERSISTENT, RANGE, IBV_WC_REM_ACCESS_ERR },
+		{ both, mr, 100, PERSISTENT, RANGE, IBV_WC_REM_ACCESS_ERR },
+		{ both, mr, 100, GLOBAL | PERSISTENT, RANGE, IBV_WC_REM_ACCESS_ERR },
+		{ allowed, mr, 100, PERSISTENT, RANGE, IBV_WC_REM_INV_REQ_ERR },
+		{ both, mr, 100, GLOBAL | 4, RANGE, IBV_WC_REM_INV_REQ_ERR },
 		{ REMOTE, mr, 100, GLOBAL, RANGE, IBV_WC_REM_INV_REQ_ERR },
 		{ allowed, mr, 100, GLOBAL | 0x10, RANGE, IBV_WC_LOC_QP_OP_ERR },
 		{ allowed, mr, 100, GLOBAL, 4, IBV_WC_LOC_QP_OP_ERR },
@@ -48,15 +26,27 @@ CASE(a_flush_is_checked)
 
 	CHECK(mr);
 	for (size_t i = 0; i < ARRAY_SIZE(tries); i++) {
-		struct ibv_qp_ex *qp;
-
 		pair_for_flushing(tries[i].qp_access);
-		qp = ibv_qp_to_qp_ex(a.qp);
-		ibv_wr_start(qp);
-		qp->wr_flags = IBV_SEND_SIGNALED;
-		ibv_wr_flush(qp, tries[i].mr->rkey, (uintptr_t)b.bytes, tries[i].length,
-			     tries[i].placement, tries[i].level);
-		OK(ibv_wr_complete(qp));
-		EQUAL(next_wc(&a).status, tries[i].status);
+		EQUAL(flush(tries[i].mr, tries[i].length, tries[i].placement, tries[i].level),
+		      tries[i].status);
 	}
+}
+
+CASE(ordinary_memory_is_not_taken_for_persistent)
+{
+	const int access = ALL_ACCESS | IBV_ACCESS_FLUSH_PERSISTENT;
+	struct ibv_send_wr *wr;
+	struct ibv_mr *mr;
+
+	CHECK(!ibv_reg_mr(b.pd, b.bytes, 100, access));
+	EQUAL(errno, EINVAL);
+	CHECK(mr = ibv_reg_mr(b.pd, b.bytes, 100, ALL_ACCESS));
+	CHECK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, access));
+
+	CHECK(mr = ibv_reg_mr(b.pd, b.bytes, 100, access | IBV_ACCESS_ON_DEMAND));
+	pair(IBV_QPT_RC);
+	wr = request(IBV_WR_RDMA_WRITE, 0, 100);
+	wr->wr.rdma.rkey = mr->rkey;
+	post(&a, wr);
+	COMPLETES(&a, REM_ACCESS_ERR);
 }
