@@ -99,19 +99,23 @@ def shaper() -> Iterator[Row]:
 
     rxe is left out: on Linux 7.3 it warns as it destroys these QPs, which stops the guest.
     """
-    def share() -> float:
-        writes = perftest("ib_write_bw -s 65536 -q 16 -t 4 -n 12", CLIENT, SERVER)
-        return 100 * writes[MEGABYTES] / SHAPED
+    def share(program: str = "ib_write_bw", count: int = 12) -> float:
+        ends = (SERVER, CLIENT) if program == "ib_read_bw" else (CLIENT, SERVER)
+        report = perftest(f"{program} -s 65536 -q 16 -t 4 -n {count}", *ends)
+        return 100 * report[MEGABYTES] / SHAPED
 
     root, no_loss = f"dev {CLIENT.netdev} root", "nft delete table inet hawser"
     with (adapters.roce(CLIENT, SERVER),
           arranged(CLIENT, f"tc qdisc add {root} tbf rate 20mbit burst 32k limit 1m",
                    f"tc qdisc del {root}")):
         clean = statistics.median(share() for _ in range(3))
+        reads = {count: share("ib_read_bw", count) for count in (12, 48)}
         with arranged(CLIENT, LOSS, no_loss), arranged(SERVER, LOSS, no_loss):
             lossy = statistics.median(share() for _ in range(3))
     yield "16 QPs through 20 Mb/s: the link's use", "", f"{clean:.0f}%", "95%", clean >= 95
     yield "  at 1% loss each way", "", f"{lossy:.0f}%", "70% of that", lossy >= 0.7 * clean
+    for count, used in reads.items():
+        yield f"  with {count} reads on each QP", "", f"{used:.0f}%", "95%", used >= 95
 
 
 def _longest_pause(seconds: float) -> float:
