@@ -8,8 +8,8 @@
  * each source port, and digests of recent messages.
  *
  * A stock peer on RDMA does not say that it has restarted, and its first link may fail before its
- * first message arrives. So a path also keeps the digest of its message number 1. Another message
- * with that number is no duplicate, and the numbers start again from it.
+ * first messages arrive. So a path also keeps the digests of its messages 1 to 32. Another message
+ * with one of those numbers is no duplicate, and the numbers start again from it.
  *
  * Only the link that delivers on a path calls these functions for it, so they do not take
  * conn->lock.
@@ -52,6 +52,11 @@ static bool rds_dedup_needs_runs(const struct rds_conn *conn)
 	return READ_ONCE(conn->nr_paths) != 1 && !READ_ONCE(conn->indexed);
 }
 
+static bool rds_hdr_is_early(const struct rds_hdr_info *hdr)
+{
+	return hdr->sequence && hdr->sequence <= RDS_EARLY_DIGESTS;
+}
+
 /* Returns the digest of @msg, which is never 0; or 0 if none is needed. */
 u32 rds_dedup_digest(const struct rds_link *link, struct rds_msg *msg)
 {
@@ -59,7 +64,7 @@ u32 rds_dedup_digest(const struct rds_link *link, struct rds_msg *msg)
 	u8 start[RDS_DIGEST_BYTES];
 	struct iov_iter iter;
 
-	if (hdr->sequence != 1 && !rds_dedup_needs_runs(link->conn))
+	if (!rds_hdr_is_early(hdr) && !rds_dedup_needs_runs(link->conn))
 		return 0;
 	rds_msg_iter(msg, &iter, ITER_SOURCE);
 	return jhash(start, copy_from_iter(start, sizeof(start), &iter),
@@ -147,7 +152,8 @@ bool rds_dedup_is_duplicate(const struct rds_link *link, const struct rds_hdr_in
 		return old_on_path && hdr->generation == path->generation &&
 		       !(rds_paths_are_anonymous(conn) && link->may_be_swapped);
 	if (!digest || !rds_dedup_needs_runs(conn))
-		return old_on_path && (hdr->sequence != 1 || digest == path->first_digest);
+		return old_on_path && (!rds_hdr_is_early(hdr) ||
+				       digest == path->early_digests[hdr->sequence - 1]);
 	earlier = rds_run_lookup(conn, hdr);
 	if (!earlier || old_on_path)
 		return earlier;
@@ -164,8 +170,8 @@ void rds_dedup_record(const struct rds_link *link, const struct rds_hdr_info *hd
 
 	if (!path)
 		return;
-	if (hdr->sequence == 1)
-		path->first_digest = digest;
+	if (rds_hdr_is_early(hdr))
+		path->early_digests[hdr->sequence - 1] = digest;
 	if (digest && rds_dedup_needs_runs(conn)) {
 		/* This peer sends no generation, so only sequence number 1 reveals a restart. */
 		if (hdr->sequence == 1 && path->next_rx_seq > 2)

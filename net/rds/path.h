@@ -15,6 +15,8 @@ struct rds_conn;
 struct rds_link;
 struct rds_msg;
 
+#define RDS_EARLY_DIGESTS	32
+
 /**
  * struct rds_conn_path - one ordered stream of messages in each direction
  * @conn: its connection
@@ -40,7 +42,7 @@ struct rds_msg;
  * @brownout: the length of the last outage, in jiffies
  * @generation: the peer's generation to which @next_rx_seq belongs
  * @next_rx_seq: the sequence number that is expected next
- * @first_digest: the digest of the latest message with sequence number 1, or 0
+ * @early_digests: for each of the first sequence numbers, its latest message's digest, or 0
  * @digests: digests of the latest received messages, or NULL; see dedup.c
  * @state: an enum rds_state
  * @link: the current link, or NULL
@@ -88,7 +90,7 @@ struct rds_conn_path {
 
 	u32 generation;
 	u64 next_rx_seq;
-	u32 first_digest;
+	u32 early_digests[RDS_EARLY_DIGESTS];
 	u32 *digests;
 
 	u8 state;

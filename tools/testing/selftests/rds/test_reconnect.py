@@ -157,14 +157,15 @@ def a_rebooted_peer_starts_afresh(peer, ours):
     carries(peer, link, ours, 1)
 
 
-def a_restarted_stock_peers_first_messages_may_be_retransmissions(peer, ours):
+def a_restarted_stock_peer_retransmits(peer, ours, first, expected):
+    """Its first link has failed. `first` has its message number 1, unless that was cancelled."""
     old = peer.connect(0)
-    for sequence in 1, 2:
+    for sequence in 1, 2, 1000:
         carries(peer, old, ours, sequence)
     new = peer.connect(0)
-    for sequence, payload in (1, b"one"), (2, b"two"), (1, b"one"), (2, b"two"), (3, b"three"):
+    for sequence, payload in [*first, (2, b"two")] * 2 + [(3, b"three")]:
         peer.send(new, to_us(sequence, payload, flags=RETRANSMITTED))
-    equal([ours.recv(9) for _ in range(3)], [b"one", b"two", b"three"])
+    equal([ours.recv(9) for _ in range(len(expected) + 2)], [*expected, b"two", b"three"])
 
 
 def a_request_is_repeated_and_then_abandoned(peer, ours):
@@ -369,10 +370,14 @@ tap.run(tap.fixture.around(wire, [
         suffix=f", {family}", family=family)),
     *cases(our_attempt_yields, suffix=" to a lower address", arguments=[N | 3], we_are_lower=False),
     *cases(our_attempt_yields, suffix=" to a request with no number", arguments=[0]),
+    *(case for name, *arguments in [("a new first message", [(1, b"one")], [b"one"]),
+                                    ("its old first message", [(1, b"in")], []),
+                                    ("from its second message", [], [])]
+      for case in cases(a_restarted_stock_peer_retransmits, suffix=f" {name}",
+                        arguments=arguments)),
     *cases(a_stalled_accept_is_given_up, our_numbers_rise_and_wrap,
            a_first_number_of_0_and_the_wrap_are_fresh, a_late_duplicate_leaves_a_good_link_alone,
            a_fresh_request_replaces_the_link, a_rebooted_peer_starts_afresh,
-           a_restarted_stock_peers_first_messages_may_be_retransmissions,
            a_request_is_repeated_and_then_abandoned, a_silent_peer_misses_a_heartbeat,
            a_neighbour_or_netdev_event_ends_the_backoff, versions_are_granted_as_stock_does,
            a_bad_reply_ends_the_attempt, bad_frames_drop_the_link_and_lose_nothing,
