@@ -151,7 +151,7 @@ static struct ib_mr *shca_get_dma_mr(struct ib_pd *pd, int access)
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 	mr->region->dma_device = pd->device->dma_device;
-	return shca_mr_enable(mr, 0, U64_MAX, access);
+	return shca_mr_enable(mr, 0, U64_MAX, access & SHCA_ACCESS_KERNEL);
 }
 
 /*
@@ -231,8 +231,6 @@ static struct ib_mr *shca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u
 
 static bool shca_mr_can_reuse_pages(const struct shca_mr *mr, int access)
 {
-	if (access & ~mr->region->access & IB_ACCESS_FLUSH_PERSISTENT)
-		return false;
 	if (access & IB_ACCESS_ON_DEMAND)
 		return !mr->umem;
 	return mr->umem && (mr->umem->writable || !ib_access_writable(access));
@@ -240,7 +238,7 @@ static bool shca_mr_can_reuse_pages(const struct shca_mr *mr, int access)
 
 /*
  * A change of PD or rights is made in place. A new range, or rights that need the pages pinned
- * differently or checked, yields a new MR, which ib_core swaps for the old one.
+ * differently, yields a new MR, which ib_core swaps for the old one.
  */
 static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, u64 length,
 					u64 iova, int access, struct ib_pd *pd,
@@ -253,6 +251,9 @@ static struct ib_mr *shca_rereg_user_mr(struct ib_mr *ib, int flags, u64 start, 
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->region->access;
 	if (flags & ~IB_MR_REREG_SUPPORTED || access & ~SHCA_ACCESS_KNOWN)
+		return ERR_PTR(-EOPNOTSUPP);
+	/* What was stored without this right has not been written back. */
+	if (access & ~mr->region->access & IB_ACCESS_FLUSH_PERSISTENT)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (atomic_read(&mr->region->bound_mws))
 		return ERR_PTR(-EBUSY);

@@ -56,7 +56,7 @@ static bool shca_region_fast_reg(struct shca_qp *qp, struct shca_region *region,
 	region->start_offset = page_list->start_offset;
 	region->iova = entry->bind.addr;
 	region->length = entry->bind.length;
-	region->access = entry->bind.access;
+	region->access = entry->bind.access & SHCA_ACCESS_KERNEL;
 	region->key = entry->bind.new_key;
 	region->valid = true;
 	return true;

@@ -18,6 +18,8 @@ struct shca_send_entry;
 
 #define SHCA_ACCESS_REMOTE \
 	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+/* Nothing checks that a kernel consumer's pages are persistent, so its MRs never get that right. */
+#define SHCA_ACCESS_KERNEL	(~IB_ACCESS_FLUSH_PERSISTENT)
 
 enum shca_region_type {
 	SHCA_REGION_DMA,

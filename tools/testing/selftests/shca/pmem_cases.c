@@ -38,6 +38,10 @@ static void write_and_flush(int access)
 
 	EQUAL(flush(mr, SIZE, PERSISTENT, RANGE),
 	      access & IBV_ACCESS_FLUSH_PERSISTENT ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR);
+	/* What was stored without the right may still be in a cache. */
+	if (!access)
+		CHECK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+				   ALL_ACCESS | IBV_ACCESS_FLUSH_PERSISTENT));
 	OK(ibv_dereg_mr(mr));
 	OK(munmap(bytes, SIZE));
 	OK(close(device));
