@@ -132,8 +132,8 @@ static enum shca_counter shca_ib_check_crcs(struct sk_buff *skb, const u8 *heade
 	__le32 vcrc = shca_frame_crc(eth_hdr(skb), headers, shca_headers_size(headers));
 	__le32 crcs[2];
 
-	skb_copy_bits(skb, length, crcs, SHCA_ICRC_SIZE + SHCA_VCRC_SIZE);
-	if (memcmp(&crcs[1], &vcrc, SHCA_VCRC_SIZE))
+	if (skb_copy_bits(skb, length, crcs, SHCA_ICRC_SIZE + SHCA_VCRC_SIZE) ||
+	    memcmp(&crcs[1], &vcrc, SHCA_VCRC_SIZE))
 		return SHCA_BAD_VCRC;
 	return crcs[0] == shca_ib_icrc(skb, headers, length) ? SHCA_OK : SHCA_BAD_ICRC;
 }
@@ -151,7 +151,10 @@ void shca_ib_rx(struct shca_port *port, struct sk_buff *skb)
 	bool vl15;
 	u32 length;
 
-	skb_copy_bits(skb, 0, headers, min(skb->len, sizeof(headers)));
+	if (skb_copy_bits(skb, 0, headers, min(skb->len, sizeof(headers)))) {
+		shca_count_reason(port, 0, SHCA_BAD_HEADER);
+		return;
+	}
 	reason = shca_link_hdr_parse(&packet.path, &vl15, &length, headers, skb->len) ?:
 		 shca_ib_check_crcs(skb, headers, shca_link_hdr_len(&packet.path) + length);
 	if (!reason) {

@@ -66,8 +66,8 @@ static enum shca_counter shca_roce_v1_decap(struct sk_buff *skb, struct shca_pat
 	if (*length < SHCA_BTH_SIZE + SHCA_ICRC_SIZE || sizeof(grh) + *length > skb->len)
 		return SHCA_BAD_LENGTH;
 	*length -= SHCA_ICRC_SIZE;
-	skb_copy_bits(skb, sizeof(grh) + *length, &icrc, sizeof(icrc));
-	if (icrc != shca_roce_v1_icrc(skb, sizeof(grh) + *length))
+	if (skb_copy_bits(skb, sizeof(grh) + *length, &icrc, sizeof(icrc)) ||
+	    icrc != shca_roce_v1_icrc(skb, sizeof(grh) + *length))
 		return SHCA_BAD_ICRC;
 
 	*path = (struct shca_path) {
