@@ -16,7 +16,10 @@
 #include "port.h"
 #include "roce_mcast.h"
 
-/* Leaving is harmless if the interface has since lost its IPv4 or IPv6 state. */
+/*
+ * An MTU that is too small for its IP version makes an interface forget its groups. As with a
+ * socket's membership, the group is then not joined again, and leaving may end someone else's.
+ */
 static int shca_netdev_set_group(struct net_device *netdev, const union ib_gid *group, bool join)
 {
 	const struct in6_addr *addr = (const struct in6_addr *)group;
