@@ -133,6 +133,22 @@ static ino_t network_of(pid_t pid)
 	return stat(path, &link) ? 0 : link.st_ino;
 }
 
+/* /proc shows no namespaces for a process whose main thread has ended, but does for the others. */
+static pid_t living_thread(pid_t pid)
+{
+	char pattern[64];
+	glob_t threads;
+
+	if (network_of(pid))
+		return pid;
+	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*", pid);
+	find_paths(pattern, &threads);
+	for (size_t i = 0; i < threads.gl_pathc && !network_of(pid); i++)
+		pid = atoi(basename(threads.gl_pathv[i]));
+	globfree(&threads);
+	return pid;
+}
+
 struct membership {
 	int host;
 	pid_t keeper;
@@ -175,7 +191,7 @@ int lab_signal(int first, int last, const char *program, int number)
 
 		if (pidfd < 0)
 			continue;
-		if (pid != getpid() && is_member(pid, hosts, count) &&
+		if (pid != getpid() && is_member(living_thread(pid), hosts, count) &&
 		    (!program || !strcmp(program, read_line("/proc/%d/comm", pid) ?: "")))
 			found += !syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0);
 		close(pidfd);

@@ -25,6 +25,8 @@ from tap import equal, eventually
 
 MACHINE = hosts.alone()
 LABS = Path("/run/hawser-lab")
+WITHOUT_A_MAIN_THREAD = ("python3 -uc 'import ctypes, threading; threading.Timer(1, print).start();"
+                         "threading.Timer(100, print).start(); ctypes.CDLL(None).pthread_exit(0)'")
 shared = SimpleNamespace()
 
 
@@ -258,14 +260,15 @@ def down_removes_what_a_killed_up_has_left():
 
 
 def down_ends_the_hosts_processes_and_no_others():
-    def sleeper(prefix):
-        process = MACHINE.start(f"exec {prefix} sh -c 'echo; exec sleep 100'")
+    def sleeper(prefix, program="sh -c 'echo; exec sleep 100'"):
+        process = MACHINE.start(f"exec {prefix} {program}")
         process.stdout.readline()
         return process
 
     with leaving_nothing(), running("sleep 100") as outside:
         MACHINE.run("hawser lab up --roce 2 <&-")
-        inside = [sleeper("hawser lab exec h1 unshare --net"), sleeper("hawser lab exec h2")]
+        inside = [sleeper("hawser lab exec h1 unshare --net"), sleeper("hawser lab exec h2"),
+                  sleeper("hawser lab exec h1", WITHOUT_A_MAIN_THREAD)]
         capture = subprocess.Popen(["hawser", "lab", "capture", "-"], stdout=subprocess.PIPE)
         capture.stdout.read(1)
         os.kill(Lab("lab", 2).status()["h2"]["pid"], signal.SIGKILL)
