@@ -93,13 +93,13 @@ void lab_create(void)
 {
 	json_object *settings = check_alloc(json_object_new_object());
 
-	/* Whoever takes the last lab down removes LABS. */
-	while (mkdir(lab_file(""), 0755)) {
+	/* Whoever takes the last lab down removes LABS. Whoever can read a directory can lock it. */
+	while (mkdir(lab_file(""), 0711)) {
 		if (errno == EEXIST)
 			errx(EXIT_FAILURE,
 			     "there is a lab '%s': take it down, or name another with -l",
 			     lab.name);
-		if (errno != ENOENT || (mkdir(LABS, 0755) && errno != EEXIST))
+		if (errno != ENOENT || (mkdir(LABS, 0711) && errno != EEXIST))
 			err(EXIT_FAILURE, "%s", lab_file(""));
 	}
 	if (!lab_lock())

@@ -115,11 +115,14 @@ static int new_link(int host)
  */
 static void create_with_profile(int host)
 {
-	int fd = open(PROFILE, O_RDWR | O_CLOEXEC), error;
+	int lock = open(LABS, O_RDONLY | O_CLOEXEC), fd, error;
 	sigset_t all, old_mask;
 	char *old;
 
-	if (fd < 0 || flock(fd, LOCK_EX))
+	if (lock < 0 || flock(lock, LOCK_EX))
+		err(EXIT_FAILURE, "cannot lock " LABS);
+	fd = open(PROFILE, O_WRONLY | O_CLOEXEC);
+	if (fd < 0)
 		err(EXIT_FAILURE, PROFILE);
 	old = format("%s", read_line(PROFILE));
 	sigfillset(&all);
@@ -132,6 +135,7 @@ static void create_with_profile(int host)
 		dprintf(fd, "%s", old);
 	sigprocmask(SIG_SETMASK, &old_mask, NULL);
 	close(fd);
+	close(lock);
 
 	if (error == EPROTONOSUPPORT)
 		errx(EXIT_USAGE, "the profile %s is only for %s", lab.profile ?: old,
