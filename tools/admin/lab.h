@@ -109,7 +109,7 @@ void lab_adapters_delete(int first, int last);
 /* lab_network.c */
 void lab_lay_cables(void);
 bool lab_is_plugged(int host);
-void lab_pin_neighbours(int host, int only);
+void lab_set_neighbours(int host, int only);
 void lab_start_switch(void);
 void lab_start_sm(void);
 bool lab_has_sm(void);

@@ -319,7 +319,7 @@ static void fault_hosts(int first, int last, const struct faults *faults)
 	/* A new IPoIB interface has a new link address, and no neighbours. */
 	lab_for_each_host(host) {
 		if (faults->reset && !lab.roce)
-			lab_pin_neighbours(host, host >= first && host <= last ? 0 : first);
+			lab_set_neighbours(host, host >= first && host <= last ? 0 : first);
 	}
 	for (int host = first; host <= last && is_managed; host++) {
 		if ((faults->cable || faults->reset) && is_sure_to_come_up(host))

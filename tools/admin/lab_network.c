@@ -72,15 +72,22 @@ bool lab_is_plugged(int host)
 	       IFF_UP;
 }
 
-/* In a large lab, tell @host the link address of the host @only, or if that is 0 of all others. */
-void lab_pin_neighbours(int host, int only)
+/*
+ * In a large lab, tell @host the link address of the host @only, or if that is 0 of all others. In
+ * a small lab, have it forget the address of @only, so that it asks again.
+ */
+void lab_set_neighbours(int host, int only)
 {
 	static char *addresses[LAB_MAX_HOSTS + 1];
 	const char *path = format("/sys/class/net/%s/address", lab_netdev());
 	FILE *script;
 
-	if (lab.hosts <= MAX_HOSTS_WITH_ARP)
+	if (lab.hosts <= MAX_HOSTS_WITH_ARP) {
+		if (only)
+			lab_run(host, NULL,
+				WORDS("ip", "neighbour", "flush", format(LAB_NETWORK "%d", only)));
 		return;
+	}
 	script = lab_script();
 	lab_for_each_host(other) {
 		if (other == host || (only && other != only))

@@ -53,7 +53,7 @@ static void build(void)
 		lab_start_sm();
 	lab_for_each_host(host) {
 		lab_await(lab_can_talk, host, "come up");
-		lab_pin_neighbours(host, 0);
+		lab_set_neighbours(host, 0);
 	}
 	lab_set_ready();
 }
