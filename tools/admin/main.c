@@ -117,15 +117,25 @@ double now(void)
 	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-/* The first SIGINT or SIGTERM only interrupts a wait; a second one kills. */
+/*
+ * The first SIGINT or SIGTERM only interrupts a wait, and another kills. But timeout(1) sends two
+ * at once, so those within 1 s of the first count as that one.
+ */
 static void on_stop(int number)
 {
+	static double first;
+
+	first = first ?: now();
 	sigaddset(&stop_signals, number);
+	if (now() > first + 1) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
 }
 
 void catch_stop_signals(void)
 {
-	struct sigaction action = { .sa_handler = on_stop, .sa_flags = SA_RESETHAND };
+	struct sigaction action = { .sa_handler = on_stop };
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
