@@ -43,7 +43,7 @@ extern const struct command status_command, check_command, switch_command, conns
 int next_option(int argc, char **argv, const char *letters);
 const char *single_operand(int argc, char **argv);
 _Noreturn void bad_usage(void);
-double parse_double(const char *text, double min, double max);
+double parse_seconds(const char *text, double min, double max);
 uint64_t parse_uint(const char *text, uint64_t min, uint64_t max);
 double now(void);
 void catch_stop_signals(void);

@@ -13,6 +13,7 @@
 
 #include "admin.h"
 
+#define LAB_PROFILES	"mlx5, mlx4, hfi1, irdma, bnxt_re, qedr or strict"
 #define LABS		"/run/hawser-lab"
 
 /* The switch has 254 ports, and the subnet manager takes one. */

@@ -128,8 +128,7 @@ static void create_with_profile(int host)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &old_mask);
 	if (lab.profile && dprintf(fd, "%s", lab.profile) < 0)
-		errx(EXIT_USAGE, "'%s' is not a profile; modinfo -p rdma_shca lists them",
-		     lab.profile);
+		errx(EXIT_USAGE, "'%s' is not a profile; use " LAB_PROFILES, lab.profile);
 	error = new_link(host);
 	if (lab.profile)
 		dprintf(fd, "%s", old);

@@ -4,6 +4,7 @@
  * are taken out of their Ethernet frames, which Wireshark does not know, and put into ERF records.
  */
 #include <arpa/inet.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <linux/if_packet.h>
 #include <math.h>
@@ -208,15 +209,15 @@ static int capture(int argc, char **argv)
 		if (letter == 'c')
 			count = parse_uint(optarg, 1, UINT32_MAX);
 		else
-			seconds = parse_double(optarg, 0.001, UINT32_MAX);
+			seconds = parse_seconds(optarg, 0.001, UINT32_MAX);
 	}
 	if (argc - optind != 1 && argc - optind != 2)
 		bad_usage();
 	lab_open();
 	host = argc - optind == 2 ? lab_parse_host(argv[optind]) : 0;
 	path = argv[argc - 1];
-	if (!host && lab_find_host(path))
-		errx(EXIT_USAGE, "name a file after the host %s", path);
+	if (!host && (lab_find_host(path) || !fnmatch("[hH]+([0-9])", path, FNM_EXTMATCH)))
+		errx(EXIT_USAGE, "%s is taken for a host, and the capture needs a FILE too", path);
 	file = strcmp(path, "-") ? fopen(path, "w") : fdopen(dup(STDOUT_FILENO), "w");
 	if (!file)
 		err(EXIT_FAILURE, "%s", path);

@@ -97,20 +97,33 @@ char *lab_describe_faults(int host)
 /* Returns what one @unit is in the unit of @kind, or 0 if it is none of that kind's. */
 static double scale_of(const struct impairment *kind, const char *unit)
 {
-	if (!strcasecmp(unit, kind->unit))
-		return 1;
+	static const struct {
+		const char *name;
+		double scale;
+	} times[] = { { "us", 0.001 }, { "usec", 0.001 }, { "ms", 1 }, { "msec", 1 }, { "s", 1000 },
+		      { "sec", 1000 } };
+
 	if (!is_time(kind))
-		return 0;
-	return !strcasecmp(unit, "us") ? 0.001 : !strcasecmp(unit, "s") ? 1000 : 0;
+		return !strcmp(unit, kind->unit);
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
+		if (!strcasecmp(unit, times[i].name))
+			return times[i].scale;
+	}
+	return 0;
 }
 
 /* Parses a number and its unit, which may be the next word. Returns percent or milliseconds. */
 static double parse_amount(const struct impairment *kind, char ***words)
 {
-	const char *text = *(*words)++ ?: "";
+	const char *wanted = is_time(kind) ? "a time of up to 60s, such as 5ms or 200us" :
+					     "a percentage, such as 0.5%";
+	const char *text = *(*words)++;
+	double number, scale;
 	char *end;
-	double number = strtod(text, &end), scale;
 
+	if (!text)
+		errx(EXIT_USAGE, "%s needs %s", kind->name, wanted);
+	number = strtod(text, &end);
 	if (end != text && !*end && **words && scale_of(kind, **words))
 		scale = scale_of(kind, *(*words)++);
 	else if (*end)
@@ -119,9 +132,7 @@ static double parse_amount(const struct impairment *kind, char ***words)
 		scale = !is_time(kind) || !number;
 	if (end == text || !scale ||
 	    !(number >= 0 && number * scale <= (is_time(kind) ? MAX_DELAY_MS : 100)))
-		errx(EXIT_USAGE, "%s takes %s, and not '%s'", kind->name,
-		     is_time(kind) ? "a time of up to 60s, such as 5ms or 200us" :
-				     "a percentage, such as 0.5%", text);
+		errx(EXIT_USAGE, "%s takes %s, and not '%s'", kind->name, wanted, text);
 	return number * scale;
 }
 
@@ -139,6 +150,8 @@ static void parse_drop(struct faults *faults, char ***words)
 		}
 		known = format("%s %s", known, messages[i]);
 	}
+	if (!*type)
+		errx(EXIT_USAGE, "drop needs a CM message; there are:%s", known);
 	errx(EXIT_USAGE, "'%s' is not a CM message; there are:%s", type, known);
 }
 
@@ -156,9 +169,14 @@ static struct faults parse_faults(char **words)
 	struct faults faults = { .impairments = no_faults() };
 
 	while (*words) {
-		const char *word = *words++;
+		char *rest = *words, *word = strsep(&rest, "=");
 		const struct impairment *kind = impairment_named(word);
 
+		/* As lab status prints it, a value follows its name in one word. */
+		if (rest)
+			*words = rest;
+		else
+			words++;
 		if (kind)
 			json_object_object_add(faults.impairments, kind->name,
 					       json_object_new_double(parse_amount(kind, &words)));

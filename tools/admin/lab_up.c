@@ -5,6 +5,7 @@
  * A child process builds the lab, and may exit or be ended at any step. Its parent then takes down
  * whatever there is, as hawser lab down would.
  */
+#include <ctype.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -140,10 +141,13 @@ static int lab_up(int argc, char **argv)
 	int letter, status;
 
 	while ((letter = lab_next_option(argc, argv, "hl:rP:")) >= 0) {
-		if (letter == 'r')
+		if (letter == 'r') {
 			lab.roce = true;
-		else
-			lab.profile = optarg;
+			continue;
+		}
+		for (char *at = optarg; *at; at++)
+			*at = tolower((unsigned char)*at);
+		lab.profile = optarg;
 	}
 	lab.hosts = parse_uint(single_operand(argc, argv), 1, LAB_MAX_HOSTS);
 	if (lab.profile && !*lab.profile)
@@ -190,7 +194,7 @@ const struct command lab_up_command = {
 	LAB_OPTION_HELP
 	"  -r, --roce  join them by RoCE instead\n"
 	"  -P, --profile PROFILE\n"
-	"              imitate an adapter: mlx5, mlx4, hfi1, irdma, bnxt_re, qedr or strict\n",
+	"              imitate an adapter: " LAB_PROFILES "\n",
 	lab_up,
 	.long_options = LAB_OPTIONS({ "roce", .val = 'r' },
 				    { "profile", required_argument, .val = 'P' }),

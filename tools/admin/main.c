@@ -89,19 +89,25 @@ const char *single_operand(int argc, char **argv)
 	return argv[optind];
 }
 
-double parse_double(const char *text, double min, double max)
+/* @unit may follow the number. */
+static double parse_number(const char *text, const char *unit, double min, double max)
 {
 	char *end;
 	double value = strtod(text, &end);
 
-	if (end == text || *end || !(value >= min && value <= max))
+	if (end == text || (*end && strcmp(end, unit)) || !(value >= min && value <= max))
 		errx(EXIT_USAGE, "'%s' is not a number from %.10g to %.10g", text, min, max);
 	return value;
 }
 
+double parse_seconds(const char *text, double min, double max)
+{
+	return parse_number(text, "s", min, max);
+}
+
 uint64_t parse_uint(const char *text, uint64_t min, uint64_t max)
 {
-	double value = parse_double(text, min, max);
+	double value = parse_number(text, "", min, max);
 
 	if (value != (uint64_t)value)
 		errx(EXIT_USAGE, "'%s' is not a whole number", text);
@@ -170,7 +176,9 @@ static int find_command(char **words)
 		print_usage(stdout);
 		exit(EXIT_SUCCESS);
 	}
-	if (*asked)
+	if (*group && *asked == '-')
+		warnx("options follow the whole command, so '%s' comes too early", asked);
+	else if (*asked)
 		warnx("'%s' is not a command", *group ? two : *words);
 	bad_usage();
 }

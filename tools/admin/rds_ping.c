@@ -65,9 +65,9 @@ static int ping(int argc, char **argv)
 		if (letter == 'c')
 			count = parse_uint(optarg, 1, UINT32_MAX);
 		else if (letter == 'i')
-			interval = parse_double(optarg, 0.001, 86400);
+			interval = parse_seconds(optarg, 0.001, 86400);
 		else if (letter == 'w')
-			timeout = parse_double(optarg, 0, 86400);
+			timeout = parse_seconds(optarg, 0, 86400);
 		else
 			rds_option(&options, letter);
 	}

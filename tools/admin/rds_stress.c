@@ -164,7 +164,7 @@ static int stress(int argc, char **argv)
 		else if (letter == 'n')
 			s.count = parse_uint(optarg, 1, UINT32_MAX);
 		else if (letter == 't')
-			s.seconds = parse_double(optarg, 0.001, 1e9);
+			s.seconds = parse_seconds(optarg, 0.001, 1e9);
 		else if (letter == 'd')
 			s.depth = parse_uint(optarg, 1, UINT16_MAX);
 		else if (letter == 'm')
@@ -174,9 +174,9 @@ static int stress(int argc, char **argv)
 		else if (letter == 's')
 			s.seed = parse_uint(optarg, 0, UINT32_MAX);
 		else if (letter == 'w')
-			s.timeout = parse_double(optarg, 0.001, 86400);
+			s.timeout = parse_seconds(optarg, 0.001, 86400);
 		else if (letter == 'g')
-			s.gap = parse_double(optarg, 0.001, 86400);
+			s.gap = parse_seconds(optarg, 0.001, 86400);
 		else
 			rds_option(&s.options, letter);
 	}

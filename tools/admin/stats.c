@@ -95,7 +95,7 @@ static int stats(int argc, char **argv)
 		zeroes |= letter == 'a';
 		prometheus |= letter == 'P' || letter == 'o';
 		if (letter == 'w')
-			interval = parse_double(optarg, 0.1, 86400);
+			interval = parse_seconds(optarg, 0.1, 86400);
 		else if (letter == 'c')
 			count = parse_uint(optarg, 1, UINT32_MAX);
 		else if (letter == 'n')

@@ -122,7 +122,7 @@ static int top(int argc, char **argv)
 
 	while ((letter = next_option(argc, argv, "hw:c:n:")) >= 0) {
 		if (letter == 'w')
-			interval = parse_double(optarg, 0.1, 86400);
+			interval = parse_seconds(optarg, 0.1, 86400);
 		else
 			*(letter == 'c' ? &count : &lines) = parse_uint(optarg, 1, UINT32_MAX);
 	}

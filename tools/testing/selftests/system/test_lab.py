@@ -7,8 +7,9 @@ import re
 import signal
 import subprocess
 import tempfile
+import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -108,6 +109,8 @@ def impairments_add_up_and_are_cleared(net):
     equal(pings_arrive(net[3], net[2]), False, "the ping's arrival")
     net.fault("h3 delay 0 damage 0.5 %")
     equal(net.status()["h3"]["faults"], "loss=100%,damage=0.5%")
+    net.fault("h3 loss=5% delay 10msec")
+    equal(net.status()["h3"]["faults"], "loss=5%,delay=10ms,damage=0.5%")
     net.fault("all clear")
     equal(net.status()["h3"]["faults"], None)
     equal(net[3].run("tc qdisc").count("netem"), 0)
@@ -141,6 +144,7 @@ def only_the_named_message_is_dropped(net):
 
 
 def an_adapter_is_reset(net):
+    net[1].run("ping -c 1 h3")
     watcher = MACHINE.start(f"{net[3].enter} stdbuf -oL ibv_asyncwatch", 30)
     watcher.stdout.readline()
     net.fault("h3 reset")
@@ -148,6 +152,7 @@ def an_adapter_is_reset(net):
     watcher.terminate()
     watcher.communicate()
     equal(event, containing("IBV_EVENT_DEVICE_FATAL"))
+    net[1].run("ping -c 1 -W 5 h3")
     net[3].rping(net[2])
     a_host_sees_only_its_own_adapter(net)
 
@@ -159,7 +164,10 @@ def capturing(net, host, path):
         try:
             yield
         finally:
-            process.send_signal(signal.SIGINT)
+            # timeout(1) signals its child, and then its own process group.
+            for _ in range(2):
+                process.send_signal(signal.SIGINT)
+                time.sleep(0.001)
     equal(process.returncode, 0, "the capture's status")
 
 
@@ -213,9 +221,11 @@ def mistakes_are_named():
             "exec -l ib h1 hawser lab up -l x 1": (1, "a lab's host"), "sideways": (2, "lab down"),
             "fault -l ib h1 unplug explode": (2, "'explode'"), "fault -l roce sm stop": (2, "RoCE"),
             "fault -l ib h1 delay 5": (2, "5ms"), "fault -l ib h1 loss 101%": (2, "percentage"),
-            "fault -l ib h1 loss 0,5%": (2, "'0,5%'"), "fault -l ib h1 loss": (2, "percentage"),
+            "fault -l ib h1 loss 0,5%": (2, "'0,5%'"), "fault -l ib h1 loss": (2, "needs a per"),
             "fault -l ib h1 drop syn": (2, "dreq"), "fault -l ib sm reset": (2, "restart"),
-            "capture -l ib h1": (2, "name a file")}.items():
+            "fault -l ib h1 drop": (2, "needs a CM message"),
+            "capture -l ib h1": (2, "needs a FILE"), "capture -l ib -t 1s h9": (2, "needs a FILE"),
+            "-l ib status": (2, "options follow")}.items():
         equal(hawser(f"lab {words}", status), containing(complaint), words)
     equal(hawser("lab down -l ib", 1, user=NOBODY), containing("needs root"))
     rows = [line.split() for line in hawser("lab status").splitlines()[1:]]
@@ -225,7 +235,7 @@ def mistakes_are_named():
 
 def a_failure_leaves_nothing():
     with leaving_nothing(), tempfile.TemporaryDirectory() as directory:
-        equal(hawser("lab up --profile mlx6 2", 2), containing("'mlx6' is not a profile"))
+        equal(hawser("lab up --profile mlx6 2", 2), containing("not a profile; use mlx5"))
         equal(hawser("lab up --profile qedr 2", 2), containing("only for RoCE"))
         Path(directory, "opensm").symlink_to("/bin/false")
         equal(hawser("lab up 1", 1, f"env PATH={directory}:{os.environ['PATH']}"),
@@ -279,6 +289,17 @@ def down_ends_the_hosts_processes_and_no_others():
         equal((outside.poll(), capture.returncode), (None, 0), "the other processes' status")
 
 
+def no_user_can_hold_up_a_command():
+    with leaving_nothing(), lab(1, "--roce"), ExitStack() as stack:
+        for path in LABS, LABS / "lab", LABS / "lab/locks", adapters.PROFILE:
+            holder = MACHINE.start(f"exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups"
+                                   f" flock -F {path} sh -c 'echo; exec sleep 100'")
+            stack.callback(holder.communicate)
+            stack.callback(holder.terminate)
+            holder.stdout.readline()
+        MACHINE.run("hawser lab fault h1 reset", 30)
+
+
 def names_outlive_a_change_of_the_machines():
     with leaving_nothing(), lab(1, "--roce") as net:
         MACHINE.run("sed -i '' /etc/hosts")
@@ -295,7 +316,7 @@ def with_exclusive_adapters(options):
 
 
 def a_profile_is_only_the_labs():
-    with leaving_nothing(), lab(1, "--roce --profile qedr") as net:
+    with leaving_nothing(), lab(1, "--roce --profile QEDR") as net:
         equal(net[1].run("ibv_devinfo -v").split("max_sge:")[1].split()[0], "4")
         equal(Path(adapters.PROFILE).read_text(), "none\n")
 
@@ -319,7 +340,7 @@ tap.run([
     *tap.named(a_failure_leaves_nothing, it_keeps_off_an_adapter_that_has_its_name,
                an_interrupt_leaves_nothing, down_removes_what_a_killed_up_has_left,
                down_ends_the_hosts_processes_and_no_others, a_profile_is_only_the_labs,
-               names_outlive_a_change_of_the_machines,
+               names_outlive_a_change_of_the_machines, no_user_can_hold_up_a_command,
                a_large_lab_needs_no_room_in_the_neighbour_table),
     ("exclusive adapters on InfiniBand", partial(with_exclusive_adapters, "")),
     ("exclusive adapters on RoCE", partial(with_exclusive_adapters, "--roce")),
