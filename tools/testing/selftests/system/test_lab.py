@@ -118,14 +118,20 @@ def impairments_add_up_and_are_cleared(net):
 
 
 def damage_is_caught_by_the_crc(net):
-    def damaged_in_a_connect():
-        equal(net[3].succeeds("timeout 0.5 rping -c -C 1 -a h2"), False, "its success")
-        return adapters.counters(MACHINE, net[2].device)["bad_icrc"]
+    """A REQ with a flipped bit in its MAC gets through, and rping exits when that connect fails.
 
-    net[3].rping(net[2])
-    equal(adapters.counters(MACHINE, net[2].device)["bad_icrc"], 0)
-    net.fault("h3 damage 100%")
-    eventually(damaged_in_a_connect, above(0), "the damaged packets")
+    So this has a server of its own.
+    """
+    def damaged_in_a_connect():
+        equal(net[3].succeeds("timeout 0.5 rping -c -C 1 -a h1"), False, "its success")
+        return adapters.counters(MACHINE, net[1].device)["bad_icrc"] - before
+
+    with net[1].serving():
+        before = adapters.counters(MACHINE, net[1].device)["bad_icrc"]
+        net[3].rping(net[1])
+        equal(adapters.counters(MACHINE, net[1].device)["bad_icrc"], before)
+        net.fault("h3 damage 100%")
+        eventually(damaged_in_a_connect, above(0), "the damaged packets")
     net.fault("h3 clear")
 
 
