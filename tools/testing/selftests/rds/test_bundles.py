@@ -93,7 +93,8 @@ def messages_of_any_size_keep_their_order(peer, ours):
 def an_open_bundle_is_resent_on_the_next_link(peer, ours):
     peer.connect(NUMBERED | 1, **HAWSER)
     send_all(peer, ours, numbered(60))
-    equal(rds.counters()["ib_tx_bundled"], above(0), "the bundled messages")
+    # The messages wait until our end has processed the ACK of its heartbeat.
+    tap.eventually(lambda: rds.counters()["ib_tx_bundled"], above(0), "the bundled messages")
     link = peer.request(NUMBERED | 2, epoch=7)
     peer.is_accepted(link)
     peer.message(link, "rtu")
