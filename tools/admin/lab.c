@@ -93,7 +93,7 @@ void lab_create(void)
 {
 	json_object *settings = check_alloc(json_object_new_object());
 
-	/* Whoever takes the last lab down removes LABS. Whoever can read a directory can lock it. */
+	/* Whoever takes the last lab down removes LABS. Any reader of a directory can lock it. */
 	while (mkdir(lab_file(""), 0711)) {
 		if (errno == EEXIST)
 			errx(EXIT_FAILURE,

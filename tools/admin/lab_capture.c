@@ -217,7 +217,7 @@ static int capture(int argc, char **argv)
 	host = argc - optind == 2 ? lab_parse_host(argv[optind]) : 0;
 	path = argv[argc - 1];
 	if (!host && (lab_find_host(path) || !fnmatch("[hH]+([0-9])", path, FNM_EXTMATCH)))
-		errx(EXIT_USAGE, "%s is taken for a host, and the capture needs a FILE too", path);
+		errx(EXIT_USAGE, "%s is taken for a host, so the command needs a FILE too", path);
 	file = strcmp(path, "-") ? fopen(path, "w") : fdopen(dup(STDOUT_FILENO), "w");
 	if (!file)
 		err(EXIT_FAILURE, "%s", path);
