@@ -10,6 +10,7 @@ struct shca_qp;
 /* Under the QP's lock. Each time is 0 while it does not apply. */
 struct shca_backpressure {
 	bool throttled;		/* shca_write_space() reads this without the lock */
+	u64 charged;		/* The truesize of all that the QP has passed to the stack */
 	u32 backoff_us;		/* The length of the last pause */
 	ktime_t paused_at;	/* The start of the last pause */
 	ktime_t throttle_deadline;	/* When a throttled UD QP stops waiting */

@@ -186,8 +186,9 @@ static inline bool shca_qp_is_frozen(const struct shca_qp *qp)
  * Charge a packet for the link to the QP. XPS picks a transmit queue by the sending CPU, and two
  * queues would reorder the QP's packets, so all of them claim the same CPU.
  */
-static inline void shca_qp_own_skb(const struct shca_qp *qp, struct sk_buff *skb)
+static inline void shca_qp_own_skb(struct shca_qp *qp, struct sk_buff *skb)
 {
+	qp->backpressure.charged += skb->truesize;
 	skb_set_owner_w(skb, qp->sk);
 #ifdef CONFIG_XPS
 	skb->sender_cpu = reciprocal_scale(__hash_32(qp->entry.number), nr_cpu_ids) + 1;

@@ -29,6 +29,7 @@ struct shca_resp_res {
 		struct shca_sge remaining;	/* What a read has yet to send */
 		u64 orig;	/* The value that an atomic found */
 	};
+	u64 queued_at;		/* backpressure.charged when the response last began */
 	bool atomic;
 	bool pending;		/* The response has yet to be sent, or sent again */
 	bool first;		/* The next packet starts the response */
@@ -47,6 +48,7 @@ struct shca_responder {
 	bool nak_sent;		/* epsn has been NAKed, so later PSNs are dropped with no NAK */
 	bool established;	/* A request has arrived in sequence */
 	bool has_recv;		/* qp->recv holds a receive */
+	u64 replayed_at;	/* backpressure.charged when a duplicate was last answered */
 	struct shca_sge write_range;	/* The RETH of the current RDMA write */
 	struct shca_resp_res *resources;	/* A ring of @res_slots, a power of 2 */
 	u32 res_slots;

@@ -249,6 +249,17 @@ static bool shca_res_matches(const struct shca_qp *qp, const struct shca_resp_re
 }
 
 /*
+ * Whether no packet of a response has left this host's queues yet, so that a copy would only make
+ * them longer. But a response that is ahead of another's replay will be dropped as out of order.
+ */
+static bool shca_res_is_queued(const struct shca_qp *qp, const struct shca_resp_res *res)
+{
+	u64 since = qp->backpressure.charged - res->queued_at;
+
+	return since && since <= shca_qp_wmem(qp) && res->queued_at >= qp->resp.replayed_at;
+}
+
+/*
  * Answer a duplicate read or atomic from its resource, if that is still there. An atomic gets its
  * saved result. A read is executed again, and its rkey is checked as its data is sent.
  */
@@ -264,6 +275,9 @@ static void shca_resp_replay(struct shca_qp *qp, const struct shca_hdr *request,
 
 		if (!shca_res_matches(qp, res, request, psn))
 			continue;
+		if (shca_res_is_queued(qp, res))
+			return;
+		resp->replayed_at = qp->backpressure.charged;
 		if (request->op & SHCA_OP_READ)
 			res->remaining = (struct shca_sge) { request->addr, request->dma_length,
 							     request->rkey };

@@ -52,6 +52,8 @@ static void shca_res_tx_packet(struct shca_tx *tx, struct shca_resp_res *res)
 	struct shca_hdr *hdr = &packet.hdr;
 	int err;
 
+	if (res->first)
+		res->queued_at = qp->backpressure.charged;
 	shca_tx_prepare(tx, &packet, res->next_psn);
 	hdr->syndrome = SHCA_AETH_ACK;
 	hdr->msn = res->msn;

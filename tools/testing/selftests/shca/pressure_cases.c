@@ -72,10 +72,10 @@ CASE(rc_retransmits_nothing)
 }
 
 /* The first windows of 16 QPs wait in the queue for 1.1 s, which is 8 of their timeouts. */
-CASE(a_long_queue_causes_few_retransmissions)
+static void fill_a_long_queue(enum ibv_wr_opcode opcode, struct end *source)
 {
 	const int qps = 16, packets = 96;
-	long resent = counter(&a, "resent_packets");
+	long resent = -counter(source, "tx_packets") - qps * packets;
 	struct ibv_qp *senders[qps];
 
 	params.timeout = 15;
@@ -87,14 +87,24 @@ CASE(a_long_queue_causes_few_retransmissions)
 	}
 	for (int i = 0; i < qps; i++) {
 		a.qp = senders[i];
-		post(&a, request(IBV_WR_RDMA_WRITE, 0, packets * MTU));
+		post(&a, request(opcode, 0, packets * MTU));
 	}
 	for (int i = 0; i < qps; i++)
 		COMPLETES(&a, SUCCESS);
 	OK(memcmp(a.bytes, b.bytes, packets * MTU));
-	resent = counter(&a, "resent_packets") - resent;
+	resent += counter(source, "tx_packets");
 	if (resent > qps * packets / 5)
 		EQUAL(resent, qps * packets / 5);
+}
+
+CASE(a_long_queue_causes_few_retransmissions)
+{
+	fill_a_long_queue(IBV_WR_RDMA_WRITE, &a);
+}
+
+CASE(a_long_queue_causes_few_repeated_responses)
+{
+	fill_a_long_queue(IBV_WR_RDMA_READ, &b);
 }
 
 /* A packet that the link refuses is sent again, but its local copy is not. */

@@ -137,8 +137,9 @@ tap.run([
                    a_qp_with_no_route_does_not_ask_for_each_packet)]),
     *tap.fixture.around(roce, [
         *cases(ROCE, "RoCE"),
-        ("a long queue causes few retransmissions",
-         partial(under, ROCE, LONG, "a_long_queue_causes_few_retransmissions")),
+        *((case.replace("_", " "), partial(under, ends, LONG, case))
+          for case, ends in (("a_long_queue_causes_few_retransmissions", ROCE),
+                             ("a_long_queue_causes_few_repeated_responses", ROCE[::-1]))),
         *plain("a_dead_neighbour_stops_no_datagram", "retries_take_the_time_asked_for",
                "a_timeout_of_4_ms_is_kept", "seven_short_retries_last_for_two_seconds"),
         *tap.named(the_module_is_unloaded_with_packets_queued)])])
