@@ -21,7 +21,7 @@ import tap
 from command import NOBODY, hawser, running
 from hosts import arranged
 from lab import Lab, exclusive_adapters, lab
-from matchers import above, at_least, containing
+from matchers import above, at_least, containing, other_than
 from tap import equal, eventually
 
 MACHINE = hosts.alone()
@@ -122,16 +122,17 @@ def damage_is_caught_by_the_crc(net):
 
     So this has a server of its own.
     """
-    def damaged_in_a_connect():
-        equal(net[3].succeeds("timeout 0.5 rping -c -C 1 -a h1"), False, "its success")
+    def damaged():
         return adapters.counters(MACHINE, net[1].device)["bad_icrc"] - before
 
     with net[1].serving():
         before = adapters.counters(MACHINE, net[1].device)["bad_icrc"]
         net[3].rping(net[1])
-        equal(adapters.counters(MACHINE, net[1].device)["bad_icrc"], before)
+        equal(damaged(), 0, "the damaged packets")
         net.fault("h3 damage 100%")
-        eventually(damaged_in_a_connect, above(0), "the damaged packets")
+        with running(f"{net[3].enter} rping -c -C 1 -a h1") as client:
+            eventually(damaged, above(0), "the damaged packets")
+            equal(client.poll(), other_than(0), "the client's status")
     net.fault("h3 clear")
 
 
