@@ -128,9 +128,12 @@ def damage_is_caught_by_the_crc(net):
     with net[1].serving():
         before = adapters.counters(MACHINE, net[1].device)["bad_icrc"]
         net[3].rping(net[1])
+        net[3].run("ping -c 1 h1")
         equal(damaged(), 0, "the damaged packets")
         net.fault("h3 damage 100%")
-        with running(f"{net[3].enter} rping -c -C 1 -a h1") as client:
+        # On InfiniBand the connect may get no further than its path query. IPoIB has its path.
+        with (running(f"{net[3].enter} ping -q -i 0.2 h1"),
+              running(f"{net[3].enter} rping -c -C 1 -a h1") as client):
             eventually(damaged, above(0), "the damaged packets")
             equal(client.poll(), other_than(0), "the client's status")
     net.fault("h3 clear")
